@@ -1,0 +1,3 @@
+from foxrl.cli.main import main
+
+raise SystemExit(main())

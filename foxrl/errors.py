@@ -1,0 +1,16 @@
+"""The one exception that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FoxrlError(Exception):
+    """Bad input or settings. The message gives the place, the cause and the way out."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    known = sorted(choices)
+    close = get_close_matches(word, known, n=1)
+    guess = f"Did you mean {close[0]}? " if close else ""
+    return f"{guess}Choices: {', '.join(known) or 'none'}."

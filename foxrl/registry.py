@@ -1,0 +1,85 @@
+"""Finds plugins through entry points, and imports one only when it is chosen."""
+
+from dataclasses import dataclass
+from importlib import metadata, resources
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from foxrl.errors import FoxrlError, suggest
+
+
+@dataclass(frozen=True)
+class Plugin:
+    slot: str
+    name: str
+    entry_point: metadata.EntryPoint
+
+    @property
+    def origin(self) -> str:
+        distribution = self.entry_point.dist
+        return f"{distribution.name} {distribution.version}" if distribution else "an unknown distribution"
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.entry_point.module.startswith("foxrl.plugins.")
+
+    def load(self) -> type:
+        try:
+            loaded: type = self.entry_point.load()
+        except Exception as error:
+            raise self._broken(f"importing it raised {type(error).__name__}: {error}") from error
+        return loaded
+
+    def defaults(self) -> dict[str, Any]:
+        """Its `<name>.yaml`, read without importing it."""
+        path = conf_folder() / self.slot / f"{self.name}.yaml" if self.is_built_in else self._own_yaml()
+        if path is None:
+            return {}
+        try:
+            defaults = yaml.safe_load(path.read_bytes()) or {}
+        except (OSError, yaml.YAMLError) as error:
+            raise self._broken(f"{path} cannot be read: {error}") from error
+        if not isinstance(defaults, dict):
+            raise self._broken(f"{path} should hold `key: value` lines")
+        return defaults
+
+    def _own_yaml(self) -> Path | None:
+        top, *inner = self.entry_point.module.split(".")
+        spec = find_spec(top)  # of a top-level name, this imports nothing
+        if spec is None:
+            return None
+        roots = [Path(root) for root in spec.submodule_search_locations or ()]
+        folders = [root.joinpath(*inner[:depth]) for depth in range(len(inner), -1, -1) for root in roots]
+        if not roots and spec.origin:
+            folders = [Path(spec.origin).parent]
+        candidates = (folder / f"{self.name}.yaml" for folder in folders)
+        return next((path for path in candidates if path.is_file()), None)
+
+    def _broken(self, cause: str) -> FoxrlError:
+        return FoxrlError(
+            f"{self.slot}={self.name}, from {self.origin}, is broken: {cause}. "
+            f"Repair or reinstall it, or choose another {self.slot}."
+        )
+
+
+def conf_folder() -> Path:
+    return Path(str(resources.files("foxrl.conf")))
+
+
+def installed(slot: str) -> list[Plugin]:
+    entry_points = metadata.entry_points(group=f"foxrl.{slot}")
+    return [Plugin(slot, point.name, point) for point in sorted(entry_points, key=lambda point: point.name)]
+
+
+def find(slot: str, name: str) -> Plugin:
+    plugins = installed(slot)
+    matches = [plugin for plugin in plugins if plugin.name == name]
+    if not matches:
+        raise FoxrlError(f"There is no {slot} named '{name}'. {suggest(name, {p.name for p in plugins})}")
+    if len(matches) > 1:
+        origins = " and ".join(plugin.origin for plugin in matches)
+        raise FoxrlError(f"{slot}={name} is offered by {origins}. Uninstall one of them, or rename it.")
+    return matches[0]

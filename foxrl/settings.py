@@ -1,0 +1,54 @@
+"""Checks settings against the annotations of the constructor that will take them."""
+
+import inspect
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+
+from foxrl.errors import FoxrlError, suggest
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+_RULES = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, arbitrary_types_allowed=True)
+
+
+def checked_settings(
+    target: type, settings: Mapping[str, Any], prefix: str = "", wired: Collection[str] = ()
+) -> dict[str, Any]:
+    """`settings` in their declared types. `wired` names the arguments that foxrl passes itself."""
+    parameters = inspect.signature(target).parameters.values()
+    named = {
+        parameter.name: parameter
+        for parameter in parameters
+        if parameter.name not in wired
+        and parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+    }
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+    for key in settings:
+        if key not in named and not takes_any:
+            raise FoxrlError(f"There is no setting {prefix}{key}. {suggest(key, named)}")
+    for key, parameter in named.items():
+        if key not in settings and parameter.default is parameter.empty:
+            raise FoxrlError(f"{prefix}{key} has no value. Give it one: {prefix}{key}=...")
+    hints = _annotations(target)
+    return {key: _checked(prefix + key, value, hints.get(key, Any)) for key, value in settings.items()}
+
+
+def _annotations(target: Any) -> dict[str, Any]:
+    try:
+        return get_type_hints(target.__init__, include_extras=True)
+    except NameError:  # annotations that exist for a type checker only
+        return {}
+
+
+def _checked(key: str, value: Any, annotation: Any) -> Any:
+    shown = "null" if value is None else value
+    try:
+        result = TypeAdapter(annotation, config=_RULES).validate_python(value)
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].replace("Input should", "It should", 1)
+        raise FoxrlError(f"{key}={shown} is not possible. {cause}.") from None
+    if isinstance(value, bool) and not isinstance(result, bool):
+        raise FoxrlError(f"{key}={shown} is not possible. It should be a number.")
+    return result

@@ -1,0 +1,149 @@
+"""What a plugin supplies in each slot, and the values that plugins exchange.
+
+Any plugin class may also declare three sets of words, which are compared before data loads:
+`provides`, `needs` (refused unless another plugin provides them) and `acts_on` (the plugin has no
+effect without them). A plugin with a `device_code()` method can run inside the fused kernel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:  # listing plugins must not cost an import of torch
+    from numpy.typing import NDArray
+    from torch import Tensor
+
+    from foxrl.market.rows import Market
+    from foxrl.sim.environment import Costs, Environment
+    from foxrl.sim.rules import Rule
+
+
+class Optimum(NamedTuple):
+    """The best policy on a market whose law is known."""
+
+    expected_ticks: float
+    row_state: NDArray[Any]  # [rows]: what is known at each row, as an index
+    target_position: NDArray[Any]  # [horizon, position + 1, state]
+
+
+@dataclass
+class Feed:
+    """One order book, as chunks of `foxrl.market.records.MBP10` in time order."""
+
+    name: str
+    chunks: Iterable[NDArray[Any]]
+    tick_nano: int  # in the records' price unit, 1e-9
+    snapshot_interval: int
+    max_gap_s: float = 60.0
+    tick_value: float | None = None  # currency a tick and lot
+    synthetic: bool = False
+    sources: Mapping[str, str] = field(default_factory=dict)  # file name to SHA-256
+    # Row times in ns to the logit that the price will rise, as known at each of those times.
+    alpha: Callable[[NDArray[Any]], NDArray[Any]] | None = None
+    # Market, horizon and fee in ticks to the best one-lot policy.
+    optimum: Callable[[Market, int, float], Optimum] | None = None
+
+
+class DeviceCode(NamedTuple):
+    """A plugin's part in the fused kernel."""
+
+    header: Path
+    struct: str  # a C++ type of that header, with its template arguments
+    weights: Sequence[Tensor] = ()  # laid end to end, each padded to a multiple of four floats
+
+
+class Lesson(NamedTuple):
+    """A minibatch for a head's loss. Head outputs are [N, actions, outputs]; the rest are [N]."""
+
+    online_t: Tensor  # the only field with a gradient
+    target_t: Tensor
+    target_next: Tensor
+    chooser_next: Tensor  # picks the next action: the online network for double targets, else the target
+    action: Tensor
+    reward: Tensor
+    discount: Tensor  # zero where the episode ended
+
+
+class Loader(Protocol):
+    def open(self) -> Feed: ...
+
+
+class Task(Protocol):
+    benchmark: str  # the baseline that a policy must beat to pass
+    unit: str
+
+    def inputs(self, actions: Actions) -> tuple[str, ...]:
+        """The names of an observation's entries."""
+
+    def environment(
+        self, market: Market, train: range, horizon: int, costs: Costs, actions: Actions, fill: Fill
+    ) -> Environment: ...
+
+    def baselines(self, environment: Environment, train_starts: NDArray[Any]) -> dict[str, Rule]: ...
+
+
+class Fill(Protocol):
+    @property
+    def requeue(self) -> Any:
+        """A Numba cfunc of `foxrl.sim.exchange.REQUEUE`: our place in the queue after a book update."""
+
+
+class Actions(Protocol):
+    orders: tuple[int, ...]  # the `foxrl.sim.orders.Order` that each action sends
+
+
+class Encoder(Protocol):
+    """A causal torch module, built as `Encoder(inputs=C, **settings)`.
+
+    It may add a faster way to act: `start(batch)` gives a tuple of zeroed tensors, batch first, and
+    `step(observation [B, C], memory)` gives the features [B, D] and the next memory.
+    """
+
+    width: int  # D
+    context: int  # rows that one output depends on, its own included
+
+    def __call__(self, observations: Tensor) -> Tensor:
+        """[B, T, C] to [B, T, D]."""
+
+
+class Head(Protocol):
+    """A torch module, built as `Head(inputs=D, actions=A, **settings)`."""
+
+    def __call__(self, features: Tensor) -> Tensor:
+        """[..., D] to [..., A, outputs]."""
+
+    def values(self, outputs: Tensor) -> Tensor:
+        """[..., A, outputs] to expected returns, [..., A]."""
+
+    def loss(self, lesson: Lesson) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss of each transition, [N], and scalars to log."""
+
+
+class DistributionalHead(Head, Protocol):
+    """A head that provides "a distribution"."""
+
+    def quantile(self, outputs: Tensor, level: Tensor) -> Tensor:
+        """The return at a level in [0, 1) of each action's distribution, [..., A]."""
+
+
+class Selector(Protocol):
+    def exploration(self, progress: float) -> float:
+        """The `exploration` to select with, at a point in [0, 1] of the training."""
+
+    def select(self, head: Any, outputs: Tensor, draws: Tensor, exploration: Tensor) -> Tensor:
+        """Head outputs [B, A, outputs] and uniform draws [B, A + 2] to actions [B]."""
+
+
+class Controller(Protocol):
+    threshold: float  # orders that add risk wait while the alpha's confidence is below it
+    attenuation: float  # the share of `task.lots` that an order is for
+
+    def update(self, trade_rate: float, returns: Sequence[float]) -> None:
+        """Take in one batch of training episodes."""
+
+
+# In the order of the defaults list. An agent is a `foxrl.learn.agent.Agent`.
+SLOTS = ("loader", "task", "fill", "actions", "encoder", "head", "selector", "controller", "agent")
