@@ -1,0 +1,1 @@
+"""Records to events to decision rows."""

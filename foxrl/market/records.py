@@ -1,0 +1,60 @@
+"""The MBP-10 record, in which every loader hands over its book."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+DEPTH = 10
+BID, ASK = 0, 1
+UNDEFINED_PRICE = 2**63 - 1
+NANO = 1_000_000_000  # price units a point, and nanoseconds a second
+DAY_NS = 86_400 * NANO
+
+F_LAST = 128
+F_SNAPSHOT = 32
+F_MAYBE_BAD_BOOK = 4
+
+RTYPE = 10
+_LEVEL = np.dtype([("price", "<i8", 2), ("size", "<u4", 2), ("count", "<u4", 2)])  # each [BID, ASK]
+MBP10 = np.dtype(
+    [
+        ("length", "u1"),
+        ("rtype", "u1"),
+        ("publisher_id", "<u2"),
+        ("instrument_id", "<u4"),
+        ("ts_event", "<u8"),
+        ("price", "<i8"),
+        ("size", "<u4"),
+        ("action", "S1"),
+        ("side", "S1"),
+        ("flags", "u1"),
+        ("depth", "u1"),
+        ("ts_recv", "<u8"),
+        ("ts_in_delta", "<i4"),
+        ("sequence", "<u4"),
+        ("levels", _LEVEL, DEPTH),
+    ]
+)
+
+Records = NDArray[Any]
+
+
+def blank_records(count: int) -> Records:
+    """Valid records of an empty book."""
+    records = np.zeros(count, MBP10)
+    records["length"] = MBP10.itemsize // 4
+    records["rtype"] = RTYPE
+    records["action"] = b"M"
+    records["side"] = b"N"
+    records["levels"]["price"] = UNDEFINED_PRICE
+    return records
+
+
+def quoted(levels: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which entries of `records["levels"]` hold a quote."""
+    return (levels["price"] != UNDEFINED_PRICE) & (levels["size"] > 0)
+
+
+def utc(time_ns: int) -> str:
+    return f"{np.datetime64(int(time_ns), 'ns').astype('datetime64[ms]')}Z"
