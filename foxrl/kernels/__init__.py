@@ -1,0 +1,1 @@
+"""CUDA sources, and the only Python that imports PyCUDA."""

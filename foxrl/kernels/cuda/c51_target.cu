@@ -1,0 +1,36 @@
+// Reference: c51_target in learn/losses.py. One thread for each transition, so the sums need no atomics.
+#include "softmax.cuh"
+
+DEVICE int best_action(const float* logits, const float* support, int actions, int atoms) {
+  int best = 0;
+  float best_mean = -INFINITY;
+  for (int action = 0; action < actions; ++action) {
+    const Softmax returns(logits + action * atoms, atoms);
+    float mean = 0;
+    for (int atom = 0; atom < atoms; ++atom) mean += returns.chance(atom) * support[atom];
+    if (mean > best_mean) best = action, best_mean = mean;
+  }
+  return best;
+}
+
+// An infinite `knee` leaves losses uncompressed.
+extern "C" __global__ void c51_target(const float* logits_next, const float* logits_chooser, const float* reward,
+                                      const float* discount, const float* support, float knee, int count,
+                                      int actions, int atoms, float* target) {
+  const int n = thread_index();
+  if (n >= count) return;
+  const long long row = 1LL * n * actions * atoms;
+  const int best = best_action(logits_chooser + row, support, actions, atoms), last = atoms - 1;
+  const Softmax next(logits_next + row + best * atoms, atoms);
+  float* projected = target + 1LL * n * atoms;
+  for (int atom = 0; atom < atoms; ++atom) projected[atom] = 0;
+  for (int atom = 0; atom < atoms; ++atom) {
+    float moved = reward[n] + discount[n] * support[atom];
+    if (moved < -knee) moved = -sqrtf(knee * (-2 * moved - knee));
+    const float place = clamp((moved - support[0]) * (last / (support[last] - support[0])), 0, last);
+    const int below = place >= 1 ? min(int(place), last - 1) : 0;
+    const float mass = next.chance(atom), upper_mass = mass * (place - below);
+    projected[below] += mass - upper_mass;
+    projected[below + 1] += upper_mass;
+  }
+}

@@ -1,0 +1,37 @@
+// The simulator's two halves of a step, between which torch acts. One thread plays one episode.
+// Reference: observe_all and advance_all in sim/episode.py.
+// Composed with: Fill, MARKET_INPUTS, INPUTS, ACTIONS, DRAWS, order_of.
+#include "draws.cuh"
+#include "episode.cuh"
+
+extern "C" __global__ void observe_all(Tape tape, Batch batch, const Control* steering, float* observations,
+                                       float* draws, float* exploration) {
+  __shared__ Control control;  // one read of host memory for the block
+  if (threadIdx.x == 0) control = *steering;
+  sync_workers();
+  const int episode = thread_index();
+  if (episode >= batch.episodes) return;
+  const Account account = batch.accounts[episode];
+  float* observation = observations + 1LL * episode * INPUTS;
+  observe<MARKET_INPUTS, INPUTS>(tape, control, account, observation);
+  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = Draws{control.key, episode, account.step}[i];
+  if (episode == 0) *exploration = control.exploration;
+  if (batch.observations)
+    for (int i = 0; i < INPUTS; ++i)
+      batch.observations[(1LL * episode * control.horizon + account.step) * INPUTS + i] = observation[i];
+}
+
+extern "C" __global__ void advance_all(Tape tape, Batch batch, Control* steering, const long long* actions,
+                                       const float* output_sums) {
+  __shared__ Control control;
+  if (threadIdx.x == 0) control = *steering;
+  sync_workers();
+  const int episode = thread_index();
+  if (episode >= batch.episodes) return;
+  if (!isfinite(output_sums[episode])) steering->non_finite = 1;
+  Account account = batch.accounts[episode];
+  const long long first = 1LL * episode * control.horizon, at = first + account.step;
+  batch.actions[at] = actions[episode];
+  batch.rewards[at] = advance<Fill>(tape, control, account, batch.sent + first, order_of(actions[episode]));
+  batch.accounts[episode] = account;
+}

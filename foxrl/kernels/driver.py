@@ -1,0 +1,126 @@
+"""Loads cubins with PyCUDA and launches them in order with torch's work."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from foxrl.kernels.nvcc import compile_cubin, find_nvcc
+
+THREADS = 128  # a block, in kernels with one thread for each item
+
+
+def why_no_gpu() -> str | None:
+    """What is missing for the GPU engines, with the way out. Asking makes no CUDA context."""
+    if torch.version.cuda is None:
+        return "this torch is a build without CUDA (install a CUDA build, and `pip install '.[cuda]'`)"
+    if not torch.cuda.is_available():
+        return "no CUDA device is visible (check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES)"
+    if find_spec("pycuda") is None:
+        return "PyCUDA is not installed (`pip install '.[cuda]'`, which needs the CUDA toolkit)"
+    if find_nvcc() is None:
+        return "nvcc is not on the PATH (install the CUDA toolkit, or set CUDA_HOME)"
+    return None
+
+
+class Gpu:
+    """torch's current device, through torch's own primary context."""
+
+    def __init__(self, index: int) -> None:
+        import pycuda.driver
+
+        self.cuda = pycuda.driver
+        self.device = torch.device("cuda", index)
+        torch.zeros(1, device=self.device)
+        self.cuda.init()
+        card = self.cuda.Device(index)
+        self.architecture = "sm_{}{}".format(*card.compute_capability())
+        self.shared_bytes: int = card.get_attribute(
+            self.cuda.device_attribute.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+        )
+        self._context = card.retain_primary_context()
+        self._modules: dict[str, Any] = {}
+        # PyCUDA cannot adopt a stream of torch's, so torch adopts one of PyCUDA's.
+        with self.current():
+            self.raw_stream = self.cuda.Stream()
+        self.stream = torch.cuda.ExternalStream(self.raw_stream.handle, self.device)
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """Contexts belong to threads, and torch runs a backward pass on a thread of its own."""
+        self._context.push()
+        try:
+            yield
+        finally:
+            self._context.pop()
+
+    def kernel(self, source: str, name: str) -> "Kernel":
+        with self.current():
+            if source not in self._modules:
+                self._modules[source] = self.cuda.module_from_buffer(compile_cubin(source, self.architecture))
+            return Kernel(self, self._modules[source].get_function(name))
+
+    def mapped(self, layout: np.dtype) -> tuple[NDArray[Any], np.uintp]:
+        """One record in pinned host memory, and its address on the device."""
+        with self.current():
+            block = self.cuda.pagelocked_zeros(1, layout, mem_flags=self.cuda.host_alloc_flags.DEVICEMAP)
+            return block, np.uintp(block.base.get_device_pointer())
+
+
+@cache
+def _gpu(index: int) -> Gpu:
+    return Gpu(index)
+
+
+def gpu() -> Gpu:
+    return _gpu(torch.cuda.current_device())
+
+
+class Kernel:
+    def __init__(self, owner: Gpu, function: Any) -> None:
+        self._gpu, self._function = owner, function
+        self._shared_bytes = 0
+
+    def reserve_shared(self, size: int) -> None:
+        with self._gpu.current():
+            self._function.set_attribute(
+                self._gpu.cuda.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, size
+            )
+        self._shared_bytes = size
+
+    def for_each(self, count: int, *arguments: Any) -> None:
+        """One thread for each of `count` items."""
+        if count:
+            self.launch(-(-count // THREADS), (THREADS, 1), *arguments)
+
+    def launch(self, blocks: int, threads: tuple[int, int], *arguments: Any) -> None:
+        """Runs as if on torch's current stream, in a graph capture too."""
+        owner, caller = self._gpu, torch.cuda.current_stream(self._gpu.device)
+        owner.stream.wait_stream(caller)
+        with owner.current():
+            self._function(
+                *map(c_value, arguments),
+                grid=(blocks, 1),
+                block=(*threads, 1),
+                shared=self._shared_bytes,
+                stream=owner.raw_stream,
+            )
+        caller.wait_stream(owner.stream)
+
+
+def c_value(argument: Any) -> Any:
+    """A tensor passes as its address, an int or float in 32 bits, and a tuple as a struct of 64-bit words."""
+    if isinstance(argument, torch.Tensor):
+        if not argument.is_contiguous():
+            raise ValueError("Kernels take contiguous tensors")
+        return np.uintp(argument.data_ptr())
+    if isinstance(argument, tuple):
+        return np.array([c_value(member) for member in argument], np.uint64)
+    if isinstance(argument, np.generic):
+        return argument
+    return np.int32(argument) if isinstance(argument, int) else np.float32(argument)

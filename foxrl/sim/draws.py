@@ -1,0 +1,32 @@
+"""Counter-based random numbers, the same on every engine (kernels/cuda/draws.cuh)."""
+
+from enum import IntEnum
+
+import numpy as np
+from numba import njit
+
+
+class Stream(IntEnum):
+    """Uses of one seed, kept apart so that changing one leaves the others as they were."""
+
+    WEIGHTS = 0
+    STARTS = 1
+    ACTIONS = 2
+    REPLAY = 3
+    BASELINES = 4
+    BOOTSTRAP = 5
+
+
+def stream_key(seed: int, stream: Stream, counter: int = 0) -> int:
+    """63 bits, so that it fits a signed integer."""
+    return int(np.random.SeedSequence([seed, stream, counter]).generate_state(1, np.uint64)[0]) >> 1
+
+
+@njit(cache=True)
+def uniform(key: int, episode: int, step: int, index: int) -> np.float32:
+    """A draw in [0, 1): SplitMix64 at a counter that holds steps below 2^24 and indices below 2^8."""
+    counter = np.uint64(episode) << np.uint64(32) | np.uint64(step) << np.uint64(8) | np.uint64(index)
+    bits = np.uint64(key) + counter * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return np.float32((bits ^ bits >> np.uint64(31)) >> np.uint64(40)) / np.float32(1 << 24)

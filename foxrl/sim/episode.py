@@ -1,0 +1,102 @@
+"""One step of a trading episode: the reference for kernels/cuda/episode.cuh."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.market.events import BOOK
+from foxrl.sim.draws import uniform
+from foxrl.sim.exchange import Tape, compiled, force_close, run_until, submit, touch
+from foxrl.sim.orders import SIDE, Order
+
+OWN_INPUTS = ("position", "step_normalized")
+WORKING_ORDER_INPUTS = ("order_side", "order_ticks_from_touch", "order_queue_ahead")
+_MOST_TICKS_SHOWN = 4
+_MOST_AHEAD_SHOWN = 100_000
+_LOG_AHEAD_SCALE = 5
+
+
+@compiled
+def row_book(tape: Tape, row: int) -> int:
+    return tape.events[tape.row_event[row], BOOK]
+
+
+@compiled
+def observe(tape: Tape, control: Any, account: Any, observation: NDArray[np.float32]) -> None:
+    row, market_inputs = account.start + account.step, tape.features.shape[1]
+    for column in range(market_inputs):
+        observation[column] = tape.features[row, column]
+    own = observation[market_inputs:]
+    own[0] = account.position / control.max_position
+    own[1] = account.step / control.horizon
+    if len(own) > len(OWN_INPUTS):
+        side = account.working_side
+        behind = side * (touch(tape, row_book(tape, row), side) - account.working_price)
+        own[2] = side
+        own[3] = max(-_MOST_TICKS_SHOWN, min(behind, _MOST_TICKS_SHOWN)) / _MOST_TICKS_SHOWN
+        own[4] = np.log1p(min(account.ahead, _MOST_AHEAD_SHOWN)) / _LOG_AHEAD_SCALE
+
+
+@compiled
+def gate(tape: Tape, control: Any, account: Any, order: int) -> int:
+    """Without confidence in the alpha, only orders that lower risk go out."""
+    side = SIDE[order]
+    lowers_risk = side == 0 or abs(account.position + side * control.lots) < abs(account.position)
+    confident = tape.confidence[account.start + account.step] >= control.threshold
+    return order if confident or lowers_risk else Order.WAIT.value
+
+
+@compiled
+def advance(
+    tape: Tape, requeue: Any, control: Any, account: Any, sent: NDArray[np.int8], order: int
+) -> float:
+    """Sends an order, moves to the next row and returns the reward. `sent` holds the orders in flight."""
+    sent[account.step] = gate(tape, control, account, order)
+    account.orders_sent += sent[account.step] != Order.WAIT
+    account.step += 1
+    row, lots_before = account.start + account.step, account.lots_traded
+    closing = account.step == control.horizon
+    now = tape.row_arrival[row] if closing else tape.row_event[row]
+    while account.arrived < account.step:
+        sent_at = account.start + account.arrived
+        # An order that meets this row's own book does so after the row's decision.
+        if tape.row_arrival[sent_at] >= now and not closing:
+            break
+        run_until(tape, requeue, account, tape.row_arrival[sent_at])
+        submit(tape, control, account, sent[account.arrived], row_book(tape, sent_at))
+        account.arrived += 1
+    run_until(tape, requeue, account, now)
+    if closing:
+        force_close(tape, control, account)
+
+    book = row_book(tape, row)
+    mid_half_ticks = touch(tape, book, 1) + touch(tape, book, -1)
+    marked = 2 * account.cash + account.position * mid_half_ticks
+    gain, account.marked_half_ticks = marked - account.marked_half_ticks, marked
+    return gain / 2 - control.fee_ticks * (account.lots_traded - lots_before)
+
+
+@compiled
+def observe_all(
+    tape: Tape, control: Any, accounts: Any, observations: NDArray[np.float32], draws: NDArray[np.float32]
+) -> None:
+    for episode in range(len(accounts)):
+        observe(tape, control[0], accounts[episode], observations[episode])
+        for index in range(draws.shape[1]):
+            draws[episode, index] = uniform(control[0].key, episode, accounts[episode].step, index)
+
+
+@compiled
+def advance_all(
+    tape: Tape,
+    requeue: Any,
+    control: Any,
+    accounts: Any,
+    sent: NDArray[np.int8],
+    orders: NDArray[Any],
+    rewards: NDArray[np.float32],
+) -> None:
+    for episode in range(len(accounts)):
+        account, step = accounts[episode], accounts[episode].step
+        rewards[episode, step] = advance(tape, requeue, control[0], account, sent[episode], orders[episode])

@@ -1,0 +1,26 @@
+"""What an action can send to the exchange. kernels/cuda/exchange.cuh has the same table."""
+
+from enum import IntEnum
+
+
+class Order(IntEnum):
+    WAIT = 0
+    BUY = 1
+    BUY_AT_BEST = 2
+    BUY_AT_SECOND = 3
+    SELL = 4
+    SELL_AT_BEST = 5
+    SELL_AT_SECOND = 6
+    FLATTEN = 7
+    FLATTEN_AT_BEST = 8
+
+
+AT_MARKET = -1
+
+# Indexed by Order. An order that flattens takes its side from the position.
+SIDE = (0, 1, 1, 1, -1, -1, -1, 0, 0)
+LEVEL = (AT_MARKET, AT_MARKET, 0, 1, AT_MARKET, 0, 1, AT_MARKET, 0)
+
+
+def any_limit_order(orders: tuple[int, ...]) -> bool:
+    return any(LEVEL[order] != AT_MARKET for order in orders)
