@@ -1,0 +1,38 @@
+defaults:
+  - _self_
+  - loader: synthetic
+  - task: trade
+  - fill: queue
+  - actions: full
+  - encoder: mlp
+  - head: scalar
+  - selector: epsilon
+  - controller: none
+  - agent: dqn
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+engine: auto              # or fused, step, cpu
+strict: false             # exit 3 unless the verdict is a pass
+horizon: 600              # decisions an episode
+fee_ticks: 0.25           # for each lot traded
+latency_us: 500           # an order meets the last book at or before decision + latency
+stop_at: null             # end training at this validation mean
+validation_share: 0.2     # of the rows; training takes the first, the test the last
+test_share: 0.2
+validation_episodes: 256  # at most; their starts are spread evenly over the span
+test_episodes: 2048
+threads: 1                # torch's, on the CPU; the default networks are too small to gain from more
+
+hydra:
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}-${foxrl_token:}
+  sweep:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}-${foxrl_token:}-sweep
+    subdir: ${hydra.job.num}
+  output_subdir: null     # foxrl writes .hydra/ itself, once it knows that the folder is free
+  job:
+    name: foxrl
+    chdir: false

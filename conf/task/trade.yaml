@@ -1,0 +1,4 @@
+lots: 1                 # an order
+max_position: null      # null: one order
+close_penalty_ticks: 2  # for each lot that the final close cannot fill from the visible book
+spread_in: ticks        # or bps, which lets the network memorise the price level

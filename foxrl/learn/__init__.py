@@ -1,0 +1,1 @@
+"""What an agent learns with: engines, replay, losses and health checks."""

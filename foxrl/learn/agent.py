@@ -1,0 +1,80 @@
+"""What every agent is given, and how its best policy is picked on the validation span."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from lightning.pytorch import LightningModule
+from numpy.typing import NDArray
+from torch import Tensor
+
+from foxrl.learn.engines.base import Engine
+from foxrl.learn.network import Network
+from foxrl.market.splits import Span
+from foxrl.sim.environment import Outcome, Steering
+from foxrl.slots import Controller
+
+
+class Policy(NamedTuple):
+    """A network with the gate and order size that it was trained under. It always acts greedily."""
+
+    network: Network
+    threshold: float
+    attenuation: float
+
+    def play(self, engine: Engine, starts: NDArray[Any]) -> Outcome:
+        steering = Steering(threshold=self.threshold, attenuation=self.attenuation)
+        return engine.play(self.network, starts, steering)[0]
+
+
+class Validation:
+    """Scores policies on the same validation episodes, and keeps the best."""
+
+    def __init__(
+        self, engine: Engine, starts: NDArray[Any], stop_at: float | None, on_best: Callable[[Policy], None]
+    ) -> None:
+        self.engine, self.starts, self.stop_at, self.on_best = engine, starts, stop_at, on_best
+        self.best: Policy | None = None
+        self.best_mean = float("-inf")
+
+    @property
+    def good_enough(self) -> bool:
+        return self.stop_at is not None and self.best_mean >= self.stop_at
+
+    def score(self, policy: Policy) -> float:
+        mean = float(policy.play(self.engine, self.starts).returns.mean())
+        if mean > self.best_mean:
+            self.best, self.best_mean = deepcopy(policy), mean
+            self.on_best(self.best)
+        return mean
+
+
+@dataclass(frozen=True)
+class Workbench:
+    """An agent's whole view of a run. The test span is not in it."""
+
+    engine: Engine
+    network: Network
+    controller: Controller
+    train: Span
+    validation: Validation
+    seed: int
+
+
+class Agent(LightningModule):
+    """Built from its settings, then given a workbench. Each Lightning step is one of its `rounds`."""
+
+    rounds: int
+    steps: int  # decisions played in training so far
+
+    def prepare(self, bench: Workbench) -> None:
+        raise NotImplementedError
+
+    def training_step(self, round_index: int) -> dict[str, float | Tensor]:
+        """Plays, learns, offers policies to the validation, and returns the round's metrics."""
+        raise NotImplementedError
+
+    def summary(self) -> dict[str, Any]:
+        """The agent's keys in verdict.json."""
+        return {}

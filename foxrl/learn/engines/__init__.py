@@ -1,0 +1,1 @@
+"""Three ways to play a batch of episodes with a network."""

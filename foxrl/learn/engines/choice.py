@@ -1,0 +1,41 @@
+"""Which engine the machine and the chosen plugins allow."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from foxrl.errors import FoxrlError
+from foxrl.kernels.driver import why_no_gpu
+from foxrl.learn.engines.base import Engine
+from foxrl.learn.engines.cpu import CpuEngine
+from foxrl.learn.engines.fused import FusedEngine
+from foxrl.learn.engines.step import StepEngine
+
+EngineName = Literal["auto", "fused", "step", "cpu"]
+
+# The fastest first, each with the slots whose plugins must have a device header.
+_ENGINES: dict[type[Engine], tuple[str, ...]] = {
+    FusedEngine: ("fill", "encoder", "head", "selector"),
+    StepEngine: ("fill",),
+    CpuEngine: (),
+}
+
+
+def choose_engine(requested: EngineName, without_header: Mapping[str, str]) -> tuple[type[Engine], str]:
+    """The engine and the reason for it. `without_header` maps slots to the names of such plugins."""
+
+    def obstacle(engine: type[Engine]) -> str | None:
+        missing = [f"{slot}={without_header[slot]}" for slot in _ENGINES[engine] if slot in without_header]
+        if missing:
+            return f"{missing[0]} has no device header"
+        return None if engine is CpuEngine else why_no_gpu()
+
+    fastest = next(engine for engine in _ENGINES if obstacle(engine) is None)
+    if requested == "auto":
+        passed_over = {StepEngine: FusedEngine, CpuEngine: StepEngine}.get(fastest)
+        return fastest, (
+            passed_over and obstacle(passed_over)
+        ) or "there is a GPU, and every plugin has a header"
+    engine = next(engine for engine in _ENGINES if engine.name == requested)
+    if cause := obstacle(engine):
+        raise FoxrlError(f"engine={requested} cannot run: {cause}. engine={fastest.name} can.")
+    return engine, "as requested"

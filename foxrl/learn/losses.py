@@ -1,0 +1,78 @@
+"""Targets and losses as pure functions, and the references for their kernels.
+
+`_t` is the step that is learnt from and `_next` the one that is bootstrapped from. A discount of zero
+marks the end of an episode.
+"""
+
+import torch
+from torch import Tensor
+
+
+def n_step_return(rewards: Tensor, discounts: Tensor) -> tuple[Tensor, Tensor]:
+    """[..., n] of each, to the discounted sum and the discount left for the value that follows it."""
+    reach = discounts.cumprod(-1)
+    return rewards[..., 0] + (rewards[..., 1:] * reach[..., :-1]).sum(-1), reach[..., -1]
+
+
+def munchausen_target(
+    q_t: Tensor,
+    q_next: Tensor,
+    q_chooser: Tensor,
+    action: Tensor,
+    reward: Tensor,
+    discount: Tensor,
+    alpha: float,
+    tau: float,
+    floor: float,
+) -> Tensor:
+    """Vieillard et al. (2020). Values are [N, actions].
+
+    The soft policy of `q_chooser` weighs `q_next`. Where they are the same, that is tau logsumexp(q / tau).
+    """
+    bonus = tau * (q_t / tau).log_softmax(-1).gather(-1, action[:, None])[:, 0]
+    log_policy = (q_chooser / tau).log_softmax(-1)
+    soft_value = (log_policy.exp() * (q_next - tau * log_policy)).sum(-1)
+    return reward + alpha * bonus.clamp(floor, 0) + discount * soft_value
+
+
+def advantage(q_t: Tensor, action: Tensor) -> Tensor:
+    """Zero for the best action and negative for the rest.
+
+    A share of it added to the reward widens the gaps between actions and leaves the best policy as it is
+    (Bellemare et al. 2016). It is the limit of the Munchausen bonus as tau goes to zero.
+    """
+    return q_t.gather(-1, action[:, None])[:, 0] - q_t.amax(-1)
+
+
+def compress_losses(returns: Tensor, knee: float) -> Tensor:
+    """The identity down to -knee, and a square root below it."""
+    return torch.where(returns >= -knee, returns, -(knee * (2 * returns.abs() - knee)).abs().sqrt())
+
+
+def c51_target(
+    logits_next: Tensor,
+    logits_chooser: Tensor,
+    reward: Tensor,
+    discount: Tensor,
+    atoms: Tensor,
+    knee: float | None = None,
+) -> Tensor:
+    """Bellemare et al. (2017): logits [N, actions, atoms] to the projected mass [N, atoms]."""
+    best = (logits_chooser.softmax(-1) @ atoms).argmax(-1)
+    mass = logits_next[torch.arange(len(best), device=best.device), best].softmax(-1)
+    moved = reward[:, None] + discount[:, None] * atoms
+    if knee is not None:
+        moved = compress_losses(moved, knee)
+    last = len(atoms) - 1
+    place = ((moved - atoms[0]) * (last / (atoms[-1] - atoms[0]))).clamp(0, last)
+    # With `below + 1` as the other neighbour, mass that lands exactly on an atom is not lost.
+    below = place.floor().nan_to_num().clamp(max=last - 1)
+    upper_mass, index = mass * (place - below), below.long()
+    return (
+        torch.zeros_like(mass).scatter_add(1, index, mass - upper_mass).scatter_add(1, index + 1, upper_mass)
+    )
+
+
+def cross_entropy(logits_t: Tensor, action: Tensor, target: Tensor) -> Tensor:
+    taken = logits_t.gather(1, action[:, None, None].expand(-1, 1, logits_t.shape[-1]))[:, 0]
+    return -(target * taken.log_softmax(-1)).sum(-1)

@@ -1,0 +1,1 @@
+"""The built-in choices, a folder per slot. Only the registry loads them."""

@@ -1,0 +1,14 @@
+from foxrl.sim.orders import Order
+
+
+class Full:
+    """Nine actions: wait, and buy, sell or flatten by market or limit order."""
+
+    provides = frozenset({"limit orders"})
+    orders: tuple[int, ...] = tuple(Order)
+
+
+class Pruned:
+    """Four actions: wait, and buy, sell or flatten at market."""
+
+    orders: tuple[int, ...] = (Order.WAIT, Order.BUY, Order.SELL, Order.FLATTEN)

@@ -1,0 +1,20 @@
+from torch import Tensor, nn
+
+from foxrl.kernels.sources import SOURCES
+from foxrl.slots import DeviceCode
+
+
+class Identity(nn.Module):
+    """Passes the state on as it is, which makes the head linear."""
+
+    context = 1
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.width = inputs
+
+    def forward(self, observations: Tensor) -> Tensor:
+        return observations
+
+    def device_code(self) -> DeviceCode:
+        return DeviceCode(SOURCES / "encoder/identity.cuh", f"Identity<{self.width}>")

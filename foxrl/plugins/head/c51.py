@@ -1,0 +1,62 @@
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field, PositiveFloat
+from torch import Tensor
+
+from foxrl.errors import FoxrlError
+from foxrl.kernels import losses as kernels
+from foxrl.kernels.sources import SOURCES, dense_weights
+from foxrl.learn import losses
+from foxrl.plugins.head.linear import LinearHead
+from foxrl.slots import DeviceCode, Lesson
+
+
+class C51(LinearHead):
+    """For each action, a distribution of returns over fixed atoms."""
+
+    provides = frozenset({"a distribution"})
+    support: Tensor
+
+    def __init__(
+        self,
+        inputs: int,
+        actions: int,
+        atoms: Annotated[int, Field(ge=2, le=64)],
+        vmin: float,
+        vmax: float,
+        action_gap: Annotated[float, Field(ge=0, lt=1)],
+        loss_knee: PositiveFloat | None,
+        init_gain: PositiveFloat,
+    ) -> None:
+        super().__init__(inputs, actions, atoms, init_gain)
+        if vmin >= vmax:
+            raise FoxrlError(f"head.vmin={vmin:g} must be below head.vmax={vmax:g}.")
+        self.atoms, self.vmin, self.vmax, self.loss_knee = atoms, vmin, vmax, loss_knee
+        self.action_gap = action_gap
+        self.register_buffer("support", torch.linspace(vmin, vmax, atoms))
+
+    def values(self, outputs: Tensor) -> Tensor:
+        return outputs.softmax(-1) @ self.support
+
+    def quantile(self, outputs: Tensor, level: Tensor) -> Tensor:
+        below = outputs.softmax(-1).cumsum(-1)[..., :-1] <= level[..., None]
+        return self.support[below.sum(-1)]
+
+    def loss(self, lesson: Lesson) -> tuple[Tensor, dict[str, Tensor]]:
+        maths = kernels if lesson.online_t.is_cuda else losses
+        reward = lesson.reward
+        if self.action_gap:
+            reward = reward + self.action_gap * losses.advantage(self.values(lesson.target_t), lesson.action)
+        target = maths.c51_target(
+            lesson.target_next, lesson.chooser_next, reward, lesson.discount, self.support, self.loss_knee
+        )
+        edge_mass = (target[:, 0] + target[:, -1]).mean()
+        return maths.cross_entropy(lesson.online_t, lesson.action, target), {"edge_mass": edge_mass}
+
+    def summary(self) -> dict[str, Any]:
+        return {"c51": True, "c51_n_atoms": self.atoms, "c51_vmin": self.vmin, "c51_vmax": self.vmax}
+
+    def device_code(self) -> DeviceCode:
+        weights = [self.support, dense_weights(self.linear, self.actions)]
+        return DeviceCode(SOURCES / "head/c51.cuh", f"C51<{self.linear.in_features}, {self.atoms}>", weights)

@@ -1,0 +1,53 @@
+from typing import Any, Literal
+
+from pydantic import NonPositiveFloat, PositiveFloat
+from torch import Tensor
+
+from foxrl.kernels import losses as kernels
+from foxrl.kernels.sources import SOURCES, dense_weights
+from foxrl.learn import losses
+from foxrl.plugins.head.linear import LinearHead
+from foxrl.settings import Share
+from foxrl.slots import DeviceCode, Lesson
+
+
+class Scalar(LinearHead):
+    """One value for each action, learnt with Munchausen targets."""
+
+    def __init__(
+        self,
+        inputs: int,
+        actions: int,
+        alpha: Share,
+        tau: PositiveFloat,
+        floor: NonPositiveFloat,
+        bonus_from: Literal["target", "online"],
+        init_gain: PositiveFloat,
+    ) -> None:
+        super().__init__(inputs, actions, 1, init_gain)
+        self.alpha, self.tau, self.floor, self.bonus_from = alpha, tau, floor, bonus_from
+
+    def values(self, outputs: Tensor) -> Tensor:
+        return outputs[..., 0]
+
+    def loss(self, lesson: Lesson) -> tuple[Tensor, dict[str, Tensor]]:
+        q_t = self.values(lesson.online_t)
+        target = (kernels if q_t.is_cuda else losses).munchausen_target(
+            q_t.detach() if self.bonus_from == "online" else self.values(lesson.target_t),
+            self.values(lesson.target_next),
+            self.values(lesson.chooser_next),
+            lesson.action,
+            lesson.reward,
+            lesson.discount,
+            self.alpha,
+            self.tau,
+            self.floor,
+        )
+        return (q_t.gather(1, lesson.action[:, None])[:, 0] - target).square() / 2, {}
+
+    def summary(self) -> dict[str, Any]:
+        return {"alpha_m": self.alpha, "tau": self.tau}
+
+    def device_code(self) -> DeviceCode:
+        weights = [dense_weights(self.linear, self.actions)]
+        return DeviceCode(SOURCES / "head/scalar.cuh", f"Scalar<{self.linear.in_features}>", weights)

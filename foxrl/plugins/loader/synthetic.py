@@ -1,0 +1,33 @@
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from foxrl.market.planted import PLANTED, TICK_NANO
+from foxrl.slots import Feed
+
+
+class Synthetic:
+    """A generated order book with a planted signal, whose best policy is known."""
+
+    def __init__(
+        self,
+        market: Literal["clear", "noisy", "nosignal"],
+        events: Annotated[int, Field(ge=2, le=20_000_000)],
+        snapshot_interval: PositiveInt,
+        seed: NonNegativeInt,
+    ) -> None:
+        self.market = market
+        self.events = events
+        self.snapshot_interval = snapshot_interval
+        self.seed = seed
+
+    def open(self) -> Feed:
+        law = PLANTED[self.market]
+        return Feed(
+            name=f"the {self.market} market",
+            chunks=law.chunks(self.events, self.seed),
+            tick_nano=TICK_NANO,
+            snapshot_interval=self.snapshot_interval,
+            synthetic=True,
+            optimum=law.optimum if self.snapshot_interval == 1 else None,
+        )

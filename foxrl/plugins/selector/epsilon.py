@@ -1,0 +1,29 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from foxrl.kernels.sources import SOURCES
+from foxrl.settings import Share
+from foxrl.slots import DeviceCode, Head
+
+
+class Epsilon:
+    """A random action with a chance that moves linearly from `start` to `end`, else the best."""
+
+    def __init__(self, start: Share, end: Share) -> None:
+        self.start, self.end = start, end
+
+    def exploration(self, progress: float) -> float:
+        return self.start + progress * (self.end - self.start)
+
+    def select(self, head: Head, outputs: Tensor, draws: Tensor, exploration: Tensor) -> Tensor:
+        values = head.values(outputs)
+        random_action = (draws[:, -1] * values.shape[-1]).long()
+        return torch.where(draws[:, -2] < exploration, random_action, values.argmax(-1))
+
+    def summary(self) -> dict[str, Any]:
+        return {"eps_start": self.start, "eps_end": self.end}
+
+    def device_code(self) -> DeviceCode:
+        return DeviceCode(SOURCES / "selector/epsilon.cuh", "Epsilon")

@@ -1,0 +1,17 @@
+from torch import Tensor
+
+from foxrl.kernels.sources import SOURCES
+from foxrl.slots import DeviceCode, Head
+
+
+class Greedy:
+    """Always the action of highest value."""
+
+    def exploration(self, progress: float) -> float:
+        return 0.0
+
+    def select(self, head: Head, outputs: Tensor, draws: Tensor, exploration: Tensor) -> Tensor:
+        return head.values(outputs).argmax(-1)
+
+    def device_code(self) -> DeviceCode:
+        return DeviceCode(SOURCES / "selector/greedy.cuh", "Greedy")

@@ -1,0 +1,21 @@
+import torch
+from torch import Tensor
+
+from foxrl.kernels.sources import SOURCES
+from foxrl.slots import DeviceCode, DistributionalHead
+
+
+class Thompson:
+    """Draws one return for each action and plays the largest. Ties go to the higher mean."""
+
+    needs = frozenset({"a distribution"})
+
+    def exploration(self, progress: float) -> float:
+        return 0.0
+
+    def select(self, head: DistributionalHead, outputs: Tensor, draws: Tensor, exploration: Tensor) -> Tensor:
+        drawn = head.quantile(outputs, draws[:, : outputs.shape[1]])
+        return torch.where(drawn == drawn.amax(-1, keepdim=True), head.values(outputs), -torch.inf).argmax(-1)
+
+    def device_code(self) -> DeviceCode:
+        return DeviceCode(SOURCES / "selector/thompson.cuh", "Thompson")
