@@ -1,0 +1,50 @@
+"""`foxrl --help` and `foxrl plugins`."""
+
+from collections import Counter
+
+import yaml
+
+from foxrl import registry
+from foxrl.slots import SLOTS
+
+HELP = """\
+foxrl learns a trading policy from an order book, and judges it on data that it has not seen.
+
+  foxrl [key=value ...]       train, judge, and write a run folder under outputs/
+  foxrl -m key=a,b ...        sweep: one run for each combination
+  foxrl plugins               list the choices for each slot
+  foxrl --cfg job [...]       show every setting, and run nothing
+
+On the built-in synthetic market:
+  foxrl head=c51 encoder=mamba2 actions=pruned
+
+On Databento MBP-10, a .dbn or .dbn.zst file or a folder of them:
+  foxrl loader=mbp10 loader.path=data/es loader.snapshot_interval=10 horizon=60
+
+Common settings:
+  encoder=mlp|identity|mamba2   head=scalar|c51   selector=epsilon|thompson|greedy   actions=full|pruned
+  horizon=600       decisions an episode
+  fee_ticks=0.25    for each lot traded
+  latency_us=500    from a decision to the exchange
+  engine=auto       or fused, step (both on a GPU), cpu
+  seed=0
+  strict=false      if true, exit 3 unless the verdict is a pass
+  hydra.run.dir=    the run's folder
+
+Exit status: 0 for a finished run, whatever its verdict; 2 for bad input or settings."""
+
+
+def plugin_table() -> str:
+    """Imports no plugin, so a broken one cannot break the list."""
+    entries = yaml.safe_load((registry.conf_folder() / "config.yaml").read_bytes())["defaults"]
+    lines = []
+    for slot in SLOTS:
+        plugins = registry.installed(slot)
+        offers = Counter(plugin.name for plugin in plugins)
+        lines.append(slot)
+        for plugin in plugins:
+            notes = "  (default)" * ({slot: plugin.name} in entries) + "  (name clash)" * (
+                offers[plugin.name] > 1
+            )
+            lines.append(f"  {plugin.name:<18}{plugin.origin}{notes}")
+    return "\n".join(lines)

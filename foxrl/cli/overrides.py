@@ -1,0 +1,106 @@
+"""Makes the command line fit for Hydra, and explains what Hydra refuses."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple, NoReturn
+
+import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString, ValueType
+from hydra.errors import HydraException
+
+from foxrl import registry
+from foxrl.errors import FoxrlError, suggest
+from foxrl.slots import SLOTS
+
+# Their values are taken as typed, not as Hydra's grammar.
+_PATH_KEYS = ("loader.path", "hydra.run.dir", "hydra.sweep.dir")
+_TEXT_KEYS = (*_PATH_KEYS, "loader.symbol")
+
+
+class Command(NamedTuple):
+    overrides: list[Override]
+    flags: list[str]
+    is_sweep: bool
+
+    @property
+    def hydra_arguments(self) -> list[str]:
+        return [*self.flags, *(str(override.input_line) for override in self.overrides)]
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise FoxrlError(f"{message}. See foxrl --help.")
+
+
+def parse_command(arguments: Sequence[str]) -> Command:
+    parser = _Parser(add_help=False)
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"])
+    parser.add_argument("-cd", "--config-dir")
+    parser.add_argument("--resolve", action="store_true")
+    given = parser.parse_intermixed_args(arguments)
+    if given.resolve and not given.cfg:
+        parser.error("--resolve goes with --cfg")
+    is_sweep = not given.cfg and (given.multirun or "hydra.mode=MULTIRUN" in given.overrides)
+    flags = ["--multirun"] * is_sweep + ["--resolve"] * given.resolve
+    flags += [f"--cfg={given.cfg}"] * bool(given.cfg) + [f"--config-dir={given.config_dir}"] * bool(
+        given.config_dir
+    )
+
+    overrides = [_parse(text, is_sweep) for text in given.overrides]
+    for override in overrides:
+        if override.is_sweep_override() and not is_sweep:
+            raise FoxrlError(f"{override.input_line} has several values. Add -m to sweep over them.")
+        if override.key_or_group in SLOTS and not override.is_delete():
+            _check_plugin_names(override)
+    return Command(overrides, flags, is_sweep)
+
+
+def _parse(text: str, is_sweep: bool) -> Override:
+    key, equals, value = text.partition("=")
+    if not equals and not text.startswith("~"):
+        raise FoxrlError(f"'{text}' is neither a command nor a key=value setting. See foxrl --help.")
+    bare_key = key.lstrip("+")
+    if bare_key in _TEXT_KEYS and value != "null" and not value.startswith(("'", '"')):
+        several = is_sweep and bare_key.startswith("loader.") and not os.path.exists(value)  # noqa: PTH110
+        values = value.split(",") if several else [value]
+        expand = os.path.expanduser if bare_key in _PATH_KEYS else str
+        spellings = [f"{key}={','.join(_quoted(expand(one)) for one in values)}"]
+    else:
+        spellings = [text, f"{key}={_quoted(value)}"]
+    for spelling in spellings:
+        with suppress(HydraException):
+            return OverridesParser.create().parse_overrides([spelling])[0]
+    raise FoxrlError(f"Cannot read '{text}'. Settings look like key=value, or group.key=value.")
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _check_plugin_names(override: Override) -> None:
+    if override.value_type is ValueType.GLOB_CHOICE_SWEEP:
+        return
+    names = override.sweep_string_iterator() if override.is_sweep_override() else [override.value()]
+    for name in names:
+        registry.find(override.key_or_group, str(name).strip("'\"")).defaults()
+
+
+def unknown_key(key: str) -> FoxrlError:
+    slot, _, setting = key.partition(".")
+    if slot not in SLOTS:
+        top_level = yaml.safe_load((registry.conf_folder() / "config.yaml").read_bytes())
+        known = {*top_level, *SLOTS, "experiment"} - {"defaults", "hydra"}
+        return FoxrlError(f"There is no setting {key}. {suggest(slot, known)}")
+    settings = {}
+    for plugin in registry.installed(slot):
+        with suppress(FoxrlError):
+            settings[plugin.name] = plugin.defaults()
+    if owners := [f"{slot}={name}" for name, own in settings.items() if setting in own]:
+        return FoxrlError(f"The chosen {slot} has no setting {key}. It goes with {' or '.join(owners)}.")
+    known = {f"{slot}.{name}" for own in settings.values() for name in own}
+    return FoxrlError(f"There is no setting {key}. {suggest(key, known)}")

@@ -1,0 +1,1 @@
+"""From held-out episodes to a verdict."""

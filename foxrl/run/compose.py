@@ -1,0 +1,43 @@
+"""Tells Hydra about plugins and folders, and turns its configs into plain data."""
+
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from hydra.core.config_store import ConfigStore
+from omegaconf import DictConfig, MissingMandatoryValue, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from foxrl import registry
+from foxrl.errors import FoxrlError
+from foxrl.slots import SLOTS
+
+
+def register_with_hydra() -> None:
+    """Hydra has no entry-point discovery, so other people's plugins go into its ConfigStore."""
+    for plugin in (plugin for slot in SLOTS for plugin in registry.installed(slot) if not plugin.is_built_in):
+        with suppress(FoxrlError, OmegaConfBaseException):  # a broken plugin is reported if it is chosen
+            ConfigStore.instance().store(group=plugin.slot, name=plugin.name, node=plugin.defaults())
+    token = secrets.token_hex(3)  # keeps apart runs that start in the same second
+    OmegaConf.register_new_resolver("foxrl_token", lambda: token, replace=True)
+    OmegaConf.register_new_resolver(
+        "foxrl_if_equal",
+        lambda left, right, then, otherwise: then if left == right else otherwise,
+        replace=True,
+    )
+
+
+def plain_config(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, Any]:
+    """`choices` is Hydra's record of the option taken in each group."""
+    try:
+        resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    except MissingMandatoryValue as error:
+        raise FoxrlError(f"{error.full_key} has no value. Give it one: {error.full_key}=...") from None
+    except OmegaConfBaseException as error:
+        raise FoxrlError(f"{error.full_key} cannot be resolved: {str(error).splitlines()[0]}") from None
+    for slot in SLOTS:
+        if choices.get(slot) is None:
+            raise FoxrlError(f"A run needs a {slot}. Choose one with {slot}=NAME.")
+    resolved.pop("hydra", None)
+    return {"plugins": {group: choices.get(group) for group in (*SLOTS, "experiment")}} | resolved

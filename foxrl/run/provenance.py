@@ -1,0 +1,40 @@
+"""What data and code a run came from."""
+
+import hashlib
+import platform
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foxrl.market.rows import Market
+from foxrl.run.plan import Plan
+
+FORMAT = 1
+
+
+def provenance(plan: Plan, market: Market) -> dict[str, Any]:
+    package = Path(__file__).parents[1]
+    sources = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".cu", ".cuh"))
+    own_sources = [path for path in sources if path.relative_to(package).parts[0] != "conf"]
+    return {
+        "format": FORMAT,
+        "data_sha256": _sha256(np.ascontiguousarray(array).data for array in market.events),
+        "files": dict(market.feed.sources),
+        "code_sha256": _sha256(path.read_bytes() for path in own_sources),
+        "plugins": {
+            slot: {"name": c.plugin.name, "class": c.plugin.entry_point.value, "origin": c.plugin.origin}
+            for slot, c in plan.choices.items()
+        },
+        "versions": {"python": platform.python_version()}
+        | {name: metadata.version(name) for name in ("foxrl", "torch", "lightning", "numba", "numpy")},
+    }
+
+
+def _sha256(pieces: Iterable[bytes | memoryview]) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()
