@@ -54,18 +54,14 @@ def _notes(verdict: Mapping[str, Any]) -> list[str]:
         f"and {beaten} the best plain rule ({verdict['best_rule']})."
     ]
     if data["tick_value"]:
-        notes.append(
-            f"At {data['tick_value']:g} a tick, its mean is {verdict['test']['policy']['mean'] * data['tick_value']:+,.2f}."
-        )
+        money = verdict["test"]["policy"]["mean"] * data["tick_value"]
+        notes.append(f"At {data['tick_value']:g} a tick, its mean is {money:+,.2f}.")
     if data["synthetic"]:
         notes.append("This market is synthetic: the result says nothing about real ones.")
     if optimum:
-        share = (
-            ""
-            if optimum["share"] is None
-            else f" On these episodes the policy reaches {optimum['share']:.1%} of it."
-        )
-        notes.append(f"Its known optimum is {optimum['expected']:.1f} in the long run.{share}")
+        notes.append(f"Its known optimum is {optimum['expected']:.1f} in the long run.")
+        if optimum["share"] is not None:
+            notes[-1] += f" On these episodes the policy reaches {optimum['share']:.1%} of it."
     if failed := [name for key, name in _KILL_CRITERIA.items() if verdict[key] is False]:
         notes.append(f"Training health checks that failed: {', '.join(failed)}.")
     notes += [f"Warning: {warning}" for warning in verdict["warnings"]]

@@ -11,6 +11,7 @@ from pathlib import Path
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -53,7 +54,7 @@ def job(config: DictConfig) -> float:
     """Returns the validation score, for Hydra's sweepers."""
     hydra_config = HydraConfig.get()
     path, overrides = Path(hydra_config.runtime.output_dir), list(hydra_config.overrides.task)
-    if "num" in hydra_config.job:
+    if hydra_config.mode is RunMode.MULTIRUN:
         log.info("\nJob %d: %s", hydra_config.job.num, " ".join(overrides))
     try:
         plain = plain_config(config, hydra_config.runtime.choices)

@@ -55,7 +55,7 @@ class Blocks:
         return Estimate(mean, float(low), float(high))
 
     def _widening(self, active: int) -> float:
-        """A percentile interval is too narrow on few blocks. Blocks in which nothing happened do not count."""
+        """A percentile interval is too narrow on few blocks. Those in which nothing happened do not count."""
         student = stats.t.ppf(_UPPER, max(active - 1, 1)) / stats.norm.ppf(_UPPER)
         return float(student * np.sqrt(self.count / (self.count - 1)))
 

@@ -19,7 +19,7 @@ def compose(
     orders: Sequence[int] = (),
     workers: int = 1,
 ) -> str:
-    """`parts` become type aliases and `sizes` constants, under their keys. `orders` gives `order_of(action)`."""
+    """`parts` become type aliases, `sizes` constants, and `orders` the function `order_of(action)`."""
     parts = parts or {}
     order_of = "".join(f"action == {action} ? {int(order)} : " for action, order in enumerate(orders))
     lines = [
@@ -37,7 +37,7 @@ def compose(
 
 @torch.no_grad()
 def flat_weights(*parts: DeviceCode) -> Tensor:
-    """Each tensor is padded to a multiple of four floats, so that all of them can be loaded four at a time."""
+    """Each tensor is padded to a multiple of four floats, so that it can be loaded four at a time."""
     padded = [
         pad(tensor.flatten().float(), (0, -tensor.numel() % 4)) for part in parts for tensor in part.weights
     ]

@@ -18,7 +18,7 @@ THREADS = 128  # a block, in kernels with one thread for each item
 def why_no_gpu() -> str | None:
     """What is missing for the GPU engines, with the way out. Asking makes no CUDA context."""
     if torch.version.cuda is None:
-        return "this torch is a build without CUDA (install a CUDA build, and `pip install '.[cuda]'`)"
+        return "torch has no CUDA (for a GPU, install a CUDA build of torch and `pip install '.[cuda]'`)"
     if not torch.cuda.is_available():
         return "no CUDA device is visible (check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES)"
     if find_spec("pycuda") is None:

@@ -29,8 +29,8 @@ class Learner:
         self.average = deepcopy(self.target)  # the policy: single updates are too noisy to trust
         self.grad_clip, self.double_q, self.averaging = grad_clip, double_q, averaging
         self.updates = 0
-        self._weights = list(network.parameters())
-        self._average_weights = list(self.average.parameters())
+        self._weights: list[Tensor] = list(network.parameters())
+        self._average_weights: list[Tensor] = list(self.average.parameters())
         kind = {"adamw": torch.optim.AdamW, "sgd": torch.optim.SGD}[optimizer]
         self.optimizer = kind(self._weights, lr=lr, weight_decay=weight_decay, fused=True)
 

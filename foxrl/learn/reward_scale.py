@@ -9,7 +9,7 @@ from foxrl.sim.environment import Environment
 
 
 def typical_return(environment: Environment, train: range, gamma: float) -> float:
-    """In ticks: the discounted return of holding the largest position, and one trade's cost, in quadrature."""
+    """In ticks: the discounted return of holding the largest position, with one trade's cost."""
     market, rows = environment.market, slice(train.start, train.stop)
     prices = market.touch[rows, :, PRICE].astype(np.float64)
     moves = np.diff(prices.mean(1)) * (np.diff(market.row_segment[rows]) == 0)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ class Book:
 
     def _files_in_order(self) -> list[Path]:
         paths = sorted(self.spans, key=self.spans.__getitem__)
-        for earlier, later in zip(paths, paths[1:], strict=False):
+        for earlier, later in pairwise(paths):
             if self.spans[later][0] < self.spans[earlier][1]:
                 raise FoxrlError(
                     f"{earlier} and {later} both hold {self.symbol} at {utc(self.spans[later][0])}, so it "

@@ -42,7 +42,7 @@ def run_job(config: Mapping[str, Any], folder: RunFolder, overridden: Collection
 
 def _run(plan: Plan, folder: RunFolder, overridden: Collection[str]) -> dict[str, Any]:
     settings, agent = plan.settings, plan.parts["agent"]
-    log.info("Engine: %s (%s)", plan.engine.name, plan.engine_reason)
+    log.info("Engine: %s, because %s", plan.engine.name, plan.engine_reason)
     torch.set_num_threads(settings.threads)
     began = time.perf_counter()
 

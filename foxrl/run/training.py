@@ -66,7 +66,8 @@ class _Metrics(Callback):
         self._write()
         self._tensorboard.experiment.close()
 
-    on_exception = on_train_end
+    def on_exception(self, *_: Any) -> None:
+        self.on_train_end()
 
     def _write(self) -> None:
         text = io.StringIO()
@@ -94,4 +95,5 @@ class _Progress(Callback):
         if self._bar is not None:
             self._bar.close()
 
-    on_exception = on_train_end
+    def on_exception(self, *_: Any) -> None:
+        self.on_train_end()

@@ -29,13 +29,12 @@ def choose_engine(requested: EngineName, without_header: Mapping[str, str]) -> t
             return f"{missing[0]} has no device header"
         return None if engine is CpuEngine else why_no_gpu()
 
-    fastest = next(engine for engine in _ENGINES if obstacle(engine) is None)
+    obstacles = {engine: obstacle(engine) for engine in _ENGINES}
+    fastest = next(engine for engine, cause in obstacles.items() if cause is None)
     if requested == "auto":
-        passed_over = {StepEngine: FusedEngine, CpuEngine: StepEngine}.get(fastest)
-        return fastest, (
-            passed_over and obstacle(passed_over)
-        ) or "there is a GPU, and every plugin has a header"
+        causes = [cause for cause in obstacles.values() if cause]
+        return fastest, causes[-1] if causes else "there is a GPU, and every plugin has a device header"
     engine = next(engine for engine in _ENGINES if engine.name == requested)
-    if cause := obstacle(engine):
-        raise FoxrlError(f"engine={requested} cannot run: {cause}. engine={fastest.name} can.")
-    return engine, "as requested"
+    if obstacles[engine]:
+        raise FoxrlError(f"engine={requested} cannot run: {obstacles[engine]}. engine={fastest.name} can.")
+    return engine, "you asked for it"

@@ -47,7 +47,7 @@ class Mamba2(nn.Module):
         length = observations.shape[1]
         embedded, z, mixed, dt = self._project(observations)
         padded = pad(mixed, (0, 0, CONV_WIDTH - 1, 0))
-        convolved = self.conv_bias
+        convolved: Tensor = self.conv_bias
         for tap, weight in enumerate(self.conv_weight):
             convolved = torch.addcmul(convolved, padded[:, tap : tap + length], weight)
         x, b, c = self._split(convolved)

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 
 class LinearHead(nn.Module):
-    """One linear map to `outputs` numbers for each action, starting from U(-c, c), c = gain sqrt(2/inputs)."""
+    """A linear map to `outputs` numbers an action. It starts from U(-c, c), c = gain sqrt(2/inputs)."""
 
     def __init__(self, inputs: int, actions: int, outputs: int, init_gain: float) -> None:
         super().__init__()

@@ -1,0 +1,136 @@
+"""The GPU engines against the CPU's simulator and torch.
+
+One flipped near-tie would part two free-running episodes for good, so the reference replays the
+engine's own actions: fills must then match exactly, and each action must be the one that torch picks.
+"""
+
+import itertools
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+
+from foxrl.learn.engines.base import Diverged
+from foxrl.learn.engines.fused import FusedEngine
+from foxrl.learn.engines.step import StepEngine
+from foxrl.market.rows import build_market
+from foxrl.sim.environment import Steering
+from tests.support.books import rough_tape
+from tests.support.parts import TorchOnlyGru, environment_of, market_of, network_of, plugin, replay_orders
+
+EXPLORING = Steering(key=2**62 + 5, exploration=0.3)
+HEADS_AND_SELECTORS = [("scalar", "epsilon"), ("scalar", "greedy"), ("c51", "epsilon"), ("c51", "thompson")]
+
+
+@pytest.fixture(scope="module")
+def market():
+    return market_of(rough_tape(0, 1500), interval=3, alpha=lambda ns: np.sin(ns % 1013.0))
+
+
+def check(engine, network, episodes, steering):
+    environment = engine.environment
+    starts = np.random.default_rng(episodes).integers(len(environment.market) - environment.horizon, size=episodes)
+    outcome, experience = engine.play(deepcopy(network).to(engine.device), starts, steering, record=True)
+    actions = experience.actions.cpu().long()
+
+    orders = np.array(environment.orders)[actions.numpy()]
+    reference, observations, draws = replay_orders(environment, starts, orders, steering)
+    np.testing.assert_array_equal(outcome.accounts, reference.accounts)
+    np.testing.assert_array_equal(outcome.rewards, reference.rewards)
+    torch.testing.assert_close(experience.observations.cpu(), torch.from_numpy(observations), atol=1e-6, rtol=0)
+
+    with torch.no_grad():
+        outputs = network(torch.from_numpy(observations)).flatten(0, 1)
+    exploration = None if steering.exploration is None else torch.tensor(steering.exploration)
+    expected = engine.select(network, outputs, torch.from_numpy(draws).flatten(0, 1), exploration)
+    assert (expected != actions.flatten()).sum() <= actions.numel() * 2e-4
+    return outcome, actions
+
+
+@pytest.mark.parametrize(
+    ("encoder", "choices"), list(itertools.product(["identity", "mlp", "mamba2"], HEADS_AND_SELECTORS)), ids=str
+)
+def test_fused_plays_every_built_in(device, market, encoder, choices):
+    environment = environment_of(market, 45, fee=0.1, latency_us=1500)
+    network = network_of(environment, encoder, choices[0])
+    engine = FusedEngine(environment, network, plugin("selector", choices[1]))
+    for steering in (EXPLORING, Steering()):
+        outcome, actions = check(engine, network, 65, steering)
+        assert len(actions.unique()) > 2 and outcome.accounts["lots_traded"].any()
+
+
+@pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
+@pytest.mark.parametrize("episodes", [1, 31, 33, 1025])
+def test_any_number_of_episodes(device, market, kind, episodes):
+    environment = environment_of(market, 40, "pruned", latency_us=500)
+    network = network_of(environment, "mamba2", "c51")
+    check(kind(environment, network, plugin("selector", "thompson")), network, episodes, EXPLORING)
+
+
+@pytest.mark.parametrize(
+    ("encoder", "settings"),
+    [
+        ("mlp", {"stack": 5, "layers": 3, "width": 30}),
+        ("mlp", {"stack": 2, "layers": 1, "width": 7}),
+        ("mlp", {"width": 1024}),  # neither its weights nor its activations fit in shared memory
+        ("mamba2", {"width": 18, "heads": 3, "state": 5, "window": 7}),
+        ("mamba2", {"width": 64, "heads": 1, "state": 32, "window": 32}),
+        ("mamba2", {"window": 1}),
+    ],
+    ids=str,
+)
+def test_fused_at_other_sizes(device, market, encoder, settings):
+    environment = environment_of(market, 70)
+    network = network_of(environment, encoder, "c51", **settings)
+    check(FusedEngine(environment, network, plugin("selector", "thompson")), network, 33, EXPLORING)
+
+
+@pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
+@pytest.mark.parametrize("latency_us", [0, 700, 20_000])
+def test_fills_with_size_gate_and_latency(device, market, kind, latency_us):
+    environment = environment_of(market, 50, fee=0.17, latency_us=latency_us, lots=14, max_position=30)
+    network = network_of(environment, "identity")
+    steering = Steering(key=1, exploration=0.9, threshold=0.6, attenuation=0.8)
+    check(kind(environment, network, plugin("selector", "epsilon")), network, 300, steering)
+
+
+@pytest.mark.parametrize("folder", ["es", "soun"])
+def test_fills_on_real_books(device, real_data, folder):
+    market = build_market(plugin("loader", "mbp10", path=real_data / folder, snapshot_interval=10).open())
+    environment = environment_of(market, 60, fee=0.25, latency_us=500, lots=5)
+    network = network_of(environment, "mamba2", "c51")
+    check(FusedEngine(environment, network, plugin("selector", "epsilon")), network, 1025, EXPLORING)
+
+
+def test_step_plays_a_torch_only_encoder_with_new_weights_and_draws(device, market, caplog):
+    environment = environment_of(market, 30, latency_us=500)
+    first, second = (network_of(environment, TorchOnlyGru(len(environment.inputs)), seed=seed) for seed in (0, 1))
+    engine = StepEngine(environment, first, plugin("selector", "epsilon"))
+    _, actions = check(engine, first, 33, EXPLORING)
+    assert (check(engine, first, 33, EXPLORING._replace(key=9))[1] != actions).any()
+    check(engine, second, 33, EXPLORING)
+    check(engine, second, 33, Steering())
+    assert "without a CUDA graph" not in caplog.text
+
+
+@pytest.mark.gpu
+def test_step_plays_an_encoder_that_cannot_be_captured(market):
+    class Peeking(TorchOnlyGru):
+        def forward(self, observations):
+            assert observations.sum().item() < 1e30
+            return super().forward(observations)
+
+    environment = environment_of(market, 30)
+    network = network_of(environment, Peeking(len(environment.inputs)))
+    check(StepEngine(environment, network, plugin("selector", "epsilon")), network, 33, EXPLORING)
+
+
+@pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
+@pytest.mark.parametrize(("encoder", "head"), [("mlp", "scalar"), ("mamba2", "c51")])
+def test_nan_weights_are_reported(device, market, kind, encoder, head):
+    environment = environment_of(market, 45, fee=0.1, latency_us=1500)
+    network = network_of(environment, encoder, head).to(device)
+    next(network.parameters()).data.fill_(torch.nan)
+    with pytest.raises(Diverged):
+        kind(environment, network, plugin("selector", "epsilon")).play(network, np.arange(3), EXPLORING)

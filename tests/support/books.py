@@ -1,0 +1,95 @@
+"""Hand-made and random MBP-10 records, and files of them. Prices are given in ticks."""
+
+from datetime import date
+from types import SimpleNamespace
+
+import databento_dbn
+import numpy as np
+import zstandard
+
+from foxrl.market.records import ASK, BID, F_LAST, NANO, blank_records
+
+TICK = NANO // 4
+START_NS = 1_704_067_200 * NANO  # 2024-01-01
+MS = 1_000_000
+
+
+def book(bids, asks, at=None, flags=F_LAST, instrument=1):
+    """`bids` and `asks` map prices to sizes, best first. `at` is in ms."""
+    record = blank_records(1)
+    record["flags"], record["instrument_id"], record["publisher_id"] = flags, instrument, 1
+    record["ts_recv"] = 0 if at is None else START_NS + round(at * MS)
+    for side, levels in ((BID, bids), (ASK, asks)):
+        for depth, (price, size) in enumerate(levels.items()):
+            record["levels"]["price"][0, depth, side] = price * TICK
+            record["levels"]["size"][0, depth, side] = size
+    return record
+
+
+def trade(price, lots, side, at=None):
+    """`side` is the aggressor's: B, A or N."""
+    record = book({}, {}, at, flags=0)
+    record["action"], record["side"], record["price"], record["size"] = b"T", side, round(price * TICK), lots
+    return record
+
+
+def tape(*records):
+    """Records without a time come a millisecond after the one before."""
+    joined, clock = np.concatenate(records), START_NS - MS
+    for record in joined:
+        record["ts_recv"] = record["ts_event"] = clock = int(record["ts_recv"]) or clock + MS
+    return joined
+
+
+def rough_tape(seed, count=600, around=100):
+    """Thin, gappy and bursty, with crossed and one-sided books and trades off the grid or without a side."""
+    random, records, bid, clock = np.random.default_rng(seed), [], around, 0.0
+
+    def levels(best, direction):
+        depth = random.choice([0, 1, 3, 10], p=[0.02, 0.08, 0.2, 0.7])
+        offsets = np.cumsum([0, *random.choice([1, 1, 1, 2], 9)])[:depth]
+        return {int(best + direction * offset): int(random.integers(1, 9)) for offset in offsets}
+
+    for _ in range(count):
+        clock += random.choice([0, 0.1, 1, 5])
+        for _ in range(random.choice([0, 0, 1, 2])):
+            price = bid + random.choice([-1, 0, 0, 0, 0.5, 1, 1, 1, 2])
+            records.append(trade(price, random.integers(1, 9), random.choice(list("AABBN")), clock))
+        bid += random.choice([-12, -1, 0, 1, 12], p=[0.005, 0.1, 0.79, 0.1, 0.005])
+        spread = random.choice([-1, 0, 1, 2], p=[0.02, 0.02, 0.8, 0.16])
+        records.append(book(levels(bid, -1), levels(bid + spread, 1), clock))
+    return tape(*records)
+
+
+def dbn_bytes(records, symbols=None, version=3, ts_out=False, schema="mbp-10"):
+    """`symbols` maps a name to its instrument id on each day from 1 January."""
+    mappings = [
+        SimpleNamespace(
+            raw_symbol=name,
+            intervals=[
+                SimpleNamespace(start_date=date(2024, 1, day), end_date=date(2024, 1, day + 1), symbol=str(id_))
+                for day, id_ in enumerate(ids, 1)
+            ],
+        )
+        for name, ids in (symbols or {"ESH4": [1]}).items()
+    ]
+    header = databento_dbn.Metadata(
+        dataset="GLBX.MDP3",
+        start=START_NS,
+        stype_in=databento_dbn.SType.RAW_SYMBOL,
+        stype_out=databento_dbn.SType.INSTRUMENT_ID,
+        schema=databento_dbn.Schema(schema),
+        mappings=mappings,
+        ts_out=ts_out,
+        version=version,
+    ).encode()
+    body = np.frombuffer(records.tobytes(), np.uint8).reshape(len(records), records.itemsize)
+    if ts_out:
+        body = np.pad(body, ((0, 0), (0, 8)), constant_values=7)
+        body[:, 0] += 2
+    return header + body.tobytes()
+
+
+def zstd(data, frame_bytes=None):
+    step, compressor = frame_bytes or len(data), zstandard.ZstdCompressor(write_checksum=True)
+    return b"".join(compressor.compress(data[at : at + step]) for at in range(0, len(data), step))

@@ -1,0 +1,65 @@
+"""The product's parts, built with their defaults."""
+
+import numpy as np
+import torch
+
+from foxrl import registry
+from foxrl.learn.network import Network
+from foxrl.market.rows import build_market
+from foxrl.sim.environment import Costs, Episodes, Steering
+from foxrl.slots import Feed
+from tests.support.books import TICK
+
+
+def plugin(slot, name, **settings):
+    found = registry.find(slot, name)
+    return found.load()(**found.defaults() | settings)
+
+
+def market_of(records, interval=1, **feed):
+    return build_market(Feed("test", [records], TICK, interval, **feed))
+
+
+def environment_of(market, horizon, actions="full", fee=0.0, latency_us=0, **task):
+    costs, fill = Costs(fee, latency_us * 1000), plugin("fill", "queue")
+    rows, table = range(len(market)), plugin("actions", actions)
+    return plugin("task", "trade", **task).environment(market, rows, horizon, costs, table, fill)
+
+
+def network_of(environment, encoder="mlp", head="scalar", seed=0, **encoder_settings):
+    """With large head weights, so that its actions vary."""
+    torch.manual_seed(seed)
+    inputs, actions = len(environment.inputs), len(environment.orders)
+    if isinstance(encoder, str):
+        encoder = plugin("encoder", encoder, inputs=inputs, **encoder_settings)
+    return Network(encoder, plugin("head", head, inputs=encoder.width, actions=actions, init_gain=2.0), inputs)
+
+
+def replay_orders(environment, starts, orders, steering=None):
+    """Plays `orders` [episodes, steps] on the reference. Gives it, and each step's observations and draws."""
+    episodes, observations, draws = Episodes(environment, np.array(starts), steering or Steering()), [], []
+    for column in np.array(orders).T:
+        episodes.observe()
+        observations.append(episodes.observations.copy())
+        draws.append(episodes.draws.copy())
+        episodes.send(column.copy())
+    return episodes, np.stack(observations, 1), np.stack(draws, 1)
+
+
+class TorchOnlyGru(torch.nn.Module):
+    """An encoder as a user would write it: no `step` and no header. It restarts for each output."""
+
+    context = 4
+
+    def __init__(self, inputs, width=16):
+        super().__init__()
+        self.width = width
+        self.cell = torch.nn.GRUCell(inputs, width)
+
+    def forward(self, observations):
+        batch, length, _ = observations.shape
+        padded = torch.nn.functional.pad(observations, (0, 0, self.context - 1, 0))
+        hidden = None
+        for lag in range(self.context):
+            hidden = self.cell(padded[:, lag : lag + length].flatten(0, 1), hidden)
+        return hidden.unflatten(0, (batch, length))
