@@ -23,3 +23,12 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("FOXRL_TEST_DATA does not name a folder of real market data")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """A folder on the import path, to install plugins into."""
+    folder = tmp_path / "site"
+    folder.mkdir()
+    monkeypatch.syspath_prepend(folder)
+    return folder

@@ -42,25 +42,28 @@ def c51_target(
     return target
 
 
-def cross_entropy(logits_t: Tensor, action: Tensor, target: Tensor) -> Tensor:
-    loss: Tensor = _CrossEntropy.apply(logits_t, action, target)
+def c51_loss(logits_t: Tensor, action: Tensor, target: Tensor, atoms: Tensor, mean_weight: float) -> Tensor:
+    loss: Tensor = _C51Loss.apply(logits_t, action, target, atoms, float(mean_weight))
     return loss
 
 
-class _CrossEntropy(torch.autograd.Function):
+class _C51Loss(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, logits: Tensor, action: Tensor, target: Tensor) -> Tensor:
-        ctx.save_for_backward(logits, action, target)
+    def forward(
+        ctx: Any, logits: Tensor, action: Tensor, target: Tensor, atoms: Tensor, weight: float
+    ) -> Tensor:
+        ctx.save_for_backward(logits, action, target, atoms)
+        ctx.mean_weight = weight
         loss = logits.new_empty(len(logits))
-        _run("cross_entropy.cu", "cross_entropy", (logits, action, target), loss)
+        _run("c51_loss.cu", "c51_loss", (logits, action, target, atoms, weight), loss)
         return loss
 
     @staticmethod
-    def backward(ctx: Any, loss_gradient: Tensor) -> tuple[Tensor, None, None]:
-        logits, action, target = ctx.saved_tensors
-        gradient = logits.new_zeros(logits.shape)
-        _run("cross_entropy.cu", "cross_entropy_gradient", (logits, action, target, loss_gradient), gradient)
-        return gradient, None, None
+    def backward(ctx: Any, loss_gradient: Tensor) -> tuple[Tensor, None, None, None, None]:
+        inputs = (*ctx.saved_tensors, ctx.mean_weight, loss_gradient)
+        gradient = loss_gradient.new_zeros(inputs[0].shape)
+        _run("c51_loss.cu", "c51_loss_gradient", inputs, gradient)
+        return gradient, None, None, None, None
 
 
 def _run(file: str, name: str, inputs: tuple[Any, ...], output: Tensor) -> None:

@@ -73,6 +73,10 @@ def c51_target(
     )
 
 
-def cross_entropy(logits_t: Tensor, action: Tensor, target: Tensor) -> Tensor:
-    taken = logits_t.gather(1, action[:, None, None].expand(-1, 1, logits_t.shape[-1]))[:, 0]
-    return -(target * taken.log_softmax(-1)).sum(-1)
+def c51_loss(logits_t: Tensor, action: Tensor, target: Tensor, atoms: Tensor, mean_weight: float) -> Tensor:
+    """Cross-entropy on the action taken, plus the squared error of its mean. Both vanish at the same place.
+
+    An edge is small against the spread of returns, so cross-entropy alone hardly sees it.
+    """
+    taken = logits_t.gather(1, action[:, None, None].expand(-1, 1, len(atoms)))[:, 0].log_softmax(-1)
+    return -(target * taken).sum(-1) + mean_weight * ((taken.exp() - target) @ atoms).square()

@@ -1,10 +1,11 @@
 """Tells Hydra about plugins and folders, and turns its configs into plain data."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from hydra import compose, initialize_config_module
 from hydra.core.config_store import ConfigStore
 from omegaconf import DictConfig, MissingMandatoryValue, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -39,5 +40,15 @@ def plain_config(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, An
     for slot in SLOTS:
         if choices.get(slot) is None:
             raise FoxrlError(f"A run needs a {slot}. Choose one with {slot}=NAME.")
-    resolved.pop("hydra", None)
     return {"plugins": {group: choices.get(group) for group in (*SLOTS, "experiment")}} | resolved
+
+
+def compose_config(overrides: Sequence[str]) -> dict[str, Any]:
+    """What the command line would run, without running it."""
+    register_with_hydra()
+    with initialize_config_module("foxrl.conf", version_base="1.3"):
+        config = compose("config", list(overrides), return_hydra_config=True)
+    choices = config.hydra.runtime.choices
+    return plain_config(
+        OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"]), choices
+    )

@@ -23,7 +23,7 @@ def environment():
     return environment_of(market_of(rough_tape(0, 50)), 5)
 
 
-@pytest.mark.parametrize("file", ["munchausen_target.cu", "c51_target.cu", "cross_entropy.cu"])
+@pytest.mark.parametrize("file", ["munchausen_target.cu", "c51_target.cu", "c51_loss.cu"])
 def test_losses_compile(file):
     assert nvcc.compile_cubin(compose(file), "sm_90").startswith(ELF)
 
@@ -41,7 +41,9 @@ def test_step_compiles(environment):
     ],
 )
 def test_rollout_compiles(environment, encoder, head, selector, architecture):
-    source = rollout_source(environment, network_of(environment, encoder, head), plugin("selector", selector), 96_000)
+    source = rollout_source(
+        environment, network_of(environment, encoder, head), plugin("selector", selector), 96_000
+    )
     assert nvcc.compile_cubin(source, architecture).startswith(ELF)
 
 

@@ -30,7 +30,9 @@ def market():
 
 def check(engine, network, episodes, steering):
     environment = engine.environment
-    starts = np.random.default_rng(episodes).integers(len(environment.market) - environment.horizon, size=episodes)
+    starts = np.random.default_rng(episodes).integers(
+        len(environment.market) - environment.horizon, size=episodes
+    )
     outcome, experience = engine.play(deepcopy(network).to(engine.device), starts, steering, record=True)
     actions = experience.actions.cpu().long()
 
@@ -38,7 +40,9 @@ def check(engine, network, episodes, steering):
     reference, observations, draws = replay_orders(environment, starts, orders, steering)
     np.testing.assert_array_equal(outcome.accounts, reference.accounts)
     np.testing.assert_array_equal(outcome.rewards, reference.rewards)
-    torch.testing.assert_close(experience.observations.cpu(), torch.from_numpy(observations), atol=1e-6, rtol=0)
+    torch.testing.assert_close(
+        experience.observations.cpu(), torch.from_numpy(observations), atol=1e-6, rtol=0
+    )
 
     with torch.no_grad():
         outputs = network(torch.from_numpy(observations)).flatten(0, 1)
@@ -49,7 +53,9 @@ def check(engine, network, episodes, steering):
 
 
 @pytest.mark.parametrize(
-    ("encoder", "choices"), list(itertools.product(["identity", "mlp", "mamba2"], HEADS_AND_SELECTORS)), ids=str
+    ("encoder", "choices"),
+    list(itertools.product(["identity", "mlp", "mamba2"], HEADS_AND_SELECTORS)),
+    ids=str,
 )
 def test_fused_plays_every_built_in(device, market, encoder, choices):
     environment = environment_of(market, 45, fee=0.1, latency_us=1500)
@@ -105,7 +111,9 @@ def test_fills_on_real_books(device, real_data, folder):
 
 def test_step_plays_a_torch_only_encoder_with_new_weights_and_draws(device, market, caplog):
     environment = environment_of(market, 30, latency_us=500)
-    first, second = (network_of(environment, TorchOnlyGru(len(environment.inputs)), seed=seed) for seed in (0, 1))
+    first, second = (
+        network_of(environment, TorchOnlyGru(len(environment.inputs)), seed=seed) for seed in (0, 1)
+    )
     engine = StepEngine(environment, first, plugin("selector", "epsilon"))
     _, actions = check(engine, first, 33, EXPLORING)
     assert (check(engine, first, 33, EXPLORING._replace(key=9))[1] != actions).any()

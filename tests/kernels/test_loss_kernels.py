@@ -45,25 +45,30 @@ def test_c51_target(device, count, atoms, knee):
 
 
 @pytest.mark.parametrize("count", SIZES)
-def test_cross_entropy_and_its_gradient(device, count):
+@pytest.mark.parametrize("mean_weight", [0, 10])
+def test_c51_loss_and_its_gradient(device, count, mean_weight):
     """On a GPU the gradient's kernel is launched from autograd's own thread."""
     (logits, target, _), action, weight, _ = transitions(count, 4, 51)
 
-    def loss_and_gradient(function, logits, action, target, weight):
+    def loss_and_gradient(function, logits, action, target, atoms, weight):
         logits = logits.clone().requires_grad_()
-        loss = function(logits, action, target)
+        loss = function(logits, action, target, atoms, mean_weight)
         return loss.cpu().double(), torch.autograd.grad((loss * weight).sum(), logits)[0].cpu().double()
 
-    inputs = [logits, action, target[:, 0].softmax(-1), weight]
-    got = loss_and_gradient(kernels.cross_entropy, *on(device, inputs))
-    assert_close(got, loss_and_gradient(losses.cross_entropy, *precise(inputs)), atol=2e-5, rtol=1e-5)
+    inputs = [logits, action, target[:, 0].softmax(-1), torch.linspace(-1, 1, 51), weight]
+    got = loss_and_gradient(kernels.c51_loss, *on(device, inputs))
+    assert_close(got, loss_and_gradient(losses.c51_loss, *precise(inputs)), atol=2e-5, rtol=1e-5)
 
 
 def test_nan_comes_through(device):
     (following, chooser, _), action, reward, discount = transitions(2, 4, 11)
     reward[0] = following[1] = torch.nan
-    target = kernels.c51_target(*on(device, [following, chooser, reward, discount, torch.linspace(-1, 1, 11)]))
-    assert kernels.cross_entropy(*on(device, [chooser, action]), target).isnan().all()
+    target = kernels.c51_target(
+        *on(device, [following, chooser, reward, discount, torch.linspace(-1, 1, 11)])
+    )
+    assert (
+        kernels.c51_loss(*on(device, [chooser, action, target, torch.linspace(-1, 1, 11)]), 1).isnan().all()
+    )
 
 
 @pytest.mark.gpu

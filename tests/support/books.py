@@ -67,7 +67,9 @@ def dbn_bytes(records, symbols=None, version=3, ts_out=False, schema="mbp-10"):
         SimpleNamespace(
             raw_symbol=name,
             intervals=[
-                SimpleNamespace(start_date=date(2024, 1, day), end_date=date(2024, 1, day + 1), symbol=str(id_))
+                SimpleNamespace(
+                    start_date=date(2024, 1, day), end_date=date(2024, 1, day + 1), symbol=str(id_)
+                )
                 for day, id_ in enumerate(ids, 1)
             ],
         )

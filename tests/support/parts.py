@@ -32,7 +32,9 @@ def network_of(environment, encoder="mlp", head="scalar", seed=0, **encoder_sett
     inputs, actions = len(environment.inputs), len(environment.orders)
     if isinstance(encoder, str):
         encoder = plugin("encoder", encoder, inputs=inputs, **encoder_settings)
-    return Network(encoder, plugin("head", head, inputs=encoder.width, actions=actions, init_gain=2.0), inputs)
+    return Network(
+        encoder, plugin("head", head, inputs=encoder.width, actions=actions, init_gain=2.0), inputs
+    )
 
 
 def replay_orders(environment, starts, orders, steering=None):

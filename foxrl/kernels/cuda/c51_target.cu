@@ -5,9 +5,7 @@ DEVICE int best_action(const float* logits, const float* support, int actions, i
   int best = 0;
   float best_mean = -INFINITY;
   for (int action = 0; action < actions; ++action) {
-    const Softmax returns(logits + action * atoms, atoms);
-    float mean = 0;
-    for (int atom = 0; atom < atoms; ++atom) mean += returns.chance(atom) * support[atom];
+    const float mean = Softmax(logits + action * atoms, atoms).mean(support);
     if (mean > best_mean) best = action, best_mean = mean;
   }
   return best;

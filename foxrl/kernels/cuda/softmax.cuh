@@ -5,9 +5,10 @@
 // Of values / temperature.
 struct Softmax {
   const float* values;
+  int count;
   float temperature, top, log_total;
 
-  DEVICE Softmax(const float* row, int count, float temperature = 1) : values(row), temperature(temperature) {
+  DEVICE Softmax(const float* row, int count, float temperature = 1) : values(row), count(count), temperature(temperature) {
     top = row[0];
     for (int i = 1; i < count; ++i) top = fmaxf(top, row[i]);
     float total = 0;
@@ -17,6 +18,12 @@ struct Softmax {
 
   DEVICE float log_chance(int i) const { return (values[i] - top) / temperature - log_total; }
   DEVICE float chance(int i) const { return expf(log_chance(i)); }
+
+  DEVICE float mean(const float* outcomes) const {
+    float sum = 0;
+    for (int i = 0; i < count; ++i) sum += chance(i) * outcomes[i];
+    return sum;
+  }
 };
 
 // Unlike fminf and fmaxf, it keeps NaN, so that divergence shows in the loss.

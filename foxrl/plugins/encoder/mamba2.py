@@ -65,9 +65,9 @@ class Mamba2(nn.Module):
             return torch.cat([pad(own[:, :-1], (0, 0, 0, 0, 1, 0)), own], 2)
 
         log_decay = with_previous(-dt * self.log_decay_rate.exp()).transpose(2, 3).cumsum(-1)
-        # The clamp keeps terms outside the band, which are masked anyway, from overflowing.
-        decay = (log_decay[..., window:, None] - log_decay[..., None, :]).clamp(max=0).exp()
         band = x.new_ones(window, 2 * window).triu(1).tril(window)
+        # Masked before exp too, since terms outside the band could overflow.
+        decay = ((log_decay[..., window:, None] - log_decay[..., None, :]) * band).exp()
         overlap = blocks(c) @ with_previous(b).transpose(2, 3) * band
         driven = with_previous((x * dt[..., None]).flatten(2)).unflatten(3, (self.heads, -1))
         summed = (decay * overlap[:, :, None]) @ driven.transpose(2, 3)  # [B, blocks, heads, window, P]

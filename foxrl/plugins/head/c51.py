@@ -1,7 +1,7 @@
 from typing import Annotated, Any
 
 import torch
-from pydantic import Field, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from foxrl.errors import FoxrlError
@@ -26,6 +26,7 @@ class C51(LinearHead):
         vmin: float,
         vmax: float,
         action_gap: Annotated[float, Field(ge=0, lt=1)],
+        mean_weight: NonNegativeFloat,
         loss_knee: PositiveFloat | None,
         init_gain: PositiveFloat,
     ) -> None:
@@ -33,7 +34,7 @@ class C51(LinearHead):
         if vmin >= vmax:
             raise FoxrlError(f"head.vmin={vmin:g} must be below head.vmax={vmax:g}.")
         self.atoms, self.vmin, self.vmax, self.loss_knee = atoms, vmin, vmax, loss_knee
-        self.action_gap = action_gap
+        self.action_gap, self.mean_weight = action_gap, mean_weight
         self.register_buffer("support", torch.linspace(vmin, vmax, atoms))
 
     def values(self, outputs: Tensor) -> Tensor:
@@ -52,7 +53,8 @@ class C51(LinearHead):
             lesson.target_next, lesson.chooser_next, reward, lesson.discount, self.support, self.loss_knee
         )
         edge_mass = (target[:, 0] + target[:, -1]).mean()
-        return maths.cross_entropy(lesson.online_t, lesson.action, target), {"edge_mass": edge_mass}
+        loss = maths.c51_loss(lesson.online_t, lesson.action, target, self.support, self.mean_weight)
+        return loss, {"edge_mass": edge_mass}
 
     def summary(self) -> dict[str, Any]:
         return {"c51": True, "c51_n_atoms": self.atoms, "c51_vmin": self.vmin, "c51_vmax": self.vmax}

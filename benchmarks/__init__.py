@@ -1,0 +1,1 @@
+"""Measurements that are too slow, or need too much hardware, for the tests."""

@@ -1,0 +1,79 @@
+"""Whole runs on a GPU."""
+
+import pytest
+import torch
+
+from tests.support.command import TINY, foxrl, install_plugin, python, train, verdict_in
+
+pytestmark = pytest.mark.gpu
+
+MAMBA = ["head=c51", "encoder=mamba2"]
+
+
+@pytest.mark.parametrize("engine", ["fused", "step"])
+@pytest.mark.parametrize("plugins", [MAMBA, ["head=scalar"]], ids=["c51", "scalar"])
+def test_jobs_of_a_sweep_equal_a_lone_run(tmp_path, engine, plugins):
+    overrides = [*TINY, *plugins, f"engine={engine}", "agent.updates_per_round=30"]
+    lone = train(tmp_path / "lone", *overrides)
+    assert foxrl(*overrides, "-m", "seed=0,1,0", f"hydra.sweep.dir={tmp_path}").status == 0
+    assert verdict_in(tmp_path / "0") == verdict_in(tmp_path / "2") == lone != verdict_in(tmp_path / "1")
+    assert lone["engine"] == engine
+
+
+@pytest.mark.parametrize("engine", ["fused", "step"])
+def test_memory_stays_flat_over_twenty_jobs(tmp_path, engine):
+    allocated = []
+    for seed in range(20):
+        train(tmp_path / str(seed), *TINY, *MAMBA, f"engine={engine}", f"seed={seed}")
+        allocated.append((torch.cuda.memory_allocated(), torch.cuda.memory_reserved()))
+    assert allocated[-1][0] == allocated[1][0]
+    assert allocated[-1][1] <= allocated[4][1]
+
+
+def test_the_first_round_agrees_across_engines(tmp_path):
+    """They share their random streams, so the same weights play the same episodes."""
+    verdicts = [train(tmp_path / name, *TINY, *MAMBA, f"engine={name}") for name in ("cpu", "fused", "step")]
+    assert (
+        verdicts[0]["test"]["untrained"]
+        == verdicts[1]["test"]["untrained"]
+        == verdicts[2]["test"]["untrained"]
+    )
+    first_rounds = [(tmp_path / v["engine"] / "metrics.csv").read_text().splitlines()[1] for v in verdicts]
+    assert len({tuple(line.split(",")[:4]) for line in first_rounds}) == 1
+
+
+def test_a_torch_only_encoder_trains_on_the_step_engine(tmp_path, site):
+    source = "from tests.support.parts import TorchOnlyGru as Plugin"
+    install_plugin(site, "gpu_gru", "encoder", "gru", source, "width: 32")
+    settings = ["encoder=gru", "actions=pruned", "loader.events=60000", "horizon=200", "agent.rounds=10"]
+    verdict = train(tmp_path / "run", *settings)
+    assert (verdict["engine"], verdict["verdict"]) == ("step", "pass")
+    refused = foxrl(*settings, "engine=fused", f"hydra.run.dir={tmp_path / 'fused'}")
+    assert refused.status == 2 and "encoder=gru has no device header" in refused.err
+
+
+def test_the_real_es_hour_trains_fused(tmp_path, real_data):
+    data = ["loader=mbp10", f"loader.path={real_data / 'es'}", "loader.snapshot_interval=10", "horizon=60"]
+    verdict = train(tmp_path, *MAMBA, *data, "actions=pruned", "engine=fused")
+    assert verdict["engine"] == "fused" and verdict["return_vs_random_ema"] > 0
+
+
+@pytest.mark.parametrize(
+    "imports",
+    ["import pycuda.driver; pycuda.driver.init(); import torch", "import torch; torch.ones(1).cuda()"],
+)
+def test_either_import_order(tmp_path, imports):
+    arguments = [*TINY, *MAMBA, "engine=fused"]
+    run = f"{imports}; from foxrl.cli.main import main; raise SystemExit(main())"
+    result = python("-c", run, *arguments, f"hydra.run.dir={tmp_path / 'new'}")
+    assert result.status == 0 and "PyCUDA" not in result.err, result.err
+    assert verdict_in(tmp_path / "new") == train(tmp_path / "here", *arguments)
+
+
+def test_importing_everything_makes_no_context():
+    script = (
+        "import torch, foxrl.run.job; from foxrl import registry, slots\n"
+        "[plugin.load() for slot in slots.SLOTS for plugin in registry.installed(slot)]\n"
+        "assert not torch.cuda.is_initialized() and not torch._C._cuda_hasPrimaryContext(0)"
+    )
+    assert python("-c", script).status == 0
