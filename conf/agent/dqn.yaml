@@ -1,21 +1,21 @@
-rounds: 20
+rounds: 20               # each plays a batch of episodes, and then learns
 episodes_per_round: 64
-updates_per_round: null
-batch_size: 512
-stretch: 45
+updates_per_round: null  # null: one for every 400 training rows, from 25 to 200
+batch_size: 512          # transitions an update; null: as many whole episodes as a round plays
+stretch: 45              # consecutive transitions that share one context, for encoders with memory
 replay_episodes: 2048
 gamma: 0.97
 n_step: 1
 double_q: false
-target_every: 20
-optimizer: adamw
-lr: 0.003
-final_lr_share: 0.1
-weight_decay: 0.01
-grad_clip: 1.0
-averaging: 0.005
-reward_scale: null
-terminal_reward: false
-validate_every: 2
-check_every: 50
-stop_on_kill: false
+target_every: 20         # updates between copies of the whole network
+optimizer: adamw         # or sgd
+lr: 0.005
+final_lr_share: 0.1      # the rate falls linearly to this share of lr
+weight_decay: 0.05
+grad_clip: 1.0           # elementwise
+averaging: 0.005         # the policy is a moving average of the weights, at this rate; 1 is no average
+reward_scale: null       # ticks a unit of value; null: a typical return on the training span
+terminal_reward: false   # pay an episode's whole result on its last step
+validate_every: 2        # rounds
+check_every: 50          # episodes between checks of the kill criteria
+stop_on_kill: false      # stop at the first check that fails

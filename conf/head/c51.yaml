@@ -1,7 +1,8 @@
 atoms: 51
-vmin: -5.0
+vmin: -5.0         # the support, in units of agent.reward_scale
 vmax: 5.0
-action_gap: 0.8
-mean_weight: 10.0
-loss_knee: null
+action_gap: 0.7    # the share of an action's disadvantage that is added to its reward
+mean_weight: 30.0  # of the mean's squared error, beside the cross-entropy
+loss_knee: null    # compresses returns below minus this, and so understates losses
 init_gain: 0.1
+init_spread: 0.7   # the deviation of the starting distribution; null starts it uniform

@@ -11,6 +11,8 @@ from foxrl.learn import losses
 from foxrl.plugins.head.linear import LinearHead
 from foxrl.slots import DeviceCode, Lesson
 
+_LOWEST_START_LOGIT = -12.0  # so that the tails can still grow
+
 
 class C51(LinearHead):
     """For each action, a distribution of returns over fixed atoms."""
@@ -29,6 +31,7 @@ class C51(LinearHead):
         mean_weight: NonNegativeFloat,
         loss_knee: PositiveFloat | None,
         init_gain: PositiveFloat,
+        init_spread: PositiveFloat | None,
     ) -> None:
         super().__init__(inputs, actions, atoms, init_gain)
         if vmin >= vmax:
@@ -36,6 +39,10 @@ class C51(LinearHead):
         self.atoms, self.vmin, self.vmax, self.loss_knee = atoms, vmin, vmax, loss_knee
         self.action_gap, self.mean_weight = action_gap, mean_weight
         self.register_buffer("support", torch.linspace(vmin, vmax, atoms))
+        if init_spread:
+            # From a uniform start, most of the training would go into narrowing the distribution.
+            bell = -(self.support / init_spread).square() / 2
+            self.linear.bias.data.copy_(bell.clamp(min=_LOWEST_START_LOGIT).repeat(actions))
 
     def values(self, outputs: Tensor) -> Tensor:
         return outputs.softmax(-1) @ self.support

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from foxrl.judge.intervals import Blocks
+from foxrl.judge.verdict import judge
+from foxrl.kernels.layout import ACCOUNT
+from foxrl.market.records import DAY_NS
+from foxrl.sim.environment import Outcome
+
+HORIZON = 20
+
+
+def overlapping(rows, row_ns=None):
+    starts = np.arange(rows - HORIZON + 1)
+    blocks = Blocks(starts, HORIZON, np.arange(rows) if row_ns is None else row_ns, key=0)
+    return blocks, lambda row_rewards: np.asarray(row_rewards, float)[starts[:, None] + np.arange(HORIZON)]
+
+
+def verdict_on(row_rewards, rule_rewards=0.0):
+    blocks, episodes = overlapping(len(row_rewards))
+    rewards = {"policy": row_rewards, "flat": 0 * row_rewards, "rule": 0 * row_rewards + rule_rewards}
+    outcomes = {name: Outcome(np.zeros(1, ACCOUNT), episodes(values)) for name, values in rewards.items()}
+    return judge(outcomes, blocks, "flat", ["flat", "rule"], "ticks")
+
+
+@pytest.mark.parametrize("horizons", [10, 40])
+def test_the_interval_covers_the_truth_95_times_in_100(horizons):
+    blocks, episodes = overlapping(horizons * HORIZON)
+    random = np.random.default_rng(horizons)
+    estimates = [blocks.estimate(episodes(random.standard_t(5, horizons * HORIZON))) for _ in range(1500)]
+    assert 0.93 <= np.mean([low <= 0 <= high for _, low, high in estimates]) <= 0.97
+
+
+def test_a_few_lucky_trades_do_not_pass():
+    rewards = np.zeros(50 * HORIZON)
+    rewards[[110, 310, 510, 710]] = 5
+    assert verdict_on(rewards)["verdict"] == "fail"
+
+
+@pytest.mark.parametrize(
+    ("horizons", "edge", "expected"),
+    [(10, 1, "pass"), (10, 0, "fail"), (10, -1, "fail"), (9, 1, "inconclusive"), (1, 1, "inconclusive")],
+)
+def test_the_verdict(horizons, edge, expected):
+    rewards = edge + np.random.default_rng(0).standard_normal(horizons * HORIZON)
+    verdict = verdict_on(rewards)
+    assert (verdict["verdict"], verdict["test_blocks"]) == (expected, horizons)
+    assert verdict["beats_best_rule"] == (expected == "pass")
+    assert verdict["test"]["policy"]["mean"] == pytest.approx(
+        np.convolve(rewards, np.ones(HORIZON), "valid").mean()
+    )
+
+
+def test_differences_are_paired():
+    """Each alone is lost in the noise that they share."""
+    noise = 50 * np.random.default_rng(0).standard_normal(30 * HORIZON)
+    verdict = verdict_on(noise + 0.01, noise)
+    assert verdict["test"]["policy"]["low"] < verdict["test"]["rule"]["mean"]
+    assert verdict["policy_minus"]["rule"]["low"] == pytest.approx(0.2)
+
+
+def test_blocks_are_whole_days_where_there_are_enough():
+    def blocks_for(rows_a_day):
+        row_ns = np.repeat(np.arange(len(rows_a_day)) * DAY_NS, rows_a_day)
+        blocks = overlapping(len(row_ns), row_ns)[0]
+        return blocks.are_days, blocks.count
+
+    assert blocks_for([3, *[100] * 5, 7, *[100] * 6]) == (True, 11)
+    assert blocks_for([100] * 9) == (False, 45)

@@ -1,0 +1,52 @@
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foxrl.learn.replay import Experience, Replay
+
+
+def numbered(first_episode, episodes, horizon):
+    """Each observation is its episode and step, and each reward is one."""
+    grid = torch.cartesian_prod(torch.arange(episodes) + first_episode, torch.arange(horizon))
+    observations = grid.view(episodes, horizon, 2).float()
+    return Experience(observations, observations[..., 1] % 9, torch.ones(episodes, horizon))
+
+
+def sample(replay, count, length, context):
+    return replay.stretches(*replay.draw(np.random.default_rng(0), 1, count, length)[0], length, context)
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 25), st.integers(1, 4))
+def test_each_step_comes_with_its_context_and_its_successor(horizon, length, context, n_step):
+    length = min(length, horizon)
+    replay = Replay(3, horizon, 2, 0.5, n_step, torch.device("cpu"))
+    replay.add(numbered(0, 3, horizon))
+    batch = sample(replay, 50, length, context)
+    step = batch.observations[..., 1].gather(1, batch.steps)
+    now, following, learnt = step[:, :length], step[:, -length:], batch.weight > 0
+    left = (horizon - now).clamp(max=n_step)
+
+    assert learnt.any(1).all()
+    assert (batch.steps[:, :length] >= now.clamp(max=context - 1))[learnt].all()
+    assert (batch.action == now % 9)[learnt].all()
+    assert (batch.reward == 2 - 2 * 0.5**left)[learnt].all()
+    assert (batch.discount == (now + n_step < horizon) * 0.5**n_step)[learnt].all()
+    assert (following == now + n_step)[learnt & (batch.discount > 0)].all()
+
+
+def test_every_step_is_as_likely_as_any_other():
+    replay = Replay(1, 30, 2, 0.5, 1, torch.device("cpu"))
+    replay.add(numbered(0, 1, 30))
+    batch = sample(replay, 40_000, 10, 4)
+    steps = batch.observations[..., 1].gather(1, batch.steps)[:, :10][batch.weight > 0]
+    counts = steps.long().bincount()
+    assert len(counts) == 30 and counts.max() < 1.06 * counts.min()
+
+
+def test_the_oldest_episodes_make_room():
+    replay = Replay(5, 4, 2, 0.5, 1, torch.device("cpu"))
+    replay.add(numbered(10, 3, 4))
+    assert sample(replay, 200, 1, 1).observations[..., 0].unique().tolist() == [10, 11, 12]
+    replay.add(numbered(13, 3, 4))
+    assert sample(replay, 200, 1, 1).observations[..., 0].unique().tolist() == [11, 12, 13, 14, 15]

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foxrl.market.events import PRICE
+from foxrl.sim.draws import uniform
+from foxrl.sim.orders import Order
+from tests.support.books import book, rough_tape, tape
+from tests.support.parts import environment_of, market_of, replay_orders
+
+HORIZON = 30
+seeds, latencies, sizes = st.integers(0, 999), st.sampled_from([0, 500, 20_000]), st.sampled_from([1, 3, 40])
+
+
+def random_play(seed, records=None, steps=HORIZON, **terms):
+    market = market_of(rough_tape(seed, 150) if records is None else records, 2)
+    orders = np.random.default_rng(seed).integers(9, size=(20, HORIZON))
+    return market, *replay_orders(environment_of(market, HORIZON, **terms), np.arange(20), orders[:, :steps])
+
+
+@given(seeds, latencies, sizes)
+def test_rewards_sum_to_cash_less_fees_and_the_limit_holds(seed, latency_us, lots):
+    _, episodes, observations, _ = random_play(
+        seed, fee=0.3, latency_us=latency_us, lots=lots, max_position=2 * lots
+    )
+    accounts = episodes.accounts
+    assert not accounts["position"].any() and accounts["lots_traded"].any()
+    assert episodes.outcome().returns == pytest.approx(
+        accounts["cash"] - 0.3 * accounts["lots_traded"], abs=1e-3
+    )
+    assert np.isfinite(observations).all() and np.abs(observations[..., 8]).max() <= 1
+
+
+@given(seeds, latencies, st.integers(1, HORIZON - 1))
+def test_rewards_so_far_are_cash_plus_the_position_at_the_mid(seed, latency_us, steps):
+    market, episodes, _, _ = random_play(seed, steps=steps, latency_us=latency_us, lots=3)
+    mid = market.touch[np.arange(20) + steps, :, PRICE].mean(1)
+    worth = episodes.accounts["cash"] + episodes.accounts["position"] * mid
+    np.testing.assert_array_equal(episodes.rewards[:, :steps].sum(1), worth)
+
+
+@given(seeds, latencies)
+def test_a_price_level_changes_no_result(seed, latency_us):
+    """Even a negative one."""
+    high, low = (
+        random_play(seed, rough_tape(seed, 150, around), latency_us=latency_us)[1] for around in (10**8, -7)
+    )
+    np.testing.assert_array_equal(high.rewards, low.rewards)
+
+
+@given(seeds, latencies, st.integers(20, HORIZON - 1))
+def test_nothing_after_a_row_changes_anything_up_to_it(seed, latency_us, row):
+    records = rough_tape(seed, 150)
+    last_seen = np.flatnonzero(records["flags"])[market_of(records, 2).row_book[row]]
+    future = rough_tape(seed + 1, 150, around=110)
+    future["ts_recv"] += records["ts_recv"][last_seen] - future["ts_recv"][0]
+    altered = np.concatenate([records[: last_seen + 1], future])
+    (_, one, seen_one, _), (_, other, seen_other, _) = (
+        random_play(seed, version, latency_us=latency_us, lots=3) for version in (records, altered)
+    )
+    for start in range(20):
+        steps = row - start
+        np.testing.assert_array_equal(one.rewards[start, :steps], other.rewards[start, :steps])
+        np.testing.assert_array_equal(seen_one[start, : steps + 1, 8:], seen_other[start, : steps + 1, 8:])
+
+
+def test_the_state_shows_the_working_order():
+    books = [book({100: 5, 99: 7}, {101: 5}) for _ in range(6)]
+    environment = environment_of(market_of(tape(*books)), 4)
+    observations = replay_orders(environment, [0], [[Order.BUY_AT_SECOND, Order.SELL, Order.WAIT]])[1][0]
+    assert environment.inputs[8:11] == ("position", "step_normalized", "order_side")
+    np.testing.assert_allclose(observations[1:, 8:], [[0, 0.25, 1, 0.25, np.log(8) / 5], [-1, 0.5, 0, 0, 0]])
+
+
+def test_an_episode_cannot_leave_the_rows():
+    environment = environment_of(market_of(rough_tape(0, 50)), HORIZON)
+    with pytest.raises(ValueError, match="leave"):
+        environment.open_accounts(np.array([len(environment.market) - HORIZON]))
+
+
+def test_draws_are_uniform_and_unrelated():
+    draws = np.array([[[uniform(7, e, s, i) for i in range(4)] for s in range(100)] for e in range(100)])
+    assert np.histogram(draws, 10, (0, 1))[0] == pytest.approx([4000] * 10, rel=0.06)
+    for axis in range(3):
+        assert abs(np.corrcoef(draws.ravel(), np.roll(draws, 1, axis).ravel())[0, 1]) < 0.02

@@ -1,0 +1,173 @@
+"""Hand-worked books. Each finished book after the first is a decision row."""
+
+import numpy as np
+import pytest
+
+from foxrl.sim.environment import Steering
+from foxrl.sim.orders import Order
+from tests.support.books import book, tape, trade
+from tests.support.parts import environment_of, market_of, replay_orders
+
+WAIT, BUY, BID, BID2, SELL, OFFER, OFFER2, FLATTEN, WORK_OUT = Order
+
+
+def usual(at=None, bid_size=10):
+    return book({100: bid_size, 99: 10}, {101: 10, 102: 10}, at)
+
+
+def mirrored(records):
+    """The same tape seen from the other side: every buy is a sell."""
+    flipped, levels = records.copy(), records["levels"]
+    flipped["levels"]["price"] = np.where(levels["size"] > 0, -levels["price"], levels["price"])[..., ::-1]
+    flipped["levels"]["size"] = levels["size"][..., ::-1]
+    flipped["price"] = -records["price"]
+    flipped["side"] = np.select([records["side"] == b"A", records["side"] == b"B"], [b"B", b"A"], b"N")
+    return flipped
+
+
+@pytest.fixture(params=[1, -1], ids=["buying", "selling"])
+def play(request):
+    """Gives the position after each order, and the last account, as a buyer would see them."""
+    side = request.param
+    swap = {BUY: SELL, BID: OFFER, BID2: OFFER2, SELL: BUY, OFFER: BID, OFFER2: BID2} if side < 0 else {}
+
+    def play(records, orders, close=False, steering=None, alpha=None, **terms):
+        records = tape(usual(at=-100), *records, *([] if close else [usual(at=900)]))
+        market = market_of(records if side > 0 else mirrored(records), alpha=alpha)
+        environment = environment_of(market, len(orders) + (not close), **terms)
+        orders = [swap.get(order, order) for order in orders]
+        steps = [replay_orders(environment, [0], [orders[: n + 1]], steering)[0] for n in range(len(orders))]
+        return [side * int(step.accounts["position"][0]) for step in steps], steps[-1].accounts[0]
+
+    play.side = side
+    return play
+
+
+def paid(account):
+    return -account["cash"]
+
+
+def test_a_market_order_walks_the_book_and_stops_at_its_end(play):
+    positions, account = play([usual(0), usual()], [BUY], lots=25)
+    assert positions == [20] and paid(account) == 10 * 101 + 10 * 102
+
+
+def test_taken_size_is_not_offered_again_until_the_book_refreshes(play):
+    records = [usual(0), usual(0.1), usual(0.2), usual(5)]
+    both_meet_one_book = play(records, [BUY, BUY, WAIT], lots=8, max_position=16, latency_us=500)[1]
+    each_meets_its_own = play(records, [BUY, BUY, WAIT], lots=8, max_position=16)[1]
+    assert paid(both_meet_one_book) == 10 * 101 + 6 * 102
+    assert paid(each_meets_its_own) == 16 * 101
+
+
+def test_the_position_limit_stops_an_order(play):
+    assert play([usual() for _ in range(6)], [BUY, BUY, SELL, SELL, FLATTEN])[0] == [1, 1, 0, -1, 0]
+
+
+def test_we_pay_the_price_that_the_order_meets(play):
+    records = [usual(0), book({104: 5}, {105: 5}, at=0.5), usual(0.6), usual(5)]
+    assert paid(play(records, [BUY, WAIT, WAIT], latency_us=499)[1]) == 101
+    positions, account = play(records, [BUY, WAIT, WAIT], latency_us=500)
+    assert paid(account) == 105
+    assert positions == [0, 1, 1]  # the decision at 0.5 ms cannot yet know of the fill
+
+
+def test_without_latency_an_order_meets_the_book_it_saw(play):
+    assert paid(play([usual(0), book({104: 5}, {105: 5}, at=0)], [BUY])[1]) == 101
+
+
+@pytest.mark.parametrize("bad", [({100: 5}, {}), ({101: 5}, {101: 5}), ({103: 5}, {99: 5})], ids=str)
+def test_nothing_fills_on_a_one_sided_locked_or_crossed_book(play, bad):
+    records = [usual(0), book(*bad, at=0.2), trade(90, 99, "A", at=0.7), usual(5)]
+    assert play(records, [BUY], latency_us=500)[0] == [0]
+    assert play(records, [BID])[0] == [0]
+
+
+def test_partial_fills_add_up(play):
+    records = [usual(0), trade(100, 12, "A"), usual(), trade(100, 4, "A"), usual()]
+    positions, account = play(records, [BID, WAIT], lots=5)
+    assert positions == [2, 5] and paid(account) == 500
+
+
+def test_reaching_the_front_is_no_fill(play):
+    assert play([usual(0), trade(100, 10, "A"), usual(), trade(100, 1, "A"), usual()], [BID, WAIT])[0] == [
+        0,
+        1,
+    ]
+
+
+def test_only_a_level_smaller_than_the_queue_moves_us_up(play):
+    records = [usual(0), usual(bid_size=30), usual(bid_size=12), usual(bid_size=4), usual(bid_size=50)]
+    assert [play(records, [BID] + [WAIT] * n)[1]["ahead"] for n in range(4)] == [10, 10, 4, 4]
+
+
+@pytest.mark.parametrize(
+    ("event", "position"),
+    [
+        (trade(99, 1, "A"), 5),
+        (trade(99.5, 1, "A"), 5),
+        (book({98: 5}, {99: 1}), 5),
+        (trade(100.5, 99, "A"), 0),
+        (trade(100, 99, "B"), 0),
+        (trade(99, 99, "N"), 0),
+    ],
+    ids=["through", "through off the grid", "far quote", "short of us", "our own side", "no side"],
+)
+def test_what_fills_at_our_price(play, event, position):
+    positions, account = play([usual(0), event, usual()], [BID], lots=5)
+    assert positions == [position] and paid(account) == 100 * position
+
+
+def test_a_price_below_the_tenth_level_keeps_its_queue_and_a_missing_one_has_none(play):
+    above = book(dict.fromkeys(range(120, 110, -1), 1), {121: 1})
+    assert play([usual(0), above], [BID])[1]["ahead"] == 10
+    assert play([usual(0), book({101: 1, 99: 1}, {102: 1})], [BID])[1]["ahead"] == 0
+
+
+@pytest.mark.parametrize(
+    ("second", "price", "ahead"),
+    [(WAIT, 100, 3), (BID, 100, 3), (BID2, 99, 10), (SELL, 0, 0), (FLATTEN, 0, 0), (WORK_OUT, 0, 0)],
+)
+def test_what_keeps_a_place_in_the_queue(play, second, price, ahead):
+    account = play([usual(0), trade(100, 7, "A"), usual(), usual()], [BID, second])[1]
+    assert (play.side * account["working_price"], account["ahead"]) == (price, ahead)
+
+
+def test_an_order_can_fill_while_its_cancel_travels(play):
+    records = [usual(0), usual(10), trade(99, 1, "A", at=10.2), usual(20)]
+    assert play(records, [BID, BID2])[1]["lots_traded"] == 0
+    assert paid(play(records, [BID, BID2], latency_us=500)[1]) == 100
+
+
+def test_a_trade_before_our_arrival_does_not_fill_us(play):
+    assert play([usual(0), trade(99, 1, "A", at=0.2), usual(20)], [BID], latency_us=500)[0] == [0]
+
+
+def test_flattening_by_limit_earns_the_spread_back(play):
+    positions, account = play([usual(0), usual(), trade(101, 11, "B"), usual()], [BUY, WORK_OUT])
+    assert positions == [1, 0] and account["cash"] == 0
+
+
+def test_the_close_pays_a_penalty_beyond_the_book(play):
+    account = play([usual(0), book({100: 2, 98: 1}, {101: 5})], [BUY], close=True, lots=5)[1]
+    assert account["cash"] == -5 * 101 + 2 * 100 + 98 + 2 * (98 - 2) and account["lots_traded"] == 10
+
+
+def test_a_close_that_meets_a_crossed_book_pays_the_penalty(play):
+    records = [usual(0), usual(10), book({200: 5}, {101: 5}, at=10.1), usual(20)]
+    assert play(records, [BUY], close=True, latency_us=500)[1]["cash"] == -101 + (100 - 2)
+
+
+def test_the_gate_blocks_only_orders_that_add_risk(play):
+    records, orders, closed = [usual() for _ in range(5)], [BUY, BUY, SELL, SELL], Steering(threshold=0.8)
+
+    def sure_at_first(row_ns):
+        return np.where(row_ns == row_ns[0], -3.0, 0.1)
+
+    assert play(records, orders, steering=closed, alpha=sure_at_first, max_position=2)[0] == [1, 1, 0, 0]
+    assert play(records, orders, steering=closed, max_position=2)[0] == [1, 2, 1, 0]  # off without an alpha
+
+
+@pytest.mark.parametrize(("attenuation", "lots"), [(1.0, 4), (0.7, 3), (0.1, 1)])
+def test_attenuation_sizes_orders(play, attenuation, lots):
+    assert play([usual(), usual()], [BUY], steering=Steering(attenuation=attenuation), lots=4)[0] == [lots]
