@@ -10,6 +10,7 @@ defaults:
   - controller: none
   - agent: dqn
   - experiment: null
+  - optional experiment/head@head: ${experiment}_${head}
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

@@ -2,7 +2,6 @@
 # The settings and schedule of foxrl's predecessor: a linear head that takes one SGD step on each of 1,000
 # episodes. It checks that the machinery is alive, and is not expected to pass.
 defaults:
-  - optional /smoke_head@_global_.head: ${head}
   - override /encoder: identity
   - override /head: scalar
   - override /selector: ${foxrl_if_equal:${head},c51,thompson,epsilon}

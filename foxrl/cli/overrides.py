@@ -17,7 +17,7 @@ from foxrl.slots import SLOTS
 
 # Their values are taken as typed, not as Hydra's grammar.
 _PATH_KEYS = ("loader.path", "hydra.run.dir", "hydra.sweep.dir")
-_TEXT_KEYS = (*_PATH_KEYS, "loader.symbol")
+_TEXT_KEYS = (*_PATH_KEYS, "loader.symbol", "experiment")
 
 
 class Command(NamedTuple):
@@ -51,7 +51,7 @@ def parse_command(arguments: Sequence[str]) -> Command:
         given.config_dir
     )
 
-    overrides = [_parse(text, is_sweep) for text in given.overrides]
+    overrides = [_parse(text, is_sweep) for text in given.overrides if text != "experiment=null"]
     for override in overrides:
         if override.is_sweep_override() and not is_sweep:
             raise FoxrlError(f"{override.input_line} has several values. Add -m to sweep over them.")
@@ -66,13 +66,13 @@ def _parse(text: str, is_sweep: bool) -> Override:
         raise FoxrlError(f"'{text}' is neither a command nor a key=value setting. See foxrl --help.")
     bare_key = key.lstrip("+")
     if bare_key in _TEXT_KEYS and value != "null" and not value.startswith(("'", '"')):
-        several = is_sweep and bare_key.startswith("loader.") and not os.path.exists(value)  # noqa: PTH110
+        several = is_sweep and not bare_key.startswith("hydra.") and not os.path.exists(value)  # noqa: PTH110
         values = value.split(",") if several else [value]
         expand = os.path.expanduser if bare_key in _PATH_KEYS else str
         spellings = [f"{key}={','.join(_quoted(expand(one)) for one in values)}"]
     else:
         spellings = [text, f"{key}={_quoted(value)}"]
-    for spelling in spellings:
+    for spelling in spellings if bare_key else ():
         with suppress(HydraException):
             return OverridesParser.create().parse_overrides([spelling])[0]
     raise FoxrlError(f"Cannot read '{text}'. Settings look like key=value, or group.key=value.")

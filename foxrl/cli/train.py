@@ -101,4 +101,6 @@ def _explained(error: Exception) -> FoxrlError:
     if isinstance(error, MissingConfigException) and error.missing_cfg_file and error.options:
         group, _, name = error.missing_cfg_file.rpartition("/")
         return FoxrlError(f"There is no {group} named '{name}'. {suggest(name, error.options)}")
+    if isinstance(error, OmegaConfBaseException) and error.full_key:
+        return FoxrlError(f"{error.full_key} cannot be resolved: {str(error).splitlines()[0]}")
     return FoxrlError(" ".join(str(error).strip().splitlines()[:2]))

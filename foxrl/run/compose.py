@@ -17,9 +17,11 @@ from foxrl.slots import SLOTS
 
 def register_with_hydra() -> None:
     """Hydra has no entry-point discovery, so other people's plugins go into its ConfigStore."""
-    for plugin in (plugin for slot in SLOTS for plugin in registry.installed(slot) if not plugin.is_built_in):
-        with suppress(FoxrlError, OmegaConfBaseException):  # a broken plugin is reported if it is chosen
-            ConfigStore.instance().store(group=plugin.slot, name=plugin.name, node=plugin.defaults())
+    for slot in SLOTS:
+        for name in {plugin.name for plugin in registry.installed(slot) if not plugin.is_built_in}:
+            # A broken plugin, or a name that two offer, is reported only if it is chosen.
+            with suppress(FoxrlError, OmegaConfBaseException):
+                ConfigStore.instance().store(group=slot, name=name, node=registry.find(slot, name).defaults())
     token = secrets.token_hex(3)  # keeps apart runs that start in the same second
     OmegaConf.register_new_resolver("foxrl_token", lambda: token, replace=True)
     OmegaConf.register_new_resolver(

@@ -1,0 +1,33 @@
+# Each target sets up what it needs in .venv, from the pins in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint install install-cuda
+
+demo: install
+	$(BIN)/foxrl head=c51 encoder=mamba2 actions=pruned
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install: .venv/installed
+install-cuda: .venv/installed-cuda
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("foxrl needs Python 3.11 to 3.13. Name one: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv. The first time, torch makes this a matter of minutes."
+	$(INSTALL) .
+	@touch $@
+
+.venv/installed-%: .venv/installed
+	$(INSTALL) '.[$*]'
+	@touch $@

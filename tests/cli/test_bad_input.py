@@ -1,0 +1,112 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.books import dbn_bytes, rough_tape, zstd
+from tests.support.command import TINY, foxrl
+
+
+def refusal(*arguments):
+    result = foxrl(*arguments)
+    message = result.err[result.err.index("error: ") :]
+    assert result.status == 2 and len(message) < 500 and not any(Path().rglob("verdict.json"))
+    return message
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("encoder=mamba", "no encoder named 'mamba'. Did you mean mamba2?"),
+        ("-m head=c51,c52", "no head named 'c52'"),
+        ("experiment=smok", "Did you mean smoke?"),
+        ("horizn=5", "no setting horizn. Did you mean horizon?"),
+        ("heads=c51", "Did you mean head?"),
+        ("agent.gama=0.9", "Did you mean agent.gamma?"),
+        ("+agent.gama=0.9", "no setting agent.gama"),
+        ("+horizn=5", "no setting horizn"),
+        ("loader.path=data", "goes with loader=mbp10"),
+        ("loader=mbp10", "loader.path has no value"),
+        ("loader=mbp10 loader.path=", "loader.path= is not possible"),
+        ("~horizon", "horizon has no value"),
+        ("~encoder", "needs"),
+        ("trian", "neither a command nor"),
+        ("--fast", "unrecognized arguments: --fast"),
+        ("=3", "Cannot read"),
+        ("seed=1,2", "Add -m"),
+        ("seed=${nothing}", "seed cannot be resolved"),
+        ("horizon=0", "horizon=0 is not possible. It should be greater than or equal to 1"),
+        ("horizon=1.5", "horizon=1.5 is not possible"),
+        ("horizon=true", "should be a number"),
+        ("horizon=null", "horizon=null is not possible"),
+        ("fee_ticks=nan", "fee_ticks=nan is not possible"),
+        ("latency_us=-1", "latency_us=-1"),
+        ("engine=gpu", "'auto', 'fused', 'step' or 'cpu'"),
+        ("loader.market=calm", "'clear', 'noisy' or 'nosignal'"),
+        ("agent.gamma=1.5", "agent.gamma=1.5"),
+        ("test_share=0.9", "no rows to train on"),
+        ("head=c51 head.vmin=9", "must be below head.vmax"),
+        ("head=c51 head.atoms=65", "head.atoms=65"),
+        ("encoder=mamba2 encoder.heads=5", "multiple of encoder.heads"),
+        ("task.lots=3 task.max_position=2", "no order could fill"),
+        ("agent.replay_episodes=3", "cannot hold one round"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_data_loads(arguments, said, monkeypatch):
+    monkeypatch.setattr("foxrl.run.job.load_world", None)
+    assert said in refusal(*arguments.split())
+    assert not any(Path().glob("outputs/*/*"))
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (None, "holds no MBP-10 files"),
+        (zstd(dbn_bytes(rough_tape(0)))[:-9], "day.dbn.zst is cut short"),
+        (dbn_bytes(rough_tape(0), schema="trades"), "holds the trades schema"),
+        (dbn_bytes(rough_tape(0, 5000)), "These would fit: horizon="),
+    ],
+    ids=["no files", "cut", "schema", "too few rows"],
+)
+def test_bad_data_is_refused_and_leaves_the_folder_free(content, said):
+    Path("data").mkdir()
+    if content:
+        Path("data/day.dbn.zst").write_bytes(content)
+    assert said in refusal("loader=mbp10", "loader.path=data", "hydra.run.dir=run")
+    assert not Path("run").exists()
+
+
+def test_a_missing_path():
+    assert "nowhere does not exist" in refusal("loader=mbp10", "loader.path=nowhere")
+
+
+@pytest.mark.parametrize(
+    "where", [["hydra.run.dir=file/run"], ["hydra.run.dir=file"], ["-m", "hydra.sweep.dir=file/x"]]
+)
+def test_an_output_folder_that_cannot_be_made(where):
+    Path("file").write_text("mine")
+    assert "Cannot write to the output folder" in refusal(*TINY, *where)
+    assert Path("file").read_text() == "mine"
+
+
+def test_a_read_only_output_folder(monkeypatch):
+    Path("run").mkdir(mode=0o555)
+    if os.geteuid() == 0:  # no mode stops root
+        monkeypatch.setattr("foxrl.run.folder.os.access", lambda path, mode: False)
+    assert "permission denied" in refusal(*TINY, "hydra.run.dir=run")
+
+
+@pytest.mark.parametrize("head", ["scalar", "c51"])
+def test_nan_in_training(head):
+    assert "Lower agent.lr" in refusal(*TINY, f"head={head}", "agent.lr=1e30")
+
+
+def test_more_memory_than_there_is():
+    assert "Out of memory" in refusal(*TINY, "agent.rounds=1e12", "agent.replay_episodes=1e12")
+
+
+@pytest.mark.parametrize("engine", ["fused", "step"])
+def test_a_gpu_engine_without_cuda(engine, monkeypatch):
+    monkeypatch.setattr("torch.version.cuda", None)
+    message = refusal(f"engine={engine}")
+    assert "pip install '.[cuda]'" in message and "engine=cpu can" in message

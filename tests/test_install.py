@@ -1,0 +1,95 @@
+"""foxrl installed away from its checkout. Its dependencies are borrowed, so that nothing is downloaded."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import TINY, verdict_in
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parents[1]
+PIP_INSTALL = [
+    "-m",
+    "pip",
+    "install",
+    "--no-deps",
+    "--no-index",
+    "--no-build-isolation",
+    "--ignore-installed",
+]
+
+
+def run(*command, cwd):
+    done = subprocess.run([*map(str, command)], cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def source(tmp_path):
+    copy = tmp_path / "source"
+    for name in ("foxrl", "conf"):
+        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, copy)
+    return copy
+
+
+def as_wheel(source):
+    run(sys.executable, "-m", "build", "--no-isolation", cwd=source)  # by way of the source archive
+    return next((source / "dist").glob("*.whl"))
+
+
+def as_git_url(source):
+    run("git", "init", cwd=source)
+    run("git", "add", ".", cwd=source)
+    run(
+        "git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Test", cwd=source
+    )
+    return f"git+{source.as_uri()}"
+
+
+def outside_plugin(folder):
+    (folder / "src/their_gru").mkdir(parents=True)
+    shutil.copy(ROOT / "foxrl/plugins/encoder/mlp.py", folder / "src/their_gru/__init__.py")
+    (folder / "src/their_gru/theirs.yaml").write_text("{width: 4, layers: 1, stack: 2}")
+    (folder / "pyproject.toml").write_text(
+        '[project]\nname = "their-gru"\nversion = "1"\n[project.entry-points."foxrl.encoder"]\n'
+        'theirs = "their_gru:Mlp"\n[tool.setuptools.package-data]\n"*" = ["*.yaml"]\n'
+    )
+    return folder
+
+
+@pytest.mark.parametrize(("package", "plugin_flags"), [(as_wheel, []), (as_git_url, ["-e"])])
+def test_it_trains_from_an_empty_folder(tmp_path, source, package, plugin_flags):
+    home, empty = tmp_path / "venv", tmp_path / "empty"
+    venv.create(home)
+    empty.mkdir()
+    (site,) = home.glob("lib/python*/site-packages")
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    run(
+        home / "bin/python",
+        *PIP_INSTALL,
+        package(source),
+        *plugin_flags,
+        outside_plugin(tmp_path / "plugin"),
+        cwd=empty,
+    )
+
+    shipped = {path.relative_to(site / "foxrl") for path in (site / "foxrl").rglob("*")}
+    for folder, base in ((ROOT / "foxrl", ROOT / "foxrl"), (ROOT / "conf", ROOT)):
+        wanted = (path for path in folder.rglob("*") if path.suffix in (".py", ".yaml", ".cu", ".cuh"))
+        assert {path.relative_to(base) for path in wanted} <= shipped
+
+    shutil.rmtree(source)
+    assert run(home / "bin/python", "-c", "import foxrl; print(foxrl.__file__)", cwd=empty).startswith(
+        str(site)
+    )
+    run(home / "bin/foxrl", *TINY, "encoder=theirs", "hydra.run.dir=run", cwd=empty)
+    assert verdict_in(empty / "run")["steps"] > 0
