@@ -58,7 +58,7 @@ def rollout(weights: Weights, features: Array, mid: Array, starts: Array, key: A
     def play(carry: Any, step: Array) -> tuple[Any, Any]:
         position, memory = carry
         rows = starts + step
-        own = jnp.zeros((len(rows), 5)).at[:, 0].set(position).at[:, 1].set(step / horizon)
+        own = jnp.zeros((len(rows), 6)).at[:, 0].set(position).at[:, 1].set(step / horizon)
         observation = jnp.concatenate([features[rows], own], 1)
         outputs, memory = logits(weights, observation, memory, step)
         levels = jax.random.uniform(jax.random.fold_in(key, step), (*outputs.shape[:2], 1))

@@ -3,7 +3,8 @@
     python -m benchmarks.rollout
 
 Nine actions, 51 atoms, Thompson selection, 600 steps, on the noisy market. Both sides record every
-observation, action and reward on the device. foxrl's time includes opening the accounts and packing the weights.
+observation, action and reward on the device. foxrl's time includes opening the accounts and
+packing the weights.
 """
 
 import os
@@ -28,6 +29,7 @@ from foxrl.run.plan import Plan, build_network
 from foxrl.run.world import load_world
 from foxrl.sim.environment import Episodes, Steering
 
+VARIED_ACTIONS = ["head.init_gain=1", "head.init_spread=null"]
 STEERING = Steering(key=1, exploration=0.0)
 
 
@@ -59,8 +61,8 @@ def check(engine: FusedEngine, network: Network, weights: jax_rollout.Weights, s
 
 
 def measure(encoder: str) -> None:
-    overrides = ["loader.market=noisy", "head=c51", "head.init_gain=1", "selector=thompson", "engine=fused"]
-    plan = Plan(compose_config([*overrides, f"encoder={encoder}"]))
+    overrides = ["loader.market=noisy", "head=c51", "selector=thompson", "engine=fused"]
+    plan = Plan(compose_config([*overrides, f"encoder={encoder}", *VARIED_ACTIONS]))
     environment, splits = load_world(plan)
     torch.manual_seed(0)
     network = build_network(plan.config, len(environment.inputs), len(environment.orders)).cuda()

@@ -66,7 +66,10 @@ def _notes(verdict: Mapping[str, Any]) -> list[str]:
         notes.append(f"Training health checks that failed: {', '.join(failed)}.")
     notes += [f"Warning: {warning}" for warning in verdict["warnings"]]
     notes.append(
-        f"Trained for {verdict['steps']:,} steps in {verdict['train_seconds']:.1f} s (engine={verdict['engine']}); "
-        f"tested on {verdict['test_episodes']:,} episodes in {verdict['test_blocks']} independent blocks."
+        f"Trained for {verdict['steps']:,} steps in {verdict['train_seconds']:.1f} s "
+        f"(engine={verdict['engine']})."
+    )
+    notes.append(
+        f"Tested on {verdict['test_episodes']:,} episodes, in {verdict['test_blocks']} blocks of time."
     )
     return notes

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -26,11 +27,7 @@ log = logging.getLogger(__name__)
 
 
 class JobEnded(Exception):
-    """A job has said what went wrong. Hydra runs a sweep's other jobs, and then raises the first of these."""
-
-    def __init__(self, status: int) -> None:
-        super().__init__(status)
-        self.status = status
+    """Holds an exit status. Hydra runs a sweep's other jobs, and then raises the first of these."""
 
 
 def train(arguments: Sequence[str]) -> int:
@@ -41,8 +38,8 @@ def train(arguments: Sequence[str]) -> int:
     try:
         with _hydra_reading(command.hydra_arguments):
             application()
-    except JobEnded as ended:
-        return ended.status
+    except (JobEnded, SystemExit) as ended:
+        return int(ended.args[0])
     except (HydraException, OmegaConfBaseException) as error:
         raise _explained(error) from error
     except OSError as error:  # Hydra makes the folder before it calls the job
@@ -53,8 +50,11 @@ def train(arguments: Sequence[str]) -> int:
 def job(config: DictConfig) -> float:
     """Returns the validation score, for Hydra's sweepers."""
     hydra_config = HydraConfig.get()
-    path, overrides = Path(hydra_config.runtime.output_dir), list(hydra_config.overrides.task)
+    path = Path(hydra_config.runtime.output_dir)
+    overrides: Any = OmegaConf.to_container(hydra_config.overrides.task)  # as typed, with any ${...} in them
+    ending: type[BaseException] = SystemExit  # passes through Hydra without a word
     if hydra_config.mode is RunMode.MULTIRUN:
+        ending = JobEnded
         log.info("\nJob %d: %s", hydra_config.job.num, " ".join(overrides))
     try:
         plain = plain_config(config, hydra_config.runtime.choices)
@@ -68,10 +68,10 @@ def job(config: DictConfig) -> float:
         log.error("%s", error)
         with suppress(OSError):
             path.rmdir()  # only if the job left it empty
-        raise JobEnded(BAD_INPUT) from error
+        raise ending(BAD_INPUT) from None
     print(verdict_table(verdict, path), flush=True)
     if verdict["strict"] and verdict["verdict"] != "pass":
-        raise JobEnded(NOT_PASSED)
+        raise ending(NOT_PASSED)
     return float(verdict["validation_mean"])
 
 
@@ -101,6 +101,4 @@ def _explained(error: Exception) -> FoxrlError:
     if isinstance(error, MissingConfigException) and error.missing_cfg_file and error.options:
         group, _, name = error.missing_cfg_file.rpartition("/")
         return FoxrlError(f"There is no {group} named '{name}'. {suggest(name, error.options)}")
-    if isinstance(error, OmegaConfBaseException) and error.full_key:
-        return FoxrlError(f"{error.full_key} cannot be resolved: {str(error).splitlines()[0]}")
     return FoxrlError(" ".join(str(error).strip().splitlines()[:2]))

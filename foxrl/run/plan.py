@@ -74,7 +74,13 @@ def choose(config: Mapping[str, Any], slot: str) -> Choice:
 
 
 def build_network(config: Mapping[str, Any], inputs: int, actions: int) -> Network:
-    encoder = choose(config, "encoder").build(inputs=inputs)
+    choice = choose(config, "encoder")
+    encoder = choice.build(inputs=inputs)
+    for size in ("width", "context"):
+        if not isinstance(getattr(encoder, size, None), int) or getattr(encoder, size) < 1:
+            raise FoxrlError(
+                f"{choice}, from {choice.plugin.origin}, must set `{size}` to a positive integer."
+            )
     return Network(encoder, choose(config, "head").build(inputs=encoder.width, actions=actions), inputs)
 
 

@@ -22,7 +22,7 @@ def stream_key(seed: int, stream: Stream, counter: int = 0) -> int:
     return int(np.random.SeedSequence([seed, stream, counter]).generate_state(1, np.uint64)[0]) >> 1
 
 
-@njit(cache=True)
+@njit
 def uniform(key: int, episode: int, step: int, index: int) -> np.float32:
     """A draw in [0, 1): SplitMix64 at a counter that holds steps below 2^24 and indices below 2^8."""
     counter = np.uint64(episode) << np.uint64(32) | np.uint64(step) << np.uint64(8) | np.uint64(index)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from foxrl.kernels.layout import ACCOUNT, CONTROL
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
-from foxrl.sim.episode import advance_all, observe_all
 from foxrl.sim.exchange import Tape
+from foxrl.sim.lockstep import advance_all, observe_all
 from foxrl.slots import Fill
 
 EXTRA_DRAWS = 2  # a selector gets one draw for each action, and these
@@ -106,7 +106,7 @@ class Episodes:
         self._control = environment.control(steering)
 
     def observe(self) -> None:
-        observe_all(self._tape, self._control, self.accounts, self.observations, self.draws)
+        observe_all(self._tape, self._control, self.accounts, self._sent, self.observations, self.draws)
 
     def send(self, orders: NDArray[Any]) -> None:
         orders = orders.astype(np.int8, copy=False)

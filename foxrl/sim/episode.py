@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.market.events import BOOK
-from foxrl.sim.draws import uniform
 from foxrl.sim.exchange import Tape, compiled, force_close, run_until, submit, touch
-from foxrl.sim.orders import SIDE, Order
+from foxrl.sim.orders import AT_MARKET, LEVEL, SIDE, Order
 
-OWN_INPUTS = ("position", "step_normalized")
+OWN_INPUTS = ("position", "step_normalized", "lots_in_flight")
 WORKING_ORDER_INPUTS = ("order_side", "order_ticks_from_touch", "order_queue_ahead")
 _MOST_TICKS_SHOWN = 4
 _MOST_AHEAD_SHOWN = 100_000
@@ -23,19 +22,33 @@ def row_book(tape: Tape, row: int) -> int:
 
 
 @compiled
-def observe(tape: Tape, control: Any, account: Any, observation: NDArray[np.float32]) -> None:
+def lots_in_flight(control: Any, account: Any, sent: NDArray[np.int8]) -> int:
+    """What the market orders that are still travelling will add to the position, if they fill."""
+    position = account.position
+    for order in sent[account.arrived : account.step]:
+        if order != Order.WAIT and LEVEL[order] == AT_MARKET:
+            wanted = position + SIDE[order] * control.lots if SIDE[order] else 0
+            position = wanted if abs(wanted) <= control.max_position else position
+    return position - account.position
+
+
+@compiled
+def observe(
+    tape: Tape, control: Any, account: Any, sent: NDArray[np.int8], observation: NDArray[np.float32]
+) -> None:
     row, market_inputs = account.start + account.step, tape.features.shape[1]
     for column in range(market_inputs):
         observation[column] = tape.features[row, column]
     own = observation[market_inputs:]
     own[0] = account.position / control.max_position
     own[1] = account.step / control.horizon
+    own[2] = lots_in_flight(control, account, sent) / control.max_position
     if len(own) > len(OWN_INPUTS):
         side = account.working_side
         behind = side * (touch(tape, row_book(tape, row), side) - account.working_price)
-        own[2] = side
-        own[3] = max(-_MOST_TICKS_SHOWN, min(behind, _MOST_TICKS_SHOWN)) / _MOST_TICKS_SHOWN
-        own[4] = np.log1p(min(account.ahead, _MOST_AHEAD_SHOWN)) / _LOG_AHEAD_SCALE
+        own[3] = side
+        own[4] = max(-_MOST_TICKS_SHOWN, min(behind, _MOST_TICKS_SHOWN)) / _MOST_TICKS_SHOWN
+        own[5] = np.log1p(min(account.ahead, _MOST_AHEAD_SHOWN)) / _LOG_AHEAD_SCALE
 
 
 @compiled
@@ -75,28 +88,3 @@ def advance(
     marked = 2 * account.cash + account.position * mid_half_ticks
     gain, account.marked_half_ticks = marked - account.marked_half_ticks, marked
     return gain / 2 - control.fee_ticks * (account.lots_traded - lots_before)
-
-
-@compiled
-def observe_all(
-    tape: Tape, control: Any, accounts: Any, observations: NDArray[np.float32], draws: NDArray[np.float32]
-) -> None:
-    for episode in range(len(accounts)):
-        observe(tape, control[0], accounts[episode], observations[episode])
-        for index in range(draws.shape[1]):
-            draws[episode, index] = uniform(control[0].key, episode, accounts[episode].step, index)
-
-
-@compiled
-def advance_all(
-    tape: Tape,
-    requeue: Any,
-    control: Any,
-    accounts: Any,
-    sent: NDArray[np.int8],
-    orders: NDArray[Any],
-    rewards: NDArray[np.float32],
-) -> None:
-    for episode in range(len(accounts)):
-        account, step = accounts[episode], accounts[episode].step
-        rewards[episode, step] = advance(tape, requeue, control[0], account, sent[episode], orders[episode])

@@ -20,7 +20,7 @@ UNKNOWN_SIZE = MAX_LOTS  # at a price below the visible levels
 REQUEUE = int32(int32, int32)
 
 # Nothing here allocates, and counting references to the tape's arrays would cost more than the work.
-compiled = njit(cache=True, _nrt=False)
+compiled = njit(_nrt=False)
 
 
 class Tape(NamedTuple):

@@ -23,7 +23,8 @@ def test_the_list_shows_each_built_in_and_each_has_a_config():
 
 def test_help_and_the_list_import_neither_torch_nor_pycuda():
     script = (
-        "import sys; from foxrl.cli.main import main; main(['plugins']); main(['--help']); main(['head=c5'])\n"
+        "import sys; from foxrl.cli.main import main\n"
+        "main(['plugins']); main(['--help']); main(['head=c5'])\n"
         "assert not {'torch', 'pycuda', 'numba'} & set(sys.modules)"
     )
     result = python("-c", script)
@@ -63,8 +64,12 @@ class Plugin:
 
 @pytest.mark.parametrize(
     ("source", "defaults", "cause"),
-    [("import missing_library", None, "ModuleNotFoundError"), (GRU, "width: [", "cannot be read")],
-    ids=["import", "yaml"],
+    [
+        ("import missing_library", None, "ModuleNotFoundError"),
+        (GRU, "width: [", "cannot be read"),
+        ("from torch.nn import Identity as Plugin", None, "`width`"),
+    ],
+    ids=["import", "yaml", "contract"],
 )
 def test_a_broken_plugin_harms_only_those_who_choose_it(site, source, defaults, cause):
     install_plugin(site, "their_wreck", "encoder", "wreck", source, defaults)

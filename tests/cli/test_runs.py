@@ -108,6 +108,12 @@ def test_jobs_of_a_sweep_equal_a_lone_run():
     assert verdict_in(sweep / "0") == verdict_in(sweep / "2") == lone != verdict_in(sweep / "1")
 
 
+def test_a_setting_may_refer_to_another():
+    where = ["hydra.sweep.dir=sweep", "hydra.sweep.subdir=seed ${seed}"]
+    assert foxrl("-m", *TINY, "seed=7", "loader.seed=${seed}", *where).status == 0
+    assert verdict_in("sweep/seed 7") == train("run", *TINY, "seed=7", "loader.seed=7")
+
+
 def test_a_sweep_goes_on_after_a_job_fails():
     result = foxrl("-m", *TINY, "selector=thompson", "head=scalar,c51", "hydra.sweep.dir=sweep")
     assert result.status == 2 and result.err.count("error:") == 1

@@ -73,7 +73,7 @@ def test_nan_comes_through(device):
 
 @pytest.mark.gpu
 def test_a_launch_stays_inside_a_graph():
-    outputs, action, reward, discount = transitions(33, 9)
+    outputs, action, _, _ = transitions(33, 9)
     counter = torch.zeros(33, device="cuda")
     inputs = [*on("cuda", [*outputs, action]), counter, torch.zeros_like(counter), 0.0, 1.0, -1.0]
     kernels.munchausen_target(*inputs)  # with no bonus and no discount, it returns the reward

@@ -69,8 +69,19 @@ def test_the_state_shows_the_working_order():
     books = [book({100: 5, 99: 7}, {101: 5}) for _ in range(6)]
     environment = environment_of(market_of(tape(*books)), 4)
     observations = replay_orders(environment, [0], [[Order.BUY_AT_SECOND, Order.SELL, Order.WAIT]])[1][0]
-    assert environment.inputs[8:11] == ("position", "step_normalized", "order_side")
-    np.testing.assert_allclose(observations[1:, 8:], [[0, 0.25, 1, 0.25, np.log(8) / 5], [-1, 0.5, 0, 0, 0]])
+    assert environment.inputs[8:12] == ("position", "step_normalized", "lots_in_flight", "order_side")
+    np.testing.assert_allclose(
+        observations[1:, 8:], [[0, 0.25, 0, 1, 0.25, np.log(8) / 5], [-1, 0.5, 0, 0, 0, 0]]
+    )
+
+
+def test_the_state_shows_market_orders_in_flight():
+    """Rows are 1 ms apart. The second sale would pass the limit."""
+    environment = environment_of(market_of(tape(*[book({100: 5}, {101: 5})] * 20)), 9, latency_us=2500)
+    orders = [Order.SELL, Order.SELL, Order.FLATTEN, Order.BUY, *[Order.WAIT] * 3]
+    observations = replay_orders(environment, [0], [orders])[1][0]
+    assert observations[:, 8].tolist() == [0, 0, 0, -1, -1, 0, 1]
+    assert observations[:, 10].tolist() == [0, -1, -1, 1, 2, 1, 0]
 
 
 def test_an_episode_cannot_leave_the_rows():

@@ -21,7 +21,7 @@ struct Dense {
       const float4 bias = rows[q][0];
       sums[4 * q] = bias.x, sums[4 * q + 1] = bias.y, sums[4 * q + 2] = bias.z, sums[4 * q + 3] = bias.w;
     }
-    constexpr int UNROLL = COUNT > 4 ? 2 : 8;
+    constexpr int UNROLL = COUNT > 4 ? 1 : 4;  // more spills registers
 #pragma unroll UNROLL
     for (int i = 0; i < IN; ++i) {
       const float x = input[i];

@@ -5,8 +5,21 @@
 
 DEVICE int row_book(const Tape& tape, int row) { return tape.events[tape.row_event[row]].book; }
 
+DEVICE int lots_in_flight(const Control& control, const Account& account, const signed char* sent) {
+  int position = account.position;
+#pragma unroll 1
+  for (int step = account.arrived; step < account.step; ++step) {
+    const int order = sent[step];
+    if (order == WAIT || order_level(order) != AT_MARKET) continue;
+    const int wanted = order_side(order) ? position + order_side(order) * control.lots : 0;
+    if (abs(wanted) <= control.max_position) position = wanted;
+  }
+  return position - account.position;
+}
+
 template <int MARKET_INPUTS, int INPUTS, class Observation>
-DEVICE void observe(const Tape& tape, const Control& control, const Account& account, Observation observation) {
+DEVICE void observe(const Tape& tape, const Control& control, const Account& account, const signed char* sent,
+                    Observation observation) {
   const int row = account.start + account.step;
   float features[MARKET_INPUTS];  // all loads before any store, so that they overlap
 #pragma unroll
@@ -16,12 +29,13 @@ DEVICE void observe(const Tape& tape, const Control& control, const Account& acc
   const Observation own = observation + MARKET_INPUTS;
   own[0] = float(account.position) / control.max_position;
   own[1] = float(account.step) / control.horizon;
-  if constexpr (INPUTS > MARKET_INPUTS + 2) {
+  own[2] = float(lots_in_flight(control, account, sent)) / control.max_position;
+  if constexpr (INPUTS > MARKET_INPUTS + 3) {
     const int side = account.working_side;
     const int behind = side * (touch(tape, row_book(tape, row), side) - account.working_price);
-    own[2] = side;
-    own[3] = max(-4, min(behind, 4)) / 4.f;
-    own[4] = log1pf(min(account.ahead, 100000)) / 5;
+    own[3] = side;
+    own[4] = max(-4, min(behind, 4)) / 4.f;
+    own[5] = log1pf(min(account.ahead, 100000)) / 5;
   }
 }
 

@@ -63,7 +63,7 @@ rollout(Tape tape, Batch batch, Control* steering, const float* __restrict__ all
   const long long first = 1LL * episode * control.horizon;
   bool finite = true;
   for (int step = 0; step < control.horizon; ++step) {
-    if (trades) observe<MARKET_INPUTS, INPUTS>(tape, control, account, observation);
+    if (trades) observe<MARKET_INPUTS, INPUTS>(tape, control, account, batch.sent + first, observation);
     sync_workers();
     if (plays && batch.observations)
       for (int i = worker(); i < INPUTS; i += WORKERS) batch.observations[(first + step) * INPUTS + i] = observation[i];

@@ -1,5 +1,5 @@
 // The simulator's two halves of a step, between which torch acts. One thread plays one episode.
-// Reference: observe_all and advance_all in sim/episode.py.
+// Reference: observe_all and advance_all in sim/lockstep.py.
 // Composed with: Fill, MARKET_INPUTS, INPUTS, ACTIONS, DRAWS, order_of.
 #include "draws.cuh"
 #include "episode.cuh"
@@ -13,12 +13,13 @@ extern "C" __global__ void observe_all(Tape tape, Batch batch, const Control* st
   if (episode >= batch.episodes) return;
   const Account account = batch.accounts[episode];
   float* observation = observations + 1LL * episode * INPUTS;
-  observe<MARKET_INPUTS, INPUTS>(tape, control, account, observation);
+  const long long first = 1LL * episode * control.horizon;
+  observe<MARKET_INPUTS, INPUTS>(tape, control, account, batch.sent + first, observation);
   for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = Draws{control.key, episode, account.step}[i];
   if (episode == 0) *exploration = control.exploration;
   if (batch.observations)
     for (int i = 0; i < INPUTS; ++i)
-      batch.observations[(1LL * episode * control.horizon + account.step) * INPUTS + i] = observation[i];
+      batch.observations[(first + account.step) * INPUTS + i] = observation[i];
 }
 
 extern "C" __global__ void advance_all(Tape tape, Batch batch, Control* steering, const long long* actions,

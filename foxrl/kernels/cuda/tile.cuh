@@ -14,6 +14,7 @@ DEVICE int lane() { return threadIdx.x; }
 DEVICE int worker() { return threadIdx.y; }
 DEVICE void sync_workers() { __syncthreads(); }
 DEVICE float fast_exp(float x) { return __expf(x); }
+DEVICE float fast_divide(float x, float y) { return __fdividef(x, y); }
 
 #else
 
@@ -37,6 +38,7 @@ DEVICE int lane() { return 0; }
 DEVICE int worker() { return 0; }
 DEVICE void sync_workers() {}
 DEVICE float fast_exp(float x) { return std::exp(x); }
+DEVICE float fast_divide(float x, float y) { return x / y; }
 
 #endif
 

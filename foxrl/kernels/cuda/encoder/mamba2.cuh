@@ -21,7 +21,7 @@ struct Mamba2 {
   static constexpr int SCRATCH = D + MIXED + HEADS + WINDOW * HEADS;
   static constexpr int MEMORY = (TAPS - 1) * MIXED + WINDOW * (D + STATE + HEADS);
 
-  static DEVICE float silu(float x) { return x / (1 + fast_exp(-x)); }
+  static DEVICE float silu(float x) { return fast_divide(x, 1 + fast_exp(-x)); }
   static DEVICE float softplus(float x) { return x > 20 ? x : log1pf(expf(x)); }
 
   static DEVICE void step(const float* weights, Column observation, Column features, Column scratch, Column memory,
@@ -84,8 +84,7 @@ struct Mamba2 {
       float sums[AT_ONCE];
 #pragma unroll
       for (int k = 0; k < AT_ONCE; ++k) {
-        const int i = from + k * WORKERS;
-        if (i >= MIXED) continue;
+        const int i = from + k * WORKERS < MIXED ? from + k * WORKERS : from;  // a branch would serialise them
         const float4 taps = reinterpret_cast<const float4*>(weights + CONV)[i];
         sums[k] = weights[CONV_BIAS + i] + taps.x * oldest[i] + taps.y * older[i] + taps.z * old[i] + taps.w * mixed[i];
       }

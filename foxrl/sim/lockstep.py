@@ -1,0 +1,53 @@
+"""A step of many episodes, compiled once and cached: the reference for kernels/cuda/step.cu."""
+
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from foxrl.market import events, records
+from foxrl.sim.draws import uniform
+from foxrl.sim.episode import advance, observe
+from foxrl.sim.exchange import Tape
+
+Floats = NDArray[np.float32]
+
+
+def _compile(sources_checksum: int) -> tuple[Any, Any]:
+    """Numba's cache notices changes to this file and to closures, but not to the files that it calls into."""
+
+    @njit(cache=True, _nrt=False)
+    def observe_all(
+        tape: Tape, control: Any, accounts: Any, sent: NDArray[np.int8], observations: Floats, draws: Floats
+    ) -> int:
+        for episode in range(len(accounts)):
+            observe(tape, control[0], accounts[episode], sent[episode], observations[episode])
+            for index in range(draws.shape[1]):
+                draws[episode, index] = uniform(control[0].key, episode, accounts[episode].step, index)
+        return sources_checksum
+
+    @njit(cache=True, _nrt=False)
+    def advance_all(
+        tape: Tape,
+        requeue: Any,
+        control: Any,
+        accounts: Any,
+        sent: NDArray[np.int8],
+        orders: Any,
+        rewards: Floats,
+    ) -> int:
+        for episode in range(len(accounts)):
+            account, step = accounts[episode], accounts[episode].step
+            rewards[episode, step] = advance(
+                tape, requeue, control[0], account, sent[episode], orders[episode]
+            )
+        return sources_checksum
+
+    return observe_all, advance_all
+
+
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(events.__file__), Path(records.__file__)]
+observe_all, advance_all = _compile(zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES)))
