@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from importlib.util import find_spec
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,10 @@ def why_no_gpu() -> str | None:
         return "torch has no CUDA (for a GPU, install a CUDA build of torch and `pip install '.[cuda]'`)"
     if not torch.cuda.is_available():
         return "no CUDA device is visible (check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES)"
-    if find_spec("pycuda") is None:
-        return "PyCUDA is not installed (`pip install '.[cuda]'`, which needs the CUDA toolkit)"
+    try:
+        import_module("pycuda.driver")
+    except ImportError as error:
+        return f"PyCUDA cannot be imported ({error}; `pip install '.[cuda]'`, which needs the CUDA toolkit)"
     if find_nvcc() is None:
         return "nvcc is not on the PATH (install the CUDA toolkit, or set CUDA_HOME)"
     return None

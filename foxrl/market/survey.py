@@ -111,11 +111,14 @@ def _symbol_intervals(file: DbnFile) -> dict[str, list[tuple[range, str]]]:
     requested_by_id = str(file.metadata.stype_in) == "instrument_id"
     epoch = date(1970, 1, 1)
     for requested, intervals in file.metadata.mappings.items():
+        # A parent symbol may stand for several instruments at once, and those are not one book.
+        in_order = sorted(intervals, key=lambda interval: interval["start_date"])
+        is_parent = any(later["start_date"] < earlier["end_date"] for earlier, later in pairwise(in_order))
         for interval in intervals:
             days = range((interval["start_date"] - epoch).days, (interval["end_date"] - epoch).days)
             mapped = interval["symbol"]
             instrument_id, symbol = (requested, mapped) if requested_by_id else (mapped, requested)
-            names.setdefault(instrument_id, []).append((days, symbol))
+            names.setdefault(instrument_id, []).append((days, instrument_id if is_parent else symbol))
     return names
 
 

@@ -77,6 +77,7 @@ def _run(plan: Plan, folder: RunFolder, overridden: Collection[str]) -> dict[str
         "train_seconds": time.perf_counter() - compiled,
     }
 
+    log.info("Testing the best checkpoint on held-out rows")
     # What is judged is what was stored.
     policy = load_policy(folder.path / CHECKPOINT, engine.device)
     verdict = {"format": verdict_format.FORMAT} | judge_on_test_span(plan, world, engine, policy, untrained)

@@ -39,11 +39,14 @@ def fit(agent: Agent, device: torch.device, folder: Path) -> None:
             enable_model_summary=False,
             plugins=[LightningEnvironment()],  # one process, even under Slurm or MPI
         )
+        torch.set_flush_denormal(True)  # C51's tails reach denormal floats, which CPUs are slow with
         try:
             trainer.fit(agent, range(agent.rounds))
         except SystemExit:
             # Lightning exits with 1 on Ctrl-C and with 0 on SIGTERM, which would read as a finished run.
             raise SystemExit(128 + (signal.SIGTERM if trainer.received_sigterm else signal.SIGINT)) from None
+        finally:
+            torch.set_flush_denormal(False)
 
 
 class _Metrics(Callback):

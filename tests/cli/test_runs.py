@@ -156,6 +156,11 @@ def test_awkward_paths_work(name, monkeypatch):
     assert verdict_in(folder / "run") == verdict_in(folder / "sweep/0")
 
 
+@pytest.mark.parametrize("horizon", [1, 2])
+def test_a_horizon_shorter_than_the_context(horizon):
+    assert train("run", *TINY, *MAMBA, f"horizon={horizon}", "agent.n_step=3")["steps"] == 16 * horizon
+
+
 def test_strict_exits_3_unless_it_passed():
     assert foxrl(*TINY, "loader.market=nosignal", "strict=true", "hydra.run.dir=run").status == 3
     assert verdict_in("run")["verdict"] == "fail"

@@ -49,6 +49,14 @@ def test_one_book_is_taken_and_named(mixed, caplog, monkeypatch, symbol, bid):
     assert f"Book: {market.feed.name} (publisher 1, 49 records), tick 0.25" in caplog.text
 
 
+def test_a_parent_symbol_is_not_taken_for_one_book(tmp_path):
+    records = tape(*(still(20_000 + id_, None, id_) for _ in range(9) for id_ in (1, 2)))
+    (tmp_path / "p.dbn").write_bytes(dbn_bytes(records, {"ES.FUT": [(1, 2)]}))
+    with pytest.raises(FoxrlError, match="several books"):
+        load(tmp_path)
+    assert len(load(tmp_path, symbol="2")) == 8
+
+
 def test_no_profit_crosses_a_roll(tmp_path):
     """The roll comes a millisecond after the last quote, so no gap marks it."""
     before = [still(20_000, DAY_MS - 100 + at, 1) for at in range(100)]

@@ -62,7 +62,7 @@ def rough_tape(seed, count=600, around=100):
 
 
 def dbn_bytes(records, symbols=None, version=3, ts_out=False, schema="mbp-10"):
-    """`symbols` maps a name to its instrument id on each day from 1 January."""
+    """`symbols` maps a name to its instrument id, or ids, on each day from 1 January."""
     mappings = [
         SimpleNamespace(
             raw_symbol=name,
@@ -70,7 +70,8 @@ def dbn_bytes(records, symbols=None, version=3, ts_out=False, schema="mbp-10"):
                 SimpleNamespace(
                     start_date=date(2024, 1, day), end_date=date(2024, 1, day + 1), symbol=str(id_)
                 )
-                for day, id_ in enumerate(ids, 1)
+                for day, of_the_day in enumerate(ids, 1)
+                for id_ in np.atleast_1d(of_the_day)
             ],
         )
         for name, ids in (symbols or {"ESH4": [1]}).items()

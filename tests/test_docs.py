@@ -1,0 +1,26 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import TINY, install_plugin, train
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#]+)[^)]*\)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_example_plugin_trains_and_every_verdict_key_is_described(site, tmp_path):
+    blocks = dict(
+        re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/plugins.md").read_text(encoding="utf-8"), re.DOTALL)
+    )
+    install_plugin(site, "my_conv", "encoder", "conv", blocks["python"] + "Plugin = Conv", blocks["yaml"])
+    verdict = train(tmp_path / "run", *TINY, "encoder=conv", "encoder.width=64")
+    described = (ROOT / "docs/runs.md").read_text(encoding="utf-8")
+    assert [key for key in verdict if f"`{key}`" not in described] == ["format"]
