@@ -23,7 +23,6 @@ import torch
 from benchmarks import jax_rollout
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.network import Network
-from foxrl.market.events import PRICE
 from foxrl.run.compose import compose_config
 from foxrl.run.plan import Plan, build_network
 from foxrl.run.world import load_world
@@ -48,7 +47,7 @@ def check(engine: FusedEngine, network: Network, weights: jax_rollout.Weights, s
     """foxrl's fills equal the CPU simulator's, and the peer computes the same network."""
     outcome, experience = engine.play(network, starts, STEERING, record=True)
     assert experience is not None
-    reference = Episodes(engine.environment, starts, STEERING)
+    reference = Episodes(engine.environment, next(engine.environment.tapes.windows(starts)), STEERING)
     for actions in experience.actions.cpu().numpy().T:
         reference.send(np.array(engine.environment.orders)[actions])
     np.testing.assert_array_equal(outcome.accounts, reference.accounts)
@@ -60,6 +59,11 @@ def check(engine: FusedEngine, network: Network, weights: jax_rollout.Weights, s
         np.testing.assert_allclose(got, expected[:, step], atol=0.02, equal_nan=False)
 
 
+def launch(engine: FusedEngine, network: Network, starts: Any) -> None:
+    for window in engine.windows(starts):
+        engine.launch(network, window, STEERING, record=True)
+
+
 def measure(encoder: str) -> None:
     overrides = ["loader.market=noisy", "head=c51", "selector=thompson", "engine=fused"]
     plan = Plan(compose_config([*overrides, f"encoder={encoder}", *VARIED_ACTIONS]))
@@ -68,14 +72,14 @@ def measure(encoder: str) -> None:
     network = build_network(plan.config, len(environment.inputs), len(environment.orders)).cuda()
     engine = FusedEngine(environment, network, plan.parts["selector"])
     weights = {name: jax.numpy.asarray(value.cpu().numpy()) for name, value in network.state_dict().items()}
-    market = environment.tape.features, environment.market.touch[..., PRICE].mean(1)
+    market = environment.tapes.whole.features, environment.market.mid_ticks
     peer = partial(jax_rollout.rollout, weights, *map(jax.numpy.asarray, market), horizon=environment.horizon)
 
     random = np.random.default_rng(0)
     check(engine, network, weights, random.choice(splits.train.starts, 64))
     for episodes in (4096, 32768):
         starts, steps = random.choice(splits.train.starts, episodes), episodes * environment.horizon
-        ours = steps / median_seconds(partial(engine.launch, network, starts, STEERING, record=True))
+        ours = steps / median_seconds(partial(launch, engine, network, starts))
         theirs = steps / median_seconds(partial(peer, jax.numpy.asarray(starts), jax.random.key(0)))
         print(f"{encoder:<10}{episodes:>9}{ours:>12.3g}{theirs:>12.3g}{ours / theirs:>8.1f}", flush=True)
 

@@ -27,6 +27,13 @@ validation_episodes: 256  # at most; their starts are spread evenly over the spa
 test_episodes: 2048
 threads: 1                # torch's, on the CPU; the default networks are too small to gain from more
 
+alpha:
+  path: null              # an alpha cache from `foxrl stack`, or a CSV or Parquet table of times and logits
+  column: null            # null: alpha_logit, alpha, logit, or the only one
+features:
+  path: null              # a CSV or Parquet table of times and more inputs for the policy
+  columns: null           # such as [a,b]; null: all
+
 hydra:
   run:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}-${foxrl_token:}

@@ -1,18 +1,35 @@
-"""Files that appear under their final name whole, or not at all."""
+"""Where files go, and how they appear under their final name whole or not at all."""
 
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from foxrl.errors import FoxrlError
 
 
+def user_path(text: str) -> Path:
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on "~nobody")
+
+
+def cache_home() -> Path:
+    return user_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "foxrl"
+
+
 def write_whole(path: Path, content: bytes | str) -> None:
+    with whole_file(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[IO[bytes]]:
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         try:
             with partial.open("xb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)

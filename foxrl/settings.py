@@ -2,13 +2,22 @@
 
 import inspect
 from collections.abc import Collection, Mapping
+from datetime import date
 from typing import Annotated, Any, get_type_hints
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from foxrl.errors import FoxrlError, suggest
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Text = Annotated[str, Field(min_length=1)]
+Tick = Annotated[float, Field(ge=1e-9, le=1e9)]
+# Hydra reads 20240102 as a number.
+Day = Annotated[
+    date,
+    BeforeValidator(lambda value: date.fromisoformat(str(value))),
+    Field(ge=date(1970, 1, 3), le=date(2100, 1, 1)),
+]
 
 _RULES = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, arbitrary_types_allowed=True)
 
@@ -47,7 +56,7 @@ def _checked(key: str, value: Any, annotation: Any) -> Any:
     try:
         result = TypeAdapter(annotation, config=_RULES).validate_python(value)
     except ValidationError as error:
-        cause = error.errors()[0]["msg"].replace("Input should", "It should", 1)
+        cause = error.errors()[0]["msg"].replace("Input should", "It should", 1).removeprefix("Value error, ")
         raise FoxrlError(f"{key}={shown} is not possible. {cause}.") from None
     if isinstance(value, bool) and not isinstance(result, bool):
         raise FoxrlError(f"{key}={shown} is not possible. It should be a number.")

@@ -2,7 +2,8 @@
 
 Any plugin class may also declare three sets of words, which are compared before data loads:
 `provides`, `needs` (refused unless another plugin provides them) and `acts_on` (the plugin has no
-effect without them). A plugin with a `device_code()` method can run inside the fused kernel.
+effect without them). `refuses` maps words that must not all be provided to the reason.
+A plugin with a `device_code()` method can run inside the fused kernel.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:  # listing plugins must not cost an import of torch
     from numpy.typing import NDArray
@@ -19,6 +20,8 @@ if TYPE_CHECKING:  # listing plugins must not cost an import of torch
     from foxrl.market.rows import Market
     from foxrl.sim.environment import Costs, Environment
     from foxrl.sim.rules import Rule
+
+EngineName = Literal["auto", "fused", "step", "cpu"]
 
 
 class Optimum(NamedTuple):
@@ -39,8 +42,12 @@ class Feed:
     snapshot_interval: int
     max_gap_s: float = 60.0
     tick_value: float | None = None  # currency a tick and lot
+    currency: str | None = None
     synthetic: bool = False
+    has_times: bool = True
     sources: Mapping[str, str] = field(default_factory=dict)  # file name to SHA-256
+    skipped: Mapping[str, str] = field(default_factory=dict)  # file name to what is wrong with it
+    contracts: Sequence[tuple[str, str]] = ()  # each one's symbol, and the time from which it is traded
     # Row times in ns to the logit that the price will rise, as known at each of those times.
     alpha: Callable[[NDArray[Any]], NDArray[Any]] | None = None
     # Market, horizon and fee in ticks to the best one-lot policy.
@@ -68,7 +75,8 @@ class Lesson(NamedTuple):
 
 
 class Loader(Protocol):
-    def open(self) -> Feed: ...
+    def open(self) -> Feed | Market:
+        """Built-in loaders give a `Market` where they keep their own rows."""
 
 
 class Task(Protocol):
@@ -76,7 +84,7 @@ class Task(Protocol):
     unit: str
 
     def inputs(self, actions: Actions) -> tuple[str, ...]:
-        """The names of an observation's entries."""
+        """The names of an observation's entries, after the user's own columns."""
 
     def environment(
         self, market: Market, train: range, horizon: int, costs: Costs, actions: Actions, fill: Fill
@@ -142,7 +150,11 @@ class Controller(Protocol):
     attenuation: float  # the share of `task.lots` that an order is for
 
     def update(self, trade_rate: float, returns: Sequence[float]) -> None:
-        """Take in one batch of training episodes."""
+        """Take in one batch of training episodes.
+
+        It may add `settle(trade_rate_at, confidence)`, which is called before each validation with the
+        policy's trade rate as a function of the threshold, and the alpha's confidence on the training rows.
+        """
 
 
 # In the order of the defaults list. An agent is a `foxrl.learn.agent.Agent`.

@@ -11,6 +11,8 @@ defaults:
 seed: 3405691582  # 0xCAFEBABE
 task:
   spread_in: bps
+controller:
+  method: integral
 agent:
   rounds: 1000
   episodes_per_round: 1

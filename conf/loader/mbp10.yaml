@@ -1,7 +1,15 @@
-path: ???              # a .dbn or .dbn.zst file, or a folder tree of them
-symbol: null           # or an instrument id; needed if the files hold several
+path: ???              # a DBN, CSV, JSON Lines or Parquet file, or a folder tree of them
+symbol: null           # a symbol, an instrument id or a parent such as ES.FUT; needed for unrelated books
 publisher_id: null     # null: the symbol's busiest
-tick: null             # null: the greatest common divisor of the quotes
-tick_value: null       # currency a tick and lot, such as 12.5 for ES
+definitions: null      # a file or folder of definitions, if they are not under path
+tick: null             # null: from the definition, or else the greatest common divisor of the quotes
+tick_value: null       # currency a tick and lot, such as 12.5 for ES; null: from the definition
+first_day: null        # such as 2024-01-02
+last_day: null         # included
+hours: null            # such as 08:30-15:00
+timezone: UTC          # of the days and hours, such as America/Chicago
 snapshot_interval: 50  # finished events a decision row
 max_gap_s: 60          # no episode crosses a longer silence
+skip_bad_files: false  # go on without them; the verdict lists them
+cache: null            # a folder; null: $XDG_CACHE_HOME/foxrl/markets
+workers: null          # files decoded at once; null: one a core, up to 16

@@ -7,18 +7,22 @@ import yaml
 from foxrl import registry
 from foxrl.slots import SLOTS
 
+DATA_COMMANDS = ("inspect", "features", "stack")
 HELP = """\
 foxrl learns a trading policy from an order book, and judges it on data that it has not seen.
 
   foxrl [key=value ...]       train, judge, and write a run folder under outputs/
   foxrl -m key=a,b ...        sweep: one run for each combination
+  foxrl inspect PATH          what is in these files, and how many episodes they give
+  foxrl features [PATH]       write the rows as bars with features, for loader=fxcache
+  foxrl stack [PATH]          learn an alpha walking forward, for alpha.path=...
   foxrl plugins               list the choices for each slot
   foxrl --cfg job [...]       show every setting, and run nothing
 
 On the built-in synthetic market:
   foxrl head=c51 encoder=mamba2 actions=pruned
 
-On Databento MBP-10, a .dbn or .dbn.zst file or a folder of them:
+On Databento MBP-10, as DBN, CSV, JSON Lines or Parquet, a file or a folder:
   foxrl loader=mbp10 loader.path=data/es loader.snapshot_interval=10 horizon=60
 
 Common settings:
@@ -26,6 +30,7 @@ Common settings:
   horizon=600       decisions an episode
   fee_ticks=0.25    for each lot traded
   latency_us=500    from a decision to the exchange
+  alpha.path=       your alpha, and features.path= your features, joined by time
   engine=auto       or fused, step (both on a GPU), cpu
   seed=0
   strict=false      if true, exit 3 unless the verdict is a pass

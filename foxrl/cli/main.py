@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 
-from foxrl.cli.listing import HELP, plugin_table
+from foxrl.cli.listing import DATA_COMMANDS, HELP, plugin_table
 from foxrl.cli.status import BAD_INPUT, INTERRUPTED
 from foxrl.errors import FoxrlError
 
@@ -14,7 +14,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     _log_to_stderr()
     try:
-        if {"-h", "--help"} & set(arguments):
+        if arguments and arguments[0] in DATA_COMMANDS:
+            from foxrl.cli.data import run
+
+            run(arguments[0], arguments[1:])
+        elif {"-h", "--help"} & set(arguments):
             print(HELP)
         elif "--version" in arguments:
             print("foxrl", metadata.version("foxrl"))
@@ -26,6 +30,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return train(arguments)
     except FoxrlError as error:
         logging.getLogger("foxrl").error("%s", error)
+        return BAD_INPUT
+    except MemoryError:
+        logging.getLogger("foxrl").error(
+            "Out of memory. Choose fewer days, or raise loader.snapshot_interval."
+        )
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
@@ -9,15 +10,23 @@ from typing import NamedTuple, NoReturn
 import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString, ValueType
-from hydra.errors import HydraException
+from hydra.errors import HydraException, MissingConfigException
 
 from foxrl import registry
 from foxrl.errors import FoxrlError, suggest
 from foxrl.slots import SLOTS
 
 # Their values are taken as typed, not as Hydra's grammar.
-_PATH_KEYS = ("loader.path", "hydra.run.dir", "hydra.sweep.dir")
-_TEXT_KEYS = (*_PATH_KEYS, "loader.symbol", "experiment")
+_PATH_KEYS = (
+    "loader.path",
+    "loader.definitions",
+    "loader.cache",
+    "alpha.path",
+    "features.path",
+    "hydra.run.dir",
+    "hydra.sweep.dir",
+)
+_TEXT_KEYS = (*_PATH_KEYS, "loader.symbol", "alpha.column", "experiment")
 
 
 class Command(NamedTuple):
@@ -30,13 +39,13 @@ class Command(NamedTuple):
         return [*self.flags, *(str(override.input_line) for override in self.overrides)]
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise FoxrlError(f"{message}. See foxrl --help.")
 
 
 def parse_command(arguments: Sequence[str]) -> Command:
-    parser = _Parser(add_help=False)
+    parser = Parser(add_help=False)
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("-m", "--multirun", action="store_true")
     parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"])
@@ -69,16 +78,16 @@ def _parse(text: str, is_sweep: bool) -> Override:
         several = is_sweep and not bare_key.startswith("hydra.") and not os.path.exists(value)  # noqa: PTH110
         values = value.split(",") if several else [value]
         expand = os.path.expanduser if bare_key in _PATH_KEYS else str
-        spellings = [f"{key}={','.join(_quoted(expand(one)) for one in values)}"]
+        spellings = [f"{key}={','.join(quoted(expand(one)) for one in values)}"]
     else:
-        spellings = [text, f"{key}={_quoted(value)}"]
+        spellings = [text, f"{key}={quoted(value)}"]
     for spelling in spellings if bare_key else ():
         with suppress(HydraException):
             return OverridesParser.create().parse_overrides([spelling])[0]
     raise FoxrlError(f"Cannot read '{text}'. Settings look like key=value, or group.key=value.")
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
@@ -95,6 +104,8 @@ def unknown_key(key: str) -> FoxrlError:
     if slot not in SLOTS:
         top_level = yaml.safe_load((registry.conf_folder() / "config.yaml").read_bytes())
         known = {*top_level, *SLOTS, "experiment"} - {"defaults", "hydra"}
+        if slot in known and isinstance(top_level.get(slot), dict):
+            slot, known = key, {f"{slot}.{name}" for name in top_level[slot]}
         return FoxrlError(f"There is no setting {key}. {suggest(slot, known)}")
     settings = {}
     for plugin in registry.installed(slot):
@@ -104,3 +115,12 @@ def unknown_key(key: str) -> FoxrlError:
         return FoxrlError(f"The chosen {slot} has no setting {key}. It goes with {' or '.join(owners)}.")
     known = {f"{slot}.{name}" for own in settings.values() for name in own}
     return FoxrlError(f"There is no setting {key}. {suggest(key, known)}")
+
+
+def explained(error: Exception) -> FoxrlError:
+    if match := re.match(r"Could not override '([^']+)'", str(error)):
+        return unknown_key(match[1])
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file and error.options:
+        group, _, name = error.missing_cfg_file.rpartition("/")
+        return FoxrlError(f"There is no {group} named '{name}'. {suggest(name, error.options)}")
+    return FoxrlError(" ".join(str(error).strip().splitlines()[:2]))

@@ -55,7 +55,13 @@ def _notes(verdict: Mapping[str, Any]) -> list[str]:
     ]
     if data["tick_value"]:
         money = verdict["test"]["policy"]["mean"] * data["tick_value"]
-        notes.append(f"At {data['tick_value']:g} a tick, its mean is {money:+,.2f}.")
+        currency = f" {data['currency']}" if data["currency"] else ""
+        notes.append(f"At {data['tick_value']:g}{currency} a tick, its mean is {money:+,.2f}{currency}.")
+    if verdict["trade_rate_target"] is not None and data["has_alpha"]:
+        notes.append(
+            f"Its trade rate is {verdict['test_trade_rate']:.4f}, for a target of at most "
+            f"{verdict['trade_rate_target']:g}."
+        )
     if data["synthetic"]:
         notes.append("This market is synthetic: the result says nothing about real ones.")
     if optimum:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,15 +10,15 @@ from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from foxrl.cli.overrides import Command, parse_command, unknown_key
+from foxrl.cli.overrides import Command, explained, parse_command
 from foxrl.cli.status import BAD_INPUT, NOT_PASSED
 from foxrl.cli.table import verdict_table
-from foxrl.errors import FoxrlError, suggest
+from foxrl.errors import FoxrlError
 from foxrl.run.compose import plain_config, register_with_hydra
 from foxrl.run.folder import RunFolder, taken, unwritable
 
@@ -41,7 +40,7 @@ def train(arguments: Sequence[str]) -> int:
     except (JobEnded, SystemExit) as ended:
         return int(ended.args[0])
     except (HydraException, OmegaConfBaseException) as error:
-        raise _explained(error) from error
+        raise explained(error) from error
     except OSError as error:  # Hydra makes the folder before it calls the job
         raise unwritable(error.filename, error.strerror) from error
     return 0
@@ -93,12 +92,3 @@ def _refuse_used_sweep_folder(command: Command) -> None:
             folder = Path(str(override.value()))
             if os.path.exists(folder / "multirun.yaml") and any(folder.rglob(".hydra")):  # noqa: PTH110
                 raise taken(folder)
-
-
-def _explained(error: Exception) -> FoxrlError:
-    if match := re.match(r"Could not override '([^']+)'", str(error)):
-        return unknown_key(match[1])
-    if isinstance(error, MissingConfigException) and error.missing_cfg_file and error.options:
-        group, _, name = error.missing_cfg_file.rpartition("/")
-        return FoxrlError(f"There is no {group} named '{name}'. {suggest(name, error.options)}")
-    return FoxrlError(" ".join(str(error).strip().splitlines()[:2]))

@@ -51,6 +51,7 @@ def judge(
         "test_episodes": len(policy.rewards),
         "test_blocks": blocks.count,
         "test_blocks_are_days": blocks.are_days,
+        "test_trade_rate": policy.trade_rate,
         "test_lots_per_episode": float(policy.accounts["lots_traded"].mean()),
     }
 

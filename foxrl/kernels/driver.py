@@ -61,6 +61,15 @@ class Gpu:
         finally:
             self._context.pop()
 
+    def free_bytes(self) -> int:
+        """What torch could still allocate."""
+        free, total = torch.cuda.mem_get_info(self.device)
+        allowed = total * torch.cuda.get_per_process_memory_fraction(self.device)
+        return int(
+            min(free + torch.cuda.memory_reserved(self.device), allowed)
+            - torch.cuda.memory_allocated(self.device)
+        )
+
     def kernel(self, source: str, name: str) -> "Kernel":
         with self.current():
             if source not in self._modules:

@@ -11,7 +11,7 @@ ACCOUNT = np.dtype(
         ("start", "i4"),  # row
         ("step", "i4"),
         ("arrived", "i4"),  # steps whose order has reached the exchange
-        ("orders_sent", "i4"),
+        ("orders_acted", "i4"),  # those that traded, rested or cancelled
         ("event", "i4"),  # the last one applied
         ("position", "i4"),
         ("working_side", "i4"),  # +1 buys, -1 sells, 0: no working order
@@ -30,9 +30,11 @@ CONTROL = np.dtype(
     [
         ("key", "i8"),  # of the random stream
         ("fee_ticks", "f8"),
+        ("half_unit_ticks", "f8"),  # 0.5, unless prices are in units finer than a tick
+        ("first_episode", "i4"),  # of this part of the batch
         ("horizon", "i4"),
         ("max_position", "i4"),
-        ("close_penalty_ticks", "i4"),
+        ("close_penalty", "i4"),
         ("lots", "i4"),  # an order
         ("threshold", "f4"),  # of the confidence gate
         ("exploration", "f4"),

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from foxrl.errors import FoxrlError
-from foxrl.files import write_whole
+from foxrl.files import cache_home, write_whole
 from foxrl.kernels.sources import SOURCES
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def find_nvcc() -> str | None:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "foxrl" / "cubins"
+    return cache_home() / "cubins"
 
 
 def compile_cubin(source: str, architecture: str) -> bytes:

@@ -15,6 +15,8 @@ from foxrl.market.splits import Span
 from foxrl.sim.environment import Outcome, Steering
 from foxrl.slots import Controller
 
+_SETTLING_EPISODES, _SETTLING_ROWS = 256, 100_000
+
 
 class Policy(NamedTuple):
     """A network with the gate and order size that it was trained under. It always acts greedily."""
@@ -60,6 +62,19 @@ class Workbench:
     train: Span
     validation: Validation
     seed: int
+
+    def gated(self, network: Network) -> Policy:
+        """Lets the controller settle its threshold on training episodes, if it can."""
+        controller, market = self.controller, self.engine.environment.market
+        if market.has_alpha and hasattr(controller, "settle"):
+            starts = self.train.spread_starts(_SETTLING_EPISODES)
+            controller.settle(
+                lambda threshold: (
+                    Policy(network, threshold, controller.attenuation).play(self.engine, starts).trade_rate
+                ),
+                market.feature("alpha_confidence", self.train.spread_starts(_SETTLING_ROWS)),
+            )
+        return Policy(network, controller.threshold, controller.attenuation)
 
 
 class Agent(LightningModule):

@@ -3,17 +3,14 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from foxrl.market.events import PRICE
-from foxrl.market.records import ASK, BID
 from foxrl.sim.environment import Environment
 
 
 def typical_return(environment: Environment, train: range, gamma: float) -> float:
     """In ticks: the discounted return of holding the largest position, with one trade's cost."""
     market, rows = environment.market, slice(train.start, train.stop)
-    prices = market.touch[rows, :, PRICE].astype(np.float64)
-    moves = np.diff(prices.mean(1)) * (np.diff(market.row_segment[rows]) == 0)
+    moves = np.diff(market.mid_ticks[rows]) * (np.diff(market.row_segment[rows]) == 0)
     reach = min(gamma, 1 - 1 / environment.horizon)
     returns = lfilter([1], [1, -reach], moves[::-1])
-    cost = np.median(prices[:, ASK] - prices[:, BID]) / 2 + abs(environment.costs.fee_ticks)
+    cost = np.median(market.feature("spread_ticks", rows)) / 2 + abs(environment.costs.fee_ticks)
     return float(environment.max_position * np.sqrt(np.mean(returns**2) + cost**2))

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from foxrl.market.dbn import CHUNK_RECORDS
 from foxrl.market.events import PRICE, SIZE
 from foxrl.market.records import ASK, BID, DEPTH, F_LAST, NANO, Records, blank_records
 from foxrl.market.rows import Market
@@ -25,6 +24,7 @@ _SMALL_TRADE_CHANCE = 0.2
 _FIRST_BID_TICKS = 20_000
 _FIRST_NS = 1_704_067_200 * NANO
 _EVENT_NS = NANO // 10
+_CHUNK_BOOKS = 16_384
 _MEAN_LOTS = 100
 _LOTS_A_DEVIATION = 10
 _BELIEFS = np.linspace(0, 1, 201)  # that the regime is +1
@@ -45,9 +45,9 @@ class PlantedMarket:
         bid = _FIRST_BID_TICKS + np.cumsum(move)
         lean = np.round(_LOTS_A_DEVIATION * (self.clarity * regime + random.standard_normal(count)))
         lean = lean.clip(1 - _MEAN_LOTS, _MEAN_LOTS - 1)
-        for start in range(0, count, CHUNK_RECORDS):
+        for start in range(0, count, _CHUNK_BOOKS):
             # The book before the chunk is made again, since the first trade shows it.
-            index = np.arange(max(start - 1, 0), min(start + CHUNK_RECORDS, count))
+            index = np.arange(max(start - 1, 0), min(start + _CHUNK_BOOKS, count))
             records = _with_trades(_books(index, bid[index], lean[index]), move[index], random)
             yield records[1:] if start else records
 

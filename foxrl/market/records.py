@@ -1,5 +1,6 @@
 """The MBP-10 record, in which every loader hands over its book."""
 
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ BID, ASK = 0, 1
 UNDEFINED_PRICE = 2**63 - 1
 NANO = 1_000_000_000  # price units a point, and nanoseconds a second
 DAY_NS = 86_400 * NANO
+END_OF_TIME_NS = 2**62  # in the year 2116
+CHUNK_RECORDS = 8192
 
 F_LAST = 128
 F_SNAPSHOT = 32
@@ -51,9 +54,8 @@ def blank_records(count: int) -> Records:
     return records
 
 
-def quoted(levels: NDArray[Any]) -> NDArray[np.bool_]:
-    """Which entries of `records["levels"]` hold a quote."""
-    return (levels["price"] != UNDEFINED_PRICE) & (levels["size"] > 0)
+def day_number(day: date) -> int:
+    return (day - date(1970, 1, 1)).days
 
 
 def utc(time_ns: int) -> str:

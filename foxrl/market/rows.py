@@ -1,96 +1,173 @@
-"""Thins a tape to decision rows, in segments that no episode may leave."""
+"""A market: decision rows, and the books between them."""
 
-from dataclasses import dataclass
+import hashlib
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from foxrl.errors import FoxrlError
-from foxrl.market.events import TRADE_LOTS, Events, read_events, tradable
-from foxrl.market.features import Features, compute_features
-from foxrl.market.records import NANO
+from foxrl.market.blocks import TRADE_SLOT, Block, Piece, tally
+from foxrl.market.events import MAX_TICKS, PRICE, Books, PackedBooks
+from foxrl.market.packing import Packer
+from foxrl.market.records import ASK, BID, NANO, utc
+from foxrl.market.thinning import FEATURES, Thinner
 from foxrl.slots import Feed
 
-HALT_NS = NANO  # books that stay untradable for longer are a halt
+log = logging.getLogger(__name__)
+
+_MEMORY_A_ROW, _MEMORY_A_VALUE = 400, 16  # bytes at the peak of a run; the second is for added columns
+_FEWEST_ONE_TICK_SHARE = 0.01
+ALL = slice(None)
+
+
+@dataclass(frozen=True)
+class Signals:
+    """What is known at each row besides the book."""
+
+    alpha_logit: NDArray[Any] | None = None
+    columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    first_row: int = 0  # before it, some of them are unknown
+    label_horizon: int = 0  # rows that the alpha's labels looked ahead
 
 
 @dataclass(frozen=True)
 class Market:
     feed: Feed
-    events: Events
-    segment_books: NDArray[Any]  # [segments]: how many tradable books each holds
-    segment_last_event: NDArray[Any]  # [segments]
-    row_book: NDArray[Any]
-    row_event: NDArray[Any]
-    row_segment: NDArray[Any]
-    features: Features
+    books: Books
+    rows: NDArray[Any]  # of `thinning.ROW`
+    segments: NDArray[Any]  # of `thinning.SEGMENT`
+    signals: Signals = Signals()
+    units_a_tick: int = 1  # of its integer prices; only bars have quotes between ticks
 
     def __len__(self) -> int:
-        return len(self.row_book)
+        return len(self.rows)
 
-    @property
+    @cached_property
     def row_ns(self) -> NDArray[np.int64]:
-        return self.events.book_ns[self.row_book]
+        return np.array(self.rows["ns"])
+
+    @cached_property
+    def row_event(self) -> NDArray[np.int64]:
+        return np.array(self.rows["event"])
+
+    @cached_property
+    def row_segment(self) -> NDArray[np.int64]:
+        return np.array(self.rows["segment"])
 
     @property
     def touch(self) -> NDArray[np.int32]:
         """[rows, side, 2]: the price and size of the best quotes."""
-        return self.events.levels[self.row_book, :, 0]
+        return self.rows["touch"]
 
-    def arrivals(self, latency_ns: int) -> NDArray[Any]:
-        """For each row, the last event before an order sent at that row reaches the exchange."""
-        if latency_ns == 0:  # later events may share the row's timestamp
-            return self.row_event
-        reached = np.searchsorted(self.events.event_ns, self.row_ns + latency_ns, side="right") - 1
-        return np.minimum(reached, self.segment_last_event[self.row_segment])
+    @cached_property
+    def mid_ticks(self) -> NDArray[np.float64]:
+        return (self.touch[:, BID, PRICE] + self.touch[:, ASK, PRICE]) / (2 * self.units_a_tick)
 
+    @property
+    def has_alpha(self) -> bool:
+        return self.signals.alpha_logit is not None
 
-def row_segments(segment_books: NDArray[Any], interval: int) -> NDArray[Any]:
-    """The segment of each row. A segment's first book is only the reference for its first row."""
-    return np.repeat(np.arange(len(segment_books)), (segment_books - 1) // interval)
+    @cached_property
+    def sha256(self) -> str:
+        """Of each row's time and mid, so a market and its feature cache have the same."""
+        digest = hashlib.sha256(self.row_ns.data)
+        digest.update(np.rint(self.mid_ticks * self.feed.tick_nano).astype(np.int64).data)
+        return digest.hexdigest()
+
+    def segment_rows(self, rows: range) -> NDArray[Any]:
+        """How many of these rows each segment holds."""
+        return np.diff(
+            np.searchsorted(self.row_segment[rows.start : rows.stop], np.arange(len(self.segments) + 1))
+        )
+
+    def with_signals(self, signals: Signals, feed: Feed) -> "Market":
+        market = replace(self, signals=signals, feed=feed)
+        vars(market).update(vars(self) | vars(market))  # what was worked out from the rows still holds
+        return market
+
+    def feature(self, name: str, rows: Any = ALL) -> NDArray[np.float64]:
+        if name in FEATURES:
+            return np.array(self.rows[name][rows])
+        if name in self.signals.columns:
+            return self.signals.columns[name][rows].astype(np.float64)
+        alpha = self.signals.alpha_logit
+        logits = (np.broadcast_to(0.0, len(self)) if alpha is None else alpha)[rows].astype(np.float64)
+        return logits if name == "alpha_logit" else expit(np.abs(logits))
 
 
 def build_market(feed: Feed) -> Market:
-    events = read_events(feed.chunks, feed.tick_nano)
-    books = np.flatnonzero(tradable(events.levels))
-    if not len(books):
+    """Holds the feed's records in memory, packed."""
+    pieces: list[Piece] = []
+    for packed in Packer(feed.name).blocks(feed.chunks):
+        records = range(len(packed.block.heads))
+        read = partial(Block, *packed.block)
+        pieces.append(Piece(read, 0, packed.instrument_id, records, tally(packed.block, records)))
+    if len({piece.instrument_id for piece in pieces}) > 1:  # the packer keeps only each one's own order
+        pieces.sort(key=lambda piece: (piece.tally.first_ns, piece.tally.last_ns))
+    for earlier, later in pairwise(pieces):
+        if later.tally.first_ns < earlier.tally.last_ns:
+            raise FoxrlError(
+                f"Time runs backwards in {feed.name}, from {utc(earlier.tally.last_ns)} to "
+                f"{utc(later.tally.first_ns)}. A loader must give one book at a time, sorted by ts_recv."
+            )
+    thinner = thinner_for(feed, pieces)
+    rows = list(thinner.rows(pieces))
+    check_books(feed, thinner.counts)
+    return Market(feed, PackedBooks(pieces, feed.tick_nano), np.concatenate(rows), thinner.segments)
+
+
+def thinner_for(feed: Feed, pieces: Sequence[Piece]) -> Thinner:
+    """Refuses first what can be known without reading the records."""
+    books = sum(piece.tally.events - min(piece.tally.trades, piece.tally.events) for piece in pieces)
+    refuse_too_many_rows(feed.name, books // feed.snapshot_interval, "Raise loader.snapshot_interval")
+    for piece in pieces:
+        if piece.tally.tick_nano % feed.tick_nano:
+            changes = piece.read().changes
+            quotes = changes["price"][changes["slot"] != TRADE_SLOT]
+            raise FoxrlError(
+                f"The quote {quotes[quotes % feed.tick_nano != 0][0] / NANO} of {feed.name}, near "
+                f"{utc(piece.tally.first_ns)}, is not a whole number of ticks of {feed.tick_nano / NANO}. "
+                "Check the prices and loader.tick."
+            )
+    return Thinner(feed.tick_nano, feed.snapshot_interval, feed.max_gap_s)
+
+
+def refuse_too_many_rows(name: str, rows: int, way_out: str, columns: int = 0) -> None:
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 1 << 40
+    most = memory // (_MEMORY_A_ROW + _MEMORY_A_VALUE * columns)
+    if rows > most:
+        raise FoxrlError(
+            f"{name} gives about {rows:,} rows, and {most:,} fit in this machine's memory. "
+            f"{way_out}, or choose fewer days."
+        )
+
+
+def check_books(feed: Feed, counts: Mapping[str, int]) -> None:
+    tick = feed.tick_nano / NANO
+    if not any(counts.values()):
+        raise FoxrlError(
+            f"No record of {feed.name} has the F_LAST flag (128), so no book is finished. "
+            "Keep the vendor's flags."
+        )
+    if counts["beyond_limit"] > counts["tradable"]:
+        raise FoxrlError(
+            f"The quotes of {feed.name} are beyond the limit of {MAX_TICKS:,} ticks of {tick:g}. "
+            "Check the prices and loader.tick."
+        )
+    if not counts["tradable"]:
         raise FoxrlError(f"Every book of {feed.name} is one-sided, crossed or locked. Choose other data.")
-    segment_first = _segment_starts(events, books, round(feed.max_gap_s * NANO))
-    segment_books = np.diff(segment_first, append=len(books))
-
-    interval = feed.snapshot_interval
-    row_segment = row_segments(segment_books, interval)
-    place_in_segment = np.arange(len(row_segment)) - np.searchsorted(row_segment, row_segment)
-    first = segment_first[row_segment]
-    rows = first + (place_in_segment + 1) * interval
-
-    book_event = np.flatnonzero(events.events[:, TRADE_LOTS] == 0)
-    alpha_logit = _alpha(feed, events.book_ns[books[rows]])
-    return Market(
-        feed=feed,
-        events=events,
-        segment_books=segment_books,
-        segment_last_event=book_event[books[segment_first + segment_books - 1]],
-        row_book=books[rows],
-        row_event=book_event[books[rows]],
-        row_segment=row_segment,
-        features=compute_features(events, books, rows, first, interval, alpha_logit),
-    )
-
-
-def _segment_starts(events: Events, books: NDArray[Any], max_gap_ns: int) -> NDArray[Any]:
-    before, after = books[:-1], books[1:]
-    gap = events.book_ns[after] - events.book_ns[before] > max_gap_ns
-    halt = events.book_ns[after] - events.book_ns[before + 1] > HALT_NS
-    roll = events.instrument_id[after] != events.instrument_id[before]
-    return np.flatnonzero(np.concatenate([[True], gap | halt | roll]))
-
-
-def _alpha(feed: Feed, row_ns: NDArray[np.int64]) -> NDArray[Any]:
-    if feed.alpha is None:
-        return np.zeros(len(row_ns))
-    logits = np.asarray(feed.alpha(row_ns), np.float64)
-    if logits.shape != row_ns.shape or not np.isfinite(logits).all():
-        raise FoxrlError(f"The alpha of {feed.name} must give one finite logit for each row time.")
-    return logits
+    if counts["one_tick"] < _FEWEST_ONE_TICK_SHARE * counts["tradable"]:
+        log.warning(
+            "Quotes of %s are hardly ever one tick (%g) apart. If a stray price made that tick too small, "
+            "fee_ticks is too cheap: check loader.tick.",
+            feed.name,
+            tick,
+        )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.market.features import Features
+from foxrl.market.rows import Market
 
 CLIP = 5.0  # standard deviations: order flow has heavy tails
 
@@ -18,17 +18,15 @@ class Scaler:
     gain: list[float]  # zero for a feature that never varied, about which nothing can be learnt
 
     @classmethod
-    def fit(cls, features: Features, names: list[str], train: range) -> "Scaler":
-        table = _table(features, names)[train.start : train.stop]
-        mean, deviation = table.mean(0), table.std(0)
-        varies = deviation > 1e-9 * np.maximum(np.abs(mean), 1)
+    def fit(cls, market: Market, names: list[str], train: range) -> "Scaler":
+        columns = (market.feature(name, slice(train.start, train.stop)) for name in names)
+        mean, deviation = np.array([(column.mean(), column.std()) for column in columns]).T
+        varies = deviation > 1e-9 * np.abs(mean)
         gain = np.divide(1, deviation, out=np.zeros_like(deviation), where=varies)
         return cls(names, mean.tolist(), gain.tolist())
 
-    def apply(self, features: Features) -> NDArray[np.float32]:
-        scaled = (_table(features, self.names) - self.mean) * self.gain
-        return scaled.clip(-CLIP, CLIP).astype(np.float32)
-
-
-def _table(features: Features, names: list[str]) -> NDArray[Any]:
-    return np.column_stack([getattr(features, name).astype(np.float64) for name in names])
+    def apply(self, market: Market, rows: NDArray[Any]) -> NDArray[np.float32]:
+        table = np.empty((len(rows), len(self.names)), np.float32)
+        for column, name, mean, gain in zip(table.T, self.names, self.mean, self.gain, strict=True):
+            column[:] = ((market.feature(name, rows) - mean) * gain).clip(-CLIP, CLIP)
+        return table

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
-from foxrl.market.features import WINDOW_ROWS
-from foxrl.market.rows import Market, row_segments
+from foxrl.market.rows import Market, Signals
+from foxrl.market.thinning import WINDOW_ROWS
 
 
 class Span(NamedTuple):
@@ -29,47 +29,73 @@ class Splits(NamedTuple):
 
 def split_market(market: Market, horizon: int, shares: tuple[float, float], latency_ns: int) -> Splits:
     """`shares` are those of validation and test."""
-    spans = _spans(market.row_segment, horizon, shares)
-    if not _all_playable(spans):
+    segment_rows, signals = market.segment_rows(range(len(market))), market.signals
+    spans = _spans(len(market), horizon, shares, signals)
+    if not _all_playable(spans, segment_rows, horizon):
+        if _all_playable(_spans(len(market), horizon, shares, Signals()), segment_rows, horizon):
+            raise FoxrlError(
+                f"The alpha and features are known from row {signals.first_row:,} of {len(market):,}, with "
+                f"labels of {signals.label_horizon:,} rows, which leaves a span without an episode. Give "
+                "values that begin earlier, or choose later days."
+            )
         raise FoxrlError(_too_few_rows(market, horizon, shares))
-    # The order that closes an episode must not meet a book of the next span.
-    arrivals = market.arrivals(latency_ns)
-    for index, later in enumerate(spans[1:]):
-        rows, starts = spans[index]
-        spans[index] = Span(rows, starts[arrivals[starts + horizon] < market.row_event[later.rows.start]])
-    if not _all_playable(spans):
-        raise FoxrlError(f"latency_us={latency_ns / 1000:g} outlasts a whole span of the data. Lower it.")
-    return Splits(*spans)
+
+    splits = []
+    for rows, later in zip(spans, [*spans[1:], None], strict=True):
+        stop = rows.stop
+        if later and latency_ns:
+            # The order that closes an episode must not meet a book of the next span.
+            in_reach = np.searchsorted(market.row_ns, market.row_ns[later.start] - latency_ns)
+            same_segment = np.searchsorted(market.row_segment, market.row_segment[later.start])
+            stop = min(stop, int(max(in_reach, same_segment)))
+        first, stops = _starts(range(rows.start, stop), segment_rows, horizon)
+        if not len(first):
+            raise FoxrlError(f"latency_us={latency_ns / 1000:g} outlasts a whole span of the data. Lower it.")
+        splits.append(Span(rows, np.concatenate(list(map(np.arange, first, stops)))))
+    return Splits(*splits)
 
 
-def _spans(row_segment: NDArray[Any], horizon: int, shares: tuple[float, float]) -> list[Span]:
-    count = len(row_segment)
+def count_episodes(segment_rows: NDArray[Any], horizon: int) -> dict[str, int]:
+    """How many fit end to end, and at how many rows one can start."""
+    steps = np.maximum(segment_rows - 1, 0)
+    return {
+        "episodes": int((steps // horizon).sum()),
+        "episode_starts": int(np.maximum(segment_rows - horizon, 0).sum()),
+    }
+
+
+def _spans(count: int, horizon: int, shares: tuple[float, float], signals: Signals) -> list[range]:
     test_from = count - round(count * shares[1])
     validation_from = test_from - round(count * shares[0])
-    gap = horizon + WINDOW_ROWS  # taken from the earlier span, so the test span is the same for any horizon
-    spans = []
-    for rows in (
-        range(validation_from - gap),
+    # Taken from the earlier span, so the test span is the same for any horizon and alpha.
+    gap = horizon + WINDOW_ROWS + signals.label_horizon
+    return [
+        range(signals.first_row, validation_from - gap),
         range(validation_from, test_from - gap),
         range(test_from, count),
-    ):
-        starts = np.arange(rows.start, rows.stop - horizon)
-        spans.append(Span(rows, starts[row_segment[starts] == row_segment[starts + horizon]]))
-    return spans
+    ]
 
 
-def _all_playable(spans: list[Span]) -> bool:
-    return all(len(span.starts) for span in spans)
+def _starts(rows: range, segment_rows: NDArray[Any], horizon: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The first and the stop of the starts in each segment that has any."""
+    ends = np.cumsum(segment_rows)
+    first, stops = np.maximum(ends - segment_rows, rows.start), np.minimum(ends, rows.stop) - horizon
+    return first[first < stops], stops[first < stops]
+
+
+def _all_playable(spans: list[range], segment_rows: NDArray[Any], horizon: int) -> bool:
+    return all(len(_starts(rows, segment_rows, horizon)[0]) for rows in spans)
 
 
 def _too_few_rows(market: Market, horizon: int, shares: tuple[float, float]) -> str:
-    interval = market.feed.snapshot_interval
+    interval, books = market.feed.snapshot_interval, market.segments["books"]
 
     def fits(horizon: int, interval: int) -> bool:
-        return _all_playable(_spans(row_segments(market.segment_books, interval), horizon, shares))
+        segment_rows = (books - 1) // interval  # a segment's first book is only the reference for a row
+        return _all_playable(_spans(segment_rows.sum(), horizon, shares, Signals()), segment_rows, horizon)
 
     longest = bisect_left(range(1, min(horizon, len(market))), True, key=lambda h: not fits(h, interval))
-    highest = min(interval - 1, int(market.segment_books.max()) // horizon)
+    highest = min(interval - 1, int(books.max()) // horizon)
     coarsest = bisect_left(range(1, highest + 1), True, key=lambda i: not fits(horizon, i))
     fitting = [f"horizon={longest}"] * (longest > 0) + [f"loader.snapshot_interval={coarsest}"] * (
         coarsest > 0
@@ -82,8 +108,9 @@ def _too_few_rows(market: Market, horizon: int, shares: tuple[float, float]) -> 
         if fitting
         else "No settings would fit: give it more data."
     )
+    thinned = f" at loader.snapshot_interval={interval}" * (interval > 1)
     return (
-        f"Too few rows for horizon={horizon}: {market.feed.name} gives {len(market):,} rows at "
-        f"loader.snapshot_interval={interval}, and the training, validation and test spans must each hold an "
-        f"unbroken episode. {way_out}"
+        f"Too few rows for horizon={horizon}: {market.feed.name} gives {len(market):,} rows{thinned}, "
+        "and the "
+        f"training, validation and test spans must each hold an unbroken episode. {way_out}"
     )

@@ -9,7 +9,7 @@ from foxrl.learn.engines.base import Engine
 from foxrl.run.plan import Plan
 from foxrl.run.world import World
 from foxrl.sim.draws import Stream, stream_key
-from foxrl.sim.rules import follow_optimum, play_rule
+from foxrl.sim.rules import follow_optimum, play_rule, play_rules
 
 _TUNING_EPISODES = 512
 
@@ -23,7 +23,7 @@ def judge_on_test_span(
     key = stream_key(settings.seed, Stream.BASELINES)
     outcomes = {
         "policy": policy.play(engine, starts),
-        **{name: play_rule(environment, rule, starts, key) for name, rule in rules.items()},
+        **dict(zip(rules, play_rules(environment, list(rules.values()), starts, key), strict=True)),
         "untrained": untrained.play(engine, starts),
     }
 

@@ -106,6 +106,11 @@ def _facts(plan: Plan, world: World) -> dict[str, Any]:
             "synthetic": market.feed.synthetic,
             "tick": market.feed.tick_nano / NANO,
             "tick_value": market.feed.tick_value,
+            "currency": market.feed.currency,
+            "contracts": [{"symbol": symbol, "from": since} for symbol, since in market.feed.contracts],
+            "skipped_files": dict(market.feed.skipped),
+            "has_alpha": market.has_alpha,
+            "own_features": list(market.signals.columns),
             "rows": len(market),
             **{
                 name: {

@@ -2,75 +2,16 @@
 
 import logging
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
-
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
+from typing import Any
 
 from foxrl import registry
 from foxrl.errors import FoxrlError
-from foxrl.learn.engines.choice import EngineName, choose_engine
+from foxrl.learn.engines.choice import choose_engine
 from foxrl.learn.network import Network, declares
-from foxrl.settings import checked_settings
-from foxrl.sim.environment import Costs
+from foxrl.run.choices import WIRED, RunSettings, choose
 from foxrl.slots import SLOTS
 
 log = logging.getLogger(__name__)
-
-_WIRED = {"encoder": ("inputs",), "head": ("inputs", "actions")}
-_SpanShare = Annotated[float, Field(gt=0, lt=1)]
-
-
-@dataclass(frozen=True)
-class RunSettings:
-    """The top-level keys of conf/config.yaml."""
-
-    seed: NonNegativeInt
-    engine: EngineName
-    strict: bool
-    horizon: Annotated[int, Field(ge=1, le=1_000_000)]
-    fee_ticks: Annotated[float, Field(ge=0, le=1e6)]
-    latency_us: Annotated[float, Field(ge=0, le=1e12)]
-    stop_at: Annotated[float | None, BeforeValidator(lambda value: None if value == "none" else value)]
-    validation_share: _SpanShare
-    test_share: _SpanShare
-    validation_episodes: PositiveInt
-    test_episodes: PositiveInt
-    threads: Annotated[int, Field(ge=1, le=256)]
-
-    def __post_init__(self) -> None:
-        if self.validation_share + self.test_share >= 1:
-            raise FoxrlError("validation_share and test_share leave no rows to train on. Lower one of them.")
-
-    @property
-    def costs(self) -> Costs:
-        return Costs(self.fee_ticks, round(1000 * self.latency_us))
-
-
-class Choice:
-    """The plugin in one slot, with its checked settings."""
-
-    def __init__(self, slot: str, name: str, settings: Any) -> None:
-        self.plugin = registry.find(slot, name)
-        self.kind = self.plugin.load()
-        if not isinstance(settings, Mapping):
-            raise FoxrlError(
-                f"{slot} should hold settings, not {settings!r}. Choose a plugin with {slot}=NAME."
-            )
-        self.settings = checked_settings(self.kind, settings, f"{slot}.", _WIRED.get(slot, ()))
-
-    def __str__(self) -> str:
-        return f"{self.plugin.slot}={self.plugin.name}"
-
-    def build(self, **wired: int) -> Any:
-        return self.kind(**wired, **self.settings)
-
-    def declared(self, what: Literal["provides", "needs", "acts_on"]) -> set[str]:
-        return set(getattr(self.kind, what, ()))
-
-
-def choose(config: Mapping[str, Any], slot: str) -> Choice:
-    return Choice(slot, config["plugins"][slot], config.get(slot, {}))
 
 
 def build_network(config: Mapping[str, Any], inputs: int, actions: int) -> Network:
@@ -89,12 +30,11 @@ class Plan:
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.config = config
-        top_level = {key: value for key, value in config.items() if key not in (*SLOTS, "plugins")}
-        self.settings = RunSettings(**checked_settings(RunSettings, top_level))
+        self.settings = RunSettings.of(config)
         self.choices = {slot: choose(config, slot) for slot in SLOTS}
         self._refuse_unmet_needs()
 
-        self.parts = {slot: choice.build() for slot, choice in self.choices.items() if slot not in _WIRED}
+        self.parts = {slot: choice.build() for slot, choice in self.choices.items() if slot not in WIRED}
         actions = self.parts["actions"]
         # Built once here only so that its plugins can refuse their settings early.
         network = build_network(config, len(self.parts["task"].inputs(actions)), len(actions.orders))
@@ -109,6 +49,9 @@ class Plan:
 
     def _refuse_unmet_needs(self) -> None:
         for choice in self.choices.values():
+            for together, cause in getattr(choice.kind, "refuses", {}).items():
+                if self._provided() >= set(together):
+                    raise FoxrlError(f"{choice} cannot take {' with '.join(together)}. {cause}")
             for need in sorted(choice.declared("needs") - self._provided()):
                 providers = " or ".join(_built_in_providers(need)) or "a plugin that does"
                 raise FoxrlError(

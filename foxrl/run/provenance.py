@@ -7,8 +7,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from foxrl.market.rows import Market
 from foxrl.run.plan import Plan
 
@@ -21,7 +19,7 @@ def provenance(plan: Plan, market: Market) -> dict[str, Any]:
     own_sources = [path for path in sources if path.relative_to(package).parts[0] != "conf"]
     return {
         "format": FORMAT,
-        "data_sha256": _sha256(np.ascontiguousarray(array).data for array in market.events),
+        "data_sha256": market.sha256,
         "files": dict(market.feed.sources),
         "code_sha256": _sha256(path.read_bytes() for path in own_sources),
         "plugins": {
@@ -33,7 +31,7 @@ def provenance(plan: Plan, market: Market) -> dict[str, Any]:
     }
 
 
-def _sha256(pieces: Iterable[bytes | memoryview]) -> str:
+def _sha256(pieces: Iterable[bytes]) -> str:
     digest = hashlib.sha256()
     for piece in pieces:
         digest.update(piece)

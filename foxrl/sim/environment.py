@@ -1,16 +1,18 @@
 """A market with the terms of trading on it, and batches of episodes played on the CPU."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.kernels.layout import ACCOUNT, CONTROL
+from foxrl.kernels.layout import CONTROL
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
-from foxrl.sim.exchange import Tape
 from foxrl.sim.lockstep import advance_all, observe_all
+from foxrl.sim.tapes import Tapes, Window
 from foxrl.slots import Fill
 
 EXTRA_DRAWS = 2  # a selector gets one draw for each action, and these
@@ -34,20 +36,25 @@ class Outcome(NamedTuple):
     accounts: NDArray[Any]  # [episodes] of ACCOUNT, after the close
     rewards: NDArray[np.float32]  # [episodes, horizon], in ticks, net of fees
 
+    @classmethod
+    def joined(cls, outcomes: Iterable["Outcome"]) -> "Outcome":
+        accounts, rewards = zip(*outcomes, strict=True)
+        return cls(np.concatenate(accounts), np.concatenate(rewards))
+
     @property
     def returns(self) -> NDArray[np.float64]:
         return self.rewards.sum(1, dtype=np.float64)
 
     @property
     def trade_rate(self) -> float:
-        return float(self.accounts["orders_sent"].sum() / self.rewards.size)
+        """The share of decisions whose order did something at the exchange."""
+        return float(self.accounts["orders_acted"].sum() / self.rewards.size)
 
 
 @dataclass(frozen=True)
 class Environment:
     market: Market
     scaler: Scaler
-    tape: Tape
     inputs: tuple[str, ...]
     orders: tuple[int, ...]
     fill: Fill
@@ -57,53 +64,39 @@ class Environment:
     max_position: int
     close_penalty_ticks: int
 
-    def control(self, steering: Steering) -> NDArray[Any]:
+    @cached_property
+    def tapes(self) -> Tapes:
+        return Tapes(self.market, self.scaler, self.horizon, self.costs.latency_ns)
+
+    def control(self, steering: Steering, first_episode: int) -> NDArray[Any]:
         control = np.zeros(1, CONTROL)
         control["key"] = steering.key
         control["fee_ticks"] = self.costs.fee_ticks
+        control["half_unit_ticks"] = 0.5 / self.market.units_a_tick
+        control["first_episode"] = first_episode
         control["horizon"] = self.horizon
         control["max_position"] = self.max_position
-        control["close_penalty_ticks"] = self.close_penalty_ticks
+        control["close_penalty"] = self.close_penalty_ticks * self.market.units_a_tick
         control["lots"] = max(1, round(steering.attenuation * self.lots))
-        control["threshold"] = steering.threshold if self.market.feed.alpha else 0
+        control["threshold"] = steering.threshold if self.market.has_alpha else 0
         control["exploration"] = steering.exploration or 0
         control["explore"] = steering.exploration is not None
         return control
-
-    def open_accounts(self, starts: NDArray[Any]) -> NDArray[Any]:
-        # Neither Numba nor the kernels check their indices.
-        if len(starts) and not 0 <= starts.min() <= starts.max() < len(self.market) - self.horizon:
-            raise ValueError("An episode would leave the market's rows")
-        accounts = np.zeros(len(starts), ACCOUNT)
-        accounts["start"] = starts
-        accounts["event"] = self.tape.row_event[starts]
-        return accounts
-
-
-def make_tape(market: Market, scaler: Scaler, latency_ns: int) -> Tape:
-    return Tape(
-        levels=market.events.levels,
-        events=market.events.events,
-        row_event=market.row_event.astype(np.int32),
-        row_arrival=market.arrivals(latency_ns).astype(np.int32),
-        features=scaler.apply(market.features),
-        confidence=market.features.alpha_confidence.astype(np.float32),
-    )
 
 
 class Episodes:
     """Episodes in lockstep: `observe` and then `send`, once for each step of the horizon."""
 
-    def __init__(self, environment: Environment, starts: NDArray[Any], steering: Steering) -> None:
-        shape = (len(starts), environment.horizon)
-        self.accounts = environment.open_accounts(starts)
-        self.observations = np.empty((len(starts), len(environment.inputs)), np.float32)
-        self.draws = np.empty((len(starts), len(environment.orders) + EXTRA_DRAWS), np.float32)
+    def __init__(self, environment: Environment, window: Window, steering: Steering) -> None:
+        self.accounts, count = window.accounts.copy(), len(window.accounts)
+        shape = (count, environment.horizon)
+        self.observations = np.empty((count, len(environment.inputs)), np.float32)
+        self.draws = np.empty((count, len(environment.orders) + EXTRA_DRAWS), np.float32)
         self.rewards = np.empty(shape, np.float32)
         self._sent = np.empty(shape, np.int8)
-        self._tape = environment.tape
+        self._tape = window.tape
         self._requeue = environment.fill.requeue.ctypes
-        self._control = environment.control(steering)
+        self._control = environment.control(steering, window.first_episode)
 
     def observe(self) -> None:
         observe_all(self._tape, self._control, self.accounts, self._sent, self.observations, self.draws)

@@ -66,7 +66,6 @@ def advance(
 ) -> float:
     """Sends an order, moves to the next row and returns the reward. `sent` holds the orders in flight."""
     sent[account.step] = gate(tape, control, account, order)
-    account.orders_sent += sent[account.step] != Order.WAIT
     account.step += 1
     row, lots_before = account.start + account.step, account.lots_traded
     closing = account.step == control.horizon
@@ -87,4 +86,4 @@ def advance(
     mid_half_ticks = touch(tape, book, 1) + touch(tape, book, -1)
     marked = 2 * account.cash + account.position * mid_half_ticks
     gain, account.marked_half_ticks = marked - account.marked_half_ticks, marked
-    return gain / 2 - control.fee_ticks * (account.lots_traded - lots_before)
+    return gain * control.half_unit_ticks - control.fee_ticks * (account.lots_traded - lots_before)

@@ -162,6 +162,7 @@ def submit(tape: Tape, control: Any, account: Any, order: int, seen_book: int) -
     if side == 0:
         side, lots = -np.sign(account.position), abs(account.position)
     if lots == 0:
+        account.orders_acted += account.working_side != 0
         cancel(account)
         return
     book = tape.events[account.event, BOOK]
@@ -172,6 +173,7 @@ def submit(tape: Tape, control: Any, account: Any, order: int, seen_book: int) -
         return
     if abs(account.position + side * lots) > control.max_position:
         return
+    account.orders_acted += 1
     cancel(account)
     if not is_tradable(tape, book):
         return
@@ -198,4 +200,4 @@ def force_close(tape: Tape, control: Any, account: Any) -> None:
     worst = walk_book(tape, account, book, side, lots)
     unfilled = abs(account.position)
     fill(account, side, worst, unfilled)
-    account.cash -= control.close_penalty_ticks * (unfilled if book == met else lots)
+    account.cash -= control.close_penalty * (unfilled if book == met else lots)

@@ -25,8 +25,9 @@ def _compile(sources_checksum: int) -> tuple[Any, Any]:
     ) -> int:
         for episode in range(len(accounts)):
             observe(tape, control[0], accounts[episode], sent[episode], observations[episode])
+            in_batch = control[0].first_episode + episode
             for index in range(draws.shape[1]):
-                draws[episode, index] = uniform(control[0].key, episode, accounts[episode].step, index)
+                draws[episode, index] = uniform(control[0].key, in_batch, accounts[episode].step, index)
         return sources_checksum
 
     @njit(cache=True, _nrt=False)

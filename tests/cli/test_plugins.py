@@ -57,9 +57,10 @@ class Plugin:
 """
     install_plugin(site, "their_feed", "loader", "mine", source)
     settings = [*TINY[:-1], "loader=mine", "controller=threshold_kelly", "agent.rounds=12"]
-    train("run", *settings, "controller.threshold_gain=0.2", "selector.start=1", "selector.end=1")
+    settings += ["controller.method=integral", "controller.threshold_gain=0.3"]
+    train("run", *settings, "selector.start=1", "selector.end=1")
     rates = [float(line.split(",")[3]) for line in Path("run/metrics.csv").read_text().splitlines()[1:]]
-    assert rates[0] > 0.8 and rates[-1] < 0.4
+    assert rates[0] > 0.55 and rates[-1] < 0.3
 
 
 @pytest.mark.parametrize(

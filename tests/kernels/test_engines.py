@@ -14,10 +14,17 @@ import torch
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.engines.step import StepEngine
-from foxrl.market.rows import build_market
 from foxrl.sim.environment import Steering
 from tests.support.books import rough_tape
-from tests.support.parts import TorchOnlyGru, environment_of, market_of, network_of, plugin, replay_orders
+from tests.support.parts import (
+    TorchOnlyGru,
+    environment_of,
+    load,
+    market_of,
+    network_of,
+    plugin,
+    replay_orders,
+)
 
 EXPLORING = Steering(key=2**62 + 5, exploration=0.3)
 HEADS_AND_SELECTORS = [("scalar", "epsilon"), ("scalar", "greedy"), ("c51", "epsilon"), ("c51", "thompson")]
@@ -103,7 +110,7 @@ def test_fills_with_size_gate_and_latency(device, market, kind, latency_us):
 
 @pytest.mark.parametrize("folder", ["es", "soun"])
 def test_fills_on_real_books(device, real_data, folder):
-    market = build_market(plugin("loader", "mbp10", path=real_data / folder, snapshot_interval=10).open())
+    market = load(real_data / folder, snapshot_interval=10)
     environment = environment_of(market, 60, fee=0.25, latency_us=500, lots=5)
     network = network_of(environment, "mamba2", "c51")
     check(FusedEngine(environment, network, plugin("selector", "epsilon")), network, 1025, EXPLORING)
@@ -142,3 +149,21 @@ def test_nan_weights_are_reported(device, market, kind, encoder, head):
     next(network.parameters()).data.fill_(torch.nan)
     with pytest.raises(Diverged):
         kind(environment, network, plugin("selector", "epsilon")).play(network, np.arange(3), EXPLORING)
+
+
+@pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
+@pytest.mark.parametrize("resident_share", [0, 0.5], ids=["too large for the device", "for the host"])
+def test_data_that_comes_in_parts_plays_the_same(device, market, monkeypatch, kind, resident_share):
+    environment = environment_of(market, 40, latency_us=1500)
+    network = network_of(environment, "mamba2", "c51").to(device)
+    batches = [np.array([5] * 33), np.random.default_rng(0).integers(400, size=70)]
+
+    def play():
+        engine = kind(environment, network, plugin("selector", "epsilon"))
+        played = (engine.play(network, starts, Steering(3, 1.0), record=True) for starts in batches)
+        return [(outcome.rewards, *(part.cpu().clone() for part in seen)) for outcome, seen in played]
+
+    whole = play()
+    monkeypatch.setattr("foxrl.sim.tapes.WINDOW_BYTES", environment.tapes.whole_bytes // 2)
+    monkeypatch.setattr("foxrl.learn.engines.device._RESIDENT_SHARE", resident_share)
+    torch.testing.assert_close(play(), whole, atol=0, rtol=0)

@@ -72,3 +72,17 @@ def test_each_kill_criterion_can_fail_and_pass():
     check([0, 1, 2, 3], [-4.0])
     measured = {"episode": 2, "q_spread": 2, "entropy": math.log(4), "rvr": 3, "early_mvmt": 1}
     assert criteria.log[-1] == pytest.approx(measured) and criteria.summary()["all_pass"]
+
+
+@pytest.mark.parametrize("spread", [0.01, 0.4], ids=["weak alpha", "strong alpha"])
+@pytest.mark.parametrize(("target", "expected"), [(0.05, 0.05), (0.5, 0.2)])
+def test_the_controller_settles_on_the_lowest_gate_that_meets_its_target(spread, target, expected):
+    confidence = 0.5 + spread * np.linspace(0, 1, 10_000) ** 2
+
+    def rate_at(threshold):
+        return 0.2 * np.mean(confidence >= threshold)
+
+    controller = plugin("controller", "threshold_kelly", trade_rate_target=target)
+    controller.settle(rate_at, confidence)
+    controller.update(0.9, [0.0])  # exploration trades far more, and must not move the gate
+    assert expected - 0.002 < rate_at(controller.threshold) <= expected

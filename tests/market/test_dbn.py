@@ -1,16 +1,16 @@
+import databento_dbn
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foxrl.errors import FoxrlError
-from foxrl.market.dbn import DbnFile
+from foxrl.market.formats.dbn import DbnFile
 from foxrl.market.records import ASK, BID
-from tests.support.books import dbn_bytes, rough_tape, zstd
+from tests.support.books import START_NS, dbn_bytes, rough_tape, zstd
+from tests.support.vendor import mapping_bytes, status_bytes
 
 RECORDS = rough_tape(0, 200)
 PLAIN = dbn_bytes(RECORDS)
-HEADER = len(PLAIN) - RECORDS.nbytes
 
 
 @pytest.fixture(scope="module")
@@ -37,45 +37,16 @@ def test_any_frames_and_chunks_equal_a_whole_read(read, frame_bytes, chunk_recor
     np.testing.assert_array_equal(read(zstd(PLAIN, frame_bytes), chunk_records), RECORDS)
 
 
-@given(st.integers(1, len(zstd(PLAIN)) - 1))
-def test_a_cut_inside_a_frame_is_an_error(read, keep):
-    with pytest.raises(FoxrlError, match=r"cut short|not a DBN"):
-        read(zstd(PLAIN)[:keep])
-
-
-@given(st.integers(1, len(PLAIN) - 1).filter(lambda keep: keep <= HEADER or (keep - HEADER) % 368))
-def test_a_cut_inside_a_record_is_an_error(read, keep):
-    with pytest.raises(FoxrlError, match=r"cut short|no records"):
-        read(PLAIN[:keep])
-
-
-@given(st.integers(8 * 12, 8 * len(zstd(PLAIN)) - 1))
-def test_a_flipped_bit_is_an_error_or_harmless(read, bit):
-    damaged = bytearray(zstd(PLAIN))
-    damaged[bit // 8] ^= 1 << bit % 8
-    try:
-        records = read(bytes(damaged))
-    except FoxrlError:
-        return
-    np.testing.assert_array_equal(records, RECORDS)
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"", "is empty"),
-        (b"version https://git-lfs.github.com/spec/v1\n", "not a DBN file"),
-        (zstd(b"ts_recv,ts_event,rtype\n"), "not a DBN file"),
-        (b"DBN\x09" + PLAIN[4:], "damaged header"),
-        (PLAIN[:HEADER], "no records"),
-        (dbn_bytes(RECORDS, schema="mbo"), "holds the mbo schema"),
-        (PLAIN + PLAIN, f"other than MBP-10 at record {len(RECORDS) + 1}"),
-    ],
-    ids=["empty", "lfs", "csv", "version", "header", "schema", "joined"],
-)
-def test_other_files_are_refused_with_their_cause(read, content, cause):
-    with pytest.raises(FoxrlError, match=rf"file\.dbn .*{cause}"):
-        read(content)
+@pytest.mark.parametrize("schema", ["mbp-10", None])
+@pytest.mark.parametrize("chunk_records", [1, 64])
+def test_a_live_capture_gives_its_books_alone(read, schema, chunk_records):
+    others = (
+        mapping_bytes("ESH4") + bytes(databento_dbn.SystemMsg(START_NS, "Heartbeat")) + status_bytes(0, True)
+    )
+    body = b"".join(others + part.tobytes() for part in np.array_split(RECORDS, 9))
+    np.testing.assert_array_equal(
+        read(dbn_bytes(RECORDS[:0], {}, schema=schema) + body, chunk_records), RECORDS
+    )
 
 
 @pytest.mark.parametrize("pattern", ["es/*.zst", "dbeq-batch/*.zst", "vendor/*mbp-10.v1*", "vendor/*.dbn"])

@@ -7,7 +7,7 @@ from foxrl.market.events import PRICE, TRADE_LOTS
 from foxrl.market.rows import build_market
 from foxrl.sim.orders import Order
 from foxrl.sim.rules import follow_optimum, play_rule, tuned_signal_rule
-from tests.support.parts import environment_of, plugin
+from tests.support.parts import environment_of, events_of, plugin
 
 STARTS = np.arange(0, 199_000, 600)
 
@@ -21,7 +21,7 @@ def test_it_has_moves_and_trades_at_the_stated_rates():
     market = planted("clear")
     moves = np.diff(market.touch[:, 0, PRICE])
     assert set(moves) == {-1, 0, 1} and (moves != 0).mean() == pytest.approx(0.3, abs=0.005)
-    assert np.count_nonzero(market.events.events[:, TRADE_LOTS]) / len(market) == pytest.approx(
+    assert np.count_nonzero(events_of(market).events[:, TRADE_LOTS]) / len(market) == pytest.approx(
         0.44, abs=0.005
     )
 
@@ -36,12 +36,12 @@ def test_the_optimum_earns_what_it_predicts_and_beats_the_rule(name, about):
     returns = play_rule(environment, follow_optimum(optimum), STARTS).returns
     assert optimum.expected_ticks == pytest.approx(about, abs=1.5)
     assert returns.mean() == pytest.approx(optimum.expected_ticks, abs=3 * returns.std() / len(STARTS) ** 0.5)
-    rule = tuned_signal_rule(environment, market.features.l1_imbalance - 0.5, STARTS)
+    rule = tuned_signal_rule(environment, market.feature("l1_imbalance") - 0.5, STARTS)
     assert returns.mean() >= play_rule(environment, rule, STARTS).returns.mean() - 0.3
 
 
 def test_without_signal_resting_orders_lose_too():
-    def make_a_market(accounts, draws):
+    def make_a_market(accounts, rows, draws):
         return np.where(accounts["position"] == 0, Order.BUY_AT_BEST, Order.FLATTEN_AT_BEST)
 
     outcome = play_rule(environment_of(planted("nosignal"), 600), make_a_market, STARTS)

@@ -10,9 +10,10 @@ from foxrl.errors import FoxrlError
 from foxrl.market.records import F_LAST, F_MAYBE_BAD_BOOK, F_SNAPSHOT
 from foxrl.market.rows import build_market
 from foxrl.market.splits import split_market
+from foxrl.market.thinning import FEATURES
 from foxrl.slots import Feed
 from tests.support.books import TICK, book, rough_tape, tape, trade
-from tests.support.parts import market_of
+from tests.support.parts import assert_same_market, market_of
 
 SHARES = (0.2, 0.2)
 
@@ -29,22 +30,25 @@ def test_features_of_a_hand_worked_tape():
         book({100: 14}, {102: 7}, at=1000, flags=F_LAST | 2),  # the ask is lifted: +20
         book({101: 3}, {102: 9}, at=3000),  # a better bid and a larger ask: +3 - 2
     )
-    features = market_of(records).features
-    assert features.ofi_sum_5.tolist() == [4, 24, 25]
-    assert features.spread_ticks.tolist() == [1, 2, 1]
-    assert features.spread_bps == pytest.approx([1e4 / 100.5, 2e4 / 101, 1e4 / 101.5])
-    assert features.l1_imbalance == pytest.approx([14 / 34, 14 / 21, 3 / 12])
-    assert features.mid_drift_5 == pytest.approx([1e4 * math.log(mid / 100.5) for mid in (100.5, 101, 101.5)])
-    assert features.log_tau == pytest.approx(np.log1p([60, 0, 2]))
-    assert features.log_event_rate == pytest.approx(np.log1p([2, 2, 0.5]))
-    assert (features.alpha_logit == 0).all() and (features.alpha_confidence == 0.5).all()
+    market = market_of(records)
+    features = market.rows
+    assert features["ofi_sum_5"].tolist() == [4, 24, 25]
+    assert features["spread_ticks"].tolist() == [1, 2, 1]
+    assert features["spread_bps"] == pytest.approx([1e4 / 100.5, 2e4 / 101, 1e4 / 101.5])
+    assert features["l1_imbalance"] == pytest.approx([14 / 34, 14 / 21, 3 / 12])
+    assert features["mid_drift_5"] == pytest.approx(
+        [1e4 * math.log(mid / 100.5) for mid in (100.5, 101, 101.5)]
+    )
+    assert features["log_tau"] == pytest.approx(np.log1p([60, 0, 2]))
+    assert features["log_event_rate"] == pytest.approx(np.log1p([2, 2, 0.5]))
+    assert (market.feature("alpha_logit") == 0).all() and (market.feature("alpha_confidence") == 0.5).all()
 
 
 def test_flow_covers_five_rows_and_no_snapshot():
     growing = [book({100: size}, {101: 5}) for size in range(1, 16)]
     snapshot = book({100: 900}, {101: 5}, flags=F_LAST | F_SNAPSHOT | 8)
-    assert market_of(tape(*growing), interval=2).features.ofi_sum_5.tolist() == [2, 4, 6, 8, 10, 10, 10]
-    assert market_of(tape(*growing[:2], snapshot)).features.ofi_sum_5.tolist() == [1, 1]
+    assert market_of(tape(*growing), interval=2).rows["ofi_sum_5"].tolist() == [2, 4, 6, 8, 10, 10, 10]
+    assert market_of(tape(*growing[:2], snapshot)).rows["ofi_sum_5"].tolist() == [1, 1]
 
 
 def test_only_finished_and_tradable_books_make_rows():
@@ -58,7 +62,9 @@ def test_only_finished_and_tradable_books_make_rows():
         *quiet(1),
     )
     market = market_of(records)
-    assert market.row_book.tolist() == [1, 6] and np.isfinite(market.features).all()
+    assert market.row_event.tolist() == [1, 6] and all(
+        np.isfinite(market.rows[name]).all() for name in FEATURES
+    )
 
 
 def test_gaps_and_halts_end_a_segment():
@@ -71,15 +77,14 @@ def test_gaps_and_halts_end_a_segment():
 def test_chunks_do_not_matter(seed, size):
     records = rough_tape(seed, 120)
     chunked = build_market(Feed("test", np.split(records, range(size, len(records), size)), TICK, 3))
-    for ours, whole in zip(chunked.events, market_of(records, 3).events, strict=True):
-        np.testing.assert_array_equal(ours, whole)
+    assert_same_market(chunked, market_of(records, 3))
 
 
 @given(st.integers(0, 99), st.integers(30, 150))
 def test_later_records_change_no_feature(seed, keep):
     records = rough_tape(seed, 120)
-    early = np.array(market_of(records[:keep], 2).features)
-    np.testing.assert_array_equal(early, np.array(market_of(records, 2).features)[:, : early.shape[1]])
+    early = market_of(records[:keep], 2).rows
+    np.testing.assert_array_equal(early, market_of(records, 2).rows[: len(early)])
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,8 @@ def test_a_price_level_changes_no_result(seed, latency_us):
 @given(seeds, latencies, st.integers(20, HORIZON - 1))
 def test_nothing_after_a_row_changes_anything_up_to_it(seed, latency_us, row):
     records = rough_tape(seed, 150)
-    last_seen = np.flatnonzero(records["flags"])[market_of(records, 2).row_book[row]]
+    is_event = (records["flags"] != 0) | (records["side"] != b"N")
+    last_seen = np.flatnonzero(is_event)[market_of(records, 2).row_event[row]]
     future = rough_tape(seed + 1, 150, around=110)
     future["ts_recv"] += records["ts_recv"][last_seen] - future["ts_recv"][0]
     altered = np.concatenate([records[: last_seen + 1], future])
@@ -87,7 +88,7 @@ def test_the_state_shows_market_orders_in_flight():
 def test_an_episode_cannot_leave_the_rows():
     environment = environment_of(market_of(rough_tape(0, 50)), HORIZON)
     with pytest.raises(ValueError, match="leave"):
-        environment.open_accounts(np.array([len(environment.market) - HORIZON]))
+        environment.tapes.accounts_on_whole(np.array([len(environment.market) - HORIZON]))
 
 
 def test_draws_are_uniform_and_unrelated():

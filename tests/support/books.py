@@ -12,6 +12,7 @@ from foxrl.market.records import ASK, BID, F_LAST, NANO, blank_records
 TICK = NANO // 4
 START_NS = 1_704_067_200 * NANO  # 2024-01-01
 MS = 1_000_000
+HOUR_MS, DAY_MS = 3_600_000, 86_400_000
 
 
 def book(bids, asks, at=None, flags=F_LAST, instrument=1):
@@ -26,11 +27,15 @@ def book(bids, asks, at=None, flags=F_LAST, instrument=1):
     return record
 
 
-def trade(price, lots, side, at=None):
+def trade(price, lots, side, at=None, instrument=1):
     """`side` is the aggressor's: B, A or N."""
-    record = book({}, {}, at, flags=0)
+    record = book({}, {}, at, flags=0, instrument=instrument)
     record["action"], record["side"], record["price"], record["size"] = b"T", side, round(price * TICK), lots
     return record
+
+
+def still(price, at=None, instrument=1):
+    return book({price: 5}, {price + 1: 5}, at, instrument=instrument)
 
 
 def tape(*records):
@@ -61,7 +66,7 @@ def rough_tape(seed, count=600, around=100):
     return tape(*records)
 
 
-def dbn_bytes(records, symbols=None, version=3, ts_out=False, schema="mbp-10"):
+def dbn_bytes(records, symbols=None, version=3, ts_out=False, schema="mbp-10", parent=None, **header):
     """`symbols` maps a name to its instrument id, or ids, on each day from 1 January."""
     mappings = [
         SimpleNamespace(
@@ -74,17 +79,18 @@ def dbn_bytes(records, symbols=None, version=3, ts_out=False, schema="mbp-10"):
                 for id_ in np.atleast_1d(of_the_day)
             ],
         )
-        for name, ids in (symbols or {"ESH4": [1]}).items()
+        for name, ids in ({"ESH4": [1]} if symbols is None else symbols).items()
     ]
     header = databento_dbn.Metadata(
         dataset="GLBX.MDP3",
-        start=START_NS,
-        stype_in=databento_dbn.SType.RAW_SYMBOL,
+        symbols=[parent] if parent else [mapping.raw_symbol for mapping in mappings],
+        stype_in=databento_dbn.SType.PARENT if parent else databento_dbn.SType.RAW_SYMBOL,
         stype_out=databento_dbn.SType.INSTRUMENT_ID,
-        schema=databento_dbn.Schema(schema),
+        schema=schema and databento_dbn.Schema(schema),
         mappings=mappings,
         ts_out=ts_out,
         version=version,
+        **{"start": START_NS} | header,
     ).encode()
     body = np.frombuffer(records.tobytes(), np.uint8).reshape(len(records), records.itemsize)
     if ts_out:

@@ -17,6 +17,9 @@ class HostGpu:
     def __init__(self, folder):
         self._folder, self._libraries = folder, {}
 
+    def free_bytes(self):
+        return 1 << 33
+
     def kernel(self, source, name):
         if source not in self._libraries:
             library = self._folder / f"{len(self._libraries)}.so"

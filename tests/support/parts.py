@@ -5,8 +5,10 @@ import torch
 
 from foxrl import registry
 from foxrl.learn.network import Network
+from foxrl.market.alpha.signals import AlphaSettings, FeatureSettings, with_signals
 from foxrl.market.rows import build_market
 from foxrl.sim.environment import Costs, Episodes, Steering
+from foxrl.sim.tapes import Window
 from foxrl.slots import Feed
 from tests.support.books import TICK
 
@@ -17,7 +19,27 @@ def plugin(slot, name, **settings):
 
 
 def market_of(records, interval=1, **feed):
-    return build_market(Feed("test", [records], TICK, interval, **feed))
+    return with_own_columns(build_market(Feed("test", [records], TICK, interval, **feed)))
+
+
+def with_own_columns(market, alpha=None, features=None, column=None, columns=None):
+    alpha, features = (path and str(path) for path in (alpha, features))
+    return with_signals(market, AlphaSettings(alpha, column), FeatureSettings(features, columns))
+
+
+def load(path, **settings):
+    return plugin("loader", "mbp10", path=str(path), **{"snapshot_interval": 1} | settings).open()
+
+
+def events_of(market):
+    """From the first row to the last."""
+    return market.books.unpack([range(market.row_event[0], market.row_event[-1] + 1)])
+
+
+def assert_same_market(one, other):
+    np.testing.assert_array_equal(one.rows, other.rows)
+    for ours, theirs in zip(events_of(one), events_of(other), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
 
 
 def environment_of(market, horizon, actions="full", fee=0.0, latency_us=0, **task):
@@ -39,7 +61,8 @@ def network_of(environment, encoder="mlp", head="scalar", seed=0, **encoder_sett
 
 def replay_orders(environment, starts, orders, steering=None):
     """Plays `orders` [episodes, steps] on the reference. Gives it, and each step's observations and draws."""
-    episodes, observations, draws = Episodes(environment, np.array(starts), steering or Steering()), [], []
+    window = Window(environment.tapes.whole, environment.tapes.accounts_on_whole(np.array(starts)))
+    episodes, observations, draws = Episodes(environment, window, steering or Steering()), [], []
     for column in np.array(orders).T:
         episodes.observe()
         observations.append(episodes.observations.copy())

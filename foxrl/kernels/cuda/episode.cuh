@@ -48,9 +48,7 @@ DEVICE int gate(const Tape& tape, const Control& control, const Account& account
 
 template <class Fill>
 DEVICE float advance(const Tape& tape, const Control& control, Account& account, signed char* sent, int order) {
-  order = gate(tape, control, account, order);
-  sent[account.step] = order;
-  account.orders_sent += order != WAIT;
+  sent[account.step] = gate(tape, control, account, order);
   account.step += 1;
   const int row = account.start + account.step;
   const long long lots_before = account.lots_traded;
@@ -72,11 +70,11 @@ DEVICE float advance(const Tape& tape, const Control& control, Account& account,
   account.marked_half_ticks = marked;
   const double lots = account.lots_traded - lots_before;
 #ifdef __CUDACC__
-  const double fees = __dmul_rn(control.fee_ticks, lots);  // never fused, so it rounds as the reference does
+  // Never fused, so that it rounds as the reference does.
+  return __dmul_rn(gain, control.half_unit_ticks) - __dmul_rn(control.fee_ticks, lots);
 #else
-  const double fees = control.fee_ticks * lots;
+  return gain * control.half_unit_ticks - control.fee_ticks * lots;
 #endif
-  return gain / 2.0 - fees;
 }
 
 // The episodes of one launch. Each array has a row for each episode, and all but the first a column for each step.

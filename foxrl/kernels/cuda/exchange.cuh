@@ -126,7 +126,10 @@ DEVICE void submit(const Tape& tape, const Control& control, Account& account, i
   if (order == WAIT) return;
   int side = order_side(order), lots = control.lots;
   if (side == 0) side = -sign(account.position), lots = abs(account.position);
-  if (lots == 0) return cancel(account);
+  if (lots == 0) {
+    account.orders_acted += account.working_side != 0;
+    return cancel(account);
+  }
   const int book = tape.events[account.event].book;
   const bool at_market = order_level(order) == AT_MARKET;
   const int price = at_market ? 0 : limit_price(tape, seen_book, side, order_level(order));
@@ -135,6 +138,7 @@ DEVICE void submit(const Tape& tape, const Control& control, Account& account, i
     return;
   }
   if (abs(account.position + side * lots) > control.max_position) return;
+  account.orders_acted += 1;
   cancel(account);
   if (!is_tradable(tape, book)) return;
   if (at_market) {
@@ -156,5 +160,5 @@ DEVICE void force_close(const Tape& tape, const Control& control, Account& accou
   const int worst = walk_book(tape, account, book, side, lots);
   const int unfilled = abs(account.position);
   fill(account, side, worst, unfilled);
-  account.cash -= 1LL * control.close_penalty_ticks * (book == met ? unfilled : lots);
+  account.cash -= 1LL * control.close_penalty * (book == met ? unfilled : lots);
 }

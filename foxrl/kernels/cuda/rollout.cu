@@ -71,7 +71,7 @@ rollout(Tape tape, Batch batch, Control* steering, const float* __restrict__ all
     Encoder::step(weights, observation, features, scratch, memory, step);
     sync_workers();
 
-    const Draws draws{control.key, episode, step};
+    const Draws draws{control.key, control.first_episode + episode, step};
 #pragma unroll 1
     for (int action = worker(); action < ACTIONS; action += WORKERS) {
       const Head returns(weights + ENCODER_WEIGHTS, features, action);

@@ -15,7 +15,8 @@ extern "C" __global__ void observe_all(Tape tape, Batch batch, const Control* st
   float* observation = observations + 1LL * episode * INPUTS;
   const long long first = 1LL * episode * control.horizon;
   observe<MARKET_INPUTS, INPUTS>(tape, control, account, batch.sent + first, observation);
-  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = Draws{control.key, episode, account.step}[i];
+  const Draws own{control.key, control.first_episode + episode, account.step};
+  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = own[i];
   if (episode == 0) *exploration = control.exploration;
   if (batch.observations)
     for (int i = 0; i < INPUTS; ++i)

@@ -1,6 +1,7 @@
 """What the three engines have in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import torch
@@ -11,6 +12,7 @@ from foxrl.errors import FoxrlError
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Experience
 from foxrl.sim.environment import Environment, Outcome, Steering
+from foxrl.sim.tapes import Window
 from foxrl.slots import Selector
 
 
@@ -31,11 +33,32 @@ class Engine(ABC):
         self.environment = environment
         self.selector = selector
 
-    @abstractmethod
     def play(
         self, network: Network, starts: NDArray[Any], steering: Steering, record: bool = False
     ) -> tuple[Outcome, Experience | None]:
         """Plays an episode from each start. The experience is for `record`, and holds until the next call."""
+
+        def play_part(window: Window) -> tuple[Outcome, Experience | None]:
+            outcome, experience = self.play_window(network, window, steering, record)
+            if experience and len(window.accounts) < len(starts):
+                experience = Experience(*(tensor.clone() for tensor in experience))
+            return outcome, experience
+
+        # With map, a window is let go before the next is unpacked.
+        parts = list(map(play_part, self.windows(starts)))
+        if len(parts) == 1:
+            return parts[0]
+        outcomes, experiences = zip(*parts, strict=True)
+        joined = Experience(*map(torch.cat, zip(*experiences, strict=True))) if record else None
+        return Outcome.joined(outcomes), joined
+
+    def windows(self, starts: NDArray[Any]) -> Iterator[Window]:
+        return self.environment.tapes.windows(starts)
+
+    @abstractmethod
+    def play_window(
+        self, network: Network, window: Window, steering: Steering, record: bool
+    ) -> tuple[Outcome, Experience | None]: ...
 
     def select(self, network: Network, outputs: Tensor, draws: Tensor, exploration: Tensor | None) -> Tensor:
         if exploration is None:

@@ -1,7 +1,6 @@
 """Which engine the machine and the chosen plugins allow."""
 
 from collections.abc import Mapping
-from typing import Literal
 
 from foxrl.errors import FoxrlError
 from foxrl.kernels.driver import why_no_gpu
@@ -9,8 +8,7 @@ from foxrl.learn.engines.base import Engine
 from foxrl.learn.engines.cpu import CpuEngine
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.engines.step import StepEngine
-
-EngineName = Literal["auto", "fused", "step", "cpu"]
+from foxrl.slots import EngineName
 
 # The fastest first, each with the slots whose plugins must have a device header.
 _ENGINES: dict[type[Engine], tuple[str, ...]] = {

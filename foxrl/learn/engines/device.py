@@ -1,6 +1,7 @@
 """What the two GPU engines share: the tape on the device, the control block and a batch's buffers."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,12 @@ from foxrl.learn.engines.base import Diverged, Engine
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Experience
 from foxrl.sim.environment import Environment, Outcome, Steering
+from foxrl.sim.exchange import Tape
+from foxrl.sim.tapes import Window
 from foxrl.slots import Selector
+
+_RESIDENT_SHARE = 0.5  # of the free memory; a larger tape comes a window at a time
+_SPARE = 1.25  # so that the buffers seldom move
 
 
 class Batch(NamedTuple):
@@ -42,10 +48,14 @@ class Batch(NamedTuple):
 
 def simulator_sizes(environment: Environment) -> dict[str, int]:
     return {
-        "MARKET_INPUTS": environment.tape.features.shape[1],
+        "MARKET_INPUTS": len(environment.scaler.names),
         "INPUTS": len(environment.inputs),
         "ACTIONS": len(environment.orders),
     }
+
+
+def _on_host(tensor: Tensor) -> NDArray[Any]:
+    return tensor.to("cpu", copy=True).numpy()
 
 
 class DeviceEngine(Engine):
@@ -53,32 +63,64 @@ class DeviceEngine(Engine):
         super().__init__(environment, network, selector)
         self.gpu = gpu()
         self.device = self.gpu.device
-        self.tape = tuple(torch.from_numpy(array).to(self.device) for array in environment.tape)
+        self._is_resident = environment.tapes.whole_bytes <= _RESIDENT_SHARE * self.gpu.free_bytes()
+        self.tape = self._upload_whole() if self._is_resident else ()
         self.control, self.control_address = self.gpu.mapped(CONTROL)
         self._batches: dict[tuple[int, bool], Batch] = {}
 
-    def play(
-        self, network: Network, starts: NDArray[Any], steering: Steering, record: bool = False
+    def windows(self, starts: NDArray[Any]) -> Iterator[Window]:
+        if self._is_resident:
+            tape: Any = self.tape
+            return iter([Window(tape, self.environment.tapes.accounts_on_whole(starts))])
+        return super().windows(starts)
+
+    def play_window(
+        self, network: Network, window: Window, steering: Steering, record: bool
     ) -> tuple[Outcome, Experience | None]:
-        batch = self.launch(network, starts, steering, record)
+        batch = self.launch(network, window, steering, record)
         # These copies wait for the device, so the control block is free for the next call.
-        outcome = Outcome(batch.accounts.cpu().numpy().view(ACCOUNT), batch.rewards.cpu().numpy())
+        outcome = Outcome(_on_host(batch.accounts).view(ACCOUNT), _on_host(batch.rewards))
         if self.control["non_finite"][0]:
             raise Diverged("the network's output")
         return outcome, Experience(batch.observations, batch.actions, batch.rewards) if record else None
 
     @torch.no_grad()
-    def launch(self, network: Network, starts: NDArray[Any], steering: Steering, record: bool) -> Batch:
+    def launch(self, network: Network, window: Window, steering: Steering, record: bool) -> Batch:
         """Starts the episodes, and leaves their results on the device."""
-        shape = (len(starts), record)
+        if not self._is_resident:
+            self._upload(window.tape)
+        shape = (len(window.accounts), record)
         if shape not in self._batches:
             self._batches[shape] = Batch.allocate(self.environment, *shape, self.device)
         batch = self._batches[shape]
-        self.control[:] = self.environment.control(steering)
-        accounts = self.environment.open_accounts(starts).view(np.uint8)
-        batch.accounts.copy_(torch.from_numpy(accounts))
+        self.control[:] = self.environment.control(steering, window.first_episode)
+        batch.accounts.copy_(torch.from_numpy(window.accounts.view(np.uint8)))
         self.run(network, batch, explore=steering.exploration is not None)
         return batch
+
+    def _upload_whole(self) -> tuple[Tensor, ...]:
+        """In parts, since the host may have less memory than the device."""
+        tapes, rows = self.environment.tapes, len(self.environment.market)
+        lengths, done = [tapes.most_events()] * 2 + [rows] * 4, [0] * 6
+        tape: tuple[Tensor, ...] = ()
+        for part in tapes.whole_in_parts():
+            tape = tape or tuple(map(self._buffer, part, lengths))
+            for index, array in enumerate(part):
+                tape[index][done[index] :][: len(array)].copy_(torch.from_numpy(array))
+                done[index] += len(array)
+        return tape
+
+    def _upload(self, tape: Tape) -> None:
+        if not self.tape or any(len(array) > len(held) for array, held in zip(tape, self.tape, strict=True)):
+            lengths = [int(_SPARE * len(array)) for array in tape]
+            lengths = list(map(max, lengths, map(len, self.tape))) or lengths
+            self.tape = ()  # freed first
+            self.tape = tuple(map(self._buffer, tape, lengths))
+        for array, held in zip(tape, self.tape, strict=True):
+            held[: len(array)].copy_(torch.from_numpy(array))
+
+    def _buffer(self, like: NDArray[Any], length: int) -> Tensor:
+        return torch.empty((length, *like.shape[1:]), dtype=torch.from_numpy(like).dtype, device=self.device)
 
     @abstractmethod
     def run(self, network: Network, batch: Batch, explore: bool) -> None:

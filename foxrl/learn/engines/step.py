@@ -34,9 +34,13 @@ class StepEngine(DeviceEngine):
         # A graph holds addresses, so every network plays through this one's tensors.
         self.actor = deepcopy(network).to(self.device).requires_grad_(False).eval()
         self._steppers: dict[tuple[int, bool], _Stepper] = {}
+        self._addresses: list[int] = []
 
     def run(self, network: Network, batch: Batch, explore: bool) -> None:
         self.actor.load_state_dict(network.state_dict())
+        addresses = [array.data_ptr() for array in self.tape]
+        if addresses != self._addresses:
+            self._addresses, self._steppers = addresses, {}
         key = (id(batch), explore)
         if key not in self._steppers:
             self._steppers[key] = _Stepper(self, batch, explore)

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from foxrl.errors import FoxrlError
-from foxrl.learn.agent import Agent, Policy, Workbench
+from foxrl.learn.agent import Agent, Workbench
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.kill_criteria import KillCriteria
 from foxrl.learn.learner import Learner, OptimizerName
@@ -108,8 +108,7 @@ class Dqn(Agent):
             killed = self.stop_on_kill and not all(self.kill_criteria.passes().values())
         ending = killed or round_index + 1 == self.rounds
         if ending or (round_index + 1) % self.validate_every == 0:
-            controller = self.bench.controller
-            policy = Policy(self.learner.averaged(), controller.threshold, controller.attenuation)
+            policy = self.bench.gated(self.learner.averaged())
             metrics["validation/mean"] = self.bench.validation.score(policy)
         if ending or self.bench.validation.good_enough:
             self.trainer.should_stop = True

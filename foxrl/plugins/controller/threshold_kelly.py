@@ -1,12 +1,15 @@
 from collections import deque
-from collections.abc import Sequence
-from typing import Annotated, Any
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat
 
 from foxrl.learn.smoothing import WienerEma
 from foxrl.settings import Share
+
+_HALVINGS = 8
 
 
 class ThresholdKelly:
@@ -17,6 +20,7 @@ class ThresholdKelly:
     def __init__(
         self,
         trade_rate_target: Share,
+        method: Literal["search", "integral"],
         sharpe_target: float,
         threshold_gain: NonNegativeFloat,
         attenuation_gain: NonNegativeFloat,
@@ -26,13 +30,16 @@ class ThresholdKelly:
     ) -> None:
         self.trade_rate_target, self.sharpe_target = trade_rate_target, sharpe_target
         self.threshold_gain, self.attenuation_gain = threshold_gain, attenuation_gain
+        self.method, self._has_settled = method, False
         self.threshold, self.attenuation = 0.5, 1.0
-        self._trade_rate = WienerEma(smoother_rate, smoother_floor)
+        self._smoothing = (smoother_rate, smoother_floor)
+        self._trade_rate = WienerEma(*self._smoothing)
         self._returns: deque[float] = deque(maxlen=sharpe_episodes)
 
     def update(self, trade_rate: float, returns: Sequence[float]) -> None:
-        excess_rate = self._trade_rate.update(trade_rate) - self.trade_rate_target
-        self.threshold = float(np.clip(self.threshold + self.threshold_gain * excess_rate, 0.5, 1))
+        if not self._has_settled:
+            excess_rate = self._trade_rate.update(trade_rate) - self.trade_rate_target
+            self.threshold = float(np.clip(self.threshold + self.threshold_gain * excess_rate, 0.5, 1))
         self._returns.extend(returns)
         deviation = np.std(self._returns, ddof=1) if len(self._returns) > 1 else 0
         if deviation > 0:
@@ -40,6 +47,24 @@ class ThresholdKelly:
             self.attenuation = float(
                 np.clip(self.attenuation + self.attenuation_gain * excess_sharpe, 0.1, 1)
             )
+
+    def settle(self, trade_rate_at: Callable[[float], float], confidence: NDArray[Any]) -> None:
+        """Bisects over the confidence's quantiles, since no one gain suits both weak and strong alphas."""
+        if self.method != "search":
+            return
+        if not self._has_settled:  # the rates so far were those of exploration
+            self._trade_rate, self._has_settled = WienerEma(*self._smoothing), True
+        self.threshold, rate = 0.5, trade_rate_at(0.5)
+        if rate > self.trade_rate_target:
+            self.threshold, rate, low, high = 1.0, trade_rate_at(1.0), 0.0, 1.0
+            for _ in range(_HALVINGS):
+                level = (low + high) / 2
+                threshold = float(np.quantile(confidence, level))
+                if (tried := trade_rate_at(threshold)) > self.trade_rate_target:
+                    low = level
+                else:
+                    self.threshold, rate, high = threshold, tried, level
+        self._trade_rate.update(rate)
 
     def summary(self) -> dict[str, Any]:
         return {

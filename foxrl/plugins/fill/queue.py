@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import ClassVar, Literal
 
 from numba import cfunc
 
@@ -17,6 +17,7 @@ class Queue:
     """A limit order waits behind the size that was there before it."""
 
     acts_on = frozenset({"limit orders"})
+    refuses: ClassVar = {("limit orders", "bars"): "Bars have no queues to wait in: add actions=pruned."}
 
     def __init__(self, model: Literal["pessimistic"]) -> None:
         self.requeue = _pessimistic

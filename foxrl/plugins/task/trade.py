@@ -6,8 +6,9 @@ from pydantic import Field
 from foxrl.errors import FoxrlError
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
+from foxrl.market.thinning import FEATURES
 from foxrl.sim import rules
-from foxrl.sim.environment import Costs, Environment, make_tape
+from foxrl.sim.environment import Costs, Environment
 from foxrl.sim.episode import OWN_INPUTS, WORKING_ORDER_INPUTS
 from foxrl.sim.orders import any_limit_order
 from foxrl.slots import Actions, Fill
@@ -54,12 +55,13 @@ class Trade:
     def environment(
         self, market: Market, train: range, horizon: int, costs: Costs, actions: Actions, fill: Fill
     ) -> Environment:
-        scaler = Scaler.fit(market.features, self.market_inputs, train)
+        own_columns = list(market.signals.columns)
+        if taken := set(own_columns) & {*FEATURES, *self.inputs(actions)}:
+            raise FoxrlError(f"The column {min(taken)} has the name of one of foxrl's own inputs. Rename it.")
         return Environment(
             market=market,
-            scaler=scaler,
-            tape=make_tape(market, scaler, costs.latency_ns),
-            inputs=self.inputs(actions),
+            scaler=Scaler.fit(market, [*own_columns, *self.market_inputs], train),
+            inputs=(*own_columns, *self.inputs(actions)),
             orders=tuple(map(int, actions.orders)),
             fill=fill,
             costs=costs,
@@ -70,8 +72,8 @@ class Trade:
         )
 
     def baselines(self, environment: Environment, train_starts: NDArray[Any]) -> dict[str, rules.Rule]:
-        features = environment.market.features
-        signal = features.alpha_logit if environment.market.feed.alpha else features.l1_imbalance - 0.5
+        market = environment.market
+        signal = market.feature("alpha_logit") if market.has_alpha else market.feature("l1_imbalance") - 0.5
         return {
             "flat": rules.stay_flat,
             "random": rules.random_orders(environment.orders),

@@ -1,0 +1,115 @@
+"""`foxrl inspect`, `foxrl features` and `foxrl stack`."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from hydra.errors import HydraException
+from omegaconf.errors import OmegaConfBaseException
+
+from foxrl.cli.data_tables import inspection_table, stacking_table
+from foxrl.cli.overrides import Parser, explained, parse_command, quoted
+from foxrl.errors import FoxrlError
+from foxrl.files import user_path
+from foxrl.market.alpha.alpha_cache import is_alpha_cache, read_logits
+from foxrl.market.fxcache import is_fxcache
+from foxrl.run import data
+from foxrl.run.compose import compose_config
+
+_DESCRIPTIONS = {
+    "inspect": "Shows the books in some files, what cleaning drops, and the episodes that the settings give.",
+    "features": "Writes the decision rows as a Parquet table of bars with features, for loader=fxcache.",
+    "stack": "Learns, walking forward, whether the mid will rise, and writes an alpha cache for alpha.path.",
+}
+
+
+def run(command: str, arguments: Sequence[str]) -> None:
+    given = _parser(command).parse_intermixed_args(arguments)
+    # A path may hold "=" too.
+    paths = [word for word in given.words if "=" not in word or _exists(word)]
+    overrides = [word for word in given.words if word not in paths]
+    if len(paths) > 1:
+        raise FoxrlError(
+            f"foxrl {command} takes one path, not {len(paths)}. Give the folder that holds them."
+        )
+    if command == "inspect" and not paths and not any(word.startswith("loader") for word in overrides):
+        raise FoxrlError("foxrl inspect needs a file or a folder: foxrl inspect PATH")
+    if (
+        command == "inspect"
+        and paths
+        and user_path(paths[0]).is_file()
+        and is_alpha_cache(user_path(paths[0]))
+    ):
+        logits, sidecar = read_logits(user_path(paths[0]))
+        report = {"instruments": [], "logits": len(logits), "sidecar": sidecar and sidecar.model_dump()}
+        print(json.dumps(report, indent=2))
+        return
+
+    config = _config(paths, overrides)
+    if command == "inspect":
+        report = data.inspect(config)
+        print(json.dumps(report, indent=2) if given.json else inspection_table(report))
+    elif command == "features":
+        bars, columns = data.make_features(config, given.out)
+        print(f"Wrote {bars:,} bars with {len(columns)} columns to {given.out}")
+        print(f"Train on them: foxrl loader=fxcache loader.path={given.out} actions=pruned")
+    else:
+        report = data.make_alpha(config, given.out, given.label_horizon, given.blocks, given.shuffle_labels)
+        print(json.dumps(report, indent=2) if given.json else stacking_table(report, given.out))
+
+
+def _parser(command: str) -> Parser:
+    parser = Parser(f"foxrl {command}", description=_DESCRIPTIONS[command])
+    parser.add_argument(
+        "words",
+        nargs="*",
+        metavar="PATH | key=value",
+        help="MBP-10 files or a feature cache, and settings as for a run",
+    )
+    if command != "features":
+        parser.add_argument("--json", action="store_true", help="print JSON")
+    if command != "inspect":
+        default = "features.parquet" if command == "features" else "alpha.bin"
+        parser.add_argument(
+            "-o", "--out", type=user_path, default=default, help=f"the file to write ({default})"
+        )
+    if command == "stack":
+        parser.add_argument(
+            "--label-horizon", type=_from(1), default=10, metavar="ROWS", help="how far to predict (10)"
+        )
+        parser.add_argument(
+            "--blocks", type=_from(2), default=10, help="of time; the first is not scored (10)"
+        )
+        parser.add_argument(
+            "--shuffle-labels", action="store_true", help="a control, which should find nothing"
+        )
+    return parser
+
+
+def _from(lowest: int) -> Any:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or not lowest <= int(text) <= 1_000_000:
+            raise argparse.ArgumentTypeError(f"{text} is not a whole number from {lowest} to 1,000,000")
+        return int(text)
+
+    return whole_number
+
+
+def _exists(word: str) -> bool:
+    try:
+        return user_path(word).exists()
+    except OSError:
+        return False
+
+
+def _config(paths: Sequence[str], overrides: Sequence[str]) -> dict[str, Any]:
+    typed = [str(override.input_line) for override in parse_command(overrides).overrides]
+    for path in map(user_path, paths):
+        if not any(override.startswith("loader=") for override in typed):
+            typed.insert(0, f"loader={'fxcache' if is_fxcache(path) else 'mbp10'}")
+        typed.append(f"loader.path={quoted(str(path))}")
+    try:
+        return compose_config(typed)
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explained(error) from error

@@ -1,0 +1,110 @@
+"""What `foxrl inspect` and `foxrl stack` found, for a person."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+_BOOK_COLUMNS = (
+    "instrument_id",
+    "publisher_id",
+    "records",
+    "trades",
+    "volume",
+    "tick",
+    "tick_value",
+    "from",
+    "to",
+)
+_CLEANING_COLUMNS = ("unfinished", "crossed", "locked", "one_sided", "flagged_bad", "beyond_limit")
+_USE_COLUMNS = ("tradable", "gaps", "halts", "outside_sessions", "rows", "episodes")
+_MOST_BREAKS = 3
+
+
+def inspection_table(report: Mapping[str, Any]) -> str:
+    books, run, lines = report["instruments"], report["run"], []
+    if books:
+        lines += [
+            f"{_counted(len(books), 'book')} in {_counted(len(report['files']), 'file')}",
+            *_books(books, _BOOK_COLUMNS),
+            "",
+        ]
+        lines += [
+            "Records whose book makes no row (their trades still count)",
+            *_books(books, _CLEANING_COLUMNS),
+            "",
+        ]
+        lines += ["What is left, with episodes counted end to end", *_books(books, _USE_COLUMNS), ""]
+        breaks = [(book, pause) for book in books for pause in book["longest_breaks"]]
+        for book, pause in sorted(breaks, key=lambda pair: -pair[1]["seconds"])[:_MOST_BREAKS]:
+            lines.append(
+                f"A {pause['cause']} of {pause['seconds']:,.0f} s in {_name(book)}, from {pause['from']}"
+            )
+    if "name" in run:
+        lines.append(
+            f"A run would trade {run['name']}: {run['rows']:,} rows in "
+            f"{_counted(run['segments'], 'segment')}, with "
+            f"horizon={run['horizon']} and {run['snapshot_interval']} books a row."
+        )
+    if run["problem"]:
+        return "\n".join([*lines, f"It cannot train yet. {run['problem']}"])
+    spans = [[name, *run[name].values()] for name in ("train", "validation", "test")]
+    return "\n".join([*lines, *_table(["span", *run["test"]], spans)])
+
+
+def stacking_table(report: Mapping[str, Any], out: Path) -> str:
+    def cells(scores: Mapping[str, Any]) -> list[Any]:
+        values = [scores["auc"], scores["log_loss"], scores["calibration_error"]]
+        values += (scores["base_auc"] or {"ridge": None, "trees": None}).values()
+        return [scores["labels"], *(None if value is None else f"{value:.3f}" for value in values)]
+
+    rows = [[block["from"], *cells(block)] for block in report["blocks"]] + [
+        ["all", *cells(report["overall"])]
+    ]
+    header = ["block from", "labels", "AUC", "log loss", "calibration error", "ridge AUC", "trees AUC"]
+    lines = [
+        f"Whether the mid of {report['data']} is higher {report['label_horizon']} rows on, if it moves"
+        + " (labels shuffled)" * report["shuffled_labels"],
+        *_table(header, rows),
+        "Chance has an AUC of 0.5 and a log loss of 0.693.",
+    ]
+    if silent := sum(not block["has_view"] for block in report["blocks"]):
+        lines.append(f"In {silent} blocks no base model had beaten chance yet, so the alpha is zero there.")
+    lines.append(
+        f"The first {report['first_honest_row']:,} rows are too early to score, and runs leave them out."
+    )
+    return "\n".join([*lines, f"Train with it: add alpha.path={out} to the same data settings."])
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _name(book: Mapping[str, Any]) -> str:
+    return str(book["symbol"] or book["instrument_id"] or "-")
+
+
+def _books(books: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> list[str]:
+    keys = (
+        list(dict.fromkeys(["publisher_id", *keys])) if len({b["publisher_id"] for b in books}) > 1 else keys
+    )
+    rows = [
+        [_name(book), *(str(book[key]) if key.endswith("_id") and book[key] else book[key] for key in keys)]
+        for book in books
+    ]
+    return _table(["symbol", *(key.removesuffix("_id") for key in keys)], rows)
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
+    cells = [[name.replace("_", " ") for name in header], *(list(map(_cell, row)) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  " + "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
+    ]
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, str):
+        return "".join(character if character.isprintable() else "?" for character in value)
+    return f"{value:,}" if isinstance(value, int) else f"{value:g}"

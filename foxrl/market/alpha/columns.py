@@ -1,0 +1,166 @@
+"""Joins a user's columns to the rows: each row gets the last value stamped at or before it."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.errors import suggest
+from foxrl.market.formats.batch import Batch, column_name
+from foxrl.market.formats.numbers import floats
+from foxrl.market.formats.streams import BadFile
+from foxrl.market.formats.tables import batches, index_columns, time_column
+from foxrl.market.formats.times import TIME_COLUMNS, times
+from foxrl.market.records import utc
+from foxrl.market.rows import Market, Signals, refuse_too_many_rows
+
+log = logging.getLogger(__name__)
+
+MAX_FEATURES = 256
+LABELS = ("symbol", "instrument_id", "publisher_id", "segment")
+_LARGEST = 1e30  # so that a value fits float32
+_MOST_STALE_SHARE = 0.05
+
+
+def value_columns(
+    path: Path, names: list[str], chosen: Sequence[str] | None, others: Iterable[str] = ()
+) -> list[str]:
+    """Those that the user chose, or else all that are not times or labels."""
+    no_values = {*TIME_COLUMNS, *LABELS, *index_columns(names), *others}
+    values = [name for name in dict.fromkeys(names) if name not in no_values]
+    picked = values if chosen is None else list(dict.fromkeys(map(column_name, chosen)))
+    for name in picked:
+        if name not in values:
+            raise BadFile(path, f"has no column {name}. {suggest(name, values)}")
+    if len(picked) > MAX_FEATURES:
+        raise BadFile(
+            path, f"has {len(picked):,} feature columns, and the limit is {MAX_FEATURES}. Choose some."
+        )
+    return picked
+
+
+def read_values(batch: Batch, name: str) -> NDArray[np.float64]:
+    values = floats(batch, name)
+    batch.refuse(np.abs(values) > _LARGEST, name, f"is beyond the limit of {_LARGEST:g}. Rescale the column.")
+    return values
+
+
+def carried_forward(path: Path, columns: dict[str, NDArray[Any]]) -> Signals:
+    """A blank keeps the value before it. Rows before a column's first value cannot be used."""
+    first_row = 0
+    for name, values in columns.items():
+        known = ~np.isnan(values)
+        if not known.any():
+            raise BadFile(path, f"has no value in column {name} for any row. Fill it, or leave it out.")
+        first_row = max(first_row, int(known.argmax()))
+        values[:] = np.nan_to_num(values[np.maximum.accumulate(np.where(known, np.arange(len(values)), 0))])
+    return Signals(columns=columns, first_row=first_row)
+
+
+def join_columns(path: Path, market: Market, pick: Callable[[list[str]], list[str]]) -> Signals:
+    """The table may be in any order, and far longer than the rows."""
+    if not market.feed.has_times:
+        raise BadFile(
+            path,
+            f"cannot be joined to {market.feed.name}, whose bars have no times. Give them a ts_recv column.",
+        )
+    row_ns = market.row_ns
+    joined: dict[str, _AsOf] = {}
+    clock, symbols = "", _Symbols()
+
+    def wanted(names: list[str]) -> list[str]:
+        nonlocal clock
+        clock = next((name for name in (time_column(names), *index_columns(names)) if name is not None), "?")
+        if clock == "?":
+            raise BadFile(path, f"has no time column. Name it one of {', '.join(TIME_COLUMNS[:4])}.")
+        picked = pick(names)
+        refuse_too_many_rows(str(path), len(row_ns), "Choose fewer columns", len(picked))
+        joined.update({name: _AsOf(row_ns) for name in picked if name not in joined})
+        return [clock, *picked, *["symbol"] * ("symbol" in names)]
+
+    batch = None
+    for batch in batches(path, wanted):
+        stamps = times(batch, clock)
+        symbols.check(batch, stamps)
+        for name in joined.keys() & batch.columns.keys():
+            joined[name].add(stamps, read_values(batch, name))
+    if batch is None or not joined:
+        raise BadFile(path, "has no rows, or no column of values beside its times.")
+    if batch.spelling.times_have_zone is False:
+        log.warning(
+            "The times in %s have no zone, and are taken as UTC. If they are local, they may look ahead.",
+            path,
+        )
+    for name, column in joined.items():
+        column.check_cover(path, name)
+    return carried_forward(path, {name: column.values[:-1] for name, column in joined.items()})
+
+
+class _AsOf:
+    """For each row, the latest value that it is the first to see. The last entry takes later ones."""
+
+    def __init__(self, row_ns: NDArray[np.int64]) -> None:
+        self._row_ns = row_ns
+        self.values = np.full(len(row_ns) + 1, np.nan, np.float32)
+        self._stamps = np.zeros(len(row_ns) + 1, np.int64)
+        self._previous = self._earliest = self._latest = 0
+
+    def add(self, stamps: NDArray[np.int64], values: NDArray[np.float64]) -> None:
+        known = np.flatnonzero(~np.isnan(values))
+        if not len(known):
+            return
+        order = known[np.argsort(stamps[known], kind="stable")]
+        stamps, values = stamps[order], values[order]
+        # Of several values with one time, only the first is surely known at that very time.
+        is_repeat, self._previous = np.diff(stamps, prepend=self._previous) == 0, int(stamps[-1])
+        self._earliest, self._latest = (
+            min(self._earliest or stamps[0], stamps[0]),
+            max(self._latest, stamps[-1]),
+        )
+        stamps = stamps + is_repeat
+        rows = np.searchsorted(self._row_ns, stamps)
+        newest = np.append(np.diff(rows) > 0, True) & (stamps >= self._stamps[rows])
+        self.values[rows[newest]], self._stamps[rows[newest]] = values[newest], stamps[newest]
+
+    def check_cover(self, path: Path, name: str) -> None:
+        if not self._latest:
+            return
+        first, last = self._row_ns[[0, -1]]
+        if self._earliest > last or self._latest < first:
+            raise BadFile(
+                path,
+                f"has {name} from {utc(self._earliest)} to {utc(self._latest)}, but the rows run from "
+                f"{utc(first)} to {utc(last)}. Check its days and time zone.",
+            )
+        stale = np.mean(self._row_ns > self._latest)
+        if stale > max(_MOST_STALE_SHARE, 2 / np.count_nonzero(self._stamps)):
+            log.warning(
+                "In %s, %s ends at %s, so the last %.0f%% of the rows repeat one value.",
+                path,
+                name,
+                utc(self._latest),
+                100 * stale,
+            )
+
+
+class _Symbols:
+    """One symbol may follow another, as at a roll. Values of several at once would be mixed up."""
+
+    def __init__(self) -> None:
+        self._spans: dict[str, tuple[int, int]] = {}
+
+    def check(self, batch: Batch, stamps: NDArray[np.int64]) -> None:
+        if "symbol" not in batch.columns:
+            return
+        labels, index = batch.labels("symbol")
+        for code, label in enumerate(labels):
+            own = np.append(stamps[index == code], np.array(self._spans.get(label, ()), np.int64))
+            first, last = self._spans[label] = (int(own.min()), int(own.max()))
+            for other, span in self._spans.items():
+                if label and other and other != label and span[0] <= last and first <= span[1]:
+                    raise BadFile(
+                        batch.path, f"mixes values for {other} and {label}. Keep those of the traded book."
+                    )

@@ -1,0 +1,167 @@
+"""A market of bars, which has quotes around each close but no queues."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, PositiveFloat
+
+from foxrl.files import user_path
+from foxrl.market.alpha.columns import carried_forward
+from foxrl.market.dataset.shards import sha256
+from foxrl.market.events import BOOK, MAX_TICKS, PRICE, SIZE, Events
+from foxrl.market.formats.streams import BadFile
+from foxrl.market.fxcache import Bars, read_fxcache
+from foxrl.market.records import ASK, BID, DEPTH, NANO
+from foxrl.market.rows import Market
+from foxrl.market.thinning import FEATURES, ROW, SEGMENT, WINDOW_ROWS, Cause
+from foxrl.settings import Text, Tick
+from foxrl.slots import Feed
+
+log = logging.getLogger(__name__)
+
+UNITS_A_TICK = 100  # a close plus half a spread need not be a whole tick
+_ROUNDING = 1e-3  # of a unit
+_SHORTEST_GAP_S, _GAP_IN_BARS = 60, 5
+
+
+@dataclass
+class BarRequest:
+    """The fields are the keys of conf/loader/fxcache.yaml."""
+
+    path: Text
+    real_spread: bool | None
+    columns: list[Text] | Text | None
+    tick: Tick | None
+    tick_value: PositiveFloat | None
+    level_lots: Annotated[int, Field(ge=1, le=10**9)]
+    max_gap_s: Annotated[float, Field(gt=0, le=1e9)] | None
+
+    def open(self) -> Market:
+        path = user_path(self.path)
+        bars = read_fxcache(path, [self.columns] if isinstance(self.columns, str) else self.columns)
+        tick = self.tick or bars.about.tick or _evident_tick(path, bars)
+        rows = np.zeros(len(bars.ns), ROW)
+        rows["ns"], rows["event"] = bars.ns, np.arange(len(rows))
+        first = np.flatnonzero(self._breaks(bars))
+        rows["segment"] = np.repeat(np.arange(len(first)), np.diff(first, append=len(rows)))
+        rows["touch"][:, :, PRICE] = self._quotes(path, bars, tick)
+        rows["touch"][:, :, SIZE] = self.level_lots
+
+        state = {name: bars.own[name] for name in (*FEATURES, "alpha_logit") if name in bars.own}
+        signals = carried_forward(path, state | bars.others)
+        for name, values in (_derived_features(rows, first, bars.own["close"], tick) | state).items():
+            if name in FEATURES:
+                rows[name] = values
+        if "alpha_logit" in state:
+            log.warning(
+                "The alpha in %s has no record of how it was made, so look-ahead cannot be ruled out.", path
+            )
+        stored_value = bars.about.tick_value and bars.about.tick_value * tick / (bars.about.tick or tick)
+        feed = Feed(
+            name=bars.about.name or path.name,
+            chunks=(),
+            tick_nano=round(tick * NANO),
+            snapshot_interval=1,
+            tick_value=self.tick_value or stored_value,
+            currency=bars.about.currency,
+            synthetic=bars.about.synthetic,
+            sources={str(path): sha256(path)},
+            has_times=bars.has_times,
+        )
+        signals = replace(signals, alpha_logit=state.get("alpha_logit"), columns=bars.others)
+        return Market(feed, _BarBooks(rows), rows, _segments(rows, first), signals, UNITS_A_TICK)
+
+    def _breaks(self, bars: Bars) -> NDArray[np.bool_]:
+        breaks, pauses_s = bars.follows_break.copy(), np.diff(bars.ns) / NANO
+        if self.max_gap_s or not bars.has_segments:
+            breaks[1:] |= pauses_s > (
+                self.max_gap_s or max(_SHORTEST_GAP_S, _GAP_IN_BARS * np.median(pauses_s))
+            )
+        breaks[0] = True
+        return breaks
+
+    def _quotes(self, path: Path, bars: Bars, tick: float) -> NDArray[Any]:
+        close, stored = bars.own["close"], _stored_spread(bars, tick)
+        if self.real_spread and stored is None:
+            raise BadFile(path, "has no spread_bps column, which loader.real_spread=true needs.")
+        spread = np.ones(len(close)) if stored is None or self.real_spread is False else np.maximum(stored, 1)
+        if stored is not None and stored.mean() > 1.05 * spread.mean():
+            log.warning(
+                "The stored spread averages %.2f ticks and loader.real_spread=false pays one, so "
+                "these results flatter.",
+                stored.mean(),
+            )
+        mid, half = np.rint(close / tick * UNITS_A_TICK), np.ceil(spread / 2 * UNITS_A_TICK - _ROUNDING)
+        if (np.abs(mid) + half + DEPTH * UNITS_A_TICK).max() >= MAX_TICKS:
+            raise BadFile(
+                path,
+                f"has quotes beyond the limit of {MAX_TICKS // UNITS_A_TICK:,} ticks of {tick:g}. "
+                "Check loader.tick.",
+            )
+        return np.column_stack([mid - half, mid + half])
+
+
+class _BarBooks:
+    def __init__(self, rows: NDArray[Any]) -> None:
+        self._rows = rows
+
+    def unpack(self, stretches: Sequence[range]) -> Events:
+        rows = np.concatenate([self._rows[stretch.start : stretch.stop] for stretch in stretches])
+        events = np.zeros((len(rows), 3), np.int32)
+        events[:, BOOK] = np.arange(len(rows))
+        levels = np.repeat(rows["touch"][:, :, None], DEPTH, axis=2)
+        levels[:, BID, :, PRICE] -= UNITS_A_TICK * np.arange(DEPTH, dtype=np.int32)
+        levels[:, ASK, :, PRICE] += UNITS_A_TICK * np.arange(DEPTH, dtype=np.int32)
+        return Events(events, rows["ns"].copy(), levels)
+
+
+def _stored_spread(bars: Bars, tick: float) -> NDArray[Any] | None:
+    """In ticks. Basis points say nothing where the close is not positive, as that of a spread may be."""
+    close, in_ticks = bars.own["close"], bars.own.get("spread_ticks")
+    if "spread_bps" not in bars.own:
+        return None if in_ticks is None else np.nan_to_num(in_ticks)
+    spread = bars.own["spread_bps"] * np.abs(close) / 1e4 / tick
+    return spread if in_ticks is None else np.where(close > 0, spread, np.nan_to_num(in_ticks))
+
+
+def _evident_tick(path: Path, bars: Bars) -> float:
+    """The narrowest spread, if all quotes keep to it. Too small a guess would make trading too cheap."""
+    spread = _stored_spread(bars, 1.0)
+    if spread is not None and (spread > 0).any():
+        tick, bid = float(f"{spread[spread > 0].min():.7g}"), bars.own["close"] - spread / 2
+        steps = np.concatenate([spread, np.diff(bid)]) / tick
+        if tick >= 1 / NANO and np.abs(steps - np.rint(steps)).max() < 0.01:
+            return tick
+    raise BadFile(path, "does not show its tick. Give it, as in loader.tick=0.25.")
+
+
+def _derived_features(
+    rows: NDArray[Any], first: NDArray[Any], close: NDArray[Any], tick: float
+) -> dict[str, Any]:
+    """For a table that lacks them. What bars cannot tell stays constant."""
+    spread = (rows["touch"][:, ASK, PRICE] - rows["touch"][:, BID, PRICE]) / UNITS_A_TICK
+    before = close[np.maximum(rows["event"] - WINDOW_ROWS, first[rows["segment"]])]
+    growth = np.divide(close, before, out=np.ones(len(close)), where=(close > 0) & (before > 0))
+    return {
+        "spread_ticks": spread,
+        "spread_bps": np.divide(1e4 * spread * tick, close, out=np.zeros(len(close)), where=close > 0),
+        "mid_drift_5": 1e4 * np.log(growth),
+        "l1_imbalance": 0.5,
+    }
+
+
+def _segments(rows: NDArray[Any], first: NDArray[Any]) -> NDArray[Any]:
+    segments, last = np.zeros(len(first), SEGMENT), np.append(first[1:], len(rows)) - 1
+    segments["books"] = last - first + 2  # as if each began with a book that is no row
+    segments["last_event"], segments["first_ns"], segments["last_ns"] = (
+        last,
+        rows["ns"][first],
+        rows["ns"][last],
+    )
+    segments["cause"] = np.where(first, Cause.GAP, Cause.START)
+    return segments

@@ -1,0 +1,1 @@
+"""From a path to one book to trade: files, their cache, instruments and sessions."""

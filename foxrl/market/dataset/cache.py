@@ -1,0 +1,179 @@
+"""Files of arrays, keyed by what they were made from. They hold numbers and JSON, and no code.
+
+An entry is its sections end to end, then a JSON footer, then a trailer. Each part has a checksum, so that
+damage is noticed where it is read.
+"""
+
+import hashlib
+import json
+import logging
+import os
+import secrets
+import struct
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64, xxh3_64_intdigest
+
+from foxrl.errors import FoxrlError
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+_TRAILER = struct.Struct("<QQ")  # the footer's length and checksum
+_READ_BYTES = 1 << 22
+_ABANDONED_S = 86_400
+
+
+class Damaged(Exception):
+    """The entry is missing, or not as it was written."""
+
+
+class CannotCache(FoxrlError):
+    def __init__(self, folder: Path, error: OSError) -> None:
+        super().__init__(
+            f"Cannot write to the cache in {folder}: {error.strerror}. Make room, or choose another folder "
+            "with loader.cache=..."
+        )
+
+
+class Section(NamedTuple):
+    offset: int
+    size: int
+    checksum: int
+
+
+class Entry:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open() as file:
+            file.seek(-_TRAILER.size, os.SEEK_END)
+            end = file.tell()
+            size, checksum = _TRAILER.unpack(file.read())
+        if size > end:
+            raise Damaged
+        self.footer: dict[str, Any] = json.loads(self.read(Section(end - size, size, checksum)))
+        if self.footer["name"] != path.name or self.footer["offset"] != end - size:
+            raise Damaged
+
+    def read(self, section: Section) -> bytes:
+        with self._open() as file:
+            file.seek(section.offset)
+            content: bytes = file.read(section.size)
+        if xxh3_64_intdigest(content) != section.checksum:
+            raise Damaged
+        return content
+
+    def mapped(self, name: str, layout: np.dtype) -> NDArray[Any]:
+        """The section that the footer holds under `name`. Checking it by reading keeps it out of memory."""
+        section, digest = Section(*self.footer[name]), xxh3_64()
+        with self._open() as file:
+            file.seek(section.offset)
+            for done in range(0, section.size, _READ_BYTES):
+                digest.update(file.read(min(_READ_BYTES, section.size - done)))
+            if digest.intdigest() != section.checksum:
+                raise Damaged
+            if not section.size:
+                return np.empty(0, layout)
+            return np.asarray(np.memmap(file, layout, "r", section.offset, section.size // layout.itemsize))
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        try:
+            with self.path.open("rb", buffering=0) as file:
+                yield file
+        except OSError as error:
+            raise Damaged from error
+
+
+class Draft:
+    """An entry that nobody else can see before `publish`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._size = path, 0
+        self._partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+
+    def append(self, parts: Iterable[NDArray[Any] | bytes]) -> Section:
+        start, digest = self._size, xxh3_64()
+        try:
+            with self._partial.open("ab") as file:
+                for part in parts:
+                    content = part if isinstance(part, bytes) else part.view(np.uint8).data
+                    digest.update(content)
+                    self._size += file.write(content)
+        except OSError as error:
+            raise CannotCache(self.path.parent, error) from error
+        return Section(start, self._size - start, digest.intdigest())
+
+    def finish(self, **footer: Any) -> None:
+        footer |= {"format": FORMAT, "name": self.path.name, "offset": self._size}
+        section = self.append([json.dumps(footer).encode()])
+        self.append([_TRAILER.pack(section.size, section.checksum)])
+
+    def publish(self) -> None:
+        try:
+            self._partial.replace(self.path)
+        except OSError as error:
+            raise CannotCache(self.path.parent, error) from error
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self._partial.unlink()
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path(self, kind: str, made_from: Any) -> Path:
+        key = hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:32]
+        return self.folder / f"{key}.v{FORMAT}.{kind}"
+
+    @contextmanager
+    def drafts(self) -> Iterator["Drafts"]:
+        """What is not published by the end is removed."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise CannotCache(self.folder, error) from error
+        for partial in self.folder.glob(".*.partial"):
+            with suppress(OSError):
+                if time.time() - partial.stat().st_mtime > _ABANDONED_S:
+                    partial.unlink()
+        drafts = Drafts()
+        try:
+            yield drafts
+        finally:
+            for draft in drafts:
+                draft.discard()
+
+    @contextmanager
+    def alone(self, work: Any) -> Iterator[None]:
+        """Lets one job of a sweep do the work while the others wait. Nothing breaks where locks fail."""
+        path = self.path("lock", work)
+        with ExitStack() as stack:
+            with suppress(OSError):
+                if sys.platform != "win32":
+                    import fcntl
+
+                    self.folder.mkdir(parents=True, exist_ok=True)
+                    file = stack.enter_context(path.open("a"))
+                    try:
+                        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    except BlockingIOError:
+                        log.info("Waiting for another foxrl that is reading the same data")
+                        fcntl.flock(file, fcntl.LOCK_EX)
+                    stack.callback(path.unlink, missing_ok=True)
+            yield
+
+
+class Drafts(list[Draft]):
+    def new(self, path: Path) -> Draft:
+        self.append(draft := Draft(path))
+        return draft

@@ -1,0 +1,132 @@
+"""The books that some files hold, with their names and what is known of their contracts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from foxrl.market.blocks import Piece, count_records
+from foxrl.market.dataset.folder import Folder
+from foxrl.market.dataset.overlap import Stretch, join
+from foxrl.market.dataset.shards import Shard
+from foxrl.market.formats.facts import Definition, Name, Status
+from foxrl.market.records import DAY_NS
+
+_CONTRACT = r"([A-Z0-9]+?)[FGHJKMNQUVXZ]\d{1,2}"
+_OUTRIGHT = re.compile(_CONTRACT)
+_SPREAD = re.compile(rf"{_CONTRACT}-.+|([A-Z0-9]+):.+")
+
+
+@dataclass
+class Book:
+    """One instrument from one publisher, under one name. Repeated records are already left out."""
+
+    symbol: str | None
+    publisher_id: int
+    instrument_id: int
+    has_ids: bool = True
+    pieces: list[Piece] = field(default_factory=list)
+    repeated_records: int = 0
+    paths: list[Path] = field(default_factory=list)
+    statuses: list[Status] = field(default_factory=list)
+    definition: Definition | None = None
+    parent: str | None = None  # such as ES.FUT
+    is_spread: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.symbol or str(self.instrument_id)
+
+    @property
+    def records(self) -> int:
+        return count_records(self.pieces)
+
+
+def catalog(folder: Folder) -> list[Book]:
+    """The busiest first."""
+    shards = folder.shards
+    definitions = [definition for shard in shards for definition in shard.facts.definitions]
+    anywhere = _Names(
+        [name for shard in shards for name in shard.facts.names]
+        or [Name(definition.instrument_id, definition.symbol, (0, 0)) for definition in definitions]
+    )
+    side_names = cache(lambda path: _Names(folder.jobs[path].names))
+    books: dict[tuple[str | None, int, int], Book] = {}
+    stretches: dict[tuple[str | None, int, int], dict[tuple[Shard, int], Stretch]] = defaultdict(dict)
+    for shard in shards:
+        path = shard.source.path
+        sources = (_Names(shard.facts.names), side_names(path.parent), anywhere)
+        parents = shard.facts.parents or folder.jobs[path.parent].parents
+        for publisher_id, stretch, piece in shard.pieces():
+            day = piece.tally.first_ns // DAY_NS
+            symbols = next(filter(None, (names.of(piece.instrument_id, day) for names in sources)), [None])
+            for symbol in symbols:
+                key = (symbol, publisher_id, piece.instrument_id)
+                if key not in books:
+                    requested = parents[0] if len(parents) == 1 and parents[0].endswith(".FUT") else None
+                    books[key] = Book(*key, shard.facts.has_ids, parent=requested)
+                stretches[key].setdefault((shard, stretch), Stretch(path, [])).pieces.append(piece)
+
+    statuses = sorted(
+        {status for shard in shards for status in shard.facts.statuses}, key=lambda s: (s.ns, s)
+    )
+    for key, book in books.items():
+        own = stretches[key].values()
+        book.pieces = join(book.name, own)
+        book.repeated_records = sum(count_records(stretch.pieces) for stretch in own) - book.records
+        book.paths = list(dict.fromkeys(stretch.path for stretch in own))
+        book.statuses = [status for status in statuses if status.instrument_id == book.instrument_id]
+        _describe(book, definitions)
+    _find_unnamed_spreads(list(books.values()))
+    return sorted(books.values(), key=lambda book: (-book.records, book.name, book.publisher_id))
+
+
+class _Names:
+    def __init__(self, names: Iterable[Name]) -> None:
+        self._by_id: dict[int, list[Name]] = defaultdict(list)
+        for name in names:
+            self._by_id[name.instrument_id].append(name)
+
+    def of(self, instrument_id: int, day: int) -> Sequence[str | None]:
+        names = self._by_id.get(instrument_id, [])
+        on_the_day = {name.symbol for name in names if name.days[0] <= day < name.days[1]}
+        if on_the_day or not names:
+            return sorted(on_the_day)
+        # A record can fall just outside its header's dates, and a live name holds until the next.
+        return [max(names, key=lambda name: (name.days[0] <= day, -abs(name.days[1] - day))).symbol]
+
+
+def _describe(book: Book, definitions: Sequence[Definition]) -> None:
+    symbol = book.symbol or ""
+    outright, spread = _OUTRIGHT.fullmatch(symbol), _SPREAD.fullmatch(symbol)
+    # Ids and contract names are both reused, so an id counts only where the name does not contradict it.
+    own = [
+        definition
+        for definition in definitions
+        if definition.symbol == symbol
+        or (definition.instrument_id == book.instrument_id and not (outright or spread))
+    ]
+    book.definition = own[-1] if own else None
+    root = outright[1] if outright else (spread[1] or spread[2]) if spread else None
+    by_name = symbol if symbol.endswith(".FUT") else root and f"{root}.FUT"
+    book.parent = book.parent or (book.definition and book.definition.parent) or by_name
+    book.is_spread = (
+        book.definition.is_spread if book.definition else bool(book.parent and re.search("[-:]", symbol))
+    )
+    if not book.definition and book.parent and not book.is_spread:
+        # The outrights of a product share their tick and value.
+        related = (d for d in reversed(definitions) if d.parent == book.parent and not d.is_spread)
+        book.definition = next(related, None)
+
+
+def _find_unnamed_spreads(books: list[Book]) -> None:
+    """Without a name or a definition, only its price gives a spread away."""
+    highest: dict[str | None, int] = defaultdict(int)
+    prices = [max(piece.tally.price for piece in book.pieces) for book in books]
+    for book, price in zip(books, prices, strict=True):
+        highest[book.parent] = max(highest[book.parent], price)
+    for book, price in zip(books, prices, strict=True):
+        if book.parent and book.symbol in (None, book.parent):
+            book.is_spread |= price < highest[book.parent] / 4

@@ -1,0 +1,171 @@
+"""Finds the data files under a path, and decodes those that the cache lacks, side by side."""
+
+import logging
+import os
+import re
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from foxrl.errors import FoxrlError
+from foxrl.market.dataset.batch_job import SIDE_FILES, BatchJob
+from foxrl.market.dataset.cache import Cache, CannotCache, Damaged, Drafts
+from foxrl.market.dataset.shards import Shard, Source, decode, shard_path
+from foxrl.market.formats.dbn import DbnFile
+from foxrl.market.formats.mbp10_table import NotMarketData
+from foxrl.market.formats.streams import format_of, open_bytes
+
+log = logging.getLogger(__name__)
+
+MAX_FILES = 20_000
+_MOST_WORKERS = 16
+_SLOW_BYTES = 50_000_000
+_DATA_NAME = re.compile(r"\.(dbn|dbz|csv|tsv|jsonl?|ndjson|parquet|pq)(\.(zstd?|gz))?$", re.IGNORECASE)
+_T = TypeVar("_T")
+
+
+def find_files(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        cause = "is neither a file nor a folder" if path.exists() else "does not exist"
+        raise FoxrlError(f"{path} {cause}. Give an MBP-10 file, or a folder of them.")
+
+    def refuse(error: OSError) -> None:
+        raise FoxrlError(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.")
+
+    found, visited = [], set()
+    for folder, folders, names in os.walk(path, onerror=refuse, followlinks=True):
+        # Links can loop, and a run's folder holds no market data.
+        if (real := Path(folder).resolve()) in visited or ".hydra" in folders:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(filter(_is_visible, folders))
+        own = (name for name in sorted(names) if _is_visible(name) and name not in SIDE_FILES)
+        found += [Path(folder, name) for name in own if _DATA_NAME.search(name)]
+        if len(found) > MAX_FILES:
+            raise FoxrlError(f"{path} holds over {MAX_FILES:,} files. Choose a folder within it.")
+    if not found:
+        raise FoxrlError(
+            f"{path} holds no MBP-10 files. foxrl reads .dbn, .csv, .json and .parquet, and their "
+            ".zst and .gz."
+        )
+    return found
+
+
+def _is_visible(name: str) -> bool:
+    """Not what macOS and office programs leave beside a file."""
+    return not name.startswith((".", "~$", "__MACOSX"))
+
+
+class Folder:
+    """Nothing is cached unless every file is good, or is skipped."""
+
+    def __init__(
+        self, paths: Sequence[Path], cache: Cache, skip_bad_files: bool, workers: int | None
+    ) -> None:
+        self._paths, self._cache, self._skip_bad_files = paths, cache, skip_bad_files
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self._workers = workers or min(cores, _MOST_WORKERS)
+        self._stop = threading.Event()
+        self.skipped: dict[Path, str] = {}
+        self.jobs = {folder: BatchJob(folder, self._bad) for folder in dict.fromkeys(p.parent for p in paths)}
+        with cache.drafts() as drafts:
+            self.sources = list(self._each(lambda path: self._identify(path, drafts), paths).values())
+            self.shards = self._open(drafts)
+
+    def _identify(self, path: Path, drafts: Drafts) -> Source:
+        source = Source.of(path, self._cache, drafts)
+        self.jobs[path.parent].verify(source)
+        return source
+
+    def _open(self, drafts: Drafts) -> list[Shard]:
+        distinct = {source.sha256: source for source in reversed(self.sources)}
+        sources = {source.path: source for source in reversed(distinct.values())}
+        shards = self._cached(sources.values())
+        if len(shards) < len(sources):
+            with self._cache.alone(sorted(distinct)):
+                shards = self._cached(sources.values())
+                decoded = self._decode(
+                    {path: sources[path] for path in sources if path not in shards}, drafts
+                )
+                self._publish(drafts)
+            shards |= self._cached(sources[path] for path in decoded)
+        else:
+            with suppress(CannotCache):
+                self._publish(drafts)
+        return [shards[path] for path in sorted(shards)]
+
+    def _cached(self, sources: Iterable[Source]) -> dict[Path, Shard]:
+        shards = {}
+        for source in sources:
+            with suppress(Damaged):
+                shards[source.path] = Shard(source, self._cache)
+        return shards
+
+    def _decode(self, sources: dict[Path, Source], drafts: Drafts) -> list[Path]:
+        def decode_one(path: Path) -> None:
+            draft = drafts.new(shard_path(sources[path], self._cache))
+            try:
+                decode(sources[path], draft, self._stop)
+            except BaseException:
+                draft.discard()
+                drafts.remove(draft)
+                raise
+
+        # Most damage shows at a glance, so no good file is decoded in vain.
+        sound = sorted(self._each(_glance, list(sources)), key=lambda path: -sources[path].stamp[0])
+        size = sum(sources[path].stamp[0] for path in sound)
+        if size > _SLOW_BYTES:
+            log.info("Decoding %.2f GB into the cache in %s", size / 1e9, self._cache.folder)
+        return list(self._each(decode_one, sound, show_progress=size > _SLOW_BYTES))
+
+    def _publish(self, drafts: Drafts) -> None:
+        for draft in drafts:
+            draft.publish()
+
+    def _each(
+        self, work: Callable[[Path], _T], paths: Sequence[Path], show_progress: bool = False
+    ) -> dict[Path, _T]:
+        """Threads suffice, since zstd, Arrow and the packer all let go of the interpreter."""
+        results = {}
+        with ThreadPoolExecutor(self._workers) as pool:
+            futures = {pool.submit(work, path): path for path in paths}
+            try:
+                for future in tqdm(
+                    as_completed(futures), "Decoding", len(paths), unit="file", disable=not show_progress
+                ):
+                    try:
+                        results[futures[future]] = future.result()
+                    except CannotCache:
+                        raise
+                    except FoxrlError as error:
+                        self._bad(futures[future], error)
+            except BaseException:
+                self._stop.set()
+                pool.shutdown(cancel_futures=True)
+                raise
+        return {path: results[path] for path in paths if path in results}
+
+    def _bad(self, path: Path, error: FoxrlError) -> None:
+        if isinstance(error, NotMarketData) and len(self._paths) > 1 and "mbp" not in path.name.lower():
+            log.warning("Passed over %s, which has none of Databento's columns.", path)
+        elif self._skip_bad_files:
+            self.skipped[path] = str(error)
+            log.warning("Skipped a bad file: %s", error)
+        elif len(self._paths) > 1:
+            raise FoxrlError(f"{error} To go on without it: loader.skip_bad_files=true") from error
+        else:
+            raise error
+
+
+def _glance(path: Path) -> None:
+    with open_bytes(path, to_the_end=True):
+        if format_of(path) == "dbn":
+            DbnFile(path)

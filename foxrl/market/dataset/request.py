@@ -1,0 +1,213 @@
+"""What a user asks of some MBP-10 files, and the market that this gives."""
+
+import logging
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from foxrl.errors import FoxrlError
+from foxrl.files import cache_home, user_path
+from foxrl.market.blocks import Piece, count_records
+from foxrl.market.dataset.cache import Cache, Damaged, Entry
+from foxrl.market.dataset.catalog import Book, catalog
+from foxrl.market.dataset.choice import Turn, choose
+from foxrl.market.dataset.folder import Folder, find_files
+from foxrl.market.dataset.sessions import Sessions, trading_day, within
+from foxrl.market.events import PackedBooks
+from foxrl.market.formats.dbn import DbnFile
+from foxrl.market.formats.streams import format_of
+from foxrl.market.records import DAY_NS, NANO, utc
+from foxrl.market.rows import Market, check_books, thinner_for
+from foxrl.market.thinning import ROW, SEGMENT
+from foxrl.settings import Day, Text, Tick
+from foxrl.slots import Feed
+
+log = logging.getLogger(__name__)
+
+_DAYS_FOR_VOLUME = 7  # before the first day, to see which contract leads
+_MOST_LISTED = 8
+
+
+class Contract(NamedTuple):
+    tick_nano: int | None
+    tick_value: float | None
+    currency: str | None
+
+
+@dataclass
+class Request:
+    """The fields are the keys of conf/loader/mbp10.yaml."""
+
+    path: Text
+    symbol: str | None
+    publisher_id: NonNegativeInt | None
+    definitions: Text | None
+    tick: Tick | None
+    tick_value: PositiveFloat | None
+    first_day: Day | None
+    last_day: Day | None
+    hours: str | None
+    timezone: str
+    snapshot_interval: Annotated[int, Field(ge=1, le=10**9)]
+    max_gap_s: Annotated[float, Field(gt=0, le=1e9)]
+    skip_bad_files: bool
+    cache: Text | None
+    workers: PositiveInt | None
+
+    def __post_init__(self) -> None:
+        self.sessions = Sessions.parse(self.first_day, self.last_day, self.hours, self.timezone)
+        self._cache = Cache(user_path(self.cache) if self.cache else cache_home() / "markets")
+
+    def open(self) -> Market:
+        return self.market(*self.read())
+
+    def read(self) -> tuple[Folder, list[Book]]:
+        path = user_path(self.path)
+        paths = find_files(path)
+        paths = [file for file in paths if not self._is_of_other_days(file)] or paths[:1]
+        paths += find_files(user_path(self.definitions)) if self.definitions else []
+        folder = Folder(list(dict.fromkeys(paths)), self._cache, self.skip_bad_files, self.workers)
+        books = catalog(folder)
+        if not books:
+            cause = "only bad files" if folder.skipped else "no records of MBP-10"
+            raise FoxrlError(f"{path} holds {cause}. Check the schema, dates and symbols of the request.")
+        _report(folder, books, path.is_dir())
+        return folder, books
+
+    def market(self, folder: Folder, books: Sequence[Book]) -> Market:
+        name, turns, follows_leader = choose(user_path(self.path), books, self.symbol, self.publisher_id)
+        everything = [piece for turn in turns for piece in turn.pieces]
+        periods = self.sessions.periods(everything)
+        pieces = within(everything, periods)
+        if not pieces:
+            held = (
+                f" from {utc(everything[0].tally.first_ns)} to {utc(everything[-1].tally.last_ns)}"
+                if everything
+                else ""
+            )
+            raise FoxrlError(
+                f"{name} has no records in the chosen days and hours. The files that were read hold "
+                f"it{held}. "
+                "Check loader.first_day, loader.last_day, loader.hours and loader.timezone."
+            )
+        turns = [Turn(turn.book, own) for turn in turns if (own := within(turn.pieces, periods))]
+        contract = self.contract([turn.book for turn in turns], pieces)
+        feed = Feed(
+            name=name,
+            chunks=(),
+            tick_nano=contract.tick_nano or NANO,  # a book without quotes is refused later
+            snapshot_interval=self.snapshot_interval,
+            max_gap_s=self.max_gap_s,
+            tick_value=contract.tick_value,
+            currency=contract.currency,
+            sources={
+                str(source.path): source.sha256
+                for source in folder.sources
+                if source.path not in folder.skipped
+            },
+            skipped={str(path): cause for path, cause in sorted(folder.skipped.items())},
+            contracts=[(turn.book.name, utc(turn.pieces[0].tally.first_ns)) for turn in turns],
+        )
+        log.info(
+            "Book: %s (publisher %d, %s records), tick %g",
+            name,
+            turns[0].book.publisher_id,
+            f"{count_records(pieces):,}",
+            feed.tick_nano / NANO,
+        )
+        if follows_leader:
+            leaders = (
+                f"{turn.book.name} from {trading_day(turn.pieces[0].tally.first_ns)}" for turn in turns
+            )
+            log.info("Each trading day takes the outright with the most volume so far: %s", _some(leaders))
+        days = {piece.tally.first_ns // DAY_NS for piece in pieces}
+        if degraded := sorted({day for job in folder.jobs.values() for day in job.degraded(days)}):
+            log.warning("The vendor marks these days as of poor quality: %s.", _some(degraded))
+        return self._thinned(feed, pieces)
+
+    def contract(self, books: Sequence[Book], pieces: Iterable[Piece]) -> Contract:
+        definitions = [book.definition for book in books if book.definition]
+        quoted = math.gcd(*(piece.tally.tick_nano for piece in pieces))
+        defined = math.gcd(*(definition.tick_nano or 0 for definition in definitions))
+        tick_nano = round(self.tick * NANO) if self.tick else defined or quoted
+        if not self.tick and defined and quoted % defined:
+            tick_nano = math.gcd(defined, quoted)
+            log.warning(
+                "The definition of %s gives a tick of %g, but its quotes need %g. Check them, or set "
+                "loader.tick.",
+                books[0].name,
+                defined / NANO,
+                tick_nano / NANO,
+            )
+        point_value, currency = (
+            (definitions[-1].point_value, definitions[-1].currency) if definitions else (None, None)
+        )
+        tick_value = self.tick_value or (point_value and point_value * tick_nano / NANO)
+        return Contract(tick_nano or None, tick_value or None, currency)
+
+    def _thinned(self, feed: Feed, pieces: Sequence[Piece]) -> Market:
+        content = [
+            (p.checksum, p.instrument_id, p.records.start, p.records.stop, p.follows_break) for p in pieces
+        ]
+        path = self._cache.path("rows", [feed.tick_nano, feed.snapshot_interval, feed.max_gap_s, content])
+
+        def opened() -> Market:
+            entry = Entry(path)
+            rows, segments = entry.mapped("rows", ROW), entry.mapped("segments", SEGMENT)
+            check_books(feed, entry.footer["counts"])
+            return Market(feed, PackedBooks(pieces, feed.tick_nano), rows, segments)
+
+        with suppress(Damaged):
+            return opened()
+        with self._cache.alone(path.name), self._cache.drafts() as drafts:
+            with suppress(Damaged):
+                return opened()
+            thinner, draft = thinner_for(feed, pieces), drafts.new(path)
+            rows = draft.append(thinner.rows(pieces))
+            draft.finish(rows=rows, segments=draft.append([thinner.segments]), counts=thinner.counts)
+            draft.publish()
+            return opened()
+
+    def _is_of_other_days(self, path: Path) -> bool:
+        """By its header, so that a week can be taken from a year without decoding the year."""
+        if self.first_day or self.last_day:
+            with suppress(FoxrlError):
+                if format_of(path) == "dbn" and (file := DbnFile(path)).schema == "mbp-10":
+                    from_ns, before_ns = self.sessions.dates
+                    start, end = file.metadata.start, file.metadata.end or before_ns
+                    return bool(start >= before_ns or start < end < from_ns - _DAYS_FOR_VOLUME * DAY_NS)
+        return False
+
+
+def _report(folder: Folder, books: Sequence[Book], is_folder: bool) -> None:
+    used = {path for book in books for path in book.paths}
+    warnings: dict[str, list[Path]] = {}
+    for shard in folder.shards:
+        for warning in shard.facts.warnings:
+            warnings.setdefault(warning, []).append(shard.source.path)
+        if shard.source.path not in used and not (shard.facts.definitions or shard.facts.statuses):
+            warnings.setdefault("has a header but no records.", []).append(shard.source.path)
+    for warning, paths in warnings.items():
+        log.warning("%s%s %s", paths[0], f", like {len(paths) - 1} more," * (len(paths) > 1), warning)
+    for job in folder.jobs.values() if is_folder else ():
+        if absent := job.absent_files():
+            log.info(
+                "%d files of the manifest are absent from %s: %s", len(absent), job.folder, _some(absent, 2)
+            )
+    if copies := len(folder.sources) - len({source.sha256 for source in folder.sources}):
+        log.info("Files that are copies of others, and are read once: %d", copies)
+    if repeated := sum(book.repeated_records for book in books):
+        log.info("Records that repeat others, and count once: %d", repeated)
+    if others := sum(shard.facts.other_records for shard in folder.shards if shard.source.path in used):
+        log.info("Records of other types among the MBP-10 ones: %d", others)
+
+
+def _some(items: Iterable[str | date], most: int = _MOST_LISTED) -> str:
+    listed = list(map(str, items))
+    return ", ".join(listed[:most]) + f" and {len(listed) - most} more" * (len(listed) > most)

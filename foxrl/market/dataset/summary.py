@@ -1,0 +1,78 @@
+"""What `foxrl inspect` says of each book, and of the files."""
+
+from typing import Any
+
+import numpy as np
+
+from foxrl.market.blocks import count_records
+from foxrl.market.dataset.catalog import Book
+from foxrl.market.dataset.folder import Folder
+from foxrl.market.dataset.request import Request
+from foxrl.market.dataset.sessions import unhalted, within
+from foxrl.market.records import DAY_NS, NANO, utc
+from foxrl.market.splits import count_episodes
+from foxrl.market.thinning import Cause, Thinner
+
+_MOST_BREAKS_LISTED = 10
+
+
+def summarise_book(book: Book, request: Request, horizon: int) -> dict[str, Any]:
+    """Counts are of every record. `rows` and `episodes` are those of the chosen days and hours."""
+    contract = request.contract([book], book.pieces)
+    whole = _thinned(book.pieces, contract.tick_nano, request)
+    chosen = within(within(book.pieces, unhalted(book.statuses)), request.sessions.periods(book.pieces))
+    used = whole if count_records(chosen) == book.records else _thinned(chosen, contract.tick_nano, request)
+    segment_rows = (used.segments["books"] - 1) // request.snapshot_interval
+
+    counts, segments = whole.counts, whole.segments
+    untradable = {name: count for name, count in counts.items() if name not in ("tradable", "one_tick")}
+    finished = counts["tradable"] + sum(untradable.values())
+    pauses_ns = segments["first_ns"][1:] - segments["last_ns"][:-1]
+    return {
+        "symbol": book.symbol,
+        "instrument_id": book.instrument_id if book.has_ids else None,
+        "publisher_id": book.publisher_id or None,
+        "records": book.records,
+        "trades": sum(piece.tally.trades for piece in book.pieces),
+        "volume": sum(piece.tally.volume for piece in book.pieces),
+        "tick": contract.tick_nano and contract.tick_nano / NANO,
+        "tick_value": contract.tick_value,
+        "currency": contract.currency,
+        "parent": book.parent,
+        "is_spread": book.is_spread,
+        "from": utc(book.pieces[0].tally.first_ns),
+        "to": utc(book.pieces[-1].tally.last_ns),
+        "days": len({piece.tally.first_ns // DAY_NS for piece in book.pieces}),
+        "repeated_records": book.repeated_records,
+        "unfinished": book.records - finished,
+        "tradable": counts["tradable"],
+        **untradable,
+        "gaps": int((segments["cause"] == Cause.GAP).sum()),
+        "halts": int((segments["cause"] == Cause.HALT).sum()),
+        "longest_breaks": [
+            {
+                "cause": Cause(segments["cause"][index + 1]).name.lower(),
+                "from": utc(segments["last_ns"][index]),
+                "seconds": int(pauses_ns[index]) / NANO,
+            }
+            for index in np.argsort(-pauses_ns, kind="stable")[:_MOST_BREAKS_LISTED]
+        ],
+        "outside_sessions": book.records - count_records(chosen),
+        "rows": int(segment_rows.sum()),
+        **count_episodes(segment_rows, horizon),
+    }
+
+
+def summarise_files(folder: Folder) -> dict[str, Any]:
+    return {
+        "files": [str(source.path) for source in folder.sources if source.path not in folder.skipped],
+        "skipped_files": {str(path): cause for path, cause in sorted(folder.skipped.items())},
+        "absent_files": [name for job in folder.jobs.values() for name in job.absent_files()],
+    }
+
+
+def _thinned(pieces: Any, tick_nano: int | None, request: Request) -> Thinner:
+    thinner = Thinner(tick_nano or NANO, request.snapshot_interval, request.max_gap_s)
+    for _ in thinner.rows(pieces):
+        pass
+    return thinner

@@ -1,0 +1,140 @@
+"""Rows of a delimited text file, whatever its delimiter, encoding and title lines."""
+
+import csv
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from foxrl.market.formats.batch import Batch, Spelling, Wanted, check_width, column_name, flags, pick_columns
+from foxrl.market.formats.streams import MAX_LINE_CHARS, BadFile, open_text, read_line
+from foxrl.market.formats.times import TIME_COLUMNS
+
+BLOCK_CHARS = 1 << 22
+_DELIMITERS = ",;\t|"
+_MOST_TITLE_LINES = 50
+_TELLING_NAMES = {*TIME_COLUMNS, "bid_px_00", "close"}
+
+
+def csv_batches(path: Path, wanted: Wanted) -> Iterator[Batch]:
+    header_row, delimiter, header = _find_header(path)
+    names, spelling = list(map(column_name, header)), Spelling(delimiter)
+    check_width(path, names)
+    chosen = list(wanted(names))
+    read = [str(index) for index, name in enumerate(names) if name in chosen]
+    with open_text(path) as text:
+        for _ in range(header_row):
+            read_line(path, text)
+        next_row = header_row + 1
+        while block := _read_block(path, text):
+            table, row_numbers, rows = _parse(path, block, delimiter, len(names), read, next_row)
+            next_row += rows
+            is_data = _is_data(table, header)
+            table = table if is_data.all() else table.filter(is_data)
+            if len(table):
+                columns = pick_columns(path, spelling, names, partial(_column, table), chosen)
+                yield Batch(path, spelling, columns, row_numbers[is_data])
+
+
+def _column(table: Any, index: int) -> Any:
+    return table[str(index)]
+
+
+def _find_header(path: Path) -> tuple[int, str, list[str]]:
+    with open_text(path) as text:
+        lines = [read_line(path, text) for _ in range(_MOST_TITLE_LINES)]
+    candidates = []
+    for row, line in enumerate(lines, 1):
+        if line.strip() and not line.lower().startswith(("sep=", '"sep=')):
+            splits = [(delimiter, _cells(line.lstrip("# "), delimiter)) for delimiter in _DELIMITERS]
+            candidates.append((row, *max(splits, key=lambda split: len(split[1]))))
+    if not candidates:
+        raise BadFile(path, "has no header and no rows.")
+
+    def is_header(cells: list[str]) -> bool:
+        return sum(map(bool, cells)) > 1 and not _TELLING_NAMES.isdisjoint(map(column_name, cells))
+
+    return next((found for found in candidates if is_header(found[2])), candidates[0])
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def _read_block(path: Path, text: IO[str]) -> str:
+    """Whole lines, and not ending inside quotes."""
+    parts = [text.read(BLOCK_CHARS), read_line(path, text)]
+    quotes, added = sum(part.count('"') for part in parts), 0
+    while quotes % 2 and added < MAX_LINE_CHARS and (line := read_line(path, text)):
+        parts.append(line)
+        quotes, added = quotes + line.count('"'), added + len(line)
+    return "".join(parts)
+
+
+def _parse(
+    path: Path, block: str, delimiter: str, width: int, read: list[str], first_row: int
+) -> tuple[Any, Any, int]:
+    """The table, the number of each of its rows, and how many rows the block held."""
+    odd_rows: list[Any] = []
+    content = block.encode()
+
+    def set_aside(row: Any) -> str:
+        odd_rows.append(row)
+        return "skip"
+
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(content) + 1, column_names=list(map(str, range(width)))
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(read, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                include_columns=read,
+            ),
+        )
+    except pa.ArrowException as error:
+        raise BadFile(path, f"cannot be read as CSV from row {first_row:,} on ({error}).") from error
+    for row in odd_rows:
+        if row.text.strip(f' \t"{delimiter}\x1a') and not row.text.startswith("#"):
+            raise BadFile(
+                path,
+                f"row {first_row + row.number - 1:,} has {row.actual_columns} cells, and the header "
+                f"has {width}. "
+                "If the file is cut short, get it again; otherwise correct that row.",
+            )
+    rows = len(table) + len(odd_rows)
+    row_numbers = first_row + np.delete(np.arange(rows), [row.number - 1 for row in odd_rows])
+    if block.count('"') % 2 and rows < block.count("\n"):
+        raise BadFile(
+            path, f"has a quote that is never closed, near row {first_row + rows - 1:,}. Remove it."
+        )
+    return table, row_numbers, rows
+
+
+def _is_data(table: Any, header: list[str]) -> Any:
+    """Not an empty row, nor the header again where files were joined."""
+    is_blank, is_header = np.ones(len(table), bool), np.ones(len(table), bool)
+    for index, column in zip(table.column_names, table.columns, strict=True):
+        text = pc.utf8_trim(column.combine_chunks().fill_null(""), " \t\ufeff")
+        is_blank &= flags(pc.equal(text, ""))
+        is_header &= flags(pc.equal(text, header[int(index)].strip()))
+        if not (is_blank | is_header).any():
+            break
+    return ~(is_blank | is_header)

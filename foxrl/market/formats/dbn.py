@@ -1,0 +1,182 @@
+"""Reads MBP-10 records from a DBN file, strictly.
+
+Databento's library decodes the header and the rare records of other types. Its array reader is not used:
+it returns partial or misaligned data without an error for cut files, joined files and `ts_out`.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import databento_dbn
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from foxrl.market.formats.facts import DEFINITION_NUMBERS, DEFINITION_TEXTS, Definition, Facts, Name, Status
+from foxrl.market.formats.streams import GET_AGAIN, BadFile, open_bytes
+from foxrl.market.records import (
+    CHUNK_RECORDS,
+    DAY_NS,
+    END_OF_TIME_NS,
+    MBP10,
+    NANO,
+    RTYPE,
+    UNDEFINED_PRICE,
+    Records,
+    day_number,
+)
+
+MAX_HEADER_BYTES = 1 << 28
+_PREFIX_BYTES = 8  # "DBN", the version and the header's length
+_SHORTEST_RECORD = 16
+
+_RTYPES = {int(rtype): str(rtype) for rtype in databento_dbn.RType.variants()}
+_STATUS, _DEFINITION, _ERROR, _MAPPING, _SYSTEM, _STATISTICS = 18, 19, 21, 22, 23, 24
+_BESIDE_ANY_SCHEMA = {RTYPE, _STATUS, _DEFINITION, _ERROR, _MAPPING, _SYSTEM, _STATISTICS}
+_SIDE_SCHEMAS = ("definition", "status")
+
+
+class DbnFile:
+    def __init__(self, path: Path) -> None:
+        self.path, self.facts = path, Facts()
+        with open_bytes(path) as stream:
+            header = self._read_header(stream)
+        self._version = header[3]
+        with self._decoding("header"):
+            self.metadata = databento_dbn.Metadata.decode(header)
+            self.schema = None if self.metadata.schema is None else str(self.metadata.schema)
+            self._take_names()
+        if self.schema not in ("mbp-10", None, *_SIDE_SCHEMAS):
+            raise BadFile(path, f"holds the {self.schema} schema. foxrl needs schema=mbp-10.")
+        self._record_bytes = MBP10.itemsize + 8 * self.metadata.ts_out
+        self._seen: Counter[int] = Counter()
+
+    def chunks(self, chunk_records: int = CHUNK_RECORDS) -> Iterator[Records]:
+        rest = np.empty(0, np.uint8)
+        with open_bytes(self.path, to_the_end=True) as stream:
+            self._read_header(stream)
+            while True:
+                data = np.empty(len(rest) + chunk_records * self._record_bytes, np.uint8)
+                data[: len(rest)] = rest
+                filled = stream.readinto(data[len(rest) :])
+                if not filled:
+                    break
+                records, rest = self._split(data[: len(rest) + filled])
+                if len(records):
+                    yield records
+        if len(rest):
+            raise BadFile(self.path, f"is cut short inside record {self._seen.total() + 1:,}. {GET_AGAIN}")
+        self.facts.other_records = self._seen.total() - self._seen[RTYPE]
+        self.facts.definitions = list(dict.fromkeys(self.facts.definitions))
+        if not self._seen[RTYPE] and self.facts.other_records and self.schema not in _SIDE_SCHEMAS:
+            found = ", ".join(_RTYPES[rtype] for rtype in +self._seen)
+            raise BadFile(self.path, f"holds only {found} records. foxrl needs schema=mbp-10.")
+
+    def _split(self, data: NDArray[np.uint8]) -> tuple[Records, NDArray[np.uint8]]:
+        """The MBP-10 records among those that are whole, and the bytes after them."""
+        size = self._record_bytes
+        offsets, end, is_sound = _walk(data, size)
+        rtypes = data[offsets + 1]
+        is_book = rtypes == RTYPE
+        before = self._seen.total()
+        self._seen[RTYPE] += int(is_book.sum())
+        for index in np.flatnonzero(~is_book).tolist():
+            at = int(offsets[index])
+            self._take_other(data[at : at + 4 * int(data[at])].tobytes(), before + index + 1)
+        if not is_sound:
+            raise self._foreign(before + len(offsets) + 1)
+        if size == MBP10.itemsize and is_book.all():
+            return data[:end].view(MBP10), data[end:]
+        if not is_book.any():
+            return np.empty(0, MBP10), data[end:]
+        anywhere = np.lib.stride_tricks.sliding_window_view(data, MBP10.itemsize)
+        return anywhere[offsets[is_book]].view(MBP10)[:, 0], data[end:]
+
+    def _take_other(self, record: bytes, number: int) -> None:
+        rtype = record[1]
+        if rtype not in (_BESIDE_ANY_SCHEMA if self.schema else _RTYPES):
+            raise self._foreign(number)
+        self._seen[rtype] += 1
+        if rtype not in (_STATUS, _DEFINITION, _MAPPING):
+            return
+        with self._decoding(f"record {number:,}"):
+            decoder = databento_dbn.DBNDecoder(False, self.metadata.ts_out, input_version=self._version)
+            decoder.write(record)
+            message: Any = decoder.decode()[0]
+            instrument_id = message.instrument_id
+            if rtype == _MAPPING:
+                since = message.ts_event // DAY_NS if message.ts_event < END_OF_TIME_NS else 0
+                self.facts.names.append(Name(instrument_id, message.stype_out_symbol, (since, since + 1)))
+            elif rtype == _DEFINITION:
+                self.facts.definitions.append(Definition.of(instrument_id, _definition_fields(message)))
+            elif message.is_trading is not None and message.ts_recv < END_OF_TIME_NS:
+                self.facts.statuses.append(Status(instrument_id, message.ts_recv, message.is_trading))
+
+    def _take_names(self) -> None:
+        stype_in = str(self.metadata.stype_in)
+        if stype_in == "parent":
+            self.facts.parents = list(self.metadata.symbols)
+        for requested, intervals in self.metadata.mappings.items():
+            for interval in intervals:
+                pair = (requested, interval["symbol"])
+                instrument_id, symbol = pair if stype_in == "instrument_id" else pair[::-1]
+                days = (day_number(interval["start_date"]), day_number(interval["end_date"]))
+                if instrument_id.isdecimal() and symbol:
+                    self.facts.names.append(Name(int(instrument_id), symbol, days))
+
+    def _read_header(self, stream: Any) -> bytes:
+        header: bytes = stream.read(_PREFIX_BYTES)
+        length = int.from_bytes(header[4:], "little")
+        if length > MAX_HEADER_BYTES:
+            raise BadFile(self.path, f"has a damaged header. {GET_AGAIN}")
+        header += stream.read(length)
+        if len(header) < _PREFIX_BYTES + length:
+            raise BadFile(self.path, f"is cut short inside its header. {GET_AGAIN}")
+        return header
+
+    def _foreign(self, number: int) -> BadFile:
+        return BadFile(
+            self.path,
+            f"has something other than MBP-10 at record {number:,}: it is damaged, joined from several "
+            f"files or of another schema. {GET_AGAIN}",
+        )
+
+    @contextmanager
+    def _decoding(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            # The library's Rust can panic on damage, and a panic is no Exception.
+            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+                raise
+            raise BadFile(self.path, f"has a damaged {what} ({error}). {GET_AGAIN}") from error
+
+
+def _definition_fields(message: Any) -> dict[str, Any]:
+    fixed = {name: getattr(message, name) for name in DEFINITION_NUMBERS}
+    numbers = {name: math.nan if value == UNDEFINED_PRICE else value / NANO for name, value in fixed.items()}
+    return numbers | {name: str(getattr(message, name)) for name in DEFINITION_TEXTS}
+
+
+@njit(cache=True, nogil=True)
+def _walk(data: NDArray[np.uint8], book_bytes: int) -> tuple[NDArray[np.int64], int, bool]:
+    """Where each whole record starts, where the last ends, and whether what follows can be a record."""
+    offsets = np.empty(len(data) // _SHORTEST_RECORD, np.int64)
+    count = at = 0
+    while at + 2 <= len(data):
+        if data[at] == book_bytes // 4 and data[at + 1] == RTYPE:
+            size = book_bytes  # a constant lets the processor read ahead
+        else:
+            size = 4 * int(data[at])
+            if size < _SHORTEST_RECORD or data[at + 1] == RTYPE:
+                return offsets[:count], at, False
+        if at + size > len(data):
+            break
+        offsets[count] = at
+        count += 1
+        at += size
+    return offsets[:count], at, True

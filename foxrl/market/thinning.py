@@ -1,0 +1,220 @@
+"""Thins a book to decision rows, with their features. It sees each record once, in order, so no feature
+can depend on a later one.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from foxrl.market.blocks import QUOTE, Piece
+from foxrl.market.events import PRICE, SIZE, in_ticks
+from foxrl.market.records import ASK, BID, DEPTH, F_LAST, F_MAYBE_BAD_BOOK, F_SNAPSHOT, NANO
+
+WINDOW_ROWS = 5
+HALT_NS = NANO  # books that stay untradable for longer are a halt
+MAX_TAU_S = 60.0  # uncapped, the time since a trade would tell the network where it is in the file
+SHORTEST_ROW_S = 1e-6  # rows can share a timestamp
+
+FEATURES = (
+    "spread_bps",
+    "spread_ticks",
+    "l1_imbalance",
+    "ofi_sum_5",
+    "mid_drift_5",
+    "log_tau",
+    "log_event_rate",
+)
+ROW = np.dtype(
+    [
+        ("ns", "<i8"),
+        ("event", "<i8"),
+        ("segment", "<i8"),
+        ("touch", "<i4", (2, 2)),  # [side, price or size]
+        *((name, "<f8") for name in FEATURES),
+    ]
+)
+# Tradable books that follow one another. No episode or feature reaches beyond its segment.
+SEGMENT = np.dtype([(name, "<i8") for name in ("books", "last_event", "first_ns", "last_ns", "cause")])
+# Finished books by what they are fit for, and how many tradable ones show a step of one tick.
+COUNTS = ("tradable", "crossed", "locked", "one_sided", "flagged_bad", "beyond_limit", "one_tick")
+
+
+class Cause(IntEnum):
+    """Why a segment begins."""
+
+    START = 0
+    GAP = 1
+    HALT = 2
+    ROLL = 3
+    CLOSED = 4
+
+
+_NEVER = -(2**62)
+_NO_CAUSE = -1
+_STATE = np.dtype(
+    [
+        *((name, "<i8") for name in COUNTS),
+        *((name, "<i8") for name in ("event", "segment", "due", "flow", "until_row", "rows")),
+        *((name, "<i8") for name in ("trade_ns", "row_ns", "untradable_ns")),
+        ("touch", "<i8", (2, 2)),  # of the last tradable book
+        # Of the last rows, as a ring. A segment's first book stands in for the rows before it.
+        ("mids", "<f8", WINDOW_ROWS),
+        ("flows", "<i8", WINDOW_ROWS),
+    ]
+)
+
+
+class Thinner:
+    def __init__(self, tick_nano: int, interval: int, max_gap_s: float) -> None:
+        self._settings = (tick_nano, interval, round(max_gap_s * NANO))
+        self._state = np.zeros(1, _STATE)
+        self._state[["segment", "due", "trade_ns", "untradable_ns"]] = -1, Cause.START, _NEVER, _NEVER
+        self._closed: list[NDArray[Any]] = []
+        self._open = np.zeros(1, SEGMENT)
+
+    def rows(self, pieces: Iterable[Piece]) -> Iterator[NDArray[Any]]:
+        instrument_id = None
+        for piece in pieces:
+            rolls = instrument_id not in (None, piece.instrument_id)
+            if self._state["due"][0] != Cause.START and (rolls or piece.follows_break):
+                self._state["due"] = Cause.ROLL if rolls else Cause.CLOSED
+            instrument_id, records = piece.instrument_id, piece.records
+            rows = np.empty(len(records) // self._settings[1] + 1, ROW)
+            segments = np.empty(len(records) + 1, SEGMENT)
+            segments[0] = self._open[0]
+            made, last = _thin(
+                *piece.read(), records.start, records.stop, *self._settings, self._state, rows, segments
+            )
+            if last:
+                self._closed.append(segments[:last].copy())
+            self._open = segments[last : last + 1].copy()
+            yield rows[:made]
+
+    @property
+    def segments(self) -> NDArray[Any]:
+        return np.concatenate([*self._closed, self._open])[1:]  # the first stands for "none yet"
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: int(self._state[name][0]) for name in COUNTS}
+
+
+@njit(cache=True, nogil=True)
+def _thin(
+    heads: Any,
+    changes: Any,
+    first: int,
+    stop: int,
+    tick_nano: int,
+    interval: int,
+    max_gap_ns: int,
+    states: Any,
+    rows: Any,
+    segments: Any,
+) -> tuple[int, int]:
+    """Returns how many rows it made, and the index of the open segment."""
+    state, segment = states[0], segments[0]
+    touch, second, beyond = np.zeros((2, 2), np.int64), np.zeros(2, np.int64), np.zeros(2, np.bool_)
+    at = made = last = 0
+    for index in range(stop):
+        head = heads[index]
+        for _ in range(head.changes):
+            change = changes[at]
+            side, depth = change.slot // DEPTH, change.slot % DEPTH
+            if side <= ASK and depth == 0:
+                touch[side, PRICE], touch[side, SIZE] = in_ticks(change, tick_nano)
+                beyond[side] = change.lots > 0 and touch[side, SIZE] == 0
+            elif depth == 1:
+                second[side] = change.price
+            at += 1
+        if index < first:
+            continue
+        if head.kind != QUOTE:
+            state.trade_ns = head.ns
+            state.event += abs(head.kind) == 1
+        if not head.bits & F_LAST:
+            continue
+        state.event += 1
+        spread = touch[ASK, PRICE] - touch[BID, PRICE]
+        if touch[BID, SIZE] == 0 or touch[ASK, SIZE] == 0 or spread <= 0:
+            _count_untradable(state, head, touch[BID, SIZE] * touch[ASK, SIZE] > 0, spread, beyond.any())
+            continue
+        state.tradable += 1
+        state.one_tick += spread == 1 or second[BID] == (touch[BID, PRICE] - 1) * tick_nano
+
+        cause = _cause(state, head.ns, head.ns - segment.last_ns > max_gap_ns)
+        mid = (touch[BID, PRICE] + touch[ASK, PRICE]) / 2
+        if cause != _NO_CAUSE:
+            last += 1
+            segment = segments[last]
+            segment.books, segment.first_ns, segment.cause = 0, head.ns, cause
+            state.segment += 1
+            state.flow, state.until_row, state.row_ns = 0, interval + 1, head.ns
+            state.mids[:], state.flows[:] = mid, 0
+        elif not head.bits & F_SNAPSHOT:
+            state.flow += _growth(state.touch, touch, BID, 1) - _growth(state.touch, touch, ASK, -1)
+        segment.books += 1
+        segment.last_event, segment.last_ns = state.event - 1, head.ns
+        state.due, state.untradable_ns = _NO_CAUSE, _NEVER
+        for side in range(2):
+            state.touch[side, PRICE], state.touch[side, SIZE] = touch[side, PRICE], touch[side, SIZE]
+        state.until_row -= 1
+        if state.until_row == 0:
+            _write_row(rows[made], state, head.ns, mid, interval)
+            made += 1
+    return made, last
+
+
+@njit(cache=True, inline="always")
+def _count_untradable(state: Any, head: Any, two_sided: bool, spread: int, beyond_limit: bool) -> None:
+    if head.bits & F_MAYBE_BAD_BOOK:
+        state.flagged_bad += 1
+    elif beyond_limit:
+        state.beyond_limit += 1
+    elif not two_sided:
+        state.one_sided += 1
+    elif spread == 0:
+        state.locked += 1
+    else:
+        state.crossed += 1
+    if state.untradable_ns == _NEVER:
+        state.untradable_ns = head.ns
+
+
+@njit(cache=True, inline="always")
+def _cause(state: Any, time_ns: int, after_gap: bool) -> int:
+    if state.due != _NO_CAUSE:
+        return state.due
+    if state.untradable_ns != _NEVER and time_ns - state.untradable_ns > HALT_NS:
+        return Cause.HALT.value
+    return Cause.GAP.value if after_gap else _NO_CAUSE
+
+
+@njit(cache=True, inline="always")
+def _growth(before: Any, now: Any, book_side: int, side: int) -> int:
+    """One side's term of the order-flow imbalance of Cont, Kukanov and Stoikov (2014)."""
+    improvement = side * (now[book_side, PRICE] - before[book_side, PRICE])
+    return (improvement >= 0) * now[book_side, SIZE] - (improvement <= 0) * before[book_side, SIZE]
+
+
+@njit(cache=True)
+def _write_row(row: Any, state: Any, time_ns: int, mid: float, interval: int) -> None:
+    touch, oldest = state.touch, state.rows % WINDOW_ROWS
+    row.ns, row.event, row.segment = time_ns, state.event - 1, state.segment
+    for side in range(2):
+        row.touch[side, PRICE], row.touch[side, SIZE] = touch[side, PRICE], touch[side, SIZE]
+    row.spread_ticks = touch[ASK, PRICE] - touch[BID, PRICE]
+    # A ratio of prices means nothing unless both are positive, and those of spreads need not be.
+    row.spread_bps = 1e4 * row.spread_ticks / mid if mid > 0 else 0
+    row.mid_drift_5 = 1e4 * math.log(mid / state.mids[oldest]) if mid > 0 and state.mids[oldest] > 0 else 0
+    row.l1_imbalance = touch[BID, SIZE] / (touch[BID, SIZE] + touch[ASK, SIZE])
+    row.ofi_sum_5 = state.flow - state.flows[oldest]
+    row.log_tau = math.log1p(min((time_ns - state.trade_ns) / NANO, MAX_TAU_S))
+    row.log_event_rate = math.log1p(interval / max((time_ns - state.row_ns) / NANO, SHORTEST_ROW_S))
+    state.mids[oldest], state.flows[oldest] = mid, state.flow
+    state.rows, state.until_row, state.row_ns = state.rows + 1, interval, time_ns

@@ -1,0 +1,117 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foxrl.errors import FoxrlError
+from foxrl.market.dataset import folder, shards
+from tests.support.books import dbn_bytes, rough_tape
+from tests.support.parts import assert_same_market, load, market_of
+
+RECORDS = rough_tape(2, 200)
+MARKET = market_of(RECORDS)
+
+
+@pytest.fixture
+def data(tmp_path):
+    (tmp_path / "day.dbn").write_bytes(dbn_bytes(RECORDS))
+    return tmp_path / "day.dbn"
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The files that have been decoded."""
+    paths = []
+
+    def decode(source, *rest):
+        paths.append(source.path)
+        shards.decode(source, *rest)
+
+    monkeypatch.setattr(folder, "decode", decode)
+    return paths
+
+
+def test_a_file_is_decoded_once_whatever_its_name_and_the_settings(data, decoded):
+    load(data)
+    moved = data.rename(data.with_name("other.dbn"))
+    assert_same_market(load(moved), MARKET)
+    assert_same_market(load(moved, snapshot_interval=3), market_of(RECORDS, 3))
+    assert_same_market(load(moved, max_gap_s=0.002), market_of(RECORDS, max_gap_s=0.002))
+    assert load(moved, tick=0.05).mid_ticks[0] == 5 * MARKET.mid_ticks[0]
+    assert decoded == [data] and not load(moved).rows.flags.owndata
+
+
+def test_an_edit_is_seen_though_size_and_date_are_kept(data, monkeypatch):
+    monkeypatch.setattr(shards, "_SETTLED_NS", -1)
+    load(data)
+    edited, before = RECORDS.copy(), data.stat()
+    edited["levels"]["size"] *= 2
+    data.write_bytes(dbn_bytes(edited))
+    os.utime(data, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert_same_market(load(data), market_of(edited))
+
+
+def test_a_known_file_is_not_read_to_be_recognised(data, monkeypatch):
+    monkeypatch.setattr(shards, "_SETTLED_NS", -1)
+    load(data)
+    monkeypatch.setattr(shards, "sha256", None)
+    assert_same_market(load(data), MARKET)
+
+
+@given(
+    st.sampled_from(["records", "rows", "hash"]), st.floats(0, 1), st.sampled_from(["flip", "cut", "remove"])
+)
+def test_a_damaged_cache_is_rebuilt(data, cache_folder, monkeypatch, kind, share, damage):
+    monkeypatch.setattr(shards, "_SETTLED_NS", -1)
+    load(data)
+    (entry,) = cache_folder.glob(f"*.{kind}")
+    content = bytearray(entry.read_bytes())
+    at = int(share * (len(content) - 1))
+    content[at] ^= 16
+    entry.unlink()
+    if damage != "remove":
+        entry.write_bytes(content[: at if damage == "cut" else None])
+    assert_same_market(load(data), MARKET)
+
+
+def test_an_entry_under_another_key_is_not_believed(data, cache_folder):
+    load(data), load(data, snapshot_interval=2)
+    one, other = cache_folder.glob("*.rows")
+    one.write_bytes(other.read_bytes())
+    assert [len(load(data, snapshot_interval=n)) for n in (1, 2)] == [len(MARKET), len(MARKET) // 2]
+
+
+def test_a_new_format_leaves_the_old_entries_alone(data, cache_folder, decoded, monkeypatch):
+    load(data)
+    old = set(cache_folder.iterdir())
+    monkeypatch.setattr("foxrl.market.dataset.cache.FORMAT", 2)
+    assert_same_market(load(data), MARKET)
+    assert len(decoded) == 2 and old < set(cache_folder.iterdir())
+
+
+def test_jobs_that_share_a_cache_decode_once(data, cache_folder, decoded):
+    with ThreadPoolExecutor(6) as pool:
+        for market in pool.map(load, [data] * 6):
+            assert_same_market(market, MARKET)
+    assert len(decoded) == 1 and {path.suffix for path in cache_folder.iterdir()} <= {
+        ".records",
+        ".rows",
+        ".hash",
+    }
+
+
+def test_an_interruption_leaves_nothing(data, cache_folder, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("foxrl.market.dataset.cache.Draft.finish", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        load(data)
+    assert not any(cache_folder.iterdir())
+
+
+def test_a_cache_that_cannot_be_written(data):
+    with pytest.raises(FoxrlError, match=r"Cannot write to the cache.*loader\.cache="):
+        load(data, cache=str(data / "cache"))
