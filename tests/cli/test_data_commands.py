@@ -24,7 +24,7 @@ def inspected(*arguments):
 @pytest.fixture
 def data():
     Path("data").mkdir()
-    Path("data/day.dbn").write_bytes(dbn_bytes(np.concatenate(list(PLANTED["clear"].chunks(3000, 0)))))
+    Path("data/day.dbn").write_bytes(dbn_bytes(np.concatenate(list(PLANTED["clear"].chunks(9000, 0)))))
 
 
 def test_inspect_counts_before_cleaning_and_says_what_it_drops():
@@ -111,7 +111,7 @@ def test_one_alpha_serves_the_books_and_their_feature_cache(data):
 
     for command in (["inspect"], [*BRIEF]):
         other = foxrl(*command, *FILE, "loader.snapshot_interval=2", "alpha.path=alpha.bin")
-        assert other.status == 2 and "holds 2,999 logits" in other.err
+        assert other.status == 2 and "holds 8,999 logits" in other.err
     assert "add actions=pruned" in foxrl(*bars[:2]).err
     assert "never overwrites" in foxrl("stack", "features.parquet").err
 
