@@ -8,7 +8,7 @@ hashing the files, checking them and writing the cache.
 """
 
 import argparse
-import resource
+import re
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -73,7 +73,10 @@ def _timed(warm_up: Callable[[], Any], work: Callable[[], Any]) -> Cost:
     warm_up()
     began = time.perf_counter()
     work()
-    return Cost(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    seconds = time.perf_counter() - began
+    # Not getrusage, whose peak is inherited from the parent.
+    (peak_kb,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return Cost(seconds, int(peak_kb) / 1024)
 
 
 def measure(folder: Path, work: Callable[[], Any]) -> Cost:
