@@ -3,8 +3,8 @@
     python -m benchmarks.loading FOLDER [--train]
 
 It writes 22 generated ES-like days into FOLDER, which needs 17 GB with the caches. Each measurement has
-its own process and an empty cache, and leaves out Python's imports and Numba's compiling. foxrl's time includes
-hashing the files, checking them and writing the cache.
+its own process and an empty cache, and leaves out Python's imports and Numba's compiling. foxrl's time
+includes hashing the files, checking them and writing the cache. It reads memory as Linux reports it.
 """
 
 import argparse
