@@ -33,11 +33,10 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
-def load(path: Path, cache: Path, workers: int = 1) -> Any:
+def load(path: Path, cache: Path, workers: int = 1, **settings: Any) -> Any:
     plugin = registry.find("loader", "mbp10")
-    return plugin.load()(
-        **plugin.defaults() | {"path": str(path), "cache": str(cache), "workers": workers}
-    ).open()
+    settings |= {"path": str(path), "cache": str(cache), "workers": workers}
+    return plugin.load()(**plugin.defaults() | settings).open()
 
 
 def to_df(path: Path, count: int | None) -> None:
@@ -58,10 +57,8 @@ def check(path: Path, cache: Path) -> None:
     import databento
 
     records = databento.DBNStore.from_file(path).to_ndarray()
-    expected, market = (
-        records[(records["instrument_id"] == 1) & (records["flags"] & F_LAST > 0)][50::50],
-        load(path, cache),
-    )
+    expected = records[(records["instrument_id"] == 1) & (records["flags"] & F_LAST > 0)][50::50]
+    market = load(path, cache, max_gap_s=86_400)  # a gap would restart the count
     np.testing.assert_array_equal(market.row_ns, expected["ts_recv"])
     np.testing.assert_array_equal(
         market.touch[:, BID, PRICE].astype(int) * market.feed.tick_nano, expected["bid_px_00"]
