@@ -148,3 +148,12 @@ def test_a_damaged_alpha_cache_is_refused(alpha_cache, content, sidecar, cause):
     path.unlink() if sidecar is None else path.write_text(json.dumps(json.loads(path.read_text()) | sidecar))
     with pytest.raises(FoxrlError, match=cause):
         with_own_columns(MARKET, alpha_cache)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_a_column_of_words_is_passed_over_but_a_word_among_numbers_is_refused(tmp_path, form):
+    path = table(tmp_path / f"a.{form}", [10, 2000], mine=[-1, 2], remarks=[None, "checked on 2 May"])
+    market = with_own_columns(MARKET, alpha=path, features=path)
+    assert list(market.signals.columns) == ["mine"] and market.feature("alpha_logit")[0] == -1
+    with pytest.raises(FoxrlError, match="column mine: 'high'"):
+        with_own_columns(MARKET, features=table(tmp_path / f"b.{form}", [10, 2000], mine=["high", "2"]))

@@ -79,7 +79,7 @@ def test_a_pause_or_a_new_symbol_ends_a_segment(tmp_path):
         (lambda frame: frame.drop(columns="close"), {}, "no close column"),
         (lambda frame: frame.drop(columns="spread_bps"), {"real_spread": True}, "no spread_bps column"),
         (lambda frame: frame.assign(close=[1, None, 1, 1]), {}, "row 2, column close"),
-        (lambda frame: frame.assign(f0="high"), {}, "row 1, column f0"),
+        (lambda frame: frame.assign(f0=["high", "1", "2", "3"]), {}, "row 1, column f0"),
         (lambda frame: frame.assign(time=[1_704_067_200 - n for n in range(4)]), {}, "Sort by time"),
         (lambda frame: frame[:1], {}, "fewer than two"),
     ],

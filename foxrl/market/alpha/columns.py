@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.errors import suggest
-from foxrl.market.formats.batch import Batch, column_name
-from foxrl.market.formats.numbers import floats
+from foxrl.market.formats.batch import Batch, column_name, matches
+from foxrl.market.formats.numbers import floats, is_numeric, trimmed
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.formats.tables import batches, index_columns, time_column
 from foxrl.market.formats.times import TIME_COLUMNS, times
@@ -28,10 +28,10 @@ _MOST_STALE_SHARE = 0.05
 def value_columns(
     path: Path, names: list[str], chosen: Sequence[str] | None, others: Iterable[str] = ()
 ) -> list[str]:
-    """Those that the user chose, or else all that are not times or labels."""
+    """Those that the user chose, or else all that are not times, labels or words."""
     no_values = {*TIME_COLUMNS, *LABELS, *index_columns(names), *others}
     values = [name for name in dict.fromkeys(names) if name not in no_values]
-    picked = values if chosen is None else list(dict.fromkeys(map(column_name, chosen)))
+    picked = _without_words(path, values) if chosen is None else list(dict.fromkeys(map(column_name, chosen)))
     for name in picked:
         if name not in values:
             raise BadFile(path, f"has no column {name}. {suggest(name, values)}")
@@ -40,6 +40,24 @@ def value_columns(
             path, f"has {len(picked):,} feature columns, and the limit is {MAX_FEATURES}. Choose some."
         )
     return picked
+
+
+def _without_words(path: Path, names: list[str]) -> list[str]:
+    """Judged by the first rows. A column in which some cells are numbers is kept, and its words refused."""
+    first = next(batches(path, lambda found: [name for name in names if name in found] or found[:1]), None)
+    if first is None:
+        return names
+    texts = {name: trimmed(first, name) for name in names if name in first.columns}
+    words = [
+        name
+        for name, text in texts.items()
+        if not is_numeric(first.columns[name].type)
+        and text.null_count < len(text)
+        and not matches(text, r"^\W*\d|^(?i:true|false)$").any()
+    ]
+    if words:
+        log.info("Passed over the columns of %s that hold words: %s", path, ", ".join(words))
+    return [name for name in names if name not in words]
 
 
 def read_values(batch: Batch, name: str) -> NDArray[np.float64]:
