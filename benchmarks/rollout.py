@@ -24,8 +24,8 @@ from benchmarks import jax_rollout
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.network import Network
 from foxrl.run.compose import compose_config
+from foxrl.run.market_world import MarketWorld
 from foxrl.run.plan import Plan, build_network
-from foxrl.run.world import load_world
 from foxrl.sim.environment import Episodes, Steering
 
 VARIED_ACTIONS = ["head.init_gain=1", "head.init_spread=null"]
@@ -67,7 +67,8 @@ def launch(engine: FusedEngine, network: Network, starts: Any) -> None:
 def measure(encoder: str) -> None:
     overrides = ["loader.market=noisy", "head=c51", "selector=thompson", "engine=fused"]
     plan = Plan(compose_config([*overrides, f"encoder={encoder}", *VARIED_ACTIONS]))
-    environment, splits = load_world(plan)
+    world = MarketWorld(plan)
+    environment, train = world.environment, world.spans["train"]
     torch.manual_seed(0)
     network = build_network(plan.config, len(environment.inputs), len(environment.orders)).cuda()
     engine = FusedEngine(environment, network, plan.parts["selector"])
@@ -76,9 +77,9 @@ def measure(encoder: str) -> None:
     peer = partial(jax_rollout.rollout, weights, *map(jax.numpy.asarray, market), horizon=environment.horizon)
 
     random = np.random.default_rng(0)
-    check(engine, network, weights, random.choice(splits.train.starts, 64))
+    check(engine, network, weights, random.choice(train.starts, 64))
     for episodes in (4096, 32768):
-        starts, steps = random.choice(splits.train.starts, episodes), episodes * environment.horizon
+        starts, steps = random.choice(train.starts, episodes), episodes * environment.horizon
         ours = steps / median_seconds(partial(launch, engine, network, starts))
         theirs = steps / median_seconds(partial(peer, jax.numpy.asarray(starts), jax.random.key(0)))
         print(f"{encoder:<10}{episodes:>9}{ours:>12.3g}{theirs:>12.3g}{ours / theirs:>8.1f}", flush=True)

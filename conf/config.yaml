@@ -9,6 +9,8 @@ defaults:
   - selector: epsilon
   - controller: none
   - agent: dqn
+  - optional for_task: ${task}
+  - optional for_task/agent@agent: ${task}_${agent}
   - experiment: null
   - optional experiment/head@head: ${experiment}_${head}
   - override hydra/job_logging: none
@@ -23,8 +25,9 @@ latency_us: 500           # an order meets the last book at or before decision +
 stop_at: null             # end training at this validation mean
 validation_share: 0.2     # of the rows; training takes the first, the test the last
 test_share: 0.2
-validation_episodes: 256  # at most; their starts are spread evenly over the span
+validation_episodes: 256  # at most, spread evenly over the span; task=execute plays each on both sides
 test_episodes: 2048
+stress_episodes: 256      # of those, for each row of the stress table; 0: no table
 threads: 1                # torch's, on the CPU; the default networks are too small to gain from more
 
 alpha:

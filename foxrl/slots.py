@@ -11,13 +11,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 if TYPE_CHECKING:  # listing plugins must not cost an import of torch
     from numpy.typing import NDArray
     from torch import Tensor
 
     from foxrl.market.rows import Market
+    from foxrl.market.scaler import Scaler
     from foxrl.sim.environment import Costs, Environment
     from foxrl.sim.rules import Rule
 
@@ -80,23 +81,54 @@ class Loader(Protocol):
 
 
 class Task(Protocol):
+    """On a market. A task that provides "its own environment" has only `benchmark`, `unit` and
+    `open(horizon)`, which gives a `foxrl.sim.foreign.Foreign`.
+
+    It may add `teacher(environment, tuned)`, which gives a `foxrl.learn.agent.Teacher` or None.
+    """
+
     benchmark: str  # the baseline that a policy must beat to pass
     unit: str
 
+    def orders(self, actions: Actions) -> tuple[int, ...]:
+        """What each of the network's actions sends."""
+
     def inputs(self, actions: Actions) -> tuple[str, ...]:
-        """The names of an observation's entries, after the user's own columns."""
+        """The names of an observation's entries, if the user adds no columns."""
 
     def environment(
-        self, market: Market, train: range, horizon: int, costs: Costs, actions: Actions, fill: Fill
-    ) -> Environment: ...
+        self, market: Market, scale: range | Scaler, horizon: int, costs: Costs, actions: Actions, fill: Fill
+    ) -> Environment:
+        """`scale` is the training rows, or the scaler of a policy that is already trained."""
 
-    def baselines(self, environment: Environment, train_starts: NDArray[Any]) -> dict[str, Rule]: ...
+    def tune(self, environment: Environment, train_starts: NDArray[Any]) -> dict[str, Any]:
+        """The baselines' settings, as plain values. They are stored with the policy."""
+
+    def baselines(self, environment: Environment, tuned: Mapping[str, Any]) -> dict[str, Rule]: ...
 
 
 class Fill(Protocol):
+    """It may add `alternatives()`, which names queue models for the stress table, and
+    `prepare(environment, splits)`, which comes before any episode and returns files for the run's folder.
+    """
+
     @property
     def requeue(self) -> Any:
         """A Numba cfunc of `foxrl.sim.exchange.REQUEUE`: our place in the queue after a book update."""
+
+    @property
+    def queue_setting(self) -> int: ...
+
+
+@runtime_checkable
+class DrawnFill(Fill, Protocol):
+    """Fills at our own price are drawn, and do not come from the queue."""
+
+    @property
+    def drawn_lots(self) -> int: ...
+
+    def fill_ages(self, market: Market, rows: NDArray[Any]) -> NDArray[Any]:
+        """These rows of `foxrl.sim.book.Tape.fill_ages`."""
 
 
 class Actions(Protocol):

@@ -1,1 +1,2 @@
-model: pessimistic
+model: pessimistic  # or probabilistic, optimistic
+power: 3            # of the probabilistic model

@@ -1,27 +1,25 @@
-"""`foxrl inspect`, `foxrl features` and `foxrl stack`."""
+"""`foxrl inspect`, `foxrl features`, `foxrl stack` and `foxrl fit-fill`."""
 
 import argparse
 import json
 from collections.abc import Sequence
 from typing import Any
 
-from hydra.errors import HydraException
-from omegaconf.errors import OmegaConfBaseException
-
-from foxrl.cli.data_tables import inspection_table, stacking_table
-from foxrl.cli.overrides import Parser, explained, parse_command, quoted
+from foxrl.cli.data_tables import fill_table, inspection_table, stacking_table
+from foxrl.cli.overrides import Parser, config_of, quoted
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.market.alpha.alpha_cache import is_alpha_cache, read_logits
 from foxrl.market.fxcache import is_fxcache
 from foxrl.run import data
-from foxrl.run.compose import compose_config
 
 _DESCRIPTIONS = {
     "inspect": "Shows the books in some files, what cleaning drops, and the episodes that the settings give.",
     "features": "Writes the decision rows as a Parquet table of bars with features, for loader=fxcache.",
     "stack": "Learns, walking forward, whether the mid will rise, and writes an alpha cache for alpha.path.",
+    "fit-fill": "Fits the chance of a fill to the queue model's, on the training span, for fill=fitted.",
 }
+_OUTPUTS = {"features": "features.parquet", "stack": "alpha.bin", "fit-fill": "fill.json"}
 
 
 def run(command: str, arguments: Sequence[str]) -> None:
@@ -54,6 +52,9 @@ def run(command: str, arguments: Sequence[str]) -> None:
         bars, columns = data.make_features(config, given.out)
         print(f"Wrote {bars:,} bars with {len(columns)} columns to {given.out}")
         print(f"Train on them: foxrl loader=fxcache loader.path={given.out} actions=pruned")
+    elif command == "fit-fill":
+        report = data.make_fill(config, given.out)
+        print(json.dumps(report, indent=2) if given.json else fill_table(report, given.out))
     else:
         report = data.make_alpha(config, given.out, given.label_horizon, given.blocks, given.shuffle_labels)
         print(json.dumps(report, indent=2) if given.json else stacking_table(report, given.out))
@@ -70,7 +71,7 @@ def _parser(command: str) -> Parser:
     if command != "features":
         parser.add_argument("--json", action="store_true", help="print JSON")
     if command != "inspect":
-        default = "features.parquet" if command == "features" else "alpha.bin"
+        default = _OUTPUTS[command]
         parser.add_argument(
             "-o", "--out", type=user_path, default=default, help=f"the file to write ({default})"
         )
@@ -104,12 +105,9 @@ def _exists(word: str) -> bool:
 
 
 def _config(paths: Sequence[str], overrides: Sequence[str]) -> dict[str, Any]:
-    typed = [str(override.input_line) for override in parse_command(overrides).overrides]
+    typed = list(overrides)
     for path in map(user_path, paths):
         if not any(override.startswith("loader=") for override in typed):
             typed.insert(0, f"loader={'fxcache' if is_fxcache(path) else 'mbp10'}")
         typed.append(f"loader.path={quoted(str(path))}")
-    try:
-        return compose_config(typed)
-    except (HydraException, OmegaConfBaseException) as error:
-        raise explained(error) from error
+    return config_of(typed)

@@ -108,3 +108,24 @@ def _cell(value: Any) -> str:
     if isinstance(value, str):
         return "".join(character if character.isprintable() else "?" for character in value)
     return f"{value:,}" if isinstance(value, int) else f"{value:g}"
+
+
+def fill_table(report: Mapping[str, Any], out: Path) -> str:
+    held_out = report["held_out"]
+    models = {"queue": "queue model", "fitted": "fitted", "blind": "fitted, blind to the move"}
+    lines = [
+        f"On the validation span of {report['data']}: {held_out['orders']:,} orders at the touch, "
+        f"resting up to {report['rest_steps']} steps.",
+        f"  {'':<26}{'fill rate':>10}{'mark-out, ticks':>18}",
+    ]
+    for key, name in models.items():
+        own = held_out["at_the_touch"][key]
+        markout = "-" if own["markout_ticks"] is None else f"{own['markout_ticks']:+.3f}"
+        lines.append(f"  {name:<26}{own['fill_rate']:>10.1%}{markout:>18}")
+    lines += ["", "The chance of a fill in one step, where the price does not run through the order:"]
+    lines.append(f"  {'predicted':>10}{'observed':>10}{'steps':>10}")
+    lines += [
+        f"  {own['predicted']:>10.2%}{own['observed']:>10.2%}{own['steps']:>10,}"
+        for own in held_out["calibration"]
+    ]
+    return "\n".join([*lines, "", f"Wrote {out}. Use it: fill=fitted fill.path={out}"])

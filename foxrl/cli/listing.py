@@ -7,15 +7,17 @@ import yaml
 from foxrl import registry
 from foxrl.slots import SLOTS
 
-DATA_COMMANDS = ("inspect", "features", "stack")
+DATA_COMMANDS = ("inspect", "features", "stack", "fit-fill")
 HELP = """\
 foxrl learns a trading policy from an order book, and judges it on data that it has not seen.
 
   foxrl [key=value ...]       train, judge, and write a run folder under outputs/
   foxrl -m key=a,b ...        sweep: one run for each combination
+  foxrl evaluate RUN [...]    judge its policy on other data, fees, latency, size or fills
   foxrl inspect PATH          what is in these files, and how many episodes they give
   foxrl features [PATH]       write the rows as bars with features, for loader=fxcache
   foxrl stack [PATH]          learn an alpha walking forward, for alpha.path=...
+  foxrl fit-fill [PATH]       fit the chance of a fill, for fill=fitted
   foxrl plugins               list the choices for each slot
   foxrl --cfg job [...]       show every setting, and run nothing
 
@@ -27,6 +29,8 @@ On Databento MBP-10, as DBN, CSV, JSON Lines or Parquet, a file or a folder:
 
 Common settings:
   encoder=mlp|identity|mamba2   head=scalar|c51   selector=epsilon|thompson|greedy   actions=full|pruned
+  task=trade        or execute (a parent order of task.lots), gym (task.env=CartPole-v1)
+  fill.model=pessimistic|probabilistic|optimistic   where a limit order stands in its queue
   horizon=600       decisions an episode
   fee_ticks=0.25    for each lot traded
   latency_us=500    from a decision to the exchange

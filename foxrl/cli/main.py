@@ -18,6 +18,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             from foxrl.cli.data import run
 
             run(arguments[0], arguments[1:])
+        elif arguments[:1] == ["evaluate"]:
+            from foxrl.cli.evaluate import evaluate
+
+            return evaluate(arguments[1:])
         elif {"-h", "--help"} & set(arguments):
             print(HELP)
         elif "--version" in arguments:

@@ -5,15 +5,17 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString, ValueType
 from hydra.errors import HydraException, MissingConfigException
+from omegaconf.errors import OmegaConfBaseException
 
 from foxrl import registry
 from foxrl.errors import FoxrlError, suggest
+from foxrl.run.compose import compose_config
 from foxrl.slots import SLOTS
 
 # Their values are taken as typed, not as Hydra's grammar.
@@ -23,10 +25,11 @@ _PATH_KEYS = (
     "loader.cache",
     "alpha.path",
     "features.path",
+    "fill.path",
     "hydra.run.dir",
     "hydra.sweep.dir",
 )
-_TEXT_KEYS = (*_PATH_KEYS, "loader.symbol", "alpha.column", "experiment")
+_TEXT_KEYS = (*_PATH_KEYS, "loader.symbol", "alpha.column", "task.env", "experiment")
 
 
 class Command(NamedTuple):
@@ -44,7 +47,7 @@ class Parser(argparse.ArgumentParser):
         raise FoxrlError(f"{message}. See foxrl --help.")
 
 
-def parse_command(arguments: Sequence[str]) -> Command:
+def parse_command(arguments: Sequence[str], may_sweep: bool = True) -> Command:
     parser = Parser(add_help=False)
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("-m", "--multirun", action="store_true")
@@ -63,10 +66,20 @@ def parse_command(arguments: Sequence[str]) -> Command:
     overrides = [_parse(text, is_sweep) for text in given.overrides if text != "experiment=null"]
     for override in overrides:
         if override.is_sweep_override() and not is_sweep:
-            raise FoxrlError(f"{override.input_line} has several values. Add -m to sweep over them.")
+            way_out = "Add -m to sweep over them" if may_sweep else "Give one"
+            raise FoxrlError(f"{override.input_line} has several values. {way_out}.")
         if override.key_or_group in SLOTS and not override.is_delete():
             _check_plugin_names(override)
     return Command(overrides, flags, is_sweep)
+
+
+def config_of(overrides: Sequence[str]) -> dict[str, Any]:
+    """What a run with these settings would be given."""
+    typed = [str(override.input_line) for override in parse_command(overrides, may_sweep=False).overrides]
+    try:
+        return compose_config(typed)
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explained(error) from error
 
 
 def _parse(text: str, is_sweep: bool) -> Override:

@@ -1,14 +1,21 @@
-"""A verdict, as a short table for a person."""
+"""A verdict, as short tables for a person."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+from foxrl.judge.verdict import digits_for
 
 _WHAT_IT_IS = {
     "policy": "the trained network",
     "flat": "never trades",
     "random": "acts at random",
     "long": "buys and holds",
+    "cross": "all at once",
+    "twap": "at market, evenly in time",
+    "almgren_chriss": "at market, sooner",
+    "join": "rests at the touch",
+    "follow": "rests, and follows the touch",
     "rule": "a tuned threshold on the signal",
     "untrained": "the network before training",
     "optimum": "the best possible with market orders",
@@ -19,63 +26,92 @@ _KILL_CRITERIA = {
     "pass_rvr": "return against random",
     "pass_early": "weight movement",
 }
+_NAME_WIDTH = 20
+
+_Verdict = Mapping[str, Any]
 
 
-def verdict_table(verdict: Mapping[str, Any], folder: Path) -> str:
-    data = verdict["data"]
+def verdict_table(verdict: _Verdict, folder: Path) -> str:
+    digits, on_market = digits_for(verdict["test"]["policy"]["mean"]), verdict["result_split"] is not None
     lines = [
         "",
         f"{verdict['verdict'].upper()}: {verdict['reason']}",
         "",
-        f"Held-out result on {data['name']}, in {verdict['unit']}, net of fees:",
-        f"  {'':<10}{'mean':>9}   {'95% interval':^20}",
-        *(_row(name, estimate) for name, estimate in verdict["test"].items()),
+        f"Result on {verdict['data']['name']}, in {verdict['unit']}{', net of fees' * on_market}:",
+        f"  {'':<{_NAME_WIDTH}}{'mean':>9}   {'95% interval':^20}",
+        *(
+            f"  {name:<{_NAME_WIDTH}}{_estimate(estimate, digits)}   {_WHAT_IT_IS.get(name, '')}"
+            for name, estimate in verdict["test"].items()
+        ),
+        *_stress(verdict, digits),
         "",
-        *_notes(verdict),
+        *(_market_notes(verdict, digits) if on_market else ()),
+        *_run_notes(verdict),
         f"Run folder: {folder}",
     ]
     return "\n".join(line.rstrip() for line in lines)
 
 
-def _row(name: str, estimate: Mapping[str, Any]) -> str:
-    interval = (
-        "too little data"
-        if estimate["low"] is None
-        else f"{estimate['low']:+8.2f} to {estimate['high']:+8.2f}"
-    )
-    return f"  {name:<10}{estimate['mean']:+9.2f}   {interval:^20}   {_WHAT_IT_IS.get(name, '')}"
+def _estimate(estimate: Mapping[str, Any], digits: int) -> str:
+    mean, low, high = (estimate[key] for key in ("mean", "low", "high"))
+    interval = "too little data" if low is None else f"{low:+8.{digits}f} to {high:+8.{digits}f}"
+    return f"{mean:+9.{digits}f}   {interval:^20}"
 
 
-def _notes(verdict: Mapping[str, Any]) -> list[str]:
-    data, optimum = verdict["data"], verdict["optimum"]
+def _stress(verdict: _Verdict, digits: int) -> Iterator[str]:
+    if verdict["stress"]:
+        yield from ("", f"Under stress, the policy minus {verdict['benchmark']}:")
+        for row in verdict["stress"]:
+            yield f"  {row['case']:<{_NAME_WIDTH}}{_estimate(row['minus_benchmark'], digits)}"
+
+
+def _market_notes(verdict: _Verdict, digits: int) -> Iterator[str]:
+    data, optimum, limits = verdict["data"], verdict["optimum"], verdict["limit_orders"]
     beaten = "beats" if verdict["beats_best_rule"] else "is not shown to beat"
-    notes = [
+    yield (
         f"The policy trades {verdict['test_lots_per_episode']:.1f} lots an episode, "
         f"and {beaten} the best plain rule ({verdict['best_rule']})."
-    ]
+    )
+    if verdict["break_even_fee_ticks"] is not None:
+        parts = (
+            f"{part.replace('_', ' ')} {ticks:+.{digits}f}" for part, ticks in verdict["result_split"].items()
+        )
+        yield f"Its result is {', '.join(parts)}."
+        yield f"It breaks even at a fee of {verdict['break_even_fee_ticks']:.3f} ticks a lot."
+    if limits["orders"]:
+        marks = [
+            f"{ticks:+.2f} after {rows}"
+            for rows, ticks in limits["markout_ticks"].items()
+            if ticks is not None
+        ]
+        after = f", and then stand at {', '.join(marks)} rows, in ticks" * bool(marks)
+        yield f"Of the lots that it rests, {limits['fill_rate']:.0%} fill{after}."
     if data["tick_value"]:
         money = verdict["test"]["policy"]["mean"] * data["tick_value"]
         currency = f" {data['currency']}" if data["currency"] else ""
-        notes.append(f"At {data['tick_value']:g}{currency} a tick, its mean is {money:+,.2f}{currency}.")
-    if verdict["trade_rate_target"] is not None and data["has_alpha"]:
-        notes.append(
+        yield f"At {data['tick_value']:g}{currency} a tick, its mean is {money:+,.2f}{currency}."
+    if verdict.get("trade_rate_target") is not None and data["has_alpha"]:
+        yield (
             f"Its trade rate is {verdict['test_trade_rate']:.4f}, for a target of at most "
             f"{verdict['trade_rate_target']:g}."
         )
     if data["synthetic"]:
-        notes.append("This market is synthetic: the result says nothing about real ones.")
+        yield "This market is synthetic: the result says nothing about real ones."
     if optimum:
-        notes.append(f"Its known optimum is {optimum['expected']:.1f} in the long run.")
-        if optimum["share"] is not None:
-            notes[-1] += f" On these episodes the policy reaches {optimum['share']:.1%} of it."
-    if failed := [name for key, name in _KILL_CRITERIA.items() if verdict[key] is False]:
-        notes.append(f"Training health checks that failed: {', '.join(failed)}.")
-    notes += [f"Warning: {warning}" for warning in verdict["warnings"]]
-    notes.append(
-        f"Trained for {verdict['steps']:,} steps in {verdict['train_seconds']:.1f} s "
-        f"(engine={verdict['engine']})."
-    )
-    notes.append(
-        f"Tested on {verdict['test_episodes']:,} episodes, in {verdict['test_blocks']} blocks of time."
-    )
-    return notes
+        share = optimum["share"]
+        reached = "" if share is None else f" On these episodes the policy reaches {share:.1%} of it."
+        yield f"Its known optimum is {optimum['expected']:.1f} in the long run.{reached}"
+
+
+def _run_notes(verdict: _Verdict) -> Iterator[str]:
+    if failed := [name for key, name in _KILL_CRITERIA.items() if verdict.get(key) is False]:
+        yield f"Training health checks that failed: {', '.join(failed)}."
+    yield from (f"Warning: {warning}" for warning in verdict["warnings"])
+    if "evaluation_of" in verdict:
+        yield f"The policy is that of {verdict['evaluation_of']}."
+    else:
+        yield (
+            f"Trained for {verdict['steps']:,} steps in {verdict['train_seconds']:.1f} s "
+            f"(engine={verdict['engine']})."
+        )
+    yield f"Tested on {verdict['test_episodes']:,} episodes, in {verdict['test_blocks']} blocks."

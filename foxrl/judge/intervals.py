@@ -49,8 +49,10 @@ class Blocks:
         mean = float(sums.sum() / len(rewards))
         if self.count < 2:
             return Estimate(mean, None, None)
-        resampled = self._resamples @ sums / (self._resamples @ self._episodes)
-        deviations = np.quantile(resampled, [1 - _UPPER, _UPPER]) - mean
+        # The first block holds more openings than its share, and the last more closes. That is not chance.
+        excess = np.bincount(self._block, (rewards - rewards.mean(0, np.float64)).ravel())
+        resampled = self._resamples @ excess / (self._resamples @ self._episodes)
+        deviations = np.quantile(resampled, [1 - _UPPER, _UPPER])
         low, high = mean + deviations * self._widening(active=int(np.count_nonzero(sums)))
         return Estimate(mean, float(low), float(high))
 

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from numpy.typing import NDArray
+
 from foxrl.judge.intervals import ENOUGH_BLOCKS, Blocks, Estimate
-from foxrl.sim.environment import Outcome
 
 FORMAT = 1
 
@@ -25,35 +26,48 @@ PLUGIN_KEYS: dict[str, Any] = {
     ),
 }
 
+# Keys that only a task on a market fills in.
+MARKET_KEYS = dict.fromkeys(
+    """
+    optimum test_trade_rate test_lots_per_episode result_split limit_orders break_even_fee_ticks stress
+    fee_ticks latency_us pruned_actions
+    """.split()  # noqa: SIM905
+)
+
 
 def judge(
-    outcomes: Mapping[str, Outcome], blocks: Blocks, benchmark: str, plain_rules: Collection[str], unit: str
+    rewards: Mapping[str, NDArray[Any]],
+    blocks: Blocks,
+    benchmark: str,
+    plain_rules: Collection[str],
+    unit: str,
 ) -> dict[str, Any]:
-    """`outcomes` holds "policy" and everything that played the same episodes."""
-    policy = outcomes["policy"]
-    test = {name: blocks.estimate(outcome.rewards) for name, outcome in outcomes.items()}
-    versus = {
-        name: blocks.estimate(policy.rewards - outcome.rewards)
-        for name, outcome in outcomes.items()
-        if name != "policy"
-    }
+    """`rewards` holds "policy" and everything that played the same episodes."""
+    policy = rewards["policy"]
+    test = {name: blocks.estimate(own) for name, own in rewards.items()}
+    versus = {name: blocks.estimate(policy - own) for name, own in rewards.items() if name != "policy"}
     conclusive = blocks.count >= ENOUGH_BLOCKS
     best_rule = max(plain_rules, key=lambda name: test[name].mean)
     verdict, reason = _decide(versus[benchmark], blocks.count, benchmark, unit)
     return {
+        "format": FORMAT,
         "verdict": verdict,
         "reason": reason,
         "unit": unit,
+        "benchmark": benchmark,
         "test": {name: estimate._asdict() for name, estimate in test.items()},
         "policy_minus": {name: estimate._asdict() for name, estimate in versus.items()},
         "best_rule": best_rule,
         "beats_best_rule": conclusive and versus[best_rule].above_zero,
-        "test_episodes": len(policy.rewards),
+        "test_episodes": len(policy),
         "test_blocks": blocks.count,
         "test_blocks_are_days": blocks.are_days,
-        "test_trade_rate": policy.trade_rate,
-        "test_lots_per_episode": float(policy.accounts["lots_traded"].mean()),
-    }
+    } | MARKET_KEYS
+
+
+def digits_for(*values: float | None) -> int:
+    """Costs a lot are fractions of a tick."""
+    return 3 if max(abs(value or 0) for value in values) < 2 else 2
 
 
 def _decide(edge: Estimate, blocks: int, benchmark: str, unit: str) -> tuple[str, str]:
@@ -62,7 +76,8 @@ def _decide(edge: Estimate, blocks: int, benchmark: str, unit: str) -> tuple[str
             f"The test span holds {blocks} of the {ENOUGH_BLOCKS} independent blocks that a verdict needs, "
             "so give it more data or a shorter horizon."
         )
-    interval = f"{edge.mean:+.2f} {unit} (95% interval {edge.low:+.2f} to {edge.high:+.2f})"
+    mean, low, high = (f"{value:+.{digits_for(*edge)}f}" for value in edge)
+    interval = f"{mean} {unit} (95% interval {low} to {high})"
     if edge.above_zero:
         return "pass", f"On held-out data the policy beats {benchmark} by {interval}."
     if edge.low == edge.high == 0:

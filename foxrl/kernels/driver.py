@@ -70,16 +70,19 @@ class Gpu:
             - torch.cuda.memory_allocated(self.device)
         )
 
+    def wait(self) -> None:
+        torch.cuda.current_stream(self.device).synchronize()
+
     def kernel(self, source: str, name: str) -> "Kernel":
         with self.current():
             if source not in self._modules:
                 self._modules[source] = self.cuda.module_from_buffer(compile_cubin(source, self.architecture))
             return Kernel(self, self._modules[source].get_function(name))
 
-    def mapped(self, layout: np.dtype) -> tuple[NDArray[Any], np.uintp]:
-        """One record in pinned host memory, and its address on the device."""
+    def mapped(self, layout: np.dtype, count: int = 1) -> tuple[NDArray[Any], np.uintp]:
+        """Records in pinned host memory, and their address on the device."""
         with self.current():
-            block = self.cuda.pagelocked_zeros(1, layout, mem_flags=self.cuda.host_alloc_flags.DEVICEMAP)
+            block = self.cuda.pagelocked_zeros(count, layout, mem_flags=self.cuda.host_alloc_flags.DEVICEMAP)
             return block, np.uintp(block.base.get_device_pointer())
 
 

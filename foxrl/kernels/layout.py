@@ -8,16 +8,23 @@ ACCOUNT = np.dtype(
         ("cash", "i8"),
         ("marked_half_ticks", "i8"),  # cash + position x mid at the last step, before fees
         ("lots_traded", "i8"),
+        ("ahead", "f8"),  # in the queue; a model's estimate need not be whole
+        ("episode", "i4"),  # its place in the batch
+        ("side", "i4"),  # -1 sees a mirrored market, as a parent order to sell does
         ("start", "i4"),  # row
         ("step", "i4"),
+        ("length", "i4"),  # steps before the episode ended, which a parent order does once it is filled
         ("arrived", "i4"),  # steps whose order has reached the exchange
+        ("travelling", "i4"),  # orders that have not
         ("orders_acted", "i4"),  # those that traded, rested or cancelled
         ("event", "i4"),  # the last one applied
-        ("position", "i4"),
+        ("position", "i4"),  # a parent order to buy starts short
         ("working_side", "i4"),  # +1 buys, -1 sells, 0: no working order
         ("working_price", "i4"),
         ("working_lots", "i4"),
-        ("ahead", "i4"),  # in the queue
+        ("working_step", "i4"),  # at which it was sent
+        ("working_age", "i4"),  # draws that it has had
+        ("level_size", "i4"),  # at its price in the last book, less what has traded there since
         ("taken_book", "i4"),  # the book from which our market orders last took size
         ("taken", "i4", 2),  # from its bids and its asks
     ],
@@ -30,12 +37,17 @@ CONTROL = np.dtype(
     [
         ("key", "i8"),  # of the random stream
         ("fee_ticks", "f8"),
-        ("half_unit_ticks", "f8"),  # 0.5, unless prices are in units finer than a tick
+        ("half_unit_ticks", "f8"),  # 0.5, unless prices are finer than a tick or rewards are for each lot
         ("first_episode", "i4"),  # of this part of the batch
         ("horizon", "i4"),
         ("max_position", "i4"),
+        ("units_a_tick", "i4"),  # of prices
         ("close_penalty", "i4"),
         ("lots", "i4"),  # an order
+        ("executes", "i4"),  # 1: every order works off the position
+        ("mirrored", "i4"),  # bits of the market's inputs that change sign with the side, from the last
+        ("queue_setting", "i4"),  # for the fill's `requeue`
+        ("drawn_lots", "i4"),  # that a drawn fill is for; 0: fills come from the queue instead
         ("threshold", "f4"),  # of the confidence gate
         ("exploration", "f4"),
         ("explore", "i4"),  # 0 plays greedily, whatever the selector

@@ -9,13 +9,16 @@ from lightning.pytorch import LightningModule
 from numpy.typing import NDArray
 from torch import Tensor
 
-from foxrl.learn.engines.base import Engine
+from foxrl.learn.engines.base import Engine, Results
 from foxrl.learn.network import Network
-from foxrl.market.splits import Span
-from foxrl.sim.environment import Outcome, Steering
+from foxrl.market.splits import spread
+from foxrl.sim.environment import Steering
 from foxrl.slots import Controller
 
 _SETTLING_EPISODES, _SETTLING_ROWS = 256, 100_000
+_SETTLING_SHARE = 0.25  # the latest starts, since an alpha that is refitted grows more confident
+
+Teacher = Callable[[Tensor], Tensor]  # observations [..., inputs] to the actions of a plain rule
 
 
 class Policy(NamedTuple):
@@ -25,13 +28,16 @@ class Policy(NamedTuple):
     threshold: float
     attenuation: float
 
-    def play(self, engine: Engine, starts: NDArray[Any]) -> Outcome:
-        steering = Steering(threshold=self.threshold, attenuation=self.attenuation)
-        return engine.play(self.network, starts, steering)[0]
+    @property
+    def steering(self) -> Steering:
+        return Steering(threshold=self.threshold, attenuation=self.attenuation)
+
+    def play(self, engine: Engine, starts: NDArray[Any]) -> Results:
+        return engine.play(self.network, starts, self.steering)[0]
 
 
 class Validation:
-    """Scores policies on the same validation episodes, and keeps the best."""
+    """Scores policies on the same validation episodes, and keeps the best: of equals, the latest."""
 
     def __init__(
         self, engine: Engine, starts: NDArray[Any], stop_at: float | None, on_best: Callable[[Policy], None]
@@ -46,10 +52,23 @@ class Validation:
 
     def score(self, policy: Policy) -> float:
         mean = float(policy.play(self.engine, self.starts).returns.mean())
-        if mean > self.best_mean:
+        if mean >= self.best_mean:
             self.best, self.best_mean = deepcopy(policy), mean
             self.on_best(self.best)
         return mean
+
+
+@dataclass(frozen=True)
+class Course:
+    """What is to be learnt."""
+
+    starts: NDArray[Any]  # of training episodes
+    steps: int  # of an episode's experience
+    distinct_states: int  # roughly
+    typical_return: Callable[[float], float]  # for a discount
+    random_returns: Callable[[], NDArray[Any]]
+    confidence: Callable[[NDArray[Any]], NDArray[Any]] | None = None  # the alpha's, at some starts
+    teacher: Teacher | None = None
 
 
 @dataclass(frozen=True)
@@ -59,20 +78,21 @@ class Workbench:
     engine: Engine
     network: Network
     controller: Controller
-    train: Span
+    course: Course
     validation: Validation
     seed: int
 
     def gated(self, network: Network) -> Policy:
         """Lets the controller settle its threshold on training episodes, if it can."""
-        controller, market = self.controller, self.engine.environment.market
-        if market.has_alpha and hasattr(controller, "settle"):
-            starts = self.train.spread_starts(_SETTLING_EPISODES)
+        controller, course = self.controller, self.course
+        if course.confidence and hasattr(controller, "settle"):
+            latest = course.starts[int((1 - _SETTLING_SHARE) * len(course.starts)) :]
+            starts = spread(latest, _SETTLING_EPISODES)
             controller.settle(
                 lambda threshold: (
                     Policy(network, threshold, controller.attenuation).play(self.engine, starts).trade_rate
                 ),
-                market.feature("alpha_confidence", self.train.spread_starts(_SETTLING_ROWS)),
+                course.confidence(spread(latest, _SETTLING_ROWS)),
             )
         return Policy(network, controller.threshold, controller.attenuation)
 

@@ -26,24 +26,27 @@ class KillCriteria:
         self._random_mean, self._random_deviation = random_returns.mean(), random_returns.std()
         self._action_counts = np.zeros(actions, np.int64)
         self._returns: list[float] = []
-        self._observations = torch.empty(0)
+        self._observations = self._played = torch.empty(0)
         self._episodes = 0
 
     @property
     def unchecked_episodes(self) -> int:
         return len(self._returns)
 
-    def watch(self, experience: Experience, returns: NDArray[Any]) -> None:
-        counts = experience.actions.flatten().long().bincount(minlength=len(self._action_counts))
+    def watch(self, experience: Experience, returns: NDArray[Any], lengths: NDArray[Any]) -> None:
+        actions = experience.actions
+        played = torch.tensor(np.arange(actions.shape[1]) < lengths[:, None], device=actions.device)
+        counts = actions[played].long().bincount(minlength=len(self._action_counts))
         self._action_counts += counts.cpu().numpy()
         self._returns += returns.tolist()
         self._observations = experience.observations[:_EPISODES_FOR_SPREAD].clone()
+        self._played = played[:_EPISODES_FOR_SPREAD]
         self._episodes += len(returns)
 
     @torch.no_grad()
     def check(self, network: Network) -> dict[str, float]:
         """Measures the episodes since the last check, and returns the smoothed values."""
-        values = network.head.values(network(self._observations))
+        values = network.head.values(network(self._observations))[self._played]
         movement = (_weights(network) - self.initial_weights).norm() / self.initial_weights.norm().clamp(
             1e-12
         )

@@ -1,9 +1,10 @@
 """Keeps whole episodes, and samples stretches of them with the context that an encoder needs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from foxrl.learn.losses import n_step_return
@@ -33,32 +34,43 @@ class Replay:
         self.actions = torch.zeros(episodes, horizon, dtype=torch.uint8, device=device)
         self.rewards = torch.zeros(episodes, horizon, device=device)
         self.discounts = torch.zeros(episodes, horizon, device=device)
+        self.lengths = torch.full((episodes,), horizon, device=device)
+        self._host_lengths = np.full(episodes, horizon)
         self.added = 0
 
-    def add(self, experience: Experience) -> None:
-        count = len(experience.rewards)
-        slots = (self.added + torch.arange(count, device=self.device)) % len(self.rewards)
-        discounts = torch.full_like(experience.rewards, self.gamma)
-        discounts[:, -1] = 0  # the forced close is a true end
+    def add(self, experience: Experience, lengths: NDArray[Any], cut_short: NDArray[np.bool_]) -> None:
+        """An episode that was cut short has its last observation after its last step."""
+        host_slots = (self.added + np.arange(len(lengths))) % len(self.rewards)
+        self._host_lengths[host_slots] = lengths
+        slots, own, goes_on = (torch.tensor(a, device=self.device) for a in (host_slots, lengths, cut_short))
+        self.lengths[slots] = own.long()
+        left = own[:, None] - torch.arange(self.horizon, device=self.device)
+        discounts = torch.where(left > 0, self.gamma * ((left > 1) | goes_on[:, None]), 1)
         self.rewards[slots], self.discounts[slots] = n_step_return(
-            self._ahead(experience.rewards), self._ahead(discounts)
+            self._ahead(experience.rewards * (left > 0), 0), self._ahead(discounts, 1)
         )
         self.observations[slots] = experience.observations
         self.actions[slots] = experience.actions.to(torch.uint8)
-        self.added += count
+        self.added += len(lengths)
 
-    def _ahead(self, values: Tensor) -> Tensor:
-        return torch.nn.functional.pad(values, (0, self.n_step - 1)).unfold(1, self.n_step, 1)
+    def _ahead(self, values: Tensor, beyond: float) -> Tensor:
+        return torch.nn.functional.pad(values, (0, self.n_step - 1), value=beyond).unfold(1, self.n_step, 1)
 
     def draw(self, random: np.random.Generator, updates: int, stretches: int, length: int) -> Tensor:
         """[updates, 2, stretches]: the episode and first step of each stretch.
 
         Stretches may hang over either end, so that every step is equally likely to be learnt from.
         """
-        shape = (updates, stretches)
-        episodes = random.integers(min(self.added, len(self.rewards)), size=shape)
-        whole = length == self.horizon
-        first = np.zeros(shape, np.int64) if whole else random.integers(1 - length, self.horizon, shape)
+        shape, lengths = (updates, stretches), self._host_lengths[: self.added]
+        if length == self.horizon:
+            episodes, first = random.integers(len(lengths), size=shape), np.zeros(shape, np.int64)
+        elif lengths.min() == self.horizon:
+            episodes = random.integers(len(lengths), size=shape)
+            first = random.integers(1 - length, self.horizon, shape)
+        else:
+            places = lengths + length - 1
+            episodes = random.choice(len(lengths), shape, p=places / places.sum())
+            first = random.integers(1 - length, lengths[episodes])
         return torch.from_numpy(np.stack([episodes, first], 1)).to(self.device)
 
     def stretches(self, episodes: Tensor, first: Tensor, length: int, context: int) -> Stretches:
@@ -66,7 +78,8 @@ class Replay:
         window = min(context - 1 + length + self.n_step, self.horizon)
         window_start = (first - context + 1).clamp(0, self.horizon - window)
         wanted = first + torch.arange(length + self.n_step, device=self.device)
-        steps = wanted.clamp(0, self.horizon - 1)
+        ends = self.lengths[episodes]
+        steps = wanted.minimum(ends).clamp(0, self.horizon - 1)
         learnt = steps[:, :length]
         return Stretches(
             observations=self.observations[episodes, window_start + torch.arange(window, device=self.device)],
@@ -74,5 +87,5 @@ class Replay:
             action=self.actions[episodes, learnt].long(),
             reward=self.rewards[episodes, learnt],
             discount=self.discounts[episodes, learnt],
-            weight=(wanted[:, :length] == learnt).float(),
+            weight=((wanted[:, :length] == learnt) & (learnt < ends)).float(),
         )

@@ -7,10 +7,11 @@ from foxrl.sim.environment import Environment
 
 
 def typical_return(environment: Environment, train: range, gamma: float) -> float:
-    """In ticks: the discounted return of holding the largest position, with one trade's cost."""
+    """In the task's unit: the discounted return of holding the largest position, with one trade's cost."""
     market, rows = environment.market, slice(train.start, train.stop)
     moves = np.diff(market.mid_ticks[rows]) * (np.diff(market.row_segment[rows]) == 0)
     reach = min(gamma, 1 - 1 / environment.horizon)
     returns = lfilter([1], [1, -reach], moves[::-1])
     cost = np.median(market.feature("spread_ticks", rows)) / 2 + abs(environment.costs.fee_ticks)
-    return float(environment.max_position * np.sqrt(np.mean(returns**2) + cost**2))
+    lots = environment.max_position / environment.lots_a_result
+    return float(lots * np.sqrt(np.mean(returns**2) + cost**2))

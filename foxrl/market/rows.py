@@ -75,6 +75,10 @@ class Market:
     def has_alpha(self) -> bool:
         return self.signals.alpha_logit is not None
 
+    @property
+    def has_queues(self) -> bool:
+        return isinstance(self.books, PackedBooks)
+
     @cached_property
     def sha256(self) -> str:
         """Of each row's time and mid, so a market and its feature cache have the same."""

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from foxrl.market.rows import Market
 
 CLIP = 5.0  # standard deviations: order flow has heavy tails
+# The inputs that have a direction, each with the value that has none.
+NEUTRAL = {"alpha_logit": 0.0, "l1_imbalance": 0.5, "ofi_sum_5": 0.0, "mid_drift_5": 0.0}
 
 
 @dataclass(frozen=True)
@@ -18,11 +20,14 @@ class Scaler:
     gain: list[float]  # zero for a feature that never varied, about which nothing can be learnt
 
     @classmethod
-    def fit(cls, market: Market, names: list[str], train: range) -> "Scaler":
+    def fit(cls, market: Market, names: list[str], train: range, symmetric: bool = False) -> "Scaler":
+        """With `symmetric`, negating an input that has a direction gives that of the mirrored market."""
         columns = (market.feature(name, slice(train.start, train.stop)) for name in names)
         mean, deviation = np.array([(column.mean(), column.std()) for column in columns]).T
         varies = deviation > 1e-9 * np.abs(mean)
         gain = np.divide(1, deviation, out=np.zeros_like(deviation), where=varies)
+        if symmetric:
+            mean = np.array([NEUTRAL.get(name, own) for name, own in zip(names, mean, strict=True)])
         return cls(names, mean.tolist(), gain.tolist())
 
     def apply(self, market: Market, rows: NDArray[Any]) -> NDArray[np.float32]:

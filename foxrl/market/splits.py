@@ -11,14 +11,17 @@ from foxrl.market.rows import Market, Signals
 from foxrl.market.thinning import WINDOW_ROWS
 
 
+def spread(starts: NDArray[Any], most: int) -> NDArray[Any]:
+    """All of them, or `most` at even steps."""
+    return starts[np.linspace(0, len(starts) - 1, min(most, len(starts))).round().astype(np.int64)]
+
+
 class Span(NamedTuple):
     rows: range
     starts: NDArray[Any]  # every row at which a whole episode can start
 
     def spread_starts(self, most: int) -> NDArray[Any]:
-        """All starts, or `most` of them at even steps."""
-        count = len(self.starts)
-        return self.starts[np.linspace(0, count - 1, min(most, count)).round().astype(np.int64)]
+        return spread(self.starts, most)
 
 
 class Splits(NamedTuple):
@@ -48,11 +51,16 @@ def split_market(market: Market, horizon: int, shares: tuple[float, float], late
             in_reach = np.searchsorted(market.row_ns, market.row_ns[later.start] - latency_ns)
             same_segment = np.searchsorted(market.row_segment, market.row_segment[later.start])
             stop = min(stop, int(max(in_reach, same_segment)))
-        first, stops = _starts(range(rows.start, stop), segment_rows, horizon)
-        if not len(first):
+        starts = span_of(market, range(rows.start, stop), horizon).starts
+        if not len(starts):
             raise FoxrlError(f"latency_us={latency_ns / 1000:g} outlasts a whole span of the data. Lower it.")
-        splits.append(Span(rows, np.concatenate(list(map(np.arange, first, stops)))))
+        splits.append(Span(rows, starts))
     return Splits(*splits)
+
+
+def span_of(market: Market, rows: range, horizon: int) -> Span:
+    first, stops = _starts(rows, market.segment_rows(range(len(market))), horizon)
+    return Span(rows, np.concatenate([np.arange(0), *map(np.arange, first, stops)]))
 
 
 def count_episodes(segment_rows: NDArray[Any], horizon: int) -> dict[str, int]:

@@ -1,8 +1,8 @@
 """A policy on disk. It holds only tensors and plain values, so loading it runs no code."""
 
 import io
+import zipfile
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,36 +12,48 @@ from foxrl.errors import FoxrlError
 from foxrl.files import write_whole
 from foxrl.learn.agent import Policy
 from foxrl.run.plan import build_network
-from foxrl.sim.environment import Environment
 
 FORMAT = 1
 
+Stored = Mapping[str, Any]  # docs/runs.md gives its keys
 
-def save_policy(path: Path, policy: Policy, config: Mapping[str, Any], environment: Environment) -> None:
-    stored = {
-        "format": FORMAT,
-        "config": dict(config),
-        "inputs": list(environment.inputs),
-        "orders": list(environment.orders),
-        "scaler": asdict(environment.scaler),
-        "tick_nano": int(environment.market.feed.tick_nano),
-        "threshold": float(policy.threshold),
-        "attenuation": float(policy.attenuation),
-        "state_dict": {name: tensor.cpu() for name, tensor in policy.network.state_dict().items()},
-    }
+
+def save_policy(path: Path, policy: Policy, about: Stored) -> None:
     buffer = io.BytesIO()
-    torch.save(stored, buffer)
+    torch.save({"format": FORMAT, **about, **stored_policy(policy)}, buffer)
     write_whole(path, buffer.getvalue())
 
 
-def load_policy(path: Path, device: torch.device) -> Policy:
+def stored_policy(policy: Policy) -> dict[str, Any]:
+    return {
+        "threshold": float(policy.threshold),
+        "attenuation": float(policy.attenuation),
+        "state_dict": {
+            name: tensor.to("cpu", copy=True) for name, tensor in policy.network.state_dict().items()
+        },
+    }
+
+
+def read_checkpoint(path: Path) -> Stored:
     try:
-        stored = torch.load(path, map_location="cpu", weights_only=True)
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip():  # torch does not look at the checksums
+                raise ValueError(path)
+        stored: Stored = torch.load(path, map_location="cpu", weights_only=True)
         version = stored["format"]
     except Exception as error:  # torch raises half a dozen kinds for a damaged file
         raise FoxrlError(f"{path} is damaged, or is not a foxrl checkpoint.") from error
     if version != FORMAT:
         raise FoxrlError(f"{path} has format {version}, and this foxrl reads {FORMAT}. Upgrade foxrl.")
-    network = build_network(stored["config"], len(stored["inputs"]), len(stored["orders"]))
-    network.load_state_dict(stored["state_dict"])
-    return Policy(network.to(device).eval(), stored["threshold"], stored["attenuation"])
+    return stored
+
+
+def policies_in(stored: Stored) -> tuple[Policy, Policy]:
+    """As trained, and as it was before. Both are on the CPU."""
+
+    def policy(own: Stored) -> Policy:
+        network = build_network(stored["config"], len(stored["inputs"]), stored["actions"])
+        network.load_state_dict(own["state_dict"])
+        return Policy(network.eval(), own["threshold"], own["attenuation"])
+
+    return policy(stored), policy(stored["untrained"])

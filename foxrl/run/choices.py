@@ -33,6 +33,7 @@ class RunSettings:
     test_share: _SpanShare
     validation_episodes: PositiveInt
     test_episodes: PositiveInt
+    stress_episodes: NonNegativeInt
     threads: Annotated[int, Field(ge=1, le=256)]
     alpha: Any
     features: Any

@@ -7,6 +7,7 @@ from typing import Any
 
 from hydra import compose, initialize_config_module
 from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
 from omegaconf import DictConfig, MissingMandatoryValue, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -48,8 +49,13 @@ def plain_config(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, An
 def compose_config(overrides: Sequence[str]) -> dict[str, Any]:
     """What the command line would run, without running it."""
     register_with_hydra()
-    with initialize_config_module("foxrl.conf", version_base="1.3"):
-        config = compose("config", list(overrides), return_hydra_config=True)
+    callers = GlobalHydra.instance()  # there is one for each process, and the caller may be using it
+    in_use, callers.hydra = callers.hydra, None
+    try:
+        with initialize_config_module("foxrl.conf", version_base="1.3"):
+            config = compose("config", list(overrides), return_hydra_config=True)
+    finally:
+        GlobalHydra.instance().hydra = in_use
     choices = config.hydra.runtime.choices
     return plain_config(
         OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"]), choices

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from foxrl.errors import FoxrlError
+from foxrl.files import write_whole
 from foxrl.market.alpha.alpha_cache import sidecar_path, write_alpha_cache
 from foxrl.market.alpha.signals import with_signals
 from foxrl.market.dataset.request import Request
@@ -14,7 +15,7 @@ from foxrl.market.records import NANO
 from foxrl.market.rows import Market, build_market
 from foxrl.market.splits import count_episodes, split_market
 from foxrl.run.choices import RunSettings, choose
-from foxrl.slots import Loader
+from foxrl.slots import DrawnFill, Loader
 
 INSPECT_FORMAT = 1
 
@@ -78,6 +79,23 @@ def make_alpha(
     signals, report = stack(market, label_horizon, blocks, shuffle, RunSettings.of(config).seed)
     write_alpha_cache(out, signals, market, report)
     return report | {"label_horizon": label_horizon, "first_honest_row": signals.first_row}
+
+
+def make_fill(config: Mapping[str, Any], out: Path) -> dict[str, Any]:
+    from foxrl.sim.hazard_fit import Fitter  # torch is slow to import
+
+    settings, task, queue = (
+        RunSettings.of(config),
+        choose(config, "task").build(),
+        choose(config, "fill").build(),
+    )
+    if isinstance(queue, DrawnFill) or not hasattr(task, "sizes"):
+        raise FoxrlError("fit-fill needs a task on a market, and the queue model to fit to: fill=queue.")
+    market = _market_for(config, out)
+    splits = split_market(market, settings.horizon, settings.shares, settings.costs.latency_ns)
+    fitted = Fitter(market, queue, task.sizes[0], settings.horizon).fit(splits.train, splits.validation)
+    write_whole(out, fitted.text())
+    return fitted.model_dump()
 
 
 def _market_for(config: Mapping[str, Any], *outputs: Path) -> Market:

@@ -12,7 +12,18 @@ from foxrl.files import write_whole
 RECORD = ".hydra"
 CHECKPOINT = "best.ckpt"
 VERDICT = "verdict.json"
-_OWN_NAMES = (RECORD, CHECKPOINT, VERDICT, "config.yaml", "provenance.json", "metrics.csv", "tensorboard")
+BLOTTER = "blotter.csv"
+FILL = "fill.json"
+_OWN_NAMES = (
+    RECORD,
+    CHECKPOINT,
+    VERDICT,
+    BLOTTER,
+    "config.yaml",
+    "provenance.json",
+    "metrics.csv",
+    "tensorboard",
+)
 _WAY_OUT = "Choose another with hydra.run.dir=... (for a sweep, hydra.sweep.dir=...)."
 
 

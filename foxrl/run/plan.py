@@ -13,6 +13,11 @@ from foxrl.slots import SLOTS
 
 log = logging.getLogger(__name__)
 
+_MARKET_SETTINGS = {
+    *("loader", "fill", "actions", "alpha", "features", "fee_ticks", "latency_us"),
+    *("validation_share", "test_share", "stress_episodes"),
+}
+
 
 def build_network(config: Mapping[str, Any], inputs: int, actions: int) -> Network:
     choice = choose(config, "encoder")
@@ -35,14 +40,17 @@ class Plan:
         self._refuse_unmet_needs()
 
         self.parts = {slot: choice.build() for slot, choice in self.choices.items() if slot not in WIRED}
-        actions = self.parts["actions"]
-        # Built once here only so that its plugins can refuse their settings early.
-        network = build_network(config, len(self.parts["task"].inputs(actions)), len(actions.orders))
+        self.is_foreign = "its own environment" in self._provided()
+        task, actions = self.parts["task"], self.parts["actions"]
+        sizes = (1, 2) if self.is_foreign else (len(task.inputs(actions)), len(task.orders(actions)))
+        network = build_network(
+            config, *sizes
+        )  # here only so that its plugins can refuse their settings early
         built = self.parts | {"encoder": network.encoder, "head": network.head}
         without_header = {
             slot: config["plugins"][slot] for slot, part in built.items() if not declares(part, "device_code")
         }
-        self.engine, self.engine_reason = choose_engine(self.settings.engine, without_header)
+        self.engine, self.engine_reason = choose_engine(self.settings.engine, without_header, self.is_foreign)
 
     def _provided(self) -> set[str]:
         return set().union(*(choice.declared("provides") for choice in self.choices.values()))
@@ -63,6 +71,8 @@ class Plan:
         """`overridden` holds the keys that the user typed."""
         provided = self._provided() | set(also_provided)
         typed_slots = {key.partition(".")[0] for key in overridden}
+        for key in sorted(typed_slots & _MARKET_SETTINGS) if self.is_foreign else ():
+            log.warning("%s has no effect with %s.", key, self.choices["task"])
         for slot, choice in self.choices.items():
             acts_on = choice.declared("acts_on")
             if slot in typed_slots and acts_on and not acts_on & provided:

@@ -2,25 +2,23 @@
 
 import hashlib
 import platform
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from foxrl.market.rows import Market
 from foxrl.run.plan import Plan
 
 FORMAT = 1
 
 
-def provenance(plan: Plan, market: Market) -> dict[str, Any]:
+def provenance(plan: Plan, origins: Mapping[str, Any]) -> dict[str, Any]:
     package = Path(__file__).parents[1]
     sources = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".cu", ".cuh"))
     own_sources = [path for path in sources if path.relative_to(package).parts[0] != "conf"]
     return {
         "format": FORMAT,
-        "data_sha256": market.sha256,
-        "files": dict(market.feed.sources),
+        **origins,
         "code_sha256": _sha256(path.read_bytes() for path in own_sources),
         "plugins": {
             slot: {"name": c.plugin.name, "class": c.plugin.entry_point.value, "origin": c.plugin.origin}

@@ -1,52 +1,44 @@
-"""The data of a run, made ready to trade on."""
+"""Where a run's episodes take place: on a market, or in somebody else's environment."""
 
-import logging
-from typing import NamedTuple
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol
 
-import numpy as np
+from numpy.typing import NDArray
 
-from foxrl.market.events import SIZE
-from foxrl.market.splits import Splits, split_market
-from foxrl.run.data import open_market
+from foxrl.learn.agent import Course, Policy
+from foxrl.learn.engines.base import Engine
+from foxrl.learn.network import Network
+from foxrl.run.checkpoint import Stored
+from foxrl.run.foreign_world import ForeignWorld
+from foxrl.run.market_world import MarketWorld
 from foxrl.run.plan import Plan
-from foxrl.sim.environment import Environment
-
-log = logging.getLogger(__name__)
-
-_LARGE_SHARE_OF_TOUCH = 0.25
-_ROWS_SAMPLED = 100_000
 
 
-class World(NamedTuple):
-    environment: Environment
-    splits: Splits
+class World(Protocol):
+    inputs: tuple[str, ...]
+    actions: int
+    provides: set[str]  # what plugins may act on, and only the data can tell
+    files: Mapping[str, str]  # for the run's folder
 
-    @property
-    def provides(self) -> set[str]:
-        """What plugins may act on, and only the data can tell."""
-        facts = {
-            "an alpha": self.environment.market.has_alpha,
-            "orders of several lots": self.environment.lots > 1,
-        }
-        return {name for name, holds in facts.items() if holds}
+    def engine(self, network: Network) -> Engine: ...
+
+    def course(self) -> Course: ...
+
+    def validation_starts(self) -> NDArray[Any]: ...
+
+    def for_checkpoint(self) -> dict[str, Any]:
+        """What a policy needs to play without its training data."""
+
+    def origins(self) -> dict[str, Any]:
+        """For provenance.json."""
+
+    def judge(self, engine: Any, policy: Policy, untrained: Policy, folder: Path) -> dict[str, Any]:
+        """Plays the held-out episodes, once."""
+
+    def close(self) -> None: ...
 
 
-def load_world(plan: Plan) -> World:
-    settings, parts = plan.settings, plan.parts
-    market = open_market(parts["loader"], settings)
-    splits = split_market(market, settings.horizon, settings.shares, settings.costs.latency_ns)
-    environment = parts["task"].environment(
-        market, splits.train.rows, settings.horizon, settings.costs, parts["actions"], parts["fill"]
-    )
-    rows = ", ".join(f"{len(span.rows):,} {name}" for name, span in splits._asdict().items())
-    log.info("Data: %s%s; rows: %s", market.feed.name, " (synthetic)" * market.feed.synthetic, rows)
-
-    usual_size = np.median(market.touch[splits.train.spread_starts(_ROWS_SAMPLED), :, SIZE])
-    if environment.max_position > max(1, _LARGE_SHARE_OF_TOUCH * usual_size):
-        log.warning(
-            "A position of %d lots is large against the usual %g at the touch. Orders do not move the "
-            "replayed book, so these results flatter.",
-            environment.max_position,
-            usual_size,
-        )
-    return World(environment, splits)
+def open_world(plan: Plan, trained: Stored | None = None) -> World:
+    """With `trained`, it is only for judging that policy."""
+    return ForeignWorld(plan, trained) if plan.is_foreign else MarketWorld(plan, trained)

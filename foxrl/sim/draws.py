@@ -1,9 +1,11 @@
 """Counter-based random numbers, the same on every engine (kernels/cuda/draws.cuh)."""
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 
 class Stream(IntEnum):
@@ -15,6 +17,7 @@ class Stream(IntEnum):
     REPLAY = 3
     BASELINES = 4
     BOOTSTRAP = 5
+    FILLS = 6
 
 
 def stream_key(seed: int, stream: Stream, counter: int = 0) -> int:
@@ -30,3 +33,13 @@ def uniform(key: int, episode: int, step: int, index: int) -> np.float32:
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return np.float32((bits ^ bits >> np.uint64(31)) >> np.uint64(40)) / np.float32(1 << 24)
+
+
+@njit(cache=True)
+def uniforms(key: int, episodes: NDArray[Any], step: int, count: int) -> NDArray[np.float32]:
+    """[episodes, count]"""
+    draws = np.empty((len(episodes), count), np.float32)
+    for at, episode in enumerate(episodes):
+        for index in range(count):
+            draws[at, index] = uniform(key, episode, step, index)
+    return draws

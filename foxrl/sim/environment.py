@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from foxrl.kernels.layout import CONTROL
 from foxrl.market.rows import Market
-from foxrl.market.scaler import Scaler
+from foxrl.market.scaler import NEUTRAL, Scaler
+from foxrl.sim.episode import MOST_MIRRORED
+from foxrl.sim.journal import Journal
 from foxrl.sim.lockstep import advance_all, observe_all
 from foxrl.sim.tapes import Tapes, Window
-from foxrl.slots import Fill
+from foxrl.slots import DrawnFill, Fill
 
 EXTRA_DRAWS = 2  # a selector gets one draw for each action, and these
 
@@ -34,12 +36,21 @@ class Steering(NamedTuple):
 
 class Outcome(NamedTuple):
     accounts: NDArray[Any]  # [episodes] of ACCOUNT, after the close
-    rewards: NDArray[np.float32]  # [episodes, horizon], in ticks, net of fees
+    rewards: NDArray[np.float32]  # [episodes, horizon], in the task's unit, net of fees
+    sent: NDArray[Any]  # [episodes, horizon]: the orders, after the gate
 
     @classmethod
     def joined(cls, outcomes: Iterable["Outcome"]) -> "Outcome":
-        accounts, rewards = zip(*outcomes, strict=True)
-        return cls(np.concatenate(accounts), np.concatenate(rewards))
+        return cls._make(map(np.concatenate, zip(*outcomes, strict=True)))
+
+    @property
+    def lengths(self) -> NDArray[Any]:
+        return self.accounts["length"]
+
+    @property
+    def cut_short(self) -> NDArray[np.bool_]:
+        """The close is a true end."""
+        return np.zeros(len(self.accounts), bool)
 
     @property
     def returns(self) -> NDArray[np.float64]:
@@ -48,7 +59,7 @@ class Outcome(NamedTuple):
     @property
     def trade_rate(self) -> float:
         """The share of decisions whose order did something at the exchange."""
-        return float(self.accounts["orders_acted"].sum() / self.rewards.size)
+        return float(self.accounts["orders_acted"].sum() / self.lengths.sum())
 
 
 @dataclass(frozen=True)
@@ -60,25 +71,48 @@ class Environment:
     fill: Fill
     costs: Costs
     horizon: int
-    lots: int
+    lots: int  # an order
     max_position: int
     close_penalty_ticks: int
+    executes: bool = False  # a parent order of `max_position` lots
 
     @cached_property
     def tapes(self) -> Tapes:
-        return Tapes(self.market, self.scaler, self.horizon, self.costs.latency_ns)
+        ages = partial(self.fill.fill_ages, self.market) if isinstance(self.fill, DrawnFill) else None
+        parent_lots = self.executes * self.max_position
+        return Tapes(self.market, self.scaler, self.horizon, self.costs.latency_ns, parent_lots, ages)
+
+    @property
+    def lots_a_result(self) -> int:
+        """The result of a parent order is for each of its lots."""
+        return self.max_position if self.executes else 1
+
+    @property
+    def can_rest(self) -> bool:
+        """Whether limit orders mean anything here."""
+        return self.market.has_queues or isinstance(self.fill, DrawnFill)
+
+    def episodes_from(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """The starts that judge these rows. A parent order is both bought and sold from each."""
+        return rows.repeat(2) if self.executes else rows
 
     def control(self, steering: Steering, first_episode: int) -> NDArray[Any]:
-        control = np.zeros(1, CONTROL)
+        control, market = np.zeros(1, CONTROL), self.market
         control["key"] = steering.key
-        control["fee_ticks"] = self.costs.fee_ticks
-        control["half_unit_ticks"] = 0.5 / self.market.units_a_tick
+        control["fee_ticks"] = self.costs.fee_ticks / self.lots_a_result
+        control["half_unit_ticks"] = 0.5 / market.units_a_tick / self.lots_a_result
         control["first_episode"] = first_episode
         control["horizon"] = self.horizon
         control["max_position"] = self.max_position
-        control["close_penalty"] = self.close_penalty_ticks * self.market.units_a_tick
-        control["lots"] = max(1, round(steering.attenuation * self.lots))
-        control["threshold"] = steering.threshold if self.market.has_alpha else 0
+        control["units_a_tick"] = market.units_a_tick
+        control["close_penalty"] = self.close_penalty_ticks * market.units_a_tick
+        control["lots"] = self.lots if self.executes else max(1, round(steering.attenuation * self.lots))
+        control["executes"] = self.executes
+        last_names = self.scaler.names[::-1][:MOST_MIRRORED]
+        control["mirrored"] = sum(1 << bit for bit, name in enumerate(last_names) if name in NEUTRAL)
+        control["queue_setting"] = self.fill.queue_setting
+        control["drawn_lots"] = self.fill.drawn_lots if isinstance(self.fill, DrawnFill) else 0
+        control["threshold"] = steering.threshold if market.has_alpha else 0
         control["exploration"] = steering.exploration or 0
         control["explore"] = steering.exploration is not None
         return control
@@ -87,13 +121,16 @@ class Environment:
 class Episodes:
     """Episodes in lockstep: `observe` and then `send`, once for each step of the horizon."""
 
-    def __init__(self, environment: Environment, window: Window, steering: Steering) -> None:
+    def __init__(
+        self, environment: Environment, window: Window, steering: Steering, journal_entries: int = 0
+    ) -> None:
         self.accounts, count = window.accounts.copy(), len(window.accounts)
         shape = (count, environment.horizon)
         self.observations = np.empty((count, len(environment.inputs)), np.float32)
         self.draws = np.empty((count, len(environment.orders) + EXTRA_DRAWS), np.float32)
         self.rewards = np.empty(shape, np.float32)
-        self._sent = np.empty(shape, np.int8)
+        self.journal = Journal.of(journal_entries)
+        self._sent = np.empty(shape, np.int32)
         self._tape = window.tape
         self._requeue = environment.fill.requeue.ctypes
         self._control = environment.control(steering, window.first_episode)
@@ -102,8 +139,8 @@ class Episodes:
         observe_all(self._tape, self._control, self.accounts, self._sent, self.observations, self.draws)
 
     def send(self, orders: NDArray[Any]) -> None:
-        orders = orders.astype(np.int8, copy=False)
-        advance_all(self._tape, self._requeue, self._control, self.accounts, self._sent, orders, self.rewards)
+        exchange = (self.journal, self._tape, self._requeue, self._control)
+        advance_all(*exchange, self.accounts, self._sent, np.array(orders, np.int32), self.rewards)
 
     def outcome(self) -> Outcome:
-        return Outcome(self.accounts, self.rewards)
+        return Outcome(self.accounts, self.rewards, self._sent)

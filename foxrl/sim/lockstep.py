@@ -9,9 +9,10 @@ from numba import njit
 from numpy.typing import NDArray
 
 from foxrl.market import events, records
+from foxrl.sim.book import Tape
 from foxrl.sim.draws import uniform
 from foxrl.sim.episode import advance, observe
-from foxrl.sim.exchange import Tape
+from foxrl.sim.journal import Journal
 
 Floats = NDArray[np.float32]
 
@@ -21,7 +22,7 @@ def _compile(sources_checksum: int) -> tuple[Any, Any]:
 
     @njit(cache=True, _nrt=False)
     def observe_all(
-        tape: Tape, control: Any, accounts: Any, sent: NDArray[np.int8], observations: Floats, draws: Floats
+        tape: Tape, control: Any, accounts: Any, sent: NDArray[np.int32], observations: Floats, draws: Floats
     ) -> int:
         for episode in range(len(accounts)):
             observe(tape, control[0], accounts[episode], sent[episode], observations[episode])
@@ -32,18 +33,19 @@ def _compile(sources_checksum: int) -> tuple[Any, Any]:
 
     @njit(cache=True, _nrt=False)
     def advance_all(
+        journal: Journal,
         tape: Tape,
         requeue: Any,
         control: Any,
         accounts: Any,
-        sent: NDArray[np.int8],
+        sent: NDArray[np.int32],
         orders: Any,
         rewards: Floats,
     ) -> int:
         for episode in range(len(accounts)):
             account, step = accounts[episode], accounts[episode].step
             rewards[episode, step] = advance(
-                tape, requeue, control[0], account, sent[episode], orders[episode]
+                journal, tape, requeue, control[0], account, sent[episode], orders[episode]
             )
         return sources_checksum
 

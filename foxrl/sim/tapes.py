@@ -1,6 +1,6 @@
 """The simulator reads a plain tape. A month does not fit on one, so each batch gets its own part."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.kernels.layout import ACCOUNT
-from foxrl.market.events import BOOK, BYTES_AN_EVENT
+from foxrl.market.events import BOOK, BYTES_AN_EVENT, PRICE
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
-from foxrl.sim.exchange import Tape
+from foxrl.sim.book import NEVER, ORDER_DEPTHS, Tape
 
 WINDOW_BYTES = 1 << 28
+
+FillAges = Callable[[NDArray[Any]], NDArray[np.int8]]  # rows to their part of `Tape.fill_ages`
 
 
 class Window(NamedTuple):
@@ -26,30 +28,44 @@ class Window(NamedTuple):
 
 
 class Tapes:
-    def __init__(self, market: Market, scaler: Scaler, horizon: int, latency_ns: int) -> None:
+    def __init__(
+        self,
+        market: Market,
+        scaler: Scaler,
+        horizon: int,
+        latency_ns: int,
+        parent_lots: int,
+        fill_ages: FillAges | None,
+    ) -> None:
         self._market, self._scaler, self._horizon, self._latency_ns = market, scaler, horizon, latency_ns
+        self._parent_lots, self._fill_ages = parent_lots, fill_ages
         self.whole_bytes = self._bytes(np.array([0]), np.array([len(market) - 1]))
+
+    @property
+    def is_small(self) -> bool:
+        return self.whole_bytes <= WINDOW_BYTES
 
     @cached_property
     def whole(self) -> Tape:
         return self._cut(np.array([0]), np.array([len(self._market) - 1]))
 
-    def windows(self, starts: NDArray[Any]) -> Iterator[Window]:
-        if self.whole_bytes <= WINDOW_BYTES:
-            yield Window(self.whole, self.accounts_on_whole(starts))
+    def windows(self, starts: NDArray[Any], sides: NDArray[Any] | None = None) -> Iterator[Window]:
+        """Without `sides`, parent orders buy and sell by turns."""
+        if self.is_small:
+            yield Window(self.whole, self.accounts_on_whole(starts, sides))
             return
-        self._check(starts)
-        done = 0
+        accounts, done = self._open(starts, sides), 0
         while done < len(starts):
             count = len(starts) - done
             while count > 1 and self._bytes(*self._runs(starts[done : done + count])) > WINDOW_BYTES:
                 count = 1 << (count - 1).bit_length() - 1  # few distinct sizes, since a GPU keeps each
-            yield self._window(starts[done : done + count], done)
+            yield self._window(accounts[done : done + count], done)
             done += count
 
-    def accounts_on_whole(self, starts: NDArray[Any]) -> NDArray[Any]:
-        self._check(starts)
-        return _open_accounts(starts, self._market.row_event[starts] - self._market.row_event[0])
+    def accounts_on_whole(self, starts: NDArray[Any], sides: NDArray[Any] | None = None) -> NDArray[Any]:
+        accounts = self._open(starts, sides)
+        accounts["event"] = self._market.row_event[starts] - self._market.row_event[0]
+        return accounts
 
     def whole_in_parts(self) -> Iterator[Tape]:
         """Laid end to end, these are `whole`."""
@@ -61,8 +77,9 @@ class Tapes:
             part = self._cut(np.array([first]), np.array([last]))
             if last != cuts[-1]:  # that row opens the next part
                 event = part.row_event[-1]
-                by_row: list[Any] = [array[:-1] for array in part[2:]]
-                part = Tape(part.levels[: part.events[event, BOOK]], part.events[:event], *by_row)
+                lengths = [part.events[event, BOOK], event, *[-1] * 5, event]
+                arrays: tuple[Any, ...] = part
+                part = Tape._make(array[:length] for array, length in zip(arrays, lengths, strict=True))
             part.events[:, BOOK] += books
             yield part._replace(row_event=part.row_event + events, row_arrival=part.row_arrival + events)
             events, books = events + len(part.events), books + len(part.levels)
@@ -71,18 +88,28 @@ class Tapes:
         """On the whole tape."""
         return int(self._reach(np.array([len(self._market) - 1]))[0] - self._market.row_event[0]) + 1
 
-    def _check(self, starts: NDArray[Any]) -> None:
+    def _open(self, starts: NDArray[Any], sides: NDArray[Any] | None) -> NDArray[Any]:
         # Neither Numba nor the kernels check their indices.
         if len(starts) and not 0 <= starts.min() <= starts.max() < len(self._market) - self._horizon:
             raise ValueError("An episode would leave the market's rows")
+        accounts = np.zeros(len(starts), ACCOUNT)
+        accounts["episode"], accounts["start"], accounts["side"] = np.arange(len(starts)), starts, 1
+        if self._parent_lots:
+            accounts["side"] = 1 - 2 * (accounts["episode"] % 2) if sides is None else sides
+            accounts["position"] = -accounts["side"] * self._parent_lots
+            mids = self._market.touch[starts][:, :, PRICE].sum(1, dtype=np.int64)
+            accounts["marked_half_ticks"] = accounts["position"] * mids
+        return accounts
 
-    def _window(self, starts: NDArray[Any], first_episode: int) -> Window:
+    def _window(self, accounts: NDArray[Any], first_episode: int) -> Window:
+        starts = accounts["start"].astype(np.int64)
         first, last = self._runs(starts)
         tape = self._cut(first, last)
         rows_before = np.cumsum([0, *(last - first + 1)])
         run = np.searchsorted(first, starts, side="right") - 1
-        on_tape = rows_before[run] + starts - first[run]
-        return Window(tape, _open_accounts(on_tape, tape.row_event[on_tape]), first_episode)
+        accounts["start"] = rows_before[run] + starts - first[run]
+        accounts["event"] = tape.row_event[accounts["start"]]
+        return Window(tape, accounts, first_episode)
 
     def _runs(self, starts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """The first and last row of each run of overlapping episodes."""
@@ -102,7 +129,7 @@ class Tapes:
 
     def _bytes(self, first: NDArray[Any], last: NDArray[Any]) -> int:
         events = (self._reach(last) - self._market.row_event[first] + 1).sum()
-        return int(BYTES_AN_EVENT * events + 4 * (len(self._scaler.names) + 3) * (last - first + 1).sum())
+        return int(BYTES_AN_EVENT * events + 4 * (len(self._scaler.names) + 4) * (last - first + 1).sum())
 
     def _cut(self, first: NDArray[Any], last: NDArray[Any]) -> Tape:
         market = self._market
@@ -122,6 +149,7 @@ class Tapes:
             row_arrival.append(done + arrival)
             done += len(stretch)
         all_rows = np.concatenate(rows)
+        never = np.full((len(all_rows), 2, ORDER_DEPTHS), NEVER, np.int8)
         return Tape(
             levels=events.levels,
             events=events.events,
@@ -129,10 +157,6 @@ class Tapes:
             row_arrival=np.concatenate(row_arrival).astype(np.int32),
             features=self._scaler.apply(market, all_rows),
             confidence=market.feature("alpha_confidence", all_rows).astype(np.float32),
+            fill_ages=self._fill_ages(all_rows) if self._fill_ages else never,
+            event_ns=events.event_ns,
         )
-
-
-def _open_accounts(rows: NDArray[Any], events: NDArray[Any]) -> NDArray[Any]:
-    accounts = np.zeros(len(rows), ACCOUNT)
-    accounts["start"], accounts["event"] = rows, events
-    return accounts

@@ -15,7 +15,7 @@ import yaml
 from foxrl.errors import FoxrlError
 from foxrl.judge.verdict import PLUGIN_KEYS
 from foxrl.market.planted import PLANTED
-from foxrl.run.checkpoint import load_policy
+from foxrl.run.checkpoint import read_checkpoint
 from tests.support.books import dbn_bytes, rough_tape
 from tests.support.command import BRIEF, TINY, foxrl, python, train, verdict_in
 
@@ -252,7 +252,7 @@ def test_a_checkpoint_holds_no_code_and_loads_in_a_new_process():
 
     torch.save({"format": 1, "config": Planted()}, "bad.ckpt")
     with pytest.raises(FoxrlError, match="not a foxrl checkpoint"):
-        load_policy(Path("bad.ckpt"), torch.device("cpu"))
+        read_checkpoint(Path("bad.ckpt"))
     assert not Path("ran").exists()
 
 

@@ -3,9 +3,7 @@ import pytest
 
 from foxrl.judge.intervals import Blocks
 from foxrl.judge.verdict import judge
-from foxrl.kernels.layout import ACCOUNT
 from foxrl.market.records import DAY_NS
-from foxrl.sim.environment import Outcome
 
 HORIZON = 20
 
@@ -19,7 +17,7 @@ def overlapping(rows, row_ns=None):
 def verdict_on(row_rewards, rule_rewards=0.0):
     blocks, episodes = overlapping(len(row_rewards))
     rewards = {"policy": row_rewards, "flat": 0 * row_rewards, "rule": 0 * row_rewards + rule_rewards}
-    outcomes = {name: Outcome(np.zeros(1, ACCOUNT), episodes(values)) for name, values in rewards.items()}
+    outcomes = {name: episodes(values) for name, values in rewards.items()}
     return judge(outcomes, blocks, "flat", ["flat", "rule"], "ticks")
 
 

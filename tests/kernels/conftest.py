@@ -21,5 +21,6 @@ def device(request, monkeypatch):
     host = request.getfixturevalue("host_gpu")
     monkeypatch.setattr("foxrl.kernels.losses.gpu", lambda: host)
     monkeypatch.setattr("foxrl.learn.engines.device.gpu", lambda: host)
-    monkeypatch.setattr("foxrl.learn.engines.step._Stepper._capture", lambda stepper: stepper._step)
+    monkeypatch.setattr("foxrl.learn.engines.foreign.gpu", lambda: host)
+    monkeypatch.setattr("foxrl.learn.engines.stepper.Stepper._capture", lambda stepper: stepper._step)
     return host.device

@@ -62,7 +62,9 @@ def test_each_kill_criterion_can_fail_and_pass():
 
     def check(actions, returns):
         criteria.watch(
-            Experience(torch.ones(1, 4, 1), torch.tensor([actions]), torch.zeros(1, 4)), np.array(returns)
+            Experience(torch.ones(1, 4, 1), torch.tensor([actions]), torch.zeros(1, 4)),
+            np.array(returns),
+            np.array([4]),
         )
         criteria.check(network)
 

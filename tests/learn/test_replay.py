@@ -10,7 +10,11 @@ def numbered(first_episode, episodes, horizon):
     """Each observation is its episode and step, and each reward is one."""
     grid = torch.cartesian_prod(torch.arange(episodes) + first_episode, torch.arange(horizon))
     observations = grid.view(episodes, horizon, 2).float()
-    return Experience(observations, observations[..., 1] % 9, torch.ones(episodes, horizon))
+    return (
+        Experience(observations, observations[..., 1] % 9, torch.ones(episodes, horizon)),
+        np.full(episodes, horizon),
+        np.zeros(episodes, bool),
+    )
 
 
 def sample(replay, count, length, context):
@@ -21,7 +25,7 @@ def sample(replay, count, length, context):
 def test_each_step_comes_with_its_context_and_its_successor(horizon, length, context, n_step):
     length = min(length, horizon)
     replay = Replay(3, horizon, 2, 0.5, n_step, torch.device("cpu"))
-    replay.add(numbered(0, 3, horizon))
+    replay.add(*numbered(0, 3, horizon))
     batch = sample(replay, 50, length, context)
     step = batch.observations[..., 1].gather(1, batch.steps)
     now, following, learnt = step[:, :length], step[:, -length:], batch.weight > 0
@@ -37,7 +41,7 @@ def test_each_step_comes_with_its_context_and_its_successor(horizon, length, con
 
 def test_every_step_is_as_likely_as_any_other():
     replay = Replay(1, 30, 2, 0.5, 1, torch.device("cpu"))
-    replay.add(numbered(0, 1, 30))
+    replay.add(*numbered(0, 1, 30))
     batch = sample(replay, 40_000, 10, 4)
     steps = batch.observations[..., 1].gather(1, batch.steps)[:, :10][batch.weight > 0]
     counts = steps.long().bincount()
@@ -46,7 +50,7 @@ def test_every_step_is_as_likely_as_any_other():
 
 def test_the_oldest_episodes_make_room():
     replay = Replay(5, 4, 2, 0.5, 1, torch.device("cpu"))
-    replay.add(numbered(10, 3, 4))
+    replay.add(*numbered(10, 3, 4))
     assert sample(replay, 200, 1, 1).observations[..., 0].unique().tolist() == [10, 11, 12]
-    replay.add(numbered(13, 3, 4))
+    replay.add(*numbered(13, 3, 4))
     assert sample(replay, 200, 1, 1).observations[..., 0].unique().tolist() == [11, 12, 13, 14, 15]

@@ -5,7 +5,8 @@ import pytest
 from foxrl.errors import FoxrlError
 from foxrl.market.fxcache import write_fxcache
 from foxrl.market.thinning import FEATURES
-from foxrl.sim.rules import play_rule, stay_long
+from foxrl.sim.rules import play_rule
+from foxrl.sim.trading_rules import stay_long
 from tests.support.books import rough_tape
 from tests.support.parts import environment_of, market_of, plugin
 

@@ -6,7 +6,8 @@ import pytest
 from foxrl.market.events import PRICE, TRADE_LOTS
 from foxrl.market.rows import build_market
 from foxrl.sim.orders import Order
-from foxrl.sim.rules import follow_optimum, play_rule, tuned_signal_rule
+from foxrl.sim.rules import play_rule
+from foxrl.sim.trading_rules import follow_optimum
 from tests.support.parts import environment_of, events_of, plugin
 
 STARTS = np.arange(0, 199_000, 600)
@@ -36,7 +37,8 @@ def test_the_optimum_earns_what_it_predicts_and_beats_the_rule(name, about):
     returns = play_rule(environment, follow_optimum(optimum), STARTS).returns
     assert optimum.expected_ticks == pytest.approx(about, abs=1.5)
     assert returns.mean() == pytest.approx(optimum.expected_ticks, abs=3 * returns.std() / len(STARTS) ** 0.5)
-    rule = tuned_signal_rule(environment, market.feature("l1_imbalance") - 0.5, STARTS)
+    task = plugin("task", "trade")
+    rule = task.baselines(environment, task.tune(environment, STARTS))["rule"]
     assert returns.mean() >= play_rule(environment, rule, STARTS).returns.mean() - 0.3
 
 

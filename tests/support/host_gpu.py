@@ -12,6 +12,7 @@ from foxrl.kernels.sources import SOURCES
 
 class HostGpu:
     device = torch.device("cpu")
+    stream = None
     shared_bytes = 227 * 1024
 
     def __init__(self, folder):
@@ -19,6 +20,9 @@ class HostGpu:
 
     def free_bytes(self):
         return 1 << 33
+
+    def wait(self):
+        pass
 
     def kernel(self, source, name):
         if source not in self._libraries:
@@ -29,8 +33,8 @@ class HostGpu:
             self._libraries[source] = ctypes.CDLL(library)
         return HostKernel(self._libraries[source], name)
 
-    def mapped(self, layout):
-        block = np.zeros(1, layout)
+    def mapped(self, layout, count=1):
+        block = np.zeros(count, layout)
         return block, np.uintp(block.ctypes.data)
 
 

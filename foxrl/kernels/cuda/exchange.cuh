@@ -1,51 +1,15 @@
 // Orders and fills on a replayed book. Reference: sim/exchange.py, matched exactly, function for function.
+// Only the reference keeps a journal.
 #pragma once
-#include "tile.cuh"
+#include "book.cuh"
 
-constexpr int DEPTH = 10;
-constexpr int UNKNOWN_SIZE = 0x7fffffff;
+// The tables of sim/orders.py. The network's orders carry no size of their own.
 constexpr int WAIT = 0;
 constexpr int AT_MARKET = -1;
-
-struct alignas(8) Level { int price, size; };
-struct Event { int book, trade_half_ticks, trade_lots; };
-
-struct Tape {
-  const Level* levels;
-  const Event* events;
-  const int* row_event;
-  const int* row_arrival;
-  const float* features;
-  const float* confidence;
-};
-
-// The tables of sim/orders.py.
 DEVICE int order_side(int order) { return order == WAIT || order >= 7 ? 0 : order <= 3 ? 1 : -1; }
 DEVICE int order_level(int order) { return (order - 1) % 3 - 1; }
 
 DEVICE int sign(int value) { return (value > 0) - (value < 0); }
-DEVICE int book_side(int side) { return side > 0 ? 0 : 1; }
-
-DEVICE Level quote(const Tape& tape, int book, int side, int depth) {
-  return tape.levels[(2LL * book + book_side(side)) * DEPTH + depth];
-}
-
-DEVICE int touch(const Tape& tape, int book, int side) { return quote(tape, book, side, 0).price; }
-
-DEVICE bool is_tradable(const Tape& tape, int book) {
-  const Level bid = quote(tape, book, 1, 0), ask = quote(tape, book, -1, 0);
-  return bid.size > 0 && ask.size > 0 && bid.price < ask.price;
-}
-
-DEVICE int size_at(const Tape& tape, int book, int side, int price) {
-#pragma unroll 1
-  for (int depth = 0; depth < DEPTH; ++depth) {
-    const Level level = quote(tape, book, side, depth);
-    if (level.size == 0 || side * level.price < side * price) return 0;
-    if (level.price == price) return level.size;
-  }
-  return UNKNOWN_SIZE;
-}
 
 DEVICE void fill(Account& account, int side, int price, int lots) {
   account.position += side * lots;
@@ -53,15 +17,17 @@ DEVICE void fill(Account& account, int side, int price, int lots) {
   account.lots_traded += lots;
 }
 
-DEVICE void cancel(Account& account) {
-  account.working_side = account.working_price = account.working_lots = account.ahead = 0;
+DEVICE void forget_working(Account& account) {
+  account.working_side = account.working_price = account.working_lots = 0;
+  account.working_step = account.working_age = account.level_size = 0;
+  account.ahead = 0;
 }
 
 DEVICE void fill_working(Account& account, int lots) {
   lots = min(lots, account.working_lots);
   fill(account, account.working_side, account.working_price, lots);
   account.working_lots -= lots;
-  if (account.working_lots == 0) cancel(account);
+  if (account.working_lots == 0) forget_working(account);
 }
 
 DEVICE bool is_reached(const Tape& tape, int book, const Account& account) {
@@ -70,33 +36,53 @@ DEVICE bool is_reached(const Tape& tape, int book, const Account& account) {
 }
 
 template <class Fill>
-DEVICE void apply_event(const Tape& tape, Account& account, Event event) {
-  const int side = account.working_side;
-  if (!is_tradable(tape, event.book)) return;
-  if (event.trade_lots == 0) {
-    if (is_reached(tape, event.book, account)) fill_working(account, account.working_lots);
-    else account.ahead = Fill::requeue(account.ahead, size_at(tape, event.book, side, account.working_price));
-    return;
+DEVICE void apply_book(const Tape& tape, const Control& control, Account& account, int book) {
+  if (is_reached(tape, book, account)) return fill_working(account, account.working_lots);
+  const int size = size_at(tape, book, account.working_side, account.working_price);
+  if (size != UNKNOWN_SIZE) {
+    const int before = account.level_size == UNKNOWN_SIZE ? size : account.level_size;
+    account.ahead = Fill::requeue(account.ahead, before, size, control.queue_setting);
   }
-  const int opposing_lots = -side * event.trade_lots;
+  account.level_size = size;
+}
+
+DEVICE void apply_trade(const Control& control, Account& account, Event event) {
+  const int side = account.working_side, opposing_lots = -side * event.trade_lots;
   const long long through = side * (2LL * account.working_price - event.trade_half_ticks);
   if (opposing_lots > 0 && through > 0) {
     fill_working(account, account.working_lots);
   } else if (opposing_lots > 0 && through == 0) {
-    const int beyond_queue = opposing_lots - account.ahead;
-    account.ahead = max(0, -beyond_queue);
-    if (beyond_queue > 0) fill_working(account, beyond_queue);
+    if (account.level_size != UNKNOWN_SIZE) account.level_size = max(account.level_size - opposing_lots, 0);
+    const double beyond_queue = opposing_lots - account.ahead;
+    account.ahead = max(0.0, -beyond_queue);
+    if (beyond_queue >= 1 && !control.drawn_lots) fill_working(account, int(beyond_queue));
   }
 }
 
 template <class Fill>
-DEVICE void run_until(const Tape& tape, Account& account, int last_event) {
-  while (account.working_side != 0 && account.event < last_event)
-    apply_event<Fill>(tape, account, tape.events[++account.event]);
+DEVICE void run_until(const Tape& tape, const Control& control, Account& account, int last_event) {
+  while (account.working_side != 0 && account.event < last_event) {
+    const Event event = tape.events[++account.event];
+    if (!is_tradable(tape, event.book)) continue;
+    if (event.trade_lots == 0) apply_book<Fill>(tape, control, account, event.book);
+    else apply_trade(control, account, event);
+  }
   account.event = last_event;
 }
 
-DEVICE int walk_book(const Tape& tape, Account& account, int book, int side, int lots) {
+DEVICE void draw_fill(const Tape& tape, const Control& control, Account& account, int row) {
+  const int side = account.working_side, age = account.working_age, book = row_book(tape, row);
+  account.working_age = min(age + 1, NEVER - 1);
+#pragma unroll 1
+  for (int depth = 0; depth < ORDER_DEPTHS; ++depth) {
+    if (side * account.working_price < side * limit_price(tape, book, side, depth)) continue;
+    if (age >= tape.fill_ages[(2LL * row + book_side(side)) * ORDER_DEPTHS + depth])
+      fill_working(account, control.drawn_lots);
+    return;
+  }
+}
+
+DEVICE int walk_book(const Tape& tape, Account& account, int book, int side, int lots, int penalty) {
   if (account.taken_book != book) {
     account.taken_book = book;
     account.taken[0] = account.taken[1] = 0;
@@ -110,55 +96,55 @@ DEVICE int walk_book(const Tape& tape, Account& account, int book, int side, int
     price = level.price;
     const int taking = min(lots, max(level.size - already_taken, 0));
     already_taken = max(already_taken - level.size, 0);
-    fill(account, side, price, taking);
+    fill(account, side, price + side * penalty, taking);
     account.taken[far] += taking;
     lots -= taking;
   }
   return price;
 }
 
-DEVICE int limit_price(const Tape& tape, int book, int side, int depth) {
-  const Level level = quote(tape, book, side, depth);
-  return level.size > 0 ? level.price : touch(tape, book, side) - side * depth;
+struct Terms { int side, lots; };
+
+DEVICE Terms order_terms(const Control& control, int position, int order) {
+  if (order_side(order) == 0) return {-sign(position), abs(position)};
+  if (control.executes) return {-sign(position), min(control.lots, abs(position))};
+  return {order_side(order), control.lots};
 }
 
 DEVICE void submit(const Tape& tape, const Control& control, Account& account, int order, int seen_book) {
   if (order == WAIT) return;
-  int side = order_side(order), lots = control.lots;
-  if (side == 0) side = -sign(account.position), lots = abs(account.position);
+  account.travelling -= 1;
+  const auto [side, lots] = order_terms(control, account.position, order);
   if (lots == 0) {
     account.orders_acted += account.working_side != 0;
-    return cancel(account);
+    return forget_working(account);
   }
-  const int book = tape.events[account.event].book;
-  const bool at_market = order_level(order) == AT_MARKET;
-  const int price = at_market ? 0 : limit_price(tape, seen_book, side, order_level(order));
-  if (!at_market && side == account.working_side && price == account.working_price) {
+  const int book = tape.events[account.event].book, level = order_level(order);
+  const int price = level == AT_MARKET ? 0 : limit_price(tape, seen_book, side, level);
+  if (level != AT_MARKET && side == account.working_side && price == account.working_price) {
     account.working_lots = min(account.working_lots, lots);
     return;
   }
   if (abs(account.position + side * lots) > control.max_position) return;
   account.orders_acted += 1;
-  cancel(account);
+  forget_working(account);
   if (!is_tradable(tape, book)) return;
-  if (at_market) {
-    walk_book(tape, account, book, side, lots);
+  if (level == AT_MARKET) {
+    walk_book(tape, account, book, side, lots, 0);
     return;
   }
   account.working_side = side, account.working_price = price, account.working_lots = lots;
-  account.ahead = size_at(tape, book, side, price);
+  account.working_step = account.arrived - 1;
+  account.ahead = account.level_size = size_at(tape, book, side, price);
   if (is_reached(tape, book, account)) fill_working(account, lots);
 }
 
 DEVICE void force_close(const Tape& tape, const Control& control, Account& account) {
-  cancel(account);
+  account.arrived += 1;
+  forget_working(account);
   if (account.position == 0) return;
   const int side = -sign(account.position), met = tape.events[account.event].book;
-  int book = met;
-  while (!is_tradable(tape, book)) --book;
-  const int lots = abs(account.position);
-  const int worst = walk_book(tape, account, book, side, lots);
-  const int unfilled = abs(account.position);
-  fill(account, side, worst, unfilled);
-  account.cash -= 1LL * control.close_penalty * (book == met ? unfilled : lots);
+  const int book = last_tradable(tape, met), penalty = control.close_penalty * (book != met);
+  const int worst = walk_book(tape, account, book, side, abs(account.position), penalty);
+  fill(account, side, worst + side * control.close_penalty, abs(account.position));
 }

@@ -15,6 +15,8 @@ DEVICE int worker() { return threadIdx.y; }
 DEVICE void sync_workers() { __syncthreads(); }
 DEVICE float fast_exp(float x) { return __expf(x); }
 DEVICE float fast_divide(float x, float y) { return __fdividef(x, y); }
+// Never fused with an addition, so that it rounds as the reference does.
+DEVICE double product(double x, double y) { return __dmul_rn(x, y); }
 
 #else
 
@@ -39,6 +41,7 @@ DEVICE int worker() { return 0; }
 DEVICE void sync_workers() {}
 DEVICE float fast_exp(float x) { return std::exp(x); }
 DEVICE float fast_divide(float x, float y) { return x / y; }
+DEVICE double product(double x, double y) { return x * y; }
 
 #endif
 

@@ -1,8 +1,8 @@
-"""What the three engines have in common."""
+"""What the engines have in common."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import torch
 from numpy.typing import NDArray
@@ -24,20 +24,53 @@ class Diverged(FoxrlError):
         )
 
 
+class Results(Protocol):
+    """Of a batch of episodes."""
+
+    @property
+    def returns(self) -> NDArray[Any]: ...
+
+    @property
+    def lengths(self) -> NDArray[Any]: ...
+
+    @property
+    def cut_short(self) -> NDArray[Any]: ...
+
+    @property
+    def trade_rate(self) -> float: ...
+
+
 class Engine(ABC):
     name: ClassVar[str]
     device: torch.device
 
-    def __init__(self, environment: Environment, network: Network, selector: Selector) -> None:
-        """`network` gives the shape of those that will play."""
+    def __init__(self, actions: int, selector: Selector) -> None:
+        self.actions, self.selector = actions, selector
+
+    @abstractmethod
+    def play(
+        self, network: Network, starts: NDArray[Any], steering: Steering, record: bool = False
+    ) -> tuple[Results, Experience | None]:
+        """Plays an episode from each start. The experience is for `record`, and holds until the next call."""
+
+    def select(self, network: Network, outputs: Tensor, draws: Tensor, exploration: Tensor | None) -> Tensor:
+        if exploration is None:
+            greedy: Tensor = network.head.values(outputs).argmax(-1)
+            return greedy
+        return self.selector.select(network.head, outputs, draws, exploration)
+
+
+class MarketEngine(Engine):
+    def __init__(
+        self, environment: Environment, network: Network, selector: Selector, for_long: bool = True
+    ) -> None:
+        """`network` gives the shape of those that will play. `for_long` lets it hold the whole tape."""
+        super().__init__(len(environment.orders), selector)
         self.environment = environment
-        self.selector = selector
 
     def play(
         self, network: Network, starts: NDArray[Any], steering: Steering, record: bool = False
     ) -> tuple[Outcome, Experience | None]:
-        """Plays an episode from each start. The experience is for `record`, and holds until the next call."""
-
         def play_part(window: Window) -> tuple[Outcome, Experience | None]:
             outcome, experience = self.play_window(network, window, steering, record)
             if experience and len(window.accounts) < len(starts):
@@ -59,9 +92,3 @@ class Engine(ABC):
     def play_window(
         self, network: Network, window: Window, steering: Steering, record: bool
     ) -> tuple[Outcome, Experience | None]: ...
-
-    def select(self, network: Network, outputs: Tensor, draws: Tensor, exploration: Tensor | None) -> Tensor:
-        if exploration is None:
-            greedy: Tensor = network.head.values(outputs).argmax(-1)
-            return greedy
-        return self.selector.select(network.head, outputs, draws, exploration)

@@ -5,14 +5,14 @@ import math
 import numpy as np
 import torch
 
-from foxrl.learn.engines.base import Diverged, Engine
+from foxrl.learn.engines.base import Diverged, MarketEngine
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Experience
 from foxrl.sim.environment import Episodes, Outcome, Steering
 from foxrl.sim.tapes import Window
 
 
-class CpuEngine(Engine):
+class CpuEngine(MarketEngine):
     name = "cpu"
     device = torch.device("cpu")
 
@@ -24,7 +24,7 @@ class CpuEngine(Engine):
         episodes = Episodes(environment, window, steering)
         observation, draws = torch.from_numpy(episodes.observations), torch.from_numpy(episodes.draws)
         exploration = None if steering.exploration is None else torch.tensor(steering.exploration)
-        orders = np.array(environment.orders, np.int8)
+        orders = np.array(environment.orders, np.int32)
         actions = np.empty(episodes.rewards.shape, np.uint8)
         observations = np.empty((*actions.shape, len(environment.inputs)) if record else 0, np.float32)
 

@@ -11,11 +11,11 @@ from torch import Tensor
 
 from foxrl.kernels.driver import gpu
 from foxrl.kernels.layout import ACCOUNT, CONTROL
-from foxrl.learn.engines.base import Diverged, Engine
+from foxrl.learn.engines.base import Diverged, MarketEngine
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Experience
+from foxrl.sim.book import Tape
 from foxrl.sim.environment import Environment, Outcome, Steering
-from foxrl.sim.exchange import Tape
 from foxrl.sim.tapes import Window
 from foxrl.slots import Selector
 
@@ -54,16 +54,25 @@ def simulator_sizes(environment: Environment) -> dict[str, int]:
     }
 
 
+def _for_device(tape: Tape) -> tuple[NDArray[Any], ...]:
+    """`Tape` of kernels/cuda/book.cuh."""
+    return tape[:-1]
+
+
 def _on_host(tensor: Tensor) -> NDArray[Any]:
     return tensor.to("cpu", copy=True).numpy()
 
 
-class DeviceEngine(Engine):
-    def __init__(self, environment: Environment, network: Network, selector: Selector) -> None:
-        super().__init__(environment, network, selector)
+class DeviceEngine(MarketEngine):
+    def __init__(
+        self, environment: Environment, network: Network, selector: Selector, for_long: bool = True
+    ) -> None:
+        super().__init__(environment, network, selector, for_long)
         self.gpu = gpu()
         self.device = self.gpu.device
-        self._is_resident = environment.tapes.whole_bytes <= _RESIDENT_SHARE * self.gpu.free_bytes()
+        self._is_resident = (
+            for_long and environment.tapes.whole_bytes <= _RESIDENT_SHARE * self.gpu.free_bytes()
+        )
         self.tape = self._upload_whole() if self._is_resident else ()
         self.control, self.control_address = self.gpu.mapped(CONTROL)
         self._batches: dict[tuple[int, bool], Batch] = {}
@@ -79,7 +88,9 @@ class DeviceEngine(Engine):
     ) -> tuple[Outcome, Experience | None]:
         batch = self.launch(network, window, steering, record)
         # These copies wait for the device, so the control block is free for the next call.
-        outcome = Outcome(_on_host(batch.accounts).view(ACCOUNT), _on_host(batch.rewards))
+        outcome = Outcome(
+            _on_host(batch.accounts).view(ACCOUNT), _on_host(batch.rewards), _on_host(batch.sent)
+        )
         if self.control["non_finite"][0]:
             raise Diverged("the network's output")
         return outcome, Experience(batch.observations, batch.actions, batch.rewards) if record else None
@@ -88,7 +99,7 @@ class DeviceEngine(Engine):
     def launch(self, network: Network, window: Window, steering: Steering, record: bool) -> Batch:
         """Starts the episodes, and leaves their results on the device."""
         if not self._is_resident:
-            self._upload(window.tape)
+            self._upload(_for_device(window.tape))
         shape = (len(window.accounts), record)
         if shape not in self._batches:
             self._batches[shape] = Batch.allocate(self.environment, *shape, self.device)
@@ -101,16 +112,16 @@ class DeviceEngine(Engine):
     def _upload_whole(self) -> tuple[Tensor, ...]:
         """In parts, since the host may have less memory than the device."""
         tapes, rows = self.environment.tapes, len(self.environment.market)
-        lengths, done = [tapes.most_events()] * 2 + [rows] * 4, [0] * 6
+        lengths, done = [tapes.most_events()] * 2 + [rows] * 5, [0] * 7
         tape: tuple[Tensor, ...] = ()
-        for part in tapes.whole_in_parts():
+        for part in map(_for_device, tapes.whole_in_parts()):
             tape = tape or tuple(map(self._buffer, part, lengths))
             for index, array in enumerate(part):
                 tape[index][done[index] :][: len(array)].copy_(torch.from_numpy(array))
                 done[index] += len(array)
         return tape
 
-    def _upload(self, tape: Tape) -> None:
+    def _upload(self, tape: tuple[NDArray[Any], ...]) -> None:
         if not self.tape or any(len(array) > len(held) for array, held in zip(tape, self.tape, strict=True)):
             lengths = [int(_SPARE * len(array)) for array in tape]
             lengths = list(map(max, lengths, map(len, self.tape))) or lengths

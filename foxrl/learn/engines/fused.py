@@ -32,8 +32,10 @@ def rollout_source(environment: Environment, network: Network, selector: Any, sh
 class FusedEngine(DeviceEngine):
     name = "fused"
 
-    def __init__(self, environment: Environment, network: Network, selector: Selector) -> None:
-        super().__init__(environment, network, selector)
+    def __init__(
+        self, environment: Environment, network: Network, selector: Selector, for_long: bool = True
+    ) -> None:
+        super().__init__(environment, network, selector, for_long)
         source = rollout_source(environment, network, selector, self.gpu.shared_bytes - _STATIC_SHARED_BYTES)
         needs = torch.zeros(2, dtype=torch.int32, device=self.device)
         self.gpu.kernel(source, "rollout_needs").launch(1, (1, 1), needs)

@@ -1,20 +1,16 @@
 """Torch between the simulator's cubins, one step at a time, replayed as a CUDA graph."""
 
-import logging
-import warnings
-from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
-import torch
+from torch import Tensor
 
 from foxrl.kernels.compose import compose
 from foxrl.learn.engines.device import Batch, DeviceEngine, simulator_sizes
+from foxrl.learn.engines.stepper import Stepper
 from foxrl.learn.network import Network
 from foxrl.sim.environment import EXTRA_DRAWS, Environment
 from foxrl.slots import Selector
-
-log = logging.getLogger(__name__)
 
 
 def step_source(environment: Environment) -> str:
@@ -26,12 +22,13 @@ def step_source(environment: Environment) -> str:
 class StepEngine(DeviceEngine):
     name = "step"
 
-    def __init__(self, environment: Environment, network: Network, selector: Selector) -> None:
-        super().__init__(environment, network, selector)
+    def __init__(
+        self, environment: Environment, network: Network, selector: Selector, for_long: bool = True
+    ) -> None:
+        super().__init__(environment, network, selector, for_long)
         source = step_source(environment)
         self.observe_all = self.gpu.kernel(source, "observe_all")
         self.advance_all = self.gpu.kernel(source, "advance_all")
-        # A graph holds addresses, so every network plays through this one's tensors.
         self.actor = deepcopy(network).to(self.device).requires_grad_(False).eval()
         self._steppers: dict[tuple[int, bool], _Stepper] = {}
         self._addresses: list[int] = []
@@ -50,67 +47,26 @@ class StepEngine(DeviceEngine):
             stepper.replay()
 
 
-class _Stepper:
-    """One step of one batch, on tensors that stay where they are."""
-
+class _Stepper(Stepper):
     def __init__(self, engine: StepEngine, batch: Batch, explore: bool) -> None:
-        self.engine, self.batch, self.explore = engine, batch, explore
-        environment, device = engine.environment, engine.device
-        self.observation = torch.empty(batch.episodes, len(environment.inputs), device=device)
-        self.draws = torch.empty(batch.episodes, len(environment.orders) + EXTRA_DRAWS, device=device)
-        self.exploration = torch.empty((), device=device)
-        self.memory = tuple(part.clone() for part in engine.actor.start(batch.episodes, device))
-        self.replay = self._capture()
+        self._owner, self._batch = engine, batch
+        super().__init__(engine, engine.gpu.stream, engine.actor, batch.episodes, explore)
 
-    def forget(self) -> None:
-        for part, fresh in zip(
-            self.memory, self.engine.actor.start(self.batch.episodes, self.engine.device), strict=True
-        ):
-            part.copy_(fresh)
+    @property
+    def _simulator(self) -> tuple[Any, ...]:
+        return self._owner.tape, self._batch, self._owner.control_address
 
-    def _step(self) -> None:
-        engine, batch = self.engine, self.batch
-        simulator = (engine.tape, batch, engine.control_address)
-        engine.observe_all.for_each(
-            batch.episodes, *simulator, self.observation, self.draws, self.exploration
+    def observe(self) -> None:
+        self._owner.observe_all.for_each(
+            self._batch.episodes, *self._simulator, self.observation, self.draws, self.exploration
         )
-        outputs, memory = engine.actor.step(self.observation, self.memory)
-        actions = engine.select(engine.actor, outputs, self.draws, self.exploration if self.explore else None)
-        engine.advance_all.for_each(
-            batch.episodes, *simulator, actions.long().contiguous(), outputs.sum((1, 2)).float()
-        )
-        # Cloned first, since the new memory may be views of the old.
-        for part, new in zip(self.memory, [new.clone() for new in memory], strict=True):
-            part.copy_(new)
 
-    def _capture(self) -> Callable[[], None]:
-        self._rehearse()  # libraries set themselves up on first use, which a capture may not do
-        if self._waits_for_device():
-            log.warning(
-                "A plugin waits for the GPU while acting, so steps run without a CUDA graph, and slower."
-            )
-            return self._step
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=self.engine.gpu.stream):
-            self._step()
-        return graph.replay
+    def act(self, actions: Tensor, output_sums: Tensor) -> None:
+        self._owner.advance_all.for_each(self._batch.episodes, *self._simulator, actions, output_sums)
 
-    def _rehearse(self) -> None:
-        opened = self.batch.accounts.clone()
+    def rehearse(self) -> None:
+        opened = self._batch.accounts.clone()
         try:
-            self._step()
+            super().rehearse()
         finally:
-            self.batch.accounts.copy_(opened)
-
-    def _waits_for_device(self) -> bool:
-        """Asked beforehand, because a failed capture leaves CUDA's state in doubt."""
-        mode = torch.cuda.get_sync_debug_mode()
-        with warnings.catch_warnings(action="ignore"):  # that this mode is a prototype
-            torch.cuda.set_sync_debug_mode("error")
-            try:
-                self._rehearse()
-            except RuntimeError:
-                return True
-            finally:
-                torch.cuda.set_sync_debug_mode(mode)
-        return False
+            self._batch.accounts.copy_(opened)

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
@@ -13,13 +14,10 @@ from foxrl.learn.engines.base import Diverged
 from foxrl.learn.kill_criteria import KillCriteria
 from foxrl.learn.learner import Learner, OptimizerName
 from foxrl.learn.replay import Experience, Replay
-from foxrl.learn.reward_scale import typical_return
 from foxrl.settings import Share
 from foxrl.sim.draws import Stream, stream_key
 from foxrl.sim.environment import Steering
-from foxrl.sim.rules import play_rule, random_orders
 
-_RANDOM_EPISODES = 256
 _FEWEST_UPDATES, _MOST_UPDATES, _ROWS_AN_UPDATE = 25, 200, 400
 
 
@@ -45,6 +43,7 @@ class Dqn(Agent):
     averaging: Annotated[float, Field(gt=0, le=1)]
     reward_scale: PositiveFloat | None
     terminal_reward: bool
+    loyalty: NonNegativeFloat
     validate_every: PositiveInt
     check_every: PositiveInt
     stop_on_kill: bool
@@ -60,11 +59,10 @@ class Dqn(Agent):
         self.steps = 0
 
     def prepare(self, bench: Workbench) -> None:
-        environment, self.bench, self.network = bench.engine.environment, bench, bench.network
-        horizon, train = environment.horizon, bench.train
-        self.scale = self.reward_scale or typical_return(environment, train.rows, self.gamma)
+        course, horizon, self.bench, self.network = bench.course, bench.course.steps, bench, bench.network
+        self.scale = self.reward_scale or course.typical_return(self.gamma)
         # A short file is soon learnt by heart, so more updates would only cost time.
-        by_size = min(max(len(train.rows) // _ROWS_AN_UPDATE, _FEWEST_UPDATES), _MOST_UPDATES)
+        by_size = min(max(course.distinct_states // _ROWS_AN_UPDATE, _FEWEST_UPDATES), _MOST_UPDATES)
         self.updates = self.updates_per_round or by_size
         if self.batch_size is None:
             self.length, self.stretches = horizon, self.episodes_per_round
@@ -87,13 +85,7 @@ class Dqn(Agent):
         )
         first = torch.zeros(self.stretches, dtype=torch.long, device=bench.engine.device)
         self.learner.warm_up(self.replay.stretches(first, first, self.length, self.network.encoder.context))
-        random_play = play_rule(
-            environment,
-            random_orders(environment.orders),
-            train.spread_starts(_RANDOM_EPISODES),
-            stream_key(bench.seed, Stream.BASELINES),
-        )
-        self.kill_criteria = KillCriteria(self.network, len(environment.orders), random_play.returns)
+        self.kill_criteria = KillCriteria(self.network, bench.engine.actions, course.random_returns())
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.learner.optimizer
@@ -118,17 +110,17 @@ class Dqn(Agent):
 
     def _play(self, round_index: int, progress: float) -> dict[str, float]:
         bench, controller = self.bench, self.bench.controller
-        starts = self._random(Stream.STARTS, round_index).choice(bench.train.starts, self.episodes_per_round)
+        starts = self._random(Stream.STARTS, round_index).choice(bench.course.starts, self.episodes_per_round)
         exploration = bench.engine.selector.exploration(progress)
         key = stream_key(bench.seed, Stream.ACTIONS, round_index)
         steering = Steering(key, exploration, controller.threshold, controller.attenuation)
         outcome, experience = bench.engine.play(self.network.eval(), starts, steering, record=True)
         assert experience is not None
 
-        self.replay.add(self._for_learning(experience))
-        self.kill_criteria.watch(experience, outcome.returns)
+        self.replay.add(self._for_learning(experience, outcome.lengths), outcome.lengths, outcome.cut_short)
+        self.kill_criteria.watch(experience, outcome.returns, outcome.lengths)
         controller.update(outcome.trade_rate, outcome.returns.tolist())
-        self.steps += outcome.rewards.size
+        self.steps += int(outcome.lengths.sum())
         return {
             "train/mean": outcome.returns.mean(),
             "train/trade_rate": outcome.trade_rate,
@@ -137,10 +129,13 @@ class Dqn(Agent):
             "controller/attenuation": controller.attenuation,
         }
 
-    def _for_learning(self, experience: Experience) -> Experience:
-        rewards = experience.rewards / self.scale
+    def _for_learning(self, experience: Experience, lengths: NDArray[Any]) -> Experience:
+        rewards, teacher = experience.rewards / self.scale, self.bench.course.teacher
         if self.terminal_reward:
-            rewards = torch.cat([torch.zeros_like(rewards[:, 1:]), rewards.sum(1, keepdim=True)], 1)
+            last = torch.tensor(lengths[:, None] - 1, dtype=torch.long, device=rewards.device)
+            rewards = torch.zeros_like(rewards).scatter(1, last, rewards.sum(1, keepdim=True))
+        if teacher and self.loyalty:
+            rewards = rewards - self.loyalty * (experience.actions != teacher(experience.observations))
         return experience._replace(rewards=rewards)
 
     def _learn(self, round_index: int, progress: float) -> dict[str, float]:

@@ -1,26 +1,30 @@
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
-from numba import cfunc
+from pydantic import Field
 
-from foxrl.kernels.sources import SOURCES
-from foxrl.sim.exchange import REQUEUE
+from foxrl.sim.queues import QueueModel, queue_models
 from foxrl.slots import DeviceCode
-
-
-@cfunc(REQUEUE, cache=True)
-def _pessimistic(ahead: int, level_size: int) -> int:
-    """Every cancellation is behind us, until the level is smaller than the queue ahead."""
-    return min(ahead, level_size)
 
 
 class Queue:
     """A limit order waits behind the size that was there before it."""
 
-    acts_on = frozenset({"limit orders"})
-    refuses: ClassVar = {("limit orders", "bars"): "Bars have no queues to wait in: add actions=pruned."}
+    acts_on = frozenset({"limit orders", "rules with limit orders"})
+    refuses: ClassVar = {
+        ("limit orders", "bars"): "Bars have no queues to wait in: add actions=pruned, or fill=fitted."
+    }
 
-    def __init__(self, model: Literal["pessimistic"]) -> None:
-        self.requeue = _pessimistic
+    def __init__(
+        self,
+        model: Literal["pessimistic", "probabilistic", "optimistic"],
+        power: Annotated[int, Field(ge=1, le=16)],
+    ) -> None:
+        self._others = queue_models(power)
+        self._model = self._others.pop(model)
+        self.requeue, self.queue_setting = self._model.requeue, self._model.queue_setting
+
+    def alternatives(self) -> dict[str, QueueModel]:
+        return self._others
 
     def device_code(self) -> DeviceCode:
-        return DeviceCode(SOURCES / "fill/queue.cuh", "PessimisticQueue")
+        return self._model.device_code()

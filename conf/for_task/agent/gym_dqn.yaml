@@ -1,0 +1,9 @@
+rounds: 80
+episodes_per_round: 8
+updates_per_round: 150
+batch_size: 128
+replay_episodes: 512
+gamma: 0.99
+n_step: 3
+lr: 0.002
+weight_decay: 0.0

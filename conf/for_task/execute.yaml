@@ -1,0 +1,2 @@
+# @package _global_
+validation_episodes: 1024

@@ -1,0 +1,49 @@
+"""Importing this registers the simulator with Gymnasium, as "foxrl/Market-v0". See docs/gymnasium.md."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import gymnasium
+from gymnasium.vector import SyncVectorEnv, VectorEnv
+from numpy.typing import NDArray
+
+from foxrl.cli.overrides import config_of
+from foxrl.errors import FoxrlError
+from foxrl.run.market_world import MarketWorld
+from foxrl.run.plan import Plan
+from foxrl.sim.environment import Environment
+from foxrl.sim.gym_envs import MarketEnv, MarketVectorEnv
+
+__all__: list[str] = []
+
+_SpanName = Literal["train", "validation", "test"]
+
+
+def _single(
+    overrides: Sequence[str] | str = (), span: _SpanName = "train", render_mode: None = None
+) -> MarketEnv:
+    return MarketEnv(*_open(overrides, span))
+
+
+def _vector(
+    num_envs: int, overrides: Sequence[str] | str = (), span: _SpanName = "train", render_mode: None = None
+) -> VectorEnv[Any, Any, Any]:
+    environment, starts = _open(overrides, span)
+    if environment.tapes.is_small:
+        return MarketVectorEnv(environment, starts, num_envs)
+    return SyncVectorEnv([lambda: MarketEnv(environment, starts)] * num_envs)
+
+
+def _open(overrides: Sequence[str] | str, span: _SpanName) -> tuple[Environment, NDArray[Any]]:
+    if span not in ("train", "validation", "test"):
+        raise FoxrlError(f"span={span!r} is not possible. It should be train, validation or test.")
+    typed = shlex.split(overrides) if isinstance(overrides, str) else overrides
+    plan = Plan(config_of(typed) | {"engine": "cpu"})
+    if plan.is_foreign:
+        raise FoxrlError("That task has no market. Choose task=trade or task=execute.")
+    world = MarketWorld(plan)
+    return world.environment, world.spans[span].starts
+
+
+gymnasium.register("foxrl/Market-v0", f"{__name__}:_single", vector_entry_point=f"{__name__}:_vector")

@@ -1,0 +1,29 @@
+// The two ends of a step whose environment runs on the host. One thread serves one episode.
+// Reference: ForeignCpuEngine.actor in learn/engines/foreign.py. Composed with: INPUTS, DRAWS.
+#include "draws.cuh"
+
+// All of it lies in mapped-pinned host memory.
+struct Mailbox {
+  Control* control;
+  const int* step;
+  const float* observations;
+  int* actions;
+  long long episodes;
+};
+
+extern "C" __global__ void collect(Mailbox mailbox, float* observations, float* draws, float* exploration) {
+  const int episode = thread_index();
+  if (episode >= mailbox.episodes) return;
+  const long long first = 1LL * episode * INPUTS;
+  for (int i = 0; i < INPUTS; ++i) observations[first + i] = mailbox.observations[first + i];
+  const Draws own{mailbox.control->key, episode, *mailbox.step};
+  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = own[i];
+  if (episode == 0) *exploration = mailbox.control->exploration;
+}
+
+extern "C" __global__ void deliver(Mailbox mailbox, const long long* actions, const float* output_sums) {
+  const int episode = thread_index();
+  if (episode >= mailbox.episodes) return;
+  mailbox.actions[episode] = actions[episode];
+  if (!isfinite(output_sums[episode])) mailbox.control->non_finite = 1;
+}

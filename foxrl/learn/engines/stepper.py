@@ -1,0 +1,81 @@
+"""One step of torch between two kernels, on tensors that stay where they are, replayed as a CUDA graph."""
+
+import logging
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from foxrl.learn.engines.base import Engine
+from foxrl.learn.network import Network
+from foxrl.sim.environment import EXTRA_DRAWS
+
+log = logging.getLogger(__name__)
+
+
+class Stepper(ABC):
+    """A graph holds addresses, so every network plays through the tensors of `actor`."""
+
+    def __init__(self, engine: Engine, stream: Any, actor: Network, episodes: int, explore: bool) -> None:
+        self._engine, self._stream, self._actor = engine, stream, actor
+        self._episodes, self._explore, device = episodes, explore, engine.device
+        self.observation = torch.empty(episodes, actor.inputs, device=device)
+        self.draws = torch.empty(episodes, engine.actions + EXTRA_DRAWS, device=device)
+        self.exploration = torch.empty((), device=device)
+        self._memory = tuple(part.clone() for part in actor.start(episodes, device))
+        self.replay = self._capture()
+
+    @abstractmethod
+    def observe(self) -> None:
+        """Fills `observation`, `draws` and `exploration`."""
+
+    @abstractmethod
+    def act(self, actions: Tensor, output_sums: Tensor) -> None: ...
+
+    def rehearse(self) -> None:
+        """A step that leaves the episodes as they were."""
+        self._step()
+
+    def forget(self) -> None:
+        for part, fresh in zip(
+            self._memory, self._actor.start(self._episodes, self._engine.device), strict=True
+        ):
+            part.copy_(fresh)
+
+    def _step(self) -> None:
+        self.observe()
+        outputs, memory = self._actor.step(self.observation, self._memory)
+        exploration = self.exploration if self._explore else None
+        actions = self._engine.select(self._actor, outputs, self.draws, exploration)
+        self.act(actions.long().contiguous(), outputs.sum((1, 2)).float())
+        # Cloned first, since the new memory may be views of the old.
+        for part, new in zip(self._memory, [new.clone() for new in memory], strict=True):
+            part.copy_(new)
+
+    def _capture(self) -> Callable[[], None]:
+        self.rehearse()  # libraries set themselves up on first use, which a capture may not do
+        if self._waits_for_device():
+            log.warning(
+                "A plugin waits for the GPU while acting, so steps run without a CUDA graph, and slower."
+            )
+            return self._step
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=self._stream):
+            self._step()
+        return graph.replay
+
+    def _waits_for_device(self) -> bool:
+        """Asked beforehand, because a failed capture leaves CUDA's state in doubt."""
+        mode = torch.cuda.get_sync_debug_mode()
+        with warnings.catch_warnings(action="ignore"):  # that this mode is a prototype
+            torch.cuda.set_sync_debug_mode("error")
+            try:
+                self.rehearse()
+            except RuntimeError:
+                return True
+            finally:
+                torch.cuda.set_sync_debug_mode(mode)
+        return False

@@ -1,0 +1,79 @@
+import logging
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import NonNegativeInt
+
+from foxrl.errors import FoxrlError
+from foxrl.files import user_path
+from foxrl.market.records import NANO
+from foxrl.market.rows import Market
+from foxrl.market.splits import Splits
+from foxrl.settings import Text
+from foxrl.sim.draws import Stream, stream_key
+from foxrl.sim.environment import Environment
+from foxrl.sim.hazard import Coefficients
+from foxrl.sim.hazard_fit import Fitter
+from foxrl.sim.queues import QueueModel, queue_models
+from foxrl.slots import DeviceCode
+
+log = logging.getLogger(__name__)
+
+
+class Fitted:
+    """Draws fills by a model that was fitted to a queue's, and so needs no queues itself."""
+
+    acts_on = frozenset({"limit orders", "rules with limit orders"})
+
+    def __init__(self, path: Text | None, seed: NonNegativeInt) -> None:
+        self._queue = QueueModel()  # only for the size ahead that the policy sees
+        self.requeue, self.queue_setting = self._queue.requeue, self._queue.queue_setting
+        self._path, self._key = path, stream_key(seed, Stream.FILLS)
+        self._coefficients = Coefficients.read(user_path(path)) if path else None
+
+    def prepare(self, environment: Environment, splits: Splits | None) -> dict[str, str]:
+        market = environment.market
+        if self._coefficients:
+            self._check(self._coefficients, market, splits)
+        elif splits:
+            log.info("Fitting fills to the pessimistic queue, on the training span")
+            fitter = Fitter(market, self._queue, environment.lots, environment.horizon)
+            self._coefficients = fitter.fit(splits.train, splits.validation)
+        else:
+            raise FoxrlError("On other data, fill=fitted needs fill.path. Make one with foxrl fit-fill.")
+        return {"fill.json": self._coefficients.text()}
+
+    @property
+    def drawn_lots(self) -> int:
+        return self._coefficients.lots if self._coefficients else 1
+
+    def fill_ages(self, market: Market, rows: NDArray[Any]) -> NDArray[np.int8]:
+        assert self._coefficients, "prepare comes first"
+        return self._coefficients.fill_ages(market, rows, self._key)
+
+    def alternatives(self) -> dict[str, QueueModel]:
+        return queue_models()
+
+    def device_code(self) -> DeviceCode:
+        return self._queue.device_code()
+
+    def _check(self, fitted: Coefficients, market: Market, splits: Splits | None) -> None:
+        feed = market.feed
+        if market.has_queues and fitted.snapshot_interval != feed.snapshot_interval:
+            raise FoxrlError(
+                f"{self._path} gives chances for steps of loader.snapshot_interval="
+                f"{fitted.snapshot_interval}, not {feed.snapshot_interval}. Use that, or fit it again."
+            )
+        if round(fitted.tick * NANO) != feed.tick_nano:
+            log.warning(
+                "%s was fitted to %s, whose tick is not that of %s.", self._path, fitted.data, feed.name
+            )
+        held_out_ns = market.row_ns[[splits.validation.rows[0] if splits else 0, -1]]
+        if (
+            splits
+            and not feed.synthetic
+            and fitted.to_ns > held_out_ns[0]
+            and fitted.from_ns < held_out_ns[1]
+        ):
+            log.warning("%s was fitted on times that this run holds out, so they are not unseen.", self._path)

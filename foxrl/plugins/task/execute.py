@@ -1,0 +1,91 @@
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from foxrl.errors import FoxrlError
+from foxrl.plugins.task.on_market import Lots, OnMarket
+from foxrl.sim import execution_rules as rules
+from foxrl.sim.environment import Environment
+from foxrl.sim.orders import Order
+from foxrl.sim.rules import Rule, best_threshold, random_orders
+from foxrl.slots import Actions
+
+_ORDERS = (Order.WAIT, Order.BUY, Order.BUY_AT_BEST, Order.BUY_AT_SECOND, Order.FLATTEN)
+_IMBALANCE_LIMITS = (0.97, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
+_CHILDREN = 10
+
+
+@dataclass
+class Execute(OnMarket):
+    """Buy or sell a parent order within the horizon. What is left then crosses."""
+
+    lots: Lots
+    child_lots: Lots | None
+    urgency: Annotated[float, Field(ge=1e-3, le=100)]
+    learn_from: Literal["follow", "rule"] | None
+
+    benchmark = "twap"
+    unit = "ticks a lot"
+    executes = True
+
+    def __post_init__(self) -> None:
+        if self.sizes[0] > self.lots:
+            raise FoxrlError(
+                f"task.child_lots={self.child_lots} is more than task.lots={self.lots}. Lower it."
+            )
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.child_lots or max(1, self.lots // _CHILDREN), self.lots
+
+    def orders(self, actions: Actions) -> tuple[int, ...]:
+        """A sale is a mirrored purchase, so the table's orders to sell are left out."""
+        if orders := tuple(int(order) for order in actions.orders if order in _ORDERS):
+            return orders
+        raise FoxrlError(
+            "task=execute uses the orders to wait, buy and flatten, and these actions have none."
+        )
+
+    def tune(self, environment: Environment, train_starts: NDArray[Any]) -> dict[str, Any]:
+        if not environment.can_rest:
+            return {"imbalance_limit": np.inf}
+        rule_at = partial(rules.follow, environment.market)
+        return {"imbalance_limit": best_threshold(environment, rule_at, _IMBALANCE_LIMITS, train_starts)}
+
+    def baselines(self, environment: Environment, tuned: Mapping[str, Any]) -> dict[str, Rule]:
+        lots, horizon, market = environment.max_position, environment.horizon, environment.market
+        passive = {
+            "join": rules.join,
+            "follow": rules.follow(market),
+            "rule": rules.follow(market, tuned["imbalance_limit"]),
+        }
+        return {
+            "cross": rules.cross,
+            "twap": rules.on_schedule(rules.twap_steps(lots, horizon), horizon),
+            "almgren_chriss": rules.on_schedule(
+                rules.almgren_chriss_steps(lots, horizon, self.urgency), horizon
+            ),
+            **(passive if environment.can_rest else {}),
+            "random": random_orders(environment.orders),
+        }
+
+    def teacher(self, environment: Environment, tuned: Mapping[str, Any]) -> Callable[[Any], Any] | None:
+        """The rule, as a function of what the network sees."""
+        orders, scaler, column = environment.orders, environment.scaler, environment.inputs.index
+        if not self.learn_from or not {Order.WAIT, Order.BUY, Order.BUY_AT_BEST} <= set(orders):
+            return None
+        imbalance, gain = column("l1_imbalance"), scaler.gain[scaler.names.index("l1_imbalance")]
+        limit = (tuned["imbalance_limit"] - 0.5) * gain if self.learn_from == "rule" and gain else np.inf
+
+        def actions(observations: Any) -> Any:
+            chosen = observations.new_full(observations.shape[:-1], orders.index(Order.BUY_AT_BEST)).long()
+            chosen[observations[..., column("order_ticks_from_touch")] < 0] = orders.index(Order.WAIT)
+            chosen[observations[..., imbalance] > limit] = orders.index(Order.BUY)
+            return chosen
+
+        return actions

@@ -1,0 +1,76 @@
+"""What the tasks on a market share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from foxrl.errors import FoxrlError
+from foxrl.market.rows import Market
+from foxrl.market.scaler import Scaler
+from foxrl.market.thinning import FEATURES
+from foxrl.sim.environment import Costs, Environment
+from foxrl.sim.episode import OWN_INPUTS, SIDE_INPUT, WORKING_ORDER_INPUTS
+from foxrl.sim.orders import any_limit_order
+from foxrl.slots import Actions, Fill
+
+Lots = Annotated[int, Field(ge=1, le=1_000_000)]
+
+
+@dataclass
+class OnMarket:
+    close_penalty_ticks: Annotated[int, Field(ge=0, le=1_000_000)]
+    spread_in: Literal["ticks", "bps"]
+
+    executes: ClassVar[bool]
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """The lots of an order, and of the largest position."""
+        raise NotImplementedError
+
+    @property
+    def market_inputs(self) -> Sequence[str]:
+        return (
+            "alpha_logit",
+            "alpha_confidence",
+            f"spread_{self.spread_in}",
+            "l1_imbalance",
+            "ofi_sum_5",
+            "mid_drift_5",
+            "log_tau",
+            "log_event_rate",
+        )
+
+    def orders(self, actions: Actions) -> tuple[int, ...]:
+        return tuple(map(int, actions.orders))
+
+    def inputs(self, actions: Actions) -> tuple[str, ...]:
+        working_order = WORKING_ORDER_INPUTS if any_limit_order(self.orders(actions)) else ()
+        return (*self.market_inputs, *OWN_INPUTS, *working_order)
+
+    def environment(
+        self, market: Market, scale: range | Scaler, horizon: int, costs: Costs, actions: Actions, fill: Fill
+    ) -> Environment:
+        own_columns = list(market.signals.columns)
+        # Nobody can mirror a column whose direction is unknown, so the policy is told the side.
+        built_in = (*self.inputs(actions), *[SIDE_INPUT] * (self.executes and bool(own_columns)))
+        if taken := set(own_columns) & {*FEATURES, *built_in}:
+            raise FoxrlError(f"The column {min(taken)} has the name of one of foxrl's own inputs. Rename it.")
+        if isinstance(scale, range):
+            scale = Scaler.fit(market, [*own_columns, *self.market_inputs], scale, symmetric=self.executes)
+        lots, max_position = self.sizes
+        return Environment(
+            market=market,
+            scaler=scale,
+            inputs=(*own_columns, *built_in),
+            orders=self.orders(actions),
+            fill=fill,
+            costs=costs,
+            horizon=horizon,
+            lots=lots,
+            max_position=max_position,
+            close_penalty_ticks=self.close_penalty_ticks,
+            executes=self.executes,
+        )

@@ -1,0 +1,84 @@
+"""The settings under which a trained policy is judged again."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from foxrl import registry
+from foxrl.errors import FoxrlError, suggest
+from foxrl.files import user_path
+from foxrl.run.checkpoint import Stored, read_checkpoint
+from foxrl.run.folder import CHECKPOINT, FILL
+
+PATH_KEYS = ("loader.path", "loader.definitions", "loader.cache", "alpha.path", "features.path", "fill.path")
+_SWAPPABLE = ("loader", "fill")
+# These made the policy, or decide which rows it has not seen.
+_FROZEN = (
+    *("task", "actions", "encoder", "head", "selector", "controller", "agent", "experiment", "plugins"),
+    *(
+        "task.spread_in",
+        "task.learn_from",
+        "stop_at",
+        "validation_share",
+        "test_share",
+        "validation_episodes",
+    ),
+)
+
+
+def find_checkpoint(run: Path) -> tuple[Path, Stored]:
+    """`run` is a run's folder, or the checkpoint in it."""
+    path = run if run.is_file() else run / CHECKPOINT
+    if not path.is_file():
+        cause = "does not exist" if not run.exists() else f"holds no {CHECKPOINT}"
+        hint = "one of the sweep's jobs" if any(run.glob(f"*/{CHECKPOINT}")) else "the folder of a run"
+        raise FoxrlError(f"{run} {cause}. Give {hint}.")
+    return path.parent, read_checkpoint(path)
+
+
+def evaluation_config(run: Path, trained: Stored, overrides: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    config, typed = deepcopy(dict(trained["config"])), dict(overrides)
+    config["strict"] = False
+    _find_files_again(config, run, Path(trained["started_in"]))
+    for slot in _SWAPPABLE:
+        if typed.get(slot, config["plugins"][slot]) != config["plugins"][slot]:
+            config["plugins"][slot], config[slot] = (
+                typed[slot],
+                registry.find(slot, str(typed[slot])).defaults(),
+            )
+    for key, value in typed.items():
+        group = key.partition(".")[0]
+        if key in _FROZEN or (group in _FROZEN and group != "task"):
+            raise FoxrlError(
+                f"{key} is fixed by the training, so evaluate cannot change it. Train again with it."
+            )
+        if key not in _SWAPPABLE:
+            _set(config, key, value)
+    for slot in _SWAPPABLE:
+        if missing := [key for key, value in config.get(slot, {}).items() if value == "???"]:
+            raise FoxrlError(f"{slot}.{missing[0]} has no value. Give it one: {slot}.{missing[0]}=...")
+    environment = str(config["task"].get("env", ""))
+    if ":" in environment and "task.env" not in typed:
+        raise FoxrlError(f"This run names a module to import. If you trust it, add task.env={environment}")
+    return config
+
+
+def _find_files_again(config: dict[str, Any], run: Path, started_in: Path) -> None:
+    for group, name in (key.split(".") for key in PATH_KEYS):
+        stored = config.get(group, {}).get(name)
+        if isinstance(stored, str) and (started_in / user_path(stored)).exists():
+            config[group][name] = str(started_in / user_path(stored))
+    if "path" in config.get("fill", {}) and (run / FILL).is_file():
+        config["fill"]["path"] = str(run / FILL)
+
+
+def _set(config: dict[str, Any], key: str, value: Any) -> None:
+    *groups, name = key.split(".")
+    settings: Any = config
+    for group in groups:
+        settings = settings.get(group) if isinstance(settings, Mapping) else None
+    if not isinstance(settings, dict) or (name not in settings and len(groups) < 2):
+        known = {*config, *(f"{g}.{n}" for g, own in config.items() if isinstance(own, dict) for n in own)}
+        raise FoxrlError(f"This run has no setting {key}. {suggest(key, known)}")
+    settings[name] = value

@@ -1,0 +1,101 @@
+"""A run in a Gymnasium environment. Its spans are sets of seeds."""
+
+import logging
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.errors import FoxrlError
+from foxrl.judge.intervals import Blocks
+from foxrl.judge.verdict import judge
+from foxrl.learn.agent import Course, Policy
+from foxrl.learn.engines.base import Engine
+from foxrl.learn.engines.choice import FOREIGN_ENGINES
+from foxrl.learn.network import Network
+from foxrl.market.splits import spread
+from foxrl.run.checkpoint import Stored
+from foxrl.run.plan import Plan
+from foxrl.sim.draws import Stream, stream_key
+from foxrl.sim.foreign import Foreign
+
+log = logging.getLogger(__name__)
+
+_SEEDS_A_SPAN = 1_000_000
+_TRAIN, _VALIDATION, _TEST = range(3)
+_RANDOM_EPISODES = 32
+_AT_ONCE = 128  # each needs an instance of the environment
+
+
+class ForeignWorld:
+    def __init__(self, plan: Plan, trained: Stored | None) -> None:
+        self._plan, self._key = plan, stream_key(plan.settings.seed, Stream.BASELINES)
+        self._foreign: Foreign = plan.parts["task"].open(plan.settings.horizon)
+        foreign = self._foreign
+        self.inputs, self.actions = foreign.inputs, len(foreign.actions)
+        self.provides: set[str] = set()
+        self.files: Mapping[str, str] = {}
+        log.info("Environment: %s, for up to %d steps an episode", foreign.name, foreign.horizon)
+        if trained is None:
+            foreign.survey(self._seeds(_TRAIN), self._key)
+        elif (len(trained["inputs"]), trained["actions"]) != (len(self.inputs), self.actions):
+            raise FoxrlError(
+                f"{foreign.name} has other observations or actions than the policy was trained on."
+            )
+        else:
+            foreign.mean, foreign.gain = (np.array(trained["scaler"][key]) for key in ("mean", "gain"))
+
+    def engine(self, network: Network) -> Engine:
+        return FOREIGN_ENGINES[self._plan.engine](self._foreign, network, self._plan.parts["selector"])
+
+    def course(self) -> Course:
+        foreign, seeds = self._foreign, self._seeds(_TRAIN)
+        return Course(
+            starts=seeds,
+            steps=foreign.horizon + 1,
+            distinct_states=len(seeds),
+            typical_return=foreign.typical_return,
+            random_returns=lambda: foreign.play_at_random(spread(seeds, _RANDOM_EPISODES), self._key).returns,
+        )
+
+    def validation_starts(self) -> NDArray[Any]:
+        return self._seeds(_VALIDATION)[: self._plan.settings.validation_episodes]
+
+    def for_checkpoint(self) -> dict[str, Any]:
+        mean, gain = self._foreign.mean.tolist(), self._foreign.gain.tolist()
+        return {"scaler": {"names": list(self.inputs), "mean": mean, "gain": gain}}
+
+    def origins(self) -> dict[str, Any]:
+        return {"data_sha256": None, "files": {}}
+
+    def judge(self, engine: Engine, policy: Policy, untrained: Policy, folder: Path) -> dict[str, Any]:
+        settings, task, foreign = self._plan.settings, self._plan.parts["task"], self._foreign
+        seeds = self._seeds(_TEST)[: settings.test_episodes]
+        players: dict[str, Any] = {
+            "policy": partial(policy.play, engine),
+            "random": lambda some: foreign.play_at_random(some, self._key ^ int(some[0])),
+            "untrained": partial(untrained.play, engine),
+        }
+        batches = np.split(seeds, range(_AT_ONCE, len(seeds), _AT_ONCE))
+        returns = {
+            name: np.concatenate([play(some).returns for some in batches])[:, None]
+            for name, play in players.items()
+        }
+        # The episodes are independent, so each is like one step of a market.
+        places = np.arange(len(seeds))
+        blocks = Blocks(places, 1, places, stream_key(settings.seed, Stream.BOOTSTRAP))
+        facts = {
+            "horizon": foreign.horizon,
+            "n_allowed_actions": self.actions,
+            "data": {"name": foreign.name},
+        }
+        return judge(returns, blocks, task.benchmark, ["random"], task.unit) | facts
+
+    def close(self) -> None:
+        self._foreign.close()
+
+    def _seeds(self, span: int) -> NDArray[Any]:
+        return _SEEDS_A_SPAN * span + np.arange(_SEEDS_A_SPAN)

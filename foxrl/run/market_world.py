@@ -1,0 +1,176 @@
+"""The data of a run, made ready to trade on."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.learn.agent import Course, Policy
+from foxrl.learn.engines.base import MarketEngine
+from foxrl.learn.engines.choice import MARKET_ENGINES
+from foxrl.learn.network import Network
+from foxrl.learn.reward_scale import typical_return
+from foxrl.market.events import SIZE
+from foxrl.market.records import NANO, utc
+from foxrl.market.scaler import Scaler
+from foxrl.market.splits import Span, Splits, split_market
+from foxrl.run.checkpoint import Stored
+from foxrl.run.data import open_market
+from foxrl.run.held_out import Examination
+from foxrl.run.plan import Plan
+from foxrl.run.unseen import check_inputs, fingerprint, unseen_span
+from foxrl.sim.draws import Stream, stream_key
+from foxrl.sim.environment import Environment
+from foxrl.sim.orders import Order
+from foxrl.sim.rules import play_rule, random_orders
+
+log = logging.getLogger(__name__)
+
+_LARGE_SHARE_OF_TOUCH = 0.25
+_ROWS_SAMPLED = 100_000
+_TUNING_EPISODES, _RANDOM_EPISODES = 512, 256
+
+
+class MarketWorld:
+    def __init__(self, plan: Plan, trained: Stored | None = None) -> None:
+        settings, parts = plan.settings, plan.parts
+        self._plan, self._trained, self._task = plan, trained, parts["task"]
+        market = open_market(parts["loader"], settings)
+        self._splits: Splits | None = None
+        self._is_unseen = True
+        if trained is None or trained["seen"]["sha256"] == market.sha256:
+            self._splits = split_market(market, settings.horizon, settings.shares, settings.costs.latency_ns)
+            self.spans: dict[str, Span] = self._splits._asdict()
+        else:
+            test, self._is_unseen = unseen_span(market, trained["seen"], settings.horizon)
+            self.spans = {"test": test}
+        if trained:
+            check_inputs(market, trained)
+        self.environment: Environment = self._task.environment(
+            market,
+            Scaler(**trained["scaler"]) if trained else self.spans["train"].rows,
+            settings.horizon,
+            settings.costs,
+            parts["actions"],
+            parts["fill"],
+        )
+        rows = ", ".join(f"{len(span.rows):,} {name}" for name, span in self.spans.items())
+        log.info("Data: %s%s; rows: %s", market.feed.name, " (synthetic)" * market.feed.synthetic, rows)
+        self._warn_of_size(next(iter(self.spans.values())))
+
+        environment, fill = self.environment, parts["fill"]
+        self.files: Mapping[str, str] = (
+            fill.prepare(environment, self._splits) if hasattr(fill, "prepare") else {}
+        )
+        self.inputs, self.actions = environment.inputs, len(environment.orders)
+        facts = {
+            "an alpha": market.has_alpha and not environment.executes,
+            "orders of several lots": environment.lots > 1 and not environment.executes,
+            "rules with limit orders": environment.executes and environment.can_rest,
+        }
+        self.provides = {name for name, holds in facts.items() if holds}
+
+    def engine(self, network: Network) -> MarketEngine:
+        kind, selector = MARKET_ENGINES[self._plan.engine], self._plan.parts["selector"]
+        return kind(self.environment, network, selector, for_long=self._trained is None)
+
+    def course(self) -> Course:
+        environment, train = self.environment, self.spans["train"]
+        starts, key = (
+            train.spread_starts(_RANDOM_EPISODES),
+            stream_key(self._plan.settings.seed, Stream.BASELINES),
+        )
+        confidence = partial(environment.market.feature, "alpha_confidence")
+        return Course(
+            starts=train.starts,
+            steps=environment.horizon,
+            distinct_states=len(train.rows),
+            typical_return=partial(typical_return, environment, train.rows),
+            random_returns=lambda: (
+                play_rule(environment, random_orders(environment.orders), starts, key).returns
+            ),
+            confidence=confidence if "an alpha" in self.provides else None,
+            teacher=self._task.teacher(environment, self._tuned) if hasattr(self._task, "teacher") else None,
+        )
+
+    def validation_starts(self) -> NDArray[Any]:
+        rows = self.spans["validation"].spread_starts(self._plan.settings.validation_episodes)
+        return self.environment.episodes_from(rows)
+
+    def for_checkpoint(self) -> dict[str, Any]:
+        environment, market = self.environment, self.environment.market
+        return {
+            "orders": list(environment.orders),
+            "scaler": asdict(environment.scaler),
+            "tick_nano": int(market.feed.tick_nano),
+            "tuned": self._tuned,
+            "seen": fingerprint(market, range(self.spans["train"].rows.start, self.spans["test"].rows.start)),
+        }
+
+    def origins(self) -> dict[str, Any]:
+        market = self.environment.market
+        return {"data_sha256": market.sha256, "files": dict(market.feed.sources)}
+
+    def judge(self, engine: MarketEngine, policy: Policy, untrained: Policy, folder: Path) -> dict[str, Any]:
+        examination = Examination(self._plan, engine, policy, self._tuned, self.spans["test"])
+        verdict = examination.verdict(untrained, folder) | self._facts()
+        if self._is_unseen:
+            return verdict
+        reason = "The policy was trained or chosen on these times, so the result is not held out."
+        return verdict | {"verdict": "inconclusive", "reason": reason, "beats_best_rule": False}
+
+    def close(self) -> None:
+        pass
+
+    @cached_property
+    def _tuned(self) -> dict[str, Any]:
+        if self._trained:
+            return dict(self._trained["tuned"])
+        rows = self.spans["train"].spread_starts(_TUNING_EPISODES)
+        return dict(self._task.tune(self.environment, self.environment.episodes_from(rows)))
+
+    def _warn_of_size(self, span: Span) -> None:
+        environment = self.environment
+        usual_size = np.median(environment.market.touch[span.spread_starts(_ROWS_SAMPLED), :, SIZE])
+        if environment.max_position > max(1, _LARGE_SHARE_OF_TOUCH * usual_size):
+            log.warning(
+                "A position of %d lots is large against the usual %g at the touch. Orders do not move the "
+                "replayed book, so these results flatter.",
+                environment.max_position,
+                usual_size,
+            )
+
+    def _facts(self) -> dict[str, Any]:
+        environment, market, settings = self.environment, self.environment.market, self._plan.settings
+        return {
+            "horizon": environment.horizon,
+            "fee_ticks": settings.fee_ticks,
+            "latency_us": settings.latency_us,
+            "pruned_actions": len(self._plan.parts["actions"].orders) < len(Order),
+            "n_allowed_actions": self.actions,
+            "data": {
+                "name": market.feed.name,
+                "synthetic": market.feed.synthetic,
+                "tick": market.feed.tick_nano / NANO,
+                "tick_value": market.feed.tick_value,
+                "currency": market.feed.currency,
+                "contracts": [{"symbol": symbol, "from": since} for symbol, since in market.feed.contracts],
+                "skipped_files": dict(market.feed.skipped),
+                "has_alpha": market.has_alpha,
+                "own_features": list(market.signals.columns),
+                "rows": len(market),
+                **{
+                    name: {
+                        "rows": len(span.rows),
+                        "from": utc(market.row_ns[span.rows[0]]),
+                        "to": utc(market.row_ns[span.rows[-1]]),
+                    }
+                    for name, span in self.spans.items()
+                },
+            },
+        }
