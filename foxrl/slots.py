@@ -84,7 +84,8 @@ class Task(Protocol):
     """On a market. A task that provides "its own environment" has only `benchmark`, `unit` and
     `open(horizon)`, which gives a `foxrl.sim.foreign.Foreign`.
 
-    It may add `teacher(environment, tuned)`, which gives a `foxrl.learn.agent.Teacher` or None.
+    It may add `teacher(environment, tuned)`, which gives a `foxrl.learn.agent.Teacher` or None, and
+    `learn_from`, the baseline that it stands for.
     """
 
     benchmark: str  # the baseline that a policy must beat to pass

@@ -1,8 +1,8 @@
 """What every agent is given, and how its best policy is picked on the validation span."""
 
+import math
 from collections.abc import Callable
-from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from lightning.pytorch import LightningModule
@@ -36,25 +36,29 @@ class Policy(NamedTuple):
         return engine.play(self.network, starts, self.steering)[0]
 
 
+@dataclass
 class Validation:
     """Scores policies on the same validation episodes, and keeps the best: of equals, the latest."""
 
-    def __init__(
-        self, engine: Engine, starts: NDArray[Any], stop_at: float | None, on_best: Callable[[Policy], None]
-    ) -> None:
-        self.engine, self.starts, self.stop_at, self.on_best = engine, starts, stop_at, on_best
-        self.best: Policy | None = None
-        self.best_mean = float("-inf")
+    engine: Engine
+    starts: NDArray[Any]
+    doubt: Callable[[Any], float] | None  # of some results: how much of their mean could be luck
+    stop_at: float | None
+    on_best: Callable[[Policy], None]
+    best_mean: float = field(default=-math.inf, init=False)
+    _best_merit: float = field(default=-math.inf, init=False)
 
     @property
     def good_enough(self) -> bool:
         return self.stop_at is not None and self.best_mean >= self.stop_at
 
     def score(self, policy: Policy) -> float:
-        mean = float(policy.play(self.engine, self.starts).returns.mean())
-        if mean >= self.best_mean:
-            self.best, self.best_mean = deepcopy(policy), mean
-            self.on_best(self.best)
+        results = policy.play(self.engine, self.starts)
+        mean = float(results.returns.mean())
+        merit = mean - self.doubt(results) if self.doubt else mean
+        if merit >= self._best_merit or (self.stop_at is not None and mean >= self.stop_at):
+            self.best_mean, self._best_merit = mean, merit
+            self.on_best(policy)
         return mean
 
 

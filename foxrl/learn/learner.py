@@ -6,11 +6,14 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from foxrl.learn.agent import Teacher
+from foxrl.learn.losses import margin_loss
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Stretches
 from foxrl.slots import Lesson
 
 OptimizerName = Literal["adamw", "sgd"]
+_MARGIN = 0.05  # of the reward scale
 
 
 class Learner:
@@ -38,8 +41,16 @@ class Learner:
         """Compiles whatever the loss needs, and changes no weight."""
         self.online.head.loss(self._lesson(batch))[0].sum().backward()
 
-    def update(self, batch: Stretches) -> dict[str, Tensor]:
-        losses, metrics = self.online.head.loss(self._lesson(batch))
+    def update(
+        self, batch: Stretches, teacher: Teacher | None = None, imitation: float = 0
+    ) -> dict[str, Tensor]:
+        lesson = self._lesson(batch)
+        losses, metrics = self.online.head.loss(lesson)
+        if teacher and imitation:
+            taught = teacher(batch.observations).gather(1, batch.steps[:, : batch.action.shape[1]]).flatten()
+            losses = losses + imitation * margin_loss(
+                self.online.head.values(lesson.online_t), taught, _MARGIN
+            )
         loss = (losses * batch.weight.flatten()).sum() / batch.weight.sum()
         self.optimizer.zero_grad()
         loss.backward()

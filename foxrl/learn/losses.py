@@ -44,6 +44,12 @@ def advantage(q_t: Tensor, action: Tensor) -> Tensor:
     return q_t.gather(-1, action[:, None])[:, 0] - q_t.amax(-1)
 
 
+def margin_loss(q_t: Tensor, taught: Tensor, margin: float) -> Tensor:
+    """Hester et al. (2018): zero once the taught action leads every other by the margin."""
+    others = torch.full_like(q_t, margin).scatter(-1, taught[:, None], 0)
+    return -advantage(q_t + others, taught)
+
+
 def compress_losses(returns: Tensor, knee: float) -> Tensor:
     """The identity down to -knee, and a square root below it."""
     return torch.where(returns >= -knee, returns, -(knee * (2 * returns.abs() - knee)).abs().sqrt())

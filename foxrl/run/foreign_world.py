@@ -61,8 +61,8 @@ class ForeignWorld:
             random_returns=lambda: foreign.play_at_random(spread(seeds, _RANDOM_EPISODES), self._key).returns,
         )
 
-    def validation_starts(self) -> NDArray[Any]:
-        return self._seeds(_VALIDATION)[: self._plan.settings.validation_episodes]
+    def validation(self) -> tuple[NDArray[Any], None]:
+        return self._seeds(_VALIDATION)[: self._plan.settings.validation_episodes], None
 
     def for_checkpoint(self) -> dict[str, Any]:
         mean, gain = self._foreign.mean.tolist(), self._foreign.gain.tolist()

@@ -100,7 +100,7 @@ def _train(plan: Plan, world: World, folder: Path) -> dict[str, Any]:
     }
     validation = Validation(
         engine,
-        world.validation_starts(),
+        *world.validation(),
         settings.stop_at,
         on_best=lambda best: save_policy(folder / CHECKPOINT, best, about),
     )

@@ -1,7 +1,7 @@
 """The data of a run, made ready to trade on."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.learn.agent import Course, Policy
+from foxrl.judge.intervals import Blocks
+from foxrl.learn.agent import Course, Policy, Teacher
 from foxrl.learn.engines.base import MarketEngine
 from foxrl.learn.engines.choice import MARKET_ENGINES
 from foxrl.learn.network import Network
@@ -25,7 +26,7 @@ from foxrl.run.held_out import Examination
 from foxrl.run.plan import Plan
 from foxrl.run.unseen import check_inputs, fingerprint, unseen_span
 from foxrl.sim.draws import Stream, stream_key
-from foxrl.sim.environment import Environment
+from foxrl.sim.environment import Environment, Outcome
 from foxrl.sim.orders import Order
 from foxrl.sim.rules import play_rule, random_orders
 
@@ -95,12 +96,32 @@ class MarketWorld:
                 play_rule(environment, random_orders(environment.orders), starts, key).returns
             ),
             confidence=confidence if "an alpha" in self.provides else None,
-            teacher=self._task.teacher(environment, self._tuned) if hasattr(self._task, "teacher") else None,
+            teacher=self._teacher,
         )
 
-    def validation_starts(self) -> NDArray[Any]:
-        rows = self.spans["validation"].spread_starts(self._plan.settings.validation_episodes)
-        return self.environment.episodes_from(rows)
+    def validation(self) -> tuple[NDArray[Any], Callable[[Outcome], float] | None]:
+        """Among many checkpoints one beats the teacher by luck, so only a gain beyond doubt counts."""
+        environment, settings = self.environment, self._plan.settings
+        starts = environment.episodes_from(
+            self.spans["validation"].spread_starts(settings.validation_episodes)
+        )
+        if not self._teacher:
+            return starts, None
+        rule = self._task.baselines(environment, self._tuned)[self._task.learn_from]
+        taught = play_rule(environment, rule, starts).rewards
+        blocks = Blocks(
+            starts,
+            environment.horizon,
+            environment.market.row_ns,
+            stream_key(settings.seed, Stream.BOOTSTRAP),
+        )
+
+        def doubt(outcome: Outcome) -> float:
+            gain = blocks.estimate(outcome.rewards - taught)
+            # A single block shows nothing, so then the policy that is most like the teacher wins.
+            return gain.mean + abs(gain.mean) if gain.low is None else gain.mean - gain.low
+
+        return starts, doubt
 
     def for_checkpoint(self) -> dict[str, Any]:
         environment, market = self.environment, self.environment.market
@@ -133,6 +154,10 @@ class MarketWorld:
             return dict(self._trained["tuned"])
         rows = self.spans["train"].spread_starts(_TUNING_EPISODES)
         return dict(self._task.tune(self.environment, self.environment.episodes_from(rows)))
+
+    @cached_property
+    def _teacher(self) -> Teacher | None:
+        return self._task.teacher(self.environment, self._tuned) if hasattr(self._task, "teacher") else None
 
     def _warn_of_size(self, span: Span) -> None:
         environment = self.environment

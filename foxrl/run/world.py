@@ -1,6 +1,6 @@
 """Where a run's episodes take place: on a market, or in somebody else's environment."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -25,7 +25,8 @@ class World(Protocol):
 
     def course(self) -> Course: ...
 
-    def validation_starts(self) -> NDArray[Any]: ...
+    def validation(self) -> tuple[NDArray[Any], Callable[[Any], float] | None]:
+        """The `starts` and `doubt` of a `Validation`."""
 
     def for_checkpoint(self) -> dict[str, Any]:
         """What a policy needs to play without its training data."""

@@ -1,3 +1,3 @@
 gamma: 1.0  # any discount would reward putting the cost off
 n_step: 3
-loyalty: 0.2
+updates_per_round: 100

@@ -43,7 +43,8 @@ class Dqn(Agent):
     averaging: Annotated[float, Field(gt=0, le=1)]
     reward_scale: PositiveFloat | None
     terminal_reward: bool
-    loyalty: NonNegativeFloat
+    imitation: NonNegativeFloat
+    final_imitation_share: Annotated[float, Field(gt=0, le=1)]
     validate_every: PositiveInt
     check_every: PositiveInt
     stop_on_kill: bool
@@ -130,12 +131,10 @@ class Dqn(Agent):
         }
 
     def _for_learning(self, experience: Experience, lengths: NDArray[Any]) -> Experience:
-        rewards, teacher = experience.rewards / self.scale, self.bench.course.teacher
+        rewards = experience.rewards / self.scale
         if self.terminal_reward:
             last = torch.tensor(lengths[:, None] - 1, dtype=torch.long, device=rewards.device)
             rewards = torch.zeros_like(rewards).scatter(1, last, rewards.sum(1, keepdim=True))
-        if teacher and self.loyalty:
-            rewards = rewards - self.loyalty * (experience.actions != teacher(experience.observations))
         return experience._replace(rewards=rewards)
 
     def _learn(self, round_index: int, progress: float) -> dict[str, float]:
@@ -144,10 +143,10 @@ class Dqn(Agent):
         draws = self.replay.draw(
             self._random(Stream.REPLAY, round_index), self.updates, self.stretches, self.length
         )
-        history = []
+        history, imitation = [], self.imitation * self.final_imitation_share**progress
         for episodes, first in draws:
             batch = self.replay.stretches(episodes, first, self.length, self.network.encoder.context)
-            history.append(self.learner.update(batch))
+            history.append(self.learner.update(batch, self.bench.course.teacher, imitation))
             if self.learner.updates % self.target_every == 0:
                 self.learner.copy_target()
         self.network.eval()
