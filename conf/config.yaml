@@ -11,6 +11,8 @@ defaults:
   - agent: dqn
   - optional for_task: ${task}
   - optional for_task/agent@agent: ${task}_${agent}
+  - optional for_task/head@head: ${task}_${head}
+  - optional for_task/selector@selector: ${task}_${selector}
   - experiment: null
   - optional experiment/head@head: ${experiment}_${head}
   - override hydra/job_logging: none

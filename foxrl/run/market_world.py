@@ -100,7 +100,7 @@ class MarketWorld:
         )
 
     def validation(self) -> tuple[NDArray[Any], Callable[[Outcome], float] | None]:
-        """Among many checkpoints one beats the teacher by luck, so only a gain beyond doubt counts."""
+        """Some checkpoint will beat the teacher by luck, so a gain counts less its standard error."""
         environment, settings = self.environment, self._plan.settings
         starts = environment.episodes_from(
             self.spans["validation"].spread_starts(settings.validation_episodes)
@@ -119,7 +119,7 @@ class MarketWorld:
         def doubt(outcome: Outcome) -> float:
             gain = blocks.estimate(outcome.rewards - taught)
             # A single block shows nothing, so then the policy that is most like the teacher wins.
-            return gain.mean + abs(gain.mean) if gain.low is None else gain.mean - gain.low
+            return gain.mean + abs(gain.mean) if gain.low is None else (gain.mean - gain.low) / 2
 
         return starts, doubt
 

@@ -99,8 +99,9 @@ def apply_trade(journal: Journal, tape: Tape, control: Any, account: Any, event:
             account.level_size = max(account.level_size - opposing_lots, 0)
         beyond_queue = opposing_lots - account.ahead
         account.ahead = max(0.0, -beyond_queue)
-        if beyond_queue >= 1 and not control.drawn_lots:
-            fill_working(journal, tape, account, int(beyond_queue), Kind.PASSIVE_FILL, event[BOOK])
+        lots = int(beyond_queue + 0.5)  # an estimated queue is rounded to whole lots
+        if lots > 0 and not control.drawn_lots:
+            fill_working(journal, tape, account, lots, Kind.PASSIVE_FILL, event[BOOK])
 
 
 @compiled

@@ -57,6 +57,13 @@ def test_differences_are_paired():
     assert verdict["policy_minus"]["rule"]["low"] == pytest.approx(0.2)
 
 
+def test_a_cost_that_every_episode_pays_at_its_start_has_no_spread():
+    blocks, episodes = overlapping(12 * HORIZON)
+    rewards = episodes(np.zeros(12 * HORIZON))
+    rewards[:, 0] = -0.5
+    assert blocks.estimate(rewards) == (-0.5, -0.5, -0.5)
+
+
 def test_blocks_are_whole_days_where_there_are_enough():
     def blocks_for(rows_a_day):
         row_ns = np.repeat(np.arange(len(rows_a_day)) * DAY_NS, rows_a_day)

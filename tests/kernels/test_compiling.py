@@ -3,6 +3,7 @@ import pytest
 from foxrl.errors import FoxrlError
 from foxrl.kernels import nvcc
 from foxrl.kernels.compose import compose
+from foxrl.learn.engines.foreign import mailbox_source
 from foxrl.learn.engines.fused import rollout_source
 from foxrl.learn.engines.step import step_source
 from tests.support.books import rough_tape
@@ -28,8 +29,9 @@ def test_losses_compile(file):
     assert nvcc.compile_cubin(compose(file), "sm_90").startswith(ELF)
 
 
-def test_step_compiles(environment):
-    assert nvcc.compile_cubin(step_source(environment), "sm_90").startswith(ELF)
+def test_steps_compile(environment):
+    for source in (step_source(environment), mailbox_source(4, 2)):
+        assert nvcc.compile_cubin(source, "sm_90").startswith(ELF)
 
 
 @pytest.mark.parametrize(

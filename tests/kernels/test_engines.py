@@ -6,19 +6,23 @@ engine's own actions: fills must then match exactly, and each action must be the
 
 import itertools
 from copy import deepcopy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from foxrl.learn.engines.base import Diverged
+from foxrl.learn.engines.foreign import ForeignCpuEngine, ForeignStepEngine
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.engines.step import StepEngine
+from foxrl.market.rows import Signals
 from foxrl.sim.environment import Steering
 from tests.support.books import rough_tape
 from tests.support.parts import (
     TorchOnlyGru,
     environment_of,
+    fitted_to,
     load,
     market_of,
     network_of,
@@ -27,6 +31,7 @@ from tests.support.parts import (
 )
 
 EXPLORING = Steering(key=2**62 + 5, exploration=0.3)
+FILLS = ["pessimistic", "probabilistic", "optimistic", "fitted"]
 HEADS_AND_SELECTORS = [("scalar", "epsilon"), ("scalar", "greedy"), ("c51", "epsilon"), ("c51", "thompson")]
 
 
@@ -108,12 +113,51 @@ def test_fills_with_size_gate_and_latency(device, market, kind, latency_us):
     check(kind(environment, network, plugin("selector", "epsilon")), network, 300, steering)
 
 
+def check_fills(kind, market, horizon, model, task, episodes, own_column=False, **terms):
+    fill = fitted_to(market, lots=2) if model == "fitted" else model
+    if own_column:
+        market = market.with_signals(Signals(columns={"mine": np.cos(np.arange(len(market)))}), market.feed)
+    environment = environment_of(market, horizon, fee=0.25, task=task, fill=fill, **terms)
+    network = network_of(environment, "identity")
+    # Mostly waiting, so that orders rest long enough for the queue to matter.
+    network.head.linear.bias.data[0] = 100
+    steering = EXPLORING._replace(exploration=0.15)
+    outcome, _ = check(kind(environment, network, plugin("selector", "epsilon")), network, episodes, steering)
+    assert outcome.accounts["lots_traded"].any()
+
+
+@pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
+@pytest.mark.parametrize("model", FILLS)
+@pytest.mark.parametrize(("task", "own_column"), [("trade", False), ("execute", False), ("execute", True)])
+def test_every_fill_model_and_task(device, market, kind, model, task, own_column):
+    check_fills(kind, market, 50, model, task, 200, own_column, latency_us=700, lots=20)
+
+
+@pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
 @pytest.mark.parametrize("folder", ["es", "soun"])
-def test_fills_on_real_books(device, real_data, folder):
+@pytest.mark.parametrize("task", ["trade", "execute"])
+def test_fills_on_real_books(device, real_data, kind, folder, task):
     market = load(real_data / folder, snapshot_interval=10)
-    environment = environment_of(market, 60, fee=0.25, latency_us=500, lots=5)
-    network = network_of(environment, "mamba2", "c51")
-    check(FusedEngine(environment, network, plugin("selector", "epsilon")), network, 1025, EXPLORING)
+    for model in FILLS:
+        check_fills(kind, market, 60, model, task, 1025, latency_us=500, lots=20)
+
+
+@pytest.mark.parametrize("encoder", ["mlp", "mamba2"])
+def test_a_host_environment_plays_through_mapped_memory_as_on_the_cpu(device, encoder):
+    foreign, selector = plugin("task", "gym").open(600), plugin("selector", "epsilon")
+    network = network_of(SimpleNamespace(inputs=foreign.inputs, orders=foreign.actions), encoder)
+    mapped, reference = (kind(foreign, network, selector) for kind in (ForeignStepEngine, ForeignCpuEngine))
+    on_device = deepcopy(network).to(device)
+    for steering in (EXPLORING, Steering(), EXPLORING._replace(key=4)):
+        (ours, seen), (theirs, expected) = (
+            engine.play(own, np.arange(33), steering, record=True)
+            for engine, own in ((mapped, on_device), (reference, network))
+        )
+        np.testing.assert_array_equal(ours.returns, theirs.returns)
+        torch.testing.assert_close([part.cpu() for part in seen], list(expected), atol=0, rtol=0)
+    next(on_device.parameters()).data.fill_(torch.nan)
+    with pytest.raises(Diverged):
+        mapped.play(on_device, np.arange(33), Steering())
 
 
 def test_step_plays_a_torch_only_encoder_with_new_weights_and_draws(device, market, caplog):

@@ -58,6 +58,23 @@ def test_the_real_es_hour_trains_fused(tmp_path, real_data):
     assert verdict["engine"] == "fused" and verdict["return_vs_random_ema"] > 0
 
 
+@pytest.mark.parametrize("engine", ["fused", "step"])
+@pytest.mark.parametrize("fill", ["fill.model=probabilistic", "fill=fitted"])
+def test_a_parent_order_trains_and_is_judged_alike_on_the_cpu(tmp_path, engine, fill):
+    verdict = train(tmp_path / "run", *TINY, *MAMBA, "task=execute", "task.lots=20", fill, f"engine={engine}")
+    assert (
+        foxrl("evaluate", tmp_path / "run", "engine=cpu", f"hydra.run.dir={tmp_path / 'again'}").status == 0
+    )
+    assert verdict["test"]["policy"] == pytest.approx(
+        verdict_in(tmp_path / "again")["test"]["policy"], abs=0.01
+    )
+
+
+def test_a_gymnasium_environment_trains_on_the_step_engine(tmp_path):
+    verdict = train(tmp_path, "task=gym", "agent.rounds=12", "test_episodes=20")
+    assert (verdict["engine"], verdict["verdict"]) == ("step", "pass")
+
+
 @pytest.mark.parametrize(
     "imports",
     ["import pycuda.driver; pycuda.driver.init(); import torch", "import torch; torch.ones(1).cuda()"],

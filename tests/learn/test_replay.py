@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,6 +47,31 @@ def test_every_step_is_as_likely_as_any_other():
     steps = batch.observations[..., 1].gather(1, batch.steps)[:, :10][batch.weight > 0]
     counts = steps.long().bincount()
     assert len(counts) == 30 and counts.max() < 1.06 * counts.min()
+
+
+@pytest.mark.parametrize(("cut_short", "target"), [(True, 10), (False, 1)])
+@pytest.mark.parametrize("n_step", [1, 3])
+def test_only_a_true_end_stops_the_bootstrap(cut_short, target, n_step):
+    """One step with a reward of 1 and a discount of 0.9, and then a state that is worth 10."""
+    replay = Replay(1, 2, 1, 0.9, n_step, torch.device("cpu"))
+    worth = torch.tensor([[[0.0], [10.0]]])
+    replay.add(Experience(worth, torch.zeros(1, 2), torch.ones(1, 2)), np.array([1]), np.array([cut_short]))
+    batch = sample(replay, 9, 1, 1)
+    following = batch.observations[..., 0].gather(1, batch.steps[:, -1:])
+    assert (batch.reward + batch.discount * following).flatten().tolist() == pytest.approx([target] * 9)
+
+
+@pytest.mark.parametrize("length", [1, 6])
+def test_steps_after_an_end_are_not_learnt_and_the_rest_are_equally_likely(length):
+    replay, lengths = Replay(3, 20, 2, 0.5, 2, torch.device("cpu")), np.array([1, 20, 7])
+    replay.add(numbered(0, 3, 20)[0], lengths, np.zeros(3, bool))
+    batch = sample(replay, 60_000, length, 4)
+    numbers = batch.observations @ torch.tensor([100.0, 1])
+    seen, counts = numbers.gather(1, batch.steps)[:, :length][batch.weight > 0].unique(return_counts=True)
+    assert seen.tolist() == [
+        100 * episode + step for episode, own in enumerate(lengths) for step in range(own)
+    ]
+    assert counts.max() < 1.15 * counts.min()
 
 
 def test_the_oldest_episodes_make_room():

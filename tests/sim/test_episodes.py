@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 
 from foxrl.market.events import PRICE
 from foxrl.sim.draws import uniform
+from foxrl.sim.imagined import rest_orders
 from foxrl.sim.orders import Order
+from foxrl.sim.queues import queue_models
 from tests.support.books import book, rough_tape, tape
 from tests.support.parts import environment_of, market_of, replay_orders
 
@@ -64,6 +66,23 @@ def test_nothing_after_a_row_changes_anything_up_to_it(seed, latency_us, row):
         steps = row - start
         np.testing.assert_array_equal(one.rewards[start, :steps], other.rewards[start, :steps])
         np.testing.assert_array_equal(seen_one[start, : steps + 1, 8:], seen_other[start, : steps + 1, 8:])
+
+
+@given(seeds, st.sampled_from([1, -1]), st.integers(0, 1), sizes)
+def test_the_same_orders_fill_soonest_if_optimistic_and_latest_if_pessimistic(seed, side, depth, lots):
+    market = market_of(rough_tape(seed, 150))
+    pessimistic, probabilistic, optimistic = (
+        rest_orders(market, fill, np.arange(60), side, depth, HORIZON, lots).filled_at
+        for fill in queue_models().values()
+    )
+    assert (pessimistic >= probabilistic).all() and (probabilistic >= optimistic).all()
+
+
+@given(seeds, latencies, st.sampled_from(["trade", "execute"]))
+def test_a_fee_costs_exactly_what_was_traded(seed, latency_us, task):
+    free, dear = (random_play(seed, fee=fee, latency_us=latency_us, task=task, lots=4)[1] for fee in (0, 0.5))
+    lots = free.accounts["lots_traded"] / (4 if task == "execute" else 1)
+    np.testing.assert_array_equal(free.outcome().returns - dear.outcome().returns, 0.5 * lots)
 
 
 def test_the_state_shows_the_working_order():

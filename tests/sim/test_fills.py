@@ -5,7 +5,7 @@ import pytest
 
 from foxrl.sim.environment import Steering
 from foxrl.sim.orders import Order
-from tests.support.books import book, tape, trade
+from tests.support.books import book, mirrored, tape, trade
 from tests.support.parts import environment_of, market_of, replay_orders
 
 WAIT, BUY, BID, BID2, SELL, OFFER, OFFER2, FLATTEN, WORK_OUT = Order
@@ -13,16 +13,6 @@ WAIT, BUY, BID, BID2, SELL, OFFER, OFFER2, FLATTEN, WORK_OUT = Order
 
 def usual(at=None, bid_size=10):
     return book({100: bid_size, 99: 10}, {101: 10, 102: 10}, at)
-
-
-def mirrored(records):
-    """The same tape seen from the other side: every buy is a sell."""
-    flipped, levels = records.copy(), records["levels"]
-    flipped["levels"]["price"] = np.where(levels["size"] > 0, -levels["price"], levels["price"])[..., ::-1]
-    flipped["levels"]["size"] = levels["size"][..., ::-1]
-    flipped["price"] = -records["price"]
-    flipped["side"] = np.select([records["side"] == b"A", records["side"] == b"B"], [b"B", b"A"], b"N")
-    return flipped
 
 
 @pytest.fixture(params=[1, -1], ids=["buying", "selling"])
@@ -99,6 +89,46 @@ def test_reaching_the_front_is_no_fill(play):
 def test_only_a_level_smaller_than_the_queue_moves_us_up(play):
     records = [usual(0), usual(bid_size=30), usual(bid_size=12), usual(bid_size=4), usual(bid_size=50)]
     assert [play(records, [BID] + [WAIT] * n)[1]["ahead"] for n in range(4)] == [10, 10, 4, 4]
+
+
+@pytest.mark.parametrize(
+    ("model", "ahead"), [("pessimistic", 10), ("probabilistic", 10 - 9 / 9), ("optimistic", 1)]
+)
+def test_whose_orders_a_level_lost(play, model, ahead):
+    """With 10 ahead and 20 behind, 9 cancel. By cubes, 1000 / (1000 + 8000) of them were ahead."""
+    records = [usual(0), usual(bid_size=30), usual(bid_size=21)]
+    assert play(records, [BID, WAIT], fill=model)[1]["ahead"] == pytest.approx(ahead)
+
+
+@pytest.mark.parametrize("model", ["probabilistic", "optimistic"])
+def test_what_traded_is_not_also_taken_for_a_cancellation(play, model):
+    records = [usual(0), usual(bid_size=30), trade(100, 4, "A"), usual(bid_size=26)]
+    assert play(records, [BID, WAIT], fill=model)[1]["ahead"] == 6
+
+
+def test_no_more_can_cancel_behind_us_than_stands_there(play):
+    records = [usual(0), usual(bid_size=21), usual(bid_size=3), usual(bid_size=40)]
+    assert play(records, [BID, WAIT, WAIT], fill="probabilistic")[1]["ahead"] == pytest.approx(
+        10 - 18 * 1000 / 2331
+    )
+    records[2] = usual(bid_size=1)
+    assert play(records, [BID, WAIT, WAIT], fill="probabilistic")[1]["ahead"] == 1
+
+
+@pytest.mark.parametrize(("model", "lot"), [("pessimistic", 11), ("probabilistic", 7), ("optimistic", 3)])
+def test_the_traded_lot_on_which_each_model_fills(play, model, lot):
+    """Of 10 ahead and 10 behind, 8 cancel: none, half or all of them ahead."""
+    trades = [record for sold in range(1, 12) for record in (trade(100, 1, "A"), usual(bid_size=12 - sold))]
+    positions = play(
+        [usual(0), usual(bid_size=20), usual(bid_size=12), *trades], [BID] + [WAIT] * 12, fill=model
+    )[0]
+    assert positions.index(1) - 1 == lot
+
+
+def test_a_level_that_comes_back_into_view_has_lost_nobody_known(play):
+    above = book(dict.fromkeys(range(120, 110, -1), 1), {121: 1})
+    records = [usual(0), usual(bid_size=50), above, usual(bid_size=20)]
+    assert play(records, [BID, WAIT, WAIT], fill="optimistic")[1]["ahead"] == 10
 
 
 @pytest.mark.parametrize(

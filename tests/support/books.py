@@ -66,6 +66,16 @@ def rough_tape(seed, count=600, around=100):
     return tape(*records)
 
 
+def mirrored(records):
+    """The same tape seen from the other side: every buy is a sell."""
+    flipped, levels = records.copy(), records["levels"]
+    flipped["levels"]["price"] = np.where(levels["size"] > 0, -levels["price"], levels["price"])[..., ::-1]
+    flipped["levels"]["size"] = levels["size"][..., ::-1]
+    flipped["price"] = -records["price"]
+    flipped["side"] = np.select([records["side"] == b"A", records["side"] == b"B"], [b"B", b"A"], b"N")
+    return flipped
+
+
 def dbn_bytes(records, symbols=None, version=3, ts_out=False, schema="mbp-10", parent=None, **header):
     """`symbols` maps a name to its instrument id, or ids, on each day from 1 January."""
     mappings = [

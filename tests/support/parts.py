@@ -7,6 +7,7 @@ from foxrl import registry
 from foxrl.learn.network import Network
 from foxrl.market.alpha.signals import AlphaSettings, FeatureSettings, with_signals
 from foxrl.market.rows import build_market
+from foxrl.market.splits import split_market
 from foxrl.sim.environment import Costs, Episodes, Steering
 from foxrl.sim.tapes import Window
 from foxrl.slots import Feed
@@ -42,10 +43,21 @@ def assert_same_market(one, other):
         np.testing.assert_array_equal(ours, theirs)
 
 
-def environment_of(market, horizon, actions="full", fee=0.0, latency_us=0, **task):
-    costs, fill = Costs(fee, latency_us * 1000), plugin("fill", "queue")
+def environment_of(
+    market, horizon, actions="full", fee=0.0, latency_us=0, task="trade", fill="pessimistic", **terms
+):
+    """`fill` is one, or the name of a queue model."""
+    costs = Costs(fee, latency_us * 1000)
+    fill = plugin("fill", "queue", model=fill) if isinstance(fill, str) else fill
     rows, table = range(len(market)), plugin("actions", actions)
-    return plugin("task", "trade", **task).environment(market, rows, horizon, costs, table, fill)
+    return plugin("task", task, **terms).environment(market, rows, horizon, costs, table, fill)
+
+
+def fitted_to(market, horizon=21, **terms):
+    """On the first 60% of the rows."""
+    fill = plugin("fill", "fitted")
+    fill.prepare(environment_of(market, horizon, **terms), split_market(market, horizon, (0.2, 0.2), 0))
+    return fill
 
 
 def network_of(environment, encoder="mlp", head="scalar", seed=0, **encoder_settings):

@@ -55,7 +55,8 @@ DEVICE void apply_trade(const Control& control, Account& account, Event event) {
     if (account.level_size != UNKNOWN_SIZE) account.level_size = max(account.level_size - opposing_lots, 0);
     const double beyond_queue = opposing_lots - account.ahead;
     account.ahead = max(0.0, -beyond_queue);
-    if (beyond_queue >= 1 && !control.drawn_lots) fill_working(account, int(beyond_queue));
+    const int lots = int(beyond_queue + 0.5);
+    if (lots > 0 && !control.drawn_lots) fill_working(account, lots);
   }
 }
 

@@ -25,12 +25,17 @@ class CpuEngine(MarketEngine):
         observation, draws = torch.from_numpy(episodes.observations), torch.from_numpy(episodes.draws)
         exploration = None if steering.exploration is None else torch.tensor(steering.exploration)
         orders = np.array(environment.orders, np.int32)
-        actions = np.empty(episodes.rewards.shape, np.uint8)
-        observations = np.empty((*actions.shape, len(environment.inputs)) if record else 0, np.float32)
+        actions = np.zeros(episodes.rewards.shape, np.uint8)
+        observations = np.zeros((*actions.shape, len(environment.inputs)) if record else 0, np.float32)
 
         memory = network.start(len(actions), self.device)
         for step in range(environment.horizon):
             episodes.observe()
+            if environment.executes and not episodes.accounts["position"].any():
+                episodes.send(
+                    orders[actions[:, step]]
+                )  # every parent is filled, so nothing is left to decide
+                continue
             # A copy, because an encoder may keep what it is given, and the buffer is written again.
             outputs, memory = network.step(observation.clone(), memory)
             if not math.isfinite(outputs.sum()):
