@@ -19,6 +19,8 @@ from pydantic import (
 )
 
 from foxrl.errors import FoxrlError
+from foxrl.market.events import PRICE
+from foxrl.market.records import ASK, BID, NANO
 from foxrl.market.rows import Market
 from foxrl.sim.book import NEVER, ORDER_DEPTHS
 from foxrl.sim.draws import uniforms
@@ -28,8 +30,8 @@ SIDES = (1, -1)
 FEATURES = ("spread_bps", "l1_imbalance", "ofi_sum_5", "log_tau", "log_event_rate")
 BLIND_TERMS = ("intercept", *FEATURES)
 # Without the step's own move, fills would come as often when the price is about to leave as when it is
-# about to run the order over, and passive orders would seem to earn the spread.
-TERMS = (*BLIND_TERMS, "mid_came", "mid_left", "log_age")
+# about to run the order over, and passive orders would seem to earn the spread. The names are a buyer's.
+TERMS = (*BLIND_TERMS, "traded", "touch_fell", "touch_rose", "next_imbalance", "log_age")
 MOST_REST_STEPS = 20
 _MOST_BYTES = 1 << 20
 
@@ -108,9 +110,14 @@ def term_values(
 ) -> NDArray[np.float64]:
     """[rows, terms]"""
     features = np.column_stack([market.feature(name, rows) for name in FEATURES]).clip(lowest, highest)
-    move = side * (market.mid_ticks[np.minimum(rows + 1, len(market) - 1)] - market.mid_ticks[rows])
-    ones = np.ones(len(rows))
-    return np.column_stack([ones, features, move < 0, move > 0, np.log1p(ages) * ones])
+    after, own = np.minimum(rows + 1, len(market) - 1), BID if side > 0 else ASK
+    move = side * (market.touch[after, own, PRICE] - market.touch[rows, own, PRICE])
+    step_s = (market.row_ns[after] - market.row_ns[rows]) / NANO
+    traded = market.feature("log_tau", after) < np.log1p(np.maximum(step_s, 1 / NANO))
+    imbalance, ones = side * (market.feature("l1_imbalance", after) - 0.5), np.ones(len(rows))
+    # Once the touch has moved, the imbalance is that of other levels.
+    step = [traded, move < 0, move > 0, imbalance * (move == 0)]
+    return np.column_stack([ones, features, *step, np.log1p(ages) * ones])
 
 
 def chance(log_hazard: NDArray[Any]) -> NDArray[Any]:

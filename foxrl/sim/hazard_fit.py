@@ -27,7 +27,7 @@ from foxrl.sim.queues import QueueModel
 from foxrl.slots import Fill
 
 _MOST_STARTS = 5000
-_RIDGE = 20.0  # on standardised weights; high, since neighbouring orders share their fills
+_RIDGE = 3.0  # on standardised weights
 _RAREST_SHARE = 0.005  # of each feature, at either end
 _CALIBRATION_EDGES = (0.003, 0.01, 0.03, 0.1, 0.3)
 

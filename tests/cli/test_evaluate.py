@@ -116,7 +116,8 @@ def test_a_run_keeps_its_fitted_fills(tmp_path):
     assert verdict["test"] == train(tmp_path / "own", *TINY, "task=execute", "fill=fitted")["test"]
     Path("fills.json").unlink()
     assert evaluate(tmp_path / "run")["test"] == verdict["test"]
-    assert evaluate(tmp_path / "run", "fill=queue")["test"]["follow"] != verdict["test"]["follow"]
+    for again, has_row in ((verdict, True), (evaluate(tmp_path / "run", "fill=queue"), False)):
+        assert ("pessimistic queue" in [row["case"] for row in again["stress"]]) == has_row
 
 
 def test_fitted_fills_let_limit_orders_rest_on_bars(run, tmp_path):

@@ -69,6 +69,10 @@ class Fitted:
             log.warning(
                 "%s was fitted to %s, whose tick is not that of %s.", self._path, fitted.data, feed.name
             )
+        if not market.feature("log_tau").any():
+            log.warning(
+                "%s has no log_tau, so every step counts as one with a trade, and fills flatter.", feed.name
+            )
         held_out_ns = market.row_ns[[splits.validation.rows[0] if splits else 0, -1]]
         if (
             splits
