@@ -32,7 +32,6 @@ TERMS = [
     "stress_episodes=0",
 ]
 FOLD_ENDS = (0.8**3, 0.8**2, 0.8)  # each one's test span ends where the next one's begins
-BASELINES = ("cross", "twap", "almgren_chriss", "join", "follow", "rule")
 
 
 def folds(path: Path, folder: Path) -> Iterator[Path]:
@@ -60,8 +59,7 @@ def describe(verdicts: list[dict[str, Any]]) -> str:
         return " ".join(f"{verdict[table][name][key]:+.3f}" for verdict in verdicts)
 
     means = {
-        name: np.mean([verdict["test"][name]["mean"] for verdict in verdicts])
-        for name in (*BASELINES, "policy")
+        name: np.mean([verdict["test"][name]["mean"] for verdict in verdicts]) for name in verdicts[0]["test"]
     }
     return "\n  ".join(
         [

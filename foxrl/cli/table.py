@@ -16,6 +16,7 @@ _WHAT_IT_IS = {
     "almgren_chriss": "at market, sooner",
     "join": "rests at the touch",
     "follow": "rests, and follows the touch",
+    "follow_all": "the same, with the whole parent",
     "rule": "a tuned threshold on the signal",
     "untrained": "the network before training",
     "optimum": "the best possible with market orders",

@@ -51,3 +51,11 @@ def follow(market: Market, imbalance_limit: float = np.inf) -> Rule:
         return np.where(own_share > imbalance_limit, Order.BUY, passive)
 
     return orders
+
+
+def with_all_that_is_left(rule: Rule) -> Rule:
+    def orders(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
+        own = rule(accounts, rows, draws)
+        return sized(own, np.abs(accounts["position"]) * (own != Order.WAIT))
+
+    return orders

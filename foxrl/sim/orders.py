@@ -30,7 +30,7 @@ ORDER_BITS = 4
 ORDER_MASK = (1 << ORDER_BITS) - 1
 
 
-def sized(order: int, lots: NDArray[Any]) -> NDArray[Any]:
+def sized(order: Any, lots: NDArray[Any]) -> NDArray[Any]:
     """A wait where there are no lots."""
     return np.where(lots > 0, lots << ORDER_BITS | order, Order.WAIT)
 

@@ -91,6 +91,15 @@ def test_each_rule_on_a_market_that_runs_away_from_a_buyer():
     }
 
 
+def test_follow_all_is_follow_with_one_child():
+    market, starts = market_of(rough_tape(0, 150), 2), np.arange(20)
+    small, whole = (
+        results(environment_of(market, 30, task="execute", lots=20, child_lots=n), starts) for n in (2, 20)
+    )
+    np.testing.assert_array_equal(small["follow_all"].rewards, whole["follow"].rewards)
+    assert "follow_all" not in whole and (small["follow"].rewards != whole["follow"].rewards).any()
+
+
 def test_the_actions_of_a_parent_order():
     full, pruned = (TASK.orders(plugin("actions", name)) for name in ("full", "pruned"))
     assert pruned == (Order.WAIT, Order.BUY, Order.FLATTEN) and len(full) == 5

@@ -64,6 +64,8 @@ class Execute(OnMarket):
             "follow": rules.follow(market),
             "rule": rules.follow(market, tuned["imbalance_limit"]),
         }
+        if environment.lots < lots:  # the network cannot do this, but a desk would try it first
+            passive["follow_all"] = rules.with_all_that_is_left(passive["follow"])
         return {
             "cross": rules.cross,
             "twap": rules.on_schedule(rules.twap_steps(lots, horizon), horizon),
