@@ -24,3 +24,12 @@ def test_the_example_plugin_trains_and_every_verdict_key_is_described(site, tmp_
     verdict = train(tmp_path / "run", *TINY, "encoder=conv", "encoder.width=64")
     described = (ROOT / "docs/runs.md").read_text(encoding="utf-8")
     assert [key for key in verdict if f"`{key}`" not in described] == ["format"]
+
+
+def test_the_gymnasium_example_runs():
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/gymnasium.md").read_text(encoding="utf-8"), re.DOTALL
+    )
+    names = {}
+    exec(example.replace("horizon=60", "horizon=60 loader.events=3000"), names)
+    assert names["observations"].shape == (64, len(names["env"].unwrapped.inputs))

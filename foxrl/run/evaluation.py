@@ -80,5 +80,11 @@ def _set(config: dict[str, Any], key: str, value: Any) -> None:
         settings = settings.get(group) if isinstance(settings, Mapping) else None
     if not isinstance(settings, dict) or (name not in settings and len(groups) < 2):
         known = {*config, *(f"{g}.{n}" for g, own in config.items() if isinstance(own, dict) for n in own)}
-        raise FoxrlError(f"This run has no setting {key}. {suggest(key, known)}")
+        slot = groups[0] if groups else None
+        others = registry.installed(slot) if slot in _SWAPPABLE else []
+        owners = [
+            f"{slot}={other.name}" for other in others if other.is_built_in and name in other.defaults()
+        ]
+        way_out = f"It goes with {' or '.join(owners)}." if owners else suggest(key, known)
+        raise FoxrlError(f"This run has no setting {key}. {way_out}")
     settings[name] = value

@@ -36,7 +36,7 @@ class ForeignWorld:
         self._foreign: Foreign = plan.parts["task"].open(plan.settings.horizon)
         foreign = self._foreign
         self.inputs, self.actions = foreign.inputs, len(foreign.actions)
-        self.provides: set[str] = set()
+        self.provides = {"its own time limit"} if foreign.own_limit else set()
         self.files: Mapping[str, str] = {}
         log.info("Environment: %s, for up to %d steps an episode", foreign.name, foreign.horizon)
         if trained is None:

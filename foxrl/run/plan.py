@@ -71,7 +71,8 @@ class Plan:
         """`overridden` holds the keys that the user typed."""
         provided = self._provided() | set(also_provided)
         typed_slots = {key.partition(".")[0] for key in overridden}
-        for key in sorted(typed_slots & _MARKET_SETTINGS) if self.is_foreign else ():
+        unused = _MARKET_SETTINGS | ({"horizon"} if "its own time limit" in provided else set())
+        for key in sorted(typed_slots & unused) if self.is_foreign else ():
             log.warning("%s has no effect with %s.", key, self.choices["task"])
         for slot, choice in self.choices.items():
             acts_on = choice.declared("acts_on")

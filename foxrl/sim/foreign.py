@@ -34,7 +34,8 @@ class Foreign:
         self.name, self._make = name, make
         self._pool = [make()]
         first = self._pool[0]
-        self.horizon: int = (first.spec and first.spec.max_episode_steps) or horizon
+        self.own_limit = first.spec.max_episode_steps if first.spec else None
+        self.horizon = self.own_limit or horizon
         self.actions = _action_table(name, first.action_space)
         self._space = first.observation_space
         flat = spaces.flatten_space(self._space) if self._space.is_np_flattenable else None

@@ -140,6 +140,7 @@ def test_fitted_fills_let_limit_orders_rest_on_bars(run, tmp_path):
         ("task=trade", "fixed by the training"),
         ("test_share=0.9", "fixed by the training"),
         ("fee_tick=1", "fee_ticks"),
+        ("fill.path=fill.json", "goes with fill=fitted"),
         ("fee_ticks=-1", "not possible"),
         ("fee_ticks=1,2", "Give one"),
         ("fill.model=lucky", "not possible"),

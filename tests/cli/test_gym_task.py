@@ -61,9 +61,9 @@ def test_any_discrete_actions_and_flattenable_observations_are_learnt(actions, p
 
 
 def test_a_run_repeats_and_can_be_evaluated():
-    verdict = train("run", *BRIEF, "fee_ticks=1")
-    assert verdict == train("same", *BRIEF, "fee_ticks=1") and verdict["horizon"] == 500
-    assert verdict["warnings"] == ["fee_ticks has no effect with task=gym."]
+    verdict = train("run", *BRIEF, "fee_ticks=1", "horizon=9")
+    assert verdict == train("same", *BRIEF, "fee_ticks=1", "horizon=9") and verdict["horizon"] == 500
+    assert verdict["warnings"] == [f"{key} has no effect with task=gym." for key in ("fee_ticks", "horizon")]
     assert foxrl("evaluate", "run", "hydra.run.dir=again").status == 0
     assert verdict_in("again")["test"] == verdict["test"]
     assert "other observations" in foxrl("evaluate", "run", "task.env=Acrobot-v1").err
@@ -91,3 +91,9 @@ def test_a_stored_run_cannot_make_foxrl_import_a_module():
 def test_what_cannot_be_trained_is_refused(overrides, cause):
     result = foxrl(*BRIEF, *overrides)
     assert result.status == 2 and cause in result.err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("head", ["scalar", "c51"])
+def test_cartpole_is_solved(head):
+    assert train("run", "task=gym", f"head={head}")["test"]["policy"]["mean"] >= 475

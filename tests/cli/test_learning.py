@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.command import train
+from benchmarks.execution import TERMS
+from tests.support.command import foxrl, train
 
 pytestmark = pytest.mark.slow
 
@@ -19,3 +20,17 @@ def test_the_policy_comes_close_to_the_optimum(overrides, share):
 
 def test_no_pass_without_a_signal():
     assert train("run", "actions=pruned", "loader.market=nosignal")["verdict"] == "fail"
+
+
+@pytest.mark.parametrize("folder", ["es", "soun"])
+def test_a_parent_order_beats_twap_and_keeps_up_with_follow(real_data, folder):
+    verdict = train("run", *TERMS, f"loader.path={real_data / folder}")
+    assert verdict["verdict"] == "pass" and verdict["policy_minus"]["follow"]["mean"] >= -0.03
+
+
+def test_the_stackers_alpha_lets_a_policy_without_memory_near_the_optimum():
+    assert foxrl("stack", "loader.market=noisy").status == 0
+    verdict = train(
+        "run", "loader.market=noisy", "actions=pruned", "alpha.path=alpha.bin", "stress_episodes=0"
+    )
+    assert verdict["optimum"]["share"] >= 0.8
