@@ -5,6 +5,7 @@ defaults:
   - override /encoder: identity
   - override /head: scalar
   - override /selector: ${foxrl_if_equal:${head},c51,thompson,epsilon}
+  - override /for_task/selector@selector: null  # Hydra cannot look up a choice that is itself interpolated
   - override /actions: full
   - override /controller: threshold_kelly
 

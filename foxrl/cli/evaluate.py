@@ -24,7 +24,7 @@ def evaluate(arguments: Sequence[str]) -> int:
     )
     parser.add_argument("run", type=user_path, help="a run's folder")
     parser.add_argument(
-        "settings", nargs="*", metavar="key=value", help="hydra.run.dir is where the result goes"
+        "settings", nargs="*", default=[], metavar="key=value", help="hydra.run.dir is where the result goes"
     )
     parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
     given = parser.parse_intermixed_args(arguments)

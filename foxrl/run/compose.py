@@ -1,13 +1,14 @@
 """Tells Hydra about plugins and folders, and turns its configs into plain data."""
 
 import secrets
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from hydra import compose, initialize_config_module
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, MissingMandatoryValue, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -49,14 +50,19 @@ def plain_config(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, An
 def compose_config(overrides: Sequence[str]) -> dict[str, Any]:
     """What the command line would run, without running it."""
     register_with_hydra()
-    callers = GlobalHydra.instance()  # there is one for each process, and the caller may be using it
-    in_use, callers.hydra = callers.hydra, None
+    with _own_hydra(), initialize_config_module("foxrl.conf", version_base="1.3"):
+        config = compose("config", list(overrides), return_hydra_config=True)
+        HydraConfig.instance().set_config(config)  # for ${hydra:...}
+        job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        return plain_config(job, config.hydra.runtime.choices)
+
+
+@contextmanager
+def _own_hydra() -> Iterator[None]:
+    """There is one for each process, and the caller may be using it."""
+    hydra, config = GlobalHydra.instance().hydra, HydraConfig.instance().cfg
+    GlobalHydra.instance().clear()
     try:
-        with initialize_config_module("foxrl.conf", version_base="1.3"):
-            config = compose("config", list(overrides), return_hydra_config=True)
+        yield
     finally:
-        GlobalHydra.instance().hydra = in_use
-    choices = config.hydra.runtime.choices
-    return plain_config(
-        OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"]), choices
-    )
+        GlobalHydra.instance().hydra, HydraConfig.instance().cfg = hydra, config

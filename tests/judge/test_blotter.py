@@ -64,8 +64,10 @@ def test_a_worked_episode():
     st.sampled_from([1, 4, 60]),
     st.sampled_from(["trade", "execute"]),
     st.sampled_from(["pessimistic", "probabilistic", "optimistic", "fitted"]),
+    st.sampled_from([1 << 28, 20_000]),
 )
-def test_it_adds_up(monkeypatch, seed, latency_us, lots, task, model):
+def test_it_adds_up(monkeypatch, seed, latency_us, lots, task, model, window_bytes):
+    monkeypatch.setattr("foxrl.sim.tapes.WINDOW_BYTES", window_bytes)
     monkeypatch.setattr("foxrl.sim.replaying._STEPS_AT_ONCE", 210)
     market = market_of(rough_tape(seed, 300), 2)
     fill = fitted_to(market, 10) if model == "fitted" else model

@@ -81,7 +81,7 @@ def test_misuse_is_refused():
 
 def test_it_leaves_a_callers_hydra_alone():
     with initialize(None, version_base="1.3"):
-        gymnasium.make(ID, overrides=SMALL)
+        gymnasium.make(ID, overrides=f"{SMALL} experiment=smoke")
         assert compose(overrides=["+mine=1"]) == {"mine": 1}
 
 
