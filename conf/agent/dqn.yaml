@@ -16,8 +16,8 @@ grad_clip: 1.0           # elementwise
 averaging: 0.005         # the policy is a moving average of the weights, at this rate; 1 is no average
 reward_scale: null       # ticks a unit of value; null: a typical return on the training span
 terminal_reward: false   # pay an episode's whole result on its last step
-imitation: 3.0           # the weight of acting as the task's teacher does, where it has one
-final_imitation_share: 1.0e-4  # it falls geometrically to this share
+imitation: 6.0           # ticks: the weight of acting as the task's teacher does, where it has one
+final_imitation_share: 1.0e-4  # it falls geometrically to this share; lower in proportion beyond 5,000 rows
 validate_every: 2        # rounds
 check_every: 50          # episodes between checks of the kill criteria
 stop_on_kill: false      # stop at the first check that fails

@@ -34,3 +34,8 @@ def test_the_stackers_alpha_lets_a_policy_without_memory_near_the_optimum():
         "run", "loader.market=noisy", "actions=pruned", "alpha.path=alpha.bin", "stress_episodes=0"
     )
     assert verdict["optimum"]["share"] >= 0.8
+
+
+def test_a_parent_order_leaves_its_teacher_where_waiting_clearly_pays():
+    """`rule` costs 0.5 here. To wait while the regime moves the price our way earns about 2."""
+    assert train("run", "task=execute", "stress_episodes=0")["test"]["policy"]["mean"] > 1.5

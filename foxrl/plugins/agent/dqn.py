@@ -19,6 +19,7 @@ from foxrl.sim.draws import Stream, stream_key
 from foxrl.sim.environment import Steering
 
 _FEWEST_UPDATES, _MOST_UPDATES, _ROWS_AN_UPDATE = 25, 200, 400
+_FEW_ROWS = 5000
 
 
 @dataclass(eq=False, repr=False)
@@ -143,7 +144,9 @@ class Dqn(Agent):
         draws = self.replay.draw(
             self._random(Stream.REPLAY, round_index), self.updates, self.stretches, self.length
         )
-        history, imitation = [], self.imitation * self.final_imitation_share**progress
+        # The teacher guards against learning by heart, so with more data it lets go sooner.
+        final_share = self.final_imitation_share * min(1, _FEW_ROWS / self.bench.course.distinct_states)
+        history, imitation = [], self.imitation / self.scale * final_share**progress
         for episodes, first in draws:
             batch = self.replay.stretches(episodes, first, self.length, self.network.encoder.context)
             history.append(self.learner.update(batch, self.bench.course.teacher, imitation))
