@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_BESIDE_A_GUESS = 12
+
 
 class FoxrlError(Exception):
     """Bad input or settings. The message gives the place, the cause and the way out."""
@@ -13,4 +15,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     known = sorted(choices)
     close = get_close_matches(word, known, n=1)
     guess = f"Did you mean {close[0]}? " if close else ""
+    if guess and len(known) > _MOST_BESIDE_A_GUESS:
+        return guess.rstrip()
     return f"{guess}Choices: {', '.join(known) or 'none'}."
