@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 _MOST_BESIDE_A_GUESS = 12
 
@@ -18,3 +19,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if guess and len(known) > _MOST_BESIDE_A_GUESS:
         return guess.rstrip()
     return f"{guess}Choices: {', '.join(known) or 'none'}."
+
+
+def check_format(path: Path, found: int, known: int) -> None:
+    if found != known:
+        raise FoxrlError(f"{path} has format {found}, and this foxrl reads {known}. Upgrade foxrl.")

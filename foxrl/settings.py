@@ -9,6 +9,8 @@ from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, Validation
 
 from foxrl.errors import FoxrlError, suggest
 
+PATH_KEYS = ("loader.path", "loader.definitions", "loader.cache", "alpha.path", "features.path", "fill.path")
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[str, Field(min_length=1)]
 Tick = Annotated[float, Field(ge=1e-9, le=1e9)]

@@ -1,4 +1,4 @@
-"""What `foxrl inspect` and `foxrl stack` found, for a person."""
+"""What `foxrl inspect`, `foxrl stack` and `foxrl fit-fill` found, for a person."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -40,17 +40,17 @@ def evaluate(arguments: Sequence[str]) -> int:
     path = Path(str(named or default)).absolute()
 
     from foxrl.run.evaluation import evaluation_config, find_checkpoint  # torch takes seconds to import
-    from foxrl.run.job import evaluation_job
+    from foxrl.run.job import run_job
 
-    run, trained = find_checkpoint(given.run.absolute())
-    config = evaluation_config(run, trained, list(overrides.items()))
+    trained = find_checkpoint(given.run.absolute())
+    config = evaluation_config(trained, overrides)
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise unwritable(path, error.strerror) from error
     try:
         folder = RunFolder(path, {"overrides.yaml": yaml.safe_dump(given.settings)})
-        verdict = evaluation_job(config, folder, overrides, trained, run)
+        verdict = run_job(config, folder, overrides, trained)
     finally:
         with suppress(OSError):
             path.rmdir()  # only if it was left empty

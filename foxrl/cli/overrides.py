@@ -16,19 +16,11 @@ from omegaconf.errors import OmegaConfBaseException
 from foxrl import registry
 from foxrl.errors import FoxrlError, suggest
 from foxrl.run.compose import compose_config
+from foxrl.settings import PATH_KEYS
 from foxrl.slots import SLOTS
 
 # Their values are taken as typed, not as Hydra's grammar.
-_PATH_KEYS = (
-    "loader.path",
-    "loader.definitions",
-    "loader.cache",
-    "alpha.path",
-    "features.path",
-    "fill.path",
-    "hydra.run.dir",
-    "hydra.sweep.dir",
-)
+_PATH_KEYS = (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir")
 _TEXT_KEYS = (*_PATH_KEYS, "loader.symbol", "alpha.column", "task.env", "experiment")
 
 

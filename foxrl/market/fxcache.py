@@ -12,12 +12,13 @@ import pyarrow.parquet
 from numpy.typing import NDArray
 from pydantic import BaseModel, PositiveFloat, ValidationError
 
+from foxrl.errors import check_format
 from foxrl.files import whole_file
 from foxrl.market.alpha.columns import LABELS, read_values, value_columns
 from foxrl.market.alpha.history import history_columns
 from foxrl.market.formats.batch import Batch
 from foxrl.market.formats.streams import BadFile, format_of
-from foxrl.market.formats.tables import batches, index_columns, open_parquet, time_column
+from foxrl.market.formats.tables import batches, clock_column, open_parquet, time_column
 from foxrl.market.formats.times import times
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market, refuse_too_many_rows
@@ -102,7 +103,7 @@ def read_fxcache(path: Path, chosen: Sequence[str] | None) -> Bars:
             raise BadFile(
                 path, "has no close column, so it is no feature cache. For order books, use loader=mbp10."
             )
-        clock = next((name for name in (time_column(names), *index_columns(names)) if name is not None), None)
+        clock = clock_column(names)
         values = [*(name for name in _OWN if name in names), *value_columns(path, names, chosen, _OWN)]
         if parts and set(values) != set(parts):
             raise BadFile(path, "has rows with other keys than its first. Give every row the same.")
@@ -165,6 +166,5 @@ def _about(path: Path) -> About:
         about = About.model_validate(json.loads(stored).get("foxrl", {}))
     except (ValueError, ValidationError, AttributeError):
         raise BadFile(path, "has damaged attrs. Make it again.") from None
-    if about.format != FORMAT:
-        raise BadFile(path, f"has format {about.format}, and this foxrl reads {FORMAT}. Upgrade foxrl.")
+    check_format(path, about.format, FORMAT)
     return about

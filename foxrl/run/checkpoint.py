@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from foxrl.errors import FoxrlError
+from foxrl.errors import FoxrlError, check_format
 from foxrl.files import write_whole
 from foxrl.learn.agent import Policy
 from foxrl.run.plan import build_network
@@ -43,8 +43,7 @@ def read_checkpoint(path: Path) -> Stored:
         version = stored["format"]
     except Exception as error:  # torch raises half a dozen kinds for a damaged file
         raise FoxrlError(f"{path} is damaged, or is not a foxrl checkpoint.") from error
-    if version != FORMAT:
-        raise FoxrlError(f"{path} has format {version}, and this foxrl reads {FORMAT}. Upgrade foxrl.")
+    check_format(path, version, FORMAT)
     return stored
 
 

@@ -1,6 +1,6 @@
 """The settings under which a trained policy is judged again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,8 @@ from foxrl.errors import FoxrlError, suggest
 from foxrl.files import user_path
 from foxrl.run.checkpoint import Stored, read_checkpoint
 from foxrl.run.folder import CHECKPOINT, FILL
+from foxrl.settings import PATH_KEYS
 
-PATH_KEYS = ("loader.path", "loader.definitions", "loader.cache", "alpha.path", "features.path", "fill.path")
 _SWAPPABLE = ("loader", "fill")
 # These made the policy, or decide which rows it has not seen.
 _FROZEN = (
@@ -27,20 +27,20 @@ _FROZEN = (
 )
 
 
-def find_checkpoint(run: Path) -> tuple[Path, Stored]:
-    """`run` is a run's folder, or the checkpoint in it."""
+def find_checkpoint(run: Path) -> Stored:
+    """`run` is a run's folder, or the checkpoint in it. The folder is added, as "run"."""
     path = run if run.is_file() else run / CHECKPOINT
     if not path.is_file():
         cause = "does not exist" if not run.exists() else f"holds no {CHECKPOINT}"
         hint = "one of the sweep's jobs" if any(run.glob(f"*/{CHECKPOINT}")) else "the folder of a run"
         raise FoxrlError(f"{run} {cause}. Give {hint}.")
-    return path.parent, read_checkpoint(path)
+    return {**read_checkpoint(path), "run": path.parent}
 
 
-def evaluation_config(run: Path, trained: Stored, overrides: Sequence[tuple[str, Any]]) -> dict[str, Any]:
-    config, typed = deepcopy(dict(trained["config"])), dict(overrides)
+def evaluation_config(trained: Stored, typed: Mapping[str, Any]) -> dict[str, Any]:
+    config = deepcopy(dict(trained["config"]))
     config["strict"] = False
-    _find_files_again(config, run, Path(trained["started_in"]))
+    _find_files_again(config, trained["run"], Path(trained["started_in"]))
     for slot in _SWAPPABLE:
         if typed.get(slot, config["plugins"][slot]) != config["plugins"][slot]:
             config["plugins"][slot], config[slot] = (

@@ -86,8 +86,8 @@ class Examination:
             )
             return np.array([_play(engine, self.policy, starts).rewards, benchmark.rewards])
 
-        def row(case: str, rewards: NDArray[Any], chosen: Any = slice(None)) -> dict[str, Any]:
-            blocks, (policy, benchmark) = self._blocks(starts[chosen]), rewards[:, chosen]
+        def row(case: str, rewards: NDArray[Any], blocks: Blocks) -> dict[str, Any]:
+            policy, benchmark = rewards
             estimates = {
                 "policy": blocks.estimate(policy),
                 "minus_benchmark": blocks.estimate(policy - benchmark),
@@ -95,11 +95,13 @@ class Examination:
             return {"case": case} | {name: estimate._asdict() for name, estimate in estimates.items()}
 
         as_tested, is_early = play(usual), starts < starts[len(starts) // 2]
-        yield row("as tested", as_tested)
+        whole = self._blocks(starts)
+        yield row("as tested", as_tested, whole)
         if is_early.any():
-            yield from (row("first half", as_tested, is_early), row("second half", as_tested, ~is_early))
+            for case, half in (("first half", is_early), ("second half", ~is_early)):
+                yield row(case, as_tested[:, half], self._blocks(starts[half]))
         for case, changes in _harder_cases(usual):
-            yield row(case, play(replace(usual, **changes)))
+            yield row(case, play(replace(usual, **changes)), whole)
 
     def _starts(self, most: int) -> NDArray[Any]:
         return self.engine.environment.episodes_from(self.span.spread_starts(most))

@@ -3,7 +3,7 @@
 import gc
 import logging
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -26,42 +26,25 @@ from foxrl.sim.draws import Stream, stream_key
 
 log = logging.getLogger(__name__)
 
-_Work = Callable[[Plan, World], dict[str, Any]]
 
-
-def run_job(config: Mapping[str, Any], folder: RunFolder, overridden: Collection[str] = ()) -> dict[str, Any]:
-    """Returns what it wrote to verdict.json."""
-    return _job(config, folder, overridden, None, lambda plan, world: _train(plan, world, folder.path))
-
-
-def evaluation_job(
-    config: Mapping[str, Any], folder: RunFolder, overridden: Collection[str], trained: Stored, run: Path
-) -> dict[str, Any]:
-    def work(plan: Plan, world: World) -> dict[str, Any]:
-        engine = world.engine(policies_in(trained)[0].network)
-        return _judge(world, engine, trained, folder.path) | {"evaluation_of": str(run)}
-
-    return _job(config, folder, overridden, trained, work)
-
-
-def _job(
+def run_job(
     config: Mapping[str, Any],
     folder: RunFolder,
-    overridden: Collection[str],
-    trained: Stored | None,
-    work: _Work,
+    overridden: Collection[str] = (),
+    trained: Stored | None = None,
 ) -> dict[str, Any]:
+    """Returns what it wrote to verdict.json. With `trained`, from `find_checkpoint`, it only judges."""
     try:
         with _collected_warnings() as warnings, _memory_errors_explained():
-            verdict = _open_and_work(Plan(config), folder, overridden, trained, work) | {"warnings": warnings}
+            verdict = _run(Plan(config), folder, overridden, trained) | {"warnings": warnings}
     finally:
         gc.collect()  # Lightning's objects form cycles, which would hold GPU memory into a sweep's next job
     folder.write_json(VERDICT, verdict)
     return verdict
 
 
-def _open_and_work(
-    plan: Plan, folder: RunFolder, overridden: Collection[str], trained: Stored | None, work: _Work
+def _run(
+    plan: Plan, folder: RunFolder, overridden: Collection[str], trained: Stored | None
 ) -> dict[str, Any]:
     log.info("Engine: %s, because %s", plan.engine, plan.engine_reason)
     torch.set_num_threads(plan.settings.threads)
@@ -81,7 +64,8 @@ def _open_and_work(
             "strict": plan.settings.strict,
             "phase": plan.config["plugins"].get("experiment") or "train",
         }
-        return work(plan, world) | facts
+        verdict = _evaluate(world, trained, folder.path) if trained else _train(plan, world, folder.path)
+        return verdict | facts
 
 
 def _train(plan: Plan, world: World, folder: Path) -> dict[str, Any]:
@@ -112,16 +96,21 @@ def _train(plan: Plan, world: World, folder: Path) -> dict[str, Any]:
     timings = {"compile_seconds": compiled - began, "train_seconds": time.perf_counter() - compiled}
 
     # What is judged is what was stored.
-    verdict = _judge(world, engine, read_checkpoint(folder / CHECKPOINT), folder)
+    verdict = _judge(world, engine, *policies_in(read_checkpoint(folder / CHECKPOINT)), folder)
     verdict |= {"validation_mean": validation.best_mean, "steps": agent.steps} | timings | PLUGIN_KEYS
     for part in (*plan.parts.values(), network.encoder, network.head):
         verdict |= getattr(part, "summary", dict)()
     return verdict
 
 
-def _judge(world: World, engine: Engine, stored: Stored, folder: Path) -> dict[str, Any]:
+def _evaluate(world: World, trained: Stored, folder: Path) -> dict[str, Any]:
+    policy, untrained = policies_in(trained)
+    verdict = _judge(world, world.engine(policy.network), policy, untrained, folder)
+    return verdict | {"evaluation_of": str(trained["run"])}
+
+
+def _judge(world: World, engine: Engine, policy: Policy, untrained: Policy, folder: Path) -> dict[str, Any]:
     log.info("Testing the best checkpoint on held-out episodes")
-    policy, untrained = policies_in(stored)
     for each in (policy, untrained):
         each.network.to(engine.device)
     return world.judge(engine, policy, untrained, folder)

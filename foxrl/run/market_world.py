@@ -42,11 +42,11 @@ class MarketWorld:
         settings, parts = plan.settings, plan.parts
         self._plan, self._trained, self._task = plan, trained, parts["task"]
         market = open_market(parts["loader"], settings)
-        self._splits: Splits | None = None
+        splits: Splits | None = None
         self._is_unseen = True
         if trained is None or trained["seen"]["sha256"] == market.sha256:
-            self._splits = split_market(market, settings.horizon, settings.shares, settings.costs.latency_ns)
-            self.spans: dict[str, Span] = self._splits._asdict()
+            splits = split_market(market, settings.horizon, settings.shares, settings.costs.latency_ns)
+            self.spans: dict[str, Span] = splits._asdict()
         else:
             test, self._is_unseen = unseen_span(market, trained["seen"], settings.horizon)
             self.spans = {"test": test}
@@ -65,9 +65,7 @@ class MarketWorld:
         self._warn_of_size(next(iter(self.spans.values())))
 
         environment, fill = self.environment, parts["fill"]
-        self.files: Mapping[str, str] = (
-            fill.prepare(environment, self._splits) if hasattr(fill, "prepare") else {}
-        )
+        self.files: Mapping[str, str] = fill.prepare(environment, splits) if hasattr(fill, "prepare") else {}
         self.inputs, self.actions = environment.inputs, len(environment.orders)
         facts = {
             "an alpha": market.has_alpha and not environment.executes,

@@ -43,9 +43,8 @@ class Plan:
         self.is_foreign = "its own environment" in self._provided()
         task, actions = self.parts["task"], self.parts["actions"]
         sizes = (1, 2) if self.is_foreign else (len(task.inputs(actions)), len(task.orders(actions)))
-        network = build_network(
-            config, *sizes
-        )  # here only so that its plugins can refuse their settings early
+        # Built once here only so that its plugins can refuse their settings early.
+        network = build_network(config, *sizes)
         built = self.parts | {"encoder": network.encoder, "head": network.head}
         without_header = {
             slot: config["plugins"][slot] for slot, part in built.items() if not declares(part, "device_code")

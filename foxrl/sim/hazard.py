@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from foxrl.errors import FoxrlError
+from foxrl.errors import FoxrlError, check_format
 from foxrl.market.events import PRICE
 from foxrl.market.records import ASK, BID, NANO
 from foxrl.market.rows import Market
@@ -86,10 +86,7 @@ class Coefficients(BaseModel):
             fault = error.errors()[0]
             cause = ": ".join([*map(str, fault["loc"][:1]), fault["msg"]])
             raise FoxrlError(f"{path} holds no fill coefficients ({cause}). Run foxrl fit-fill.") from None
-        if coefficients.format != FORMAT:
-            raise FoxrlError(
-                f"{path} has format {coefficients.format}, and this foxrl reads {FORMAT}. Upgrade foxrl."
-            )
+        check_format(path, coefficients.format, FORMAT)
         return coefficients
 
     def fill_ages(self, market: Market, rows: NDArray[Any], key: int) -> NDArray[np.int8]:

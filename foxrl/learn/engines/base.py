@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 import torch
 from numpy.typing import NDArray
@@ -41,7 +41,6 @@ class Results(Protocol):
 
 
 class Engine(ABC):
-    name: ClassVar[str]
     device: torch.device
 
     def __init__(self, actions: int, selector: Selector) -> None:

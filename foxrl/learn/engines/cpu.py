@@ -13,7 +13,6 @@ from foxrl.sim.tapes import Window
 
 
 class CpuEngine(MarketEngine):
-    name = "cpu"
     device = torch.device("cpu")
 
     @torch.no_grad()
@@ -30,12 +29,11 @@ class CpuEngine(MarketEngine):
 
         memory = network.start(len(actions), self.device)
         for step in range(environment.horizon):
-            episodes.observe()
             if environment.executes and not episodes.accounts["position"].any():
-                episodes.send(
-                    orders[actions[:, step]]
-                )  # every parent is filled, so nothing is left to decide
+                # Every parent is filled, so nothing is left to decide.
+                episodes.send(orders[actions[:, step]])
                 continue
+            episodes.observe()
             # A copy, because an encoder may keep what it is given, and the buffer is written again.
             outputs, memory = network.step(observation.clone(), memory)
             if not math.isfinite(outputs.sum()):

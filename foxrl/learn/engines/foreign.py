@@ -56,7 +56,6 @@ class ForeignEngine(Engine):
 
 
 class ForeignCpuEngine(ForeignEngine):
-    name = "cpu"
     device = torch.device("cpu")
 
     def actor(self, network: Network, episodes: int, steering: Steering) -> Actor:
@@ -80,8 +79,6 @@ def mailbox_source(inputs: int, actions: int) -> str:
 
 class ForeignStepEngine(ForeignEngine):
     """Observations and actions pass through mapped-pinned memory, so a step is one graph and one wait."""
-
-    name = "step"
 
     def __init__(self, foreign: Foreign, network: Network, selector: Selector) -> None:
         super().__init__(foreign, network, selector)

@@ -30,8 +30,6 @@ def rollout_source(environment: Environment, network: Network, selector: Any, sh
 
 
 class FusedEngine(DeviceEngine):
-    name = "fused"
-
     def __init__(
         self, environment: Environment, network: Network, selector: Selector, for_long: bool = True
     ) -> None:

@@ -20,8 +20,6 @@ def step_source(environment: Environment) -> str:
 
 
 class StepEngine(DeviceEngine):
-    name = "step"
-
     def __init__(
         self, environment: Environment, network: Network, selector: Selector, for_long: bool = True
     ) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
+from foxrl.errors import check_format
 from foxrl.files import write_whole
 from foxrl.market.formats.streams import BadFile, open_bytes
 from foxrl.market.rows import Market, Signals
@@ -105,6 +106,5 @@ def _read_sidecar(path: Path) -> Sidecar | None:
         sidecar = Sidecar.model_validate(json.loads(path.read_bytes()))
     except (OSError, ValueError, ValidationError, RecursionError):
         raise BadFile(path, "is damaged, or is not a sidecar of foxrl's. Run foxrl stack again.") from None
-    if sidecar.format != FORMAT:
-        raise BadFile(path, f"has format {sidecar.format}, and this foxrl reads {FORMAT}. Upgrade foxrl.")
+    check_format(path, sidecar.format, FORMAT)
     return sidecar

@@ -12,7 +12,7 @@ from foxrl.errors import suggest
 from foxrl.market.formats.batch import Batch, column_name, matches
 from foxrl.market.formats.numbers import floats, is_numeric, trimmed
 from foxrl.market.formats.streams import BadFile
-from foxrl.market.formats.tables import batches, index_columns, time_column
+from foxrl.market.formats.tables import batches, clock_column, index_columns
 from foxrl.market.formats.times import TIME_COLUMNS, times
 from foxrl.market.records import utc
 from foxrl.market.rows import Market, Signals, refuse_too_many_rows
@@ -91,10 +91,9 @@ def join_columns(path: Path, market: Market, pick: Callable[[list[str]], list[st
 
     def wanted(names: list[str]) -> list[str]:
         nonlocal clock
-        clock = next((name for name in (time_column(names), *index_columns(names)) if name is not None), "?")
-        if clock == "?":
+        if (found := clock_column(names)) is None:
             raise BadFile(path, f"has no time column. Name it one of {', '.join(TIME_COLUMNS[:4])}.")
-        picked = pick(names)
+        clock, picked = found, pick(names)
         refuse_too_many_rows(str(path), len(row_ns), "Choose fewer columns", len(picked))
         joined.update({name: _AsOf(row_ns) for name in picked if name not in joined})
         return [clock, *picked, *["symbol"] * ("symbol" in names)]

@@ -37,6 +37,11 @@ def index_columns(names: list[str]) -> list[str]:
     return [name for name in _PANDAS_INDEX if name in names]
 
 
+def clock_column(names: list[str]) -> str | None:
+    """A time column, or else pandas' index, whose name may be empty."""
+    return time_column(names) or next(iter(index_columns(names)), None)
+
+
 @contextmanager
 def open_parquet(path: Path) -> Iterator[Any]:
     with open_bytes(path, to_the_end=True) as stream, ExitStack() as stack:

@@ -73,11 +73,9 @@ class Fitted:
             log.warning(
                 "%s has no log_tau, so every step counts as one with a trade, and fills flatter.", feed.name
             )
-        held_out_ns = market.row_ns[[splits.validation.rows[0] if splits else 0, -1]]
-        if (
-            splits
-            and not feed.synthetic
-            and fitted.to_ns > held_out_ns[0]
-            and fitted.from_ns < held_out_ns[1]
-        ):
-            log.warning("%s was fitted on times that this run holds out, so they are not unseen.", self._path)
+        if splits and not feed.synthetic:
+            from_ns, to_ns = market.row_ns[[splits.validation.rows[0], -1]]
+            if fitted.to_ns > from_ns and fitted.from_ns < to_ns:
+                log.warning(
+                    "%s was fitted on times that this run holds out, so they are not unseen.", self._path
+                )
