@@ -19,7 +19,9 @@ defaults:
   - override hydra/hydra_logging: none
 
 seed: 0
+seeds: 1                  # agents to train side by side, from `seed` upward
 engine: auto              # or fused, step, cpu
+precision: tf32           # or float32: of matrix products while engine=fused trains
 strict: false             # exit 3 unless the verdict is a pass
 horizon: 600              # decisions an episode
 fee_ticks: 0.25           # for each lot traded

@@ -59,7 +59,9 @@ def _checked(key: str, value: Any, annotation: Any) -> Any:
         result = TypeAdapter(annotation, config=_RULES).validate_python(value)
     except ValidationError as error:
         cause = error.errors()[0]["msg"].replace("Input should", "It should", 1).removeprefix("Value error, ")
-        raise FoxrlError(f"{key}={shown} is not possible. {cause}.") from None
+        is_several = isinstance(value, list) and error.errors()[0]["loc"] == ()
+        way_out = " To try several, add -m and leave out the brackets." * is_several
+        raise FoxrlError(f"{key}={shown} is not possible. {cause}.{way_out}") from None
     if isinstance(value, bool) and not isinstance(result, bool):
         raise FoxrlError(f"{key}={shown} is not possible. It should be a number.")
     return result

@@ -3,6 +3,7 @@
 Any plugin class may also declare three sets of words, which are compared before data loads:
 `provides`, `needs` (refused unless another plugin provides them) and `acts_on` (the plugin has no
 effect without them). `refuses` maps words that must not all be provided to the reason.
+`per_member` names the settings that may differ between the members of a population.
 A plugin with a `device_code()` method can run inside the fused kernel.
 """
 
@@ -61,6 +62,9 @@ class DeviceCode(NamedTuple):
     header: Path
     struct: str  # a C++ type of that header, with its template arguments
     weights: Sequence[Tensor] = ()  # laid end to end, each padded to a multiple of four floats
+    learning: Path | None = None  # the header with its backward pass, for the fused learner
+    settings: Sequence[float] = ()  # a head's; they follow its weights
+    metrics: Sequence[str] = ()  # the name of the one scalar that a head may log
 
 
 class Lesson(NamedTuple):
@@ -84,7 +88,7 @@ class Task(Protocol):
     """On a market. A task that provides "its own environment" has only `benchmark`, `unit` and
     `open(horizon)`, which gives a `foxrl.sim.foreign.Foreign`.
 
-    It may add `teacher(environment, tuned)`, which gives a `foxrl.learn.agent.Teacher` or None, and
+    It may add `teacher(environment, tuned)`, which gives a `foxrl.learn.teacher.Teacher` or None, and
     `learn_from`, the baseline that it stands for.
     """
 

@@ -45,6 +45,7 @@ def verdict_table(verdict: _Verdict, folder: Path) -> str:
             for name, estimate in verdict["test"].items()
         ),
         *_stress(verdict, digits),
+        *_population(verdict, digits),
         "",
         *(_market_notes(verdict, digits) if on_market else ()),
         *_run_notes(verdict),
@@ -64,6 +65,27 @@ def _stress(verdict: _Verdict, digits: int) -> Iterator[str]:
         yield from ("", f"Under stress, the policy minus {verdict['benchmark']}:")
         for row in verdict["stress"]:
             yield f"  {row['case']:<{_NAME_WIDTH}}{_estimate(row['minus_benchmark'], digits)}"
+
+
+def _population(verdict: _Verdict, digits: int) -> Iterator[str]:
+    population = verdict["population"]
+    if not population:
+        return
+    yield ""
+    if len(population["settings"]) > 1:
+        yield "The settings, by their mean on validation. The results above are those of the first."
+        for own in sorted(population["settings"], key=lambda own: -own["validation_mean"]):
+            values = " ".join(
+                f"{key}={'null' if value is None else value}" for key, value in own["values"].items()
+            )
+            yield f"  {own['validation_mean']:+9.{digits}f}   {values}"
+    if population["seeds"] > 1:
+        means = [own["test_mean"] for own in population["members"] if own["values"] == population["chosen"]]
+        yield (
+            f"Judged alone, {population['seeds_passed']} of {population['seeds']} seeds pass, "
+            f"with means from {min(means):+.{digits}f} to {max(means):+.{digits}f}."
+        )
+    yield f"The run's checkpoint is that of {population['best_member']}, the best of these on validation."
 
 
 def _market_notes(verdict: _Verdict, digits: int) -> Iterator[str]:

@@ -1,11 +1,12 @@
 """Every order and fill of some episodes, and what their result is made of."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
@@ -26,6 +27,25 @@ _WORDS = {  # the event, and how it came about
 }
 
 
+def summary(counts: Mapping[Any, float], results: int) -> dict[str, Any]:
+    """The parts of the result sum to its mean over `results` episodes, or lots of a parent order."""
+    sums = Counter(counts)
+
+    def ratio(key: Any, whole: Any) -> float | None:
+        return float(sums[key] / sums[whole]) if sums[whole] else None
+
+    return {
+        "result_split": {
+            part: float(sums[part] / results) + 0.0 for part in ("spread", "fees", "drift", "forced_close")
+        },
+        "limit_orders": {
+            "orders": int(sums["limit_orders"]),
+            "fill_rate": ratio("rested_lots_filled", "limit_lots"),
+            "markout_ticks": {str(rows): ratio(("markout", rows), ("lots", rows)) for rows in MARKOUT_ROWS},
+        },
+    }
+
+
 class Blotter:
     def __init__(self, environment: Environment, starts: NDArray[Any]) -> None:
         self._environment, self._starts = environment, starts
@@ -39,25 +59,9 @@ class Blotter:
             pyarrow.csv.write_csv(self._table(entries), file, options)
             self._add_up(entries)
 
-    def summary(self) -> dict[str, Any]:
-        """Of what was written. The parts of the result sum to its mean."""
-        sums, share = self._sums, 1 / (len(self._starts) * self._environment.lots_a_result)
-
-        def ratio(key: Any, whole: Any) -> float | None:
-            return float(sums[key] / sums[whole]) if sums[whole] else None
-
-        return {
-            "result_split": {
-                part: float(sums[part] * share) + 0.0 for part in ("spread", "fees", "drift", "forced_close")
-            },
-            "limit_orders": {
-                "orders": int(sums["limit_orders"]),
-                "fill_rate": ratio("rested_lots_filled", "limit_lots"),
-                "markout_ticks": {
-                    str(rows): ratio(("markout", rows), ("lots", rows)) for rows in MARKOUT_ROWS
-                },
-            },
-        }
+    def counts(self) -> dict[Any, float]:
+        """Of what was written, for `summary`. Those of several blotters may be added."""
+        return dict(self._sums)
 
     def _table(self, entries: NDArray[Any]) -> Any:
         environment, market = self._environment, self._environment.market
@@ -70,11 +74,11 @@ class Blotter:
         unit = market.feed.tick_nano / market.units_a_tick
         has_no_price = np.isin(kind, [Kind.MARKET_ORDER, Kind.CLOSING_ORDER, Kind.MARKET_CANCEL])
         events, manners = (pa.array(words).take(kind) for words in zip(*map(_WORDS.get, Kind), strict=True))
-        times = np.maximum(entries["event_ns"], arrived_ns).astype("datetime64[ns]")
+        times = pa.array(np.maximum(entries["event_ns"], arrived_ns), pa.timestamp("ns")).cast(pa.string())
         return pa.table(
             {
                 "episode": entries["episode"].copy(),
-                "time": pa.array(np.datetime_as_string(times, timezone="UTC"), pa.string()),
+                "time": pc.binary_join_element_wise(pc.replace_substring(times, " ", "T"), "Z", ""),
                 "step": entries["step"].copy(),
                 "order": entries["order"].copy(),
                 "event": events,

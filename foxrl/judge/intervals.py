@@ -4,6 +4,8 @@ Overlapping episodes share their price moves, so they are not independent. Each 
 therefore booked to the block of time in which it was earned, and those blocks are resampled.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +30,23 @@ class Estimate(NamedTuple):
         return self.low is not None and self.low > 0
 
 
+@dataclass(frozen=True)
+class Tally:
+    """Rewards by block, [seeds, blocks]."""
+
+    sums: NDArray[np.float64]
+    excess: NDArray[np.float64]  # over each step's mean
+
+    def __sub__(self, other: "Tally") -> "Tally":
+        return Tally(self.sums - other.sums, self.excess - other.excess)
+
+    @classmethod
+    def pooled(cls, tallies: Sequence["Tally"]) -> "Tally":
+        return cls(
+            np.concatenate([own.sums for own in tallies]), np.concatenate([own.excess for own in tallies])
+        )
+
+
 class Blocks:
     """The rows that some episodes cover, cut into whole days, or else into stretches of a horizon or more."""
 
@@ -38,23 +57,35 @@ class Blocks:
         if not self.are_days:
             block = np.arange(len(covered)) * min(len(covered) // horizon, _MOST_BLOCKS) // len(covered)
         self.count = int(block[-1]) + 1
+        self.episodes = len(starts)
         self._block = block[place].ravel()
-        self._episodes = np.bincount(self._block) / horizon  # a block's steps, in episodes
         evenly = np.full(self.count, 1 / self.count)
-        self._resamples = np.random.default_rng(key).multinomial(self.count, evenly, _RESAMPLES)
+        self._resamples = np.random.default_rng(key).multinomial(self.count, evenly, _RESAMPLES).astype(float)
+        self._resampled_episodes = self._resamples @ (np.bincount(self._block) / horizon)
 
-    def estimate(self, rewards: NDArray[Any]) -> Estimate:
-        """`rewards` are [episodes, horizon]: one policy's, or the differences between two."""
-        sums = np.bincount(self._block, rewards.ravel())
-        mean = float(sums.sum() / len(rewards))
+    def tally(self, rewards: NDArray[Any]) -> Tally:
+        """`rewards` are [episodes, horizon]."""
+        # The first block holds more openings than its share, and the last more closes. That is not chance.
+        excess = rewards - rewards.mean(0, np.float64)
+        return Tally(self._by_block(rewards), self._by_block(excess))
+
+    def estimate(self, tally: Tally) -> Estimate:
+        """Of several seeds, the interval covers the luck of the market and that of the seeds."""
+        means = tally.sums.sum(1) / self.episodes
+        mean = float(means.mean())
         if self.count < 2:
             return Estimate(mean, None, None)
-        # The first block holds more openings than its share, and the last more closes. That is not chance.
-        excess = np.bincount(self._block, (rewards - rewards.mean(0, np.float64)).ravel())
-        resampled = self._resamples @ excess / (self._resamples @ self._episodes)
-        deviations = np.quantile(resampled, [1 - _UPPER, _UPPER])
-        low, high = mean + deviations * self._widening(active=int(np.count_nonzero(sums)))
-        return Estimate(mean, float(low), float(high))
+        resampled = self._resamples @ tally.excess.mean(0) / self._resampled_episodes
+        below, above = np.quantile(resampled, [1 - _UPPER, _UPPER]) * self._widening(
+            int(tally.sums.any(0).sum())
+        )
+        if len(means) > 1:
+            of_seeds = stats.t.ppf(_UPPER, len(means) - 1) * means.std(ddof=1) / np.sqrt(len(means))
+            below, above = -np.hypot(below, of_seeds), np.hypot(above, of_seeds)
+        return Estimate(mean, float(mean + below), float(mean + above))
+
+    def _by_block(self, rewards: NDArray[Any]) -> NDArray[Any]:
+        return np.bincount(self._block, rewards.ravel())[None]
 
     def _widening(self, active: int) -> float:
         """A percentile interval is too narrow on few blocks. Those in which nothing happened do not count."""

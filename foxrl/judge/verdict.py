@@ -1,11 +1,10 @@
 """Whether a policy is any good, from its test episodes and those of the baselines."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from numpy.typing import NDArray
-
-from foxrl.judge.intervals import ENOUGH_BLOCKS, Blocks, Estimate
+from foxrl.judge import blotter
+from foxrl.judge.intervals import ENOUGH_BLOCKS, Blocks, Estimate, Tally
 
 FORMAT = 1
 
@@ -17,7 +16,7 @@ PLUGIN_KEYS: dict[str, Any] = {
     "c51_vmax": 0,
     **dict.fromkeys(
         """
-        n_episodes lr eps_start eps_end gamma alpha_m tau reward_scale target_update_every grad_clip
+        learner n_episodes lr eps_start eps_end gamma alpha_m tau reward_scale target_update_every grad_clip
         trade_rate_target final_stacker_threshold final_trade_rate_observed_ema
         final_stacker_kelly_attenuation q_init_norm
         q_spread_ema action_entropy_ema return_vs_random_ema early_q_movement_ema
@@ -35,20 +34,63 @@ MARKET_KEYS = dict.fromkeys(
 )
 
 
-def judge(
-    rewards: Mapping[str, NDArray[Any]],
-    blocks: Blocks,
-    benchmark: str,
-    plain_rules: Collection[str],
-    unit: str,
-) -> dict[str, Any]:
-    """`rewards` holds "policy" and everything that played the same episodes."""
-    policy = rewards["policy"]
-    test = {name: blocks.estimate(own) for name, own in rewards.items()}
-    versus = {name: blocks.estimate(policy - own) for name, own in rewards.items() if name != "policy"}
-    conclusive = blocks.count >= ENOUGH_BLOCKS
+class Stressed(NamedTuple):
+    case: str
+    blocks: Blocks
+    policy: Tally
+    benchmark: Tally
+
+
+class Trading(NamedTuple):
+    """What only a task on a market has."""
+
+    counts: Mapping[Any, float]  # the blotter's, with "decisions", "orders_acted" and "lots_traded"
+    lots_a_result: int
+    fee_ticks: float
+    optimum: float | None  # in the long run
+    stress: Sequence[Stressed]
+
+    @classmethod
+    def pooled(cls, seeds: Sequence["Trading"]) -> "Trading":
+        keys = {key for own in seeds for key in own.counts}
+        return seeds[0]._replace(
+            counts={key: sum(own.counts.get(key, 0) for own in seeds) for key in keys},
+            stress=[
+                case[0]._replace(policy=Tally.pooled([own.policy for own in case]))
+                for case in zip(*(own.stress for own in seeds), strict=True)
+            ],
+        )
+
+
+class Evidence(NamedTuple):
+    blocks: Blocks
+    tallies: Mapping[str, Tally]  # "policy", and everything that played the same episodes
+    benchmark: str
+    plain_rules: Sequence[str]
+    unit: str
+    trading: Trading | None = None
+    doubt: str | None = None  # why no verdict can be given
+
+    @classmethod
+    def pooled(cls, seeds: Sequence["Evidence"]) -> "Evidence":
+        tradings = [own.trading for own in seeds if own.trading]
+        return seeds[0]._replace(
+            tallies={name: Tally.pooled([own.tallies[name] for own in seeds]) for name in seeds[0].tallies},
+            trading=Trading.pooled(tradings) if tradings else None,
+        )
+
+
+def judge(evidence: Evidence) -> dict[str, Any]:
+    blocks, tallies, benchmark, plain_rules, unit, trading, doubt = evidence
+    policy = tallies["policy"]
+    test = {name: blocks.estimate(own) for name, own in tallies.items()}
+    versus = {name: blocks.estimate(policy - own) for name, own in tallies.items() if name != "policy"}
+    conclusive = blocks.count >= ENOUGH_BLOCKS and not doubt
     best_rule = max(plain_rules, key=lambda name: test[name].mean)
-    verdict, reason = _decide(versus[benchmark], blocks.count, benchmark, unit)
+    who = "the policy" if len(policy.sums) == 1 else f"the mean of {len(policy.sums)} seeds"
+    verdict, reason = (
+        ("inconclusive", doubt) if doubt else _decide(versus[benchmark], blocks.count, who, benchmark, unit)
+    )
     return {
         "format": FORMAT,
         "verdict": verdict,
@@ -59,10 +101,34 @@ def judge(
         "policy_minus": {name: estimate._asdict() for name, estimate in versus.items()},
         "best_rule": best_rule,
         "beats_best_rule": conclusive and versus[best_rule].above_zero,
-        "test_episodes": len(policy),
+        "test_episodes": blocks.episodes,
         "test_blocks": blocks.count,
         "test_blocks_are_days": blocks.are_days,
-    } | MARKET_KEYS
+    } | (_on_market(trading, test, blocks.episodes * len(policy.sums)) if trading else MARKET_KEYS)
+
+
+def _on_market(trading: Trading, test: Mapping[str, Estimate], episodes: int) -> dict[str, Any]:
+    counts, mean, optimum = trading.counts, test["policy"].mean, None
+    if trading.optimum is not None:
+        best = test["optimum"].mean
+        optimum = {"expected": trading.optimum, "share": mean / best if best > 0 else None}
+    lots = counts["lots_traded"] / episodes
+    return {
+        "optimum": optimum,
+        "test_trade_rate": counts["orders_acted"] / counts["decisions"],
+        "test_lots_per_episode": lots,
+        **blotter.summary(counts, episodes * trading.lots_a_result),
+        # The policy does not see the fee, so its result is linear in it.
+        "break_even_fee_ticks": trading.fee_ticks + mean * trading.lots_a_result / lots if lots else None,
+        "stress": [
+            {
+                "case": case,
+                "policy": blocks.estimate(policy)._asdict(),
+                "minus_benchmark": blocks.estimate(policy - benchmark)._asdict(),
+            }
+            for case, blocks, policy, benchmark in trading.stress
+        ],
+    }
 
 
 def digits_for(*values: float | None) -> int:
@@ -70,7 +136,7 @@ def digits_for(*values: float | None) -> int:
     return 3 if max(abs(value or 0) for value in values) < 2 else 2
 
 
-def _decide(edge: Estimate, blocks: int, benchmark: str, unit: str) -> tuple[str, str]:
+def _decide(edge: Estimate, blocks: int, who: str, benchmark: str, unit: str) -> tuple[str, str]:
     if blocks < ENOUGH_BLOCKS:
         return "inconclusive", (
             f"The test span holds {blocks} of the {ENOUGH_BLOCKS} independent blocks that a verdict needs, "
@@ -79,7 +145,7 @@ def _decide(edge: Estimate, blocks: int, benchmark: str, unit: str) -> tuple[str
     mean, low, high = (f"{value:+.{digits_for(*edge)}f}" for value in edge)
     interval = f"{mean} {unit} (95% interval {low} to {high})"
     if edge.above_zero:
-        return "pass", f"On held-out data the policy beats {benchmark} by {interval}."
+        return "pass", f"On held-out data {who} beats {benchmark} by {interval}."
     if edge.low == edge.high == 0:
-        return "fail", f"On held-out data the policy earns exactly what {benchmark} does."
-    return "fail", f"On held-out data the policy is not shown to beat {benchmark}: it differs by {interval}."
+        return "fail", f"On held-out data {who} earns exactly what {benchmark} does."
+    return "fail", f"On held-out data {who} is not shown to beat {benchmark}: it differs by {interval}."

@@ -1,8 +1,9 @@
 """Loads cubins with PyCUDA and launches them in order with torch's work."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -10,9 +11,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from foxrl.kernels.compose import LANES
 from foxrl.kernels.nvcc import compile_cubin, find_nvcc
 
-THREADS = 128  # a block, in kernels with one thread for each item
+_WARPS = 4  # a block, in kernels with one thread for each item
 
 
 def why_no_gpu() -> str | None:
@@ -30,6 +32,11 @@ def why_no_gpu() -> str | None:
     return None
 
 
+def has_tensor_cores() -> bool:
+    """For TF32, which came with the A100."""
+    return torch.cuda.get_device_capability() >= (8, 0)
+
+
 class Gpu:
     """torch's current device, through torch's own primary context."""
 
@@ -45,6 +52,7 @@ class Gpu:
         self.shared_bytes: int = card.get_attribute(
             self.cuda.device_attribute.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
         )
+        self.multiprocessors: int = card.get_attribute(self.cuda.device_attribute.MULTIPROCESSOR_COUNT)
         self._context = card.retain_primary_context()
         self._modules: dict[str, Any] = {}
         # PyCUDA cannot adopt a stream of torch's, so torch adopts one of PyCUDA's.
@@ -73,16 +81,29 @@ class Gpu:
     def wait(self) -> None:
         torch.cuda.current_stream(self.device).synchronize()
 
+    def graph(self, work: Callable[[], None]) -> Callable[[], None]:
+        """Records what `work` queues, without running it, and gives a function that queues it all again."""
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=self.stream):
+            work()
+        return graph.replay
+
+    def load(self, *sources: str) -> None:
+        """Compiles them side by side."""
+        new = list(set(sources) - set(self._modules))
+        with ThreadPoolExecutor() as pool, self.current():
+            cubins = pool.map(partial(compile_cubin, architecture=self.architecture), new)
+            self._modules.update(zip(new, map(self.cuda.module_from_buffer, cubins), strict=True))
+
     def kernel(self, source: str, name: str) -> "Kernel":
+        self.load(source)
         with self.current():
-            if source not in self._modules:
-                self._modules[source] = self.cuda.module_from_buffer(compile_cubin(source, self.architecture))
             return Kernel(self, self._modules[source].get_function(name))
 
-    def mapped(self, layout: np.dtype, count: int = 1) -> tuple[NDArray[Any], np.uintp]:
+    def mapped(self, layout: np.dtype, shape: int | tuple[int, ...] = 1) -> tuple[NDArray[Any], np.uintp]:
         """Records in pinned host memory, and their address on the device."""
         with self.current():
-            block = self.cuda.pagelocked_zeros(count, layout, mem_flags=self.cuda.host_alloc_flags.DEVICEMAP)
+            block = self.cuda.pagelocked_zeros(shape, layout, mem_flags=self.cuda.host_alloc_flags.DEVICEMAP)
             return block, np.uintp(block.base.get_device_pointer())
 
 
@@ -110,21 +131,30 @@ class Kernel:
     def for_each(self, count: int, *arguments: Any) -> None:
         """One thread for each of `count` items."""
         if count:
-            self.launch(-(-count // THREADS), (THREADS, 1), *arguments)
+            self.launch((-(-count // (LANES * _WARPS)), 1), _WARPS, *arguments)
 
-    def launch(self, blocks: int, threads: tuple[int, int], *arguments: Any) -> None:
+    def answers(self, count: int) -> list[int]:
+        """Of a kernel that only writes some integers."""
+        answers = torch.zeros(count, dtype=torch.int32, device=self._gpu.device)
+        self.launch((1, 1), 1, answers)
+        return answers.tolist()
+
+    def launch(self, blocks: tuple[int, int], warps: int, *arguments: Any) -> None:
         """Runs as if on torch's current stream, in a graph capture too."""
         owner, caller = self._gpu, torch.cuda.current_stream(self._gpu.device)
-        owner.stream.wait_stream(caller)
+        is_elsewhere = caller.cuda_stream != owner.stream.cuda_stream
+        if is_elsewhere:
+            owner.stream.wait_stream(caller)
         with owner.current():
             self._function(
                 *map(c_value, arguments),
-                grid=(blocks, 1),
-                block=(*threads, 1),
+                grid=blocks,
+                block=(LANES, warps, 1),
                 shared=self._shared_bytes,
                 stream=owner.raw_stream,
             )
-        caller.wait_stream(owner.stream)
+        if is_elsewhere:
+            caller.wait_stream(owner.stream)
 
 
 def c_value(argument: Any) -> Any:

@@ -51,7 +51,32 @@ CONTROL = np.dtype(
         ("threshold", "f4"),  # of the confidence gate
         ("exploration", "f4"),
         ("explore", "i4"),  # 0 plays greedily, whatever the selector
+        ("first_slot", "i4"),  # of the replay, for the first episode
+        ("idle", "i4"),  # 1: this member of a population has ended
         ("non_finite", "i4"),  # set by the device if the network gave NaN or infinity
+    ],
+    align=True,
+)
+
+# What one member of a population is to do in one round.
+AGENDA = np.dtype(
+    [
+        *((name, "i8") for name in ("start_key", "action_key", "replay_key", "round", "target_every")),
+        *((name, "f4") for name in ("exploration", "gamma", "reward_scale", "imitation")),
+        *((name, "f4") for name in ("lr", "weight_decay", "grad_clip", "averaging")),
+        ("measures", "i4"),  # 1: the kill criteria
+        ("idle", "i4"),
+    ],
+    align=True,
+)
+
+# What came of it: see `foxrl.learn.rounds.base.Report`.
+REPORT = np.dtype(
+    [
+        ("steps", "i8"),
+        *((name, "f8") for name in ("mean", "trade_rate", "threshold", "attenuation")),
+        *((name, "f8") for name in ("loss", "metric", "value_spread", "distance")),
+        ("non_finite", "i8"),
     ],
     align=True,
 )
@@ -60,7 +85,9 @@ _C_TYPES = {"int32": "int", "int64": "long long", "float32": "float", "float64":
 
 
 def struct_definitions() -> str:
-    return _struct("Account", ACCOUNT) + _struct("Control", CONTROL)
+    return "".join(
+        map(_struct, ("Account", "Control", "Agenda", "Report"), (ACCOUNT, CONTROL, AGENDA, REPORT))
+    )
 
 
 def _struct(name: str, layout: np.dtype) -> str:

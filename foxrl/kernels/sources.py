@@ -1,20 +1,21 @@
 """Where the CUDA sources are, and how they expect weights to be laid out."""
 
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 SOURCES = Path(__file__).parent / "cuda"
+BLOCK = 8
 
 
-def dense_weights(layer: Any, groups: int = 1) -> Tensor:
-    """A `torch.nn.Linear` as `Dense` of cuda/dense.cuh reads it, once for each group of its outputs.
+def dense_weights(weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """[..., outputs, inputs] and [..., outputs] as `Dense` of cuda/dense.cuh reads them, a layer in each row.
 
-    The layout is [outputs / 4, 1 + inputs, 4] with the bias first, so that one load serves four sums.
+    The matrix is cut into the 8 x 8 blocks that a tensor core takes, and the bias follows it.
     """
-    bias = layer.weight.new_zeros(layer.out_features) if layer.bias is None else layer.bias
-    rows = torch.cat([bias[:, None], layer.weight], 1).unflatten(0, (groups, -1))
-    return pad(rows, (0, 0, 0, -rows.shape[1] % 4)).unflatten(1, (-1, 4)).transpose(2, 3)
+    outputs, inputs = weight.shape[-2:]
+    padded = pad(weight, (0, -inputs % BLOCK, 0, -outputs % BLOCK))
+    blocks = padded.unflatten(-1, (-1, BLOCK)).unflatten(-3, (-1, BLOCK)).transpose(-3, -2).flatten(-4)
+    return blocks if bias is None else torch.cat([blocks, pad(bias, (0, -outputs % BLOCK))], -1)

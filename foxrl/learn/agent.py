@@ -1,24 +1,22 @@
 """What every agent is given, and how its best policy is picked on the validation span."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from lightning.pytorch import LightningModule
 from numpy.typing import NDArray
-from torch import Tensor
 
 from foxrl.learn.engines.base import Engine, Results
 from foxrl.learn.network import Network
+from foxrl.learn.teacher import Teacher
 from foxrl.market.splits import spread
 from foxrl.sim.environment import Steering
-from foxrl.slots import Controller
+from foxrl.slots import Controller, Selector
 
 _SETTLING_EPISODES, _SETTLING_ROWS = 256, 100_000
 _SETTLING_SHARE = 0.25  # the latest starts, since an alpha that is refitted grows more confident
-
-Teacher = Callable[[Tensor], Tensor]  # observations [..., inputs] to the actions of a plain rule
 
 
 class Policy(NamedTuple):
@@ -38,28 +36,24 @@ class Policy(NamedTuple):
 
 @dataclass
 class Validation:
-    """Scores policies on the same validation episodes, and keeps the best: of equals, the latest."""
+    """Keeps the policy that did best on the same validation episodes: of equals, the latest."""
 
-    engine: Engine
     starts: NDArray[Any]
-    doubt: Callable[[Any], float] | None  # of some results: how much of their mean could be luck
+    doubt: Callable[[NDArray[Any]], float] | None  # of some rewards: how much of their mean could be luck
     stop_at: float | None
-    on_best: Callable[[Policy], None]
     best_mean: float = field(default=-math.inf, init=False)
+    unsaved: Callable[[], Policy] | None = field(default=None, init=False)  # the best, until it is stored
     _best_merit: float = field(default=-math.inf, init=False)
 
     @property
     def good_enough(self) -> bool:
         return self.stop_at is not None and self.best_mean >= self.stop_at
 
-    def score(self, policy: Policy) -> float:
-        results = policy.play(self.engine, self.starts)
-        mean = float(results.returns.mean())
-        merit = mean - self.doubt(results) if self.doubt else mean
+    def offer(self, mean: float, rewards: Callable[[], NDArray[Any]], policy: Callable[[], Policy]) -> None:
+        """The last two are fetched only if they are needed."""
+        merit = mean - self.doubt(rewards()) if self.doubt else mean
         if merit >= self._best_merit or (self.stop_at is not None and mean >= self.stop_at):
-            self.best_mean, self._best_merit = mean, merit
-            self.on_best(policy)
-        return mean
+            self.best_mean, self._best_merit, self.unsaved = mean, merit, policy
 
 
 @dataclass(frozen=True)
@@ -75,45 +69,54 @@ class Course:
     teacher: Teacher | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Workbench:
-    """An agent's whole view of a run. The test span is not in it."""
+    """One member's whole view of a run. The test span is not in it."""
 
     engine: Engine
-    network: Network
-    controller: Controller
     course: Course
     validation: Validation
     seed: int
+    float32: bool  # or TF32, in the matrix products of fused training
+    # Built from this member's settings.
+    agent: Any
+    network: Network
+    selector: Selector
+    controller: Controller
+    # The agent fills these in.
+    metrics: list[dict[str, float]] = field(default_factory=list)  # a row for each round, with its "steps"
+    has_ended: bool = False
 
-    def gated(self, network: Network) -> Policy:
+    def settled(self, network: Callable[[], Network]) -> Steering:
         """Lets the controller settle its threshold on training episodes, if it can."""
         controller, course = self.controller, self.course
         if course.confidence and hasattr(controller, "settle"):
             latest = course.starts[int((1 - _SETTLING_SHARE) * len(course.starts)) :]
-            starts = spread(latest, _SETTLING_EPISODES)
+            starts, own = spread(latest, _SETTLING_EPISODES), network()
             controller.settle(
                 lambda threshold: (
-                    Policy(network, threshold, controller.attenuation).play(self.engine, starts).trade_rate
+                    Policy(own, threshold, controller.attenuation).play(self.engine, starts).trade_rate
                 ),
                 course.confidence(spread(latest, _SETTLING_ROWS)),
             )
-        return Policy(network, controller.threshold, controller.attenuation)
+        return Steering(threshold=controller.threshold, attenuation=controller.attenuation)
 
 
 class Agent(LightningModule):
-    """Built from its settings, then given a workbench. Each Lightning step is one of its `rounds`."""
+    """Built from its settings. The first member's agent gets the workbenches of all, and trains them."""
 
-    rounds: int
-    steps: int  # decisions played in training so far
+    periods: Sequence[range]  # the rounds of each Lightning step
 
-    def prepare(self, bench: Workbench) -> None:
+    def prepare(self, benches: Sequence[Workbench]) -> None:
         raise NotImplementedError
 
-    def training_step(self, round_index: int) -> dict[str, float | Tensor]:
-        """Plays, learns, offers policies to the validation, and returns the round's metrics."""
+    def training_step(self, period: int) -> None:
+        """Plays, learns, and offers policies to the validations."""
         raise NotImplementedError
 
-    def summary(self) -> dict[str, Any]:
+    def configure_optimizers(self) -> None:
+        """An agent steps its own."""
+
+    def summary_of(self, member: int) -> dict[str, Any]:
         """The agent's keys in verdict.json."""
         return {}

@@ -6,62 +6,53 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.stats import entropy
+from scipy.special import entr
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from foxrl.learn.network import Network
-from foxrl.learn.replay import Experience
+from foxrl.learn.rounds.base import Report
 from foxrl.learn.smoothing import WienerEma
 
-_EPISODES_FOR_SPREAD = 16
+EPISODES_FOR_SPREAD = 16
+
+
+def flat_weights(network: Network) -> Tensor:
+    return parameters_to_vector(network.parameters()).detach()
+
+
+@torch.no_grad()
+def value_spread(network: Network, observations: Tensor, played: Tensor) -> float:
+    values = network.head.values(network(observations))[played]
+    return float((values.amax(-1) - values.amin(-1)).mean())
 
 
 class KillCriteria:
-    def __init__(self, network: Network, actions: int, random_returns: NDArray[Any]) -> None:
+    def __init__(
+        self, network: Network, actions: int, episodes_a_round: int, random_returns: NDArray[Any]
+    ) -> None:
         self.floors = {"q_spread": 0.05, "entropy": 0.5 * math.log(actions), "rvr": 0.0, "early_mvmt": 0.01}
         self.smoothed = {name: WienerEma() for name in self.floors}
         self.log: list[dict[str, float]] = []
-        self.initial_weights = _weights(network)
+        self.unchecked: list[Report] = []
+        self._initial_norm = float(flat_weights(network).norm())
         self._random_mean, self._random_deviation = random_returns.mean(), random_returns.std()
-        self._action_counts = np.zeros(actions, np.int64)
-        self._returns: list[float] = []
-        self._observations = self._played = torch.empty(0)
-        self._episodes = 0
+        self._episodes_a_round, self._episodes = episodes_a_round, 0
 
-    @property
-    def unchecked_episodes(self) -> int:
-        return len(self._returns)
-
-    def watch(self, experience: Experience, returns: NDArray[Any], lengths: NDArray[Any]) -> None:
-        actions = experience.actions
-        played = torch.tensor(np.arange(actions.shape[1]) < lengths[:, None], device=actions.device)
-        counts = actions[played].long().bincount(minlength=len(self._action_counts))
-        self._action_counts += counts.cpu().numpy()
-        self._returns += returns.tolist()
-        self._observations = experience.observations[:_EPISODES_FOR_SPREAD].clone()
-        self._played = played[:_EPISODES_FOR_SPREAD]
-        self._episodes += len(returns)
-
-    @torch.no_grad()
-    def check(self, network: Network) -> dict[str, float]:
-        """Measures the episodes since the last check, and returns the smoothed values."""
-        values = network.head.values(network(self._observations))[self._played]
-        movement = (_weights(network) - self.initial_weights).norm() / self.initial_weights.norm().clamp(
-            1e-12
-        )
+    def check(self) -> dict[str, float]:
+        """Takes in the unchecked rounds, the last of which measured, and returns the smoothed values."""
+        reports, self.unchecked = self.unchecked, []
+        self._episodes += len(reports) * self._episodes_a_round
+        counts = np.sum([report.action_counts for report in reports], 0)
+        mean = sum(report.mean for report in reports) / len(reports)
         measured = {
-            "q_spread": (values.amax(-1) - values.amin(-1)).mean(),
-            "entropy": entropy(self._action_counts),
-            "rvr": (np.mean(self._returns) - self._random_mean) / max(self._random_deviation, 1e-9),
-            "early_mvmt": movement,
+            "q_spread": reports[-1].value_spread,
+            "entropy": float(entr(counts / counts.sum()).sum()),
+            "rvr": float((mean - self._random_mean) / max(self._random_deviation, 1e-9)),
+            "early_mvmt": reports[-1].distance / max(self._initial_norm, 1e-12),
         }
-        self.log.append(
-            {"episode": self._episodes} | {name: float(value) for name, value in measured.items()}
-        )
-        self._action_counts[:] = 0
-        self._returns.clear()
-        return {name: self.smoothed[name].update(float(value)) for name, value in measured.items()}
+        self.log.append({"episode": self._episodes} | measured)
+        return {name: self.smoothed[name].update(value) for name, value in measured.items()}
 
     def passes(self) -> dict[str, bool]:
         means = {name: smoother.mean for name, smoother in self.smoothed.items()}
@@ -70,7 +61,7 @@ class KillCriteria:
     def summary(self) -> dict[str, Any]:
         passes = self.passes()
         return {
-            "q_init_norm": float(self.initial_weights.norm()),
+            "q_init_norm": self._initial_norm,
             "q_spread_ema": self.smoothed["q_spread"].mean,
             "action_entropy_ema": self.smoothed["entropy"].mean,
             "return_vs_random_ema": self.smoothed["rvr"].mean,
@@ -82,7 +73,3 @@ class KillCriteria:
             "all_pass": all(passes.values()),
             "kc_log": self.log,
         }
-
-
-def _weights(network: Network) -> Tensor:
-    return parameters_to_vector(network.parameters()).detach().cpu()

@@ -1,49 +1,46 @@
 """Gradient steps of Q-learning on replayed stretches."""
 
 from copy import deepcopy
-from typing import Literal
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from foxrl.learn.agent import Teacher
 from foxrl.learn.losses import margin_loss
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Stretches
+from foxrl.learn.rounds.base import OptimizerName
+from foxrl.learn.teacher import Teacher
 from foxrl.slots import Lesson
 
-OptimizerName = Literal["adamw", "sgd"]
 _MARGIN = 0.05  # of the reward scale
 
 
 class Learner:
-    def __init__(
-        self,
-        network: Network,
-        optimizer: OptimizerName,
-        lr: float,
-        weight_decay: float,
-        grad_clip: float,
-        double_q: bool,
-        averaging: float,
-    ) -> None:
-        self.online = network
+    def __init__(self, network: Network, optimizer: OptimizerName, double_q: bool) -> None:
+        self.online, self.double_q = network, double_q
         self.target = deepcopy(network).requires_grad_(False).eval()
         self.average = deepcopy(self.target)  # the policy: single updates are too noisy to trust
-        self.grad_clip, self.double_q, self.averaging = grad_clip, double_q, averaging
         self.updates = 0
         self._weights: list[Tensor] = list(network.parameters())
         self._average_weights: list[Tensor] = list(self.average.parameters())
-        kind = {"adamw": torch.optim.AdamW, "sgd": torch.optim.SGD}[optimizer]
-        self.optimizer = kind(self._weights, lr=lr, weight_decay=weight_decay, fused=True)
+        self.optimizer = {"adamw": torch.optim.AdamW, "sgd": torch.optim.SGD}[optimizer](
+            self._weights, fused=True
+        )
+
+    def follow(self, today: Any) -> None:
+        """Takes its settings from a round's agenda."""
+        self.optimizer.param_groups[0].update(lr=float(today.lr), weight_decay=float(today.weight_decay))
+        self._grad_clip, self._averaging = float(today.grad_clip), float(today.averaging)
+        self._imitation, self._target_every = float(today.imitation), int(today.target_every)
 
     def warm_up(self, batch: Stretches) -> None:
         """Compiles whatever the loss needs, and changes no weight."""
-        self.online.head.loss(self._lesson(batch))[0].sum().backward()
+        self.loss(batch)[0].backward()
 
-    def update(
+    def loss(
         self, batch: Stretches, teacher: Teacher | None = None, imitation: float = 0
-    ) -> dict[str, Tensor]:
+    ) -> tuple[Tensor, dict[str, Tensor]]:
         lesson = self._lesson(batch)
         losses, metrics = self.online.head.loss(lesson)
         if teacher and imitation:
@@ -51,19 +48,21 @@ class Learner:
             losses = losses + imitation * margin_loss(
                 self.online.head.values(lesson.online_t), taught, _MARGIN
             )
-        loss = (losses * batch.weight.flatten()).sum() / batch.weight.sum()
+        return (losses * batch.weight.flatten()).sum() / batch.weight.sum(), metrics
+
+    def update(self, batch: Stretches, teacher: Teacher | None = None) -> dict[str, Tensor]:
+        loss, metrics = self.loss(batch, teacher, self._imitation)
         self.optimizer.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_value_(self._weights, self.grad_clip, foreach=True)
+        torch.nn.utils.clip_grad_value_(self._weights, self._grad_clip, foreach=True)
         self.optimizer.step()
         self.updates += 1
         with torch.no_grad():
             # A plain mean at first, so that the random start fades at once.
-            torch._foreach_lerp_(self._average_weights, self._weights, max(self.averaging, 1 / self.updates))
+            torch._foreach_lerp_(self._average_weights, self._weights, max(self._averaging, 1 / self.updates))
+        if self.updates % self._target_every == 0:
+            self.target.load_state_dict(self.online.state_dict())
         return {"loss": loss.detach()} | metrics
-
-    def copy_target(self) -> None:
-        self.target.load_state_dict(self.online.state_dict())
 
     def averaged(self) -> Network:
         for average, online in zip(self.average.buffers(), self.online.buffers(), strict=True):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from foxrl.learn.losses import n_step_return
+from foxrl.sim.draws import below
 
 
 class Experience(NamedTuple):
@@ -26,10 +27,8 @@ class Stretches(NamedTuple):
 
 
 class Replay:
-    def __init__(
-        self, episodes: int, horizon: int, inputs: int, gamma: float, n_step: int, device: torch.device
-    ) -> None:
-        self.horizon, self.gamma, self.n_step, self.device = horizon, gamma, n_step, device
+    def __init__(self, episodes: int, horizon: int, inputs: int, n_step: int, device: torch.device) -> None:
+        self.horizon, self.n_step, self.device = horizon, n_step, device
         self.observations = torch.zeros(episodes, horizon, inputs, device=device)
         self.actions = torch.zeros(episodes, horizon, dtype=torch.uint8, device=device)
         self.rewards = torch.zeros(episodes, horizon, device=device)
@@ -38,14 +37,16 @@ class Replay:
         self._host_lengths = np.full(episodes, horizon)
         self.added = 0
 
-    def add(self, experience: Experience, lengths: NDArray[Any], cut_short: NDArray[np.bool_]) -> None:
+    def add(
+        self, experience: Experience, lengths: NDArray[Any], cut_short: NDArray[np.bool_], gamma: float
+    ) -> None:
         """An episode that was cut short has its last observation after its last step."""
         host_slots = (self.added + np.arange(len(lengths))) % len(self.rewards)
         self._host_lengths[host_slots] = lengths
         slots, own, goes_on = (torch.tensor(a, device=self.device) for a in (host_slots, lengths, cut_short))
         self.lengths[slots] = own.long()
         left = own[:, None] - torch.arange(self.horizon, device=self.device)
-        discounts = torch.where(left > 0, self.gamma * ((left > 1) | goes_on[:, None]), 1)
+        discounts = torch.where(left > 0, gamma * ((left > 1) | goes_on[:, None]), 1)
         self.rewards[slots], self.discounts[slots] = n_step_return(
             self._ahead(experience.rewards * (left > 0), 0), self._ahead(discounts, 1)
         )
@@ -56,21 +57,20 @@ class Replay:
     def _ahead(self, values: Tensor, beyond: float) -> Tensor:
         return torch.nn.functional.pad(values, (0, self.n_step - 1), value=beyond).unfold(1, self.n_step, 1)
 
-    def draw(self, random: np.random.Generator, updates: int, stretches: int, length: int) -> Tensor:
+    def draw(self, key: int, updates: int, stretches: int, length: int) -> Tensor:
         """[updates, 2, stretches]: the episode and first step of each stretch.
 
         Stretches may hang over either end, so that every step is equally likely to be learnt from.
         """
-        shape, lengths = (updates, stretches), self._host_lengths[: self.added]
+        lengths, overhang = self._host_lengths[: self.added], length - 1
         if length == self.horizon:
-            episodes, first = random.integers(len(lengths), size=shape), np.zeros(shape, np.int64)
-        elif lengths.min() == self.horizon:
-            episodes = random.integers(len(lengths), size=shape)
-            first = random.integers(1 - length, self.horizon, shape)
+            episodes = below(key, len(lengths), updates, stretches)
+            first = np.zeros_like(episodes)
         else:
-            places = lengths + length - 1
-            episodes = random.choice(len(lengths), shape, p=places / places.sum())
-            first = random.integers(1 - length, lengths[episodes])
+            through = np.cumsum(lengths + overhang)
+            place = below(key, through[-1], updates, stretches)
+            episodes = np.searchsorted(through, place, side="right")
+            first = place - through[episodes] + lengths[episodes]
         return torch.from_numpy(np.stack([episodes, first], 1)).to(self.device)
 
     def stretches(self, episodes: Tensor, first: Tensor, length: int, context: int) -> Stretches:

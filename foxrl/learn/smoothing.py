@@ -1,5 +1,7 @@
 """A moving average that follows a trend closely and noise slowly."""
 
+import math
+
 
 class WienerEma:
     def __init__(self, rate: float = 0.1, floor: float = 0.4) -> None:
@@ -18,3 +20,12 @@ class WienerEma:
             self.mean += max(gain, self.floor) * (value - self.mean)
         self._last = value
         return self.mean
+
+    def state(self) -> list[float]:
+        """`WienerEma` of kernels/cuda/controller/threshold_kelly.cuh."""
+        mean = math.nan if self.mean is None else self.mean
+        return [self.rate, self.floor, mean, self._last, self._spread, self._jitter]
+
+    def restore(self, mean: float, last: float, spread: float, jitter: float) -> None:
+        self.mean = None if math.isnan(mean) else mean
+        self._last, self._spread, self._jitter = last, spread, jitter

@@ -11,7 +11,7 @@ import torch
 from foxrl.errors import FoxrlError, check_format
 from foxrl.files import write_whole
 from foxrl.learn.agent import Policy
-from foxrl.run.plan import build_network
+from foxrl.run.plan import Plan
 
 FORMAT = 1
 
@@ -47,11 +47,11 @@ def read_checkpoint(path: Path) -> Stored:
     return stored
 
 
-def policies_in(stored: Stored) -> tuple[Policy, Policy]:
+def policies_in(stored: Stored, plan: Plan) -> tuple[Policy, Policy]:
     """As trained, and as it was before. Both are on the CPU."""
 
     def policy(own: Stored) -> Policy:
-        network = build_network(stored["config"], len(stored["inputs"]), stored["actions"])
+        network = plan.network(len(stored["inputs"]), stored["actions"])
         network.load_state_dict(own["state_dict"])
         return Policy(network.eval(), own["threshold"], own["attenuation"])
 

@@ -23,7 +23,9 @@ class RunSettings:
     """The top-level keys of conf/config.yaml."""
 
     seed: NonNegativeInt
+    seeds: PositiveInt
     engine: EngineName
+    precision: Literal["tf32", "float32"]
     strict: bool
     horizon: Annotated[int, Field(ge=1, le=1_000_000)]
     fee_ticks: Annotated[float, Field(ge=0, le=1e6)]

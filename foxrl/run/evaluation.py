@@ -20,6 +20,8 @@ _FROZEN = (
         "task.spread_in",
         "task.learn_from",
         "stop_at",
+        "seeds",
+        "precision",
         "validation_share",
         "test_share",
         "validation_episodes",

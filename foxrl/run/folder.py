@@ -14,11 +14,13 @@ CHECKPOINT = "best.ckpt"
 VERDICT = "verdict.json"
 BLOTTER = "blotter.csv"
 FILL = "fill.json"
+MEMBERS = "members"
 _OWN_NAMES = (
     RECORD,
     CHECKPOINT,
     VERDICT,
     BLOTTER,
+    MEMBERS,
     "config.yaml",
     "provenance.json",
     "metrics.csv",
@@ -56,5 +58,6 @@ class RunFolder:
         for name, text in self._records.items():
             write_whole(self.path / RECORD / name, text)
 
-    def write_json(self, name: str, content: Mapping[str, Any]) -> None:
-        write_whole(self.path / name, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_whole(path, json.dumps(content, indent=2, allow_nan=False) + "\n")

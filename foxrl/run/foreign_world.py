@@ -1,25 +1,25 @@
 """A run in a Gymnasium environment. Its spans are sets of seeds."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
-from foxrl.judge.intervals import Blocks
-from foxrl.judge.verdict import judge
-from foxrl.learn.agent import Course, Policy
+from foxrl.judge.intervals import Blocks, Tally
+from foxrl.judge.verdict import Evidence
+from foxrl.learn.agent import Course
 from foxrl.learn.engines.base import Engine
 from foxrl.learn.engines.choice import FOREIGN_ENGINES
 from foxrl.learn.network import Network
 from foxrl.market.splits import spread
 from foxrl.run.checkpoint import Stored
+from foxrl.run.held_out import Candidate
 from foxrl.run.plan import Plan
-from foxrl.sim.draws import Stream, stream_key
+from foxrl.sim.draws import BASELINES_KEY, BOOTSTRAP_KEY
 from foxrl.sim.foreign import Foreign
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ _AT_ONCE = 128  # each needs an instance of the environment
 
 class ForeignWorld:
     def __init__(self, plan: Plan, trained: Stored | None) -> None:
-        self._plan, self._key = plan, stream_key(plan.settings.seed, Stream.BASELINES)
+        self._plan = plan
         self._foreign: Foreign = plan.parts["task"].open(plan.settings.horizon)
         foreign = self._foreign
         self.inputs, self.actions = foreign.inputs, len(foreign.actions)
@@ -40,7 +40,7 @@ class ForeignWorld:
         self.files: Mapping[str, str] = {}
         log.info("Environment: %s, for up to %d steps an episode", foreign.name, foreign.horizon)
         if trained is None:
-            foreign.survey(self._seeds(_TRAIN), self._key)
+            foreign.survey(self._seeds(_TRAIN), BASELINES_KEY)
         elif (len(trained["inputs"]), trained["actions"]) != (len(self.inputs), self.actions):
             raise FoxrlError(
                 f"{foreign.name} has other observations or actions than the policy was trained on."
@@ -58,7 +58,9 @@ class ForeignWorld:
             steps=foreign.horizon + 1,
             distinct_states=len(seeds),
             typical_return=foreign.typical_return,
-            random_returns=lambda: foreign.play_at_random(spread(seeds, _RANDOM_EPISODES), self._key).returns,
+            random_returns=lambda: (
+                foreign.play_at_random(spread(seeds, _RANDOM_EPISODES), BASELINES_KEY).returns
+            ),
         )
 
     def validation(self) -> tuple[NDArray[Any], None]:
@@ -71,28 +73,36 @@ class ForeignWorld:
     def origins(self) -> dict[str, Any]:
         return {"data_sha256": None, "files": {}}
 
-    def judge(self, engine: Engine, policy: Policy, untrained: Policy, folder: Path) -> dict[str, Any]:
-        settings, task, foreign = self._plan.settings, self._plan.parts["task"], self._foreign
-        seeds = self._seeds(_TEST)[: settings.test_episodes]
-        players: dict[str, Any] = {
-            "policy": partial(policy.play, engine),
-            "random": lambda some: foreign.play_at_random(some, self._key ^ int(some[0])),
-            "untrained": partial(untrained.play, engine),
-        }
-        batches = np.split(seeds, range(_AT_ONCE, len(seeds), _AT_ONCE))
-        returns = {
-            name: np.concatenate([play(some).returns for some in batches])[:, None]
-            for name, play in players.items()
-        }
+    def examine(self, engine: Engine, candidates: Sequence[Candidate]) -> list[Evidence]:
+        task, seeds = self._plan.parts["task"], self._seeds(_TEST)[: self._plan.settings.test_episodes]
         # The episodes are independent, so each is like one step of a market.
-        places = np.arange(len(seeds))
-        blocks = Blocks(places, 1, places, stream_key(settings.seed, Stream.BOOTSTRAP))
-        facts = {
-            "horizon": foreign.horizon,
+        places, batches = np.arange(len(seeds)), np.split(seeds, range(_AT_ONCE, len(seeds), _AT_ONCE))
+        blocks = Blocks(places, 1, places, BOOTSTRAP_KEY)
+
+        def tally(play: Callable[[NDArray[Any]], Any]) -> Tally:
+            return blocks.tally(np.concatenate([play(some).returns for some in batches])[:, None])
+
+        random = tally(lambda some: self._foreign.play_at_random(some, BASELINES_KEY ^ int(some[0])))
+        played = (
+            [tally(partial(each.play, engine)) for each in (own.policy, own.untrained)] for own in candidates
+        )
+        return [
+            Evidence(
+                blocks,
+                {"policy": policy, "random": random, "untrained": untrained},
+                task.benchmark,
+                ["random"],
+                task.unit,
+            )
+            for policy, untrained in played
+        ]
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "horizon": self._foreign.horizon,
             "n_allowed_actions": self.actions,
-            "data": {"name": foreign.name},
+            "data": {"name": self._foreign.name},
         }
-        return judge(returns, blocks, task.benchmark, ["random"], task.unit) | facts
 
     def close(self) -> None:
         self._foreign.close()

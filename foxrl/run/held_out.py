@@ -1,23 +1,22 @@
-"""Plays the test span with the chosen policy, and everything that it is compared with."""
+"""Plays the test span with the chosen policies, and everything that they are compared with."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.files import whole_file
 from foxrl.judge.blotter import Blotter
-from foxrl.judge.intervals import Blocks
-from foxrl.judge.verdict import judge
+from foxrl.judge.intervals import Blocks, Tally
+from foxrl.judge.verdict import Evidence, Stressed, Trading
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import MarketEngine
 from foxrl.market.splits import Span
 from foxrl.run.folder import BLOTTER
 from foxrl.run.plan import Plan
-from foxrl.sim.draws import Stream, stream_key
+from foxrl.sim.draws import BASELINES_KEY, BOOTSTRAP_KEY
 from foxrl.sim.environment import Environment, Outcome
 from foxrl.sim.orders import any_limit_order
 from foxrl.sim.replaying import journal_of
@@ -27,88 +26,90 @@ from foxrl.sim.trading_rules import follow_optimum
 _MORE_FEE_TICKS, _MORE_LATENCY_NS, _TIMES_THE_SIZE = 0.25, 5_000_000, 5
 
 
+class Candidate(NamedTuple):
+    policy: Policy
+    untrained: Policy
+    folder: Path
+
+
 @dataclass(frozen=True)
 class Examination:
+    """What does not depend on the policy is played once for all candidates."""
+
     plan: Plan
     engine: MarketEngine
-    policy: Policy
     tuned: Mapping[str, Any]
     span: Span
 
-    def verdict(self, untrained: Policy, folder: Path) -> dict[str, Any]:
-        """Writes the blotter too."""
+    def evidence(self, candidates: Sequence[Candidate]) -> list[Evidence]:
+        """Writes the blotters too."""
         environment, settings, task = self.engine.environment, self.plan.settings, self.plan.parts["task"]
         market, starts = environment.market, self._starts(settings.test_episodes)
-        key = stream_key(settings.seed, Stream.BASELINES)
-        played = _play(self.engine, self.policy, starts)
-        rules = task.baselines(environment, self.tuned)
-        outcomes = {
-            "policy": played,
-            **dict(zip(rules, play_rules(environment, list(rules.values()), starts, key), strict=True)),
-            "untrained": _play(self.engine, untrained, starts),
-        }
-
-        optimum = None
+        blocks, rules = self._blocks(starts), task.baselines(environment, self.tuned)
+        outcomes = play_rules(environment, list(rules.values()), starts, BASELINES_KEY)
+        baselines = {name: blocks.tally(own.rewards) for name, own in zip(rules, outcomes, strict=True)}
+        optimum, expected = {}, None
         if market.feed.optimum and environment.max_position == 1 and not environment.executes:
             known = market.feed.optimum(market, environment.horizon, settings.fee_ticks)
-            outcomes["optimum"] = play_rule(environment, follow_optimum(known), starts)
-            reached, best = (outcomes[name].returns.mean() for name in ("policy", "optimum"))
-            optimum = {"expected": known.expected_ticks, "share": float(reached / best) if best > 0 else None}
+            optimum["optimum"] = blocks.tally(play_rule(environment, follow_optimum(known), starts).rewards)
+            expected = known.expected_ticks
 
-        blotter = Blotter(environment, starts)
-        with whole_file(folder / BLOTTER) as file:
-            blotter.write(file, journal_of(environment, starts, played, self.policy.steering))
-        lots = float(played.accounts["lots_traded"].mean())
-        # The policy does not see the fee, so its result is linear in it.
-        spare_fee = float(played.returns.mean()) * environment.lots_a_result / lots if lots else None
-        rewards = {name: outcome.rewards for name, outcome in outcomes.items()}
-        return judge(rewards, self._blocks(starts), task.benchmark, rules, task.unit) | {
-            "optimum": optimum,
-            "test_trade_rate": played.trade_rate,
-            "test_lots_per_episode": lots,
-            **blotter.summary(),
-            "break_even_fee_ticks": None if spare_fee is None else settings.fee_ticks + spare_fee,
-            "stress": list(self._stress()),
-        }
+        def examine(candidate: Candidate, stress: Sequence[Stressed]) -> Evidence:
+            played, blotter = _play(self.engine, candidate.policy, starts), Blotter(environment, starts)
+            with whole_file(candidate.folder / BLOTTER) as file:
+                blotter.write(file, journal_of(environment, starts, played, candidate.policy.steering))
+            untrained = blocks.tally(_play(self.engine, candidate.untrained, starts).rewards)
+            tallies = {"policy": blocks.tally(played.rewards), **baselines, "untrained": untrained, **optimum}
+            counts = blotter.counts() | {
+                "decisions": int(played.lengths.sum()),
+                "orders_acted": int(played.accounts["orders_acted"].sum()),
+                "lots_traded": int(played.accounts["lots_traded"].sum()),
+            }
+            trading = Trading(counts, environment.lots_a_result, settings.fee_ticks, expected, stress)
+            return Evidence(blocks, tallies, task.benchmark, list(rules), task.unit, trading)
 
-    def _stress(self) -> Iterator[dict[str, Any]]:
+        cases = list(self._stress([candidate.policy for candidate in candidates]))
+        return [examine(own, [case[index] for case in cases]) for index, own in enumerate(candidates)]
+
+    def _stress(self, policies: Sequence[Policy]) -> Iterator[Sequence[Stressed]]:
+        """Case by case, each for all policies."""
         settings, task, usual = self.plan.settings, self.plan.parts["task"], self.engine.environment
         if not settings.stress_episodes:
             return
         starts = self._starts(min(settings.stress_episodes, settings.test_episodes))
+        whole, is_early = self._blocks(starts), starts < starts[len(starts) // 2]
 
-        def play(environment: Environment) -> NDArray[Any]:
+        def play(environment: Environment, *views: tuple[str, Blocks, Any]) -> Iterator[Sequence[Stressed]]:
             engine = self.engine
             if environment is not usual:
-                engine = type(engine)(environment, self.policy.network, engine.selector, for_long=False)
-            benchmark = play_rule(
-                environment, task.baselines(environment, self.tuned)[task.benchmark], starts
+                holds_tape = len(policies) > 1 and environment.tapes.is_small
+                engine = type(engine)(environment, policies[0].network, engine.selector, holds_tape)
+
+            def tallies(outcome: Outcome) -> list[Tally]:
+                return [blocks.tally(outcome.rewards[episodes]) for _, blocks, episodes in views]
+
+            benchmark = tallies(
+                play_rule(environment, task.baselines(environment, self.tuned)[task.benchmark], starts)
             )
-            return np.array([_play(engine, self.policy, starts).rewards, benchmark.rewards])
+            played = [tallies(_play(engine, policy, starts)) for policy in policies]
+            for index, (case, blocks, _) in enumerate(views):
+                yield [Stressed(case, blocks, own[index], benchmark[index]) for own in played]
 
-        def row(case: str, rewards: NDArray[Any], blocks: Blocks) -> dict[str, Any]:
-            policy, benchmark = rewards
-            estimates = {
-                "policy": blocks.estimate(policy),
-                "minus_benchmark": blocks.estimate(policy - benchmark),
-            }
-            return {"case": case} | {name: estimate._asdict() for name, estimate in estimates.items()}
-
-        as_tested, is_early = play(usual), starts < starts[len(starts) // 2]
-        whole = self._blocks(starts)
-        yield row("as tested", as_tested, whole)
-        if is_early.any():
-            for case, half in (("first half", is_early), ("second half", ~is_early)):
-                yield row(case, as_tested[:, half], self._blocks(starts[half]))
+        halves = (("first half", is_early), ("second half", ~is_early)) if is_early.any() else ()
+        yield from play(
+            usual,
+            ("as tested", whole, ...),
+            *((case, self._blocks(starts[own]), own) for case, own in halves),
+        )
         for case, changes in _harder_cases(usual):
-            yield row(case, play(replace(usual, **changes)), whole)
+            yield from play(replace(usual, **changes), (case, whole, ...))
 
     def _starts(self, most: int) -> NDArray[Any]:
         return self.engine.environment.episodes_from(self.span.spread_starts(most))
 
     def _blocks(self, starts: NDArray[Any]) -> Blocks:
-        environment, key = self.engine.environment, stream_key(self.plan.settings.seed, Stream.BOOTSTRAP)
-        return Blocks(starts, environment.horizon, environment.market.row_ns, key)
+        environment = self.engine.environment
+        return Blocks(starts, environment.horizon, environment.market.row_ns, BOOTSTRAP_KEY)
 
 
 def _play(engine: MarketEngine, policy: Policy, starts: NDArray[Any]) -> Outcome:

@@ -2,8 +2,9 @@
 
 import gc
 import logging
+import re
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,17 @@ import yaml
 
 from foxrl.errors import FoxrlError
 from foxrl.files import write_whole
-from foxrl.judge.verdict import PLUGIN_KEYS
-from foxrl.learn.agent import Policy, Validation, Workbench
+from foxrl.judge.pooling import Judged, pool
+from foxrl.judge.verdict import PLUGIN_KEYS, Evidence, judge
 from foxrl.learn.engines.base import Engine
-from foxrl.run.checkpoint import Stored, policies_in, read_checkpoint, save_policy, stored_policy
-from foxrl.run.folder import CHECKPOINT, VERDICT, RunFolder
-from foxrl.run.plan import Plan, build_network
+from foxrl.run.checkpoint import Stored, policies_in, read_checkpoint
+from foxrl.run.folder import CHECKPOINT, MEMBERS, VERDICT, RunFolder, write_json
+from foxrl.run.held_out import Candidate
+from foxrl.run.plan import Plan
+from foxrl.run.population import Member, members_of
 from foxrl.run.provenance import provenance
-from foxrl.run.training import fit
+from foxrl.run.training import Training
 from foxrl.run.world import World, open_world
-from foxrl.sim.draws import Stream, stream_key
 
 log = logging.getLogger(__name__)
 
@@ -36,84 +38,100 @@ def run_job(
     """Returns what it wrote to verdict.json. With `trained`, from `find_checkpoint`, it only judges."""
     try:
         with _collected_warnings() as warnings, _memory_errors_explained():
-            verdict = _run(Plan(config), folder, overridden, trained) | {"warnings": warnings}
+            verdicts = _run(config, folder, overridden, trained)
     finally:
         gc.collect()  # Lightning's objects form cycles, which would hold GPU memory into a sweep's next job
-    folder.write_json(VERDICT, verdict)
-    return verdict
+    for path, verdict in verdicts.items():
+        verdict["warnings"] = warnings
+        write_json(path / VERDICT, verdict)
+    return verdicts[folder.path]
 
 
 def _run(
-    plan: Plan, folder: RunFolder, overridden: Collection[str], trained: Stored | None
-) -> dict[str, Any]:
+    config: Mapping[str, Any], folder: RunFolder, overridden: Collection[str], trained: Stored | None
+) -> dict[Path, dict[str, Any]]:
+    """The verdict for each folder. That of the whole run comes last, since it marks the run as finished."""
+    members = members_of(config)
+    plan = members[0].plan
     log.info("Engine: %s, because %s", plan.engine, plan.engine_reason)
     torch.set_num_threads(plan.settings.threads)
     began = time.perf_counter()
     with closing(open_world(plan, trained)) as world:
         plan.warn_of_idle_overrides(overridden, world.provides)
         folder.claim()
-        settings = yaml.safe_dump(dict(plan.config), sort_keys=False, allow_unicode=True)
-        for name, text in {"config.yaml": settings, **world.files}.items():
-            write_whole(folder.path / name, text)
-        folder.write_json("provenance.json", provenance(plan, world.origins()))
-        facts = {
+        homes = (
+            [folder.path / MEMBERS / str(index) for index in range(len(members))]
+            if members[1:]
+            else [folder.path]
+        )
+        origins = provenance(plan, world.origins())
+        for path, own in (
+            {home: member.plan.config for home, member in zip(homes, members, strict=True)}
+            | {folder.path: config}
+        ).items():
+            _describe(path, own, origins, world)
+        facts = world.facts() | {
             "load_seconds": time.perf_counter() - began,
             "engine": plan.engine,
             "task": plan.config["plugins"]["task"],
             "seed": plan.settings.seed,
             "strict": plan.settings.strict,
             "phase": plan.config["plugins"].get("experiment") or "train",
+            "population": None,
         }
-        verdict = _evaluate(world, trained, folder.path) if trained else _train(plan, world, folder.path)
-        return verdict | facts
+        if trained:
+            return {folder.path: _evaluate(plan, world, trained, folder.path) | facts}
+        judged = _train(members, world, homes, facts)
+    verdicts = {home: dict(own.verdict) for home, own in zip(homes, judged, strict=True)}
+    if members[1:]:
+        pooled = verdicts[folder.path] = pool(judged)
+        write_whole(
+            folder.path / CHECKPOINT,
+            (folder.path / pooled["population"]["best_member"] / CHECKPOINT).read_bytes(),
+        )
+    return verdicts
 
 
-def _train(plan: Plan, world: World, folder: Path) -> dict[str, Any]:
-    settings, agent, controller = plan.settings, plan.parts["agent"], plan.parts["controller"]
-    began = time.perf_counter()
-    torch.manual_seed(stream_key(settings.seed, Stream.WEIGHTS))
-    network = build_network(plan.config, len(world.inputs), world.actions).eval()
-    engine = world.engine(network)
-    about = {
-        "config": dict(plan.config),
-        "started_in": str(Path.cwd()),
-        "inputs": list(world.inputs),
-        "actions": world.actions,
-        "untrained": stored_policy(Policy(network, controller.threshold, controller.attenuation)),
-        **world.for_checkpoint(),
-    }
-    validation = Validation(
-        engine,
-        *world.validation(),
-        settings.stop_at,
-        on_best=lambda best: save_policy(folder / CHECKPOINT, best, about),
-    )
-    network.to(engine.device)
-    agent.prepare(Workbench(engine, network, controller, world.course(), validation, settings.seed))
-    compiled = time.perf_counter()
+def _describe(folder: Path, config: Mapping[str, Any], origins: Mapping[str, Any], world: World) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    settings = yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
+    for name, text in {"config.yaml": settings, **world.files}.items():
+        write_whole(folder / name, text)
+    write_json(folder / "provenance.json", origins)
 
-    fit(agent, engine.device, folder)
-    timings = {"compile_seconds": compiled - began, "train_seconds": time.perf_counter() - compiled}
 
+def _train(
+    members: Sequence[Member], world: World, homes: Sequence[Path], facts: dict[str, Any]
+) -> list[Judged]:
+    training = Training([member.plan for member in members], world)
+    summaries = training.fit(homes)
     # What is judged is what was stored.
-    verdict = _judge(world, engine, *policies_in(read_checkpoint(folder / CHECKPOINT)), folder)
-    verdict |= {"validation_mean": validation.best_mean, "steps": agent.steps} | timings | PLUGIN_KEYS
-    for part in (*plan.parts.values(), network.encoder, network.head):
-        verdict |= getattr(part, "summary", dict)()
-    return verdict
+    candidates = [
+        Candidate(*policies_in(read_checkpoint(home / CHECKPOINT), member.plan), home)
+        for member, home in zip(members, homes, strict=True)
+    ]
+    judged = []
+    for index, evidence in enumerate(_examine(world, training.engine, candidates)):
+        (plan, varied), network = members[index], candidates[index].policy.network
+        verdict = judge(evidence) | PLUGIN_KEYS | summaries[index] | facts | {"seed": plan.settings.seed}
+        for part in (*plan.parts.values(), network.encoder, network.head):
+            verdict |= getattr(part, "summary", dict)()
+        judged.append(Judged(f"{MEMBERS}/{index}", varied, verdict, evidence))
+    return judged
 
 
-def _evaluate(world: World, trained: Stored, folder: Path) -> dict[str, Any]:
-    policy, untrained = policies_in(trained)
-    verdict = _judge(world, world.engine(policy.network), policy, untrained, folder)
-    return verdict | {"evaluation_of": str(trained["run"])}
+def _evaluate(plan: Plan, world: World, trained: Stored, folder: Path) -> dict[str, Any]:
+    candidate = Candidate(*policies_in(trained, plan), folder)
+    (evidence,) = _examine(world, world.engine(candidate.policy.network), [candidate])
+    return judge(evidence) | {"evaluation_of": str(trained["run"])}
 
 
-def _judge(world: World, engine: Engine, policy: Policy, untrained: Policy, folder: Path) -> dict[str, Any]:
-    log.info("Testing the best checkpoint on held-out episodes")
-    for each in (policy, untrained):
-        each.network.to(engine.device)
-    return world.judge(engine, policy, untrained, folder)
+def _examine(world: World, engine: Engine, candidates: Sequence[Candidate]) -> list[Evidence]:
+    log.info("Testing the best checkpoint%s on held-out episodes", " of each member" * (len(candidates) > 1))
+    for policy, untrained, _ in candidates:
+        policy.network.to(engine.device)
+        untrained.network.to(engine.device)
+    return world.examine(engine, candidates)
 
 
 @contextmanager
@@ -137,12 +155,16 @@ def _memory_errors_explained() -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        # On the CPU, torch reports it as a plain RuntimeError.
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(
-            error
-        ):
+        # On the CPU, and outside its allocator, torch reports it as a plain RuntimeError.
+        if not isinstance(error, MemoryError) and not re.search("allocate memory|out of memory", str(error)):
             raise
+        where = (
+            "GPU memory"
+            if isinstance(error, torch.OutOfMemoryError) or "cu" in str(error)[:2].lower()
+            else "memory"
+        )
         raise FoxrlError(
-            "Out of memory. Lower agent.replay_episodes, agent.episodes_per_round, agent.batch_size, "
-            "test_episodes or horizon, or load less data."
+            f"Out of {where}. The replay takes most: it grows with seeds, agent.replay_episodes and horizon, "
+            "so lower one of those. If that does not help, lower agent.episodes_per_round, agent.batch_size "
+            "or test_episodes."
         ) from error

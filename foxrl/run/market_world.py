@@ -1,32 +1,33 @@
 """The data of a run, made ready to trade on."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from functools import cached_property, partial
-from pathlib import Path
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.judge.intervals import Blocks
-from foxrl.learn.agent import Course, Policy, Teacher
+from foxrl.judge.verdict import Evidence
+from foxrl.learn.agent import Course
 from foxrl.learn.engines.base import MarketEngine
 from foxrl.learn.engines.choice import MARKET_ENGINES
 from foxrl.learn.network import Network
 from foxrl.learn.reward_scale import typical_return
+from foxrl.learn.teacher import Teacher
 from foxrl.market.events import SIZE
 from foxrl.market.records import NANO, utc
 from foxrl.market.scaler import Scaler
 from foxrl.market.splits import Span, Splits, split_market
 from foxrl.run.checkpoint import Stored
 from foxrl.run.data import open_market
-from foxrl.run.held_out import Examination
+from foxrl.run.held_out import Candidate, Examination
 from foxrl.run.plan import Plan
 from foxrl.run.unseen import check_inputs, fingerprint, unseen_span
-from foxrl.sim.draws import Stream, stream_key
-from foxrl.sim.environment import Environment, Outcome
+from foxrl.sim.draws import BASELINES_KEY, BOOTSTRAP_KEY
+from foxrl.sim.environment import Environment
 from foxrl.sim.orders import Order
 from foxrl.sim.rules import play_rule, random_orders
 
@@ -80,24 +81,21 @@ class MarketWorld:
 
     def course(self) -> Course:
         environment, train = self.environment, self.spans["train"]
-        starts, key = (
-            train.spread_starts(_RANDOM_EPISODES),
-            stream_key(self._plan.settings.seed, Stream.BASELINES),
-        )
+        starts = train.spread_starts(_RANDOM_EPISODES)
         confidence = partial(environment.market.feature, "alpha_confidence")
         return Course(
             starts=train.starts,
             steps=environment.horizon,
             distinct_states=len(train.rows),
-            typical_return=partial(typical_return, environment, train.rows),
+            typical_return=cache(partial(typical_return, environment, train.rows)),
             random_returns=lambda: (
-                play_rule(environment, random_orders(environment.orders), starts, key).returns
+                play_rule(environment, random_orders(environment.orders), starts, BASELINES_KEY).returns
             ),
             confidence=confidence if "an alpha" in self.provides else None,
             teacher=self._teacher,
         )
 
-    def validation(self) -> tuple[NDArray[Any], Callable[[Outcome], float] | None]:
+    def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:
         """Some checkpoint will beat the teacher by luck, so a gain counts less its standard error."""
         environment, settings = self.environment, self._plan.settings
         starts = environment.episodes_from(
@@ -106,16 +104,11 @@ class MarketWorld:
         if not self._teacher:
             return starts, None
         rule = self._task.baselines(environment, self._tuned)[self._task.learn_from]
-        taught = play_rule(environment, rule, starts).rewards
-        blocks = Blocks(
-            starts,
-            environment.horizon,
-            environment.market.row_ns,
-            stream_key(settings.seed, Stream.BOOTSTRAP),
-        )
+        blocks = Blocks(starts, environment.horizon, environment.market.row_ns, BOOTSTRAP_KEY)
+        taught = blocks.tally(play_rule(environment, rule, starts).rewards)
 
-        def doubt(outcome: Outcome) -> float:
-            gain = blocks.estimate(outcome.rewards - taught)
+        def doubt(rewards: NDArray[Any]) -> float:
+            gain = blocks.estimate(blocks.tally(rewards) - taught)
             # A single block shows nothing, so then the policy that is most like the teacher wins.
             return gain.mean + abs(gain.mean) if gain.low is None else (gain.mean - gain.low) / 2
 
@@ -135,13 +128,10 @@ class MarketWorld:
         market = self.environment.market
         return {"data_sha256": market.sha256, "files": dict(market.feed.sources)}
 
-    def judge(self, engine: MarketEngine, policy: Policy, untrained: Policy, folder: Path) -> dict[str, Any]:
-        examination = Examination(self._plan, engine, policy, self._tuned, self.spans["test"])
-        verdict = examination.verdict(untrained, folder) | self._facts()
-        if self._is_unseen:
-            return verdict
-        reason = "The policy was trained or chosen on these times, so the result is not held out."
-        return verdict | {"verdict": "inconclusive", "reason": reason, "beats_best_rule": False}
+    def examine(self, engine: MarketEngine, candidates: Sequence[Candidate]) -> list[Evidence]:
+        seen = "The policy was trained or chosen on these times, so the result is not held out."
+        evidence = Examination(self._plan, engine, self._tuned, self.spans["test"]).evidence(candidates)
+        return [own._replace(doubt=None if self._is_unseen else seen) for own in evidence]
 
     def close(self) -> None:
         pass
@@ -168,7 +158,7 @@ class MarketWorld:
                 usual_size,
             )
 
-    def _facts(self) -> dict[str, Any]:
+    def facts(self) -> dict[str, Any]:
         environment, market, settings = self.environment, self.environment.market, self._plan.settings
         return {
             "horizon": environment.horizon,

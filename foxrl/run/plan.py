@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Collection, Mapping
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from foxrl import registry
 from foxrl.errors import FoxrlError
 from foxrl.learn.engines.choice import choose_engine
 from foxrl.learn.network import Network, declares
-from foxrl.run.choices import WIRED, RunSettings, choose
+from foxrl.run.choices import WIRED, Choice, RunSettings, choose
 from foxrl.slots import SLOTS
 
 log = logging.getLogger(__name__)
@@ -20,14 +22,17 @@ _MARKET_SETTINGS = {
 
 
 def build_network(config: Mapping[str, Any], inputs: int, actions: int) -> Network:
-    choice = choose(config, "encoder")
+    return _network(choose(config, "encoder"), choose(config, "head"), inputs, actions)
+
+
+def _network(choice: Choice, head: Choice, inputs: int, actions: int) -> Network:
     encoder = choice.build(inputs=inputs)
     for size in ("width", "context"):
         if not isinstance(getattr(encoder, size, None), int) or getattr(encoder, size) < 1:
             raise FoxrlError(
                 f"{choice}, from {choice.plugin.origin}, must set `{size}` to a positive integer."
             )
-    return Network(encoder, choose(config, "head").build(inputs=encoder.width, actions=actions), inputs)
+    return Network(encoder, head.build(inputs=encoder.width, actions=actions), inputs)
 
 
 class Plan:
@@ -44,12 +49,24 @@ class Plan:
         task, actions = self.parts["task"], self.parts["actions"]
         sizes = (1, 2) if self.is_foreign else (len(task.inputs(actions)), len(task.orders(actions)))
         # Built once here only so that its plugins can refuse their settings early.
-        network = build_network(config, *sizes)
+        network = self.network(*sizes)
         built = self.parts | {"encoder": network.encoder, "head": network.head}
         without_header = {
             slot: config["plugins"][slot] for slot, part in built.items() if not declares(part, "device_code")
         }
         self.engine, self.engine_reason = choose_engine(self.settings.engine, without_header, self.is_foreign)
+
+    def with_seed(self, seed: int) -> "Plan":
+        """The parts that change as they train are its own."""
+        plan = copy(self)
+        plan.config, plan.settings = {**self.config, "seed": seed}, replace(self.settings, seed=seed)
+        plan.parts = self.parts | {
+            slot: self.choices[slot].build() for slot in ("selector", "controller", "agent")
+        }
+        return plan
+
+    def network(self, inputs: int, actions: int) -> Network:
+        return _network(self.choices["encoder"], self.choices["head"], inputs, actions)
 
     def _provided(self) -> set[str]:
         return set().union(*(choice.declared("provides") for choice in self.choices.values()))
@@ -73,6 +90,8 @@ class Plan:
         unused = _MARKET_SETTINGS | ({"horizon"} if "its own time limit" in provided else set())
         for key in sorted(typed_slots & unused) if self.is_foreign else ():
             log.warning("%s has no effect with %s.", key, self.choices["task"])
+        if "precision" in typed_slots and self.engine != "fused":
+            log.warning("precision has no effect with engine=%s, which computes in float32.", self.engine)
         for slot, choice in self.choices.items():
             acts_on = choice.declared("acts_on")
             if slot in typed_slots and acts_on and not acts_on & provided:

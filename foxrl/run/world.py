@@ -1,16 +1,17 @@
 """Where a run's episodes take place: on a market, or in somebody else's environment."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from foxrl.learn.agent import Course, Policy
+from foxrl.judge.verdict import Evidence
+from foxrl.learn.agent import Course
 from foxrl.learn.engines.base import Engine
 from foxrl.learn.network import Network
 from foxrl.run.checkpoint import Stored
 from foxrl.run.foreign_world import ForeignWorld
+from foxrl.run.held_out import Candidate
 from foxrl.run.market_world import MarketWorld
 from foxrl.run.plan import Plan
 
@@ -34,8 +35,11 @@ class World(Protocol):
     def origins(self) -> dict[str, Any]:
         """For provenance.json."""
 
-    def judge(self, engine: Any, policy: Policy, untrained: Policy, folder: Path) -> dict[str, Any]:
+    def examine(self, engine: Any, candidates: Sequence[Candidate]) -> list[Evidence]:
         """Plays the held-out episodes, once."""
+
+    def facts(self) -> dict[str, Any]:
+        """For verdict.json."""
 
     def close(self) -> None: ...
 

@@ -25,14 +25,37 @@ def stream_key(seed: int, stream: Stream, counter: int = 0) -> int:
     return int(np.random.SeedSequence([seed, stream, counter]).generate_state(1, np.uint64)[0]) >> 1
 
 
+# These do not follow the seed, so that all seeds meet the same baselines and can be pooled.
+BASELINES_KEY, BOOTSTRAP_KEY = stream_key(0, Stream.BASELINES), stream_key(0, Stream.BOOTSTRAP)
+
+
 @njit
-def uniform(key: int, episode: int, step: int, index: int) -> np.float32:
-    """A draw in [0, 1): SplitMix64 at a counter that holds steps below 2^24 and indices below 2^8."""
+def bits_at(key: int, episode: int, step: int, index: int) -> np.uint64:
+    """SplitMix64 at a counter that holds steps below 2^24 and indices below 2^8."""
     counter = np.uint64(episode) << np.uint64(32) | np.uint64(step) << np.uint64(8) | np.uint64(index)
     bits = np.uint64(key) + counter * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.float32((bits ^ bits >> np.uint64(31)) >> np.uint64(40)) / np.float32(1 << 24)
+    return bits ^ bits >> np.uint64(31)
+
+
+@njit
+def uniform(key: int, episode: int, step: int, index: int) -> np.float32:
+    """A draw in [0, 1)."""
+    return np.float32(bits_at(key, episode, step, index) >> np.uint64(40)) / np.float32(1 << 24)
+
+
+@njit(cache=True)
+def below(key: int, limit: int, steps: int, episodes: int) -> NDArray[np.int64]:
+    """[steps, episodes] of whole numbers from zero."""
+    draws = np.empty((steps, episodes), np.int64)
+    for step, episode in np.ndindex(draws.shape):
+        draws[step, episode] = bits_at(key, episode, step, 0) % np.uint64(limit)
+    return draws
+
+
+def round_keys(seed: int, stream: Stream, rounds: int) -> NDArray[np.int64]:
+    return below(stream_key(seed, stream), np.iinfo(np.int64).max, 1, rounds)[0]
 
 
 @njit(cache=True)

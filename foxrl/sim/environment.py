@@ -97,24 +97,29 @@ class Environment:
         return rows.repeat(2) if self.executes else rows
 
     def control(self, steering: Steering, first_episode: int) -> NDArray[Any]:
-        control, market = np.zeros(1, CONTROL), self.market
+        control = self._terms.copy()
         control["key"] = steering.key
+        control["first_episode"] = first_episode
+        control["lots"] = self.lots if self.executes else max(1, round(steering.attenuation * self.lots))
+        control["threshold"] = steering.threshold if self.market.has_alpha else 0
+        control["exploration"] = steering.exploration or 0
+        control["explore"] = steering.exploration is not None
+        return control
+
+    @cached_property
+    def _terms(self) -> NDArray[Any]:
+        control, market = np.zeros(1, CONTROL), self.market
         control["fee_ticks"] = self.costs.fee_ticks / self.lots_a_result
         control["half_unit_ticks"] = 0.5 / market.units_a_tick / self.lots_a_result
-        control["first_episode"] = first_episode
         control["horizon"] = self.horizon
         control["max_position"] = self.max_position
         control["units_a_tick"] = market.units_a_tick
         control["close_penalty"] = self.close_penalty_ticks * market.units_a_tick
-        control["lots"] = self.lots if self.executes else max(1, round(steering.attenuation * self.lots))
         control["executes"] = self.executes
         last_names = self.scaler.names[::-1][:MOST_MIRRORED]
         control["mirrored"] = sum(1 << bit for bit, name in enumerate(last_names) if name in NEUTRAL)
         control["queue_setting"] = self.fill.queue_setting
         control["drawn_lots"] = self.fill.drawn_lots if isinstance(self.fill, DrawnFill) else 0
-        control["threshold"] = steering.threshold if market.has_alpha else 0
-        control["exploration"] = steering.exploration or 0
-        control["explore"] = steering.exploration is not None
         return control
 
 

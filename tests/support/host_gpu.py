@@ -1,19 +1,33 @@
 """Stands in for `foxrl.kernels.driver.Gpu` by building the CUDA sources for the host."""
 
 import ctypes
+import hashlib
+import os
+import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from foxrl.kernels.driver import c_value
+from foxrl.kernels.driver import Kernel, c_value
 from foxrl.kernels.sources import SOURCES
+
+_FLAGS = [
+    *("-std=c++17", "-O2", "-shared", "-fPIC", "-fno-gnu-unique", "-fno-strict-aliasing", "-w"),
+    *("-ffp-contract=off", "-fcf-protection=none", f"-I{SOURCES}"),
+    *("-include", str(Path(__file__).with_name("cuda_on_host.h")), "-x", "c++", "-"),
+]
+_KERNEL = re.compile(r'^extern "C"\s+void\s+(\w+)\(', re.MULTILINE)
+_LAUNCHER = (
+    'extern "C" void launch_{0}(const int* shape, void** values) {{ host::launch({0}, shape, values); }}\n'
+)
 
 
 class HostGpu:
     device = torch.device("cpu")
-    stream = None
     shared_bytes = 227 * 1024
+    multiprocessors = 8
 
     def __init__(self, folder):
         self._folder, self._libraries = folder, {}
@@ -24,38 +38,36 @@ class HostGpu:
     def wait(self):
         pass
 
-    def kernel(self, source, name):
-        if source not in self._libraries:
-            library = self._folder / f"{len(self._libraries)}.so"
-            flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-fno-gnu-unique", "-fno-strict-aliasing"]
-            command = ["g++", *flags, f"-I{SOURCES}", "-x", "c++", "-", "-o", library]
-            subprocess.run(command, input=source.encode(), check=True)
-            self._libraries[source] = ctypes.CDLL(library)
-        return HostKernel(self._libraries[source], name)
+    def graph(self, work):
+        return work
 
-    def mapped(self, layout, count=1):
-        block = np.zeros(count, layout)
+    def load(self, *sources):
+        for source in set(sources) - set(self._libraries):
+            library = self._folder / f"{hashlib.sha256(source.encode()).hexdigest()}.so"
+            if not library.exists():  # another process of the same test run may have built it
+                expanded = subprocess.check_output(["g++", "-E", "-P", *_FLAGS], input=source, text=True)
+                whole = source + "".join(map(_LAUNCHER.format, _KERNEL.findall(expanded)))
+                partial = library.with_suffix(f".{os.getpid()}")
+                subprocess.run(["g++", *_FLAGS, "-o", partial], input=whole, text=True, check=True)
+                partial.rename(library)
+            self._libraries[source] = ctypes.CDLL(library)
+
+    def kernel(self, source, name):
+        self.load(source)
+        return HostKernel(self, self._libraries[source][f"launch_{name}"])
+
+    def mapped(self, layout, shape=1):
+        block = np.zeros(shape, layout)
         return block, np.uintp(block.ctypes.data)
 
 
-class HostKernel:
-    def __init__(self, library, name):
-        self._function, self._block = library[name], ctypes.c_int.in_dll(library, "blockIdx")
-
+class HostKernel(Kernel):
     def reserve_shared(self, size):
         assert size <= HostGpu.shared_bytes
+        self._shared_bytes = size
 
-    def for_each(self, count, *arguments):
-        values = [_as_ctype(c_value(argument)) for argument in arguments]
-        for self._block.value in range(count):
-            self._function(*values)
-
-    def launch(self, blocks, threads, *arguments):
-        self.for_each(blocks * threads[0], *arguments)  # on the host, a block has one lane
-
-
-def _as_ctype(value):
-    if not isinstance(value, np.ndarray):
-        return np.ctypeslib.as_ctypes_type(value.dtype)(value.item())
-    fields = [(f"word{index}", ctypes.c_uint64) for index in range(len(value))]
-    return type("Words", (ctypes.Structure,), {"_fields_": fields})(*value.tolist())
+    def launch(self, blocks, warps, *arguments):
+        values = [np.array(c_value(argument)) for argument in arguments]
+        addresses = np.array([value.ctypes.data for value in values], np.uintp)
+        shape = np.array([*blocks, 32, warps, self._shared_bytes], np.int32)
+        self._function(*(ctypes.c_void_p(array.ctypes.data) for array in (shape, addresses)))

@@ -8,6 +8,10 @@ from foxrl.learn.network import Network
 from foxrl.market.alpha.signals import AlphaSettings, FeatureSettings, with_signals
 from foxrl.market.rows import build_market
 from foxrl.market.splits import split_market
+from foxrl.run.compose import compose_config
+from foxrl.run.population import members_of
+from foxrl.run.training import Training
+from foxrl.run.world import open_world
 from foxrl.sim.environment import Costs, Episodes, Steering
 from foxrl.sim.tapes import Window
 from foxrl.slots import Feed
@@ -69,6 +73,12 @@ def network_of(environment, encoder="mlp", head="scalar", seed=0, **encoder_sett
     return Network(
         encoder, plugin("head", head, inputs=encoder.width, actions=actions, init_gain=2.0), inputs
     )
+
+
+def training_of(*overrides):
+    """Ready for its first round."""
+    plans = [member.plan for member in members_of(compose_config(overrides))]
+    return Training(plans, open_world(plans[0]))
 
 
 def replay_orders(environment, starts, orders, steering=None):

@@ -1,5 +1,5 @@
 // Reference: c51_target in learn/losses.py. One thread for each transition, so the sums need no atomics.
-#include "softmax.cuh"
+#include "targets.cuh"
 
 DEVICE int best_action(const float* logits, const float* support, int actions, int atoms) {
   int best = 0;
@@ -11,7 +11,6 @@ DEVICE int best_action(const float* logits, const float* support, int actions, i
   return best;
 }
 
-// An infinite `knee` leaves losses uncompressed.
 extern "C" __global__ void c51_target(const float* logits_next, const float* logits_chooser, const float* reward,
                                       const float* discount, const float* support, float knee, int count,
                                       int actions, int atoms, float* target) {
@@ -23,12 +22,10 @@ extern "C" __global__ void c51_target(const float* logits_next, const float* log
   float* projected = target + 1LL * n * atoms;
   for (int atom = 0; atom < atoms; ++atom) projected[atom] = 0;
   for (int atom = 0; atom < atoms; ++atom) {
-    float moved = reward[n] + discount[n] * support[atom];
-    if (moved < -knee) moved = -sqrtf(knee * (-2 * moved - knee));
-    const float place = clamp((moved - support[0]) * (last / (support[last] - support[0])), 0, last);
-    const int below = place >= 1 ? min(int(place), last - 1) : 0;
-    const float mass = next.chance(atom), upper_mass = mass * (place - below);
-    projected[below] += mass - upper_mass;
-    projected[below + 1] += upper_mass;
+    const float moved = reward[n] + discount[n] * support[atom];
+    const Landing landing(moved, knee, support[0], last / (support[last] - support[0]), atoms);
+    const float mass = next.chance(atom), upper_mass = mass * (landing.place - landing.below);
+    projected[landing.below] += mass - upper_mass;
+    projected[landing.below + 1] += upper_mass;
   }
 }

@@ -1,56 +1,100 @@
-// A linear layer. Reference: torch.nn.Linear, laid out by dense_weights in kernels/sources.py.
+// A linear layer on tensor cores. Reference: torch.nn.Linear, laid out by dense_weights in kernels/sources.py.
+//
+// A warp works on a band of 16 rows. Each lane takes two neighbouring rows and, of every block of eight features,
+// two neighbours: the order within a product is free, and this one lets it load pairs.
 #pragma once
 #include "tile.cuh"
 
-// Every tensor of a plugin's weights is padded to this many floats.
-template <int N>
-constexpr int PADDED = (N + 3) / 4 * 4;
+constexpr int BAND = 16, BANDS = ROWS / BAND, BLOCK = 8;
 
-template <int IN, int OUT>
-struct Dense {
-  static constexpr int QUADS = PADDED<OUT> / 4;
-  static constexpr int WEIGHTS = QUADS * 4 * (1 + IN);
+DEVICE int quad() { return lane() / 4; }
+DEVICE int in_quad() { return lane() % 4; }
+DEVICE float2 pair_at(const float* address) { return *reinterpret_cast<const float2*>(address); }
 
-  // Four outputs from each of `COUNT` quads, which start at `first` and lie `STRIDE` apart.
-  template <int COUNT, int STRIDE>
-  static DEVICE void quads(const float* weights, Column input, int first, float (&sums)[4 * COUNT]) {
-    const float4* rows[COUNT];
-#pragma unroll
-    for (int q = 0; q < COUNT; ++q) {
-      rows[q] = reinterpret_cast<const float4*>(weights) + min(first + q * STRIDE, QUADS - 1) * (1 + IN);
-      const float4 bias = rows[q][0];
-      sums[4 * q] = bias.x, sums[4 * q + 1] = bias.y, sums[4 * q + 2] = bias.z, sums[4 * q + 3] = bias.w;
-    }
-    constexpr int UNROLL = COUNT > 4 ? 1 : 4;  // more spills registers
-#pragma unroll UNROLL
-    for (int i = 0; i < IN; ++i) {
-      const float x = input[i];
-#pragma unroll
-      for (int q = 0; q < COUNT; ++q) {
-        const float4 w = rows[q][1 + i];
-        sums[4 * q] += w.x * x, sums[4 * q + 1] += w.y * x, sums[4 * q + 2] += w.z * x, sums[4 * q + 3] += w.w * x;
-      }
-    }
+// What TF32 cuts off.
+DEVICE float rest(float x) { return x - __int_as_float(__float_as_int(x) & ~0x1fff); }
+
+DEVICE void multiply_add(float (&sums)[4], float4 a, float2 b) {
+  if constexpr (FOXRL_FLOAT32) {  // three products of parts are as good as one of whole floats
+    tensor_core(sums, {rest(a.x), rest(a.y), rest(a.z), rest(a.w)}, b);
+    tensor_core(sums, a, {rest(b.x), rest(b.y)});
   }
+  tensor_core(sums, a, b);
+}
 
-  // One worker computes every output, into its registers.
-  static DEVICE void all(const float* weights, Column input, float (&outputs)[PADDED<OUT>]) {
-    quads<QUADS, 1>(weights, input, 0, outputs);
-  }
+// This lane's part of a block of features, for its rows `row` and `row` + 1.
+template <int FEATURES>
+DEVICE float4 operand(Tile tile, int block, int row) {
+  const int feature = BLOCK * block + 2 * in_quad();
+  const bool whole = FEATURES % BLOCK == 0 || block < FEATURES / BLOCK;
+  const float2 even = whole || feature < FEATURES ? pair_at(&tile(feature, row)) : float2{};
+  const float2 odd = whole || feature + 1 < FEATURES ? pair_at(&tile(feature + 1, row)) : float2{};
+  return {even.x, even.y, odd.x, odd.y};
+}
 
-  // The workers share the outputs, and `store(index, value)` gets each once. The caller synchronises.
-  template <class Store>
-  static DEVICE void apply(const float* weights, Column input, Store store) {
-    constexpr int SHARE = (QUADS + WORKERS - 1) / WORKERS, COUNT = SHARE < 4 ? SHARE : 4;
+// `store(feature, row, value)` gets this lane's sums of some blocks.
+template <int FEATURES, int COUNT, class Store>
+DEVICE void store_sums(const float (&sums)[COUNT][4], int first_block, int row, Store store) {
+#pragma unroll
+  for (int n = 0; n < COUNT; ++n)
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const int feature = BLOCK * (first_block + n) + 2 * in_quad() + i % 2;
+      if (feature < FEATURES) store(feature, row + i / 2, sums[n][i]);
+    }
+}
+
+// The workers share the bands and BLOCKS blocks of features. `work(first block, row)` takes AT_ONCE of them.
+template <int BLOCKS>
+struct Shares {
+  static constexpr int EVEN = ceil_div(BLOCKS, WORKERS < BANDS ? 1 : WORKERS / BANDS), AT_ONCE = EVEN < 4 ? EVEN : 4;
+
+  template <class Work>
+  static DEVICE void each(Work work) {
 #pragma unroll 1
-    for (int first = worker(); first < QUADS; first += COUNT * WORKERS) {
-      float sums[4 * COUNT];
-      quads<COUNT, WORKERS>(weights, input, first, sums);
+    for (int task = worker(); task < BANDS * ceil_div(BLOCKS, AT_ONCE); task += WORKERS)
+      work(task / BANDS * AT_ONCE, task % BANDS * BAND + 2 * quad());
+  }
+};
+
+template <int IN_, int OUT_, bool BIASED_ = true>
+struct Dense {
+  static constexpr int IN = IN_, OUT = OUT_, IN_BLOCKS = ceil_div(IN, BLOCK), OUT_BLOCKS = ceil_div(OUT, BLOCK);
+  static constexpr bool BIASED = BIASED_;
+  static constexpr int BIAS = BLOCK * BLOCK * IN_BLOCKS * OUT_BLOCKS, WEIGHTS = BIAS + BIASED * BLOCK * OUT_BLOCKS;
+
+  static DEVICE int block_at(int out_block, int in_block) { return (out_block * IN_BLOCKS + in_block) * BLOCK * BLOCK; }
+
+  // One warp computes COUNT blocks of outputs for a band, into its registers.
+  template <int COUNT>
+  static DEVICE void band(const float* weights, Tile input, int first_block, int row, float (&sums)[COUNT][4]) {
+    int blocks[COUNT];
 #pragma unroll
-      for (int k = 0; k < 4 * COUNT; ++k) {
-        const int index = 4 * (first + k / 4 * WORKERS) + k % 4;
-        if (index < OUT) store(index, sums[k]);
-      }
+    for (int n = 0; n < COUNT; ++n) {
+      blocks[n] = OUT_BLOCKS % COUNT ? min(first_block + n, OUT_BLOCKS - 1) : first_block + n;
+      const float2 bias = BIASED ? pair_at(weights + BIAS + BLOCK * blocks[n] + 2 * in_quad()) : float2{};
+      sums[n][0] = sums[n][2] = bias.x, sums[n][1] = sums[n][3] = bias.y;
     }
+#pragma unroll 4
+    for (int k = 0; k < IN_BLOCKS; ++k) {
+      const float4 inputs = operand<IN>(input, k, row);
+#pragma unroll
+      for (int n = 0; n < COUNT; ++n) multiply_add(sums[n], inputs, pair_at(weights + block_at(blocks[n], k) + 2 * lane()));
+    }
+  }
+
+  // All workers call it, and `store(output, row, value)` gets each once. The caller synchronises.
+  template <class Store>
+  static DEVICE void apply(const float* weights, Tile input, Store store) {
+    using Tasks = Shares<OUT_BLOCKS>;
+    Tasks::each([&](int first_block, int row) {
+      float sums[Tasks::AT_ONCE][4];
+      band(weights, input, first_block, row, sums);
+      store_sums<OUT>(sums, first_block, row, store);
+    });
+  }
+
+  static DEVICE void apply(const float* weights, Tile input, Tile output) {
+    apply(weights, input, [&](int i, int row, float value) { output(i, row) = value; });
   }
 };

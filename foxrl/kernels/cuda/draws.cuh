@@ -1,17 +1,19 @@
-// Counter-based random numbers. Reference: uniform in sim/draws.py, matched exactly.
+// Counter-based random numbers. Reference: sim/draws.py, matched exactly.
 #pragma once
 #include "tile.cuh"
 
 // The draws of one step of one episode.
 struct Draws {
+  using Bits = unsigned long long;
   long long key;
   int episode, step;
 
-  DEVICE float operator[](int index) const {
-    using Bits = unsigned long long;
+  DEVICE Bits bits(int index) const {
     Bits bits = key + (Bits(episode) << 32 | Bits(step) << 8 | Bits(index)) * 0x9E3779B97F4A7C15ull;
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9ull;
     bits = (bits ^ bits >> 27) * 0x94D049BB133111EBull;
-    return float(unsigned((bits ^ bits >> 31) >> 40)) / (1 << 24);
+    return bits ^ bits >> 31;
   }
+  DEVICE float operator[](int index) const { return float(unsigned(bits(index) >> 40)) / (1 << 24); }
+  DEVICE long long below(long long count) const { return bits(0) % Bits(count); }
 };

@@ -5,7 +5,23 @@
 
 constexpr int MOST_MIRRORED = 16;
 
-DEVICE int lots_in_flight(const Control& control, const Account& account, const signed char* sent) {
+// An episode's orders. A store does not stay in the cache, so the latest are also kept in a register.
+struct Sent {
+  static constexpr int BITS = 4, MOST_KEPT = 64 / BITS;
+  signed char* all;
+  unsigned long long latest = 0;
+  int newest = -1, kept = 0;
+
+  DEVICE void add(int step, int order) {
+    all[newest = step] = order;
+    latest = latest << BITS | order, kept = min(kept + 1, MOST_KEPT);
+  }
+  DEVICE int operator[](int step) const {
+    return unsigned(newest - step) < kept ? int(latest >> BITS * (newest - step)) & (1 << BITS) - 1 : all[step];
+  }
+};
+
+DEVICE int lots_in_flight(const Control& control, const Account& account, const Sent& sent) {
   int position = account.position;
 #pragma unroll 1
   for (int step = account.arrived; step < account.step; ++step) {
@@ -18,7 +34,7 @@ DEVICE int lots_in_flight(const Control& control, const Account& account, const 
 }
 
 template <int MARKET_INPUTS, int INPUTS, class Observation>
-DEVICE void observe(const Tape& tape, const Control& control, const Account& account, const signed char* sent,
+DEVICE void observe(const Tape& tape, const Control& control, const Account& account, const Sent& sent,
                     Observation observation) {
   const int row = account.start + account.step, flipped = account.side < 0 ? control.mirrored : 0;
   float features[MARKET_INPUTS];  // all loads before any store, so that they overlap
@@ -31,15 +47,16 @@ DEVICE void observe(const Tape& tape, const Control& control, const Account& acc
   }
   const Observation own = observation + MARKET_INPUTS;
   constexpr int OWN = INPUTS - MARKET_INPUTS;
-  own[0] = float(control.executes ? abs(account.position) : account.position) / control.max_position;
-  own[1] = float(account.step) / control.horizon;
-  own[2] = float(account.side * lots_in_flight(control, account, sent)) / control.max_position;
+  const float a_lot = fast_reciprocal(control.max_position);
+  own[0] = (control.executes ? abs(account.position) : account.position) * a_lot;
+  own[1] = account.step * fast_reciprocal(control.horizon);
+  own[2] = account.side * lots_in_flight(control, account, sent) * a_lot;
   if constexpr (OWN >= 6) {
     const int side = account.working_side;
     const int behind = side * (touch(tape, row_book(tape, row), side) - account.working_price);
     own[3] = account.side * side;
-    own[4] = max(-1.f, min(behind / (4.f * control.units_a_tick), 1.f));
-    own[5] = log1pf(min(float(account.ahead), 100000.f)) / 5;
+    own[4] = max(-1.f, min(behind * fast_reciprocal(4.f * control.units_a_tick), 1.f));
+    own[5] = __logf(1 + min(float(account.ahead), 100000.f)) * 0.2f;
   }
   if constexpr (OWN % 3) own[OWN - 1] = account.side;
 }
@@ -52,8 +69,9 @@ DEVICE int gate(const Tape& tape, const Control& control, const Account& account
 }
 
 template <class Fill>
-DEVICE float advance(const Tape& tape, const Control& control, Account& account, signed char* sent, int order) {
-  order = sent[account.step] = gate(tape, control, account, order);
+DEVICE float advance(const Tape& tape, const Control& control, Account& account, Sent& sent, int order) {
+  order = gate(tape, control, account, order);
+  sent.add(account.step, order);
   account.travelling += order != WAIT;
   account.length += !control.executes || account.position != 0;
   account.step += 1;
@@ -78,12 +96,17 @@ DEVICE float advance(const Tape& tape, const Control& control, Account& account,
   return product(gain, control.half_unit_ticks) - product(control.fee_ticks, account.lots_traded - lots_before);
 }
 
-// The episodes of one launch. Each array has a row for each episode, and all but the first a column for each step.
+// The episodes of one launch, for each member of a population. All arrays but the first have a column for each step.
+// The last three have `slots` rows a member, so that they can be a replay.
 struct Batch {
   Account* accounts;
   signed char* sent;
   unsigned char* actions;
   float* rewards;
   float* observations;  // null unless they are to be recorded
-  long long episodes;
+  long long episodes, slots;
+
+  DEVICE long long slot(int member, const Control& control, int episode) const {
+    return member * slots + (control.first_slot + episode) % int(slots);
+  }
 };

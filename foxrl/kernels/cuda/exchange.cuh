@@ -88,8 +88,8 @@ DEVICE int walk_book(const Tape& tape, Account& account, int book, int side, int
     account.taken_book = book;
     account.taken[0] = account.taken[1] = 0;
   }
-  const int far = book_side(-side);
-  int already_taken = account.taken[far], price = 0;
+  const bool from_asks = side > 0;  // an index that is not constant would move the account out of registers
+  int already_taken = from_asks ? account.taken[1] : account.taken[0], price = 0;
 #pragma unroll 1
   for (int depth = 0; depth < DEPTH && lots > 0; ++depth) {
     const Level level = quote(tape, book, -side, depth);
@@ -98,7 +98,7 @@ DEVICE int walk_book(const Tape& tape, Account& account, int book, int side, int
     const int taking = min(lots, max(level.size - already_taken, 0));
     already_taken = max(already_taken - level.size, 0);
     fill(account, side, price + side * penalty, taking);
-    account.taken[far] += taking;
+    account.taken[0] += from_asks ? 0 : taking, account.taken[1] += from_asks ? taking : 0;
     lots -= taking;
   }
   return price;

@@ -3,12 +3,13 @@
 #include "tile.cuh"
 
 // Of values / temperature.
+template <class Values>
 struct Softmax {
-  const float* values;
+  Values values;
   int count;
   float temperature, top, log_total;
 
-  DEVICE Softmax(const float* row, int count, float temperature = 1) : values(row), count(count), temperature(temperature) {
+  DEVICE Softmax(Values row, int count, float temperature = 1) : values(row), count(count), temperature(temperature) {
     top = row[0];
     for (int i = 1; i < count; ++i) top = fmaxf(top, row[i]);
     float total = 0;
@@ -25,6 +26,3 @@ struct Softmax {
     return sum;
   }
 };
-
-// Unlike fminf and fmaxf, it keeps NaN, so that divergence shows in the loss.
-DEVICE float clamp(float value, float low, float high) { return value < low ? low : value > high ? high : value; }

@@ -7,14 +7,14 @@
 extern "C" __global__ void observe_all(Tape tape, Batch batch, const Control* steering, float* observations,
                                        float* draws, float* exploration) {
   __shared__ Control control;  // one read of host memory for the block
-  if (threadIdx.x == 0) control = *steering;
-  sync_workers();
+  if (thread_in_block() == 0) control = *steering;
+  __syncthreads();
   const int episode = thread_index();
   if (episode >= batch.episodes) return;
   const Account account = batch.accounts[episode];
   float* observation = observations + 1LL * episode * INPUTS;
   const long long first = 1LL * episode * control.horizon;
-  observe<MARKET_INPUTS, INPUTS>(tape, control, account, batch.sent + first, observation);
+  observe<MARKET_INPUTS, INPUTS>(tape, control, account, Sent{batch.sent + first}, observation);
   const Draws own{control.key, control.first_episode + episode, account.step};
   for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = own[i];
   if (episode == 0) *exploration = control.exploration;
@@ -26,14 +26,15 @@ extern "C" __global__ void observe_all(Tape tape, Batch batch, const Control* st
 extern "C" __global__ void advance_all(Tape tape, Batch batch, Control* steering, const long long* actions,
                                        const float* output_sums) {
   __shared__ Control control;
-  if (threadIdx.x == 0) control = *steering;
-  sync_workers();
+  if (thread_in_block() == 0) control = *steering;
+  __syncthreads();
   const int episode = thread_index();
   if (episode >= batch.episodes) return;
   if (!isfinite(output_sums[episode])) steering->non_finite = 1;
   Account account = batch.accounts[episode];
   const long long first = 1LL * episode * control.horizon, at = first + account.step;
   batch.actions[at] = actions[episode];
-  batch.rewards[at] = advance<Fill>(tape, control, account, batch.sent + first, order_of(actions[episode]));
+  Sent sent{batch.sent + first};
+  batch.rewards[at] = advance<Fill>(tape, control, account, sent, order_of(actions[episode]));
   batch.accounts[episode] = account;
 }

@@ -52,6 +52,9 @@ class Engine(ABC):
     ) -> tuple[Results, Experience | None]:
         """Plays an episode from each start. The experience is for `record`, and holds until the next call."""
 
+    def warm_up(self, network: Network) -> None:  # noqa: B027
+        """Compiles what playing needs."""
+
     def select(self, network: Network, outputs: Tensor, draws: Tensor, exploration: Tensor | None) -> Tensor:
         if exploration is None:
             greedy: Tensor = network.head.values(outputs).argmax(-1)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from foxrl.errors import FoxrlError
-from foxrl.kernels.driver import why_no_gpu
+from foxrl.kernels.driver import has_tensor_cores, why_no_gpu
 from foxrl.learn.engines.base import MarketEngine
 from foxrl.learn.engines.cpu import CpuEngine
 from foxrl.learn.engines.foreign import ForeignCpuEngine, ForeignEngine, ForeignStepEngine
@@ -29,7 +29,10 @@ def choose_engine(
         missing = [f"{slot}={without_header[slot]}" for slot in _HEADERS[engine] if slot in without_header]
         if missing and not is_foreign:
             return f"{missing[0]} has no device header"
-        return None if engine == "cpu" else why_no_gpu()
+        if engine == "cpu":
+            return None
+        is_too_old = engine == "fused" and not why_no_gpu() and not has_tensor_cores()
+        return "the GPU's compute capability is below 8.0" if is_too_old else why_no_gpu()
 
     obstacles = {engine: obstacle(engine) for engine in _HEADERS}
     fastest = next(engine for engine, cause in obstacles.items() if cause is None)

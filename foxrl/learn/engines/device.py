@@ -32,17 +32,27 @@ class Batch(NamedTuple):
     rewards: Tensor
     observations: Tensor  # without elements, and so at address zero, unless they are recorded
     episodes: int
+    slots: int
 
     @classmethod
-    def allocate(cls, environment: Environment, episodes: int, record: bool, device: torch.device) -> "Batch":
-        steps = (episodes, environment.horizon)
+    def allocate(
+        cls,
+        environment: Environment,
+        episodes: int,
+        record: bool,
+        device: torch.device,
+        members: int = 1,
+        slots: int = 0,
+    ) -> "Batch":
+        steps = (members * (slots or episodes), environment.horizon)
         return cls(
-            accounts=torch.empty(episodes * ACCOUNT.itemsize, dtype=torch.uint8, device=device),
-            sent=torch.empty(steps, dtype=torch.int8, device=device),
+            accounts=torch.empty(members * episodes * ACCOUNT.itemsize, dtype=torch.uint8, device=device),
+            sent=torch.empty(members * episodes, environment.horizon, dtype=torch.int8, device=device),
             actions=torch.empty(steps, dtype=torch.uint8, device=device),
             rewards=torch.empty(steps, device=device),
             observations=torch.empty((*steps, len(environment.inputs)) if record else 0, device=device),
             episodes=episodes,
+            slots=slots or episodes,
         )
 
 
@@ -70,15 +80,15 @@ class DeviceEngine(MarketEngine):
         super().__init__(environment, network, selector, for_long)
         self.gpu = gpu()
         self.device = self.gpu.device
-        self._is_resident = (
+        self.is_resident = (
             for_long and environment.tapes.whole_bytes <= _RESIDENT_SHARE * self.gpu.free_bytes()
         )
-        self.tape = self._upload_whole() if self._is_resident else ()
+        self.tape = self._upload_whole() if self.is_resident else ()
         self.control, self.control_address = self.gpu.mapped(CONTROL)
         self._batches: dict[tuple[int, bool], Batch] = {}
 
     def windows(self, starts: NDArray[Any]) -> Iterator[Window]:
-        if self._is_resident:
+        if self.is_resident:
             tape: Any = self.tape
             return iter([Window(tape, self.environment.tapes.accounts_on_whole(starts))])
         return super().windows(starts)
@@ -98,7 +108,7 @@ class DeviceEngine(MarketEngine):
     @torch.no_grad()
     def launch(self, network: Network, window: Window, steering: Steering, record: bool) -> Batch:
         """Starts the episodes, and leaves their results on the device."""
-        if not self._is_resident:
+        if not self.is_resident:
             self._upload(_for_device(window.tape))
         shape = (len(window.accounts), record)
         if shape not in self._batches:

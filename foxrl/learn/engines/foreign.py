@@ -118,7 +118,7 @@ class _Mailbox(Stepper):
         self.observations, observations = mapped(np.dtype("f4"), episodes * engine.network.inputs)
         self.actions, actions = mapped(np.dtype("i4"), episodes)
         self._addresses = (control, step, observations, actions, episodes)
-        super().__init__(engine, engine.gpu.stream, engine.network, episodes, explore)
+        super().__init__(engine, engine.gpu, engine.network, episodes, explore)
 
     def observe(self) -> None:
         self._owner.collect.for_each(

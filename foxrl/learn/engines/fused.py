@@ -1,49 +1,92 @@
 """One cubin, composed from the plugins' headers, plays whole episodes."""
 
+import os
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from foxrl.kernels.compose import LANES, compose, flat_weights
+from foxrl.kernels.compose import LANES, compose
+from foxrl.kernels.driver import Gpu, Kernel
 from foxrl.learn.engines.device import Batch, DeviceEngine, simulator_sizes
 from foxrl.learn.network import Network
+from foxrl.learn.packing import pack, packed_sizes
 from foxrl.sim.environment import Environment
+from foxrl.sim.orders import any_limit_order
 from foxrl.slots import Selector
 
-_STATIC_SHARED_BYTES = 4096  # the kernel's accounts and control block, and what the driver keeps
+_STATIC_SHARED_BYTES = 2048  # the kernel's own, and what the driver keeps
+_WORKERS, _MOST_WORKERS = 16, 18
+_CROWDED_WORKERS, _CROWDED_BLOCKS = 6, 3
 
 
-def workers_for(environment: Environment) -> int:
-    """Warps a block: one for each action, and enough to share the encoder."""
-    return min(max(len(environment.orders), 8), 16)
+class Rollout:
+    """The kernel of rollout.cu, shaped for about `episodes` at once."""
 
+    def __init__(
+        self,
+        gpu: Gpu,
+        environment: Environment,
+        network: Network,
+        selector: Any,
+        episodes: int,
+        float32: bool,
+    ) -> None:
+        self._gpu = gpu
+        self._kernel: Kernel | None = None
+        # Where blocks must queue, smaller ones share a multiprocessor, and one thinks while another trades.
+        # An encoder's memory leaves no room for that.
+        is_crowded = episodes > LANES * gpu.multiprocessors and network.encoder.context == 1
+        two_an_action = min(max(2 * len(environment.orders), _WORKERS), _MOST_WORKERS)
+        self._workers, blocks = (_CROWDED_WORKERS, _CROWDED_BLOCKS) if is_crowded else (two_an_action, 1)
+        self._workers, blocks = (
+            int(os.environ.get("WORKERS", self._workers)),
+            int(os.environ.get("BLOCKS", blocks)),
+        )
+        parts = {
+            "Encoder": network.encoder,
+            "Head": network.head,
+            "Selector": selector,
+            "Fill": environment.fill,
+        }
+        weights = packed_sizes(network)
+        sizes = simulator_sizes(environment) | {
+            "ENCODER_WEIGHTS": weights.encoder,
+            "HEAD_WEIGHTS": weights.head,
+            "ALL_WEIGHTS": weights.all,
+            "RESTS": any_limit_order(environment.orders),
+            "BLOCKS_AT_ONCE": blocks,
+            "SHARED_BYTES": int(os.environ.get("SHARED", gpu.shared_bytes // blocks - _STATIC_SHARED_BYTES)),
+        }
+        code = {alias: plugin.device_code() for alias, plugin in parts.items()}
+        self.source = compose("rollout.cu", code, sizes, environment.orders, self._workers, float32=float32)
 
-def rollout_source(environment: Environment, network: Network, selector: Any, shared_bytes: int) -> str:
-    parts = {"Encoder": network.encoder, "Head": network.head, "Selector": selector, "Fill": environment.fill}
-    code = {alias: plugin.device_code() for alias, plugin in parts.items()}
-    sizes = simulator_sizes(environment) | {
-        "ENCODER_WEIGHTS": len(flat_weights(code["Encoder"])),
-        "HEAD_WEIGHTS": len(flat_weights(code["Head"])),
-        "SHARED_BYTES": shared_bytes,
-    }
-    return compose("rollout.cu", code, sizes, environment.orders, workers_for(environment))
+    def load(self) -> Kernel:
+        """Apart from `source`, so that several kernels can be compiled at once."""
+        if self._kernel is None:
+            shared_floats, self._workspace_floats = self._gpu.kernel(self.source, "rollout_needs").answers(2)
+            self._kernel = self._gpu.kernel(self.source, "rollout")
+            self._kernel.reserve_shared(4 * shared_floats)
+        return self._kernel
+
+    def launch(self, tape: tuple[Tensor, ...], batch: Batch, controls: Any, weights: Tensor) -> None:
+        """`weights` has a row for each member of the batch."""
+        kernel, blocks = self.load(), (-(-batch.episodes // LANES), len(weights))
+        workspace = torch.empty((*blocks, self._workspace_floats), device=self._gpu.device)
+        kernel.launch(blocks, self._workers + 1, tape, batch, controls, weights, workspace)
 
 
 class FusedEngine(DeviceEngine):
+    """It plays in float32, whatever the precision of training, so that the CPU takes the same actions."""
+
     def __init__(
         self, environment: Environment, network: Network, selector: Selector, for_long: bool = True
     ) -> None:
         super().__init__(environment, network, selector, for_long)
-        source = rollout_source(environment, network, selector, self.gpu.shared_bytes - _STATIC_SHARED_BYTES)
-        needs = torch.zeros(2, dtype=torch.int32, device=self.device)
-        self.gpu.kernel(source, "rollout_needs").launch(1, (1, 1), needs)
-        shared_floats, self._workspace_floats = needs.tolist()
-        self._rollout = self.gpu.kernel(source, "rollout")
-        self._rollout.reserve_shared(4 * shared_floats)
+        self.rollout = Rollout(self.gpu, environment, network, selector, LANES, float32=True)
+
+    def warm_up(self, network: Network) -> None:
+        self.rollout.load()
 
     def run(self, network: Network, batch: Batch, explore: bool) -> None:
-        tiles = -(-batch.episodes // LANES)
-        weights = flat_weights(network.encoder.device_code(), network.head.device_code()).to(self.device)
-        workspace = torch.zeros(tiles * LANES * self._workspace_floats, device=self.device)
-        threads = (LANES, workers_for(self.environment))
-        self._rollout.launch(tiles, threads, self.tape, batch, self.control_address, weights, workspace)
+        self.rollout.launch(self.tape, batch, self.control_address, pack(network).to(self.device)[None])

@@ -48,7 +48,7 @@ class StepEngine(DeviceEngine):
 class _Stepper(Stepper):
     def __init__(self, engine: StepEngine, batch: Batch, explore: bool) -> None:
         self._owner, self._batch = engine, batch
-        super().__init__(engine, engine.gpu.stream, engine.actor, batch.episodes, explore)
+        super().__init__(engine, engine.gpu, engine.actor, batch.episodes, explore)
 
     @property
     def _simulator(self) -> tuple[Any, ...]:

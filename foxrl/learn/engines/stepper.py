@@ -4,11 +4,11 @@ import logging
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
 
+from foxrl.kernels.driver import Gpu
 from foxrl.learn.engines.base import Engine
 from foxrl.learn.network import Network
 from foxrl.sim.environment import EXTRA_DRAWS
@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 class Stepper(ABC):
     """A graph holds addresses, so every network plays through the tensors of `actor`."""
 
-    def __init__(self, engine: Engine, stream: Any, actor: Network, episodes: int, explore: bool) -> None:
-        self._engine, self._stream, self._actor = engine, stream, actor
+    def __init__(self, engine: Engine, gpu: Gpu, actor: Network, episodes: int, explore: bool) -> None:
+        self._engine, self._gpu, self._actor = engine, gpu, actor
         self._episodes, self._explore, device = episodes, explore, engine.device
         self.observation = torch.empty(episodes, actor.inputs, device=device)
         self.draws = torch.empty(episodes, engine.actions + EXTRA_DRAWS, device=device)
@@ -62,10 +62,7 @@ class Stepper(ABC):
                 "A plugin waits for the GPU while acting, so steps run without a CUDA graph, and slower."
             )
             return self._step
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=self._stream):
-            self._step()
-        return graph.replay
+        return self._gpu.graph(self._step)
 
     def _waits_for_device(self) -> bool:
         """Asked beforehand, because a failed capture leaves CUDA's state in doubt."""

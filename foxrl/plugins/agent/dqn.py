@@ -1,25 +1,26 @@
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated, Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
-from torch import Tensor
 
 from foxrl.errors import FoxrlError
+from foxrl.kernels.layout import AGENDA
 from foxrl.learn.agent import Agent, Workbench
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.kill_criteria import KillCriteria
-from foxrl.learn.learner import Learner, OptimizerName
-from foxrl.learn.replay import Experience, Replay
+from foxrl.learn.rounds.base import OptimizerName, Regime, Report
+from foxrl.learn.rounds.choice import choose_rounds
 from foxrl.settings import Share
-from foxrl.sim.draws import Stream, stream_key
-from foxrl.sim.environment import Steering
+from foxrl.sim.draws import Stream, round_keys
 
 _FEWEST_UPDATES, _MOST_UPDATES, _ROWS_AN_UPDATE = 25, 200, 400
 _FEW_ROWS = 5000
+_LONGEST_PERIOD = 100  # rounds, so that progress shows
 
 
 @dataclass(eq=False, repr=False)
@@ -28,7 +29,7 @@ class Dqn(Agent):
 
     rounds: PositiveInt
     episodes_per_round: PositiveInt
-    updates_per_round: PositiveInt | None
+    updates_per_round: Annotated[int, Field(ge=1, le=100_000)] | None
     batch_size: PositiveInt | None
     stretch: PositiveInt
     replay_episodes: PositiveInt
@@ -50,6 +51,13 @@ class Dqn(Agent):
     check_every: PositiveInt
     stop_on_kill: bool
 
+    per_member = frozenset(
+        {
+            *("gamma", "lr", "final_lr_share", "weight_decay", "grad_clip", "averaging", "target_every"),
+            *("reward_scale", "imitation", "final_imitation_share"),
+        }
+    )
+
     def __post_init__(self) -> None:
         super().__init__()
         if self.replay_episodes < self.episodes_per_round:
@@ -58,119 +66,117 @@ class Dqn(Agent):
                 f"agent.episodes_per_round={self.episodes_per_round}. Raise it."
             )
         self.automatic_optimization = False
-        self.steps = 0
 
-    def prepare(self, bench: Workbench) -> None:
-        course, horizon, self.bench, self.network = bench.course, bench.course.steps, bench, bench.network
-        self.scale = self.reward_scale or course.typical_return(self.gamma)
+    def prepare(self, benches: Sequence[Workbench]) -> None:
+        self.benches, self.regime = benches, self._regime(benches[0])
+        done = np.arange(1, self.rounds + 1)
+        self._checks = done % math.ceil(self.check_every / self.episodes_per_round) == 0
+        self._validates = (done % self.validate_every == 0) | (done == self.rounds)
+        pauses = self._validates | (self._checks & self.stop_on_kill) | (done % _LONGEST_PERIOD == 0)
+        self.periods = [range(*ends) for ends in pairwise([0, *done[pauses].tolist()])]
+        self.agenda = np.stack([bench.agent.agenda_for(bench) for bench in benches])
+        self.agenda["measures"] = self._checks | pauses  # training may end at any pause, with a last check
+        self.runner = choose_rounds(benches, self.regime)
+        random_returns = benches[0].course.random_returns()
+        self.kill_criteria = [
+            KillCriteria(bench.network, bench.engine.actions, self.episodes_per_round, random_returns)
+            for bench in benches
+        ]
+
+    def _regime(self, bench: Workbench) -> Regime:
+        horizon = bench.course.steps
         # A short file is soon learnt by heart, so more updates would only cost time.
-        by_size = min(max(course.distinct_states // _ROWS_AN_UPDATE, _FEWEST_UPDATES), _MOST_UPDATES)
-        self.updates = self.updates_per_round or by_size
+        by_size = min(max(bench.course.distinct_states // _ROWS_AN_UPDATE, _FEWEST_UPDATES), _MOST_UPDATES)
         if self.batch_size is None:
-            self.length, self.stretches = horizon, self.episodes_per_round
+            length, stretches = horizon, self.episodes_per_round
         else:
             # Neighbouring steps share their context, and an encoder without memory has none to share.
-            self.length = 1 if self.network.encoder.context == 1 else min(self.stretch, horizon)
-            self.stretches = math.ceil(self.batch_size / self.length)
-        capacity = min(self.replay_episodes, self.rounds * self.episodes_per_round)
-        self.replay = Replay(
-            capacity, horizon, self.network.inputs, self.gamma, self.n_step, bench.engine.device
+            length = 1 if bench.network.encoder.context == 1 else min(self.stretch, horizon)
+            stretches = math.ceil(self.batch_size / length)
+        return Regime(
+            episodes=self.episodes_per_round,
+            updates=self.updates_per_round or by_size,
+            stretches=stretches,
+            length=length,
+            slots=min(self.replay_episodes, self.rounds * self.episodes_per_round),
+            n_step=self.n_step,
+            double_q=self.double_q,
+            terminal_reward=self.terminal_reward,
+            optimizer=self.optimizer,
+            longest_period=_LONGEST_PERIOD,
         )
-        self.learner = Learner(
-            self.network,
-            self.optimizer,
-            self.lr,
-            self.weight_decay,
-            self.grad_clip,
-            self.double_q,
-            self.averaging,
-        )
-        first = torch.zeros(self.stretches, dtype=torch.long, device=bench.engine.device)
-        self.learner.warm_up(self.replay.stretches(first, first, self.length, self.network.encoder.context))
-        self.kill_criteria = KillCriteria(self.network, bench.engine.actions, course.random_returns())
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.learner.optimizer
-
-    def training_step(self, round_index: int) -> dict[str, float | Tensor]:
-        progress = round_index / max(self.rounds - 1, 1)
-        metrics = self._play(round_index, progress) | self._learn(round_index, progress)
-
-        killed = False
-        if self.kill_criteria.unchecked_episodes >= self.check_every:
-            metrics |= self._check()
-            killed = self.stop_on_kill and not all(self.kill_criteria.passes().values())
-        ending = killed or round_index + 1 == self.rounds
-        if ending or (round_index + 1) % self.validate_every == 0:
-            policy = self.bench.gated(self.learner.averaged())
-            metrics["validation/mean"] = self.bench.validation.score(policy)
-        if ending or self.bench.validation.good_enough:
-            self.trainer.should_stop = True
-            if self.kill_criteria.unchecked_episodes:
-                metrics |= self._check()
-        return dict(metrics)
-
-    def _play(self, round_index: int, progress: float) -> dict[str, float]:
-        bench, controller = self.bench, self.bench.controller
-        starts = self._random(Stream.STARTS, round_index).choice(bench.course.starts, self.episodes_per_round)
-        exploration = bench.engine.selector.exploration(progress)
-        key = stream_key(bench.seed, Stream.ACTIONS, round_index)
-        steering = Steering(key, exploration, controller.threshold, controller.attenuation)
-        outcome, experience = bench.engine.play(self.network.eval(), starts, steering, record=True)
-        assert experience is not None
-
-        self.replay.add(self._for_learning(experience, outcome.lengths), outcome.lengths, outcome.cut_short)
-        self.kill_criteria.watch(experience, outcome.returns, outcome.lengths)
-        controller.update(outcome.trade_rate, outcome.returns.tolist())
-        self.steps += int(outcome.lengths.sum())
-        return {
-            "train/mean": outcome.returns.mean(),
-            "train/trade_rate": outcome.trade_rate,
-            "train/exploration": exploration,
-            "controller/threshold": controller.threshold,
-            "controller/attenuation": controller.attenuation,
-        }
-
-    def _for_learning(self, experience: Experience, lengths: NDArray[Any]) -> Experience:
-        rewards = experience.rewards / self.scale
-        if self.terminal_reward:
-            last = torch.tensor(lengths[:, None] - 1, dtype=torch.long, device=rewards.device)
-            rewards = torch.zeros_like(rewards).scatter(1, last, rewards.sum(1, keepdim=True))
-        return experience._replace(rewards=rewards)
-
-    def _learn(self, round_index: int, progress: float) -> dict[str, float]:
-        self.network.train()
-        self.learner.optimizer.param_groups[0]["lr"] = self.lr * (1 - progress * (1 - self.final_lr_share))
-        draws = self.replay.draw(
-            self._random(Stream.REPLAY, round_index), self.updates, self.stretches, self.length
-        )
+    def agenda_for(self, bench: Workbench) -> NDArray[Any]:
+        """Each round of the member whose settings these are."""
+        agenda, progress = np.zeros(self.rounds, AGENDA), np.linspace(0, 1, self.rounds)
+        agenda["round"] = np.arange(self.rounds)
+        streams = {"start_key": Stream.STARTS, "action_key": Stream.ACTIONS, "replay_key": Stream.REPLAY}
+        for name, stream in streams.items():
+            agenda[name] = round_keys(bench.seed, stream, self.rounds)
+        for name in ("gamma", "weight_decay", "grad_clip", "averaging", "target_every"):
+            agenda[name] = getattr(self, name)
+        agenda["reward_scale"] = self.scale = self.reward_scale or bench.course.typical_return(self.gamma)
+        agenda["exploration"] = [bench.selector.exploration(share) for share in progress.tolist()]
+        agenda["lr"] = self.lr * (1 - progress * (1 - self.final_lr_share))
         # The teacher guards against learning by heart, so with more data it lets go sooner.
-        final_share = self.final_imitation_share * min(1, _FEW_ROWS / self.bench.course.distinct_states)
-        history, imitation = [], self.imitation / self.scale * final_share**progress
-        for episodes, first in draws:
-            batch = self.replay.stretches(episodes, first, self.length, self.network.encoder.context)
-            history.append(self.learner.update(batch, self.bench.course.teacher, imitation))
-            if self.learner.updates % self.target_every == 0:
-                self.learner.copy_target()
-        self.network.eval()
-        means = {name: torch.stack([update[name] for update in history]).mean().item() for name in history[0]}
-        if not math.isfinite(means["loss"]):
-            raise Diverged(f"in round {round_index + 1}, the loss")
-        return {f"learn/{name}": mean for name, mean in means.items()}
+        final_share = self.final_imitation_share * min(1, _FEW_ROWS / bench.course.distinct_states)
+        agenda["imitation"] = self.imitation / self.scale * final_share**progress
+        return agenda
 
-    def _check(self) -> dict[str, float]:
-        return {f"kill/{name}": value for name, value in self.kill_criteria.check(self.network).items()}
+    def training_step(self, period: int) -> None:
+        rounds = self.periods[period]
+        agenda = self.agenda[:, rounds.start : rounds.stop]
+        agenda["idle"] = [[bench.has_ended] for bench in self.benches]
+        active = [member for member, bench in enumerate(self.benches) if not bench.has_ended]
+        for member, reports in enumerate(self.runner.run(agenda)):
+            for index, report in zip(rounds, reports, strict=False):
+                self._take_in(member, index, report)
 
-    def _random(self, stream: Stream, round_index: int) -> np.random.Generator:
-        return np.random.default_rng(stream_key(self.bench.seed, stream, round_index))
+        ending = {member for member in active if rounds.stop == self.rounds or self._is_killed(member)}
+        due = active if self._validates[rounds[-1]] else sorted(ending)
+        for member, mean in zip(due, self.runner.validate(due) if due else (), strict=True):
+            bench = self.benches[member]
+            bench.metrics[-1]["validation/mean"] = mean
+            bench.has_ended = member in ending or bench.validation.good_enough
+            if bench.has_ended and self.kill_criteria[member].unchecked:
+                self._check(member)
+        self.trainer.should_stop = all(bench.has_ended for bench in self.benches)
 
-    def summary(self) -> dict[str, Any]:
+    def _take_in(self, member: int, index: int, report: Report) -> None:
+        metrics = self.benches[member].metrics
+        if not math.isfinite(report.learning["loss"]):
+            raise Diverged(f"in round {index + 1}, the loss")
+        row = {
+            "round": index + 1,
+            "steps": report.steps + (metrics[-1]["steps"] if metrics else 0),
+            "train/mean": report.mean,
+            "train/trade_rate": report.trade_rate,
+            "train/exploration": float(self.agenda["exploration"][member, index]),
+            "controller/threshold": report.threshold,
+            "controller/attenuation": report.attenuation,
+        }
+        metrics.append(row | {f"learn/{name}": mean for name, mean in report.learning.items()})
+        self.kill_criteria[member].unchecked.append(report)
+        if self._checks[index]:
+            self._check(member)
+
+    def _check(self, member: int) -> None:
+        smoothed = self.kill_criteria[member].check()
+        self.benches[member].metrics[-1].update({f"kill/{name}": value for name, value in smoothed.items()})
+
+    def _is_killed(self, member: int) -> bool:
+        criteria = self.kill_criteria[member]
+        return self.stop_on_kill and bool(criteria.log) and not all(criteria.passes().values())
+
+    def summary_of(self, member: int) -> dict[str, Any]:
+        own, rounds = self.benches[member].agent, len(self.benches[member].metrics)
         return {
-            "n_episodes": self.replay.added,
-            "updates": self.learner.updates,
-            "lr": self.lr,
-            "gamma": self.gamma,
-            "reward_scale": self.scale,
-            "target_update_every": self.target_every,
-            "grad_clip": self.grad_clip,
-        } | self.kill_criteria.summary()
+            "learner": self.runner.learner,
+            "n_episodes": rounds * self.regime.episodes,
+            "updates": rounds * self.regime.updates,
+            "lr": own.lr,
+            "gamma": own.gamma,
+            "reward_scale": own.scale,
+            "target_update_every": own.target_every,
+            "grad_clip": own.grad_clip,
+        } | self.kill_criteria[member].summary()

@@ -1,5 +1,8 @@
 from collections.abc import Sequence
 
+from foxrl.kernels.sources import SOURCES
+from foxrl.slots import DeviceCode
+
 
 class NoController:
     """The gate stays open and orders keep their full size."""
@@ -8,4 +11,13 @@ class NoController:
     attenuation = 1.0
 
     def update(self, trade_rate: float, returns: Sequence[float]) -> None:
+        pass
+
+    def device_code(self) -> DeviceCode:
+        return DeviceCode(SOURCES / "controller/none.cuh", "NoController")
+
+    def state(self) -> list[float]:
+        return [self.threshold, self.attenuation]
+
+    def restore(self, state: Sequence[float]) -> None:
         pass

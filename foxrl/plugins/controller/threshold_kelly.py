@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat
 
+from foxrl.kernels.sources import SOURCES
 from foxrl.learn.smoothing import WienerEma
 from foxrl.settings import Share
+from foxrl.slots import DeviceCode
 
 _HALVINGS = 8
 
@@ -16,6 +18,7 @@ class ThresholdKelly:
     """Raises the gate while the agent trades too often, and shrinks orders while its Sharpe ratio is low."""
 
     acts_on = frozenset({"an alpha", "orders of several lots"})
+    per_member = frozenset({"trade_rate_target", "sharpe_target", "threshold_gain", "attenuation_gain"})
 
     def __init__(
         self,
@@ -34,6 +37,7 @@ class ThresholdKelly:
         self.threshold, self.attenuation = 0.5, 1.0
         self._smoothing = (smoother_rate, smoother_floor)
         self._trade_rate = WienerEma(*self._smoothing)
+        self._most_returns = sharpe_episodes
         self._returns: deque[float] = deque(maxlen=sharpe_episodes)
 
     def update(self, trade_rate: float, returns: Sequence[float]) -> None:
@@ -65,6 +69,29 @@ class ThresholdKelly:
                 else:
                     self.threshold, rate, high = threshold, tried, level
         self._trade_rate.update(rate)
+
+    def device_code(self) -> DeviceCode:
+        return DeviceCode(SOURCES / "controller/threshold_kelly.cuh", f"ThresholdKelly<{self._most_returns}>")
+
+    def state(self) -> list[float]:
+        """The members of the header's struct."""
+        settings = self.trade_rate_target, self.sharpe_target, self.threshold_gain, self.attenuation_gain
+        ring = [len(self._returns), *self._returns, *[0] * (self._most_returns - len(self._returns))]
+        return [
+            self.threshold,
+            self.attenuation,
+            self._has_settled,
+            *settings,
+            *self._trade_rate.state(),
+            *ring,
+        ]
+
+    def restore(self, state: Sequence[float]) -> None:
+        self.threshold, self.attenuation = state[:2]
+        *_, mean, last, spread, jitter, seen = state[: -self._most_returns]
+        self._trade_rate.restore(mean, last, spread, jitter)
+        self._returns = deque(state[-self._most_returns :][: int(seen)], self._most_returns)
+        self._returns.rotate(-int(seen))
 
     def summary(self) -> dict[str, Any]:
         return {

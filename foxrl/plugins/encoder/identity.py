@@ -17,4 +17,5 @@ class Identity(nn.Module):
         return observations
 
     def device_code(self) -> DeviceCode:
-        return DeviceCode(SOURCES / "encoder/identity.cuh", f"Identity<{self.width}>")
+        header = SOURCES / "encoder/identity.cuh"
+        return DeviceCode(header, f"Identity<{self.width}>", learning=header)

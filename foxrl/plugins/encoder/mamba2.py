@@ -112,12 +112,17 @@ class Mamba2(nn.Module):
     def device_code(self) -> DeviceCode:
         sizes = f"{self.embed.in_features}, {self.width}, {self.heads}, {self.state}, {self.window}"
         weights = [
-            *map(dense_weights, (self.embed, self.project, self.output)),
+            *(dense_weights(*layer.parameters()) for layer in (self.embed, self.project, self.output)),
             self.conv_weight.T,
             self.conv_bias,
             self.dt_bias,
-            self.log_decay_rate.exp(),
+            self.log_decay_rate,
             self.skip,
             self.norm_weight,
         ]
-        return DeviceCode(SOURCES / "encoder/mamba2.cuh", f"Mamba2<{sizes}>", weights)
+        return DeviceCode(
+            SOURCES / "encoder/mamba2.cuh",
+            f"Mamba2<{sizes}>",
+            weights,
+            SOURCES / "encoder/mamba2_learning.cuh",
+        )

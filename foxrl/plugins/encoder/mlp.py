@@ -43,5 +43,6 @@ class Mlp(nn.Module):
         return DeviceCode(
             SOURCES / "encoder/mlp.cuh",
             f"Mlp<{self.inputs}, {self.width}, {len(self.layers)}, {self.context}>",
-            [dense_weights(layer) for layer in self.layers],
+            [dense_weights(*layer.parameters()) for layer in self.layers],
+            learning=SOURCES / "encoder/mlp_learning.cuh",
         )

@@ -1,8 +1,10 @@
+import math
 from typing import Annotated, Any
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
+from torch.nn.functional import pad
 
 from foxrl.errors import FoxrlError
 from foxrl.kernels import losses as kernels
@@ -18,6 +20,9 @@ class C51(LinearHead):
     """For each action, a distribution of returns over fixed atoms."""
 
     provides = frozenset({"a distribution"})
+    per_member = frozenset(
+        {"vmin", "vmax", "action_gap", "mean_weight", "loss_knee", "init_gain", "init_spread"}
+    )
     support: Tensor
 
     def __init__(
@@ -67,5 +72,19 @@ class C51(LinearHead):
         return {"c51": True, "c51_n_atoms": self.atoms, "c51_vmin": self.vmin, "c51_vmax": self.vmax}
 
     def device_code(self) -> DeviceCode:
-        weights = [self.support, dense_weights(self.linear, self.actions)]
-        return DeviceCode(SOURCES / "head/c51.cuh", f"C51<{self.linear.in_features}, {self.atoms}>", weights)
+        gap, knee = (self.vmax - self.vmin) / (self.atoms - 1), self.loss_knee or math.inf
+        weight, bias = self._in_slots(self.linear.weight), self._in_slots(self.linear.bias[:, None])[..., 0]
+        return DeviceCode(
+            SOURCES / "head/c51.cuh",
+            f"C51<{self.linear.in_features}, {self.actions}, {self.atoms}>",
+            [dense_weights(weight, bias)],
+            learning=SOURCES / "head/c51_learning.cuh",
+            settings=(self.vmin, gap, self.action_gap, self.mean_weight, knee),
+            metrics=("edge_mass",),
+        )
+
+    def _in_slots(self, rows: Tensor) -> Tensor:
+        """[actions x atoms, C] to [actions, slots, C]: four runs of atoms, dealt out in pairs."""
+        atoms = pad(rows.unflatten(0, (self.actions, -1)), (0, 0, 0, -self.atoms % 4))
+        runs = atoms.unflatten(1, (4, -1))
+        return pad(runs, (0, 0, 0, runs.shape[2] % 2)).unflatten(2, (-1, 2)).transpose(1, 2).flatten(1, 3)

@@ -14,6 +14,8 @@ from foxrl.slots import DeviceCode, Lesson
 class Scalar(LinearHead):
     """One value for each action, learnt with Munchausen targets."""
 
+    per_member = frozenset({"alpha", "tau", "floor", "init_gain"})
+
     def __init__(
         self,
         inputs: int,
@@ -49,5 +51,10 @@ class Scalar(LinearHead):
         return {"alpha_m": self.alpha, "tau": self.tau}
 
     def device_code(self) -> DeviceCode:
-        weights = [dense_weights(self.linear, self.actions)]
-        return DeviceCode(SOURCES / "head/scalar.cuh", f"Scalar<{self.linear.in_features}>", weights)
+        return DeviceCode(
+            SOURCES / "head/scalar.cuh",
+            f"Scalar<{self.linear.in_features}, {self.actions}>",
+            [dense_weights(*self.linear.parameters())],
+            learning=SOURCES / "head/scalar_learning.cuh",
+            settings=(self.alpha, self.tau, self.floor, self.bonus_from == "online"),
+        )

@@ -11,6 +11,8 @@ from foxrl.slots import DeviceCode, Head
 class Epsilon:
     """A random action with a chance that moves linearly from `start` to `end`, else the best."""
 
+    per_member = frozenset({"start", "end"})
+
     def __init__(self, start: Share, end: Share) -> None:
         self.start, self.end = start, end
 

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from foxrl.errors import FoxrlError
+from foxrl.learn.teacher import Teacher, Unless
 from foxrl.plugins.task.on_market import Lots, OnMarket
 from foxrl.sim import execution_rules as rules
 from foxrl.sim.environment import Environment
@@ -76,18 +77,14 @@ class Execute(OnMarket):
             "random": random_orders(environment.orders),
         }
 
-    def teacher(self, environment: Environment, tuned: Mapping[str, Any]) -> Callable[[Any], Any] | None:
+    def teacher(self, environment: Environment, tuned: Mapping[str, Any]) -> Teacher | None:
         """The rule, as a function of what the network sees."""
         orders, scaler, column = environment.orders, environment.scaler, environment.inputs.index
         if not self.learn_from or not {Order.WAIT, Order.BUY, Order.BUY_AT_BEST} <= set(orders):
             return None
         imbalance, gain = column("l1_imbalance"), scaler.gain[scaler.names.index("l1_imbalance")]
         limit = (tuned["imbalance_limit"] - 0.5) * gain if self.learn_from == "rule" and gain else np.inf
-
-        def actions(observations: Any) -> Any:
-            chosen = observations.new_full(observations.shape[:-1], orders.index(Order.BUY_AT_BEST)).long()
-            chosen[observations[..., column("order_ticks_from_touch")] < 0] = orders.index(Order.WAIT)
-            chosen[observations[..., imbalance] > limit] = orders.index(Order.BUY)
-            return chosen
-
-        return actions
+        leads = Unless(column("order_ticks_from_touch"), -1, 0, orders.index(Order.WAIT))
+        return Teacher(
+            orders.index(Order.BUY_AT_BEST), (leads, Unless(imbalance, 1, limit, orders.index(Order.BUY)))
+        )

@@ -1,102 +1,121 @@
 // Reference: Mamba2.step in plugins/encoder/mamba2.py.
 // The window is a ring in which a step writes one slot. Decay is kept for each slot and head, not applied to x.
+// A worker always has the same channels and slots, so most of an episode's past stays in its registers.
 #pragma once
 #include "dense.cuh"
 
 template <int IN, int D, int HEADS, int STATE, int WINDOW>
 struct Mamba2 {
-  static constexpr int MIXED = D + 2 * STATE, TAPS = 4;
+  static constexpr int MIXED = D + 2 * STATE, TAPS = 4, PROJECTED = D + MIXED + HEADS, HEAD_WIDTH = D / HEADS;
+  static constexpr int TOGETHER = HEAD_WIDTH % 2 ? 1 : 2;  // channels of a head that share the loads of its weights
+  static constexpr float NORM_EPSILON = 1e-5f;
   using Embed = Dense<IN, D>;
-  using Project = Dense<D, D + MIXED + HEADS>;
-  using Output = Dense<D, D>;
+  using Project = Dense<D, PROJECTED, false>;
+  using Output = Dense<D, D, false>;
 
   // Offsets into the weights.
   static constexpr int PROJECT = Embed::WEIGHTS, OUTPUT = PROJECT + Project::WEIGHTS;
   static constexpr int CONV = OUTPUT + Output::WEIGHTS, CONV_BIAS = CONV + MIXED * TAPS;
-  static constexpr int DT_BIAS = CONV_BIAS + PADDED<MIXED>, DECAY_RATE = DT_BIAS + PADDED<HEADS>;
-  static constexpr int SKIP = DECAY_RATE + PADDED<HEADS>, NORM = SKIP + PADDED<HEADS>;
+  static constexpr int DT_BIAS = CONV_BIAS + PADDED<MIXED>, LOG_RATE = DT_BIAS + PADDED<HEADS>;
+  static constexpr int SKIP = LOG_RATE + PADDED<HEADS>, NORM = SKIP + PADDED<HEADS>;
 
   static constexpr int WIDTH = D;
   static constexpr int WEIGHTS = NORM + PADDED<D>;
-  static constexpr int SCRATCH = D + MIXED + HEADS + WINDOW * HEADS;
-  static constexpr int MEMORY = (TAPS - 1) * MIXED + WINDOW * (D + STATE + HEADS);
+  static constexpr int SCRATCH = PROJECTED + HEADS + WINDOW * HEADS + 2 * WORKERS;
+  static constexpr int MEMORY = WINDOW * D;
 
-  static DEVICE float silu(float x) { return fast_divide(x, 1 + fast_exp(-x)); }
-  static DEVICE float softplus(float x) { return x > 20 ? x : log1pf(expf(x)); }
+  static constexpr int OWN_CHANNELS = ceil_div(MIXED, WORKERS), OWN_SLOTS = ceil_div(WINDOW, WORKERS);
+  // Unrolled loops keep the arrays in registers. Large ones cannot stay there, and would only slow nvcc.
+  static constexpr int UNROLL = 3 * OWN_CHANNELS + OWN_SLOTS * (STATE + HEADS) <= 128 ? 128 : 1;
+  float history[OWN_CHANNELS][TAPS - 1] = {}, past_b[OWN_SLOTS][STATE] = {}, past_dt[OWN_SLOTS][HEADS] = {};
 
-  static DEVICE void step(const float* weights, Column observation, Column features, Column scratch, Column memory,
-                          int step) {
-    const Column z = scratch, x = z + D, c = x + D + STATE, dt = x + MIXED, slot_weight = dt + HEADS;
-    const Column history = memory, past_x = history + (TAPS - 1) * MIXED, past_b = past_x + WINDOW * D;
-    const Column past_dt = past_b + WINDOW * STATE;  // each slot's dt, as decayed so far
+  static DEVICE float silu(float x) { return x * sigmoid(x); }
+  static DEVICE float softplus(float x) { return x > 20 ? x : log1pf(fast_exp(x)); }
+  static DEVICE float4 taps_of(const float* weights, int i) { return reinterpret_cast<const float4*>(weights + CONV)[i]; }
+
+  DEVICE void step(const float* weights, Tile observation, Tile features, Tile scratch, Memory past_x, int step) {
+    const Column z = scratch.column(lane()), x = z + D, dt = x + MIXED, decay = dt + HEADS, slot_weight = decay + HEADS;
+    const Column squares = slot_weight + WINDOW * HEADS;
+    const Tile norms = scratch + (SCRATCH - WORKERS);
     const int newest = step % WINDOW;
 
-    Embed::apply(weights, observation, [&](int i, float value) { features[i] = value; });
+    Embed::apply(weights, observation, features);
     sync_workers();
-    Project::apply(weights + PROJECT, features, [&](int i, float value) { scratch[i] = value; });
-    sync_workers();
-
-    convolve(weights, x, history, past_x + newest * D, past_b + newest * STATE, step);
-    for (int head = worker(); head < HEADS; head += WORKERS) dt[head] = softplus(dt[head] + weights[DT_BIAS + head]);
+    Project::apply(weights + PROJECT, features, scratch);
     sync_workers();
 
-    for (int slot = worker(); slot < WINDOW; slot += WORKERS) {
-      float overlap = 0, decayed[HEADS];
+    convolve(weights, x);
+    for (int head = WORKERS - 1 - worker(); head < HEADS; head += WORKERS) {
+      const float own = dt[head] = softplus(dt[head] + weights[DT_BIAS + head]);
+      decay[head] = fast_exp(-own * fast_exp(weights[LOG_RATE + head]));
+    }
+    sync_workers();
+    weigh_slots(x + D, x + D + STATE, dt, decay, slot_weight, newest);
+    for (int i = worker(); i < D; i += WORKERS) past_x[newest * D + i] = x[i];
+    sync_workers();
+
+    float own_squares = 0;
+    for (int first = TOGETHER * worker(); first < D; first += TOGETHER * WORKERS) {
+      const int head = first / HEAD_WIDTH;
+      float y[TOGETHER] = {};
 #pragma unroll 16
-      for (int i = 0; i < STATE; ++i) overlap += c[i] * past_b[slot * STATE + i];
+      for (int slot = 0; slot < WINDOW; ++slot)
 #pragma unroll
-      for (int head = 0; head < HEADS; ++head)
-        decayed[head] = past_dt[slot * HEADS + head] * fast_exp(-dt[head] * weights[DECAY_RATE + head]);
+        for (int j = 0; j < TOGETHER; ++j) y[j] += slot_weight[slot * HEADS + head] * past_x[slot * D + first + j];
 #pragma unroll
-      for (int head = 0; head < HEADS; ++head) {
-        if (slot == newest) decayed[head] = dt[head];
-        past_dt[slot * HEADS + head] = decayed[head];
-        slot_weight[slot * HEADS + head] = decayed[head] * overlap;
+      for (int j = 0; j < TOGETHER; ++j) {
+        const int i = first + j;
+        const float gated = (y[j] + weights[SKIP + head] * x[i]) * silu(z[i]);
+        own_squares += gated * gated;
+        z[i] = gated * weights[NORM + i];
       }
     }
-    sync_workers();
-
-    for (int i = worker(); i < D; i += WORKERS) {
-      const int head = i / (D / HEADS);
-      float y = weights[SKIP + head] * x[i];
-#pragma unroll 16
-      for (int slot = 0; slot < WINDOW; ++slot) y += slot_weight[slot * HEADS + head] * past_x[slot * D + i];
-      y *= silu(z[i]);
-      x[i] = y * y;
-      z[i] = y * weights[NORM + i];
-    }
+    squares[worker()] = own_squares;
     sync_workers();
 
     // The norm is one number for the whole vector, so it can come after the output layer.
-    float squares = 0;
-#pragma unroll 32
-    for (int i = 0; i < D; ++i) squares += x[i];
-    const float norm = 1 / sqrtf(squares / D + 1e-5f);
-    Output::apply(weights + OUTPUT, z, [&](int i, float value) { features[i] += norm * value; });
+    float total = 0;
+#pragma unroll
+    for (int other = 0; other < WORKERS; ++other) total += squares[other];
+    norms(worker(), lane()) = rsqrtf(total / D + NORM_EPSILON);
+    __syncwarp();
+    Output::apply(weights + OUTPUT, scratch,
+                  [&](int i, int row, float value) { features(i, row) += norms(worker(), row) * value; });
   }
 
-  // x, b and c pass the causal convolution in place, and x and b go into their slot.
-  static DEVICE void convolve(const float* weights, Column mixed, Column history, Column new_x, Column new_b, int step) {
-    const Column oldest = history + step % 3 * MIXED, older = history + (step + 1) % 3 * MIXED;
-    const Column old = history + (step + 2) % 3 * MIXED;
-    constexpr int AT_ONCE = 8;  // channels whose loads are in flight together
-    for (int from = worker(); from < MIXED; from += AT_ONCE * WORKERS) {
-      float sums[AT_ONCE];
-#pragma unroll
-      for (int k = 0; k < AT_ONCE; ++k) {
-        const int i = from + k * WORKERS < MIXED ? from + k * WORKERS : from;  // a branch would serialise them
-        const float4 taps = reinterpret_cast<const float4*>(weights + CONV)[i];
-        sums[k] = weights[CONV_BIAS + i] + taps.x * oldest[i] + taps.y * older[i] + taps.z * old[i] + taps.w * mixed[i];
+  // x, b and c pass the causal convolution in place.
+  DEVICE void convolve(const float* weights, Column mixed) {
+    float sums[OWN_CHANNELS];  // all loads before any store, so that they overlap
+#pragma unroll UNROLL
+    for (int k = 0; k < OWN_CHANNELS; ++k) {
+      const int i = worker() * OWN_CHANNELS + k;
+      if (i >= MIXED) continue;
+      const float4 taps = taps_of(weights, i);
+      float (&past)[TAPS - 1] = history[k];
+      sums[k] = weights[CONV_BIAS + i] + taps.x * past[0] + taps.y * past[1] + taps.z * past[2] + taps.w * mixed[i];
+      past[0] = past[1], past[1] = past[2], past[2] = mixed[i];
+    }
+#pragma unroll UNROLL
+    for (int k = 0; k < OWN_CHANNELS; ++k)
+      if (worker() * OWN_CHANNELS + k < MIXED) mixed[worker() * OWN_CHANNELS + k] = silu(sums[k]);
+  }
+
+  DEVICE void weigh_slots(Column b, Column c, Column dt, Column decay, Column slot_weight, int newest) {
+#pragma unroll UNROLL
+    for (int k = 0; k < OWN_SLOTS; ++k) {
+      const int slot = worker() + k * WORKERS;
+      if (slot >= WINDOW) continue;
+      if (slot == newest) {
+#pragma unroll UNROLL
+        for (int i = 0; i < STATE; ++i) past_b[k][i] = b[i];
       }
-#pragma unroll
-      for (int k = 0; k < AT_ONCE; ++k) {
-        const int i = from + k * WORKERS;
-        if (i >= MIXED) continue;
-        oldest[i] = mixed[i];
-        const float value = mixed[i] = silu(sums[k]);
-        if (i < D) new_x[i] = value;
-        else if (i < D + STATE) new_b[i - D] = value;
-      }
+      float overlap = 0;
+#pragma unroll UNROLL
+      for (int i = 0; i < STATE; ++i) overlap += c[i] * past_b[k][i];
+#pragma unroll UNROLL
+      for (int head = 0; head < HEADS; ++head) past_dt[k][head] = slot == newest ? dt[head] : past_dt[k][head] * decay[head];
+#pragma unroll UNROLL
+      for (int head = 0; head < HEADS; ++head) slot_weight[slot * HEADS + head] = past_dt[k][head] * overlap;
     }
   }
 };

@@ -8,28 +8,36 @@ struct Mlp {
   using Later = Dense<HIDDEN, HIDDEN>;
   static constexpr int WIDTH = HIDDEN;
   static constexpr int WEIGHTS = First::WEIGHTS + (LAYERS - 1) * Later::WEIGHTS;
-  static constexpr int SCRATCH = LAYERS > 1 ? HIDDEN : 0;
-  // A ring of states, written twice, so that the last STACK of them always lie side by side.
-  static constexpr int MEMORY = STACK > 1 ? 2 * STACK * IN : 0;
+  static constexpr int STACKED = STACK > 1 ? STACK * IN : 0;
+  static constexpr int SCRATCH = STACKED + (LAYERS > 1 ? HIDDEN : 0);
+  static constexpr int MEMORY = STACKED;  // a ring of states
 
-  static DEVICE void step(const float* weights, Column observation, Column features, Column scratch, Column memory,
-                          int step) {
-    if constexpr (STACK > 1) {
-      const int slot = step % STACK;
-      for (int i = worker(); i < IN; i += WORKERS) memory[slot * IN + i] = memory[(slot + STACK) * IN + i] = observation[i];
-      sync_workers();
-      observation = memory + (slot + 1) * IN;
-    }
-    // Layers write to the two buffers in turn, and the last to `features`.
-    Column output = LAYERS % 2 ? features : scratch, spare = LAYERS % 2 ? scratch : features;
-    const auto store_relu = [&](int i, float value) { output[i] = value < 0 ? 0 : value; };  // keeps NaN
-    First::apply(weights, observation, store_relu);
+  static DEVICE int weights_of(int later_layer) { return First::WEIGHTS + (later_layer - 1) * Later::WEIGHTS; }
+
+  // `output_of(layer)` is the tile that a layer writes.
+  template <class OutputOf>
+  static DEVICE void layers(const float* weights, Tile input, OutputOf output_of) {
+    Tile output = output_of(0);
+    const auto store_relu = [&](int i, int row, float value) { output(i, row) = value < 0 ? 0 : value; };  // keeps NaN
+    First::apply(weights, input, store_relu);
 #pragma unroll 1
     for (int layer = 1; layer < LAYERS; ++layer) {
       sync_workers();
-      const Column input = output;
-      output = spare, spare = input;
-      Later::apply(weights + First::WEIGHTS + (layer - 1) * Later::WEIGHTS, input, store_relu);
+      input = output, output = output_of(layer);
+      Later::apply(weights + weights_of(layer), input, store_relu);
     }
+  }
+
+  static DEVICE void step(const float* weights, Tile observation, Tile features, Tile scratch, Memory memory, int step) {
+    if constexpr (STACK > 1) {
+      each_cell<STACKED>([&](int i, int row) {
+        const int age = (step + STACK - i / IN) % STACK;
+        if (age == 0) memory[i] = observation(i % IN, row);
+        scratch((STACK - 1 - age) * IN + i % IN, row) = memory[i];
+      });
+      sync_workers();
+      observation = scratch;
+    }
+    layers(weights, observation, [&](int layer) { return (LAYERS - layer) % 2 ? features : scratch + STACKED; });
   }
 };

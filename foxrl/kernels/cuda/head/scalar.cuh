@@ -1,16 +1,19 @@
-// One action's value. Reference: Scalar.forward in plugins/head/scalar.py.
+// Reference: Scalar.forward in plugins/head/scalar.py.
 #pragma once
 #include "dense.cuh"
 
-template <int IN>
+template <int IN, int ACTIONS>
 struct Scalar {
-  using Layer = Dense<IN, 1>;
-  static constexpr int SHARED_WEIGHTS = 0, ACTION_WEIGHTS = Layer::WEIGHTS;
-  float mean;
+  using Layer = Dense<IN, ACTIONS>;
+  static constexpr int WEIGHTS = Layer::WEIGHTS;
 
-  DEVICE Scalar(const float* weights, Column features, int action) {
-    float outputs[4];
-    Layer::all(weights + action * ACTION_WEIGHTS, features, outputs);
-    mean = outputs[0];
+  struct Returns {
+    static constexpr bool leads = true;
+    float mean;
+  };
+
+  template <class Visit>
+  static DEVICE void each_action(const float* weights, Tile features, Visit visit) {
+    Layer::apply(weights, features, [&](int action, int row, float value) { visit(action, row, Returns{value}); });
   }
 };

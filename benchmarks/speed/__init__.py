@@ -1,0 +1,1 @@
+"""foxrl beside its peers, in one run. See `python -m benchmarks.speed --help`."""

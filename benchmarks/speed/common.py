@@ -1,0 +1,104 @@
+"""Setting foxrl up as the command would, and timing."""
+
+import gc
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from foxrl.run.checkpoint import policies_in, read_checkpoint
+from foxrl.run.compose import compose_config
+from foxrl.run.folder import CHECKPOINT
+from foxrl.run.market_world import MarketWorld
+from foxrl.run.population import members_of
+from foxrl.run.training import Training
+from foxrl.sim.rules import play_rule
+from foxrl.sim.trading_rules import follow_optimum
+
+NOISY = ["loader.market=noisy", "head=c51", "encoder=mamba2"]
+RACE = [*NOISY, "actions=pruned"]
+SHARE_OF_OPTIMUM, SEEDS = 0.85, range(5)
+
+
+class Finish(NamedTuple):
+    seconds: float
+    reached: Sequence[bool]  # for each member
+    test_shares: Sequence[float] = ()
+
+
+class Setup:
+    """One market, on which several trainings can be set up."""
+
+    def __init__(self, *overrides: str) -> None:
+        self._overrides = overrides
+        self.world = MarketWorld(members_of(compose_config(overrides))[0].plan)
+
+    def training(self, *overrides: str) -> Training:
+        gc.collect()
+        self._plans = [member.plan for member in members_of(compose_config([*self._overrides, *overrides]))]
+        return Training(self._plans, self.world)
+
+    def optimum_on(self, starts: Any) -> float:
+        environment = self.world.environment
+        known = environment.market.feed.optimum(
+            environment.market, environment.horizon, environment.costs.fee_ticks
+        )
+        return float(play_rule(environment, follow_optimum(known), starts).returns.mean())
+
+    def goal(self) -> float:
+        return SHARE_OF_OPTIMUM * self.optimum_on(self.world.validation()[0])
+
+    def fit(self, training: Training) -> tuple[list[dict[str, Any]], list[Any]]:
+        """Each member's keys for verdict.json, and its policy."""
+        with tempfile.TemporaryDirectory() as root:
+            folders = [Path(tempfile.mkdtemp(dir=root)) for _ in training.benches]
+            summaries = training.fit(folders)
+            return summaries, [
+                policies_in(read_checkpoint(own / CHECKPOINT), self._plans[0])[0] for own in folders
+            ]
+
+    def race(self, goal: float, *overrides: str) -> Finish:
+        training = self.training(f"stop_at={goal}", *overrides)
+        summaries, policies = self.fit(training)
+        test = self.world.spans["test"].spread_starts(512)
+        best = self.optimum_on(test)
+        return Finish(
+            max(own["train_seconds"] for own in summaries),
+            [own["validation_mean"] >= goal for own in summaries],
+            [policy.play(training.engine, test).returns.mean() / best for policy in policies],
+        )
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    began = time.perf_counter()
+    result = work()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - began, result
+
+
+def median_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
+    return statistics.median([timed(work)[0] for _ in range(1 + repeats)][1:])
+
+
+def peak_megabytes() -> str:
+    """Of torch's allocations on the GPU, since the last call."""
+    peak = torch.cuda.max_memory_allocated() / 1e6
+    torch.cuda.reset_peak_memory_stats()
+    return f"{peak:,.0f} MB"
+
+
+def show_race(name: str, finishes: Sequence[Finish], ours: Sequence[Finish], note: str = "") -> None:
+    median, own = (statistics.median(finish.seconds for finish in side) for side in (finishes, ours))
+    reached = [own for finish in finishes for own in finish.reached]
+    shares = [own for finish in finishes for own in finish.test_shares]
+    each = " ".join(f"{finish.seconds:.3g}" for finish in finishes)
+    tested = f"; on the test span {min(shares):.1%} to {max(shares):.1%}" if shares else ""
+    print(
+        f"  {name:<18}{median:8.3f} s{median / own:7.1f}x  ({each}); {sum(reached)} of {len(reached)} reached it{tested}; {note}",
+        flush=True,
+    )

@@ -1,0 +1,154 @@
+"""Steps a second, with nine actions, 51 atoms and Thompson selection. Every step is recorded on the device."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import torch
+
+from benchmarks.peers import jax_dqn, torch_graphs
+from benchmarks.peers.recipe import market_of, recipe_of
+from benchmarks.speed.common import NOISY, Setup, median_seconds, peak_megabytes, timed
+from foxrl.kernels.layout import CONTROL
+from foxrl.learn.engines.device import Batch
+from foxrl.learn.engines.fused import Rollout
+from foxrl.learn.packing import pack
+from foxrl.run.training import Training
+from foxrl.sim.environment import Steering
+
+THOMPSON = [*NOISY, "selector=thompson", "head.init_gain=1", "head.init_spread=null", "agent.rounds=1"]
+BATCHES = (4096, 32768, 131072)
+EACH_ONCE = [
+    *("agent.episodes_per_round=4096", "agent.replay_episodes=4096", "agent.updates_per_round=8"),
+    *(f"agent.batch_size={512 * 600}", "agent.stretch=600", "agent.target_every=8"),
+]
+_FLOAT32_RATE = 3e13  # multiply-adds a second of an H100 or H200
+
+
+def rollout_rate(training: Training, episodes: int) -> float:
+    """As training plays: in TF32, from accounts that are opened on the device."""
+    engine, bench = training.engine, training.benches[0]
+    environment, starts = engine.environment, np.random.default_rng(0).choice(bench.course.starts, episodes)
+    kernel = Rollout(engine.gpu, environment, bench.network, engine.selector, episodes, float32=False)
+    batch, weights = (
+        Batch.allocate(environment, episodes, True, engine.device),
+        pack(bench.network).cuda()[None],
+    )
+    opened = torch.from_numpy(environment.tapes.accounts_on_whole(starts).view(np.uint8)).cuda()
+    control, address = engine.gpu.mapped(CONTROL)
+    control[:] = environment.control(Steering(key=1, exploration=0), 0)
+
+    def play() -> None:
+        batch.accounts.copy_(opened)
+        kernel.launch(engine.tape, batch, address, weights)
+
+    return episodes * environment.horizon / median_seconds(play)
+
+
+def multiply_adds(network: Any) -> tuple[int, int, int]:
+    """For a step: of the encoder, of the whole head, and of one action's part of it."""
+    encoder, head = network.encoder, network.head.linear.weight.numel()
+    own = sum(weight.numel() for weight in encoder.parameters() if weight.dim() == 2)
+    window = encoder.window * (encoder.width + encoder.state) if own else 0
+    return own + window, head, head // network.head.actions
+
+
+def rollout() -> None:
+    """steps a second"""
+    for encoder in ("mamba2", "identity"):
+        training = Setup(*THOMPSON, f"encoder={encoder}").training()
+        recipe, market, network = recipe_of(training), market_of(training), training.benches[0].network
+        in_jax = partial(
+            jax.jit(partial(jax_dqn.rollout, recipe)), jax.device_put(market), jax_dqn.weights_of(network)
+        )
+        rates = []
+        for episodes in BATCHES:
+            starts, steps = (
+                np.random.default_rng(0).choice(market.starts, episodes),
+                episodes * recipe.horizon,
+            )
+            peak_megabytes()
+            ours, peak = rollout_rate(training, episodes), peak_megabytes()
+            of_jax = median_seconds(_waited(partial(in_jax, jax.device_put(starts), jax.random.key(0))), 3)
+            player = torch_graphs.Player(recipe, market, network.cuda(), episodes, explores=True)
+            rates.append(
+                (ours, steps / of_jax, steps / timed(partial(player.play, torch.as_tensor(starts)))[0])
+            )
+            del player
+            print(f"  {encoder:<9}{episodes:>7} episodes: {_against_peers(*rates[-1])}; {peak}", flush=True)
+        best, floor = np.max(rates, 0), _FLOAT32_RATE / sum(multiply_adds(network)[:2])
+        print(
+            f"  {encoder:<9} each at its best: {_against_peers(*best)}; {best[0] / floor:.0%} of the float32 floor, {floor:.2g}"
+        )
+
+
+def training() -> None:
+    """steps a second; 4,096 episodes a round, and 8 updates on 512 whole episodes each"""
+    setup = Setup(*THOMPSON, *EACH_ONCE)
+    peak_megabytes()
+    own = setup.training()
+    recipe, market, network = recipe_of(own), market_of(own), own.benches[0].network
+    steps = recipe.regime.episodes * recipe.horizon
+    ours, peak = steps / median_seconds(partial(own.agent.runner.run, own.agent.agenda)), peak_megabytes()
+
+    today = (0, 0.0, float(own.agent.agenda["lr"][0, 0]))
+    on_device, state = jax.device_put(market), jax_dqn.start(recipe, jax_dqn.weights_of(network), 0)
+    one_round = jax.jit(partial(jax_dqn.train_round, recipe), donate_argnums=1)
+
+    def in_jax() -> None:
+        nonlocal state
+        state, _ = jax.block_until_ready(one_round(on_device, state, today))
+
+    of_jax = steps / median_seconds(in_jax)
+    in_torch = torch_graphs.Trainer(recipe, market, network.cuda())
+    of_torch = steps / median_seconds(partial(in_torch.train_round, *today), 2)
+    encoder, head, one_action = multiply_adds(network)
+    floor = _FLOAT32_RATE / (2 * (encoder + head) + 3 * (encoder + one_action))  # act, target, and learn
+    print(
+        f"  {_against_peers(ours, of_jax, of_torch)}; {peak}; {ours / floor:.0%} of the float32 floor, {floor:.2g}"
+    )
+
+
+def scaling() -> None:
+    """time a step against that of the defaults, for 4,096 episodes' rollout and for a default round"""
+    usual = None
+    for case in ("horizon=600", "horizon=6000", "loader.events=4000000"):
+        own = Setup(*THOMPSON, case).training()
+        steps = own.agent.regime.episodes * own.engine.environment.horizon
+        times = np.array(
+            [
+                1 / rollout_rate(own, 4096),
+                median_seconds(partial(own.agent.runner.run, own.agent.agenda)) / steps,
+            ]
+        )
+        usual = times if usual is None else usual
+        print(
+            f"  {case:<22} rollout {times[0] / usual[0]:.2f}x, round {times[1] / usual[1]:.2f}x", flush=True
+        )
+
+
+def queues(folder: Path) -> None:
+    """steps a second on real ES books, 10 events a row, with nine actions; 32,768 episodes"""
+    real = [*THOMPSON[1:], "loader=mbp10", f"loader.path={folder}", "loader.snapshot_interval=10"]
+    with_queues = Setup(*real)
+    ours = rollout_rate(with_queues.training(), 32768)
+    print(f"  with limit orders and queues {ours:.3g}")
+    for name, setup in (("the same books", Setup(*real)), ("the planted market", Setup(*THOMPSON))):
+        # The same network, whose nine actions all trade at market.
+        orders = setup.world.environment.orders
+        object.__setattr__(
+            setup.world.environment, "orders", tuple((0, 1, 1, 1, 4, 4, 4, 7, 7)[order] for order in orders)
+        )
+        rate = rollout_rate(setup.training(), 32768)
+        print(f"  market orders on {name} {rate:.3g}: queues keep {ours / rate:.0%}", flush=True)
+
+
+def _waited(work: Callable[[], Any]) -> Callable[[], Any]:
+    return lambda: jax.block_until_ready(work())
+
+
+def _against_peers(ours: float, of_jax: float, of_torch: float) -> str:
+    return f"foxrl {ours:.3g}, JAX {of_jax:.3g} ({ours / of_jax:.1f}x), torch graphs {of_torch:.3g} ({ours / of_torch:.1f}x)"

@@ -1,0 +1,47 @@
+// The few instructions that C++ cannot spell. The tests have their own, which run a block on the host.
+#pragma once
+#define DEVICE __device__ __forceinline__
+
+#ifdef __CUDACC__
+
+DEVICE float* dynamic_shared() {
+  extern __shared__ float4 quads[];
+  return reinterpret_cast<float*>(quads);
+}
+
+// Unlike __syncthreads, it may be met from two branches, and by a part of the block.
+DEVICE void barrier(int name, int threads) { asm volatile("barrier.sync %0, %1;" ::"r"(name), "r"(threads) : "memory"); }
+
+// A warp's 16 x 8 sums gain the product of a 16 x 8 and an 8 x 8 matrix, cut to TF32. With g = lane / 4 and
+// t = lane % 4, a lane holds a(g, t), a(g + 8, t), a(g, t + 4), a(g + 8, t + 4); b(t, g), b(t + 4, g); and
+// sums(g, 2t), sums(g, 2t + 1), sums(g + 8, 2t), sums(g + 8, 2t + 1).
+DEVICE void tensor_core(float (&sums)[4], float4 a, float2 b) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(__float_as_int(a.x)), "r"(__float_as_int(a.y)), "r"(__float_as_int(a.z)), "r"(__float_as_int(a.w)),
+        "r"(__float_as_int(b.x)), "r"(__float_as_int(b.y)));
+}
+
+DEVICE float fast_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+DEVICE float fast_reciprocal(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+#if FOXRL_WARM == 0
+DEVICE void fetch_to_l1(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
+#elif FOXRL_WARM == 1
+DEVICE void fetch_to_l1(const void* address) {
+  __shared__ float sink[32];
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(unsigned(__cvta_generic_to_shared(sink + threadIdx.x))), "l"(address));
+}
+#else
+DEVICE void fetch_to_l1(const void* address) {}
+#endif
+DEVICE void fetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+#endif

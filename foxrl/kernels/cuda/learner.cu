@@ -1,0 +1,128 @@
+// One update's gradient: sample, encode with both networks, target, loss and backward, all in shared memory.
+// Reference: Learner.update in learn/learner.py, up to the optimiser. A block takes one tile of one member.
+// Composed with: Encoder, Head, INPUTS, ACTIONS, CONTEXT, ALL_WEIGHTS, DOUBLE_Q and IMITATES.
+#include "stretches.cuh"
+
+using Encoding = Learning<Encoder>;
+using Scoring = Learning<Head>;
+
+constexpr float MARGIN = 0.05f;
+constexpr int SCRATCH = Encoding::SCRATCH > Scoring::SCRATCH ? Encoding::SCRATCH : Scoring::SCRATCH;
+
+struct Desk {
+  Tile observations, online = observations + INPUTS, target = online + Encoder::WIDTH, d_online = target + Encoder::WIDTH;
+  Tile online_values = d_online + Encoder::WIDTH, target_values = online_values + ACTIONS;
+  Tile kept = target_values + ACTIONS, scratch = kept + Encoding::KEPT;
+};
+
+// Tells the host the floats of shared memory that a block needs.
+extern "C" __global__ void learner_needs(int* needs) {
+  needs[0] = (INPUTS + 3 * Encoder::WIDTH + 2 * ACTIONS + Encoding::KEPT + SCRATCH) * TILE_STRIDE;
+}
+
+DEVICE void store_values(Outputs network) {
+  Head::each_action(network.weights, network.features, [&](int action, int row, const auto& returns) {
+    if (returns.leads) network.values(action, row) = returns.mean;
+  });
+}
+
+// Reference: Teacher in learn/teacher.py. Each rule is an input, a sign, a limit and an action.
+struct Teacher {
+  const float4* rules;
+  long long count, usual;
+
+  DEVICE int action(Column observation) const {
+    int chosen = usual;
+    for (int i = 0; i < count; ++i)
+      if (rules[i].y * observation[int(rules[i].x)] > rules[i].z) chosen = rules[i].w;
+    return chosen;
+  }
+};
+
+// Reference: margin_loss in learn/losses.py.
+DEVICE void imitate(const Teacher& teacher, float weight, const Desk& desk, Outputs online, Transitions& steps, Gradients gradients) {
+  __shared__ int taught[ROWS], rival[ROWS];
+  if (const int row = thread_in_block(); row < ROWS) {
+    const Column values = online.values.column(row);
+    const int wanted = teacher.action(desk.observations.column(row));
+    for (int action = 0; action < ACTIONS; ++action) values[action] += action == wanted ? 0 : MARGIN;
+    const int best = argmax<ACTIONS>(values);
+    const bool falls_short = steps.action[row] != NO_ACTION && best != wanted;
+    taught[row] = falls_short ? wanted : NO_ACTION, rival[row] = falls_short ? best : NO_ACTION;
+    if (falls_short) steps.loss[row] += weight * (values[best] - values[wanted]);
+  }
+#pragma unroll 1
+  for (int side = 0; side < 2; ++side) {
+    sync_workers();
+    Scoring::push(online, side ? rival : taught, side ? weight : -weight, gradients, desk.scratch);
+  }
+}
+
+DEVICE void add_up(const Transitions& steps, Totals& totals) {
+  if (const int row = thread_in_block(); row < ROWS) {
+    const Sums sums{&totals.rows};
+    sums.add_lanes(0, steps.action[row] != NO_ACTION);
+    sums.add_lanes(1, steps.loss[row]);
+    sums.add_lanes(2, steps.metric[row]);
+    if (!(abs(steps.loss[row]) < Sums::MOST)) sums.add(3, 1);
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(LANES * WORKERS)
+gradient(Batch batch, Ledger ledger, Regime regime, Round round, Weights weights, Teacher teacher, int update) {
+  __shared__ Transitions steps;
+  const int member = blockIdx.y;
+  const Agenda agenda = round.agenda[member];
+  if (agenda.idle) return;
+  const Desk desk{{dynamic_shared()}};
+  const Replay replay{batch, ledger, regime, agenda, member, round.controls[member].horizon};
+  const auto drawn = [&](int stretch) { return replay.draw(update, stretch); };
+  if (!replay.load(regime.stretches, regime.length, drawn, steps, desk.observations)) return;
+
+  const long long own = 1LL * member * ALL_WEIGHTS;
+  const Outputs online{weights.online + own + Encoder::WEIGHTS, desk.online, desk.online_values};
+  const Outputs target{weights.target + own + Encoder::WEIGHTS, desk.target, desk.target_values};
+  const Sums sums{weights.gradient + own};
+  const Gradients gradients{sums + Encoder::WEIGHTS, desk.d_online};
+  each_cell<Encoder::WIDTH>([&](int i, int row) { desk.d_online(i, row) = 0; });
+#pragma unroll 1
+  for (int is_online = 0; is_online < 2; ++is_online) {  // last, so that what is kept is the online network's
+    const Outputs network = is_online ? online : target;
+    Encoding::forward(network.weights - Encoder::WEIGHTS, desk.observations, network.features, desk.kept);
+    sync_workers();
+    if (!is_online || DOUBLE_Q || IMITATES || Scoring::NEEDS_ONLINE_VALUES) store_values(network);
+  }
+  sync_workers();
+  Scoring::learn(online, target, (DOUBLE_Q ? online : target).values, steps, gradients, desk.scratch);
+  if constexpr (IMITATES) imitate(teacher, agenda.imitation, desk, online, steps, gradients);
+  sync_workers();
+  add_up(steps, round.of(member, update, regime));
+  Encoding::backward(weights.online + own, sums, desk.observations, desk.online, desk.d_online, desk.kept, desk.scratch);
+}
+
+// The kill criterion, over the first `episodes` of the round. Reference: value_spread in learn/kill_criteria.py.
+extern "C" __global__ void __launch_bounds__(LANES * WORKERS)
+value_spread(Batch batch, Ledger ledger, Regime regime, Round round, Weights weights, int episodes) {
+  __shared__ Transitions steps;
+  const int member = blockIdx.y;
+  const Agenda agenda = round.agenda[member];
+  if (agenda.idle || !agenda.measures) return;
+  const Desk desk{{dynamic_shared()}};
+  const Control& control = round.controls[member];
+  const Replay replay{batch, ledger, regime, agenda, member, control.horizon};
+  const auto latest = [&](int episode) { return Stretch{int(batch.slot(0, control, episode)), 0}; };
+  if (!replay.load(episodes, control.horizon, latest, steps, desk.observations)) return;
+
+  const float* online = weights.online + 1LL * member * ALL_WEIGHTS;
+  Encoding::forward(online, desk.observations, desk.online, desk.kept);
+  sync_workers();
+  store_values({online + Encoder::WEIGHTS, desk.online, desk.online_values});
+  sync_workers();
+  if (const int row = thread_in_block(); row < ROWS && steps.action[row] != NO_ACTION) {
+    const Column values = desk.online_values.column(row);
+    float least = values[0];
+    for (int action = 1; action < ACTIONS; ++action) least = fminf(least, values[action]);
+    steps.metric[row] = values[argmax<ACTIONS>(values)] - least;
+  }
+  add_up(steps, round.of(member, regime.updates, regime));
+}

@@ -1,0 +1,28 @@
+// The arithmetic of one transition's target. Reference: munchausen_target and c51_target in learn/losses.py.
+#pragma once
+#include "softmax.cuh"
+
+struct Munchausen {
+  float alpha, tau, floor;
+
+  template <class Values>
+  DEVICE float target(Values q_t, Values q_next, Values q_chooser, int actions, int action, float reward, float discount) const {
+    const float bonus = tau * Softmax(q_t, actions, tau).log_chance(action);
+    const Softmax policy(q_chooser, actions, tau);
+    float soft_value = 0;
+    for (int a = 0; a < actions; ++a) soft_value += policy.chance(a) * (q_next[a] - tau * policy.log_chance(a));
+    return reward + alpha * clamp(bonus, floor, 0) + discount * soft_value;
+  }
+};
+
+// Where a return lies among the atoms: between `below` and the next. An infinite `knee` leaves losses uncompressed.
+struct Landing {
+  float place;
+  int below;
+
+  DEVICE Landing(float moved, float knee, float lowest, float atoms_a_unit, int atoms) {
+    if (moved < -knee) moved = -sqrtf(knee * (-2 * moved - knee));
+    place = clamp((moved - lowest) * atoms_a_unit, 0, atoms - 1);
+    below = place >= 1 ? min(int(place), atoms - 2) : 0;
+  }
+};

@@ -1,0 +1,34 @@
+// What the kernels of a round share. Reference: the tuples of the same names in learn/rounds/buffers.py.
+#pragma once
+#include "episode.cuh"
+#include "learning.cuh"
+
+// What all members have in common.
+struct Regime { long long updates, stretches, length, n_step, terminal_reward, is_adam; };
+
+// What is known of each slot of the replay, beside its steps.
+struct Ledger {
+  int* lengths;
+  double* results;
+  long long* places;  // at which a stretch can start, in this slot and those before; null if no episode ends early
+};
+
+// Each has a row for each member.
+struct Weights {
+  float *online, *target, *average, *initial, *first_moment, *second_moment;
+  long long* gradient;
+};
+
+// The sums of one update. After a round's updates comes one more, for the spread of values.
+struct Totals { long long rows, loss, metric, non_finite; };
+
+// What a round keeps on the device for each member.
+struct Round {
+  Agenda* agenda;
+  Control* controls;
+  Totals* totals;
+
+  DEVICE Totals& of(int member, int update, const Regime& regime) const { return totals[member * (regime.updates + 1) + update]; }
+};
+
+DEVICE int filled_slots(const Agenda& agenda, const Batch& batch) { return min((agenda.round + 1) * batch.episodes, batch.slots); }

@@ -1,0 +1,1 @@
+"""Rounds of playing and learning, for every member of a population."""

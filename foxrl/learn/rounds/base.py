@@ -1,0 +1,48 @@
+"""What the two ways of running rounds have in common."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+OptimizerName = Literal["adamw", "sgd"]
+
+
+class Regime(NamedTuple):
+    """What all members share. The rest is in their agenda, which is of `foxrl.kernels.layout.AGENDA`."""
+
+    episodes: int  # a round
+    updates: int  # a round
+    stretches: int  # an update
+    length: int  # of a stretch
+    slots: int  # of the replay
+    n_step: int
+    double_q: bool
+    terminal_reward: bool
+    optimizer: OptimizerName
+    longest_period: int  # rounds that are asked for at once
+
+
+class Report(NamedTuple):
+    """Of one round of one member."""
+
+    steps: int
+    mean: float
+    trade_rate: float
+    threshold: float
+    attenuation: float
+    learning: Mapping[str, float]  # "loss", and the head's own
+    action_counts: NDArray[Any]
+    # These two hold only if the agenda `measures`.
+    value_spread: float
+    distance: float  # of the weights from their start
+
+
+class Rounds(Protocol):
+    learner: str  # for the verdict
+
+    def run(self, agenda: NDArray[Any]) -> list[list[Report]]:
+        """`agenda` is [members, rounds], and so are the reports. An idle member has none."""
+
+    def validate(self, members: Sequence[int]) -> list[float]:
+        """Offers their averaged weights to their validations, and returns the means."""
