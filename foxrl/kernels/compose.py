@@ -25,7 +25,7 @@ def compose(
     parts = parts or {}
     order_of = "".join(f"action == {action} ? {int(order)} : " for action, order in enumerate(orders))
     lines = [
-        f"#define FOXRL_WARM {os.environ.get('WARM', 0)}",
+        f"#define FOXRL_BMEM {os.environ.get('BMEM', 0)}",
         f"#define FOXRL_LOOK {os.environ.get('LOOK', 1)}",
         f"#define FOXRL_WORKERS {workers}",
         f"#define FOXRL_ROWS {rows}",

@@ -1,4 +1,4 @@
-// Reading a replayed book. Reference: sim/book.py, function for function.
+// Reading a replayed book. Reference: sim/book.py.
 #pragma once
 #include "tile.cuh"
 
@@ -10,17 +10,23 @@ constexpr int NEVER = 127;
 struct alignas(8) Level { int price, size; };
 struct Event { int book, trade_half_ticks, trade_lots; };
 
+// All that a step reads of its row, in one sector. It is filled in learn/engines/device_tape.py.
+struct alignas(16) Row {
+  int event, book, bid, ask;
+  int arrival, arrival_book, unused;
+  float confidence;
+
+  DEVICE int touch(int side) const { return side > 0 ? bid : ask; }
+};
+
 struct Tape {
   const Level* levels;
   const Event* events;
-  const int* row_event;
-  const int* row_arrival;
+  const Row* rows;
   const float* features;
-  const float* confidence;
   const signed char* fill_ages;
 };
 
-DEVICE int row_book(const Tape& tape, int row) { return tape.events[tape.row_event[row]].book; }
 DEVICE int book_side(int side) { return side > 0 ? 0 : 1; }
 
 DEVICE Level quote(const Tape& tape, int book, int side, int depth) {
@@ -29,19 +35,23 @@ DEVICE Level quote(const Tape& tape, int book, int side, int depth) {
 
 DEVICE int touch(const Tape& tape, int book, int side) { return quote(tape, book, side, 0).price; }
 
-DEVICE bool is_tradable(const Tape& tape, int book) {
-  const Level bid = quote(tape, book, 1, 0), ask = quote(tape, book, -1, 0);
-  return bid.size > 0 && ask.size > 0 && bid.price < ask.price;
-}
+struct Top {
+  Level bid, ask;
 
-DEVICE int size_at(const Tape& tape, int book, int side, int price) {
+  DEVICE bool is_tradable() const { return (bid.size > 0) & (ask.size > 0) & (bid.price < ask.price); }
+  DEVICE Level of(int side) const { return side > 0 ? bid : ask; }
+};
+
+DEVICE Top top_of(const Tape& tape, int book) { return {quote(tape, book, 1, 0), quote(tape, book, -1, 0)}; }
+
+// `level` is the side's first.
+DEVICE int size_at(const Tape& tape, int book, Level level, int side, int price) {
 #pragma unroll 1
-  for (int depth = 0; depth < DEPTH; ++depth) {
-    const Level level = quote(tape, book, side, depth);
-    if (level.size == 0 || side * level.price < side * price) return 0;
-    if (level.price == price) return level.size;
+  for (int depth = 1; level.size != 0 && side * level.price > side * price; ++depth) {
+    if (depth == DEPTH) return UNKNOWN_SIZE;
+    level = quote(tape, book, side, depth);
   }
-  return UNKNOWN_SIZE;
+  return level.price == price ? level.size : 0;
 }
 
 DEVICE int limit_price(const Tape& tape, int book, int side, int depth) {
@@ -50,8 +60,6 @@ DEVICE int limit_price(const Tape& tape, int book, int side, int depth) {
 }
 
 DEVICE int last_tradable(const Tape& tape, int book) {
-  while (!is_tradable(tape, book)) --book;
+  while (!top_of(tape, book).is_tradable()) --book;
   return book;
 }
-
-DEVICE int mid_half_ticks(const Tape& tape, int book) { return touch(tape, book, 1) + touch(tape, book, -1); }

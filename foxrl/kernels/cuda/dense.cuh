@@ -75,11 +75,19 @@ struct Dense {
       const float2 bias = BIASED ? pair_at(weights + BIAS + BLOCK * blocks[n] + 2 * in_quad()) : float2{};
       sums[n][0] = sums[n][2] = bias.x, sums[n][1] = sums[n][3] = bias.y;
     }
-#pragma unroll 4
+    const auto weights_at = [&](int n, int k) { return pair_at(weights + block_at(blocks[n], k) + 2 * lane()); };
+    // The learner's weights come from far, and it has the registers to ask for them all at once.
+    constexpr int EARLY = ROWS > LANES && COUNT * IN_BLOCKS <= 32 ? IN_BLOCKS : 0;
+    float2 early[EARLY + 1][COUNT];
+#pragma unroll
+    for (int i = 0; i < EARLY * COUNT; ++i) early[i / COUNT][i % COUNT] = weights_at(i % COUNT, i / COUNT);
+    if constexpr (EARLY > 1) __syncwarp();  // or the compiler puts the loads off again
+    constexpr int UNROLL = EARLY ? EARLY : 4;
+#pragma unroll UNROLL
     for (int k = 0; k < IN_BLOCKS; ++k) {
       const float4 inputs = operand<IN>(input, k, row);
 #pragma unroll
-      for (int n = 0; n < COUNT; ++n) multiply_add(sums[n], inputs, pair_at(weights + block_at(blocks[n], k) + 2 * lane()));
+      for (int n = 0; n < COUNT; ++n) multiply_add(sums[n], inputs, EARLY ? early[k][n] : weights_at(n, k));
     }
   }
 

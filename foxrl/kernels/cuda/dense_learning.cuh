@@ -5,72 +5,79 @@
 #include "dense.cuh"
 #include "learning.cuh"
 
-// `store(input, row, gradient)` gets each once.
+// `store(input, row, gradient)` gets each once. A warp takes a band and a block of inputs.
 template <class Layer, int GROUPS = 1, class Store>
 DEVICE void input_gradient(const float* weights, Tile d_output, Store store, const int* picks = nullptr) {
-  using Tasks = Shares<Layer::IN_BLOCKS>;
-  Tasks::each([&](int first_block, int row) {
-    float sums[Tasks::AT_ONCE][4] = {};
+  constexpr int AT_ONCE = Layer::OUT_BLOCKS < 16 ? Layer::OUT_BLOCKS : 16, UNROLL = GROUPS % 3 ? 4 : 3;
 #pragma unroll 1
-    for (int group = 0; group < GROUPS; ++group) {
-      const bool first = !picks || picks[row] == group, second = !picks || picks[row + 1] == group;
-      if (picks && !__any_sync(ALL_LANES, first || second)) continue;
-      const float* own = weights + group * Layer::WEIGHTS + 2 * BLOCK * in_quad() + quad();
-#pragma unroll 16
-      for (int k = 0; k < Layer::OUT_BLOCKS; ++k) {
-        float4 d = operand<Layer::OUT>(d_output, k, row);
-        d = {first ? d.x : 0, second ? d.y : 0, first ? d.z : 0, second ? d.w : 0};
+  for (int task = worker(); task < BANDS * Layer::IN_BLOCKS; task += WORKERS) {
+    const int block = task / BANDS, row = task % BANDS * BAND + 2 * quad();
+    float picked[1][4] = {};
+#pragma unroll 1
+    for (int first = 0; first < Layer::OUT_BLOCKS; first += AT_ONCE) {
+      float4 d[AT_ONCE];
 #pragma unroll
-        for (int n = 0; n < Tasks::AT_ONCE; ++n) {
-          const float* block = own + Layer::block_at(k, min(first_block + n, Layer::IN_BLOCKS - 1));
-          multiply_add(sums[n], d, {block[0], block[BLOCK]});
+      for (int k = 0; k < AT_ONCE; ++k) d[k] = first + k < Layer::OUT_BLOCKS ? operand<Layer::OUT>(d_output, first + k, row) : float4{};
+#pragma unroll UNROLL
+      for (int group = 0; group < GROUPS; ++group) {
+        const float* own = weights + group * Layer::WEIGHTS + 2 * BLOCK * in_quad() + quad();
+        float sums[4] = {};
+#pragma unroll
+        for (int k = 0; k < AT_ONCE; ++k) {
+          const float* pair = own + Layer::block_at(min(first + k, Layer::OUT_BLOCKS - 1), block);
+          multiply_add(sums, d[k], {pair[0], pair[BLOCK]});
         }
+#pragma unroll
+        for (int i = 0; i < 4; ++i) picked[0][i] += !picks || picks[row + i / 2] == group ? sums[i] : 0;
       }
     }
-    store_sums<Layer::IN>(sums, first_block, row, store);
-  });
+    store_sums<Layer::IN>(picked, block, row, store);
+  }
 }
 
-// A warp takes 16 outputs and a few blocks of inputs, and sums over the rows.
+// A warp takes 16 outputs and a block of inputs, and sums over the rows.
 template <class Layer, int GROUPS = 1>
 DEVICE void weight_gradient(Sums gradient, Tile d_output, Tile input, const int* picks = nullptr) {
-  constexpr int PAIRS = ceil_div(Layer::OUT_BLOCKS, 2);
-  constexpr int EVEN = ceil_div(GROUPS * PAIRS * Layer::IN_BLOCKS, WORKERS), MOST = Layer::IN_BLOCKS < 4 ? Layer::IN_BLOCKS : 4;
-  constexpr int AT_ONCE = EVEN < MOST ? EVEN : MOST, PARTS = ceil_div(Layer::IN_BLOCKS, AT_ONCE);
-  // From the last worker down, since `input_gradient` loads the first ones most.
+  constexpr int PAIRS = ceil_div(Layer::OUT_BLOCKS, 2), STEPS = ROWS / BLOCK;
 #pragma unroll 1
-  for (int task = WORKERS - 1 - worker(); task < GROUPS * PAIRS * PARTS; task += WORKERS) {
-    const int group = task / (PAIRS * PARTS), output = task / PARTS % PAIRS * BAND + quad(), first_block = task % PARTS * AT_ONCE;
-    if (picks && !__any_sync(ALL_LANES, picks[lane()] == group || picks[ROWS - 1 - lane()] == group)) continue;
-    float sums[AT_ONCE][4] = {}, bias[2] = {};
+  for (int task = worker(); task < PAIRS * Layer::IN_BLOCKS; task += WORKERS) {
+    // With the inputs in this order, the sums come out so that a quad adds to one sector.
+    const int output = task % PAIRS * BAND + quad(), block = task / PAIRS, own_input = BLOCK * block + quad() / 2 + quad() % 2 * 4;
+    float4 d[STEPS];
+    float2 x[STEPS];
+    int groups[STEPS][2];
 #pragma unroll
-    for (int from = 0; from < ROWS; from += BLOCK) {
-      const int row = from + in_quad();
-      const auto d = [&](int i, int at) { return i < Layer::OUT && (!picks || picks[at] == group) ? d_output(i, at) : 0.f; };
-      const float4 ds{d(output, row), d(output + BLOCK, row), d(output, row + 4), d(output + BLOCK, row + 4)};
-      bias[0] += ds.x + ds.z, bias[1] += ds.y + ds.w;
-#pragma unroll
-      for (int n = 0; n < AT_ONCE; ++n) {
-        // In this order the sums come out so that a quad adds to one sector.
-        const int i = BLOCK * (first_block + n) + quad() / 2 + quad() % 2 * 4;
-        multiply_add(sums[n], ds, i < Layer::IN ? float2{input(i, row), input(i, row + 4)} : float2{});
-      }
+    for (int step = 0; step < STEPS; ++step) {
+      const int row = BLOCK * step + in_quad();
+      for (int half = 0; half < 2; ++half) groups[step][half] = picks ? picks[row + 4 * half] : 0;
+      const auto at = [&](int i, int half) {
+        const float value = d_output(min(i, Layer::OUT - 1), row + 4 * half);
+        return groups[step][half] == NO_ACTION ? 0 : value;
+      };
+      d[step] = {at(output, 0), at(output + BLOCK, 0), at(output, 1), at(output + BLOCK, 1)};
+      x[step] = own_input < Layer::IN ? float2{input(own_input, row), input(own_input, row + 4)} : float2{};
     }
-    const Sums own = gradient + group * Layer::WEIGHTS;
+#pragma unroll 1
+    for (int group = 0; group < GROUPS; ++group) {
+      const auto over_rows = [&](auto factors, auto add) {
+        float sums[2][4] = {};  // two chains, since a product waits for the one before
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const int i = output + half * BLOCK;
-      if constexpr (Layer::BIASED) {
-        const float total = sum_of_lanes<1, 4>(bias[half]);
-        if (i < Layer::OUT && first_block == 0 && in_quad() == 0) own.add(Layer::BIAS + i, total);
-      }
+        for (int step = 0; step < STEPS; ++step) {
+          const float2 own = factors(step);
+          multiply_add(sums[step % 2], d[step], {groups[step][0] == group ? own.x : 0, groups[step][1] == group ? own.y : 0});
+        }
 #pragma unroll
-      for (int n = 0; n < AT_ONCE; ++n) {
-        if (i >= Layer::OUT || first_block + n >= Layer::IN_BLOCKS) continue;
-        const int at = Layer::block_at(i / BLOCK, first_block + n) + BLOCK * quad() + in_quad();
-        own.add(at, sums[n][2 * half]);
-        own.add(at + 4, sums[n][2 * half + 1]);
-      }
+        for (int i = 0; i < 4; ++i)
+          if (output + i / 2 * BLOCK < Layer::OUT) add(output + i / 2 * BLOCK, i % 2, sums[0][i] + sums[1][i]);
+      };
+      const Sums own = gradient + group * Layer::WEIGHTS;
+      over_rows([&](int step) { return x[step]; }, [&](int i, int half, float sum) {
+        own.add(Layer::block_at(i / BLOCK, block) + BLOCK * quad() + in_quad() + 4 * half, sum);
+      });
+      if (Layer::BIASED && group % Layer::IN_BLOCKS == block)
+        over_rows([](int) { return float2{1, 1}; }, [&](int i, int half, float sum) {
+          if (half == 0 && in_quad() == 0) own.add(Layer::BIAS + i, sum);
+        });
     }
   }
 }

@@ -33,27 +33,22 @@ DEVICE int lots_in_flight(const Control& control, const Account& account, const 
   return position - account.position;
 }
 
-template <int MARKET_INPUTS, int INPUTS, class Observation>
-DEVICE void observe(const Tape& tape, const Control& control, const Account& account, const Sent& sent,
-                    Observation observation) {
-  const int row = account.start + account.step, flipped = account.side < 0 ? control.mirrored : 0;
-  float features[MARKET_INPUTS];  // all loads before any store, so that they overlap
-#pragma unroll
-  for (int i = 0; i < MARKET_INPUTS; ++i) features[i] = tape.features[1LL * row * MARKET_INPUTS + i];
-#pragma unroll
-  for (int i = 0; i < MARKET_INPUTS; ++i) {
-    const int from_last = MARKET_INPUTS - 1 - i;
-    observation[i] = from_last < MOST_MIRRORED && flipped >> from_last & 1 ? -features[i] : features[i];
-  }
-  const Observation own = observation + MARKET_INPUTS;
-  constexpr int OWN = INPUTS - MARKET_INPUTS;
+// An observation is the market's inputs, and then the episode's own.
+template <int MARKET_INPUTS>
+DEVICE bool is_mirrored(const Control& control, int side, int input) {
+  const int from_last = MARKET_INPUTS - 1 - input;
+  return side < 0 && from_last < MOST_MIRRORED && control.mirrored >> from_last & 1;
+}
+
+template <int OWN, class Inputs>
+DEVICE void observe_own(const Control& control, const Account& account, const Sent& sent, const Row& row, Inputs own) {
   const float a_lot = fast_reciprocal(control.max_position);
   own[0] = (control.executes ? abs(account.position) : account.position) * a_lot;
   own[1] = account.step * fast_reciprocal(control.horizon);
   own[2] = account.side * lots_in_flight(control, account, sent) * a_lot;
   if constexpr (OWN >= 6) {
     const int side = account.working_side;
-    const int behind = side * (touch(tape, row_book(tape, row), side) - account.working_price);
+    const int behind = side * (row.touch(side) - account.working_price);
     own[3] = account.side * side;
     own[4] = max(-1.f, min(behind * fast_reciprocal(4.f * control.units_a_tick), 1.f));
     own[5] = __logf(1 + min(float(account.ahead), 100000.f)) * 0.2f;
@@ -61,36 +56,39 @@ DEVICE void observe(const Tape& tape, const Control& control, const Account& acc
   if constexpr (OWN % 3) own[OWN - 1] = account.side;
 }
 
-DEVICE int gate(const Tape& tape, const Control& control, const Account& account, int order) {
+DEVICE int gate(const Control& control, const Account& account, float confidence, int order) {
   const auto [side, lots] = order_terms(control, account.position, order);
   const bool lowers_risk = lots == 0 || abs(account.position + side * lots) < abs(account.position);
-  const bool confident = tape.confidence[account.start + account.step] >= control.threshold;
+  const bool confident = confidence >= control.threshold;
   return confident || lowers_risk ? order : WAIT;
 }
 
+// From the row `from` to the next, `to`.
 template <class Fill>
-DEVICE float advance(const Tape& tape, const Control& control, Account& account, Sent& sent, int order) {
-  order = gate(tape, control, account, order);
+DEVICE float advance(const Tape& tape, const Control& control, Account& account, Sent& sent, const Row& from, const Row& to,
+                     int order) {
+  order = gate(control, account, from.confidence, order);
   sent.add(account.step, order);
   account.travelling += order != WAIT;
   account.length += !control.executes || account.position != 0;
   account.step += 1;
-  const int row = account.start + account.step;
   const long long lots_before = account.lots_traded;
   const bool closing = account.step == control.horizon;
-  const int now = closing ? tape.row_arrival[row] : tape.row_event[row];
-  while (account.arrived < account.step) {
-    const int sent_at = account.start + account.arrived;
-    if (tape.row_arrival[sent_at] >= now && !closing) break;
-    run_until<Fill>(tape, control, account, tape.row_arrival[sent_at]);
+  const int now = closing ? to.arrival : to.event;
+#pragma unroll 1
+  for (;;) {  // up to each order that arrives, and then up to now
+    Row seen = from;
+    if (account.arrived < account.step - 1) seen = tape.rows[account.start + account.arrived];
+    const bool arrives = account.arrived < account.step && (seen.arrival < now || closing);
+    run_until<Fill>(tape, control, account, arrives ? seen.arrival : now);
+    if (!arrives) break;
     account.arrived += 1;
-    submit(tape, control, account, sent[account.arrived - 1], row_book(tape, sent_at));
+    submit(tape, control, account, sent[account.arrived - 1], seen);
   }
-  run_until<Fill>(tape, control, account, now);
-  if (control.drawn_lots && account.working_side) draw_fill(tape, control, account, row - 1);
+  if (control.drawn_lots && account.working_side) draw_fill(tape, control, account, account.start + account.step - 1, from.book);
   if (closing) force_close(tape, control, account);
 
-  const long long marked = 2 * account.cash + 1LL * account.position * mid_half_ticks(tape, row_book(tape, row));
+  const long long marked = 2 * account.cash + 1LL * account.position * (to.bid + to.ask);
   const long long gain = marked - account.marked_half_ticks;
   account.marked_half_ticks = marked;
   return product(gain, control.half_unit_ticks) - product(control.fee_ticks, account.lots_traded - lots_before);

@@ -30,15 +30,15 @@ DEVICE void fill_working(Account& account, int lots) {
   if (account.working_lots == 0) forget_working(account);
 }
 
-DEVICE bool is_reached(const Tape& tape, int book, const Account& account) {
+DEVICE bool is_reached(Top top, const Account& account) {
   const int side = account.working_side;
-  return side * touch(tape, book, -side) <= side * account.working_price;
+  return side * top.of(-side).price <= side * account.working_price;
 }
 
 template <class Fill>
-DEVICE void apply_book(const Tape& tape, const Control& control, Account& account, int book) {
-  if (is_reached(tape, book, account)) return fill_working(account, account.working_lots);
-  const int size = size_at(tape, book, account.working_side, account.working_price);
+DEVICE void apply_book(const Tape& tape, const Control& control, Account& account, int book, Top top) {
+  if (is_reached(top, account)) return fill_working(account, account.working_lots);
+  const int size = size_at(tape, book, top.of(account.working_side), account.working_side, account.working_price);
   if (size != UNKNOWN_SIZE) {
     const int before = account.level_size == UNKNOWN_SIZE ? size : account.level_size;
     account.ahead = Fill::requeue(account.ahead, before, size, control.queue_setting);
@@ -62,17 +62,27 @@ DEVICE void apply_trade(const Control& control, Account& account, Event event) {
 
 template <class Fill>
 DEVICE void run_until(const Tape& tape, const Control& control, Account& account, int last_event) {
-  while (account.working_side != 0 && account.event < last_event) {
-    const Event event = tape.events[++account.event];
-    if (!is_tradable(tape, event.book)) continue;
-    if (event.trade_lots == 0) apply_book<Fill>(tape, control, account, event.book);
-    else apply_trade(control, account, event);
+  if (account.working_side != 0 && account.event < last_event) {
+    // Each event is loaded two turns early and its book one, so that no turn waits for memory.
+    const auto event_at = [&](int ahead) { return tape.events[min(account.event + ahead, last_event)]; };
+    Event event = event_at(1), next = event_at(2);
+    Top top = top_of(tape, event.book);
+#pragma unroll 1
+    do {
+      const Event after_next = event_at(3);
+      const Top next_top = top_of(tape, next.book);
+      if (top.is_tradable()) {
+        if (event.trade_lots == 0) apply_book<Fill>(tape, control, account, event.book, top);
+        else apply_trade(control, account, event);
+      }
+      event = next, next = after_next, top = next_top;
+    } while (account.working_side != 0 && ++account.event < last_event);
   }
   account.event = last_event;
 }
 
-DEVICE void draw_fill(const Tape& tape, const Control& control, Account& account, int row) {
-  const int side = account.working_side, age = account.working_age, book = row_book(tape, row);
+DEVICE void draw_fill(const Tape& tape, const Control& control, Account& account, int row, int book) {
+  const int side = account.working_side, age = account.working_age;
   account.working_age = min(age + 1, NEVER - 1);
 #pragma unroll 1
   for (int depth = 0; depth < ORDER_DEPTHS; ++depth) {
@@ -112,7 +122,7 @@ DEVICE Terms order_terms(const Control& control, int position, int order) {
   return {order_side(order), control.lots};
 }
 
-DEVICE void submit(const Tape& tape, const Control& control, Account& account, int order, int seen_book) {
+DEVICE void submit(const Tape& tape, const Control& control, Account& account, int order, const Row& seen) {
   if (order == WAIT) return;
   account.travelling -= 1;
   const auto [side, lots] = order_terms(control, account.position, order);
@@ -120,8 +130,9 @@ DEVICE void submit(const Tape& tape, const Control& control, Account& account, i
     account.orders_acted += account.working_side != 0;
     return forget_working(account);
   }
-  const int book = tape.events[account.event].book, level = order_level(order);
-  const int price = level == AT_MARKET ? 0 : limit_price(tape, seen_book, side, level);
+  const int book = seen.arrival_book, level = order_level(order);
+  const Top top = top_of(tape, book);
+  const int price = level > 0 ? limit_price(tape, seen.book, side, level) : seen.touch(side);
   if (level != AT_MARKET && side == account.working_side && price == account.working_price) {
     account.working_lots = min(account.working_lots, lots);
     return;
@@ -129,15 +140,15 @@ DEVICE void submit(const Tape& tape, const Control& control, Account& account, i
   if (abs(account.position + side * lots) > control.max_position) return;
   account.orders_acted += 1;
   forget_working(account);
-  if (!is_tradable(tape, book)) return;
+  if (!top.is_tradable()) return;
   if (level == AT_MARKET) {
     walk_book(tape, account, book, side, lots, 0);
     return;
   }
   account.working_side = side, account.working_price = price, account.working_lots = lots;
   account.working_step = account.arrived - 1;
-  account.ahead = account.level_size = size_at(tape, book, side, price);
-  if (is_reached(tape, book, account)) fill_working(account, lots);
+  account.ahead = account.level_size = size_at(tape, book, top.of(side), side, price);
+  if (is_reached(top, account)) fill_working(account, lots);
 }
 
 DEVICE void force_close(const Tape& tape, const Control& control, Account& account) {

@@ -32,16 +32,6 @@ DEVICE float fast_reciprocal(float x) {
   return x;
 }
 
-#if FOXRL_WARM == 0
-DEVICE void fetch_to_l1(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
-#elif FOXRL_WARM == 1
-DEVICE void fetch_to_l1(const void* address) {
-  __shared__ float sink[32];
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(unsigned(__cvta_generic_to_shared(sink + threadIdx.x))), "l"(address));
-}
-#else
-DEVICE void fetch_to_l1(const void* address) {}
-#endif
-DEVICE void fetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 #endif

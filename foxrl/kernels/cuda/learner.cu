@@ -68,7 +68,7 @@ DEVICE void add_up(const Transitions& steps, Totals& totals) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(LANES * WORKERS)
+extern "C" __global__ void __launch_bounds__(LANES * WORKERS, 1)
 gradient(Batch batch, Ledger ledger, Regime regime, Round round, Weights weights, Teacher teacher, int update) {
   __shared__ Transitions steps;
   const int member = blockIdx.y;
@@ -101,7 +101,7 @@ gradient(Batch batch, Ledger ledger, Regime regime, Round round, Weights weights
 }
 
 // The kill criterion, over the first `episodes` of the round. Reference: value_spread in learn/kill_criteria.py.
-extern "C" __global__ void __launch_bounds__(LANES * WORKERS)
+extern "C" __global__ void __launch_bounds__(LANES * WORKERS, 1)
 value_spread(Batch batch, Ledger ledger, Regime regime, Round round, Weights weights, int episodes) {
   __shared__ Transitions steps;
   const int member = blockIdx.y;

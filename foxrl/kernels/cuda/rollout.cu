@@ -1,20 +1,19 @@
 // Plays whole episodes in one launch: observe, encode, score, select, gate, fill, store.
 // Reference: CpuEngine.play_window in learn/engines/cpu.py.
 // Composed with: Encoder, Head, Selector, Fill, MARKET_INPUTS, INPUTS, ACTIONS, order_of, ENCODER_WEIGHTS,
-// HEAD_WEIGHTS, ALL_WEIGHTS, RESTS, BLOCKS_AT_ONCE and SHARED_BYTES.
+// HEAD_WEIGHTS, ALL_WEIGHTS, RESTS, TRADERS, BLOCKS_AT_ONCE and SHARED_BYTES.
 //
-// A block plays 32 episodes of one member of a population. Its last warp trades, an episode in each lane, and the
+// A block plays 32 episodes of one member of a population. Its last warps trade, an episode in each lane, and the
 // others are the network's workers. What does not fit in shared memory stays in global memory.
 #include "draws.cuh"
 #include "episode.cuh"
-#include "look_ahead.cuh"
 
 static_assert(Encoder::WEIGHTS == ENCODER_WEIGHTS && Head::WEIGHTS == HEAD_WEIGHTS,
               "A header and its plugin disagree about the number of weights");
 
-constexpr int THREADS = LANES * (WORKERS + 1);
-// Floats that last for one step: observations, features, a score and a mean for each action, and the encoder's own.
-constexpr int SCRATCH = (INPUTS + Encoder::WIDTH + 2 * ACTIONS + Encoder::SCRATCH) * TILE_STRIDE;
+constexpr int THREADS = LANES * (WORKERS + TRADERS), DRAWS = ACTIONS + 2;
+// The tiles of a `Desk`.
+constexpr int SCRATCH = (INPUTS + Encoder::WIDTH + 2 * ACTIONS + 2 * DRAWS + Encoder::SCRATCH) * TILE_STRIDE;
 constexpr int MEMORY = Encoder::MEMORY * LANES;
 constexpr int BUDGET = SHARED_BYTES / sizeof(float);
 constexpr int SHARED_SCRATCH = SCRATCH <= BUDGET ? SCRATCH : 0;
@@ -30,7 +29,9 @@ extern "C" __global__ void rollout_needs(int* needs) {
 
 struct Desk {
   Tile observations, features = observations + INPUTS, scores = features + Encoder::WIDTH, means = scores + ACTIONS;
-  Tile scratch = means + ACTIONS;
+  Tile both_draws = means + ACTIONS, scratch = both_draws + 2 * DRAWS;
+
+  DEVICE Tile draws(int step) const { return both_draws + step % 2 * DRAWS; }
 };
 
 DEVICE void hand_over() { barrier(0, THREADS); }
@@ -49,50 +50,79 @@ DEVICE int best_action(Column scores, Column means, bool& finite) {
   return best;
 }
 
-// Lanes past the last episode show zeros, so that the network has something finite to work on.
+// The market is replayed, so what a step will read is known before its action is. These lanes share the fetching.
+DEVICE void look_ahead(const Tape& tape, const Row& from, const Row& to, int helper, int helpers) {
+  const int first_book = RESTS ? from.book + 1 : to.arrival_book;  // a working order reads every book on the way
+  for (int book = first_book + helper; book <= to.arrival_book; book += helpers) {
+    prefetch(tape.levels + 2LL * book * DEPTH);
+    prefetch(tape.levels + (2LL * book + 1) * DEPTH);
+  }
+  for (int event = to.event - 2 * helper; RESTS && event > from.event; event -= 2 * helpers) prefetch(tape.events + event);
+}
+
+// Episodes that take different branches hold each other up, so several warps share them. Spare lanes look ahead.
 DEVICE bool trade(const Tape& tape, const Batch& batch, const Control control, const Desk& desk, int member) {
-  const int episode = blockIdx.x * LANES + lane();
-  const bool plays = episode < batch.episodes;
+  constexpr int SHARE = LANES / TRADERS;
+  const int column = (worker() - WORKERS) * SHARE + lane() % SHARE, episode = blockIdx.x * LANES + column;
+  const bool exists = episode < batch.episodes, plays = exists && lane() < SHARE;
   const long long own = member * batch.episodes + episode, first = batch.slot(member, control, episode) * control.horizon;
-  const Column observation = desk.observations.column(lane());
-  Account account = plays ? batch.accounts[own] : Account{};
+  Account account = batch.accounts[exists ? own : member * batch.episodes];
   Sent sent{batch.sent + own * control.horizon};
-  for (int i = 0; i < INPUTS; ++i) observation[i] = 0;
+  const Row* const rows = tape.rows + account.start;
+  Row from = rows[0], to = rows[1];
   bool finite = true;
   for (int step = 0; step < control.horizon; ++step) {
-    if (plays) observe<MARKET_INPUTS, INPUTS>(tape, control, account, sent, observation);
+    if (plays) observe_own<INPUTS - MARKET_INPUTS>(control, account, sent, from, desk.observations.column(column) + MARKET_INPUTS);
     hand_over();
-    if (plays && FOXRL_LOOK) look_ahead<MARKET_INPUTS>(tape, account.start + step, account.start + control.horizon, RESTS);
-    const Draws draws{control.key, control.first_episode + episode, step};
-    const float whether = draws[ACTIONS], which = draws[ACTIONS + 1];
-    __syncwarp();
+    const Row beyond = rows[min(step + 2, control.horizon)];
+    if (exists && FOXRL_LOOK) look_ahead(tape, from, to, lane() / SHARE, TRADERS);
     hand_over();
     if (plays) {
-      int action = best_action(desk.scores.column(lane()), desk.means.column(lane()), finite);
-      if (control.explore) action = Selector::choose(action, ACTIONS, whether, which, control.exploration);
+      int action = best_action(desk.scores.column(column), desk.means.column(column), finite);
+      const Column draws = desk.draws(step).column(column);
+      if (control.explore) action = Selector::choose(action, ACTIONS, draws[ACTIONS], draws[ACTIONS + 1], control.exploration);
       batch.actions[first + step] = action;
-      batch.rewards[first + step] = advance<Fill>(tape, control, account, sent, order_of(action));
+      batch.rewards[first + step] = advance<Fill>(tape, control, account, sent, from, to, order_of(action));
     }
+    from = to, to = beyond;
   }
   if (plays) batch.accounts[own] = account;
   return finite;
 }
 
-DEVICE void think(const Batch& batch, const Control& control, const Desk& desk, int member, const float* weights, Memory memory) {
+// Columns past the last episode stay zero, so that the network has something finite to work on.
+DEVICE void think(const Tape& tape, const Batch& batch, const Control& control, const Desk& desk, int member, const float* weights,
+                  Memory memory) {
   __shared__ long long first_observation[LANES];
-  const int first_episode = blockIdx.x * LANES, recorded = batch.observations ? min(LANES, int(batch.episodes) - first_episode) : 0;
-  if (worker() == 0) first_observation[lane()] = batch.slot(member, control, first_episode + lane()) * control.horizon * INPUTS;
+  __shared__ int starts[LANES], sides[LANES];
+  const int first_episode = blockIdx.x * LANES, episodes = min(LANES, int(batch.episodes) - first_episode);
+  if (worker() == 0 && lane() < episodes) {
+    const Account& account = batch.accounts[member * batch.episodes + first_episode + lane()];
+    starts[lane()] = account.start, sides[lane()] = account.side;
+    first_observation[lane()] = batch.slot(member, control, first_episode + lane()) * control.horizon * INPUTS;
+  }
+  sync_workers();
   Encoder encoder;
   for (int step = 0; step < control.horizon; ++step) {
+    // This much happens while the traders are at work.
+    for (int i = thread_in_block(); i < episodes * MARKET_INPUTS; i += LANES * WORKERS) {
+      const int column = i / MARKET_INPUTS, input = i % MARKET_INPUTS;
+      const float* feature = tape.features + (1LL * starts[column] + step) * MARKET_INPUTS + input;
+      prefetch(feature + MARKET_INPUTS * min(2, control.horizon - step));
+      desk.observations(input, column) = is_mirrored<MARKET_INPUTS>(control, sides[column], input) ? -*feature : *feature;
+    }
+    if (control.explore) {
+      const Draws draws{control.key, control.first_episode + first_episode + lane(), step};
+      for (int i = WORKERS - 1 - worker(); i < DRAWS; i += WORKERS) desk.draws(step)(i, lane()) = draws[i];
+    }
     hand_over();
     // By the last workers, which the first layer needs least.
-    for (int i = LANES * WORKERS - 1 - thread_in_block(); i < recorded * INPUTS; i += LANES * WORKERS)
+    for (int i = LANES * WORKERS - 1 - thread_in_block(); batch.observations && i < episodes * INPUTS; i += LANES * WORKERS)
       batch.observations[first_observation[i / INPUTS] + step * INPUTS + i % INPUTS] = desk.observations(i % INPUTS, i / INPUTS);
     encoder.step(weights, desk.observations, desk.features, desk.scratch, memory, step);
     sync_workers();
     Head::each_action(weights + ENCODER_WEIGHTS, desk.features, [&](int action, int row, const auto& returns) {
-      const Draws draws{control.key, control.first_episode + first_episode + row, step};
-      const float score = control.explore ? Selector::score(returns, draws[action]) : returns.mean;
+      const float score = control.explore ? Selector::score(returns, desk.draws(step)(action, row)) : returns.mean;
       if (returns.leads) desk.scores(action, row) = score, desk.means(action, row) = returns.mean;
     });
     hand_over();
@@ -115,7 +145,9 @@ rollout(Tape tape, Batch batch, Control* controls, const float* __restrict__ wei
   for (int i = thread_in_block(); i < SHARED_WEIGHTS; i += THREADS) shared_weights[i] = weights[i];
   for (int i = thread_in_block(); i < MEMORY; i += THREADS) memory[i] = 0;
   const Desk desk{{SHARED_SCRATCH ? shared : workspace}};
+  for (int i = thread_in_block(); i < INPUTS * TILE_STRIDE; i += THREADS) desk.observations.first[i] = 0;
+  __syncthreads();
 
-  if (worker() < WORKERS) think(batch, control, desk, member, SHARED_WEIGHTS ? shared_weights : weights, {memory + lane()});
+  if (worker() < WORKERS) think(tape, batch, control, desk, member, SHARED_WEIGHTS ? shared_weights : weights, {memory + lane()});
   else if (!trade(tape, batch, control, desk, member)) controls[member].non_finite = 1;
 }

@@ -48,9 +48,10 @@ extern "C" __global__ void open_round(Tape tape, Batch batch, Round round, Mailb
     Account account{};
     account.episode = episode, account.side = terms->executes ? 1 - 2 * (episode % 2) : 1;
     account.start = starts[Draws{agenda.start_key, episode, 0}.below(start_count)];
-    account.event = tape.row_event[account.start];
+    const Row row = tape.rows[account.start];
+    account.event = row.event;
     account.position = -terms->executes * account.side * terms->max_position;
-    account.marked_half_ticks = 1LL * account.position * mid_half_ticks(tape, row_book(tape, account.start));
+    account.marked_half_ticks = 1LL * account.position * (row.bid + row.ask);
     batch.accounts[member * batch.episodes + episode] = account;
   }
 }

@@ -14,7 +14,10 @@ extern "C" __global__ void observe_all(Tape tape, Batch batch, const Control* st
   const Account account = batch.accounts[episode];
   float* observation = observations + 1LL * episode * INPUTS;
   const long long first = 1LL * episode * control.horizon;
-  observe<MARKET_INPUTS, INPUTS>(tape, control, account, Sent{batch.sent + first}, observation);
+  const long long row = account.start + account.step;
+  for (int i = 0; i < MARKET_INPUTS; ++i)
+    observation[i] = tape.features[row * MARKET_INPUTS + i] * (is_mirrored<MARKET_INPUTS>(control, account.side, i) ? -1 : 1);
+  observe_own<INPUTS - MARKET_INPUTS>(control, account, Sent{batch.sent + first}, tape.rows[row], observation + MARKET_INPUTS);
   const Draws own{control.key, control.first_episode + episode, account.step};
   for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = own[i];
   if (episode == 0) *exploration = control.exploration;
@@ -35,6 +38,7 @@ extern "C" __global__ void advance_all(Tape tape, Batch batch, Control* steering
   const long long first = 1LL * episode * control.horizon, at = first + account.step;
   batch.actions[at] = actions[episode];
   Sent sent{batch.sent + first};
-  batch.rewards[at] = advance<Fill>(tape, control, account, sent, order_of(actions[episode]));
+  const Row* rows = tape.rows + account.start + account.step;
+  batch.rewards[at] = advance<Fill>(tape, control, account, sent, rows[0], rows[1], order_of(actions[episode]));
   batch.accounts[episode] = account;
 }

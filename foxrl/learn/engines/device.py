@@ -12,15 +12,14 @@ from torch import Tensor
 from foxrl.kernels.driver import gpu
 from foxrl.kernels.layout import ACCOUNT, CONTROL
 from foxrl.learn.engines.base import Diverged, MarketEngine
+from foxrl.learn.engines.device_tape import upload, upload_whole
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Experience
-from foxrl.sim.book import Tape
 from foxrl.sim.environment import Environment, Outcome, Steering
 from foxrl.sim.tapes import Window
 from foxrl.slots import Selector
 
 _RESIDENT_SHARE = 0.5  # of the free memory; a larger tape comes a window at a time
-_SPARE = 1.25  # so that the buffers seldom move
 
 
 class Batch(NamedTuple):
@@ -64,11 +63,6 @@ def simulator_sizes(environment: Environment) -> dict[str, int]:
     }
 
 
-def _for_device(tape: Tape) -> tuple[NDArray[Any], ...]:
-    """`Tape` of kernels/cuda/book.cuh."""
-    return tape[:-1]
-
-
 def _on_host(tensor: Tensor) -> NDArray[Any]:
     return tensor.to("cpu", copy=True).numpy()
 
@@ -83,14 +77,17 @@ class DeviceEngine(MarketEngine):
         self.is_resident = (
             for_long and environment.tapes.whole_bytes <= _RESIDENT_SHARE * self.gpu.free_bytes()
         )
-        self.tape = self._upload_whole() if self.is_resident else ()
+        self.tape: Any = (
+            upload_whole(environment.tapes, len(environment.market), self.device)
+            if self.is_resident
+            else None
+        )
         self.control, self.control_address = self.gpu.mapped(CONTROL)
         self._batches: dict[tuple[int, bool], Batch] = {}
 
     def windows(self, starts: NDArray[Any]) -> Iterator[Window]:
         if self.is_resident:
-            tape: Any = self.tape
-            return iter([Window(tape, self.environment.tapes.accounts_on_whole(starts))])
+            return iter([Window(self.tape, self.environment.tapes.accounts_on_whole(starts))])
         return super().windows(starts)
 
     def play_window(
@@ -109,7 +106,7 @@ class DeviceEngine(MarketEngine):
     def launch(self, network: Network, window: Window, steering: Steering, record: bool) -> Batch:
         """Starts the episodes, and leaves their results on the device."""
         if not self.is_resident:
-            self._upload(_for_device(window.tape))
+            self.tape = upload(window.tape, self.tape, self.device)
         shape = (len(window.accounts), record)
         if shape not in self._batches:
             self._batches[shape] = Batch.allocate(self.environment, *shape, self.device)
@@ -118,30 +115,6 @@ class DeviceEngine(MarketEngine):
         batch.accounts.copy_(torch.from_numpy(window.accounts.view(np.uint8)))
         self.run(network, batch, explore=steering.exploration is not None)
         return batch
-
-    def _upload_whole(self) -> tuple[Tensor, ...]:
-        """In parts, since the host may have less memory than the device."""
-        tapes, rows = self.environment.tapes, len(self.environment.market)
-        lengths, done = [tapes.most_events()] * 2 + [rows] * 5, [0] * 7
-        tape: tuple[Tensor, ...] = ()
-        for part in map(_for_device, tapes.whole_in_parts()):
-            tape = tape or tuple(map(self._buffer, part, lengths))
-            for index, array in enumerate(part):
-                tape[index][done[index] :][: len(array)].copy_(torch.from_numpy(array))
-                done[index] += len(array)
-        return tape
-
-    def _upload(self, tape: tuple[NDArray[Any], ...]) -> None:
-        if not self.tape or any(len(array) > len(held) for array, held in zip(tape, self.tape, strict=True)):
-            lengths = [int(_SPARE * len(array)) for array in tape]
-            lengths = list(map(max, lengths, map(len, self.tape))) or lengths
-            self.tape = ()  # freed first
-            self.tape = tuple(map(self._buffer, tape, lengths))
-        for array, held in zip(tape, self.tape, strict=True):
-            held[: len(array)].copy_(torch.from_numpy(array))
-
-    def _buffer(self, like: NDArray[Any], length: int) -> Tensor:
-        return torch.empty((length, *like.shape[1:]), dtype=torch.from_numpy(like).dtype, device=self.device)
 
     @abstractmethod
     def run(self, network: Network, batch: Batch, explore: bool) -> None:

@@ -37,8 +37,8 @@ class Rollout:
         # Where blocks must queue, smaller ones share a multiprocessor, and one thinks while another trades.
         # An encoder's memory leaves no room for that.
         is_crowded = episodes > LANES * gpu.multiprocessors and network.encoder.context == 1
-        two_an_action = min(max(2 * len(environment.orders), _WORKERS), _MOST_WORKERS)
-        self._workers, blocks = (_CROWDED_WORKERS, _CROWDED_BLOCKS) if is_crowded else (two_an_action, 1)
+        self._workers, blocks = (_CROWDED_WORKERS, _CROWDED_BLOCKS) if is_crowded else (_WORKERS, 1)
+        self._traders = int(os.environ.get("TRADERS", 1 if is_crowded else 4))
         self._workers, blocks = (
             int(os.environ.get("WORKERS", self._workers)),
             int(os.environ.get("BLOCKS", blocks)),
@@ -55,6 +55,7 @@ class Rollout:
             "HEAD_WEIGHTS": weights.head,
             "ALL_WEIGHTS": weights.all,
             "RESTS": any_limit_order(environment.orders),
+            "TRADERS": self._traders,
             "BLOCKS_AT_ONCE": blocks,
             "SHARED_BYTES": int(os.environ.get("SHARED", gpu.shared_bytes // blocks - _STATIC_SHARED_BYTES)),
         }
@@ -73,7 +74,7 @@ class Rollout:
         """`weights` has a row for each member of the batch."""
         kernel, blocks = self.load(), (-(-batch.episodes // LANES), len(weights))
         workspace = torch.empty((*blocks, self._workspace_floats), device=self._gpu.device)
-        kernel.launch(blocks, self._workers + 1, tape, batch, controls, weights, workspace)
+        kernel.launch(blocks, self._workers + self._traders, tape, batch, controls, weights, workspace)
 
 
 class FusedEngine(DeviceEngine):

@@ -1,0 +1,80 @@
+"""The tape on the device: whole, or a window at a time in buffers that seldom move."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from foxrl.market.events import BOOK, PRICE
+from foxrl.sim.book import Tape
+from foxrl.sim.tapes import Tapes
+
+_SPARE = 1.25
+_ROW_WORDS = 8
+
+
+class DeviceTape(NamedTuple):
+    """`Tape` of kernels/cuda/book.cuh."""
+
+    levels: Tensor
+    events: Tensor
+    rows: Tensor
+    features: Tensor
+    fill_ages: Tensor
+
+
+def upload_whole(tapes: Tapes, rows: int, device: torch.device) -> DeviceTape:
+    """In parts, since the host may have less memory than the device."""
+    tape, done = None, [0] * len(DeviceTape._fields)
+    for part in tapes.whole_in_parts():
+        tape = tape or _buffers(part, [tapes.most_events()] * 2 + [rows] * 3, device)
+        for index, array in enumerate(_arrays(part)):
+            tape[index][done[index] :][: len(array)].copy_(array)
+            done[index] += len(array)
+    assert tape is not None
+    _look_up_books(tape, rows)
+    return tape
+
+
+def upload(part: Tape, held: DeviceTape | None, device: torch.device) -> DeviceTape:
+    """Into `held`, unless that is too short. It is then emptied first, to make room."""
+    arrays = _arrays(part)
+    if held is None or any(len(array) > len(own) for array, own in zip(arrays, held, strict=True)):
+        lengths = [int(_SPARE * len(array)) for array in arrays]
+        for index, own in enumerate(held or ()):
+            lengths[index] = max(lengths[index], len(own))
+            own.set_()
+        held = _buffers(part, lengths, device)
+    for array, own in zip(arrays, held, strict=True):
+        own[: len(array)].copy_(array)
+    _look_up_books(held, len(part.features))
+    return held
+
+
+def _arrays(part: Tape) -> list[Tensor]:
+    def tensor(array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array)
+
+    rows = torch.zeros(len(part.features), _ROW_WORDS, dtype=torch.int32)
+    rows[:, 0], rows[:, 4], rows[:, 7] = (
+        tensor(part.row_event),
+        tensor(part.row_arrival),
+        tensor(part.confidence.view("i4")),
+    )
+    return [tensor(part.levels), tensor(part.events), rows, tensor(part.features), tensor(part.fill_ages)]
+
+
+def _look_up_books(tape: DeviceTape, count: int) -> None:
+    """Completes each `Row` of book.cuh. On the device, since a part's orders may arrive in the next part."""
+    rows = tape.rows[:count]
+    rows[:, 1], rows[:, 5] = tape.events[rows[:, 0], BOOK], tape.events[rows[:, 4], BOOK]
+    rows[:, 2:4] = tape.levels[rows[:, 1], :, 0, PRICE]
+
+
+def _buffers(like: Tape, lengths: Sequence[int], device: torch.device) -> DeviceTape:
+    return DeviceTape._make(
+        torch.empty((length, *array.shape[1:]), dtype=array.dtype, device=device)
+        for array, length in zip(_arrays(like), lengths, strict=True)
+    )
