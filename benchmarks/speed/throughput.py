@@ -113,26 +113,22 @@ def training() -> None:
 
 
 def scaling() -> None:
-    """time a step against that of the defaults, for 4,096 episodes' rollout and for a default round"""
+    """time a step against that of the defaults, for 4,096 episodes' rollout, and for an update"""
     usual = None
     for case in ("horizon=600", "horizon=6000", "loader.events=4000000"):
-        own = Setup(*THOMPSON, case).training()
-        steps = own.agent.regime.episodes * own.engine.environment.horizon
-        times = np.array(
-            [
-                1 / rollout_rate(own, 4096),
-                median_seconds(partial(own.agent.runner.run, own.agent.agenda)) / steps,
-            ]
-        )
+        setup = Setup(*THOMPSON, case)
+        rounds = [setup.training(f"agent.updates_per_round={count}").agent for count in (200, 2200)]
+        few, many = (median_seconds(partial(own.runner.run, own.agenda)) for own in rounds)
+        times = np.array([1 / rollout_rate(setup.training(), 4096), many - few])
         usual = times if usual is None else usual
         print(
-            f"  {case:<22} rollout {times[0] / usual[0]:.2f}x, round {times[1] / usual[1]:.2f}x", flush=True
+            f"  {case:<22} rollout {times[0] / usual[0]:.2f}x, update {times[1] / usual[1]:.2f}x", flush=True
         )
 
 
 def queues(folder: Path) -> None:
     """steps a second on real ES books, 10 events a row, with nine actions; 32,768 episodes"""
-    real = [*THOMPSON[1:], "loader=mbp10", f"loader.path={folder}", "loader.snapshot_interval=10"]
+    real = [*THOMPSON[1:], "loader=mbp10", f"loader.path={folder}", "loader.snapshot_interval=10", "horizon=300"]
     with_queues = Setup(*real)
     ours = rollout_rate(with_queues.training(), 32768)
     print(f"  with limit orders and queues {ours:.3g}")
