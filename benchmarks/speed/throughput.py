@@ -128,7 +128,13 @@ def scaling() -> None:
 
 def queues(folder: Path) -> None:
     """steps a second on real ES books, 10 events a row, with nine actions; 32,768 episodes"""
-    real = [*THOMPSON[1:], "loader=mbp10", f"loader.path={folder}", "loader.snapshot_interval=10", "horizon=300"]
+    real = [
+        *THOMPSON[1:],
+        "loader=mbp10",
+        f"loader.path={folder}",
+        "loader.snapshot_interval=10",
+        "horizon=300",
+    ]
     with_queues = Setup(*real)
     ours = rollout_rate(with_queues.training(), 32768)
     print(f"  with limit orders and queues {ours:.3g}")

@@ -1,1 +1,1 @@
-"""CUDA sources, and the only Python that imports PyCUDA."""
+"""The hot steps: CUDA sources with the only Python that imports PyCUDA, and Numba for the CPU."""

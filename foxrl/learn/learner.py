@@ -21,6 +21,7 @@ class Learner:
         self.online, self.double_q = network, double_q
         self.target = deepcopy(network).requires_grad_(False).eval()
         self.average = deepcopy(self.target)  # the policy: single updates are too noisy to trust
+        self._fast_online, self._fast_target = network.compiled(), self.target.compiled()
         self.updates = 0
         self._weights: list[Tensor] = list(network.parameters())
         self._average_weights: list[Tensor] = list(self.average.parameters())
@@ -41,14 +42,21 @@ class Learner:
     def loss(
         self, batch: Stretches, teacher: Teacher | None = None, imitation: float = 0
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        lesson = self._lesson(batch)
-        losses, metrics = self.online.head.loss(lesson)
+        online, head = _features(self._fast_online, batch), self._fast_online.head
+        with torch.no_grad():
+            target = _features(self._fast_target, batch)
+        if head is not self.online.head:
+            flat = online.flatten(0, 1), target.flatten(0, 1)
+            loss, metrics = head.mean_loss(*flat, self._fast_target.head, batch, self.double_q)
+        else:
+            losses, metrics = head.loss(self._lesson(online, target, batch))
+            loss = _mean(losses, batch)
         if teacher and imitation:
-            taught = teacher(batch.observations).gather(1, batch.steps[:, : batch.action.shape[1]]).flatten()
-            losses = losses + imitation * margin_loss(
-                self.online.head.values(lesson.online_t), taught, _MARGIN
-            )
-        return (losses * batch.weight.flatten()).sum() / batch.weight.sum(), metrics
+            length = batch.action.shape[1]
+            taught = teacher(batch.observations).gather(1, batch.steps[:, :length]).flatten()
+            values = self.online.head.values(self.online.head(online[:, :length].flatten(0, 1)))
+            loss = loss + imitation * _mean(margin_loss(values, taught, _MARGIN), batch)
+        return loss, metrics
 
     def update(self, batch: Stretches, teacher: Teacher | None = None) -> dict[str, Tensor]:
         loss, metrics = self.loss(batch, teacher, self._imitation)
@@ -69,17 +77,15 @@ class Learner:
             average.copy_(online)
         return self.average
 
-    def _lesson(self, batch: Stretches) -> Lesson:
+    def _lesson(self, online: Tensor, target: Tensor, batch: Stretches) -> Lesson:
         length = batch.action.shape[1]
 
-        def now_and_next(network: Network) -> tuple[Tensor, Tensor]:
-            features = network.encoder(batch.observations)
-            features = features.gather(1, batch.steps[..., None].expand(-1, -1, features.shape[-1]))
-            return features[:, :length].flatten(0, 1), features[:, -length:].flatten(0, 1)
+        def now_and_next(values: Tensor) -> tuple[Tensor, Tensor]:
+            return values[:, :length].flatten(0, 1), values[:, -length:].flatten(0, 1)
 
-        online_t, online_next = now_and_next(self.online)
+        online_t, online_next = now_and_next(online)
         with torch.no_grad():
-            target_t, target_next = map(self.target.head, now_and_next(self.target))
+            target_t, target_next = now_and_next(self.target.head(target))
             chooser_next = self.online.head(online_next) if self.double_q else target_next
         return Lesson(
             online_t=self.online.head(online_t),
@@ -90,3 +96,12 @@ class Learner:
             reward=batch.reward.flatten(),
             discount=batch.discount.flatten(),
         )
+
+
+def _features(network: Network, batch: Stretches) -> Tensor:
+    features: Tensor = network.encoder(batch.observations)
+    return features.gather(1, batch.steps[..., None].expand(-1, -1, features.shape[-1]))
+
+
+def _mean(losses: Tensor, batch: Stretches) -> Tensor:
+    return (losses * batch.weight.flatten()).sum() / batch.weight.sum()

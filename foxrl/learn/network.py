@@ -20,6 +20,15 @@ class Network(nn.Module):
         outputs: Tensor = self.head(self.encoder(observations))
         return outputs
 
+    def compiled(self) -> "Network":
+        """The same weights behind the CPU's kernels, where they apply and the plugins have some."""
+        if not all(own.is_cpu and own.dtype == torch.float32 for own in self.parameters()):
+            return self
+        encoder, head = (
+            own._compiled() if declares(own, "_compiled") else own for own in (self.encoder, self.head)
+        )
+        return Network(encoder, head, self.inputs)
+
     def start(self, batch: int, device: torch.device) -> Memory:
         if self._steps_itself:
             return tuple(self.encoder.start(batch))

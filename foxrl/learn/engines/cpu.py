@@ -19,7 +19,7 @@ class CpuEngine(MarketEngine):
     def play_window(
         self, network: Network, window: Window, steering: Steering, record: bool
     ) -> tuple[Outcome, Experience | None]:
-        environment = self.environment
+        environment, network = self.environment, network.compiled()
         episodes = Episodes(environment, window, steering)
         observation, draws = torch.from_numpy(episodes.observations), torch.from_numpy(episodes.draws)
         exploration = None if steering.exploration is None else torch.tensor(steering.exploration)

@@ -7,11 +7,10 @@ from torch import Tensor, nn
 from torch.nn.functional import pad, silu, softplus
 
 from foxrl.errors import FoxrlError
+from foxrl.kernels.cpu.mamba2 import CONV_WIDTH, NORM_EPSILON
 from foxrl.kernels.sources import SOURCES, dense_weights
+from foxrl.plugins.encoder.mamba2_cpu import CompiledMamba2
 from foxrl.slots import DeviceCode
-
-CONV_WIDTH = 4
-NORM_EPSILON = 1e-5
 
 Size = Annotated[int, Field(ge=1, le=1024)]
 Memory = tuple[Tensor, Tensor, Tensor]
@@ -108,6 +107,9 @@ class Mamba2(nn.Module):
         normed = gated * (gated.square().mean(-1, keepdim=True) + NORM_EPSILON).rsqrt()
         features: Tensor = embedded + self.output(normed * self.norm_weight)
         return features
+
+    def _compiled(self) -> CompiledMamba2:
+        return CompiledMamba2(self)
 
     def device_code(self) -> DeviceCode:
         sizes = f"{self.embed.in_features}, {self.width}, {self.heads}, {self.state}, {self.window}"

@@ -1,0 +1,280 @@
+"""Mamba-2 between its projection and its output layer. Reference: plugins/encoder/mamba2.py.
+
+Rows go through all sequences before the next time, so a lag is a shift by `apart`, the number of sequences.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foxrl.kernels.cpu.maths import (
+    ONE,
+    ZERO,
+    Floats,
+    add_product,
+    add_scaled,
+    dot,
+    exp,
+    fill,
+    inlined,
+    kernel,
+    set_product,
+    sigmoid,
+    silu_slope,
+    softplus,
+)
+
+CONV_WIDTH = 4
+NORM_EPSILON = 1e-5
+
+
+class Weights(NamedTuple):
+    conv_weight: Floats
+    conv_bias: Floats
+    dt_bias: Floats
+    log_decay_rate: Floats
+    skip: Floats
+    norm_weight: Floats
+
+
+class Work(NamedTuple):
+    """What lies on the way. The same shapes hold its gradients."""
+
+    convolved: Floats
+    mixed: Floats  # x, b and c
+    decay: Floats  # [heads, rows]
+    carried: Floats  # [window, heads, rows]: the dt of that lag, as decayed since
+    overlap: Floats  # [window, rows]: of c with the b of that lag
+    summed: Floats
+    gated: Floats
+    scale: Floats  # [rows]: of the norm
+    spare: Floats  # [rows]
+
+    @classmethod
+    def allocate(cls, weights: Weights, window: int, rows: int) -> "Work":
+        mixed, heads, width = len(weights.conv_bias), len(weights.skip), len(weights.norm_weight)
+        shapes = (mixed,), (mixed,), (heads,), (window, heads), (window,), (width,), (width,), (), ()
+        return cls(*(np.empty((*shape, rows), np.float32) for shape in shapes))
+
+
+@inlined
+def _silu(out: Floats, values: Floats) -> None:
+    for row in range(len(out)):
+        out[row] = values[row] * sigmoid(values[row])
+
+
+@inlined
+def _time_steps(weights: Weights, head: int, projected: Floats, dt: Floats, decay: Floats) -> None:
+    raw, bias = projected[len(projected) - len(weights.skip) + head], weights.dt_bias[head]
+    rate = exp(weights.log_decay_rate[head])
+    for row in range(len(dt)):
+        dt[row] = softplus(raw[row] + bias)
+        decay[row] = exp(-rate * dt[row])
+
+
+@kernel
+def _gate_and_norm(weights: Weights, projected: Floats, work: Work, normed: Floats) -> None:
+    width, scale = len(normed), work.scale
+    fill(scale, ZERO)
+    for i in range(width):
+        add_scaled(work.summed[i], work.mixed[i], weights.skip[i * len(weights.skip) // width])
+        _silu(work.spare, projected[i])
+        set_product(work.gated[i], work.summed[i], work.spare)
+        add_product(scale, work.gated[i], work.gated[i])
+    for row in range(len(scale)):
+        scale[row] = ONE / np.sqrt(scale[row] / np.float32(width) + np.float32(NORM_EPSILON))
+    for i in range(width):
+        out, gated, weight = normed[i], work.gated[i], weights.norm_weight[i]
+        for row in range(len(scale)):
+            out[row] = gated[row] * scale[row] * weight
+
+
+@kernel
+def forward(weights: Weights, projected: Floats, apart: int, work: Work, normed: Floats) -> None:
+    width, heads, window, mixed = len(normed), len(weights.skip), len(work.overlap), work.mixed
+    state = (len(mixed) - width) // 2
+    for i in range(len(mixed)):
+        fill(work.convolved[i], weights.conv_bias[i])
+        for lag in range(CONV_WIDTH):
+            add_scaled(
+                work.convolved[i, lag * apart :], projected[width + i], weights.conv_weight[-1 - lag, i]
+            )
+        _silu(mixed[i], work.convolved[i])
+    for lag in range(window):
+        fill(work.overlap[lag], ZERO)
+        for b in range(width, width + state):
+            add_product(work.overlap[lag, lag * apart :], mixed[b + state, lag * apart :], mixed[b])
+    for head in range(heads):
+        channels = range(head * width // heads, (head + 1) * width // heads)
+        _time_steps(weights, head, projected, work.carried[0, head], work.decay[head])
+        for i in channels:
+            fill(work.summed[i], ZERO)
+        for lag in range(window):
+            first = lag * apart
+            carried, share = work.carried[lag, head, first:], work.spare[first:]
+            if lag:
+                set_product(carried, work.carried[lag - 1, head, first - apart :], work.decay[head, first:])
+            set_product(share, carried, work.overlap[lag, first:])
+            for i in channels:
+                add_product(work.summed[i, first:], share, mixed[i])
+    _gate_and_norm(weights, projected, work, normed)
+
+
+@kernel
+def step(weights: Weights, projected: Floats, memory: Any, work: Work, normed: Floats) -> None:
+    """One time. `memory` holds the steps so far, and rings of the convolution's inputs, x and b, and dt."""
+    steps, history, past, carried = memory
+    width, heads, window, mixed = len(normed), len(weights.skip), len(past), work.mixed
+    state, newest = (len(mixed) - width) // 2, steps[0] % window
+    for i in range(len(mixed)):
+        fill(history[steps[0] % CONV_WIDTH, i], ZERO)
+        add_scaled(history[steps[0] % CONV_WIDTH, i], projected[width + i], ONE)
+        fill(work.convolved[i], weights.conv_bias[i])
+        for lag in range(CONV_WIDTH):
+            add_scaled(
+                work.convolved[i], history[(steps[0] - lag) % CONV_WIDTH, i], weights.conv_weight[-1 - lag, i]
+            )
+        _silu(mixed[i], work.convolved[i])
+    for i in range(width + state):
+        fill(past[newest, i], ZERO)
+        add_scaled(past[newest, i], mixed[i], ONE)
+    for head in range(heads):
+        _time_steps(weights, head, projected, carried[newest, head], work.decay[head])
+    for i in range(width):
+        fill(work.summed[i], ZERO)
+    for slot in range(window):
+        fill(work.overlap[slot], ZERO)
+        for b in range(width, width + state):
+            add_product(work.overlap[slot], mixed[b + state], past[slot, b])
+        for head in range(heads):
+            own, decay = carried[slot, head], work.decay[head]
+            for row in range(len(own) * (slot != newest)):
+                own[row] *= decay[row]
+            set_product(work.spare, own, work.overlap[slot])
+            for i in range(head * width // heads, (head + 1) * width // heads):
+                add_product(work.summed[i], work.spare, past[slot, i])
+    _gate_and_norm(weights, projected, work, normed)
+    steps[0] += 1
+
+
+@kernel
+def backward(
+    weights: Weights,
+    projected: Floats,
+    apart: int,
+    work: Work,
+    d_normed: Floats,
+    d_weights: Weights,
+    d_projected: Floats,
+    d: Work,
+) -> None:
+    """`d_weights` must be zero."""
+    _back_through_gate(weights, projected, work, d_normed, d_weights, d_projected, d)
+    _back_through_window(weights, projected, apart, work, d_weights, d_projected, d)
+    width, d_convolved = len(d_normed), d.spare
+    for i in range(len(work.mixed)):
+        convolved, d_mixed, total = work.convolved[i], d.mixed[i], ZERO
+        for row in range(len(convolved)):
+            d_convolved[row] = d_mixed[row] * silu_slope(convolved[row], sigmoid(convolved[row]))
+            total += d_convolved[row]
+        d_weights.conv_bias[i] = total
+        fill(d_projected[width + i], ZERO)
+        for lag in range(CONV_WIDTH):
+            later = d_convolved[lag * apart :]
+            d_weights.conv_weight[-1 - lag, i] = dot(later, projected[width + i])
+            add_scaled(d_projected[width + i, : len(later)], later, weights.conv_weight[-1 - lag, i])
+
+
+@kernel
+def _back_through_gate(
+    weights: Weights,
+    projected: Floats,
+    work: Work,
+    d_normed: Floats,
+    d_weights: Weights,
+    d_projected: Floats,
+    d: Work,
+) -> None:
+    width, scale, pull = len(d_normed), work.scale, d.scale
+    fill(pull, ZERO)
+    for i in range(width):
+        set_product(d.spare, d_normed[i], work.gated[i])
+        d_weights.norm_weight[i] = dot(d.spare, scale)
+        add_scaled(pull, d.spare, weights.norm_weight[i] / np.float32(width))
+    for i in range(len(d.mixed)):
+        fill(d.mixed[i], ZERO)
+    for i in range(width):
+        head, weight, z, d_z = (
+            i * len(weights.skip) // width,
+            weights.norm_weight[i],
+            projected[i],
+            d_projected[i],
+        )
+        d_own, gated, summed, d_summed, d_gated = (
+            d_normed[i],
+            work.gated[i],
+            work.summed[i],
+            d.summed[i],
+            d.spare,
+        )
+        for row in range(len(scale)):
+            d_gated[row] = scale[row] * (
+                d_own[row] * weight - gated[row] * pull[row] * scale[row] * scale[row]
+            )
+        for row in range(len(scale)):
+            gate = sigmoid(z[row])
+            d_summed[row], d_z[row] = (
+                d_gated[row] * z[row] * gate,
+                d_gated[row] * summed[row] * silu_slope(z[row], gate),
+            )
+        d_weights.skip[head] += dot(d_summed, work.mixed[i])
+        add_scaled(d.mixed[i], d_summed, weights.skip[head])
+
+
+@kernel
+def _back_through_window(
+    weights: Weights,
+    projected: Floats,
+    apart: int,
+    work: Work,
+    d_weights: Weights,
+    d_projected: Floats,
+    d: Work,
+) -> None:
+    width, heads, window, mixed = len(work.summed), len(weights.skip), len(work.overlap), work.mixed
+    state = (len(mixed) - width) // 2
+    for lag in range(window):
+        fill(d.overlap[lag], ZERO)
+    for head in range(heads):
+        # d_carried goes by the row that the dt came from, where all its lags meet.
+        d_log_decay, d_carried = d.decay[head], d.carried[0, head]
+        fill(d_log_decay, ZERO)
+        fill(d_carried, ZERO)
+        for lag in range(window - 1, -1, -1):
+            first = lag * apart
+            carried, overlap = work.carried[lag, head, first:], work.overlap[lag, first:]
+            share, d_share, d_own = d.spare[first:], d.scale[first:], d_carried[: len(carried)]
+            set_product(share, carried, overlap)
+            fill(d_share, ZERO)
+            for i in range(head * width // heads, (head + 1) * width // heads):
+                add_product(d_share, d.summed[i, first:], mixed[i])
+                add_product(d.mixed[i, : len(share)], d.summed[i, first:], share)
+            add_product(d.overlap[lag, first:], d_share, carried)
+            add_product(d_own, d_share, overlap)
+            if lag:
+                add_product(d_log_decay[first:], d_own, carried)
+                decay = work.decay[head, first:]
+                for row in range(len(d_own)):
+                    d_own[row] *= decay[row]
+        at, rate, total = len(projected) - heads + head, exp(weights.log_decay_rate[head]), ZERO
+        raw, d_raw, bias = projected[at], d_projected[at], weights.dt_bias[head]
+        for row in range(len(raw)):
+            d_raw[row] = (d_carried[row] - rate * d_log_decay[row]) * sigmoid(raw[row] + bias)
+            total += d_raw[row]
+        d_weights.dt_bias[head] = total
+        d_weights.log_decay_rate[head] = -rate * dot(d_log_decay, work.carried[0, head])
+    for b in range(width, width + state):
+        for lag in range(window):
+            d_overlap = d.overlap[lag, lag * apart :]
+            add_product(d.mixed[b + state, lag * apart :], d_overlap, mixed[b])
+            add_product(d.mixed[b, : len(d_overlap)], d_overlap, mixed[b + state, lag * apart :])
