@@ -23,8 +23,7 @@ def flat_weights(network: Network) -> Tensor:
 
 @torch.no_grad()
 def value_spread(network: Network, observations: Tensor, played: Tensor) -> float:
-    network = network.compiled()
-    values = network.head.values(network.head(network.encoder(observations)[played]))
+    values = network.head.values(network(observations))[played]
     return float((values.amax(-1) - values.amin(-1)).mean())
 
 

@@ -1,4 +1,4 @@
-"""Gradient steps of Q-learning on replayed stretches."""
+"""Gradient steps of Q-learning on replayed stretches, for any plugin. The faster learners match it."""
 
 from copy import deepcopy
 from typing import Any
@@ -17,11 +17,14 @@ _MARGIN = 0.05  # of the reward scale
 
 
 class Learner:
-    def __init__(self, network: Network, optimizer: OptimizerName, double_q: bool) -> None:
-        self.online, self.double_q = network, double_q
+    name = "torch"
+
+    def __init__(
+        self, network: Network, optimizer: OptimizerName, double_q: bool, teacher: Teacher | None = None
+    ) -> None:
+        self.online, self.double_q, self._teacher = network, double_q, teacher
         self.target = deepcopy(network).requires_grad_(False).eval()
         self.average = deepcopy(self.target)  # the policy: single updates are too noisy to trust
-        self._fast_online, self._fast_target = network.compiled(), self.target.compiled()
         self.updates = 0
         self._weights: list[Tensor] = list(network.parameters())
         self._average_weights: list[Tensor] = list(self.average.parameters())
@@ -42,24 +45,17 @@ class Learner:
     def loss(
         self, batch: Stretches, teacher: Teacher | None = None, imitation: float = 0
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        online, head = _features(self._fast_online, batch), self._fast_online.head
-        with torch.no_grad():
-            target = _features(self._fast_target, batch)
-        if head is not self.online.head:
-            flat = online.flatten(0, 1), target.flatten(0, 1)
-            loss, metrics = head.mean_loss(*flat, self._fast_target.head, batch, self.double_q)
-        else:
-            losses, metrics = head.loss(self._lesson(online, target, batch))
-            loss = _mean(losses, batch)
+        lesson = self._lesson(batch)
+        losses, metrics = self.online.head.loss(lesson)
         if teacher and imitation:
-            length = batch.action.shape[1]
-            taught = teacher(batch.observations).gather(1, batch.steps[:, :length]).flatten()
-            values = self.online.head.values(self.online.head(online[:, :length].flatten(0, 1)))
-            loss = loss + imitation * _mean(margin_loss(values, taught, _MARGIN), batch)
-        return loss, metrics
+            taught = teacher(batch.observations).gather(1, batch.steps[:, : batch.action.shape[1]]).flatten()
+            losses = losses + imitation * margin_loss(
+                self.online.head.values(lesson.online_t), taught, _MARGIN
+            )
+        return (losses * batch.weight.flatten()).sum() / batch.weight.sum(), metrics
 
-    def update(self, batch: Stretches, teacher: Teacher | None = None) -> dict[str, Tensor]:
-        loss, metrics = self.loss(batch, teacher, self._imitation)
+    def update(self, batch: Stretches) -> dict[str, Tensor]:
+        loss, metrics = self.loss(batch, self._teacher, self._imitation)
         self.optimizer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_value_(self._weights, self._grad_clip, foreach=True)
@@ -77,15 +73,17 @@ class Learner:
             average.copy_(online)
         return self.average
 
-    def _lesson(self, online: Tensor, target: Tensor, batch: Stretches) -> Lesson:
+    def _lesson(self, batch: Stretches) -> Lesson:
         length = batch.action.shape[1]
 
-        def now_and_next(values: Tensor) -> tuple[Tensor, Tensor]:
-            return values[:, :length].flatten(0, 1), values[:, -length:].flatten(0, 1)
+        def now_and_next(network: Network) -> tuple[Tensor, Tensor]:
+            features = network.encoder(batch.observations)
+            features = features.gather(1, batch.steps[..., None].expand(-1, -1, features.shape[-1]))
+            return features[:, :length].flatten(0, 1), features[:, -length:].flatten(0, 1)
 
-        online_t, online_next = now_and_next(online)
+        online_t, online_next = now_and_next(self.online)
         with torch.no_grad():
-            target_t, target_next = now_and_next(self.target.head(target))
+            target_t, target_next = map(self.target.head, now_and_next(self.target))
             chooser_next = self.online.head(online_next) if self.double_q else target_next
         return Lesson(
             online_t=self.online.head(online_t),
@@ -96,12 +94,3 @@ class Learner:
             reward=batch.reward.flatten(),
             discount=batch.discount.flatten(),
         )
-
-
-def _features(network: Network, batch: Stretches) -> Tensor:
-    features: Tensor = network.encoder(batch.observations)
-    return features.gather(1, batch.steps[..., None].expand(-1, -1, features.shape[-1]))
-
-
-def _mean(losses: Tensor, batch: Stretches) -> Tensor:
-    return (losses * batch.weight.flatten()).sum() / batch.weight.sum()

@@ -1,5 +1,6 @@
 """Keeps whole episodes, and samples stretches of them with the context that an encoder needs."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from torch import Tensor
 
 from foxrl.learn.losses import n_step_return
 from foxrl.sim.draws import below
+
+_ROWS_AT_ONCE = 16_384
 
 
 class Experience(NamedTuple):
@@ -73,6 +76,15 @@ class Replay:
             first = place - through[episodes] + lengths[episodes]
         return torch.from_numpy(np.stack([episodes, first], 1)).to(self.device)
 
+    def batches(
+        self, key: int, updates: int, stretches: int, length: int, context: int
+    ) -> Iterator[Stretches]:
+        """One for each update. Several are gathered at once, which costs little more than one."""
+        at_once = max(1, _ROWS_AT_ONCE // (stretches * (context + length)))
+        for drawn in self.draw(key, updates, stretches, length).split(at_once):
+            gathered = self.stretches(drawn[:, 0].flatten(), drawn[:, 1].flatten(), length, context)
+            yield from map(Stretches, *(part.split(stretches) for part in gathered))
+
     def stretches(self, episodes: Tensor, first: Tensor, length: int, context: int) -> Stretches:
         episodes, first = episodes[:, None], first[:, None]
         window = min(context - 1 + length + self.n_step, self.horizon)
@@ -81,11 +93,15 @@ class Replay:
         ends = self.lengths[episodes]
         steps = wanted.minimum(ends).clamp(0, self.horizon - 1)
         learnt = steps[:, :length]
+        rows = episodes * self.horizon + window_start + torch.arange(window, device=self.device)
+        own = episodes * self.horizon + learnt
         return Stretches(
-            observations=self.observations[episodes, window_start + torch.arange(window, device=self.device)],
+            observations=self.observations.flatten(0, 1)
+            .index_select(0, rows.flatten())
+            .unflatten(0, rows.shape),
             steps=steps - window_start,
-            action=self.actions[episodes, learnt].long(),
-            reward=self.rewards[episodes, learnt],
-            discount=self.discounts[episodes, learnt],
+            action=self.actions.take(own).long(),
+            reward=self.rewards.take(own),
+            discount=self.discounts.take(own),
             weight=((wanted[:, :length] == learnt) & (learnt < ends)).float(),
         )

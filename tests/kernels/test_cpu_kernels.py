@@ -1,16 +1,19 @@
 """The CPU's kernels against the plugins' own torch code in float64."""
 
 from copy import deepcopy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from foxrl.kernels.cpu import maths
+from foxrl.learn.compiled.learner import CompiledLearner, can_compile
+from foxrl.learn.kill_criteria import flat_weights
 from foxrl.learn.learner import Learner
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Experience, Replay
-from foxrl.learn.teacher import Teacher
+from foxrl.plugins.encoder.identity import Identity
 from foxrl.plugins.encoder.mamba2 import Mamba2
 from foxrl.plugins.encoder.mlp import Mlp
 from foxrl.plugins.head.c51 import C51
@@ -23,13 +26,21 @@ ENCODERS = {
     "window beyond the episode": lambda: Mamba2(INPUTS, 8, 1, 2, 70),
     "window of one": lambda: Mamba2(INPUTS, 4, 4, 1, 1),
     "mlp": lambda: Mlp(INPUTS, 8, 1, 1),
+    "stacked mlp": lambda: Mlp(INPUTS, 6, 3, 4),
+    "identity": lambda: Identity(INPUTS),
 }
 HEADS = {
     "c51": lambda width: C51(width, ACTIONS, 51, -5, 5, 0.7, 30, None, 1, 0.7),
     "narrow c51": lambda width: C51(width, ACTIONS, 6, -2, 1, 0, 0, 0.5, 1, None),
     "scalar": lambda width: Scalar(width, ACTIONS, 0.9, 0.03, -1, "target", 1),
+    "soft scalar": lambda width: Scalar(width, ACTIONS, 0.5, 1.0, -1.2, "online", 1),
 }
-PAIRS = [*((encoder, "c51") for encoder in ENCODERS), ("mamba2", "narrow c51"), ("mamba2", "scalar")]
+PAIRS = [
+    *((encoder, "c51") for encoder in ENCODERS),
+    ("mamba2", "narrow c51"),
+    ("mamba2", "scalar"),
+    ("mlp", "soft scalar"),
+]
 
 
 def network_of(encoder, head, seed=0):
@@ -50,32 +61,59 @@ def stretches_for(network, n_step, length):
     return replay.stretches(*replay.draw(3, 1, 11, length)[0], length, network.encoder.context)
 
 
-@pytest.mark.parametrize(("encoder", "head"), PAIRS)
-@pytest.mark.parametrize(
-    ("double_q", "n_step", "length", "imitation"), [(False, 1, 13, 0), (True, 3, 1, 0.5)]
-)
-def test_gradients_match_float64(encoder, head, double_q, n_step, length, imitation):
+def in_float64(batch):
+    return batch._make(part.double() if part.is_floating_point() else part for part in batch)
+
+
+def both_learners(encoder, head, optimizer, double_q):
     network = network_of(encoder, head)
-    batch, teacher = stretches_for(network, n_step, length), Teacher(1, ((0, 1, 0.2, 2),))
-    exact_batch = batch._make(part.double() if part.is_floating_point() else part for part in batch)
-    fast, exact = (Learner(own, "sgd", double_q) for own in (network, deepcopy(network).double()))
-    losses = []
-    for learner, own in ((fast, batch), (exact, exact_batch)):
+    learners = (
+        Learner(deepcopy(network).double(), optimizer, double_q),
+        CompiledLearner(network, optimizer, double_q),
+    )
+    for learner in learners:
         learner.target.load_state_dict(network_of(encoder, head, seed=1).state_dict())
-        loss = learner.loss(own, teacher, imitation)[0]
-        (3 * loss).backward()
-        losses.append(loss.item())
-    assert losses[0] == pytest.approx(losses[1], rel=1e-5)
-    for (name, own), wanted in zip(network.named_parameters(), exact.online.parameters(), strict=True):
-        assert (own.grad - wanted.grad).norm() <= 1e-4 * wanted.grad.norm() + 1e-7, name
+    return learners
+
+
+@pytest.mark.parametrize(("encoder", "head"), PAIRS)
+@pytest.mark.parametrize(("double_q", "n_step", "length"), [(False, 1, 13), (True, 3, 1), (True, 2, HORIZON)])
+def test_gradients_match_float64(encoder, head, double_q, n_step, length):
+    exact, fast = both_learners(encoder, head, "sgd", double_q)
+    batch = stretches_for(fast.online, n_step, length)
+    loss = exact.loss(in_float64(batch))[0]
+    loss.backward()
+    gradient, metrics = fast.gradient(batch)
+    assert gradient.dtype == np.float32 and metrics["loss"] == pytest.approx(loss.item(), rel=1e-5)
+    parts = torch.from_numpy(gradient).split([own.numel() for own in exact.online.parameters()])
+    for own, (name, wanted) in zip(parts, exact.online.named_parameters(), strict=True):
+        assert (own - wanted.grad.flatten()).norm() <= 1e-4 * wanted.grad.norm() + 1e-6, name
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
+def test_updates_match_float64(optimizer):
+    exact, fast = both_learners("odd mamba2", "narrow c51", optimizer, double_q=False)
+    today = SimpleNamespace(
+        lr=0.01, weight_decay=0.3, grad_clip=0.05, averaging=0.3, target_every=4, imitation=0
+    )
+    before = flat_weights(fast.online)
+    fast.warm_up(stretches_for(fast.online, 1, 13))
+    exact.follow(today)
+    fast.follow(today)
+    for _ in range(6):
+        batch = stretches_for(fast.online, 1, 13)
+        exact.update(in_float64(batch))
+        fast.update(batch)
+    for name in ("online", "target", "average"):
+        own, wanted = (flat_weights(getattr(learner, name)) for learner in (fast, exact))
+        assert (own - wanted).norm() < 1e-3 * (wanted - before).norm(), name
 
 
 @pytest.mark.parametrize(("encoder", "head"), PAIRS)
 @torch.no_grad()
 def test_steps_match_float64(encoder, head):
     network, observations = network_of(encoder, head), torch.randn(11, HORIZON, INPUTS)
-    exact, fast = deepcopy(network).double(), network.compiled()
-    assert (fast.encoder, fast.head) != (network.encoder, network.head)
+    exact, fast = deepcopy(network).double(), network.cpu_player()
     wanted, memory = exact.head.values(exact(observations.double())), fast.start(11, torch.device("cpu"))
     for step in range(HORIZON):
         outputs, memory = fast.step(observations[:, step], memory)
@@ -85,9 +123,9 @@ def test_steps_match_float64(encoder, head):
 @pytest.mark.parametrize("damaged", ["encoder.dt_bias", "encoder.conv_weight", "head.linear.bias"])
 @pytest.mark.parametrize("side", ["online", "target"])
 def test_divergence_shows_in_the_loss(damaged, side):
-    learner = Learner(network_of("mamba2", "c51"), "sgd", double_q=False)
+    learner = CompiledLearner(network_of("mamba2", "c51"), "sgd", double_q=False)
     getattr(learner, side).get_parameter(damaged).data.fill_(torch.nan)
-    assert learner.loss(stretches_for(learner.online, 1, 13))[0].isnan()
+    assert np.isnan(learner.gradient(stretches_for(learner.online, 1, 13))[1]["loss"])
 
 
 def test_a_subclass_keeps_its_own_code():
@@ -96,7 +134,8 @@ def test_a_subclass_keeps_its_own_code():
             return 2 * super().values(outputs)
 
     head = Doubled(8, ACTIONS, 51, -5, 5, 0.7, 30, None, 1, 0.7)
-    assert Network(ENCODERS["mlp"](), head, INPUTS).compiled().head is head
+    network = Network(ENCODERS["mlp"](), head, INPUTS)
+    assert network.cpu_player().head is head and not can_compile(network)
 
 
 def test_the_series_are_as_good_as_float32():

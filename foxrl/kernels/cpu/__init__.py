@@ -1,1 +1,1 @@
-"""Numba kernels for the CPU. Arrays are [features, rows], so that every inner loop is a long one over rows."""
+"""Numba kernels for the CPU. Arrays are [features, rows], so that inner loops are long ones over rows."""

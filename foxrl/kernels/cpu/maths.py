@@ -87,3 +87,11 @@ def dot(first: Floats, second: Floats) -> Any:
     for row in range(len(first)):
         total += first[row] * second[row]
     return total
+
+
+@inlined
+def total_of(values: Floats) -> Any:
+    total = ZERO
+    for row in range(len(values)):
+        total += values[row]
+    return total

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import torch
 
+from foxrl.learn.compiled.parts import as_torch_would
 from foxrl.learn.engines.base import Diverged, MarketEngine
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Experience
@@ -16,10 +17,11 @@ class CpuEngine(MarketEngine):
     device = torch.device("cpu")
 
     @torch.no_grad()
+    @as_torch_would()
     def play_window(
         self, network: Network, window: Window, steering: Steering, record: bool
     ) -> tuple[Outcome, Experience | None]:
-        environment, network = self.environment, network.compiled()
+        environment, network = self.environment, network.cpu_player()
         episodes = Episodes(environment, window, steering)
         observation, draws = torch.from_numpy(episodes.observations), torch.from_numpy(episodes.draws)
         exploration = None if steering.exploration is None else torch.tensor(steering.exploration)

@@ -45,7 +45,7 @@ def upload(part: Tape, held: DeviceTape | None, device: torch.device) -> DeviceT
         lengths = [int(_SPARE * len(array)) for array in arrays]
         for index, own in enumerate(held or ()):
             lengths[index] = max(lengths[index], len(own))
-            own.set_()
+            own.set_(torch.UntypedStorage(device=device))
         held = _buffers(part, lengths, device)
     for array, own in zip(arrays, held, strict=True):
         own[: len(array)].copy_(array)

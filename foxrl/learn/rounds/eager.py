@@ -1,6 +1,6 @@
-"""Rounds in torch, one member after another, for any engine and plugin. The reference for `FusedRounds`."""
+"""Rounds led by the host, one member after another, for any engine and plugin. `FusedRounds` matches them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -9,6 +9,8 @@ import torch
 from numpy.typing import NDArray
 
 from foxrl.learn.agent import Policy, Workbench
+from foxrl.learn.compiled.learner import CompiledLearner, can_compile
+from foxrl.learn.compiled.parts import as_torch_would
 from foxrl.learn.kill_criteria import EPISODES_FOR_SPREAD, flat_weights, value_spread
 from foxrl.learn.learner import Learner
 from foxrl.learn.replay import Experience, Replay
@@ -18,10 +20,9 @@ from foxrl.sim.environment import Steering
 
 
 class EagerRounds:
-    learner = "torch"
-
     def __init__(self, benches: Sequence[Workbench], regime: Regime) -> None:
         self.members = [_Member(bench, regime) for bench in benches]
+        self.learner = self.members[0].learner.name
         self.members[0].warm_up()
 
     def run(self, agenda: NDArray[Any]) -> list[list[Report]]:
@@ -41,7 +42,11 @@ class _Member:
         self.replay = Replay(
             regime.slots, bench.course.steps, self.network.inputs, regime.n_step, bench.engine.device
         )
-        self.learner = Learner(self.network, regime.optimizer, regime.double_q)
+        terms = self.network, regime.optimizer, regime.double_q
+        teacher = bench.course.teacher
+        self.learner = (
+            CompiledLearner(*terms) if can_compile(self.network) and not teacher else Learner(*terms, teacher)
+        )
 
     def warm_up(self) -> None:
         first = torch.zeros(self.regime.stretches, dtype=torch.long, device=self.replay.device)
@@ -105,14 +110,14 @@ class _Member:
             rewards = torch.zeros_like(rewards).scatter(1, last, rewards.sum(1, keepdim=True))
         return experience._replace(rewards=rewards)
 
+    @as_torch_would()
     def _learn(self, today: Any) -> dict[str, float]:
-        regime, context, history = self.regime, self.network.encoder.context, []
+        regime, context = self.regime, self.network.encoder.context
         self.network.train()
         self.learner.follow(today)
-        for episodes, first in self.replay.draw(
-            today.replay_key, regime.updates, regime.stretches, regime.length
-        ):
-            batch = self.replay.stretches(episodes, first, regime.length, context)
-            history.append(self.learner.update(batch, self.bench.course.teacher))
+        batches = self.replay.batches(
+            today.replay_key, regime.updates, regime.stretches, regime.length, context
+        )
+        history: list[Mapping[str, Any]] = [self.learner.update(batch) for batch in batches]
         self.network.eval()
-        return {name: torch.stack([update[name] for update in history]).mean().item() for name in history[0]}
+        return {name: float(sum(update[name] for update in history)) / len(history) for name in history[0]}

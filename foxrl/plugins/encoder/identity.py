@@ -1,6 +1,7 @@
 from torch import Tensor, nn
 
 from foxrl.kernels.sources import SOURCES
+from foxrl.learn.compiled.mlp import MlpLearner
 from foxrl.slots import DeviceCode
 
 
@@ -15,6 +16,9 @@ class Identity(nn.Module):
 
     def forward(self, observations: Tensor) -> Tensor:
         return observations
+
+    def _cpu_learner(self) -> MlpLearner:
+        return MlpLearner(self)
 
     def device_code(self) -> DeviceCode:
         header = SOURCES / "encoder/identity.cuh"

@@ -5,6 +5,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from foxrl.kernels.sources import SOURCES, dense_weights
+from foxrl.learn.compiled.mlp import MlpLearner
 from foxrl.slots import DeviceCode
 
 
@@ -38,6 +39,9 @@ class Mlp(nn.Module):
         for layer in self.layers:
             hidden = layer(hidden).relu()
         return hidden
+
+    def _cpu_learner(self) -> MlpLearner:
+        return MlpLearner(self)
 
     def device_code(self) -> DeviceCode:
         return DeviceCode(

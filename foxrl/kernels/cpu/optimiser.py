@@ -1,0 +1,42 @@
+"""Clipping, AdamW or SGD, and averaging, in one pass. Reference: Learner.update in learn/learner.py."""
+
+import numpy as np
+
+from foxrl.kernels.cpu.maths import ONE, ZERO, Floats, kernel
+
+_FIRST_KEPT, _SECOND_KEPT, _EPSILON = 0.9, 0.999, 1e-8  # torch's defaults
+_NEGLIGIBLE = np.float32(
+    1e-30
+)  # an unused weight's moments would decay into subnormal numbers, which are slow
+
+
+@kernel
+def step(
+    weights: Floats,
+    gradient: Floats,
+    moments: Floats,
+    average: Floats,
+    is_adam: bool,
+    count: int,
+    lr: float,
+    weight_decay: float,
+    grad_clip: float,
+    averaging: float,
+) -> None:
+    first, second, most = moments[0], moments[1], np.float32(grad_clip)
+    first_scale, second_scale = (
+        np.float32(1 / (1 - _FIRST_KEPT**count)),
+        np.float32(1 / (1 - _SECOND_KEPT**count)),
+    )
+    for i in range(len(weights)):
+        own = -most if gradient[i] < -most else most if gradient[i] > most else gradient[i]
+        if is_adam:
+            mean = first[i] + np.float32(1 - _FIRST_KEPT) * (own - first[i])
+            square = second[i] + np.float32(1 - _SECOND_KEPT) * (own * own - second[i])
+            first[i], second[i] = (
+                ZERO if abs(mean) < _NEGLIGIBLE else mean,
+                ZERO if square < _NEGLIGIBLE else square,
+            )
+            own = mean * first_scale / (np.sqrt(square * second_scale) + np.float32(_EPSILON))
+        weights[i] = weights[i] * (ONE - np.float32(lr * weight_decay)) - np.float32(lr) * own
+        average[i] += np.float32(averaging) * (weights[i] - average[i])
