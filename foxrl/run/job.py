@@ -158,11 +158,7 @@ def _memory_errors_explained() -> Iterator[None]:
         # On the CPU, and outside its allocator, torch reports it as a plain RuntimeError.
         if not isinstance(error, MemoryError) and not re.search("allocate memory|out of memory", str(error)):
             raise
-        where = (
-            "GPU memory"
-            if isinstance(error, torch.OutOfMemoryError) or "cu" in str(error)[:2].lower()
-            else "memory"
-        )
+        where = "GPU memory" if "out of memory" in str(error) else "memory"  # the words are CUDA's
         raise FoxrlError(
             f"Out of {where}. The replay takes most: it grows with seeds, agent.replay_episodes and horizon, "
             "so lower one of those. If that does not help, lower agent.episodes_per_round, agent.batch_size "

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foxrl.judge.blotter import Blotter
+from foxrl.judge.blotter import summary as summary_of
 from foxrl.sim.environment import Steering
 from foxrl.sim.orders import Order
 from foxrl.sim.replaying import journal_of
@@ -18,7 +19,11 @@ def blotter_of(environment, starts, orders):
     outcome, file = replay_orders(environment, starts, orders)[0].outcome(), io.BytesIO()
     blotter = Blotter(environment, np.array(starts))
     blotter.write(file, journal_of(environment, np.array(starts), outcome, Steering()))
-    return outcome, pd.read_csv(io.BytesIO(file.getvalue())), blotter.summary()
+    return (
+        outcome,
+        pd.read_csv(io.BytesIO(file.getvalue())),
+        summary_of(blotter.counts(), len(starts) * environment.lots_a_result),
+    )
 
 
 def test_a_worked_episode():

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from foxrl.judge.intervals import Blocks
-from foxrl.judge.verdict import judge
+from foxrl.judge.intervals import Blocks, Tally
+from foxrl.judge.verdict import Evidence, judge
 from foxrl.market.records import DAY_NS
 
 HORIZON = 20
@@ -17,16 +17,32 @@ def overlapping(rows, row_ns=None):
 def verdict_on(row_rewards, rule_rewards=0.0):
     blocks, episodes = overlapping(len(row_rewards))
     rewards = {"policy": row_rewards, "flat": 0 * row_rewards, "rule": 0 * row_rewards + rule_rewards}
-    outcomes = {name: episodes(values) for name, values in rewards.items()}
-    return judge(outcomes, blocks, "flat", ["flat", "rule"], "ticks")
+    tallies = {name: blocks.tally(episodes(values)) for name, values in rewards.items()}
+    return judge(Evidence(blocks, tallies, "flat", ["flat", "rule"], "ticks"))
 
 
 @pytest.mark.parametrize("horizons", [10, 40])
 def test_the_interval_covers_the_truth_95_times_in_100(horizons):
     blocks, episodes = overlapping(horizons * HORIZON)
     random = np.random.default_rng(horizons)
-    estimates = [blocks.estimate(episodes(random.standard_t(5, horizons * HORIZON))) for _ in range(1500)]
+    markets = random.standard_t(5, (1500, horizons * HORIZON))
+    estimates = [blocks.estimate(blocks.tally(episodes(rows))) for rows in markets]
     assert 0.93 <= np.mean([low <= 0 <= high for _, low, high in estimates]) <= 0.97
+
+
+@pytest.mark.parametrize(("seeds", "market_luck", "seed_luck"), [(16, 1, 0), (3, 0.1, 1), (16, 1, 0.2)])
+def test_a_pooled_interval_covers_the_luck_of_the_market_and_of_the_seeds(seeds, market_luck, seed_luck):
+    """Seeds meet the same market, so more of them do not shrink its part."""
+    blocks, episodes = overlapping(20 * HORIZON)
+    random, covered = np.random.default_rng(seeds), []
+    for _ in range(500):
+        market = market_luck * random.standard_normal(20 * HORIZON)
+        edges = seed_luck * random.standard_normal(seeds)
+        _, low, high = blocks.estimate(
+            Tally.pooled([blocks.tally(episodes(market + edge)) for edge in edges])
+        )
+        covered.append(low <= 0 <= high)
+    assert 0.92 <= np.mean(covered) <= 0.98
 
 
 def test_a_few_lucky_trades_do_not_pass():
@@ -61,7 +77,7 @@ def test_a_cost_that_every_episode_pays_at_its_start_has_no_spread():
     blocks, episodes = overlapping(12 * HORIZON)
     rewards = episodes(np.zeros(12 * HORIZON))
     rewards[:, 0] = -0.5
-    assert blocks.estimate(rewards) == (-0.5, -0.5, -0.5)
+    assert blocks.estimate(blocks.tally(rewards)) == (-0.5, -0.5, -0.5)
 
 
 def test_blocks_are_whole_days_where_there_are_enough():

@@ -4,9 +4,12 @@ from foxrl.errors import FoxrlError
 from foxrl.kernels import nvcc
 from foxrl.kernels.compose import compose
 from foxrl.learn.engines.foreign import mailbox_source
-from foxrl.learn.engines.fused import rollout_source
+from foxrl.learn.engines.fused import Rollout
 from foxrl.learn.engines.step import step_source
+from foxrl.learn.rounds.fused import round_source
+from foxrl.learn.rounds.updates import learner_source
 from tests.support.books import rough_tape
+from tests.support.host_gpu import HostGpu
 from tests.support.parts import environment_of, market_of, network_of, plugin
 
 pytestmark = pytest.mark.skipif(nvcc.find_nvcc() is None, reason="needs nvcc")
@@ -42,11 +45,17 @@ def test_steps_compile(environment):
         ("mamba2", "c51", "thompson", "sm_90"),
     ],
 )
-def test_rollout_compiles(environment, encoder, head, selector, architecture):
-    source = rollout_source(
-        environment, network_of(environment, encoder, head), plugin("selector", selector), 96_000
-    )
-    assert nvcc.compile_cubin(source, architecture).startswith(ELF)
+def test_the_fused_path_compiles(environment, encoder, head, selector, architecture):
+    network, actions = network_of(environment, encoder, head), len(environment.orders)
+    controller = plugin("controller", "threshold_kelly").device_code()
+    for source in (
+        Rollout(
+            HostGpu(None), environment, network, plugin("selector", selector), 10**5, float32=False
+        ).source,
+        learner_source(network, actions, double_q=True, imitates=True, float32=False),
+        round_source(network, controller, actions, longest_period=100),
+    ):
+        assert nvcc.compile_cubin(source, architecture).startswith(ELF)
 
 
 def test_the_cache_follows_headers_and_survives_damage(tmp_path):

@@ -17,7 +17,23 @@ def test_jobs_of_a_sweep_equal_a_lone_run(tmp_path, engine, plugins):
     lone = train(tmp_path / "lone", *overrides)
     assert foxrl(*overrides, "-m", "seed=0,1,0", f"hydra.sweep.dir={tmp_path}").status == 0
     assert verdict_in(tmp_path / "0") == verdict_in(tmp_path / "2") == lone != verdict_in(tmp_path / "1")
-    assert lone["engine"] == engine
+    assert (lone["engine"], lone["learner"]) == (engine, {"fused": "fused", "step": "torch"}[engine])
+
+
+@pytest.mark.parametrize("engine", ["fused", "step"])
+def test_a_member_equals_a_lone_run(tmp_path, engine):
+    overrides = [*TINY, *MAMBA, f"engine={engine}"]
+    train(tmp_path / "all", *overrides, "seeds=3", "agent.gamma=[0.5,0.9]")
+    assert verdict_in(tmp_path / "all/members/4") == train(
+        tmp_path / "lone", *overrides, "seed=1", "agent.gamma=0.9"
+    )
+
+
+def test_running_out_of_memory_says_what_to_lower(tmp_path):
+    huge = ["seeds=64", "agent.rounds=100000", "agent.episodes_per_round=64", "agent.replay_episodes=6000000"]
+    result = foxrl(*TINY, *MAMBA, *huge, "engine=fused", f"hydra.run.dir={tmp_path / 'huge'}")
+    assert result.status == 2 and "Out of GPU memory" in result.err and "agent.replay_episodes" in result.err
+    assert train(tmp_path / "next", *TINY, *MAMBA, "engine=fused")["learner"] == "fused"
 
 
 @pytest.mark.parametrize("engine", ["fused", "step"])
@@ -32,7 +48,8 @@ def test_memory_stays_flat_over_twenty_jobs(tmp_path, engine):
 
 def test_the_first_round_agrees_across_engines(tmp_path):
     """They share their random streams, so the same weights play the same episodes."""
-    verdicts = [train(tmp_path / name, *TINY, *MAMBA, f"engine={name}") for name in ("cpu", "fused", "step")]
+    settings = [*TINY, *MAMBA, "precision=float32"]
+    verdicts = [train(tmp_path / name, *settings, f"engine={name}") for name in ("cpu", "fused", "step")]
     assert (
         verdicts[0]["test"]["untrained"]
         == verdicts[1]["test"]["untrained"]

@@ -2,12 +2,9 @@
 
 import numpy as np
 
-from foxrl.kernels.cpu.maths import ONE, ZERO, Floats, kernel
+from foxrl.kernels.cpu.maths import ONE, Floats, kernel
 
 _FIRST_KEPT, _SECOND_KEPT, _EPSILON = 0.9, 0.999, 1e-8  # torch's defaults
-_NEGLIGIBLE = np.float32(
-    1e-30
-)  # an unused weight's moments would decay into subnormal numbers, which are slow
 
 
 @kernel
@@ -31,12 +28,8 @@ def step(
     for i in range(len(weights)):
         own = -most if gradient[i] < -most else most if gradient[i] > most else gradient[i]
         if is_adam:
-            mean = first[i] + np.float32(1 - _FIRST_KEPT) * (own - first[i])
-            square = second[i] + np.float32(1 - _SECOND_KEPT) * (own * own - second[i])
-            first[i], second[i] = (
-                ZERO if abs(mean) < _NEGLIGIBLE else mean,
-                ZERO if square < _NEGLIGIBLE else square,
-            )
-            own = mean * first_scale / (np.sqrt(square * second_scale) + np.float32(_EPSILON))
+            first[i] += np.float32(1 - _FIRST_KEPT) * (own - first[i])
+            second[i] += np.float32(1 - _SECOND_KEPT) * (own * own - second[i])
+            own = first[i] * first_scale / (np.sqrt(second[i] * second_scale) + np.float32(_EPSILON))
         weights[i] = weights[i] * (ONE - np.float32(lr * weight_decay)) - np.float32(lr) * own
         average[i] += np.float32(averaging) * (weights[i] - average[i])

@@ -17,6 +17,12 @@ class CpuEngine(MarketEngine):
     device = torch.device("cpu")
 
     @torch.no_grad()
+    def warm_up(self, network: Network) -> None:
+        player = network.cpu_player()
+        if player.encoder is not network.encoder:
+            player.step(torch.zeros(2, network.inputs), player.start(2, self.device))
+
+    @torch.no_grad()
     @as_torch_would()
     def play_window(
         self, network: Network, window: Window, steering: Steering, record: bool
