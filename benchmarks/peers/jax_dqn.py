@@ -3,7 +3,6 @@
 Matrix products keep JAX's default, which on these GPUs is TF32, as foxrl's is.
 """
 
-import os
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ from benchmarks.peers.jax_network import Array, Weights
 from benchmarks.peers.recipe import COST_TICKS, Market, Recipe
 
 _ADAM = optax.scale_by_adam()
-_STEPS_UNROLLED, _UPDATES_UNROLLED = int(os.environ.get("UNROLL", 4)), int(os.environ.get("UUNROLL", 1))
+_STEPS_UNROLLED = 4
 
 
 class State(NamedTuple):
@@ -80,20 +79,21 @@ def loss(
     recipe: Recipe, online: Weights, target: Weights, replay: Any, episodes: Array, first: Array
 ) -> Array:
     horizon, length, atoms = recipe.horizon, recipe.regime.length, jnp.linspace(*net.SUPPORT)
+    encode = partial(net.encode, masked_product=recipe.masked_product)
     if length == horizon:
         observations, action, reward = (part[episodes] for part in replay)
         steps = wanted = jnp.arange(horizon)[None]
         now, following = (
-            net.encode(online, observations),
-            jnp.pad(net.encode(target, observations), [(0, 0), (0, 1), (0, 0)]),
+            encode(online, observations),
+            jnp.pad(encode(target, observations), [(0, 0), (0, 1), (0, 0)]),
         )
     else:
         window, wanted = recipe.context + length, first[:, None] + jnp.arange(length + 1)
         window_start = (first[:, None] - recipe.context + 1).clip(0, horizon - window)
         observations = replay[0][episodes[:, None], window_start + jnp.arange(window)]
         places = (wanted.clip(0, horizon - 1) - window_start)[..., None]
-        now = jnp.take_along_axis(net.encode(online, observations), places[:, :-1], 1)
-        following = jnp.take_along_axis(net.encode(target, observations), places, 1)
+        now = jnp.take_along_axis(encode(online, observations), places[:, :-1], 1)
+        following = jnp.take_along_axis(encode(target, observations), places, 1)
         steps, wanted = wanted[:, :-1].clip(0, horizon - 1), wanted[:, :-1]
         action, reward = (part[episodes[:, None], steps] for part in replay[1:])
 
@@ -144,7 +144,7 @@ def train_round(recipe: Recipe, market: Market, state: State, today: Any) -> tup
         target = jax.tree.map(partial(jnp.where, adam.count % recipe.target_every == 0), online, target)
         return (online, target, average, adam), None
 
-    learnt, _ = jax.lax.scan(update, state[:4], (episodes, first), unroll=_UPDATES_UNROLLED)
+    learnt, _ = jax.lax.scan(update, state[:4], (episodes, first))
     return State(*learnt, replay, key), None
 
 

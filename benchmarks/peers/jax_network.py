@@ -1,6 +1,5 @@
 """foxrl's C51 network in JAX, on the state or on Mamba-2. The weights are the torch network's state_dict."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +10,6 @@ Array = Any
 Weights = Mapping[str, Array]
 WINDOW, HEADS, WIDTH, STATE, TAPS = 16, 4, 32, 16, 4
 SUPPORT = (-5.0, 5.0, 51)
-_MOST_ROWS_AT_ONCE = int(os.environ.get("DENSE", 64))
 
 
 def no_memory(weights: Weights, episodes: int) -> tuple[Array, ...]:
@@ -37,8 +35,8 @@ def step(weights: Weights, observation: Array, memory: Any, index: Array) -> tup
     return _finish(weights, embedded, z, x, summed), (history, driven, past_b)
 
 
-def encode(weights: Weights, observations: Array) -> Array:
-    """[B, T, C] to features. A short stretch takes one masked product, and a long one a sum over lags."""
+def encode(weights: Weights, observations: Array, masked_product: bool) -> Array:
+    """[B, T, C] to features."""
     if "encoder.skip" not in weights:
         return observations
     rows = observations.shape[1]
@@ -52,7 +50,7 @@ def encode(weights: Weights, observations: Array) -> Array:
         sum(lagged(mixed, TAPS - 1 - tap) * weights["encoder.conv_weight"][tap] for tap in range(TAPS)),
     )
     so_far, driven = log_decay.cumsum(1), dt[..., None] * x
-    if rows <= _MOST_ROWS_AT_ONCE:
+    if masked_product:
         band, by_head = jnp.tri(rows) - jnp.tri(rows, k=-WINDOW), so_far.swapaxes(1, 2)
         decay = jnp.exp((by_head[..., :, None] - by_head[..., None, :]) * band)
         summed = jnp.einsum("bhts,bshp->bthp", decay * (c @ b.swapaxes(1, 2) * band)[:, None], driven)

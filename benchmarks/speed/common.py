@@ -16,6 +16,7 @@ from foxrl.run.folder import CHECKPOINT
 from foxrl.run.market_world import MarketWorld
 from foxrl.run.population import members_of
 from foxrl.run.training import Training
+from foxrl.sim.orders import AT_MARKET, LEVEL, Order
 from foxrl.sim.rules import play_rule
 from foxrl.sim.trading_rules import follow_optimum
 
@@ -33,9 +34,14 @@ class Finish(NamedTuple):
 class Setup:
     """One market, on which several trainings can be set up."""
 
-    def __init__(self, *overrides: str) -> None:
+    def __init__(self, *overrides: str, market_only: bool = False) -> None:
+        """With `market_only`, the actions that would rest an order wait, as they do in the peers."""
         self._overrides = overrides
         self.world = MarketWorld(members_of(compose_config(overrides))[0].plan)
+        if market_only:
+            environment = self.world.environment
+            orders = tuple(order if LEVEL[order] == AT_MARKET else Order.WAIT for order in environment.orders)
+            object.__setattr__(environment, "orders", orders)
 
     def training(self, *overrides: str) -> Training:
         gc.collect()
@@ -98,7 +104,5 @@ def show_race(name: str, finishes: Sequence[Finish], ours: Sequence[Finish], not
     shares = [own for finish in finishes for own in finish.test_shares]
     each = " ".join(f"{finish.seconds:.3g}" for finish in finishes)
     tested = f"; on the test span {min(shares):.1%} to {max(shares):.1%}" if shares else ""
-    print(
-        f"  {name:<18}{median:8.3f} s{median / own:7.1f}x  ({each}); {sum(reached)} of {len(reached)} reached it{tested}; {note}",
-        flush=True,
-    )
+    times = f"{median:8.3f} s{median / own:7.1f}x  ({each})"
+    print(f"  {name:<18}{times}; {sum(reached)} of {len(reached)} reached it{tested}; {note}", flush=True)

@@ -30,12 +30,13 @@ def _periods(training: Training) -> list[tuple[Any, ...]]:
 
 
 class JaxRace:
-    """From the same first weights as foxrl's members. Under vmap, all go on until the last has reached the goal."""
+    """From the first weights of foxrl's members. Under vmap, all go on until the last has reached the goal."""
 
     def __init__(self, training: Training, is_vmapped: bool) -> None:
         recipe, self._market = recipe_of(training), jax.device_put(market_of(training))
         self._periods = jax.device_put(_periods(training))
         weights = [jax_dqn.weights_of(bench.network) for bench in training.benches]
+        recipe = recipe._replace(masked_product=not is_vmapped)  # each is the faster form there
         start, period = partial(jax_dqn.start, recipe), partial(jax_dqn.period, recipe)
         if is_vmapped:
             stacked = jax.tree.map(lambda *own: jax.numpy.stack(own), *weights)
@@ -116,9 +117,8 @@ def population() -> None:
     whole = max(own["train_seconds"] for own in setup.fit(setup.training())[0])
     alone = setup.fit(setup.training("seeds=1"))[0][0]["train_seconds"]
     of_jax = in_jax.run(in_jax.starts[0], np.inf).seconds
-    print(
-        f"  all 20 rounds: foxrl {whole:.2f} s, JAX {of_jax:.2f} s ({of_jax / whole:.1f}x); one seed in foxrl {alone:.2f} s"
-    )
+    print(f"  all 20 rounds: foxrl {whole:.2f} s, JAX {of_jax:.2f} s ({of_jax / whole:.1f}x)")
+    print(f"  all 20 rounds of one seed: foxrl {alone:.2f} s")
 
 
 def smoke() -> None:
@@ -132,9 +132,8 @@ def smoke() -> None:
     _check_update(training, first_weights, *peer.train(first_weights, 1))
     ours = float(np.median([setup.fit(setup.training())[0][0]["train_seconds"] for _ in range(3)]))
     theirs = timed(partial(peer.train, first_weights, training.agent.rounds))[0]
-    print(
-        f"  foxrl {ours:.3f} s, with its ten validations; a launch for each step {theirs:.2f} s ({theirs / ours:.1f}x)"
-    )
+    print(f"  foxrl {ours:.3f} s, with its ten validations")
+    print(f"  a launch for each step {theirs:.2f} s ({theirs / ours:.1f}x)")
 
 
 def _check_update(training: Training, before: Any, after: Any, episode: Any) -> None:

@@ -1,4 +1,4 @@
-"""Steps a second, with nine actions, 51 atoms and Thompson selection. Every step is recorded on the device."""
+"""Steps a second, with nine actions, 51 atoms and Thompson selection. Every step is recorded."""
 
 from collections.abc import Callable
 from functools import partial
@@ -57,9 +57,9 @@ def multiply_adds(network: Any) -> tuple[int, int, int]:
 
 
 def rollout() -> None:
-    """steps a second"""
+    """steps a second, with market orders only"""
     for encoder in ("mamba2", "identity"):
-        training = Setup(*THOMPSON, f"encoder={encoder}").training()
+        training = Setup(*THOMPSON, f"encoder={encoder}", market_only=True).training()
         recipe, market, network = recipe_of(training), market_of(training), training.benches[0].network
         in_jax = partial(
             jax.jit(partial(jax_dqn.rollout, recipe)), jax.device_put(market), jax_dqn.weights_of(network)
@@ -80,14 +80,12 @@ def rollout() -> None:
             del player
             print(f"  {encoder:<9}{episodes:>7} episodes: {_against_peers(*rates[-1])}; {peak}", flush=True)
         best, floor = np.max(rates, 0), _FLOAT32_RATE / sum(multiply_adds(network)[:2])
-        print(
-            f"  {encoder:<9} each at its best: {_against_peers(*best)}; {best[0] / floor:.0%} of the float32 floor, {floor:.2g}"
-        )
+        print(f"  {encoder:<9} each at its best: {_against_peers(*best)}; {_against_floor(best[0], floor)}")
 
 
 def training() -> None:
-    """steps a second; 4,096 episodes a round, and 8 updates on 512 whole episodes each"""
-    setup = Setup(*THOMPSON, *EACH_ONCE)
+    """steps a second, with market orders only; 4,096 episodes a round, and 8 updates on 512 whole episodes each"""
+    setup = Setup(*THOMPSON, *EACH_ONCE, market_only=True)
     peak_megabytes()
     own = setup.training()
     recipe, market, network = recipe_of(own), market_of(own), own.benches[0].network
@@ -107,9 +105,7 @@ def training() -> None:
     of_torch = steps / median_seconds(partial(in_torch.train_round, *today), 2)
     encoder, head, one_action = multiply_adds(network)
     floor = _FLOAT32_RATE / (2 * (encoder + head) + 3 * (encoder + one_action))  # act, target, and learn
-    print(
-        f"  {_against_peers(ours, of_jax, of_torch)}; {peak}; {ours / floor:.0%} of the float32 floor, {floor:.2g}"
-    )
+    print(f"  {_against_peers(ours, of_jax, of_torch)}; {peak}; {_against_floor(ours, floor)}")
 
 
 def scaling() -> None:
@@ -135,17 +131,15 @@ def queues(folder: Path) -> None:
         "loader.snapshot_interval=10",
         "horizon=300",
     ]
-    with_queues = Setup(*real)
-    ours = rollout_rate(with_queues.training(), 32768)
-    print(f"  with limit orders and queues {ours:.3g}")
-    for name, setup in (("the same books", Setup(*real)), ("the planted market", Setup(*THOMPSON))):
-        # The same network, whose nine actions all trade at market.
-        orders = setup.world.environment.orders
-        object.__setattr__(
-            setup.world.environment, "orders", tuple((0, 1, 1, 1, 4, 4, 4, 7, 7)[order] for order in orders)
-        )
-        rate = rollout_rate(setup.training(), 32768)
-        print(f"  market orders on {name} {rate:.3g}: queues keep {ours / rate:.0%}", flush=True)
+    rates = {
+        (name, market_only): rollout_rate(Setup(*own, market_only=market_only).training(), 32768)
+        for name, own in (("ES", real), ("planted", THOMPSON))
+        for market_only in (False, True)
+    }
+    for name in ("ES", "planted"):
+        queued, plain = rates[name, False], rates[name, True]
+        print(f"  {name:<8} with queues {queued:.3g}, market orders only {plain:.3g}: {queued / plain:.0%}")
+    print(f"  ES with queues keeps {rates['ES', False] / rates['planted', True]:.0%} of the last")
 
 
 def _waited(work: Callable[[], Any]) -> Callable[[], Any]:
@@ -153,4 +147,11 @@ def _waited(work: Callable[[], Any]) -> Callable[[], Any]:
 
 
 def _against_peers(ours: float, of_jax: float, of_torch: float) -> str:
-    return f"foxrl {ours:.3g}, JAX {of_jax:.3g} ({ours / of_jax:.1f}x), torch graphs {of_torch:.3g} ({ours / of_torch:.1f}x)"
+    peers = {"JAX": of_jax, "torch graphs": of_torch}
+    return ", ".join(
+        [f"foxrl {ours:.3g}", *(f"{name} {own:.3g} ({ours / own:.1f}x)" for name, own in peers.items())]
+    )
+
+
+def _against_floor(ours: float, floor: float) -> str:
+    return f"{ours / floor:.0%} of the float32 floor, {floor:.2g}"

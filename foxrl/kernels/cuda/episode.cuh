@@ -64,7 +64,7 @@ DEVICE int gate(const Control& control, const Account& account, float confidence
 }
 
 // From the row `from` to the next, `to`.
-template <class Fill>
+template <class Fill, bool RESTS = true>
 DEVICE float advance(const Tape& tape, const Control& control, Account& account, Sent& sent, const Row& from, const Row& to,
                      int order) {
   order = gate(control, account, from.confidence, order);
@@ -83,7 +83,7 @@ DEVICE float advance(const Tape& tape, const Control& control, Account& account,
     run_until<Fill>(tape, control, account, arrives ? seen.arrival : now);
     if (!arrives) break;
     account.arrived += 1;
-    submit(tape, control, account, sent[account.arrived - 1], seen);
+    submit<RESTS>(tape, control, account, sent[account.arrived - 1], seen);
   }
   if (control.drawn_lots && account.working_side) draw_fill(tape, control, account, account.start + account.step - 1, from.book);
   if (closing) force_close(tape, control, account);

@@ -122,6 +122,8 @@ DEVICE Terms order_terms(const Control& control, int position, int order) {
   return {order_side(order), control.lots};
 }
 
+// Without RESTS no order is a limit order, and their code is left out.
+template <bool RESTS>
 DEVICE void submit(const Tape& tape, const Control& control, Account& account, int order, const Row& seen) {
   if (order == WAIT) return;
   account.travelling -= 1;
@@ -130,7 +132,7 @@ DEVICE void submit(const Tape& tape, const Control& control, Account& account, i
     account.orders_acted += account.working_side != 0;
     return forget_working(account);
   }
-  const int book = seen.arrival_book, level = order_level(order);
+  const int book = seen.arrival_book, level = RESTS ? order_level(order) : AT_MARKET;
   const Top top = top_of(tape, book);
   const int price = level > 0 ? limit_price(tape, seen.book, side, level) : seen.touch(side);
   if (level != AT_MARKET && side == account.working_side && price == account.working_price) {

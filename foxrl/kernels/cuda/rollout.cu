@@ -53,10 +53,12 @@ DEVICE int best_action(Column scores, Column means, bool& finite) {
 // The market is replayed, so what a step will read is known before its action is. These lanes share the fetching.
 DEVICE void look_ahead(const Tape& tape, const Row& from, const Row& to, int helper, int helpers) {
   const int first_book = RESTS ? from.book + 1 : to.arrival_book;  // a working order reads every book on the way
+#pragma unroll 1
   for (int book = first_book + helper; book <= to.arrival_book; book += helpers) {
     prefetch(tape.levels + 2LL * book * DEPTH);
     prefetch(tape.levels + (2LL * book + 1) * DEPTH);
   }
+#pragma unroll 1
   for (int event = to.event - 2 * helper; RESTS && event > from.event; event -= 2 * helpers) prefetch(tape.events + event);
 }
 
@@ -69,12 +71,13 @@ DEVICE bool trade(const Tape& tape, const Batch& batch, const Control control, c
   Account account = batch.accounts[exists ? own : member * batch.episodes];
   Sent sent{batch.sent + own * control.horizon};
   const Row* const rows = tape.rows + account.start;
-  Row from = rows[0], to = rows[1];
+  if (!RESTS) forget_working(account);  // there is none, and now the compiler knows
+  Row from = rows[0];
   bool finite = true;
   for (int step = 0; step < control.horizon; ++step) {
     if (plays) observe_own<INPUTS - MARKET_INPUTS>(control, account, sent, from, desk.observations.column(column) + MARKET_INPUTS);
     hand_over();
-    const Row beyond = rows[min(step + 2, control.horizon)];
+    const Row to = rows[step + 1];
     if (exists && FOXRL_LOOK) look_ahead(tape, from, to, lane() / SHARE, TRADERS);
     hand_over();
     if (plays) {
@@ -82,9 +85,9 @@ DEVICE bool trade(const Tape& tape, const Batch& batch, const Control control, c
       const Column draws = desk.draws(step).column(column);
       if (control.explore) action = Selector::choose(action, ACTIONS, draws[ACTIONS], draws[ACTIONS + 1], control.exploration);
       batch.actions[first + step] = action;
-      batch.rewards[first + step] = advance<Fill>(tape, control, account, sent, from, to, order_of(action));
+      batch.rewards[first + step] = advance<Fill, RESTS>(tape, control, account, sent, from, to, order_of(action));
     }
-    from = to, to = beyond;
+    from = to;
   }
   if (plays) batch.accounts[own] = account;
   return finite;
@@ -105,6 +108,7 @@ DEVICE void think(const Tape& tape, const Batch& batch, const Control& control, 
   Encoder encoder;
   for (int step = 0; step < control.horizon; ++step) {
     // This much happens while the traders are at work.
+#pragma unroll 1
     for (int i = thread_in_block(); i < episodes * MARKET_INPUTS; i += LANES * WORKERS) {
       const int column = i / MARKET_INPUTS, input = i % MARKET_INPUTS;
       const float* feature = tape.features + (1LL * starts[column] + step) * MARKET_INPUTS + input;
@@ -113,10 +117,12 @@ DEVICE void think(const Tape& tape, const Batch& batch, const Control& control, 
     }
     if (control.explore) {
       const Draws draws{control.key, control.first_episode + first_episode + lane(), step};
+#pragma unroll 1
       for (int i = WORKERS - 1 - worker(); i < DRAWS; i += WORKERS) desk.draws(step)(i, lane()) = draws[i];
     }
     hand_over();
     // By the last workers, which the first layer needs least.
+#pragma unroll 1
     for (int i = LANES * WORKERS - 1 - thread_in_block(); batch.observations && i < episodes * INPUTS; i += LANES * WORKERS)
       batch.observations[first_observation[i / INPUTS] + step * INPUTS + i % INPUTS] = desk.observations(i % INPUTS, i / INPUTS);
     encoder.step(weights, desk.observations, desk.features, desk.scratch, memory, step);
