@@ -1,6 +1,5 @@
 """Writes the CUDA source of a kernel for the chosen plugins and sizes."""
 
-import os
 from collections.abc import Mapping, Sequence
 
 from foxrl.kernels.layout import struct_definitions
@@ -25,8 +24,6 @@ def compose(
     parts = parts or {}
     order_of = "".join(f"action == {action} ? {int(order)} : " for action, order in enumerate(orders))
     lines = [
-        f"#define FOXRL_BMEM {os.environ.get('BMEM', 0)}",
-        f"#define FOXRL_LOOK {os.environ.get('LOOK', 1)}",
         f"#define FOXRL_WORKERS {workers}",
         f"#define FOXRL_ROWS {rows}",
         f"#define FOXRL_FLOAT32 {int(float32)}",

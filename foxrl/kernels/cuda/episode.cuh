@@ -56,43 +56,63 @@ DEVICE void observe_own(const Control& control, const Account& account, const Se
   if constexpr (OWN % 3) own[OWN - 1] = account.side;
 }
 
-DEVICE int gate(const Control& control, const Account& account, float confidence, int order) {
-  const auto [side, lots] = order_terms(control, account.position, order);
-  const bool lowers_risk = lots == 0 || abs(account.position + side * lots) < abs(account.position);
+DEVICE int gate(const Control& control, int position, float confidence, int order) {
+  const auto [side, lots] = order_terms(control, position, order);
+  const bool lowers_risk = lots == 0 || abs(position + side * lots) < abs(position);
   const bool confident = confidence >= control.threshold;
   return confident || lowers_risk ? order : WAIT;
 }
 
-// From the row `from` to the next, `to`.
-template <class Fill, bool RESTS = true>
-DEVICE float advance(const Tape& tape, const Control& control, Account& account, Sent& sent, const Row& from, const Row& to,
-                     int order) {
-  order = gate(control, account, from.confidence, order);
-  sent.add(account.step, order);
-  account.travelling += order != WAIT;
-  account.length += !control.executes || account.position != 0;
-  account.step += 1;
-  const long long lots_before = account.lots_traded;
-  const bool closing = account.step == control.horizon;
-  const int now = closing ? to.arrival : to.event;
+// Up to each order that arrives, and then up to `now`. `from` is the row of the step `latest`.
+template <class Fill, bool RESTS>
+DEVICE void run_exchange(const Tape& tape, const Control& control, Account& account, const Sent& sent, const Row& from, int latest,
+                         int now, int arrives_before) {
 #pragma unroll 1
-  for (;;) {  // up to each order that arrives, and then up to now
+  for (;;) {
     Row seen = from;
-    if (account.arrived < account.step - 1) seen = tape.rows[account.start + account.arrived];
-    const bool arrives = account.arrived < account.step && (seen.arrival < now || closing);
+    if (account.arrived < latest) seen = tape.rows[account.start + account.arrived];
+    const bool arrives = account.arrived < account.step && seen.arrival < arrives_before;
     run_until<Fill>(tape, control, account, arrives ? seen.arrival : now);
     if (!arrives) break;
     account.arrived += 1;
     submit<RESTS>(tape, control, account, sent[account.arrived - 1], seen);
   }
-  if (control.drawn_lots && account.working_side) draw_fill(tape, control, account, account.start + account.step - 1, from.book);
-  if (closing) force_close(tape, control, account);
-
-  const long long marked = 2 * account.cash + 1LL * account.position * (to.bid + to.ask);
-  const long long gain = marked - account.marked_half_ticks;
-  account.marked_half_ticks = marked;
-  return product(gain, control.half_unit_ticks) - product(control.fee_ticks, account.lots_traded - lots_before);
 }
+
+// The reference's `advance`, from the row `from` to the next, `to`. It is made when the episode has been observed.
+template <class Fill, bool RESTS = true>
+struct Step {
+  const Tape& tape;
+  const Control& control;
+  Account& account;
+  Sent& sent;
+  const Row &from, &to;
+  const int position_seen = account.position;
+  const long long lots_before = account.lots_traded;
+  const bool closing = account.step + 1 == control.horizon;
+  const int now = closing ? to.arrival : to.event, arrives_before = now + closing;
+
+  // Optional. What happens before this step's order can arrive does not depend on it.
+  DEVICE void begin() const {
+    run_exchange<Fill, RESTS>(tape, control, account, sent, from, account.step, min(from.arrival, now), arrives_before);
+  }
+
+  DEVICE float finish(int order) const {
+    order = gate(control, position_seen, from.confidence, order);
+    sent.add(account.step, order);
+    account.travelling += order != WAIT;
+    account.length += !control.executes || position_seen != 0;
+    account.step += 1;
+    run_exchange<Fill, RESTS>(tape, control, account, sent, from, account.step - 1, now, arrives_before);
+    if (control.drawn_lots && account.working_side) draw_fill(tape, control, account, account.start + account.step - 1, from.book);
+    if (closing) force_close(tape, control, account);
+
+    const long long marked = 2 * account.cash + 1LL * account.position * (to.bid + to.ask);
+    const long long gain = marked - account.marked_half_ticks;
+    account.marked_half_ticks = marked;
+    return product(gain, control.half_unit_ticks) - product(control.fee_ticks, account.lots_traded - lots_before);
+  }
+};
 
 // The episodes of one launch, for each member of a population. All arrays but the first have a column for each step.
 // The last three have `slots` rows a member, so that they can be a replay.

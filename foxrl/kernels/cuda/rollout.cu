@@ -78,14 +78,16 @@ DEVICE bool trade(const Tape& tape, const Batch& batch, const Control control, c
     if (plays) observe_own<INPUTS - MARKET_INPUTS>(control, account, sent, from, desk.observations.column(column) + MARKET_INPUTS);
     hand_over();
     const Row to = rows[step + 1];
-    if (exists && FOXRL_LOOK) look_ahead(tape, from, to, lane() / SHARE, TRADERS);
+    if (exists) look_ahead(tape, from, to, lane() / SHARE, TRADERS);
+    const Step<Fill, RESTS> trading{tape, control, account, sent, from, to};
+    if (RESTS && plays) trading.begin();  // while the network thinks
     hand_over();
     if (plays) {
       int action = best_action(desk.scores.column(column), desk.means.column(column), finite);
       const Column draws = desk.draws(step).column(column);
       if (control.explore) action = Selector::choose(action, ACTIONS, draws[ACTIONS], draws[ACTIONS + 1], control.exploration);
       batch.actions[first + step] = action;
-      batch.rewards[first + step] = advance<Fill, RESTS>(tape, control, account, sent, from, to, order_of(action));
+      batch.rewards[first + step] = trading.finish(order_of(action));
     }
     from = to;
   }

@@ -39,6 +39,6 @@ extern "C" __global__ void advance_all(Tape tape, Batch batch, Control* steering
   batch.actions[at] = actions[episode];
   Sent sent{batch.sent + first};
   const Row* rows = tape.rows + account.start + account.step;
-  batch.rewards[at] = advance<Fill>(tape, control, account, sent, rows[0], rows[1], order_of(actions[episode]));
+  batch.rewards[at] = Step<Fill>{tape, control, account, sent, rows[0], rows[1]}.finish(order_of(actions[episode]));
   batch.accounts[episode] = account;
 }

@@ -1,7 +1,6 @@
 """One cubin, composed from the plugins' headers, plays whole episodes."""
 
-import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,8 +15,19 @@ from foxrl.sim.orders import any_limit_order
 from foxrl.slots import Selector
 
 _STATIC_SHARED_BYTES = 2048  # the kernel's own, and what the driver keeps
-_WORKERS, _MOST_WORKERS = 16, 18
-_CROWDED_WORKERS, _CROWDED_BLOCKS = 6, 3
+
+
+class _Shape(NamedTuple):
+    workers: int
+    traders: int
+    blocks: int  # on one multiprocessor
+
+
+def _shape_for(is_crowded: bool, remembers: bool, rests: bool) -> _Shape:
+    """Where blocks must queue, smaller ones share a multiprocessor, and one thinks while another trades."""
+    if not is_crowded:
+        return _Shape(16, 4 if rests else 2, 1)
+    return _Shape(8, 2, 2) if remembers else _Shape(6, 1, 4)
 
 
 class Rollout:
@@ -34,15 +44,8 @@ class Rollout:
     ) -> None:
         self._gpu = gpu
         self._kernel: Kernel | None = None
-        # Where blocks must queue, smaller ones share a multiprocessor, and one thinks while another trades.
-        # An encoder's memory leaves no room for that.
-        is_crowded = episodes > LANES * gpu.multiprocessors and network.encoder.context == 1
-        self._workers, blocks = (_CROWDED_WORKERS, _CROWDED_BLOCKS) if is_crowded else (_WORKERS, 1)
-        self._traders = int(os.environ.get("TRADERS", 1 if is_crowded else 4))
-        self._workers, blocks = (
-            int(os.environ.get("WORKERS", self._workers)),
-            int(os.environ.get("BLOCKS", blocks)),
-        )
+        is_crowded, rests = episodes > LANES * gpu.multiprocessors, any_limit_order(environment.orders)
+        self._workers, self._traders, blocks = _shape_for(is_crowded, network.encoder.context > 1, rests)
         parts = {
             "Encoder": network.encoder,
             "Head": network.head,
@@ -54,10 +57,10 @@ class Rollout:
             "ENCODER_WEIGHTS": weights.encoder,
             "HEAD_WEIGHTS": weights.head,
             "ALL_WEIGHTS": weights.all,
-            "RESTS": any_limit_order(environment.orders),
+            "RESTS": rests,
             "TRADERS": self._traders,
             "BLOCKS_AT_ONCE": blocks,
-            "SHARED_BYTES": int(os.environ.get("SHARED", gpu.shared_bytes // blocks - _STATIC_SHARED_BYTES)),
+            "SHARED_BYTES": gpu.shared_bytes // blocks - _STATIC_SHARED_BYTES,
         }
         code = {alias: plugin.device_code() for alias, plugin in parts.items()}
         self.source = compose("rollout.cu", code, sizes, environment.orders, self._workers, float32=float32)

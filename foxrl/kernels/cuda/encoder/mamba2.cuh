@@ -22,7 +22,7 @@ struct Mamba2 {
   static constexpr int WIDTH = D;
   static constexpr int WEIGHTS = NORM + PADDED<D>;
   static constexpr int SCRATCH = PROJECTED + HEADS + WINDOW * HEADS + 2 * WORKERS;
-  static constexpr int MEMORY = WINDOW * (D + FOXRL_BMEM * STATE);
+  static constexpr int MEMORY = WINDOW * D;
 
   static constexpr int OWN_CHANNELS = ceil_div(MIXED, WORKERS), OWN_SLOTS = ceil_div(WINDOW, WORKERS);
   // Unrolled loops keep the arrays in registers. Large ones cannot stay there, and would only slow nvcc.
@@ -50,7 +50,7 @@ struct Mamba2 {
       decay[head] = fast_exp(-own * fast_exp(weights[LOG_RATE + head]));
     }
     sync_workers();
-    weigh_slots(x + D, x + D + STATE, dt, decay, slot_weight, past_x + WINDOW * D, newest);
+    weigh_slots(x + D, x + D + STATE, dt, decay, slot_weight, newest);
     for (int i = worker(); i < D; i += WORKERS) past_x[newest * D + i] = x[i];
     sync_workers();
 
@@ -100,18 +100,18 @@ struct Mamba2 {
       if (worker() * OWN_CHANNELS + k < MIXED) mixed[worker() * OWN_CHANNELS + k] = silu(sums[k]);
   }
 
-  DEVICE void weigh_slots(Column b, Column c, Column dt, Column decay, Column slot_weight, Memory far_b, int newest) {
+  DEVICE void weigh_slots(Column b, Column c, Column dt, Column decay, Column slot_weight, int newest) {
 #pragma unroll UNROLL
     for (int k = 0; k < OWN_SLOTS; ++k) {
       const int slot = worker() + k * WORKERS;
       if (slot >= WINDOW) continue;
       if (slot == newest) {
 #pragma unroll UNROLL
-        for (int i = 0; i < STATE; ++i) (FOXRL_BMEM ? far_b[slot * STATE + i] : past_b[k][i]) = b[i];
+        for (int i = 0; i < STATE; ++i) past_b[k][i] = b[i];
       }
       float overlap = 0;
 #pragma unroll UNROLL
-      for (int i = 0; i < STATE; ++i) overlap += c[i] * (FOXRL_BMEM ? far_b[slot * STATE + i] : past_b[k][i]);
+      for (int i = 0; i < STATE; ++i) overlap += c[i] * past_b[k][i];
 #pragma unroll UNROLL
       for (int head = 0; head < HEADS; ++head) past_dt[k][head] = slot == newest ? dt[head] : past_dt[k][head] * decay[head];
 #pragma unroll UNROLL
