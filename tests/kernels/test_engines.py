@@ -14,7 +14,7 @@ import torch
 
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.engines.foreign import ForeignCpuEngine, ForeignStepEngine
-from foxrl.learn.engines.fused import FusedEngine
+from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.engines.step import StepEngine
 from foxrl.market.rows import Signals
 from foxrl.sim.environment import Steering
@@ -84,6 +84,17 @@ def test_any_number_of_episodes(device, market, kind, episodes):
     environment = environment_of(market, 40, "pruned", latency_us=500)
     network = network_of(environment, "mamba2", "c51")
     check(kind(environment, network, plugin("selector", "thompson")), network, episodes, EXPLORING)
+
+
+@pytest.mark.parametrize("encoder", ["mlp", "mamba2"])
+@pytest.mark.parametrize("actions", ["full", "pruned"])
+def test_the_shape_for_many_episodes_plays_the_same(device, market, encoder, actions):
+    environment = environment_of(market, 45, actions, fee=0.1, latency_us=1500)
+    network = network_of(environment, encoder, "c51")
+    engine = FusedEngine(environment, network, plugin("selector", "thompson"))
+    usual = check(engine, network, 65, EXPLORING)[1]
+    engine.rollout = Rollout(engine.gpu, environment, network, engine.selector, 10**6, float32=True)
+    assert (check(engine, network, 65, EXPLORING)[1] == usual).all()
 
 
 @pytest.mark.parametrize(

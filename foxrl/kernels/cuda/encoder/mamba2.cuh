@@ -8,6 +8,7 @@ template <int IN, int D, int HEADS, int STATE, int WINDOW>
 struct Mamba2 {
   static constexpr int MIXED = D + 2 * STATE, TAPS = 4, PROJECTED = D + MIXED + HEADS, HEAD_WIDTH = D / HEADS;
   static constexpr int TOGETHER = HEAD_WIDTH % 2 ? 1 : 2;  // channels of a head that share the loads of its weights
+  static constexpr int PARTS = 16;  // of the norm's sum, which so rounds alike for any number of workers
   static constexpr float NORM_EPSILON = 1e-5f;
   using Embed = Dense<IN, D>;
   using Project = Dense<D, PROJECTED, false>;
@@ -21,7 +22,7 @@ struct Mamba2 {
 
   static constexpr int WIDTH = D;
   static constexpr int WEIGHTS = NORM + PADDED<D>;
-  static constexpr int SCRATCH = PROJECTED + HEADS + WINDOW * HEADS + 2 * WORKERS;
+  static constexpr int SCRATCH = PROJECTED + HEADS + WINDOW * HEADS + PARTS + WORKERS;
   static constexpr int MEMORY = WINDOW * D;
 
   static constexpr int OWN_CHANNELS = ceil_div(MIXED, WORKERS), OWN_SLOTS = ceil_div(WINDOW, WORKERS);
@@ -54,8 +55,24 @@ struct Mamba2 {
     for (int i = worker(); i < D; i += WORKERS) past_x[newest * D + i] = x[i];
     sync_workers();
 
-    float own_squares = 0;
-    for (int first = TOGETHER * worker(); first < D; first += TOGETHER * WORKERS) {
+#pragma unroll 1
+    for (int part = worker(); part < PARTS; part += WORKERS) squares[part] = gate(weights, z, x, slot_weight, past_x, part);
+    sync_workers();
+
+    // The norm is one number for the whole vector, so it can come after the output layer.
+    float total = 0;
+#pragma unroll
+    for (int part = 0; part < PARTS; ++part) total += squares[part];
+    norms(worker(), lane()) = rsqrtf(total / D + NORM_EPSILON);
+    __syncwarp();
+    Output::apply(weights + OUTPUT, scratch,
+                  [&](int i, int row, float value) { features(i, row) += norms(worker(), row) * value; });
+  }
+
+  // Puts the gated sums of some channels in place of their z, and returns the sum of their squares.
+  static DEVICE float gate(const float* weights, Column z, Column x, Column slot_weight, Memory past_x, int part) {
+    float squares = 0;
+    for (int first = TOGETHER * part; first < D; first += TOGETHER * PARTS) {
       const int head = first / HEAD_WIDTH;
       float y[TOGETHER] = {};
 #pragma unroll 16
@@ -66,21 +83,11 @@ struct Mamba2 {
       for (int j = 0; j < TOGETHER; ++j) {
         const int i = first + j;
         const float gated = (y[j] + weights[SKIP + head] * x[i]) * silu(z[i]);
-        own_squares += gated * gated;
+        squares += gated * gated;
         z[i] = gated * weights[NORM + i];
       }
     }
-    squares[worker()] = own_squares;
-    sync_workers();
-
-    // The norm is one number for the whole vector, so it can come after the output layer.
-    float total = 0;
-#pragma unroll
-    for (int other = 0; other < WORKERS; ++other) total += squares[other];
-    norms(worker(), lane()) = rsqrtf(total / D + NORM_EPSILON);
-    __syncwarp();
-    Output::apply(weights + OUTPUT, scratch,
-                  [&](int i, int row, float value) { features(i, row) += norms(worker(), row) * value; });
+    return squares;
   }
 
   // x, b and c pass the causal convolution in place.
