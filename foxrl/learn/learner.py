@@ -1,5 +1,6 @@
 """Gradient steps of Q-learning on replayed stretches, for any plugin. The faster learners match it."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
@@ -53,6 +54,9 @@ class Learner:
                 self.online.head.values(lesson.online_t), taught, _MARGIN
             )
         return (losses * batch.weight.flatten()).sum() / batch.weight.sum(), metrics
+
+    def learn(self, batches: Iterator[Stretches]) -> list[dict[str, Tensor]]:
+        return [self.update(batch) for batch in batches]
 
     def update(self, batch: Stretches) -> dict[str, Tensor]:
         loss, metrics = self.loss(batch, self._teacher, self._imitation)

@@ -20,18 +20,6 @@ class Network(nn.Module):
         outputs: Tensor = self.head(self.encoder(observations))
         return outputs
 
-    @property
-    def is_cpu_float32(self) -> bool:
-        return all(own.is_cpu and own.dtype == torch.float32 for own in self.parameters())
-
-    def cpu_player(self) -> "Network":
-        """For `start` and `step` alone: the same weights behind the CPU's kernels, where there are some."""
-        encoder, head = (
-            own._cpu_player() if self.is_cpu_float32 and declares(own, "_cpu_player") else own
-            for own in (self.encoder, self.head)
-        )
-        return Network(encoder, head, self.inputs)
-
     def start(self, batch: int, device: torch.device) -> Memory:
         if self._steps_itself:
             return tuple(self.encoder.start(batch))

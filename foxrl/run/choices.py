@@ -36,7 +36,7 @@ class RunSettings:
     validation_episodes: PositiveInt
     test_episodes: PositiveInt
     stress_episodes: NonNegativeInt
-    threads: Annotated[int, Field(ge=1, le=256)]
+    threads: Annotated[int, Field(ge=1, le=256)] | None
     alpha: Any
     features: Any
 

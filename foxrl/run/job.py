@@ -54,7 +54,7 @@ def _run(
     members = members_of(config)
     plan = members[0].plan
     log.info("Engine: %s, because %s", plan.engine, plan.engine_reason)
-    torch.set_num_threads(plan.settings.threads)
+    torch.set_num_threads(plan.settings.threads or 1)
     began = time.perf_counter()
     with closing(open_world(plan, trained)) as world:
         plan.warn_of_idle_overrides(overridden, world.provides)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.kernels.cpu.calls import bound
 from foxrl.kernels.layout import CONTROL
 from foxrl.market.rows import Market
 from foxrl.market.scaler import NEUTRAL, Scaler
@@ -136,16 +137,17 @@ class Episodes:
         self.rewards = np.empty(shape, np.float32)
         self.journal = Journal.of(journal_entries)
         self._sent = np.empty(shape, np.int32)
-        self._tape = window.tape
-        self._requeue = environment.fill.requeue.ctypes
-        self._control = environment.control(steering, window.first_episode)
-
-    def observe(self) -> None:
-        observe_all(self._tape, self._control, self.accounts, self._sent, self.observations, self.draws)
+        self._orders = np.empty(count, np.int32)
+        state = environment.control(steering, window.first_episode), self.accounts, self._sent
+        requeue = environment.fill.requeue.ctypes
+        self.observe = bound(observe_all, window.tape, *state, self.observations, self.draws)
+        self._advance = bound(
+            advance_all, self.journal, window.tape, requeue, *state, self._orders, self.rewards
+        )
 
     def send(self, orders: NDArray[Any]) -> None:
-        exchange = (self.journal, self._tape, self._requeue, self._control)
-        advance_all(*exchange, self.accounts, self._sent, np.array(orders, np.int32), self.rewards)
+        self._orders[:] = orders
+        self._advance()
 
     def outcome(self) -> Outcome:
         return Outcome(self.accounts, self.rewards, self._sent)

@@ -8,7 +8,8 @@ import pytest
 import torch
 
 from foxrl.kernels.cpu import maths
-from foxrl.learn.compiled.learner import CompiledLearner, can_compile
+from foxrl.learn.compiled.learner import CompiledLearner
+from foxrl.learn.compiled.parts import can_compile
 from foxrl.learn.kill_criteria import flat_weights
 from foxrl.learn.learner import Learner
 from foxrl.learn.network import Network
@@ -20,6 +21,7 @@ from foxrl.plugins.head.c51 import C51
 from foxrl.plugins.head.scalar import Scalar
 
 INPUTS, ACTIONS, HORIZON = 7, 4, 50
+TODAY = SimpleNamespace(lr=0.01, weight_decay=0.3, grad_clip=0.05, averaging=0.3, target_every=4, imitation=0)
 ENCODERS = {
     "mamba2": lambda: Mamba2(INPUTS, 32, 4, 16, 16),
     "odd mamba2": lambda: Mamba2(INPUTS, 9, 3, 5, 3),
@@ -93,17 +95,13 @@ def test_gradients_match_float64(encoder, head, double_q, n_step, length):
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
 def test_updates_match_float64(optimizer):
     exact, fast = both_learners("odd mamba2", "narrow c51", optimizer, double_q=False)
-    today = SimpleNamespace(
-        lr=0.01, weight_decay=0.3, grad_clip=0.05, averaging=0.3, target_every=4, imitation=0
-    )
     before = flat_weights(fast.online)
     fast.warm_up(stretches_for(fast.online, 1, 13))
-    exact.follow(today)
-    fast.follow(today)
-    for _ in range(6):
-        batch = stretches_for(fast.online, 1, 13)
-        exact.update(in_float64(batch))
-        fast.update(batch)
+    exact.follow(TODAY)
+    fast.follow(TODAY)
+    batches = [stretches_for(fast.online, 1, 13) for _ in range(10)]
+    exact.learn(map(in_float64, batches))
+    fast.learn(iter(batches))
     for name in ("online", "target", "average"):
         own, wanted = (flat_weights(getattr(learner, name)) for learner in (fast, exact))
         assert (own - wanted).norm() < 1e-3 * (wanted - before).norm(), name
@@ -113,11 +111,23 @@ def test_updates_match_float64(optimizer):
 @torch.no_grad()
 def test_steps_match_float64(encoder, head):
     network, observations = network_of(encoder, head), torch.randn(11, HORIZON, INPUTS)
-    exact, fast = deepcopy(network).double(), network.cpu_player()
-    wanted, memory = exact.head.values(exact(observations.double())), fast.start(11, torch.device("cpu"))
+    exact, encoder, head = deepcopy(network).double(), network.encoder._compiled(), network.head._compiled()
+    wanted = exact.head.values(exact(observations.double()))
+    encoder.start(11)
     for step in range(HORIZON):
-        outputs, memory = fast.step(observations[:, step], memory)
-        torch.testing.assert_close(fast.head.values(outputs).double(), wanted[:, step], atol=5e-5, rtol=0)
+        values = head.values(encoder.step(observations[:, step].numpy()))
+        np.testing.assert_allclose(values.T, wanted[:, step], atol=5e-5)
+
+
+@pytest.mark.parametrize("encoder", ["mamba2", "mlp"])
+def test_a_second_thread_changes_no_bit(encoder):
+    learners = [CompiledLearner(network_of(encoder, "c51"), "adamw", False, threads) for threads in (1, 2)]
+    batches = [stretches_for(learners[0].online, 1, 13) for _ in range(50)]
+    for learner in learners:
+        learner.follow(TODAY)
+        learner.learn(iter(batches[:3]))
+        learner.learn(iter(batches[3:]))
+    assert torch.equal(*(flat_weights(learner.online) for learner in learners))
 
 
 @pytest.mark.parametrize("damaged", ["encoder.dt_bias", "encoder.conv_weight", "head.linear.bias"])
@@ -135,7 +145,7 @@ def test_a_subclass_keeps_its_own_code():
 
     head = Doubled(8, ACTIONS, 51, -5, 5, 0.7, 30, None, 1, 0.7)
     network = Network(ENCODERS["mlp"](), head, INPUTS)
-    assert network.cpu_player().head is head and not can_compile(network)
+    assert can_compile(network_of("mlp", "c51")) and not can_compile(network)
 
 
 def test_the_series_are_as_good_as_float32():

@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from foxrl.learn.engines.base import Diverged
+from foxrl.learn.engines.cpu import CpuEngine
 from foxrl.learn.engines.foreign import ForeignCpuEngine, ForeignStepEngine
 from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.engines.step import StepEngine
@@ -76,6 +77,15 @@ def test_fused_plays_every_built_in(device, market, encoder, choices):
     for steering in (EXPLORING, Steering()):
         outcome, actions = check(engine, network, 65, steering)
         assert len(actions.unique()) > 2 and outcome.accounts["lots_traded"].any()
+
+
+@pytest.mark.parametrize("encoder", ["identity", "mlp", "mamba2"])
+@pytest.mark.parametrize(("head", "selector"), HEADS_AND_SELECTORS)
+def test_the_compiled_networks_act_as_torch_does(market, encoder, head, selector):
+    environment = environment_of(market, 45, fee=0.1, latency_us=1500)
+    network = network_of(environment, encoder, head)
+    for steering, episodes in ((EXPLORING, 150), (Steering(), 150), (EXPLORING, 1)):
+        check(CpuEngine(environment, network, plugin("selector", selector)), network, episodes, steering)
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])

@@ -11,7 +11,8 @@ Floats = NDArray[np.float32]
 
 # Without reference counts a slice is free. NaN is kept, so that divergence shows.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
-kernel = njit(cache=True, **_OPTIONS)
+kernel = njit(cache=True, nogil=True, **_OPTIONS)
+allocating = njit(cache=True, nogil=True, error_model="numpy")
 inlined = njit(forceinline=True, **_OPTIONS)
 
 ZERO, HALF, ONE, TWO = (np.float32(value) for value in (0, 0.5, 1, 2))
@@ -63,9 +64,15 @@ def fill(out: Floats, value: Any) -> None:
 
 @inlined
 def set_product(out: Floats, first: Floats, second: Floats) -> None:
-    """Over the length of `out`, as in the two below."""
+    """Over the length of `out`, as in those below."""
     for row in range(len(out)):
         out[row] = first[row] * second[row]
+
+
+@inlined
+def set_shifted(out: Floats, values: Floats, offset: Any) -> None:
+    for row in range(len(out)):
+        out[row] = values[row] + offset
 
 
 @inlined

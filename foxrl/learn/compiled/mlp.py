@@ -9,17 +9,31 @@ from foxrl.kernels.cpu.maths import Floats
 from foxrl.learn.compiled.parts import Gradients, arrays_of
 
 
-class MlpLearner:
+class CompiledMlp:
     def __init__(self, encoder: Any) -> None:
         arrays, self._stack = list(arrays_of(encoder).values()), encoder.context
         self._layers = list(zip(arrays[::2], arrays[1::2], strict=True))
+
+    def start(self, episodes: int) -> None:
+        self._stacked: Floats | None = None
+
+    def step(self, observations: Floats) -> Floats:
+        episodes, inputs = observations.shape
+        earlier = (
+            np.zeros((episodes, self._stack * inputs), np.float32) if self._stacked is None else self._stacked
+        )
+        self._stacked = np.concatenate([earlier[:, inputs:], observations], 1)
+        return self._through_layers(self._stacked)
 
     def encode(self, observations: Floats, rows: NDArray[Any]) -> Floats:
         length, batch, inputs = observations.shape
         padded = np.zeros((self._stack - 1 + length, batch, inputs), np.float32)
         padded[self._stack - 1 :] = observations
         stacked = padded.reshape(-1, inputs).take(rows[:, None] + batch * np.arange(self._stack), 0)
-        self._hidden = [stacked.reshape(len(rows), -1)]
+        return self._through_layers(stacked.reshape(len(rows), -1))
+
+    def _through_layers(self, stacked: Floats) -> Floats:
+        self._hidden = [stacked]
         for weight, bias in self._layers:
             summed = self._hidden[-1] @ weight.T
             summed += bias

@@ -1,16 +1,18 @@
-"""What the compiled learner asks of an encoder and a head. Both work on the memory of their torch weights."""
+"""What the `_compiled` method of an encoder or a head gives. It works on the memory of the torch weights."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import scipy.linalg  # noqa: F401 - Numba multiplies with its BLAS, which must be loaded to be limited
 import torch
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from foxrl.kernels.cpu.maths import Floats
+from foxrl.learn.network import Network, declares
 
 Gradients = dict[str, Floats]  # by the names of a plugin's parameters
 
@@ -31,7 +33,13 @@ class Learnt(NamedTuple):
     d_features: Floats
 
 
-class EncoderLearner(Protocol):
+class CompiledEncoder(Protocol):
+    def start(self, episodes: int) -> None:
+        """The weights must stay as they are while these episodes last."""
+
+    def step(self, observations: Floats) -> Floats:
+        """[episodes, C] to [episodes, D]."""
+
     def encode(self, observations: Floats, rows: NDArray[Any]) -> Floats:
         """[T, B, C] to the features at these of the T x B rows."""
 
@@ -39,16 +47,20 @@ class EncoderLearner(Protocol):
         """Of the latest `encode`, whose rows must all differ."""
 
 
-class HeadLearner(Protocol):
-    def learn(
-        self,
-        features: Floats,
-        target: Self,
-        target_features: Floats,
-        choosing: Floats | None,
-        steps: Transitions,
-    ) -> Learnt:
-        """`features` has a row for each transition, as has `choosing`: the next ones, for double targets."""
+class CompiledHead(Protocol):
+    def values(self, features: Floats) -> Floats:
+        """[actions, rows]"""
+
+    def targets(self, features: Floats, steps: Transitions, choosing: Floats | None) -> Floats:
+        """Of the target network. For double targets, `choosing` has the online values of the next steps."""
+
+    def learn(self, features: Floats, steps: Transitions, targets: Floats) -> Learnt:
+        """`features` has a row for each transition."""
+
+
+def can_compile(network: Network) -> bool:
+    is_cpu_float32 = all(own.is_cpu and own.dtype == torch.float32 for own in network.parameters())
+    return is_cpu_float32 and declares(network.encoder, "_compiled") and declares(network.head, "_compiled")
 
 
 def arrays_of(module: torch.nn.Module) -> dict[str, Floats]:
@@ -61,7 +73,7 @@ def _thread_pools() -> Any:
 
 
 @contextmanager
-def as_torch_would() -> Iterator[None]:
-    """NumPy's products use torch's number of threads, and overflow is left for the loss to show."""
-    with _thread_pools().limit(limits=torch.get_num_threads(), user_api="blas"), np.errstate(all="ignore"):
+def in_numpy() -> Iterator[None]:
+    """These products are too small for threads of their own, and overflow is left for the loss to show."""
+    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
         yield

@@ -1,16 +1,22 @@
-"""Torch between steps of the compiled simulator."""
+"""A network between steps of the compiled simulator."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from foxrl.learn.compiled.parts import as_torch_would
+from foxrl.learn.compiled.parts import can_compile, in_numpy
 from foxrl.learn.engines.base import Diverged, MarketEngine
-from foxrl.learn.network import Network
+from foxrl.learn.network import Network, declares
 from foxrl.learn.replay import Experience
-from foxrl.sim.environment import Episodes, Outcome, Steering
+from foxrl.sim.environment import EXTRA_DRAWS, Episodes, Outcome, Steering
 from foxrl.sim.tapes import Window
+
+# The next actions for what is then in the buffers, and a sum that is finite if the network's outputs are.
+_Actor = Callable[[], tuple[NDArray[Any], Any]]
 
 
 class CpuEngine(MarketEngine):
@@ -18,38 +24,65 @@ class CpuEngine(MarketEngine):
 
     @torch.no_grad()
     def warm_up(self, network: Network) -> None:
-        player = network.cpu_player()
-        if player.encoder is not network.encoder:
-            player.step(torch.zeros(2, network.inputs), player.start(2, self.device))
+        if can_compile(network):
+            observations, draws = (
+                np.zeros((2, own), np.float32) for own in (network.inputs, self.actions + EXTRA_DRAWS)
+            )
+            self._actor(network, observations, draws, exploration=0)()
 
     @torch.no_grad()
-    @as_torch_would()
+    @in_numpy()
     def play_window(
         self, network: Network, window: Window, steering: Steering, record: bool
     ) -> tuple[Outcome, Experience | None]:
-        environment, network = self.environment, network.cpu_player()
+        environment = self.environment
         episodes = Episodes(environment, window, steering)
-        observation, draws = torch.from_numpy(episodes.observations), torch.from_numpy(episodes.draws)
-        exploration = None if steering.exploration is None else torch.tensor(steering.exploration)
+        act = self._actor(network, episodes.observations, episodes.draws, steering.exploration)
         orders = np.array(environment.orders, np.int32)
         actions = np.zeros(episodes.rewards.shape, np.uint8)
         observations = np.zeros((*actions.shape, len(environment.inputs)) if record else 0, np.float32)
 
-        memory = network.start(len(actions), self.device)
         for step in range(environment.horizon):
-            if environment.executes and not episodes.accounts["position"].any():
-                # Every parent is filled, so nothing is left to decide.
-                episodes.send(orders[actions[:, step]])
-                continue
-            episodes.observe()
-            # A copy, because an encoder may keep what it is given, and the buffer is written again.
-            outputs, memory = network.step(observation.clone(), memory)
-            if not math.isfinite(outputs.sum()):
-                raise Diverged("the network's output")
-            actions[:, step] = self.select(network, outputs, draws, exploration).numpy()
-            episodes.send(orders[actions[:, step]])
-            if record:
-                observations[:, step] = episodes.observations
+            # Once every parent is filled, nothing is left to decide.
+            if not environment.executes or episodes.accounts["position"].any():
+                episodes.observe()
+                actions[:, step], total = act()
+                if not math.isfinite(total):
+                    raise Diverged("the network's output")
+                if record:
+                    observations[:, step] = episodes.observations
+            episodes.send(orders.take(actions[:, step]))
 
         experience = Experience(*map(torch.from_numpy, (observations, actions, episodes.rewards)))
         return episodes.outcome(), experience if record else None
+
+    def _actor(self, network: Network, observations: Any, draws: Any, exploration: float | None) -> _Actor:
+        if can_compile(network) and (exploration is None or declares(self.selector, "_select_compiled")):
+            return self._compiled_actor(network, observations, draws, exploration)
+        observations, draws = torch.from_numpy(observations), torch.from_numpy(draws)
+        chance = None if exploration is None else torch.tensor(exploration)
+        memory = network.start(len(observations), self.device)
+
+        def act() -> tuple[NDArray[Any], Any]:
+            nonlocal memory
+            # A copy, because an encoder may keep what it is given, and the buffer is written again.
+            outputs, memory = network.step(observations.clone(), memory)
+            return self.select(network, outputs, draws, chance).numpy(), outputs.sum()
+
+        return act
+
+    def _compiled_actor(
+        self, network: Network, observations: Any, draws: Any, exploration: float | None
+    ) -> _Actor:
+        encoder, head, selector = network.encoder._compiled(), network.head._compiled(), self.selector
+        encoder.start(len(observations))
+
+        def act() -> tuple[NDArray[Any], Any]:
+            features = encoder.step(observations)
+            if exploration is None:
+                values = head.values(features)
+                return values.argmax(0), values.sum()
+            values, actions = selector._select_compiled(head, features, draws, exploration)  # type: ignore[attr-defined]
+            return actions, values.sum()
+
+        return act

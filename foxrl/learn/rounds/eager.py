@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 
 from foxrl.learn.agent import Policy, Workbench
-from foxrl.learn.compiled.learner import CompiledLearner, can_compile
-from foxrl.learn.compiled.parts import as_torch_would
+from foxrl.learn.compiled.learner import CompiledLearner
+from foxrl.learn.compiled.parts import can_compile
 from foxrl.learn.kill_criteria import EPISODES_FOR_SPREAD, flat_weights, value_spread
 from foxrl.learn.learner import Learner
 from foxrl.learn.replay import Experience, Replay
@@ -45,7 +45,9 @@ class _Member:
         terms = self.network, regime.optimizer, regime.double_q
         teacher = bench.course.teacher
         self.learner = (
-            CompiledLearner(*terms) if can_compile(self.network) and not teacher else Learner(*terms, teacher)
+            CompiledLearner(*terms, bench.threads)
+            if can_compile(self.network) and not teacher
+            else Learner(*terms, teacher)
         )
 
     def warm_up(self) -> None:
@@ -110,7 +112,6 @@ class _Member:
             rewards = torch.zeros_like(rewards).scatter(1, last, rewards.sum(1, keepdim=True))
         return experience._replace(rewards=rewards)
 
-    @as_torch_would()
     def _learn(self, today: Any) -> dict[str, float]:
         regime, context = self.regime, self.network.encoder.context
         self.network.train()
@@ -118,6 +119,6 @@ class _Member:
         batches = self.replay.batches(
             today.replay_key, regime.updates, regime.stretches, regime.length, context
         )
-        history: list[Mapping[str, Any]] = [self.learner.update(batch) for batch in batches]
+        history: Sequence[Mapping[str, Any]] = self.learner.learn(batches)
         self.network.eval()
         return {name: float(sum(update[name] for update in history)) / len(history) for name in history[0]}

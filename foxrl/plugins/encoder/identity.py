@@ -1,7 +1,7 @@
 from torch import Tensor, nn
 
 from foxrl.kernels.sources import SOURCES
-from foxrl.learn.compiled.mlp import MlpLearner
+from foxrl.learn.compiled.mlp import CompiledMlp
 from foxrl.slots import DeviceCode
 
 
@@ -17,8 +17,8 @@ class Identity(nn.Module):
     def forward(self, observations: Tensor) -> Tensor:
         return observations
 
-    def _cpu_learner(self) -> MlpLearner:
-        return MlpLearner(self)
+    def _compiled(self) -> CompiledMlp:
+        return CompiledMlp(self)
 
     def device_code(self) -> DeviceCode:
         header = SOURCES / "encoder/identity.cuh"

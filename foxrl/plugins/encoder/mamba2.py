@@ -9,7 +9,7 @@ from torch.nn.functional import pad, silu, softplus
 from foxrl.errors import FoxrlError
 from foxrl.kernels.cpu.mamba2 import CONV_WIDTH, NORM_EPSILON
 from foxrl.kernels.sources import SOURCES, dense_weights
-from foxrl.learn.compiled.mamba2 import Mamba2Learner, Mamba2Player
+from foxrl.learn.compiled.mamba2 import CompiledMamba2
 from foxrl.slots import DeviceCode
 
 Size = Annotated[int, Field(ge=1, le=1024)]
@@ -108,11 +108,8 @@ class Mamba2(nn.Module):
         features: Tensor = embedded + self.output(normed * self.norm_weight)
         return features
 
-    def _cpu_player(self) -> Mamba2Player:
-        return Mamba2Player(self)
-
-    def _cpu_learner(self) -> Mamba2Learner:
-        return Mamba2Learner(self)
+    def _compiled(self) -> CompiledMamba2:
+        return CompiledMamba2(self)
 
     def device_code(self) -> DeviceCode:
         sizes = f"{self.embed.in_features}, {self.width}, {self.heads}, {self.state}, {self.window}"

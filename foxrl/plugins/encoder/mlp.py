@@ -5,7 +5,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from foxrl.kernels.sources import SOURCES, dense_weights
-from foxrl.learn.compiled.mlp import MlpLearner
+from foxrl.learn.compiled.mlp import CompiledMlp
 from foxrl.slots import DeviceCode
 
 
@@ -40,8 +40,8 @@ class Mlp(nn.Module):
             hidden = layer(hidden).relu()
         return hidden
 
-    def _cpu_learner(self) -> MlpLearner:
-        return MlpLearner(self)
+    def _compiled(self) -> CompiledMlp:
+        return CompiledMlp(self)
 
     def device_code(self) -> DeviceCode:
         return DeviceCode(

@@ -10,7 +10,7 @@ from foxrl.errors import FoxrlError
 from foxrl.kernels import losses as kernels
 from foxrl.kernels.sources import SOURCES, dense_weights
 from foxrl.learn import losses
-from foxrl.learn.compiled.c51 import C51Learner, C51Player
+from foxrl.learn.compiled.c51 import CompiledC51
 from foxrl.plugins.head.linear import LinearHead
 from foxrl.slots import DeviceCode, Lesson
 
@@ -72,11 +72,8 @@ class C51(LinearHead):
     def summary(self) -> dict[str, Any]:
         return {"c51": True, "c51_n_atoms": self.atoms, "c51_vmin": self.vmin, "c51_vmax": self.vmax}
 
-    def _cpu_player(self) -> C51Player:
-        return C51Player(self)
-
-    def _cpu_learner(self) -> C51Learner:
-        return C51Learner(self)
+    def _compiled(self) -> CompiledC51:
+        return CompiledC51(self)
 
     def device_code(self) -> DeviceCode:
         gap, knee = (self.vmax - self.vmin) / (self.atoms - 1), self.loss_knee or math.inf

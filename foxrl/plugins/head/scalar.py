@@ -6,7 +6,7 @@ from torch import Tensor
 from foxrl.kernels import losses as kernels
 from foxrl.kernels.sources import SOURCES, dense_weights
 from foxrl.learn import losses
-from foxrl.learn.compiled.scalar import ScalarLearner
+from foxrl.learn.compiled.scalar import CompiledScalar
 from foxrl.plugins.head.linear import LinearHead
 from foxrl.settings import Share
 from foxrl.slots import DeviceCode, Lesson
@@ -51,8 +51,8 @@ class Scalar(LinearHead):
     def summary(self) -> dict[str, Any]:
         return {"alpha_m": self.alpha, "tau": self.tau}
 
-    def _cpu_learner(self) -> ScalarLearner:
-        return ScalarLearner(self)
+    def _compiled(self) -> CompiledScalar:
+        return CompiledScalar(self)
 
     def device_code(self) -> DeviceCode:
         return DeviceCode(

@@ -1,3 +1,5 @@
+from typing import Any
+
 from torch import Tensor
 
 from foxrl.kernels.sources import SOURCES
@@ -12,6 +14,10 @@ class Greedy:
 
     def select(self, head: Head, outputs: Tensor, draws: Tensor, exploration: Tensor) -> Tensor:
         return head.values(outputs).argmax(-1)
+
+    def _select_compiled(self, head: Any, features: Any, draws: Any, exploration: Any) -> Any:
+        values = head.values(features)
+        return values, values.argmax(0)
 
     def device_code(self) -> DeviceCode:
         return DeviceCode(SOURCES / "selector/greedy.cuh", "Greedy")
