@@ -1,6 +1,5 @@
-"""Stable-Baselines3's DQN on 16 stacked frames, in a vectorised NumPy market that costs it next to nothing."""
+"""Stable-Baselines3's DQN on 16 stacked frames, in a vectorised NumPy market that costs it little."""
 
-import os
 import time
 from typing import Any
 
@@ -24,7 +23,7 @@ SETTINGS: dict[str, Any] = {
     "exploration_fraction": 0.05,
     "exploration_final_eps": 0.1,
     "policy_kwargs": {"net_arch": [64, 64]},
-} | eval(os.environ.get("SB3", "{}"))
+}
 
 
 class Episodes(VecEnv):
@@ -76,7 +75,7 @@ class Episodes(VecEnv):
 
 
 def race(market: Market, horizon: int, goal: float, seed: int) -> tuple[float, bool]:
-    """The seconds until the validation's mean reaches the goal, and whether it did. Validating is not counted."""
+    """Seconds until the validation's mean reaches the goal, and whether it did. Validating is free."""
     starts = market.validation_starts
     validation = VecFrameStack(Episodes(market, horizon, starts, len(starts), seed), FRAMES)
     episodes = VecFrameStack(Episodes(market, horizon, market.starts, ENVIRONMENTS, seed), FRAMES)

@@ -1,6 +1,6 @@
 """Checks that foxrl and its peers compute the same, and then times them side by side.
 
-Without names it runs all that the machine allows. The GPU parts need JAX and optax.
+Without names it runs all that the machine allows. The peers come with the `peers` extra.
 """
 
 import argparse

@@ -30,7 +30,7 @@ def _periods(training: Training) -> list[tuple[Any, ...]]:
 
 
 class JaxRace:
-    """From the first weights of foxrl's members. Under vmap, all go on until the last has reached the goal."""
+    """From the first weights of foxrl's members. Under vmap, all go on until the last reaches the goal."""
 
     def __init__(self, training: Training, is_vmapped: bool) -> None:
         recipe, self._market = recipe_of(training), jax.device_put(market_of(training))

@@ -84,7 +84,7 @@ def rollout() -> None:
 
 
 def training() -> None:
-    """steps a second, with market orders only; 4,096 episodes a round, and 8 updates on 512 whole episodes each"""
+    """steps a second, market orders only; a round is 4,096 episodes, and 8 updates on 512 whole ones each"""
     setup = Setup(*THOMPSON, *EACH_ONCE, market_only=True)
     peak_megabytes()
     own = setup.training()

@@ -17,7 +17,6 @@ from omegaconf.errors import OmegaConfBaseException
 
 from foxrl.cli.overrides import Command, explained, parse_command
 from foxrl.cli.status import BAD_INPUT, NOT_PASSED
-from foxrl.cli.table import verdict_table
 from foxrl.errors import FoxrlError
 from foxrl.run.compose import plain_config, register_with_hydra
 from foxrl.run.folder import RunFolder, taken, unwritable
@@ -60,7 +59,9 @@ def job(config: DictConfig) -> float:
         records = {"config.yaml": config, "hydra.yaml": {"hydra": hydra_config}, "overrides.yaml": overrides}
         folder = RunFolder(path, {name: OmegaConf.to_yaml(record) for name, record in records.items()})
 
-        from foxrl.run.job import run_job  # torch and Lightning take seconds to import
+        # Numba, torch and Lightning take seconds to import.
+        from foxrl.cli.table import verdict_table
+        from foxrl.run.job import run_job
 
         verdict = run_job(plain, folder, [override.lstrip("+").partition("=")[0] for override in overrides])
     except (FoxrlError, OSError) as error:

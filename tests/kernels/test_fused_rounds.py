@@ -180,5 +180,5 @@ def test_nan_shows_in_the_loss_or_the_rollout(device, plugins):
     [(["encoder.width=512"], "too wide"), (["encoder.stack=60"], "context and agent.n_step")],
 )
 def test_what_does_not_fit_learns_in_torch_and_says_so(device, said, settings, cause):
-    assert training_of(*SHORT, *settings).agent.runner.learner == "torch"
+    assert isinstance(training_of(*SHORT, *settings).agent.runner, EagerRounds)
     assert cause in said()

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from foxrl.learn.kill_criteria import KillCriteria
+from foxrl.learn.kill_criteria import KillCriteria, flat_weights, value_spread
 from foxrl.learn.network import Network
-from foxrl.learn.replay import Experience
+from foxrl.learn.rounds.base import Report
 from foxrl.learn.smoothing import WienerEma
 from tests.support.parts import plugin
 
@@ -58,15 +58,15 @@ def test_each_kill_criterion_can_fail_and_pass():
     head = plugin("head", "scalar", inputs=1, actions=4)
     network = Network(plugin("encoder", "identity", inputs=1), head, 1)
     head.linear.weight.data.fill_(1)
-    criteria = KillCriteria(network, 4, random_returns=np.array([-12.0, -8.0]))
+    criteria, start = KillCriteria(network, 4, 1, np.array([-12.0, -8.0])), flat_weights(network)
 
     def check(actions, returns):
-        criteria.watch(
-            Experience(torch.ones(1, 4, 1), torch.tensor([actions]), torch.zeros(1, 4)),
-            np.array(returns),
-            np.array([4]),
+        spread = value_spread(network, torch.ones(1, 4, 1), torch.ones(1, 4, dtype=bool))
+        distance = float((flat_weights(network) - start).norm())
+        criteria.unchecked.append(
+            Report(4, np.mean(returns), 0, 0, 1, {}, np.bincount(actions, minlength=4), spread, distance)
         )
-        criteria.check(network)
+        criteria.check()
 
     check([0, 0, 0, 0], [-11.0])
     assert not any(criteria.passes().values())
