@@ -12,7 +12,7 @@ from benchmarks.peers.recipe import COST_TICKS, Market
 
 FRAMES, ENVIRONMENTS = 16, 64
 STEPS_BETWEEN_VALIDATIONS, MOST_STEPS = 19_200, 960_000
-SETTINGS: dict[str, Any] = {
+USUAL: dict[str, Any] = {
     "learning_rate": 1e-3,
     "buffer_size": MOST_STEPS,
     "learning_starts": 2000,
@@ -24,6 +24,8 @@ SETTINGS: dict[str, Any] = {
     "exploration_final_eps": 0.1,
     "policy_kwargs": {"net_arch": [64, 64]},
 }
+# The fastest of ten settings, on other seeds than the race's.
+TUNED = USUAL | {"train_freq": 4, "batch_size": 1024, "learning_rate": 2e-3}
 
 
 class Episodes(VecEnv):
@@ -74,12 +76,14 @@ class Episodes(VecEnv):
     close = set_attr = env_method = lambda *_: None
 
 
-def race(market: Market, horizon: int, goal: float, seed: int) -> tuple[float, bool]:
-    """Seconds until the validation's mean reaches the goal, and whether it did. Validating is free."""
+def race(
+    market: Market, horizon: int, goal: float, seed: int, settings: dict[str, Any]
+) -> tuple[float, float, bool]:
+    """Seconds of learning, and of validating, until the goal is reached; and whether it was."""
     starts = market.validation_starts
     validation = VecFrameStack(Episodes(market, horizon, starts, len(starts), seed), FRAMES)
     episodes = VecFrameStack(Episodes(market, horizon, market.starts, ENVIRONMENTS, seed), FRAMES)
-    model, validating, reached = DQN("MlpPolicy", episodes, seed=seed, device="cpu", **SETTINGS), 0.0, False
+    model, validating, reached = DQN("MlpPolicy", episodes, seed=seed, device="cpu", **settings), 0.0, False
 
     def goes_on(*_: Any) -> bool:
         nonlocal validating, reached
@@ -93,4 +97,4 @@ def race(market: Market, horizon: int, goal: float, seed: int) -> tuple[float, b
 
     began = time.perf_counter()
     model.learn(MOST_STEPS, goes_on)
-    return time.perf_counter() - began - validating, bool(reached)
+    return time.perf_counter() - began - validating, validating, bool(reached)

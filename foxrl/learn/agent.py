@@ -78,7 +78,6 @@ class Workbench:
     validation: Validation
     seed: int
     float32: bool  # or TF32, in the matrix products of fused training
-    threads: int  # that the compiled learner may use
     # Built from this member's settings.
     agent: Any
     network: Network

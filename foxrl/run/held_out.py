@@ -84,6 +84,7 @@ class Examination:
             if environment is not usual:
                 holds_tape = len(policies) > 1 and environment.tapes.is_small
                 engine = type(engine)(environment, policies[0].network, engine.selector, holds_tape)
+                engine.threads = self.engine.threads
 
             def tallies(outcome: Outcome) -> list[Tally]:
                 return [blocks.tally(outcome.rewards[episodes]) for _, blocks, episodes in views]

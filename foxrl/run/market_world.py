@@ -77,7 +77,9 @@ class MarketWorld:
 
     def engine(self, network: Network) -> MarketEngine:
         kind, selector = MARKET_ENGINES[self._plan.engine], self._plan.parts["selector"]
-        return kind(self.environment, network, selector, for_long=self._trained is None)
+        engine = kind(self.environment, network, selector, for_long=self._trained is None)
+        engine.threads = self._plan.settings.threads or 2
+        return engine
 
     def course(self) -> Course:
         environment, train = self.environment, self.spans["train"]

@@ -43,7 +43,6 @@ class Training:
                 Validation(*validation, settings.stop_at),
                 plan.settings.seed,
                 float32=settings.precision == "float32",
-                threads=settings.threads or 2,
                 network=network,
                 **{slot: plan.parts[slot] for slot in ("agent", "selector", "controller")},
             )

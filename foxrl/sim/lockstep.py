@@ -20,7 +20,7 @@ Floats = NDArray[np.float32]
 def _compile(sources_checksum: int) -> tuple[Any, Any]:
     """Numba's cache notices changes to this file and to closures, but not to the files that it calls into."""
 
-    @njit(cache=True, _nrt=False)
+    @njit(cache=True, nogil=True, _nrt=False)
     def observe_all(
         tape: Tape, control: Any, accounts: Any, sent: NDArray[np.int32], observations: Floats, draws: Floats
     ) -> int:
@@ -31,7 +31,7 @@ def _compile(sources_checksum: int) -> tuple[Any, Any]:
                 draws[episode, index] = uniform(control[0].key, in_batch, accounts[episode].step, index)
         return sources_checksum
 
-    @njit(cache=True, _nrt=False)
+    @njit(cache=True, nogil=True, _nrt=False)
     def advance_all(
         journal: Journal,
         tape: Tape,

@@ -84,8 +84,10 @@ def test_fused_plays_every_built_in(device, market, encoder, choices):
 def test_the_compiled_networks_act_as_torch_does(market, encoder, head, selector):
     environment = environment_of(market, 45, fee=0.1, latency_us=1500)
     network = network_of(environment, encoder, head)
-    for steering, episodes in ((EXPLORING, 150), (Steering(), 150), (EXPLORING, 1)):
-        check(CpuEngine(environment, network, plugin("selector", selector)), network, episodes, steering)
+    engine = CpuEngine(environment, network, plugin("selector", selector))
+    engine.threads = 2
+    for steering, episodes in ((EXPLORING, 600), (Steering(), 150), (EXPLORING, 1)):
+        check(engine, network, episodes, steering)
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])

@@ -1,9 +1,7 @@
 """Gradient steps without autograd. Reference: learn/learner.py."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
-from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -13,7 +11,7 @@ from numpy.typing import NDArray
 
 from foxrl.kernels.cpu import optimiser
 from foxrl.kernels.cpu.maths import Floats, allocating
-from foxrl.learn.compiled.parts import CompiledEncoder, CompiledHead, Transitions, in_numpy
+from foxrl.learn.compiled.parts import CompiledEncoder, CompiledHead, Transitions, numpy_threads
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Stretches
 from foxrl.learn.rounds.base import OptimizerName
@@ -61,7 +59,7 @@ class CompiledLearner:
     def learn(self, batches: Iterator[Stretches]) -> list[dict[str, float]]:
         """Until the target network next changes, a second thread can work out the targets ahead."""
         history: list[dict[str, float]] = []
-        with in_numpy(), ThreadPoolExecutor(1, initializer=partial(np.seterr, all="ignore")) as helper:
+        with numpy_threads(1) as helper:
             lessons_of: Any = helper.map if self._works_ahead else map
             while group := list(islice(batches, min(self._until_copy(), _MOST_AHEAD))):
                 history += map(self._update, lessons_of(self._lesson, group))

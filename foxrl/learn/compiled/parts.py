@@ -1,8 +1,9 @@
 """What the `_compiled` method of an encoder or a head gives. It works on the memory of the torch weights."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -73,7 +74,14 @@ def _thread_pools() -> Any:
 
 
 @contextmanager
-def in_numpy() -> Iterator[None]:
-    """These products are too small for threads of their own, and overflow is left for the loss to show."""
-    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
-        yield
+def numpy_threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Our products are too small for BLAS's own threads, and overflow is left for the results to show."""
+    with (
+        _thread_pools().limit(limits=1, user_api="blas"),
+        np.errstate(all="ignore"),
+        ThreadPoolExecutor(count, initializer=partial(np.seterr, all="ignore")) as pool,
+    ):
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)

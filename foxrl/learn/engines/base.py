@@ -1,7 +1,7 @@
 """What the engines have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import torch
@@ -42,6 +42,7 @@ class Results(Protocol):
 
 class Engine(ABC):
     device: torch.device
+    threads = 1  # that the CPU's compiled networks may use
 
     def __init__(self, actions: int, selector: Selector) -> None:
         self.actions, self.selector = actions, selector
@@ -62,6 +63,14 @@ class Engine(ABC):
         return self.selector.select(network.head, outputs, draws, exploration)
 
 
+def joined(parts: Sequence[tuple[Outcome, Experience | None]]) -> tuple[Outcome, Experience | None]:
+    if len(parts) == 1:
+        return parts[0]
+    outcomes, experiences = zip(*parts, strict=True)
+    experience = Experience(*map(torch.cat, zip(*experiences, strict=True))) if experiences[0] else None
+    return Outcome.joined(outcomes), experience
+
+
 class MarketEngine(Engine):
     def __init__(
         self, environment: Environment, network: Network, selector: Selector, for_long: bool = True
@@ -80,12 +89,7 @@ class MarketEngine(Engine):
             return outcome, experience
 
         # With map, a window is let go before the next is unpacked.
-        parts = list(map(play_part, self.windows(starts)))
-        if len(parts) == 1:
-            return parts[0]
-        outcomes, experiences = zip(*parts, strict=True)
-        joined = Experience(*map(torch.cat, zip(*experiences, strict=True))) if record else None
-        return Outcome.joined(outcomes), joined
+        return joined(list(map(play_part, self.windows(starts))))
 
     def windows(self, starts: NDArray[Any]) -> Iterator[Window]:
         return self.environment.tapes.windows(starts)

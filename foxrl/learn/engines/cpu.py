@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from foxrl.learn.compiled.parts import can_compile, in_numpy
-from foxrl.learn.engines.base import Diverged, MarketEngine
+from foxrl.learn.compiled.parts import can_compile, numpy_threads
+from foxrl.learn.engines.base import Diverged, MarketEngine, joined
 from foxrl.learn.network import Network, declares
 from foxrl.learn.replay import Experience
 from foxrl.sim.environment import EXTRA_DRAWS, Episodes, Outcome, Steering
 from foxrl.sim.tapes import Window
 
+_MOST_TOGETHER = 255  # episodes
 # The next actions for what is then in the buffers, and a sum that is finite if the network's outputs are.
 _Actor = Callable[[], tuple[NDArray[Any], Any]]
 
@@ -30,10 +32,23 @@ class CpuEngine(MarketEngine):
             )
             self._actor(network, observations, draws, exploration=0)()
 
-    @torch.no_grad()
-    @in_numpy()
     def play_window(
         self, network: Network, window: Window, steering: Steering, record: bool
+    ) -> tuple[Outcome, Experience | None]:
+        play, episodes = partial(self._play_together, network, steering, record), len(window.accounts)
+        if not self._is_compiled(network, steering.exploration):
+            return play(window)
+        # The groups fit a core's cache. They do not depend on the threads, and so neither does the rounding.
+        groups = [
+            Window(window.tape, window.accounts[own], window.first_episode + int(own[0]))
+            for own in np.array_split(np.arange(episodes), math.ceil(episodes / _MOST_TOGETHER))
+        ]
+        with numpy_threads(self.threads) as pool:
+            return joined(list(pool.map(play, groups)) if groups[1:] else [play(window)])
+
+    @torch.no_grad()
+    def _play_together(
+        self, network: Network, steering: Steering, record: bool, window: Window
     ) -> tuple[Outcome, Experience | None]:
         environment = self.environment
         episodes = Episodes(environment, window, steering)
@@ -56,8 +71,11 @@ class CpuEngine(MarketEngine):
         experience = Experience(*map(torch.from_numpy, (observations, actions, episodes.rewards)))
         return episodes.outcome(), experience if record else None
 
+    def _is_compiled(self, network: Network, exploration: float | None) -> bool:
+        return can_compile(network) and (exploration is None or declares(self.selector, "_select_compiled"))
+
     def _actor(self, network: Network, observations: Any, draws: Any, exploration: float | None) -> _Actor:
-        if can_compile(network) and (exploration is None or declares(self.selector, "_select_compiled")):
+        if self._is_compiled(network, exploration):
             return self._compiled_actor(network, observations, draws, exploration)
         observations, draws = torch.from_numpy(observations), torch.from_numpy(draws)
         chance = None if exploration is None else torch.tensor(exploration)

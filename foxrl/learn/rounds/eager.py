@@ -45,7 +45,7 @@ class _Member:
         terms = self.network, regime.optimizer, regime.double_q
         teacher = bench.course.teacher
         self.learner = (
-            CompiledLearner(*terms, bench.threads)
+            CompiledLearner(*terms, bench.engine.threads)
             if can_compile(self.network) and not teacher
             else Learner(*terms, teacher)
         )
