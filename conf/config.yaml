@@ -32,7 +32,7 @@ test_share: 0.2
 validation_episodes: 256  # at most, spread evenly over the span; task=execute plays each on both sides
 test_episodes: 2048
 stress_episodes: 256      # of those, for each row of the stress table; 0: no table
-threads: null             # on the CPU; null: two for the compiled networks, and one for torch
+threads: null             # on the CPU; null: one for torch, and more where that pays and changes no result
 
 alpha:
   path: null              # an alpha cache from `foxrl stack`, or a CSV or Parquet table of times and logits

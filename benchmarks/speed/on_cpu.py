@@ -25,9 +25,7 @@ def cpu() -> None:
     setup = Setup(*RACE, "engine=cpu")
     goal, (setting_up, training) = setup.goal(), timed(setup.training)
     terms = market_of(training), training.benches[0].course.steps, goal
-    print(
-        f"  foxrl's set-up takes {setting_up:.1f} s. Its validating is counted, and the peer's is given apart."
-    )
+    print(f"  foxrl's set-up: {setting_up:.1f} s. Its validating is counted, and the peer's is given apart.")
     for name, overrides, settings in (("usual", [], sb3.USUAL), ("tuned", TUNED, sb3.TUNED)):
         ours, theirs = [], defaultdict(list)
         for seed in SEEDS:  # in turns, since a machine's speed drifts

@@ -130,10 +130,14 @@ def smoke() -> None:
         flat_weights(training.benches[0].network).numpy(),
     )
     _check_update(training, first_weights, *peer.train(first_weights, 1))
-    ours = float(np.median([setup.fit(setup.training())[0][0]["train_seconds"] for _ in range(3)]))
     theirs = timed(partial(peer.train, first_weights, training.agent.rounds))[0]
-    print(f"  foxrl {ours:.3f} s, with its ten validations")
-    print(f"  a launch for each step {theirs:.2f} s ({theirs / ours:.1f}x)")
+    print(f"  a launch for each step, with market orders only: {theirs:.2f} s")
+    for name, own in (
+        ("as it is", setup),
+        ("with market orders only", Setup("experiment=smoke", market_only=True)),
+    ):
+        ours = np.median([own.fit(own.training())[0][0]["train_seconds"] for _ in range(3)])
+        print(f"  foxrl {name}, and ten validations: {ours:.3f} s ({theirs / ours:.1f}x)", flush=True)
 
 
 def _check_update(training: Training, before: Any, after: Any, episode: Any) -> None:

@@ -1,6 +1,8 @@
 """Plays the test span with the chosen policies, and everything that they are compared with."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +26,7 @@ from foxrl.sim.rules import play_rule, play_rules
 from foxrl.sim.trading_rules import follow_optimum
 
 _MORE_FEE_TICKS, _MORE_LATENCY_NS, _TIMES_THE_SIZE = 0.25, 5_000_000, 5
+_MOST_THREADS = 8
 
 
 class Candidate(NamedTuple):
@@ -54,11 +57,15 @@ class Examination:
             optimum["optimum"] = blocks.tally(play_rule(environment, follow_optimum(known), starts).rewards)
             expected = known.expected_ticks
 
-        def examine(candidate: Candidate, stress: Sequence[Stressed]) -> Evidence:
-            played, blotter = _play(self.engine, candidate.policy, starts), Blotter(environment, starts)
+        def examine(index: int, played: Outcome, before: Outcome) -> Evidence:
+            candidate, blotter, stress = (
+                candidates[index],
+                Blotter(environment, starts),
+                [own[index] for own in cases],
+            )
             with whole_file(candidate.folder / BLOTTER) as file:
                 blotter.write(file, journal_of(environment, starts, played, candidate.policy.steering))
-            untrained = blocks.tally(_play(self.engine, candidate.untrained, starts).rewards)
+            untrained = blocks.tally(before.rewards)
             tallies = {"policy": blocks.tally(played.rewards), **baselines, "untrained": untrained, **optimum}
             counts = blotter.counts() | {
                 "decisions": int(played.lengths.sum()),
@@ -69,7 +76,21 @@ class Examination:
             return Evidence(blocks, tallies, task.benchmark, list(rules), task.unit, trading)
 
         cases = list(self._stress([candidate.policy for candidate in candidates]))
-        return [examine(own, [case[index] for case in cases]) for index, own in enumerate(candidates)]
+        # A blotter takes far longer than a GPU's plays. A large tape would be unpacked for each thread.
+        threads = (
+            settings.threads or min(os.cpu_count() or 1, _MOST_THREADS) if environment.tapes.is_small else 1
+        )
+        pending: list[Future[Evidence]] = []
+        with ThreadPoolExecutor(threads) as pool:
+            for index, (policy, untrained, _) in enumerate(candidates):
+                if index >= threads:
+                    pending[index - threads].result()  # so that outcomes do not pile up
+                pending.append(
+                    pool.submit(
+                        examine, index, *(_play(self.engine, own, starts) for own in (policy, untrained))
+                    )
+                )
+        return [own.result() for own in pending]
 
     def _stress(self, policies: Sequence[Policy]) -> Iterator[Sequence[Stressed]]:
         """Case by case, each for all policies."""

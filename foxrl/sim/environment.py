@@ -137,17 +137,19 @@ class Episodes:
         self.rewards = np.empty(shape, np.float32)
         self.journal = Journal.of(journal_entries)
         self._sent = np.empty(shape, np.int32)
-        self._orders = np.empty(count, np.int32)
         state = environment.control(steering, window.first_episode), self.accounts, self._sent
-        requeue = environment.fill.requeue.ctypes
+        self._exchange = self.journal, window.tape, environment.fill.requeue.ctypes, *state
+        self._orders = np.empty((count, 1), np.int32)
         self.observe = bound(observe_all, window.tape, *state, self.observations, self.draws)
-        self._advance = bound(
-            advance_all, self.journal, window.tape, requeue, *state, self._orders, self.rewards
-        )
+        self._advance = bound(advance_all, *self._exchange, self._orders, self.rewards)
 
     def send(self, orders: NDArray[Any]) -> None:
-        self._orders[:] = orders
+        self._orders[:, 0] = orders
         self._advance()
+
+    def send_all(self, orders: NDArray[Any]) -> None:
+        """[episodes, horizon], one episode after another."""
+        advance_all(*self._exchange, np.ascontiguousarray(orders, np.int32), self.rewards)
 
     def outcome(self) -> Outcome:
         return Outcome(self.accounts, self.rewards, self._sent)

@@ -43,10 +43,12 @@ def _compile(sources_checksum: int) -> tuple[Any, Any]:
         rewards: Floats,
     ) -> int:
         for episode in range(len(accounts)):
-            account, step = accounts[episode], accounts[episode].step
-            rewards[episode, step] = advance(
-                journal, tape, requeue, control[0], account, sent[episode], orders[episode]
-            )
+            account = accounts[episode]
+            for order in orders[episode]:
+                step = account.step
+                rewards[episode, step] = advance(
+                    journal, tape, requeue, control[0], account, sent[episode], order
+                )
         return sources_checksum
 
     return observe_all, advance_all

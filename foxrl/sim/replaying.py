@@ -27,14 +27,12 @@ def journal_of(
                 episodes = _replay(environment, part, steering, sent, count)
             if not np.array_equal(episodes.rewards, rewards):
                 raise RuntimeError("The engine's fills differ from those of the CPU's simulator")
-            entries = episodes.journal.entries[:count]
-            yield entries[np.argsort(entries["episode"], kind="stable")]
+            yield episodes.journal.entries[:count]
 
 
 def _replay(
     environment: Environment, window: Window, steering: Steering, sent: NDArray[Any], entries: int
 ) -> Episodes:
     episodes = Episodes(environment, window, steering, entries)
-    for orders in sent.T:
-        episodes.send(orders)
+    episodes.send_all(sent)
     return episodes

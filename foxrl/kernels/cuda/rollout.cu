@@ -52,14 +52,14 @@ DEVICE int best_action(Column scores, Column means, bool& finite) {
 
 // The market is replayed, so what a step will read is known before its action is. These lanes share the fetching.
 DEVICE void look_ahead(const Tape& tape, const Row& from, const Row& to, int helper, int helpers) {
-  const int first_book = RESTS ? from.book + 1 : to.arrival_book;  // a working order reads every book on the way
+  const int first_book = RESTS ? from.arrival_book + 1 : to.arrival_book;  // a working order reads every book on the way
 #pragma unroll 1
   for (int book = first_book + helper; book <= to.arrival_book; book += helpers) {
     prefetch(tape.levels + 2LL * book * DEPTH);
     prefetch(tape.levels + (2LL * book + 1) * DEPTH);
   }
 #pragma unroll 1
-  for (int event = to.event - 2 * helper; RESTS && event > from.event; event -= 2 * helpers) prefetch(tape.events + event);
+  for (int event = to.arrival - 2 * helper; RESTS && event > from.arrival; event -= 2 * helpers) prefetch(tape.events + event);
 }
 
 // Episodes that take different branches hold each other up, so several warps share them. Spare lanes look ahead.
@@ -72,12 +72,15 @@ DEVICE bool trade(const Tape& tape, const Batch& batch, const Control control, c
   Sent sent{batch.sent + own * control.horizon};
   const Row* const rows = tape.rows + account.start;
   if (!RESTS) forget_working(account);  // there is none, and now the compiler knows
-  Row from = rows[0];
+  // With the multiprocessor to itself, a block has the registers to load each row a step early.
+  constexpr bool EARLY = BLOCKS_AT_ONCE == 1;
+  Row from = rows[0], next = rows[1];
   bool finite = true;
   for (int step = 0; step < control.horizon; ++step) {
     if (plays) observe_own<INPUTS - MARKET_INPUTS>(control, account, sent, from, desk.observations.column(column) + MARKET_INPUTS);
     hand_over();
-    const Row to = rows[step + 1];
+    const Row to = EARLY ? next : rows[step + 1];
+    if (EARLY) next = rows[min(step + 2, control.horizon)];
     if (exists) look_ahead(tape, from, to, lane() / SHARE, TRADERS);
     const Step<Fill, RESTS> trading{tape, control, account, sent, from, to};
     if (RESTS && plays) trading.begin();  // while the network thinks
