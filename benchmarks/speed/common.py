@@ -40,7 +40,9 @@ class Setup:
         self.world = MarketWorld(members_of(compose_config(overrides))[0].plan)
         if market_only:
             environment = self.world.environment
-            orders = tuple(order if LEVEL[order] == AT_MARKET else Order.WAIT.value for order in environment.orders)
+            orders = tuple(
+                order if LEVEL[order] == AT_MARKET else Order.WAIT.value for order in environment.orders
+            )
             object.__setattr__(environment, "orders", orders)
 
     def training(self, *overrides: str) -> Training:

@@ -1,5 +1,6 @@
 """Loads cubins with PyCUDA and launches them in order with torch's work."""
 
+import gc
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -84,7 +85,7 @@ class Gpu:
     def graph(self, work: Callable[[], None]) -> Callable[[], None]:
         """Records what `work` queues, without running it, and gives a function that queues it all again."""
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=self.stream):
+        with _no_collection(), torch.cuda.graph(graph, stream=self.stream):
             work()
         return graph.replay
 
@@ -105,6 +106,18 @@ class Gpu:
         with self.current():
             block = self.cuda.pagelocked_zeros(shape, layout, mem_flags=self.cuda.host_alloc_flags.DEVICEMAP)
             return block, np.uintp(block.base.get_device_pointer())
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Freeing an earlier engine's pinned memory or graphs would spoil a capture."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @cache

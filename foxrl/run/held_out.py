@@ -1,5 +1,6 @@
 """Plays the test span with the chosen policies, and everything that they are compared with."""
 
+import gc
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -76,6 +77,8 @@ class Examination:
             return Evidence(blocks, tallies, task.benchmark, list(rules), task.unit, trading)
 
         cases = list(self._stress([candidate.policy for candidate in candidates]))
+        if self.engine.device.type == "cuda":
+            gc.collect()  # the stress cases' engines: PyCUDA frees only on the thread that allocated
         # A blotter takes far longer than a GPU's plays. A large tape would be unpacked for each thread.
         threads = (
             settings.threads or min(os.cpu_count() or 1, _MOST_THREADS) if environment.tapes.is_small else 1

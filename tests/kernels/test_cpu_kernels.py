@@ -10,7 +10,7 @@ import torch
 from foxrl.kernels.cpu import maths
 from foxrl.learn.compiled.learner import CompiledLearner
 from foxrl.learn.compiled.parts import can_compile
-from foxrl.learn.kill_criteria import flat_weights
+from foxrl.learn.kill_criteria import flat_weights, value_spread
 from foxrl.learn.learner import Learner
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Experience, Replay
@@ -117,6 +117,17 @@ def test_steps_match_float64(encoder, head):
     for step in range(HORIZON):
         values = head.values(encoder.step(observations[:, step].numpy()))
         np.testing.assert_allclose(values.T, wanted[:, step], atol=5e-5)
+
+
+@pytest.mark.parametrize(("encoder", "head"), [("mamba2", "c51"), ("stacked mlp", "scalar")])
+def test_the_value_spread_matches_float64(encoder, head):
+    network, observations, played = (
+        network_of(encoder, head),
+        torch.randn(3, HORIZON, INPUTS),
+        torch.rand(3, HORIZON) < 0.5,
+    )
+    wanted = value_spread(deepcopy(network).double(), observations.double(), played)
+    assert value_spread(network, observations, played) == pytest.approx(wanted, rel=1e-5)
 
 
 @pytest.mark.parametrize("encoder", ["mamba2", "mlp"])
