@@ -83,10 +83,8 @@ def loss(
     if length == horizon:
         observations, action, reward = (part[episodes] for part in replay)
         steps = wanted = jnp.arange(horizon)[None]
-        now, following = (
-            encode(online, observations),
-            jnp.pad(encode(target, observations), [(0, 0), (0, 1), (0, 0)]),
-        )
+        now = encode(online, observations)
+        following = jnp.pad(encode(target, observations), [(0, 0), (0, 1), (0, 0)])
     else:
         window, wanted = recipe.context + length, first[:, None] + jnp.arange(length + 1)
         window_start = (first[:, None] - recipe.context + 1).clip(0, horizon - window)

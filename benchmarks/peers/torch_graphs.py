@@ -38,10 +38,8 @@ class Player:
         self.market = Market._make(torch.as_tensor(part, device=device) for part in market)
         self._selector = (Thompson() if recipe.thompson else Epsilon(0, 0)) if explores else None
         self._starts, self._position = torch.zeros(2, episodes, dtype=torch.long, device=device)
-        self._step, self.epsilon = (
-            torch.zeros(1, dtype=torch.long, device=device),
-            torch.zeros((), device=device),
-        )
+        self._step = torch.zeros(1, dtype=torch.long, device=device)
+        self.epsilon = torch.zeros((), device=device)
         self._memory = [part.clone() for part in network.start(episodes, device)]
         self.observations = torch.zeros(episodes, recipe.horizon, recipe.inputs, device=device)
         self.actions = torch.zeros(episodes, recipe.horizon, dtype=torch.uint8, device=device)
@@ -57,12 +55,8 @@ class Player:
 
     @torch.no_grad()
     def _one_step(self) -> None:
-        market, head, position, rows = (
-            self.market,
-            self._network.head,
-            self._position,
-            self._starts + self._step,
-        )
+        market, head = self.market, self._network.head
+        position, rows = self._position, self._starts + self._step
         own = torch.stack([position.float(), (self._step / self._recipe.horizon).expand(len(rows))], 1)
         seen = torch.cat([market.features[rows], own], 1)
         observation = torch.nn.functional.pad(seen, (0, self._recipe.inputs - seen.shape[1]))
@@ -107,12 +101,8 @@ class Trainer:
             tensor.zero_()
 
     def train_round(self, index: int, epsilon: float, lr: float) -> None:
-        recipe, regime, player, starts = (
-            self._recipe,
-            self._recipe.regime,
-            self._player,
-            self._player.market.starts,
-        )
+        recipe, regime = self._recipe, self._recipe.regime
+        player, starts = self._player, self._player.market.starts
         player.epsilon.fill_(epsilon)
         player.play(starts[torch.randint(len(starts), (regime.episodes,), device=starts.device)])
         slots = slice(first := index * regime.episodes % regime.slots, first + regime.episodes)
@@ -130,12 +120,8 @@ class Trainer:
         return float(self._validator.rewards.sum(1).mean())
 
     def _one_update(self) -> None:
-        recipe, regime, head, device = (
-            self._recipe,
-            self._recipe.regime,
-            self._online.head,
-            self._replay.device,
-        )
+        recipe, regime = self._recipe, self._recipe.regime
+        head, device = self._online.head, self._replay.device
         episodes = (torch.rand(regime.stretches, device=device) * self._filled).long()
         first = torch.randint(1 - regime.length, recipe.horizon, episodes.shape, device=device) * (
             regime.length < recipe.horizon

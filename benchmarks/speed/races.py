@@ -125,10 +125,8 @@ def smoke() -> None:
     """seconds for experiment=smoke: 600,000 steps and 1,000 updates"""
     setup = Setup("experiment=smoke")
     training = setup.training()
-    peer, first_weights = (
-        LaunchPerStep(market_of(training)),
-        flat_weights(training.benches[0].network).numpy(),
-    )
+    peer = LaunchPerStep(market_of(training))
+    first_weights = flat_weights(training.benches[0].network).numpy()
     _check_update(training, first_weights, *peer.train(first_weights, 1))
     theirs = timed(partial(peer.train, first_weights, training.agent.rounds))[0]
     print(f"  a launch for each step, with market orders only: {theirs:.2f} s")

@@ -33,10 +33,8 @@ def rollout_rate(training: Training, episodes: int) -> float:
     engine, bench = training.engine, training.benches[0]
     environment, starts = engine.environment, np.random.default_rng(0).choice(bench.course.starts, episodes)
     kernel = Rollout(engine.gpu, environment, bench.network, engine.selector, episodes, float32=False)
-    batch, weights = (
-        Batch.allocate(environment, episodes, True, engine.device),
-        pack(bench.network).cuda()[None],
-    )
+    batch = Batch.allocate(environment, episodes, True, engine.device)
+    weights = pack(bench.network).cuda()[None]
     opened = torch.from_numpy(environment.tapes.accounts_on_whole(starts).view(np.uint8)).cuda()
     control, address = engine.gpu.mapped(CONTROL)
     control[:] = environment.control(Steering(key=1, exploration=0), 0)
@@ -66,10 +64,8 @@ def rollout() -> None:
         )
         rates = []
         for episodes in BATCHES:
-            starts, steps = (
-                np.random.default_rng(0).choice(market.starts, episodes),
-                episodes * recipe.horizon,
-            )
+            starts = np.random.default_rng(0).choice(market.starts, episodes)
+            steps = episodes * recipe.horizon
             peak_megabytes()
             ours, peak = rollout_rate(training, episodes), peak_megabytes()
             of_jax = median_seconds(_waited(partial(in_jax, jax.device_put(starts), jax.random.key(0))), 3)

@@ -59,11 +59,8 @@ class Examination:
             expected = known.expected_ticks
 
         def examine(index: int, played: Outcome, before: Outcome) -> Evidence:
-            candidate, blotter, stress = (
-                candidates[index],
-                Blotter(environment, starts),
-                [own[index] for own in cases],
-            )
+            candidate, blotter = candidates[index], Blotter(environment, starts)
+            stress = [own[index] for own in cases]
             with whole_file(candidate.folder / BLOTTER) as file:
                 blotter.write(file, journal_of(environment, starts, played, candidate.policy.steering))
             untrained = blocks.tally(before.rewards)

@@ -65,29 +65,18 @@ def _back_through_gate(
     for i in range(len(d.mixed)):
         fill(d.mixed[i], ZERO)
     for i in range(width):
-        head, weight, z, d_z = (
-            i * len(weights.skip) // width,
-            weights.norm_weight[i],
-            projected[i],
-            d_projected[i],
-        )
-        d_own, gated, summed, d_summed, d_gated = (
-            d_normed[i],
-            work.gated[i],
-            work.summed[i],
-            d.summed[i],
-            d.spare,
-        )
+        head, weight = i * len(weights.skip) // width, weights.norm_weight[i]
+        z, d_z = projected[i], d_projected[i]
+        d_own, gated, summed = d_normed[i], work.gated[i], work.summed[i]
+        d_summed, d_gated = d.summed[i], d.spare
         for row in range(len(scale)):
             d_gated[row] = scale[row] * (
                 d_own[row] * weight - gated[row] * pull[row] * scale[row] * scale[row]
             )
         for row in range(len(scale)):
             gate = sigmoid(z[row])
-            d_summed[row], d_z[row] = (
-                d_gated[row] * z[row] * gate,
-                d_gated[row] * summed[row] * silu_slope(z[row], gate),
-            )
+            d_summed[row] = d_gated[row] * z[row] * gate
+            d_z[row] = d_gated[row] * summed[row] * silu_slope(z[row], gate)
         d_weights.skip[head] += dot(d_summed, work.mixed[i])
         add_scaled(d.mixed[i], d_summed, weights.skip[head])
 

@@ -21,10 +21,8 @@ def step(
     averaging: float,
 ) -> None:
     first, second, most = moments[0], moments[1], np.float32(grad_clip)
-    first_scale, second_scale = (
-        np.float32(1 / (1 - _FIRST_KEPT**count)),
-        np.float32(1 / (1 - _SECOND_KEPT**count)),
-    )
+    first_scale = np.float32(1 / (1 - _FIRST_KEPT**count))
+    second_scale = np.float32(1 / (1 - _SECOND_KEPT**count))
     for i in range(len(weights)):
         own = -most if gradient[i] < -most else most if gradient[i] > most else gradient[i]
         if is_adam:

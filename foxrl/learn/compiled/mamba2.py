@@ -78,10 +78,8 @@ class CompiledMamba2:
 def _fold(embed: Floats, bias: Floats, project: Floats, output: Floats) -> tuple[Floats, Floats, Floats]:
     """The embedding with its bias, the projection of that, and the output layer beside it."""
     width, inputs = embed.shape
-    embedding, both = (
-        np.empty((width, inputs + 1), np.float32),
-        np.empty((width, width + inputs + 1), np.float32),
-    )
+    embedding = np.empty((width, inputs + 1), np.float32)
+    both = np.empty((width, width + inputs + 1), np.float32)
     for i in range(width):
         set_shifted(embedding[i, :inputs], embed[i], ZERO)
         embedding[i, inputs] = bias[i]

@@ -171,13 +171,8 @@ class FusedRounds:
         self._metric_names = bench.network.head.device_code().metrics
 
     def _queue_round(self) -> None:
-        tape, batch, ledger, today, weights = (
-            self._engine.tape,
-            self.batch,
-            self._ledger,
-            self._today,
-            self.weights,
-        )
+        tape, batch, ledger = self._engine.tape, self.batch, self._ledger
+        today, weights = self._today, self.weights
         regime, members = shared_terms(self._regime), len(self._benches)
 
         def launch(name: str, blocks: int, *arguments: Any) -> None:
