@@ -122,7 +122,7 @@ def test_the_shape_for_many_episodes_plays_the_same(device, market, encoder, act
     ids=str,
 )
 def test_fused_at_other_sizes(device, market, encoder, settings):
-    environment = environment_of(market, 70)
+    environment = environment_of(market, 70 if encoder == "mamba2" else 16)  # twice the longest context
     network = network_of(environment, encoder, "c51", **settings)
     check(FusedEngine(environment, network, plugin("selector", "thompson")), network, 33, EXPLORING)
 
