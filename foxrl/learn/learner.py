@@ -43,13 +43,12 @@ class Learner:
         """Compiles whatever the loss needs, and changes no weight."""
         self.loss(batch)[0].backward()
 
-    def loss(
-        self, batch: Stretches, teacher: Teacher | None = None, imitation: float = 0
-    ) -> tuple[Tensor, dict[str, Tensor]]:
+    def loss(self, batch: Stretches, imitation: float = 0) -> tuple[Tensor, dict[str, Tensor]]:
         lesson = self._lesson(batch)
         losses, metrics = self.online.head.loss(lesson)
-        if teacher and imitation:
-            taught = teacher(batch.observations).gather(1, batch.steps[:, : batch.action.shape[1]]).flatten()
+        if self._teacher and imitation:
+            steps = batch.steps[:, : batch.action.shape[1]]
+            taught = self._teacher(batch.observations).gather(1, steps).flatten()
             losses = losses + imitation * margin_loss(
                 self.online.head.values(lesson.online_t), taught, _MARGIN
             )
@@ -59,7 +58,7 @@ class Learner:
         return [self.update(batch) for batch in batches]
 
     def update(self, batch: Stretches) -> dict[str, Tensor]:
-        loss, metrics = self.loss(batch, self._teacher, self._imitation)
+        loss, metrics = self.loss(batch, self._imitation)
         self.optimizer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_value_(self._weights, self._grad_clip, foreach=True)

@@ -1,7 +1,6 @@
 """Plays the test span with the chosen policies, and everything that they are compared with."""
 
 import gc
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from foxrl.cores import usable_cores
 from foxrl.files import whole_file
 from foxrl.judge.blotter import Blotter
 from foxrl.judge.intervals import Blocks, Tally
@@ -77,9 +77,7 @@ class Examination:
         if self.engine.device.type == "cuda":
             gc.collect()  # the stress cases' engines: PyCUDA frees only on the thread that allocated
         # A blotter takes far longer than a GPU's plays. A large tape would be unpacked for each thread.
-        threads = (
-            settings.threads or min(os.cpu_count() or 1, _MOST_THREADS) if environment.tapes.is_small else 1
-        )
+        threads = settings.threads or min(usable_cores(), _MOST_THREADS) if environment.tapes.is_small else 1
         pending: list[Future[Evidence]] = []
         with ThreadPoolExecutor(threads) as pool:
             for index, (policy, untrained, _) in enumerate(candidates):

@@ -10,7 +10,7 @@ from foxrl import registry
 from foxrl.errors import FoxrlError
 from foxrl.learn.engines.choice import choose_engine
 from foxrl.learn.network import Network, declares
-from foxrl.run.choices import WIRED, Choice, RunSettings, choose
+from foxrl.run.choices import WIRED, RunSettings, choose
 from foxrl.slots import SLOTS
 
 log = logging.getLogger(__name__)
@@ -19,20 +19,6 @@ _MARKET_SETTINGS = {
     *("loader", "fill", "actions", "alpha", "features", "fee_ticks", "latency_us"),
     *("validation_share", "test_share", "stress_episodes"),
 }
-
-
-def build_network(config: Mapping[str, Any], inputs: int, actions: int) -> Network:
-    return _network(choose(config, "encoder"), choose(config, "head"), inputs, actions)
-
-
-def _network(choice: Choice, head: Choice, inputs: int, actions: int) -> Network:
-    encoder = choice.build(inputs=inputs)
-    for size in ("width", "context"):
-        if not isinstance(getattr(encoder, size, None), int) or getattr(encoder, size) < 1:
-            raise FoxrlError(
-                f"{choice}, from {choice.plugin.origin}, must set `{size}` to a positive integer."
-            )
-    return Network(encoder, head.build(inputs=encoder.width, actions=actions), inputs)
 
 
 class Plan:
@@ -66,7 +52,14 @@ class Plan:
         return plan
 
     def network(self, inputs: int, actions: int) -> Network:
-        return _network(self.choices["encoder"], self.choices["head"], inputs, actions)
+        choice = self.choices["encoder"]
+        encoder = choice.build(inputs=inputs)
+        for size in ("width", "context"):
+            if not isinstance(getattr(encoder, size, None), int) or getattr(encoder, size) < 1:
+                raise FoxrlError(
+                    f"{choice}, from {choice.plugin.origin}, must set `{size}` to a positive integer."
+                )
+        return Network(encoder, self.choices["head"].build(inputs=encoder.width, actions=actions), inputs)
 
     def _provided(self) -> set[str]:
         return set().union(*(choice.declared("provides") for choice in self.choices.values()))

@@ -67,9 +67,9 @@ def gradient_in_float64(agent, online, target):
     batch = replay.stretches(*drawn, regime.length, online.encoder.context)
     batch = batch._make(part.double() if part.is_floating_point() else part for part in batch)
 
-    learner = Learner(deepcopy(online).double(), "sgd", regime.double_q)
+    learner = Learner(deepcopy(online).double(), "sgd", regime.double_q, bench.course.teacher)
     learner.target.load_state_dict(target.state_dict())
-    loss, _ = learner.loss(batch, bench.course.teacher, float(today["imitation"]))
+    loss, _ = learner.loss(batch, float(today["imitation"]))
     loss.backward()
     return loss.item(), {name: own.grad for name, own in learner.online.named_parameters()}
 

@@ -15,7 +15,7 @@ kernel = njit(cache=True, nogil=True, **_OPTIONS)
 allocating = njit(cache=True, nogil=True, error_model="numpy")
 inlined = njit(forceinline=True, **_OPTIONS)
 
-ZERO, HALF, ONE, TWO = (np.float32(value) for value in (0, 0.5, 1, 2))
+ZERO, ONE, TWO = (np.float32(value) for value in (0, 1, 2))
 _LOG2_E = np.float32(1 / math.log(2))
 _MOST_OCTAVES = np.float32(60)  # products of smaller numbers would be subnormal, and slow
 _EXP2 = tuple(np.float32(math.log(2) ** power / math.factorial(power)) for power in range(7))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from foxrl.kernels.cpu import optimiser
 from foxrl.kernels.cpu.maths import Floats, allocating
 from foxrl.learn.compiled.parts import CompiledEncoder, CompiledHead, Transitions, numpy_threads
+from foxrl.learn.kill_criteria import flat_weights
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Stretches
 from foxrl.learn.rounds.base import OptimizerName
@@ -123,6 +124,6 @@ def _transitions(places: Any, actions: Any, rewards: Any, discounts: Any, weight
 
 def _end_to_end(network: Network) -> Floats:
     """Moves the weights into one array."""
-    weights = torch.nn.utils.parameters_to_vector(network.parameters()).detach()
+    weights = flat_weights(network)
     torch.nn.utils.vector_to_parameters(weights, network.parameters())
     return weights.numpy()

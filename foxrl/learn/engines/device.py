@@ -63,7 +63,7 @@ def simulator_sizes(environment: Environment) -> dict[str, int]:
     }
 
 
-def _on_host(tensor: Tensor) -> NDArray[Any]:
+def on_host(tensor: Tensor) -> NDArray[Any]:
     return tensor.to("cpu", copy=True).numpy()
 
 
@@ -95,9 +95,7 @@ class DeviceEngine(MarketEngine):
     ) -> tuple[Outcome, Experience | None]:
         batch = self.launch(network, window, steering, record)
         # These copies wait for the device, so the control block is free for the next call.
-        outcome = Outcome(
-            _on_host(batch.accounts).view(ACCOUNT), _on_host(batch.rewards), _on_host(batch.sent)
-        )
+        outcome = Outcome(on_host(batch.accounts).view(ACCOUNT), on_host(batch.rewards), on_host(batch.sent))
         if self.control["non_finite"][0]:
             raise Diverged("the network's output")
         return outcome, Experience(batch.observations, batch.actions, batch.rewards) if record else None

@@ -1,10 +1,10 @@
 """The tape on the device: whole, or a window at a time in buffers that seldom move."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from foxrl.market.events import BOOK, PRICE
@@ -28,9 +28,9 @@ class DeviceTape(NamedTuple):
 def upload_whole(tapes: Tapes, rows: int, device: torch.device) -> DeviceTape:
     """In parts, since the host may have less memory than the device."""
     tape, done = None, [0] * len(DeviceTape._fields)
-    for part in tapes.whole_in_parts():
-        tape = tape or _buffers(part, [tapes.most_events()] * 2 + [rows] * 3, device)
-        for index, array in enumerate(_arrays(part)):
+    for arrays in map(_arrays, tapes.whole_in_parts()):
+        tape = tape or _buffers(arrays, [tapes.most_events()] * 2 + [rows] * 3, device)
+        for index, array in enumerate(arrays):
             tape[index][done[index] :][: len(array)].copy_(array)
             done[index] += len(array)
     assert tape is not None
@@ -46,7 +46,7 @@ def upload(part: Tape, held: DeviceTape | None, device: torch.device) -> DeviceT
         for index, own in enumerate(held or ()):
             lengths[index] = max(lengths[index], len(own))
             own.set_(torch.UntypedStorage(device=device))
-        held = _buffers(part, lengths, device)
+        held = _buffers(arrays, lengths, device)
     for array, own in zip(arrays, held, strict=True):
         own[: len(array)].copy_(array)
     _look_up_books(held, len(part.features))
@@ -54,16 +54,9 @@ def upload(part: Tape, held: DeviceTape | None, device: torch.device) -> DeviceT
 
 
 def _arrays(part: Tape) -> list[Tensor]:
-    def tensor(array: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(array)
-
-    rows = torch.zeros(len(part.features), _ROW_WORDS, dtype=torch.int32)
-    rows[:, 0], rows[:, 4], rows[:, 7] = (
-        tensor(part.row_event),
-        tensor(part.row_arrival),
-        tensor(part.confidence.view("i4")),
-    )
-    return [tensor(part.levels), tensor(part.events), rows, tensor(part.features), tensor(part.fill_ages)]
+    rows = np.zeros((len(part.features), _ROW_WORDS), np.int32)
+    rows[:, 0], rows[:, 4], rows[:, 7] = part.row_event, part.row_arrival, part.confidence.view("i4")
+    return list(map(torch.from_numpy, (part.levels, part.events, rows, part.features, part.fill_ages)))
 
 
 def _look_up_books(tape: DeviceTape, count: int) -> None:
@@ -73,8 +66,8 @@ def _look_up_books(tape: DeviceTape, count: int) -> None:
     rows[:, 2:4] = tape.levels[rows[:, 1], :, 0, PRICE]
 
 
-def _buffers(like: Tape, lengths: Sequence[int], device: torch.device) -> DeviceTape:
+def _buffers(like: Sequence[Tensor], lengths: Sequence[int], device: torch.device) -> DeviceTape:
     return DeviceTape._make(
         torch.empty((length, *array.shape[1:]), dtype=array.dtype, device=device)
-        for array, length in zip(_arrays(like), lengths, strict=True)
+        for array, length in zip(like, lengths, strict=True)
     )

@@ -16,7 +16,7 @@ def choose_rounds(benches: Sequence[Workbench], regime: Regime) -> Rounds:
     engine = benches[0].engine
     if isinstance(engine, FusedEngine):
         try:
-            return FusedRounds(engine, benches, regime, benches[0].float32)
+            return FusedRounds(engine, benches, regime)
         except Unfit as cause:
             log.warning("The learner runs in torch, and much more slowly, because %s.", cause)
     return EagerRounds(benches, regime)

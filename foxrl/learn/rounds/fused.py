@@ -14,7 +14,7 @@ from foxrl.kernels.layout import AGENDA, CONTROL, REPORT
 from foxrl.kernels.sources import SOURCES
 from foxrl.learn.agent import Policy, Workbench
 from foxrl.learn.engines.base import Diverged
-from foxrl.learn.engines.device import Batch
+from foxrl.learn.engines.device import Batch, on_host
 from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.kill_criteria import EPISODES_FOR_SPREAD
 from foxrl.learn.network import Network, declares
@@ -50,13 +50,11 @@ def round_source(network: Network, controller: DeviceCode, actions: int, longest
 class FusedRounds:
     learner = "fused"
 
-    def __init__(
-        self, engine: FusedEngine, benches: Sequence[Workbench], regime: Regime, float32: bool
-    ) -> None:
+    def __init__(self, engine: FusedEngine, benches: Sequence[Workbench], regime: Regime) -> None:
         self._engine, self._benches, self._regime = engine, benches, regime
         # A controller without a header takes its turn on the host, after each round.
         self._controls_itself = declares(benches[0].controller, "device_code")
-        self._load_kernels(float32)
+        self._load_kernels()
         self._allocate()
         self._round = engine.gpu.graph(self._queue_round)
 
@@ -97,13 +95,13 @@ class FusedRounds:
             raise Diverged("the network's output")
         for member, steering in zip(members, steerings, strict=True):
             self._benches[member].validation.offer(
-                means[member], partial(_on_host, rewards[member]), partial(policy, member, steering)
+                means[member], partial(on_host, rewards[member]), partial(policy, member, steering)
             )
         return [means[member] for member in members]
 
-    def _load_kernels(self, float32: bool) -> None:
+    def _load_kernels(self) -> None:
         engine, bench, regime, members = self._engine, self._benches[0], self._regime, len(self._benches)
-        network, gpu = bench.network, engine.gpu
+        network, gpu, float32 = bench.network, engine.gpu, bench.float32
         if not engine.is_resident:
             raise Unfit("the market does not fit in half of the GPU's memory")
         for slot in ("encoder", "head"):
@@ -211,7 +209,7 @@ class FusedRounds:
                 int(agenda["round"][0]) * self.batch.episodes + np.arange(self.batch.episodes)
             ) % self.batch.slots
             controller.update(
-                float(reports["trade_rate"][0]), _on_host(self._ledger.results[member])[slots].tolist()
+                float(reports["trade_rate"][0]), on_host(self._ledger.results[member])[slots].tolist()
             )
             reports[["threshold", "attenuation"]] = controller.threshold, controller.attenuation
         names = ("loss", *self._metric_names)
@@ -221,7 +219,3 @@ class FusedRounds:
                 reports.tolist(), self._action_counts[member].copy(), strict=False
             )
         ]
-
-
-def _on_host(tensor: Tensor) -> NDArray[Any]:
-    return tensor.cpu().numpy()

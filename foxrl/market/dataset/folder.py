@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from foxrl.cores import usable_cores
 from foxrl.errors import FoxrlError
 from foxrl.market.dataset.batch_job import SIDE_FILES, BatchJob
 from foxrl.market.dataset.cache import Cache, CannotCache, Damaged, Drafts
@@ -71,8 +72,7 @@ class Folder:
         self, paths: Sequence[Path], cache: Cache, skip_bad_files: bool, workers: int | None
     ) -> None:
         self._paths, self._cache, self._skip_bad_files = paths, cache, skip_bad_files
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._workers = workers or min(cores, _MOST_WORKERS)
+        self._workers = workers or min(usable_cores(), _MOST_WORKERS)
         self._stop = threading.Event()
         self.skipped: dict[Path, str] = {}
         self.jobs = {folder: BatchJob(folder, self._bad) for folder in dict.fromkeys(p.parent for p in paths)}
