@@ -44,7 +44,7 @@ class Plugin:
             raise self._broken(f"{path} cannot be read: {error}") from error
         if not isinstance(defaults, dict):
             raise self._broken(f"{path} should hold `key: value` lines")
-        return defaults
+        return {key: value for key, value in defaults.items() if key != "defaults"}  # that one is Hydra's
 
     def _own_yaml(self) -> Path | None:
         top, *inner = self.entry_point.module.split(".")

@@ -9,7 +9,15 @@ from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, Validation
 
 from foxrl.errors import FoxrlError, suggest
 
-PATH_KEYS = ("loader.path", "loader.definitions", "loader.cache", "alpha.path", "features.path", "fill.path")
+PATH_KEYS = (
+    "loader.path",
+    "loader.definitions",
+    "loader.cache",
+    "alpha.path",
+    "features.path",
+    "fill.path",
+    "agent.dataset",
+)
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[str, Field(min_length=1)]

@@ -24,6 +24,8 @@ if TYPE_CHECKING:  # listing plugins must not cost an import of torch
     from foxrl.sim.rules import Rule
 
 EngineName = Literal["auto", "fused", "step", "cpu"]
+# The average velocity u(x, r, t) in a given state. The times are numbers, or broadcast with x.
+Flow = Callable[["Tensor", Any, Any], "Tensor"]
 
 
 class Optimum(NamedTuple):
@@ -85,15 +87,17 @@ class Loader(Protocol):
 
 
 class Task(Protocol):
-    """On a market. A task that provides "its own environment" has only `benchmark`, `unit` and
-    `open(horizon)`, which gives a `foxrl.sim.foreign.Foreign`.
+    """On a market. A task that provides "its own environment" has only the three attributes,
+    `open(horizon, continuous)`, which gives a `foxrl.sim.foreign.Foreign`, and `baselines()`.
 
     It may add `teacher(environment, tuned)`, which gives a `foxrl.learn.teacher.Teacher` or None, and
-    `learn_from`, the baseline that it stands for.
+    `learn_from`, the baseline that it stands for; and `demonstrators(environment)`, for the flow map to clone
+    beside the baselines.
     """
 
     benchmark: str  # the baseline that a policy must beat to pass
     unit: str
+    usual_demonstrators: Sequence[str]
 
     def orders(self, actions: Actions) -> tuple[int, ...]:
         """What each of the network's actions sends."""
@@ -140,6 +144,10 @@ class Actions(Protocol):
     orders: tuple[int, ...]  # the `foxrl.sim.orders.Order` that each action sends
 
 
+def is_continuous(actions: Actions) -> bool:
+    return "continuous actions" in getattr(actions, "provides", ())
+
+
 class Encoder(Protocol):
     """A causal torch module, built as `Encoder(inputs=C, **settings)`.
 
@@ -180,6 +188,16 @@ class Selector(Protocol):
 
     def select(self, head: Any, outputs: Tensor, draws: Tensor, exploration: Tensor) -> Tensor:
         """Head outputs [B, A, outputs] and uniform draws [B, A + 2] to actions [B]."""
+
+
+class FlowSelector(Protocol):
+    """It provides "a flow-map selector"."""
+
+    samples: int  # of noise that a decision takes
+    uses_critics: bool
+
+    def select(self, flow: Flow, score: Callable[[Tensor], Tensor], noise: Tensor) -> Tensor:
+        """Normal noise [B, samples, D] to actions [B, D] in the box. `score` takes [B, N, D] to [B, N]."""
 
 
 class Controller(Protocol):

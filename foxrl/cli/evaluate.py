@@ -39,7 +39,8 @@ def evaluate(arguments: Sequence[str]) -> int:
     default = f"outputs/{datetime.now():%Y-%m-%d/%H-%M-%S}-{secrets.token_hex(3)}-evaluation"
     path = Path(str(named or default)).absolute()
 
-    from foxrl.run.evaluation import evaluation_config, find_checkpoint  # torch takes seconds to import
+    from foxrl.run.checkpoint import find_checkpoint  # torch takes seconds to import
+    from foxrl.run.evaluation import evaluation_config
     from foxrl.run.job import run_job
 
     trained = find_checkpoint(given.run.absolute())

@@ -8,6 +8,12 @@ from foxrl.judge.verdict import digits_for
 
 _WHAT_IT_IS = {
     "policy": "the trained network",
+    "cloned": "the actor before FMQ, in one step",
+    "one_step": "the trained actor, in one step",
+    "best_of_n": "the critics' pick of several samples",
+    "qgbs": "a beam search up their slope",
+    "still": "never moves",
+    "expert": "unit strides to the goal",
     "flat": "never trades",
     "random": "acts at random",
     "long": "buys and holds",
@@ -19,7 +25,7 @@ _WHAT_IT_IS = {
     "follow_all": "the same, with the whole parent",
     "rule": "a tuned threshold on the signal",
     "untrained": "the network before training",
-    "optimum": "the best possible with market orders",
+    "optimum": "the best possible",
 }
 _KILL_CRITERIA = {
     "pass_q_spread": "Q spread",
@@ -42,6 +48,7 @@ def verdict_table(verdict: _Verdict, folder: Path) -> str:
         f"  {'':<{_NAME_WIDTH}}{'mean':>9}   {'95% interval':^20}",
         *(
             f"  {name:<{_NAME_WIDTH}}{_estimate(estimate, digits)}   {_WHAT_IT_IS.get(name, '')}"
+            + " with market orders" * (on_market and name == "optimum")
             for name, estimate in verdict["test"].items()
         ),
         *_stress(verdict, digits),
@@ -101,6 +108,8 @@ def _market_notes(verdict: _Verdict, digits: int) -> Iterator[str]:
         )
         yield f"Its result is {', '.join(parts)}."
         yield f"It breaks even at a fee of {verdict['break_even_fee_ticks']:.3f} ticks a lot."
+    if verdict["test_completion_rate"] is not None:
+        yield f"It completes {verdict['test_completion_rate']:.1%} of the lots before the deadline."
     if limits["orders"]:
         marks = [
             f"{ticks:+.2f} after {rows}"
@@ -129,6 +138,8 @@ def _market_notes(verdict: _Verdict, digits: int) -> Iterator[str]:
 def _run_notes(verdict: _Verdict) -> Iterator[str]:
     if failed := [name for key, name in _KILL_CRITERIA.items() if verdict.get(key) is False]:
         yield f"Training health checks that failed: {', '.join(failed)}."
+    if (verdict.get("flowmap") or {}).get("chosen_round") == 0:
+        yield "The checkpoint is the cloned actor: no online round did better on validation."
     yield from (f"Warning: {warning}" for warning in verdict["warnings"])
     if "evaluation_of" in verdict:
         yield f"The policy is that of {verdict['evaluation_of']}."

@@ -34,10 +34,12 @@ def summary(counts: Mapping[Any, float], results: int) -> dict[str, Any]:
     def ratio(key: Any, whole: Any) -> float | None:
         return float(sums[key] / sums[whole]) if sums[whole] else None
 
+    closed = ratio("closing_lots", "parent_lots")
     return {
         "result_split": {
             part: float(sums[part] / results) + 0.0 for part in ("spread", "fees", "drift", "forced_close")
         },
+        "test_completion_rate": None if closed is None else 1 - closed,
         "limit_orders": {
             "orders": int(sums["limit_orders"]),
             "fill_rate": ratio("rested_lots_filled", "limit_lots"),
@@ -106,6 +108,7 @@ class Blotter:
         against_mid, is_close = bought * (mid - price), fills["kind"] == Kind.CLOSING_FILL
         sums["spread"] += against_mid[~is_close].sum()
         sums["forced_close"] += against_mid[is_close].sum()
+        sums["closing_lots"] += np.abs(bought[is_close]).sum()
         sums["drift"] += (bought * (market.mid_ticks[start] - mid)).sum()
         sums["fees"] -= self._environment.costs.fee_ticks * np.abs(bought).sum()
 

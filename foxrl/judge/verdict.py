@@ -20,7 +20,7 @@ PLUGIN_KEYS: dict[str, Any] = {
         trade_rate_target final_stacker_threshold final_trade_rate_observed_ema
         final_stacker_kelly_attenuation q_init_norm
         q_spread_ema action_entropy_ema return_vs_random_ema early_q_movement_ema
-        pass_q_spread pass_entropy pass_rvr pass_early all_pass kc_log
+        pass_q_spread pass_entropy pass_rvr pass_early all_pass kc_log flowmap
         """.split()  # noqa: SIM905
     ),
 }
@@ -29,7 +29,7 @@ PLUGIN_KEYS: dict[str, Any] = {
 MARKET_KEYS = dict.fromkeys(
     """
     optimum test_trade_rate test_lots_per_episode result_split limit_orders break_even_fee_ticks stress
-    fee_ticks latency_us pruned_actions
+    test_completion_rate fee_ticks latency_us pruned_actions
     """.split()  # noqa: SIM905
 )
 
@@ -44,7 +44,9 @@ class Stressed(NamedTuple):
 class Trading(NamedTuple):
     """What only a task on a market has."""
 
-    counts: Mapping[Any, float]  # the blotter's, with "decisions", "orders_acted" and "lots_traded"
+    counts: Mapping[
+        Any, float
+    ]  # the blotter's, with "decisions", "orders_acted", "lots_traded" and "parent_lots"
     lots_a_result: int
     fee_ticks: float
     optimum: float | None  # in the long run

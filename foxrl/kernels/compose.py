@@ -16,6 +16,7 @@ def compose(
     workers: int = 1,
     rows: int = LANES,
     float32: bool = True,
+    continuous: bool = False,
 ) -> str:
     """`parts` become type aliases, `sizes` constants, and `orders` the function `order_of(action)`.
 
@@ -27,6 +28,7 @@ def compose(
         f"#define FOXRL_WORKERS {workers}",
         f"#define FOXRL_ROWS {rows}",
         f"#define FOXRL_FLOAT32 {int(float32)}",
+        f"#define FOXRL_CONTINUOUS {int(continuous)}",
         '#include "tile.cuh"',
         struct_definitions(),
         *(f'#include "{part.header}"' for part in parts.values()),

@@ -1,6 +1,7 @@
 """Loads cubins with PyCUDA and launches them in order with torch's work."""
 
 import gc
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -81,6 +82,19 @@ class Gpu:
 
     def wait(self) -> None:
         torch.cuda.current_stream(self.device).synchronize()
+
+    def is_waited_for_by(self, work: Callable[[], None]) -> bool:
+        """Runs it, as far as its first wait. Ask first: a failed capture leaves CUDA's state in doubt."""
+        mode = torch.cuda.get_sync_debug_mode()
+        with warnings.catch_warnings(action="ignore"):  # that this mode is a prototype
+            torch.cuda.set_sync_debug_mode("error")
+            try:
+                work()
+            except RuntimeError:
+                return True
+            finally:
+                torch.cuda.set_sync_debug_mode(mode)
+        return False
 
     def graph(self, work: Callable[[], None]) -> Callable[[], None]:
         """Records what `work` queues, without running it, and gives a function that queues it all again."""

@@ -27,6 +27,7 @@ ACCOUNT = np.dtype(
         ("level_size", "i4"),  # at its price in the last book, less what has traded there since
         ("taken_book", "i4"),  # the book from which our market orders last took size
         ("taken", "i4", 2),  # from its bids and its asks
+        ("carried", "f4"),  # the part of a lot by which the adapter's market orders are ahead of their pace
     ],
     align=True,
 )
@@ -45,6 +46,7 @@ CONTROL = np.dtype(
         ("close_penalty", "i4"),
         ("lots", "i4"),  # an order
         ("executes", "i4"),  # 1: every order works off the position
+        ("continuous", "i4"),  # 1: the state has the adapter's inputs
         ("mirrored", "i4"),  # bits of the market's inputs that change sign with the side, from the last
         ("queue_setting", "i4"),  # for the fill's `requeue`
         ("drawn_lots", "i4"),  # that a drawn fill is for; 0: fills come from the queue instead

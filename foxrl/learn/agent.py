@@ -1,9 +1,9 @@
 """What every agent is given, and how its best policy is picked on the validation span."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from lightning.pytorch import LightningModule
 from numpy.typing import NDArray
@@ -12,7 +12,9 @@ from foxrl.learn.engines.base import Engine, Results
 from foxrl.learn.network import Network
 from foxrl.learn.teacher import Teacher
 from foxrl.market.splits import spread
+from foxrl.sim.draws import HELD_OUT_KEY
 from foxrl.sim.environment import Steering
+from foxrl.sim.transitions import Transitions
 from foxrl.slots import Controller, Selector
 
 _SETTLING_EPISODES, _SETTLING_ROWS = 256, 100_000
@@ -20,7 +22,7 @@ _SETTLING_SHARE = 0.25  # the latest starts, since an alpha that is refitted gro
 
 
 class Policy(NamedTuple):
-    """A network with the gate and order size that it was trained under. It always acts greedily."""
+    """A network with the gate and order size that it was trained under. It does not explore."""
 
     network: Network
     threshold: float
@@ -31,7 +33,8 @@ class Policy(NamedTuple):
         return Steering(threshold=self.threshold, attenuation=self.attenuation)
 
     def play(self, engine: Engine, starts: NDArray[Any]) -> Results:
-        return engine.play(self.network, starts, self.steering)[0]
+        """A flow map's noise follows the starts, so that no two batches or spans share theirs."""
+        return engine.play(self.network, starts, self.steering._replace(key=HELD_OUT_KEY ^ int(starts[0])))[0]
 
 
 @dataclass
@@ -49,11 +52,22 @@ class Validation:
     def good_enough(self) -> bool:
         return self.stop_at is not None and self.best_mean >= self.stop_at
 
-    def offer(self, mean: float, rewards: Callable[[], NDArray[Any]], policy: Callable[[], Policy]) -> None:
-        """The last two are fetched only if they are needed."""
+    def offer(self, mean: float, rewards: Callable[[], NDArray[Any]], policy: Callable[[], Policy]) -> bool:
+        """Whether it is now the best. The last two are fetched only if they are needed."""
         merit = mean - self.doubt(rewards()) if self.doubt else mean
-        if merit >= self._best_merit or (self.stop_at is not None and mean >= self.stop_at):
+        is_best = merit >= self._best_merit or (self.stop_at is not None and mean >= self.stop_at)
+        if is_best:
             self.best_mean, self._best_merit, self.unsaved = mean, merit, policy
+        return is_best
+
+
+class Sources(NamedTuple):
+    """Of an agent's offline data."""
+
+    dataset: str | None
+    demonstrators: Sequence[str] | None
+    episodes: int
+    noise: float
 
 
 @dataclass(frozen=True)
@@ -67,6 +81,7 @@ class Course:
     random_returns: Callable[[], NDArray[Any]]
     confidence: Callable[[NDArray[Any]], NDArray[Any]] | None = None  # the alpha's, at some starts
     teacher: Teacher | None = None
+    demonstrations: Callable[[int], Transitions] | None = None  # for a seed
 
 
 @dataclass
@@ -106,6 +121,21 @@ class Agent(LightningModule):
     """Built from its settings. The first member's agent gets the workbenches of all, and trains them."""
 
     periods: Sequence[range]  # the rounds of each Lightning step
+    sources: Sources | None = None
+    lacks: ClassVar[frozenset[str]] = frozenset()  # slots that stay empty
+    not_for: ClassVar[
+        Mapping[str, str]
+    ] = {}  # other plugins' settings that it refuses, each with the way out
+    selects_in_tests: ClassVar[bool] = False  # or else its selector only explores
+
+    def network(self, build: Callable[..., Any], inputs: int, actions: int) -> Network:
+        """`build(slot, **sizes)` makes the chosen encoder or head."""
+        encoder = build("encoder", inputs=inputs)
+        return Network(encoder, build("head", inputs=encoder.width, actions=actions), inputs)
+
+    def variants(self, network: Any) -> dict[str, tuple[Network, str]]:
+        """What is tested beside the policy: networks, each with the name of a selector."""
+        return {}
 
     def prepare(self, benches: Sequence[Workbench]) -> None:
         raise NotImplementedError

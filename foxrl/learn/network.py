@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from foxrl.sim.environment import EXTRA_DRAWS
+
 Memory = tuple[Tensor, ...]
 
 
@@ -14,37 +16,59 @@ class Network(nn.Module):
         self.encoder: Any = encoder
         self.head: Any = head
         self.inputs = inputs
-        self._steps_itself = declares(encoder, "step")
 
     def forward(self, observations: Tensor) -> Tensor:
         outputs: Tensor = self.head(self.encoder(observations))
         return outputs
 
     def start(self, batch: int, device: torch.device) -> Memory:
-        if self._steps_itself:
-            return tuple(self.encoder.start(batch))
-        if self.encoder.context == 1:
-            return ()
-        window = torch.zeros(batch, self.encoder.context, self.inputs, device=device)
-        return window, torch.zeros(1, dtype=torch.long, device=device)
+        return start_encoder(self.encoder, self.inputs, batch, device)
 
     def step(self, observation: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
-        """Head outputs for the newest observation of each episode. Nothing here waits for the GPU."""
-        if self._steps_itself:
-            features, memory = self.encoder.step(observation, memory)
-        elif self.encoder.context == 1:
-            features = self.encoder(observation[:, None])[:, 0]
-        else:
-            features, memory = self._step_by_window(observation, *memory)
-        return self.head(features), tuple(memory)
+        """Head outputs for the newest observation of each episode."""
+        features, memory = step_encoder(self.encoder, observation, memory)
+        return self.head(features), memory
 
-    def _step_by_window(self, observation: Tensor, window: Tensor, seen: Tensor) -> tuple[Tensor, Memory]:
-        """The window fills from the left, as an episode's first rows do in training, and then slides."""
-        context = self.encoder.context
-        newest = seen.clamp(max=context - 1)
-        window = torch.where(seen >= context, window.roll(-1, 1), window)
-        window = window.index_copy(1, newest, observation[:, None])
-        return self.encoder(window).index_select(1, newest)[:, 0], (window, seen + 1)
+    def draws(self, selector: Any, actions: int) -> int:
+        """That a step takes."""
+        return actions + EXTRA_DRAWS
+
+    def act(
+        self, observation: Tensor, memory: Memory, selector: Any, draws: Tensor, exploration: Tensor | None
+    ) -> tuple[Tensor, Tensor, Memory]:
+        """Each episode's action, and a sum that is finite if its outputs are. It never waits for the GPU."""
+        outputs, memory = self.step(observation, memory)
+        return self.select(selector, outputs, draws, exploration), outputs.sum((1, 2)), memory
+
+    def select(self, selector: Any, outputs: Tensor, draws: Tensor, exploration: Tensor | None) -> Tensor:
+        if exploration is None:
+            greedy: Tensor = self.head.values(outputs).argmax(-1)
+            return greedy
+        chosen: Tensor = selector.select(self.head, outputs, draws, exploration)
+        return chosen
+
+
+def start_encoder(encoder: Any, inputs: int, batch: int, device: torch.device) -> Memory:
+    if declares(encoder, "step"):
+        return tuple(encoder.start(batch))
+    if encoder.context == 1:
+        return ()
+    window = torch.zeros(batch, encoder.context, inputs, device=device)
+    return window, torch.zeros(1, dtype=torch.long, device=device)
+
+
+def step_encoder(encoder: Any, observation: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
+    if declares(encoder, "step"):
+        features, memory = encoder.step(observation, memory)
+        return features, tuple(memory)
+    if encoder.context == 1:
+        return encoder(observation[:, None])[:, 0], memory
+    # The window fills from the left, as an episode's first rows do in training, and then slides.
+    window, seen = memory
+    newest = seen.clamp(max=encoder.context - 1)
+    window = torch.where(seen >= encoder.context, window.roll(-1, 1), window)
+    window = window.index_copy(1, newest, observation[:, None])
+    return encoder(window).index_select(1, newest)[:, 0], (window, seen + 1)
 
 
 def declares(plugin: object, method: str) -> bool:

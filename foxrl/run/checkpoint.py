@@ -1,16 +1,13 @@
 """A policy on disk. It holds only tensors and plain values, so loading it runs no code."""
 
-import io
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from foxrl.errors import FoxrlError, check_format
-from foxrl.files import write_whole
+from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Policy
+from foxrl.learn.stored import read_tensors, write_tensors
+from foxrl.run.folder import CHECKPOINT
 from foxrl.run.plan import Plan
 
 FORMAT = 1
@@ -19,9 +16,7 @@ Stored = Mapping[str, Any]  # docs/runs.md gives its keys
 
 
 def save_policy(path: Path, policy: Policy, about: Stored) -> None:
-    buffer = io.BytesIO()
-    torch.save({"format": FORMAT, **about, **stored_policy(policy)}, buffer)
-    write_whole(path, buffer.getvalue())
+    write_tensors(path, {"format": FORMAT, **about, **stored_policy(policy)})
 
 
 def stored_policy(policy: Policy) -> dict[str, Any]:
@@ -35,16 +30,17 @@ def stored_policy(policy: Policy) -> dict[str, Any]:
 
 
 def read_checkpoint(path: Path) -> Stored:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if archive.testzip():  # torch does not look at the checksums
-                raise ValueError(path)
-        stored: Stored = torch.load(path, map_location="cpu", weights_only=True)
-        version = stored["format"]
-    except Exception as error:  # torch raises half a dozen kinds for a damaged file
-        raise FoxrlError(f"{path} is damaged, or is not a foxrl checkpoint.") from error
-    check_format(path, version, FORMAT)
-    return stored
+    return read_tensors(path, FORMAT, "checkpoint", "config")
+
+
+def find_checkpoint(run: Path) -> Stored:
+    """`run` is a run's folder, or the checkpoint in it. The folder is added, as "run"."""
+    path = run if run.is_file() else run / CHECKPOINT
+    if not path.is_file():
+        cause = "does not exist" if not run.exists() else f"holds no {CHECKPOINT}"
+        hint = "one of the sweep's jobs" if any(run.glob(f"*/{CHECKPOINT}")) else "the folder of a run"
+        raise FoxrlError(f"{run} {cause}. Give {hint}.")
+    return {**read_checkpoint(path), "run": path.parent}
 
 
 def policies_in(stored: Stored, plan: Plan) -> tuple[Policy, Policy]:

@@ -89,9 +89,11 @@ class Choice:
     def build(self, **wired: int) -> Any:
         return self.kind(**wired, **self.settings)
 
-    def declared(self, what: Literal["provides", "needs", "acts_on"]) -> set[str]:
+    def declared(self, what: Literal["provides", "needs", "acts_on", "lacks"]) -> set[str]:
         return set(getattr(self.kind, what, ()))
 
 
 def choose(config: Mapping[str, Any], slot: str) -> Choice:
+    if config["plugins"][slot] is None:
+        raise FoxrlError(f"A run needs a {slot}. Choose one with {slot}=NAME.")
     return Choice(slot, config["plugins"][slot], config.get(slot, {}))

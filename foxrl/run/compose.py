@@ -41,9 +41,6 @@ def plain_config(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, An
         raise FoxrlError(f"{error.full_key} has no value. Give it one: {error.full_key}=...") from None
     except OmegaConfBaseException as error:
         raise FoxrlError(f"{error.full_key} cannot be resolved: {str(error).splitlines()[0]}") from None
-    for slot in SLOTS:
-        if choices.get(slot) is None:
-            raise FoxrlError(f"A run needs a {slot}. Choose one with {slot}=NAME.")
     return {"plugins": {group: choices.get(group) for group in (*SLOTS, "experiment")}} | resolved
 
 

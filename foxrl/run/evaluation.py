@@ -8,9 +8,10 @@ from typing import Any
 from foxrl import registry
 from foxrl.errors import FoxrlError, suggest
 from foxrl.files import user_path
-from foxrl.run.checkpoint import Stored, read_checkpoint
-from foxrl.run.folder import CHECKPOINT, FILL
+from foxrl.run.checkpoint import Stored
+from foxrl.run.folder import FILL
 from foxrl.settings import PATH_KEYS
+from foxrl.slots import SLOTS
 
 _SWAPPABLE = ("loader", "fill")
 # These made the policy, or decide which rows it has not seen.
@@ -29,21 +30,13 @@ _FROZEN = (
 )
 
 
-def find_checkpoint(run: Path) -> Stored:
-    """`run` is a run's folder, or the checkpoint in it. The folder is added, as "run"."""
-    path = run if run.is_file() else run / CHECKPOINT
-    if not path.is_file():
-        cause = "does not exist" if not run.exists() else f"holds no {CHECKPOINT}"
-        hint = "one of the sweep's jobs" if any(run.glob(f"*/{CHECKPOINT}")) else "the folder of a run"
-        raise FoxrlError(f"{run} {cause}. Give {hint}.")
-    return {**read_checkpoint(path), "run": path.parent}
-
-
 def evaluation_config(trained: Stored, typed: Mapping[str, Any]) -> dict[str, Any]:
     config = deepcopy(dict(trained["config"]))
     config["strict"] = False
     _find_files_again(config, trained["run"], Path(trained["started_in"]))
-    for slot in _SWAPPABLE:
+    agent = registry.find("agent", config["plugins"]["agent"]).load()
+    selector = ("selector",) if getattr(agent, "selects_in_tests", False) else ()
+    for slot in (*_SWAPPABLE, *selector):
         if typed.get(slot, config["plugins"][slot]) != config["plugins"][slot]:
             config["plugins"][slot], config[slot] = (
                 typed[slot],
@@ -51,11 +44,11 @@ def evaluation_config(trained: Stored, typed: Mapping[str, Any]) -> dict[str, An
             )
     for key, value in typed.items():
         group = key.partition(".")[0]
-        if key in _FROZEN or (group in _FROZEN and group != "task"):
+        if group not in selector and (key in _FROZEN or (group in _FROZEN and group != "task")):
             raise FoxrlError(
                 f"{key} is fixed by the training, so evaluate cannot change it. Train again with it."
             )
-        if key not in _SWAPPABLE:
+        if key not in (*_SWAPPABLE, *selector):
             _set(config, key, value)
     for slot in _SWAPPABLE:
         if missing := [key for key, value in config.get(slot, {}).items() if value == "???"]:
@@ -83,7 +76,7 @@ def _set(config: dict[str, Any], key: str, value: Any) -> None:
     if not isinstance(settings, dict) or (name not in settings and len(groups) < 2):
         known = {*config, *(f"{g}.{n}" for g, own in config.items() if isinstance(own, dict) for n in own)}
         slot = groups[0] if groups else None
-        others = registry.installed(slot) if slot in _SWAPPABLE else []
+        others = registry.installed(slot) if slot in SLOTS else []
         owners = [
             f"{slot}={other.name}" for other in others if other.is_built_in and name in other.defaults()
         ]

@@ -15,7 +15,7 @@ from foxrl.judge.blotter import Blotter
 from foxrl.judge.intervals import Blocks, Tally
 from foxrl.judge.verdict import Evidence, Stressed, Trading
 from foxrl.learn.agent import Policy
-from foxrl.learn.engines.base import MarketEngine
+from foxrl.learn.engines.base import Engine, MarketEngine
 from foxrl.market.splits import Span
 from foxrl.run.folder import BLOTTER
 from foxrl.run.plan import Plan
@@ -33,7 +33,14 @@ _MOST_THREADS = 8
 class Candidate(NamedTuple):
     policy: Policy
     untrained: Policy
+    variants: Mapping[str, tuple[Policy, Engine]]
     folder: Path
+
+    def play(self, engine: Engine, starts: NDArray[Any]) -> dict[str, Any]:
+        """The results of "policy", of each variant, and of "untrained"."""
+        players = {"policy": (self.policy, engine), **self.variants, "untrained": (self.untrained, engine)}
+        played = {(policy, own): policy.play(own, starts) for policy, own in dict.fromkeys(players.values())}
+        return {name: played[player] for name, player in players.items()}
 
 
 @dataclass(frozen=True)
@@ -58,17 +65,20 @@ class Examination:
             optimum["optimum"] = blocks.tally(play_rule(environment, follow_optimum(known), starts).rewards)
             expected = known.expected_ticks
 
-        def examine(index: int, played: Outcome, before: Outcome) -> Evidence:
+        def examine(index: int, outcomes: Mapping[str, Outcome]) -> Evidence:
+            played = outcomes["policy"]
             candidate, blotter = candidates[index], Blotter(environment, starts)
             stress = [own[index] for own in cases]
             with whole_file(candidate.folder / BLOTTER) as file:
                 blotter.write(file, journal_of(environment, starts, played, candidate.policy.steering))
-            untrained = blocks.tally(before.rewards)
-            tallies = {"policy": blocks.tally(played.rewards), **baselines, "untrained": untrained, **optimum}
+            learnt = {name: blocks.tally(own.rewards) for name, own in outcomes.items()}
+            untrained = {"untrained": learnt.pop("untrained")}
+            tallies = learnt | baselines | untrained | optimum
             counts = blotter.counts() | {
                 "decisions": int(played.lengths.sum()),
                 "orders_acted": int(played.accounts["orders_acted"].sum()),
                 "lots_traded": int(played.accounts["lots_traded"].sum()),
+                "parent_lots": len(starts) * environment.max_position * environment.executes,
             }
             trading = Trading(counts, environment.lots_a_result, settings.fee_ticks, expected, stress)
             return Evidence(blocks, tallies, task.benchmark, list(rules), task.unit, trading)
@@ -80,14 +90,10 @@ class Examination:
         threads = settings.threads or min(usable_cores(), _MOST_THREADS) if environment.tapes.is_small else 1
         pending: list[Future[Evidence]] = []
         with ThreadPoolExecutor(threads) as pool:
-            for index, (policy, untrained, _) in enumerate(candidates):
+            for index, candidate in enumerate(candidates):
                 if index >= threads:
                     pending[index - threads].result()  # so that outcomes do not pile up
-                pending.append(
-                    pool.submit(
-                        examine, index, *(_play(self.engine, own, starts) for own in (policy, untrained))
-                    )
-                )
+                pending.append(pool.submit(examine, index, candidate.play(self.engine, starts)))
         return [own.result() for own in pending]
 
     def _stress(self, policies: Sequence[Policy]) -> Iterator[Sequence[Stressed]]:
@@ -102,16 +108,17 @@ class Examination:
             engine = self.engine
             if environment is not usual:
                 holds_tape = len(policies) > 1 and environment.tapes.is_small
-                engine = type(engine)(environment, policies[0].network, engine.selector, holds_tape)
-                engine.threads = self.engine.threads
+                engine = type(engine)(
+                    environment, policies[0].network, engine.selector, holds_tape, engine.threads
+                )
 
-            def tallies(outcome: Outcome) -> list[Tally]:
+            def tallies(outcome: Any) -> list[Tally]:
                 return [blocks.tally(outcome.rewards[episodes]) for _, blocks, episodes in views]
 
             benchmark = tallies(
                 play_rule(environment, task.baselines(environment, self.tuned)[task.benchmark], starts)
             )
-            played = [tallies(_play(engine, policy, starts)) for policy in policies]
+            played = [tallies(policy.play(engine, starts)) for policy in policies]
             for index, (case, blocks, _) in enumerate(views):
                 yield [Stressed(case, blocks, own[index], benchmark[index]) for own in played]
 
@@ -130,10 +137,6 @@ class Examination:
     def _blocks(self, starts: NDArray[Any]) -> Blocks:
         environment = self.engine.environment
         return Blocks(starts, environment.horizon, environment.market.row_ns, BOOTSTRAP_KEY)
-
-
-def _play(engine: MarketEngine, policy: Policy, starts: NDArray[Any]) -> Outcome:
-    return engine.play(policy.network, starts, policy.steering)[0]
 
 
 def _harder_cases(usual: Environment) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ import yaml
 from foxrl.errors import FoxrlError
 from foxrl.files import write_whole
 from foxrl.judge.pooling import Judged, pool
-from foxrl.judge.verdict import PLUGIN_KEYS, Evidence, judge
+from foxrl.judge.verdict import PLUGIN_KEYS, judge
+from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import Engine
 from foxrl.run.checkpoint import Stored, policies_in, read_checkpoint
 from foxrl.run.folder import CHECKPOINT, MEMBERS, VERDICT, RunFolder, write_json
@@ -57,14 +59,14 @@ def _run(
     torch.set_num_threads(plan.settings.threads or 1)
     began = time.perf_counter()
     with closing(open_world(plan, trained)) as world:
-        plan.warn_of_idle_overrides(overridden, world.provides)
+        plan.check_overrides(overridden, world.provides)
+        origins = provenance(plan, world.origins())  # it reads an agent's dataset, which may be refused
         folder.claim()
         homes = (
             [folder.path / MEMBERS / str(index) for index in range(len(members))]
             if members[1:]
             else [folder.path]
         )
-        origins = provenance(plan, world.origins())
         for path, own in (
             {home: member.plan.config for home, member in zip(homes, members, strict=True)}
             | {folder.path: config}
@@ -106,12 +108,13 @@ def _train(
     training = Training([member.plan for member in members], world)
     summaries = training.fit(homes)
     # What is judged is what was stored.
-    candidates = [
-        Candidate(*policies_in(read_checkpoint(home / CHECKPOINT), member.plan), home)
+    stored = [
+        (member.plan, policies_in(read_checkpoint(home / CHECKPOINT), member.plan), home)
         for member, home in zip(members, homes, strict=True)
     ]
+    candidates = candidates_of(world, training.engine, stored)
     judged = []
-    for index, evidence in enumerate(_examine(world, training.engine, candidates)):
+    for index, evidence in enumerate(world.examine(training.engine, candidates)):
         (plan, varied), network = members[index], candidates[index].policy.network
         verdict = judge(evidence) | PLUGIN_KEYS | summaries[index] | facts | {"seed": plan.settings.seed}
         for part in (*plan.parts.values(), network.encoder, network.head):
@@ -121,17 +124,37 @@ def _train(
 
 
 def _evaluate(plan: Plan, world: World, trained: Stored, folder: Path) -> dict[str, Any]:
-    candidate = Candidate(*policies_in(trained, plan), folder)
-    (evidence,) = _examine(world, world.engine(candidate.policy.network), [candidate])
+    policies = policies_in(trained, plan)
+    engine = world.engine(policies[0].network)
+    (evidence,) = world.examine(engine, candidates_of(world, engine, [(plan, policies, folder)]))
     return judge(evidence) | {"evaluation_of": str(trained["run"])}
 
 
-def _examine(world: World, engine: Engine, candidates: Sequence[Candidate]) -> list[Evidence]:
-    log.info("Testing the best checkpoint%s on held-out episodes", " of each member" * (len(candidates) > 1))
-    for policy, untrained, _ in candidates:
+def candidates_of(
+    world: World, engine: Engine, stored: Sequence[tuple[Plan, tuple[Policy, Policy], Path]]
+) -> list[Candidate]:
+    """Of each member's plan, its policy after and before training, and its folder."""
+    log.info("Testing the best checkpoint%s on held-out episodes", " of each member" * (len(stored) > 1))
+    first_plan, (first, _), _ = stored[0]
+
+    @cache
+    def engine_with(selector: str) -> Engine:
+        return (
+            engine
+            if selector == first_plan.config["plugins"]["selector"]
+            else world.engine(first.network, selector)
+        )
+
+    candidates = []
+    for plan, (policy, untrained), folder in stored:
         policy.network.to(engine.device)
         untrained.network.to(engine.device)
-    return world.examine(engine, candidates)
+        variants = {
+            name: (policy._replace(network=network), engine_with(selector))
+            for name, (network, selector) in plan.parts["agent"].variants(policy.network).items()
+        }
+        candidates.append(Candidate(policy, untrained, variants, folder))
+    return candidates
 
 
 @contextmanager

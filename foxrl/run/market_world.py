@@ -24,8 +24,11 @@ from foxrl.market.splits import Span, Splits, split_market
 from foxrl.run.checkpoint import Stored
 from foxrl.run.data import open_market
 from foxrl.run.held_out import Candidate, Examination
+from foxrl.run.market_datasets import open_dataset
+from foxrl.run.offline import Offline
 from foxrl.run.plan import Plan
 from foxrl.run.unseen import check_inputs, fingerprint, unseen_span
+from foxrl.sim.demonstrations import at_random, in_cells, record_on_market
 from foxrl.sim.draws import BASELINES_KEY, BOOTSTRAP_KEY
 from foxrl.sim.environment import Environment
 from foxrl.sim.orders import Order
@@ -67,7 +70,7 @@ class MarketWorld:
 
         environment, fill = self.environment, parts["fill"]
         self.files: Mapping[str, str] = fill.prepare(environment, splits) if hasattr(fill, "prepare") else {}
-        self.inputs, self.actions = environment.inputs, len(environment.orders)
+        self.inputs, self.actions = environment.inputs, environment.actions
         facts = {
             "an alpha": market.has_alpha and not environment.executes,
             "orders of several lots": environment.lots > 1 and not environment.executes,
@@ -75,11 +78,12 @@ class MarketWorld:
         }
         self.provides = {name for name, holds in facts.items() if holds}
 
-    def engine(self, network: Network) -> MarketEngine:
-        kind, selector = MARKET_ENGINES[self._plan.engine], self._plan.parts["selector"]
-        engine = kind(self.environment, network, selector, for_long=self._trained is None)
-        engine.threads = self._plan.settings.threads or 2
-        return engine
+    def engine(self, network: Network, selector: str | None = None) -> MarketEngine:
+        name, part = self._plan.acting(selector)
+        for_long = self.environment.tapes.is_small if selector else self._trained is None
+        return MARKET_ENGINES[name](
+            self.environment, network, part, for_long, self._plan.settings.threads or 2
+        )
 
     def course(self) -> Course:
         environment, train = self.environment, self.spans["train"]
@@ -95,6 +99,7 @@ class MarketWorld:
             ),
             confidence=confidence if "an alpha" in self.provides else None,
             teacher=self._teacher,
+            demonstrations=self._offline,
         )
 
     def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:
@@ -128,7 +133,10 @@ class MarketWorld:
 
     def origins(self) -> dict[str, Any]:
         market = self.environment.market
-        return {"data_sha256": market.sha256, "files": dict(market.feed.sources)}
+        return {
+            "data_sha256": market.sha256,
+            "files": {**market.feed.sources, **(self._offline.files if self._offline else {})},
+        }
 
     def examine(self, engine: MarketEngine, candidates: Sequence[Candidate]) -> list[Evidence]:
         seen = "The policy was trained or chosen on these times, so the result is not held out."
@@ -149,6 +157,25 @@ class MarketWorld:
     def _teacher(self) -> Teacher | None:
         return self._task.teacher(self.environment, self._tuned) if hasattr(self._task, "teacher") else None
 
+    @cached_property
+    def _offline(self) -> Offline | None:
+        environment, task, sources = self.environment, self._task, self._plan.parts["agent"].sources
+        if self._trained or not sources:
+            return None
+        demonstrators = {
+            name: in_cells(rule) for name, rule in task.baselines(environment, self._tuned).items()
+        }
+        demonstrators["random"] = at_random
+        if hasattr(task, "demonstrators"):
+            demonstrators |= task.demonstrators(environment)
+        return Offline(
+            sources,
+            self.spans["train"].starts,
+            {name: partial(record_on_market, environment, own) for name, own in demonstrators.items()},
+            task.usual_demonstrators,
+            partial(open_dataset, self._plan, environment, self.spans),
+        )
+
     def _warn_of_size(self, span: Span) -> None:
         environment = self.environment
         usual_size = np.median(environment.market.touch[span.spread_starts(_ROWS_SAMPLED), :, SIZE])
@@ -167,7 +194,7 @@ class MarketWorld:
             "fee_ticks": settings.fee_ticks,
             "latency_us": settings.latency_us,
             "pruned_actions": len(self._plan.parts["actions"].orders) < len(Order),
-            "n_allowed_actions": self.actions,
+            "n_allowed_actions": None if environment.continuous else self.actions,
             "data": {
                 "name": market.feed.name,
                 "synthetic": market.feed.synthetic,

@@ -12,7 +12,7 @@ from tensorboardX.proto.summary_pb2 import Summary
 
 from foxrl.files import write_whole
 
-_AXES = ("round", "steps")
+_AXES = ("round", "steps", "updates")
 
 
 class MetricsFiles:
@@ -37,9 +37,8 @@ class MetricsFiles:
             self._events = EventsWriter(str(self._folder / "tensorboard" / "events"))
         for row in rows[self._written :]:
             values = [Summary.Value(tag=name, simple_value=row[name]) for name in row if name not in _AXES]
-            self._events.write_event(
-                Event(wall_time=time.time(), step=row["steps"], summary=Summary(value=values))
-            )
+            step = row.get("updates", row["steps"])  # an agent that learns offline takes no steps meanwhile
+            self._events.write_event(Event(wall_time=time.time(), step=step, summary=Summary(value=values)))
         self._events.flush()
         self._written = len(rows)
 

@@ -10,8 +10,8 @@ from foxrl import registry
 from foxrl.errors import FoxrlError
 from foxrl.learn.engines.choice import choose_engine
 from foxrl.learn.network import Network, declares
-from foxrl.run.choices import WIRED, RunSettings, choose
-from foxrl.slots import SLOTS
+from foxrl.run.choices import WIRED, Choice, RunSettings, choose
+from foxrl.slots import SLOTS, is_continuous
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +27,18 @@ class Plan:
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.config = config
         self.settings = RunSettings.of(config)
-        self.choices = {slot: choose(config, slot) for slot in SLOTS}
+        agent = choose(config, "agent")
+        lacking = agent.declared("lacks")
+        for slot in sorted(lacking):
+            if name := config["plugins"][slot]:
+                raise FoxrlError(f"{agent} has no {slot}, so it cannot take {slot}={name}. Leave that out.")
+        self.choices = {slot: choose(config, slot) for slot in SLOTS if slot not in lacking}
         self._refuse_unmet_needs()
 
         self.parts = {slot: choice.build() for slot, choice in self.choices.items() if slot not in WIRED}
         self.is_foreign = "its own environment" in self._provided()
         task, actions = self.parts["task"], self.parts["actions"]
+        self.is_continuous = is_continuous(actions)
         sizes = (1, 2) if self.is_foreign else (len(task.inputs(actions)), len(task.orders(actions)))
         # Built once here only so that its plugins can refuse their settings early.
         network = self.network(*sizes)
@@ -52,14 +58,25 @@ class Plan:
         return plan
 
     def network(self, inputs: int, actions: int) -> Network:
-        choice = self.choices["encoder"]
-        encoder = choice.build(inputs=inputs)
-        for size in ("width", "context"):
-            if not isinstance(getattr(encoder, size, None), int) or getattr(encoder, size) < 1:
+        network: Network = self.parts["agent"].network(self._build, inputs, actions)
+        return network
+
+    def acting(self, selector: str | None) -> tuple[str, Any]:
+        """The engine and the selector: the run's own, or another with its defaults."""
+        if selector is None:
+            return self.engine, self.parts["selector"]
+        other = Choice("selector", selector, registry.find("selector", selector).defaults()).build()
+        return "step" if self.engine == "fused" and not declares(other, "device_code") else self.engine, other
+
+    def _build(self, slot: str, **sizes: int) -> Any:
+        choice = self.choices[slot]
+        part = choice.build(**sizes)
+        for size in ("width", "context") if slot == "encoder" else ():
+            if not isinstance(getattr(part, size, None), int) or getattr(part, size) < 1:
                 raise FoxrlError(
                     f"{choice}, from {choice.plugin.origin}, must set `{size}` to a positive integer."
                 )
-        return Network(encoder, self.choices["head"].build(inputs=encoder.width, actions=actions), inputs)
+        return part
 
     def _provided(self) -> set[str]:
         return set().union(*(choice.declared("provides") for choice in self.choices.values()))
@@ -76,15 +93,19 @@ class Plan:
                     f"Add {providers}, or choose another {choice.plugin.slot}."
                 )
 
-    def warn_of_idle_overrides(self, overridden: Collection[str], also_provided: Collection[str]) -> None:
+    def check_overrides(self, overridden: Collection[str], also_provided: Collection[str]) -> None:
         """`overridden` holds the keys that the user typed."""
+        for key, way_out in self.parts["agent"].not_for.items():
+            if key in overridden:
+                raise FoxrlError(f"{key} does not go with {self.choices['agent']}. {way_out}")
         provided = self._provided() | set(also_provided)
         typed_slots = {key.partition(".")[0] for key in overridden}
         unused = _MARKET_SETTINGS | ({"horizon"} if "its own time limit" in provided else set())
         for key in sorted(typed_slots & unused) if self.is_foreign else ():
             log.warning("%s has no effect with %s.", key, self.choices["task"])
-        if "precision" in typed_slots and self.engine != "fused":
-            log.warning("precision has no effect with engine=%s, which computes in float32.", self.engine)
+        if "precision" in typed_slots and (self.engine != "fused" or self.is_continuous):
+            cause = self.choices["agent"] if self.is_continuous else f"engine={self.engine}"
+            log.warning("precision has no effect with %s, which computes in float32.", cause)
         for slot, choice in self.choices.items():
             acts_on = choice.declared("acts_on")
             if slot in typed_slots and acts_on and not acts_on & provided:

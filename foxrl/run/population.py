@@ -48,7 +48,7 @@ def _lists_in(config: Mapping[str, Any]) -> dict[str, list[Any]]:
     for slot in SLOTS:
         settings = config.get(slot)
         for name, values in settings.items() if isinstance(settings, Mapping) else ():
-            if not isinstance(values, list):
+            if not isinstance(values, list) or config["plugins"][slot] is None:
                 continue
             if name in getattr(registry.find(slot, config["plugins"][slot]).load(), "per_member", ()):
                 if not values or any(values.count(value) > 1 for value in values):

@@ -61,6 +61,12 @@ def unseen_span(market: Market, seen: Mapping[str, Any], horizon: int) -> tuple[
     return later if len(later.starts) else earlier, True
 
 
+def has_seen(market: Market, seen: Mapping[str, Any], rows: range) -> bool:
+    """Whether any of these rows shaped a policy."""
+    overlaps = seen["ns"][0] <= market.row_ns[rows[-1]] and market.row_ns[rows[0]] <= seen["ns"][-1]
+    return bool(overlaps) and _may_be_related(market, seen)
+
+
 def check_inputs(market: Market, trained: Stored) -> None:
     seen, feed, own = trained["seen"], market.feed, list(market.signals.columns)
     wanted = [

@@ -22,7 +22,8 @@ class World(Protocol):
     provides: set[str]  # what plugins may act on, and only the data can tell
     files: Mapping[str, str]  # for the run's folder
 
-    def engine(self, network: Network) -> Engine: ...
+    def engine(self, network: Network, selector: str | None = None) -> Engine:
+        """With a `selector`, it is only for testing."""
 
     def course(self) -> Course: ...
 

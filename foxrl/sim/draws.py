@@ -1,5 +1,6 @@
 """Counter-based random numbers, the same on every engine (kernels/cuda/draws.cuh)."""
 
+import math
 from enum import IntEnum
 from typing import Any
 
@@ -18,15 +19,18 @@ class Stream(IntEnum):
     BASELINES = 4
     BOOTSTRAP = 5
     FILLS = 6
+    DEMONSTRATIONS = 7
+    HELD_OUT = 8
 
 
-def stream_key(seed: int, stream: Stream, counter: int = 0) -> int:
+def stream_key(seed: int, stream: Stream) -> int:
     """63 bits, so that it fits a signed integer."""
-    return int(np.random.SeedSequence([seed, stream, counter]).generate_state(1, np.uint64)[0]) >> 1
+    return int(np.random.SeedSequence([seed, stream, 0]).generate_state(1, np.uint64)[0]) >> 1
 
 
 # These do not follow the seed, so that all seeds meet the same baselines and can be pooled.
 BASELINES_KEY, BOOTSTRAP_KEY = stream_key(0, Stream.BASELINES), stream_key(0, Stream.BOOTSTRAP)
+HELD_OUT_KEY = stream_key(0, Stream.HELD_OUT)
 
 
 @njit
@@ -45,6 +49,14 @@ def uniform(key: int, episode: int, step: int, index: int) -> np.float32:
     return np.float32(bits_at(key, episode, step, index) >> np.uint64(40)) / np.float32(1 << 24)
 
 
+@njit
+def normal(key: int, episode: int, step: int, index: int) -> np.float32:
+    """By Box and Muller. It keys a stream of its own, so the index has no limit."""
+    bits = bits_at(np.int64(bits_at(key, episode, step, 0)), index, 0, 0)
+    radius = math.sqrt(-2 * math.log((float(bits >> np.uint64(40)) + 1) / (1 << 24)))
+    return np.float32(radius * math.cos(2 * math.pi * float(bits & np.uint64((1 << 24) - 1)) / (1 << 24)))
+
+
 @njit(cache=True)
 def below(key: int, limit: int, steps: int, episodes: int) -> NDArray[np.int64]:
     """[steps, episodes] of whole numbers from zero."""
@@ -59,10 +71,11 @@ def round_keys(seed: int, stream: Stream, rounds: int) -> NDArray[np.int64]:
 
 
 @njit(cache=True)
-def uniforms(key: int, episodes: NDArray[Any], step: int, count: int) -> NDArray[np.float32]:
-    """[episodes, count]"""
+def draws_of(key: int, episodes: NDArray[Any], step: int, count: int, normals: bool) -> NDArray[np.float32]:
+    """[episodes, count], uniform unless they are `normals`."""
     draws = np.empty((len(episodes), count), np.float32)
     for at, episode in enumerate(episodes):
         for index in range(count):
-            draws[at, index] = uniform(key, episode, step, index)
+            counter = key, episode, step, index
+            draws[at, index] = normal(*counter) if normals else uniform(*counter)
     return draws

@@ -12,9 +12,10 @@ from foxrl.kernels.cpu.calls import bound
 from foxrl.kernels.layout import CONTROL
 from foxrl.market.rows import Market
 from foxrl.market.scaler import NEUTRAL, Scaler
+from foxrl.sim import adapter
 from foxrl.sim.episode import MOST_MIRRORED
 from foxrl.sim.journal import Journal
-from foxrl.sim.lockstep import advance_all, observe_all
+from foxrl.sim.lockstep import advance_all, observe_all, orders_for, points_for
 from foxrl.sim.tapes import Tapes, Window
 from foxrl.slots import DrawnFill, Fill
 
@@ -76,12 +77,20 @@ class Environment:
     max_position: int
     close_penalty_ticks: int
     executes: bool = False  # a parent order of `max_position` lots
+    continuous: bool = (
+        False  # a network's actions are points for the adapter; `orders` are then the rules' alone
+    )
 
     @cached_property
     def tapes(self) -> Tapes:
         ages = partial(self.fill.fill_ages, self.market) if isinstance(self.fill, DrawnFill) else None
         parent_lots = self.executes * self.max_position
         return Tapes(self.market, self.scaler, self.horizon, self.costs.latency_ns, parent_lots, ages)
+
+    @property
+    def actions(self) -> int:
+        """How many there are, or how many numbers one has."""
+        return adapter.WIDTH if self.continuous else len(self.orders)
 
     @property
     def lots_a_result(self) -> int:
@@ -117,6 +126,7 @@ class Environment:
         control["units_a_tick"] = market.units_a_tick
         control["close_penalty"] = self.close_penalty_ticks * market.units_a_tick
         control["executes"] = self.executes
+        control["continuous"] = self.continuous
         last_names = self.scaler.names[::-1][:MOST_MIRRORED]
         control["mirrored"] = sum(1 << bit for bit, name in enumerate(last_names) if name in NEUTRAL)
         control["queue_setting"] = self.fill.queue_setting
@@ -125,27 +135,51 @@ class Environment:
 
 
 class Episodes:
-    """Episodes in lockstep: `observe` and then `send`, once for each step of the horizon."""
+    """Episodes in lockstep: `observe`, and then `send` or `act`, once for each step of the horizon.
+
+    `observe` also draws uniform `draws`, and `normals` numbers of `noise`.
+    """
 
     def __init__(
-        self, environment: Environment, window: Window, steering: Steering, journal_entries: int = 0
+        self,
+        environment: Environment,
+        window: Window,
+        steering: Steering,
+        journal_entries: int = 0,
+        normals: int = 0,
     ) -> None:
+        self._environment, self._tape = environment, window.tape
         self.accounts, count = window.accounts.copy(), len(window.accounts)
         shape = (count, environment.horizon)
         self.observations = np.empty((count, len(environment.inputs)), np.float32)
         self.draws = np.empty((count, len(environment.orders) + EXTRA_DRAWS), np.float32)
+        self.noise = np.empty((count, normals), np.float32)
         self.rewards = np.empty(shape, np.float32)
         self.journal = Journal.of(journal_entries)
         self._sent = np.empty(shape, np.int32)
-        state = environment.control(steering, window.first_episode), self.accounts, self._sent
+        state = self._state = environment.control(steering, window.first_episode), self.accounts, self._sent
         self._exchange = self.journal, window.tape, environment.fill.requeue.ctypes, *state
         self._orders = np.empty((count, 1), np.int32)
-        self.observe = bound(observe_all, window.tape, *state, self.observations, self.draws)
+        self.observe = bound(observe_all, window.tape, *state, self.observations, self.draws, self.noise)
         self._advance = bound(advance_all, *self._exchange, self._orders, self.rewards)
 
     def send(self, orders: NDArray[Any]) -> None:
         self._orders[:, 0] = orders
         self._advance()
+
+    def act(self, actions: NDArray[Any]) -> None:
+        """A network's actions: points of the box, or places in the table."""
+        if not self._environment.continuous:
+            return self.send(np.take(self._environment.orders, actions))
+        orders_for(*self._state, np.ascontiguousarray(actions, np.float32), self._orders)
+        self._advance()
+
+    def points_for(self, orders: NDArray[Any], steering: Steering) -> NDArray[np.float32]:
+        """Points that send what these orders would under `steering`. Two draws place each in its cell."""
+        control, places = self._environment.control(steering, 0), self.draws[:, -adapter.WIDTH :].copy()
+        points = np.empty_like(places)
+        points_for(self._tape, control, *self._state[1:], orders.astype(np.int32), places, points)
+        return points
 
     def send_all(self, orders: NDArray[Any]) -> None:
         """[episodes, horizon], one episode after another."""

@@ -13,7 +13,8 @@ from foxrl.sim.exchange import draw_fill, force_close, order_terms, run_until, s
 from foxrl.sim.journal import Journal
 from foxrl.sim.orders import AT_MARKET, LEVEL, ORDER_MASK, Order
 
-# After the market's inputs come the first of these, and then any of the others.
+# These follow the market's inputs, in this order. All but the second may be left out.
+ADAPTER_INPUTS = ("lot_carried", "order_lots")
 OWN_INPUTS = ("position", "step_normalized", "lots_in_flight")
 WORKING_ORDER_INPUTS = ("order_side", "order_ticks_from_touch", "order_queue_ahead")
 SIDE_INPUT = "side"
@@ -44,6 +45,9 @@ def observe(
         is_mirrored = from_last < MOST_MIRRORED and control.mirrored >> from_last & 1
         observation[column] = tape.features[row, column] * (account.side if is_mirrored else 1)
     own = observation[market_inputs:]
+    if control.continuous:
+        own[0], own[1] = account.carried, account.working_lots / control.max_position
+        own = own[len(ADAPTER_INPUTS) :]
     own[0] = (abs(account.position) if control.executes else account.position) / control.max_position
     own[1] = account.step / control.horizon
     own[2] = account.side * lots_in_flight(control, account, sent) / control.max_position

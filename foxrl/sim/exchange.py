@@ -28,7 +28,7 @@ from foxrl.sim.book import (
     touch,
 )
 from foxrl.sim.journal import Journal, Kind, note
-from foxrl.sim.orders import AT_MARKET, LEVEL, ORDER_BITS, ORDER_MASK, SIDE, Order
+from foxrl.sim.orders import AT_MARKET, CANCEL, LEVEL, ORDER_BITS, ORDER_MASK, SIDE, Order
 
 # (lots ahead of us, the level's size less what has traded, its size in the next book, the fill's own
 # setting) to the lots ahead of us in that book.
@@ -160,6 +160,8 @@ def walk_book(
 def order_terms(control: Any, position: int, sent: int) -> tuple[int, int]:
     """The side and lots of an order that meets this position."""
     side, lots = SIDE[sent & ORDER_MASK], (sent >> ORDER_BITS) or control.lots
+    if sent == CANCEL:
+        return 0, 0
     if side == 0:
         return -np.sign(position), abs(position)
     if control.executes:

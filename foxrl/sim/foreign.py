@@ -9,12 +9,17 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
-from foxrl.sim.draws import uniforms
+from foxrl.sim.action_spaces import ActionBox, ActionTable
+from foxrl.sim.draws import draws_of
 
-MAX_ACTIONS, MAX_INPUTS = 250, 4096
+MAX_INPUTS = 4096
 _LARGEST_BOUND = 1e4  # larger ones stand for no bound
 _SURVEY_EPISODES = 32
+_AT_ONCE = 128  # each episode needs an instance of the environment
 _SUPPORT = 4  # typical returns that the largest should come to
+
+# Unscaled observations [episodes, inputs] and uniform draws [episodes, action size] to actions.
+ForeignRule = Callable[[NDArray[Any], NDArray[np.float32]], NDArray[Any]]
 
 
 class Played(NamedTuple):
@@ -27,16 +32,22 @@ class Played(NamedTuple):
         return 0.0
 
 
+def in_batches(episodes: NDArray[Any]) -> list[NDArray[Any]]:
+    return np.split(episodes, range(_AT_ONCE, len(episodes), _AT_ONCE))
+
+
 class Foreign:
     """`horizon` is the most steps an episode, unless the environment has a limit of its own."""
 
-    def __init__(self, name: str, make: Callable[[], gymnasium.Env[Any, Any]], horizon: int) -> None:
-        self.name, self._make = name, make
+    def __init__(
+        self, name: str, make: Callable[[], gymnasium.Env[Any, Any]], horizon: int, continuous: bool = False
+    ) -> None:
+        self.name, self._make, self.continuous = name, make, continuous
         self._pool = [make()]
         first = self._pool[0]
         self.own_limit = first.spec.max_episode_steps if first.spec else None
         self.horizon = self.own_limit or horizon
-        self.actions = _action_table(name, first.action_space)
+        self.space = (ActionBox if continuous else ActionTable)(name, first.action_space)
         self._space = first.observation_space
         flat = spaces.flatten_space(self._space) if self._space.is_np_flattenable else None
         if not isinstance(flat, spaces.Box) or flat.shape[0] > MAX_INPUTS:
@@ -52,7 +63,7 @@ class Foreign:
     def survey(self, seeds: NDArray[Any], key: int) -> None:
         """Sets the scale of each input by its bounds, or else by what random play sees."""
         seen: list[NDArray[Any]] = []
-        episodes = self._play_at_random(seeds[:_SURVEY_EPISODES], key, seen.append)
+        episodes = self._play(self.space.at_random, seeds[:_SURVEY_EPISODES], key, seen.append)
         sample, (low, high) = np.concatenate(seen), self._bounds.clip(-_LARGEST_BOUND, _LARGEST_BOUND)
         is_bounded = (np.abs(self._bounds) < _LARGEST_BOUND).all(0)
         spread = np.where(is_bounded, (high - low) / np.sqrt(12), sample.std(0))
@@ -65,8 +76,11 @@ class Foreign:
         reach = 1 / max(1 - gamma, 1 / self.horizon)
         return float(max(self._rewards.mean() * reach, self._rewards.max()) / _SUPPORT) or 1.0
 
-    def play_at_random(self, seeds: NDArray[Any], key: int) -> Played:
-        return self._play_at_random(seeds, key, lambda _: None).played()
+    def play(self, rule: ForeignRule, seeds: NDArray[Any], key: int) -> Played:
+        return self._play(rule, seeds, key, lambda _: None).played()
+
+    def scaled(self, observations: NDArray[Any]) -> NDArray[np.float32]:
+        return ((observations - self.mean) * self.gain).astype(np.float32)
 
     def instances(self, count: int) -> list[gymnasium.Env[Any, Any]]:
         self._pool += [self._make() for _ in range(count - len(self._pool))]
@@ -79,14 +93,14 @@ class Foreign:
         while self._pool:
             self._pool.pop().close()
 
-    def _play_at_random(
-        self, seeds: NDArray[Any], key: int, watch: Callable[[NDArray[Any]], None]
+    def _play(
+        self, rule: ForeignRule, seeds: NDArray[Any], key: int, watch: Callable[[NDArray[Any]], None]
     ) -> "ForeignEpisodes":
         episodes = ForeignEpisodes(self, seeds)
         while episodes.running.any():
             watch(episodes.observations[episodes.running])
-            draws = uniforms(key, np.arange(len(seeds)), episodes.step, 1)[:, 0]
-            episodes.send((draws * len(self.actions)).astype(np.int64))
+            draws = draws_of(key, np.arange(len(seeds)), episodes.step, self.space.size, normals=False)
+            episodes.send(rule(episodes.raw, draws))
         return episodes
 
 
@@ -95,20 +109,20 @@ class ForeignEpisodes:
 
     def __init__(self, foreign: Foreign, seeds: NDArray[Any]) -> None:
         self._foreign, self._instances, count = foreign, foreign.instances(len(seeds)), len(seeds)
-        self._raw = np.empty((count, len(foreign.inputs)))
+        self.raw = np.empty((count, len(foreign.inputs)))
         self.rewards = np.zeros((count, foreign.horizon))
         self.lengths, self.step = np.zeros(count, np.int64), 0
         self.running, self._ended = np.ones(count, bool), np.zeros(count, bool)
         for index, (instance, seed) in enumerate(zip(self._instances, seeds.tolist(), strict=True)):
-            self._raw[index] = foreign.flatten(instance.reset(seed=seed)[0])
+            self.raw[index] = foreign.flatten(instance.reset(seed=seed)[0])
         self._scale()
 
     def send(self, actions: NDArray[Any]) -> None:
         foreign = self._foreign
         self.lengths += self.running
         for index in np.flatnonzero(self.running).tolist():
-            observation, reward, ended, cut, _ = self._instances[index].step(foreign.actions[actions[index]])
-            self._raw[index], self.rewards[index, self.step] = foreign.flatten(observation), float(reward)
+            observation, reward, ended, cut, _ = self._instances[index].step(foreign.space[actions[index]])
+            self.raw[index], self.rewards[index, self.step] = foreign.flatten(observation), float(reward)
             self._ended[index], self.running[index] = ended, not (ended or cut)
         if not np.isfinite(self.rewards[:, self.step]).all():
             raise FoxrlError(f"{foreign.name} gave a reward that is NaN or infinite.")
@@ -120,23 +134,6 @@ class ForeignEpisodes:
         return Played(self.rewards.sum(1), self.lengths, ~self._ended)
 
     def _scale(self) -> None:
-        if not np.isfinite(self._raw).all():
+        if not np.isfinite(self.raw).all():
             raise FoxrlError(f"{self._foreign.name} gave an observation that is NaN or infinite.")
-        self.observations = ((self._raw - self._foreign.mean) * self._foreign.gain).astype(np.float32)
-
-
-def _action_table(name: str, space: spaces.Space[Any]) -> list[Any]:
-    if isinstance(space, spaces.Discrete):
-        counts, first = np.array(space.n), np.array(space.start)
-    elif isinstance(space, spaces.MultiDiscrete):
-        counts, first = space.nvec, space.start
-    elif isinstance(space, spaces.MultiBinary):
-        counts, first = np.full(space.shape, 2), np.array(0)
-    else:
-        raise FoxrlError(f"{name} takes actions from {space}, and this agent needs discrete ones.")
-    if np.prod(counts, dtype=float) > MAX_ACTIONS:
-        raise FoxrlError(f"{name} has more than the limit of {MAX_ACTIONS} actions: {space}.")
-    table = [
-        (first + np.reshape(own, counts.shape)).astype(space.dtype) for own in np.ndindex(*counts.ravel())
-    ]
-    return [action if counts.ndim else int(action) for action in table]
+        self.observations = self._foreign.scaled(self.raw)

@@ -20,9 +20,12 @@ class _Seats:
 
     def __init__(self, environment: Environment, starts: NDArray[Any]) -> None:
         self._environment, self._starts = environment, starts
-        self._orders = np.array(environment.orders)
         self.observation_space = spaces.Box(-CLIP, CLIP, (len(environment.inputs),), np.float32)
-        self.action_space = spaces.Discrete(len(environment.orders))
+        self.action_space: spaces.Space[Any] = (
+            spaces.Box(-1, 1, (environment.actions,), np.float32)
+            if environment.continuous
+            else spaces.Discrete(environment.actions)
+        )
 
     def open(self, count: int, random: np.random.Generator, options: _Info | None) -> None:
         self.rows, sides = self._draw(count, random, options or {})
@@ -33,13 +36,15 @@ class _Seats:
         self, actions: NDArray[Any], restart: NDArray[np.bool_], random: np.random.Generator
     ) -> NDArray[Any]:
         """Returns the rewards. Those that `restart` take no step."""
-        if actions.shape != restart.shape or not ((actions >= 0) & (actions < len(self._orders))).all():
+        low, high = (-1, 1) if self._environment.continuous else (0, self._environment.actions - 1)
+        shape = (len(restart), *(self.action_space.shape or ()))
+        if actions.shape != shape or not ((actions >= low) & (actions <= high)).all():
             raise ValueError(f"Each action should be in {self.action_space}, and these are {actions}")
         accounts = self._episodes.accounts
         if restart.any():
             self.rows[restart], sides = self._draw(int(restart.sum()), random, {})
             accounts[restart] = fresh = self._environment.tapes.accounts_on_whole(self.rows[restart], sides)
-        self._episodes.send(self._orders[actions])
+        self._episodes.act(actions)
         rewards = self._episodes.rewards[np.arange(len(accounts)), accounts["step"] - 1]
         if restart.any():
             accounts[restart] = fresh
@@ -102,7 +107,8 @@ class MarketEnv(gymnasium.Env[NDArray[np.float32], Any]):
     def step(self, action: Any) -> tuple[NDArray[np.float32], float, bool, bool, _Info]:
         if self._is_over:
             raise gymnasium.error.ResetNeeded("The episode is over, or has not begun: call reset")
-        (reward,) = self._seats.step(np.reshape(action, -1), np.zeros(1, bool), self.np_random)
+        actions = np.reshape(action, (1, -1) if self.action_space.shape else -1)
+        (reward,) = self._seats.step(actions, np.zeros(1, bool), self.np_random)
         self._is_over = bool(self._seats.ended()[0])
         return self._seats.observations()[0], float(reward), self._is_over, False, self._info()
 

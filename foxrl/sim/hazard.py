@@ -23,7 +23,7 @@ from foxrl.market.events import PRICE
 from foxrl.market.records import ASK, BID, NANO
 from foxrl.market.rows import Market
 from foxrl.sim.book import NEVER, ORDER_DEPTHS
-from foxrl.sim.draws import uniforms
+from foxrl.sim.draws import draws_of
 
 FORMAT = 1
 SIDES = (1, -1)
@@ -92,7 +92,10 @@ class Coefficients(BaseModel):
     def fill_ages(self, market: Market, rows: NDArray[Any], key: int) -> NDArray[np.int8]:
         """Each row has one draw for each side, so every episode and engine meets the same market."""
         ages = np.empty((len(rows), len(SIDES), ORDER_DEPTHS), np.int8)
-        log_ages, draws = np.log1p(np.arange(self.rest_steps)), uniforms(key, rows, 0, len(SIDES))
+        log_ages, draws = (
+            np.log1p(np.arange(self.rest_steps)),
+            draws_of(key, rows, 0, len(SIDES), normals=False),
+        )
         for index, side in enumerate(SIDES):
             terms = term_values(market, rows, side, 0, self.lowest, self.highest)
             needed = np.log(-np.log1p(-np.maximum(draws[:, index].astype(np.float64), 1e-12)))

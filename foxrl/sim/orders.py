@@ -19,11 +19,12 @@ class Order(IntEnum):
     FLATTEN_AT_BEST = 8
 
 
+CANCEL = len(Order)  # only the adapter sends it
 AT_MARKET = -1
 
 # Indexed by Order. An order that flattens takes its side from the position.
-SIDE = (0, 1, 1, 1, -1, -1, -1, 0, 0)
-LEVEL = (AT_MARKET, AT_MARKET, 0, 1, AT_MARKET, 0, 1, AT_MARKET, 0)
+SIDE = (0, 1, 1, 1, -1, -1, -1, 0, 0, 0)
+LEVEL = (AT_MARKET, AT_MARKET, 0, 1, AT_MARKET, 0, 1, AT_MARKET, 0, 0)
 
 # What is sent is an order in the low bits, and its lots above them. Zero lots mean the task's own size.
 ORDER_BITS = 4

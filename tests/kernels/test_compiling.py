@@ -33,7 +33,7 @@ def test_losses_compile(file):
 
 
 def test_steps_compile(environment):
-    for source in (step_source(environment), mailbox_source(4, 2)):
+    for source in (step_source(environment, 11), mailbox_source(4, 4, ())):
         assert nvcc.compile_cubin(source, "sm_90").startswith(ELF)
 
 

@@ -60,7 +60,7 @@ def check(engine, network, episodes, steering):
     with torch.no_grad():
         outputs = network(torch.from_numpy(observations)).flatten(0, 1)
     exploration = None if steering.exploration is None else torch.tensor(steering.exploration)
-    expected = engine.select(network, outputs, torch.from_numpy(draws).flatten(0, 1), exploration)
+    expected = network.select(engine.selector, outputs, torch.from_numpy(draws).flatten(0, 1), exploration)
     assert (expected != actions.flatten()).sum() <= actions.numel() * 2e-4
     return outcome, actions
 
@@ -84,8 +84,7 @@ def test_fused_plays_every_built_in(device, market, encoder, choices):
 def test_the_compiled_networks_act_as_torch_does(market, encoder, head, selector):
     environment = environment_of(market, 45, fee=0.1, latency_us=1500)
     network = network_of(environment, encoder, head)
-    engine = CpuEngine(environment, network, plugin("selector", selector))
-    engine.threads = 2
+    engine = CpuEngine(environment, network, plugin("selector", selector), threads=2)
     for steering, episodes in ((EXPLORING, 600), (Steering(), 150), (EXPLORING, 1)):
         check(engine, network, episodes, steering)
 

@@ -3,12 +3,20 @@
 #pragma once
 #include "exchange.cuh"
 
-constexpr int MOST_MIRRORED = 16;
+constexpr int MOST_MIRRORED = 16, ADAPTER_INPUTS = 2 * CONTINUOUS;
+
+#if FOXRL_CONTINUOUS
+using Action = float;
+using Order = int;
+#else
+using Action = unsigned char;
+using Order = signed char;
+#endif
 
 // An episode's orders. A store does not stay in the cache, so the latest are also kept in a register.
 struct Sent {
-  static constexpr int BITS = 4, MOST_KEPT = 64 / BITS;
-  signed char* all;
+  static constexpr int BITS = CONTINUOUS ? 32 : ORDER_BITS, MOST_KEPT = 64 / BITS;
+  Order* all;
   unsigned long long latest = 0;
   int newest = -1, kept = 0;
 
@@ -17,7 +25,7 @@ struct Sent {
     latest = latest << BITS | order, kept = min(kept + 1, MOST_KEPT);
   }
   DEVICE int operator[](int step) const {
-    return unsigned(newest - step) < kept ? int(latest >> BITS * (newest - step)) & (1 << BITS) - 1 : all[step];
+    return unsigned(newest - step) < kept ? int(latest >> BITS * (newest - step) & (1ull << BITS) - 1) : all[step];
   }
 };
 
@@ -40,9 +48,12 @@ DEVICE bool is_mirrored(const Control& control, int side, int input) {
   return side < 0 && from_last < MOST_MIRRORED && control.mirrored >> from_last & 1;
 }
 
-template <int OWN, class Inputs>
-DEVICE void observe_own(const Control& control, const Account& account, const Sent& sent, const Row& row, Inputs own) {
+template <int COUNT, class Inputs>
+DEVICE void observe_own(const Control& control, const Account& account, const Sent& sent, const Row& row, Inputs inputs) {
+  constexpr int OWN = COUNT - ADAPTER_INPUTS;
+  const Inputs own = inputs + ADAPTER_INPUTS;
   const float a_lot = fast_reciprocal(control.max_position);
+  if constexpr (CONTINUOUS) inputs[0] = account.carried, inputs[1] = account.working_lots * a_lot;
   own[0] = (control.executes ? abs(account.position) : account.position) * a_lot;
   own[1] = account.step * fast_reciprocal(control.horizon);
   own[2] = account.side * lots_in_flight(control, account, sent) * a_lot;
@@ -118,8 +129,8 @@ struct Step {
 // The last three have `slots` rows a member, so that they can be a replay.
 struct Batch {
   Account* accounts;
-  signed char* sent;
-  unsigned char* actions;
+  Order* sent;
+  Action* actions;
   float* rewards;
   float* observations;  // null unless they are to be recorded
   long long episodes, slots;

@@ -3,11 +3,12 @@
 #pragma once
 #include "book.cuh"
 
-// The tables of sim/orders.py. The network's orders carry no size of their own.
-constexpr int WAIT = 0;
+// The tables of sim/orders.py. Only the adapter's orders carry a size of their own.
+constexpr int WAIT = 0, CANCEL = 9, ORDER_BITS = 4;
 constexpr int AT_MARKET = -1;
-DEVICE int order_side(int order) { return order == WAIT || order >= 7 ? 0 : order <= 3 ? 1 : -1; }
-DEVICE int order_level(int order) { return (order - 1) % 3 - 1; }
+DEVICE int order_kind(int order) { return CONTINUOUS ? order & (1 << ORDER_BITS) - 1 : order; }
+DEVICE int order_side(int order) { return order == WAIT || order_kind(order) >= 7 ? 0 : order_kind(order) <= 3 ? 1 : -1; }
+DEVICE int order_level(int order) { return (order_kind(order) - 1) % 3 - 1; }
 
 DEVICE int sign(int value) { return (value > 0) - (value < 0); }
 
@@ -117,9 +118,11 @@ DEVICE int walk_book(const Tape& tape, Account& account, int book, int side, int
 struct Terms { int side, lots; };
 
 DEVICE Terms order_terms(const Control& control, int position, int order) {
+  if (CONTINUOUS && order == CANCEL) return {0, 0};
   if (order_side(order) == 0) return {-sign(position), abs(position)};
-  if (control.executes) return {-sign(position), min(control.lots, abs(position))};
-  return {order_side(order), control.lots};
+  const int lots = CONTINUOUS ? order >> ORDER_BITS : control.lots;
+  if (control.executes) return {-sign(position), min(lots, abs(position))};
+  return {order_side(order), lots};
 }
 
 // Without RESTS no order is a limit order, and their code is left out.

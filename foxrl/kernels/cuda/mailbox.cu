@@ -1,5 +1,5 @@
 // The two ends of a step whose environment runs on the host. One thread serves one episode.
-// Reference: ForeignCpuEngine.actor in learn/engines/foreign.py. Composed with: INPUTS, DRAWS.
+// Reference: ForeignCpuEngine.actor in learn/engines/foreign.py. Composed with: INPUTS, DRAWS, ACTION_WIDTH.
 #include "draws.cuh"
 
 // All of it lies in mapped-pinned host memory.
@@ -7,7 +7,7 @@ struct Mailbox {
   Control* control;
   const int* step;
   const float* observations;
-  int* actions;
+  float* actions;
   long long episodes;
 };
 
@@ -17,13 +17,13 @@ extern "C" __global__ void collect(Mailbox mailbox, float* observations, float* 
   const long long first = 1LL * episode * INPUTS;
   for (int i = 0; i < INPUTS; ++i) observations[first + i] = mailbox.observations[first + i];
   const Draws own{mailbox.control->key, episode, *mailbox.step};
-  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = own[i];
+  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = own.for_acting(i);
   if (episode == 0) *exploration = mailbox.control->exploration;
 }
 
-extern "C" __global__ void deliver(Mailbox mailbox, const long long* actions, const float* output_sums) {
+extern "C" __global__ void deliver(Mailbox mailbox, const float* actions, const float* output_sums) {
   const int episode = thread_index();
   if (episode >= mailbox.episodes) return;
-  mailbox.actions[episode] = actions[episode];
+  for (int i = episode * ACTION_WIDTH; i < (episode + 1) * ACTION_WIDTH; ++i) mailbox.actions[i] = actions[i];
   if (!isfinite(output_sums[episode])) mailbox.control->non_finite = 1;
 }

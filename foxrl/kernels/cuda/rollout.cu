@@ -1,19 +1,20 @@
 // Plays whole episodes in one launch: observe, encode, score, select, gate, fill, store.
 // Reference: CpuEngine.play_window in learn/engines/cpu.py.
-// Composed with: Encoder, Head, Selector, Fill, MARKET_INPUTS, INPUTS, ACTIONS, order_of, ENCODER_WEIGHTS,
+// Composed with: Encoder, Head, Selector, Fill, MARKET_INPUTS, INPUTS, ACTIONS, DRAWS, order_of, ENCODER_WEIGHTS,
 // HEAD_WEIGHTS, ALL_WEIGHTS, RESTS, TRADERS, BLOCKS_AT_ONCE and SHARED_BYTES.
 //
 // A block plays 32 episodes of one member of a population. Its last warps trade, an episode in each lane, and the
 // others are the network's workers. What does not fit in shared memory stays in global memory.
-#include "draws.cuh"
-#include "episode.cuh"
+#include "acting.cuh"
 
 static_assert(Encoder::WEIGHTS == ENCODER_WEIGHTS && Head::WEIGHTS == HEAD_WEIGHTS,
               "A header and its plugin disagree about the number of weights");
 
-constexpr int THREADS = LANES * (WORKERS + TRADERS), DRAWS = ACTIONS + 2;
+using Decision = Deciding<Head, Selector>;
+
+constexpr int THREADS = LANES * (WORKERS + TRADERS);
 // The tiles of a `Desk`.
-constexpr int SCRATCH = (INPUTS + Encoder::WIDTH + 2 * ACTIONS + 2 * DRAWS + Encoder::SCRATCH) * TILE_STRIDE;
+constexpr int SCRATCH = (INPUTS + Encoder::WIDTH + Decision::TILES + 2 * DRAWS + Encoder::SCRATCH) * TILE_STRIDE;
 constexpr int MEMORY = Encoder::MEMORY * LANES;
 constexpr int BUDGET = SHARED_BYTES / sizeof(float);
 constexpr int SHARED_SCRATCH = SCRATCH <= BUDGET ? SCRATCH : 0;
@@ -28,27 +29,13 @@ extern "C" __global__ void rollout_needs(int* needs) {
 }
 
 struct Desk {
-  Tile observations, features = observations + INPUTS, scores = features + Encoder::WIDTH, means = scores + ACTIONS;
-  Tile both_draws = means + ACTIONS, scratch = both_draws + 2 * DRAWS;
+  Tile observations, features = observations + INPUTS, deciding = features + Encoder::WIDTH;
+  Tile both_draws = deciding + Decision::TILES, scratch = both_draws + 2 * DRAWS;
 
   DEVICE Tile draws(int step) const { return both_draws + step % 2 * DRAWS; }
 };
 
 DEVICE void hand_over() { barrier(0, THREADS); }
-
-// The action with the highest score. Ties go to the higher mean, and then to the first.
-DEVICE int best_action(Column scores, Column means, bool& finite) {
-  int best = 0;
-  float top = scores[0], top_mean = means[0], total = top_mean;
-#pragma unroll
-  for (int action = 1; action < ACTIONS; ++action) {
-    const float score = scores[action], mean = means[action];
-    if (score > top || (score == top && mean > top_mean)) best = action, top = score, top_mean = mean;
-    total += mean;
-  }
-  finite &= isfinite(total);
-  return best;
-}
 
 // The market is replayed, so what a step will read is known before its action is. These lanes share the fetching.
 DEVICE void look_ahead(const Tape& tape, const Row& from, const Row& to, int helper, int helpers) {
@@ -77,6 +64,7 @@ DEVICE bool trade(const Tape& tape, const Batch& batch, const Control control, c
   Row from = rows[0], next = rows[1];
   bool finite = true;
   for (int step = 0; step < control.horizon; ++step) {
+    const Sending sending(control, account, sent, plays);
     if (plays) observe_own<INPUTS - MARKET_INPUTS>(control, account, sent, from, desk.observations.column(column) + MARKET_INPUTS);
     hand_over();
     const Row to = EARLY ? next : rows[step + 1];
@@ -86,11 +74,10 @@ DEVICE bool trade(const Tape& tape, const Batch& batch, const Control control, c
     if (RESTS && plays) trading.begin();  // while the network thinks
     hand_over();
     if (plays) {
-      int action = best_action(desk.scores.column(column), desk.means.column(column), finite);
-      const Column draws = desk.draws(step).column(column);
-      if (control.explore) action = Selector::choose(action, ACTIONS, draws[ACTIONS], draws[ACTIONS + 1], control.exploration);
-      batch.actions[first + step] = action;
-      batch.rewards[first + step] = trading.finish(order_of(action));
+      Decision::Chosen action[Sending::WIDTH];
+      Decision{desk.deciding}.choose(control, desk.draws(step).column(column), column, step, action, finite);
+      const int order = sending.order(control, account, action, batch.actions + (first + step) * Sending::WIDTH);
+      batch.rewards[first + step] = trading.finish(order);
     }
     from = to;
   }
@@ -120,10 +107,10 @@ DEVICE void think(const Tape& tape, const Batch& batch, const Control& control, 
       prefetch(feature + MARKET_INPUTS * min(2, control.horizon - step));
       desk.observations(input, column) = is_mirrored<MARKET_INPUTS>(control, sides[column], input) ? -*feature : *feature;
     }
-    if (control.explore) {
+    if (Decision::needs_draws(control)) {
       const Draws draws{control.key, control.first_episode + first_episode + lane(), step};
 #pragma unroll 1
-      for (int i = WORKERS - 1 - worker(); i < DRAWS; i += WORKERS) desk.draws(step)(i, lane()) = draws[i];
+      for (int i = WORKERS - 1 - worker(); i < DRAWS; i += WORKERS) desk.draws(step)(i, lane()) = draws.for_acting(i);
     }
     hand_over();
     // By the last workers, which the first layer needs least.
@@ -132,10 +119,7 @@ DEVICE void think(const Tape& tape, const Batch& batch, const Control& control, 
       batch.observations[first_observation[i / INPUTS] + step * INPUTS + i % INPUTS] = desk.observations(i % INPUTS, i / INPUTS);
     encoder.step(weights, desk.observations, desk.features, desk.scratch, memory, step);
     sync_workers();
-    Head::each_action(weights + ENCODER_WEIGHTS, desk.features, [&](int action, int row, const auto& returns) {
-      const float score = control.explore ? Selector::score(returns, desk.draws(step)(action, row)) : returns.mean;
-      if (returns.leads) desk.scores(action, row) = score, desk.means(action, row) = returns.mean;
-    });
+    Decision{desk.deciding}.think(control, weights + ENCODER_WEIGHTS, desk.features, desk.draws(step), step);
     hand_over();
   }
 }

@@ -4,6 +4,7 @@
 #include "intrinsics.cuh"
 
 constexpr int LANES = 32, WORKERS = FOXRL_WORKERS, ROWS = FOXRL_ROWS;
+constexpr bool CONTINUOUS = FOXRL_CONTINUOUS;  // actions are points of a box, and not rows of a table
 constexpr unsigned ALL_LANES = ~0u;
 constexpr float LOG2_E = 1.44269504f;
 

@@ -4,16 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from foxrl.errors import FoxrlError
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Experience
 from foxrl.sim.environment import Environment, Outcome, Steering
 from foxrl.sim.tapes import Window
-from foxrl.slots import Selector
 
 
 class Diverged(FoxrlError):
@@ -42,10 +41,11 @@ class Results(Protocol):
 
 class Engine(ABC):
     device: torch.device
-    threads = 1  # that the CPU's compiled networks may use
 
-    def __init__(self, actions: int, selector: Selector) -> None:
-        self.actions, self.selector = actions, selector
+    def __init__(self, actions: int, network: Network, selector: Any, threads: int = 1) -> None:
+        """`network` gives the shape of those that will play. `threads` are for the CPU's compiled ones."""
+        self.actions, self.selector, self.threads = actions, selector, threads
+        self.draws = network.draws(selector, actions)
 
     @abstractmethod
     def play(
@@ -56,11 +56,9 @@ class Engine(ABC):
     def warm_up(self, network: Network) -> None:  # noqa: B027
         """Compiles what playing needs."""
 
-    def select(self, network: Network, outputs: Tensor, draws: Tensor, exploration: Tensor | None) -> Tensor:
-        if exploration is None:
-            greedy: Tensor = network.head.values(outputs).argmax(-1)
-            return greedy
-        return self.selector.select(network.head, outputs, draws, exploration)
+
+def blank_actions(steps: tuple[int, ...], actions: int, continuous: bool) -> NDArray[Any]:
+    return np.zeros((*steps, actions), np.float32) if continuous else np.zeros(steps, np.uint8)
 
 
 def joined(parts: Sequence[tuple[Outcome, Experience | None]]) -> tuple[Outcome, Experience | None]:
@@ -73,10 +71,15 @@ def joined(parts: Sequence[tuple[Outcome, Experience | None]]) -> tuple[Outcome,
 
 class MarketEngine(Engine):
     def __init__(
-        self, environment: Environment, network: Network, selector: Selector, for_long: bool = True
+        self,
+        environment: Environment,
+        network: Network,
+        selector: Any,
+        for_long: bool = True,
+        threads: int = 1,
     ) -> None:
-        """`network` gives the shape of those that will play. `for_long` lets it hold the whole tape."""
-        super().__init__(len(environment.orders), selector)
+        """`for_long` lets it hold the whole tape."""
+        super().__init__(environment.actions, network, selector, threads)
         self.environment = environment
 
     def play(

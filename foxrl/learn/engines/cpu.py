@@ -10,10 +10,10 @@ import torch
 from numpy.typing import NDArray
 
 from foxrl.learn.compiled.parts import can_compile, numpy_threads
-from foxrl.learn.engines.base import Diverged, MarketEngine, joined
+from foxrl.learn.engines.base import Diverged, MarketEngine, blank_actions, joined
 from foxrl.learn.network import Network, declares
 from foxrl.learn.replay import Experience
-from foxrl.sim.environment import EXTRA_DRAWS, Episodes, Outcome, Steering
+from foxrl.sim.environment import Episodes, Outcome, Steering
 from foxrl.sim.tapes import Window
 
 _MOST_TOGETHER = 255  # episodes
@@ -27,9 +27,7 @@ class CpuEngine(MarketEngine):
     @torch.no_grad()
     def warm_up(self, network: Network) -> None:
         if can_compile(network):
-            observations, draws = (
-                np.zeros((2, own), np.float32) for own in (network.inputs, self.actions + EXTRA_DRAWS)
-            )
+            observations, draws = (np.zeros((2, own), np.float32) for own in (network.inputs, self.draws))
             self._actor(network, observations, draws, exploration=0)()
 
     def play_window(
@@ -51,11 +49,11 @@ class CpuEngine(MarketEngine):
         self, network: Network, steering: Steering, record: bool, window: Window
     ) -> tuple[Outcome, Experience | None]:
         environment = self.environment
-        episodes = Episodes(environment, window, steering)
-        act = self._actor(network, episodes.observations, episodes.draws, steering.exploration)
-        orders = np.array(environment.orders, np.int32)
-        actions = np.zeros(episodes.rewards.shape, np.uint8)
-        observations = np.zeros((*actions.shape, len(environment.inputs)) if record else 0, np.float32)
+        episodes = Episodes(environment, window, steering, normals=self.draws * environment.continuous)
+        draws, steps = episodes.noise if environment.continuous else episodes.draws, episodes.rewards.shape
+        act = self._actor(network, episodes.observations, draws, steering.exploration)
+        actions = blank_actions(steps, self.actions, environment.continuous)
+        observations = np.zeros((*steps, len(environment.inputs)) if record else 0, np.float32)
 
         for step in range(environment.horizon):
             # Once every parent is filled, nothing is left to decide.
@@ -66,7 +64,7 @@ class CpuEngine(MarketEngine):
                     raise Diverged("the network's output")
                 if record:
                     observations[:, step] = episodes.observations
-            episodes.send(orders.take(actions[:, step]))
+            episodes.act(actions[:, step])
 
         experience = Experience(*map(torch.from_numpy, (observations, actions, episodes.rewards)))
         return episodes.outcome(), experience if record else None
@@ -84,8 +82,8 @@ class CpuEngine(MarketEngine):
         def act() -> tuple[NDArray[Any], Any]:
             nonlocal memory
             # A copy, because an encoder may keep what it is given, and the buffer is written again.
-            outputs, memory = network.step(observations.clone(), memory)
-            return self.select(network, outputs, draws, chance).numpy(), outputs.sum()
+            actions, sums, memory = network.act(observations.clone(), memory, self.selector, draws, chance)
+            return actions.numpy(), sums.sum()
 
         return act
 
@@ -100,7 +98,7 @@ class CpuEngine(MarketEngine):
             if exploration is None:
                 values = head.values(features)
                 return values.argmax(0), values.sum()
-            values, actions = selector._select_compiled(head, features, draws, exploration)  # type: ignore[attr-defined]
+            values, actions = selector._select_compiled(head, features, draws, exploration)
             return actions, values.sum()
 
         return act

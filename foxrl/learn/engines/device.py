@@ -11,13 +11,12 @@ from torch import Tensor
 
 from foxrl.kernels.driver import gpu
 from foxrl.kernels.layout import ACCOUNT, CONTROL
-from foxrl.learn.engines.base import Diverged, MarketEngine
+from foxrl.learn.engines.base import Diverged, MarketEngine, blank_actions
 from foxrl.learn.engines.device_tape import upload, upload_whole
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Experience
 from foxrl.sim.environment import Environment, Outcome, Steering
 from foxrl.sim.tapes import Window
-from foxrl.slots import Selector
 
 _RESIDENT_SHARE = 0.5  # of the free memory; a larger tape comes a window at a time
 
@@ -44,10 +43,12 @@ class Batch(NamedTuple):
         slots: int = 0,
     ) -> "Batch":
         steps = (members * (slots or episodes), environment.horizon)
+        action = torch.from_numpy(blank_actions((), environment.actions, environment.continuous))
+        order_type = torch.int32 if environment.continuous else torch.int8
         return cls(
             accounts=torch.empty(members * episodes * ACCOUNT.itemsize, dtype=torch.uint8, device=device),
-            sent=torch.empty(members * episodes, environment.horizon, dtype=torch.int8, device=device),
-            actions=torch.empty(steps, dtype=torch.uint8, device=device),
+            sent=torch.empty(members * episodes, environment.horizon, dtype=order_type, device=device),
+            actions=torch.empty((*steps, *action.shape), dtype=action.dtype, device=device),
             rewards=torch.empty(steps, device=device),
             observations=torch.empty((*steps, len(environment.inputs)) if record else 0, device=device),
             episodes=episodes,
@@ -55,11 +56,12 @@ class Batch(NamedTuple):
         )
 
 
-def simulator_sizes(environment: Environment) -> dict[str, int]:
+def simulator_sizes(environment: Environment, draws: int) -> dict[str, int]:
     return {
         "MARKET_INPUTS": len(environment.scaler.names),
         "INPUTS": len(environment.inputs),
-        "ACTIONS": len(environment.orders),
+        "ACTIONS": environment.actions,
+        "DRAWS": draws,
     }
 
 
@@ -69,9 +71,14 @@ def on_host(tensor: Tensor) -> NDArray[Any]:
 
 class DeviceEngine(MarketEngine):
     def __init__(
-        self, environment: Environment, network: Network, selector: Selector, for_long: bool = True
+        self,
+        environment: Environment,
+        network: Network,
+        selector: Any,
+        for_long: bool = True,
+        threads: int = 1,
     ) -> None:
-        super().__init__(environment, network, selector, for_long)
+        super().__init__(environment, network, selector, for_long, threads)
         self.gpu = gpu()
         self.device = self.gpu.device
         self.is_resident = (

@@ -14,21 +14,20 @@ from torch import Tensor
 from foxrl.kernels.compose import compose
 from foxrl.kernels.driver import gpu
 from foxrl.kernels.layout import CONTROL
-from foxrl.learn.engines.base import Diverged, Engine
+from foxrl.learn.engines.base import Diverged, Engine, blank_actions
 from foxrl.learn.engines.stepper import Stepper
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Experience
-from foxrl.sim.draws import uniforms
-from foxrl.sim.environment import EXTRA_DRAWS, Steering
+from foxrl.sim.draws import draws_of
+from foxrl.sim.environment import Steering
 from foxrl.sim.foreign import Foreign, ForeignEpisodes, Played
-from foxrl.slots import Selector
 
 Actor = Callable[[NDArray[np.float32], int], NDArray[Any]]  # observations and the step, to actions
 
 
 class ForeignEngine(Engine):
-    def __init__(self, foreign: Foreign, network: Network, selector: Selector) -> None:
-        super().__init__(len(foreign.actions), selector)
+    def __init__(self, foreign: Foreign, network: Network, selector: Any) -> None:
+        super().__init__(foreign.space.size, network, selector)
         self.foreign = foreign
 
     @torch.no_grad()
@@ -39,14 +38,14 @@ class ForeignEngine(Engine):
         episodes, act = ForeignEpisodes(self.foreign, starts), self.actor(network, len(starts), steering)
         shape = (len(starts), self.foreign.horizon + 1)
         observations = np.zeros((*shape, network.inputs) if record else (*shape, 0), np.float32)
-        actions = np.zeros(shape, np.uint8)
+        actions = blank_actions(shape, self.actions, self.foreign.continuous)
         while True:
             if record:
                 observations[:, episodes.step] = episodes.observations
             if not episodes.running.any():
                 break
-            chosen = actions[:, episodes.step] = act(episodes.observations, episodes.step)
-            episodes.send(chosen)
+            actions[:, episodes.step] = act(episodes.observations, episodes.step)
+            episodes.send(actions[:, episodes.step])
         rewards = np.pad(episodes.rewards, ((0, 0), (0, 1))).astype(np.float32)
         seen = (torch.from_numpy(array).to(self.device) for array in (observations, actions, rewards))
         return episodes.played(), Experience(*seen) if record else None
@@ -64,27 +63,33 @@ class ForeignCpuEngine(ForeignEngine):
 
         def act(observations: NDArray[np.float32], step: int) -> NDArray[Any]:
             nonlocal memory
-            outputs, memory = network.step(torch.from_numpy(observations), memory)
-            if not math.isfinite(outputs.sum()):
+            draws = torch.from_numpy(
+                draws_of(steering.key, np.arange(episodes), step, self.draws, self.foreign.continuous)
+            )
+            actions, sums, memory = network.act(
+                torch.from_numpy(observations), memory, self.selector, draws, exploration
+            )
+            if not math.isfinite(sums.sum()):
                 raise Diverged("the network's output")
-            draws = uniforms(steering.key, np.arange(episodes), step, self.actions + EXTRA_DRAWS)
-            return self.select(network, outputs, torch.from_numpy(draws), exploration).numpy()
+            return actions.numpy()
 
         return act
 
 
-def mailbox_source(inputs: int, actions: int) -> str:
-    return compose("mailbox.cu", sizes={"INPUTS": inputs, "DRAWS": actions + EXTRA_DRAWS})
+def mailbox_source(inputs: int, draws: int, action_shape: tuple[int, ...]) -> str:
+    sizes = {"INPUTS": inputs, "DRAWS": draws, "ACTION_WIDTH": math.prod(action_shape)}
+    return compose("mailbox.cu", sizes=sizes, continuous=bool(action_shape))
 
 
 class ForeignStepEngine(ForeignEngine):
     """Observations and actions pass through mapped-pinned memory, so a step is one graph and one wait."""
 
-    def __init__(self, foreign: Foreign, network: Network, selector: Selector) -> None:
+    def __init__(self, foreign: Foreign, network: Network, selector: Any) -> None:
         super().__init__(foreign, network, selector)
         self.gpu = gpu()
         self.device = self.gpu.device
-        source = mailbox_source(network.inputs, self.actions)
+        self.action_shape = (self.actions,) * foreign.continuous
+        source = mailbox_source(network.inputs, self.draws, self.action_shape)
         self.collect, self.deliver = (self.gpu.kernel(source, name) for name in ("collect", "deliver"))
         self.network = deepcopy(network).to(self.device).requires_grad_(False).eval()
         self._mailboxes: dict[tuple[int, bool], _Mailbox] = {}
@@ -116,7 +121,7 @@ class _Mailbox(Stepper):
         self.control, control = mapped(CONTROL)
         self.step, step = mapped(np.dtype("i4"))
         self.observations, observations = mapped(np.dtype("f4"), episodes * engine.network.inputs)
-        self.actions, actions = mapped(np.dtype("i4"), episodes)
+        self.actions, actions = mapped(np.dtype("f4"), (episodes, *engine.action_shape))
         self._addresses = (control, step, observations, actions, episodes)
         super().__init__(engine, engine.gpu, engine.network, episodes, explore)
 

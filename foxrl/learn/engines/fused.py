@@ -12,7 +12,6 @@ from foxrl.learn.network import Network
 from foxrl.learn.packing import pack, packed_sizes
 from foxrl.sim.environment import Environment
 from foxrl.sim.orders import any_limit_order
-from foxrl.slots import Selector
 
 _STATIC_SHARED_BYTES = 2048  # the kernel's own, and what the driver keeps
 
@@ -53,7 +52,7 @@ class Rollout:
             "Fill": environment.fill,
         }
         weights = packed_sizes(network)
-        sizes = simulator_sizes(environment) | {
+        sizes = simulator_sizes(environment, network.draws(selector, environment.actions)) | {
             "ENCODER_WEIGHTS": weights.encoder,
             "HEAD_WEIGHTS": weights.head,
             "ALL_WEIGHTS": weights.all,
@@ -63,7 +62,15 @@ class Rollout:
             "SHARED_BYTES": gpu.shared_bytes // blocks - _STATIC_SHARED_BYTES,
         }
         code = {alias: plugin.device_code() for alias, plugin in parts.items()}
-        self.source = compose("rollout.cu", code, sizes, environment.orders, self._workers, float32=float32)
+        self.source = compose(
+            "rollout.cu",
+            code,
+            sizes,
+            environment.orders,
+            self._workers,
+            float32=float32,
+            continuous=environment.continuous,
+        )
 
     def load(self) -> Kernel:
         """Apart from `source`, so that several kernels can be compiled at once."""
@@ -84,9 +91,14 @@ class FusedEngine(DeviceEngine):
     """It plays in float32, whatever the precision of training, so that the CPU takes the same actions."""
 
     def __init__(
-        self, environment: Environment, network: Network, selector: Selector, for_long: bool = True
+        self,
+        environment: Environment,
+        network: Network,
+        selector: Any,
+        for_long: bool = True,
+        threads: int = 1,
     ) -> None:
-        super().__init__(environment, network, selector, for_long)
+        super().__init__(environment, network, selector, for_long, threads)
         self.rollout = Rollout(self.gpu, environment, network, selector, LANES, float32=True)
 
     def warm_up(self, network: Network) -> None:

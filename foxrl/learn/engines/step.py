@@ -9,22 +9,28 @@ from foxrl.kernels.compose import compose
 from foxrl.learn.engines.device import Batch, DeviceEngine, simulator_sizes
 from foxrl.learn.engines.stepper import Stepper
 from foxrl.learn.network import Network
-from foxrl.sim.environment import EXTRA_DRAWS, Environment
-from foxrl.slots import Selector
+from foxrl.sim.environment import Environment
 
 
-def step_source(environment: Environment) -> str:
+def step_source(environment: Environment, draws: int) -> str:
     fill: Any = environment.fill
-    sizes = simulator_sizes(environment) | {"DRAWS": len(environment.orders) + EXTRA_DRAWS}
-    return compose("step.cu", {"Fill": fill.device_code()}, sizes, environment.orders)
+    sizes = simulator_sizes(environment, draws)
+    return compose(
+        "step.cu", {"Fill": fill.device_code()}, sizes, environment.orders, continuous=environment.continuous
+    )
 
 
 class StepEngine(DeviceEngine):
     def __init__(
-        self, environment: Environment, network: Network, selector: Selector, for_long: bool = True
+        self,
+        environment: Environment,
+        network: Network,
+        selector: Any,
+        for_long: bool = True,
+        threads: int = 1,
     ) -> None:
-        super().__init__(environment, network, selector, for_long)
-        source = step_source(environment)
+        super().__init__(environment, network, selector, for_long, threads)
+        source = step_source(environment, self.draws)
         self.observe_all = self.gpu.kernel(source, "observe_all")
         self.advance_all = self.gpu.kernel(source, "advance_all")
         self.actor = deepcopy(network).to(self.device).requires_grad_(False).eval()

@@ -1,7 +1,6 @@
 """One step of torch between two kernels, on tensors that stay where they are, replayed as a CUDA graph."""
 
 import logging
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
@@ -11,7 +10,6 @@ from torch import Tensor
 from foxrl.kernels.driver import Gpu
 from foxrl.learn.engines.base import Engine
 from foxrl.learn.network import Network
-from foxrl.sim.environment import EXTRA_DRAWS
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +21,7 @@ class Stepper(ABC):
         self._engine, self._gpu, self._actor = engine, gpu, actor
         self._episodes, self._explore, device = episodes, explore, engine.device
         self.observation = torch.empty(episodes, actor.inputs, device=device)
-        self.draws = torch.empty(episodes, engine.actions + EXTRA_DRAWS, device=device)
+        self.draws = torch.empty(episodes, engine.draws, device=device)
         self.exploration = torch.empty((), device=device)
         self._memory = tuple(part.clone() for part in actor.start(episodes, device))
         self.replay = self._capture()
@@ -47,32 +45,20 @@ class Stepper(ABC):
 
     def _step(self) -> None:
         self.observe()
-        outputs, memory = self._actor.step(self.observation, self._memory)
         exploration = self.exploration if self._explore else None
-        actions = self._engine.select(self._actor, outputs, self.draws, exploration)
-        self.act(actions.long().contiguous(), outputs.sum((1, 2)).float())
+        actions, sums, memory = self._actor.act(
+            self.observation, self._memory, self._engine.selector, self.draws, exploration
+        )
+        self.act(actions.float().contiguous(), sums.float())
         # Cloned first, since the new memory may be views of the old.
         for part, new in zip(self._memory, [new.clone() for new in memory], strict=True):
             part.copy_(new)
 
     def _capture(self) -> Callable[[], None]:
         self.rehearse()  # libraries set themselves up on first use, which a capture may not do
-        if self._waits_for_device():
+        if self._gpu.is_waited_for_by(self.rehearse):
             log.warning(
                 "A plugin waits for the GPU while acting, so steps run without a CUDA graph, and slower."
             )
             return self._step
         return self._gpu.graph(self._step)
-
-    def _waits_for_device(self) -> bool:
-        """Asked beforehand, because a failed capture leaves CUDA's state in doubt."""
-        mode = torch.cuda.get_sync_debug_mode()
-        with warnings.catch_warnings(action="ignore"):  # that this mode is a prototype
-            torch.cuda.set_sync_debug_mode("error")
-            try:
-                self.rehearse()
-            except RuntimeError:
-                return True
-            finally:
-                torch.cuda.set_sync_debug_mode(mode)
-        return False

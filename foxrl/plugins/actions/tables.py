@@ -12,3 +12,10 @@ class Pruned:
     """Four actions: wait, and buy, sell or flatten at market."""
 
     orders: tuple[int, ...] = (Order.WAIT, Order.BUY, Order.SELL, Order.FLATTEN)
+
+
+class Continuous(Full):
+    """A size and an urgency, which `foxrl.sim.adapter` turns into an order. Baselines keep the full table."""
+
+    provides = Full.provides | {"continuous actions"}
+    needs = frozenset({"a flow map"})

@@ -7,6 +7,7 @@ from foxrl.slots import DeviceCode
 class NoController:
     """The gate stays open and orders keep their full size."""
 
+    provides = frozenset({"ungated orders"})
     threshold = 0.5
     attenuation = 1.0
 

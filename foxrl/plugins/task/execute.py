@@ -11,6 +11,7 @@ from foxrl.errors import FoxrlError
 from foxrl.learn.teacher import Teacher, Unless
 from foxrl.plugins.task.on_market import Lots, OnMarket
 from foxrl.sim import execution_rules as rules
+from foxrl.sim.demonstrations import Demonstrator, steady
 from foxrl.sim.environment import Environment
 from foxrl.sim.orders import Order
 from foxrl.sim.rules import Rule, best_threshold, random_orders
@@ -19,6 +20,7 @@ from foxrl.slots import Actions
 _ORDERS = (Order.WAIT, Order.BUY, Order.BUY_AT_BEST, Order.BUY_AT_SECOND, Order.FLATTEN)
 _IMBALANCE_LIMITS = (0.97, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
 _CHILDREN = 10
+_PATIENCE = 0.75  # of the horizon
 
 
 @dataclass
@@ -33,6 +35,15 @@ class Execute(OnMarket):
     benchmark = "twap"
     unit = "ticks a lot"
     executes = True
+    usual_demonstrators = (
+        "twap",
+        "front_loaded",
+        "back_loaded",
+        "passive_then_cross",
+        "follow",
+        "follow_all",
+        "random",
+    )
 
     def __post_init__(self) -> None:
         if self.sizes[0] > self.lots:
@@ -77,10 +88,24 @@ class Execute(OnMarket):
             "random": random_orders(environment.orders),
         }
 
+    def demonstrators(self, environment: Environment) -> dict[str, Demonstrator]:
+        """Schedules at market, in the adapter's own terms."""
+        passive = {"passive_then_cross": steady(0.3, 0.0, _PATIENCE * environment.horizon)}
+        return {
+            "twap": steady(0.0, 1.0),
+            "front_loaded": steady(0.3, 1.0),
+            "back_loaded": steady(-0.5, 1.0),
+            **(passive if environment.can_rest else {}),
+        }
+
     def teacher(self, environment: Environment, tuned: Mapping[str, Any]) -> Teacher | None:
         """The rule, as a function of what the network sees."""
         orders, scaler, column = environment.orders, environment.scaler, environment.inputs.index
-        if not self.learn_from or not {Order.WAIT, Order.BUY, Order.BUY_AT_BEST} <= set(orders):
+        if (
+            environment.continuous
+            or not self.learn_from
+            or not {Order.WAIT, Order.BUY, Order.BUY_AT_BEST} <= set(orders)
+        ):
             return None
         imbalance, gain = column("l1_imbalance"), scaler.gain[scaler.names.index("l1_imbalance")]
         limit = (tuned["imbalance_limit"] - 0.5) * gain if self.learn_from == "rule" and gain else np.inf

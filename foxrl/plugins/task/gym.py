@@ -5,22 +5,26 @@ import gymnasium
 
 from foxrl.errors import FoxrlError
 from foxrl.settings import Text
-from foxrl.sim.foreign import Foreign
+from foxrl.sim.foreign import Foreign, ForeignRule
 
 
 @dataclass
 class Gym:
-    """Any Gymnasium environment with discrete actions."""
+    """Any Gymnasium environment with discrete actions, or for the flow map a Box."""
 
     env: Text
     kwargs: dict[str, Any]
 
     benchmark = "random"
     unit = "reward an episode"
+    usual_demonstrators = ("random",)
     provides = frozenset({"its own environment"})
 
-    def open(self, horizon: int) -> Foreign:
-        return Foreign(self.env, self._make, horizon)
+    def open(self, horizon: int, continuous: bool) -> Foreign:
+        return Foreign(self.env, self._make, horizon, continuous)
+
+    def baselines(self) -> dict[str, ForeignRule]:
+        return {}
 
     def _make(self) -> gymnasium.Env[Any, Any]:
         try:

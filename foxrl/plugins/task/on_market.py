@@ -11,9 +11,9 @@ from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
 from foxrl.market.thinning import FEATURES
 from foxrl.sim.environment import Costs, Environment
-from foxrl.sim.episode import OWN_INPUTS, SIDE_INPUT, WORKING_ORDER_INPUTS
+from foxrl.sim.episode import ADAPTER_INPUTS, OWN_INPUTS, SIDE_INPUT, WORKING_ORDER_INPUTS
 from foxrl.sim.orders import any_limit_order
-from foxrl.slots import Actions, Fill
+from foxrl.slots import Actions, Fill, is_continuous
 
 Lots = Annotated[int, Field(ge=1, le=1_000_000)]
 
@@ -48,7 +48,7 @@ class OnMarket:
 
     def inputs(self, actions: Actions) -> tuple[str, ...]:
         working_order = WORKING_ORDER_INPUTS if any_limit_order(self.orders(actions)) else ()
-        return (*self.market_inputs, *OWN_INPUTS, *working_order)
+        return (*self.market_inputs, *ADAPTER_INPUTS * is_continuous(actions), *OWN_INPUTS, *working_order)
 
     def environment(
         self, market: Market, scale: range | Scaler, horizon: int, costs: Costs, actions: Actions, fill: Fill
@@ -73,4 +73,5 @@ class OnMarket:
             max_position=max_position,
             close_penalty_ticks=self.close_penalty_ticks,
             executes=self.executes,
+            continuous=is_continuous(actions),
         )

@@ -26,6 +26,7 @@ class Trade(OnMarket):
     benchmark = "flat"
     unit = "ticks an episode"
     executes = False
+    usual_demonstrators = ("rule", "flat", "long", "random")
 
     def __post_init__(self) -> None:
         if self.sizes[1] < self.lots:

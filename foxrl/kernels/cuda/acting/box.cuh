@@ -1,0 +1,41 @@
+// Acting in the box of (size, urgency). Reference: FlowNetwork.act in learn/flow/network.py.
+#pragma once
+#include "adapter.cuh"
+#include "draws.cuh"
+
+struct Sending : Adapter {
+  static constexpr int WIDTH = 2;
+
+  // A lane that does not play has no orders to read.
+  DEVICE Sending(const Control& control, const Account& account, const Sent& sent, bool plays)
+      : Adapter{account.position + (plays ? lots_in_flight(control, account, sent) : 0), control.horizon - account.step,
+                account.working_side != 0} {}
+
+  DEVICE int order(const Control& control, Account& account, const float* action, Action* stored) const {
+    stored[0] = action[0], stored[1] = action[1];
+    return order_for(control, account.carried, action[0], action[1]);
+  }
+};
+
+// A step's draws are the noise that explores, and then the actor's own. `chunk` lasts until it is used up.
+template <class Head, class>
+struct Deciding {
+  using Chosen = float;
+  static constexpr int CHUNK = Head::OUTPUTS / ACTIONS, TILES = Head::OUTPUTS + Head::SCRATCH;
+  Tile chunk;
+
+  static DEVICE bool needs_draws(const Control&) { return true; }
+
+  DEVICE void think(const Control&, const float* weights, Tile features, Tile draws, int step) const {
+    if (step % CHUNK == 0) Head::one_step(weights, features, draws + ACTIONS, chunk, chunk + Head::OUTPUTS);
+  }
+
+  DEVICE void choose(const Control& control, Column draws, int column, int step, float* chosen, bool& finite) const {
+#pragma unroll
+    for (int i = 0; i < ACTIONS; ++i) {
+      const float planned = chunk(step % CHUNK * ACTIONS + i, column);
+      finite &= isfinite(planned);
+      chosen[i] = clamp(clamp(planned, -1, 1) + control.exploration * draws[i], -1, 1);
+    }
+  }
+};

@@ -1,0 +1,164 @@
+"""Updates the actor and its critics: by cloning offline, and by FMQ online."""
+
+import logging
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveInt
+from torch import Tensor
+
+from foxrl.kernels.driver import gpu
+from foxrl.learn.flow import losses
+from foxrl.learn.flow.network import FlowNetwork
+from foxrl.learn.flow.replay import ChunkReplay, Chunks
+from foxrl.learn.flow.search import best_of, one_step
+
+log = logging.getLogger(__name__)
+
+_METRICS = ("actor_loss", "critic_loss", "value", "disagreement")
+
+
+@dataclass(eq=False, repr=False)
+class UpdateSettings:
+    """Their meanings are in conf/agent/flowmap.yaml."""
+
+    batch_size: Annotated[int, Field(ge=1, le=1_000_000)]
+    loss: losses.OffDiagonalName
+    tau: Annotated[float, Field(gt=0, le=1)]
+    target_samples: Annotated[PositiveInt, Field(le=1024)]
+    eta: NonNegativeFloat
+    adaptive_eta: bool
+    beta: NonNegativeFloat
+    gradient_at: Literal["anchor", "actor"]
+    unit_gradient: bool
+    online_cloning: NonNegativeFloat
+
+
+class FlowLearner:
+    """An update reads only tensors that stay where they are, so on a GPU it is one CUDA graph."""
+
+    def __init__(
+        self, network: FlowNetwork, replay: ChunkReplay, settings: UpdateSettings, reward_scale: float
+    ) -> None:
+        self.network, self._replay, self._settings, self._reward_scale = (
+            network,
+            replay,
+            settings,
+            reward_scale,
+        )
+        self.targets = deepcopy(network.critics).requires_grad_(False)
+        device, batch = next(network.parameters()).device, settings.batch_size
+        self.uses_graphs = device.type == "cuda"
+        self._generator = torch.Generator(device)
+        self._picks = torch.zeros(batch, dtype=torch.long, device=device)
+        self._uniform = torch.zeros(5, batch, 1, device=device)
+        self._normal = torch.zeros(4 + settings.target_samples, batch, network.head.actions, device=device)
+        self._schedule = torch.zeros(2, device=device)  # the learning rate, and the curriculum
+        self._sums = torch.zeros(len(_METRICS), device=device)
+        learnt = [own for own in network.parameters() if own.requires_grad]
+        self._optimizer = torch.optim.Adam(learnt, self._schedule[0], fused=True, capturable=self.uses_graphs)
+        self._graphs: dict[bool, Callable[[], None]] = {}
+
+    def learn(self, schedule: Tensor, key: int, online: bool) -> dict[str, float]:
+        """An update for each row of `schedule`. Gives their mean metrics."""
+        self._generator.manual_seed(key)
+        self._sums.zero_()
+        self.network.train()
+        for row in schedule.to(self._schedule):
+            self._schedule.copy_(row)
+            self._picks.random_(generator=self._generator)
+            self._uniform.uniform_(generator=self._generator)
+            self._normal.normal_(generator=self._generator)
+            if online in self._graphs:
+                self._graphs[online]()
+            else:
+                self._graphs[online] = self._first_update(partial(self._update, online))
+        self.network.eval()
+        return dict(zip(_METRICS, (self._sums / len(schedule)).tolist(), strict=True))
+
+    def _first_update(self, update: Callable[[], None]) -> Callable[[], None]:
+        """Gives what makes the later ones. Libraries set themselves up in the first, which no capture may."""
+        if not self.uses_graphs:
+            update()
+            return update
+        if gpu().is_waited_for_by(update):
+            log.warning(
+                "A plugin waits for the GPU while learning, so updates run without a CUDA graph, and slower."
+            )
+            self.uses_graphs = False
+            return self._first_update(update)
+        return gpu().graph(update)
+
+    def _update(self, online: bool) -> None:
+        network, batch = self.network, self._replay.sample(self._picks)
+        # Beyond an episode's end come actions that say nothing, so that the critics learn to ignore them.
+        batch = batch._replace(actions=batch.actions.where(batch.in_episode, self._normal[3].clamp(-1, 1)))
+        state, next_state = _at(network.encoder(batch.observations), batch.places)
+        judged, next_judged = _at(network.critics.encode(batch.observations), batch.places)
+        values = network.critics(judged, batch.actions[:, None])[..., 0]
+        target = self._target(batch, next_state, next_judged, online)
+        critic_loss = _mean_square(values - target, batch.has_target)
+        actor_loss = self._actor_loss(batch, state, judged.detach(), online)
+
+        self._optimizer.zero_grad()
+        (actor_loss + critic_loss).backward()
+        self._optimizer.step()
+        with torch.no_grad():
+            own, live = (list[Tensor](critics.parameters()) for critics in (self.targets, network.critics))
+            torch._foreach_lerp_(own, live, self._settings.tau)
+            self._sums += torch.stack(
+                [actor_loss, critic_loss, values.mean(), (values[0] - values[1]).abs().mean()]
+            )
+
+    @torch.no_grad()
+    def _target(self, batch: Chunks, next_state: Tensor, next_judged: Tensor, online: bool) -> Tensor:
+        combine: Any = torch.amin if online else torch.mean
+        candidates = one_step(
+            partial(self.network.head, next_state[:, None]), self._normal[4:].transpose(0, 1)
+        )
+        action = best_of(candidates, lambda actions: combine(self.network.critics(next_judged, actions), 0))
+        _, features = _at(self.targets.encode(batch.observations), batch.places)
+        value: Tensor = combine(self.targets(features, action[:, None]), 0)[:, 0]
+        return batch.reward / self._reward_scale + batch.discount * value
+
+    def _actor_loss(self, batch: Chunks, state: Tensor, judged: Tensor, online: bool) -> Tensor:
+        network, settings, spread = self.network, self._settings, self._schedule[1]
+        flow = partial(network.head, state)
+
+        def cloning() -> Tensor:
+            on, off = losses.cloning(
+                flow, settings.loss, batch.actions, self._normal[:2], self._uniform[:4], spread
+            )
+            return _mean_square(on, batch.in_episode) + (spread > 0) * _mean_square(off, batch.in_episode)
+
+        if not online:
+            return cloning()
+        r = self._uniform[4]
+        errors = losses.guided(
+            flow,
+            partial(network.anchor.head, _at(network.anchor.encoder(batch.observations), batch.places)[0]),
+            lambda actions: network.critics(judged, actions[:, None])[..., 0],
+            self._normal[2].lerp(batch.actions, r),
+            r,
+            settings.eta,
+            settings.beta * settings.adaptive_eta,
+            settings.gradient_at == "anchor",
+            settings.unit_gradient,
+        )
+        loss = _mean_square(errors, batch.in_episode)
+        return loss + settings.online_cloning * cloning() if settings.online_cloning else loss
+
+
+def _at(features: Tensor, places: Tensor) -> tuple[Tensor, ...]:
+    """[..., B, window, F] to [..., B, F], for each of the two places."""
+    return features.gather(-2, places[..., None].expand(*features.shape[:-2], -1, features.shape[-1])).unbind(
+        -2
+    )
+
+
+def _mean_square(errors: Tensor, counts: Tensor) -> Tensor:
+    return (errors.square() * counts).mean()

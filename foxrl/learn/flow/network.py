@@ -1,0 +1,99 @@
+"""All that a flow-map policy is made of, and how it acts."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from foxrl.learn.flow.actor import FlowActor
+from foxrl.learn.flow.critics import TwinCritics
+from foxrl.learn.flow.search import one_step
+from foxrl.learn.network import Memory, Network, start_encoder, step_encoder
+
+
+class FlowNetwork(Network):
+    """Its `head` is the actor, which plans `chunk` steps at once. `anchor` is the actor as cloned."""
+
+    def __init__(
+        self,
+        encoder: Callable[[], Any],
+        inputs: int,
+        actions: int,
+        chunk: int,
+        width: int,
+        layers: int,
+        frequencies: int,
+        explores_with_selector: bool,
+    ) -> None:
+        own = encoder()
+        super().__init__(own, FlowActor(own.width, chunk * actions, width, layers, frequencies), inputs)
+        self.actions, self.chunk, self._explores_with_selector = actions, chunk, explores_with_selector
+        self.critics = TwinCritics([encoder(), encoder()], chunk * actions, width, layers)
+        self.anchor = deepcopy(Network(self.encoder, self.head, inputs)).requires_grad_(False)
+
+    def drop_anchor(self) -> None:
+        _copy_actor(self, self.anchor)
+
+    def as_cloned(self) -> "FlowNetwork":
+        cloned = deepcopy(self)
+        _copy_actor(self.anchor, cloned)
+        return cloned
+
+    def start(self, batch: int, device: torch.device) -> Memory:
+        """The step, the chunk being played, and then what each encoder remembers."""
+        memories = (start_encoder(own, self.inputs, batch, device) for own in self._encoders())
+        return (
+            torch.zeros(1, dtype=torch.long, device=device),
+            torch.zeros(batch, self.head.actions, device=device),
+            *(part for memory in memories for part in memory),
+        )
+
+    def draws(self, selector: Any, actions: int) -> int:
+        """They are normal: the noise that explores, and then the selector's."""
+        count: int = actions + selector.samples * self.head.actions
+        return count
+
+    def act(
+        self, observation: Tensor, memory: Memory, selector: Any, draws: Tensor, exploration: Tensor | None
+    ) -> tuple[Tensor, Tensor, Memory]:
+        """`exploration` is the deviation of noise that is added to the action."""
+        step, planned, *remembered = memory
+        selects = exploration is None or self._explores_with_selector
+        features, parts = [], len(remembered) // len(self._encoders())
+        for index, encoder in enumerate(
+            self._encoders() if selects and selector.uses_critics else [self.encoder]
+        ):
+            own = slice(index * parts, (index + 1) * parts)
+            encoded, remembered[own] = step_encoder(encoder, observation, tuple(remembered[own]))
+            features.append(encoded)
+
+        def score(actions: Tensor) -> Tensor:
+            values: Tensor = self.critics(torch.stack(features[1:]), actions)
+            return values.amin(0)
+
+        def plan() -> Tensor:
+            flow = partial(self.head, features[0][:, None])
+            noise = draws[:, self.actions :].unflatten(1, (-1, self.head.actions))
+            return selector.select(flow, score, noise) if selects else one_step(flow, noise[:, :1])[:, 0]
+
+        if self.chunk == 1:
+            action = planned = plan()
+        else:
+            place = step % self.chunk
+            if observation.is_cuda or place == 0:  # a CUDA graph cannot skip the work
+                planned = torch.where(place == 0, plan(), planned)
+            action, step = planned.unflatten(1, (self.chunk, -1)).index_select(1, place)[:, 0], step + 1
+        if exploration is not None:
+            action = (action + exploration * draws[:, : self.actions]).clamp(-1, 1)
+        return action, action.sum(1), (step, planned, *remembered)
+
+    def _encoders(self) -> list[Any]:
+        return [self.encoder, *self.critics.encoders]
+
+
+def _copy_actor(source: Network, target: Network) -> None:
+    target.encoder.load_state_dict(source.encoder.state_dict())
+    target.head.load_state_dict(source.head.state_dict())

@@ -1,0 +1,20 @@
+from torch import Tensor
+
+from foxrl.kernels.sources import SOURCES
+from foxrl.learn.flow.search import Score, one_step
+from foxrl.slots import DeviceCode, Flow
+
+
+class OneStep:
+    """One pass of the actor, from fresh noise."""
+
+    provides = frozenset({"a flow-map selector"})
+    needs = frozenset({"a flow map"})
+    samples = 1
+    uses_critics = False
+
+    def select(self, flow: Flow, score: Score, noise: Tensor) -> Tensor:
+        return one_step(flow, noise)[:, 0]
+
+    def device_code(self) -> DeviceCode:
+        return DeviceCode(SOURCES / "selector/one_step.cuh", "OneStep")
