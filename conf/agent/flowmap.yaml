@@ -18,14 +18,14 @@ chunk: 1                   # steps that one decision plans
 
 # Offline
 offline_updates: 2000
-loss: psd                  # off the diagonal; or mf, lsd
+loss: mf                   # off the diagonal; or lsd, psd
 warmup: null               # updates on the diagonal alone; null: a twentieth of the offline ones
 anneal_end: null           # the update from which jumps have any length; null: a quarter of the offline ones
 
 # Online
 online_rounds: 20          # each plays a batch of episodes, and then learns
 episodes_per_round: 32
-eta: 0.5                   # the radius of the trust region around the cloned actor
+eta: 1.0                   # the radius of the trust region around the cloned actor
 adaptive_eta: true         # shrink it where the critics disagree, by beta
 beta: 0.3
 gradient_at: anchor        # or actor: whose action the critic's slope is taken at
@@ -44,4 +44,4 @@ tau: 0.02                  # the rate at which the target critics follow
 target_samples: 4          # the next action is the best of this many
 lr: 0.002
 final_lr_share: 0.1        # in each phase the rate falls linearly to this share of lr
-reward_scale: null         # a unit of value; null: a third of a typical return in the offline data
+reward_scale: null         # a unit of value; null: a tenth of a typical return in the offline data

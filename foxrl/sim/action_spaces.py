@@ -1,4 +1,4 @@
-"""A Gymnasium action space as a network sees it. Indexing one turns an action into the environment's."""
+"""A Gymnasium action space as a network sees it. `sent` turns a batch of actions into the environment's."""
 
 from typing import Any
 
@@ -32,8 +32,8 @@ class ActionTable:
         self._table = [action if counts.ndim else int(action) for action in table]
         self.size = len(table)
 
-    def __getitem__(self, action: Any) -> Any:
-        return self._table[action]
+    def sent(self, actions: NDArray[Any]) -> Any:
+        return [self._table[action] for action in actions.tolist()]
 
     def at_random(self, observations: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
         return (draws[:, 0] * self.size).astype(np.int64)
@@ -58,9 +58,9 @@ class ActionBox:
                 f"An action of {name} has more than the limit of {MAX_ACTIONS} numbers: {space}."
             )
 
-    def __getitem__(self, action: Any) -> Any:
-        own = self.low + (np.float64(action) + 1) / 2 * (self.high - self.low)
-        return own.clip(self.low, self.high).reshape(self._space.shape).astype(self._space.dtype)
+    def sent(self, actions: NDArray[Any]) -> Any:
+        own = self.low + (actions.astype(np.float64) + 1) / 2 * (self.high - self.low)
+        return own.clip(self.low, self.high).reshape(-1, *self._space.shape).astype(self._space.dtype)
 
     def at_random(self, observations: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
         return 2 * draws - 1

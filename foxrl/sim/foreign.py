@@ -118,10 +118,10 @@ class ForeignEpisodes:
         self._scale()
 
     def send(self, actions: NDArray[Any]) -> None:
-        foreign = self._foreign
+        foreign, sent = self._foreign, self._foreign.space.sent(actions)
         self.lengths += self.running
         for index in np.flatnonzero(self.running).tolist():
-            observation, reward, ended, cut, _ = self._instances[index].step(foreign.space[actions[index]])
+            observation, reward, ended, cut, _ = self._instances[index].step(sent[index])
             self.raw[index], self.rewards[index, self.step] = foreign.flatten(observation), float(reward)
             self._ended[index], self.running[index] = ended, not (ended or cut)
         if not np.isfinite(self.rewards[:, self.step]).all():

@@ -10,7 +10,7 @@ from foxrl.learn.rounds.fused import round_source
 from foxrl.learn.rounds.updates import learner_source
 from tests.support.books import rough_tape
 from tests.support.host_gpu import HostGpu
-from tests.support.parts import environment_of, market_of, network_of, plugin
+from tests.support.parts import environment_of, flow_network, market_of, network_of, plugin
 
 pytestmark = pytest.mark.skipif(nvcc.find_nvcc() is None, reason="needs nvcc")
 
@@ -56,6 +56,14 @@ def test_the_fused_path_compiles(environment, encoder, head, selector, architect
         round_source(network, controller, actions, longest_period=100),
     ):
         assert nvcc.compile_cubin(source, architecture).startswith(ELF)
+
+
+def test_the_flow_map_s_kernels_compile():
+    adapted = environment_of(market_of(rough_tape(0, 50)), 5, "continuous")
+    network = flow_network(len(adapted.inputs), 2, chunk=2)
+    rollout = Rollout(HostGpu(None), adapted, network, plugin("selector", "one_step"), 1, float32=True)
+    for source in (rollout.source, step_source(adapted, 66), mailbox_source(4, 66, (2,))):
+        assert nvcc.compile_cubin(source, "sm_90").startswith(ELF)
 
 
 def test_the_cache_follows_headers_and_survives_damage(tmp_path):

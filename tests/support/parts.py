@@ -1,9 +1,12 @@
 """The product's parts, built with their defaults."""
 
+from functools import partial
+
 import numpy as np
 import torch
 
 from foxrl import registry
+from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.network import Network
 from foxrl.market.alpha.signals import AlphaSettings, FeatureSettings, with_signals
 from foxrl.market.rows import build_market
@@ -72,6 +75,15 @@ def network_of(environment, encoder="mlp", head="scalar", seed=0, **encoder_sett
         encoder = plugin("encoder", encoder, inputs=inputs, **encoder_settings)
     return Network(
         encoder, plugin("head", head, inputs=encoder.width, actions=actions, init_gain=2.0), inputs
+    )
+
+
+def flow_network(inputs, actions, encoder="identity", chunk=1, width=64, layers=2, frequencies=0):
+    """`encoder` is a name or a class."""
+    torch.manual_seed(0)
+    build = partial(plugin, "encoder", encoder) if isinstance(encoder, str) else encoder
+    return FlowNetwork(
+        partial(build, inputs=inputs), inputs, actions, chunk, width, layers, frequencies, False
     )
 
 

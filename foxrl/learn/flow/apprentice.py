@@ -22,7 +22,7 @@ from foxrl.sim.environment import Steering
 from foxrl.sim.transitions import Transitions
 
 _WARMUP_SHARE, _ANNEAL_SHARE = 0.05, 0.25  # of the offline updates
-_TYPICAL_VALUE = 3.0
+_TYPICAL_VALUE = 10.0
 
 
 @dataclass(eq=False, repr=False)

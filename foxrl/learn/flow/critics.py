@@ -20,6 +20,8 @@ class TwinCritics(nn.Module):
             torch.stack([nn.init.xavier_uniform_(torch.empty(shape)) for _ in encoders]) for shape in shapes
         )
         self.biases = nn.ParameterList(torch.zeros(len(encoders), 1, outputs) for _, outputs in shapes)
+        # With none, the norm would hide the size of the inputs, and show only their direction.
+        nn.init.uniform_(self.biases[0], -0.5, 0.5)
 
     def encode(self, observations: Tensor) -> Tensor:
         """[B, T, C] to [2, B, T, F]."""

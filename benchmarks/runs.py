@@ -1,0 +1,21 @@
+"""Runs `foxrl` in this process, quietly."""
+
+import contextlib
+import io
+import json
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from foxrl.cli.main import main
+
+
+def verdict_of(overrides: Sequence[str], folder: Path | None = None) -> dict[str, Any]:
+    """Without a `folder`, the run is not kept."""
+    with tempfile.TemporaryDirectory() as scratch, io.StringIO() as said:
+        with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
+            status = main([*overrides, f"hydra.run.dir={folder or scratch}"])
+        if status:
+            raise SystemExit(said.getvalue())
+        return json.loads(Path(folder or scratch, "verdict.json").read_text())

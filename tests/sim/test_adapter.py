@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foxrl.sim import execution_rules
+from foxrl.sim.demonstrations import in_cells, record_on_market, steady
+from foxrl.sim.environment import Episodes, Steering
+from foxrl.sim.orders import CANCEL, ORDER_BITS, ORDER_MASK, Order, sized
+from foxrl.sim.rules import play_rule, random_orders
+from foxrl.sim.tapes import Window
+from tests.support.books import rough_tape
+from tests.support.parts import environment_of, market_of
+
+MARKET = market_of(rough_tape(0, 1500), interval=2)
+STARTS = np.arange(0, 400, 7)
+
+
+def adapted(task, horizon=20, **terms):
+    return environment_of(MARKET, horizon, "continuous", task=task, **terms)
+
+
+def sent_for(environment, *points):
+    """The lots and the order of each step of one episode."""
+    tapes = environment.tapes
+    episodes = Episodes(environment, Window(tapes.whole, tapes.accounts_on_whole(STARTS[:1])), Steering())
+    for point in points:
+        episodes.act(np.array([point]))
+    return [
+        (own >> ORDER_BITS, own & ORDER_MASK) for own in episodes.outcome().sent[0, : len(points)].tolist()
+    ]
+
+
+@given(st.integers(1, 60), st.integers(1, 200))
+def test_size_zero_at_market_is_twap(lots, horizon):
+    """So long as each child fills: here none arrives before the end."""
+    environment = adapted("execute", horizon, lots=lots, latency_us=10**9)
+    sent = [own for own, _ in sent_for(environment, *[(0, 1)] * horizon)]
+    assert sent == np.bincount(execution_rules.twap_steps(lots, horizon), minlength=horizon).tolist()
+
+
+@pytest.mark.parametrize(
+    ("point", "order"),
+    [  # 400 lots in 20 steps: an even pace is 20
+        ((0, 1), (20, Order.BUY)),
+        ((-0.5, 1), (10, Order.BUY)),
+        ((0.4, 1), (90, Order.BUY)),  # 20 x the root of 20 steps
+        ((0.8, 0.7), (400, Order.BUY)),
+        ((0, 0.5), (10, Order.BUY)),
+        ((0, 0), (20, Order.BUY_AT_BEST)),
+        ((1, -0.5), (400, Order.BUY_AT_SECOND)),
+        ((-0.9, 1), (0, Order.WAIT)),
+    ],
+)
+def test_a_parent_order(point, order):
+    assert sent_for(adapted("execute", lots=400), point) == [order]
+
+
+@pytest.mark.parametrize(
+    ("points", "orders"),
+    [
+        ([(0.5, 1), (0.5, 1), (-1, 1)], [(5, Order.BUY), (0, Order.WAIT), (15, Order.SELL)]),
+        ([(-0.4, 0.5)], [(2, Order.SELL)]),
+        (
+            [(0.1, 1), (0.2, 0), (-1, -1)],
+            [(0, Order.WAIT), (2, Order.BUY_AT_BEST), (10, Order.SELL_AT_SECOND)],
+        ),
+    ],
+)
+def test_a_target_position_counts_the_lots_in_flight(points, orders):
+    assert sent_for(adapted("trade", lots=4, max_position=10, latency_us=10**9), *points) == orders
+
+
+def test_in_the_dead_band_only_urgency_cancels():
+    sent = sent_for(adapted("trade"), (1, -1), (0, 0), (0, 1), (0, 1))
+    assert sent == [(1, Order.BUY_AT_SECOND), (0, Order.WAIT), (0, CANCEL), (0, Order.WAIT)]
+
+
+@pytest.mark.parametrize(
+    ("task", "terms"),
+    [("trade", {}), ("trade", {"lots": 2, "max_position": 6}), ("execute", {}), ("execute", {"lots": 20})],
+)
+def test_an_order_s_cell_sends_that_order(task, terms):
+    environment = adapted(task, 60, fee=0.1, **terms)
+    rules = [random_orders(environment.orders)]
+    if task == "execute":
+        rules += [execution_rules.follow(MARKET), lambda accounts, *_: sized(Order.BUY, accounts["step"] % 3)]
+    for rule in rules:
+        expected = play_rule(environment, rule, STARTS, key=5)
+        shown = record_on_market(environment, in_cells(rule), STARTS, key=5, noise=0)
+        np.testing.assert_array_equal(shown.lengths, expected.lengths)
+        np.testing.assert_allclose(shown.returns(), expected.returns, atol=1e-9)
+        assert np.abs(shown.actions).max() <= 1 and len(np.unique(shown.actions)) > shown.lengths.sum()
+
+
+def test_a_recording_holds_the_noisy_action_that_was_sent_and_shows_the_carry():
+    environment = adapted("execute", lots=7)
+    shown = record_on_market(environment, steady(0, 0.8), STARTS[:1], key=1, noise=0.2)
+    sent = sent_for(environment, *shown.actions[:-1])
+    carried = shown.observations[:-1, environment.inputs.index("lot_carried")]
+    left = shown.observations[:-1, environment.inputs.index("position")]
+    assert 0.05 < shown.actions[:, 0].std() < 0.4 and 0 <= carried.min() < carried.max() < 1
+    assert [order == Order.BUY for _, order in sent[:-1]] == (np.diff(left) < 0).tolist()
