@@ -7,9 +7,6 @@ the rest instead, so that settings can be compared without spoiling the verdict.
 """
 
 import argparse
-import contextlib
-import io
-import json
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -20,7 +17,7 @@ from typing import Any
 import databento
 import numpy as np
 
-from foxrl.cli.main import main
+from benchmarks.runs import verdict_of
 
 TERMS = [
     "task=execute",
@@ -44,14 +41,7 @@ def folds(path: Path, folder: Path) -> Iterator[Path]:
 
 
 def run(overrides: list[str], path: Path, seed: int) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder, io.StringIO() as said:
-        with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
-            status = main(
-                [*TERMS, *overrides, f"loader.path={path}", f"seed={seed}", f"hydra.run.dir={folder}"]
-            )
-        if status:
-            raise SystemExit(said.getvalue())
-        return json.loads(Path(folder, "verdict.json").read_text())
+    return verdict_of([*TERMS, *overrides, f"loader.path={path}", f"seed={seed}"])
 
 
 def describe(verdicts: list[dict[str, Any]]) -> str:

@@ -9,6 +9,7 @@ defaults:
   - selector: epsilon
   - controller: none
   - agent: dqn
+  - optional for_agent: ${agent}
   - optional for_task: ${task}
   - optional for_task/agent@agent: ${task}_${agent}
   - optional for_task/head@head: ${task}_${head}

@@ -34,15 +34,14 @@ def value_at_zero(network):
     ).flatten()
 
 
-@pytest.mark.parametrize(
-    ("cut_short", "samples", "value"),
-    # With a time limit Q(0) = 1 + Q(best) / 2, and Q(best) = Q(0) + best. The best of four averages 0.3.
-    [(False, 4, 1.0), (True, 1, 2.0), (True, 4, 2.3)],
-)
-def test_both_critics_learn_the_value_of_the_best_of_n(cut_short, samples, value):
+@pytest.mark.parametrize(("cut_short", "samples"), [(False, 4), (True, 1), (True, 16)])
+def test_both_critics_learn_the_value_of_the_best_of_n(cut_short, samples):
+    """With a time limit Q(0) = 1 + Q(best) / 2 and Q(best) = Q(0) + best, so Q(0) = 2 + best."""
     network = flow_network(1, 1, width=16)
     learn(learner_for(network, cut_short, target_samples=samples, tau=0.2, loss="psd"), 300, online=False)
-    np.testing.assert_allclose(value_at_zero(network).detach(), value, atol=0.08)
+    best = network.head.one_step(torch.ones(2000, samples, 1)).amax(1).mean().item()
+    assert (best > 0.15) == (samples == 16) or not cut_short
+    np.testing.assert_allclose(value_at_zero(network).detach(), 2 + best if cut_short else 1, atol=0.05)
 
 
 def test_online_the_action_moves_by_eta_from_an_anchor_that_stays():

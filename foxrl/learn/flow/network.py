@@ -13,6 +13,8 @@ from foxrl.learn.flow.critics import TwinCritics
 from foxrl.learn.flow.search import one_step
 from foxrl.learn.network import Memory, Network, start_encoder, step_encoder
 
+_SAMPLES_IN_CACHE = 2048  # of a CPU's core
+
 
 class FlowNetwork(Network):
     """Its `head` is the actor, which plans `chunk` steps at once. `anchor` is the actor as cloned."""
@@ -70,25 +72,33 @@ class FlowNetwork(Network):
             encoded, remembered[own] = step_encoder(encoder, observation, tuple(remembered[own]))
             features.append(encoded)
 
-        def score(actions: Tensor) -> Tensor:
-            values: Tensor = self.critics(torch.stack(features[1:]), actions)
-            return values.amin(0)
-
-        def plan() -> Tensor:
-            flow = partial(self.head, features[0][:, None])
-            noise = draws[:, self.actions :].unflatten(1, (-1, self.head.actions))
-            return selector.select(flow, score, noise) if selects else one_step(flow, noise[:, :1])[:, 0]
-
+        noise = draws[:, self.actions :].unflatten(1, (-1, self.head.actions))
         if self.chunk == 1:
-            action = planned = plan()
+            action = planned = self._plan(selector if selects else None, features, noise)
         else:
             place = step % self.chunk
             if observation.is_cuda or place == 0:  # a CUDA graph cannot skip the work
-                planned = torch.where(place == 0, plan(), planned)
+                planned = torch.where(
+                    place == 0, self._plan(selector if selects else None, features, noise), planned
+                )
             action, step = planned.unflatten(1, (self.chunk, -1)).index_select(1, place)[:, 0], step + 1
         if exploration is not None:
             action = (action + exploration * draws[:, : self.actions]).clamp(-1, 1)
         return action, action.sum(1), (step, planned, *remembered)
+
+    def _plan(self, selector: Any, features: list[Tensor], noise: Tensor) -> Tensor:
+        """`features` are those of the actor, and then of any critics."""
+        if selector is None:
+            return one_step(partial(self.head, features[0]), noise[:, 0])
+
+        def plan(noise: Tensor, state: Tensor, *judged: Tensor) -> Any:
+            def score(actions: Tensor) -> Any:
+                return self.critics(torch.stack(judged), actions).amin(0)
+
+            return selector.select(partial(self.head, state[:, None]), score, noise)
+
+        at_once = len(noise) if noise.is_cuda else max(1, _SAMPLES_IN_CACHE // selector.samples)
+        return torch.cat(list(map(plan, *(own.split(at_once) for own in (noise, *features)))))
 
     def _encoders(self) -> list[Any]:
         return [self.encoder, *self.critics.encoders]
