@@ -2,8 +2,8 @@
 
     python -m benchmarks.flowmap.execution FILE.dbn.zst ... [--seeds 3] [--jobs 2] [overrides]
 
-The terms are those of `benchmarks.execution`. Overrides of `agent.` go to the flow map alone. All play the same
-episodes, so differences are paired, and the intervals cover the luck of the seeds too.
+The terms are those of `benchmarks.execution`. Overrides of `agent.` go to the flow map alone. All play the
+same episodes, so differences are paired, and the intervals cover the luck of the seeds too.
 """
 
 import argparse

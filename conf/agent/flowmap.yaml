@@ -8,7 +8,7 @@ defaults:
 dataset: null              # your transitions, as Parquet or .npz; or the folder of a DQN's run
 demonstrators: null        # such as [twap,follow]; null: the task's own mix, or none beside a dataset
 demonstrations: 512        # episodes to record, in equal shares
-demonstration_noise: 0.3   # the deviation added to their actions; without it the critics learn no slope
+demonstration_noise: 0.2   # the deviation added to their actions; without it the critics learn no slope
 
 # The actor and each critic, on top of an encoder of its own
 width: 64
@@ -28,7 +28,7 @@ episodes_per_round: 32
 eta: 1.0                   # the radius of the trust region around the cloned actor
 adaptive_eta: true         # shrink it where the critics disagree, by beta
 beta: 0.3
-gradient_at: anchor        # or actor: whose action the critic's slope is taken at
+gradient_at: anchor        # or actor: whose action the slope is taken at; only that can settle inside the region
 unit_gradient: true
 online_cloning: 0.0        # the weight of the offline losses
 explore_with: one_step     # or selector
@@ -38,7 +38,7 @@ validate_every: 2          # rounds
 
 # Both
 updates_per_round: 100
-batch_size: 256
+batch_size: 128
 gamma: 0.99
 tau: 0.02                  # the rate at which the target critics follow
 target_samples: 4          # the next action is the best of this many

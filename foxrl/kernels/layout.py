@@ -47,6 +47,7 @@ CONTROL = np.dtype(
         ("lots", "i4"),  # an order
         ("executes", "i4"),  # 1: every order works off the position
         ("continuous", "i4"),  # 1: the state has the adapter's inputs
+        ("rests", "i4"),  # 0: the adapter sends only market orders
         ("mirrored", "i4"),  # bits of the market's inputs that change sign with the side, from the last
         ("queue_setting", "i4"),  # for the fill's `requeue`
         ("drawn_lots", "i4"),  # that a drawn fill is for; 0: fills come from the queue instead

@@ -82,7 +82,7 @@ class Plan:
         return set().union(*(choice.declared("provides") for choice in self.choices.values()))
 
     def _refuse_unmet_needs(self) -> None:
-        for choice in self.choices.values():
+        for choice in reversed(self.choices.values()):  # the agent first, since it decides what can help
             for together, cause in getattr(choice.kind, "refuses", {}).items():
                 if self._provided() >= set(together):
                     raise FoxrlError(f"{choice} cannot take {' with '.join(together)}. {cause}")

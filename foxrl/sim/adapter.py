@@ -17,9 +17,9 @@ from foxrl.sim.orders import AT_MARKET, CANCEL, LEVEL, ORDER_BITS, ORDER_MASK, O
 WIDTH = 2
 _EDGE = 0.8  # of the size: below minus this a parent order waits, and above it all that is left goes
 _SLOWING = 4.0
-_BEHIND, _TOUCH, _MARKET = -1 / 3, 1 / 3, 2 / 3  # of the urgency
+_BEHIND, _TOUCH, _MARKET = -0.5, 0.5, 0.8  # of the urgency
 _SLACK = 1e-4  # of a lot, so that rounding never moves a whole lot by a step
-_MARGIN = 0.05  # of a cell
+_MARGIN = 0.25  # of a cell, on each side, so that a little noise seldom changes the order
 _TO_SELL = Order.SELL - Order.BUY
 
 
@@ -38,7 +38,7 @@ def _size_for(share: float, steps_left: int) -> float:
 def order_for(control: Any, account: Any, sent: NDArray[np.int32], size: float, urgency: float) -> int:
     """It also carries forward the part of a lot by which a parent's market orders are ahead."""
     position = account.position + lots_in_flight(control, account, sent)
-    market_share = max(0.0, min((urgency - _TOUCH) / (_MARKET - _TOUCH), 1.0))
+    market_share = max(0.0, min((urgency - _TOUCH) / (_MARKET - _TOUCH), 1.0)) if control.rests else 1.0
     to_side = 0
     if control.executes:
         left = abs(position)

@@ -16,6 +16,7 @@ from foxrl.sim import adapter
 from foxrl.sim.episode import MOST_MIRRORED
 from foxrl.sim.journal import Journal
 from foxrl.sim.lockstep import advance_all, observe_all, orders_for, points_for
+from foxrl.sim.orders import any_limit_order
 from foxrl.sim.tapes import Tapes, Window
 from foxrl.slots import DrawnFill, Fill
 
@@ -127,6 +128,7 @@ class Environment:
         control["close_penalty"] = self.close_penalty_ticks * market.units_a_tick
         control["executes"] = self.executes
         control["continuous"] = self.continuous
+        control["rests"] = any_limit_order(self.orders)
         last_names = self.scaler.names[::-1][:MOST_MIRRORED]
         control["mirrored"] = sum(1 << bit for bit, name in enumerate(last_names) if name in NEUTRAL)
         control["queue_setting"] = self.fill.queue_setting

@@ -12,7 +12,7 @@ from foxrl.learn.engines.foreign import ForeignCpuEngine, ForeignStepEngine
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.engines.step import StepEngine
 from foxrl.sim.environment import Episodes, Steering
-from foxrl.sim.orders import CANCEL, ORDER_MASK
+from foxrl.sim.orders import CANCEL, ORDER_MASK, Order
 from foxrl.sim.tapes import Window
 from tests.support.books import rough_tape
 from tests.support.parts import TorchOnlyGru, environment_of, flow_network, market_of, plugin, training_of
@@ -21,8 +21,8 @@ EXPLORING = Steering(key=2**62 + 5, exploration=0.3)
 MARKET = market_of(rough_tape(0, 1500), interval=3)
 
 
-def adapted(task, **terms):
-    return environment_of(MARKET, 25, "continuous", fee=0.1, latency_us=1500, task=task, **terms)
+def adapted(task, actions="continuous", **terms):
+    return environment_of(MARKET, 25, actions, fee=0.1, latency_us=1500, task=task, **terms)
 
 
 @torch.no_grad()
@@ -71,6 +71,13 @@ def test_one_step_is_fused(device, encoder, shape):
         network = flow_network(len(environment.inputs), 2, encoder, **shape)
         engine = FusedEngine(environment, network, plugin("selector", "one_step"))
         assert check(engine, network, 65, EXPLORING) | check(engine, network, 33, Steering(7)) == orders
+
+
+def test_without_limit_orders_urgency_counts_for_nothing(device):
+    environment = adapted("trade", "continuous_market", max_position=3)
+    network = flow_network(len(environment.inputs), 2)
+    engine = FusedEngine(environment, network, plugin("selector", "one_step"))
+    assert check(engine, network, 33, EXPLORING) == {Order.WAIT, Order.BUY, Order.SELL}
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])

@@ -45,10 +45,10 @@ def test_size_zero_at_market_is_twap(lots, horizon):
         ((0, 1), (20, Order.BUY)),
         ((-0.5, 1), (10, Order.BUY)),
         ((0.4, 1), (90, Order.BUY)),  # 20 x the root of 20 steps
-        ((0.8, 0.7), (400, Order.BUY)),
-        ((0, 0.5), (10, Order.BUY)),
+        ((0.8, 0.81), (400, Order.BUY)),
+        ((0, 0.65), (10, Order.BUY)),
         ((0, 0), (20, Order.BUY_AT_BEST)),
-        ((1, -0.5), (400, Order.BUY_AT_SECOND)),
+        ((1, -0.6), (400, Order.BUY_AT_SECOND)),
         ((-0.9, 1), (0, Order.WAIT)),
     ],
 )
@@ -60,7 +60,7 @@ def test_a_parent_order(point, order):
     ("points", "orders"),
     [
         ([(0.5, 1), (0.5, 1), (-1, 1)], [(5, Order.BUY), (0, Order.WAIT), (15, Order.SELL)]),
-        ([(-0.4, 0.5)], [(2, Order.SELL)]),
+        ([(-0.4, 0.65)], [(2, Order.SELL)]),
         (
             [(0.1, 1), (0.2, 0), (-1, -1)],
             [(0, Order.WAIT), (2, Order.BUY_AT_BEST), (10, Order.SELL_AT_SECOND)],
@@ -95,7 +95,7 @@ def test_an_order_s_cell_sends_that_order(task, terms):
 
 def test_a_recording_holds_the_noisy_action_that_was_sent_and_shows_the_carry():
     environment = adapted("execute", lots=7)
-    shown = record_on_market(environment, steady(0, 0.8), STARTS[:1], key=1, noise=0.2)
+    shown = record_on_market(environment, steady(0, 0.9), STARTS[:1], key=1, noise=0.2)
     sent = sent_for(environment, *shown.actions[:-1])
     carried = shown.observations[:-1, environment.inputs.index("lot_carried")]
     left = shown.observations[:-1, environment.inputs.index("position")]

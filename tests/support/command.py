@@ -22,6 +22,12 @@ BRIEF = [
     "test_episodes=64",
 ]
 TINY = [*BRIEF, "loader.events=2000"]
+BRIEF_FLOW = [
+    *("agent=flowmap", "agent.demonstrations=16", "agent.offline_updates=5", "agent.online_rounds=2"),
+    *("agent.episodes_per_round=4", "agent.updates_per_round=3", "agent.width=16"),
+    *("validation_episodes=8", "test_episodes=64"),
+]
+TINY_FLOW = [*BRIEF_FLOW, "horizon=20", "loader.events=2000", "stress_episodes=0"]
 TIMINGS = ("load_seconds", "compile_seconds", "train_seconds")
 
 

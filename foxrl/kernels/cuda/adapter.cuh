@@ -4,13 +4,13 @@
 
 // It is made when the episode is observed, since the exchange may run on before the point is known.
 struct Adapter {
-  static constexpr double EDGE = 0.8, SLOWING = 4, BEHIND = -1. / 3, TOUCH = 1. / 3, MARKET = 2. / 3, SLACK = 1e-4;
+  static constexpr double EDGE = 0.8, SLOWING = 4, BEHIND = -0.5, TOUCH = 0.5, MARKET = 0.8, SLACK = 1e-4;
   static constexpr int BUY = 1, BUY_AT_BEST = 2, TO_SELL = 3;
   int position, steps_left;  // the position counts the lots in flight
   bool is_working;
 
   DEVICE int order_for(const Control& control, float& carried, double size, double urgency) const {
-    const double market_share = max(0., min((urgency - TOUCH) / (MARKET - TOUCH), 1.));
+    const double market_share = control.rests ? max(0., min((urgency - TOUCH) / (MARKET - TOUCH), 1.)) : 1.;
     int at_market, resting, to_side = 0;
     if (control.executes) {
       const int left = abs(position);

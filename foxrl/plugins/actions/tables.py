@@ -19,3 +19,10 @@ class Continuous(Full):
 
     provides = Full.provides | {"continuous actions"}
     needs = frozenset({"a flow map"})
+
+
+class ContinuousMarket(Pruned):
+    """The same, with every order at market whatever its urgency."""
+
+    provides = frozenset({"continuous actions"})
+    needs = Continuous.needs

@@ -11,7 +11,8 @@ class Queue:
 
     acts_on = frozenset({"limit orders", "rules with limit orders"})
     refuses: ClassVar = {
-        ("limit orders", "bars"): "Bars have no queues to wait in: add actions=pruned, or fill=fitted."
+        ("limit orders", "bars"): "Bars have no queues to wait in: add actions=pruned "
+        "(for agent=flowmap, actions=continuous_market), or fill=fitted."
     }
 
     def __init__(
