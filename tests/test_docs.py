@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command import TINY, install_plugin, train
+from tests.support.command import BRIEF_FLOW, TINY, install_plugin, train
 
 ROOT = Path(__file__).parents[1]
 
@@ -33,3 +33,15 @@ def test_the_gymnasium_example_runs():
     names = {}
     exec(example.replace("horizon=60", "horizon=60 loader.events=3000"), names)
     assert names["observations"].shape == (64, len(names["env"].unwrapped.inputs))
+
+
+def test_the_flow_map_s_examples_run_and_its_dataset_trains(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page, names = (ROOT / "docs/flowmap.md").read_text(encoding="utf-8"), {}
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(example.replace("horizon=60", "horizon=10 loader.events=1000"), names)
+    settings = (
+        "task=execute task.lots=20 horizon=10 loader.events=1000 stress_episodes=0 agent.dataset=desk.npz"
+    )
+    verdict = train("run", *BRIEF_FLOW, *settings.split())
+    assert verdict["flowmap"]["demonstration_steps"] == len(names["rows"]) and not verdict["warnings"]

@@ -30,6 +30,7 @@ On Databento MBP-10, as DBN, CSV, JSON Lines or Parquet, a file or a folder:
 Common settings:
   encoder=mlp|identity|mamba2   head=scalar|c51   selector=epsilon|thompson|greedy   actions=full|pruned
   task=trade        or execute (a parent order of task.lots), gym (task.env=CartPole-v1)
+  agent=dqn         or flowmap: clone rules or agent.dataset=, then improve; selector=one_step|best_of_n|qgbs
   fill.model=pessimistic|probabilistic|optimistic   where a limit order stands in its queue
   horizon=600       decisions an episode
   fee_ticks=0.25    for each lot traded

@@ -138,6 +138,8 @@ def _market_notes(verdict: _Verdict, digits: int) -> Iterator[str]:
 def _run_notes(verdict: _Verdict) -> Iterator[str]:
     if failed := [name for key, name in _KILL_CRITERIA.items() if verdict.get(key) is False]:
         yield f"Training health checks that failed: {', '.join(failed)}."
+    if "cloned" in verdict["test"]:
+        yield "Only the policy is judged. Pick a selector by validation_mean: this table would flatter it."
     if (verdict.get("flowmap") or {}).get("chosen_round") == 0:
         yield "The checkpoint is the cloned actor: no online round did better on validation."
     yield from (f"Warning: {warning}" for warning in verdict["warnings"])

@@ -38,7 +38,9 @@ def open_dataset(
         raise FoxrlError(f"agent.dataset: {path} should be a run of agent=dqn with task={own_task}.")
     check_inputs(environment.market, trained)
     if missing := [name for name in trained["inputs"] if name not in environment.inputs]:
-        raise FoxrlError(f"agent.dataset: the policy of {path} takes {missing[0]}. Use its task.spread_in.")
+        raise FoxrlError(
+            f"agent.dataset: the policy of {path} takes {missing[0]}. Match its task.spread_in and actions."
+        )
     if has_seen(environment.market, trained["seen"], spans["test"].rows):
         raise FoxrlError(
             f"agent.dataset: the policy of {path} was trained or chosen on this run's test span, so its "

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from foxrl.errors import FoxrlError, suggest
 from foxrl.files import user_path
 from foxrl.learn.agent import Sources
+from foxrl.run.folder import CHECKPOINT
 from foxrl.sim.draws import Stream, below, round_keys
 from foxrl.sim.transitions import Transitions
 
@@ -52,9 +53,8 @@ class Offline:
                 self._given.append(opened)
             else:
                 self._recorders.append(opened)
-            if path.is_file():
-                with path.open("rb") as file:
-                    self.files[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+            with (path / CHECKPOINT if path.is_dir() else path).open("rb") as file:
+                self.files[file.name] = hashlib.file_digest(file, "sha256").hexdigest()
         log.info("Cloning: %s", ", ".join([*names, *filter(None, [sources.dataset])]))
 
     def __call__(self, seed: int) -> Transitions:

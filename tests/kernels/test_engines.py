@@ -167,7 +167,7 @@ def test_fills_on_real_books(device, real_data, kind, folder, task):
 @pytest.mark.parametrize("encoder", ["mlp", "mamba2"])
 def test_a_host_environment_plays_through_mapped_memory_as_on_the_cpu(device, encoder):
     foreign, selector = plugin("task", "gym").open(600, continuous=False), plugin("selector", "epsilon")
-    network = network_of(SimpleNamespace(inputs=foreign.inputs, orders=foreign.actions), encoder)
+    network = network_of(SimpleNamespace(inputs=foreign.inputs, orders=range(foreign.space.size)), encoder)
     mapped, reference = (kind(foreign, network, selector) for kind in (ForeignStepEngine, ForeignCpuEngine))
     on_device = deepcopy(network).to(device)
     for steering in (EXPLORING, Steering(), EXPLORING._replace(key=4)):
