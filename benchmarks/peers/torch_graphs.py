@@ -136,7 +136,8 @@ class Trainer:
             outputs = self._target.head(features(self._target))
             now, following = outputs[:, :-1].flatten(0, 1), outputs[:, 1:].flatten(0, 1)
             reward = batch.reward.flatten() + recipe.action_gap * losses.advantage(head.values(now), action)
-            mass = losses.c51_target(following, following, reward, batch.discount.flatten(), head.support)
+            best = losses.of_action(following, head.values(following).argmax(-1))
+            mass = losses.c51_target(best, reward, batch.discount.flatten(), head.support)
         own = losses.c51_loss(
             head(features(self._online)[:, :-1].flatten(0, 1)), action, mass, head.support, recipe.mean_weight
         )

@@ -30,14 +30,13 @@ def munchausen_target(
 
 def c51_target(
     logits_next: Tensor,
-    logits_chooser: Tensor,
     reward: Tensor,
     discount: Tensor,
     atoms: Tensor,
     knee: float | None = None,
 ) -> Tensor:
     target = logits_next.new_empty(len(logits_next), len(atoms))
-    inputs = (logits_next, logits_chooser, reward, discount, atoms, math.inf if knee is None else float(knee))
+    inputs = (logits_next, reward, discount, atoms, math.inf if knee is None else float(knee))
     _run("c51_target.cu", "c51_target", inputs, target)
     return target
 

@@ -1,9 +1,11 @@
 """Gradient steps of Q-learning on replayed stretches, for any plugin. The faster learners match it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,6 +14,7 @@ from foxrl.learn.network import Network
 from foxrl.learn.replay import Stretches
 from foxrl.learn.rounds.base import OptimizerName
 from foxrl.learn.teacher import Teacher
+from foxrl.sim.draws import draws_of
 from foxrl.slots import Lesson
 
 _MARGIN = 0.05  # of the reward scale
@@ -26,7 +29,7 @@ class Learner:
         self.online, self.double_q, self._teacher = network, double_q, teacher
         self.target = deepcopy(network).requires_grad_(False).eval()
         self.average = deepcopy(self.target)  # the policy: single updates are too noisy to trust
-        self.updates = 0
+        self.updates = self._first_update = self._noise_key = 0
         self._weights: list[Tensor] = list(network.parameters())
         self._average_weights: list[Tensor] = list(self.average.parameters())
         self.optimizer = {"adamw": torch.optim.AdamW, "sgd": torch.optim.SGD}[optimizer](
@@ -38,6 +41,7 @@ class Learner:
         self.optimizer.param_groups[0].update(lr=float(today.lr), weight_decay=float(today.weight_decay))
         self._grad_clip, self._averaging = float(today.grad_clip), float(today.averaging)
         self._imitation, self._target_every = float(today.imitation), int(today.target_every)
+        self._noise_key, self._first_update = int(today.start_key), self.updates
 
     def warm_up(self, batch: Stretches) -> None:
         """Compiles whatever the loss needs, and changes no weight."""
@@ -76,6 +80,17 @@ class Learner:
             average.copy_(online)
         return self.average
 
+    def _scorers(self, device: torch.device) -> list[Callable[[Tensor], Tensor]]:
+        """Each network's head, with this update's noise. Step 0 of its stream drew the round's starts."""
+        networks = self.online, self.target
+        if not self.online.noise:
+            return [network.head for network in networks]
+        draws = draws_of(self._noise_key, np.arange(2), self.updates - self._first_update + 1, 1, False)
+        return [
+            partial(own.score, draw=draw)
+            for own, draw in zip(networks, torch.from_numpy(draws).to(device), strict=True)
+        ]
+
     def _lesson(self, batch: Stretches) -> Lesson:
         length = batch.action.shape[1]
 
@@ -84,12 +99,13 @@ class Learner:
             features = features.gather(1, batch.steps[..., None].expand(-1, -1, features.shape[-1]))
             return features[:, :length].flatten(0, 1), features[:, -length:].flatten(0, 1)
 
+        online, target = self._scorers(batch.reward.device)
         online_t, online_next = now_and_next(self.online)
         with torch.no_grad():
-            target_t, target_next = map(self.target.head, now_and_next(self.target))
-            chooser_next = self.online.head(online_next) if self.double_q else target_next
+            target_t, target_next = map(target, now_and_next(self.target))
+            chooser_next = online(online_next) if self.double_q else target_next
         return Lesson(
-            online_t=self.online.head(online_t),
+            online_t=online(online_t),
             target_t=target_t,
             target_next=target_next,
             chooser_next=chooser_next,

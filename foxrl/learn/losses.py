@@ -8,6 +8,11 @@ import torch
 from torch import Tensor
 
 
+def of_action(outputs: Tensor, action: Tensor) -> Tensor:
+    """[N, actions, K] to [N, K]."""
+    return outputs.gather(1, action[:, None, None].expand(-1, 1, outputs.shape[2]))[:, 0]
+
+
 def n_step_return(rewards: Tensor, discounts: Tensor) -> tuple[Tensor, Tensor]:
     """[..., n] of each, to the discounted sum and the discount left for the value that follows it."""
     reach = discounts.cumprod(-1)
@@ -57,15 +62,13 @@ def compress_losses(returns: Tensor, knee: float) -> Tensor:
 
 def c51_target(
     logits_next: Tensor,
-    logits_chooser: Tensor,
     reward: Tensor,
     discount: Tensor,
     atoms: Tensor,
     knee: float | None = None,
 ) -> Tensor:
-    """Bellemare et al. (2017): logits [N, actions, atoms] to the projected mass [N, atoms]."""
-    best = (logits_chooser.softmax(-1) @ atoms).argmax(-1)
-    mass = logits_next[torch.arange(len(best), device=best.device), best].softmax(-1)
+    """Bellemare et al. (2017): the next action's logits [N, atoms] to the projected mass."""
+    mass = logits_next.softmax(-1)
     moved = reward[:, None] + discount[:, None] * atoms
     if knee is not None:
         moved = compress_losses(moved, knee)
@@ -84,5 +87,15 @@ def c51_loss(logits_t: Tensor, action: Tensor, target: Tensor, atoms: Tensor, me
 
     An edge is small against the spread of returns, so cross-entropy alone hardly sees it.
     """
-    taken = logits_t.gather(1, action[:, None, None].expand(-1, 1, len(atoms)))[:, 0].log_softmax(-1)
+    taken = of_action(logits_t, action).log_softmax(-1)
     return -(target * taken).sum(-1) + mean_weight * ((taken.exp() - target) @ atoms).square()
+
+
+def quantile_loss(taken: Tensor, target: Tensor, kappa: float, mean_weight: float) -> Tensor:
+    """Dabney et al. (2018), as a mean over all pairs of two [N, K], plus the squared error of the mean."""
+    count = taken.shape[1]
+    levels = (torch.arange(count, device=taken.device)[:, None] + 0.5) / count
+    each, wanted = torch.broadcast_tensors(taken[:, :, None], target[:, None])
+    weights = (levels - (wanted < each).float()).abs()
+    huber = torch.nn.functional.smooth_l1_loss(each, wanted, reduction="none", beta=kappa)
+    return (weights * huber).mean((1, 2)) + mean_weight * (taken.mean(1) - target.mean(1)).square()

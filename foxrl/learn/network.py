@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from foxrl.learn.noise import HeadNoise
 from foxrl.sim.environment import EXTRA_DRAWS
 
 Memory = tuple[Tensor, ...]
@@ -16,18 +17,26 @@ class Network(nn.Module):
         self.encoder: Any = encoder
         self.head: Any = head
         self.inputs = inputs
+        self.noise: HeadNoise | None = None
 
     def forward(self, observations: Tensor) -> Tensor:
         outputs: Tensor = self.head(self.encoder(observations))
         return outputs
 
+    def score(self, features: Tensor, draw: Tensor | None = None) -> Tensor:
+        """The head's outputs. A uniform `draw` picks the noise on its weights, if it has any."""
+        outputs: Tensor = (
+            self.noise(self.head, features, draw) if self.noise and draw is not None else self.head(features)
+        )
+        return outputs
+
     def start(self, batch: int, device: torch.device) -> Memory:
         return start_encoder(self.encoder, self.inputs, batch, device)
 
-    def step(self, observation: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
+    def step(self, observation: Tensor, memory: Memory, draw: Tensor | None = None) -> tuple[Tensor, Memory]:
         """Head outputs for the newest observation of each episode."""
         features, memory = step_encoder(self.encoder, observation, memory)
-        return self.head(features), memory
+        return self.score(features, draw), memory
 
     def draws(self, selector: Any, actions: int) -> int:
         """That a step takes."""
@@ -37,7 +46,7 @@ class Network(nn.Module):
         self, observation: Tensor, memory: Memory, selector: Any, draws: Tensor, exploration: Tensor | None
     ) -> tuple[Tensor, Tensor, Memory]:
         """Each episode's action, and a sum that is finite if its outputs are. It never waits for the GPU."""
-        outputs, memory = self.step(observation, memory)
+        outputs, memory = self.step(observation, memory, None if exploration is None else draws[0, -1:])
         return self.select(selector, outputs, draws, exploration), outputs.sum((1, 2)), memory
 
     def select(self, selector: Any, outputs: Tensor, draws: Tensor, exploration: Tensor | None) -> Tensor:

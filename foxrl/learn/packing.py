@@ -1,7 +1,9 @@
-"""A network as the row of floats that kernels read: the encoder's weights, the head's, and its settings."""
+"""A network as the row of floats that kernels read.
+
+It has the encoder's weights, the head's and its settings, and then any noise's sigmas and places of factors.
+"""
 
 from copy import deepcopy
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,39 +15,53 @@ from foxrl.learn.network import Network
 _ALIGNMENT = 4  # floats in one load
 
 
-class PackedSizes(NamedTuple):
-    encoder: int
-    head: int
-    all: int
-
-
 @torch.no_grad()
-def _parts(network: Network) -> list[list[Tensor]]:
-    encoder, head = network.encoder.device_code(), network.head.device_code()
-    settings = next(network.parameters()).new_tensor(head.settings)
-    return [
-        [pad(tensor.flatten(), (0, -tensor.numel() % _ALIGNMENT)) for tensor in part]
-        for part in (encoder.weights, head.weights, [settings])
-    ]
+def _parts(network: Network) -> dict[str, Tensor]:
+    head, like = network.head.device_code(), next(network.parameters())
+    parts = {
+        "encoder": network.encoder.device_code().weights,
+        "head": head.weights,
+        "settings": [like.new_tensor(head.settings)],
+    }
+    if network.noise:
+        heads = zip(("sigma", "left", "right"), (network.noise.sigma, *network.noise.places()), strict=True)
+        parts |= {name: own.device_code().weights for name, own in heads}
+    return {
+        name: torch.cat(
+            [like.new_empty(0), *(pad(own.flatten(), (0, -own.numel() % _ALIGNMENT)) for own in part)]
+        )
+        for name, part in parts.items()
+    }
 
 
 def pack(network: Network) -> Tensor:
-    return torch.cat([tensor for part in _parts(network) for tensor in part])
+    return torch.cat(list(_parts(network).values()))
 
 
-def packed_sizes(network: Network) -> PackedSizes:
-    encoder, head, settings = (sum(map(len, part)) for part in _parts(network))
-    return PackedSizes(encoder, head, encoder + head + settings)
+def packed_sizes(network: Network) -> dict[str, int]:
+    """As constants of a kernel."""
+    sizes = {name: len(part) for name, part in _parts(network).items()}
+    return {
+        "ENCODER_WEIGHTS": sizes["encoder"],
+        "HEAD_WEIGHTS": sizes["head"],
+        "HEAD_SETTINGS": sizes["settings"],
+        "ALL_WEIGHTS": sum(sizes.values()),
+        "FACTORS": network.noise.factors if network.noise else 0,
+    }
 
 
 class Unpacker:
     """Finds where each parameter lies by packing their numbers, so a plugin need only say how to pack."""
 
     def __init__(self, network: Network) -> None:
-        numbered, sizes = deepcopy(network).cpu().double(), packed_sizes(network)
+        numbered = deepcopy(network).cpu().double()
         count = len(parameters_to_vector(numbered.parameters()))
         vector_to_parameters(torch.arange(1, count + 1).double(), numbered.parameters())
-        numbers, places = pack(numbered)[: sizes.encoder + sizes.head].sort()
+        parts = [
+            own if name in ("encoder", "head", "sigma") else torch.zeros_like(own)
+            for name, own in _parts(numbered).items()
+        ]
+        numbers, places = torch.cat(parts).sort()
         if not torch.equal(numbers[numbers != 0], torch.arange(1, count + 1).double()):
             raise TypeError("With a learning header, device_code() must give each parameter once, as it is")
         self._places = places[numbers != 0]

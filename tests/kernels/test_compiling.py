@@ -41,12 +41,14 @@ def test_steps_compile(environment):
     ("encoder", "head", "selector", "architecture"),
     [
         ("identity", "scalar", "greedy", "sm_80"),
-        ("mlp", "scalar", "epsilon", "sm_89"),
+        ("mlp", "quantile", "noisy", "sm_89"),
         ("mamba2", "c51", "thompson", "sm_90"),
     ],
 )
 def test_the_fused_path_compiles(environment, encoder, head, selector, architecture):
     network, actions = network_of(environment, encoder, head), len(environment.orders)
+    if selector == "noisy":
+        network.noise = plugin("selector", selector).noise_for(network.head)
     controller = plugin("controller", "threshold_kelly").device_code()
     for source in (
         Rollout(

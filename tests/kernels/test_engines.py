@@ -58,8 +58,12 @@ def check(engine, network, episodes, steering):
     )
 
     with torch.no_grad():
-        outputs = network(torch.from_numpy(observations)).flatten(0, 1)
-    exploration = None if steering.exploration is None else torch.tensor(steering.exploration)
+        features, noise = network.encoder(torch.from_numpy(observations)), torch.from_numpy(draws[0, :, -1])
+        exploration = None if steering.exploration is None else torch.tensor(steering.exploration)
+        steps = zip(features.unbind(1), noise, strict=True)
+        outputs = torch.stack(
+            [network.score(own, None if exploration is None else draw) for own, draw in steps], 1
+        ).flatten(0, 1)
     expected = network.select(engine.selector, outputs, torch.from_numpy(draws).flatten(0, 1), exploration)
     assert (expected != actions.flatten()).sum() <= actions.numel() * 2e-4
     return outcome, actions
@@ -77,6 +81,26 @@ def test_fused_plays_every_built_in(device, market, encoder, choices):
     for steering in (EXPLORING, Steering()):
         outcome, actions = check(engine, network, 65, steering)
         assert len(actions.unique()) > 2 and outcome.accounts["lots_traded"].any()
+
+
+@pytest.mark.parametrize(
+    ("kind", "head", "settings", "selector"),
+    [
+        (FusedEngine, "quantile", {"quantiles": 13, "cvar": 0.3}, "thompson"),
+        (FusedEngine, "c51", {"cvar": 0.2}, "noisy"),
+        *((kind, "scalar", {}, "noisy") for kind in (FusedEngine, StepEngine, CpuEngine)),
+        (CpuEngine, "c51", {"cvar": 0.2}, "epsilon"),
+    ],
+)
+def test_quantiles_cvar_and_noise_act_as_torch_does(device, market, kind, head, settings, selector):
+    environment, selector = environment_of(market, 45), plugin("selector", selector)
+    network = network_of(environment)
+    network.head = plugin("head", head, inputs=64, actions=9, init_gain=2.0, **settings)
+    if hasattr(selector, "noise_for"):
+        network.noise = selector.noise_for(network.head)
+    engine = kind(environment, network, selector)
+    exploring, greedy = (check(engine, network, 65, steering)[1] for steering in (EXPLORING, Steering()))
+    assert len(exploring.unique()) > 2 and (exploring != greedy).any()
 
 
 @pytest.mark.parametrize("encoder", ["identity", "mlp", "mamba2"])

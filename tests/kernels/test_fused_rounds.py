@@ -20,6 +20,7 @@ SHORT = ["engine=fused", "loader.events=3000", "horizon=70", "validation_episode
 SHORT += ["agent.rounds=3", "agent.episodes_per_round=5", "agent.batch_size=130", "head.init_gain=1"]
 MAMBA = ["head=c51", "encoder=mamba2"]
 EXECUTE = ["task=execute", "task.lots=8", "task.learn_from=rule", "agent.replay_episodes=7"]
+NOISY = ["head=quantile", "selector=noisy", "agent.double_q=true"]
 ODD_MAMBA = ["encoder=mamba2", "encoder.width=15", "encoder.heads=3", "encoder.state=5", "encoder.window=7"]
 
 CASES = {
@@ -49,6 +50,9 @@ CASES = {
     ],
     "taught c51": [*MAMBA, *EXECUTE],
     "taught scalar": EXECUTE,
+    "taught cvar": ["encoder=identity", "head=c51", "head.cvar=0.3", *EXECUTE],
+    "taught quantile": ["encoder=identity", "head=quantile", "head.quantiles=11", "head.cvar=0.4", *EXECUTE],
+    "noisy quantile": NOISY,
 }
 
 
@@ -69,6 +73,7 @@ def gradient_in_float64(agent, online, target):
 
     learner = Learner(deepcopy(online).double(), "sgd", regime.double_q, bench.course.teacher)
     learner.target.load_state_dict(target.state_dict())
+    learner.follow(agent.agenda.view(np.recarray)[0, 0])
     loss, _ = learner.loss(batch, float(today["imitation"]))
     loss.backward()
     return loss.item(), {name: own.grad for name, own in learner.online.named_parameters()}
@@ -119,13 +124,14 @@ CONTROLLED = [
         ([*EXECUTE, "agent.lr=0.001", "agent.averaging=0.3"], True),
         ([*CONTROLLED, "agent.optimizer=sgd", "agent.grad_clip=0.01", "agent.lr=0.5"], True),
         ([*CONTROLLED, "agent.optimizer=sgd"], False),
+        ([*NOISY, "agent.lr=0.001"], True),
     ],
-    ids=["c51 mamba2", "execute", "controller", "controller on the host"],
+    ids=["c51 mamba2", "execute", "controller", "controller on the host", "noisy"],
 )
 def test_rounds_match_torch(device, plugins, has_header):
     """Random actions keep the two on the same episodes, whatever rounding does to near-ties."""
     settings = [*SHORT, *plugins, "agent.updates_per_round=3", "agent.target_every=2", "agent.check_every=1"]
-    settings += ["selector.start=1", "selector.end=1"]
+    settings += ["selector.start=1", "selector.end=1"] * ("selector=noisy" not in plugins)
     agent, reference = training_of(*settings).agent, training_of(*settings, "engine=cpu").agent
     if not has_header:
         agent.benches[0].controller.__class__ = ControllerWithoutHeader

@@ -38,8 +38,8 @@ def test_munchausen_target(device, count, tau):
 @pytest.mark.parametrize("count", SIZES)
 @pytest.mark.parametrize(("atoms", "knee"), [(51, None), (64, 5.0), (2, None)])
 def test_c51_target(device, count, atoms, knee):
-    (following, chooser, _), _, reward, discount = transitions(count, 9, atoms)
-    inputs = [following, chooser, reward, discount, torch.linspace(-10, 10, atoms)]
+    (following, *_), _, reward, discount = transitions(count, atoms)
+    inputs = [following, reward, discount, torch.linspace(-10, 10, atoms)]
     got = kernels.c51_target(*on(device, inputs), knee)
     assert_close(got.cpu().double(), losses.c51_target(*precise(inputs), knee), atol=2e-5, rtol=0)
 
@@ -63,9 +63,7 @@ def test_c51_loss_and_its_gradient(device, count, mean_weight):
 def test_nan_comes_through(device):
     (following, chooser, _), action, reward, discount = transitions(2, 4, 11)
     reward[0] = following[1] = torch.nan
-    target = kernels.c51_target(
-        *on(device, [following, chooser, reward, discount, torch.linspace(-1, 1, 11)])
-    )
+    target = kernels.c51_target(*on(device, [following[:, 0], reward, discount, torch.linspace(-1, 1, 11)]))
     assert (
         kernels.c51_loss(*on(device, [chooser, action, target, torch.linspace(-1, 1, 11)]), 1).isnan().all()
     )

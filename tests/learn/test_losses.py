@@ -25,20 +25,20 @@ ATOMS = tensor([-1.0, 0.0, 1.0])
     ],
 )
 def test_c51_keeps_its_mass(reward, discount, expected):
-    logits = tensor([[[0.2, 0.3, 0.5]]]).log()
-    target = losses.c51_target(logits, logits, tensor([float(reward)]), tensor([float(discount)]), ATOMS)
+    logits = tensor([[0.2, 0.3, 0.5]]).log()
+    target = losses.c51_target(logits, tensor([float(reward)]), tensor([float(discount)]), ATOMS)
     assert target[0].tolist() == pytest.approx(expected, abs=1e-6)
 
 
 @given(st.integers(0, 999))
 def test_c51_equals_the_triangular_projection(seed):
     torch.manual_seed(seed)
-    (following, chooser), reward, discount = torch.randn(2, 8, 3, 11), 3 * torch.randn(8), torch.rand(8)
+    following, reward, discount = torch.randn(8, 11), 3 * torch.randn(8), torch.rand(8)
     atoms = torch.linspace(-5, 5, 11)
-    mass = following[range(8), (chooser.softmax(-1) * atoms).sum(-1).argmax(-1)].softmax(-1)
+    mass = following.softmax(-1)
     moved = (reward[:, None] + discount[:, None] * atoms).clamp(-5, 5)
     expected = ((1 - (moved[:, None, :] - atoms[:, None]).abs()).clamp(min=0) * mass[:, None, :]).sum(-1)
-    assert_close(losses.c51_target(following, chooser, reward, discount, atoms), expected)
+    assert_close(losses.c51_target(following, reward, discount, atoms), expected)
 
 
 def test_c51_loss():
@@ -84,3 +84,32 @@ def test_n_step_returns_stop_at_the_end():
 
 def test_the_advantage_is_zero_for_the_best_action():
     assert losses.advantage(tensor([[1.0, 3.0]] * 2), tensor([0, 1])).tolist() == [-2, 0]
+
+
+def test_the_quantile_loss():
+    """Levels 1/4 and 3/4 at 0 and 2, against 1 and 5. The misses are 1, 5, -1 and 3, each less kappa / 2."""
+    loss = losses.quantile_loss(tensor([[0.0, 2.0]]), tensor([[1.0, 5.0]]), kappa=0.5, mean_weight=10)
+    assert loss.item() == pytest.approx((0.75 / 4 + 4.75 / 4 + 0.75 / 4 + 2.75 * 3 / 4) / 4 + 10 * 2**2)
+
+
+def test_the_quantile_loss_is_least_at_the_quantiles():
+    taken = (100 * tensor([[1, 3, 5, 7]]) / 8).requires_grad_()
+    losses.quantile_loss(taken, torch.arange(200)[None] / 2 + 0.25, 0.01, 1).backward()
+    assert taken.grad.abs().max() < 1e-6
+
+
+@pytest.mark.parametrize(("cvar", "expected"), [(1, 0.25), (0.5, -0.5), (0.4, -0.625), (0.1, -1)])
+def test_both_heads_take_the_mean_of_the_worst_share(cvar, expected):
+    """Of the returns -1, 0, 1, 1. The worst 0.4 are 0.25 at -1 and 0.15 at 0."""
+    c51 = plugin("head", "c51", inputs=1, actions=1, atoms=3, vmin=-1, vmax=1, cvar=cvar)
+    quantile = plugin("head", "quantile", inputs=1, actions=1, quantiles=4, cvar=cvar)
+    assert c51.values(tensor([0.25, 0.25, 0.5]).log()).item() == pytest.approx(expected, abs=1e-6)
+    assert quantile.values(tensor([-1.0, 0, 1, 1])).item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("cvar", "followed"), [(1, [-1.0, 3.0]), (0.5, [0.0, 0.0])])
+def test_the_target_follows_the_action_that_the_policy_would_take(cvar, followed):
+    head = plugin("head", "quantile", inputs=1, actions=2, quantiles=2, cvar=cvar, action_gap=0)
+    now, following = torch.zeros(1, 2, 2), tensor([[[0.0, 0.0], [-1.0, 3.0]]])
+    loss, _ = head.loss(Lesson(now, now, following, following, tensor([0]), tensor([0.0]), tensor([1.0])))
+    assert loss == losses.quantile_loss(now[:, 0], tensor([followed]), head.kappa, head.mean_weight)

@@ -1,14 +1,44 @@
 // Clips, steps, averages and copies the target. One thread serves one weight of one member.
 // Reference: Learner.update in learn/learner.py, with torch's AdamW and SGD.
 #pragma once
+#include "noise.cuh"
 #include "training.cuh"
+
+constexpr int PLAIN_WEIGHTS = ENCODER_WEIGHTS + HEAD_WEIGHTS, TRAINED_WEIGHTS = PLAIN_WEIGHTS + (FACTORS ? HEAD_WEIGHTS : 0);
+
+DEVICE long long trained_place(int member, int i) { return 1LL * member * ALL_WEIGHTS + i + (i < PLAIN_WEIGHTS ? 0 : HEAD_SETTINGS); }
+
+// Of an update's noise: 0 is the online network's, and 1 the target's.
+DEVICE auto factors_for(const Agenda& agenda, int update, int network) {
+  return [draw = Draws{agenda.start_key, network, update + 1}[0]](int place) { return Noise::factor(draw, place); };
+}
+
+// Before the gradient: the weights that it is taken at.
+extern "C" __global__ void add_noise(Round round, Weights weights, Weights noisy, int update) {
+  const long long first = 1LL * blockIdx.y * ALL_WEIGHTS;
+  const int i = thread_index(), in_head = i - ENCODER_WEIGHTS;
+  for (int network = 0; network < 2 && i < Noise::SIGMA; ++network) {
+    const float* own = (network ? weights.target : weights.online) + first;
+    (network ? noisy.target : noisy.online)[first + i] =
+        in_head < 0 || in_head >= HEAD_WEIGHTS ? own[i] : Noise{own}.weight(in_head, factors_for(round.agenda[blockIdx.y], update, network));
+  }
+}
+
+// After it: a sigma's gradient is that of its weight, times its noise.
+extern "C" __global__ void sigma_gradient(Round round, Weights weights, int update) {
+  const long long first = 1LL * blockIdx.y * ALL_WEIGHTS;
+  if (const int i = thread_index(); i < HEAD_WEIGHTS) {
+    const float unit = Noise{weights.online + first}.unit(i, factors_for(round.agenda[blockIdx.y], update, 0));
+    weights.gradient[first + Noise::SIGMA + i] = __float2ll_rn(unit * weights.gradient[first + ENCODER_WEIGHTS + i]);
+  }
+}
 
 extern "C" __global__ void optimise(Regime regime, Round round, Weights weights, int update) {
   constexpr float BETA_1 = 0.9f, BETA_2 = 0.999f, LOG_BETA_1 = -0.105360516f, LOG_BETA_2 = -0.00100050033f, EPSILON = 1e-8f;
   const int member = blockIdx.y;
   const Agenda agenda = round.agenda[member];
   if (agenda.idle || thread_index() >= TRAINED_WEIGHTS) return;
-  const long long i = 1LL * member * ALL_WEIGHTS + thread_index(), count = agenda.round * regime.updates + update + 1;
+  const long long i = trained_place(member, thread_index()), count = agenda.round * regime.updates + update + 1;
   const float average = weights.average[i], rows = round.of(member, update, regime).rows;
   const float gradient = clamp(weights.gradient[i] / rows, -agenda.grad_clip, agenda.grad_clip);
   float weight = weights.online[i] * (1 - agenda.lr * agenda.weight_decay);

@@ -1,11 +1,12 @@
 // Plays whole episodes in one launch: observe, encode, score, select, gate, fill, store.
 // Reference: CpuEngine.play_window in learn/engines/cpu.py.
-// Composed with: Encoder, Head, Selector, Fill, MARKET_INPUTS, INPUTS, ACTIONS, DRAWS, order_of, ENCODER_WEIGHTS,
-// HEAD_WEIGHTS, ALL_WEIGHTS, RESTS, TRADERS, BLOCKS_AT_ONCE and SHARED_BYTES.
+// Composed with: Encoder, Head, Selector, Fill, MARKET_INPUTS, INPUTS, ACTIONS, DRAWS, order_of, the sizes of
+// noise.cuh, RESTS, TRADERS, BLOCKS_AT_ONCE and SHARED_BYTES.
 //
 // A block plays 32 episodes of one member of a population. Its last warps trade, an episode in each lane, and the
 // others are the network's workers. What does not fit in shared memory stays in global memory.
 #include "acting.cuh"
+#include "noise.cuh"
 
 static_assert(Encoder::WEIGHTS == ENCODER_WEIGHTS && Head::WEIGHTS == HEAD_WEIGHTS,
               "A header and its plugin disagree about the number of weights");
@@ -20,7 +21,7 @@ constexpr int BUDGET = SHARED_BYTES / sizeof(float);
 constexpr int SHARED_SCRATCH = SCRATCH <= BUDGET ? SCRATCH : 0;
 constexpr int SHARED_MEMORY = SHARED_SCRATCH + MEMORY <= BUDGET ? MEMORY : 0;
 constexpr int SHARED_WEIGHTS = SHARED_SCRATCH + SHARED_MEMORY + ALL_WEIGHTS <= BUDGET ? ALL_WEIGHTS : 0;
-constexpr int WORKSPACE = SCRATCH - SHARED_SCRATCH + MEMORY - SHARED_MEMORY;
+constexpr int WORKSPACE = Noise::COPY + SCRATCH - SHARED_SCRATCH + MEMORY - SHARED_MEMORY;
 
 // Tells the host what to allocate for a block: floats of shared memory, and of workspace.
 extern "C" __global__ void rollout_needs(int* needs) {
@@ -87,7 +88,7 @@ DEVICE bool trade(const Tape& tape, const Batch& batch, const Control control, c
 
 // Columns past the last episode stay zero, so that the network has something finite to work on.
 DEVICE void think(const Tape& tape, const Batch& batch, const Control& control, const Desk& desk, int member, const float* weights,
-                  Memory memory) {
+                  Memory memory, float* noisy_head) {
   __shared__ long long first_observation[LANES];
   __shared__ int starts[LANES], sides[LANES];
   const int first_episode = blockIdx.x * LANES, episodes = min(LANES, int(batch.episodes) - first_episode);
@@ -112,6 +113,8 @@ DEVICE void think(const Tape& tape, const Batch& batch, const Control& control, 
 #pragma unroll 1
       for (int i = WORKERS - 1 - worker(); i < DRAWS; i += WORKERS) desk.draws(step)(i, lane()) = draws.for_acting(i);
     }
+    const bool is_noisy = FACTORS && control.explore;  // all episodes share the noise that the first one draws
+    if (is_noisy) Noise{weights}.copy_head(Draws{control.key, control.first_episode, step}[DRAWS - 1], noisy_head);
     hand_over();
     // By the last workers, which the first layer needs least.
 #pragma unroll 1
@@ -119,7 +122,7 @@ DEVICE void think(const Tape& tape, const Batch& batch, const Control& control, 
       batch.observations[first_observation[i / INPUTS] + step * INPUTS + i % INPUTS] = desk.observations(i % INPUTS, i / INPUTS);
     encoder.step(weights, desk.observations, desk.features, desk.scratch, memory, step);
     sync_workers();
-    Decision{desk.deciding}.think(control, weights + ENCODER_WEIGHTS, desk.features, desk.draws(step), step);
+    Decision{desk.deciding}.think(control, is_noisy ? noisy_head : weights + ENCODER_WEIGHTS, desk.features, desk.draws(step), step);
     hand_over();
   }
 }
@@ -133,7 +136,8 @@ rollout(Tape tape, Batch batch, Control* controls, const float* __restrict__ wei
   if (control.idle) return;
 
   float* const shared = dynamic_shared();
-  workspace += (1LL * member * gridDim.x + blockIdx.x) * WORKSPACE;
+  float* const noisy_head = workspace + (1LL * member * gridDim.x + blockIdx.x) * WORKSPACE;
+  workspace = noisy_head + Noise::COPY;
   weights += 1LL * member * ALL_WEIGHTS;
   float* const memory = SHARED_MEMORY ? shared + SHARED_SCRATCH : workspace + SCRATCH - SHARED_SCRATCH;
   float* const shared_weights = shared + SHARED_SCRATCH + SHARED_MEMORY;
@@ -143,6 +147,6 @@ rollout(Tape tape, Batch batch, Control* controls, const float* __restrict__ wei
   for (int i = thread_in_block(); i < INPUTS * TILE_STRIDE; i += THREADS) desk.observations.first[i] = 0;
   __syncthreads();
 
-  if (worker() < WORKERS) think(tape, batch, control, desk, member, SHARED_WEIGHTS ? shared_weights : weights, {memory + lane()});
+  if (worker() < WORKERS) think(tape, batch, control, desk, member, SHARED_WEIGHTS ? shared_weights : weights, {memory + lane()}, noisy_head);
   else if (!trade(tape, batch, control, desk, member)) controls[member].non_finite = 1;
 }

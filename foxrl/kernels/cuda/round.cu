@@ -1,6 +1,6 @@
 // What a round does around its rollout and its updates. Reference: EagerRounds in learn/rounds/eager.py.
 // The host's agenda and reports lie in mapped-pinned memory, so that rounds follow each other without it.
-// Composed with: Controller, ACTIONS, TRAINED_WEIGHTS, ALL_WEIGHTS and MOST_ROUNDS. blockIdx.y is the member.
+// Composed with: Controller, ACTIONS, MOST_ROUNDS and the sizes of noise.cuh. blockIdx.y is the member.
 #include "draws.cuh"
 #include "optimiser.cuh"
 
@@ -110,7 +110,7 @@ extern "C" __global__ void close_round(Batch batch, Ledger ledger, Regime regime
     totals = {};
   }
   for (int i = thread_in_block(); i < TRAINED_WEIGHTS && round.agenda[member].measures; i += THREADS) {
-    const float difference = weights.online[1LL * member * ALL_WEIGHTS + i] - weights.initial[1LL * member * ALL_WEIGHTS + i];
+    const float difference = weights.online[trained_place(member, i)] - weights.initial[trained_place(member, i)];
     moved += difference * difference;
   }
   results = sum_of_block(results), steps = sum_of_block(steps), orders = sum_of_block(orders);

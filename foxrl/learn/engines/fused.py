@@ -51,11 +51,8 @@ class Rollout:
             "Selector": selector,
             "Fill": environment.fill,
         }
-        weights = packed_sizes(network)
-        sizes = simulator_sizes(environment, network.draws(selector, environment.actions)) | {
-            "ENCODER_WEIGHTS": weights.encoder,
-            "HEAD_WEIGHTS": weights.head,
-            "ALL_WEIGHTS": weights.all,
+        sizes = simulator_sizes(environment, network.draws(selector, environment.actions))
+        sizes |= packed_sizes(network) | {
             "RESTS": rests,
             "TRADERS": self._traders,
             "BLOCKS_AT_ONCE": blocks,

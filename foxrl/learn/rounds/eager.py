@@ -46,7 +46,7 @@ class _Member:
         teacher = bench.course.teacher
         self.learner = (
             CompiledLearner(*terms, bench.engine.threads)
-            if can_compile(self.network) and not teacher
+            if can_compile(self.network) and not teacher and not self.network.noise
             else Learner(*terms, teacher)
         )
 

@@ -27,7 +27,15 @@ from foxrl.sim.environment import Steering
 from foxrl.slots import DeviceCode
 
 _WARPS = 8  # a block of round.cu
-_ROUND_KERNELS = ("open_round", "tally", "count_places", "optimise", "close_round")
+_ROUND_KERNELS = (
+    "open_round",
+    "tally",
+    "count_places",
+    "add_noise",
+    "sigma_gradient",
+    "optimise",
+    "close_round",
+)
 _HOST_CONTROLLER = DeviceCode(SOURCES / "controller/none.cuh", "NoController")
 
 
@@ -36,15 +44,8 @@ class Unfit(Exception):
 
 
 def round_source(network: Network, controller: DeviceCode, actions: int, longest_period: int) -> str:
-    weights = packed_sizes(network)
-    sizes = {
-        "ACTIONS": actions,
-        "TRAINED_WEIGHTS": weights.encoder + weights.head,
-        "ALL_WEIGHTS": weights.all,
-    }
-    return compose(
-        "round.cu", {"Controller": controller}, sizes | {"MOST_ROUNDS": longest_period}, workers=_WARPS
-    )
+    sizes = packed_sizes(network) | {"ACTIONS": actions, "MOST_ROUNDS": longest_period}
+    return compose("round.cu", {"Controller": controller}, sizes, workers=_WARPS)
 
 
 class FusedRounds:
@@ -141,6 +142,9 @@ class FusedRounds:
         self.weights = Weights.starting_from(
             torch.stack([pack(own.network) for own in self._benches]).to(device)
         )
+        self._noisy = bench.network.noise and self.weights._replace(
+            online=self.weights.online.clone(), target=self.weights.target.clone()
+        )
         self.batch = Batch.allocate(environment, regime.episodes, True, device, members, regime.slots)
         self._ledger = Ledger.allocate(members, regime.slots, environment.executes, device)
         self._today = Round.allocate(members, regime.updates, device)
@@ -182,11 +186,14 @@ class FusedRounds:
         launch("tally", -(-batch.episodes // _WARPS), batch, ledger, today, self._progress)
         if ledger.places.numel():
             self._kernels["count_places"].launch((1, members), 1, batch, ledger, regime, today)
+        blocks, noisy = -(-weights.online.shape[1] // (LANES * _WARPS)), self._noisy
         for update in range(self._regime.updates):
-            self._updates.gradient(batch, ledger, regime, today, weights, self._teacher, update)
-            launch(
-                "optimise", -(-weights.online.shape[1] // (LANES * _WARPS)), regime, today, weights, update
-            )
+            if noisy:
+                launch("add_noise", blocks, today, weights, noisy, update)
+            self._updates.gradient(batch, ledger, regime, today, noisy or weights, self._teacher, update)
+            if noisy:
+                launch("sigma_gradient", blocks, today, weights, update)
+            launch("optimise", blocks, regime, today, weights, update)
         latest = min(batch.episodes, EPISODES_FOR_SPREAD), self._engine.environment.horizon
         self._updates.value_spread(*latest, batch, ledger, regime, today, weights)
         launch("close_round", 1, batch, ledger, regime, today, weights, self._mailbox, self._progress)

@@ -19,7 +19,7 @@ def learner_source(network: Network, actions: int, double_q: bool, imitates: boo
         "INPUTS": network.inputs,
         "ACTIONS": actions,
         "CONTEXT": network.encoder.context,
-        "ALL_WEIGHTS": packed_sizes(network).all,
+        "ALL_WEIGHTS": packed_sizes(network)["ALL_WEIGHTS"],
         "DOUBLE_Q": double_q,
         "IMITATES": imitates,
     }

@@ -19,27 +19,27 @@ template <class Head, class Selector>
 struct Deciding {
   using Chosen = int;
   static constexpr int TILES = 2 * ACTIONS;
-  Tile scores, means = scores + ACTIONS;
+  Tile scores, values = scores + ACTIONS;
 
   static DEVICE bool needs_draws(const Control& control) { return control.explore; }
 
   // By all workers.
   DEVICE void think(const Control& control, const float* weights, Tile features, Tile draws, int) const {
     Head::each_action(weights, features, [&](int action, int row, const auto& returns) {
-      const float score = control.explore ? Selector::score(returns, draws(action, row)) : returns.mean;
-      if (returns.leads) scores(action, row) = score, means(action, row) = returns.mean;
+      const float score = control.explore ? Selector::score(returns, draws(action, row)) : returns.value;
+      if (returns.leads) scores(action, row) = score, values(action, row) = returns.value;
     });
   }
 
-  // The action with the highest score. Ties go to the higher mean, and then to the first.
+  // The action with the highest score. Ties go to the higher value, and then to the first.
   DEVICE void choose(const Control& control, Column draws, int column, int, int* chosen, bool& finite) const {
     int best = 0;
-    float top = scores(0, column), top_mean = means(0, column), total = top_mean;
+    float top = scores(0, column), top_value = values(0, column), total = top_value;
 #pragma unroll
     for (int action = 1; action < ACTIONS; ++action) {
-      const float score = scores(action, column), mean = means(action, column);
-      if (score > top || (score == top && mean > top_mean)) best = action, top = score, top_mean = mean;
-      total += mean;
+      const float score = scores(action, column), value = values(action, column);
+      if (score > top || (score == top && value > top_value)) best = action, top = score, top_value = value;
+      total += value;
     }
     finite &= isfinite(total);
     *chosen = control.explore ? Selector::choose(best, ACTIONS, draws[ACTIONS], draws[ACTIONS + 1], control.exploration) : best;

@@ -1,33 +1,24 @@
 // Reference: values and quantile in plugins/head/c51.py.
-// An action's logits never leave the registers. The layer's outputs are slots, in an order that gives each lane of
-// a quad a run of neighbouring atoms.
 #pragma once
-#include "dense.cuh"
+#include "head/per_action.cuh"
 
-template <int IN, int ACTIONS, int ATOMS>
-struct C51 {
-  static constexpr int RUN = ceil_div(ATOMS, 4), BLOCKS = ceil_div(RUN, 2), SLOTS = BLOCK * BLOCKS;
-  using Layer = Dense<IN, SLOTS>;
-  static constexpr int WEIGHTS = ACTIONS * Layer::WEIGHTS;
-  static constexpr int TASKS = ACTIONS * BANDS;
+template <int IN, int ACTIONS, int ATOMS, bool CAUTIOUS>
+struct C51 : PerAction<IN, ACTIONS, ATOMS> {
+  static constexpr int RUN = C51::PerAction::RUN;
 
-  struct Settings { float lowest, gap, action_gap, mean_weight, knee; };
-  static DEVICE const Settings& settings(const float* weights) { return *reinterpret_cast<const Settings*>(weights + WEIGHTS); }
+  struct Settings { float action_gap, mean_weight, cvar, lowest, gap, knee; };
+  static DEVICE const Settings& settings(const float* weights) { return *reinterpret_cast<const Settings*>(weights + C51::WEIGHTS); }
 
   // One row's distribution for one action, spread over a quad.
   struct Returns {
     float cumulative[RUN];  // of this lane's atoms, and not normalised
-    float before, total, mean, lowest, gap;
+    float before, total, value, lowest, gap;
     bool leads = in_quad() == 0;
 
-    DEVICE Returns(const float (&sums)[BLOCKS][4], int half, float lowest, float gap) : lowest(lowest), gap(gap) {
-      float (&logits)[RUN] = cumulative;
+    DEVICE Returns(const float (&logits)[RUN], float lowest, float gap, float cvar) : lowest(lowest), gap(gap) {
       float top = -INFINITY, mass = 0, moment = 0;
 #pragma unroll
-      for (int j = 0; j < RUN; ++j) {
-        logits[j] = 3 * RUN + j < ATOMS || in_quad() * RUN + j < ATOMS ? sums[j / 2][2 * half + j % 2] : -INFINITY;
-        top = fmaxf(top, logits[j]);
-      }
+      for (int j = 0; j < RUN; ++j) top = fmaxf(top, logits[j]);
       top = max_of_lanes<1, 4>(top) * LOG2_E;
 #pragma unroll
       for (int j = 0; j < RUN; ++j) {
@@ -37,8 +28,15 @@ struct C51 {
       }
       const float through = running_sum<4>(mass);
       before = through - mass, total = __shfl_sync(ALL_LANES, through, lane() | 3);
-      moment += mass * (in_quad() * RUN - (ATOMS - 1) / 2);  // about the middle, where float32 is finest
-      mean = (lowest + gap * ((ATOMS - 1) / 2)) + gap * sum_of_lanes<1, 4>(moment) * fast_reciprocal(total);
+      if constexpr (CAUTIOUS) {
+        float above = 0;  // the mass of the tail that lies above each atom
+#pragma unroll
+        for (int j = 0; j < RUN; ++j) above += fmaxf(cvar * total - before - cumulative[j], 0);
+        value = lowest + gap * sum_of_lanes<1, 4>(above) / (cvar * total);
+      } else {
+        moment += mass * (in_quad() * RUN - (ATOMS - 1) / 2);  // about the middle, where float32 is finest
+        value = (lowest + gap * ((ATOMS - 1) / 2)) + gap * sum_of_lanes<1, 4>(moment) * fast_reciprocal(total);
+      }
     }
 
     DEVICE float quantile(float level) const {
@@ -52,14 +50,9 @@ struct C51 {
 
   template <class Visit>
   static DEVICE void each_action(const float* weights, Tile features, Visit visit) {
-    const float lowest = settings(weights).lowest, gap = settings(weights).gap;
-#pragma unroll 1
-    for (int task = worker(); task < TASKS; task += WORKERS) {
-      const int action = task / BANDS, row = task % BANDS * BAND + 2 * quad();
-      float sums[BLOCKS][4];
-      Layer::band(weights + action * Layer::WEIGHTS, features, 0, row, sums);
-#pragma unroll
-      for (int half = 0; half < 2; ++half) visit(action, row + half, Returns(sums, half, lowest, gap));
-    }
+    const float lowest = settings(weights).lowest, gap = settings(weights).gap, cvar = settings(weights).cvar;
+    C51::each_run(weights, features, -INFINITY, [&](int action, int row, const float (&logits)[RUN]) {
+      visit(action, row, Returns(logits, lowest, gap, cvar));
+    });
   }
 };

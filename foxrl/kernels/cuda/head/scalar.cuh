@@ -9,7 +9,7 @@ struct Scalar {
 
   struct Returns {
     static constexpr bool leads = true;
-    float mean;
+    float value;
   };
 
   template <class Visit>

@@ -1,0 +1,41 @@
+// Reference: values and quantile in plugins/head/quantile.py.
+#pragma once
+#include "head/per_action.cuh"
+
+template <int IN, int ACTIONS, int QUANTILES>
+struct Quantile : PerAction<IN, ACTIONS, QUANTILES> {
+  static constexpr int RUN = Quantile::PerAction::RUN;
+
+  struct Settings {
+    float action_gap, mean_weight, cvar, kappa;
+
+    DEVICE float share_of_value(int index) const { return clamp(cvar * QUANTILES - index, 0, 1) * fast_reciprocal(cvar * QUANTILES); }
+  };
+  static DEVICE const Settings& settings(const float* weights) { return *reinterpret_cast<const Settings*>(weights + Quantile::WEIGHTS); }
+
+  // One row's quantiles for one action, spread over a quad.
+  struct Returns {
+    const float (&run)[RUN];
+    float value;
+    bool leads = in_quad() == 0;
+
+    DEVICE float quantile(float level) const {
+      const int wanted = min(int(level * QUANTILES), QUANTILES - 1) - in_quad() * RUN;
+      float own = 0;
+#pragma unroll
+      for (int j = 0; j < RUN; ++j) own = j == wanted ? run[j] : own;
+      return sum_of_lanes<1, 4>(own);
+    }
+  };
+
+  template <class Visit>
+  static DEVICE void each_action(const float* weights, Tile features, Visit visit) {
+    const Settings own = settings(weights);
+    Quantile::each_run(weights, features, 0, [&](int action, int row, const float (&run)[RUN]) {
+      float sum = 0;
+#pragma unroll
+      for (int j = 0; j < RUN; ++j) sum += own.share_of_value(in_quad() * RUN + j) * run[j];
+      visit(action, row, Returns{run, sum_of_lanes<1, 4>(sum)});
+    });
+  }
+};

@@ -1,0 +1,61 @@
+// Reference: Quantile.loss in plugins/head/quantile.py, and its gradient by autograd.
+#pragma once
+#include "head/per_action_learning.cuh"
+#include "head/quantile.cuh"
+
+template <int IN, int ACTIONS, int QUANTILES>
+struct Learning<Quantile<IN, ACTIONS, QUANTILES>> : PickedOutputs<PerAction<IN, ACTIONS, QUANTILES>> {
+  using Net = Quantile<IN, ACTIONS, QUANTILES>;
+  using Picked = typename Learning::PickedOutputs;
+  static constexpr int SLOTS = Picked::SLOTS, OWN = Picked::OWN, SCRATCH = 2 * SLOTS + 1;
+  static constexpr float EACH = 1.f / QUANTILES;
+
+  static DEVICE void learn(Outputs online, Outputs target, Tile chooser, Transitions& steps, Gradients gradients, Tile scratch) {
+    const Tile taken = scratch, next = taken + SLOTS;
+    const typename Net::Settings settings = Net::settings(online.weights);
+    const float steepness = 1 / settings.kappa;
+    Picked::store_both(online, target, chooser, steps, reinterpret_cast<int*>(&next(SLOTS, 0)), taken, next);
+
+    each_row([&](int row, int place) {
+      if (!__any_sync(ALL_LANES, steps.action[row] != NO_ACTION)) return;
+      const float reward = Picked::reward(target, steps, row, settings.action_gap), discount = steps.discount[row];
+      const Column following = next.column(steps.next[row]);
+      float own[OWN], pulls[OWN] = {}, losses[OWN] = {}, error = 0, loss = 0;
+#pragma unroll
+      for (int j = 0; j < OWN; ++j) own[j] = taken(TEAM * j + place, row);
+#pragma unroll 4
+      for (int slot = 0; slot < SLOTS; ++slot) {
+        if (!Picked::is_output(slot % TEAM, slot / TEAM)) continue;
+        const float wanted = reward + discount * following[slot];
+#pragma unroll
+        for (int j = 0; j < OWN; ++j) {
+          const float miss = wanted - own[j], level = (Picked::output(place, j) + 0.5f) * EACH;
+          const float weight = miss < 0 ? 1 - level : level, slope = clamp(miss * steepness, -1, 1);
+          pulls[j] += weight * slope;
+          losses[j] += weight * slope * (miss - settings.kappa / 2 * slope);
+        }
+      }
+#pragma unroll
+      for (int j = 0; j < OWN; ++j)
+        if (Picked::is_output(place, j)) loss += losses[j], error += own[j] - reward - discount * following[TEAM * j + place];
+      error = sum_of_team(error) * EACH, loss = sum_of_team(loss) * EACH * EACH;
+#pragma unroll
+      for (int j = 0; j < OWN; ++j)
+        taken(TEAM * j + place, row) = Picked::is_output(place, j) ? EACH * (2 * settings.mean_weight * error - EACH * pulls[j]) : 0;
+      if (place == 0 && steps.action[row] != NO_ACTION) steps.loss[row] = loss + settings.mean_weight * error * error;
+    });
+    sync_workers();
+    Picked::backward(online, steps.action, taken, gradients);
+  }
+
+  // Adds the gradient of `slope` times each row's value of its pick.
+  static DEVICE void push(Outputs online, const int* picks, float slope, Gradients gradients, Tile d_outputs) {
+    const typename Net::Settings settings = Net::settings(online.weights);
+    each_cell<SLOTS>([&](int slot, int row) {
+      const int place = slot % TEAM, j = slot / TEAM;
+      d_outputs(slot, row) = Picked::is_output(place, j) ? slope * settings.share_of_value(Picked::output(place, j)) : 0;
+    });
+    sync_workers();
+    Picked::backward(online, picks, d_outputs, gradients);
+  }
+};

@@ -1,0 +1,64 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import pad
+
+from foxrl.kernels.sources import SOURCES, dense_weights
+from foxrl.learn import losses
+from foxrl.plugins.head.linear import LinearHead
+from foxrl.slots import DeviceCode, Lesson
+
+Count = Annotated[int, Field(ge=2, le=64)]
+Gap = Annotated[float, Field(ge=0, lt=1)]
+Tail = Annotated[float, Field(ge=0.01, le=1)]
+
+
+class ReturnsHead(LinearHead):
+    """For each action, a distribution of returns. Its value is the mean of their worst `cvar` share."""
+
+    provides = frozenset({"a distribution"})
+
+    def __init__(
+        self,
+        inputs: int,
+        actions: int,
+        count: int,
+        cvar: float,
+        action_gap: float,
+        mean_weight: float,
+        init_gain: float,
+    ) -> None:
+        super().__init__(inputs, actions, count, init_gain)
+        self.cvar, self.action_gap, self.mean_weight = cvar, action_gap, mean_weight
+
+    def values(self, outputs: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def _reward(self, lesson: Lesson) -> Tensor:
+        if not self.action_gap:
+            return lesson.reward
+        return lesson.reward + self.action_gap * losses.advantage(self.values(lesson.target_t), lesson.action)
+
+    def _following(self, lesson: Lesson) -> Tensor:
+        """[N, outputs]: the target network's, for the next step's best action."""
+        return losses.of_action(lesson.target_next, self.values(lesson.chooser_next).argmax(-1))
+
+    def _code(self, name: str, sizes: str, settings: tuple[float, ...], **others: Any) -> DeviceCode:
+        header = Path(SOURCES, "head", name.lower())
+        weight, bias = self._in_slots(self.linear.weight), self._in_slots(self.linear.bias[:, None])[..., 0]
+        return DeviceCode(
+            header.with_suffix(".cuh"),
+            f"{name}<{self.linear.in_features}, {self.actions}, {sizes}>",
+            [dense_weights(weight, bias)],
+            learning=header.with_name(f"{header.name}_learning.cuh"),
+            settings=(self.action_gap, self.mean_weight, self.cvar, *settings),
+            **others,
+        )
+
+    def _in_slots(self, rows: Tensor) -> Tensor:
+        """[actions x outputs, C] to [actions, slots, C]: four runs of outputs, dealt out in pairs."""
+        outputs = rows.unflatten(0, (self.actions, -1))
+        runs = pad(outputs, (0, 0, 0, -outputs.shape[1] % 4)).unflatten(1, (4, -1))
+        return pad(runs, (0, 0, 0, runs.shape[2] % 2)).unflatten(2, (-1, 2)).transpose(1, 2).flatten(1, 3)

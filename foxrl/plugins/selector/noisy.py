@@ -1,0 +1,22 @@
+from pydantic import PositiveFloat
+from torch import nn
+
+from foxrl.learn.noise import HeadNoise
+from foxrl.plugins.selector.greedy import Greedy
+from foxrl.slots import DeviceCode
+
+
+class Noisy(Greedy):
+    """The best action of a head whose weights are noisy. It learns how noisy."""
+
+    per_member = frozenset({"sigma"})
+    supersedes = frozenset({"head.init_gain"})
+
+    def __init__(self, sigma: PositiveFloat) -> None:
+        self.sigma = sigma
+
+    def noise_for(self, head: nn.Module) -> HeadNoise:
+        return HeadNoise(head, self.sigma)
+
+    def device_code(self) -> DeviceCode:
+        return super().device_code()
