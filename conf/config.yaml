@@ -16,6 +16,7 @@ defaults:
   - optional for_task/selector@selector: ${task}_${selector}
   - experiment: null
   - optional experiment/head@head: ${experiment}_${head}
+  - optional hydra/for_launcher: null  # the command sets it, since Hydra cannot look its launcher up here
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -30,9 +31,16 @@ latency_us: 500           # an order meets the last book at or before decision +
 stop_at: null             # end training at this validation mean
 validation_share: 0.2     # of the rows; training takes the first, the test the last
 test_share: 0.2
+folds: null               # walk forward instead, over this many test spans of whole trading days
+fold: null                # train only this one, from 0; null: all, with one verdict
+fold_days:
+  test: null              # null: so that the folds together test nearly half of the days
+  validation: null        # null: as many as the test
+  train: null             # null: all earlier days
 validation_episodes: 256  # at most, spread evenly over the span; task=execute plays each on both sides
 test_episodes: 2048
 stress_episodes: 256      # of those, for each row of the stress table; 0: no table
+checkpoint_every_s: 2     # or less often, to keep writing under 5% of the time; 0: at every chance
 threads: null             # on the CPU; null: one for torch, and more where that pays and changes no result
 
 alpha:

@@ -20,7 +20,13 @@ def cache_home() -> Path:
 
 def write_whole(path: Path, content: bytes | str) -> None:
     with whole_file(path) as file:
-        file.write(content.encode() if isinstance(content, str) else content)
+        file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Of a process that was killed while writing."""
+    for path in (*folder.glob(".*.partial"), *folder.glob("members/*/.*.partial")):
+        path.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -8,9 +8,9 @@ import gymnasium
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 from numpy.typing import NDArray
 
-from foxrl.cli.overrides import config_of
 from foxrl.errors import FoxrlError
 from foxrl.run.market_world import MarketWorld
+from foxrl.run.overrides import config_of
 from foxrl.run.plan import Plan
 from foxrl.sim.environment import Environment
 from foxrl.sim.gym_envs import MarketEnv, MarketVectorEnv

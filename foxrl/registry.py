@@ -1,6 +1,9 @@
 """Finds plugins through entry points, and imports one only when it is chosen."""
 
+import os
+import sys
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib import metadata, resources
 from importlib.util import find_spec
 from pathlib import Path
@@ -69,8 +72,16 @@ def conf_folder() -> Path:
     return Path(str(resources.files("foxrl.conf")))
 
 
+@lru_cache(maxsize=1)
+def _entry_points(folders: Any) -> Any:
+    """Reading them is slow. Installing a package changes the time of one of the `folders`."""
+    return metadata.entry_points()
+
+
 def installed(slot: str) -> list[Plugin]:
-    entry_points = metadata.entry_points(group=f"foxrl.{slot}")
+    paths = (Path(folder).absolute() for folder in sys.path)
+    folders = tuple((path, path.stat().st_mtime_ns) for path in paths if os.access(path, os.R_OK))
+    entry_points = _entry_points(folders).select(group=f"foxrl.{slot}")
     return [Plugin(slot, point.name, point) for point in sorted(entry_points, key=lambda point: point.name)]
 
 

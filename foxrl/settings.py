@@ -54,6 +54,13 @@ def checked_settings(
     return {key: _checked(prefix + key, value, hints.get(key, Any)) for key, value in settings.items()}
 
 
+def refuse_stored_import(config: Mapping[str, Any], typed: Collection[str]) -> None:
+    """A run's files may come from anybody, so only the user can name a module."""
+    environment = str(config["task"].get("env", ""))
+    if ":" in environment and "task.env" not in typed:
+        raise FoxrlError(f"This run names a module to import. If you trust it, add task.env={environment}")
+
+
 def _annotations(target: Any) -> dict[str, Any]:
     try:
         return get_type_hints(target.__init__, include_extras=True)

@@ -3,6 +3,7 @@
 Any plugin class may also declare three sets of words, which are compared before data loads:
 `provides`, `needs` (refused unless another plugin provides them) and `acts_on` (the plugin has no
 effect without them). `refuses` maps words that must not all be provided to the reason.
+`supersedes` names other plugins' settings that have no effect beside it.
 `per_member` names the settings that may differ between the members of a population.
 A plugin with a `device_code()` method can run inside the fused kernel.
 """
@@ -169,7 +170,9 @@ class Head(Protocol):
         """[..., D] to [..., A, outputs]."""
 
     def values(self, outputs: Tensor) -> Tensor:
-        """[..., A, outputs] to expected returns, [..., A]."""
+        """[..., A, outputs] to what the policy maximises, [..., A]: expected returns, unless
+        it has `means` for those.
+        """
 
     def loss(self, lesson: Lesson) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss of each transition, [N], and scalars to log."""
@@ -214,3 +217,5 @@ class Controller(Protocol):
 
 # In the order of the defaults list. An agent is a `foxrl.learn.agent.Agent`.
 SLOTS = ("loader", "task", "fill", "actions", "encoder", "head", "selector", "controller", "agent")
+# The sizes that foxrl itself gives to a constructor.
+WIRED = {"encoder": ("inputs",), "head": ("inputs", "actions")}

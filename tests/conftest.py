@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from pathlib import Path
@@ -18,6 +19,10 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 torch.set_num_threads(1)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # each run collects garbage, and would walk through all that is imported
 
 
 def pytest_runtest_setup(item):

@@ -15,22 +15,14 @@ from pathlib import Path
 
 from benchmarks.execution import TERMS
 from benchmarks.runs import verdict_of
+from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Estimate
-from foxrl.judge.verdict import Evidence
-from foxrl.run.checkpoint import find_checkpoint, policies_in
-from foxrl.run.job import candidates_of
-from foxrl.run.plan import Plan
-from foxrl.run.world import open_world
+from foxrl.run.results import read_evidence
 
 
 def evidence_of(overrides: list[str], folder: Path) -> Evidence:
-    """A verdict holds no rewards, so the stored policy plays its test episodes again."""
     verdict_of(overrides, folder)
-    trained = find_checkpoint(folder)
-    plan = Plan(trained["config"])
-    world, policies = open_world(plan, trained), policies_in(trained, plan)
-    engine = world.engine(policies[0].network)
-    return world.examine(engine, candidates_of(world, engine, [(plan, policies, folder)]))[0]
+    return read_evidence(folder)
 
 
 def both(overrides: list[str], path: Path, seed: int) -> tuple[Evidence, Evidence]:

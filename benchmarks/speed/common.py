@@ -64,7 +64,7 @@ class Setup:
         """Each member's keys for verdict.json, and its policy."""
         with tempfile.TemporaryDirectory() as root:
             folders = [Path(tempfile.mkdtemp(dir=root)) for _ in training.benches]
-            summaries = training.fit(folders)
+            summaries = training.fit(folders[0], folders)
             return summaries, [
                 policies_in(read_checkpoint(own / CHECKPOINT), self._plans[0])[0] for own in folders
             ]

@@ -1,5 +1,5 @@
 quantiles: 16
-cvar: 1.0          # an action's value is the mean of this share of its worst returns; 1 is the plain mean
+cvar: 1.0          # it acts by the mean of this share of an action's worst returns; 1 is the plain mean
 kappa: 0.05        # errors below it, in units of agent.reward_scale, count by their square
 action_gap: 0.7    # the share of an action's disadvantage that is added to its reward
 mean_weight: 3.0   # of the mean's squared error, beside the quantile loss

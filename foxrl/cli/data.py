@@ -5,13 +5,14 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from foxrl.cli.arguments import Parser
 from foxrl.cli.data_tables import fill_table, inspection_table, stacking_table
-from foxrl.cli.overrides import Parser, config_of, quoted
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.market.alpha.alpha_cache import is_alpha_cache, read_logits
 from foxrl.market.fxcache import is_fxcache
 from foxrl.run import data
+from foxrl.run.overrides import config_of, quoted
 
 _DESCRIPTIONS = {
     "inspect": "Shows the books in some files, what cleaning drops, and the episodes that the settings give.",

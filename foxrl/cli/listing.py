@@ -8,12 +8,22 @@ from foxrl import registry
 from foxrl.slots import SLOTS
 
 DATA_COMMANDS = ("inspect", "features", "stack", "fit-fill")
+RUN_COMMANDS = ("evaluate", "resume", "report", "export")
 HELP = """\
 foxrl learns a trading policy from an order book, and judges it on data that it has not seen.
 
+Start here. The first needs no data; the next take Databento MBP-10, as a file or a folder:
+  foxrl head=c51 encoder=mamba2 actions=pruned
+  foxrl inspect data/es
+  foxrl loader=mbp10 loader.path=data/es loader.snapshot_interval=10 horizon=60
+Then open the report.html that it names.
+
   foxrl [key=value ...]       train, judge, and write a run folder under outputs/
-  foxrl -m key=a,b ...        sweep: one run for each combination
+  foxrl -m key=a,b ...        sweep: one run for each combination, and a leaderboard
+  foxrl resume RUN            finish a run or a sweep that was stopped
+  foxrl report DIR            write report.html for a run, or rank a folder of runs
   foxrl evaluate RUN [...]    judge its policy on other data, fees, latency, size or fills
+  foxrl export RUN            write its policy as ONNX, and check that on the test span
   foxrl inspect PATH          what is in these files, and how many episodes they give
   foxrl features [PATH]       write the rows as bars with features, for loader=fxcache
   foxrl stack [PATH]          learn an alpha walking forward, for alpha.path=...
@@ -21,25 +31,23 @@ foxrl learns a trading policy from an order book, and judges it on data that it 
   foxrl plugins               list the choices for each slot
   foxrl --cfg job [...]       show every setting, and run nothing
 
-On the built-in synthetic market:
-  foxrl head=c51 encoder=mamba2 actions=pruned
-
-On Databento MBP-10, as DBN, CSV, JSON Lines or Parquet, a file or a folder:
-  foxrl loader=mbp10 loader.path=data/es loader.snapshot_interval=10 horizon=60
-
 Common settings:
-  encoder=mlp|identity|mamba2   head=scalar|c51   selector=epsilon|thompson|greedy   actions=full|pruned
+  encoder=mlp|identity|mamba2   head=scalar|c51|quantile   actions=full|pruned
+  selector=epsilon|thompson|noisy|greedy
   task=trade        or execute (a parent order of task.lots), gym (task.env=CartPole-v1)
   agent=dqn         or flowmap: clone rules or agent.dataset=, then improve; selector=one_step|best_of_n|qgbs
+  head.cvar=1       with c51 or quantile: 0.25 chooses by the worst quarter of returns (CVaR)
   fill.model=pessimistic|probabilistic|optimistic   where a limit order stands in its queue
   horizon=600       decisions an episode
   fee_ticks=0.25    for each lot traded
   latency_us=500    from a decision to the exchange
   alpha.path=       your alpha, and features.path= your features, joined by time
+  folds=            walk forward: this many test spans of whole days, and one verdict
+  seed=0            and seeds=8 trains eight side by side
   engine=auto       or fused, step (both on a GPU), cpu
-  seed=0
   strict=false      if true, exit 3 unless the verdict is a pass
-  hydra.run.dir=    the run's folder
+  hydra.run.dir=    the run's folder; a sweep's is hydra.sweep.dir=, where a rerun skips finished jobs
+  hydra/launcher=   joblib, submitit_slurm or ray: run a sweep's jobs side by side
 
 Exit status: 0 for a finished run, whatever its verdict; 2 for bad input or settings."""
 

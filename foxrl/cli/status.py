@@ -1,5 +1,12 @@
-"""Exit statuses other than 0."""
+"""Exit statuses. A signal gives 128 plus its number."""
 
+from collections.abc import Mapping
+from typing import Any
+
+CRASHED = 1
 BAD_INPUT = 2
-NOT_PASSED = 3  # with strict=true
-INTERRUPTED = 130
+NOT_PASSED = 3
+
+
+def status_of(verdict: Mapping[str, Any]) -> int:
+    return NOT_PASSED if verdict["strict"] and verdict["verdict"] != "pass" else 0

@@ -1,39 +1,16 @@
-"""A verdict, as short tables for a person."""
+"""A verdict or a leaderboard, as short tables for a person."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from foxrl.judge import notes
+from foxrl.judge.leaderboard import Leaderboard
+from foxrl.judge.report.pages import Failure
 from foxrl.judge.verdict import digits_for
+from foxrl.run.folder import REPORT
 
-_WHAT_IT_IS = {
-    "policy": "the trained network",
-    "cloned": "the actor before FMQ, in one step",
-    "one_step": "the trained actor, in one step",
-    "best_of_n": "the critics' pick of several samples",
-    "qgbs": "a beam search up their slope",
-    "still": "never moves",
-    "expert": "unit strides to the goal",
-    "flat": "never trades",
-    "random": "acts at random",
-    "long": "buys and holds",
-    "cross": "all at once",
-    "twap": "at market, evenly in time",
-    "almgren_chriss": "at market, sooner",
-    "join": "rests at the touch",
-    "follow": "rests, and follows the touch",
-    "follow_all": "the same, with the whole parent",
-    "rule": "a tuned threshold on the signal",
-    "untrained": "the network before training",
-    "optimum": "the best possible",
-}
-_KILL_CRITERIA = {
-    "pass_q_spread": "Q spread",
-    "pass_entropy": "action entropy",
-    "pass_rvr": "return against random",
-    "pass_early": "weight movement",
-}
-_NAME_WIDTH = 20
+_NAME_WIDTH, _MOST_ENTRIES = 20, 10
 
 _Verdict = Mapping[str, Any]
 
@@ -47,18 +24,45 @@ def verdict_table(verdict: _Verdict, folder: Path) -> str:
         f"Result on {verdict['data']['name']}, in {verdict['unit']}{', net of fees' * on_market}:",
         f"  {'':<{_NAME_WIDTH}}{'mean':>9}   {'95% interval':^20}",
         *(
-            f"  {name:<{_NAME_WIDTH}}{_estimate(estimate, digits)}   {_WHAT_IT_IS.get(name, '')}"
-            + " with market orders" * (on_market and name == "optimum")
+            f"{_row(name, estimate, digits)}   {notes.what_is(name, on_market)}"
             for name, estimate in verdict["test"].items()
         ),
-        *_stress(verdict, digits),
+        *_against_benchmark(verdict, digits),
         *_population(verdict, digits),
         "",
-        *(_market_notes(verdict, digits) if on_market else ()),
-        *_run_notes(verdict),
+        *notes.findings(verdict, digits),
+        *notes.cautions(verdict),
+        *notes.of_effort(verdict),
         f"Run folder: {folder}",
+        f"Report: {folder / REPORT}",
     ]
     return "\n".join(line.rstrip() for line in lines)
+
+
+def standing_table(board: Leaderboard, failures: Sequence[Failure], missing: int) -> str:
+    entries = board.entries[:_MOST_ENTRIES]
+    digits = digits_for(0, *(entry.edge["mean"] for entry in entries))
+    winner = f"WINNER, in {entries[0].folders[0]}" if board.has_winner else "NO WINNER"
+    lines = [
+        "",
+        f"{winner}: {board.reason}",
+        "",
+        *[f"  {'validation':>10}  seeds  {'test minus benchmark':>32}  deflated"] * bool(entries),
+        *(
+            f"  {entry.validation_mean:+10.{digits}f}  {len(entry.folders):5}  "
+            f"{_estimate(entry.edge, digits)}  {entry.deflated_sharpe:8.3f}  {notes.as_typed(entry.settings)}"
+            for entry in entries
+        ),
+        *[f"  and {len(board.entries) - len(entries)} more"] * (len(board.entries) > len(entries)),
+        "",
+        *notes.of_sweep(board, len(failures), missing),
+        *(f"  {failure.folder}: {failure.cause}" for failure in failures[:_MOST_ENTRIES]),
+    ]
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _row(name: str, estimate: Mapping[str, Any], digits: int) -> str:
+    return f"  {name:<{_NAME_WIDTH}}{_estimate(estimate, digits)}"
 
 
 def _estimate(estimate: Mapping[str, Any], digits: int) -> str:
@@ -67,87 +71,22 @@ def _estimate(estimate: Mapping[str, Any], digits: int) -> str:
     return f"{mean:+9.{digits}f}   {interval:^20}"
 
 
-def _stress(verdict: _Verdict, digits: int) -> Iterator[str]:
+def _against_benchmark(verdict: _Verdict, digits: int) -> Iterator[str]:
+    if verdict["folds"]:
+        yield from ("", f"Fold by fold, the policy minus {verdict['benchmark']}:")
+        for fold in verdict["folds"]:
+            yield f"{_row(fold['folder'], fold['minus_benchmark'], digits)}   {notes.period(fold['test'])}"
     if verdict["stress"]:
         yield from ("", f"Under stress, the policy minus {verdict['benchmark']}:")
-        for row in verdict["stress"]:
-            yield f"  {row['case']:<{_NAME_WIDTH}}{_estimate(row['minus_benchmark'], digits)}"
+        yield from (_row(row["case"], row["minus_benchmark"], digits) for row in verdict["stress"])
 
 
 def _population(verdict: _Verdict, digits: int) -> Iterator[str]:
-    population = verdict["population"]
-    if not population:
+    if not (population := verdict["population"]):
         return
     yield ""
     if len(population["settings"]) > 1:
-        yield "The settings, by their mean on validation. The results above are those of the first."
+        yield "The settings, by their mean on validation:"
         for own in sorted(population["settings"], key=lambda own: -own["validation_mean"]):
-            values = " ".join(
-                f"{key}={'null' if value is None else value}" for key, value in own["values"].items()
-            )
-            yield f"  {own['validation_mean']:+9.{digits}f}   {values}"
-    if population["seeds"] > 1:
-        means = [own["test_mean"] for own in population["members"] if own["values"] == population["chosen"]]
-        yield (
-            f"Judged alone, {population['seeds_passed']} of {population['seeds']} seeds pass, "
-            f"with means from {min(means):+.{digits}f} to {max(means):+.{digits}f}."
-        )
-    yield f"The run's checkpoint is that of {population['best_member']}, the best of these on validation."
-
-
-def _market_notes(verdict: _Verdict, digits: int) -> Iterator[str]:
-    data, optimum, limits = verdict["data"], verdict["optimum"], verdict["limit_orders"]
-    beaten = "beats" if verdict["beats_best_rule"] else "is not shown to beat"
-    yield (
-        f"The policy trades {verdict['test_lots_per_episode']:.1f} lots an episode, "
-        f"and {beaten} the best plain rule ({verdict['best_rule']})."
-    )
-    if verdict["break_even_fee_ticks"] is not None:
-        parts = (
-            f"{part.replace('_', ' ')} {ticks:+.{digits}f}" for part, ticks in verdict["result_split"].items()
-        )
-        yield f"Its result is {', '.join(parts)}."
-        yield f"It breaks even at a fee of {verdict['break_even_fee_ticks']:.3f} ticks a lot."
-    if verdict["test_completion_rate"] is not None:
-        yield f"It completes {verdict['test_completion_rate']:.1%} of the lots before the deadline."
-    if limits["orders"]:
-        marks = [
-            f"{ticks:+.2f} after {rows}"
-            for rows, ticks in limits["markout_ticks"].items()
-            if ticks is not None
-        ]
-        after = f", and then stand at {', '.join(marks)} rows, in ticks" * bool(marks)
-        yield f"Of the lots that it rests, {limits['fill_rate']:.0%} fill{after}."
-    if data["tick_value"]:
-        money = verdict["test"]["policy"]["mean"] * data["tick_value"]
-        currency = f" {data['currency']}" if data["currency"] else ""
-        yield f"At {data['tick_value']:g}{currency} a tick, its mean is {money:+,.2f}{currency}."
-    if verdict.get("trade_rate_target") is not None and data["has_alpha"]:
-        yield (
-            f"Its trade rate is {verdict['test_trade_rate']:.4f}, for a target of at most "
-            f"{verdict['trade_rate_target']:g}."
-        )
-    if data["synthetic"]:
-        yield "This market is synthetic: the result says nothing about real ones."
-    if optimum:
-        share = optimum["share"]
-        reached = "" if share is None else f" On these episodes the policy reaches {share:.1%} of it."
-        yield f"Its known optimum is {optimum['expected']:.1f} in the long run.{reached}"
-
-
-def _run_notes(verdict: _Verdict) -> Iterator[str]:
-    if failed := [name for key, name in _KILL_CRITERIA.items() if verdict.get(key) is False]:
-        yield f"Training health checks that failed: {', '.join(failed)}."
-    if "cloned" in verdict["test"]:
-        yield "Only the policy is judged. Pick a selector by validation_mean: this table would flatter it."
-    if (verdict.get("flowmap") or {}).get("chosen_round") == 0:
-        yield "The checkpoint is the cloned actor: no online round did better on validation."
-    yield from (f"Warning: {warning}" for warning in verdict["warnings"])
-    if "evaluation_of" in verdict:
-        yield f"The policy is that of {verdict['evaluation_of']}."
-    else:
-        yield (
-            f"Trained for {verdict['steps']:,} steps in {verdict['train_seconds']:.1f} s "
-            f"(engine={verdict['engine']})."
-        )
-    yield f"Tested on {verdict['test_episodes']:,} episodes, in {verdict['test_blocks']} blocks."
+            yield f"  {own['validation_mean']:+9.{digits}f}   {notes.as_typed(own['values'])}"
+    yield from notes.of_population(verdict, digits)

@@ -27,11 +27,11 @@ _WORDS = {  # the event, and how it came about
 }
 
 
-def summary(counts: Mapping[Any, float], results: int) -> dict[str, Any]:
+def summary(counts: Mapping[str, float], results: int) -> dict[str, Any]:
     """The parts of the result sum to its mean over `results` episodes, or lots of a parent order."""
     sums = Counter(counts)
 
-    def ratio(key: Any, whole: Any) -> float | None:
+    def ratio(key: str, whole: str) -> float | None:
         return float(sums[key] / sums[whole]) if sums[whole] else None
 
     closed = ratio("closing_lots", "parent_lots")
@@ -43,7 +43,7 @@ def summary(counts: Mapping[Any, float], results: int) -> dict[str, Any]:
         "limit_orders": {
             "orders": int(sums["limit_orders"]),
             "fill_rate": ratio("rested_lots_filled", "limit_lots"),
-            "markout_ticks": {str(rows): ratio(("markout", rows), ("lots", rows)) for rows in MARKOUT_ROWS},
+            "markout_ticks": {str(rows): ratio(f"markout_{rows}", f"lots_{rows}") for rows in MARKOUT_ROWS},
         },
     }
 
@@ -61,7 +61,7 @@ class Blotter:
             pyarrow.csv.write_csv(self._table(entries), file, options)
             self._add_up(entries)
 
-    def counts(self) -> dict[Any, float]:
+    def counts(self) -> dict[str, float]:
         """Of what was written, for `summary`. Those of several blotters may be added."""
         return dict(self._sums)
 
@@ -122,5 +122,5 @@ class Blotter:
             known = (
                 is_passive & (later == row + rows) & (market.row_segment[later] == market.row_segment[row])
             )
-            sums["markout", rows] += (bought * (market.mid_ticks[later] - price))[known].sum()
-            sums["lots", rows] += np.abs(bought[known]).sum()
+            sums[f"markout_{rows}"] += (bought * (market.mid_ticks[later] - price))[known].sum()
+            sums[f"lots_{rows}"] += np.abs(bought[known]).sum()

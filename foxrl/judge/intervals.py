@@ -6,13 +6,15 @@ therefore booked to the block of time in which it was earned, and those blocks a
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 from foxrl.market.records import DAY_NS
+from foxrl.sim.draws import BOOTSTRAP_KEY
 
 ENOUGH_BLOCKS = 10
 _MOST_BLOCKS = 100  # on a long span, longer blocks allow for slower dependence
@@ -46,28 +48,36 @@ class Tally:
             np.concatenate([own.sums for own in tallies]), np.concatenate([own.excess for own in tallies])
         )
 
+    @classmethod
+    def joined(cls, spans: Sequence["Bootstrap"], tallies: Sequence["Tally"]) -> "Tally":
+        """A span's excess is over its own mean, so how that differs from the mean of all is put back."""
+        sums = np.concatenate([own.sums for own in tallies], 1)
+        mean = sums.sum(1, keepdims=True) / sum(span.episodes for span in spans)
+        excess = [
+            own.excess + span.weights * (own.sums.sum(1, keepdims=True) / span.episodes - mean)
+            for span, own in zip(spans, tallies, strict=True)
+        ]
+        return cls(sums, np.concatenate(excess, 1))
 
-class Blocks:
-    """The rows that some episodes cover, cut into whole days, or else into stretches of a horizon or more."""
 
-    def __init__(self, starts: NDArray[Any], horizon: int, row_ns: NDArray[np.int64], key: int) -> None:
-        covered, place = np.unique(starts[:, None] + np.arange(horizon), return_inverse=True)
-        block = _whole_days(row_ns[covered] // DAY_NS, horizon)
-        self.are_days = bool(block[-1] + 1 >= ENOUGH_BLOCKS)
-        if not self.are_days:
-            block = np.arange(len(covered)) * min(len(covered) // horizon, _MOST_BLOCKS) // len(covered)
-        self.count = int(block[-1]) + 1
-        self.episodes = len(starts)
-        self._block = block[place].ravel()
-        evenly = np.full(self.count, 1 / self.count)
-        self._resamples = np.random.default_rng(key).multinomial(self.count, evenly, _RESAMPLES).astype(float)
-        self._resampled_episodes = self._resamples @ (np.bincount(self._block) / horizon)
+class Bootstrap:
+    """`weights` are the blocks' steps, counted in episodes."""
 
-    def tally(self, rewards: NDArray[Any]) -> Tally:
-        """`rewards` are [episodes, horizon]."""
-        # The first block holds more openings than its share, and the last more closes. That is not chance.
-        excess = rewards - rewards.mean(0, np.float64)
-        return Tally(self._by_block(rewards), self._by_block(excess))
+    def __init__(self, weights: ArrayLike, episodes: int, are_days: bool) -> None:
+        self.weights, self.episodes, self.are_days = np.asarray(weights, float), episodes, are_days
+        self.count = len(self.weights)
+
+    @staticmethod
+    def joined(spans: Sequence["Bootstrap"]) -> "Bootstrap":
+        return Bootstrap(
+            np.concatenate([span.weights for span in spans]),
+            sum(span.episodes for span in spans),
+            all(span.are_days for span in spans),
+        )
+
+    def results(self, tally: Tally) -> NDArray[np.float64]:
+        """Of each block, for an episode, as the mean of any seeds."""
+        return np.asarray(tally.sums.mean(0).sum() / self.episodes + tally.excess.mean(0) / self.weights)
 
     def estimate(self, tally: Tally) -> Estimate:
         """Of several seeds, the interval covers the luck of the market and that of the seeds."""
@@ -75,7 +85,8 @@ class Blocks:
         mean = float(means.mean())
         if self.count < 2:
             return Estimate(mean, None, None)
-        resampled = self._resamples @ tally.excess.mean(0) / self._resampled_episodes
+        resamples = _resamples(self.count)
+        resampled = resamples @ tally.excess.mean(0) / (resamples @ self.weights)
         below, above = np.quantile(resampled, [1 - _UPPER, _UPPER]) * self._widening(
             int(tally.sums.any(0).sum())
         )
@@ -84,13 +95,45 @@ class Blocks:
             below, above = -np.hypot(below, of_seeds), np.hypot(above, of_seeds)
         return Estimate(mean, float(mean + below), float(mean + above))
 
-    def _by_block(self, rewards: NDArray[Any]) -> NDArray[Any]:
-        return np.bincount(self._block, rewards.ravel())[None]
-
     def _widening(self, active: int) -> float:
         """A percentile interval is too narrow on few blocks. Those in which nothing happened do not count."""
         student = stats.t.ppf(_UPPER, max(active - 1, 1)) / stats.norm.ppf(_UPPER)
         return float(student * np.sqrt(self.count / (self.count - 1)))
+
+
+class Blocks(Bootstrap):
+    """The rows that some episodes cover, cut into whole days, or else into stretches of a horizon or more.
+
+    With the first rows of some `days`, those are the blocks, however few.
+    """
+
+    def __init__(
+        self, starts: NDArray[Any], horizon: int, row_ns: NDArray[np.int64], days: NDArray[Any] | None = None
+    ) -> None:
+        covered, place = np.unique(starts[:, None] + np.arange(horizon), return_inverse=True)
+        day = row_ns[covered] // DAY_NS if days is None else np.searchsorted(days, covered, side="right")
+        block = _whole_days(day, horizon)
+        are_days = days is not None or bool(block[-1] + 1 >= ENOUGH_BLOCKS)
+        if not are_days:
+            block = np.arange(len(covered)) * min(len(covered) // horizon, _MOST_BLOCKS) // len(covered)
+        self._block = block[place].ravel()
+        super().__init__(np.bincount(self._block) / horizon, len(starts), are_days)
+
+    def tally(self, rewards: NDArray[Any]) -> Tally:
+        """`rewards` are [episodes, horizon]."""
+        # The first block holds more openings than its share, and the last more closes. That is not chance.
+        excess = rewards - rewards.mean(0, np.float64)
+        return Tally(self._by_block(rewards), self._by_block(excess))
+
+    def _by_block(self, rewards: NDArray[Any]) -> NDArray[Any]:
+        return np.bincount(self._block, rewards.ravel())[None]
+
+
+@lru_cache(maxsize=8)
+def _resamples(blocks: int) -> NDArray[np.float64]:
+    """How often each resample takes each block."""
+    evenly = np.full(blocks, 1 / blocks)
+    return np.random.default_rng(BOOTSTRAP_KEY).multinomial(blocks, evenly, _RESAMPLES).astype(float)
 
 
 def _whole_days(day: NDArray[Any], horizon: int) -> NDArray[Any]:

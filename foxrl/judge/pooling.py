@@ -1,38 +1,39 @@
-"""One verdict for a population: the seeds of the settings that did best on validation, judged together."""
+"""One verdict for the members of a population, and one for the folds of a walk forward."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from foxrl.judge.verdict import Evidence, judge
+from foxrl.judge.evidence import Evidence
+from foxrl.judge.verdict import judge
 
 _CHECKS = ("pass_q_spread", "pass_entropy", "pass_rvr", "pass_early", "all_pass")
 _TOTALS = ("steps", "n_episodes", "updates")
+_TIMES = ("load_seconds", "compile_seconds", "train_seconds")
 _LISTED = ("seed", "validation_mean", "verdict", "steps", "train_seconds")
+
+Verdict = dict[str, Any]
 
 
 class Judged(NamedTuple):
     folder: str
     varied: Mapping[str, Any]
-    verdict: Mapping[str, Any]
+    verdict: Verdict
     evidence: Evidence
 
 
-def pool(members: Sequence[Judged]) -> dict[str, Any]:
-    """Of keys that are not pooled, it keeps those on which the chosen members agree."""
+def pool(members: Sequence[Judged]) -> tuple[Verdict, Evidence]:
+    """The seeds of the settings that did best on validation, judged together."""
     groups: dict[str, list[Judged]] = {}
     for member in members:
         groups.setdefault(repr(member.varied), []).append(member)
     chosen = max(groups.values(), key=_validation_mean)
-    verdicts = [member.verdict for member in chosen]
-    common = {
-        key: own if all(other[key] == own for other in verdicts) else None for key, own in verdicts[0].items()
-    }
+    best = max(chosen, key=lambda member: member.verdict["validation_mean"])
     population = {
         "seeds": len(chosen),
-        "seeds_passed": sum(verdict["verdict"] == "pass" for verdict in verdicts),
+        "seeds_passed": sum(member.verdict["verdict"] == "pass" for member in chosen),
         "chosen": dict(chosen[0].varied),
-        "best_member": max(chosen, key=lambda member: member.verdict["validation_mean"]).folder,
+        "best_member": best.folder,
         "settings": [
             {"values": dict(group[0].varied), "validation_mean": _validation_mean(group)}
             for group in groups.values()
@@ -47,17 +48,48 @@ def pool(members: Sequence[Judged]) -> dict[str, Any]:
             for member in members
         ],
     }
-    return (
-        common
-        | judge(Evidence.pooled([member.evidence for member in chosen]))
-        | {key: all(verdict[key] for verdict in verdicts) for key in _CHECKS if verdicts[0][key] is not None}
-        | {key: sum(member.verdict[key] for member in members) for key in _TOTALS if verdicts[0].get(key)}
-        | {
-            "validation_mean": _validation_mean(chosen),
-            "train_seconds": max(member.verdict["train_seconds"] for member in members),
-            "seed": members[0].verdict["seed"],
-            "population": population,
+    evidence = Evidence.pooled([member.evidence for member in chosen]).with_sample_of(best.evidence)
+    return _together(chosen, members, evidence) | {
+        "train_seconds": max(member.verdict["train_seconds"] for member in members),
+        "population": population,
+    }, evidence
+
+
+def join(folds: Sequence[Judged]) -> tuple[Verdict, Evidence]:
+    """All test spans as one."""
+    evidence = Evidence.joined([fold.evidence for fold in folds]).with_sample_of(folds[-1].evidence)
+    first, last = folds[0].verdict, folds[-1].verdict
+    tested = {"rows": sum(fold.verdict["data"]["test"]["rows"] for fold in folds)}
+    listed = [
+        {
+            "folder": fold.folder,
+            **{span: fold.verdict["data"][span] for span in ("train", "validation", "test")},
+            "minus_benchmark": fold.verdict["policy_minus"][evidence.benchmark],
+            "validation_mean": fold.verdict["validation_mean"],
+            "verdict": fold.verdict["verdict"],
         }
+        for fold in folds
+    ]
+    return _together(folds, folds, evidence) | {
+        **{key: sum(fold.verdict[key] for fold in folds) for key in _TIMES},
+        "data": last["data"]
+        | {"test": last["data"]["test"] | tested | {"from": first["data"]["test"]["from"]}},
+        "warnings": list(dict.fromkeys(warning for fold in folds for warning in fold.verdict["warnings"])),
+        "population": None,
+        "folds": listed,
+    }, evidence
+
+
+def _together(judged: Sequence[Judged], trained: Sequence[Judged], evidence: Evidence) -> Verdict:
+    """Of keys that are not pooled, it keeps those on which the judged agree."""
+    verdicts = [own.verdict for own in judged]
+    first = verdicts[0]
+    return (
+        {key: own if all(other[key] == own for other in verdicts) else None for key, own in first.items()}
+        | judge(evidence)
+        | {key: all(verdict[key] for verdict in verdicts) for key in _CHECKS if first[key] is not None}
+        | {key: sum(own.verdict[key] for own in trained) for key in _TOTALS if first.get(key) is not None}
+        | {"validation_mean": _validation_mean(judged), "seed": trained[0].verdict["seed"]}
     )
 
 

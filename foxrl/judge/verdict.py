@@ -1,10 +1,11 @@
 """Whether a policy is any good, from its test episodes and those of the baselines."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 from foxrl.judge import blotter
-from foxrl.judge.intervals import ENOUGH_BLOCKS, Blocks, Estimate, Tally
+from foxrl.judge.evidence import Evidence, Trading
+from foxrl.judge.intervals import ENOUGH_BLOCKS, Estimate
 
 FORMAT = 1
 
@@ -20,7 +21,7 @@ PLUGIN_KEYS: dict[str, Any] = {
         trade_rate_target final_stacker_threshold final_trade_rate_observed_ema
         final_stacker_kelly_attenuation q_init_norm
         q_spread_ema action_entropy_ema return_vs_random_ema early_q_movement_ema
-        pass_q_spread pass_entropy pass_rvr pass_early all_pass kc_log flowmap
+        pass_q_spread pass_entropy pass_rvr pass_early all_pass kc_log kc_floors flowmap
         """.split()  # noqa: SIM905
     ),
 }
@@ -32,54 +33,6 @@ MARKET_KEYS = dict.fromkeys(
     test_completion_rate fee_ticks latency_us pruned_actions
     """.split()  # noqa: SIM905
 )
-
-
-class Stressed(NamedTuple):
-    case: str
-    blocks: Blocks
-    policy: Tally
-    benchmark: Tally
-
-
-class Trading(NamedTuple):
-    """What only a task on a market has."""
-
-    counts: Mapping[
-        Any, float
-    ]  # the blotter's, with "decisions", "orders_acted", "lots_traded" and "parent_lots"
-    lots_a_result: int
-    fee_ticks: float
-    optimum: float | None  # in the long run
-    stress: Sequence[Stressed]
-
-    @classmethod
-    def pooled(cls, seeds: Sequence["Trading"]) -> "Trading":
-        keys = {key for own in seeds for key in own.counts}
-        return seeds[0]._replace(
-            counts={key: sum(own.counts.get(key, 0) for own in seeds) for key in keys},
-            stress=[
-                case[0]._replace(policy=Tally.pooled([own.policy for own in case]))
-                for case in zip(*(own.stress for own in seeds), strict=True)
-            ],
-        )
-
-
-class Evidence(NamedTuple):
-    blocks: Blocks
-    tallies: Mapping[str, Tally]  # "policy", and everything that played the same episodes
-    benchmark: str
-    plain_rules: Sequence[str]
-    unit: str
-    trading: Trading | None = None
-    doubt: str | None = None  # why no verdict can be given
-
-    @classmethod
-    def pooled(cls, seeds: Sequence["Evidence"]) -> "Evidence":
-        tradings = [own.trading for own in seeds if own.trading]
-        return seeds[0]._replace(
-            tallies={name: Tally.pooled([own.tallies[name] for own in seeds]) for name in seeds[0].tallies},
-            trading=Trading.pooled(tradings) if tradings else None,
-        )
 
 
 def judge(evidence: Evidence) -> dict[str, Any]:
@@ -128,7 +81,7 @@ def _on_market(trading: Trading, test: Mapping[str, Estimate], episodes: int) ->
                 "policy": blocks.estimate(policy)._asdict(),
                 "minus_benchmark": blocks.estimate(policy - benchmark)._asdict(),
             }
-            for case, blocks, policy, benchmark in trading.stress
+            for case, (blocks, policy, benchmark) in trading.stress.items()
         ],
     }
 

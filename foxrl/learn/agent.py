@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from foxrl.learn.engines.base import Engine, Results
 from foxrl.learn.network import Network
+from foxrl.learn.state import plain, restore, state_of
 from foxrl.learn.teacher import Teacher
 from foxrl.market.splits import spread
 from foxrl.sim.draws import HELD_OUT_KEY
@@ -17,6 +18,7 @@ from foxrl.sim.environment import Steering
 from foxrl.sim.transitions import Transitions
 from foxrl.slots import Controller, Selector
 
+_STATEFUL = ("validation", "selector", "controller")
 _SETTLING_EPISODES, _SETTLING_ROWS = 256, 100_000
 _SETTLING_SHARE = 0.25  # the latest starts, since an alpha that is refitted grows more confident
 
@@ -51,6 +53,12 @@ class Validation:
     @property
     def good_enough(self) -> bool:
         return self.stop_at is not None and self.best_mean >= self.stop_at
+
+    def state(self) -> list[float]:
+        return [self.best_mean, float(self._best_merit)]
+
+    def restore(self, state: Sequence[float]) -> None:
+        self.best_mean, self._best_merit = state
 
     def offer(self, mean: float, rewards: Callable[[], NDArray[Any]], policy: Callable[[], Policy]) -> bool:
         """Whether it is now the best. The last two are fetched only if they are needed."""
@@ -102,6 +110,18 @@ class Workbench:
     metrics: list[dict[str, float]] = field(default_factory=list)  # a row for each round, with its "steps"
     has_ended: bool = False
 
+    def state(self) -> dict[str, Any]:
+        return {
+            "metrics": plain(self.metrics),
+            "has_ended": bool(self.has_ended),
+            **{name: state_of(getattr(self, name)) for name in _STATEFUL},
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.metrics, self.has_ended = state["metrics"], state["has_ended"]
+        for name in _STATEFUL:
+            restore(getattr(self, name), state[name])
+
     def settled(self, network: Callable[[], Network]) -> Steering:
         """Lets the controller settle its threshold on training episodes, if it can."""
         controller, course = self.controller, self.course
@@ -121,6 +141,7 @@ class Agent(LightningModule):
     """Built from its settings. The first member's agent gets the workbenches of all, and trains them."""
 
     periods: Sequence[range]  # the rounds of each Lightning step
+    learner: str = "torch"
     sources: Sources | None = None
     lacks: ClassVar[frozenset[str]] = frozenset()  # slots that stay empty
     not_for: ClassVar[
@@ -146,6 +167,12 @@ class Agent(LightningModule):
 
     def configure_optimizers(self) -> None:
         """An agent steps its own."""
+
+    def state(self) -> Any:
+        """Between periods, as tensors and plain values. With None, a resumed run starts again."""
+
+    def restore(self, state: Any) -> None:
+        """After `prepare`."""
 
     def summary_of(self, member: int) -> dict[str, Any]:
         """The agent's keys in verdict.json."""

@@ -1,6 +1,7 @@
 """Four checks that training is alive. They say nothing of whether the policy is good."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from foxrl.learn.compiled.parts import can_compile, numpy_threads
 from foxrl.learn.network import Network
 from foxrl.learn.rounds.base import Report
 from foxrl.learn.smoothing import WienerEma
+from foxrl.learn.state import plain
 
 EPISODES_FOR_SPREAD = 16
 
@@ -30,7 +32,7 @@ def value_spread(network: Network, observations: Tensor, played: Tensor) -> floa
                 observations.numpy().swapaxes(0, 1), np.flatnonzero(played.T)
             )
             return float(np.ptp(network.head._compiled().values(features), 0).mean())
-    values = network.head.values(network(observations))[played]
+    values = network.means(network(observations))[played]
     return float((values.amax(-1) - values.amin(-1)).mean())
 
 
@@ -44,12 +46,12 @@ class KillCriteria:
         self.unchecked: list[Report] = []
         self._initial_norm = float(flat_weights(network).norm())
         self._random_mean, self._random_deviation = random_returns.mean(), random_returns.std()
-        self._episodes_a_round, self._episodes = episodes_a_round, 0
+        self._episodes_a_round = episodes_a_round
 
     def check(self) -> dict[str, float]:
         """Takes in the unchecked rounds, the last of which measured, and returns the smoothed values."""
         reports, self.unchecked = self.unchecked, []
-        self._episodes += len(reports) * self._episodes_a_round
+        episodes = len(reports) * self._episodes_a_round + (self.log[-1]["episode"] if self.log else 0)
         counts = np.sum([report.action_counts for report in reports], 0)
         mean = sum(report.mean for report in reports) / len(reports)
         measured = {
@@ -58,8 +60,24 @@ class KillCriteria:
             "rvr": float((mean - self._random_mean) / max(self._random_deviation, 1e-9)),
             "early_mvmt": reports[-1].distance / max(self._initial_norm, 1e-12),
         }
-        self.log.append({"episode": self._episodes} | measured)
-        return {name: self.smoothed[name].update(value) for name, value in measured.items()}
+        return self._take_in({"episode": episodes} | measured)
+
+    def state(self) -> dict[str, Any]:
+        unchecked = [
+            own._replace(action_counts=own.action_counts.tolist())._asdict() for own in self.unchecked
+        ]
+        return {"log": plain(self.log), "unchecked": plain(unchecked)}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.unchecked = [
+            Report(**own | {"action_counts": np.array(own["action_counts"])}) for own in state["unchecked"]
+        ]
+        for check in state["log"]:
+            self._take_in(check)
+
+    def _take_in(self, check: dict[str, float]) -> dict[str, float]:
+        self.log.append(check)
+        return {name: smoother.update(check[name]) for name, smoother in self.smoothed.items()}
 
     def passes(self) -> dict[str, bool]:
         means = {name: smoother.mean for name, smoother in self.smoothed.items()}
@@ -79,4 +97,5 @@ class KillCriteria:
             "pass_early": passes["early_mvmt"],
             "all_pass": all(passes.values()),
             "kc_log": self.log,
+            "kc_floors": self.floors,
         }

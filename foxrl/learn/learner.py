@@ -1,6 +1,6 @@
 """Gradient steps of Q-learning on replayed stretches, for any plugin. The faster learners match it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from foxrl.learn.losses import margin_loss
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Stretches
 from foxrl.learn.rounds.base import OptimizerName
+from foxrl.learn.state import learning_state, restore_learning
 from foxrl.learn.teacher import Teacher
 from foxrl.sim.draws import draws_of
 from foxrl.slots import Lesson
@@ -53,9 +54,7 @@ class Learner:
         if self._teacher and imitation:
             steps = batch.steps[:, : batch.action.shape[1]]
             taught = self._teacher(batch.observations).gather(1, steps).flatten()
-            losses = losses + imitation * margin_loss(
-                self.online.head.values(lesson.online_t), taught, _MARGIN
-            )
+            losses = losses + imitation * margin_loss(self.online.means(lesson.online_t), taught, _MARGIN)
         return (losses * batch.weight.flatten()).sum() / batch.weight.sum(), metrics
 
     def learn(self, batches: Iterator[Stretches]) -> list[dict[str, Tensor]]:
@@ -79,6 +78,17 @@ class Learner:
         for average, online in zip(self.average.buffers(), self.online.buffers(), strict=True):
             average.copy_(online)
         return self.average
+
+    def state(self) -> dict[str, Any]:
+        return learning_state(self.optimizer, **self._networks) | {"updates": self.updates}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        restore_learning(state, self.optimizer, **self._networks)
+        self.updates = state["updates"]
+
+    @property
+    def _networks(self) -> dict[str, Network]:
+        return {"online": self.online, "target": self.target, "average": self.average}
 
     def _scorers(self, device: torch.device) -> list[Callable[[Tensor], Tensor]]:
         """Each network's head, with this update's noise. Step 0 of its stream drew the round's starts."""

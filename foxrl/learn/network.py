@@ -30,6 +30,11 @@ class Network(nn.Module):
         )
         return outputs
 
+    def means(self, outputs: Tensor) -> Tensor:
+        """The expected returns, which a cautious head's values are not."""
+        means: Tensor = getattr(self.head, "means", self.head.values)(outputs)
+        return means
+
     def start(self, batch: int, device: torch.device) -> Memory:
         return start_encoder(self.encoder, self.inputs, batch, device)
 

@@ -1,6 +1,6 @@
 """Keeps whole episodes, and samples stretches of them with the context that an encoder needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from foxrl.learn.losses import n_step_return
+from foxrl.learn.state import filled, refill
 from foxrl.sim.draws import below
 
 _ROWS_AT_ONCE = 16_384
@@ -56,6 +57,17 @@ class Replay:
         self.observations[slots] = experience.observations
         self.actions[slots] = experience.actions.to(torch.uint8)
         self.added += len(lengths)
+
+    def state(self) -> dict[str, Any]:
+        return {"added": self.added, "slots": [filled(own, self.added) for own in self._slots]}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        refill(self._slots, state["slots"])
+        self.added, self._host_lengths[:] = state["added"], self.lengths.cpu().numpy()
+
+    @property
+    def _slots(self) -> tuple[Tensor, ...]:
+        return self.observations, self.actions, self.rewards, self.discounts, self.lengths
 
     def _ahead(self, values: Tensor, beyond: float) -> Tensor:
         return torch.nn.functional.pad(values, (0, self.n_step - 1), value=beyond).unfold(1, self.n_step, 1)

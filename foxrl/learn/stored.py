@@ -1,6 +1,5 @@
 """Files of tensors and plain values. Reading one runs no code."""
 
-import io
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,13 +8,17 @@ from typing import Any
 import torch
 
 from foxrl.errors import FoxrlError, check_format
-from foxrl.files import write_whole
+from foxrl.files import whole_file
 
 
 def write_tensors(path: Path, content: Mapping[str, Any]) -> None:
-    buffer = io.BytesIO()
-    torch.save(dict(content), buffer)
-    write_whole(path, buffer.getvalue())
+    with whole_file(path) as file:
+        try:
+            torch.save(dict(content), file)
+        except RuntimeError as error:  # torch's failure to close the archive hides a full disk
+            if isinstance(error.__context__, OSError):
+                raise error.__context__ from None
+            raise
 
 
 def read_tensors(path: Path, known_format: int, kind: str, key: str) -> Mapping[str, Any]:

@@ -66,7 +66,8 @@ class PlantedMarket:
             choices = positions[:, None] * drift + value @ transition.T - cost[:, :, None]
             value, target[step] = choices.max(1), positions[choices.argmax(1)]
         usual_belief = np.linalg.matrix_power(transition, 1024)[len(_BELIEFS) // 2]
-        return Optimum(float(usual_belief @ value[1]), _nearest_belief(self._beliefs(market)), target)
+        expected = round(float(usual_belief @ value[1]), 6)  # the last digits follow BLAS's threads
+        return Optimum(expected, _nearest_belief(self._beliefs(market)), target)
 
     def _evidence(self, move: NDArray[Any], signal: NDArray[Any]) -> NDArray[Any]:
         """The log-likelihood ratio of regime +1 to regime -1."""

@@ -132,6 +132,11 @@ def thinner_for(feed: Feed, pieces: Sequence[Piece]) -> Thinner:
     """Refuses first what can be known without reading the records."""
     books = sum(piece.tally.events - min(piece.tally.trades, piece.tally.events) for piece in pieces)
     refuse_too_many_rows(feed.name, books // feed.snapshot_interval, "Raise loader.snapshot_interval")
+    check_ticks(feed, pieces)
+    return Thinner(feed.tick_nano, feed.snapshot_interval, feed.max_gap_s)
+
+
+def check_ticks(feed: Feed, pieces: Sequence[Piece]) -> None:
     for piece in pieces:
         if piece.tally.tick_nano % feed.tick_nano:
             changes = piece.read().changes
@@ -141,7 +146,6 @@ def thinner_for(feed: Feed, pieces: Sequence[Piece]) -> Thinner:
                 f"{utc(piece.tally.first_ns)}, is not a whole number of ticks of {feed.tick_nano / NANO}. "
                 "Check the prices and loader.tick."
             )
-    return Thinner(feed.tick_nano, feed.snapshot_interval, feed.max_gap_s)
 
 
 def refuse_too_many_rows(name: str, rows: int, way_out: str, columns: int = 0) -> None:

@@ -34,15 +34,18 @@ def split_market(market: Market, horizon: int, shares: tuple[float, float], late
     """`shares` are those of validation and test."""
     segment_rows, signals = market.segment_rows(range(len(market))), market.signals
     spans = _spans(len(market), horizon, shares, signals)
-    if not _all_playable(spans, segment_rows, horizon):
-        if _all_playable(_spans(len(market), horizon, shares, Signals()), segment_rows, horizon):
+    if not all_playable(spans, segment_rows, horizon):
+        if all_playable(_spans(len(market), horizon, shares, Signals()), segment_rows, horizon):
             raise FoxrlError(
                 f"The alpha and features are known from row {signals.first_row:,} of {len(market):,}, with "
                 f"labels of {signals.label_horizon:,} rows, which leaves a span without an episode. Give "
                 "values that begin earlier, or choose later days."
             )
         raise FoxrlError(_too_few_rows(market, horizon, shares))
+    return with_starts(market, spans, horizon, latency_ns)
 
+
+def with_starts(market: Market, spans: list[range], horizon: int, latency_ns: int) -> Splits:
     splits = []
     for rows, later in zip(spans, [*spans[1:], None], strict=True):
         stop = rows.stop
@@ -74,13 +77,17 @@ def count_episodes(segment_rows: NDArray[Any], horizon: int) -> dict[str, int]:
 
 def _spans(count: int, horizon: int, shares: tuple[float, float], signals: Signals) -> list[range]:
     test_from = count - round(count * shares[1])
-    validation_from = test_from - round(count * shares[0])
+    return spans_at([0, test_from - round(count * shares[0]), test_from, count], horizon, signals)
+
+
+def spans_at(edges: list[int], horizon: int, signals: Signals) -> list[range]:
+    first, validation_from, test_from, stop = edges
     # Taken from the earlier span, so the test span is the same for any horizon and alpha.
     gap = horizon + WINDOW_ROWS + signals.label_horizon
     return [
-        range(signals.first_row, validation_from - gap),
+        range(max(first, signals.first_row), validation_from - gap),
         range(validation_from, test_from - gap),
-        range(test_from, count),
+        range(test_from, stop),
     ]
 
 
@@ -91,7 +98,7 @@ def _starts(rows: range, segment_rows: NDArray[Any], horizon: int) -> tuple[NDAr
     return first[first < stops], stops[first < stops]
 
 
-def _all_playable(spans: list[range], segment_rows: NDArray[Any], horizon: int) -> bool:
+def all_playable(spans: list[range], segment_rows: NDArray[Any], horizon: int) -> bool:
     return all(len(_starts(rows, segment_rows, horizon)[0]) for rows in spans)
 
 
@@ -100,7 +107,7 @@ def _too_few_rows(market: Market, horizon: int, shares: tuple[float, float]) -> 
 
     def fits(horizon: int, interval: int) -> bool:
         segment_rows = (books - 1) // interval  # a segment's first book is only the reference for a row
-        return _all_playable(_spans(segment_rows.sum(), horizon, shares, Signals()), segment_rows, horizon)
+        return all_playable(_spans(segment_rows.sum(), horizon, shares, Signals()), segment_rows, horizon)
 
     longest = bisect_left(range(1, min(horizon, len(market))), True, key=lambda h: not fits(h, interval))
     highest = min(interval - 1, int(books.max()) // horizon)

@@ -100,6 +100,11 @@ class Thinner:
         return np.concatenate([*self._closed, self._open])[1:]  # the first stands for "none yet"
 
     @property
+    def books_until_row(self) -> int:
+        """At least: a break puts the row off."""
+        return int(self._state["until_row"][0])
+
+    @property
     def counts(self) -> dict[str, int]:
         return {name: int(self._state[name][0]) for name in COUNTS}
 

@@ -15,8 +15,8 @@ FORMAT = 1
 Stored = Mapping[str, Any]  # docs/runs.md gives its keys
 
 
-def save_policy(path: Path, policy: Policy, about: Stored) -> None:
-    write_tensors(path, {"format": FORMAT, **about, **stored_policy(policy)})
+def save_policy(path: Path, policy: Stored, about: Stored) -> None:
+    write_tensors(path, {"format": FORMAT, **about, **policy})
 
 
 def stored_policy(policy: Policy) -> dict[str, Any]:

@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from foxrl import registry
 from foxrl.errors import FoxrlError
 from foxrl.market.alpha.signals import AlphaSettings, FeatureSettings
+from foxrl.market.folds import FoldDays
 from foxrl.settings import checked_settings
 from foxrl.sim.environment import Costs
-from foxrl.slots import SLOTS, EngineName
+from foxrl.slots import SLOTS, WIRED, EngineName
 
 _T = TypeVar("_T")
-WIRED = {"encoder": ("inputs",), "head": ("inputs", "actions")}
 _SpanShare = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -33,9 +33,13 @@ class RunSettings:
     stop_at: Annotated[float | None, BeforeValidator(lambda value: None if value == "none" else value)]
     validation_share: _SpanShare
     test_share: _SpanShare
+    folds: Annotated[int, Field(ge=1, le=1000)] | None
+    fold: NonNegativeInt | None
+    fold_days: Any
     validation_episodes: PositiveInt
     test_episodes: PositiveInt
     stress_episodes: NonNegativeInt
+    checkpoint_every_s: NonNegativeFloat
     threads: Annotated[int, Field(ge=1, le=256)] | None
     alpha: Any
     features: Any
@@ -46,12 +50,17 @@ class RunSettings:
         groups: dict[str, Any] = {
             "alpha": _group(config, "alpha", AlphaSettings),
             "features": _group(config, "features", FeatureSettings),
+            "fold_days": _group(config, "fold_days", FoldDays),
         }
         return cls(**checked_settings(cls, top_level) | groups)
 
     def __post_init__(self) -> None:
         if self.validation_share + self.test_share >= 1:
             raise FoxrlError("validation_share and test_share leave no rows to train on. Lower one of them.")
+        if not self.folds and (self.fold is not None or any(vars(self.fold_days).values())):
+            raise FoxrlError("folds has no value, and fold and fold_days need it.")
+        if self.folds and (self.fold or 0) >= self.folds:
+            raise FoxrlError(f"fold={self.fold} is not possible. They count from 0 to {self.folds - 1}.")
 
     @property
     def costs(self) -> Costs:
@@ -65,8 +74,13 @@ class RunSettings:
 def _group(config: Mapping[str, Any], name: str, kind: type[_T]) -> _T:
     settings = config.get(name)
     if not isinstance(settings, Mapping):
-        raise FoxrlError(f"{name} holds settings of its own. Give its file as {name}.path=...")
-    if not settings.get("path") and any(value is not None for value in settings.values()):
+        first = next(iter(kind.__annotations__))
+        raise FoxrlError(f"{name} holds settings of its own. Give them as in {name}.{first}=...")
+    if (
+        "path" in kind.__annotations__
+        and not settings.get("path")
+        and any(value is not None for value in settings.values())
+    ):
         raise FoxrlError(f"{name}.path has no value, and the other {name} settings need it.")
     return kind(**checked_settings(kind, settings, f"{name}."))
 

@@ -14,6 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from foxrl import registry
 from foxrl.errors import FoxrlError
+from foxrl.run.workers import usual_workers, visible_gpus
 from foxrl.slots import SLOTS
 
 
@@ -25,12 +26,14 @@ def register_with_hydra() -> None:
             with suppress(FoxrlError, OmegaConfBaseException):
                 ConfigStore.instance().store(group=slot, name=name, node=registry.find(slot, name).defaults())
     token = secrets.token_hex(3)  # keeps apart runs that start in the same second
-    OmegaConf.register_new_resolver("foxrl_token", lambda: token, replace=True)
-    OmegaConf.register_new_resolver(
-        "foxrl_if_equal",
-        lambda left, right, then, otherwise: then if left == right else otherwise,
-        replace=True,
-    )
+    resolvers: dict[str, Any] = {
+        "foxrl_token": lambda: token,
+        "foxrl_if_equal": lambda left, right, then, otherwise: then if left == right else otherwise,
+        "foxrl_workers": usual_workers,
+        "foxrl_gpus": lambda: len(visible_gpus()),
+    }
+    for name, resolver in resolvers.items():
+        OmegaConf.register_new_resolver(name, resolver, replace=True)
 
 
 def plain_config(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, Any]:
@@ -46,12 +49,23 @@ def plain_config(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, An
 
 def compose_config(overrides: Sequence[str]) -> dict[str, Any]:
     """What the command line would run, without running it."""
+    with _composed(overrides) as config:
+        job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        return plain_config(job, config.hydra.runtime.choices)
+
+
+def hydra_settings(overrides: Sequence[str], *keys: str) -> list[Any]:
+    with _composed(overrides) as config:
+        return [OmegaConf.select(config, f"hydra.{key}") for key in keys]
+
+
+@contextmanager
+def _composed(overrides: Sequence[str]) -> Iterator[DictConfig]:
     register_with_hydra()
     with _own_hydra(), initialize_config_module("foxrl.conf", version_base="1.3"):
         config = compose("config", list(overrides), return_hydra_config=True)
         HydraConfig.instance().set_config(config)  # for ${hydra:...}
-        job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        return plain_config(job, config.hydra.runtime.choices)
+        yield config
 
 
 @contextmanager

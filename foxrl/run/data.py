@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from foxrl.errors import FoxrlError
 from foxrl.files import write_whole
 from foxrl.market.alpha.alpha_cache import sidecar_path, write_alpha_cache
 from foxrl.market.alpha.signals import with_signals
 from foxrl.market.dataset.request import Request
 from foxrl.market.dataset.summary import summarise_book, summarise_files
+from foxrl.market.folds import Fold, walk_forward
 from foxrl.market.fxcache import write_fxcache
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market, build_market
@@ -24,6 +27,15 @@ def open_market(loader: Loader, settings: RunSettings) -> Market:
     opened = loader.open()
     market = opened if isinstance(opened, Market) else build_market(opened)
     return with_signals(market, settings.alpha, settings.features)
+
+
+def split_as(market: Market, settings: RunSettings) -> Fold:
+    """Without `folds`, no test days are marked. Without `fold`, it is the last."""
+    horizon, latency_ns = settings.horizon, settings.costs.latency_ns
+    if not settings.folds:
+        return Fold(split_market(market, horizon, settings.shares, latency_ns), np.arange(0))
+    folds = walk_forward(market, horizon, latency_ns, settings.folds, settings.fold_days)
+    return folds[-1 if settings.fold is None else settings.fold]
 
 
 def inspect(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,7 +67,7 @@ def _prospect(market: Market, settings: RunSettings) -> dict[str, Any]:
         "snapshot_interval": market.feed.snapshot_interval,
     }
     try:
-        splits = split_market(market, settings.horizon, settings.shares, settings.costs.latency_ns)
+        splits = split_as(market, settings)[0]
     except FoxrlError as error:
         return prospect | {"problem": str(error)}
     for name, span in splits._asdict().items():
@@ -92,7 +104,7 @@ def make_fill(config: Mapping[str, Any], out: Path) -> dict[str, Any]:
     if isinstance(queue, DrawnFill) or not hasattr(task, "sizes"):
         raise FoxrlError("fit-fill needs a task on a market, and the queue model to fit to: fill=queue.")
     market = _market_for(config, out)
-    splits = split_market(market, settings.horizon, settings.shares, settings.costs.latency_ns)
+    splits = split_as(market, settings)[0]
     fitted = Fitter(market, queue, task.sizes[0], settings.horizon).fit(splits.train, splits.validation)
     write_whole(out, fitted.text())
     return fitted.model_dump()

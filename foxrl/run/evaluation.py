@@ -10,23 +10,15 @@ from foxrl.errors import FoxrlError, suggest
 from foxrl.files import user_path
 from foxrl.run.checkpoint import Stored
 from foxrl.run.folder import FILL
-from foxrl.settings import PATH_KEYS
+from foxrl.settings import PATH_KEYS, refuse_stored_import
 from foxrl.slots import SLOTS
 
 _SWAPPABLE = ("loader", "fill")
 # These made the policy, or decide which rows it has not seen.
 _FROZEN = (
     *("task", "actions", "encoder", "head", "selector", "controller", "agent", "experiment", "plugins"),
-    *(
-        "task.spread_in",
-        "task.learn_from",
-        "stop_at",
-        "seeds",
-        "precision",
-        "validation_share",
-        "test_share",
-        "validation_episodes",
-    ),
+    *("task.spread_in", "task.learn_from", "stop_at", "seeds", "precision"),
+    *("validation_share", "test_share", "validation_episodes", "folds", "fold", "fold_days"),
 )
 
 
@@ -53,9 +45,7 @@ def evaluation_config(trained: Stored, typed: Mapping[str, Any]) -> dict[str, An
     for slot in _SWAPPABLE:
         if missing := [key for key, value in config.get(slot, {}).items() if value == "???"]:
             raise FoxrlError(f"{slot}.{missing[0]} has no value. Give it one: {slot}.{missing[0]}=...")
-    environment = str(config["task"].get("env", ""))
-    if ":" in environment and "task.env" not in typed:
-        raise FoxrlError(f"This run names a module to import. If you trust it, add task.env={environment}")
+    refuse_stored_import(config, typed)
     return config
 
 

@@ -1,63 +1,143 @@
-"""A run's folder, which no later run may write into."""
+"""A run's folder, which only that run may write into."""
 
 import json
 import os
+import secrets
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
+from types import TracebackType
 from typing import Any
 
-from foxrl.errors import FoxrlError
-from foxrl.files import write_whole
+import yaml
+from filelock import FileLock, Timeout
+
+from foxrl.errors import FoxrlError, check_format
+from foxrl.files import remove_partial_files, write_whole
 
 RECORD = ".hydra"
+OVERRIDES = "overrides.yaml"
+CONFIG = "config.yaml"
+PROVENANCE = "provenance.json"
 CHECKPOINT = "best.ckpt"
-VERDICT = "verdict.json"
+PROGRESS = "last.ckpt"
+METRICS = "metrics.csv"
+TENSORBOARD = "tensorboard"
 BLOTTER = "blotter.csv"
 FILL = "fill.json"
+EVIDENCE = "evidence.json"
+REPORT = "report.html"
+VERDICT = "verdict.json"
+FAILURE = "failure.json"
+SWEEP = "sweep.json"
 MEMBERS = "members"
+FOLDS = "folds"
 _OWN_NAMES = (
-    RECORD,
-    CHECKPOINT,
-    VERDICT,
-    BLOTTER,
-    MEMBERS,
-    "config.yaml",
-    "provenance.json",
-    "metrics.csv",
-    "tensorboard",
+    *(RECORD, CONFIG, PROVENANCE, CHECKPOINT, PROGRESS, METRICS, TENSORBOARD),
+    *(BLOTTER, EVIDENCE, REPORT, VERDICT, SWEEP, MEMBERS, FOLDS),
 )
 _WAY_OUT = "Choose another with hydra.run.dir=... (for a sweep, hydra.sweep.dir=...)."
+
+
+class Taken(FoxrlError):
+    """The folder is another run's, so not even a failure may be written into it."""
 
 
 def unwritable(path: Path | str, cause: str | None) -> FoxrlError:
     return FoxrlError(f"Cannot write to the output folder {path}: {cause}. {_WAY_OUT}")
 
 
-def taken(path: Path) -> FoxrlError:
-    return FoxrlError(f"{path} already holds a run, and foxrl never overwrites one. {_WAY_OUT}")
+def taken(path: Path) -> Taken:
+    is_unfinished = (path / CONFIG).exists() and not (path / VERDICT).exists()
+    resume = f" To finish this one: foxrl resume {path}" * is_unfinished
+    return Taken(f"{path} already holds a run, and foxrl never overwrites one. {_WAY_OUT}{resume}")
+
+
+def new_path(suffix: str = "") -> Path:
+    return Path(f"outputs/{datetime.now():%Y-%m-%d/%H-%M-%S}-{secrets.token_hex(3)}{suffix}")
 
 
 class RunFolder:
-    """`records` maps names in .hydra/ to their text. Nothing is written before `claim`."""
+    """`records` maps names in .hydra/ to their text. Nothing is written before `claim`.
 
-    def __init__(self, path: Path, records: Mapping[str, str]) -> None:
-        self.path, self._records = path, records
+    With `resumes`, it may hold the beginning of the same run. Leaving it removes a folder that stayed empty.
+    """
+
+    def __init__(self, path: Path, records: Mapping[str, str], resumes: bool = False) -> None:
+        self.path, self._records, self._resumes = path.absolute(), records, resumes
+        self._lock = FileLock(self.path / RECORD / "lock", blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise unwritable(path, error.strerror) from error
         if not os.access(path, os.W_OK | os.X_OK):
             raise unwritable(path, "permission denied")
-        if any((path / name).exists() for name in _OWN_NAMES):
+        if not resumes and any((path / name).exists() for name in _OWN_NAMES):
             raise taken(path)
+
+    @property
+    def has_begun(self) -> bool:
+        return (self.path / CONFIG).exists()
 
     def claim(self) -> None:
         """Making a folder is atomic, so of two runs that race for this one, one is refused."""
         try:
-            (self.path / RECORD).mkdir()
+            (self.path / RECORD).mkdir(exist_ok=self._resumes)
+            with suppress(NotImplementedError):  # some network file systems have no locks
+                self._lock.acquire()
         except FileExistsError:
             raise taken(self.path) from None
+        except Timeout:
+            raise Taken(f"The run in {self.path} is still going, in another process.") from None
         except OSError as error:
             raise unwritable(self.path, error.strerror) from error
-        for name, text in self._records.items():
+        remove_partial_files(self.path)
+        (self.path / FAILURE).unlink(missing_ok=True)
+        for name, text in self._records.items() if not self.has_begun else ():
             write_whole(self.path / RECORD / name, text)
 
+    def __enter__(self) -> "RunFolder":
+        return self
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    write_whole(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._lock.release(force=True)
+        with suppress(OSError):
+            self.path.rmdir()
+
+
+def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -> None:
+    write_whole(path, json.dumps(content, indent=indent, allow_nan=False) + "\n")
+
+
+def read_json(path: Path, known_format: int = 1) -> dict[str, Any]:
+    content: dict[str, Any] = _read(path, json.loads, "format")
+    check_format(path, content["format"], known_format)
+    return content
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    config: dict[str, Any] = _read(folder / CONFIG, _from_yaml, "plugins")
+    return config
+
+
+def read_overrides(folder: Path) -> list[str]:
+    """As typed."""
+    path = folder / RECORD / OVERRIDES
+    return list(map(str, _read(path, _from_yaml))) if path.exists() else []
+
+
+def _from_yaml(text: bytes) -> Any:
+    return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
+def _read(path: Path, parse: Any, key: str | None = None) -> Any:
+    try:
+        content = parse(path.read_bytes())
+        if not (key in content if key else isinstance(content, list)):
+            raise ValueError(key)
+    except OSError as error:
+        raise FoxrlError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, TypeError, yaml.YAMLError) as error:
+        raise FoxrlError(f"{path} is damaged, or was not written by foxrl.") from error
+    return content

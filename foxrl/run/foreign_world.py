@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
+from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Blocks, Tally
-from foxrl.judge.verdict import Evidence
 from foxrl.learn.agent import Course
 from foxrl.learn.engines.base import Engine
 from foxrl.learn.engines.choice import FOREIGN_ENGINES
@@ -22,7 +22,7 @@ from foxrl.run.held_out import Candidate
 from foxrl.run.offline import Offline
 from foxrl.run.plan import Plan
 from foxrl.sim.demonstrations import record_foreign
-from foxrl.sim.draws import BASELINES_KEY, BOOTSTRAP_KEY
+from foxrl.sim.draws import BASELINES_KEY
 from foxrl.sim.foreign import Foreign, ForeignRule, in_batches
 from foxrl.sim.transition_files import Layout, read_transitions
 from foxrl.sim.transitions import Transitions
@@ -81,13 +81,21 @@ class ForeignWorld:
         return {"scaler": {"names": list(self.inputs), "mean": mean, "gain": gain}}
 
     def origins(self) -> dict[str, Any]:
-        return {"data_sha256": None, "files": self._offline.files if self._offline else {}}
+        return {
+            "data_sha256": None,
+            "inputs_xxh3": None,
+            "files": self._offline.files if self._offline else {},
+        }
+
+    def test_starts(self, decisions: int) -> NDArray[Any]:
+        episodes = min(-(-decisions // self._foreign.horizon), self._plan.settings.test_episodes)
+        return in_batches(self._seeds(_TEST)[:episodes])[0]
 
     def examine(self, engine: Engine, candidates: Sequence[Candidate]) -> list[Evidence]:
         task, seeds = self._plan.parts["task"], self._seeds(_TEST)[: self._plan.settings.test_episodes]
         # The episodes are independent, so each is like one step of a market.
         places, batches = np.arange(len(seeds)), in_batches(seeds)
-        blocks = Blocks(places, 1, places, BOOTSTRAP_KEY)
+        blocks = Blocks(places, 1, places)
 
         def tallies(play: Callable[[NDArray[Any]], Mapping[str, Any]]) -> dict[str, Tally]:
             played = list(map(play, batches))

@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 from foxrl.cores import usable_cores
 from foxrl.files import whole_file
 from foxrl.judge.blotter import Blotter
+from foxrl.judge.evidence import Evidence, Stressed, Trading
 from foxrl.judge.intervals import Blocks, Tally
-from foxrl.judge.verdict import Evidence, Stressed, Trading
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import Engine, MarketEngine
 from foxrl.market.splits import Span
 from foxrl.run.folder import BLOTTER
 from foxrl.run.plan import Plan
-from foxrl.sim.draws import BASELINES_KEY, BOOTSTRAP_KEY
+from foxrl.run.sample import sample_episode
+from foxrl.sim.draws import BASELINES_KEY
 from foxrl.sim.environment import Environment, Outcome
 from foxrl.sim.orders import any_limit_order
 from foxrl.sim.replaying import journal_of
@@ -28,6 +29,8 @@ from foxrl.sim.trading_rules import follow_optimum
 
 _MORE_FEE_TICKS, _MORE_LATENCY_NS, _TIMES_THE_SIZE = 0.25, 5_000_000, 5
 _MOST_THREADS = 8
+
+_Case = tuple[str, Sequence[Stressed]]
 
 
 class Candidate(NamedTuple):
@@ -51,6 +54,7 @@ class Examination:
     engine: MarketEngine
     tuned: Mapping[str, Any]
     span: Span
+    days: NDArray[Any] | None = None  # their first rows, where other spans bring them up to enough blocks
 
     def evidence(self, candidates: Sequence[Candidate]) -> list[Evidence]:
         """Writes the blotters too."""
@@ -65,10 +69,10 @@ class Examination:
             optimum["optimum"] = blocks.tally(play_rule(environment, follow_optimum(known), starts).rewards)
             expected = known.expected_ticks
 
-        def examine(index: int, outcomes: Mapping[str, Outcome]) -> Evidence:
+        def examine(index: int, outcomes: Mapping[str, Outcome], sample: Mapping[str, Any]) -> Evidence:
             played = outcomes["policy"]
             candidate, blotter = candidates[index], Blotter(environment, starts)
-            stress = [own[index] for own in cases]
+            stress = {case: own[index] for case, own in cases.items()}
             with whole_file(candidate.folder / BLOTTER) as file:
                 blotter.write(file, journal_of(environment, starts, played, candidate.policy.steering))
             learnt = {name: blocks.tally(own.rewards) for name, own in outcomes.items()}
@@ -80,10 +84,10 @@ class Examination:
                 "lots_traded": int(played.accounts["lots_traded"].sum()),
                 "parent_lots": len(starts) * environment.max_position * environment.executes,
             }
-            trading = Trading(counts, environment.lots_a_result, settings.fee_ticks, expected, stress)
+            trading = Trading(counts, environment.lots_a_result, settings.fee_ticks, expected, stress, sample)
             return Evidence(blocks, tallies, task.benchmark, list(rules), task.unit, trading)
 
-        cases = list(self._stress([candidate.policy for candidate in candidates]))
+        cases = dict(self._stress([candidate.policy for candidate in candidates]))
         if self.engine.device.type == "cuda":
             gc.collect()  # the stress cases' engines: PyCUDA frees only on the thread that allocated
         # A blotter takes far longer than a GPU's plays. A large tape would be unpacked for each thread.
@@ -93,10 +97,12 @@ class Examination:
             for index, candidate in enumerate(candidates):
                 if index >= threads:
                     pending[index - threads].result()  # so that outcomes do not pile up
-                pending.append(pool.submit(examine, index, candidate.play(self.engine, starts)))
+                results = candidate.play(self.engine, starts)
+                sample = sample_episode(environment, starts, results["policy"], candidate.policy)
+                pending.append(pool.submit(examine, index, results, sample))
         return [own.result() for own in pending]
 
-    def _stress(self, policies: Sequence[Policy]) -> Iterator[Sequence[Stressed]]:
+    def _stress(self, policies: Sequence[Policy]) -> Iterator[_Case]:
         """Case by case, each for all policies."""
         settings, task, usual = self.plan.settings, self.plan.parts["task"], self.engine.environment
         if not settings.stress_episodes:
@@ -104,7 +110,7 @@ class Examination:
         starts = self._starts(min(settings.stress_episodes, settings.test_episodes))
         whole, is_early = self._blocks(starts), starts < starts[len(starts) // 2]
 
-        def play(environment: Environment, *views: tuple[str, Blocks, Any]) -> Iterator[Sequence[Stressed]]:
+        def play(environment: Environment, *views: tuple[str, Blocks, Any]) -> Iterator[_Case]:
             engine = self.engine
             if environment is not usual:
                 holds_tape = len(policies) > 1 and environment.tapes.is_small
@@ -120,7 +126,7 @@ class Examination:
             )
             played = [tallies(policy.play(engine, starts)) for policy in policies]
             for index, (case, blocks, _) in enumerate(views):
-                yield [Stressed(case, blocks, own[index], benchmark[index]) for own in played]
+                yield case, [Stressed(blocks, own[index], benchmark[index]) for own in played]
 
         halves = (("first half", is_early), ("second half", ~is_early)) if is_early.any() else ()
         yield from play(
@@ -136,7 +142,7 @@ class Examination:
 
     def _blocks(self, starts: NDArray[Any]) -> Blocks:
         environment = self.engine.environment
-        return Blocks(starts, environment.horizon, environment.market.row_ns, BOOTSTRAP_KEY)
+        return Blocks(starts, environment.horizon, environment.market.row_ns, self.days)
 
 
 def _harder_cases(usual: Environment) -> Iterator[tuple[str, dict[str, Any]]]:

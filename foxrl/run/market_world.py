@@ -1,16 +1,18 @@
 """The data of a run, made ready to trade on."""
 
 import logging
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
-from foxrl.judge.intervals import Blocks
-from foxrl.judge.verdict import Evidence
+from foxrl.judge.evidence import Evidence
+from foxrl.judge.intervals import ENOUGH_BLOCKS, Blocks
 from foxrl.learn.agent import Course
 from foxrl.learn.engines.base import MarketEngine
 from foxrl.learn.engines.choice import MARKET_ENGINES
@@ -19,17 +21,18 @@ from foxrl.learn.reward_scale import typical_return
 from foxrl.learn.teacher import Teacher
 from foxrl.market.events import SIZE
 from foxrl.market.records import NANO, utc
+from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
-from foxrl.market.splits import Span, Splits, split_market
+from foxrl.market.splits import Span, Splits
 from foxrl.run.checkpoint import Stored
-from foxrl.run.data import open_market
+from foxrl.run.data import open_market, split_as
 from foxrl.run.held_out import Candidate, Examination
 from foxrl.run.market_datasets import open_dataset
 from foxrl.run.offline import Offline
 from foxrl.run.plan import Plan
 from foxrl.run.unseen import check_inputs, fingerprint, unseen_span
 from foxrl.sim.demonstrations import at_random, in_cells, record_on_market
-from foxrl.sim.draws import BASELINES_KEY, BOOTSTRAP_KEY
+from foxrl.sim.draws import BASELINES_KEY
 from foxrl.sim.environment import Environment
 from foxrl.sim.orders import Order
 from foxrl.sim.rules import play_rule, random_orders
@@ -47,9 +50,11 @@ class MarketWorld:
         self._plan, self._trained, self._task = plan, trained, parts["task"]
         market = open_market(parts["loader"], settings)
         splits: Splits | None = None
-        self._is_unseen = True
+        self._is_unseen, self._block_rows = True, None
         if trained is None or trained["seen"]["sha256"] == market.sha256:
-            splits = split_market(market, settings.horizon, settings.shares, settings.costs.latency_ns)
+            splits, test_days = split_as(market, settings)
+            if (settings.folds or 0) * len(test_days) >= ENOUGH_BLOCKS:
+                self._block_rows = test_days
             self.spans: dict[str, Span] = splits._asdict()
         else:
             test, self._is_unseen = unseen_span(market, trained["seen"], settings.horizon)
@@ -111,7 +116,7 @@ class MarketWorld:
         if not self._teacher:
             return starts, None
         rule = self._task.baselines(environment, self._tuned)[self._task.learn_from]
-        blocks = Blocks(starts, environment.horizon, environment.market.row_ns, BOOTSTRAP_KEY)
+        blocks = Blocks(starts, environment.horizon, environment.market.row_ns)
         taught = blocks.tally(play_rule(environment, rule, starts).rewards)
 
         def doubt(rewards: NDArray[Any]) -> float:
@@ -135,12 +140,22 @@ class MarketWorld:
         market = self.environment.market
         return {
             "data_sha256": market.sha256,
+            "inputs_xxh3": _inputs_hash(market),
             "files": {**market.feed.sources, **(self._offline.files if self._offline else {})},
         }
 
+    def test_starts(self, decisions: int) -> NDArray[Any]:
+        test, environment = self.spans["test"], self.environment
+        episodes = math.ceil(
+            min(decisions / (1 + environment.executes), len(test.rows)) / environment.horizon
+        )
+        return environment.episodes_from(test.spread_starts(episodes))
+
     def examine(self, engine: MarketEngine, candidates: Sequence[Candidate]) -> list[Evidence]:
         seen = "The policy was trained or chosen on these times, so the result is not held out."
-        evidence = Examination(self._plan, engine, self._tuned, self.spans["test"]).evidence(candidates)
+        evidence = Examination(
+            self._plan, engine, self._tuned, self.spans["test"], self._block_rows
+        ).evidence(candidates)
         return [own._replace(doubt=None if self._is_unseen else seen) for own in evidence]
 
     def close(self) -> None:
@@ -216,3 +231,12 @@ class MarketWorld:
                 },
             },
         }
+
+
+def _inputs_hash(market: Market) -> str:
+    """A loader need not name its files, so this covers all that the policy sees."""
+    digest, signals = xxhash.xxh3_128(), market.signals
+    for array in (market.rows, signals.alpha_logit, *signals.columns.values()):
+        if array is not None:
+            digest.update(np.ascontiguousarray(array).view(np.uint8).data)
+    return digest.hexdigest()

@@ -11,6 +11,7 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
 
 from foxrl.files import write_whole
+from foxrl.run.folder import METRICS, TENSORBOARD
 
 _AXES = ("round", "steps", "updates")
 
@@ -30,11 +31,13 @@ class MetricsFiles:
         writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)))
         writer.writeheader()
         writer.writerows(rows)
-        write_whole(self._folder / "metrics.csv", text.getvalue())
+        write_whole(self._folder / METRICS, text.getvalue())
 
         if self._events is None:
-            (self._folder / "tensorboard").mkdir(exist_ok=True)
-            self._events = EventsWriter(str(self._folder / "tensorboard" / "events"))
+            (self._folder / TENSORBOARD).mkdir(exist_ok=True)
+            for earlier in (self._folder / TENSORBOARD).glob("events.*"):  # a resumed run writes them again
+                earlier.unlink()
+            self._events = EventsWriter(str(self._folder / TENSORBOARD / "events"))
         for row in rows[self._written :]:
             values = [Summary.Value(tag=name, simple_value=row[name]) for name in row if name not in _AXES]
             step = row.get("updates", row["steps"])  # an agent that learns offline takes no steps meanwhile

@@ -1,17 +1,18 @@
 """Checks a composed config, as far as that can be done before any data loads."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from foxrl import registry
 from foxrl.errors import FoxrlError
 from foxrl.learn.engines.choice import choose_engine
 from foxrl.learn.network import Network, declares
-from foxrl.run.choices import WIRED, Choice, RunSettings, choose
-from foxrl.slots import SLOTS, is_continuous
+from foxrl.run.choices import Choice, RunSettings, choose
+from foxrl.slots import SLOTS, WIRED, is_continuous
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +34,12 @@ class Plan:
             if name := config["plugins"][slot]:
                 raise FoxrlError(f"{agent} has no {slot}, so it cannot take {slot}={name}. Leave that out.")
         self.choices = {slot: choose(config, slot) for slot in SLOTS if slot not in lacking}
-        self._refuse_unmet_needs()
+        refuse_unmet_needs(list(self.choices.values()))
 
         self.parts = {slot: choice.build() for slot, choice in self.choices.items() if slot not in WIRED}
         self.is_foreign = "its own environment" in self._provided()
+        if self.is_foreign and self.settings.folds:
+            raise FoxrlError(f"{self.choices['task']} has no days to walk through. Leave out folds.")
         task, actions = self.parts["task"], self.parts["actions"]
         self.is_continuous = is_continuous(actions)
         sizes = (1, 2) if self.is_foreign else (len(task.inputs(actions)), len(task.orders(actions)))
@@ -81,19 +84,7 @@ class Plan:
         return part
 
     def _provided(self) -> set[str]:
-        return set().union(*(choice.declared("provides") for choice in self.choices.values()))
-
-    def _refuse_unmet_needs(self) -> None:
-        for choice in reversed(self.choices.values()):  # the agent first, since it decides what can help
-            for together, cause in getattr(choice.kind, "refuses", {}).items():
-                if self._provided() >= set(together):
-                    raise FoxrlError(f"{choice} cannot take {' with '.join(together)}. {cause}")
-            for need in sorted(choice.declared("needs") - self._provided()):
-                providers = " or ".join(_built_in_providers(need)) or "a plugin that does"
-                raise FoxrlError(
-                    f"{choice} needs {need}, which none of the chosen plugins provides. "
-                    f"Add {providers}, or choose another {choice.plugin.slot}."
-                )
+        return _provided_by(self.choices.values())
 
     def check_overrides(self, overridden: Collection[str], also_provided: Collection[str]) -> None:
         """`overridden` holds the keys that the user typed."""
@@ -105,6 +96,8 @@ class Plan:
         unused = _MARKET_SETTINGS | ({"horizon"} if "its own time limit" in provided else set())
         for key in sorted(typed_slots & unused) if self.is_foreign else ():
             log.warning("%s has no effect with %s.", key, self.choices["task"])
+        for key in sorted(typed_slots & {"validation_share", "test_share"}) if self.settings.folds else ():
+            log.warning("%s has no effect with folds. Set fold_days instead.", key)
         if "precision" in typed_slots and (self.engine != "fused" or self.is_continuous):
             cause = self.choices["agent"] if self.is_continuous else f"engine={self.engine}"
             log.warning("precision has no effect with %s, which computes in float32.", cause)
@@ -118,6 +111,25 @@ class Plan:
                 )
 
 
+def refuse_unmet_needs(choices: Sequence[Choice]) -> None:
+    provided = _provided_by(choices)
+    for choice in reversed(choices):  # the agent first, since it decides what can help
+        for together, cause in getattr(choice.kind, "refuses", {}).items():
+            if provided >= set(together):
+                raise FoxrlError(f"{choice} cannot take {' with '.join(together)}. {cause}")
+        for need in sorted(choice.declared("needs") - provided):
+            providers = " or ".join(_built_in_providers(need)) or "a plugin that does"
+            raise FoxrlError(
+                f"{choice} needs {need}, which none of the chosen plugins provides. "
+                f"Add {providers}, or choose another {choice.plugin.slot}."
+            )
+
+
+def _provided_by(choices: Iterable[Choice]) -> set[str]:
+    return set().union(*(choice.declared("provides") for choice in choices))
+
+
+@cache
 def _built_in_providers(need: str) -> list[str]:
     """Other people's plugins are not imported unless they are chosen."""
     plugins = [plugin for slot in SLOTS for plugin in registry.installed(slot) if plugin.is_built_in]

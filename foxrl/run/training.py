@@ -1,13 +1,16 @@
 """Trains a population under Lightning, with a progress bar, metrics and checkpoints."""
 
+import json
 import logging
 import signal
 import sys
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from statistics import fmean
+from types import FrameType
 from typing import Any
 
 import torch
@@ -15,22 +18,23 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from tqdm import tqdm
 
+from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Agent, Policy, Validation, Workbench
-from foxrl.run.checkpoint import Stored, save_policy, stored_policy
-from foxrl.run.folder import CHECKPOINT
-from foxrl.run.metrics import MetricsFiles
+from foxrl.run.checkpoint import stored_policy
 from foxrl.run.plan import Plan
+from foxrl.run.progress import Progress
+from foxrl.run.stopping import Stopped, signals_to
 from foxrl.run.world import World
 from foxrl.sim.draws import Stream, stream_key
 
-_SECONDS_BETWEEN_WRITES = 10
+log = logging.getLogger(__name__)
 
 
 class Training:
     """Setting it up compiles. `fit` then trains."""
 
     def __init__(self, plans: Sequence[Plan], world: World) -> None:
-        self._began = time.perf_counter()
+        self._began, self._plans = time.perf_counter(), plans
         networks, settings = [], plans[0].settings
         for plan in plans:
             torch.manual_seed(stream_key(plan.settings.seed, Stream.WEIGHTS))
@@ -63,23 +67,42 @@ class Training:
         self.agent: Agent = self.benches[0].agent
         self.agent.prepare(self.benches)
 
-    def fit(self, folders: Sequence[Path]) -> list[dict[str, Any]]:
-        """Leaves each member's checkpoint and metrics in its folder, and gives its keys for verdict.json."""
-        clock, records = _Clock(self.benches), _Records(self.benches, folders, self._abouts)
-        _fit(self.agent, self.engine.device, [clock, records, _Progress(self.benches)])
-        return [
-            {
-                "validation_mean": bench.validation.best_mean,
-                "steps": bench.metrics[-1]["steps"],
-                "compile_seconds": clock.began - self._began,
-                "train_seconds": clock.ended[member] - clock.began,
-            }
-            | self.agent.summary_of(member)
-            for member, bench in enumerate(self.benches)
-        ]
+    def fit(self, folder: Path, homes: Sequence[Path]) -> list[dict[str, Any]]:
+        """Leaves each member's checkpoint and metrics in its home, and gives its keys for verdict.json."""
+        with closing(Progress(folder, homes, self.benches, self._abouts)) as progress:
+            progress.read()
+            if progress.summaries:
+                return progress.summaries
+            if progress.periods:
+                log.info("Resuming after round %d", self.agent.periods[progress.periods - 1].stop)
+            keeper = _Keeper(self.benches, progress, self._plans[0].settings.checkpoint_every_s)
+            with signals_to(keeper.on_signal) as keeper.take_signals:
+                _fit(self.agent, self.engine.device, progress.periods, [keeper, _Bar(self.benches, progress)])
+            if all(bench.has_ended for bench in self.benches) or progress.periods == len(self.agent.periods):
+                progress.summaries = [
+                    self._summary(member)
+                    | {"compile_seconds": keeper.began - self._began, "train_seconds": seconds}
+                    for member, seconds in enumerate(progress.seconds)
+                ]
+            progress.write()
+        if keeper.signal or not progress.summaries:
+            raise Stopped(keeper.signal)
+        return progress.summaries
+
+    def _summary(self, member: int) -> dict[str, Any]:
+        bench = self.benches[member]
+        summary: dict[str, Any] = {
+            "validation_mean": bench.validation.best_mean,
+            "steps": bench.metrics[-1]["steps"],
+        }
+        summary |= {"learner": self.agent.learner} | self.agent.summary_of(member)
+        for part in (*self._plans[member].parts.values(), bench.network.encoder, bench.network.head):
+            summary |= getattr(part, "summary", dict)()
+        plain: dict[str, Any] = json.loads(json.dumps(summary))  # a checkpoint takes no NumPy floats
+        return plain
 
 
-def _fit(agent: Agent, device: torch.device, callbacks: list[Callback]) -> None:
+def _fit(agent: Agent, device: torch.device, first_period: int, callbacks: list[Callback]) -> None:
     # Lightning's notices are about its data loaders, hardware and cloud, none of which apply.
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -94,85 +117,76 @@ def _fit(agent: Agent, device: torch.device, callbacks: list[Callback]) -> None:
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
-            plugins=[LightningEnvironment()],  # one process, even under Slurm or MPI
+            plugins=[LightningEnvironment()],  # one process, and no requeuing, even under Slurm or MPI
         )
         torch.set_flush_denormal(True)  # C51's tails reach denormal floats, which CPUs are slow with
         try:
-            trainer.fit(agent, range(len(agent.periods)))
-        except SystemExit:
-            # Lightning exits with 1 on Ctrl-C and with 0 on SIGTERM, which would read as a finished run.
-            raise SystemExit(128 + (signal.SIGTERM if trainer.received_sigterm else signal.SIGINT)) from None
+            trainer.fit(agent, range(first_period, len(agent.periods)))
         finally:
             torch.set_flush_denormal(False)
 
 
-class _Clock(Callback):
-    def __init__(self, benches: Sequence[Workbench]) -> None:
-        self._benches = benches
-        self.began, self.ended = 0.0, [0.0] * len(benches)
+class _Keeper(Callback):
+    """Keeps the time and writes the progress. After a signal it ends training at the next whole state."""
+
+    take_signals: Callable[[], None]
+
+    def __init__(self, benches: Sequence[Workbench], progress: Progress, every_s: float) -> None:
+        self._benches, self._progress, self._every_s = benches, progress, every_s
+        self.began, self.signal = 0.0, 0
+
+    def on_signal(self, number: int, frame: FrameType | None) -> None:
+        # SIGTERM often comes twice, from a parent and to the group.
+        if self.signal and number == signal.SIGINT:
+            raise Stopped(number)
+        self.signal = number
+        log.info("\nSaving at the end of these rounds. Press Ctrl-C again to stop without them.")
+
+    def on_train_start(self, *_: Any) -> None:
+        self.take_signals()  # from Lightning, which would exit with 0
+        self.began = self._ticked = time.perf_counter()
 
     def on_train_batch_start(self, *_: Any) -> None:
-        self.began = self.began or time.perf_counter()
         self._active = [member for member, bench in enumerate(self._benches) if not bench.has_ended]
 
-    def on_train_batch_end(self, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: Trainer, agent: Any, *_: Any) -> None:
+        progress, now = self._progress, time.perf_counter()
         for member in self._active:
-            self.ended[member] = time.perf_counter()
-
-
-class _Records(Callback):
-    """Writes now and then, and however training ends. A write can take longer than a step."""
-
-    def __init__(
-        self, benches: Sequence[Workbench], folders: Sequence[Path], abouts: Sequence[Stored]
-    ) -> None:
-        self._members = list(zip(benches, folders, abouts, strict=True))
-        self._metrics = list(map(MetricsFiles, folders))
-        self._written_at = time.monotonic()
-
-    def on_train_batch_end(self, *_: Any) -> None:
-        if time.monotonic() - self._written_at > _SECONDS_BETWEEN_WRITES:
-            self._write()
-
-    def on_train_end(self, *_: Any) -> None:
-        self._write()
-        for files in self._metrics:
-            files.close()
+            progress.seconds[member] += now - self._ticked
+        progress.periods, self._ticked = progress.periods + 1, now
+        trainer.should_stop |= bool(self.signal)
+        if (
+            not trainer.should_stop
+            and progress.periods < len(agent.periods)
+            and progress.is_due(self._every_s)
+        ):
+            progress.write()
 
     def on_exception(self, *_: Any) -> None:
-        self.on_train_end()
-
-    def _write(self) -> None:
-        for (bench, folder, about), files in zip(self._members, self._metrics, strict=True):
-            if best := bench.validation.unsaved:
-                save_policy(folder / CHECKPOINT, best(), about)
-                bench.validation.unsaved = None
-            files.write(bench.metrics)
-        self._written_at = time.monotonic()
+        with suppress(FoxrlError, OSError):  # the first error says more
+            self._progress.write_results()
 
 
-class _Progress(Callback):
-    def __init__(self, benches: Sequence[Workbench]) -> None:
-        self._benches = benches
-        self._bar: tqdm[Any] | None = None
+class _Bar(Callback):
+    def __init__(self, benches: Sequence[Workbench], progress: Progress) -> None:
+        self._benches, periods = benches, benches[0].agent.periods
+        self._bar: tqdm[Any] = tqdm(
+            total=periods[-1].stop,
+            initial=periods[progress.periods].start,
+            desc="Training",
+            unit="round",
+            mininterval=0.1 if sys.stderr.isatty() else 10,  # a log file keeps every redraw
+            disable=not log.isEnabledFor(logging.INFO),
+        )
 
-    def on_train_start(self, trainer: Trainer, agent: Any) -> None:
-        pause = 0.1 if sys.stderr.isatty() else _SECONDS_BETWEEN_WRITES  # a log file keeps every redraw
-        self._bar = tqdm(total=agent.periods[-1].stop, desc="Training", unit="round", mininterval=pause)
-
-    def on_train_batch_end(self, trainer: Trainer, agent: Any, outputs: Any, batch: Any, index: int) -> None:
-        assert self._bar is not None
-        if means := [
-            row["validation/mean"]
-            for bench in self._benches
-            if "validation/mean" in (row := bench.metrics[-1])
-        ]:
+    def on_train_batch_end(self, trainer: Trainer, agent: Any, outputs: Any, period: Any, index: int) -> None:
+        rows = [bench.metrics[-1] for bench in self._benches]
+        if means := [row["validation/mean"] for row in rows if "validation/mean" in row]:
             self._bar.set_postfix_str(f"validation {fmean(means):+.2f}", refresh=False)
-        self._bar.update(len(agent.periods[index]))
+        self._bar.update(len(agent.periods[period]))
 
     def on_train_end(self, *_: Any) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        self._bar.close()
 
     def on_exception(self, *_: Any) -> None:
-        self.on_train_end()
+        self._bar.close()

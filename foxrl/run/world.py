@@ -1,12 +1,15 @@
 """Where a run's episodes take place: on a market, or in somebody else's environment."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from foxrl.judge.verdict import Evidence
-from foxrl.learn.agent import Course
+from foxrl.judge.evidence import Evidence
+from foxrl.learn.agent import Course, Policy
 from foxrl.learn.engines.base import Engine
 from foxrl.learn.network import Network
 from foxrl.run.checkpoint import Stored
@@ -14,6 +17,8 @@ from foxrl.run.foreign_world import ForeignWorld
 from foxrl.run.held_out import Candidate
 from foxrl.run.market_world import MarketWorld
 from foxrl.run.plan import Plan
+
+log = logging.getLogger(__name__)
 
 
 class World(Protocol):
@@ -36,6 +41,9 @@ class World(Protocol):
     def origins(self) -> dict[str, Any]:
         """For provenance.json."""
 
+    def test_starts(self, decisions: int) -> NDArray[Any]:
+        """Of episodes spread over the test span, with about so many decisions in all."""
+
     def examine(self, engine: Any, candidates: Sequence[Candidate]) -> list[Evidence]:
         """Plays the held-out episodes, once."""
 
@@ -48,3 +56,30 @@ class World(Protocol):
 def open_world(plan: Plan, trained: Stored | None = None) -> World:
     """With `trained`, it is only for judging that policy."""
     return ForeignWorld(plan, trained) if plan.is_foreign else MarketWorld(plan, trained)
+
+
+def candidates_of(
+    world: World, engine: Engine, stored: Sequence[tuple[Plan, tuple[Policy, Policy], Path]]
+) -> list[Candidate]:
+    """Of each member's plan, its policy after and before training, and its folder."""
+    log.info("Testing the best checkpoint%s on held-out episodes", " of each member" * (len(stored) > 1))
+    first_plan, (first, _), _ = stored[0]
+
+    @cache
+    def engine_with(selector: str) -> Engine:
+        return (
+            engine
+            if selector == first_plan.config["plugins"]["selector"]
+            else world.engine(first.network, selector)
+        )
+
+    candidates = []
+    for plan, (policy, untrained), folder in stored:
+        policy.network.to(engine.device)
+        untrained.network.to(engine.device)
+        variants = {
+            name: (policy._replace(network=network), engine_with(selector))
+            for name, (network, selector) in plan.parts["agent"].variants(policy.network).items()
+        }
+        candidates.append(Candidate(policy, untrained, variants, folder))
+    return candidates

@@ -103,6 +103,9 @@ class Environment:
         """Whether limit orders mean anything here."""
         return self.market.has_queues or isinstance(self.fill, DrawnFill)
 
+    def lots_an_order(self, attenuation: float) -> int:
+        return self.lots if self.executes else max(1, round(attenuation * self.lots))
+
     def episodes_from(self, rows: NDArray[Any]) -> NDArray[Any]:
         """The starts that judge these rows. A parent order is both bought and sold from each."""
         return rows.repeat(2) if self.executes else rows
@@ -111,7 +114,7 @@ class Environment:
         control = self._terms.copy()
         control["key"] = steering.key
         control["first_episode"] = first_episode
-        control["lots"] = self.lots if self.executes else max(1, round(steering.attenuation * self.lots))
+        control["lots"] = self.lots_an_order(steering.attenuation)
         control["threshold"] = steering.threshold if self.market.has_alpha else 0
         control["exploration"] = steering.exploration or 0
         control["explore"] = steering.exploration is not None

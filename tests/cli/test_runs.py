@@ -1,10 +1,5 @@
 import csv
-import itertools
 import json
-import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -61,20 +56,6 @@ def test_a_run_shows_a_table_and_fills_its_folder():
 
 
 @pytest.mark.parametrize(
-    ("encoder", "head", "selector"),
-    list(
-        itertools.product(["identity", "mlp", "mamba2"], ["scalar", "c51"], ["epsilon", "thompson", "greedy"])
-    ),
-)
-def test_every_combination_trains_or_is_refused(encoder, head, selector):
-    result = foxrl(*TINY, f"encoder={encoder}", f"head={head}", f"selector={selector}", "hydra.run.dir=run")
-    if (head, selector) == ("scalar", "thompson"):
-        assert result.status == 2 and "needs a distribution" in result.err and "head=c51" in result.err
-    else:
-        assert verdict_in("run")["early_q_movement_ema"] > 0
-
-
-@pytest.mark.parametrize(
     "option",
     [
         "agent.n_step=3",
@@ -99,25 +80,6 @@ def test_an_option_changes_what_is_learnt(option):
         torch.load(f"{name}/best.ckpt")["state_dict"]["head.linear.weight"] for name in ("plain", "changed")
     )
     assert not torch.equal(plain, changed)
-
-
-def test_jobs_of_a_sweep_equal_a_lone_run():
-    lone = train("lone", *TINY, *MAMBA)
-    assert foxrl(*TINY, "seed=1", *MAMBA, "-m", "seed=0,1,0").status == 0
-    (sweep,) = Path("outputs").glob("*/*-sweep")
-    assert verdict_in(sweep / "0") == verdict_in(sweep / "2") == lone != verdict_in(sweep / "1")
-
-
-def test_a_setting_may_refer_to_another():
-    where = ["hydra.sweep.dir=sweep", "hydra.sweep.subdir=seed ${seed}"]
-    assert foxrl("-m", *TINY, "seed=7", "loader.seed=${seed}", *where).status == 0
-    assert verdict_in("sweep/seed 7") == train("run", *TINY, "seed=7", "loader.seed=7")
-
-
-def test_a_sweep_goes_on_after_a_job_fails():
-    result = foxrl("-m", *TINY, "selector=thompson", "head=scalar,c51", "hydra.sweep.dir=sweep")
-    assert result.status == 2 and result.err.count("error:") == 1
-    assert not Path("sweep/0").exists() and verdict_in("sweep/1")["c51"]
 
 
 def test_two_runs_in_one_second_get_two_folders(monkeypatch):
@@ -254,24 +216,6 @@ def test_a_checkpoint_holds_no_code_and_loads_in_a_new_process():
     with pytest.raises(FoxrlError, match="not a foxrl checkpoint"):
         read_checkpoint(Path("bad.ckpt"))
     assert not Path("ran").exists()
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_keeps_its_best_policy_and_does_not_look_finished(number):
-    command = [sys.executable, "-m", "foxrl", *TINY, "agent.rounds=100000", "hydra.run.dir=run"]
-    # A shell starts background jobs with SIGINT ignored, and a child would inherit that.
-    with subprocess.Popen(
-        command,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        while not Path("run/best.ckpt").exists() and process.poll() is None:
-            time.sleep(0.05)
-        process.send_signal(number)
-        errors = process.communicate(timeout=60)[1]
-    assert process.returncode == 128 + number and "Traceback" not in errors
-    assert metrics_in("run") and not Path("run/verdict.json").exists()
 
 
 def test_the_real_es_hour(real_data):

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Blocks, Tally
-from foxrl.judge.verdict import Evidence, judge
+from foxrl.judge.verdict import judge
 from foxrl.market.records import DAY_NS
 
 HORIZON = 20
@@ -10,7 +11,7 @@ HORIZON = 20
 
 def overlapping(rows, row_ns=None):
     starts = np.arange(rows - HORIZON + 1)
-    blocks = Blocks(starts, HORIZON, np.arange(rows) if row_ns is None else row_ns, key=0)
+    blocks = Blocks(starts, HORIZON, np.arange(rows) if row_ns is None else row_ns)
     return blocks, lambda row_rewards: np.asarray(row_rewards, float)[starts[:, None] + np.arange(HORIZON)]
 
 

@@ -14,6 +14,7 @@ from foxrl.learn.packing import pack
 from foxrl.learn.replay import Experience, Replay
 from foxrl.learn.rounds.eager import EagerRounds
 from foxrl.plugins.controller.threshold_kelly import ThresholdKelly
+from tests.support.command import assert_same_run, foxrl, killed, train
 from tests.support.parts import training_of
 
 SHORT = ["engine=fused", "loader.events=3000", "horizon=70", "validation_episodes=5", "precision=float32"]
@@ -50,7 +51,6 @@ CASES = {
     ],
     "taught c51": [*MAMBA, *EXECUTE],
     "taught scalar": EXECUTE,
-    "taught cvar": ["encoder=identity", "head=c51", "head.cvar=0.3", *EXECUTE],
     "taught quantile": ["encoder=identity", "head=quantile", "head.quantiles=11", "head.cvar=0.4", *EXECUTE],
     "noisy quantile": NOISY,
 }
@@ -188,3 +188,21 @@ def test_nan_shows_in_the_loss_or_the_rollout(device, plugins):
 def test_what_does_not_fit_learns_in_torch_and_says_so(device, said, settings, cause):
     assert isinstance(training_of(*SHORT, *settings).agent.runner, EagerRounds)
     assert cause in said()
+
+
+def test_a_fused_population_resumes_bit_for_bit(device, tmp_path):
+    settings = [
+        *SHORT,
+        *EXECUTE,
+        "seeds=2",
+        "agent.rounds=6",
+        "agent.updates_per_round=2",
+        "checkpoint_every_s=0",
+    ]
+    settings += ["test_episodes=5", "stress_episodes=0"]
+    assert train(tmp_path / "whole", *settings)["learner"] == "fused"
+    with killed(after_writes=1):
+        foxrl(*settings, f"hydra.run.dir={tmp_path / 'broken'}")
+    assert "the fused learner" in foxrl("resume", tmp_path / "broken", "engine=cpu").err
+    assert "Resuming after round 2" in foxrl("resume", tmp_path / "broken").err
+    assert_same_run(tmp_path / "broken", tmp_path / "whole")

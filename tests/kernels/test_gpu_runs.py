@@ -3,7 +3,18 @@
 import pytest
 import torch
 
-from tests.support.command import TINY, foxrl, install_plugin, python, train, verdict_in
+from foxrl.testing import check_plugin
+from tests.support.command import (
+    TINY,
+    TINY_FLOW,
+    assert_same_run,
+    foxrl,
+    install_plugin,
+    killed,
+    python,
+    train,
+    verdict_in,
+)
 
 pytestmark = pytest.mark.gpu
 
@@ -111,3 +122,47 @@ def test_importing_everything_makes_no_context():
         "assert not torch.cuda.is_initialized() and not torch._C._cuda_hasPrimaryContext(0)"
     )
     assert python("-c", script).status == 0
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        [
+            *TINY,
+            *MAMBA,
+            "agent.rounds=8",
+            "agent.replay_episodes=20",
+            "controller=threshold_kelly",
+            "task.lots=9",
+        ],
+        [*TINY, "head=quantile", "selector=noisy", "agent.rounds=8"],
+        [*TINY, "selector=noisy", "engine=step", "agent.rounds=8"],
+        [*TINY_FLOW, "agent.online_rounds=6"],
+    ],
+    ids=["fused", "noisy", "step", "flow map"],
+)
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, settings):
+    train(tmp_path / "whole", *settings, "checkpoint_every_s=0")
+    with killed(after_writes=3):
+        foxrl(*settings, "checkpoint_every_s=0", f"hydra.run.dir={tmp_path / 'broken'}")
+    assert "Resuming after" in foxrl("resume", tmp_path / "broken").err
+    assert_same_run(tmp_path / "broken", tmp_path / "whole")
+    assert foxrl("export", tmp_path / "broken").status == 0
+
+
+def test_two_joblib_jobs_each_make_their_own_context(tmp_path):
+    sweep = ["-m", *TINY, "seed=0,1", "hydra/launcher=joblib", f"hydra.sweep.dir={tmp_path}"]
+    script = (
+        "import sys, torch; from foxrl.cli.main import main; sys.exit(main() or torch.cuda.is_initialized())"
+    )
+    result = python("-c", script, *sweep)
+    assert result.status == 0, result.err
+    assert verdict_in(tmp_path / "1") == train(tmp_path / "lone", *TINY, "seed=1", "engine=fused")
+
+
+@pytest.mark.parametrize(
+    ("slot", "name"),
+    [("encoder", "mamba2"), ("encoder", "mlp"), ("head", "quantile"), ("selector", "thompson")],
+)
+def test_the_built_in_headers_pass_the_contract_checks(slot, name):
+    check_plugin(slot, name)

@@ -103,13 +103,11 @@ def test_both_heads_take_the_mean_of_the_worst_share(cvar, expected):
     """Of the returns -1, 0, 1, 1. The worst 0.4 are 0.25 at -1 and 0.15 at 0."""
     c51 = plugin("head", "c51", inputs=1, actions=1, atoms=3, vmin=-1, vmax=1, cvar=cvar)
     quantile = plugin("head", "quantile", inputs=1, actions=1, quantiles=4, cvar=cvar)
-    assert c51.values(tensor([0.25, 0.25, 0.5]).log()).item() == pytest.approx(expected, abs=1e-6)
-    assert quantile.values(tensor([-1.0, 0, 1, 1])).item() == pytest.approx(expected)
+    assert c51.values(tensor([[0.25, 0.25, 0.5]]).log()).item() == pytest.approx(expected, abs=1e-6)
+    assert quantile.values(tensor([[-1.0, 0, 1, 1]])).item() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("cvar", "followed"), [(1, [-1.0, 3.0]), (0.5, [0.0, 0.0])])
-def test_the_target_follows_the_action_that_the_policy_would_take(cvar, followed):
-    head = plugin("head", "quantile", inputs=1, actions=2, quantiles=2, cvar=cvar, action_gap=0)
-    now, following = torch.zeros(1, 2, 2), tensor([[[0.0, 0.0], [-1.0, 3.0]]])
-    loss, _ = head.loss(Lesson(now, now, following, following, tensor([0]), tensor([0.0]), tensor([1.0])))
-    assert loss == losses.quantile_loss(now[:, 0], tensor([followed]), head.kappa, head.mean_weight)
+def test_the_cvar_is_of_the_returns_before_the_action_gap():
+    """The safe action earns 0.5 against a mean of 1. A gap of 0.75 makes that shortfall fourfold."""
+    head = plugin("head", "quantile", inputs=1, actions=2, quantiles=2, cvar=0.5, action_gap=0.75)
+    assert head.values(tensor([[-1.0, -1.0], [0.0, 2.0]])).tolist() == [0.5, 0]

@@ -7,6 +7,7 @@ import databento_dbn
 import numpy as np
 import zstandard
 
+from foxrl.market.planted import PLANTED
 from foxrl.market.records import ASK, BID, F_LAST, NANO, blank_records
 
 TICK = NANO // 4
@@ -112,3 +113,14 @@ def dbn_bytes(records, symbols=None, version=3, ts_out=False, schema="mbp-10", p
 def zstd(data, frame_bytes=None):
     step, compressor = frame_bytes or len(data), zstandard.ZstdCompressor(write_checksum=True)
     return b"".join(compressor.compress(data[at : at + step]) for at in range(0, len(data), step))
+
+
+def days_of_trading(days, events):
+    """The clear market, from 15:00 UTC on each day."""
+    records = [np.concatenate(list(PLANTED["clear"].chunks(events, day))) for day in range(days)]
+    for day, own in enumerate(records):
+        own["ts_recv"] = own["ts_event"] = (
+            own["ts_recv"] - own["ts_recv"][0] + START_NS + (day * DAY_MS + 15 * HOUR_MS) * MS
+        )
+        own["instrument_id"] = own["publisher_id"] = 1
+    return np.concatenate(records)

@@ -8,8 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+import pytest
+import torch
 
 from foxrl.cli.main import main
+from foxrl.market.planted import PLANTED
+from foxrl.run import progress
 
 # A few updates on a short market.
 BRIEF = [
@@ -51,14 +58,69 @@ def python(*arguments, cwd=None, **environment):
 
 def verdict_in(folder):
     """Without its timings."""
-    verdict = json.loads(Path(folder, "verdict.json").read_text())
-    return {key: value for key, value in verdict.items() if key not in TIMINGS}
+    return json.loads(
+        Path(folder, "verdict.json").read_text(),
+        object_pairs_hook=lambda pairs: {key: value for key, value in pairs if key not in TIMINGS},
+    )
 
 
 def train(folder, *overrides):
     result = foxrl(*overrides, f"hydra.run.dir={folder}")
     assert result.status == 0, result.err
     return verdict_in(folder)
+
+
+class _Killed(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def killed(after_writes, seen=None, look=lambda path: torch.load(path)):
+    """Ends the run within, right after so many writes of its progress. `seen` gets a look at each."""
+    writes, write = [], progress.write_tensors
+
+    def counted(path, content):
+        if after_writes != 0:
+            write(path, content)
+            writes.append(path)
+            if seen is not None:
+                seen.append(look(path))
+        if len(writes) == after_writes:
+            raise _Killed
+
+    ending = contextlib.nullcontext() if after_writes is None else pytest.raises(_Killed)
+    with mock.patch.object(progress, "write_tensors", counted), ending:
+        yield
+
+
+def assert_same_run(one, other):
+    """The same files, and bit for bit all that hold no timing or name."""
+    names = [
+        {
+            path.relative_to(folder)
+            for path in Path(folder).rglob("*")
+            if path.parent.name not in (".hydra", "tensorboard")
+        }
+        for folder in (one, other)
+    ]
+    assert names[0] == names[1] and verdict_in(one) == verdict_in(other)
+    for name in names[0]:
+        ours, theirs = Path(one, name), Path(other, name)
+        if name.name == "best.ckpt":
+            torch.testing.assert_close(
+                *(torch.load(own)["state_dict"] for own in (ours, theirs)), atol=0, rtol=0
+            )
+        elif name.suffix == ".csv" or name.name == "evidence.json":
+            assert ours.read_bytes() == theirs.read_bytes(), name
+
+
+def with_alpha(events):
+    """The settings for one that varies, on the default market."""
+    times = np.concatenate([own["ts_recv"] for own in PLANTED["clear"].chunks(events, 0)])
+    Path("alpha.csv").write_text(
+        "ts,alpha\n" + "".join(f"{ns},{np.sin(ns % 1013):.3f}\n" for ns in np.unique(times).tolist())
+    )
+    return ["alpha.path=alpha.csv"]
 
 
 def install_plugin(site, distribution, slot, name, source, defaults=None):

@@ -22,7 +22,7 @@ extern "C" __global__ void learner_needs(int* needs) {
 
 DEVICE void store_values(Outputs network) {
   Head::each_action(network.weights, network.features, [&](int action, int row, const auto& returns) {
-    if (returns.leads) network.values(action, row) = returns.value;
+    if (returns.leads) network.values(action, row) = returns.mean;
   });
 }
 

@@ -1,6 +1,6 @@
 """Gradient steps without autograd. Reference: learn/learner.py."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from itertools import islice
 from typing import Any, NamedTuple
@@ -96,6 +96,24 @@ class CompiledLearner:
 
     def averaged(self) -> Network:
         return self.average
+
+    def state(self) -> dict[str, Any]:
+        return {name: own.clone() for name, own in self._arrays.items()} | {"updates": self.updates}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        for name, own in self._arrays.items():
+            own.copy_(state[name])
+        self.updates = state["updates"]
+
+    @property
+    def _arrays(self) -> dict[str, torch.Tensor]:
+        arrays = {
+            "online": self._online,
+            "target": self._target,
+            "average": self._average,
+            "moments": self._moments,
+        }
+        return {name: torch.from_numpy(own) for name, own in arrays.items()}
 
 
 @allocating

@@ -61,10 +61,7 @@ class CompiledHead(Protocol):
 
 def can_compile(network: Network) -> bool:
     is_cpu_float32 = all(own.is_cpu and own.dtype == torch.float32 for own in network.parameters())
-    return is_cpu_float32 and all(
-        declares(part, "_compiled") and not getattr(part, "_only_in_torch", False)
-        for part in (network.encoder, network.head)
-    )
+    return is_cpu_float32 and declares(network.encoder, "_compiled") and declares(network.head, "_compiled")
 
 
 def arrays_of(module: torch.nn.Module) -> dict[str, Floats]:

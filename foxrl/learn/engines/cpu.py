@@ -70,7 +70,8 @@ class CpuEngine(MarketEngine):
         return episodes.outcome(), experience if record else None
 
     def _is_compiled(self, network: Network, exploration: float | None) -> bool:
-        return can_compile(network) and (exploration is None or declares(self.selector, "_select_compiled"))
+        selects = exploration is None or declares(self.selector, "_select_compiled")
+        return selects and can_compile(network) and not getattr(network.head, "_acts_in_torch", False)
 
     def _actor(self, network: Network, observations: Any, draws: Any, exploration: float | None) -> _Actor:
         if self._is_compiled(network, exploration):

@@ -1,6 +1,7 @@
 """One flow-map policy's training, round by round: first it clones, and then it plays and improves."""
 
 import math
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Annotated, Any, cast
@@ -102,10 +103,19 @@ class Apprentice:
             row["validation/mean"] = self._validate(online_round)
         return {"round": index + 1, "steps": self._steps, "updates": self._updates} | row
 
+    def state(self) -> dict[str, Any]:
+        counts = [self._steps, self._episodes, self._updates, self._chosen_round]
+        return {"counts": counts, "replay": self.replay.state(), "learner": self.learner.state()}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._steps, self._episodes, self._updates, self._chosen_round = state["counts"]
+        self.replay.restore(state["replay"])
+        self.learner.restore(state["learner"])
+
     def summary(self) -> dict[str, Any]:
         settings, last = self._settings, self._bench.metrics[-1]
         return {
-            "learner": "graphs" if self.learner.uses_graphs else "torch",
+            "learner": self.learner.name,
             "n_episodes": self._episodes,
             "updates": self._updates,
             "lr": settings.lr,

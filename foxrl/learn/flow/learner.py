@@ -1,7 +1,7 @@
 """Updates the actor and its critics: by cloning offline, and by FMQ online."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +16,7 @@ from foxrl.learn.flow import losses
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.flow.replay import ChunkReplay, Chunks
 from foxrl.learn.flow.search import best_of, one_step
+from foxrl.learn.state import learning_state, restore_learning
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +80,17 @@ class FlowLearner:
                 self._graphs[online] = self._first_update(partial(self._update, online))
         self.network.eval()
         return dict(zip(_METRICS, (self._sums / len(schedule)).tolist(), strict=True))
+
+    @property
+    def name(self) -> str:
+        return "graphs" if self.uses_graphs else "torch"
+
+    def state(self) -> dict[str, Any]:
+        return learning_state(self._optimizer, network=self.network, targets=self.targets)
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Before the first update, whose graph holds the optimiser's addresses."""
+        restore_learning(state, self._optimizer, network=self.network, targets=self.targets)
 
     def _first_update(self, update: Callable[[], None]) -> Callable[[], None]:
         """Gives what makes the later ones. Libraries set themselves up in the first, which no capture may."""

@@ -19,6 +19,8 @@ _SAMPLES_IN_CACHE = 2048  # of a CPU's core
 class FlowNetwork(Network):
     """Its `head` is the actor, which plans `chunk` steps at once. `anchor` is the actor as cloned."""
 
+    always_plans = False
+
     def __init__(
         self,
         encoder: Callable[[], Any],
@@ -77,7 +79,7 @@ class FlowNetwork(Network):
             action = planned = self._plan(selector if selects else None, features, noise)
         else:
             place = step % self.chunk
-            if observation.is_cuda or place == 0:  # a CUDA graph cannot skip the work
+            if observation.is_cuda or self.always_plans or place == 0:  # a graph cannot skip the work
                 planned = torch.where(
                     place == 0, self._plan(selector if selects else None, features, noise), planned
                 )

@@ -1,11 +1,13 @@
 """Keeps single steps, first in and first out, and samples chunks of them with an encoder's context."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from foxrl.learn.state import filled, refill
 from foxrl.sim.transitions import Transitions
 
 
@@ -65,6 +67,22 @@ class ChunkReplay:
         self._lengths = lengths[np.cumsum(lengths[::-1] + 1)[::-1] <= self._rows]
         held = int(self._lengths.sum())
         self._held.copy_(torch.tensor([self._steps_added - held, held]))
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "added": [self._rows_added, self._steps_added],
+            "lengths": torch.from_numpy(self._lengths.copy()),
+            "rings": [filled(ring, self._rows_added) for ring in self._rings],
+            "held": self._held.cpu(),
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        (self._rows_added, self._steps_added), self._lengths = state["added"], state["lengths"].numpy()
+        refill((*self._rings, self._held), (*state["rings"], state["held"]))
+
+    @property
+    def _rings(self) -> tuple[Tensor, ...]:
+        return self._observations, self._actions, self._rewards, self._steps
 
     def sample(self, picks: Tensor) -> Chunks:
         """`picks` [B] count steps from the oldest, and wrap around."""

@@ -46,3 +46,8 @@ class Rounds(Protocol):
 
     def validate(self, members: Sequence[int]) -> list[float]:
         """Offers their averaged weights to their validations, and returns the means."""
+
+    def state(self) -> Any:
+        """Weights, optimisers and replays, as tensors and plain values."""
+
+    def restore(self, state: Any) -> None: ...

@@ -34,6 +34,14 @@ class EagerRounds:
     def validate(self, members: Sequence[int]) -> list[float]:
         return [self.members[index].validate() for index in members]
 
+    def state(self) -> list[dict[str, Any]]:
+        return [{"learner": own.learner.state(), "replay": own.replay.state()} for own in self.members]
+
+    def restore(self, state: Sequence[Mapping[str, Any]]) -> None:
+        for member, own in zip(self.members, state, strict=True):
+            member.learner.restore(own["learner"])
+            member.replay.restore(own["replay"])
+
 
 class _Member:
     def __init__(self, bench: Workbench, regime: Regime) -> None:

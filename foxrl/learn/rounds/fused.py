@@ -1,6 +1,6 @@
 """Rounds that never leave the GPU. One CUDA graph plays and learns a round for all members at once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,7 @@ from foxrl.learn.packing import Unpacker, pack, packed_sizes
 from foxrl.learn.rounds.base import Regime, Report
 from foxrl.learn.rounds.buffers import Ledger, Round, Weights, shared_terms
 from foxrl.learn.rounds.updates import Updates, learner_source, why_too_long
+from foxrl.learn.state import filled, refill
 from foxrl.learn.teacher import Teacher
 from foxrl.sim.environment import Steering
 from foxrl.slots import DeviceCode
@@ -99,6 +100,23 @@ class FusedRounds:
                 means[member], partial(on_host, rewards[member]), partial(policy, member, steering)
             )
         return [means[member] for member in members]
+
+    def state(self) -> dict[str, list[Tensor]]:
+        played = self._regime.episodes * max(len(bench.metrics) for bench in self._benches)
+        return {
+            "weights": [own.cpu() for own in self.weights],
+            "slots": [filled(own, played) for own in self._slots],
+        }
+
+    def restore(self, state: Mapping[str, Sequence[Tensor]]) -> None:
+        refill((*self.weights, *self._slots), (*state["weights"], *state["slots"]))
+
+    @property
+    def _slots(self) -> list[Tensor]:
+        """The replay, as [slots, members, ...]."""
+        steps = self.batch.observations, self.batch.actions, self.batch.rewards
+        by_member = (*(own.unflatten(0, (len(self._benches), -1)) for own in steps), *self._ledger)
+        return [own.transpose(0, 1) for own in by_member]
 
     def _load_kernels(self) -> None:
         engine, bench, regime, members = self._engine, self._benches[0], self._regime, len(self._benches)

@@ -69,6 +69,12 @@ class Sessions:
         chosen = (day for day in sorted(days) if (self.first_day or day) <= day <= (self.last_day or day))
         return list(map(self._period, chosen))
 
+    def period_at(self, time_ns: int) -> Period | None:
+        if not self.hours:
+            return self.dates
+        days = (date(1970, 1, 1) + _DAY * (time_ns // DAY_NS + shift) for shift in (-1, 0, 1, 2))
+        return next((own for own in map(self._period, days) if own[0] <= time_ns < own[1]), None)
+
     def _period(self, day: date) -> Period:
         """Hours that run over midnight belong to the day on which they end."""
         opens, closes = self.hours or (time(), time())

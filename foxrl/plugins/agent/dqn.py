@@ -77,6 +77,7 @@ class Dqn(Agent):
         self.agenda = np.stack([bench.agent.agenda_for(bench) for bench in benches])
         self.agenda["measures"] = self._checks | pauses  # training may end at any pause, with a last check
         self.runner = choose_rounds(benches, self.regime)
+        self.learner = self.runner.learner
         random_returns = benches[0].course.random_returns()
         self.kill_criteria = [
             KillCriteria(bench.network, bench.engine.actions, self.episodes_per_round, random_returns)
@@ -168,10 +169,17 @@ class Dqn(Agent):
         criteria = self.kill_criteria[member]
         return self.stop_on_kill and bool(criteria.log) and not all(criteria.passes().values())
 
+    def state(self) -> dict[str, Any]:
+        return {"rounds": self.runner.state(), "kill_criteria": [own.state() for own in self.kill_criteria]}
+
+    def restore(self, state: Any) -> None:
+        self.runner.restore(state["rounds"])
+        for criteria, own in zip(self.kill_criteria, state["kill_criteria"], strict=True):
+            criteria.restore(own)
+
     def summary_of(self, member: int) -> dict[str, Any]:
         own, rounds = self.benches[member].agent, len(self.benches[member].metrics)
         return {
-            "learner": self.runner.learner,
             "n_episodes": rounds * self.regime.episodes,
             "updates": rounds * self.regime.updates,
             "lr": own.lr,

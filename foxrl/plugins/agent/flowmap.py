@@ -78,6 +78,7 @@ class Flowmap(Agent, FlowSettings):
 
     def prepare(self, benches: Sequence[Workbench]) -> None:
         self.benches, self.apprentices = benches, [Apprentice(bench, bench.agent) for bench in benches]
+        self.learner = self.apprentices[0].learner.name
         self.periods = [range(index, index + 1) for index in range(self.offline_rounds + self.online_rounds)]
 
     def training_step(self, period: int) -> None:
@@ -86,6 +87,13 @@ class Flowmap(Agent, FlowSettings):
                 bench.metrics.append(apprentice.round(period))
                 bench.has_ended = bench.validation.good_enough or period + 1 == len(self.periods)
         self.trainer.should_stop = all(bench.has_ended for bench in self.benches)
+
+    def state(self) -> list[dict[str, Any]]:
+        return [apprentice.state() for apprentice in self.apprentices]
+
+    def restore(self, state: Any) -> None:
+        for apprentice, own in zip(self.apprentices, state, strict=True):
+            apprentice.restore(own)
 
     def summary_of(self, member: int) -> dict[str, Any]:
         return self.apprentices[member].summary()

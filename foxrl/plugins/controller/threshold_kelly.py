@@ -87,7 +87,7 @@ class ThresholdKelly:
         ]
 
     def restore(self, state: Sequence[float]) -> None:
-        self.threshold, self.attenuation = state[:2]
+        self.threshold, self.attenuation, self._has_settled = state[0], state[1], bool(state[2])
         *_, mean, last, spread, jitter, seen = state[: -self._most_returns]
         self._trade_rate.restore(mean, last, spread, jitter)
         self._returns = deque(state[-self._most_returns :][: int(seen)], self._most_returns)

@@ -41,16 +41,17 @@ class C51(ReturnsHead):
         if vmin >= vmax:
             raise FoxrlError(f"head.vmin={vmin:g} must be below head.vmax={vmax:g}.")
         self.atoms, self.vmin, self.vmax, self.loss_knee = atoms, vmin, vmax, loss_knee
-        self._gap, self._only_in_torch = (vmax - vmin) / (atoms - 1), cvar < 1
+        self._gap, self._acts_in_torch = (vmax - vmin) / (atoms - 1), cvar < 1
         self.register_buffer("support", torch.linspace(vmin, vmax, atoms))
         if init_spread:
             # From a uniform start, most of the training would go into narrowing the distribution.
             bell = -(self.support / init_spread).square() / 2
             self.linear.bias.data.copy_(bell.clamp(min=_LOWEST_START_LOGIT).repeat(actions))
 
-    def values(self, outputs: Tensor) -> Tensor:
-        if self.cvar == 1:
-            return outputs.softmax(-1) @ self.support
+    def means(self, outputs: Tensor) -> Tensor:
+        return outputs.softmax(-1) @ self.support
+
+    def tail_means(self, outputs: Tensor) -> Tensor:
         tail_above = (self.cvar - outputs.softmax(-1).cumsum(-1)[..., :-1]).relu()
         return self.vmin + self._gap / self.cvar * tail_above.sum(-1)
 

@@ -31,7 +31,10 @@ class Quantile(ReturnsHead):
         bell = init_spread * torch.special.ndtri((places + 0.5) / quantiles)
         self.linear.bias.data.copy_(bell.repeat(actions))
 
-    def values(self, outputs: Tensor) -> Tensor:
+    def means(self, outputs: Tensor) -> Tensor:
+        return outputs.mean(-1)
+
+    def tail_means(self, outputs: Tensor) -> Tensor:
         return outputs @ self.shares
 
     def quantile(self, outputs: Tensor, level: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ Tail = Annotated[float, Field(ge=0.01, le=1)]
 
 
 class ReturnsHead(LinearHead):
-    """For each action, a distribution of returns. Its value is the mean of their worst `cvar` share."""
+    """For each action, a distribution of returns. It learns by their means, and acts by their CVaR."""
 
     provides = frozenset({"a distribution"})
 
@@ -33,17 +33,28 @@ class ReturnsHead(LinearHead):
         super().__init__(inputs, actions, count, init_gain)
         self.cvar, self.action_gap, self.mean_weight = cvar, action_gap, mean_weight
 
-    def values(self, outputs: Tensor) -> Tensor:
+    def means(self, outputs: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def tail_means(self, outputs: Tensor) -> Tensor:
+        """Of the worst `cvar` share."""
+        raise NotImplementedError
+
+    def values(self, outputs: Tensor) -> Tensor:
+        means = self.means(outputs)
+        if self.cvar == 1:
+            return means
+        # The action gap has pushed the returns of all but the best action down, by this much.
+        return self.tail_means(outputs) + self.action_gap * (means.amax(-1, keepdim=True) - means)
 
     def _reward(self, lesson: Lesson) -> Tensor:
         if not self.action_gap:
             return lesson.reward
-        return lesson.reward + self.action_gap * losses.advantage(self.values(lesson.target_t), lesson.action)
+        return lesson.reward + self.action_gap * losses.advantage(self.means(lesson.target_t), lesson.action)
 
     def _following(self, lesson: Lesson) -> Tensor:
         """[N, outputs]: the target network's, for the next step's best action."""
-        return losses.of_action(lesson.target_next, self.values(lesson.chooser_next).argmax(-1))
+        return losses.of_action(lesson.target_next, self.means(lesson.chooser_next).argmax(-1))
 
     def _code(self, name: str, sizes: str, settings: tuple[float, ...], **others: Any) -> DeviceCode:
         header = Path(SOURCES, "head", name.lower())

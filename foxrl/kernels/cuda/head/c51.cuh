@@ -1,4 +1,4 @@
-// Reference: values and quantile in plugins/head/c51.py.
+// Reference: plugins/head/c51.py. A value may differ from that of torch by the same amount for all actions.
 #pragma once
 #include "head/per_action.cuh"
 
@@ -12,10 +12,10 @@ struct C51 : PerAction<IN, ACTIONS, ATOMS> {
   // One row's distribution for one action, spread over a quad.
   struct Returns {
     float cumulative[RUN];  // of this lane's atoms, and not normalised
-    float before, total, value, lowest, gap;
+    float before, total, mean, value, lowest, gap;
     bool leads = in_quad() == 0;
 
-    DEVICE Returns(const float (&logits)[RUN], float lowest, float gap, float cvar) : lowest(lowest), gap(gap) {
+    DEVICE Returns(const float (&logits)[RUN], const Settings& settings) : lowest(settings.lowest), gap(settings.gap) {
       float top = -INFINITY, mass = 0, moment = 0;
 #pragma unroll
       for (int j = 0; j < RUN; ++j) top = fmaxf(top, logits[j]);
@@ -28,14 +28,13 @@ struct C51 : PerAction<IN, ACTIONS, ATOMS> {
       }
       const float through = running_sum<4>(mass);
       before = through - mass, total = __shfl_sync(ALL_LANES, through, lane() | 3);
+      moment += mass * (in_quad() * RUN - (ATOMS - 1) / 2);  // about the middle, where float32 is finest
+      value = mean = (lowest + gap * ((ATOMS - 1) / 2)) + gap * sum_of_lanes<1, 4>(moment) * fast_reciprocal(total);
       if constexpr (CAUTIOUS) {
         float above = 0;  // the mass of the tail that lies above each atom
 #pragma unroll
-        for (int j = 0; j < RUN; ++j) above += fmaxf(cvar * total - before - cumulative[j], 0);
-        value = lowest + gap * sum_of_lanes<1, 4>(above) / (cvar * total);
-      } else {
-        moment += mass * (in_quad() * RUN - (ATOMS - 1) / 2);  // about the middle, where float32 is finest
-        value = (lowest + gap * ((ATOMS - 1) / 2)) + gap * sum_of_lanes<1, 4>(moment) * fast_reciprocal(total);
+        for (int j = 0; j < RUN; ++j) above += fmaxf(settings.cvar * total - before - cumulative[j], 0);
+        value = lowest + gap * sum_of_lanes<1, 4>(above) / (settings.cvar * total) - settings.action_gap * mean;
       }
     }
 
@@ -50,9 +49,9 @@ struct C51 : PerAction<IN, ACTIONS, ATOMS> {
 
   template <class Visit>
   static DEVICE void each_action(const float* weights, Tile features, Visit visit) {
-    const float lowest = settings(weights).lowest, gap = settings(weights).gap, cvar = settings(weights).cvar;
+    const Settings own = settings(weights);
     C51::each_run(weights, features, -INFINITY, [&](int action, int row, const float (&logits)[RUN]) {
-      visit(action, row, Returns(logits, lowest, gap, cvar));
+      visit(action, row, Returns(logits, own));
     });
   }
 };

@@ -29,20 +29,11 @@ struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN,
       for (int j = 0; j < OWN; ++j) chance[j] *= share, log_chance[j] -= log_total;
     }
 
-    // Of a function of the atom's number.
-    template <class Of>
-    DEVICE float mean(Of of) const {
+    DEVICE float mean_atom() const {
       float sum = 0;
 #pragma unroll
-      for (int j = 0; j < OWN; ++j) sum += chance[j] * of(Picked::output(place, j));
+      for (int j = 0; j < OWN; ++j) sum += chance[j] * Picked::output(place, j);
       return sum_of_team(sum);
-    }
-
-    // The first atom at which the mass reaches the level.
-    DEVICE int reaching(float level) const {
-      int first = 0;
-      for (int stride = 32; stride; stride /= 2) first += stride * (mean([&](int atom) { return atom < first + stride; }) < level);
-      return first;
     }
   };
 
@@ -72,7 +63,7 @@ struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN,
       __syncwarp();
 
       const Chances taken(logits.column(row), place);
-      const float mean_atom = taken.mean([](int atom) { return atom; }), error = settings.gap * (mean_atom - sum_of_team(target_atom));
+      const float mean_atom = taken.mean_atom(), error = settings.gap * (mean_atom - sum_of_team(target_atom));
       const float pull = 2 * settings.mean_weight * error * settings.gap;
       float cross_entropy = 0;
 #pragma unroll
@@ -95,18 +86,15 @@ struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN,
     Picked::backward(online, steps.action, logits, gradients);
   }
 
-  // Adds the gradient of `slope` times each row's value of its pick. For the CVaR, atoms above its tail count as its last.
+  // Adds the gradient of `slope` times each row's mean of its pick.
   static DEVICE void push(Outputs online, const int* picks, float slope, Gradients gradients, Tile logits) {
-    const typename Net::Settings settings = Net::settings(online.weights);
     Picked::store_picked(online, picks, logits);
     sync_workers();
     each_row([&](int row, int place) {
       const Chances picked(logits.column(row), place);
-      const int last = CAUTIOUS ? picked.reaching(settings.cvar) : ATOMS;
-      const auto counted = [&](int atom) { return min(atom, last); };
-      const float mean_atom = picked.mean(counted), pull = slope * settings.gap / settings.cvar;
+      const float mean_atom = picked.mean_atom(), pull = slope * Net::settings(online.weights).gap;
 #pragma unroll
-      for (int j = 0; j < OWN; ++j) logits(TEAM * j + place, row) = pull * picked.chance[j] * (counted(Picked::output(place, j)) - mean_atom);
+      for (int j = 0; j < OWN; ++j) logits(TEAM * j + place, row) = pull * picked.chance[j] * (Picked::output(place, j) - mean_atom);
     });
     sync_workers();
     Picked::backward(online, picks, logits, gradients);

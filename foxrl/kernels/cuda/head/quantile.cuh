@@ -1,4 +1,4 @@
-// Reference: values and quantile in plugins/head/quantile.py.
+// Reference: plugins/head/quantile.py. A value may differ from that of torch by the same amount for all actions.
 #pragma once
 #include "head/per_action.cuh"
 
@@ -6,17 +6,13 @@ template <int IN, int ACTIONS, int QUANTILES>
 struct Quantile : PerAction<IN, ACTIONS, QUANTILES> {
   static constexpr int RUN = Quantile::PerAction::RUN;
 
-  struct Settings {
-    float action_gap, mean_weight, cvar, kappa;
-
-    DEVICE float share_of_value(int index) const { return clamp(cvar * QUANTILES - index, 0, 1) * fast_reciprocal(cvar * QUANTILES); }
-  };
+  struct Settings { float action_gap, mean_weight, cvar, kappa; };
   static DEVICE const Settings& settings(const float* weights) { return *reinterpret_cast<const Settings*>(weights + Quantile::WEIGHTS); }
 
   // One row's quantiles for one action, spread over a quad.
   struct Returns {
     const float (&run)[RUN];
-    float value;
+    float mean, value;
     bool leads = in_quad() == 0;
 
     DEVICE float quantile(float level) const {
@@ -32,10 +28,12 @@ struct Quantile : PerAction<IN, ACTIONS, QUANTILES> {
   static DEVICE void each_action(const float* weights, Tile features, Visit visit) {
     const Settings own = settings(weights);
     Quantile::each_run(weights, features, 0, [&](int action, int row, const float (&run)[RUN]) {
-      float sum = 0;
+      float sum = 0, tail = 0;
 #pragma unroll
-      for (int j = 0; j < RUN; ++j) sum += own.share_of_value(in_quad() * RUN + j) * run[j];
-      visit(action, row, Returns{run, sum_of_lanes<1, 4>(sum)});
+      for (int j = 0; j < RUN; ++j) sum += run[j], tail += clamp(own.cvar * QUANTILES - (in_quad() * RUN + j), 0, 1) * run[j];
+      const float mean = sum_of_lanes<1, 4>(sum) * (1.f / QUANTILES);
+      const float value = own.cvar < 1 ? sum_of_lanes<1, 4>(tail) / (own.cvar * QUANTILES) - own.action_gap * mean : mean;
+      visit(action, row, Returns{run, mean, value});
     });
   }
 };

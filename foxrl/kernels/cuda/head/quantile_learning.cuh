@@ -48,13 +48,9 @@ struct Learning<Quantile<IN, ACTIONS, QUANTILES>> : PickedOutputs<PerAction<IN, 
     Picked::backward(online, steps.action, taken, gradients);
   }
 
-  // Adds the gradient of `slope` times each row's value of its pick.
+  // Adds the gradient of `slope` times each row's mean of its pick.
   static DEVICE void push(Outputs online, const int* picks, float slope, Gradients gradients, Tile d_outputs) {
-    const typename Net::Settings settings = Net::settings(online.weights);
-    each_cell<SLOTS>([&](int slot, int row) {
-      const int place = slot % TEAM, j = slot / TEAM;
-      d_outputs(slot, row) = Picked::is_output(place, j) ? slope * settings.share_of_value(Picked::output(place, j)) : 0;
-    });
+    each_cell<SLOTS>([&](int slot, int row) { d_outputs(slot, row) = Picked::is_output(slot % TEAM, slot / TEAM) ? slope * EACH : 0; });
     sync_workers();
     Picked::backward(online, picks, d_outputs, gradients);
   }

@@ -9,7 +9,7 @@ struct Scalar {
 
   struct Returns {
     static constexpr bool leads = true;
-    float value;
+    float mean, value = mean;
   };
 
   template <class Visit>

@@ -1,11 +1,10 @@
-"""Makes the command line fit for Hydra, and explains what Hydra refuses."""
+"""Makes typed settings fit for Hydra, and explains what Hydra refuses."""
 
-import argparse
 import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, NoReturn
+from typing import Any
 
 import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -22,52 +21,43 @@ from foxrl.slots import SLOTS
 # Their values are taken as typed, not as Hydra's grammar.
 _PATH_KEYS = (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir")
 _TEXT_KEYS = (*_PATH_KEYS, "loader.symbol", "alpha.column", "task.env", "experiment")
+_LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit": "slurm", "ray": "ray"}
 
 
-class Command(NamedTuple):
-    overrides: list[Override]
-    flags: list[str]
-    is_sweep: bool
-
-    @property
-    def hydra_arguments(self) -> list[str]:
-        return [*self.flags, *(str(override.input_line) for override in self.overrides)]
-
-
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise FoxrlError(f"{message}. See foxrl --help.")
-
-
-def parse_command(arguments: Sequence[str], may_sweep: bool = True) -> Command:
-    parser = Parser(add_help=False)
-    parser.add_argument("overrides", nargs="*")
-    parser.add_argument("-m", "--multirun", action="store_true")
-    parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"])
-    parser.add_argument("-cd", "--config-dir")
-    parser.add_argument("--resolve", action="store_true")
-    given = parser.parse_intermixed_args(arguments)
-    if given.resolve and not given.cfg:
-        parser.error("--resolve goes with --cfg")
-    is_sweep = not given.cfg and (given.multirun or "hydra.mode=MULTIRUN" in given.overrides)
-    flags = ["--multirun"] * is_sweep + ["--resolve"] * given.resolve
-    flags += [f"--cfg={given.cfg}"] * bool(given.cfg) + [f"--config-dir={given.config_dir}"] * bool(
-        given.config_dir
-    )
-
-    overrides = [_parse(text, is_sweep) for text in given.overrides if text != "experiment=null"]
+def parse_overrides(
+    texts: Sequence[str], is_sweep: bool = False, way_out: str = "Give one"
+) -> list[Override]:
+    """`way_out` is for several values outside a sweep."""
+    overrides = [_parse(text, is_sweep) for text in texts if text != "experiment=null"]
     for override in overrides:
         if override.is_sweep_override() and not is_sweep:
-            way_out = "Add -m to sweep over them" if may_sweep else "Give one"
             raise FoxrlError(f"{override.input_line} has several values. {way_out}.")
         if override.key_or_group in SLOTS and not override.is_delete():
             _check_plugin_names(override)
-    return Command(overrides, flags, is_sweep)
+    return overrides
+
+
+def lines_of(overrides: Sequence[Override]) -> list[str]:
+    return [str(override.input_line) for override in overrides]
+
+
+def keys_of(lines: Sequence[str]) -> list[str]:
+    return [line.lstrip("+").partition("=")[0] for line in lines]
+
+
+def values_of(texts: Sequence[str]) -> dict[str, Any]:
+    """For changing the config of a run that exists."""
+    values = {}
+    for override in parse_overrides(texts):
+        if override.is_delete():
+            raise FoxrlError(f"{override.input_line} cannot remove a setting from a run. Set it to null.")
+        values[override.key_or_group] = override.value()
+    return values
 
 
 def config_of(overrides: Sequence[str]) -> dict[str, Any]:
     """What a run with these settings would be given."""
-    typed = [str(override.input_line) for override in parse_command(overrides, may_sweep=False).overrides]
+    typed = lines_of(parse_overrides(overrides))
     try:
         return compose_config(typed)
     except (HydraException, OmegaConfBaseException) as error:
@@ -127,5 +117,7 @@ def explained(error: Exception) -> FoxrlError:
         return unknown_key(match[1])
     if isinstance(error, MissingConfigException) and error.missing_cfg_file and error.options:
         group, _, name = error.missing_cfg_file.rpartition("/")
+        if group == "hydra/launcher" and (extra := _LAUNCHER_EXTRAS.get(name.partition("_")[0])):
+            return FoxrlError(f"{group}={name} is not installed. Add foxrl's extra: pip install '.[{extra}]'")
         return FoxrlError(f"There is no {group} named '{name}'. {suggest(name, error.options)}")
     return FoxrlError(" ".join(str(error).strip().splitlines()[:2]))

@@ -1,0 +1,47 @@
+"""Reads a command line."""
+
+import argparse
+from collections.abc import Sequence
+from typing import NamedTuple, NoReturn
+
+from hydra.core.override_parser.types import Override
+
+from foxrl.errors import FoxrlError
+from foxrl.run.overrides import lines_of, parse_overrides
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise FoxrlError(f"{message}. See foxrl --help.")
+
+
+class Command(NamedTuple):
+    overrides: list[Override]
+    flags: list[str]
+    is_sweep: bool
+    config_dir: str | None
+
+    @property
+    def hydra_arguments(self) -> list[str]:
+        launchers = [own.value() for own in self.overrides if own.key_or_group == "hydra/launcher"]
+        return [*self.flags, *lines_of(self.overrides), *(f"hydra/for_launcher={own}" for own in launchers)]
+
+
+def parse_command(arguments: Sequence[str]) -> Command:
+    parser = Parser(add_help=False)
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"])
+    parser.add_argument("-cd", "--config-dir")
+    parser.add_argument("--resolve", action="store_true")
+    given = parser.parse_intermixed_args(arguments)
+    if given.resolve and not given.cfg:
+        parser.error("--resolve goes with --cfg")
+    is_sweep = not given.cfg and (given.multirun or "hydra.mode=MULTIRUN" in given.overrides)
+    flags = ["--multirun"] * is_sweep + ["--resolve"] * given.resolve
+    flags += [f"--cfg={given.cfg}"] * bool(given.cfg)
+    flags += [f"--config-dir={given.config_dir}"] * bool(given.config_dir)
+    overrides = parse_overrides(given.overrides, is_sweep, "Add -m to sweep over them")
+    if not is_sweep and not given.cfg and any(own.key_or_group == "hydra/launcher" for own in overrides):
+        parser.error("A launcher runs only sweeps, so add -m, even for one job")
+    return Command(overrides, flags, is_sweep, given.config_dir)

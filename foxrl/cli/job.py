@@ -1,0 +1,124 @@
+"""The function that Hydra's launchers call for each job, in this process or in a worker."""
+
+import logging
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from foxrl.cli.status import BAD_INPUT, CRASHED, status_of
+from foxrl.errors import FoxrlError
+from foxrl.run.compose import plain_config
+from foxrl.run.folder import (
+    CONFIG,
+    FAILURE,
+    OVERRIDES,
+    SWEEP,
+    VERDICT,
+    RunFolder,
+    Taken,
+    read_config,
+    read_json,
+    taken,
+    write_json,
+)
+from foxrl.run.messages import logging_to_stderr
+from foxrl.run.overrides import keys_of
+from foxrl.run.stopping import Stopped
+from foxrl.run.workers import take_a_gpu
+
+log = logging.getLogger(__name__)
+
+
+class JobEnded(Exception):
+    """Holds an exit status. Hydra runs a sweep's other jobs, and then raises the first of these."""
+
+
+def job(config: DictConfig) -> float:
+    """Returns the validation score, for Hydra's sweepers."""
+    hydra = HydraConfig.get()
+    overrides: Any = OmegaConf.to_container(hydra.overrides.task)  # as typed, with any ${...} in them
+    if hydra.mode is RunMode.MULTIRUN:
+        shares_screen = hydra.runtime.choices["hydra/launcher"] in ("joblib", "ray")
+        with logging_to_stderr(logging.WARNING if shares_screen else logging.INFO):
+            verdict = _of_sweep(config, hydra, overrides, shares_screen)
+        if status_of(verdict):
+            raise JobEnded(status_of(verdict))
+        return float(verdict["validation_mean"])
+    path = Path(hydra.runtime.output_dir)
+    try:
+        with way_back_said(path):
+            verdict = _run(config, hydra, overrides, resumes=False)
+    except (FoxrlError, OSError) as error:
+        log.error("%s", error)
+        with suppress(OSError):
+            path.rmdir()  # only if the job left it empty
+        raise SystemExit(BAD_INPUT) from None  # it passes through Hydra without a word
+    _show(verdict, path)
+    if status_of(verdict):
+        raise SystemExit(status_of(verdict))
+    return float(verdict["validation_mean"])
+
+
+@contextmanager
+def way_back_said(path: Path) -> Iterator[None]:
+    """After a signal or a failed write."""
+    try:
+        yield
+    except BaseException as error:
+        can_resume = (path / SWEEP).exists() or ((path / CONFIG).exists() and not (path / VERDICT).exists())
+        if can_resume and (isinstance(error, Stopped | OSError) or isinstance(error.__cause__, OSError)):
+            log.info("\nStopped. To go on: foxrl resume %s", shlex.quote(str(path)))
+        raise
+
+
+def _of_sweep(config: DictConfig, hydra: Any, overrides: list[str], shares_screen: bool) -> dict[str, Any]:
+    path, name = Path(hydra.runtime.output_dir), f"Job {hydra.job.num}: {' '.join(overrides)}"
+    log.info("\n%s", name)
+    had_finished = (path / VERDICT).exists()
+    try:
+        if hydra.runtime.choices["hydra/launcher"] == "joblib":
+            take_a_gpu(Path(hydra.sweep.dir))
+        verdict = _run(config, hydra, overrides, resumes=True)
+    except Exception as error:
+        is_expected = isinstance(error, FoxrlError | OSError)
+        cause = str(error) if is_expected else f"{type(error).__name__}: {error}"
+        log.error("%s%s", f"{name}: " * shares_screen, cause, exc_info=not is_expected)
+        with suppress(FoxrlError, OSError):
+            if not isinstance(error, Taken):
+                path.mkdir(exist_ok=True)
+                write_json(path / FAILURE, {"format": 1, "overrides": overrides, "cause": cause})
+        raise JobEnded(BAD_INPUT if is_expected else CRASHED) from None
+    if had_finished or shares_screen:
+        done = "had finished, and is skipped" if had_finished else "finished"
+        outcome = f"{verdict['verdict']}, with {verdict['validation_mean']:+.3f} on validation"
+        print(f"Job {hydra.job.num} {done}: {outcome}", flush=True)
+    else:
+        _show(verdict, path)
+    return verdict
+
+
+def _run(config: DictConfig, hydra: Any, overrides: list[str], resumes: bool) -> dict[str, Any]:
+    plain = plain_config(config, hydra.runtime.choices)
+    records = {CONFIG: config, "hydra.yaml": {"hydra": hydra}, OVERRIDES: overrides}
+    texts = {name: OmegaConf.to_yaml(record) for name, record in records.items()}
+    folder = RunFolder(Path(hydra.runtime.output_dir), texts, resumes)
+    if folder.has_begun and read_config(folder.path) != plain:
+        raise taken(folder.path)
+    if (folder.path / VERDICT).exists():
+        return read_json(folder.path / VERDICT)
+
+    from foxrl.run.job import run_job  # Numba, torch and Lightning take seconds to import
+
+    return run_job(plain, folder, keys_of(overrides))
+
+
+def _show(verdict: dict[str, Any], path: Path) -> None:
+    from foxrl.cli.table import verdict_table
+
+    print(verdict_table(verdict, path), flush=True)

@@ -1,0 +1,117 @@
+"""The commands that take a run's folder. Each imports what it needs, since torch takes seconds."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import chdir
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from foxrl.cli.arguments import Parser
+from foxrl.cli.job import way_back_said
+from foxrl.cli.status import status_of
+from foxrl.cli.train import show_report, train
+from foxrl.errors import FoxrlError
+from foxrl.files import user_path
+from foxrl.run import resuming
+from foxrl.run.folder import OVERRIDES, SWEEP, VERDICT, RunFolder, new_path, read_json
+from foxrl.run.overrides import quoted, values_of
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(arguments: Sequence[str]) -> int:
+    parser = _parser("evaluate", "Judges a run's policy on other data, fees, latency, size or fills.")
+    _add_settings(parser, "hydra.run.dir is where the result goes")
+    parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
+    given = parser.parse_intermixed_args(arguments)
+    overrides = values_of(given.settings)
+    path = Path(str(overrides.pop("hydra.run.dir", None) or new_path("-evaluation"))).absolute()
+
+    from foxrl.run.checkpoint import find_checkpoint
+    from foxrl.run.evaluation import evaluation_config
+    from foxrl.run.job import run_job
+
+    trained = find_checkpoint(given.folder.absolute())
+    config = evaluation_config(trained, overrides)
+    verdict = run_job(
+        config, RunFolder(path, {OVERRIDES: yaml.safe_dump(given.settings)}), overrides, trained
+    )
+    return _show(verdict, path, given.json)
+
+
+def resume(arguments: Sequence[str]) -> int:
+    parser = _parser(
+        "resume", "Finishes a run or a sweep that was stopped, as if it had not been.", "or a sweep's"
+    )
+    _add_settings(parser, "for a run, the new path of a file that has moved; for a sweep, another launcher")
+    given = parser.parse_intermixed_args(arguments)
+    path = given.folder.absolute()
+    if (path / SWEEP).is_file():
+        return _resume_sweep(path, given.settings)
+    if (path / VERDICT).exists():
+        log.info("This run had already finished.")
+    with way_back_said(path):
+        return _show(resuming.resume(path, values_of(given.settings)), path)
+
+
+def report(arguments: Sequence[str]) -> int:
+    about = "Writes report.html: for a run its page, and for a folder of runs their leaderboard, with a CSV."
+    show_report(_parser("report", about, "a sweep's, or any that holds runs").parse_args(arguments).folder)
+    return 0
+
+
+def export(arguments: Sequence[str]) -> int:
+    parser = _parser(
+        "export", "Writes a run's policy as ONNX, once onnxruntime acts as it does on the test span."
+    )
+    _add_settings(parser, "as for evaluate, such as the new path of the data, or a flow map's selector")
+    parser.add_argument("--out", type=user_path, help="the file (default: policy.onnx in the run's folder)")
+    given = parser.parse_intermixed_args(arguments)
+
+    from foxrl.run.handover.export import export_run
+
+    print(export_run(given.folder, given.out, values_of(given.settings)))
+    return 0
+
+
+COMMANDS: Mapping[str, Callable[[Sequence[str]], int]] = {
+    command.__name__: command for command in (evaluate, resume, report, export)
+}
+
+
+def _resume_sweep(path: Path, settings: Sequence[str]) -> int:
+    sweep = read_json(path / SWEEP)
+    if changes := [
+        own for own in settings if not own.lstrip("+").startswith(("hydra/launcher", "hydra.launcher"))
+    ]:
+        raise FoxrlError(
+            f"A resumed sweep keeps its settings, so {changes[0]} cannot be given. Only a launcher can."
+        )
+    is_swapped = any(own.startswith("hydra/launcher") for own in settings)
+    kept = [own for own in sweep["arguments"] if not (is_swapped and "launcher" in own.partition("=")[0])]
+    resuming.refuse_stored_code(kept, path / SWEEP)
+    started_in = Path(sweep["started_in"])
+    with chdir(started_in if started_in.is_dir() else Path.cwd()):
+        return train([*kept, *settings, f"hydra.sweep.dir={quoted(str(path))}"])
+
+
+def _parser(command: str, description: str, other_folders: str = "") -> Parser:
+    parser = Parser(f"foxrl {command}", description=description)
+    parser.add_argument(
+        "folder", type=user_path, help=", ".join(filter(None, ["a run's folder", other_folders]))
+    )
+    return parser
+
+
+def _add_settings(parser: Parser, about: str) -> None:
+    parser.add_argument("settings", nargs="*", default=[], metavar="key=value", help=about)
+
+
+def _show(verdict: Mapping[str, Any], path: Path, as_json: bool = False) -> int:
+    from foxrl.cli.table import verdict_table
+
+    print(json.dumps(verdict, indent=2) if as_json else verdict_table(verdict, path))
+    return status_of(verdict)

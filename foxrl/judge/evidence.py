@@ -1,0 +1,112 @@
+"""What a verdict rests on, block by block, so that seeds, folds and jobs can be judged together."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foxrl.judge.intervals import Bootstrap, Tally
+
+FORMAT = 1
+
+
+class Stressed(NamedTuple):
+    blocks: Bootstrap
+    policy: Tally
+    benchmark: Tally
+
+
+class Trading(NamedTuple):
+    """What only a task on a market has."""
+
+    # The blotter's, with "decisions", "orders_acted", "lots_traded" and "parent_lots".
+    counts: Mapping[str, float]
+    lots_a_result: int
+    fee_ticks: float
+    optimum: float | None  # in the long run
+    stress: Mapping[str, Stressed]
+    sample: Mapping[str, Any]  # one episode, for the report
+
+
+class Evidence(NamedTuple):
+    blocks: Bootstrap
+    tallies: Mapping[str, Tally]  # "policy", and everything that played the same episodes
+    benchmark: str
+    plain_rules: Sequence[str]
+    unit: str
+    trading: Trading | None = None
+    doubt: str | None = None  # why no verdict can be given
+
+    @property
+    def edge(self) -> Tally:
+        return self.tallies["policy"] - self.tallies[self.benchmark]
+
+    @classmethod
+    def pooled(cls, seeds: Sequence["Evidence"]) -> "Evidence":
+        """They played the same blocks."""
+        return _combined(seeds, lambda blocks: blocks[0], lambda _, tallies: Tally.pooled(tallies))
+
+    @classmethod
+    def joined(cls, spans: Sequence["Evidence"]) -> "Evidence":
+        """Each played its own stretch of time."""
+        return _combined(spans, Bootstrap.joined, Tally.joined)
+
+    def with_sample_of(self, other: "Evidence") -> "Evidence":
+        if not (self.trading and other.trading):
+            return self
+        return self._replace(trading=self.trading._replace(sample=other.trading.sample))
+
+    def plain(self) -> dict[str, Any]:
+        return {"format": FORMAT, **_plain(self)}
+
+    @classmethod
+    def of(cls, plain: Mapping[str, Any]) -> "Evidence":
+        def tally(own: Mapping[str, Any]) -> Tally:
+            return Tally(np.array(own["sums"], float), np.array(own["excess"], float))
+
+        trading = plain["trading"] and Trading(**plain["trading"])
+        if trading:
+            stress = {
+                case: Stressed(Bootstrap(**own["blocks"]), tally(own["policy"]), tally(own["benchmark"]))
+                for case, own in plain["trading"]["stress"].items()
+            }
+            trading = trading._replace(stress=stress)
+        return cls._make(plain[key] for key in cls._fields)._replace(
+            blocks=Bootstrap(**plain["blocks"]),
+            tallies={name: tally(own) for name, own in plain["tallies"].items()},
+            trading=trading,
+        )
+
+
+def _combined(
+    parts: Sequence[Evidence],
+    blocks_of: Callable[[Sequence[Bootstrap]], Bootstrap],
+    tally_of: Callable[[Sequence[Bootstrap], Sequence[Tally]], Tally],
+) -> Evidence:
+    def stressed(cases: Sequence[Stressed]) -> Stressed:
+        blocks, policies, benchmarks = zip(*cases, strict=True)
+        return Stressed(blocks_of(blocks), tally_of(blocks, policies), tally_of(blocks, benchmarks))
+
+    first, blocks = parts[0], [own.blocks for own in parts]
+    tallies = {name: tally_of(blocks, [own.tallies[name] for own in parts]) for name in first.tallies}
+    trading, tradings = first.trading, [own.trading for own in parts if own.trading]
+    if trading:
+        keys = dict.fromkeys(key for own in tradings for key in own.counts)
+        cases = [case for case in trading.stress if all(case in own.stress for own in tradings)]
+        trading = trading._replace(
+            counts={key: sum(own.counts.get(key, 0) for own in tradings) for key in keys},
+            stress={case: stressed([own.stress[case] for own in tradings]) for case in cases},
+        )
+    return first._replace(blocks=blocks_of(blocks), tallies=tallies, trading=trading)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Bootstrap):
+        value = {key: getattr(value, key) for key in ("weights", "episodes", "are_days")}
+    elif isinstance(value, Tally):
+        value = vars(value)
+    elif isinstance(value, Evidence | Trading | Stressed):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {key: _plain(own) for key, own in value.items()}
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

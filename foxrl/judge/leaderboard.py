@@ -1,0 +1,137 @@
+"""The jobs of a sweep, ranked on validation with their seeds pooled, and whether the leader is a winner."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from foxrl.judge.evidence import Evidence
+from foxrl.judge.sharpe import best_by_luck, chance_above, chance_by_luck, sharpe
+from foxrl.judge.verdict import judge
+
+CONFIDENCE, _BEYOND_DOUBT = 0.95, 0.001
+_SEEDS = ("seed", "seeds", "loader.seed", "fill.seed")
+_IDLE = ("strict", "threads", "checkpoint_every_s", "loader.workers", "loader.cache")
+# These change the question and not only the answer.
+_TERMS = (
+    *("loader", "task", "fill", "horizon", "fee_ticks", "latency_us"),
+    *("validation_share", "test_share", "folds", "fold", "fold_days"),
+)
+_NOT_TERMS = ("task.learn_from", "task.spread_in", "task.child_lots")
+
+
+class Trial(NamedTuple):
+    folder: str
+    config: Mapping[str, Any]
+    validation_mean: float
+    evidence: Evidence
+    tries: int = 1  # policies behind it: the folds of a population pick among several
+    is_synthetic: bool = False
+
+
+class Entry(NamedTuple):
+    """One combination of settings."""
+
+    settings: Mapping[str, Any]  # those that differ within the sweep
+    folders: Sequence[str]  # of its seeds, the best on validation first
+    validation_mean: float
+    verdict: Mapping[str, Any]  # on the mean of its seeds
+    sharpe: float  # this and the next two are of the first folder's test blocks, against the benchmark
+    deflated_sharpe: float
+    chance_by_luck: float
+
+    @property
+    def edge(self) -> Any:
+        return self.verdict["policy_minus"][self.verdict["benchmark"]]
+
+
+class Leaderboard(NamedTuple):
+    entries: Sequence[Entry]
+    trials: int
+    hurdle: float
+    has_winner: bool
+    reason: str
+    unlike_terms: Sequence[str]
+    is_synthetic: bool
+
+
+def rank(trials: Sequence[Trial], others: int = 0) -> Leaderboard:
+    """`others` were tried too, and left no result."""
+    count = sum(trial.tries for trial in trials) + others
+    hurdle = best_by_luck([sharpe(_edges(trial)) for trial in trials], count)
+    settings = [dict(_flat(trial.config)) for trial in trials]
+    varied = _varied(settings)
+    groups: dict[str, dict[str, Trial]] = {}
+    for trial, own in zip(trials, settings, strict=True):
+        blocks = trial.evidence.blocks
+        alike = [own.get(key) for key in varied], blocks.weights.tolist(), list(trial.evidence.tallies)
+        groups.setdefault(repr(alike), {}).setdefault(repr([own.get(key) for key in _SEEDS]), trial)
+    entries = [_entry(list(group.values()), varied, hurdle, count) for group in groups.values()]
+    entries.sort(key=lambda entry: -entry.validation_mean)
+    terms = [key for key in varied if key.partition(".")[0] in _TERMS and key not in _NOT_TERMS]
+    return Leaderboard(
+        entries, count, hurdle, *_decide(entries, count), terms, any(trial.is_synthetic for trial in trials)
+    )
+
+
+def _entry(seeds: list[Trial], varied: Sequence[str], hurdle: float, trials: int) -> Entry:
+    seeds.sort(key=lambda trial: -trial.validation_mean)
+    settings, edges = dict(_flat(seeds[0].config)), _edges(seeds[0])
+    return Entry(
+        {key: settings[key] for key in varied if key in settings},
+        [trial.folder for trial in seeds],
+        fmean(trial.validation_mean for trial in seeds),
+        judge(Evidence.pooled([trial.evidence for trial in seeds])),
+        sharpe(edges),
+        chance_above(edges, hurdle),
+        chance_by_luck(edges, trials),
+    )
+
+
+def _decide(entries: Sequence[Entry], trials: int) -> tuple[bool, str]:
+    if not entries:
+        return False, "No job has finished."
+    if len({entry.verdict["unit"] for entry in entries}) > 1:
+        return False, "The jobs' results are in different units, so they cannot be ranked against each other."
+    leader = entries[0]
+    reason = f"The leader was chosen on validation. {leader.verdict['reason']}"
+    if leader.verdict["verdict"] != "pass":
+        return False, reason
+    deflated = (
+        f"for {trials:,} trial{'s' * (trials > 1)}, its deflated Sharpe ratio is {leader.deflated_sharpe:.3f}"
+    )
+    if leader.deflated_sharpe >= CONFIDENCE:
+        return True, f"{reason} Allowing {deflated}."
+    # Deflation takes all the trials' spread for luck, so many bad settings can sink a good one.
+    if leader.chance_by_luck <= _BEYOND_DOUBT:
+        return True, (
+            f"{reason} Allowing {deflated}, because they differ so widely. Yet the chance that any of them "
+            f"does as well by luck is below {_BEYOND_DOUBT:.1%}."
+        )
+    return False, f"{reason} But allowing {deflated}, and a winner needs {CONFIDENCE}."
+
+
+def _edges(trial: Trial) -> Any:
+    return trial.evidence.blocks.results(trial.evidence.edge)
+
+
+def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, "" if key == "plugins" else f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _varied(settings: Sequence[Mapping[str, Any]]) -> list[str]:
+    """A setting that only goes along with the choice of a plugin is left out."""
+    keys = [key for key in dict.fromkeys(key for own in settings for key in own) if key not in _SEEDS + _IDLE]
+
+    def differs(key: str) -> bool:
+        seen: dict[Any, set[str]] = {}
+        for own in settings:
+            if key in own:
+                plugin = own.get(key.partition(".")[0]) if "." in key else None
+                seen.setdefault(plugin, set()).add(repr(own[key]))
+        return any(len(values) > 1 for values in seen.values())
+
+    return list(filter(differs, keys))

@@ -1,0 +1,148 @@
+"""The sentences that go with a verdict, on the screen and on the page."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from foxrl.judge.leaderboard import Leaderboard
+
+_WHAT_IT_IS = {
+    "policy": "the trained network",
+    "cloned": "the actor before FMQ, in one step",
+    "one_step": "the trained actor, in one step",
+    "best_of_n": "the critics' pick of several samples",
+    "qgbs": "a beam search up their slope",
+    "still": "never moves",
+    "expert": "unit strides to the goal",
+    "flat": "never trades",
+    "random": "acts at random",
+    "long": "buys and holds",
+    "cross": "all at once",
+    "twap": "at market, evenly in time",
+    "almgren_chriss": "at market, sooner",
+    "join": "rests at the touch",
+    "follow": "rests, and follows the touch",
+    "follow_all": "the same, with the whole parent",
+    "rule": "a tuned threshold on the signal",
+    "untrained": "the network before training",
+    "optimum": "the best possible",
+}
+# Each with its name, and its key in the log.
+KILL_CRITERIA = {
+    "pass_q_spread": ("Q spread", "q_spread"),
+    "pass_entropy": ("action entropy", "entropy"),
+    "pass_rvr": ("return against random", "rvr"),
+    "pass_early": ("weight movement", "early_mvmt"),
+}
+_SYNTHETIC = "This market is synthetic: the result says nothing about real ones."
+
+_Verdict = Mapping[str, Any]
+
+
+def what_is(player: str, on_market: bool) -> str:
+    return _WHAT_IT_IS.get(player, "") + " with market orders" * (on_market and player == "optimum")
+
+
+def as_typed(settings: Mapping[str, Any]) -> str:
+    return " ".join(f"{key}={'null' if value is None else value}" for key, value in settings.items())
+
+
+def period(span: Mapping[str, Any]) -> str:
+    return " to ".join(span[end][:16].replace("T", " ") for end in ("from", "to"))
+
+
+def cautions(verdict: _Verdict) -> Iterator[str]:
+    if verdict["data"].get("synthetic"):
+        yield _SYNTHETIC
+    if verdict["verdict"] == "pass":
+        rows = [(row["case"], row["minus_benchmark"]["mean"]) for row in verdict["stress"] or ()]
+        if fragile := [case for case, edge in rows if edge <= 0]:
+            yield f"Under stress it does no better than {verdict['benchmark']} with: {'; '.join(fragile)}."
+    yield from (f"Warning: {warning}" for warning in verdict["warnings"])
+
+
+def findings(verdict: _Verdict, digits: int) -> Iterator[str]:
+    if verdict["result_split"] is not None:
+        yield from _on_market(verdict, digits)
+    if failed := [name for key, (name, _) in KILL_CRITERIA.items() if verdict.get(key) is False]:
+        yield f"Training health checks that failed: {', '.join(failed)}."
+    if "cloned" in verdict["test"]:
+        yield "Only the policy is judged. Pick a selector by validation_mean: this table would flatter it."
+    if (verdict.get("flowmap") or {}).get("chosen_round") == 0:
+        yield "The checkpoint is the cloned actor: no online round did better on validation."
+
+
+def of_population(verdict: _Verdict, digits: int) -> Iterator[str]:
+    population = verdict["population"]
+    if len(population["settings"]) > 1:
+        yield f"The results are those of {as_typed(population['chosen'])}, which did best on validation."
+    if population["seeds"] > 1:
+        means = [own["test_mean"] for own in population["members"] if own["values"] == population["chosen"]]
+        yield (
+            f"Judged alone, {population['seeds_passed']} of {population['seeds']} seeds pass, "
+            f"with means from {min(means):+.{digits}f} to {max(means):+.{digits}f}."
+        )
+    yield f"The run's checkpoint is that of {population['best_member']}, the best of these on validation."
+
+
+def of_effort(verdict: _Verdict) -> Iterator[str]:
+    if "evaluation_of" in verdict:
+        yield f"The policy is that of {verdict['evaluation_of']}."
+    else:
+        yield (
+            f"Trained for {verdict['steps']:,} steps in {verdict['train_seconds']:.1f} s "
+            f"(engine={verdict['engine']})."
+        )
+    if verdict["folds"]:
+        yield "The run's checkpoint is that of the last fold."
+    yield f"Tested on {verdict['test_episodes']:,} episodes, in {verdict['test_blocks']} blocks."
+
+
+def of_sweep(board: Leaderboard, failed: int, missing: int) -> Iterator[str]:
+    if board.is_synthetic:
+        yield _SYNTHETIC
+    if board.has_winner and not (leader := board.entries[0].verdict)["beats_best_rule"]:
+        yield f"The winner is not shown to beat the best plain rule ({leader['best_rule']})."
+    if board.unlike_terms:
+        yield f"The jobs differ in {', '.join(board.unlike_terms)}, so the ranking favours the easier terms."
+    if failed:
+        yield f"Jobs without a result: {failed}."
+    if missing:
+        yield f"Jobs that have not started: {missing}. foxrl resume runs them."
+
+
+def _on_market(verdict: _Verdict, digits: int) -> Iterator[str]:
+    data, optimum, limits = verdict["data"], verdict["optimum"], verdict["limit_orders"]
+    beaten = "beats" if verdict["beats_best_rule"] else "is not shown to beat"
+    yield (
+        f"The policy trades {verdict['test_lots_per_episode']:.1f} lots an episode, "
+        f"and {beaten} the best plain rule ({verdict['best_rule']})."
+    )
+    if verdict["break_even_fee_ticks"] is not None:
+        parts = (
+            f"{part.replace('_', ' ')} {ticks:+.{digits}f}" for part, ticks in verdict["result_split"].items()
+        )
+        yield f"Its result is {', '.join(parts)}."
+        yield f"It breaks even at a fee of {verdict['break_even_fee_ticks']:.3f} ticks a lot."
+    if verdict["test_completion_rate"] is not None:
+        yield f"It completes {verdict['test_completion_rate']:.1%} of the lots before the deadline."
+    if limits["orders"]:
+        marks = [
+            f"{ticks:+.2f} after {rows}"
+            for rows, ticks in limits["markout_ticks"].items()
+            if ticks is not None
+        ]
+        after = f", and then stand at {', '.join(marks)} rows, in ticks" * bool(marks)
+        yield f"Of the lots that it rests, {limits['fill_rate']:.0%} fill{after}."
+    if data["tick_value"]:
+        money = verdict["test"]["policy"]["mean"] * data["tick_value"]
+        currency = f" {data['currency']}" if data["currency"] else ""
+        yield f"At {data['tick_value']:g}{currency} a tick, its mean is {money:+,.2f}{currency}."
+    if verdict.get("trade_rate_target") is not None and data["has_alpha"]:
+        yield (
+            f"Its trade rate is {verdict['test_trade_rate']:.4f}, for a target of at most "
+            f"{verdict['trade_rate_target']:g}."
+        )
+    if optimum:
+        share = optimum["share"]
+        reached = "" if share is None else f" On these episodes the policy reaches {share:.1%} of it."
+        yield f"Its known optimum is {optimum['expected']:.1f} in the long run.{reached}"

@@ -1,0 +1,1 @@
+"""Self-contained pages. They have no scripts, and fetch nothing."""

@@ -1,0 +1,40 @@
+"""What surrounds a job: its warnings are kept for the verdict, and a lack of memory is explained."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from foxrl.errors import FoxrlError
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    messages: list[str] = []
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            messages.append(record.getMessage())
+
+    handler = Collector(logging.WARNING)
+    logging.getLogger("foxrl").addHandler(handler)
+    try:
+        yield messages
+    finally:
+        logging.getLogger("foxrl").removeHandler(handler)
+
+
+@contextmanager
+def memory_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # On the CPU, and outside its allocator, torch reports it as a plain RuntimeError.
+        if not isinstance(error, MemoryError) and not re.search("allocate memory|out of memory", str(error)):
+            raise
+        where = "GPU memory" if "out of memory" in str(error) else "memory"  # the words are CUDA's
+        raise FoxrlError(
+            f"Out of {where}. The replay takes most: it grows with seeds, agent.replay_episodes (for the "
+            "flow map, agent.demonstrations and agent.replay_steps) and horizon, so lower one of those. If "
+            "that does not help, lower agent.episodes_per_round, agent.batch_size or test_episodes."
+        ) from error

@@ -1,0 +1,1 @@
+"""A trained policy outside foxrl: as ONNX, or fed with records one at a time."""

@@ -1,0 +1,107 @@
+"""What training writes as it goes: the best policies, the metrics, and all that it needs to go on."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from foxrl.errors import FoxrlError
+from foxrl.learn.agent import Agent, Workbench
+from foxrl.learn.stored import read_tensors, write_tensors
+from foxrl.run.checkpoint import Stored, save_policy, stored_policy
+from foxrl.run.folder import CHECKPOINT, PROGRESS
+from foxrl.run.metrics import MetricsFiles
+
+FORMAT = 1
+_PATIENCE = 20  # times as long as the last write took
+
+
+class Progress:
+    """`homes` are the members' folders, and `abouts` what their checkpoints hold beside the policy."""
+
+    def __init__(
+        self, folder: Path, homes: Sequence[Path], benches: Sequence[Workbench], abouts: Sequence[Stored]
+    ) -> None:
+        self._path, self._homes, self._benches, self._abouts = folder / PROGRESS, homes, benches, abouts
+        self._agent: Agent = benches[0].agent
+        self._device = benches[0].engine.device
+        self._metrics = list(map(MetricsFiles, homes))
+        self._best: list[Stored | None] = [None] * len(benches)
+        self._written_at, self._took = time.monotonic(), 0.0
+        self.periods, self.seconds = 0, [0.0] * len(benches)  # done so far
+        self.summaries: list[dict[str, Any]] | None = None  # once training has ended
+
+    def is_due(self, every_s: float) -> bool:
+        return not every_s or time.monotonic() - self._written_at > max(every_s, _PATIENCE * self._took)
+
+    def write(self) -> None:
+        """Only between periods is the state whole."""
+        began = time.monotonic()
+        self.write_results()
+        if self.summaries:
+            write_tensors(self._path, {"format": FORMAT, "summaries": self.summaries})
+        elif (learnt := self._agent.state()) is not None:
+            generators = [torch.get_rng_state()]  # a plugin's, as for dropout
+            generators += [torch.cuda.get_rng_state(self._device)] if self._device.type == "cuda" else []
+            state = {
+                "format": FORMAT,
+                "summaries": None,
+                "learner": self._learner,
+                "periods": self.periods,
+                "seconds": self.seconds,
+                "best": self._best,
+                "members": [bench.state() for bench in self._benches],
+                "agent": learnt,
+                "generators": generators,
+            }
+            write_tensors(self._path, state)
+        self._written_at = time.monotonic()
+        self._took = self._written_at - began
+
+    def write_results(self) -> None:
+        for member, bench in enumerate(self._benches):
+            if best := bench.validation.unsaved:
+                self._keep(member, stored_policy(best()))
+                bench.validation.unsaved = None
+            self._metrics[member].write(bench.metrics)
+
+    def read(self) -> None:
+        """Goes on from the last write, if there was one."""
+        if not self._path.exists():
+            return
+        way_out = f"To train again from the start, delete {self._path} and resume."
+        try:
+            state = read_tensors(self._path, FORMAT, "checkpoint", "summaries")
+        except FoxrlError as error:
+            raise FoxrlError(f"{error} {way_out}") from error
+        self.summaries = state["summaries"]
+        if self.summaries:
+            return
+        if state["learner"] != self._learner:
+            raise FoxrlError(
+                f"This run was training with {state['learner']}, and here it would have {self._learner}. "
+                f"Resume it on a machine like the first. {way_out}"
+            )
+        self.periods, self.seconds = state["periods"], state["seconds"]
+        for member, (bench, own) in enumerate(zip(self._benches, state["members"], strict=True)):
+            bench.restore(own)
+            if best := state["best"][member]:
+                self._keep(member, best)
+        self._agent.restore(state["agent"])
+        torch.set_rng_state(state["generators"][0])
+        if self._device.type == "cuda":
+            torch.cuda.set_rng_state(state["generators"][1], self._device)
+
+    def close(self) -> None:
+        for files in self._metrics:
+            files.close()
+
+    @property
+    def _learner(self) -> str:
+        return f"the {self._agent.learner} learner on {'a GPU' if self._device.type == 'cuda' else 'the CPU'}"
+
+    def _keep(self, member: int, policy: Stored) -> None:
+        save_policy(self._homes[member] / CHECKPOINT, policy, self._abouts[member])
+        self._best[member] = policy
