@@ -1,29 +1,37 @@
 """How much of the known optimum the default settings reach, on held-out rows.
 
-    python -m benchmarks.learning [--seeds 3] [--jobs 2] [overrides]
+    python -m benchmarks.learning [--seeds 3] [--jobs 2] [--others] [overrides]
 
 Each seed makes a new market and a new network. The market arrives from the built-in loader, and again as a
 DBN file of quotes alone, with other sizes and an uneven clock, so that nothing rests on how the generator
-spells its signal.
+spells its signal. `--others` takes the other heads, selectors and experiments.
 """
 
 import argparse
-import json
-import subprocess
-import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from benchmarks.runs import verdict_of
 from foxrl.market.planted import PLANTED
 from foxrl.market.records import ASK, BID, F_LAST
 from tests.support.books import START_NS, dbn_bytes, zstd
 
 MAMBA = ("head=c51", "encoder=mamba2")
 CASES = [("clear", ()), ("clear", MAMBA), ("noisy", MAMBA), ("nosignal", ()), ("nosignal", MAMBA)]
+OTHERS = [
+    ("clear", tuple(own.split()))
+    for own in (
+        "head=quantile",
+        "head=quantile head.cvar=0.25",
+        "head=c51 head.cvar=0.25",
+        "selector=noisy",
+        "experiment=scale_up",
+    )
+]
 EVENTS = 400_000
 
 
@@ -39,21 +47,13 @@ def write_quotes(path: Path, market: str, seed: int) -> None:
     path.write_bytes(zstd(dbn_bytes(quotes)))
 
 
-def train(folder: Path, *overrides: str) -> dict[str, Any]:
-    command = [sys.executable, "-m", "foxrl", "actions=pruned", *overrides, f"hydra.run.dir={folder}"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return json.loads((folder / "verdict.json").read_text())
-
-
 def measure(market: str, plugins: tuple[str, ...], seed: int, overrides: list[str]) -> str:
     with tempfile.TemporaryDirectory() as name:
-        folder, common = Path(name), (*plugins, *overrides, f"seed={seed}")
+        folder, common = Path(name), ("actions=pruned", *plugins, *overrides, f"seed={seed}")
         write_quotes(folder / "quotes.dbn.zst", market, seed)
-        built_in = train(folder / "built-in", *common, f"loader.market={market}", f"loader.seed={seed}")
-        from_file = train(
-            folder / "file", *common, "loader=mbp10", f"loader.path={folder}", "loader.snapshot_interval=1"
+        built_in = verdict_of([*common, f"loader.market={market}", f"loader.seed={seed}"])
+        from_file = verdict_of(
+            [*common, "loader=mbp10", f"loader.path={folder}", "loader.snapshot_interval=1"]
         )
     optimum = built_in["test"]["optimum"]["mean"]  # both play the same rows
     cells = []
@@ -61,20 +61,21 @@ def measure(market: str, plugins: tuple[str, ...], seed: int, overrides: list[st
         mean = verdict["test"]["policy"]["mean"]
         share = f"{mean / optimum:.1%}" if optimum > 0 else "-"
         cells.append(f"{verdict['verdict']:>8}{mean:>8.2f}{share:>8}{verdict['train_seconds']:>5.0f} s")
-    return f"{market:<10}{' '.join(plugins) or 'defaults':<24}{seed:>5}{optimum:>9.2f}{''.join(cells)}"
+    return f"{market:<10}{' '.join(plugins) or 'defaults':<30}{seed:>5}{optimum:>9.2f}{''.join(cells)}"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--others", action="store_true")
     parser.add_argument("overrides", nargs="*")
     given = parser.parse_args()
-    print(f"{'market':<10}{'plugins':<24}{'seed':>5}{'optimum':>9}{'built-in':>31}{'from a file':>31}")
-    with ThreadPoolExecutor(given.jobs) as pool:
+    print(f"{'market':<10}{'plugins':<30}{'seed':>5}{'optimum':>9}{'built-in':>31}{'from a file':>31}")
+    with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
         jobs = [
             pool.submit(measure, *case, seed, given.overrides)
-            for case in CASES
+            for case in (OTHERS if given.others else CASES)
             for seed in range(given.seeds)
         ]
         for job in jobs:

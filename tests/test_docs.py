@@ -1,47 +1,197 @@
-import re
-from pathlib import Path
+"""The manual's commands and examples run. Only the sizes of their runs are cut down."""
 
+import re
+import shlex
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from unittest import mock
+
+import databento
+import numpy as np
+import pandas as pd
 import pytest
 
-from tests.support.command import BRIEF_FLOW, TINY, install_plugin, train
+from foxrl.cli.listing import DATA_COMMANDS, HELP, RUN_COMMANDS
+from foxrl.run.compose import plain_config
+from foxrl.testing import check_plugin
+from tests.support.books import DAY_MS, MS, days_of_trading, dbn_bytes, zstd
+from tests.support.command import TINY, foxrl, install_plugin, train, verdict_in
 
 ROOT = Path(__file__).parents[1]
+PAGES = {
+    page.name: page.read_text(encoding="utf-8")
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
+MOST = {
+    **{"seeds": 2, "horizon": 20, "validation_episodes": 4, "test_episodes": 16, "stress_episodes": 0},
+    **{
+        "loader.events": 1500,
+        "loader.snapshot_interval": 2,
+        "agent.batch_size": 32,
+        "agent.updates_per_round": 2,
+    },
+    **{
+        "agent.rounds": 2,
+        "agent.episodes_per_round": 4,
+        "agent.online_rounds": 1,
+        "agent.offline_updates": 4,
+    },
+    "agent.demonstrations": 8,
+}
+MAZE = "import gymnasium\ngymnasium.register('Maze-v0', lambda size: gymnasium.make('CartPole-v1'))"
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+def blocks(page, language):
+    fenced = re.findall(r"^```(\w*)\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE)
+    return [text for own, text in fenced if own == language]
+
+
+def commands(page):
+    return [line for text in blocks(page, "") for line in text.splitlines() if line.startswith("foxrl ")]
+
+
+def run(command):
+    words = shlex.split(command, comments=True)[1:]
+    if "hydra/launcher=ray" in words and not find_spec("ray"):
+        assert "'.[ray]'" in foxrl(*words).err
+        return
+    if any(word.startswith("hydra/launcher") for word in words):  # tests/cli/test_sweeps.py starts them
+        assert foxrl("--cfg", "hydra", *(word for word in words if word.startswith("hydra"))).status == 0
+        words = [word for word in words if "launcher" not in word]
+        if "seed=0,1,2,3" in words:
+            return
+    result = foxrl(*words)
+    assert result.status == 0, (command, result.err)
+
+
+def small_config(*arguments):
+    config = plain_config(*arguments)
+    for key, most in MOST.items():
+        group, _, name = key.rpartition(".")
+        if name in (settings := config[group] if group else config):
+            settings[name] = min(most, settings[name] or most)
+    return config
+
+
+def write_es(path, first_day):
+    records = days_of_trading(10, 400)
+    records["ts_recv"] = records["ts_event"] = records["ts_recv"] + first_day * DAY_MS * MS
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(zstd(dbn_bytes(records, {"ESH4": [1] * 30})))
+    return records
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch, site):
+    """With the files that the manual takes a reader to have."""
+    monkeypatch.chdir(tmp_path)
+    for module in ("foxrl.cli.job", "foxrl.run.compose"):
+        monkeypatch.setattr(f"{module}.plain_config", small_config)
+    times = np.unique(write_es("data/es/mbp-10.dbn.zst", 7)["ts_recv"]).astype(np.int64)
+    write_es("data/es-february/mbp-10.dbn.zst", 18)
+    random = np.random.default_rng(0)
+    signals = pd.DataFrame(
+        {"ts": times} | {name: random.normal(size=len(times)) for name in ("score", "basis", "skew")}
+    )
+    signals.to_csv("signals.csv", index=False)
+    signals.to_parquet("signals.parquet")
+    states, steps = (
+        random.uniform(-1, 1, (51, 3)),
+        {"rewards": np.zeros(50), "terminated": np.zeros(50, bool)},
+    )
+    np.savez(
+        "logs.npz", observations=states[:-1], next_observations=states[1:], actions=states[1:, :1], **steps
+    )
+    (site / "my_module.py").write_text(MAZE)
+
+
+@pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#]+)[^)]*\)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    folder = ROOT if page == "README.md" else ROOT / "docs"
+    for target, anchor in re.findall(r"(?<!\[&)\]\(([^)#]*)#?([^)]*)\)", PAGES[page]):
+        assert (folder / (target or page)).exists(), target
+        headings = re.findall(r"^#+ (.*)", PAGES[Path(target or page).name], re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings
+        ]
 
 
-def test_the_example_plugin_trains_and_every_verdict_key_is_described(site, tmp_path):
-    blocks = dict(
-        re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/plugins.md").read_text(encoding="utf-8"), re.DOTALL)
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page != "tutorial.md"])
+def test_the_commands_run(page, desk):
+    earlier = {
+        "fills.md": "foxrl features data/es -o es.parquet",
+        "verdict.md": "foxrl loader=mbp10 loader.path=data/es hydra.run.dir=outputs/first",
+    }
+    for command in filter(None, [earlier.get(page), *commands(page)]):
+        run(command)
+
+
+def test_the_help_names_every_command_and_its_first_steps_run(desk):
+    assert all(f"foxrl {name} " in HELP for name in (*DATA_COMMANDS, *RUN_COMMANDS, "plugins"))
+    for command in HELP.split("\n\n")[1].splitlines()[1:-1]:
+        run(command)
+    assert len(list(Path("outputs").rglob("report.html"))) == 2
+
+
+@pytest.mark.slow
+def test_the_tutorial(desk):
+    """The vendor's client is a mock with the real one's signatures, and the data is there already."""
+    real = databento.Historical("db-" + "0" * 29)
+    client = mock.Mock(
+        metadata=mock.create_autospec(real.metadata), timeseries=mock.create_autospec(real.timeseries)
     )
-    install_plugin(site, "my_conv", "encoder", "conv", blocks["python"] + "Plugin = Conv", blocks["yaml"])
-    verdict = train(tmp_path / "run", *TINY, "encoder=conv", "encoder.width=64")
-    described = (ROOT / "docs/runs.md").read_text(encoding="utf-8")
-    assert [key for key in verdict if f"`{key}`" not in described] == ["format"]
+    with mock.patch("databento.Historical", return_value=client):
+        exec(*blocks("tutorial.md", "python"), {})
+    assert Path(client.timeseries.get_range.call_args_list[0].kwargs["path"]).exists()
+    Path("conf/experiment").mkdir(parents=True)
+    Path("conf/experiment/es.yaml").write_text(*blocks("tutorial.md", "yaml"))
+    for command in commands("tutorial.md"):
+        run(command)
+    verdict = verdict_in("outputs/es/3")
+    assert (verdict["task"], verdict["latency_us"], len(verdict["folds"])) == ("execute", 1000, 2)
+    assert Path("outputs/es/report.html").exists() and Path("outputs/es/0/policy.onnx").exists()
 
 
-def test_the_gymnasium_example_runs():
-    (example,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/gymnasium.md").read_text(encoding="utf-8"), re.DOTALL
-    )
+@pytest.mark.slow
+def test_the_hand_over_s_examples(desk):
     names = {}
-    exec(example.replace("horizon=60", "horizon=60 loader.events=3000"), names)
+    exec("".join(blocks("handover.md", "python")), names)
+    assert str(names["order"][0]) in names["about"]["orders"]
+
+
+def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, desk, site):
+    (site / "guide.py").write_text("".join(blocks("plugins.md", "python")))
+    (site / "leaky.cuh").write_text(*blocks("plugins.md", "cpp"))
+    sys.modules.pop("guide", None)
+    guide = import_module("guide")
+    check_plugin("encoder", guide.Leaky)
+    guide.Leaky.forward = lambda encoder, observations: encoder.layer(observations).relu()
+    with pytest.raises(AssertionError, match="The header should act as torch does"):
+        check_plugin("encoder", guide.Leaky)
+
+    slots = {"encoder": "Conv", "head": "PlainQ", "selector": "Jitter", "controller": "HalveAfterLoss"}
+    slots |= {"actions": "LongOnly", "loader": "RandomWalk"}
+    for slot, name in slots.items():
+        install_plugin(site, f"guide_{slot}", slot, "mine", f"from guide import {name} as Plugin")
+        check_plugin(slot, "mine")
+    verdict = train("run", "engine=cpu", *(f"{slot}=mine" for slot in slots))
+    assert (verdict["data"]["name"], verdict["n_allowed_actions"]) == ("a random walk", 3)
+
+
+def test_every_verdict_key_is_described(tmp_path):
+    assert [key for key in train(tmp_path, *TINY) if f"`{key}`" not in PAGES["runs.md"]] == ["format"]
+
+
+def test_the_gymnasium_example_runs(desk):
+    names = {}
+    exec(*blocks("gymnasium.md", "python"), names)
     assert names["observations"].shape == (64, len(names["env"].unwrapped.inputs))
 
 
-def test_the_flow_map_s_examples_run_and_its_dataset_trains(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page, names = (ROOT / "docs/flowmap.md").read_text(encoding="utf-8"), {}
-    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(example.replace("horizon=60", "horizon=10 loader.events=1000"), names)
-    settings = (
-        "task=execute task.lots=20 horizon=10 loader.events=1000 stress_episodes=0 agent.dataset=desk.npz"
-    )
-    verdict = train("run", *BRIEF_FLOW, *settings.split())
+def test_the_flow_map_s_examples_run_and_its_dataset_trains(desk):
+    names = {}
+    exec("".join(blocks("flowmap.md", "python")), names)
+    verdict = train("run", "agent=flowmap", "task=execute", "task.lots=20", "agent.dataset=desk.npz")
     assert verdict["flowmap"]["demonstration_steps"] == len(names["rows"]) and not verdict["warnings"]

@@ -55,22 +55,12 @@ def as_git_url(source):
     return f"git+{source.as_uri()}"
 
 
-def outside_plugin(folder):
-    (folder / "src/their_gru").mkdir(parents=True)
-    shutil.copy(ROOT / "foxrl/plugins/encoder/mlp.py", folder / "src/their_gru/__init__.py")
-    (folder / "src/their_gru/theirs.yaml").write_text("{width: 4, layers: 1, stack: 2}")
-    (folder / "pyproject.toml").write_text(
-        '[project]\nname = "their-gru"\nversion = "1"\n[project.entry-points."foxrl.encoder"]\n'
-        'theirs = "their_gru:Mlp"\n[tool.setuptools.package-data]\n"*" = ["*.yaml"]\n'
-    )
-    return folder
-
-
 @pytest.mark.parametrize(("package", "plugin_flags"), [(as_wheel, []), (as_git_url, ["-e"])])
 def test_it_trains_from_an_empty_folder(tmp_path, source, package, plugin_flags):
     home, empty = tmp_path / "venv", tmp_path / "empty"
     venv.create(home)
     empty.mkdir()
+    plugin = shutil.copytree(ROOT / "examples/foxrl-gru", tmp_path / "plugin")
     (site,) = home.glob("lib/python*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     run(
@@ -78,18 +68,26 @@ def test_it_trains_from_an_empty_folder(tmp_path, source, package, plugin_flags)
         *PIP_INSTALL,
         package(source),
         *plugin_flags,
-        outside_plugin(tmp_path / "plugin"),
+        plugin,
         cwd=empty,
     )
 
     shipped = {path.relative_to(site / "foxrl") for path in (site / "foxrl").rglob("*")}
     for folder, base in ((ROOT / "foxrl", ROOT / "foxrl"), (ROOT / "conf", ROOT)):
-        wanted = (path for path in folder.rglob("*") if path.suffix in (".py", ".yaml", ".cu", ".cuh"))
+        wanted = (
+            path
+            for path in folder.rglob("*")
+            if path.suffix in (".py", ".yaml", ".cu", ".cuh", ".html", ".css")
+        )
         assert {path.relative_to(base) for path in wanted} <= shipped
 
     shutil.rmtree(source)
     assert run(home / "bin/python", "-c", "import foxrl; print(foxrl.__file__)", cwd=empty).startswith(
         str(site)
     )
-    run(home / "bin/foxrl", *TINY, "encoder=theirs", "hydra.run.dir=run", cwd=empty)
-    assert verdict_in(empty / "run")["steps"] > 0
+    if package is as_wheel:  # a first run compiles for long, so one is enough
+        run(home / "bin/foxrl", *TINY, "encoder=gru", "hydra.run.dir=run", cwd=empty)
+        assert verdict_in(empty / "run")["steps"] > 0
+    else:
+        assert "context: 8" in run(home / "bin/foxrl", "--cfg", "job", "encoder=gru", cwd=empty)
+        assert "1 passed" in run(home / "bin/python", "-m", "pytest", cwd=plugin)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "foxrl"
-ROOMS = ["market", "kernels", "sim", "learn", "judge", "plugins", "run", "cli"]
+ROOMS = ["market", "kernels", "sim", "learn", "judge", "plugins", "run", "cli", "testing"]
 
 
 def imports(room):

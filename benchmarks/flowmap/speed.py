@@ -13,20 +13,15 @@ from copy import deepcopy
 import torch
 
 from benchmarks.speed.common import Setup, median_seconds
-from foxrl import registry
 from foxrl.kernels.driver import gpu, why_no_gpu
 from foxrl.learn.engines.choice import MARKET_ENGINES
 from foxrl.sim.environment import Steering
+from foxrl.testing.parts import built_in
 
 RUN = ["agent=flowmap", "task=execute", "task.lots=20", "horizon=60", "loader.events=50000", *sys.argv[1:]]
 AUTHORS = ["agent.width=512", "agent.layers=4", "agent.time_frequencies=32", "agent.target_samples=32"]
 SIZES = {"defaults": [], "mamba2": ["encoder=mamba2"], "authors' size": [*AUTHORS, "agent.chunk=5"]}
-UPDATES, EPISODES, DECISIONS = 50, 4096, 200
-
-
-def selector(name: str) -> object:
-    plugin = registry.find("selector", name)
-    return plugin.load()(**plugin.defaults())
+UPDATES, EPISODES, DECISIONS = 50, 4096, 50
 
 
 def updates(
@@ -53,7 +48,7 @@ def compare_rollouts(setup: Setup) -> None:
     bench, rates = setup.training().benches[0], {}
     environment, starts = setup.world.environment, bench.course.starts[:EPISODES]
     for name in ("fused", "step"):
-        engine = MARKET_ENGINES[name](environment, bench.network, selector("one_step"))
+        engine = MARKET_ENGINES[name](environment, bench.network, built_in("selector", "one_step"))
         (window,) = engine.windows(starts)
         seconds = median_seconds(
             lambda own=engine, on=window: own.launch(bench.network, on, Steering(), True)
@@ -65,7 +60,7 @@ def compare_rollouts(setup: Setup) -> None:
 @torch.no_grad()
 def latency_us(network: torch.nn.Module, name: str, device: torch.device, in_graph: bool = False) -> float:
     """Of one decision, from an observation on the host to the action there."""
-    network, chosen = deepcopy(network).to(device), selector(name)
+    network, chosen = deepcopy(network).to(device), built_in("selector", name)
     seen, memory = torch.randn(1, network.inputs), network.start(1, device)
     observation, action = seen.to(device, copy=True), torch.zeros(1, network.actions, device=device)
     draws = torch.empty(1, network.draws(chosen, network.actions), device=device)

@@ -40,7 +40,7 @@ def sample_episode(
         episodes.send(played.sent[one, step])
         positions.append(int(episodes.accounts["position"][0] - opening))
     entries, tick = episodes.journal.entries[: episodes.journal.used[0]], market.feed.tick_nano / NANO
-    first_order = int(np.argmax(played.sent[episode, :steps] != Order.WAIT))
+    first_order = min(int(entries["order"][0]), steps - 1) if len(entries) else 0
     return {
         "episode": episode,
         "from": utc(market.row_ns[starts[episode]]),

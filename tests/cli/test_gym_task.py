@@ -94,6 +94,6 @@ def test_what_cannot_be_trained_is_refused(overrides, cause):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("head", ["scalar", "c51"])
+@pytest.mark.parametrize("head", ["scalar", pytest.param("c51", marks=pytest.mark.long)])
 def test_cartpole_is_solved(head):
     assert train("run", "task=gym", f"head={head}")["test"]["policy"]["mean"] >= 475

@@ -7,27 +7,39 @@ from tests.support.command import foxrl, train
 
 pytestmark = pytest.mark.slow
 
+LIGHT = ["stress_episodes=0", "test_episodes=512"]
+
 
 @pytest.mark.parametrize(
     ("overrides", "share"),
-    [(["loader.market=clear"], 0.95), (["loader.market=noisy", "head=c51", "encoder=mamba2"], 0.85)],
-    ids=["clear", "noisy"],
+    [
+        pytest.param(["loader.market=noisy", "head=c51", "encoder=mamba2"], 0.85),
+        pytest.param(["head=quantile", "selector=noisy", "agent.rounds=6"], 0.9),
+        pytest.param(["head=quantile", "head.cvar=0.25"], 0.9, marks=pytest.mark.long),
+        pytest.param([], 0.95, marks=pytest.mark.long),
+        pytest.param(["experiment=scale_up"], 0.9, marks=pytest.mark.long),
+    ],
+    ids=str,
 )
 def test_the_policy_comes_close_to_the_optimum(overrides, share):
-    verdict = train("run", "actions=pruned", "strict=true", *overrides)
+    verdict = train("run", "actions=pruned", "strict=true", *LIGHT, *overrides)
     assert verdict["test"]["policy"]["mean"] >= share * verdict["test"]["optimum"]["mean"] > 20
 
 
 def test_no_pass_without_a_signal():
-    assert train("run", "actions=pruned", "loader.market=nosignal")["verdict"] == "fail"
+    assert (
+        train("run", "actions=pruned", "loader.market=nosignal", "loader.events=60000", *LIGHT)["verdict"]
+        == "fail"
+    )
 
 
-@pytest.mark.parametrize("folder", ["es", "soun"])
+@pytest.mark.parametrize("folder", ["es", pytest.param("soun", marks=pytest.mark.long)])
 def test_a_parent_order_beats_twap_and_keeps_up_with_follow(real_data, folder):
-    verdict = train("run", *TERMS, f"loader.path={real_data / folder}")
+    verdict = train("run", *TERMS, "stress_episodes=0", f"loader.path={real_data / folder}")
     assert verdict["verdict"] == "pass" and verdict["policy_minus"]["follow"]["mean"] >= -0.03
 
 
+@pytest.mark.long
 def test_the_stackers_alpha_lets_a_policy_without_memory_near_the_optimum():
     assert foxrl("stack", "loader.market=noisy").status == 0
     verdict = train(
@@ -36,6 +48,7 @@ def test_the_stackers_alpha_lets_a_policy_without_memory_near_the_optimum():
     assert verdict["optimum"]["share"] >= 0.8
 
 
+@pytest.mark.long
 def test_a_parent_order_leaves_its_teacher_where_waiting_clearly_pays():
     """`rule` costs 0.5 here. To wait while the regime moves the price our way earns about 2."""
     assert train("run", "task=execute", "stress_episodes=0")["test"]["policy"]["mean"] > 1.5

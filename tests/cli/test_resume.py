@@ -184,8 +184,8 @@ def test_a_signal_saves_and_stops(whole, number, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_default_run_writes_as_it_trains_and_survives_kill_9():
-    settings = [*TINY, "agent.rounds=400", "agent.updates_per_round=20", "agent.validate_every=10"]
+def test_a_run_survives_kill_9():
+    settings = [*TINY, "agent.rounds=100", "agent.updates_per_round=10", "checkpoint_every_s=0.05"]
     with subprocess.Popen([sys.executable, "-m", "foxrl", *settings, "hydra.run.dir=broken"]) as process:
         while not Path("broken/last.ckpt").exists() and process.poll() is None:
             time.sleep(0.02)

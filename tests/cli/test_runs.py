@@ -22,6 +22,16 @@ def metrics_in(folder):
         return list(csv.DictReader(file))
 
 
+def weights_learnt(folder, *overrides):
+    train(folder, *TINY, "stress_episodes=0", *overrides)
+    return torch.load(Path(folder, "best.ckpt"))["state_dict"]["head.linear.weight"]
+
+
+@pytest.fixture(scope="module")
+def usual_weights(tmp_path_factory):
+    return weights_learnt(tmp_path_factory.mktemp("usual"))
+
+
 def test_a_run_shows_a_table_and_fills_its_folder():
     result = foxrl(*TINY, *MAMBA)
     (folder,) = Path("outputs").glob("*/*")
@@ -73,13 +83,8 @@ def test_a_run_shows_a_table_and_fills_its_folder():
         "latency_us=150000",
     ],
 )
-def test_an_option_changes_what_is_learnt(option):
-    for name, overrides in (("plain", []), ("changed", [option])):
-        train(name, *TINY, *overrides)
-    plain, changed = (
-        torch.load(f"{name}/best.ckpt")["state_dict"]["head.linear.weight"] for name in ("plain", "changed")
-    )
-    assert not torch.equal(plain, changed)
+def test_an_option_changes_what_is_learnt(option, usual_weights):
+    assert not torch.equal(weights_learnt("changed", option), usual_weights)
 
 
 def test_two_runs_in_one_second_get_two_folders(monkeypatch):

@@ -99,7 +99,12 @@ def test_a_job_gives_a_sweeper_its_validation_score(monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("launcher", "plugin"), [("joblib", "joblib"), ("submitit_local", "submitit"), ("ray", "ray")]
+    ("launcher", "plugin"),
+    [
+        ("joblib", "joblib"),
+        pytest.param("submitit_local", "submitit", marks=pytest.mark.long),
+        ("ray", "ray"),
+    ],
 )
 def test_a_launcher_runs_an_outside_plugin_and_survives_a_failure(site, launcher, plugin, monkeypatch):
     if not find_spec(f"hydra_plugins.hydra_{plugin}_launcher"):

@@ -56,7 +56,7 @@ def has_both_modes(actor, steps=1):
     return distance < 0.10 and 0.25 < left < 0.36 and in_a_mode > 0.8
 
 
-@pytest.mark.parametrize("name", ["lsd", "psd"])
+@pytest.mark.parametrize("name", [pytest.param("lsd", marks=pytest.mark.long), "psd"])
 def test_one_step_reaches_both_modes(name):
     actor = cloned(name)
     assert has_both_modes(actor) and has_both_modes(actor, steps=4)

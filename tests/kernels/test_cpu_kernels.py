@@ -21,7 +21,9 @@ from foxrl.plugins.head.c51 import C51
 from foxrl.plugins.head.scalar import Scalar
 
 INPUTS, ACTIONS, HORIZON = 7, 4, 50
-TODAY = SimpleNamespace(lr=0.01, weight_decay=0.3, grad_clip=0.05, averaging=0.3, target_every=4, imitation=0)
+TODAY = SimpleNamespace(
+    start_key=0, lr=0.01, weight_decay=0.3, grad_clip=0.05, averaging=0.3, target_every=4, imitation=0
+)
 ENCODERS = {
     "mamba2": lambda: Mamba2(INPUTS, 32, 4, 16, 16),
     "odd mamba2": lambda: Mamba2(INPUTS, 9, 3, 5, 3),
@@ -32,8 +34,8 @@ ENCODERS = {
     "identity": lambda: Identity(INPUTS),
 }
 HEADS = {
-    "c51": lambda width: C51(width, ACTIONS, 51, -5, 5, 0.7, 30, None, 1, 0.7),
-    "narrow c51": lambda width: C51(width, ACTIONS, 6, -2, 1, 0, 0, 0.5, 1, None),
+    "c51": lambda width: C51(width, ACTIONS, 51, -5, 5, 1, 0.7, 30, None, 1, 0.7),
+    "narrow c51": lambda width: C51(width, ACTIONS, 6, -2, 1, 1, 0, 0, 0.5, 1, None),
     "scalar": lambda width: Scalar(width, ACTIONS, 0.9, 0.03, -1, "target", 1),
     "soft scalar": lambda width: Scalar(width, ACTIONS, 0.5, 1.0, -1.2, "online", 1),
 }
@@ -154,7 +156,7 @@ def test_a_subclass_keeps_its_own_code():
         def values(self, outputs):
             return 2 * super().values(outputs)
 
-    head = Doubled(8, ACTIONS, 51, -5, 5, 0.7, 30, None, 1, 0.7)
+    head = Doubled(8, ACTIONS, 51, -5, 5, 1, 0.7, 30, None, 1, 0.7)
     network = Network(ENCODERS["mlp"](), head, INPUTS)
     assert can_compile(network_of("mlp", "c51")) and not can_compile(network)
 

@@ -71,7 +71,10 @@ def check(engine, network, episodes, steering):
 
 @pytest.mark.parametrize(
     ("encoder", "choices"),
-    list(itertools.product(["identity", "mlp", "mamba2"], HEADS_AND_SELECTORS)),
+    [
+        pytest.param(*case, marks=[pytest.mark.long] * (index % 3 > 0))  # a third meets each plugin
+        for index, case in enumerate(itertools.product(["identity", "mlp", "mamba2"], HEADS_AND_SELECTORS))
+    ],
     ids=str,
 )
 def test_fused_plays_every_built_in(device, market, encoder, choices):
@@ -137,7 +140,8 @@ def test_the_shape_for_many_episodes_plays_the_same(device, market, encoder, act
     [
         ("mlp", {"stack": 5, "layers": 3, "width": 30}),
         ("mlp", {"stack": 2, "layers": 1, "width": 7}),
-        ("mlp", {"width": 1024}),  # neither its weights nor its activations fit in shared memory
+        # Neither its weights nor its activations fit in shared memory.
+        pytest.param("mlp", {"width": 1024}, marks=pytest.mark.long),
         ("mamba2", {"width": 18, "heads": 3, "state": 5, "window": 7}),
         ("mamba2", {"width": 64, "heads": 1, "state": 32, "window": 32}),
         ("mamba2", {"window": 1}),

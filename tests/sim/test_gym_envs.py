@@ -85,7 +85,7 @@ def test_it_leaves_a_callers_hydra_alone():
         assert compose(overrides=["+mine=1"]) == {"mine": 1}
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_stable_baselines_learns_to_trade_in_it():
     train, test = (
         gymnasium.make(ID, overrides="actions=pruned loader.events=60000", span=span)

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 import torch
 
-from foxrl import registry
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.network import Network
 from foxrl.market.alpha.signals import AlphaSettings, FeatureSettings, with_signals
@@ -18,12 +17,8 @@ from foxrl.run.world import open_world
 from foxrl.sim.environment import Costs, Episodes, Steering
 from foxrl.sim.tapes import Window
 from foxrl.slots import Feed
+from foxrl.testing.parts import built_in as plugin
 from tests.support.books import TICK
-
-
-def plugin(slot, name, **settings):
-    found = registry.find(slot, name)
-    return found.load()(**found.defaults() | settings)
 
 
 def market_of(records, interval=1, **feed):

@@ -13,6 +13,8 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 14, 10, 36
 _MOST_POINTS = 1200
 _TICKS = 5
 
+_Interval = tuple[float, float | None, float | None]
+
 
 def _add(parent: Element, tag: str, style: str, text: str | None = None, **attributes: Any) -> Element:
     shown = {name: f"{own:.1f}" if isinstance(own, float) else str(own) for name, own in attributes.items()}
@@ -89,16 +91,23 @@ class Plot:
 
 
 def intervals(
-    rows: Sequence[tuple[float, float | None, float | None]], by_sign: bool = False
+    rows: Sequence[_Interval], scaled_by: Sequence[_Interval] = (), by_sign: bool = False
 ) -> Iterable[Markup]:
-    """For the rows of a table: each mean in its interval, on one scale, with a line at zero."""
-    scale = Scale([0, *(end for row in rows for end in row if end is not None)], 3, 97)
+    """For the rows of a table: each mean in its interval, with a line at zero. An arrow is off the scale."""
+    scale = Scale([0, *(end for row in scaled_by or rows for end in row if end is not None)], 4, 96)
+
+    def at(value: float) -> str:
+        return f"{min(max(scale(value), 0), 100):.2f}%"
+
     for mean, low, high in rows:
         svg = Element("svg", {"class": "interval", "aria-hidden": "true"})
         is_clear = mean != 0 if by_sign else low is not None and high is not None and not low <= 0 <= high
         style = ("up" if mean > 0 else "down") if is_clear else "unsure"
-        _add(svg, "line", "zero", x1=f"{scale(0):.2f}%", x2=f"{scale(0):.2f}%", y1=0, y2="100%")
-        if low is not None and high is not None:
-            _add(svg, "line", style, x1=f"{scale(low):.2f}%", x2=f"{scale(high):.2f}%", y1="50%", y2="50%")
-        _add(svg, "circle", style, cx=f"{scale(mean):.2f}%", cy="50%", r=3.5)
+        _add(svg, "line", "zero", x1=at(0), x2=at(0), y1=0, y2="100%")
+        if not scale.low <= mean <= scale.high:
+            _add(svg, "text", style, "←" if mean < 0 else "→", x="6%" if mean < 0 else "94%", y="66%")
+        else:
+            if low is not None and high is not None:
+                _add(svg, "line", style, x1=at(low), x2=at(high), y1="50%", y2="50%")
+            _add(svg, "circle", style, cx=at(mean), cy="50%", r=3.5)
         yield _markup(svg)

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import jinja2
 import yaml
+from markupsafe import Markup
 
 from foxrl.judge import notes
 from foxrl.judge.leaderboard import CONFIDENCE, Leaderboard
@@ -18,6 +19,7 @@ from foxrl.judge.report.charts import intervals
 from foxrl.judge.verdict import digits_for
 
 _ENDS = ("mean", "low", "high")
+_AIMLESS = ("random", "untrained")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -110,6 +112,13 @@ def _cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
 
 
+def _bars(estimates: Any) -> list[Markup]:
+    """Of a list, or by name. Aimless players lose so much that they would squeeze the rest together."""
+    named = estimates if isinstance(estimates, Mapping) else dict(enumerate(estimates))
+    rows = {name: (own["mean"], own["low"], own["high"]) for name, own in named.items()}
+    return list(intervals(list(rows.values()), [own for name, own in rows.items() if name not in _AIMLESS]))
+
+
 def _render(template: str, /, **values: Any) -> str:
     return _templates().get_template(template).render(values)
 
@@ -126,9 +135,7 @@ def _templates() -> jinja2.Environment:
     templates.filters |= {
         "signed": lambda value, digits: f"{value:+,.{digits}f}".replace("-", "\N{MINUS SIGN}"),
         "commas": "{:,}".format,
-        "bars": lambda estimates: list(
-            intervals([(own["mean"], own["low"], own["high"]) for own in estimates])
-        ),
+        "bars": _bars,
         "points": lambda values: list(
             intervals([(own, min(own, 0), max(own, 0)) for own in values], by_sign=True)
         ),

@@ -42,13 +42,17 @@ def find_files(path: Path) -> list[Path]:
 
     found, visited = [], set()
     for folder, folders, names in os.walk(path, onerror=refuse, followlinks=True):
-        # Links can loop, and a run's folder holds no market data.
-        if (real := Path(folder).resolve()) in visited or ".hydra" in folders:
+        # Links can loop, and the folder of a run or a sweep holds no market data.
+        if (real := Path(folder).resolve()) in visited or {".hydra", "sweep.json"} & {*folders, *names}:
             folders.clear()
             continue
         visited.add(real)
         folders[:] = sorted(filter(_is_visible, folders))
-        own = (name for name in sorted(names) if _is_visible(name) and name not in SIDE_FILES)
+        own = (
+            name
+            for name in sorted(names)
+            if _is_visible(name) and name not in (*SIDE_FILES, "leaderboard.csv")
+        )
         found += [Path(folder, name) for name in own if _DATA_NAME.search(name)]
         if len(found) > MAX_FILES:
             raise FoxrlError(f"{path} holds over {MAX_FILES:,} files. Choose a folder within it.")
