@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             with signals_to(stop_now):
                 return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
-        except FoxrlError as error:
+        except (FoxrlError, OSError) as error:
             log.error("%s", error)
         except MemoryError:
             log.error("Out of memory. Choose fewer days, or raise loader.snapshot_interval.")

@@ -30,8 +30,10 @@ def chance_above(results: NDArray[Any], hurdle: float) -> float:
     if not ratio:
         return 0.0
     skew, kurtosis = stats.skew(results), stats.kurtosis(results, fisher=False)
-    variance = max(1 - skew * ratio + (kurtosis - 1) * ratio**2 / 4, _NO_SPREAD) / (len(results) - 1)
-    return float(stats.norm.cdf((ratio - hurdle) / np.sqrt(variance)))
+    variance = 1 - skew * ratio + (kurtosis - 1) * ratio**2 / 4
+    if variance < _NO_SPREAD:  # results of only two values can give that
+        return 0.0
+    return float(stats.norm.cdf((ratio - hurdle) * np.sqrt((len(results) - 1) / variance)))
 
 
 def chance_by_luck(results: NDArray[Any], trials: int) -> float:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from foxrl import registry
-from foxrl.errors import FoxrlError, suggest
+from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.run.checkpoint import Stored
 from foxrl.run.folder import FILL
+from foxrl.run.overrides import unknown_key
 from foxrl.settings import PATH_KEYS, refuse_stored_import
-from foxrl.slots import SLOTS
 
 _SWAPPABLE = ("loader", "fill")
 # These made the policy, or decide which rows it has not seen.
@@ -64,12 +64,5 @@ def _set(config: dict[str, Any], key: str, value: Any) -> None:
     for group in groups:
         settings = settings.get(group) if isinstance(settings, Mapping) else None
     if not isinstance(settings, dict) or (name not in settings and len(groups) < 2):
-        known = {*config, *(f"{g}.{n}" for g, own in config.items() if isinstance(own, dict) for n in own)}
-        slot = groups[0] if groups else None
-        others = registry.installed(slot) if slot in SLOTS else []
-        owners = [
-            f"{slot}={other.name}" for other in others if other.is_built_in and name in other.defaults()
-        ]
-        way_out = f"It goes with {' or '.join(owners)}." if owners else suggest(key, known)
-        raise FoxrlError(f"This run has no setting {key}. {way_out}")
+        raise unknown_key(key)
     settings[name] = value

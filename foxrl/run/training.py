@@ -84,7 +84,7 @@ class Training:
                     | {"compile_seconds": keeper.began - self._began, "train_seconds": seconds}
                     for member, seconds in enumerate(progress.seconds)
                 ]
-            progress.write()
+                progress.write()
         if keeper.signal or not progress.summaries:
             raise Stopped(keeper.signal)
         return progress.summaries
@@ -140,7 +140,8 @@ class _Keeper(Callback):
         if self.signal and number == signal.SIGINT:
             raise Stopped(number)
         self.signal = number
-        log.info("\nSaving at the end of these rounds. Press Ctrl-C again to stop without them.")
+        with suppress(OSError, RuntimeError):  # a pipe's reader may be gone, or a write under way
+            log.info("\nSaving at the end of these rounds. Press Ctrl-C again to stop without them.")
 
     def on_train_start(self, *_: Any) -> None:
         self.take_signals()  # from Lightning, which would exit with 0
@@ -154,13 +155,10 @@ class _Keeper(Callback):
         for member in self._active:
             progress.seconds[member] += now - self._ticked
         progress.periods, self._ticked = progress.periods + 1, now
-        trainer.should_stop |= bool(self.signal)
-        if (
-            not trainer.should_stop
-            and progress.periods < len(agent.periods)
-            and progress.is_due(self._every_s)
-        ):
+        is_over, must_stop = trainer.should_stop or progress.periods == len(agent.periods), bool(self.signal)
+        if not is_over and (must_stop or progress.is_due(self._every_s)):
             progress.write()
+        trainer.should_stop |= must_stop
 
     def on_exception(self, *_: Any) -> None:
         with suppress(FoxrlError, OSError):  # the first error says more

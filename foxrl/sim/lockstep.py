@@ -8,14 +8,13 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from foxrl.kernels.cpu.maths import Floats
 from foxrl.market import events, records
 from foxrl.sim.adapter import order_for, point_for
 from foxrl.sim.book import Tape
 from foxrl.sim.draws import normal, uniform
 from foxrl.sim.episode import advance, gate, observe
 from foxrl.sim.journal import Journal
-
-Floats = NDArray[np.float32]
 
 
 def _compile(sources_checksum: int) -> tuple[Any, ...]:

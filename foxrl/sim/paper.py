@@ -9,7 +9,6 @@ from foxrl.errors import FoxrlError
 from foxrl.kernels.layout import ACCOUNT
 from foxrl.market.events import BOOK, Events
 from foxrl.market.records import NANO
-from foxrl.market.rows import Market
 from foxrl.sim.book import NEVER, ORDER_DEPTHS, Tape, limit_price
 from foxrl.sim.environment import Environment, Steering
 from foxrl.sim.exchange import order_terms
@@ -87,7 +86,7 @@ class PaperEpisode:
         )
         self._books, self._events = self._books + len(events.levels), self._events + len(shifted)
 
-    def observe(self, row: Market, account: Account | None, is_broken: bool) -> NDArray[np.float32]:
+    def observe(self, account: Account | None) -> NDArray[np.float32]:
         """Moves on to the latest event, and gives the inputs that follow the market's."""
         if account is not None:
             self._check(account)
@@ -95,7 +94,7 @@ class PaperEpisode:
         self._tape.row_event[self.step] = self._events - 1
         if account is not None:
             self._take(account)
-        elif self.step and not is_broken:
+        elif self.step:
             self._advance()
         observations = np.empty((1, len(self._environment.inputs)), np.float32)
         state = self._control, self._accounts, self._sent

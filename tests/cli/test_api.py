@@ -108,7 +108,10 @@ def test_hours_breaks_and_an_alpha_give_the_rows_of_training():
     for name in ("alpha_logit", "alpha_confidence", "ofi_sum_5", "log_tau", "log_event_rate"):
         assert [own.state[name] for own in decisions] == market.feature(name).tolist()
     for first_of_day in np.flatnonzero(np.diff(market.row_segment)) + 1:
-        assert decisions[first_of_day].order == "close" or decisions[first_of_day].step == 0
+        before, first = decisions[first_of_day - 1 : first_of_day + 1]
+        assert first.order == "close" or first.step == 0
+        if before.order == "market":
+            assert first.side * first.lots == -(before.position + before.side * before.lots)
 
 
 def test_the_real_es_hour_one_record_at_a_time(real_data):

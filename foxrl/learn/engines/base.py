@@ -78,9 +78,12 @@ class MarketEngine(Engine):
         for_long: bool = True,
         threads: int = 1,
     ) -> None:
-        """`for_long` lets it hold the whole tape."""
         super().__init__(environment.actions, network, selector, threads)
         self.environment = environment
+        self._set_up(network, for_long)
+
+    def _set_up(self, network: Network, for_long: bool) -> None:
+        """`for_long` lets it hold the whole tape."""
 
     def play(
         self, network: Network, starts: NDArray[Any], steering: Steering, record: bool = False

@@ -70,15 +70,8 @@ def on_host(tensor: Tensor) -> NDArray[Any]:
 
 
 class DeviceEngine(MarketEngine):
-    def __init__(
-        self,
-        environment: Environment,
-        network: Network,
-        selector: Any,
-        for_long: bool = True,
-        threads: int = 1,
-    ) -> None:
-        super().__init__(environment, network, selector, for_long, threads)
+    def _set_up(self, network: Network, for_long: bool) -> None:
+        environment = self.environment
         self.gpu = gpu()
         self.device = self.gpu.device
         self.is_resident = (

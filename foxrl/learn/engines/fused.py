@@ -87,16 +87,9 @@ class Rollout:
 class FusedEngine(DeviceEngine):
     """It plays in float32, whatever the precision of training, so that the CPU takes the same actions."""
 
-    def __init__(
-        self,
-        environment: Environment,
-        network: Network,
-        selector: Any,
-        for_long: bool = True,
-        threads: int = 1,
-    ) -> None:
-        super().__init__(environment, network, selector, for_long, threads)
-        self.rollout = Rollout(self.gpu, environment, network, selector, LANES, float32=True)
+    def _set_up(self, network: Network, for_long: bool) -> None:
+        super()._set_up(network, for_long)
+        self.rollout = Rollout(self.gpu, self.environment, network, self.selector, LANES, float32=True)
 
     def warm_up(self, network: Network) -> None:
         self.rollout.load()

@@ -21,16 +21,9 @@ def step_source(environment: Environment, draws: int) -> str:
 
 
 class StepEngine(DeviceEngine):
-    def __init__(
-        self,
-        environment: Environment,
-        network: Network,
-        selector: Any,
-        for_long: bool = True,
-        threads: int = 1,
-    ) -> None:
-        super().__init__(environment, network, selector, for_long, threads)
-        source = step_source(environment, self.draws)
+    def _set_up(self, network: Network, for_long: bool) -> None:
+        super()._set_up(network, for_long)
+        source = step_source(self.environment, self.draws)
         self.observe_all = self.gpu.kernel(source, "observe_all")
         self.advance_all = self.gpu.kernel(source, "advance_all")
         self.actor = deepcopy(network).to(self.device).requires_grad_(False).eval()

@@ -134,7 +134,7 @@ class LivePolicy:
     def _decide(self, market: Market, account: Account | None, is_broken: bool) -> Decision:
         episode, environment = self._episode, self._environment
         assert episode is not None
-        own = episode.observe(market, account, is_broken)
+        own = episode.observe(account)
         state = np.concatenate([*map(market.feature, environment.scaler.names), own])
         step = episode.step
         action: Any = None

@@ -1,0 +1,27 @@
+"""What earlier releases stored still opens. Each adds its runs to released/, where none ever changes."""
+
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import foxrl, verdict_in
+
+
+@pytest.mark.parametrize("agent", ["", "flowmap-"], ids=["dqn", "flowmap"])
+@pytest.mark.parametrize(
+    "release", sorted(Path(__file__).with_name("released").glob("*.zip")), ids=lambda own: own.stem
+)
+def test_stored_runs_are_judged_reported_and_resumed(release, agent, tmp_path):
+    with zipfile.ZipFile(release) as archive:
+        archive.extractall(tmp_path)
+    finished, stopped = tmp_path / f"{agent}finished", tmp_path / f"{agent}stopped"
+    stored = verdict_in(finished)
+    assert foxrl("report", finished).status == 0 and stored["reason"] in (finished / "report.html").read_text(
+        encoding="utf-8"
+    )
+    assert foxrl("evaluate", finished, f"hydra.run.dir={tmp_path / 'again'}").status == 0
+    assert "Resuming after" in foxrl("resume", stopped).err
+    for folder in (tmp_path / "again", stopped):
+        assert verdict_in(folder)["test"]["policy"] == pytest.approx(stored["test"]["policy"], abs=1e-4)
+    assert verdict_in(stopped)["steps"] == stored["steps"] and stored["test_lots_per_episode"] > 0
