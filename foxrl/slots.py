@@ -3,7 +3,6 @@
 Any plugin class may also declare three sets of words, which are compared before data loads:
 `provides`, `needs` (refused unless another plugin provides them) and `acts_on` (the plugin has no
 effect without them). `refuses` maps words that must not all be provided to the reason.
-`supersedes` names other plugins' settings that have no effect beside it.
 `per_member` names the settings that may differ between the members of a population.
 A plugin with a `device_code()` method can run inside the fused kernel.
 """

@@ -32,9 +32,7 @@ class HeadNoise(nn.Module):
             nn.init.zeros_(own)
         self.factors = 1
         for name in self._layers:
-            layer = head.get_submodule(name)
-            outputs, inputs = layer.get_parameter("weight").shape
-            nn.init.uniform_(layer.get_parameter("weight"), -(inputs**-0.5), inputs**-0.5)
+            outputs, inputs = self.sigma.get_submodule(name).weight.shape
             for own in self.sigma.get_submodule(name).parameters():
                 nn.init.constant_(own, start * inputs**-0.5)
             self.factors += inputs + outputs

@@ -103,7 +103,7 @@ class Choice:
     def build(self, **wired: int) -> Any:
         return self.kind(**wired, **self.settings)
 
-    def declared(self, what: Literal["provides", "needs", "acts_on", "lacks", "supersedes"]) -> set[str]:
+    def declared(self, what: Literal["provides", "needs", "acts_on", "lacks"]) -> set[str]:
         return set(getattr(self.kind, what, ()))
 
 

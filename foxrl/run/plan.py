@@ -102,8 +102,6 @@ class Plan:
             cause = self.choices["agent"] if self.is_continuous else f"engine={self.engine}"
             log.warning("precision has no effect with %s, which computes in float32.", cause)
         for slot, choice in self.choices.items():
-            for key in sorted(choice.declared("supersedes") & set(overridden)):
-                log.warning("%s has no effect with %s.", key, choice)
             acts_on = choice.declared("acts_on")
             if slot in typed_slots and acts_on and not acts_on & provided:
                 log.warning(

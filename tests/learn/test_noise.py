@@ -10,7 +10,7 @@ def test_the_noise_is_factorised_and_of_the_paper_s_size():
     torch.manual_seed(0)
     head = plugin("head", "scalar", inputs=25, actions=9)
     noise = HeadNoise(head, 0.5)
-    assert 0.19 < head.linear.weight.abs().max() <= 1 / 5 and (noise.sigma.linear.weight == 0.5 / 5).all()
+    assert (noise.sigma.linear.weight == 0.5 / 5).all()
 
     probes = torch.cat([torch.zeros(1, 25), torch.eye(25)])
     moved = torch.stack([noise(head, probes, draw) - head(probes) for draw in torch.rand(400)])[

@@ -10,7 +10,6 @@ class Noisy(Greedy):
     """The best action of a head whose weights are noisy. It learns how noisy."""
 
     per_member = frozenset({"sigma"})
-    supersedes = frozenset({"head.init_gain"})
 
     def __init__(self, sigma: PositiveFloat) -> None:
         self.sigma = sigma
