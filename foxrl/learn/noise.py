@@ -32,7 +32,7 @@ class HeadNoise(nn.Module):
             nn.init.zeros_(own)
         self.factors = 1
         for name in self._layers:
-            outputs, inputs = self.sigma.get_submodule(name).weight.shape
+            outputs, inputs = head.get_submodule(name).get_parameter("weight").shape
             for own in self.sigma.get_submodule(name).parameters():
                 nn.init.constant_(own, start * inputs**-0.5)
             self.factors += inputs + outputs

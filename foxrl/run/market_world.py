@@ -1,5 +1,6 @@
 """The data of a run, made ready to trade on."""
 
+import hashlib
 import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -138,10 +139,11 @@ class MarketWorld:
 
     def origins(self) -> dict[str, Any]:
         market = self.environment.market
+        made = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in self.files.items()}
         return {
             "data_sha256": market.sha256,
             "inputs_xxh3": _inputs_hash(market),
-            "files": {**market.feed.sources, **(self._offline.files if self._offline else {})},
+            "files": {**market.feed.sources, **made, **(self._offline.files if self._offline else {})},
         }
 
     def test_starts(self, decisions: int) -> NDArray[Any]:

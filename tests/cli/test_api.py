@@ -124,6 +124,18 @@ def test_the_real_es_hour_one_record_at_a_time(real_data):
         assert [own.state[name] for own in decisions] == market.feature(name).tolist()
 
 
+def test_the_checkpoint_alone_is_enough():
+    records = days_of_trading(1, 1500)
+    trained_on(records, *LIVELY, *FROM_FILE, "loader.snapshot_interval=1", "fill=fitted")
+    run = foxrl.train(
+        [*LIVELY, *FROM_FILE, "loader.snapshot_interval=1", "fill=fitted", "fill.path=run/fill.json"]
+    )
+    (run.folder / "best.ckpt").rename("mine.ckpt")
+    for name in ("book.dbn", "run/fill.json"):
+        Path(name).unlink()
+    assert any(map(foxrl.load_policy("mine.ckpt").feed, records))
+
+
 def test_a_real_account_and_bad_records():
     run = trained_on(
         rough_tape(0, 1500),

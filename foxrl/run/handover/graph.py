@@ -70,11 +70,7 @@ class Graph(nn.Module):
         scaled = ((given["state"] - self.mean) * self.gain).float().minimum(self.limit).maximum(-self.limit)
         if "side" in given:
             scaled = torch.where(self.has_direction, scaled * given["side"], scaled)
-        *parts, spare = (
-            given["memory"].split([*(part.numel() for part in self._fresh), 1])
-            if self._fresh
-            else [given["memory"]]
-        )
+        *parts, spare = given["memory"].split([*(part.numel() for part in self._fresh), 1])
         memory = tuple(
             part.view(like.shape).to(like.dtype) for part, like in zip(parts, self._fresh, strict=True)
         )

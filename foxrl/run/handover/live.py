@@ -54,11 +54,9 @@ class LivePolicy:
             raise FoxrlError(
                 f"The policy of {run} was not trained on an order book, so it takes no records. Export it."
             )
-        plan, seen, loader = (
-            Plan(trained["config"] | {"engine": "cpu"}),
-            trained["seen"],
-            trained["config"]["loader"],
-        )
+        config, seen, loader = trained["config"], trained["seen"], trained["config"]["loader"]
+        without_files = {key: None if key == "path" else own for key, own in config["fill"].items()}
+        plan = Plan(config | {"engine": "cpu", "fill": without_files})
         self.instrument_id, self.publisher_id = instrument_id, publisher_id
         self._feed = Feed(
             "the stream", (), trained["tick_nano"], seen["snapshot_interval"], seen["max_gap_s"]
