@@ -13,7 +13,7 @@ _SEEDS = ("seed", "seeds", "loader.seed", "fill.seed")
 _IDLE = ("strict", "threads", "checkpoint_every_s", "loader.workers", "loader.cache")
 # These change the question and not only the answer.
 _TERMS = (
-    *("loader", "task", "fill", "horizon", "fee_ticks", "latency_us"),
+    *("data", "loader", "task", "fill", "horizon", "fee_ticks", "latency_us"),
     *("validation_share", "test_share", "folds", "fold", "fold_days"),
 )
 _NOT_TERMS = ("task.learn_from", "task.spread_in", "task.child_lots")
@@ -26,6 +26,7 @@ class Trial(NamedTuple):
     evidence: Evidence
     tries: int = 1  # policies behind it: the folds of a population pick among several
     is_synthetic: bool = False
+    data_sha256: str | None = None
 
 
 class Entry(NamedTuple):
@@ -58,12 +59,18 @@ def rank(trials: Sequence[Trial], others: int = 0) -> Leaderboard:
     """`others` were tried too, and left no result."""
     count = sum(trial.tries for trial in trials) + others
     hurdle = best_by_luck([sharpe(_edges(trial)) for trial in trials], count)
-    settings = [dict(_flat(trial.config)) for trial in trials]
+    settings = [_settings(trial) for trial in trials]
     varied = _varied(settings)
+    if any(key.startswith("loader") for key in varied):  # that says enough of why the data differs
+        varied = [key for key in varied if key != "data"]
     groups: dict[str, dict[str, Trial]] = {}
     for trial, own in zip(trials, settings, strict=True):
         blocks = trial.evidence.blocks
-        alike = [own.get(key) for key in varied], blocks.weights.tolist(), list(trial.evidence.tallies)
+        alike = (
+            [own.get(key) for key in (*varied, "data")],
+            blocks.weights.tolist(),
+            list(trial.evidence.tallies),
+        )
         groups.setdefault(repr(alike), {}).setdefault(repr([own.get(key) for key in _SEEDS]), trial)
     entries = [_entry(list(group.values()), varied, hurdle, count) for group in groups.values()]
     entries.sort(key=lambda entry: -entry.validation_mean)
@@ -75,7 +82,7 @@ def rank(trials: Sequence[Trial], others: int = 0) -> Leaderboard:
 
 def _entry(seeds: list[Trial], varied: Sequence[str], hurdle: float, trials: int) -> Entry:
     seeds.sort(key=lambda trial: -trial.validation_mean)
-    settings, edges = dict(_flat(seeds[0].config)), _edges(seeds[0])
+    settings, edges = _settings(seeds[0]), _edges(seeds[0])
     return Entry(
         {key: settings[key] for key in varied if key in settings},
         [trial.folder for trial in seeds],
@@ -112,6 +119,12 @@ def _decide(entries: Sequence[Entry], trials: int) -> tuple[bool, str]:
 
 def _edges(trial: Trial) -> Any:
     return trial.evidence.blocks.results(trial.evidence.edge)
+
+
+def _settings(trial: Trial) -> dict[str, Any]:
+    """Files can change between two jobs. Synthetic markets follow from their settings."""
+    is_of_files = trial.data_sha256 and not trial.is_synthetic
+    return dict(_flat(trial.config)) | ({"data": str(trial.data_sha256)[:8]} if is_of_files else {})
 
 
 def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -90,9 +90,9 @@ def _trials(root: Path, job: Path) -> list[Trial] | Failure:
         ]
     else:
         homes = [(name, verdict["validation_mean"], _members_a_fold(job, verdict))]
-    synthetic = bool(verdict["data"].get("synthetic"))
+    data = bool(verdict["data"].get("synthetic")), read_json(job / PROVENANCE)["data_sha256"]
     return [
-        Trial(home, read_config(root / home), mean, read_evidence(root / home), tries, synthetic)
+        Trial(home, read_config(root / home), mean, read_evidence(root / home), tries, *data)
         for home, mean, tries in homes
     ]
 

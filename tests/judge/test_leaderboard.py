@@ -91,6 +91,12 @@ def test_unlike_terms_are_named_and_unlike_units_have_no_winner():
     assert not rank([cheap, trial("b", 1, noise(1), unit="ticks a lot", fee_ticks=0)]).has_winner
 
 
+def test_seeds_on_files_that_changed_between_them_are_not_pooled():
+    board = rank([trial("a", 1, noise(seed), seed)._replace(data_sha256=64 * str(seed)) for seed in range(2)])
+    assert [own.settings for own in board.entries] == [{"data": "00000000"}, {"data": "11111111"}]
+    assert board.unlike_terms == ["data"]
+
+
 def test_text_in_the_csv_stays_text():
     board = rank([trial("=1+1", -1, noise(0)), trial('a,"b"\nc', -2, noise(1))])
     rows = list(csv.DictReader(io.StringIO(sweep_table(board, [Failure("@job", ["+x=1"], " -bad")]))))
