@@ -148,10 +148,9 @@ class MarketWorld:
 
     def test_starts(self, decisions: int) -> NDArray[Any]:
         test, environment = self.spans["test"], self.environment
-        episodes = math.ceil(
-            min(decisions / (1 + environment.executes), len(test.rows)) / environment.horizon
-        )
-        return environment.episodes_from(test.spread_starts(episodes))
+        # A parent order has two sides, and is often filled early. Other episodes need not overlap.
+        steps = decisions / 2 if environment.executes else min(decisions, len(test.rows))
+        return environment.episodes_from(test.spread_starts(math.ceil(steps / environment.horizon)))
 
     def examine(self, engine: MarketEngine, candidates: Sequence[Candidate]) -> list[Evidence]:
         seen = "The policy was trained or chosen on these times, so the result is not held out."
