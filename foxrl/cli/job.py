@@ -1,8 +1,9 @@
 """The function that Hydra's launchers call for each job, in this process or in a worker."""
 
+import json
 import logging
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from foxrl.run.folder import (
     VERDICT,
     RunFolder,
     Taken,
+    is_unfinished,
     read_config,
     read_json,
     taken,
@@ -59,9 +61,8 @@ def job(config: DictConfig) -> float:
         with suppress(OSError):
             path.rmdir()  # only if the job left it empty
         raise SystemExit(BAD_INPUT) from None  # it passes through Hydra without a word
-    _show(verdict, path)
-    if status_of(verdict):
-        raise SystemExit(status_of(verdict))
+    if status := show_verdict(verdict, path):
+        raise SystemExit(status)
     return float(verdict["validation_mean"])
 
 
@@ -71,7 +72,7 @@ def way_back_said(path: Path) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        can_resume = (path / SWEEP).exists() or ((path / CONFIG).exists() and not (path / VERDICT).exists())
+        can_resume = (path / SWEEP).exists() or is_unfinished(path)
         if can_resume and (isinstance(error, Stopped | OSError) or isinstance(error.__cause__, OSError)):
             log.info("\nStopped. To go on: foxrl resume %s", shlex.quote(str(path)))
         raise
@@ -99,7 +100,7 @@ def _of_sweep(config: DictConfig, hydra: Any, overrides: list[str], shares_scree
         outcome = f"{verdict['verdict']}, with {verdict['validation_mean']:+.3f} on validation"
         print(f"Job {hydra.job.num} {done}: {outcome}", flush=True)
     else:
-        _show(verdict, path)
+        show_verdict(verdict, path)
     return verdict
 
 
@@ -118,7 +119,9 @@ def _run(config: DictConfig, hydra: Any, overrides: list[str], resumes: bool) ->
     return run_job(plain, folder, keys_of(overrides))
 
 
-def _show(verdict: dict[str, Any], path: Path) -> None:
+def show_verdict(verdict: Mapping[str, Any], path: Path, as_json: bool = False) -> int:
+    """Gives the exit status."""
     from foxrl.cli.table import verdict_table
 
-    print(verdict_table(verdict, path), flush=True)
+    print(json.dumps(verdict, indent=2) if as_json else verdict_table(verdict, path), flush=True)
+    return status_of(verdict)

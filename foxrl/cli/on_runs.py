@@ -1,17 +1,13 @@
 """The commands that take a run's folder. Each imports what it needs, since torch takes seconds."""
 
-import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import chdir
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from foxrl.cli.arguments import Parser
-from foxrl.cli.job import way_back_said
-from foxrl.cli.status import status_of
+from foxrl.cli.job import show_verdict, way_back_said
 from foxrl.cli.train import show_report, train
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
@@ -39,7 +35,7 @@ def evaluate(arguments: Sequence[str]) -> int:
     verdict = run_job(
         config, RunFolder(path, {OVERRIDES: yaml.safe_dump(given.settings)}), overrides, trained
     )
-    return _show(verdict, path, given.json)
+    return show_verdict(verdict, path, given.json)
 
 
 def resume(arguments: Sequence[str]) -> int:
@@ -54,7 +50,7 @@ def resume(arguments: Sequence[str]) -> int:
     if (path / VERDICT).exists():
         log.info("This run had already finished.")
     with way_back_said(path):
-        return _show(resuming.resume(path, values_of(given.settings)), path)
+        return show_verdict(resuming.resume(path, values_of(given.settings)), path)
 
 
 def report(arguments: Sequence[str]) -> int:
@@ -93,8 +89,7 @@ def _resume_sweep(path: Path, settings: Sequence[str]) -> int:
     is_swapped = any(own.startswith("hydra/launcher") for own in settings)
     kept = [own for own in sweep["arguments"] if not (is_swapped and "launcher" in own.partition("=")[0])]
     resuming.refuse_stored_code(kept, path / SWEEP)
-    started_in = Path(sweep["started_in"])
-    with chdir(started_in if started_in.is_dir() else Path.cwd()):
+    with resuming.where_it_started(sweep):
         return train([*kept, *settings, f"hydra.sweep.dir={quoted(str(path))}"])
 
 
@@ -108,10 +103,3 @@ def _parser(command: str, description: str, other_folders: str = "") -> Parser:
 
 def _add_settings(parser: Parser, about: str) -> None:
     parser.add_argument("settings", nargs="*", default=[], metavar="key=value", help=about)
-
-
-def _show(verdict: Mapping[str, Any], path: Path, as_json: bool = False) -> int:
-    from foxrl.cli.table import verdict_table
-
-    print(json.dumps(verdict, indent=2) if as_json else verdict_table(verdict, path))
-    return status_of(verdict)

@@ -48,9 +48,19 @@ def unwritable(path: Path | str, cause: str | None) -> FoxrlError:
     return FoxrlError(f"Cannot write to the output folder {path}: {cause}. {_WAY_OUT}")
 
 
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise unwritable(path, error.strerror) from error
+
+
+def is_unfinished(path: Path) -> bool:
+    return (path / CONFIG).exists() and not (path / VERDICT).exists()
+
+
 def taken(path: Path) -> Taken:
-    is_unfinished = (path / CONFIG).exists() and not (path / VERDICT).exists()
-    resume = f" To finish this one: foxrl resume {path}" * is_unfinished
+    resume = f" To finish this one: foxrl resume {path}" * is_unfinished(path)
     return Taken(f"{path} already holds a run, and foxrl never overwrites one. {_WAY_OUT}{resume}")
 
 
@@ -67,10 +77,7 @@ class RunFolder:
     def __init__(self, path: Path, records: Mapping[str, str], resumes: bool = False) -> None:
         self.path, self._records, self._resumes = path.absolute(), records, resumes
         self._lock = FileLock(self.path / RECORD / "lock", blocking=False)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise unwritable(path, error.strerror) from error
+        make_folder(path)
         if not os.access(path, os.W_OK | os.X_OK):
             raise unwritable(path, "permission denied")
         if not resumes and any((path / name).exists() for name in _OWN_NAMES):

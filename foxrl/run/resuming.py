@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import chdir
+from contextlib import AbstractContextManager, chdir
 from pathlib import Path
 from typing import Any
 
@@ -55,9 +55,14 @@ def resume(path: Path, typed: Mapping[str, Any]) -> dict[str, Any]:
 
     from foxrl.run.job import run_job  # torch takes seconds to import
 
-    started_in = Path(origins["started_in"])
-    with chdir(started_in if started_in.is_dir() else Path.cwd()):
+    with where_it_started(origins):
         return run_job(config, RunFolder(path, {}, resumes=True), keys_of(read_overrides(path)))
+
+
+def where_it_started(record: Mapping[str, Any]) -> AbstractContextManager[None]:
+    """Its paths are relative to that folder, if the folder is still there."""
+    started_in = Path(record["started_in"])
+    return chdir(started_in if started_in.is_dir() else Path.cwd())
 
 
 def refuse_stored_code(arguments: Sequence[str], record: Path) -> None:

@@ -12,7 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from foxrl.errors import FoxrlError
 from foxrl.run.compose import hydra_settings
-from foxrl.run.folder import CONFIG, SWEEP, read_json, taken, unwritable, write_json
+from foxrl.run.folder import CONFIG, SWEEP, make_folder, read_json, taken, write_json
 from foxrl.run.overrides import explained, lines_of, quoted
 
 FORMAT = 1
@@ -37,10 +37,7 @@ def open_sweep(overrides: Sequence[Override], flags: Sequence[str], config_dir: 
         "axes": [_values(own) or lines_of([own]) for own in task],
     }
     record["jobs"] = len(_jobs(record)) if is_grid and all(map(_values, task)) else None
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise unwritable(folder, error.strerror) from error
+    make_folder(folder)
     if (folder / CONFIG).exists():
         raise taken(folder)
     is_new = not (folder / SWEEP).exists()

@@ -18,4 +18,5 @@ class Noisy(Greedy):
         return HeadNoise(head, self.sigma)
 
     def device_code(self) -> DeviceCode:
+        """A header is never inherited, so this asks for its parent's."""
         return super().device_code()

@@ -25,8 +25,6 @@ from foxrl.run.plan import Plan
 from foxrl.run.world import open_world
 from foxrl.sim.orders import Order
 
-log = logging.getLogger(__name__)
-
 FORMAT = 1
 OPSET = 20
 _NAME = "policy.onnx"

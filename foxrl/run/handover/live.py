@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +48,7 @@ class LivePolicy:
         publisher_id: int | None = None,
         seed: int = 0,
     ) -> None:
-        trained = find_checkpoint(Path(user_path(os.fspath(run))).absolute())
+        trained = find_checkpoint(user_path(os.fspath(run)).absolute())
         if not trained.get("seen", {}).get("snapshot_interval"):
             raise FoxrlError(
                 f"The policy of {run} was not trained on an order book, so it takes no records. Export it."
