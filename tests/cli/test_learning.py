@@ -13,16 +13,16 @@ LIGHT = ["stress_episodes=0", "test_episodes=512"]
 @pytest.mark.parametrize(
     ("overrides", "share"),
     [
-        pytest.param(["loader.market=noisy", "head=c51", "encoder=mamba2"], 0.85),
-        pytest.param(["head=quantile", "selector=noisy", "agent.rounds=6"], 0.9),
-        pytest.param(["head=quantile", "head.cvar=0.25"], 0.9, marks=pytest.mark.long),
-        pytest.param([], 0.95, marks=pytest.mark.long),
-        pytest.param(["experiment=scale_up"], 0.9, marks=pytest.mark.long),
+        pytest.param(["loader.market=noisy", "head=c51", "encoder=mamba2", "actions=pruned"], 0.85),
+        pytest.param(["head=quantile", "selector=noisy", "agent.rounds=6", "actions=pruned"], 0.9),
+        pytest.param(["head=quantile", "head.cvar=0.25", "actions=pruned"], 0.9, marks=pytest.mark.long),
+        pytest.param([], 0.95),
+        pytest.param(["experiment=scale_up", "actions=pruned"], 0.9, marks=pytest.mark.long),
     ],
     ids=str,
 )
 def test_the_policy_comes_close_to_the_optimum(overrides, share):
-    verdict = train("run", "actions=pruned", "strict=true", *LIGHT, *overrides)
+    verdict = train("run", "strict=true", *LIGHT, *overrides)
     assert verdict["test"]["policy"]["mean"] >= share * verdict["test"]["optimum"]["mean"] > 20
 
 

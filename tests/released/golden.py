@@ -1,0 +1,95 @@
+"""Plays given orders on rough books, through every rule of the simulator."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from foxrl.sim.environment import Episodes, Steering
+from foxrl.sim.hazard import FEATURES, TERMS, Coefficients
+from foxrl.sim.orders import CANCEL, Order, sized
+from tests.support.parts import environment_of, market_of, plugin
+
+EPISODES, HORIZON = 16, 30
+_ENTRIES_A_STEP = 24
+
+
+class Case(NamedTuple):
+    task: str
+    fill: str
+    latency_us: int
+    actions: str
+
+    def __str__(self):
+        return "-".join(map(str, self))
+
+
+FILLS = ("pessimistic", "probabilistic", "optimistic", "fitted")
+CASES = [
+    *itertools.starmap(Case, itertools.product(("trade", "execute"), FILLS, (0, 700, 20_000), ["full"])),
+    *itertools.starmap(
+        Case,
+        itertools.product(
+            ("trade", "execute"), ["probabilistic"], (0, 7000), ("continuous", "continuous_market")
+        ),
+    ),
+]
+
+
+def inputs_of(case, seed, episodes=EPISODES):
+    """Half of the orders wait, so that the others rest. A third carry a size of their own."""
+    random, shape = np.random.default_rng(seed), (episodes, HORIZON)
+    codes = random.integers(len(Order), size=shape) * (random.random(shape) < 0.5)
+    has_size = (random.random(shape) < 1 / 3) & (codes != Order.WAIT)
+    orders = np.where(has_size, sized(codes, random.integers(1, 40, shape)), codes)
+    inputs = {"starts": random.integers(250, size=episodes), "orders": orders.astype(np.int32)}
+    inputs["orders"][random.random(shape) < 0.02] = CANCEL
+    if case.actions != "full":
+        inputs["points"] = random.uniform(-1.1, 1.1, (*shape, 2)).clip(-1, 1).astype(np.float16)
+    return inputs
+
+
+def play(case, records, inputs, folder):
+    """A continuous case sends its points, and also asks which points would have sent the orders."""
+    market = market_of(records, 3, alpha=lambda ns: (ns % 1013 - 506) / 256)
+    sizes = {"lots": 6, "max_position": 40} if case.task == "trade" else {"lots": 120, "child_lots": 7}
+    fill = _fitted(folder) if case.fill == "fitted" else case.fill
+    environment = environment_of(
+        market, HORIZON, case.actions, 0.17, case.latency_us, case.task, fill, **sizes
+    )
+    steering = Steering(key=2**62 + 5, threshold=0.6 * (case.actions == "full"), attenuation=0.8)
+    (window,) = environment.tapes.windows(inputs["starts"])
+    episodes = Episodes(environment, window, steering, _ENTRIES_A_STEP * inputs["orders"].size, normals=2)
+    observations, cells = [], []
+    for step, orders in enumerate(inputs["orders"].T):
+        episodes.observe()
+        observations.append(episodes.observations.copy())
+        if "points" in inputs:
+            cells.append(episodes.points_for(orders, steering))
+            episodes.act(inputs["points"][:, step].astype(np.float32))
+        else:
+            episodes.send(orders)
+        if step == HORIZON // 2:
+            halfway = episodes.accounts.copy()
+    outcome, journal = episodes.outcome(), episodes.journal.entries[: episodes.journal.used[0]]
+    tables = {"halfway": halfway, "accounts": outcome.accounts, "journal": journal}
+    return {
+        **{f"{name}.{field}": table[field] for name, table in tables.items() for field in table.dtype.names},
+        "rewards": outcome.rewards,
+        "sent": outcome.sent,
+        "observations": np.array(observations)[:, :4],
+        "points": np.array(cells),
+        "draws": np.hstack([episodes.draws, episodes.noise]),
+    }
+
+
+def _fitted(folder):
+    """Given weights, since a fit's last digits depend on the machine."""
+    weights = [[intercept, *[0.0] * (len(TERMS) - 2), 0.5] for intercept in (-1.5, -2.5)]
+    coefficients = Coefficients(
+        **{"buy": weights, "sell": weights, "lowest": [0] * len(FEATURES), "highest": [1] * len(FEATURES)},
+        **{"lots": 2, "rest_steps": 10, "snapshot_interval": 3, "tick": 0.25},
+        **{"data": "rough books", "from_ns": 0, "to_ns": 1},
+    )
+    (folder / "fill.json").write_text(coefficients.text())
+    return plugin("fill", "fitted", path=str(folder / "fill.json"))

@@ -1,0 +1,72 @@
+"""`python -m tests.released.record`, in a checkout of a release, writes its files beside this one."""
+
+import json
+import lzma
+import tempfile
+import zipfile
+from contextlib import chdir
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from foxrl.flowmap import FlowActor
+from tests.released import desk, golden, surface
+from tests.support.books import days_of_trading, dbn_bytes, rough_tape, zstd
+from tests.support.command import foxrl
+
+_LEFT_OUT = ("report.html", "hydra.yaml", "multirun.yaml", "lock")  # written again, or about the machine
+
+
+def fill_desk():
+    Path("book.dbn.zst").write_bytes(zstd(dbn_bytes(days_of_trading(5, 300))))
+    printed = {name: desk.succeed(*command, "--out", name) for name, command in desk.FILES.items()}
+    for name, settings in desk.RUNS.items():
+        desk.succeed(*settings, f"hydra.run.dir={name}")
+    foxrl(*desk.SWEEP, "hydra.sweep.dir=sweep")
+    desk.succeed("export", "execute")
+    actor = FlowActor(states=3, actions=2, width=4)
+    actor.save("actor.pt")
+    expected = {
+        "inspect": desk.inspection(),
+        "stack": json.loads(printed["alpha.bin"]),
+        "fit-fill": json.loads(printed["fill.json"]),
+        "live": {run: desk.live_decisions(run) for run in desk.LIVE},
+        "actor": actor.one_step(torch.ones(1, 3), torch.ones(1, 2)).tolist(),
+    }
+    Path("expected.json").write_text(json.dumps(expected))
+
+
+def simulator_results(folder):
+    records = rough_tape(0, 1000)
+    arrays = {"records": records.view(np.uint8)}
+    for seed, case in enumerate(golden.CASES):
+        inputs = golden.inputs_of(case, seed)
+        arrays |= {f"{case}/in/{name}": array for name, array in inputs.items()}
+        arrays |= {
+            f"{case}/out/{name}": array for name, array in golden.play(case, records, inputs, folder).items()
+        }
+    return arrays
+
+
+def main():
+    stem = Path(__file__).with_name(metadata.version("foxrl"))
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        fill_desk()
+        with zipfile.ZipFile(f"{stem}-desk.zip", "x", zipfile.ZIP_LZMA) as archive:
+            for path in sorted(Path().rglob("*")):
+                if path.is_file() and path.name not in _LEFT_OUT and path.parent.name != "tensorboard":
+                    archive.write(path)
+        public = {
+            "signatures": surface.signatures("execute"),
+            "layouts": surface.layouts(),
+            "names": surface.names("execute"),
+        }
+        Path(f"{stem}-surface.json").write_text(json.dumps(public) + "\n")
+        np.savez("simulator.npz", **simulator_results(Path(folder)))
+        Path(f"{stem}-simulator.npz.xz").write_bytes(lzma.compress(Path("simulator.npz").read_bytes()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""What a release stored opens, whole, and gives what it gave then."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pyarrow.parquet
+import pytest
+import torch
+
+from foxrl.flowmap import FlowActor
+from tests.released import desk
+from tests.support.command import foxrl, verdict_in
+
+JUDGED = ("verdict", "test", "policy_minus", "stress", "result_split", "limit_orders", "data")
+
+
+def flat(value, prefix=""):
+    if not isinstance(value, dict | list):
+        return {prefix: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {path: leaf for key, inner in items for path, leaf in flat(inner, f"{prefix}/{key}").items()}
+
+
+def assert_holds(today, earlier):
+    """Today's may have more keys. Sums of floats differ in their last digits between processors."""
+    today = flat(today)
+    for key, value in flat(earlier).items():
+        assert today[key] == (pytest.approx(value, 1e-9, 1e-9) if isinstance(value, float) else value), key
+
+
+@pytest.mark.parametrize(
+    ("run", "part"),
+    [(run, run) for run in desk.RUNS if run not in ("folds", "population")]
+    + [("folds", "folds/folds/1"), ("population/members/1", "population/members/1")],
+)
+def test_a_run_is_judged_as_it_was(expected, run, part):
+    """These also open the stored cache, alpha, bars and fill."""
+    desk.succeed("evaluate", run, "hydra.run.dir=again")
+    earlier = verdict_in(part)
+    assert_holds(verdict_in("again"), {key: earlier[key] for key in JUDGED})
+    if run != "gym":
+        blotter = Path(part, "blotter.csv").read_text()
+        assert Path("again/blotter.csv").read_text() == blotter and ",fill," in blotter
+
+
+@pytest.mark.parametrize("run", desk.RUNS)
+def test_a_run_is_reported(expected, run):
+    desk.succeed("report", run)
+    assert verdict_in(run)["reason"] in Path(run, "report.html").read_text(encoding="utf-8")
+
+
+def test_a_sweep_is_ranked_and_resumed(expected):
+    leaderboard = Path("sweep/leaderboard.csv").read_text()
+    resumed = foxrl("resume", "sweep")
+    assert resumed.out.count("had finished, and is skipped") == 2 and "agent.n_step=0" in resumed.err
+    assert Path("sweep/leaderboard.csv").read_text() == leaderboard
+
+
+def test_the_cache_is_read_and_not_made_again(expected):
+    def entries():
+        return {path: path.stat().st_ino for path in Path("cache").iterdir() if path.suffix != ".hash"}
+
+    before = entries()
+    assert_holds(desk.inspection(), expected["inspect"])
+    assert entries() == before and len(before) >= 2
+
+
+def test_bars_come_out_the_same(expected):
+    desk.succeed(*desk.FILES["bars.parquet"], "--out", "new.parquet")
+    earlier, today = map(pyarrow.parquet.read_table, ("bars.parquet", "new.parquet"))
+    assert_holds(today.to_pydict(), earlier.to_pydict())
+
+
+@pytest.mark.parametrize("run", desk.LIVE)
+def test_a_live_policy_decides_as_it_did(expected, run):
+    decisions, earlier = desk.live_decisions(run), expected["live"][run]
+    assert [decision[:7] for decision in decisions] == [decision[:7] for decision in earlier]
+    np.testing.assert_allclose(
+        *([decision[7] for decision in each] for each in (decisions, earlier)), atol=1e-5
+    )
+    assert len({decision[2] for decision in earlier}) > 2
+
+
+def test_an_export_runs_and_a_new_one_takes_its_place(expected):
+    def outputs():
+        session = onnxruntime.InferenceSession("execute/policy.onnx")
+        about = json.loads(session.get_modelmeta().custom_metadata_map["foxrl"])
+        inputs = {"state": np.full(len(about["state"]), 0.3), "side": np.float32([-1])}
+        inputs["memory"] = np.zeros(session.get_inputs()[1].shape, np.float32)
+        return about, np.concatenate(session.run(["action", "next_memory", "values", "order"], inputs))
+
+    earlier_about, earlier = outputs()
+    desk.succeed("export", "execute")
+    about, today = outputs()
+    np.testing.assert_allclose(today, earlier, atol=1e-5)
+    assert_holds(about, {key: value for key, value in earlier_about.items() if key != "foxrl"})
+
+
+def test_a_saved_actor_acts_as_it_did(expected):
+    action = FlowActor.load("actor.pt").one_step(torch.ones(1, 3), torch.ones(1, 2))
+    torch.testing.assert_close(action, torch.tensor(expected["actor"]))
