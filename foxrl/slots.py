@@ -119,11 +119,8 @@ class Task(Protocol):
 class Fill(Protocol):
     """It may add `alternatives()`, which names queue models for the stress table, and
     `prepare(environment, splits)`, which comes before any episode and returns files for the run's folder.
+    For a queue model of its own it adds `requeue`, a ctypes twin of `Queue::requeue` of sim/core/queue.h.
     """
-
-    @property
-    def requeue(self) -> Any:
-        """A Numba cfunc of `foxrl.sim.exchange.REQUEUE`: our place in the queue after a book update."""
 
     @property
     def queue_setting(self) -> int: ...
@@ -137,7 +134,7 @@ class DrawnFill(Fill, Protocol):
     def drawn_lots(self) -> int: ...
 
     def fill_ages(self, market: Market, rows: NDArray[Any]) -> NDArray[Any]:
-        """These rows of `foxrl.sim.book.Tape.fill_ages`."""
+        """These rows of `foxrl.sim.tapes.Tape.fill_ages`."""
 
 
 class Actions(Protocol):

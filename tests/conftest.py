@@ -1,7 +1,9 @@
+import ctypes
 import gc
 import logging
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 from foxrl.kernels.driver import gpu, why_no_gpu
+from foxrl.sim.core import build, library
 from tests.support.host_gpu import HostGpu
 
 settings.register_profile(
@@ -21,6 +24,19 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 torch.set_num_threads(1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sanitize", action="store_true", help="for `make test-sanitized`")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sanitized_simulator(request, tmp_path_factory):
+    if request.config.getoption("--sanitize"):
+        path = tmp_path_factory.mktemp("sanitized") / "simulator.so"
+        checks = ["-g", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+        build.compile_library(["g++", *checks], build.CORE / "host.cpp", path)
+        library.library = partial(ctypes.CDLL, path)
 
 
 def pytest_collection_finish():

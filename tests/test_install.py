@@ -35,8 +35,8 @@ def run(*command, cwd):
 def source(tmp_path):
     copy = tmp_path / "source"
     for name in ("foxrl", "conf"):
-        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
+    for name in ("pyproject.toml", "setup.py", "README.md"):
         shutil.copy(ROOT / name, copy)
     return copy
 
@@ -77,7 +77,7 @@ def test_it_trains_from_an_empty_folder(tmp_path, source, package, plugin_flags)
         wanted = (
             path
             for path in folder.rglob("*")
-            if path.suffix in (".py", ".yaml", ".cu", ".cuh", ".html", ".css")
+            if path.suffix in (".py", ".yaml", ".h", ".cpp", ".cu", ".cuh", ".html", ".css")
         )
         assert {path.relative_to(base) for path in wanted} <= shipped
 

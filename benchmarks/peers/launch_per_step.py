@@ -1,4 +1,4 @@
-"""Builds and calls launch_per_step.cu."""
+"""Builds and calls launch_per_step.cu. It needs nvcc on the PATH."""
 
 import ctypes
 import subprocess
@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from benchmarks.peers.recipe import Market
-from foxrl.kernels.nvcc import find_nvcc
 
 EPISODE = np.dtype([("observations", "f4", (600, 14)), ("result", "f4"), ("actions", "i4", 600)])
 
@@ -19,7 +18,7 @@ class LaunchPerStep:
         self._market = market
         with tempfile.TemporaryDirectory() as folder:
             flags = ["-O3", "-arch=native", "--shared", "-Xcompiler=-fPIC", f"-o={folder}/peer.so"]
-            subprocess.run([str(find_nvcc()), *flags, Path(__file__).with_suffix(".cu")], check=True)
+            subprocess.run(["nvcc", *flags, Path(__file__).with_suffix(".cu")], check=True)
             self._train = ctypes.CDLL(f"{folder}/peer.so").train
 
     def train(self, weights: Any, episodes: int) -> tuple[Any, Any]:

@@ -16,7 +16,7 @@ from foxrl.run.folder import CHECKPOINT
 from foxrl.run.market_world import MarketWorld
 from foxrl.run.population import members_of
 from foxrl.run.training import Training
-from foxrl.sim.orders import AT_MARKET, LEVEL, Order
+from foxrl.sim.orders import Order, any_limit_order
 from foxrl.sim.rules import play_rule
 from foxrl.sim.trading_rules import follow_optimum
 
@@ -41,7 +41,7 @@ class Setup:
         if market_only:
             environment = self.world.environment
             orders = tuple(
-                order if LEVEL[order] == AT_MARKET else Order.WAIT.value for order in environment.orders
+                Order.WAIT.value if any_limit_order([order]) else order for order in environment.orders
             )
             object.__setattr__(environment, "orders", orders)
 

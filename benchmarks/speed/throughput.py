@@ -12,12 +12,11 @@ import torch
 from benchmarks.peers import jax_dqn, torch_graphs
 from benchmarks.peers.recipe import market_of, recipe_of
 from benchmarks.speed.common import NOISY, Setup, median_seconds, peak_megabytes, timed
-from foxrl.kernels.layout import CONTROL
 from foxrl.learn.engines.device import Batch
 from foxrl.learn.engines.fused import Rollout
 from foxrl.learn.packing import pack
 from foxrl.run.training import Training
-from foxrl.sim.environment import Steering
+from foxrl.sim.environment import CONTROL, Steering
 
 THOMPSON = [*NOISY, "selector=thompson", "head.init_gain=1", "head.init_spread=null", "agent.rounds=1"]
 BATCHES = (4096, 32768, 131072)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from foxrl.kernels.layout import struct_definitions
 from foxrl.slots import DeviceCode
 
 LANES = 32
@@ -17,10 +16,11 @@ def compose(
     rows: int = LANES,
     float32: bool = True,
     continuous: bool = False,
+    sized_orders: bool = False,
 ) -> str:
     """`parts` become type aliases, `sizes` constants, and `orders` the function `order_of(action)`.
 
-    Without `float32`, matrix products are in TF32.
+    Without `float32`, matrix products are in TF32. Without `sized_orders`, an order is stored in one byte.
     """
     parts = parts or {}
     order_of = "".join(f"action == {action} ? {int(order)} : " for action, order in enumerate(orders))
@@ -29,8 +29,8 @@ def compose(
         f"#define FOXRL_ROWS {rows}",
         f"#define FOXRL_FLOAT32 {int(float32)}",
         f"#define FOXRL_CONTINUOUS {int(continuous)}",
+        f"#define FOXRL_SIZED_ORDERS {int(sized_orders)}",
         '#include "tile.cuh"',
-        struct_definitions(),
         *(f'#include "{part.header}"' for part in parts.values()),
         *(f"using {alias} = {part.struct};" for alias, part in parts.items()),
         *(f"constexpr int {name} = {int(size)};" for name, size in (sizes or {}).items()),

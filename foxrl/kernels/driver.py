@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 
 from foxrl.kernels.compose import LANES
-from foxrl.kernels.nvcc import compile_cubin, find_nvcc
+from foxrl.kernels.nvrtc import compile_cubin, nvrtc_version
 
 _WARPS = 4  # a block, in kernels with one thread for each item
 
@@ -29,8 +29,8 @@ def why_no_gpu() -> str | None:
         import_module("pycuda.driver")
     except ImportError as error:
         return f"PyCUDA cannot be imported ({error}; `pip install '.[cuda]'`, which needs the CUDA toolkit)"
-    if find_nvcc() is None:
-        return "nvcc is not on the PATH (install the CUDA toolkit, or set CUDA_HOME)"
+    if nvrtc_version() is None:
+        return "NVRTC cannot be loaded (it comes with a CUDA build of torch, and `pip install '.[cuda]'`)"
     return None
 
 

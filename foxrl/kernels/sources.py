@@ -1,12 +1,9 @@
-"""Where the CUDA sources are, and how they expect weights to be laid out."""
-
-from pathlib import Path
+"""How the CUDA sources expect weights to be laid out."""
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-SOURCES = Path(__file__).parent / "cuda"
 BLOCK = 8
 
 

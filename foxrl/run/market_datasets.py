@@ -18,9 +18,8 @@ from foxrl.run.checkpoint import Stored, find_checkpoint, policies_in
 from foxrl.run.offline import Recorder
 from foxrl.run.plan import Plan
 from foxrl.run.unseen import check_inputs, has_seen
-from foxrl.sim.adapter import WIDTH
 from foxrl.sim.demonstrations import record_on_market
-from foxrl.sim.environment import Environment, Episodes
+from foxrl.sim.environment import POINT_WIDTH, Environment, Episodes
 from foxrl.sim.transition_files import Layout, read_transitions
 from foxrl.sim.transitions import Transitions
 
@@ -58,7 +57,7 @@ def _from_file(path: Path, environment: Environment, spans: dict[str, Span]) -> 
             )
         return observations.astype(np.float32)
 
-    layout = Layout(len(environment.inputs), np.full(WIDTH, -1.0), np.full(WIDTH, 1.0), as_given)
+    layout = Layout(len(environment.inputs), np.full(POINT_WIDTH, -1.0), np.full(POINT_WIDTH, 1.0), as_given)
     transitions, time_ns = read_transitions(path, layout)
     held_out_ns = environment.market.row_ns[spans["validation"].rows.start]
     if time_ns is None:

@@ -18,7 +18,9 @@ FORMAT = 1
 
 def provenance(plan: Plan, origins: Mapping[str, Any], is_evaluation: bool) -> dict[str, Any]:
     package = Path(__file__).parents[1]
-    sources = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".cu", ".cuh"))
+    sources = sorted(
+        path for path in package.rglob("*") if path.suffix in (".py", ".h", ".cpp", ".cu", ".cuh")
+    )
     own_sources = [path for path in sources if path.relative_to(package).parts[0] != "conf"]
     return {
         "format": FORMAT,

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.sim.adapter import WIDTH
 from foxrl.sim.draws import draws_of
-from foxrl.sim.environment import Environment, Episodes, Steering
+from foxrl.sim.environment import POINT_WIDTH, Environment, Episodes, Steering
 from foxrl.sim.foreign import Foreign, ForeignEpisodes, ForeignRule, in_batches
 from foxrl.sim.rules import Rule
 from foxrl.sim.tapes import Window
@@ -31,14 +30,14 @@ def steady(size: float, urgency: float, urgent_from_step: float = np.inf) -> Dem
 
 
 def at_random(episodes: Episodes, rows: NDArray[Any]) -> NDArray[Any]:
-    return 2 * episodes.draws[:, :WIDTH] - 1
+    return 2 * episodes.draws[:, :POINT_WIDTH] - 1
 
 
 def record_on_market(
     environment: Environment, demonstrator: Demonstrator, starts: NDArray[Any], key: int, noise: float
 ) -> Transitions:
     def record(window: Window) -> Transitions:
-        episodes = Episodes(environment, window, Steering(key), normals=WIDTH)
+        episodes = Episodes(environment, window, Steering(key), normals=POINT_WIDTH)
         rows, observations, points = starts[window.first_episode :][: len(window.accounts)], [], []
         for step in range(environment.horizon):
             episodes.observe()

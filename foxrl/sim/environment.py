@@ -1,5 +1,6 @@
 """A market with the terms of trading on it, and batches of episodes played on the CPU."""
 
+import ctypes
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -8,19 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.kernels.cpu.calls import bound
-from foxrl.kernels.layout import CONTROL
 from foxrl.market.rows import Market
 from foxrl.market.scaler import NEUTRAL, Scaler
-from foxrl.sim import adapter
-from foxrl.sim.episode import MOST_MIRRORED
+from foxrl.sim.core.library import DECLARED, address, bind, call
+from foxrl.sim.inputs import input_layout
 from foxrl.sim.journal import Journal
-from foxrl.sim.lockstep import advance_all, observe_all, orders_for, points_for
-from foxrl.sim.orders import any_limit_order
-from foxrl.sim.tapes import Tapes, Window
+from foxrl.sim.orders import ORDER_MASK, any_limit_order
+from foxrl.sim.tapes import Tape, Tapes, Window
 from foxrl.slots import DrawnFill, Fill
 
 EXTRA_DRAWS = 2  # a selector gets one draw for each action, and these
+CONTROL, _HOST_BATCH = map(DECLARED.struct, ("Control", "HostBatch"))
+POINT_WIDTH, _MOST_MIRRORED = map(DECLARED.constant, ("POINT_WIDTH", "MOST_MIRRORED"))
 
 
 class Costs(NamedTuple):
@@ -85,13 +85,12 @@ class Environment:
     @cached_property
     def tapes(self) -> Tapes:
         ages = partial(self.fill.fill_ages, self.market) if isinstance(self.fill, DrawnFill) else None
-        parent_lots = self.executes * self.max_position
-        return Tapes(self.market, self.scaler, self.horizon, self.costs.latency_ns, parent_lots, ages)
+        return Tapes(self.market, self.scaler, self._terms, self.costs.latency_ns, ages)
 
     @property
     def actions(self) -> int:
         """How many there are, or how many numbers one has."""
-        return adapter.WIDTH if self.continuous else len(self.orders)
+        return POINT_WIDTH if self.continuous else len(self.orders)
 
     @property
     def lots_a_result(self) -> int:
@@ -103,8 +102,17 @@ class Environment:
         """Whether limit orders mean anything here."""
         return self.market.has_queues or isinstance(self.fill, DrawnFill)
 
+    @property
+    def has_sized_orders(self) -> bool:
+        """Whether a network's orders carry sizes of their own."""
+        return self.continuous or max(self.orders) > ORDER_MASK
+
+    @property
+    def input_layout(self) -> tuple[int, bool, bool, bool]:
+        return input_layout(self.inputs, len(self.scaler.names))
+
     def lots_an_order(self, attenuation: float) -> int:
-        return self.lots if self.executes else max(1, round(attenuation * self.lots))
+        return call("lots_an_order", self._terms, float(attenuation))
 
     def episodes_from(self, rows: NDArray[Any]) -> NDArray[Any]:
         """The starts that judge these rows. A parent order is both bought and sold from each."""
@@ -126,13 +134,13 @@ class Environment:
         control["fee_ticks"] = self.costs.fee_ticks / self.lots_a_result
         control["half_unit_ticks"] = 0.5 / market.units_a_tick / self.lots_a_result
         control["horizon"] = self.horizon
+        control["lots"] = self.lots
         control["max_position"] = self.max_position
         control["units_a_tick"] = market.units_a_tick
         control["close_penalty"] = self.close_penalty_ticks * market.units_a_tick
         control["executes"] = self.executes
-        control["continuous"] = self.continuous
         control["rests"] = any_limit_order(self.orders)
-        last_names = self.scaler.names[::-1][:MOST_MIRRORED]
+        last_names = self.scaler.names[::-1][:_MOST_MIRRORED]
         control["mirrored"] = sum(1 << bit for bit, name in enumerate(last_names) if name in NEUTRAL)
         control["queue_setting"] = self.fill.queue_setting
         control["drawn_lots"] = self.fill.drawn_lots if isinstance(self.fill, DrawnFill) else 0
@@ -153,42 +161,76 @@ class Episodes:
         journal_entries: int = 0,
         normals: int = 0,
     ) -> None:
-        self._environment, self._tape = environment, window.tape
-        self.accounts, count = window.accounts.copy(), len(window.accounts)
+        self._environment, count = environment, len(window.accounts)
         shape = (count, environment.horizon)
+        self.control = environment.control(steering, window.first_episode)
+        self.accounts = window.accounts.copy()
         self.observations = np.empty((count, len(environment.inputs)), np.float32)
         self.draws = np.empty((count, len(environment.orders) + EXTRA_DRAWS), np.float32)
         self.noise = np.empty((count, normals), np.float32)
         self.rewards = np.empty(shape, np.float32)
         self.journal = Journal.of(journal_entries)
         self._sent = np.empty(shape, np.int32)
-        state = self._state = environment.control(steering, window.first_episode), self.accounts, self._sent
-        self._exchange = self.journal, window.tape, environment.fill.requeue.ctypes, *state
-        self._orders = np.empty((count, 1), np.int32)
-        self.observe = bound(observe_all, window.tape, *state, self.observations, self.draws, self.noise)
-        self._advance = bound(advance_all, *self._exchange, self._orders, self.rewards)
+        self._orders = np.empty(count, np.int32)
 
-    def send(self, orders: NDArray[Any]) -> None:
-        self._orders[:, 0] = orders
-        self._advance()
+        batch = self._batch = np.zeros(1, _HOST_BATCH)
+        batch["control"], batch["accounts"] = address(self.control), address(self.accounts)
+        batch["sent"], batch["rewards"] = address(self._sent), address(self.rewards)
+        batch["layout"], batch["episodes"] = environment.input_layout, count
+        batch["requeue"] = ctypes.cast(getattr(environment.fill, "requeue", 0), ctypes.c_void_p).value or 0
+        self.read_from(window.tape)
+        outputs = (self.observations, self.draws, self.noise)
+        self.observe = bind(
+            "observe_all", batch, *(part for table in outputs for part in (table, table.shape[1]))
+        )
+        self._advance = bind("advance_all", batch, self._orders, 1)
 
-    def act(self, actions: NDArray[Any]) -> None:
-        """A network's actions: points of the box, or places in the table."""
-        if not self._environment.continuous:
-            return self.send(np.take(self._environment.orders, actions))
-        orders_for(*self._state, np.ascontiguousarray(actions, np.float32), self._orders)
-        self._advance()
+    def read_from(self, tape: Tape) -> None:
+        """A live tape moves in memory as it grows."""
+        self.tape, entries = tape, self.journal.entries
+        *arrays, event_ns = map(address, tape)
+        self._batch["tape"] = tuple(arrays)
+        self._batch["journal"] = event_ns, address(entries), len(entries), address(self.journal.used)
 
-    def points_for(self, orders: NDArray[Any], steering: Steering) -> NDArray[np.float32]:
-        """Points that send what these orders would under `steering`. Two draws place each in its cell."""
-        control, places = self._environment.control(steering, 0), self.draws[:, -adapter.WIDTH :].copy()
-        points = np.empty_like(places)
-        points_for(self._tape, control, *self._state[1:], orders.astype(np.int32), places, points)
-        return points
+    def call(self, name: str, *arguments: Any) -> int:
+        """A function of core/host.cpp that takes the batch first."""
+        return call(name, self._batch, *arguments)
+
+    def send(self, orders: NDArray[Any] | int) -> None:
+        self._orders[:] = orders
+        _require_steps_left(self._advance())
 
     def send_all(self, orders: NDArray[Any]) -> None:
         """[episodes, horizon], one episode after another."""
-        advance_all(*self._exchange, np.ascontiguousarray(orders, np.int32), self.rewards)
+        table = np.ascontiguousarray(orders, np.int32).reshape(self._sent.shape)
+        _require_steps_left(self.call("advance_all", table, table.shape[1]))
+
+    def act(self, actions: NDArray[Any]) -> None:
+        """A network's actions: points of the box, or places in the table."""
+        environment = self._environment
+        self.send(
+            self.orders_for(actions) if environment.continuous else np.take(environment.orders, actions)
+        )
+
+    def orders_for(self, points: NDArray[Any]) -> NDArray[np.int32]:
+        """Once a step, since the adapter carries parts of a lot forward."""
+        orders = np.empty_like(self._orders)
+        self.call(
+            "orders_for", np.ascontiguousarray(points, np.float32).reshape(len(orders), POINT_WIDTH), orders
+        )
+        return orders
+
+    def points_for(self, orders: NDArray[Any], steering: Steering) -> NDArray[np.float32]:
+        """Points that send what these orders would under `steering`. Two draws place each in its cell."""
+        control, places = self._environment.control(steering, 0), self.draws[:, -POINT_WIDTH:].copy()
+        points = np.empty_like(places)
+        self.call("points_for", control, np.full(len(places), orders, np.int32), places, points)
+        return points
 
     def outcome(self) -> Outcome:
         return Outcome(self.accounts, self.rewards, self._sent)
+
+
+def _require_steps_left(has_advanced: int) -> None:
+    if not has_advanced:
+        raise ValueError("An episode would go beyond its horizon")

@@ -22,8 +22,8 @@ from foxrl.errors import FoxrlError, check_format
 from foxrl.market.events import PRICE
 from foxrl.market.records import ASK, BID, NANO
 from foxrl.market.rows import Market
-from foxrl.sim.book import NEVER, ORDER_DEPTHS
 from foxrl.sim.draws import draws_of
+from foxrl.sim.tapes import NEVER, ORDER_DEPTHS
 
 FORMAT = 1
 SIDES = (1, -1)

@@ -11,7 +11,6 @@ from foxrl.errors import FoxrlError
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
 from foxrl.market.splits import Span
-from foxrl.sim.book import NEVER, ORDER_DEPTHS
 from foxrl.sim.hazard import (
     BLIND_TERMS,
     FEATURES,
@@ -24,6 +23,7 @@ from foxrl.sim.hazard import (
 )
 from foxrl.sim.imagined import rest_orders
 from foxrl.sim.queues import QueueModel
+from foxrl.sim.tapes import ORDER_DEPTHS, no_drawn_fills
 from foxrl.slots import Fill
 
 _MOST_STARTS = 5000
@@ -38,7 +38,7 @@ class NoQueue(QueueModel):
     drawn_lots = 1
 
     def fill_ages(self, market: Market, rows: NDArray[Any]) -> NDArray[np.int8]:
-        return np.full((len(rows), len(SIDES), ORDER_DEPTHS), NEVER, np.int8)
+        return no_drawn_fills(len(rows))
 
 
 class _Steps(NamedTuple):

@@ -5,13 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.market.events import BOOK, PRICE, SIZE
-from foxrl.market.records import ASK, BID
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
-from foxrl.sim.book import ORDER_DEPTHS
 from foxrl.sim.environment import Costs, Environment, Episodes, Steering
-from foxrl.sim.episode import OWN_INPUTS
+from foxrl.sim.inputs import OWN_INPUTS
 from foxrl.sim.orders import Order
 from foxrl.sim.tapes import Window
 from foxrl.slots import Fill
@@ -35,16 +32,13 @@ def rest_orders(
     )
 
     def play(window: Window) -> Rested:
-        episodes, count, tape = Episodes(environment, window, Steering()), len(window.accounts), window.tape
+        episodes, count = Episodes(environment, window, Steering()), len(window.accounts)
         filled_at = np.zeros(count, np.int64)
         for step in range(steps):
             episodes.send(np.full(count, orders[step == 0]))
             filled_at += episodes.accounts["lots_traded"] < lots
-        books = tape.events[tape.row_event[window.accounts["start"][:, None] + np.arange(steps)], BOOK]
-        levels = tape.levels[books, BID if side > 0 else ASK, :ORDER_DEPTHS]
-        behind_touch = levels[..., :1, PRICE] - side * np.arange(ORDER_DEPTHS)
-        prices = np.where(levels[..., SIZE] > 0, levels[..., PRICE], behind_touch)
-        price = prices[:, 0, depth]
-        return Rested(price, filled_at, (side * prices > side * price[:, None, None]).sum(-1, dtype=np.int8))
+        prices, depths = np.empty(count, np.int32), np.empty((count, steps), np.int8)
+        episodes.call("track_limit_price", orders[1], steps, prices, depths)
+        return Rested(prices, filled_at, depths)
 
     return Rested._make(map(np.concatenate, zip(*map(play, environment.tapes.windows(starts)), strict=True)))

@@ -1,10 +1,13 @@
-"""What an action can send to the exchange. kernels/cuda/exchange.cuh has the same table."""
+"""What an action can send to the exchange. core/orders.h says what each code means."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from foxrl.sim.core.library import DECLARED, call
 
 
 class Order(IntEnum):
@@ -20,15 +23,11 @@ class Order(IntEnum):
 
 
 CANCEL = len(Order)  # only the adapter sends it
-AT_MARKET = -1
-
-# Indexed by Order. An order that flattens takes its side from the position.
-SIDE = (0, 1, 1, 1, -1, -1, -1, 0, 0, 0)
-LEVEL = (AT_MARKET, AT_MARKET, 0, 1, AT_MARKET, 0, 1, AT_MARKET, 0, 0)
 
 # What is sent is an order in the low bits, and its lots above them. Zero lots mean the task's own size.
-ORDER_BITS = 4
+ORDER_BITS = DECLARED.constant("ORDER_BITS")
 ORDER_MASK = (1 << ORDER_BITS) - 1
+MOST_LOTS = (2**31 - 1) >> ORDER_BITS
 
 
 def sized(order: Any, lots: NDArray[Any]) -> NDArray[Any]:
@@ -36,5 +35,10 @@ def sized(order: Any, lots: NDArray[Any]) -> NDArray[Any]:
     return np.where(lots > 0, lots << ORDER_BITS | order, Order.WAIT)
 
 
-def any_limit_order(orders: tuple[int, ...]) -> bool:
-    return any(LEVEL[order] != AT_MARKET for order in orders)
+def side_of(order: int) -> int:
+    """Zero where it follows from the position."""
+    return call("side_of_order", order)
+
+
+def any_limit_order(orders: Iterable[int]) -> bool:
+    return any(call("is_limit_order", order) for order in orders)

@@ -8,15 +8,57 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.kernels.layout import ACCOUNT
-from foxrl.market.events import BOOK, BYTES_AN_EVENT, PRICE
+from foxrl.market.events import BOOK, BYTES_AN_EVENT, PRICE, Events
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
-from foxrl.sim.book import NEVER, ORDER_DEPTHS, Tape
+from foxrl.sim.core.library import DECLARED, call
 
 WINDOW_BYTES = 1 << 28
+ACCOUNT, ROW = map(DECLARED.struct, ("Account", "Row"))
+ORDER_DEPTHS, NEVER = map(DECLARED.constant, ("ORDER_DEPTHS", "NEVER"))
 
 FillAges = Callable[[NDArray[Any]], NDArray[np.int8]]  # rows to their part of `Tape.fill_ages`
+
+
+class Tape(NamedTuple):
+    """`Tape` of core/book.h, and the times of its events."""
+
+    levels: NDArray[np.int32]
+    events: NDArray[np.int32]
+    rows: NDArray[Any]  # of ROW
+    features: NDArray[np.float32]
+    fill_ages: NDArray[np.int8]
+    event_ns: NDArray[np.int64]  # for the journal, so it stays on the host
+
+
+def arrivals(event_ns: NDArray[np.int64], seen: NDArray[Any], latency_ns: int) -> NDArray[Any]:
+    """The last event that an order meets, for each event after which one is sent."""
+    if not latency_ns:  # later events that share the time are not met
+        return seen
+    return np.searchsorted(event_ns, event_ns[seen] + latency_ns, side="right") - 1
+
+
+def rows_at(events: Events | Tape, seen: NDArray[Any], arrival: NDArray[Any]) -> NDArray[Any]:
+    """Of decisions after the events `seen`, without their confidence."""
+    rows = np.zeros(len(seen), ROW)
+    rows["event"], rows["book"] = seen, events.events[seen, BOOK]
+    rows["arrival"], rows["arrival_book"] = arrival, events.events[arrival, BOOK]
+    rows["bid"], rows["ask"] = events.levels[rows["book"], :, 0, PRICE].T
+    return rows
+
+
+def no_drawn_fills(rows: int) -> NDArray[np.int8]:
+    return np.full((rows, 2, ORDER_DEPTHS), NEVER, np.int8)
+
+
+def open_accounts(
+    control: NDArray[Any], starts: NDArray[Any], first_rows: NDArray[Any], sides: NDArray[Any] | None
+) -> NDArray[Any]:
+    """Without `sides`, parent orders buy and sell by turns."""
+    accounts, both = np.zeros(len(starts), ACCOUNT), np.zeros((2, len(starts)), np.int64)
+    both[0], both[1] = starts, 0 if sides is None else sides
+    call("open_episodes", control, both[0], first_rows, both[1], len(starts), accounts)
+    return accounts
 
 
 class Window(NamedTuple):
@@ -32,13 +74,12 @@ class Tapes:
         self,
         market: Market,
         scaler: Scaler,
-        horizon: int,
+        control: NDArray[Any],
         latency_ns: int,
-        parent_lots: int,
         fill_ages: FillAges | None,
     ) -> None:
-        self._market, self._scaler, self._horizon, self._latency_ns = market, scaler, horizon, latency_ns
-        self._parent_lots, self._fill_ages = parent_lots, fill_ages
+        self._market, self._scaler, self._control, self._latency_ns = market, scaler, control, latency_ns
+        self._horizon, self._fill_ages = int(control["horizon"][0]), fill_ages
         self.whole_bytes = self._bytes(np.array([0]), np.array([len(market) - 1]))
 
     @property
@@ -50,11 +91,11 @@ class Tapes:
         return self._cut(np.array([0]), np.array([len(self._market) - 1]))
 
     def windows(self, starts: NDArray[Any], sides: NDArray[Any] | None = None) -> Iterator[Window]:
-        """Without `sides`, parent orders buy and sell by turns."""
+        """`sides` are as for `open_accounts`."""
         if self.is_small:
             yield Window(self.whole, self.accounts_on_whole(starts, sides))
             return
-        accounts, done = self._open(starts, sides), 0
+        accounts, done = self.accounts_on_whole(starts, sides), 0
         while done < len(starts):
             count = len(starts) - done
             while count > 1 and self._bytes(*self._runs(starts[done : done + count])) > WINDOW_BYTES:
@@ -63,9 +104,14 @@ class Tapes:
             done += count
 
     def accounts_on_whole(self, starts: NDArray[Any], sides: NDArray[Any] | None = None) -> NDArray[Any]:
-        accounts = self._open(starts, sides)
-        accounts["event"] = self._market.row_event[starts] - self._market.row_event[0]
-        return accounts
+        market = self._market
+        # Neither the library nor the kernels check their indices.
+        if len(starts) and not 0 <= starts.min() <= starts.max() < len(market) - self._horizon:
+            raise ValueError("An episode would leave the market's rows")
+        first_rows = np.zeros(len(starts), ROW)
+        first_rows["event"] = market.row_event[starts] - market.row_event[0]
+        first_rows["bid"], first_rows["ask"] = market.touch[starts][:, :, PRICE].T
+        return open_accounts(self._control, starts, first_rows, sides)
 
     def whole_in_parts(self) -> Iterator[Tape]:
         """Laid end to end, these are `whole`."""
@@ -76,30 +122,20 @@ class Tapes:
         for first, last in pairwise(cuts):
             part = self._cut(np.array([first]), np.array([last]))
             if last != cuts[-1]:  # that row opens the next part
-                event = part.row_event[-1]
-                lengths = [part.events[event, BOOK], event, *[-1] * 5, event]
+                event, book = part.rows[-1][["event", "book"]]
+                lengths = [book, event, -1, -1, -1, event]
                 arrays: tuple[Any, ...] = part
                 part = Tape._make(array[:length] for array, length in zip(arrays, lengths, strict=True))
             part.events[:, BOOK] += books
-            yield part._replace(row_event=part.row_event + events, row_arrival=part.row_arrival + events)
+            for event_field, book_field in (("event", "book"), ("arrival", "arrival_book")):
+                part.rows[event_field] += events
+                part.rows[book_field] += books
+            yield part
             events, books = events + len(part.events), books + len(part.levels)
 
     def most_events(self) -> int:
         """On the whole tape."""
         return int(self._reach(np.array([len(self._market) - 1]))[0] - self._market.row_event[0]) + 1
-
-    def _open(self, starts: NDArray[Any], sides: NDArray[Any] | None) -> NDArray[Any]:
-        # Neither Numba nor the kernels check their indices.
-        if len(starts) and not 0 <= starts.min() <= starts.max() < len(self._market) - self._horizon:
-            raise ValueError("An episode would leave the market's rows")
-        accounts = np.zeros(len(starts), ACCOUNT)
-        accounts["episode"], accounts["start"], accounts["side"] = np.arange(len(starts)), starts, 1
-        if self._parent_lots:
-            accounts["side"] = 1 - 2 * (accounts["episode"] % 2) if sides is None else sides
-            accounts["position"] = -accounts["side"] * self._parent_lots
-            mids = self._market.touch[starts][:, :, PRICE].sum(1, dtype=np.int64)
-            accounts["marked_half_ticks"] = accounts["position"] * mids
-        return accounts
 
     def _window(self, accounts: NDArray[Any], first_episode: int) -> Window:
         starts = accounts["start"].astype(np.int64)
@@ -108,7 +144,7 @@ class Tapes:
         rows_before = np.cumsum([0, *(last - first + 1)])
         run = np.searchsorted(first, starts, side="right") - 1
         accounts["start"] = rows_before[run] + starts - first[run]
-        accounts["event"] = tape.row_event[accounts["start"]]
+        accounts["event"] = tape.rows["event"][accounts["start"]]
         return Window(tape, accounts, first_episode)
 
     def _runs(self, starts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -129,7 +165,8 @@ class Tapes:
 
     def _bytes(self, first: NDArray[Any], last: NDArray[Any]) -> int:
         events = (self._reach(last) - self._market.row_event[first] + 1).sum()
-        return int(BYTES_AN_EVENT * events + 4 * (len(self._scaler.names) + 4) * (last - first + 1).sum())
+        bytes_a_row = ROW.itemsize + 4 * len(self._scaler.names) + 2 * ORDER_DEPTHS
+        return int(BYTES_AN_EVENT * events + bytes_a_row * (last - first + 1).sum())
 
     def _cut(self, first: NDArray[Any], last: NDArray[Any]) -> Tape:
         market = self._market
@@ -137,26 +174,22 @@ class Tapes:
         events = market.books.unpack(stretches)
         rows, row_event, row_arrival, done = [], [], [], 0
         for stretch, own in zip(stretches, map(np.arange, first, last + 1), strict=True):
-            seen = arrival = market.row_event[own] - stretch.start
-            if self._latency_ns:  # without any, later events that share the row's time are not met
-                event_ns = events.event_ns[done : done + len(stretch)]
-                reached = np.searchsorted(event_ns, market.row_ns[own] + self._latency_ns, side="right") - 1
-                arrival = np.minimum(
-                    reached, market.segments["last_event"][market.row_segment[own]] - stretch.start
-                )
+            seen = market.row_event[own] - stretch.start
+            segment_end = market.segments["last_event"][market.row_segment[own]] - stretch.start
+            event_ns = events.event_ns[done : done + len(stretch)]
+            arrival = np.minimum(arrivals(event_ns, seen, self._latency_ns), segment_end)
             rows.append(own)
             row_event.append(done + seen)
             row_arrival.append(done + arrival)
             done += len(stretch)
         all_rows = np.concatenate(rows)
-        never = np.full((len(all_rows), 2, ORDER_DEPTHS), NEVER, np.int8)
+        described = rows_at(events, np.concatenate(row_event), np.concatenate(row_arrival))
+        described["confidence"] = market.feature("alpha_confidence", all_rows)
         return Tape(
             levels=events.levels,
             events=events.events,
-            row_event=np.concatenate(row_event).astype(np.int32),
-            row_arrival=np.concatenate(row_arrival).astype(np.int32),
+            rows=described,
             features=self._scaler.apply(market, all_rows),
-            confidence=market.feature("alpha_confidence", all_rows).astype(np.float32),
-            fill_ages=self._fill_ages(all_rows) if self._fill_ages else never,
+            fill_ages=self._fill_ages(all_rows) if self._fill_ages else no_drawn_fills(len(all_rows)),
             event_ns=events.event_ns,
         )

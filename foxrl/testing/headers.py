@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from foxrl.errors import FoxrlError
-from foxrl.kernels.nvcc import compile_cubin, find_nvcc
+from foxrl.kernels.nvrtc import compile_cubin, nvrtc_version
 from foxrl.learn.engines import choice
 from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.network import Network, declares
@@ -41,11 +41,11 @@ def check_header(slot: str, build: Build) -> None:
     try:
         if not choice.why_no_gpu():
             _play(FusedEngine(environment, network, selector), network)
-        elif find_nvcc():
+        elif nvrtc_version():
             compile_cubin(Rollout(_A_CARD, environment, network, selector, 1, True).source, "sm_90")
             warnings.warn("There is no GPU, so the device header was compiled and not run", stacklevel=3)
         else:
-            warnings.warn("There is no nvcc, so the device header was not checked", stacklevel=3)
+            warnings.warn("There is no NVRTC, so the device header was not checked", stacklevel=3)
     except FoxrlError as error:
         raise AssertionError(str(error)) from error
 

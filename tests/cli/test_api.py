@@ -164,6 +164,7 @@ def test_a_real_account_and_bad_records():
         (still(100, 1), {}, "Time runs backwards"),
         (next(books), {"alpha_logit": 1.0}, "takes no alpha_logit"),
         (next(books), {"account": foxrl.Account(position=3)}, "positions from -2 to 2"),
+        (next(books), {"account": foxrl.Account(lots_in_flight=2**40)}, "beyond the limits"),
     ]:
         with pytest.raises(foxrl.FoxrlError, match=said):
             live.feed(record, **more)

@@ -6,6 +6,7 @@ engine's own actions: fills must then match exactly, and each action must be the
 
 import itertools
 from copy import deepcopy
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,6 +20,7 @@ from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.engines.step import StepEngine
 from foxrl.market.rows import Signals
 from foxrl.sim.environment import Steering
+from foxrl.sim.orders import sized
 from tests.support.books import rough_tape
 from tests.support.parts import (
     TorchOnlyGru,
@@ -161,6 +163,17 @@ def test_fills_with_size_gate_and_latency(device, market, kind, latency_us):
     network = network_of(environment, "identity")
     steering = Steering(key=1, exploration=0.9, threshold=0.6, attenuation=0.8)
     check(kind(environment, network, plugin("selector", "epsilon")), network, 300, steering)
+
+
+@pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
+def test_orders_with_and_without_sizes_mean_what_they_do_on_the_cpu(device, market, kind):
+    environment = environment_of(market, 50, latency_us=20_000, lots=3, max_position=30)
+    table = np.array(environment.orders)
+    table[1::2] = sized(table[1::2], np.array([17, 2, 9, 5]))
+    environment = replace(environment, orders=tuple(table.tolist()))
+    network = network_of(environment, "identity")
+    outcome, _ = check(kind(environment, network, plugin("selector", "epsilon")), network, 65, EXPLORING)
+    assert set(np.unique(outcome.sent)) == set(table)
 
 
 def check_fills(kind, market, horizon, model, task, episodes, own_column=False, **terms):

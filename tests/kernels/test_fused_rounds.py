@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 
-from foxrl.kernels.layout import ACCOUNT
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.kill_criteria import flat_weights
 from foxrl.learn.learner import Learner
@@ -14,6 +13,7 @@ from foxrl.learn.packing import pack
 from foxrl.learn.replay import Experience, Replay
 from foxrl.learn.rounds.eager import EagerRounds
 from foxrl.plugins.controller.threshold_kelly import ThresholdKelly
+from foxrl.sim.tapes import ACCOUNT
 from tests.support.command import assert_same_run, foxrl, killed, train
 from tests.support.parts import training_of
 

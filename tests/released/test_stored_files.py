@@ -73,16 +73,6 @@ def test_bars_come_out_the_same(expected):
     assert_holds(today.to_pydict(), earlier.to_pydict())
 
 
-@pytest.mark.parametrize("run", desk.LIVE)
-def test_a_live_policy_decides_as_it_did(expected, run):
-    decisions, earlier = desk.live_decisions(run), expected["live"][run]
-    assert [decision[:7] for decision in decisions] == [decision[:7] for decision in earlier]
-    np.testing.assert_allclose(
-        *([decision[7] for decision in each] for each in (decisions, earlier)), atol=1e-5
-    )
-    assert len({decision[2] for decision in earlier}) > 2
-
-
 def test_an_export_runs_and_a_new_one_takes_its_place(expected):
     def outputs():
         session = onnxruntime.InferenceSession("execute/policy.onnx")

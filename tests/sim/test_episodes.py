@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foxrl.market.events import PRICE
-from foxrl.sim.draws import uniform
+from foxrl.sim.draws import draws_of
 from foxrl.sim.imagined import rest_orders
 from foxrl.sim.orders import Order
 from foxrl.sim.queues import queue_models
@@ -111,7 +111,7 @@ def test_an_episode_cannot_leave_the_rows():
 
 
 def test_draws_are_uniform_and_unrelated():
-    draws = np.array([[[uniform(7, e, s, i) for i in range(4)] for s in range(100)] for e in range(100)])
+    draws = np.stack([draws_of(7, np.arange(100), step, 4, False) for step in range(100)], 1)
     assert np.histogram(draws, 10, (0, 1))[0] == pytest.approx([4000] * 10, rel=0.06)
     for axis in range(3):
         assert abs(np.corrcoef(draws.ravel(), np.roll(draws, 1, axis).ravel())[0, 1]) < 0.02

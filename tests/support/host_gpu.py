@@ -11,11 +11,11 @@ import numpy as np
 import torch
 
 from foxrl.kernels.driver import Kernel, c_value
-from foxrl.kernels.sources import SOURCES
+from foxrl.kernels.nvrtc import INCLUDE_FOLDERS
 
 _FLAGS = [
     *("-std=c++17", "-O2", "-shared", "-fPIC", "-fno-gnu-unique", "-fno-strict-aliasing", "-w"),
-    *("-ffp-contract=off", "-fcf-protection=none", f"-I{SOURCES}"),
+    *("-ffp-contract=off", "-fcf-protection=none", *(f"-I{folder}" for folder in INCLUDE_FOLDERS)),
     *("-include", str(Path(__file__).with_name("cuda_on_host.h")), "-x", "c++", "-"),
 ]
 _KERNEL = re.compile(r'^extern "C"\s+void\s+(\w+)\(', re.MULTILINE)

@@ -4,6 +4,10 @@
 
 #ifdef __CUDACC__
 
+// NVRTC has no <math.h>.
+#define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fffffff)
+
 DEVICE float* dynamic_shared() {
   extern __shared__ float4 quads[];
   return reinterpret_cast<float*>(quads);

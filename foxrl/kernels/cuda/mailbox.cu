@@ -1,6 +1,8 @@
 // The two ends of a step whose environment runs on the host. One thread serves one episode.
 // Reference: ForeignCpuEngine.actor in learn/engines/foreign.py. Composed with: INPUTS, DRAWS, ACTION_WIDTH.
-#include "draws.cuh"
+#include "sim/core/params.h"
+#include "sim/core/rng.h"
+#include "tile.cuh"
 
 // All of it lies in mapped-pinned host memory.
 struct Mailbox {
@@ -17,7 +19,7 @@ extern "C" __global__ void collect(Mailbox mailbox, float* observations, float* 
   const long long first = 1LL * episode * INPUTS;
   for (int i = 0; i < INPUTS; ++i) observations[first + i] = mailbox.observations[first + i];
   const Draws own{mailbox.control->key, episode, *mailbox.step};
-  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = own.for_acting(i);
+  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = own.draw(i, CONTINUOUS);
   if (episode == 0) *exploration = mailbox.control->exploration;
 }
 

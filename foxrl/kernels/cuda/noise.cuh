@@ -1,7 +1,8 @@
 // Noise on a head's weights. Reference: HeadNoise in learn/noise.py.
 // Composed with the sizes of packed_sizes in learn/packing.py, and with FACTORS, which is zero if there is no noise.
 #pragma once
-#include "draws.cuh"
+#include "sim/core/rng.h"
+#include "tile.cuh"
 
 constexpr int NOISE_STARTS = 1 << 16;
 

@@ -1,6 +1,6 @@
 // Plays whole episodes in one launch: observe, encode, score, select, gate, fill, store.
 // Reference: CpuEngine.play_window in learn/engines/cpu.py.
-// Composed with: Encoder, Head, Selector, Fill, MARKET_INPUTS, INPUTS, ACTIONS, DRAWS, order_of, the sizes of
+// Composed with: Encoder, Head, Selector, Fill, order_of, the sizes of acting.cuh and
 // noise.cuh, RESTS, TRADERS, BLOCKS_AT_ONCE and SHARED_BYTES.
 //
 // A block plays 32 episodes of one member of a population. Its last warps trade, an episode in each lane, and the
@@ -66,12 +66,12 @@ DEVICE bool trade(const Tape& tape, const Batch& batch, const Control control, c
   bool finite = true;
   for (int step = 0; step < control.horizon; ++step) {
     const Sending sending(control, account, sent, plays);
-    if (plays) observe_own<INPUTS - MARKET_INPUTS>(control, account, sent, from, desk.observations.column(column) + MARKET_INPUTS);
+    if (plays) observe_account(LAYOUT, control, account, sent, from, desk.observations.column(column));
     hand_over();
     const Row to = EARLY ? next : rows[step + 1];
     if (EARLY) next = rows[min(step + 2, control.horizon)];
     if (exists) look_ahead(tape, from, to, lane() / SHARE, TRADERS);
-    const Step<Fill, RESTS> trading{tape, control, account, sent, from, to};
+    const Step<Exchange<Fill, RESTS>, Sent> trading{{tape, control, account}, sent, from, to};
     if (RESTS && plays) trading.begin();  // while the network thinks
     hand_over();
     if (plays) {
@@ -106,12 +106,12 @@ DEVICE void think(const Tape& tape, const Batch& batch, const Control& control, 
       const int column = i / MARKET_INPUTS, input = i % MARKET_INPUTS;
       const float* feature = tape.features + (1LL * starts[column] + step) * MARKET_INPUTS + input;
       prefetch(feature + MARKET_INPUTS * min(2, control.horizon - step));
-      desk.observations(input, column) = is_mirrored<MARKET_INPUTS>(control, sides[column], input) ? -*feature : *feature;
+      desk.observations(input, column) = market_input(LAYOUT, control, sides[column], input, *feature);
     }
     if (Decision::needs_draws(control)) {
       const Draws draws{control.key, control.first_episode + first_episode + lane(), step};
 #pragma unroll 1
-      for (int i = WORKERS - 1 - worker(); i < DRAWS; i += WORKERS) desk.draws(step)(i, lane()) = draws.for_acting(i);
+      for (int i = WORKERS - 1 - worker(); i < DRAWS; i += WORKERS) desk.draws(step)(i, lane()) = draws.draw(i, CONTINUOUS);
     }
     const bool is_noisy = FACTORS && control.explore;  // all episodes share the noise that the first one draws
     if (is_noisy) Noise{weights}.copy_head(Draws{control.key, control.first_episode, step}[DRAWS - 1], noisy_head);

@@ -1,7 +1,7 @@
 // What a round does around its rollout and its updates. Reference: EagerRounds in learn/rounds/eager.py.
 // The host's agenda and reports lie in mapped-pinned memory, so that rounds follow each other without it.
 // Composed with: Controller, ACTIONS, MOST_ROUNDS and the sizes of noise.cuh. blockIdx.y is the member.
-#include "draws.cuh"
+#include "sim/core/rng.h"
 #include "optimiser.cuh"
 
 // For each member and each round of a period.
@@ -27,7 +27,7 @@ DEVICE double sum_of_block(double value) {
   return sum_of_lanes(lane() < WORKERS ? sums[lane()] : 0);
 }
 
-// Reference: Environment.control in sim/environment.py, and Tapes.accounts_on_whole in sim/tapes.py.
+// Reference: Environment.control in sim/environment.py.
 // `terms` are those of full-size orders and a threshold of one.
 extern "C" __global__ void open_round(Tape tape, Batch batch, Round round, Mailbox mailbox, Progress progress, const Control* terms,
                                       const int* starts, int start_count) {
@@ -40,19 +40,13 @@ extern "C" __global__ void open_round(Tape tape, Batch batch, Round round, Mailb
     control.key = agenda.action_key, control.exploration = agenda.exploration, control.idle = agenda.idle;
     control.first_slot = agenda.round * batch.episodes % batch.slots;
     control.threshold *= controller.threshold;
-    if (!control.executes) control.lots = max(1, int(rint(controller.attenuation * control.lots)));
+    control.lots = attenuated_lots(control, controller.attenuation);
     round.controls[member] = control;
   }
   sync_workers();
   for (int episode = thread_in_block(); episode < batch.episodes && !agenda.idle; episode += LANES * WORKERS) {
-    Account account{};
-    account.episode = episode, account.side = terms->executes ? 1 - 2 * (episode % 2) : 1;
-    account.start = starts[Draws{agenda.start_key, episode, 0}.below(start_count)];
-    const Row row = tape.rows[account.start];
-    account.event = row.event;
-    account.position = -terms->executes * account.side * terms->max_position;
-    account.marked_half_ticks = 1LL * account.position * (row.bid + row.ask);
-    batch.accounts[member * batch.episodes + episode] = account;
+    const int start = starts[Draws{agenda.start_key, episode, 0}.below(start_count)];
+    batch.accounts[member * batch.episodes + episode] = open_episode(*terms, episode, start, tape.rows[start]);
   }
 }
 

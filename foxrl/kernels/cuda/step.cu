@@ -1,7 +1,8 @@
 // The simulator's two halves of a step, between which torch acts. One thread plays one episode.
-// Reference: observe_all and advance_all in sim/lockstep.py.
-// Composed with: Fill, MARKET_INPUTS, INPUTS, ACTIONS, DRAWS, order_of.
+// Reference: observe_all and advance_all in sim/core/host.cpp.
+// Composed with: Fill, order_of and the sizes of acting.cuh.
 #include "acting.cuh"
+#include "sim/core/rng.h"
 
 extern "C" __global__ void observe_all(Tape tape, Batch batch, const Control* steering, float* observations,
                                        float* draws, float* exploration) {
@@ -13,12 +14,9 @@ extern "C" __global__ void observe_all(Tape tape, Batch batch, const Control* st
   const Account account = batch.accounts[episode];
   float* observation = observations + 1LL * episode * INPUTS;
   const long long first = 1LL * episode * control.horizon;
-  const long long row = account.start + account.step;
-  for (int i = 0; i < MARKET_INPUTS; ++i)
-    observation[i] = tape.features[row * MARKET_INPUTS + i] * (is_mirrored<MARKET_INPUTS>(control, account.side, i) ? -1 : 1);
-  observe_own<INPUTS - MARKET_INPUTS>(control, account, Sent{batch.sent + first}, tape.rows[row], observation + MARKET_INPUTS);
+  observe(LAYOUT, tape, control, account, Sent{batch.sent + first}, observation);
   const Draws own{control.key, control.first_episode + episode, account.step};
-  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = own.for_acting(i);
+  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = own.draw(i, CONTINUOUS);
   if (episode == 0) *exploration = control.exploration;
   if (batch.observations)
     for (int i = 0; i < INPUTS; ++i)
@@ -39,6 +37,6 @@ extern "C" __global__ void advance_all(Tape tape, Batch batch, Control* steering
   const int order = Sending(control, account, sent, true)
                         .order(control, account, actions + episode * Sending::WIDTH, batch.actions + at * Sending::WIDTH);
   const Row* rows = tape.rows + account.start + account.step;
-  batch.rewards[at] = Step<Fill>{tape, control, account, sent, rows[0], rows[1]}.finish(order);
+  batch.rewards[at] = Step<Exchange<Fill>, Sent>{{tape, control, account}, sent, rows[0], rows[1]}.finish(order);
   batch.accounts[episode] = account;
 }

@@ -1,7 +1,7 @@
 // Samples the replay into a tile. Reference: Replay.draw, Replay.add and Replay.stretches in learn/replay.py.
 // Composed with: INPUTS and CONTEXT.
 #pragma once
-#include "draws.cuh"
+#include "sim/core/rng.h"
 #include "training.cuh"
 
 struct Stretch { int slot, first; };

@@ -17,8 +17,6 @@ DEVICE int thread_index() { return blockIdx.x * blockDim.y * LANES + thread_in_b
 
 DEVICE float fast_exp(float x) { return fast_exp2(x * LOG2_E); }
 DEVICE float sigmoid(float x) { return fast_reciprocal(1 + fast_exp(-x)); }
-// Never fused with an addition, so that it rounds as the reference does.
-DEVICE double product(double x, double y) { return __dmul_rn(x, y); }
 // Unlike fminf and fmaxf, it keeps NaN, so that divergence shows in the loss.
 DEVICE float clamp(float value, float low, float high) { return value < low ? low : value > high ? high : value; }
 

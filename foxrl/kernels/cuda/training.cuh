@@ -1,7 +1,24 @@
 // What the kernels of a round share. Reference: the tuples of the same names in learn/rounds/buffers.py.
 #pragma once
-#include "episode.cuh"
+#include "batch.cuh"
 #include "learning.cuh"
+
+// What one member of a population is to do in one round.
+struct Agenda {
+  long long start_key, action_key, replay_key, round, target_every;
+  float exploration, gamma, reward_scale, imitation;
+  float lr, weight_decay, grad_clip, averaging;
+  int measures;  // 1: the kill criteria
+  int idle;
+};
+
+// What came of it: see `Report` in learn/rounds/base.py.
+struct Report {
+  long long steps;
+  double mean, trade_rate, threshold, attenuation;
+  double loss, metric, value_spread, distance;
+  long long non_finite;
+};
 
 // What all members have in common.
 struct Regime { long long updates, stretches, length, n_step, terminal_reward, is_adam; };

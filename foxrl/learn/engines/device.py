@@ -10,19 +10,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from foxrl.kernels.driver import gpu
-from foxrl.kernels.layout import ACCOUNT, CONTROL
 from foxrl.learn.engines.base import Diverged, MarketEngine, blank_actions
 from foxrl.learn.engines.device_tape import upload, upload_whole
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Experience
-from foxrl.sim.environment import Environment, Outcome, Steering
-from foxrl.sim.tapes import Window
+from foxrl.sim.environment import CONTROL, Environment, Outcome, Steering
+from foxrl.sim.tapes import ACCOUNT, Window
 
 _RESIDENT_SHARE = 0.5  # of the free memory; a larger tape comes a window at a time
 
 
 class Batch(NamedTuple):
-    """`Batch` of kernels/cuda/episode.cuh."""
+    """`Batch` of kernels/cuda/batch.cuh."""
 
     accounts: Tensor
     sent: Tensor
@@ -44,7 +43,7 @@ class Batch(NamedTuple):
     ) -> "Batch":
         steps = (members * (slots or episodes), environment.horizon)
         action = torch.from_numpy(blank_actions((), environment.actions, environment.continuous))
-        order_type = torch.int32 if environment.continuous else torch.int8
+        order_type = torch.int32 if environment.has_sized_orders else torch.int8
         return cls(
             accounts=torch.empty(members * episodes * ACCOUNT.itemsize, dtype=torch.uint8, device=device),
             sent=torch.empty(members * episodes, environment.horizon, dtype=order_type, device=device),
@@ -57,8 +56,11 @@ class Batch(NamedTuple):
 
 
 def simulator_sizes(environment: Environment, draws: int) -> dict[str, int]:
+    of_market, _, has_working_order, has_side = environment.input_layout
     return {
-        "MARKET_INPUTS": len(environment.scaler.names),
+        "MARKET_INPUTS": of_market,
+        "HAS_WORKING_ORDER_INPUTS": has_working_order,
+        "HAS_SIDE_INPUT": has_side,
         "INPUTS": len(environment.inputs),
         "ACTIONS": environment.actions,
         "DRAWS": draws,

@@ -7,16 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from foxrl.market.events import BOOK, PRICE
-from foxrl.sim.book import Tape
-from foxrl.sim.tapes import Tapes
+from foxrl.sim.tapes import Tape, Tapes
 
 _SPARE = 1.25
-_ROW_WORDS = 8
 
 
 class DeviceTape(NamedTuple):
-    """`Tape` of kernels/cuda/book.cuh."""
+    """`Tape` of sim/core/book.h."""
 
     levels: Tensor
     events: Tensor
@@ -34,7 +31,6 @@ def upload_whole(tapes: Tapes, rows: int, device: torch.device) -> DeviceTape:
             tape[index][done[index] :][: len(array)].copy_(array)
             done[index] += len(array)
     assert tape is not None
-    _look_up_books(tape, rows)
     return tape
 
 
@@ -49,21 +45,12 @@ def upload(part: Tape, held: DeviceTape | None, device: torch.device) -> DeviceT
         held = _buffers(arrays, lengths, device)
     for array, own in zip(arrays, held, strict=True):
         own[: len(array)].copy_(array)
-    _look_up_books(held, len(part.features))
     return held
 
 
 def _arrays(part: Tape) -> list[Tensor]:
-    rows = np.zeros((len(part.features), _ROW_WORDS), np.int32)
-    rows[:, 0], rows[:, 4], rows[:, 7] = part.row_event, part.row_arrival, part.confidence.view("i4")
+    rows = part.rows.view(np.uint8).reshape(len(part.rows), -1)
     return list(map(torch.from_numpy, (part.levels, part.events, rows, part.features, part.fill_ages)))
-
-
-def _look_up_books(tape: DeviceTape, count: int) -> None:
-    """Completes each `Row` of book.cuh. On the device, since a part's orders may arrive in the next part."""
-    rows = tape.rows[:count]
-    rows[:, 1], rows[:, 5] = tape.events[rows[:, 0], BOOK], tape.events[rows[:, 4], BOOK]
-    rows[:, 2:4] = tape.levels[rows[:, 1], :, 0, PRICE]
 
 
 def _buffers(like: Sequence[Tensor], lengths: Sequence[int], device: torch.device) -> DeviceTape:

@@ -13,13 +13,12 @@ from torch import Tensor
 
 from foxrl.kernels.compose import compose
 from foxrl.kernels.driver import gpu
-from foxrl.kernels.layout import CONTROL
 from foxrl.learn.engines.base import Diverged, Engine, blank_actions
 from foxrl.learn.engines.stepper import Stepper
 from foxrl.learn.network import Network
 from foxrl.learn.replay import Experience
 from foxrl.sim.draws import draws_of
-from foxrl.sim.environment import Steering
+from foxrl.sim.environment import CONTROL, Steering
 from foxrl.sim.foreign import Foreign, ForeignEpisodes, Played
 
 Actor = Callable[[NDArray[np.float32], int], NDArray[Any]]  # observations and the step, to actions

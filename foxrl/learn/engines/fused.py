@@ -67,6 +67,7 @@ class Rollout:
             self._workers,
             float32=float32,
             continuous=environment.continuous,
+            sized_orders=environment.has_sized_orders,
         )
 
     def load(self) -> Kernel:

@@ -16,7 +16,12 @@ def step_source(environment: Environment, draws: int) -> str:
     fill: Any = environment.fill
     sizes = simulator_sizes(environment, draws)
     return compose(
-        "step.cu", {"Fill": fill.device_code()}, sizes, environment.orders, continuous=environment.continuous
+        "step.cu",
+        {"Fill": fill.device_code()},
+        sizes,
+        environment.orders,
+        continuous=environment.continuous,
+        sized_orders=environment.has_sized_orders,
     )
 
 

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu
 
 from foxrl.errors import FoxrlError
-from foxrl.kernels.sources import SOURCES, dense_weights
+from foxrl.kernels import SOURCES
+from foxrl.kernels.sources import dense_weights
 from foxrl.learn.stored import read_tensors, write_tensors
 from foxrl.slots import DeviceCode
 

@@ -5,11 +5,16 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
+from foxrl.kernels import SOURCES
+from foxrl.kernels.declarations import Declarations
+
+AGENDA, REPORT = map(Declarations(SOURCES / "training.cuh").struct, ("Agenda", "Report"))
+
 OptimizerName = Literal["adamw", "sgd"]
 
 
 class Regime(NamedTuple):
-    """What all members share. The rest is in their agenda, which is of `foxrl.kernels.layout.AGENDA`."""
+    """What all members share. The rest is in their agenda, which is of `AGENDA`."""
 
     episodes: int  # a round
     updates: int  # a round

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from foxrl.kernels.layout import AGENDA, CONTROL
-from foxrl.learn.rounds.base import Regime
+from foxrl.learn.rounds.base import AGENDA, Regime
+from foxrl.sim.environment import CONTROL
 
 _TOTALS = 4
 

@@ -9,9 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from foxrl.kernels import SOURCES
 from foxrl.kernels.compose import LANES, compose
-from foxrl.kernels.layout import AGENDA, CONTROL, REPORT
-from foxrl.kernels.sources import SOURCES
 from foxrl.learn.agent import Policy, Workbench
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.engines.device import Batch, on_host
@@ -19,12 +18,12 @@ from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.kill_criteria import EPISODES_FOR_SPREAD
 from foxrl.learn.network import Network, declares
 from foxrl.learn.packing import Unpacker, pack, packed_sizes
-from foxrl.learn.rounds.base import Regime, Report
+from foxrl.learn.rounds.base import AGENDA, REPORT, Regime, Report
 from foxrl.learn.rounds.buffers import Ledger, Round, Weights, shared_terms
 from foxrl.learn.rounds.updates import Updates, learner_source, why_too_long
 from foxrl.learn.state import filled, refill
 from foxrl.learn.teacher import Teacher
-from foxrl.sim.environment import Steering
+from foxrl.sim.environment import CONTROL, Steering
 from foxrl.slots import DeviceCode
 
 _WARPS = 8  # a block of round.cu

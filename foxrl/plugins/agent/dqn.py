@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from foxrl.errors import FoxrlError
-from foxrl.kernels.layout import AGENDA
 from foxrl.learn.agent import Agent, Workbench
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.kill_criteria import KillCriteria
-from foxrl.learn.rounds.base import OptimizerName, Regime, Report
+from foxrl.learn.rounds.base import AGENDA, OptimizerName, Regime, Report
 from foxrl.learn.rounds.choice import choose_rounds
 from foxrl.settings import Share
 from foxrl.sim.draws import Stream, round_keys

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from foxrl.kernels.sources import SOURCES
+from foxrl.kernels import SOURCES
 from foxrl.slots import DeviceCode
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat
 
-from foxrl.kernels.sources import SOURCES
+from foxrl.kernels import SOURCES
 from foxrl.learn.smoothing import WienerEma
 from foxrl.settings import Share
 from foxrl.slots import DeviceCode

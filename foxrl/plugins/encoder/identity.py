@@ -1,6 +1,6 @@
 from torch import Tensor, nn
 
-from foxrl.kernels.sources import SOURCES
+from foxrl.kernels import SOURCES
 from foxrl.learn.compiled.mlp import CompiledMlp
 from foxrl.slots import DeviceCode
 

@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from torch.nn.functional import pad, silu, softplus
 
 from foxrl.errors import FoxrlError
+from foxrl.kernels import SOURCES
 from foxrl.kernels.cpu.mamba2 import CONV_WIDTH, NORM_EPSILON
-from foxrl.kernels.sources import SOURCES, dense_weights
+from foxrl.kernels.sources import dense_weights
 from foxrl.learn.compiled.mamba2 import CompiledMamba2
 from foxrl.slots import DeviceCode
 

@@ -4,7 +4,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from foxrl.kernels.sources import SOURCES, dense_weights
+from foxrl.kernels import SOURCES
+from foxrl.kernels.sources import dense_weights
 from foxrl.learn.compiled.mlp import CompiledMlp
 from foxrl.slots import DeviceCode
 

@@ -28,7 +28,7 @@ class Fitted:
 
     def __init__(self, path: Text | None, seed: NonNegativeInt) -> None:
         self._queue = QueueModel()  # only for the size ahead that the policy sees
-        self.requeue, self.queue_setting = self._queue.requeue, self._queue.queue_setting
+        self.queue_setting = self._queue.queue_setting
         self._path, self._key = path, stream_key(seed, Stream.FILLS)
         self._coefficients = Coefficients.read(user_path(path)) if path else None
 

@@ -22,7 +22,7 @@ class Queue:
     ) -> None:
         self._others = queue_models(power)
         self._model = self._others.pop(model)
-        self.requeue, self.queue_setting = self._model.requeue, self._model.queue_setting
+        self.queue_setting = self._model.queue_setting
 
     def alternatives(self) -> dict[str, QueueModel]:
         return self._others

@@ -5,7 +5,8 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import pad
 
-from foxrl.kernels.sources import SOURCES, dense_weights
+from foxrl.kernels import SOURCES
+from foxrl.kernels.sources import dense_weights
 from foxrl.learn import losses
 from foxrl.plugins.head.linear import LinearHead
 from foxrl.slots import DeviceCode, Lesson

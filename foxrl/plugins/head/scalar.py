@@ -3,8 +3,9 @@ from typing import Any, Literal
 from pydantic import NonPositiveFloat, PositiveFloat
 from torch import Tensor
 
+from foxrl.kernels import SOURCES
 from foxrl.kernels import losses as kernels
-from foxrl.kernels.sources import SOURCES, dense_weights
+from foxrl.kernels.sources import dense_weights
 from foxrl.learn import losses
 from foxrl.learn.compiled.scalar import CompiledScalar
 from foxrl.plugins.head.linear import LinearHead

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from foxrl.kernels.sources import SOURCES
+from foxrl.kernels import SOURCES
 from foxrl.settings import Share
 from foxrl.slots import DeviceCode, Head
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from torch import Tensor
 
-from foxrl.kernels.sources import SOURCES
+from foxrl.kernels import SOURCES
 from foxrl.slots import DeviceCode, Head
 
 

@@ -1,6 +1,6 @@
 from torch import Tensor
 
-from foxrl.kernels.sources import SOURCES
+from foxrl.kernels import SOURCES
 from foxrl.learn.flow.search import Score, one_step
 from foxrl.slots import DeviceCode, Flow
 

@@ -11,7 +11,7 @@ from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
 from foxrl.market.thinning import FEATURES
 from foxrl.sim.environment import Costs, Environment
-from foxrl.sim.episode import ADAPTER_INPUTS, OWN_INPUTS, SIDE_INPUT, WORKING_ORDER_INPUTS
+from foxrl.sim.inputs import ADAPTER_INPUTS, OWN_INPUTS, SIDE_INPUT, WORKING_ORDER_INPUTS
 from foxrl.sim.orders import any_limit_order
 from foxrl.slots import Actions, Fill, is_continuous
 

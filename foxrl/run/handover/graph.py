@@ -10,7 +10,7 @@ from foxrl.learn.agent import Policy
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.market.scaler import CLIP, NEUTRAL
 from foxrl.sim.environment import Environment
-from foxrl.sim.orders import SIDE, Order
+from foxrl.sim.orders import Order, side_of
 
 
 class Graph(nn.Module):
@@ -47,7 +47,7 @@ class Graph(nn.Module):
             ),
             "has_direction": torch.tensor([name in NEUTRAL for name in scaler["names"]] + [False] * own),
             "orders": torch.tensor(environment.orders if environment else [0]),
-            "sides": torch.tensor(SIDE),
+            "sides": torch.tensor(list(map(side_of, Order))),
         }
         for name, constant in constants.items():
             self.register_buffer(name, constant)
@@ -90,7 +90,7 @@ class Graph(nn.Module):
         return tuple(results[name] for name in self.outputs)
 
     def _gated(self, order: Tensor, state: Tensor) -> Tensor:
-        """Reference: `gate` in sim/episode.py."""
+        """Reference: `gate` in sim/core/episode.h."""
         environment = self._environment
         assert environment is not None
         if environment.executes or not environment.market.has_alpha:

@@ -1,15 +1,14 @@
 // Acting in the box of (size, urgency). Reference: FlowNetwork.act in learn/flow/network.py.
 #pragma once
-#include "adapter.cuh"
-#include "draws.cuh"
+#include "batch.cuh"
+#include "sim/core/adapter.h"
 
 struct Sending : Adapter {
-  static constexpr int WIDTH = 2;
+  static constexpr int WIDTH = POINT_WIDTH;
 
   // A lane that does not play has no orders to read.
   DEVICE Sending(const Control& control, const Account& account, const Sent& sent, bool plays)
-      : Adapter{account.position + (plays ? lots_in_flight(control, account, sent) : 0), control.horizon - account.step,
-                account.working_side != 0} {}
+      : Adapter(control, account, plays ? lots_in_flight(control, account, sent) : 0) {}
 
   DEVICE int order(const Control& control, Account& account, const float* action, Action* stored) const {
     stored[0] = action[0], stored[1] = action[1];

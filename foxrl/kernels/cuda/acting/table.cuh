@@ -1,7 +1,6 @@
 // Acting from a table of orders. Reference: Network.act in learn/network.py.
 #pragma once
-#include "draws.cuh"
-#include "episode.cuh"
+#include "batch.cuh"
 
 // The order that a step's action sends.
 struct Sending {

@@ -1,0 +1,79 @@
+// A flow map's point (size, urgency) in [-1, 1]² as an order, and back. docs/flowmap.md states the rules.
+#pragma once
+#include "episode.h"
+
+constexpr int POINT_WIDTH = 2;
+
+// It is made when the episode is observed, since the exchange may run on before the point is known.
+struct Adapter {
+  static constexpr double EDGE = 0.8;  // of the size: below minus this a parent order waits, and above it all that is left goes
+  static constexpr double SLOWING = 4;
+  static constexpr double BEHIND = -0.5, TOUCH = 0.5, MARKET = 0.8;  // of the urgency
+  static constexpr double SLACK = 1e-4;   // of a lot, so that rounding never moves a whole lot by a step
+  static constexpr double MARGIN = 0.25;  // of a cell, on each side, so that a little noise seldom changes the order
+
+  int position;  // with the lots in flight
+  int steps_left;
+  bool is_working;
+
+  DEVICE Adapter(const Control& control, const Account& account, int in_flight)
+      : position(account.position + in_flight), steps_left(control.horizon - account.step), is_working(account.working_side != 0) {}
+
+  // It also carries forward the part of a lot by which a parent's market orders are ahead.
+  DEVICE int order_for(const Control& control, float& carried, double size, double urgency) const {
+    const double market_share = control.rests ? max(0., min((urgency - TOUCH) / (MARKET - TOUCH), 1.)) : 1.;
+    int at_market, resting, to_side = 0;
+    if (control.executes) {
+      const int left = magnitude(position);
+      if (left == 0 || size < -EDGE) return WAIT;
+      const double exact = left + double(carried), wanted = product(exact, share_of_parent(size));
+      const double after = exact - product(market_share, wanted);
+      const int whole = min(int(after + SLACK), left);
+      carried = max(after - whole, 0.);
+      at_market = left - whole;
+      resting = min(int(ceil(product(1 - market_share, wanted) - SLACK)), left);
+    } else {
+      const int target = floor(product(size, control.max_position) + 0.5);
+      resting = magnitude(target - position), to_side = (SELL - BUY) * (target < position);
+      if (resting == 0 || (2 * resting < control.lots && target != 0)) return market_share == 1 && is_working ? CANCEL : WAIT;
+      at_market = product(market_share, resting) + 0.5;
+    }
+    if (at_market > 0) return sized(BUY + to_side, at_market);
+    return resting > 0 ? sized(BUY_AT_BEST + (urgency < BEHIND) + to_side, resting) : WAIT;
+  }
+
+  // A point in the cell that sends the order, or in the nearest one. Two numbers in [0, 1] place it there.
+  DEVICE void point_for(const Control& control, float carried, int order, const float* place, float* point) const {
+    Terms terms = order == WAIT ? Terms{0, 0} : order_terms(control, position, order);
+    int depth = terms.lots ? order_depth(order) : 0;
+    double smallest = -1, largest = -EDGE;
+    if (!control.executes) {
+      if (!is_accepted(control, position, terms)) terms.lots = depth = 0;
+      else if (terms.lots == 0 && order != WAIT) depth = AT_MARKET;
+      const int target = position + terms.side * terms.lots;
+      smallest = max((target - 0.5) / control.max_position, -1.);
+      largest = min((target + 0.5) / control.max_position, 1.);
+    } else if (terms.lots) {
+      const double exact = magnitude(position) + double(carried), most = terms.lots + (depth == AT_MARKET ? double(carried) : 0);
+      smallest = size_for((most - 1) / exact);
+      largest = terms.lots == magnitude(position) ? 1 : size_for(most / exact);
+    }
+    const double urgencies[] = {1, MARKET, TOUCH, BEHIND, BEHIND, -1};  // the highest and the lowest of each depth
+    const double* urgency = urgencies + 2 * (depth - AT_MARKET);
+    point[0] = inside(smallest, largest, place[0]), point[1] = inside(urgency[1], urgency[0], place[1]);
+  }
+
+  DEVICE double share_of_parent(double size) const {
+    return min(1., pow(size <= 0 ? +SLOWING : steps_left, size <= 0 ? size : size / EDGE) / steps_left);
+  }
+
+  // The inverse of `share_of_parent`.
+  DEVICE double size_for(double share) const {
+    const double pace = max(share * steps_left, pow(SLOWING, -EDGE));
+    return pace <= 1 ? log(pace) / log(SLOWING) : EDGE * log(pace) / log(double(steps_left));
+  }
+
+  static DEVICE double inside(double low, double high, double place) {
+    return low + (high - low) * (MARGIN + (1 - 2 * MARGIN) * place);
+  }
+};

@@ -1,0 +1,77 @@
+// The replayed market, which all episodes share and none changes. A side is +1 to buy and -1 to sell.
+#pragma once
+#include "portable.h"
+
+constexpr int DEPTH = 10;
+constexpr int UNKNOWN_SIZE = 0x7fffffff;  // at a price below the visible levels
+constexpr int ORDER_DEPTHS = 2;           // at which a limit order can be placed
+constexpr int NEVER = 127;                // a fill age
+
+struct alignas(8) Level { int price, size; };
+
+// A finished book has no lots. A trade's are positive where the buyer was the aggressor.
+struct Event { int book, trade_half_ticks, trade_lots; };
+
+// All that a step reads of its decision row, in one sector of a GPU's memory.
+struct alignas(16) Row {
+  int event, book, bid, ask;
+  int arrival, arrival_book;  // the last event before an order from this row reaches the exchange
+  int unused;
+  float confidence;  // of the alpha
+};
+
+struct Tape {
+  const Level* levels;  // [books, side, depth]
+  const Event* events;
+  const Row* rows;
+  const float* features;         // [rows, features], standardised
+  const signed char* fill_ages;  // [rows, side, depth]: an order this old fills in the step from the row
+};
+
+DEVICE int book_side(int side) { return side > 0 ? 0 : 1; }
+
+// The size of an empty level is zero.
+DEVICE Level quote(const Tape& tape, int book, int side, int depth) {
+  return tape.levels[(2LL * book + book_side(side)) * DEPTH + depth];
+}
+
+DEVICE int touch(const Row& row, int side) { return side > 0 ? row.bid : row.ask; }
+
+struct Top {
+  Level bid, ask;
+
+  DEVICE bool is_tradable() const { return (bid.size > 0) & (ask.size > 0) & (bid.price < ask.price); }
+  DEVICE Level of(int side) const { return side > 0 ? bid : ask; }
+};
+
+DEVICE Top top_of(const Tape& tape, int book) { return {quote(tape, book, 1, 0), quote(tape, book, -1, 0)}; }
+
+// `level` is the side's first.
+DEVICE int size_at(const Tape& tape, int book, Level level, int side, int price) {
+  NO_UNROLL
+  for (int depth = 1; level.size != 0 && side * level.price > side * price; ++depth) {
+    if (depth == DEPTH) return UNKNOWN_SIZE;
+    level = quote(tape, book, side, depth);
+  }
+  return level.price == price ? level.size : 0;
+}
+
+// Of an order that joins this depth of the row's book. Where that level is empty, it counts ticks from the touch.
+DEVICE int limit_price(const Tape& tape, const Row& row, int side, int depth) {
+  if (depth <= 0) return touch(row, side);
+  const Level level = quote(tape, row.book, side, depth);
+  return level.size > 0 ? level.price : touch(row, side) - side * depth;
+}
+
+// The first depth that an order at this price is not behind, or ORDER_DEPTHS.
+DEVICE int depth_of(const Tape& tape, const Row& row, int side, int price) {
+  int depth = 0;
+  NO_UNROLL
+  while (depth < ORDER_DEPTHS && side * price < side * limit_price(tape, row, side, depth)) ++depth;
+  return depth;
+}
+
+DEVICE int last_tradable(const Tape& tape, int book) {
+  while (!top_of(tape, book).is_tradable()) --book;
+  return book;
+}

@@ -1,0 +1,135 @@
+"""Without a GPU: every kernel compiles, and keeps to its registers."""
+
+import re
+
+import pytest
+
+from foxrl.errors import FoxrlError
+from foxrl.kernels import nvrtc
+from foxrl.kernels.compose import compose
+from foxrl.learn.engines.foreign import mailbox_source
+from foxrl.learn.engines.fused import Rollout
+from foxrl.learn.engines.step import step_source
+from foxrl.learn.rounds.fused import round_source
+from foxrl.learn.rounds.updates import learner_source
+from tests.support.books import rough_tape
+from tests.support.host_gpu import HostGpu
+from tests.support.parts import environment_of, flow_network, market_of, network_of, plugin
+
+pytestmark = pytest.mark.skipif(nvrtc.nvrtc_version() is None, reason="needs NVRTC")
+
+USAGE = re.compile(r"entry function '(\w+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers", re.DOTALL)
+MEASURED_WITH = (13, 0)
+SMALL = (60, 0)  # the budget of any kernel that a case does not name
+FEW, MANY = 32, 10**5  # episodes, which decide a rollout's shape
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+
+def simulated(actions):
+    return environment_of(market_of(rough_tape(0, 50)), 5, actions)
+
+
+def network_with(encoder, head, selector, actions="full"):
+    network = network_of(simulated(actions), encoder, head)
+    if selector == "noisy":
+        network.noise = plugin("selector", selector).noise_for(network.head)
+    return network
+
+
+def rollout(encoder, head, selector, actions, episodes):
+    network, chosen = network_with(encoder, head, selector, actions), plugin("selector", selector)
+    return Rollout(HostGpu(None), simulated(actions), network, chosen, episodes, float32=False).source
+
+
+def flow_rollout():
+    adapted = simulated("continuous")
+    network = flow_network(len(adapted.inputs), 2, chunk=2)
+    return Rollout(HostGpu(None), adapted, network, plugin("selector", "one_step"), FEW, float32=True).source
+
+
+def learner(*plugins):
+    return learner_source(network_with(*plugins), 9, double_q=True, imitates=True, float32=False)
+
+
+def around(*plugins):
+    controller = plugin("controller", "threshold_kelly").device_code()
+    return round_source(network_with(*plugins), controller, 9, longest_period=100)
+
+
+def step(actions):
+    return step_source(simulated(actions), 11)
+
+
+def case(source, *arguments, architecture="sm_90", **budgets):
+    name = "-".join(map(str, [source.__name__, *arguments]))
+    return pytest.param(source, arguments, architecture, budgets, id=name)
+
+
+LINEAR, NOISY, MAMBA = (
+    ("identity", "scalar", "greedy"),
+    ("mlp", "quantile", "noisy"),
+    ("mamba2", "c51", "thompson"),
+)
+
+
+# A budget is registers a thread, and bytes spilled. Each is a little above what was measured. Before you
+# raise one, time the kernel with benchmarks/against_checkout.py.
+@pytest.mark.parametrize(
+    ("source", "arguments", "architecture", "budgets"),
+    [
+        case(rollout, *MAMBA, "full", FEW, rollout=(96, 220)),
+        case(rollout, *MAMBA, "full", MANY, rollout=(96, 640)),
+        case(rollout, *MAMBA, "pruned", FEW, rollout=(96, 0)),
+        case(rollout, *MAMBA, "pruned", MANY, rollout=(96, 300)),
+        case(rollout, *LINEAR, "pruned", MANY, rollout=(72, 0)),
+        case(rollout, *LINEAR, "full", MANY, architecture="sm_80", rollout=(72, 310)),
+        case(rollout, *NOISY, "full", MANY, architecture="sm_89", rollout=(72, 370)),
+        case(flow_rollout, rollout=(96, 250)),
+        case(learner, *MAMBA, gradient=(128, 0), value_spread=(116, 0)),
+        case(learner, *LINEAR, architecture="sm_80", gradient=(84, 0)),
+        case(learner, *NOISY, architecture="sm_89", gradient=(128, 0), value_spread=(80, 0)),
+        case(around, *MAMBA),
+        case(around, *LINEAR, architecture="sm_80"),
+        case(around, *NOISY, architecture="sm_89"),
+        case(step, "full", advance_all=(96, 0)),
+        case(step, "continuous", advance_all=(96, 0)),
+        case(mailbox_source, 4, 4, ()),
+        case(mailbox_source, 4, 66, (2,)),
+        *(case(compose, file) for file in ("munchausen_target.cu", "c51_target.cu", "c51_loss.cu")),
+    ],
+)
+def test_a_kernel_compiles_within_its_registers(source, arguments, architecture, budgets):
+    cubin, log = nvrtc.compile_afresh(source(*arguments), architecture, ["--ptxas-options=-v", "--no-cache"])
+    usage = {name: (int(registers), int(spilled)) for name, spilled, registers in USAGE.findall(log)}
+    assert cubin.startswith(b"\x7fELF") and usage and budgets.keys() <= usage.keys() and "warning" not in log
+    if nvrtc.nvrtc_version() != MEASURED_WITH:
+        pytest.skip("It compiles, but the budgets are for the NVRTC of constraints.txt")
+    for name, (registers, spilled) in usage.items():
+        most_registers, most_spilled = budgets.get(name, SMALL)
+        assert registers <= most_registers and spilled <= most_spilled, (name, registers, spilled)
+
+
+def test_the_cache_follows_headers_and_survives_damage(tmp_path):
+    outer, header = tmp_path / "mine.cuh", tmp_path / "inner.cuh"
+    outer.write_text('#include "inner.cuh"')
+    source = f'#include "{outer}"\nextern "C" __global__ void put(int* to) {{ *to = VALUE; }}'
+    header.write_text("constexpr int VALUE = 1;")
+    first = nvrtc.compile_cubin(source, "sm_90")
+    (stored,) = nvrtc.cache_folder().iterdir()
+    written = stored.stat().st_mtime_ns
+    assert nvrtc.compile_cubin(source, "sm_90") == first and stored.stat().st_mtime_ns == written
+
+    stored.write_bytes(stored.read_bytes()[:100])
+    assert len(nvrtc.compile_cubin(source, "sm_90")) > 100
+    header.write_text("constexpr int VALUE = 2;")
+    nvrtc.compile_cubin(source, "sm_90")
+    assert len(list(nvrtc.cache_folder().iterdir())) == 2
+
+
+def test_a_broken_header_is_explained():
+    with pytest.raises(FoxrlError, match=r"(?s)engine=step.*nonsense"):
+        nvrtc.compile_cubin("nonsense here;", "sm_90")

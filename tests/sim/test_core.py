@@ -1,0 +1,99 @@
+"""The library's build, and what Python knows of the C++."""
+
+import ctypes
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from foxrl.errors import FoxrlError
+from foxrl.kernels.declarations import Declarations
+from foxrl.sim.core import build, library
+from foxrl.sim.core.library import DECLARED
+from foxrl.sim.core.library import library as cached_library
+from foxrl.sim.journal import Kind
+from foxrl.sim.orders import CANCEL, Order
+from tests.support.books import book, tape
+from tests.support.parts import environment_of, market_of, replay_orders
+
+needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+
+
+@needs_compiler
+def test_python_and_the_compiler_agree_on_every_offset_and_number():
+    facts = [f"{order.name} == {order}" for order in Order] + [f"CANCEL == {CANCEL}"]
+    facts += [f"int(Kind::{kind.name}) == {kind}" for kind in Kind]
+    for name in ("Account", "Control", "Row", "Entry", "HostBatch", "Instruction", "RealAccount"):
+        layout = DECLARED.struct(name)
+        facts.append(f"sizeof({name}) == {layout.itemsize}")
+        facts += [
+            f"__builtin_offsetof({name}, {field}) == {layout.fields[field][1]}" for field in layout.names
+        ]
+    source = f'#include "{build.CORE / "host.cpp"}"\n' + "".join(
+        f"static_assert({fact});\n" for fact in facts
+    )
+    command = ["g++", "-std=c++17", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-x", "c++", "-"]
+    compiled = subprocess.run(command, input=source, text=True, capture_output=True)
+    assert compiled.returncode == 0, compiled.stderr
+
+
+def test_nested_structs_are_read_and_other_members_are_refused(tmp_path):
+    (tmp_path / "a.h").write_text(
+        "constexpr int K = 2;\nstruct Order { int id; double ahead; };\n"
+        "struct Book {\n  Order orders[K];  // a; comment\n"
+        "  const int* next;\n  DEVICE int f() { return 1; }\n};\n"
+        "struct Odd { int count = 3; };\n"
+    )
+    declared = Declarations(tmp_path / "a.h")
+    layout = declared.struct("Book")
+    assert (layout.names, layout["orders"].shape, layout.itemsize) == (("orders", "next"), (2,), 2 * 16 + 8)
+    with pytest.raises(ValueError, match="int count = 3"):
+        declared.struct("Odd")
+
+
+@pytest.fixture
+def edited_checkout(tmp_path, monkeypatch):
+    """Its library was built before every order became a sale."""
+    core = shutil.copytree(build.CORE, tmp_path / "core")
+    host = core / "host.cpp"
+    host.write_text(host.read_text().replace("return order_side(order);", "return -1;"))
+    for module in (build, library):
+        monkeypatch.setattr(module, "CORE", core)
+    return core
+
+
+@needs_compiler
+def test_an_edited_checkout_is_built_again(edited_checkout):
+    assert cached_library.__wrapped__().side_of_order(ctypes.c_int64(Order.BUY)) == -1
+    assert len(list(edited_checkout.glob("*.so"))) == 1
+
+
+def test_without_a_compiler_an_edited_checkout_is_refused(edited_checkout, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("CXX", raising=False)
+    monkeypatch.setattr(build, "find_spec", lambda name: None)
+    with pytest.raises(FoxrlError, match=r"no C\+\+ compiler. Install foxrl again"):
+        cached_library.__wrapped__()
+
+
+@pytest.fixture
+def market():
+    return market_of(tape(*(book({100: size}, {101: 5}) for size in (9, 9, 8, 7, 6))))
+
+
+def test_no_step_goes_beyond_the_horizon(market):
+    episodes = replay_orders(environment_of(market, 2), [0], [[Order.WAIT] * 2])[0]
+    with pytest.raises(ValueError, match="beyond its horizon"):
+        episodes.send(Order.BUY)
+
+
+def test_a_fill_may_bring_its_own_queue_model(market):
+    class Halving:
+        queue_setting = 2
+        signature = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double, *[ctypes.c_int] * 3)
+        requeue = signature(lambda ahead, before, after, setting: ahead / setting)
+
+    environment = environment_of(market, 3, fill=Halving())
+    episodes = replay_orders(environment, [0], np.array([[Order.BUY_AT_BEST, Order.WAIT]]))[0]
+    assert episodes.accounts["ahead"][0] == 9 / 4
