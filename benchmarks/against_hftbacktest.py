@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks.loading import load
+from foxrl.fills.probes import rest_orders
+from foxrl.fills.queues import queue_models
 from foxrl.market.events import PRICE, SIZE, Events
 from foxrl.market.records import ASK, BID, DEPTH
 from foxrl.market.rows import Market
 from foxrl.market.splits import span_of
-from foxrl.sim.imagined import rest_orders
-from foxrl.sim.queues import queue_models
 
 EVERY, REST = 10, 600
 SIDES = {1: BID, -1: ASK}

@@ -17,12 +17,12 @@ import numpy as np
 
 from benchmarks.order_by_order import Replayed, read_mbo, replay
 from benchmarks.order_counts import fill_with_counts
+from foxrl.fills.hazard_fit import NoQueue
+from foxrl.fills.probes import rest_orders
+from foxrl.fills.queues import queue_models
 from foxrl.market.records import ASK, BID
 from foxrl.market.rows import Market, build_market
 from foxrl.market.splits import span_of
-from foxrl.sim.hazard_fit import NoQueue
-from foxrl.sim.imagined import rest_orders
-from foxrl.sim.queues import queue_models
 from foxrl.slots import Feed, Fill
 
 EVERY, RESTS = 10, (100, 600)

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.runs import verdict_of
-from foxrl.market.planted import PLANTED
 from foxrl.market.records import ASK, BID, F_LAST
+from foxrl.market.synthetic import PLANTED
 from tests.support.books import START_NS, dbn_bytes, zstd
 
 MAMBA = ("head=c51", "encoder=mamba2")

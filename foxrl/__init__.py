@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any
 from foxrl.errors import FoxrlError
 
 if TYPE_CHECKING:
-    from foxrl.run.api import Run, load_policy, train
-    from foxrl.run.handover.live import Decision
-    from foxrl.sim.paper import Account
+    from foxrl.api import Run, load_policy, train
+    from foxrl.deploy.live import Decision
+    from foxrl.deploy.paper import Account
 
 __all__ = ["Account", "Decision", "FoxrlError", "Run", "load_policy", "train"]
 
-_HOMES = {"Account": "foxrl.sim.paper", "Decision": "foxrl.run.handover.live"}
+_HOMES = {"Account": "foxrl.deploy.paper", "Decision": "foxrl.deploy.live"}
 
 
 def __getattr__(name: str) -> Any:
     """On first use, since torch takes seconds to import."""
     if name not in __all__:
         raise AttributeError(f"module 'foxrl' has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, "foxrl.run.api")), name)
+    return getattr(import_module(_HOMES.get(name, "foxrl.api")), name)
 
 
 def __dir__() -> list[str]:

@@ -8,12 +8,12 @@ import gymnasium
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 from numpy.typing import NDArray
 
+from foxrl.envs.market_env import MarketEnv, MarketVectorEnv
 from foxrl.errors import FoxrlError
-from foxrl.run.market_world import MarketWorld
-from foxrl.run.overrides import config_of
-from foxrl.run.plan import Plan
-from foxrl.sim.environment import Environment
-from foxrl.sim.gym_envs import MarketEnv, MarketVectorEnv
+from foxrl.launch.overrides import config_of
+from foxrl.learn.plan import Plan
+from foxrl.problems.market import MarketWorld
+from foxrl.sim.simulator import Environment
 
 __all__: list[str] = []
 

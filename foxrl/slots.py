@@ -18,10 +18,10 @@ if TYPE_CHECKING:  # listing plugins must not cost an import of torch
     from numpy.typing import NDArray
     from torch import Tensor
 
+    from foxrl.baselines.play import Rule
     from foxrl.market.rows import Market
     from foxrl.market.scaler import Scaler
-    from foxrl.sim.environment import Costs, Environment
-    from foxrl.sim.rules import Rule
+    from foxrl.sim.simulator import Costs, Environment
 
 EngineName = Literal["auto", "fused", "step", "cpu"]
 # The average velocity u(x, r, t) in a given state. The times are numbers, or broadcast with x.
@@ -88,9 +88,9 @@ class Loader(Protocol):
 
 class Task(Protocol):
     """On a market. A task that provides "its own environment" has only the three attributes,
-    `open(horizon, continuous)`, which gives a `foxrl.sim.foreign.Foreign`, and `baselines()`.
+    `open(horizon, continuous)`, which gives a `foxrl.envs.external.Foreign`, and `baselines()`.
 
-    It may add `teacher(environment, tuned)`, which gives a `foxrl.learn.teacher.Teacher` or None, and
+    It may add `teacher(environment, tuned)`, which gives a `foxrl.baselines.expert.Teacher` or None, and
     `learn_from`, the baseline that it stands for; and `demonstrators(environment)`, for the flow map to clone
     beside the baselines.
     """
@@ -134,7 +134,7 @@ class DrawnFill(Fill, Protocol):
     def drawn_lots(self) -> int: ...
 
     def fill_ages(self, market: Market, rows: NDArray[Any]) -> NDArray[Any]:
-        """These rows of `foxrl.sim.tapes.Tape.fill_ages`."""
+        """These rows of `foxrl.sim.market_data.Tape.fill_ages`."""
 
 
 class Actions(Protocol):

@@ -49,6 +49,12 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+
+
+@pytest.fixture(autouse=True)
 def cache_folder(tmp_path_factory, monkeypatch):
     """Each test starts with an empty cache of markets."""
     folder = tmp_path_factory.mktemp("cache")
@@ -101,6 +107,6 @@ def device(request, monkeypatch):
     monkeypatch.setattr("foxrl.learn.engines.choice.has_tensor_cores", lambda: True)
     monkeypatch.setattr("foxrl.kernels.losses.gpu", lambda: host)
     monkeypatch.setattr("foxrl.learn.engines.device.gpu", lambda: host)
-    monkeypatch.setattr("foxrl.learn.engines.foreign.gpu", lambda: host)
+    monkeypatch.setattr("foxrl.learn.engines.external.gpu", lambda: host)
     monkeypatch.setattr("foxrl.learn.engines.stepper.Stepper._capture", lambda stepper: stepper._step)
     return host.device

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 from foxrl.cli.listing import DATA_COMMANDS, HELP, RUN_COMMANDS
-from foxrl.run.compose import plain_config
+from foxrl.launch.compose import plain_config
 from foxrl.testing import check_plugin
 from tests.support.books import DAY_MS, MS, days_of_trading, dbn_bytes, zstd
 from tests.support.command import TINY, foxrl, install_plugin, train, verdict_in
@@ -57,7 +57,7 @@ def run(command):
     if "hydra/launcher=ray" in words and not find_spec("ray"):
         assert "'.[ray]'" in foxrl(*words).err
         return
-    if any(word.startswith("hydra/launcher") for word in words):  # tests/cli/test_sweeps.py starts them
+    if any(word.startswith("hydra/launcher") for word in words):  # tests/launch/test_sweeps.py starts them
         assert foxrl("--cfg", "hydra", *(word for word in words if word.startswith("hydra"))).status == 0
         words = [word for word in words if "launcher" not in word]
         if "seed=0,1,2,3" in words:
@@ -87,7 +87,7 @@ def write_es(path, first_day):
 def desk(tmp_path, monkeypatch, site):
     """With the files that the manual takes a reader to have."""
     monkeypatch.chdir(tmp_path)
-    for module in ("foxrl.cli.job", "foxrl.run.compose"):
+    for module in ("foxrl.cli.job", "foxrl.launch.compose"):
         monkeypatch.setattr(f"{module}.plain_config", small_config)
     times = np.unique(write_es("data/es/mbp-10.dbn.zst", 7)["ts_recv"]).astype(np.int64)
     write_es("data/es-february/mbp-10.dbn.zst", 18)

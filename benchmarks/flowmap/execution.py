@@ -17,7 +17,7 @@ from benchmarks.execution import TERMS
 from benchmarks.runs import verdict_of
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Estimate
-from foxrl.run.results import read_evidence
+from foxrl.report.results import read_evidence
 
 
 def evidence_of(overrides: list[str], folder: Path) -> Evidence:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foxrl.learn.rounds.base import Regime
+from foxrl.learn.dqn.schedule import Regime
 from foxrl.plugins.selector.thompson import Thompson
 from foxrl.run.training import Training
 from foxrl.sim.orders import Order

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from benchmarks.peers.recipe import COST_TICKS, Market, Recipe
-from foxrl.learn import losses
+from foxrl.learn.dqn import losses
+from foxrl.learn.dqn.replay import Replay
 from foxrl.learn.network import Network
-from foxrl.learn.replay import Replay
 from foxrl.plugins.selector.epsilon import Epsilon
 from foxrl.plugins.selector.thompson import Thompson
 

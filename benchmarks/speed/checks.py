@@ -10,9 +10,9 @@ import torch
 from benchmarks.peers import jax_dqn, torch_graphs
 from benchmarks.peers.recipe import market_of, recipe_of
 from benchmarks.speed.common import RACE, Setup
-from foxrl.learn.learner import Learner
-from foxrl.learn.replay import Experience, Replay
-from foxrl.sim.environment import Episodes, Steering
+from foxrl.learn.dqn.learner import Learner
+from foxrl.learn.dqn.replay import Experience, Replay
+from foxrl.sim.simulator import Episodes, Steering
 
 _TF32 = 0.02  # relative error of a gradient
 

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 import torch
 
-from foxrl.run.checkpoint import policies_in, read_checkpoint
-from foxrl.run.compose import compose_config
-from foxrl.run.folder import CHECKPOINT
-from foxrl.run.market_world import MarketWorld
-from foxrl.run.population import members_of
+from foxrl.baselines.play import play_rule
+from foxrl.baselines.trading import follow_optimum
+from foxrl.config.population import members_of
+from foxrl.launch.compose import compose_config
+from foxrl.learn.checkpoint import policies_in, read_checkpoint
+from foxrl.problems.market import MarketWorld
 from foxrl.run.training import Training
 from foxrl.sim.orders import Order, any_limit_order
-from foxrl.sim.rules import play_rule
-from foxrl.sim.trading_rules import follow_optimum
+from foxrl.store.folder import CHECKPOINT
 
 NOISY = ["loader.market=noisy", "head=c51", "encoder=mamba2"]
 RACE = [*NOISY, "actions=pruned"]

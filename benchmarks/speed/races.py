@@ -12,9 +12,9 @@ from benchmarks.peers import jax_dqn, torch_graphs
 from benchmarks.peers.launch_per_step import LaunchPerStep
 from benchmarks.peers.recipe import market_of, recipe_of
 from benchmarks.speed.common import RACE, SEEDS, Finish, Setup, peak_megabytes, show_race, timed
-from foxrl.learn.kill_criteria import flat_weights
-from foxrl.learn.learner import Learner
-from foxrl.learn.replay import Experience, Replay
+from foxrl.learn.dqn.kill_criteria import flat_weights
+from foxrl.learn.dqn.learner import Learner
+from foxrl.learn.dqn.replay import Experience, Replay
 from foxrl.run.training import Training
 
 MEMBERS = 64

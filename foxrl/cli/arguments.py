@@ -7,7 +7,7 @@ from typing import NamedTuple, NoReturn
 from hydra.core.override_parser.types import Override
 
 from foxrl.errors import FoxrlError
-from foxrl.run.overrides import lines_of, parse_overrides
+from foxrl.launch.overrides import lines_of, parse_overrides
 
 
 class Parser(argparse.ArgumentParser):

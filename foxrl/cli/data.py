@@ -9,10 +9,10 @@ from foxrl.cli.arguments import Parser
 from foxrl.cli.data_tables import fill_table, inspection_table, stacking_table
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
+from foxrl.launch.overrides import config_of, quoted
+from foxrl.market import opening as data
 from foxrl.market.alpha.alpha_cache import is_alpha_cache, read_logits
 from foxrl.market.fxcache import is_fxcache
-from foxrl.run import data
-from foxrl.run.overrides import config_of, quoted
 
 _DESCRIPTIONS = {
     "inspect": "Shows the books in some files, what cleaning drops, and the episodes that the settings give.",

@@ -14,8 +14,12 @@ from omegaconf import DictConfig, OmegaConf
 
 from foxrl.cli.status import BAD_INPUT, CRASHED, status_of
 from foxrl.errors import FoxrlError
-from foxrl.run.compose import plain_config
-from foxrl.run.folder import (
+from foxrl.launch.compose import plain_config
+from foxrl.launch.overrides import keys_of
+from foxrl.launch.workers import take_a_gpu
+from foxrl.messages import logging_to_stderr
+from foxrl.signals import Stopped
+from foxrl.store.folder import (
     CONFIG,
     FAILURE,
     OVERRIDES,
@@ -29,10 +33,6 @@ from foxrl.run.folder import (
     taken,
     write_json,
 )
-from foxrl.run.messages import logging_to_stderr
-from foxrl.run.overrides import keys_of
-from foxrl.run.stopping import Stopped
-from foxrl.run.workers import take_a_gpu
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from importlib import metadata
 from foxrl.cli.listing import DATA_COMMANDS, HELP, RUN_COMMANDS, plugin_table
 from foxrl.cli.status import BAD_INPUT
 from foxrl.errors import FoxrlError
-from foxrl.run.messages import logging_to_stderr
-from foxrl.run.stopping import Stopped, signals_to, stop_now
+from foxrl.messages import logging_to_stderr
+from foxrl.signals import Stopped, signals_to, stop_now
 
 log = logging.getLogger(__name__)
 

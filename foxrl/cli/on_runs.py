@@ -11,9 +11,9 @@ from foxrl.cli.job import show_verdict, way_back_said
 from foxrl.cli.train import show_report, train
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
-from foxrl.run import resuming
-from foxrl.run.folder import OVERRIDES, SWEEP, VERDICT, RunFolder, new_path, read_json
-from foxrl.run.overrides import quoted, values_of
+from foxrl.launch import resuming
+from foxrl.launch.overrides import quoted, values_of
+from foxrl.store.folder import OVERRIDES, SWEEP, VERDICT, RunFolder, new_path, read_json
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +26,8 @@ def evaluate(arguments: Sequence[str]) -> int:
     overrides = values_of(given.settings)
     path = Path(str(overrides.pop("hydra.run.dir", None) or new_path("-evaluation"))).absolute()
 
-    from foxrl.run.checkpoint import find_checkpoint
-    from foxrl.run.evaluation import evaluation_config
+    from foxrl.config.evaluation import evaluation_config
+    from foxrl.learn.checkpoint import find_checkpoint
     from foxrl.run.job import run_job
 
     trained = find_checkpoint(given.folder.absolute())
@@ -67,7 +67,7 @@ def export(arguments: Sequence[str]) -> int:
     parser.add_argument("--out", type=user_path, help="the file (default: policy.onnx in the run's folder)")
     given = parser.parse_intermixed_args(arguments)
 
-    from foxrl.run.handover.export import export_run
+    from foxrl.deploy.export import export_run
 
     print(export_run(given.folder, given.out, values_of(given.settings)))
     return 0

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from foxrl.judge import notes
 from foxrl.judge.leaderboard import Leaderboard
-from foxrl.judge.report.pages import Failure
 from foxrl.judge.verdict import digits_for
-from foxrl.run.folder import REPORT
+from foxrl.report import notes
+from foxrl.report.pages import Failure
+from foxrl.store.folder import REPORT
 
 _NAME_WIDTH, _MOST_ENTRIES = 20, 10
 

@@ -14,10 +14,10 @@ from omegaconf.errors import OmegaConfBaseException
 from foxrl.cli.arguments import Command, parse_command
 from foxrl.cli.job import JobEnded, job, way_back_said
 from foxrl.cli.status import CRASHED
-from foxrl.run.compose import register_with_hydra
-from foxrl.run.folder import REPORT, unwritable
-from foxrl.run.overrides import explained, quoted
-from foxrl.run.sweeps import open_sweep
+from foxrl.launch.compose import register_with_hydra
+from foxrl.launch.overrides import explained, quoted
+from foxrl.launch.sweeps import open_sweep
+from foxrl.store.folder import REPORT, unwritable
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def train(arguments: Sequence[str]) -> int:
 
 def show_report(folder: Path) -> None:
     from foxrl.cli.table import standing_table  # Numba takes a second to import
-    from foxrl.run.reporting import report
+    from foxrl.report.standing import report
 
     if standing := report(folder):
         print(standing_table(*standing))

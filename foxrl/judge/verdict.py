@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from foxrl.judge import blotter
+from foxrl.backtest import blotter
 from foxrl.judge.evidence import Evidence, Trading
 from foxrl.judge.intervals import ENOUGH_BLOCKS, Estimate
 

@@ -1,4 +1,4 @@
-"""The cubins for the functions of the same names in learn/losses.py. They compute in float32."""
+"""The cubins for the functions of the same names in learn/dqn/losses.py. They compute in float32."""
 
 import math
 from functools import cache

@@ -8,14 +8,14 @@ from typing import Any, ClassVar, NamedTuple
 from lightning.pytorch import LightningModule
 from numpy.typing import NDArray
 
+from foxrl.baselines.expert import Teacher
 from foxrl.learn.engines.base import Engine, Results
 from foxrl.learn.network import Network
 from foxrl.learn.state import plain, restore, state_of
-from foxrl.learn.teacher import Teacher
 from foxrl.market.splits import spread
-from foxrl.sim.draws import HELD_OUT_KEY
-from foxrl.sim.environment import Steering
-from foxrl.sim.transitions import Transitions
+from foxrl.offline.transitions import Transitions
+from foxrl.sim.rng import HELD_OUT_KEY
+from foxrl.sim.simulator import Steering
 from foxrl.slots import Controller, Selector
 
 _STATEFUL = ("validation", "selector", "controller")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from foxrl.learn.noise import HeadNoise
-from foxrl.sim.environment import EXTRA_DRAWS
+from foxrl.sim.simulator import EXTRA_DRAWS
 
 Memory = tuple[Tensor, ...]
 

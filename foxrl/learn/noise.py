@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from foxrl.errors import FoxrlError
-from foxrl.sim.draws import draws_of
+from foxrl.sim.rng import draws_of
 
 _STARTS = 1 << 16
 

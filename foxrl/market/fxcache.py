@@ -12,6 +12,7 @@ import pyarrow.parquet
 from numpy.typing import NDArray
 from pydantic import BaseModel, PositiveFloat, ValidationError
 
+from foxrl.config.validate import Tick
 from foxrl.errors import check_format
 from foxrl.files import whole_file
 from foxrl.market.alpha.columns import LABELS, read_values, value_columns
@@ -22,8 +23,7 @@ from foxrl.market.formats.tables import batches, clock_column, open_parquet, tim
 from foxrl.market.formats.times import times
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market, refuse_too_many_rows
-from foxrl.market.thinning import FEATURES
-from foxrl.settings import Tick
+from foxrl.market.sampling import FEATURES
 
 FORMAT = 1
 _ATTRS = b"PANDAS_ATTRS"  # pandas keeps this as `DataFrame.attrs`, so it outlasts editing

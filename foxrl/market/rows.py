@@ -18,7 +18,7 @@ from foxrl.market.blocks import TRADE_SLOT, Block, Piece, tally
 from foxrl.market.events import MAX_TICKS, PRICE, Books, PackedBooks
 from foxrl.market.packing import Packer
 from foxrl.market.records import ASK, BID, NANO, utc
-from foxrl.market.thinning import FEATURES, Thinner
+from foxrl.market.sampling import FEATURES, Thinner
 from foxrl.slots import Feed
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
 from foxrl.market.rows import Market, Signals
-from foxrl.market.thinning import WINDOW_ROWS
+from foxrl.market.sampling import WINDOW_ROWS
 
 
 def spread(starts: NDArray[Any], most: int) -> NDArray[Any]:

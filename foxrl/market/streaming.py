@@ -12,7 +12,7 @@ from foxrl.market.dataset.sessions import Period, Sessions
 from foxrl.market.events import Events, PackedBooks
 from foxrl.market.records import END_OF_TIME_NS, F_LAST, F_SNAPSHOT, MBP10, RTYPE, utc
 from foxrl.market.rows import check_ticks
-from foxrl.market.thinning import Thinner
+from foxrl.market.sampling import Thinner
 from foxrl.slots import Feed
 
 _NOTICES = range(0x12, 0x19)  # DBN's record types from status to statistics

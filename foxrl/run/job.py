@@ -11,12 +11,18 @@ from typing import Any
 import torch
 import yaml
 
+from foxrl.config.population import Member, members_of
 from foxrl.files import write_whole
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.pooling import Judged, Verdict, join, pool
 from foxrl.judge.verdict import PLUGIN_KEYS, judge
-from foxrl.run.checkpoint import Stored, policies_in, read_checkpoint
-from foxrl.run.folder import (
+from foxrl.learn.checkpoint import Stored, policies_in, read_checkpoint
+from foxrl.learn.plan import Plan
+from foxrl.problems.base import World, candidates_of, open_world
+from foxrl.report.results import read_evidence, write_results
+from foxrl.run.guards import collected_warnings, memory_errors_explained
+from foxrl.run.training import Training
+from foxrl.store.folder import (
     CHECKPOINT,
     CONFIG,
     FOLDS,
@@ -28,13 +34,7 @@ from foxrl.run.folder import (
     read_json,
     write_json,
 )
-from foxrl.run.guards import collected_warnings, memory_errors_explained
-from foxrl.run.plan import Plan
-from foxrl.run.population import Member, members_of
-from foxrl.run.provenance import check_unchanged, provenance
-from foxrl.run.results import read_evidence, write_results
-from foxrl.run.training import Training
-from foxrl.run.world import World, candidates_of, open_world
+from foxrl.store.provenance import check_unchanged, provenance
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ import torch
 
 from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Agent, Workbench
+from foxrl.learn.checkpoint import Stored, save_policy, stored_policy
 from foxrl.learn.stored import read_tensors, write_tensors
-from foxrl.run.checkpoint import Stored, save_policy, stored_policy
-from foxrl.run.folder import CHECKPOINT, PROGRESS
-from foxrl.run.metrics import MetricsFiles
+from foxrl.store.folder import CHECKPOINT, PROGRESS
+from foxrl.store.metrics import MetricsFiles
 
 FORMAT = 1
 _PATIENCE = 20  # times as long as the last write took

@@ -20,12 +20,12 @@ from tqdm import tqdm
 
 from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Agent, Policy, Validation, Workbench
-from foxrl.run.checkpoint import stored_policy
-from foxrl.run.plan import Plan
+from foxrl.learn.checkpoint import stored_policy
+from foxrl.learn.plan import Plan
+from foxrl.problems.base import World
 from foxrl.run.progress import Progress
-from foxrl.run.stopping import Stopped, signals_to
-from foxrl.run.world import World
-from foxrl.sim.draws import Stream, stream_key
+from foxrl.signals import Stopped, signals_to
+from foxrl.sim.rng import Stream, stream_key
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from foxrl import registry
+from foxrl.config.validate import checked_settings
 from foxrl.errors import FoxrlError, suggest
-from foxrl.settings import checked_settings
 from foxrl.slots import WIRED
 from foxrl.testing import acting, data, networks
 from foxrl.testing.headers import check_header

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from foxrl.learn.state import restore, state_of
-from foxrl.sim.environment import EXTRA_DRAWS
+from foxrl.sim.simulator import EXTRA_DRAWS
 from foxrl.testing.parts import Build, built_in, require, require_close, require_shape, stored
 
 _ACTIONS, _BATCH = 4, 64

@@ -14,8 +14,8 @@ from foxrl.learn.engines import choice
 from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.network import Network, declares
 from foxrl.market.rows import build_market
-from foxrl.sim.draws import draws_of
-from foxrl.sim.environment import Costs, Steering
+from foxrl.sim.rng import draws_of
+from foxrl.sim.simulator import Costs, Steering
 from foxrl.testing.parts import Build, built_in, require
 
 _EPISODES, _HORIZON, _MOST_FLIPPED = 65, 48, 0.002  # rounding flips near-ties

@@ -92,7 +92,7 @@ def test_an_output_folder_that_cannot_be_made(where):
 def test_a_read_only_output_folder(monkeypatch):
     Path("run").mkdir(mode=0o555)
     if os.geteuid() == 0:  # no mode stops root
-        monkeypatch.setattr("foxrl.run.folder.os.access", lambda path, mode: False)
+        monkeypatch.setattr("foxrl.store.folder.os.access", lambda path, mode: False)
     assert "permission denied" in refusal(*TINY, "hydra.run.dir=run")
 
 

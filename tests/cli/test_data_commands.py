@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 
-from foxrl.market.planted import PLANTED
+from foxrl.market.synthetic import PLANTED
 from tests.support.books import book, dbn_bytes, still, tape, trade, zstd
 from tests.support.command import BRIEF, foxrl, train
 

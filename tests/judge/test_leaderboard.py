@@ -9,9 +9,9 @@ from scipy import stats
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Blocks
 from foxrl.judge.leaderboard import Trial, rank
-from foxrl.judge.report.pages import Failure, sweep_table
 from foxrl.judge.sharpe import best_by_luck, chance_above, chance_by_luck, sharpe
 from foxrl.judge.verdict import judge
+from foxrl.report.pages import Failure, sweep_table
 
 
 def evidence_of(results, unit="ticks"):

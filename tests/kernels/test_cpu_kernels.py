@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from foxrl.kernels.cpu import maths
-from foxrl.learn.compiled.learner import CompiledLearner
 from foxrl.learn.compiled.parts import can_compile
-from foxrl.learn.kill_criteria import flat_weights, value_spread
-from foxrl.learn.learner import Learner
+from foxrl.learn.dqn.compiled_learner import CompiledLearner
+from foxrl.learn.dqn.kill_criteria import flat_weights, value_spread
+from foxrl.learn.dqn.learner import Learner
+from foxrl.learn.dqn.replay import Experience, Replay
 from foxrl.learn.network import Network
-from foxrl.learn.replay import Experience, Replay
 from foxrl.plugins.encoder.identity import Identity
 from foxrl.plugins.encoder.mamba2 import Mamba2
 from foxrl.plugins.encoder.mlp import Mlp

@@ -5,7 +5,7 @@ import torch
 from torch.testing import assert_close
 
 from foxrl.kernels import losses as kernels
-from foxrl.learn import losses
+from foxrl.learn.dqn import losses
 
 SIZES = [1, 31, 33, 1025]
 

@@ -7,11 +7,11 @@ import pytest
 from foxrl.errors import FoxrlError
 from foxrl.kernels import nvrtc
 from foxrl.kernels.compose import compose
-from foxrl.learn.engines.foreign import mailbox_source
+from foxrl.learn.dqn.rounds.fused import round_source
+from foxrl.learn.dqn.rounds.updates import learner_source
+from foxrl.learn.engines.external import mailbox_source
 from foxrl.learn.engines.fused import Rollout
 from foxrl.learn.engines.step import step_source
-from foxrl.learn.rounds.fused import round_source
-from foxrl.learn.rounds.updates import learner_source
 from tests.support.books import rough_tape
 from tests.support.host_gpu import HostGpu
 from tests.support.parts import environment_of, flow_network, market_of, network_of, plugin

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from foxrl.baselines.play import play_rule
+from foxrl.baselines.trading import stay_long
 from foxrl.errors import FoxrlError
 from foxrl.market.fxcache import write_fxcache
-from foxrl.market.thinning import FEATURES
-from foxrl.sim.rules import play_rule
-from foxrl.sim.trading_rules import stay_long
+from foxrl.market.sampling import FEATURES
 from tests.support.books import rough_tape
 from tests.support.parts import environment_of, market_of, plugin
 

@@ -5,13 +5,13 @@ from datetime import date
 import numpy as np
 import pytest
 
+from foxrl.baselines.play import play_rule
+from foxrl.baselines.trading import stay_long
 from foxrl.errors import FoxrlError
 from foxrl.market.events import PRICE, TRADE_LOTS
 from foxrl.market.records import utc
+from foxrl.market.sampling import FEATURES, Cause
 from foxrl.market.splits import split_market
-from foxrl.market.thinning import FEATURES, Cause
-from foxrl.sim.rules import play_rule
-from foxrl.sim.trading_rules import stay_long
 from tests.support.books import DAY_MS, HOUR_MS, book, dbn_bytes, still, tape, trade
 from tests.support.parts import environment_of, load
 from tests.support.vendor import definition_bytes, export, mapping_bytes, status_bytes

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from foxrl.errors import FoxrlError
 from foxrl.market.records import F_LAST, F_MAYBE_BAD_BOOK, F_SNAPSHOT
 from foxrl.market.rows import build_market
+from foxrl.market.sampling import FEATURES
 from foxrl.market.splits import split_market
-from foxrl.market.thinning import FEATURES
 from foxrl.slots import Feed
 from tests.support.books import TICK, book, rough_tape, tape, trade
 from tests.support.parts import assert_same_market, market_of

@@ -3,7 +3,7 @@ import pytest
 
 from foxrl.errors import FoxrlError
 from foxrl.market.alpha.stacker import stack
-from foxrl.market.planted import PLANTED
+from foxrl.market.synthetic import PLANTED
 from tests.support.parts import market_of
 
 

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from foxrl.fills.probes import rest_orders
+from foxrl.fills.queues import queue_models
 from foxrl.market.events import PRICE
-from foxrl.sim.draws import draws_of
-from foxrl.sim.imagined import rest_orders
 from foxrl.sim.orders import Order
-from foxrl.sim.queues import queue_models
+from foxrl.sim.rng import draws_of
 from tests.support.books import book, rough_tape, tape
 from tests.support.parts import environment_of, market_of, replay_orders
 

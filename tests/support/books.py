@@ -7,8 +7,8 @@ import databento_dbn
 import numpy as np
 import zstandard
 
-from foxrl.market.planted import PLANTED
 from foxrl.market.records import ASK, BID, F_LAST, NANO, blank_records
+from foxrl.market.synthetic import PLANTED
 
 TICK = NANO // 4
 START_NS = 1_704_067_200 * NANO  # 2024-01-01

@@ -15,7 +15,7 @@ import pytest
 import torch
 
 from foxrl.cli.main import main
-from foxrl.market.planted import PLANTED
+from foxrl.market.synthetic import PLANTED
 from foxrl.run import progress
 
 # A few updates on a short market.

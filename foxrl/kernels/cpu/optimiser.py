@@ -1,4 +1,4 @@
-"""Clipping, AdamW or SGD, and averaging, in one pass. Reference: Learner.update in learn/learner.py."""
+"""Clipping, AdamW or SGD, and averaging, in one pass. Reference: Learner.update in learn/dqn/learner.py."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-// Reference: c51_loss in learn/losses.py, and its gradient by autograd. One thread for each transition.
+// Reference: c51_loss in learn/dqn/losses.py, and its gradient by autograd. One thread for each transition.
 #include "softmax.cuh"
 
 DEVICE float mean_of(const float* mass, const float* support, int atoms) {

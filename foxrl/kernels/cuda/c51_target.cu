@@ -1,4 +1,4 @@
-// Reference: c51_target in learn/losses.py. One thread for each transition, so the sums need no atomics.
+// Reference: c51_target in learn/dqn/losses.py. One thread for each transition, so the sums need no atomics.
 #include "targets.cuh"
 
 extern "C" __global__ void c51_target(const float* logits_next, const float* reward, const float* discount, const float* support,

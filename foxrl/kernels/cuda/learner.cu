@@ -1,5 +1,5 @@
 // One update's gradient: sample, encode with both networks, target, loss and backward, all in shared memory.
-// Reference: Learner.update in learn/learner.py, up to the optimiser. A block takes one tile of one member.
+// Reference: Learner.update in learn/dqn/learner.py, up to the optimiser. A block takes one tile of one member.
 // Composed with: Encoder, Head, INPUTS, ACTIONS, CONTEXT, ALL_WEIGHTS, DOUBLE_Q and IMITATES.
 #include "stretches.cuh"
 
@@ -26,7 +26,7 @@ DEVICE void store_values(Outputs network) {
   });
 }
 
-// Reference: Teacher in learn/teacher.py. Each rule is an input, a sign, a limit and an action.
+// Reference: Teacher in baselines/expert.py. Each rule is an input, a sign, a limit and an action.
 struct Teacher {
   const float4* rules;
   long long count, usual;
@@ -39,7 +39,7 @@ struct Teacher {
   }
 };
 
-// Reference: margin_loss in learn/losses.py.
+// Reference: margin_loss in learn/dqn/losses.py.
 DEVICE void imitate(const Teacher& teacher, float weight, const Desk& desk, Outputs online, Transitions& steps, Gradients gradients) {
   __shared__ int taught[ROWS], rival[ROWS];
   if (const int row = thread_in_block(); row < ROWS) {
@@ -100,7 +100,7 @@ gradient(Batch batch, Ledger ledger, Regime regime, Round round, Weights weights
   Encoding::backward(weights.online + own, sums, desk.observations, desk.online, desk.d_online, desk.kept, desk.scratch);
 }
 
-// The kill criterion, over the first `episodes` of the round. Reference: value_spread in learn/kill_criteria.py.
+// The kill criterion, over the first `episodes` of the round. Reference: value_spread in learn/dqn/kill_criteria.py.
 extern "C" __global__ void __launch_bounds__(LANES * WORKERS, 1)
 value_spread(Batch batch, Ledger ledger, Regime regime, Round round, Weights weights, int episodes) {
   __shared__ Transitions steps;

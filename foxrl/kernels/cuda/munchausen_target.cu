@@ -1,4 +1,4 @@
-// Reference: munchausen_target in learn/losses.py. One thread for each transition.
+// Reference: munchausen_target in learn/dqn/losses.py. One thread for each transition.
 #include "targets.cuh"
 
 extern "C" __global__ void munchausen_target(const float* q_t, const float* q_next, const float* q_chooser,

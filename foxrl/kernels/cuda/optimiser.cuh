@@ -1,5 +1,5 @@
 // Clips, steps, averages and copies the target. One thread serves one weight of one member.
-// Reference: Learner.update in learn/learner.py, with torch's AdamW and SGD.
+// Reference: Learner.update in learn/dqn/learner.py, with torch's AdamW and SGD.
 #pragma once
 #include "noise.cuh"
 #include "training.cuh"

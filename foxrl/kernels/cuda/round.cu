@@ -1,4 +1,4 @@
-// What a round does around its rollout and its updates. Reference: EagerRounds in learn/rounds/eager.py.
+// What a round does around its rollout and its updates. Reference: EagerRounds in learn/dqn/rounds/eager.py.
 // The host's agenda and reports lie in mapped-pinned memory, so that rounds follow each other without it.
 // Composed with: Controller, ACTIONS, MOST_ROUNDS and the sizes of noise.cuh. blockIdx.y is the member.
 #include "sim/core/rng.h"
@@ -27,7 +27,7 @@ DEVICE double sum_of_block(double value) {
   return sum_of_lanes(lane() < WORKERS ? sums[lane()] : 0);
 }
 
-// Reference: Environment.control in sim/environment.py.
+// Reference: Environment.control in sim/simulator.py.
 // `terms` are those of full-size orders and a threshold of one.
 extern "C" __global__ void open_round(Tape tape, Batch batch, Round round, Mailbox mailbox, Progress progress, const Control* terms,
                                       const int* starts, int start_count) {

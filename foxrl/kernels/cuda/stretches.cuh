@@ -1,4 +1,4 @@
-// Samples the replay into a tile. Reference: Replay.draw, Replay.add and Replay.stretches in learn/replay.py.
+// Samples the replay into a tile. Reference: Replay.draw, Replay.add and Replay.stretches in learn/dqn/replay.py.
 // Composed with: INPUTS and CONTEXT.
 #pragma once
 #include "sim/core/rng.h"

@@ -1,4 +1,4 @@
-// The arithmetic of one transition's target. Reference: munchausen_target and c51_target in learn/losses.py.
+// The arithmetic of one transition's target. Reference: munchausen_target and c51_target in learn/dqn/losses.py.
 #pragma once
 #include "softmax.cuh"
 

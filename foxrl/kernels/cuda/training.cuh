@@ -1,4 +1,4 @@
-// What the kernels of a round share. Reference: the tuples of the same names in learn/rounds/buffers.py.
+// What the kernels of a round share. Reference: the tuples of the same names in learn/dqn/rounds/buffers.py.
 #pragma once
 #include "batch.cuh"
 #include "learning.cuh"
@@ -12,7 +12,7 @@ struct Agenda {
   int idle;
 };
 
-// What came of it: see `Report` in learn/rounds/base.py.
+// What came of it: see `Report` in learn/dqn/schedule.py.
 struct Report {
   long long steps;
   double mean, trade_rate, threshold, attenuation;

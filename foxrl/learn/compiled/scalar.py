@@ -1,4 +1,4 @@
-"""Reference: plugins/head/scalar.py, and munchausen_target in learn/losses.py."""
+"""Reference: plugins/head/scalar.py, and munchausen_target in learn/dqn/losses.py."""
 
 from typing import Any
 

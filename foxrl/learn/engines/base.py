@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
+from foxrl.learn.dqn.replay import Experience
 from foxrl.learn.network import Network
-from foxrl.learn.replay import Experience
-from foxrl.sim.environment import Environment, Outcome, Steering
-from foxrl.sim.tapes import Window
+from foxrl.sim.market_data import Window
+from foxrl.sim.simulator import Environment, Outcome, Steering
 
 
 class Diverged(FoxrlError):

@@ -6,7 +6,7 @@ from foxrl.errors import FoxrlError
 from foxrl.kernels.driver import has_tensor_cores, why_no_gpu
 from foxrl.learn.engines.base import MarketEngine
 from foxrl.learn.engines.cpu import CpuEngine
-from foxrl.learn.engines.foreign import ForeignCpuEngine, ForeignEngine, ForeignStepEngine
+from foxrl.learn.engines.external import ForeignCpuEngine, ForeignEngine, ForeignStepEngine
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.engines.step import StepEngine
 from foxrl.slots import EngineName

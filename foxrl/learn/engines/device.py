@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from foxrl.kernels.driver import gpu
+from foxrl.learn.dqn.replay import Experience
 from foxrl.learn.engines.base import Diverged, MarketEngine, blank_actions
-from foxrl.learn.engines.device_tape import upload, upload_whole
+from foxrl.learn.engines.device_data import upload, upload_whole
 from foxrl.learn.network import Network
-from foxrl.learn.replay import Experience
-from foxrl.sim.environment import CONTROL, Environment, Outcome, Steering
-from foxrl.sim.tapes import ACCOUNT, Window
+from foxrl.sim.market_data import ACCOUNT, Window
+from foxrl.sim.simulator import CONTROL, Environment, Outcome, Steering
 
 _RESIDENT_SHARE = 0.5  # of the free memory; a larger tape comes a window at a time
 

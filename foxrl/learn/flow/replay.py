@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from foxrl.learn.state import filled, refill
-from foxrl.sim.transitions import Transitions
+from foxrl.offline.transitions import Transitions
 
 
 class Chunks(NamedTuple):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from foxrl.config.validate import Text
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.market.alpha.alpha_cache import is_alpha_cache, read_alpha_cache
@@ -14,7 +15,6 @@ from foxrl.market.alpha.columns import MAX_FEATURES, join_columns, value_columns
 from foxrl.market.dataset.shards import sha256
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.rows import Market, Signals
-from foxrl.settings import Text
 
 log = logging.getLogger(__name__)
 

@@ -17,8 +17,8 @@ from foxrl.errors import FoxrlError
 from foxrl.market.alpha.history import history_columns
 from foxrl.market.records import utc
 from foxrl.market.rows import Market, Signals, refuse_too_many_rows
+from foxrl.market.sampling import FEATURES
 from foxrl.market.scaler import CLIP
-from foxrl.market.thinning import FEATURES
 
 BASE_MODELS = ("ridge", "trees")
 _MOST_FITTED_ROWS = 200_000

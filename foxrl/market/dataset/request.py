@@ -11,6 +11,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from foxrl.config.validate import Day, Text, Tick
 from foxrl.errors import FoxrlError
 from foxrl.files import cache_home, user_path
 from foxrl.market.blocks import Piece, count_records
@@ -24,8 +25,7 @@ from foxrl.market.formats.dbn import DbnFile
 from foxrl.market.formats.streams import format_of
 from foxrl.market.records import DAY_NS, NANO, utc
 from foxrl.market.rows import Market, check_books, thinner_for
-from foxrl.market.thinning import ROW, SEGMENT
-from foxrl.settings import Day, Text, Tick
+from foxrl.market.sampling import ROW, SEGMENT
 from foxrl.slots import Feed
 
 log = logging.getLogger(__name__)

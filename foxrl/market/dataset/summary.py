@@ -10,8 +10,8 @@ from foxrl.market.dataset.folder import Folder
 from foxrl.market.dataset.request import Request
 from foxrl.market.dataset.sessions import unhalted, within
 from foxrl.market.records import DAY_NS, NANO, utc
+from foxrl.market.sampling import Cause, Thinner
 from foxrl.market.splits import count_episodes
-from foxrl.market.thinning import Cause, Thinner
 
 _MOST_BREAKS_LISTED = 10
 

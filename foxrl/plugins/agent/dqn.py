@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from foxrl.config.validate import Share
 from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Agent, Workbench
+from foxrl.learn.dqn.kill_criteria import KillCriteria
+from foxrl.learn.dqn.rounds.choice import choose_rounds
+from foxrl.learn.dqn.schedule import AGENDA, OptimizerName, Regime, Report
 from foxrl.learn.engines.base import Diverged
-from foxrl.learn.kill_criteria import KillCriteria
-from foxrl.learn.rounds.base import AGENDA, OptimizerName, Regime, Report
-from foxrl.learn.rounds.choice import choose_rounds
-from foxrl.settings import Share
-from foxrl.sim.draws import Stream, round_keys
+from foxrl.sim.rng import Stream, round_keys
 
 _FEWEST_UPDATES, _MOST_UPDATES, _ROWS_AN_UPDATE = 25, 200, 400
 _FEW_ROWS = 5000

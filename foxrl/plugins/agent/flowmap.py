@@ -5,12 +5,12 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt
 
+from foxrl.config.validate import Text
 from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Agent, Sources, Workbench
-from foxrl.learn.flow.apprentice import Apprentice, FlowSettings
 from foxrl.learn.flow.network import FlowNetwork
+from foxrl.learn.flow.trainer import Apprentice, FlowSettings
 from foxrl.learn.network import Network
-from foxrl.settings import Text
 
 _Names = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 

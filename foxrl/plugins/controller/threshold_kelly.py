@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat
 
+from foxrl.config.validate import Share
 from foxrl.kernels import SOURCES
 from foxrl.learn.smoothing import WienerEma
-from foxrl.settings import Share
 from foxrl.slots import DeviceCode
 
 _HALVINGS = 8

@@ -5,17 +5,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeInt
 
+from foxrl.config.validate import Text
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
+from foxrl.fills.hazard import Coefficients
+from foxrl.fills.hazard_fit import Fitter
+from foxrl.fills.queues import QueueModel, queue_models
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
 from foxrl.market.splits import Splits
-from foxrl.settings import Text
-from foxrl.sim.draws import Stream, stream_key
-from foxrl.sim.environment import Environment
-from foxrl.sim.hazard import Coefficients
-from foxrl.sim.hazard_fit import Fitter
-from foxrl.sim.queues import QueueModel, queue_models
+from foxrl.sim.rng import Stream, stream_key
+from foxrl.sim.simulator import Environment
 from foxrl.slots import DeviceCode
 
 log = logging.getLogger(__name__)

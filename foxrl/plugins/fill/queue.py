@@ -2,7 +2,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from foxrl.sim.queues import QueueModel, queue_models
+from foxrl.fills.queues import QueueModel, queue_models
 from foxrl.slots import DeviceCode
 
 

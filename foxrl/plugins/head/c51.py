@@ -7,8 +7,8 @@ from torch import Tensor
 
 from foxrl.errors import FoxrlError
 from foxrl.kernels import losses as kernels
-from foxrl.learn import losses
 from foxrl.learn.compiled.c51 import CompiledC51
+from foxrl.learn.dqn import losses
 from foxrl.plugins.head.returns import Count, Gap, ReturnsHead, Tail
 from foxrl.slots import DeviceCode, Lesson
 

@@ -2,7 +2,7 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
-from foxrl.learn import losses
+from foxrl.learn.dqn import losses
 from foxrl.plugins.head.returns import Count, Gap, ReturnsHead, Tail
 from foxrl.slots import DeviceCode, Lesson
 

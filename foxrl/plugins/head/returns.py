@@ -7,7 +7,7 @@ from torch.nn.functional import pad
 
 from foxrl.kernels import SOURCES
 from foxrl.kernels.sources import dense_weights
-from foxrl.learn import losses
+from foxrl.learn.dqn import losses
 from foxrl.plugins.head.linear import LinearHead
 from foxrl.slots import DeviceCode, Lesson
 

@@ -3,13 +3,13 @@ from typing import Any, Literal
 from pydantic import NonPositiveFloat, PositiveFloat
 from torch import Tensor
 
+from foxrl.config.validate import Share
 from foxrl.kernels import SOURCES
 from foxrl.kernels import losses as kernels
 from foxrl.kernels.sources import dense_weights
-from foxrl.learn import losses
 from foxrl.learn.compiled.scalar import CompiledScalar
+from foxrl.learn.dqn import losses
 from foxrl.plugins.head.linear import LinearHead
-from foxrl.settings import Share
 from foxrl.slots import DeviceCode, Lesson
 
 

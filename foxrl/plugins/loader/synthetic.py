@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from foxrl.market.planted import PLANTED, TICK_NANO
+from foxrl.market.synthetic import PLANTED, TICK_NANO
 from foxrl.slots import Feed
 
 

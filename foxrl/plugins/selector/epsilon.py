@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from foxrl.config.validate import Share
 from foxrl.kernels import SOURCES
-from foxrl.settings import Share
 from foxrl.slots import DeviceCode, Head
 
 

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from foxrl.baselines import execution as rules
+from foxrl.baselines.expert import Teacher, Unless
+from foxrl.baselines.play import Rule, best_threshold, random_orders
 from foxrl.errors import FoxrlError
-from foxrl.learn.teacher import Teacher, Unless
+from foxrl.offline.demonstrations import Demonstrator, steady
 from foxrl.plugins.task.on_market import Lots, OnMarket
-from foxrl.sim import execution_rules as rules
-from foxrl.sim.demonstrations import Demonstrator, steady
-from foxrl.sim.environment import Environment
 from foxrl.sim.orders import Order
-from foxrl.sim.rules import Rule, best_threshold, random_orders
+from foxrl.sim.simulator import Environment
 from foxrl.slots import Actions
 
 _ORDERS = (Order.WAIT, Order.BUY, Order.BUY_AT_BEST, Order.BUY_AT_SECOND, Order.FLATTEN)

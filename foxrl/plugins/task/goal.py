@@ -5,7 +5,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
-from foxrl.sim.foreign import Foreign, ForeignRule
+from foxrl.envs.external import Foreign, ForeignRule
 
 _START = (0.0, 0.0, 1.0, 1.0)  # the position, and the goal
 _STRIDE, _ARRIVED, _MOST_STEPS = 0.15, 0.05, 50

@@ -3,9 +3,9 @@ from typing import Any
 
 import gymnasium
 
+from foxrl.config.validate import Text
+from foxrl.envs.external import Foreign, ForeignRule
 from foxrl.errors import FoxrlError
-from foxrl.settings import Text
-from foxrl.sim.foreign import Foreign, ForeignRule
 
 
 @dataclass

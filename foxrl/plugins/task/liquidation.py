@@ -8,7 +8,7 @@ from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 from pydantic import Field
 
-from foxrl.sim.foreign import Foreign, ForeignRule
+from foxrl.envs.external import Foreign, ForeignRule
 
 _REACH = 4.0  # times the even pace, at either end of the box
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.baselines.play import Rule, best_threshold, random_orders
+from foxrl.baselines.trading import follow_signal, stay_flat, stay_long
 from foxrl.errors import FoxrlError
 from foxrl.market.rows import Market
 from foxrl.plugins.task.on_market import Lots, OnMarket
-from foxrl.sim.environment import Environment
-from foxrl.sim.rules import Rule, best_threshold, random_orders
-from foxrl.sim.trading_rules import follow_signal, stay_flat, stay_long
+from foxrl.sim.simulator import Environment
 
 _THRESHOLD_QUANTILES = (0.0, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99)
 

@@ -1,0 +1,126 @@
+"""Every order and fill of some episodes, and what their result is made of."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from foxrl.market.records import NANO
+from foxrl.sim.journal import ENTRY, Kind
+from foxrl.sim.simulator import Environment
+
+MARKOUT_ROWS = (1, 5, 20)
+_WORDS = {  # the event, and how it came about
+    Kind.MARKET_ORDER: ("order", "market"),
+    Kind.LIMIT_ORDER: ("order", "limit"),
+    Kind.CLOSING_ORDER: ("order", "close"),
+    Kind.CANCEL: ("cancel", "limit"),
+    Kind.MARKET_CANCEL: ("cancel", "market"),
+    Kind.ACTIVE_FILL: ("fill", "active"),
+    Kind.PASSIVE_FILL: ("fill", "passive"),
+    Kind.CLOSING_FILL: ("fill", "close"),
+}
+
+
+def summary(counts: Mapping[str, float], results: int) -> dict[str, Any]:
+    """The parts of the result sum to its mean over `results` episodes, or lots of a parent order."""
+    sums = Counter(counts)
+
+    def ratio(key: str, whole: str) -> float | None:
+        return float(sums[key] / sums[whole]) if sums[whole] else None
+
+    closed = ratio("closing_lots", "parent_lots")
+    return {
+        "result_split": {
+            part: float(sums[part] / results) + 0.0 for part in ("spread", "fees", "drift", "forced_close")
+        },
+        "test_completion_rate": None if closed is None else 1 - closed,
+        "limit_orders": {
+            "orders": int(sums["limit_orders"]),
+            "fill_rate": ratio("rested_lots_filled", "limit_lots"),
+            "markout_ticks": {str(rows): ratio(f"markout_{rows}", f"lots_{rows}") for rows in MARKOUT_ROWS},
+        },
+    }
+
+
+class Blotter:
+    def __init__(self, environment: Environment, starts: NDArray[Any]) -> None:
+        self._environment, self._starts = environment, starts
+        self._sums: Counter[Any] = Counter()
+
+    def write(self, file: IO[bytes], journal: Iterable[NDArray[Any]]) -> None:
+        schema = self._table(np.empty(0, ENTRY)).schema
+        file.write(",".join(schema.names).encode() + b"\n")
+        options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+        for entries in journal:
+            pyarrow.csv.write_csv(self._table(entries), file, options)
+            self._add_up(entries)
+
+    def counts(self) -> dict[str, float]:
+        """Of what was written, for `summary`. Those of several blotters may be added."""
+        return dict(self._sums)
+
+    def _table(self, entries: NDArray[Any]) -> Any:
+        environment, market = self._environment, self._environment.market
+        start, kind = self._starts[entries["episode"]], entries["kind"]
+        filled = entries["lots"] * (kind >= Kind.ACTIVE_FILL)
+        fees = environment.costs.fee_ticks * filled
+        gain = entries["side"] * filled * (market.mid_ticks[start] - entries["price"] / market.units_a_tick)
+        # An order acts when it arrives, which is after the last event before it.
+        arrived_ns = market.row_ns[start + entries["last_arrived"]] + environment.costs.latency_ns
+        unit = market.feed.tick_nano / market.units_a_tick
+        has_no_price = np.isin(kind, [Kind.MARKET_ORDER, Kind.CLOSING_ORDER, Kind.MARKET_CANCEL])
+        events, manners = (pa.array(words).take(kind) for words in zip(*map(_WORDS.get, Kind), strict=True))
+        times = pa.array(np.maximum(entries["event_ns"], arrived_ns), pa.timestamp("ns")).cast(pa.string())
+        return pa.table(
+            {
+                "episode": entries["episode"].copy(),
+                "time": pc.binary_join_element_wise(pc.replace_substring(times, " ", "T"), "Z", ""),
+                "step": entries["step"].copy(),
+                "order": entries["order"].copy(),
+                "event": events,
+                "how": manners,
+                "side": pa.array(["sell", "buy"]).take((entries["side"] > 0).astype(int)),
+                "lots": entries["lots"].copy(),
+                "price": pa.array(entries["price"] * unit / NANO, mask=has_no_price),
+                "mid": entries["mid_half_ticks"] * unit / (2 * NANO),
+                "position": entries["position"] + self._parent_lots(entries),
+                "fee_ticks": fees,
+                "result_ticks": (gain - fees) / environment.lots_a_result + 0.0,
+            }
+        )
+
+    def _parent_lots(self, entries: NDArray[Any]) -> NDArray[Any]:
+        """The simulator holds a parent order as a position to close. A trader counts what is done."""
+        return entries["side"] * self._environment.max_position * self._environment.executes
+
+    def _add_up(self, entries: NDArray[Any]) -> None:
+        market, sums = self._environment.market, self._sums
+        posted = entries[entries["kind"] == Kind.LIMIT_ORDER]
+        fills = entries[entries["kind"] >= Kind.ACTIVE_FILL]
+        start, bought = self._starts[fills["episode"]], fills["side"] * fills["lots"].astype(np.int64)
+        price, mid = fills["price"] / market.units_a_tick, fills["mid_half_ticks"] / (2 * market.units_a_tick)
+        against_mid, is_close = bought * (mid - price), fills["kind"] == Kind.CLOSING_FILL
+        sums["spread"] += against_mid[~is_close].sum()
+        sums["forced_close"] += against_mid[is_close].sum()
+        sums["closing_lots"] += np.abs(bought[is_close]).sum()
+        sums["drift"] += (bought * (market.mid_ticks[start] - mid)).sum()
+        sums["fees"] -= self._environment.costs.fee_ticks * np.abs(bought).sum()
+
+        is_passive = fills["kind"] == Kind.PASSIVE_FILL
+        sums["limit_orders"] += len(posted)
+        sums["limit_lots"] += posted["lots"].sum()
+        sums["rested_lots_filled"] += np.abs(bought[is_passive]).sum()
+        row = start + fills["step"]
+        for rows in MARKOUT_ROWS:
+            later = np.minimum(row + rows, len(market) - 1)
+            known = (
+                is_passive & (later == row + rows) & (market.row_segment[later] == market.row_segment[row])
+            )
+            sums[f"markout_{rows}"] += (bought * (market.mid_ticks[later] - price))[known].sum()
+            sums[f"lots_{rows}"] += np.abs(bought[known]).sum()

@@ -1,0 +1,157 @@
+"""Plays the test span with the chosen policies, and everything that they are compared with."""
+
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from foxrl.backtest.blotter import Blotter
+from foxrl.backtest.replaying import journal_of
+from foxrl.backtest.sample import sample_episode
+from foxrl.baselines.play import play_rule, play_rules
+from foxrl.baselines.trading import follow_optimum
+from foxrl.cores import usable_cores
+from foxrl.files import whole_file
+from foxrl.judge.evidence import Evidence, Stressed, Trading
+from foxrl.judge.intervals import Blocks, Tally
+from foxrl.learn.agent import Policy
+from foxrl.learn.engines.base import Engine, MarketEngine
+from foxrl.learn.plan import Plan
+from foxrl.market.splits import Span
+from foxrl.sim.orders import any_limit_order
+from foxrl.sim.rng import BASELINES_KEY
+from foxrl.sim.simulator import Environment, Outcome
+from foxrl.store.folder import BLOTTER
+
+_MORE_FEE_TICKS, _MORE_LATENCY_NS, _TIMES_THE_SIZE = 0.25, 5_000_000, 5
+_MOST_THREADS = 8
+
+_Case = tuple[str, Sequence[Stressed]]
+
+
+class Candidate(NamedTuple):
+    policy: Policy
+    untrained: Policy
+    variants: Mapping[str, tuple[Policy, Engine]]
+    folder: Path
+
+    def play(self, engine: Engine, starts: NDArray[Any]) -> dict[str, Any]:
+        """The results of "policy", of each variant, and of "untrained"."""
+        players = {"policy": (self.policy, engine), **self.variants, "untrained": (self.untrained, engine)}
+        played = {(policy, own): policy.play(own, starts) for policy, own in dict.fromkeys(players.values())}
+        return {name: played[player] for name, player in players.items()}
+
+
+@dataclass(frozen=True)
+class Examination:
+    """What does not depend on the policy is played once for all candidates."""
+
+    plan: Plan
+    engine: MarketEngine
+    tuned: Mapping[str, Any]
+    span: Span
+    days: NDArray[Any] | None = None  # their first rows, where other spans bring them up to enough blocks
+
+    def evidence(self, candidates: Sequence[Candidate]) -> list[Evidence]:
+        """Writes the blotters too."""
+        environment, settings, task = self.engine.environment, self.plan.settings, self.plan.parts["task"]
+        market, starts = environment.market, self._starts(settings.test_episodes)
+        blocks, rules = self._blocks(starts), task.baselines(environment, self.tuned)
+        outcomes = play_rules(environment, list(rules.values()), starts, BASELINES_KEY)
+        baselines = {name: blocks.tally(own.rewards) for name, own in zip(rules, outcomes, strict=True)}
+        optimum, expected = {}, None
+        if market.feed.optimum and environment.max_position == 1 and not environment.executes:
+            known = market.feed.optimum(market, environment.horizon, settings.fee_ticks)
+            optimum["optimum"] = blocks.tally(play_rule(environment, follow_optimum(known), starts).rewards)
+            expected = known.expected_ticks
+
+        def examine(index: int, outcomes: Mapping[str, Outcome], sample: Mapping[str, Any]) -> Evidence:
+            played = outcomes["policy"]
+            candidate, blotter = candidates[index], Blotter(environment, starts)
+            stress = {case: own[index] for case, own in cases.items()}
+            with whole_file(candidate.folder / BLOTTER) as file:
+                blotter.write(file, journal_of(environment, starts, played, candidate.policy.steering))
+            learnt = {name: blocks.tally(own.rewards) for name, own in outcomes.items()}
+            untrained = {"untrained": learnt.pop("untrained")}
+            tallies = learnt | baselines | untrained | optimum
+            counts = blotter.counts() | {
+                "decisions": int(played.lengths.sum()),
+                "orders_acted": int(played.accounts["orders_acted"].sum()),
+                "lots_traded": int(played.accounts["lots_traded"].sum()),
+                "parent_lots": len(starts) * environment.max_position * environment.executes,
+            }
+            trading = Trading(counts, environment.lots_a_result, settings.fee_ticks, expected, stress, sample)
+            return Evidence(blocks, tallies, task.benchmark, list(rules), task.unit, trading)
+
+        cases = dict(self._stress([candidate.policy for candidate in candidates]))
+        if self.engine.device.type == "cuda":
+            gc.collect()  # the stress cases' engines: PyCUDA frees only on the thread that allocated
+        # A blotter takes far longer than a GPU's plays. A large tape would be unpacked for each thread.
+        threads = settings.threads or min(usable_cores(), _MOST_THREADS) if environment.tapes.is_small else 1
+        pending: list[Future[Evidence]] = []
+        with ThreadPoolExecutor(threads) as pool:
+            for index, candidate in enumerate(candidates):
+                if index >= threads:
+                    pending[index - threads].result()  # so that outcomes do not pile up
+                results = candidate.play(self.engine, starts)
+                sample = sample_episode(environment, starts, results["policy"], candidate.policy)
+                pending.append(pool.submit(examine, index, results, sample))
+        return [own.result() for own in pending]
+
+    def _stress(self, policies: Sequence[Policy]) -> Iterator[_Case]:
+        """Case by case, each for all policies."""
+        settings, task, usual = self.plan.settings, self.plan.parts["task"], self.engine.environment
+        if not settings.stress_episodes:
+            return
+        starts = self._starts(min(settings.stress_episodes, settings.test_episodes))
+        whole, is_early = self._blocks(starts), starts < starts[len(starts) // 2]
+
+        def play(environment: Environment, *views: tuple[str, Blocks, Any]) -> Iterator[_Case]:
+            engine = self.engine
+            if environment is not usual:
+                holds_tape = len(policies) > 1 and environment.tapes.is_small
+                engine = type(engine)(
+                    environment, policies[0].network, engine.selector, holds_tape, engine.threads
+                )
+
+            def tallies(outcome: Any) -> list[Tally]:
+                return [blocks.tally(outcome.rewards[episodes]) for _, blocks, episodes in views]
+
+            benchmark = tallies(
+                play_rule(environment, task.baselines(environment, self.tuned)[task.benchmark], starts)
+            )
+            played = [tallies(policy.play(engine, starts)) for policy in policies]
+            for index, (case, blocks, _) in enumerate(views):
+                yield case, [Stressed(blocks, own[index], benchmark[index]) for own in played]
+
+        halves = (("first half", is_early), ("second half", ~is_early)) if is_early.any() else ()
+        yield from play(
+            usual,
+            ("as tested", whole, ...),
+            *((case, self._blocks(starts[own]), own) for case, own in halves),
+        )
+        for case, changes in _harder_cases(usual):
+            yield from play(replace(usual, **changes), (case, whole, ...))
+
+    def _starts(self, most: int) -> NDArray[Any]:
+        return self.engine.environment.episodes_from(self.span.spread_starts(most))
+
+    def _blocks(self, starts: NDArray[Any]) -> Blocks:
+        environment = self.engine.environment
+        return Blocks(starts, environment.horizon, environment.market.row_ns, self.days)
+
+
+def _harder_cases(usual: Environment) -> Iterator[tuple[str, dict[str, Any]]]:
+    fee_ticks = max(2 * usual.costs.fee_ticks, _MORE_FEE_TICKS)
+    yield f"fee_ticks={fee_ticks:g}", {"costs": usual.costs._replace(fee_ticks=fee_ticks)}
+    latency_ns = max(2 * usual.costs.latency_ns, _MORE_LATENCY_NS)
+    yield f"latency_us={latency_ns / 1000:g}", {"costs": usual.costs._replace(latency_ns=latency_ns)}
+    sizes = {"lots": _TIMES_THE_SIZE * usual.lots, "max_position": _TIMES_THE_SIZE * usual.max_position}
+    yield f"{_TIMES_THE_SIZE} times the size", sizes
+    if any_limit_order(usual.orders) and usual.market.has_queues:
+        for name, fill in getattr(usual.fill, "alternatives", dict)().items():
+            yield f"{name} queue", {"fill": fill}

@@ -1,0 +1,106 @@
+"""Whether a trained policy can play on other data, and which of its rows are new to it."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from foxrl.errors import FoxrlError
+from foxrl.learn.checkpoint import Stored
+from foxrl.market.records import NANO, utc
+from foxrl.market.rows import Market
+from foxrl.market.sampling import FEATURES
+from foxrl.market.splits import Span, span_of, spread
+
+log = logging.getLogger(__name__)
+
+_PROBES, _FEWEST_PROBES = 512, 100
+_RELATED_CORRELATION = 0.3
+
+
+def fingerprint(market: Market, seen: range) -> dict[str, Any]:
+    """Enough of the rows that shaped a policy to know them again in another file, or in a related market."""
+    rows = spread(np.arange(seen.start, seen.stop), _PROBES)
+    return {
+        "sha256": market.sha256,
+        "snapshot_interval": market.feed.snapshot_interval if market.has_queues else None,
+        "max_gap_s": market.feed.max_gap_s,
+        "has_alpha": market.has_alpha,
+        "ns": market.row_ns[rows].tolist(),
+        "mid_ticks": market.mid_ticks[rows].tolist(),
+    }
+
+
+def unseen_span(market: Market, seen: Mapping[str, Any], horizon: int) -> tuple[Span, bool]:
+    """The rows to judge on, and whether they are unseen. If none are, they are all the rows."""
+    everything = span_of(market, range(market.signals.first_row, len(market)), horizon)
+    if not len(everything.starts):
+        raise FoxrlError(
+            f"{market.feed.name} gives {len(market):,} rows, and no unbroken episode of {horizon:,} steps."
+        )
+    first, stop = (int(np.searchsorted(market.row_ns, ns)) for ns in (seen["ns"][0], seen["ns"][-1] + 1))
+    if not market.feed.has_times:
+        log.warning("%s has no times, so foxrl cannot tell whether the policy has seen it.", market.feed.name)
+    if first == stop or not _may_be_related(market, seen):
+        if first == len(market) and not market.feed.synthetic:
+            log.warning(
+                "This data is older than the training span, so nobody could have traded the policy on it."
+            )
+        return everything, True
+    earlier, later = (
+        span_of(market, rows, horizon)
+        for rows in (
+            range(everything.rows.start, first),
+            range(max(stop, everything.rows.start), len(market)),
+        )
+    )
+    if not len(earlier.starts) and not len(later.starts):
+        return everything, False
+    times = f"{utc(seen['ns'][0])} to {utc(seen['ns'][-1])}"
+    log.info("The policy was trained and chosen on %s, so those times are left out", times)
+    return later if len(later.starts) else earlier, True
+
+
+def has_seen(market: Market, seen: Mapping[str, Any], rows: range) -> bool:
+    """Whether any of these rows shaped a policy."""
+    overlaps = seen["ns"][0] <= market.row_ns[rows[-1]] and market.row_ns[rows[0]] <= seen["ns"][-1]
+    return bool(overlaps) and _may_be_related(market, seen)
+
+
+def check_inputs(market: Market, trained: Stored) -> None:
+    seen, feed, own = trained["seen"], market.feed, list(market.signals.columns)
+    wanted = [
+        name
+        for name in trained["scaler"]["names"]
+        if name not in (*FEATURES, "alpha_logit", "alpha_confidence")
+    ]
+    if own != wanted:
+        raise FoxrlError(
+            f"The policy takes the columns [{','.join(wanted)}], and this data has [{','.join(own)}]. "
+            "Give the same, in that order, with features.columns or loader.columns."
+        )
+    if seen["has_alpha"] != market.has_alpha:
+        raise FoxrlError(
+            f"The policy was trained with{'out' * market.has_alpha} an alpha. Set alpha.path to suit."
+        )
+    if feed.tick_nano != trained["tick_nano"]:
+        log.warning(
+            "The policy was trained at a tick of %g, not %g.",
+            trained["tick_nano"] / NANO,
+            feed.tick_nano / NANO,
+        )
+    if market.has_queues and seen["snapshot_interval"] not in (None, feed.snapshot_interval):
+        log.warning("The policy was trained at loader.snapshot_interval=%d.", seen["snapshot_interval"])
+
+
+def _may_be_related(market: Market, seen: Mapping[str, Any]) -> bool:
+    """Yes, unless its prices over the same times clearly moved otherwise."""
+    probe_ns = np.array(seen["ns"])
+    shared = (probe_ns >= market.row_ns[0]) & (probe_ns <= market.row_ns[-1])
+    if shared.sum() < _FEWEST_PROBES:
+        return True
+    rows = np.searchsorted(market.row_ns, probe_ns[shared], side="right") - 1
+    ours, theirs = np.diff(market.mid_ticks[rows]), np.diff(np.array(seen["mid_ticks"])[shared])
+    with np.errstate(all="ignore"):
+        return not abs(np.corrcoef(ours, theirs)[0, 1]) < _RELATED_CORRELATION

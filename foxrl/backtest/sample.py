@@ -1,0 +1,77 @@
+"""One test episode in detail, for the report."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from foxrl.learn.agent import Policy
+from foxrl.market.records import NANO, utc
+from foxrl.sim.journal import Kind
+from foxrl.sim.orders import Order
+from foxrl.sim.simulator import Environment, Episodes, Outcome
+
+_MOST_STEPS, _ENTRIES_A_STEP, _LEVELS = 1000, 24, 50
+_SHOWN = {
+    Kind.LIMIT_ORDER: "limit",
+    Kind.ACTIVE_FILL: "active",
+    Kind.PASSIVE_FILL: "passive",
+    Kind.CLOSING_FILL: "close",
+}
+
+
+def sample_episode(
+    environment: Environment, starts: NDArray[Any], played: Outcome, policy: Policy
+) -> dict[str, Any]:
+    """That of the median result, so that it is no showpiece."""
+    market, episode = environment.market, int(np.argsort(played.returns, kind="stable")[len(starts) // 2])
+    one, steps = slice(episode, episode + 1), min(environment.horizon, _MOST_STEPS)
+    (window,) = environment.tapes.windows(starts[one], played.accounts["side"][one])
+    episodes = Episodes(environment, window, policy.steering, _ENTRIES_A_STEP * steps)
+    observations, opening = (
+        np.empty((steps, len(environment.inputs)), np.float32),
+        window.accounts["position"][0],
+    )
+    positions = [0]
+    for step in range(steps):
+        episodes.observe()
+        observations[step] = episodes.observations[0]
+        episodes.send(played.sent[one, step])
+        positions.append(int(episodes.accounts["position"][0] - opening))
+    entries, tick = episodes.journal.entries[: episodes.journal.used[0]], market.feed.tick_nano / NANO
+    first_order = min(int(entries["order"][0]), steps - 1) if len(entries) else 0
+    return {
+        "episode": episode,
+        "from": utc(market.row_ns[starts[episode]]),
+        "result": float(played.returns[episode]),
+        "mid": (market.mid_ticks[starts[episode] :][: steps + 1] * tick).tolist(),
+        "position": positions,
+        "orders": [
+            [step, _SHOWN[kind], side * lots, price * tick / market.units_a_tick]
+            for step, kind, side, lots, price in entries[["step", "kind", "side", "lots", "price"]].tolist()
+            if kind in _SHOWN
+        ],
+        "returns": _returns(
+            environment, policy, observations[: first_order + 1], int(window.accounts["side"][0])
+        ),
+    }
+
+
+@torch.no_grad()
+def _returns(
+    environment: Environment, policy: Policy, observations: NDArray[Any], side: int
+) -> dict[str, Any] | None:
+    """At the last of these steps: each action's quantiles at even levels, in units of the reward scale."""
+    network = policy.network
+    if "a distribution" not in getattr(network.head, "provides", ()):
+        return None
+    device = next(network.parameters()).device
+    outputs = network(torch.from_numpy(observations)[None].to(device))[0, -1].expand(_LEVELS, -1, -1)
+    levels = (torch.arange(_LEVELS, device=device)[:, None] + 0.5) / _LEVELS
+    quantiles = network.head.quantile(outputs, levels.expand(-1, environment.actions)).sort(0).values
+    names = [
+        Order(order).name.lower().replace("buy", "buy" if side > 0 else "sell")
+        for order in environment.orders
+    ]
+    return {"step": len(observations) - 1, "quantiles": dict(zip(names, quantiles.T.tolist(), strict=True))}

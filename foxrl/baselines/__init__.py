@@ -1,0 +1,1 @@
+"""The plain rules that a policy is compared with."""

@@ -1,0 +1,34 @@
+"""The baselines of `task=trade`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.baselines.play import Rule
+from foxrl.sim.orders import Order
+from foxrl.slots import Optimum
+
+
+def stay_flat(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
+    return np.full(len(accounts), Order.WAIT)
+
+
+def stay_long(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
+    return np.where(accounts["position"] == 0, Order.BUY, Order.WAIT)
+
+
+def follow_signal(signal: NDArray[Any], threshold: float) -> Rule:
+    """Buys above the threshold and sells below its negative, as far as the position limit allows."""
+    return lambda accounts, rows, draws: np.where(
+        signal[rows] > threshold, Order.BUY, np.where(signal[rows] < -threshold, Order.SELL, Order.WAIT)
+    )
+
+
+def follow_optimum(optimum: Optimum) -> Rule:
+    def orders(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
+        position, state = np.sign(accounts["position"]), optimum.row_state[rows]
+        target = optimum.target_position[accounts["step"], position + 1, state]
+        return np.select([target > position, target < position], [Order.BUY, Order.SELL], Order.WAIT)
+
+    return orders

@@ -1,0 +1,68 @@
+"""The settings under which a trained policy is judged again."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from foxrl import registry
+from foxrl.config.validate import PATH_KEYS, refuse_stored_import
+from foxrl.errors import FoxrlError
+from foxrl.files import user_path
+from foxrl.launch.overrides import unknown_key
+from foxrl.learn.checkpoint import Stored
+from foxrl.store.folder import FILL
+
+_SWAPPABLE = ("loader", "fill")
+# These made the policy, or decide which rows it has not seen.
+_FROZEN = (
+    *("task", "actions", "encoder", "head", "selector", "controller", "agent", "experiment", "plugins"),
+    *("task.spread_in", "task.learn_from", "stop_at", "seeds", "precision"),
+    *("validation_share", "test_share", "validation_episodes", "folds", "fold", "fold_days"),
+)
+
+
+def evaluation_config(trained: Stored, typed: Mapping[str, Any]) -> dict[str, Any]:
+    config = deepcopy(dict(trained["config"]))
+    config["strict"] = False
+    _find_files_again(config, trained["run"], Path(trained["started_in"]))
+    agent = registry.find("agent", config["plugins"]["agent"]).load()
+    selector = ("selector",) if getattr(agent, "selects_in_tests", False) else ()
+    for slot in (*_SWAPPABLE, *selector):
+        if typed.get(slot, config["plugins"][slot]) != config["plugins"][slot]:
+            config["plugins"][slot], config[slot] = (
+                typed[slot],
+                registry.find(slot, str(typed[slot])).defaults(),
+            )
+    for key, value in typed.items():
+        group = key.partition(".")[0]
+        if group not in selector and (key in _FROZEN or (group in _FROZEN and group != "task")):
+            raise FoxrlError(
+                f"{key} is fixed by the training, so evaluate cannot change it. Train again with it."
+            )
+        if key not in (*_SWAPPABLE, *selector):
+            _set(config, key, value)
+    for slot in _SWAPPABLE:
+        if missing := [key for key, value in config.get(slot, {}).items() if value == "???"]:
+            raise FoxrlError(f"{slot}.{missing[0]} has no value. Give it one: {slot}.{missing[0]}=...")
+    refuse_stored_import(config, typed)
+    return config
+
+
+def _find_files_again(config: dict[str, Any], run: Path, started_in: Path) -> None:
+    for group, name in (key.split(".") for key in PATH_KEYS):
+        stored = config.get(group, {}).get(name)
+        if isinstance(stored, str) and (started_in / user_path(stored)).exists():
+            config[group][name] = str(started_in / user_path(stored))
+    if "path" in config.get("fill", {}) and (run / FILL).is_file():
+        config["fill"]["path"] = str(run / FILL)
+
+
+def _set(config: dict[str, Any], key: str, value: Any) -> None:
+    *groups, name = key.split(".")
+    settings: Any = config
+    for group in groups:
+        settings = settings.get(group) if isinstance(settings, Mapping) else None
+    if not isinstance(settings, dict) or (name not in settings and len(groups) < 2):
+        raise unknown_key(key)
+    settings[name] = value

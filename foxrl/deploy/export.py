@@ -1,0 +1,148 @@
+"""Writes a policy as ONNX, if onnxruntime then acts as the policy does."""
+
+import json
+import logging
+import warnings
+from collections.abc import Mapping
+from contextlib import closing
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from foxrl.config.evaluation import evaluation_config
+from foxrl.deploy.checking import Agreement, compare
+from foxrl.deploy.graph import Graph
+from foxrl.errors import FoxrlError
+from foxrl.files import write_whole
+from foxrl.learn.checkpoint import Stored, find_checkpoint, policies_in
+from foxrl.learn.plan import Plan
+from foxrl.market.records import NANO
+from foxrl.problems.base import open_world
+from foxrl.sim.orders import Order
+from foxrl.store.folder import VERDICT, read_json
+
+FORMAT = 1
+OPSET = 20
+_NAME = "policy.onnx"
+
+
+class Exported(NamedTuple):
+    path: Path
+    agreement: Agreement
+    verdict: str
+
+    def __str__(self) -> str:
+        return f"Wrote {self.path}\n{self.agreement}\nThe run's verdict: {self.verdict}"
+
+
+def export_run(run: Path, out: Path | None, typed: Mapping[str, Any]) -> Exported:
+    if missing := [name for name in ("onnx", "onnxruntime", "onnxscript") if not find_spec(name)]:
+        raise FoxrlError(f"Exporting needs {missing[0]}. Add foxrl's extra: pip install '.[export]'")
+    trained = find_checkpoint(run.absolute())
+    if not (trained["run"] / VERDICT).exists():
+        raise FoxrlError(f"{trained['run']} has no verdict yet. To finish it: foxrl resume {trained['run']}")
+    out = out or trained["run"] / _NAME
+    if out.exists() and not _is_ours(out):
+        raise FoxrlError(
+            f"{out} exists, and is no export of foxrl's. Remove it, or choose another with --out."
+        )
+    plan = Plan(evaluation_config(trained, typed) | {"engine": "cpu"})
+    torch.set_num_threads(1)
+    with closing(open_world(plan, trained)) as world:
+        policy = policies_in(trained, plan)[0]
+        engine = world.engine(policy.network)
+        graph = Graph(
+            policy, engine.selector, trained["scaler"], world.actions, getattr(engine, "environment", None)
+        )
+        model = _to_onnx(graph, plan)
+        agreement = compare(model.SerializeToString(), graph, engine, policy, world.test_starts)
+    if not agreement.is_good:
+        raise FoxrlError(
+            f"Nothing was written, since onnxruntime does not act as the policy does. {agreement}"
+        )
+    verdict = read_json(trained["run"] / VERDICT)
+    about = _about(trained, plan, graph, engine) | {
+        "verdict": {key: verdict[key] for key in ("verdict", "reason")},
+        "changed_since_the_verdict": dict(typed),
+        "check": agreement._asdict(),
+    }
+    model.metadata_props.add(key="foxrl", value=json.dumps(about))
+    write_whole(out, model.SerializeToString())
+    return Exported(out, agreement, f"{verdict['verdict'].upper()}. {verdict['reason']}")
+
+
+def _is_ours(path: Path) -> bool:
+    import onnx
+
+    try:
+        return any(
+            own.key == "foxrl" for own in onnx.load_model_from_string(path.read_bytes()).metadata_props
+        )
+    except Exception:  # protobuf's, or the file system's
+        return False
+
+
+def _to_onnx(graph: Graph, plan: Plan) -> Any:
+    inputs = tuple(graph.blank.values())
+    traced: Any = graph
+    for name in ("torch.onnx", "onnxscript", "onnx_ir"):  # their notices are about torchvision and themselves
+        logging.getLogger(name).setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if getattr(plan.parts["selector"], "uses_critics", False):
+                # A search follows the critics' slope, and ONNX has no autograd. This spells it out.
+                simple: Any = torch.export.default_decompositions().materialize()
+                traced = make_fx(lambda *own: graph(*own), simple)(*inputs)
+            program: Any = torch.onnx.export(
+                traced.eval(),
+                inputs,
+                input_names=list(graph.blank),
+                output_names=graph.outputs,
+                opset_version=OPSET,
+                dynamo=True,
+                verbose=False,
+            )
+    except RuntimeError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        outside = [str(own) for own in plan.choices.values() if not own.plugin.is_built_in]
+        raise FoxrlError(
+            f"torch cannot export this policy: {cause} Check {' and '.join(outside) or 'its version'}."
+        ) from error
+    model = program.model_proto
+    for part in (
+        model.graph,
+        *model.graph.node,
+        *model.graph.value_info,
+        *model.graph.input,
+        *model.graph.output,
+    ):
+        del part.metadata_props[:]  # they hold stack traces, with this machine's paths
+    return model
+
+
+def _about(trained: Stored, plan: Plan, graph: Graph, engine: Any) -> dict[str, Any]:
+    about = {
+        "format": FORMAT,
+        "foxrl": metadata.version("foxrl"),
+        "plugins": plan.config["plugins"],
+        "state": trained["inputs"],
+    }
+    if not (environment := getattr(engine, "environment", None)):
+        space = engine.foreign.space
+        if graph.is_flow:
+            return about | {"low": space.low.tolist(), "high": space.high.tolist()}
+        return about | {
+            "actions": [torch.tensor(own).tolist() for own in space.sent(torch.arange(space.size).numpy())]
+        }
+    return about | {
+        "orders": None if graph.is_flow else {own: Order(own).name.lower() for own in environment.orders},
+        "lots": graph.lots,
+        "max_position": environment.max_position,
+        "horizon": environment.horizon,
+        "tick": trained["tick_nano"] / NANO,
+        "snapshot_interval": trained["seen"]["snapshot_interval"],
+    }

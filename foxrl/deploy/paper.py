@@ -1,0 +1,147 @@
+"""One episode on a tape that grows as the records come."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.errors import FoxrlError
+from foxrl.market.events import BOOK, MAX_TICKS, Events
+from foxrl.market.records import NANO
+from foxrl.sim.core.library import DECLARED
+from foxrl.sim.market_data import ROW, Tape, Window, arrivals, no_drawn_fills, open_accounts, rows_at
+from foxrl.sim.orders import MOST_LOTS
+from foxrl.sim.simulator import Environment, Episodes, Steering
+
+_INSTRUCTION, _REAL_ACCOUNT = map(DECLARED.struct, ("Instruction", "RealAccount"))
+_KINDS = ("wait", "cancel", "market", "limit")  # `Instruct` of core/live.h
+
+
+class Instruction(NamedTuple):
+    kind: str
+    side: int
+    lots: int
+    price_ticks: int | None
+
+
+class Account(NamedTuple):
+    """As it stands at a real exchange. Lots are positive when bought. docs/handover.md describes it."""
+
+    position: int = 0
+    lots_in_flight: int = 0
+    working_lots: int = 0
+    working_price: float = 0.0
+    queue_ahead: float = 0.0
+
+
+class PaperEpisode:
+    """It opens at the last of `events`. `normals` is how much noise a step draws."""
+
+    def __init__(
+        self,
+        environment: Environment,
+        steering: Steering,
+        number: int,
+        side: int,
+        events: Events,
+        normals: int,
+    ) -> None:
+        self._environment, rows = environment, environment.horizon + 1
+        tape = Tape(
+            levels=events.levels[-1:].copy(),
+            events=np.zeros((1, 3), np.int32),
+            rows=np.zeros(rows, ROW),
+            features=np.zeros((rows, len(environment.scaler.names)), np.float32),
+            fill_ages=no_drawn_fills(rows),
+            event_ns=events.event_ns[-1:].copy(),
+        )
+        self._books = self._events = 1
+        ungated = steering._replace(threshold=0)  # the policy's graph has gated its orders
+        opened = open_accounts(environment.control(ungated, 0), np.arange(1), tape.rows, np.array([side]))
+        draws = environment.actions + normals if normals else 0
+        self._simulator = Episodes(environment, Window(tape, opened, number), ungated, normals=draws)
+        self._simulator.control["stays_open"] = True
+        self._account, self._parent = self._simulator.accounts[0], -int(opened["position"][0])
+        self._order, self.step = 0, -1
+
+    @property
+    def position(self) -> int:
+        return int(self._account["position"]) + self._parent
+
+    @property
+    def noise(self) -> NDArray[np.float32]:
+        return self._simulator.noise[0, self._environment.actions :]
+
+    def extend(self, events: Events) -> None:
+        tape, shifted = self._simulator.tape, events.events.copy()
+        shifted[:, BOOK] += self._books
+        longer = tape._replace(
+            levels=_appended(tape.levels, self._books, events.levels),
+            events=_appended(tape.events, self._events, shifted),
+            event_ns=_appended(tape.event_ns, self._events, events.event_ns),
+        )
+        self._simulator.read_from(longer)
+        self._books, self._events = self._books + len(events.levels), self._events + len(shifted)
+
+    def observe(self, account: Account | None) -> NDArray[np.float32]:
+        """Moves on to the latest event, and gives the inputs that follow the market's."""
+        real = None if account is None else self._checked(account)
+        self.step += 1
+        self._add_row()
+        if real is not None:
+            self._simulator.call("adopt_account", real, self.step)
+        elif self.step:
+            self._simulator.send(self._order)
+        self._simulator.observe()
+        return self._simulator.observations[0, len(self._environment.scaler.names) :]
+
+    def send_point(self, point: NDArray[np.float32]) -> Instruction:
+        return self.send(int(self._simulator.orders_for(point)[0]))
+
+    def send(self, order: int) -> Instruction:
+        """What the exchange will make of it, if the orders in flight fill. It is played at the next row."""
+        self._order, instruction = order, np.zeros(1, _INSTRUCTION)
+        self._simulator.call("preview_order", order, instruction)
+        kind, side, lots, price = instruction[0].tolist()
+        return Instruction(_KINDS[kind], side, lots, price if _KINDS[kind] == "limit" else None)
+
+    def close(self) -> Instruction:
+        position = int(self._account["position"]) + self._simulator.call("lots_to_arrive")
+        return Instruction("close", -int(np.sign(position)), abs(position), None)
+
+    def _add_row(self) -> None:
+        """An order whose arrival is still to come gets the latest event, and so waits for the next row."""
+        tape = self._simulator.tape
+        unsettled = tape.rows[self._account["arrived"] : self.step + 1]
+        seen = np.append(unsettled["event"][:-1], self._events - 1)
+        arrival = arrivals(tape.event_ns[: self._events], seen, self._environment.costs.latency_ns)
+        unsettled[:] = rows_at(tape, seen, arrival)
+
+    def _checked(self, given: Account) -> NDArray[Any]:
+        limit, lots = (
+            self._environment.max_position,
+            (given.position, given.lots_in_flight, given.working_lots),
+        )
+        ends = sorted((0, self._parent)) if self._parent else (-limit, limit)
+        if not np.isfinite(given).all() or any(own != int(own) for own in lots) or given.queue_ahead < 0:
+            raise FoxrlError(f"{given} is not possible. Lots are whole, and the queue is not negative.")
+        if not ends[0] <= given.position <= ends[1]:
+            raise FoxrlError(
+                f"This policy knows positions from {ends[0]} to {ends[1]}, and not {given.position}."
+            )
+        ticks = round(given.working_price * NANO / self._environment.market.feed.tick_nano)
+        if max(map(abs, lots)) > MOST_LOTS or abs(ticks) >= MAX_TICKS:
+            raise FoxrlError(f"{given} is beyond the limits of {MOST_LOTS:,} lots and {MAX_TICKS:,} ticks.")
+        position = given.position - self._parent
+        return np.array(
+            [(given.queue_ahead, position, given.lots_in_flight, given.working_lots, ticks)], _REAL_ACCOUNT
+        )
+
+
+def _appended(array: NDArray[Any], used: int, more: NDArray[Any]) -> NDArray[Any]:
+    if used + len(more) > len(array):
+        array = np.concatenate(
+            [array[:used], np.empty((used + 2 * len(more), *array.shape[1:]), array.dtype)]
+        )
+    array[used : used + len(more)] = more
+    return array

@@ -1,0 +1,1 @@
+"""Environments: a task on a market, and Gymnasium in both directions."""

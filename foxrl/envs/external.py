@@ -1,0 +1,139 @@
+"""Somebody else's Gymnasium environment, played in batches of whole episodes."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from foxrl.envs.action_spaces import ActionBox, ActionTable
+from foxrl.errors import FoxrlError
+from foxrl.sim.rng import draws_of
+
+MAX_INPUTS = 4096
+_LARGEST_BOUND = 1e4  # larger ones stand for no bound
+_SURVEY_EPISODES = 32
+_AT_ONCE = 128  # each episode needs an instance of the environment
+_SUPPORT = 4  # typical returns that the largest should come to
+
+# Unscaled observations [episodes, inputs] and uniform draws [episodes, action size] to actions.
+ForeignRule = Callable[[NDArray[Any], NDArray[np.float32]], NDArray[Any]]
+
+
+class Played(NamedTuple):
+    returns: NDArray[np.float64]
+    lengths: NDArray[np.int64]
+    cut_short: NDArray[np.bool_]  # by a time limit, and not by a true end
+
+    @property
+    def trade_rate(self) -> float:
+        return 0.0
+
+
+def in_batches(episodes: NDArray[Any]) -> list[NDArray[Any]]:
+    return np.split(episodes, range(_AT_ONCE, len(episodes), _AT_ONCE))
+
+
+class Foreign:
+    """`horizon` is the most steps an episode, unless the environment has a limit of its own."""
+
+    def __init__(
+        self, name: str, make: Callable[[], gymnasium.Env[Any, Any]], horizon: int, continuous: bool = False
+    ) -> None:
+        self.name, self._make, self.continuous = name, make, continuous
+        self._pool = [make()]
+        first = self._pool[0]
+        self.own_limit = first.spec.max_episode_steps if first.spec else None
+        self.horizon = self.own_limit or horizon
+        self.space = (ActionBox if continuous else ActionTable)(name, first.action_space)
+        self._space = first.observation_space
+        flat = spaces.flatten_space(self._space) if self._space.is_np_flattenable else None
+        if not isinstance(flat, spaces.Box) or flat.shape[0] > MAX_INPUTS:
+            raise FoxrlError(
+                f"{name} observes {self._space}, and task=gym takes up to {MAX_INPUTS:,} numbers. "
+                "Wrap it so that it gives fewer."
+            )
+        self._bounds = np.array([flat.low, flat.high], np.float64)
+        self.inputs = tuple(f"observation_{index}" for index in range(flat.shape[0]))
+        self.mean, self.gain = np.zeros(len(self.inputs)), np.ones(len(self.inputs))
+        self._rewards = np.zeros(1)
+
+    def survey(self, seeds: NDArray[Any], key: int) -> None:
+        """Sets the scale of each input by its bounds, or else by what random play sees."""
+        seen: list[NDArray[Any]] = []
+        episodes = self._play(self.space.at_random, seeds[:_SURVEY_EPISODES], key, seen.append)
+        sample, (low, high) = np.concatenate(seen), self._bounds.clip(-_LARGEST_BOUND, _LARGEST_BOUND)
+        is_bounded = (np.abs(self._bounds) < _LARGEST_BOUND).all(0)
+        spread = np.where(is_bounded, (high - low) / np.sqrt(12), sample.std(0))
+        self.mean = np.where(is_bounded, (low + high) / 2, sample.mean(0))
+        self.gain = 1 / np.where(spread > 1e-9, spread, 1)
+        self._rewards = np.abs(episodes.rewards[np.arange(self.horizon) < episodes.lengths[:, None]])
+
+    def typical_return(self, gamma: float) -> float:
+        """Random play ends early, so this allows for its rewards going on for the whole horizon."""
+        reach = 1 / max(1 - gamma, 1 / self.horizon)
+        return float(max(self._rewards.mean() * reach, self._rewards.max()) / _SUPPORT) or 1.0
+
+    def play(self, rule: ForeignRule, seeds: NDArray[Any], key: int) -> Played:
+        return self._play(rule, seeds, key, lambda _: None).played()
+
+    def scaled(self, observations: NDArray[Any]) -> NDArray[np.float32]:
+        return ((observations - self.mean) * self.gain).astype(np.float32)
+
+    def instances(self, count: int) -> list[gymnasium.Env[Any, Any]]:
+        self._pool += [self._make() for _ in range(count - len(self._pool))]
+        return self._pool[:count]
+
+    def flatten(self, observation: Any) -> NDArray[Any]:
+        return np.asarray(spaces.flatten(self._space, observation))
+
+    def close(self) -> None:
+        while self._pool:
+            self._pool.pop().close()
+
+    def _play(
+        self, rule: ForeignRule, seeds: NDArray[Any], key: int, watch: Callable[[NDArray[Any]], None]
+    ) -> "ForeignEpisodes":
+        episodes = ForeignEpisodes(self, seeds)
+        while episodes.running.any():
+            watch(episodes.observations[episodes.running])
+            draws = draws_of(key, np.arange(len(seeds)), episodes.step, self.space.size, normals=False)
+            episodes.send(rule(episodes.raw, draws))
+        return episodes
+
+
+class ForeignEpisodes:
+    """An episode that has ended keeps its last observation, and takes no more actions."""
+
+    def __init__(self, foreign: Foreign, seeds: NDArray[Any]) -> None:
+        self._foreign, self._instances, count = foreign, foreign.instances(len(seeds)), len(seeds)
+        self.raw = np.empty((count, len(foreign.inputs)))
+        self.rewards = np.zeros((count, foreign.horizon))
+        self.lengths, self.step = np.zeros(count, np.int64), 0
+        self.running, self._ended = np.ones(count, bool), np.zeros(count, bool)
+        for index, (instance, seed) in enumerate(zip(self._instances, seeds.tolist(), strict=True)):
+            self.raw[index] = foreign.flatten(instance.reset(seed=seed)[0])
+        self._scale()
+
+    def send(self, actions: NDArray[Any]) -> None:
+        foreign, sent = self._foreign, self._foreign.space.sent(actions)
+        self.lengths += self.running
+        for index in np.flatnonzero(self.running).tolist():
+            observation, reward, ended, cut, _ = self._instances[index].step(sent[index])
+            self.raw[index], self.rewards[index, self.step] = foreign.flatten(observation), float(reward)
+            self._ended[index], self.running[index] = ended, not (ended or cut)
+        if not np.isfinite(self.rewards[:, self.step]).all():
+            raise FoxrlError(f"{foreign.name} gave a reward that is NaN or infinite.")
+        self.step += 1
+        self.running &= self.step < foreign.horizon
+        self._scale()
+
+    def played(self) -> Played:
+        return Played(self.rewards.sum(1), self.lengths, ~self._ended)
+
+    def _scale(self) -> None:
+        if not np.isfinite(self.raw).all():
+            raise FoxrlError(f"{self._foreign.name} gave an observation that is NaN or infinite.")
+        self.observations = self._foreign.scaled(self.raw)

@@ -1,0 +1,123 @@
+"""Makes typed settings fit for Hydra, and explains what Hydra refuses."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString, ValueType
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf.errors import OmegaConfBaseException
+
+from foxrl import registry
+from foxrl.config.validate import PATH_KEYS
+from foxrl.errors import FoxrlError, suggest
+from foxrl.launch.compose import compose_config
+from foxrl.slots import SLOTS
+
+# Their values are taken as typed, not as Hydra's grammar.
+_PATH_KEYS = (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir")
+_TEXT_KEYS = (*_PATH_KEYS, "loader.symbol", "alpha.column", "task.env", "experiment")
+_LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit": "slurm", "ray": "ray"}
+
+
+def parse_overrides(
+    texts: Sequence[str], is_sweep: bool = False, way_out: str = "Give one"
+) -> list[Override]:
+    """`way_out` is for several values outside a sweep."""
+    overrides = [_parse(text, is_sweep) for text in texts if text != "experiment=null"]
+    for override in overrides:
+        if override.is_sweep_override() and not is_sweep:
+            raise FoxrlError(f"{override.input_line} has several values. {way_out}.")
+        if override.key_or_group in SLOTS and not override.is_delete():
+            _check_plugin_names(override)
+    return overrides
+
+
+def lines_of(overrides: Sequence[Override]) -> list[str]:
+    return [str(override.input_line) for override in overrides]
+
+
+def keys_of(lines: Sequence[str]) -> list[str]:
+    return [line.lstrip("+").partition("=")[0] for line in lines]
+
+
+def values_of(texts: Sequence[str]) -> dict[str, Any]:
+    """For changing the config of a run that exists."""
+    values = {}
+    for override in parse_overrides(texts):
+        if override.is_delete():
+            raise FoxrlError(f"{override.input_line} cannot remove a setting from a run. Set it to null.")
+        values[override.key_or_group] = override.value()
+    return values
+
+
+def config_of(overrides: Sequence[str]) -> dict[str, Any]:
+    """What a run with these settings would be given."""
+    typed = lines_of(parse_overrides(overrides))
+    try:
+        return compose_config(typed)
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explained(error) from error
+
+
+def _parse(text: str, is_sweep: bool) -> Override:
+    key, equals, value = text.partition("=")
+    if not equals and not text.startswith("~"):
+        raise FoxrlError(f"'{text}' is neither a command nor a key=value setting. See foxrl --help.")
+    bare_key = key.lstrip("+")
+    if bare_key in _TEXT_KEYS and value != "null" and not value.startswith(("'", '"')):
+        several = is_sweep and not bare_key.startswith("hydra.") and not os.path.exists(value)  # noqa: PTH110
+        values = value.split(",") if several else [value]
+        expand = os.path.expanduser if bare_key in _PATH_KEYS else str
+        spellings = [f"{key}={','.join(quoted(expand(one)) for one in values)}"]
+    else:
+        spellings = [text, f"{key}={quoted(value)}"]
+    for spelling in spellings if bare_key else ():
+        with suppress(HydraException):
+            return OverridesParser.create().parse_overrides([spelling])[0]
+    raise FoxrlError(f"Cannot read '{text}'. Settings look like key=value, or group.key=value.")
+
+
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _check_plugin_names(override: Override) -> None:
+    if override.value_type is ValueType.GLOB_CHOICE_SWEEP:
+        return
+    names = override.sweep_string_iterator() if override.is_sweep_override() else [override.value()]
+    for name in names:
+        registry.find(override.key_or_group, str(name).strip("'\"")).defaults()
+
+
+def unknown_key(key: str) -> FoxrlError:
+    slot, _, setting = key.partition(".")
+    if slot not in SLOTS:
+        top_level = yaml.safe_load((registry.conf_folder() / "config.yaml").read_bytes())
+        known = {*top_level, *SLOTS, "experiment"} - {"defaults", "hydra"}
+        if slot in known and isinstance(top_level.get(slot), dict):
+            slot, known = key, {f"{slot}.{name}" for name in top_level[slot]}
+        return FoxrlError(f"There is no setting {key}. {suggest(slot, known)}")
+    settings = {}
+    for plugin in registry.installed(slot):
+        with suppress(FoxrlError):
+            settings[plugin.name] = plugin.defaults()
+    if owners := [f"{slot}={name}" for name, own in settings.items() if setting in own]:
+        return FoxrlError(f"The chosen {slot} has no setting {key}. It goes with {' or '.join(owners)}.")
+    known = {f"{slot}.{name}" for own in settings.values() for name in own}
+    return FoxrlError(f"There is no setting {key}. {suggest(key, known)}")
+
+
+def explained(error: Exception) -> FoxrlError:
+    if match := re.match(r"Could not override '([^']+)'", str(error)):
+        return unknown_key(match[1])
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file and error.options:
+        group, _, name = error.missing_cfg_file.rpartition("/")
+        if group == "hydra/launcher" and (extra := _LAUNCHER_EXTRAS.get(name.partition("_")[0])):
+            return FoxrlError(f"{group}={name} is not installed. Add foxrl's extra: pip install '.[{extra}]'")
+        return FoxrlError(f"There is no {group} named '{name}'. {suggest(name, error.options)}")
+    return FoxrlError(" ".join(str(error).strip().splitlines()[:2]))

@@ -1,0 +1,73 @@
+"""A sweep's folder. The same sweep may come back to it, also with more jobs at its end."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.types import Override, ValueType
+from hydra.errors import HydraException
+from omegaconf.errors import OmegaConfBaseException
+
+from foxrl.errors import FoxrlError
+from foxrl.launch.compose import hydra_settings
+from foxrl.launch.overrides import explained, lines_of, quoted
+from foxrl.store.folder import CONFIG, SWEEP, make_folder, read_json, taken, write_json
+
+FORMAT = 1
+
+
+@contextmanager
+def open_sweep(overrides: Sequence[Override], flags: Sequence[str], config_dir: str | None) -> Iterator[Path]:
+    """Hydra would overwrite an earlier sweep's record before any job could object, so this looks first."""
+    first_job = [line for own in overrides for line in (_values(own) or [])[:1]]
+    if config_dir:
+        first_job.append(f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]")
+    try:
+        hydra = hydra_settings(first_job, "sweep.dir", "sweeper._target_", "sweeper.params")
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explained(error) from error
+    folder, is_grid = Path(hydra[0]).absolute(), hydra[1].endswith(".BasicSweeper") and not hydra[2]
+    task = [own for own in overrides if not own.is_hydra_override()]
+    record = {
+        "format": FORMAT,
+        "started_in": str(Path.cwd()),
+        "arguments": [*flags, *lines_of([own for own in overrides if own.key_or_group != "hydra.sweep.dir"])],
+        "axes": [_values(own) or lines_of([own]) for own in task],
+    }
+    record["jobs"] = len(_jobs(record)) if is_grid and all(map(_values, task)) else None
+    make_folder(folder)
+    if (folder / CONFIG).exists():
+        raise taken(folder)
+    is_new = not (folder / SWEEP).exists()
+    if not is_new and any(folder.rglob(CONFIG)):
+        earlier = _jobs(read_json(folder / SWEEP, FORMAT))
+        if _jobs(record)[: len(earlier)] != earlier:
+            raise FoxrlError(
+                f"{taken(folder)} A sweep may be run again, or grow at the end of its first list."
+            )
+    write_json(folder / SWEEP, record)
+    try:
+        yield folder
+    except FoxrlError:
+        if is_new and not (folder / "multirun.yaml").exists():  # Hydra refused it whole
+            (folder / SWEEP).unlink()
+            with suppress(OSError):
+                folder.rmdir()
+        raise
+
+
+def _values(override: Override) -> list[str] | None:
+    """Its line in each job, unless only the sweeper can tell."""
+    if not override.is_sweep_override():
+        return lines_of([override])
+    if override.value_type in (ValueType.GLOB_CHOICE_SWEEP, ValueType.INTERVAL_SWEEP):
+        return None
+    return [f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()]
+
+
+def _jobs(record: dict[str, Any]) -> list[dict[str, str]]:
+    """Of two values for one key the later counts, as in Hydra."""
+    axes = {axis[0].partition("=")[0]: axis for axis in record["axes"]}
+    return [dict(zip(axes, lines, strict=True)) for lines in product(*axes.values())]

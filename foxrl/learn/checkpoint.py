@@ -1,0 +1,54 @@
+"""A policy on disk. It holds only tensors and plain values, so loading it runs no code."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from foxrl.errors import FoxrlError
+from foxrl.learn.agent import Policy
+from foxrl.learn.plan import Plan
+from foxrl.learn.stored import read_tensors, write_tensors
+from foxrl.store.folder import CHECKPOINT
+
+FORMAT = 1
+
+Stored = Mapping[str, Any]  # docs/runs.md gives its keys
+
+
+def save_policy(path: Path, policy: Stored, about: Stored) -> None:
+    write_tensors(path, {"format": FORMAT, **about, **policy})
+
+
+def stored_policy(policy: Policy) -> dict[str, Any]:
+    return {
+        "threshold": float(policy.threshold),
+        "attenuation": float(policy.attenuation),
+        "state_dict": {
+            name: tensor.to("cpu", copy=True) for name, tensor in policy.network.state_dict().items()
+        },
+    }
+
+
+def read_checkpoint(path: Path) -> Stored:
+    return read_tensors(path, FORMAT, "checkpoint", "config")
+
+
+def find_checkpoint(run: Path) -> Stored:
+    """`run` is a run's folder, or the checkpoint in it. The folder is added, as "run"."""
+    path = run if run.is_file() else run / CHECKPOINT
+    if not path.is_file():
+        cause = "does not exist" if not run.exists() else f"holds no {CHECKPOINT}"
+        hint = "one of the sweep's jobs" if any(run.glob(f"*/{CHECKPOINT}")) else "the folder of a run"
+        raise FoxrlError(f"{run} {cause}. Give {hint}.")
+    return {**read_checkpoint(path), "run": path.parent}
+
+
+def policies_in(stored: Stored, plan: Plan) -> tuple[Policy, Policy]:
+    """As trained, and as it was before. Both are on the CPU."""
+
+    def policy(own: Stored) -> Policy:
+        network = plan.network(len(stored["inputs"]), stored["actions"])
+        network.load_state_dict(own["state_dict"])
+        return Policy(network.eval(), own["threshold"], own["attenuation"])
+
+    return policy(stored), policy(stored["untrained"])

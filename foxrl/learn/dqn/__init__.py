@@ -1,0 +1,1 @@
+"""The DQN's replay, losses, learners and rounds."""

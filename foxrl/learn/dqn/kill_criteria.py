@@ -1,0 +1,101 @@
+"""Four checks that training is alive. They say nothing of whether the policy is good."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.special import entr
+from torch import Tensor
+from torch.nn.utils import parameters_to_vector
+
+from foxrl.learn.compiled.parts import can_compile, numpy_threads
+from foxrl.learn.dqn.schedule import Report
+from foxrl.learn.network import Network
+from foxrl.learn.smoothing import WienerEma
+from foxrl.learn.state import plain
+
+EPISODES_FOR_SPREAD = 16
+
+
+def flat_weights(network: Network) -> Tensor:
+    return parameters_to_vector(network.parameters()).detach()
+
+
+@torch.no_grad()
+def value_spread(network: Network, observations: Tensor, played: Tensor) -> float:
+    if can_compile(network):
+        with numpy_threads(1):
+            features = network.encoder._compiled().encode(
+                observations.numpy().swapaxes(0, 1), np.flatnonzero(played.T)
+            )
+            return float(np.ptp(network.head._compiled().values(features), 0).mean())
+    values = network.means(network(observations))[played]
+    return float((values.amax(-1) - values.amin(-1)).mean())
+
+
+class KillCriteria:
+    def __init__(
+        self, network: Network, actions: int, episodes_a_round: int, random_returns: NDArray[Any]
+    ) -> None:
+        self.floors = {"q_spread": 0.05, "entropy": 0.5 * math.log(actions), "rvr": 0.0, "early_mvmt": 0.01}
+        self.smoothed = {name: WienerEma() for name in self.floors}
+        self.log: list[dict[str, float]] = []
+        self.unchecked: list[Report] = []
+        self._initial_norm = float(flat_weights(network).norm())
+        self._random_mean, self._random_deviation = random_returns.mean(), random_returns.std()
+        self._episodes_a_round = episodes_a_round
+
+    def check(self) -> dict[str, float]:
+        """Takes in the unchecked rounds, the last of which measured, and returns the smoothed values."""
+        reports, self.unchecked = self.unchecked, []
+        episodes = len(reports) * self._episodes_a_round + (self.log[-1]["episode"] if self.log else 0)
+        counts = np.sum([report.action_counts for report in reports], 0)
+        mean = sum(report.mean for report in reports) / len(reports)
+        measured = {
+            "q_spread": reports[-1].value_spread,
+            "entropy": float(entr(counts / counts.sum()).sum()),
+            "rvr": float((mean - self._random_mean) / max(self._random_deviation, 1e-9)),
+            "early_mvmt": reports[-1].distance / max(self._initial_norm, 1e-12),
+        }
+        return self._take_in({"episode": episodes} | measured)
+
+    def state(self) -> dict[str, Any]:
+        unchecked = [
+            own._replace(action_counts=own.action_counts.tolist())._asdict() for own in self.unchecked
+        ]
+        return {"log": plain(self.log), "unchecked": plain(unchecked)}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.unchecked = [
+            Report(**own | {"action_counts": np.array(own["action_counts"])}) for own in state["unchecked"]
+        ]
+        for check in state["log"]:
+            self._take_in(check)
+
+    def _take_in(self, check: dict[str, float]) -> dict[str, float]:
+        self.log.append(check)
+        return {name: smoother.update(check[name]) for name, smoother in self.smoothed.items()}
+
+    def passes(self) -> dict[str, bool]:
+        means = {name: smoother.mean for name, smoother in self.smoothed.items()}
+        return {name: mean is not None and mean >= self.floors[name] for name, mean in means.items()}
+
+    def summary(self) -> dict[str, Any]:
+        passes = self.passes()
+        return {
+            "q_init_norm": self._initial_norm,
+            "q_spread_ema": self.smoothed["q_spread"].mean,
+            "action_entropy_ema": self.smoothed["entropy"].mean,
+            "return_vs_random_ema": self.smoothed["rvr"].mean,
+            "early_q_movement_ema": self.smoothed["early_mvmt"].mean,
+            "pass_q_spread": passes["q_spread"],
+            "pass_entropy": passes["entropy"],
+            "pass_rvr": passes["rvr"],
+            "pass_early": passes["early_mvmt"],
+            "all_pass": all(passes.values()),
+            "kc_log": self.log,
+            "kc_floors": self.floors,
+        }

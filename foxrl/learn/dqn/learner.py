@@ -1,0 +1,125 @@
+"""Gradient steps of Q-learning on replayed stretches, for any plugin. The faster learners match it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from foxrl.baselines.expert import Teacher
+from foxrl.learn.dqn.losses import margin_loss
+from foxrl.learn.dqn.replay import Stretches
+from foxrl.learn.dqn.schedule import OptimizerName
+from foxrl.learn.network import Network
+from foxrl.learn.state import learning_state, restore_learning
+from foxrl.sim.rng import draws_of
+from foxrl.slots import Lesson
+
+_MARGIN = 0.05  # of the reward scale
+
+
+class Learner:
+    name = "torch"
+
+    def __init__(
+        self, network: Network, optimizer: OptimizerName, double_q: bool, teacher: Teacher | None = None
+    ) -> None:
+        self.online, self.double_q, self._teacher = network, double_q, teacher
+        self.target = deepcopy(network).requires_grad_(False).eval()
+        self.average = deepcopy(self.target)  # the policy: single updates are too noisy to trust
+        self.updates = self._first_update = self._noise_key = 0
+        self._weights: list[Tensor] = list(network.parameters())
+        self._average_weights: list[Tensor] = list(self.average.parameters())
+        self.optimizer = {"adamw": torch.optim.AdamW, "sgd": torch.optim.SGD}[optimizer](
+            self._weights, fused=True
+        )
+
+    def follow(self, today: Any) -> None:
+        """Takes its settings from a round's agenda."""
+        self.optimizer.param_groups[0].update(lr=float(today.lr), weight_decay=float(today.weight_decay))
+        self._grad_clip, self._averaging = float(today.grad_clip), float(today.averaging)
+        self._imitation, self._target_every = float(today.imitation), int(today.target_every)
+        self._noise_key, self._first_update = int(today.start_key), self.updates
+
+    def warm_up(self, batch: Stretches) -> None:
+        """Compiles whatever the loss needs, and changes no weight."""
+        self.loss(batch)[0].backward()
+
+    def loss(self, batch: Stretches, imitation: float = 0) -> tuple[Tensor, dict[str, Tensor]]:
+        lesson = self._lesson(batch)
+        losses, metrics = self.online.head.loss(lesson)
+        if self._teacher and imitation:
+            steps = batch.steps[:, : batch.action.shape[1]]
+            taught = self._teacher(batch.observations).gather(1, steps).flatten()
+            losses = losses + imitation * margin_loss(self.online.means(lesson.online_t), taught, _MARGIN)
+        return (losses * batch.weight.flatten()).sum() / batch.weight.sum(), metrics
+
+    def learn(self, batches: Iterator[Stretches]) -> list[dict[str, Tensor]]:
+        return [self.update(batch) for batch in batches]
+
+    def update(self, batch: Stretches) -> dict[str, Tensor]:
+        loss, metrics = self.loss(batch, self._imitation)
+        self.optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_value_(self._weights, self._grad_clip, foreach=True)
+        self.optimizer.step()
+        self.updates += 1
+        with torch.no_grad():
+            # A plain mean at first, so that the random start fades at once.
+            torch._foreach_lerp_(self._average_weights, self._weights, max(self._averaging, 1 / self.updates))
+        if self.updates % self._target_every == 0:
+            self.target.load_state_dict(self.online.state_dict())
+        return {"loss": loss.detach()} | metrics
+
+    def averaged(self) -> Network:
+        for average, online in zip(self.average.buffers(), self.online.buffers(), strict=True):
+            average.copy_(online)
+        return self.average
+
+    def state(self) -> dict[str, Any]:
+        return learning_state(self.optimizer, **self._networks) | {"updates": self.updates}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        restore_learning(state, self.optimizer, **self._networks)
+        self.updates = state["updates"]
+
+    @property
+    def _networks(self) -> dict[str, Network]:
+        return {"online": self.online, "target": self.target, "average": self.average}
+
+    def _scorers(self, device: torch.device) -> list[Callable[[Tensor], Tensor]]:
+        """Each network's head, with this update's noise. Step 0 of its stream drew the round's starts."""
+        networks = self.online, self.target
+        if not self.online.noise:
+            return [network.head for network in networks]
+        draws = draws_of(self._noise_key, np.arange(2), self.updates - self._first_update + 1, 1, False)
+        return [
+            partial(own.score, draw=draw)
+            for own, draw in zip(networks, torch.from_numpy(draws).to(device), strict=True)
+        ]
+
+    def _lesson(self, batch: Stretches) -> Lesson:
+        length = batch.action.shape[1]
+
+        def now_and_next(network: Network) -> tuple[Tensor, Tensor]:
+            features = network.encoder(batch.observations)
+            features = features.gather(1, batch.steps[..., None].expand(-1, -1, features.shape[-1]))
+            return features[:, :length].flatten(0, 1), features[:, -length:].flatten(0, 1)
+
+        online, target = self._scorers(batch.reward.device)
+        online_t, online_next = now_and_next(self.online)
+        with torch.no_grad():
+            target_t, target_next = map(target, now_and_next(self.target))
+            chooser_next = online(online_next) if self.double_q else target_next
+        return Lesson(
+            online_t=online(online_t),
+            target_t=target_t,
+            target_next=target_next,
+            chooser_next=chooser_next,
+            action=batch.action.flatten(),
+            reward=batch.reward.flatten(),
+            discount=batch.discount.flatten(),
+        )

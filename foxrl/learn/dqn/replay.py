@@ -1,0 +1,119 @@
+"""Keeps whole episodes, and samples stretches of them with the context that an encoder needs."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from foxrl.learn.dqn.losses import n_step_return
+from foxrl.learn.state import filled, refill
+from foxrl.sim.rng import below
+
+_ROWS_AT_ONCE = 16_384
+
+
+class Experience(NamedTuple):
+    observations: Tensor  # [episodes, horizon, inputs]
+    actions: Tensor  # [episodes, horizon], as selected, before the gate
+    rewards: Tensor  # [episodes, horizon]
+
+
+class Stretches(NamedTuple):
+    observations: Tensor  # [B, window, inputs]
+    steps: Tensor  # [B, length + n]: where in the window each step lies; step i bootstraps from i + n
+    action: Tensor  # [B, length], as are the rest
+    reward: Tensor
+    discount: Tensor
+    weight: Tensor  # zero for steps outside the episode
+
+
+class Replay:
+    def __init__(self, episodes: int, horizon: int, inputs: int, n_step: int, device: torch.device) -> None:
+        self.horizon, self.n_step, self.device = horizon, n_step, device
+        self.observations = torch.zeros(episodes, horizon, inputs, device=device)
+        self.actions = torch.zeros(episodes, horizon, dtype=torch.uint8, device=device)
+        self.rewards = torch.zeros(episodes, horizon, device=device)
+        self.discounts = torch.zeros(episodes, horizon, device=device)
+        self.lengths = torch.full((episodes,), horizon, device=device)
+        self._host_lengths = np.full(episodes, horizon)
+        self.added = 0
+
+    def add(
+        self, experience: Experience, lengths: NDArray[Any], cut_short: NDArray[np.bool_], gamma: float
+    ) -> None:
+        """An episode that was cut short has its last observation after its last step."""
+        host_slots = (self.added + np.arange(len(lengths))) % len(self.rewards)
+        self._host_lengths[host_slots] = lengths
+        slots, own, goes_on = (torch.tensor(a, device=self.device) for a in (host_slots, lengths, cut_short))
+        self.lengths[slots] = own.long()
+        left = own[:, None] - torch.arange(self.horizon, device=self.device)
+        discounts = torch.where(left > 0, gamma * ((left > 1) | goes_on[:, None]), 1)
+        self.rewards[slots], self.discounts[slots] = n_step_return(
+            self._ahead(experience.rewards * (left > 0), 0), self._ahead(discounts, 1)
+        )
+        self.observations[slots] = experience.observations
+        self.actions[slots] = experience.actions.to(torch.uint8)
+        self.added += len(lengths)
+
+    def state(self) -> dict[str, Any]:
+        return {"added": self.added, "slots": [filled(own, self.added) for own in self._slots]}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        refill(self._slots, state["slots"])
+        self.added, self._host_lengths[:] = state["added"], self.lengths.cpu().numpy()
+
+    @property
+    def _slots(self) -> tuple[Tensor, ...]:
+        return self.observations, self.actions, self.rewards, self.discounts, self.lengths
+
+    def _ahead(self, values: Tensor, beyond: float) -> Tensor:
+        return torch.nn.functional.pad(values, (0, self.n_step - 1), value=beyond).unfold(1, self.n_step, 1)
+
+    def draw(self, key: int, updates: int, stretches: int, length: int) -> Tensor:
+        """[updates, 2, stretches]: the episode and first step of each stretch.
+
+        Stretches may hang over either end, so that every step is equally likely to be learnt from.
+        """
+        lengths, overhang = self._host_lengths[: self.added], length - 1
+        if length == self.horizon:
+            episodes = below(key, len(lengths), updates, stretches)
+            first = np.zeros_like(episodes)
+        else:
+            through = np.cumsum(lengths + overhang)
+            place = below(key, through[-1], updates, stretches)
+            episodes = np.searchsorted(through, place, side="right")
+            first = place - through[episodes] + lengths[episodes]
+        return torch.from_numpy(np.stack([episodes, first], 1)).to(self.device)
+
+    def batches(
+        self, key: int, updates: int, stretches: int, length: int, context: int
+    ) -> Iterator[Stretches]:
+        """One for each update. Several are gathered at once, which costs little more than one."""
+        at_once = max(1, _ROWS_AT_ONCE // (stretches * (context + length)))
+        for drawn in self.draw(key, updates, stretches, length).split(at_once):
+            gathered = self.stretches(drawn[:, 0].flatten(), drawn[:, 1].flatten(), length, context)
+            yield from map(Stretches, *(part.split(stretches) for part in gathered))
+
+    def stretches(self, episodes: Tensor, first: Tensor, length: int, context: int) -> Stretches:
+        episodes, first = episodes[:, None], first[:, None]
+        window = min(context - 1 + length + self.n_step, self.horizon)
+        window_start = (first - context + 1).clamp(0, self.horizon - window)
+        wanted = first + torch.arange(length + self.n_step, device=self.device)
+        ends = self.lengths[episodes]
+        steps = wanted.minimum(ends).clamp(0, self.horizon - 1)
+        learnt = steps[:, :length]
+        rows = episodes * self.horizon + window_start + torch.arange(window, device=self.device)
+        own = episodes * self.horizon + learnt
+        return Stretches(
+            observations=self.observations.flatten(0, 1)
+            .index_select(0, rows.flatten())
+            .unflatten(0, rows.shape),
+            steps=steps - window_start,
+            action=self.actions.take(own).long(),
+            reward=self.rewards.take(own),
+            discount=self.discounts.take(own),
+            weight=((wanted[:, :length] == learnt) & (learnt < ends)).float(),
+        )

@@ -1,0 +1,22 @@
+"""The fastest way to run rounds that the engine, the plugins and their sizes allow."""
+
+import logging
+from collections.abc import Sequence
+
+from foxrl.learn.agent import Workbench
+from foxrl.learn.dqn.rounds.eager import EagerRounds
+from foxrl.learn.dqn.rounds.fused import FusedRounds, Unfit
+from foxrl.learn.dqn.schedule import Regime, Rounds
+from foxrl.learn.engines.fused import FusedEngine
+
+log = logging.getLogger(__name__)
+
+
+def choose_rounds(benches: Sequence[Workbench], regime: Regime) -> Rounds:
+    engine = benches[0].engine
+    if isinstance(engine, FusedEngine):
+        try:
+            return FusedRounds(engine, benches, regime)
+        except Unfit as cause:
+            log.warning("The learner runs in torch, and much more slowly, because %s.", cause)
+    return EagerRounds(benches, regime)

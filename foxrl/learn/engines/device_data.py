@@ -1,0 +1,60 @@
+"""The tape on the device: whole, or a window at a time in buffers that seldom move."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from foxrl.sim.market_data import Tape, Tapes
+
+_SPARE = 1.25
+
+
+class DeviceTape(NamedTuple):
+    """`Tape` of sim/core/book.h."""
+
+    levels: Tensor
+    events: Tensor
+    rows: Tensor
+    features: Tensor
+    fill_ages: Tensor
+
+
+def upload_whole(tapes: Tapes, rows: int, device: torch.device) -> DeviceTape:
+    """In parts, since the host may have less memory than the device."""
+    tape, done = None, [0] * len(DeviceTape._fields)
+    for arrays in map(_arrays, tapes.whole_in_parts()):
+        tape = tape or _buffers(arrays, [tapes.most_events()] * 2 + [rows] * 3, device)
+        for index, array in enumerate(arrays):
+            tape[index][done[index] :][: len(array)].copy_(array)
+            done[index] += len(array)
+    assert tape is not None
+    return tape
+
+
+def upload(part: Tape, held: DeviceTape | None, device: torch.device) -> DeviceTape:
+    """Into `held`, unless that is too short. It is then emptied first, to make room."""
+    arrays = _arrays(part)
+    if held is None or any(len(array) > len(own) for array, own in zip(arrays, held, strict=True)):
+        lengths = [int(_SPARE * len(array)) for array in arrays]
+        for index, own in enumerate(held or ()):
+            lengths[index] = max(lengths[index], len(own))
+            own.set_(torch.UntypedStorage(device=device))
+        held = _buffers(arrays, lengths, device)
+    for array, own in zip(arrays, held, strict=True):
+        own[: len(array)].copy_(array)
+    return held
+
+
+def _arrays(part: Tape) -> list[Tensor]:
+    rows = part.rows.view(np.uint8).reshape(len(part.rows), -1)
+    return list(map(torch.from_numpy, (part.levels, part.events, rows, part.features, part.fill_ages)))
+
+
+def _buffers(like: Sequence[Tensor], lengths: Sequence[int], device: torch.device) -> DeviceTape:
+    return DeviceTape._make(
+        torch.empty((length, *array.shape[1:]), dtype=array.dtype, device=device)
+        for array, length in zip(like, lengths, strict=True)
+    )

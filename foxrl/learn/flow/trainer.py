@@ -1,0 +1,192 @@
+"""One flow-map policy's training, round by round: first it clones, and then it plays and improves."""
+
+import math
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Annotated, Any, cast
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from foxrl.config.validate import Share
+from foxrl.learn.agent import Policy, Workbench
+from foxrl.learn.dqn.replay import Experience
+from foxrl.learn.engines.base import Diverged
+from foxrl.learn.flow.learner import FlowLearner, UpdateSettings
+from foxrl.learn.flow.losses import curriculum
+from foxrl.learn.flow.network import FlowNetwork
+from foxrl.learn.flow.replay import ChunkReplay
+from foxrl.offline.transitions import Transitions
+from foxrl.sim.rng import Stream, below, round_keys
+from foxrl.sim.simulator import Steering
+
+_WARMUP_SHARE, _ANNEAL_SHARE = 0.05, 0.25  # of the offline updates
+_TYPICAL_VALUE = 10.0
+
+
+@dataclass(eq=False, repr=False)
+class FlowSettings(UpdateSettings):
+    offline_updates: PositiveInt
+    warmup: NonNegativeInt | None
+    anneal_end: NonNegativeInt | None
+    online_rounds: NonNegativeInt
+    episodes_per_round: PositiveInt
+    updates_per_round: Annotated[int, Field(ge=1, le=100_000)]
+    replay_steps: PositiveInt
+    exploration_noise: NonNegativeFloat
+    gamma: Share
+    lr: PositiveFloat
+    final_lr_share: Share
+    reward_scale: PositiveFloat | None
+    validate_every: PositiveInt
+
+    @property
+    def offline_rounds(self) -> int:
+        return math.ceil(self.offline_updates / self.updates_per_round)
+
+    @property
+    def curriculum(self) -> tuple[int, int]:
+        warmup = int(_WARMUP_SHARE * self.offline_updates) if self.warmup is None else self.warmup
+        usual_end = max(warmup, int(_ANNEAL_SHARE * self.offline_updates))
+        return warmup, usual_end if self.anneal_end is None else self.anneal_end
+
+
+class Apprentice:
+    def __init__(self, bench: Workbench, settings: FlowSettings) -> None:
+        self._bench, self._settings, course, device = bench, settings, bench.course, bench.engine.device
+        network = self._network = cast(FlowNetwork, bench.network.to(device))
+        assert course.demonstrations is not None
+        shown = course.demonstrations(bench.seed)
+        self._about = {
+            "demonstration_steps": int(shown.lengths.sum()),
+            "demonstration_mean": float(shown.returns().mean()),
+        }
+        self._reward_scale = settings.reward_scale or _typical_return(shown, settings.gamma) / _TYPICAL_VALUE
+        a_round = settings.episodes_per_round * (course.steps + 1)
+        rows = len(shown.rewards) + min(settings.online_rounds * a_round, max(settings.replay_steps, a_round))
+        self.replay = ChunkReplay(
+            rows,
+            network.inputs,
+            network.actions,
+            network.chunk,
+            network.encoder.context,
+            settings.gamma,
+            device,
+        )
+        self.replay.add(shown)
+        self.learner = FlowLearner(network, self.replay, settings, self._reward_scale)
+        self._rounds = settings.offline_rounds + settings.online_rounds
+        streams = Stream.STARTS, Stream.ACTIONS, Stream.REPLAY
+        self._keys = np.stack(
+            [round_keys(bench.seed, stream, self._rounds) for stream in streams], 1
+        ).tolist()
+        self._steps = self._episodes = self._updates = self._chosen_round = 0
+        bench.engine.warm_up(network)
+
+    def round(self, index: int) -> dict[str, float]:
+        """Gives its row of metrics."""
+        settings, (start_key, action_key, replay_key) = self._settings, self._keys[index]
+        online_round = index + 1 - settings.offline_rounds
+        is_online = online_round > 0
+        row = self._play(start_key, action_key) if is_online else {}
+        schedule = self._schedule(is_online)
+        learnt = self.learner.learn(schedule, replay_key, is_online)
+        self._updates += len(schedule)
+        if not all(map(math.isfinite, learnt.values())):
+            raise Diverged(f"in round {index + 1}, the loss")
+        row |= {f"learn/{name}": mean for name, mean in learnt.items()}
+        if online_round == 0:
+            self._network.drop_anchor()
+        if online_round >= 0 and (online_round % settings.validate_every == 0 or index + 1 == self._rounds):
+            row["validation/mean"] = self._validate(online_round)
+        return {"round": index + 1, "steps": self._steps, "updates": self._updates} | row
+
+    def state(self) -> dict[str, Any]:
+        counts = [self._steps, self._episodes, self._updates, self._chosen_round]
+        return {"counts": counts, "replay": self.replay.state(), "learner": self.learner.state()}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._steps, self._episodes, self._updates, self._chosen_round = state["counts"]
+        self.replay.restore(state["replay"])
+        self.learner.restore(state["learner"])
+
+    def summary(self) -> dict[str, Any]:
+        settings, last = self._settings, self._bench.metrics[-1]
+        return {
+            "learner": self.learner.name,
+            "n_episodes": self._episodes,
+            "updates": self._updates,
+            "lr": settings.lr,
+            "gamma": settings.gamma,
+            "reward_scale": self._reward_scale,
+            "flowmap": self._about
+            | {
+                "chosen_round": self._chosen_round,
+                "predicted_return": last.get("train/predicted_return"),
+                "realised_return": last.get("train/realised_return"),
+                "disagreement": last["learn/disagreement"] * self._reward_scale,
+            },
+        }
+
+    def _schedule(self, is_online: bool) -> torch.Tensor:
+        """The learning rate falls in each of the two phases."""
+        settings, offline = self._settings, self._settings.offline_updates
+        first, count = (
+            (offline, settings.online_rounds * settings.updates_per_round) if is_online else (0, offline)
+        )
+        return torch.tensor(
+            [
+                (
+                    settings.lr * (1 - (update - first) / count * (1 - settings.final_lr_share)),
+                    curriculum(update + 1, *settings.curriculum),
+                )
+                for update in range(
+                    self._updates, min(self._updates + settings.updates_per_round, first + count)
+                )
+            ]
+        )
+
+    def _play(self, start_key: int, action_key: int) -> dict[str, float]:
+        bench, settings = self._bench, self._settings
+        starts = bench.course.starts[
+            below(start_key, len(bench.course.starts), 1, settings.episodes_per_round)[0]
+        ]
+        steering = Steering(action_key, settings.exploration_noise)
+        results, experience = bench.engine.play(self._network, starts, steering, record=True)
+        assert experience is not None
+        played = Transitions.of_batch(
+            (own.cpu().numpy() for own in experience), results.lengths, results.cut_short
+        )
+        self.replay.add(played)
+        self._steps, self._episodes = self._steps + int(played.lengths.sum()), self._episodes + len(starts)
+        return {
+            "train/mean": float(results.returns.mean()),
+            "train/trade_rate": results.trade_rate,
+            "train/predicted_return": self._predicted_return(experience),
+            "train/realised_return": float(played.returns(settings.gamma).mean()),
+        }
+
+    @torch.no_grad()
+    def _predicted_return(self, experience: Experience) -> float:
+        network = self._network
+        first = experience.actions[:, : network.chunk].flatten(1)
+        planned = torch.nn.functional.pad(first, (0, network.head.actions - first.shape[1]))
+        values = network.critics(
+            network.critics.encode(experience.observations[:, :1])[:, :, 0], planned[:, None]
+        )
+        return float(values.amin(0).mean()) * self._reward_scale
+
+    def _validate(self, online_round: int) -> float:
+        bench, validation = self._bench, self._bench.validation
+        policy = Policy(deepcopy(self._network), bench.controller.threshold, bench.controller.attenuation)
+        results: Any = policy.play(bench.engine, validation.starts)
+        mean = float(results.returns.mean())
+        if validation.offer(mean, lambda: results.rewards, lambda: policy):
+            self._chosen_round = online_round
+        return mean
+
+
+def _typical_return(shown: Transitions, gamma: float) -> float:
+    return float(np.sqrt(np.mean(shown.returns(gamma) ** 2))) or 1.0

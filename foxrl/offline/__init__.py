@@ -1,0 +1,1 @@
+"""The transitions that an agent clones: users' files, and recordings of plain policies."""

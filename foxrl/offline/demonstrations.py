@@ -1,0 +1,71 @@
+"""Records plain policies in the box of continuous actions. Noise is added before an action is sent."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.baselines.play import Rule
+from foxrl.envs.external import Foreign, ForeignEpisodes, ForeignRule, in_batches
+from foxrl.offline.transitions import Transitions
+from foxrl.sim.market_data import Window
+from foxrl.sim.rng import draws_of
+from foxrl.sim.simulator import POINT_WIDTH, Environment, Episodes, Steering
+
+# Observed episodes and the row that each is at, to their points.
+Demonstrator = Callable[[Episodes, NDArray[Any]], NDArray[Any]]
+
+
+def in_cells(rule: Rule) -> Demonstrator:
+    return lambda episodes, rows: episodes.points_for(
+        rule(episodes.accounts, rows, episodes.draws[:, 0]), Steering()
+    )
+
+
+def steady(size: float, urgency: float, urgent_from_step: float = np.inf) -> Demonstrator:
+    return lambda episodes, rows: np.where(
+        episodes.accounts["step"][:, None] < urgent_from_step, [size, urgency], [size, 1.0]
+    )
+
+
+def at_random(episodes: Episodes, rows: NDArray[Any]) -> NDArray[Any]:
+    return 2 * episodes.draws[:, :POINT_WIDTH] - 1
+
+
+def record_on_market(
+    environment: Environment, demonstrator: Demonstrator, starts: NDArray[Any], key: int, noise: float
+) -> Transitions:
+    def record(window: Window) -> Transitions:
+        episodes = Episodes(environment, window, Steering(key), normals=POINT_WIDTH)
+        rows, observations, points = starts[window.first_episode :][: len(window.accounts)], [], []
+        for step in range(environment.horizon):
+            episodes.observe()
+            observations.append(episodes.observations.copy())
+            points.append((demonstrator(episodes, rows + step) + noise * episodes.noise).clip(-1, 1))
+            episodes.act(points[-1])
+        outcome = episodes.outcome()
+        arrays = np.stack(observations, 1), np.stack(points, 1), outcome.rewards
+        return Transitions.of_batch(arrays, outcome.lengths, outcome.cut_short)
+
+    return Transitions.joined(map(record, environment.tapes.windows(starts)))
+
+
+def record_foreign(
+    foreign: Foreign, rule: ForeignRule, seeds: NDArray[Any], key: int, noise: float
+) -> Transitions:
+    def record(places: NDArray[Any]) -> Transitions:
+        episodes = ForeignEpisodes(foreign, seeds[places])
+        observations, actions = [episodes.observations], []
+        while episodes.running.any():
+            uniform, normal = (
+                draws_of(key, places, episodes.step, foreign.space.size, kind) for kind in (False, True)
+            )
+            actions.append((rule(episodes.raw, uniform) + noise * normal).clip(-1, 1))
+            episodes.send(actions[-1])
+            observations.append(episodes.observations)
+        played = episodes.played()
+        arrays = np.stack(observations, 1), np.stack(actions, 1), episodes.rewards
+        return Transitions.of_batch(arrays, played.lengths, played.cut_short)
+
+    return Transitions.joined(map(record, in_batches(np.arange(len(seeds)))))

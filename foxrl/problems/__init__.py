@@ -1,0 +1,1 @@
+"""What a run trains and tests on: a market, or somebody else's Gymnasium environment."""

@@ -1,0 +1,85 @@
+"""Where a run's episodes take place: on a market, or in somebody else's environment."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from foxrl.backtest.held_out import Candidate
+from foxrl.judge.evidence import Evidence
+from foxrl.learn.agent import Course, Policy
+from foxrl.learn.checkpoint import Stored
+from foxrl.learn.engines.base import Engine
+from foxrl.learn.network import Network
+from foxrl.learn.plan import Plan
+from foxrl.problems.external import ForeignWorld
+from foxrl.problems.market import MarketWorld
+
+log = logging.getLogger(__name__)
+
+
+class World(Protocol):
+    inputs: tuple[str, ...]
+    actions: int
+    provides: set[str]  # what plugins may act on, and only the data can tell
+    files: Mapping[str, str]  # for the run's folder
+
+    def engine(self, network: Network, selector: str | None = None) -> Engine:
+        """With a `selector`, it is only for testing."""
+
+    def course(self) -> Course: ...
+
+    def validation(self) -> tuple[NDArray[Any], Callable[[Any], float] | None]:
+        """The `starts` and `doubt` of a `Validation`."""
+
+    def for_checkpoint(self) -> dict[str, Any]:
+        """What a policy needs to play without its training data."""
+
+    def origins(self) -> dict[str, Any]:
+        """For provenance.json."""
+
+    def test_starts(self, decisions: int) -> NDArray[Any]:
+        """Of episodes spread over the test span, with about so many decisions in all."""
+
+    def examine(self, engine: Any, candidates: Sequence[Candidate]) -> list[Evidence]:
+        """Plays the held-out episodes, once."""
+
+    def facts(self) -> dict[str, Any]:
+        """For verdict.json."""
+
+    def close(self) -> None: ...
+
+
+def open_world(plan: Plan, trained: Stored | None = None) -> World:
+    """With `trained`, it is only for judging that policy."""
+    return ForeignWorld(plan, trained) if plan.is_foreign else MarketWorld(plan, trained)
+
+
+def candidates_of(
+    world: World, engine: Engine, stored: Sequence[tuple[Plan, tuple[Policy, Policy], Path]]
+) -> list[Candidate]:
+    """Of each member's plan, its policy after and before training, and its folder."""
+    log.info("Testing the best checkpoint%s on held-out episodes", " of each member" * (len(stored) > 1))
+    first_plan, (first, _), _ = stored[0]
+
+    @cache
+    def engine_with(selector: str) -> Engine:
+        return (
+            engine
+            if selector == first_plan.config["plugins"]["selector"]
+            else world.engine(first.network, selector)
+        )
+
+    candidates = []
+    for plan, (policy, untrained), folder in stored:
+        policy.network.to(engine.device)
+        untrained.network.to(engine.device)
+        variants = {
+            name: (policy._replace(network=network), engine_with(selector))
+            for name, (network, selector) in plan.parts["agent"].variants(policy.network).items()
+        }
+        candidates.append(Candidate(policy, untrained, variants, folder))
+    return candidates

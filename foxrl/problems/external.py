@@ -1,0 +1,150 @@
+"""A run in a Gymnasium environment. Its spans are sets of seeds."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.backtest.held_out import Candidate
+from foxrl.envs.external import Foreign, ForeignRule, in_batches
+from foxrl.errors import FoxrlError
+from foxrl.judge.evidence import Evidence
+from foxrl.judge.intervals import Blocks, Tally
+from foxrl.learn.agent import Course
+from foxrl.learn.checkpoint import Stored
+from foxrl.learn.engines.base import Engine
+from foxrl.learn.engines.choice import FOREIGN_ENGINES
+from foxrl.learn.network import Network
+from foxrl.learn.plan import Plan
+from foxrl.market.splits import spread
+from foxrl.offline.dataset import Offline
+from foxrl.offline.demonstrations import record_foreign
+from foxrl.offline.transition_files import Layout, read_transitions
+from foxrl.offline.transitions import Transitions
+from foxrl.sim.rng import BASELINES_KEY
+
+log = logging.getLogger(__name__)
+
+_SEEDS_A_SPAN = 1_000_000
+_TRAIN, _VALIDATION, _TEST = range(3)
+_RANDOM_EPISODES = 32
+
+
+class ForeignWorld:
+    def __init__(self, plan: Plan, trained: Stored | None) -> None:
+        self._plan = plan
+        self._foreign: Foreign = plan.parts["task"].open(plan.settings.horizon, plan.is_continuous)
+        foreign = self._foreign
+        self.inputs, self.actions = foreign.inputs, foreign.space.size
+        self.provides = {"its own time limit"} if foreign.own_limit else set()
+        self.files: Mapping[str, str] = {}
+        self._rules: dict[str, ForeignRule] = {"random": foreign.space.at_random} | plan.parts[
+            "task"
+        ].baselines()
+        self._is_trained = trained is not None
+        log.info("Environment: %s, for up to %d steps an episode", foreign.name, foreign.horizon)
+        if trained is None:
+            foreign.survey(self._seeds(_TRAIN), BASELINES_KEY)
+        elif (len(trained["inputs"]), trained["actions"]) != (len(self.inputs), self.actions):
+            raise FoxrlError(
+                f"{foreign.name} has other observations or actions than the policy was trained on."
+            )
+        else:
+            foreign.mean, foreign.gain = (np.array(trained["scaler"][key]) for key in ("mean", "gain"))
+
+    def engine(self, network: Network, selector: str | None = None) -> Engine:
+        name, part = self._plan.acting(selector)
+        return FOREIGN_ENGINES[name](self._foreign, network, part)
+
+    def course(self) -> Course:
+        foreign, seeds = self._foreign, self._seeds(_TRAIN)
+        return Course(
+            starts=seeds,
+            steps=foreign.horizon + 1,
+            distinct_states=len(seeds),
+            typical_return=foreign.typical_return,
+            random_returns=lambda: (
+                foreign.play(foreign.space.at_random, spread(seeds, _RANDOM_EPISODES), BASELINES_KEY).returns
+            ),
+            demonstrations=self._offline,
+        )
+
+    def validation(self) -> tuple[NDArray[Any], None]:
+        return self._seeds(_VALIDATION)[: self._plan.settings.validation_episodes], None
+
+    def for_checkpoint(self) -> dict[str, Any]:
+        mean, gain = self._foreign.mean.tolist(), self._foreign.gain.tolist()
+        return {"scaler": {"names": list(self.inputs), "mean": mean, "gain": gain}}
+
+    def origins(self) -> dict[str, Any]:
+        return {
+            "data_sha256": None,
+            "inputs_xxh3": None,
+            "files": self._offline.files if self._offline else {},
+        }
+
+    def test_starts(self, decisions: int) -> NDArray[Any]:
+        episodes = min(-(-decisions // self._foreign.horizon), self._plan.settings.test_episodes)
+        return in_batches(self._seeds(_TEST)[:episodes])[0]
+
+    def examine(self, engine: Engine, candidates: Sequence[Candidate]) -> list[Evidence]:
+        task, seeds = self._plan.parts["task"], self._seeds(_TEST)[: self._plan.settings.test_episodes]
+        # The episodes are independent, so each is like one step of a market.
+        places, batches = np.arange(len(seeds)), in_batches(seeds)
+        blocks = Blocks(places, 1, places)
+
+        def tallies(play: Callable[[NDArray[Any]], Mapping[str, Any]]) -> dict[str, Tally]:
+            played = list(map(play, batches))
+            return {
+                name: blocks.tally(np.concatenate([own[name].returns for own in played])[:, None])
+                for name in played[0]
+            }
+
+        baselines = tallies(
+            lambda some: {
+                name: self._foreign.play(rule, some, BASELINES_KEY ^ int(some[0]))
+                for name, rule in self._rules.items()
+            }
+        )
+        plain_rules = [name for name in baselines if name != "optimum"]
+        return [
+            Evidence(
+                blocks, tallies(partial(own.play, engine)) | baselines, task.benchmark, plain_rules, task.unit
+            )
+            for own in candidates
+        ]
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "horizon": self._foreign.horizon,
+            "n_allowed_actions": None if self._foreign.continuous else self.actions,
+            "data": {"name": self._foreign.name},
+        }
+
+    def close(self) -> None:
+        self._foreign.close()
+
+    @cached_property
+    def _offline(self) -> Offline | None:
+        sources, task = self._plan.parts["agent"].sources, self._plan.parts["task"]
+        if self._is_trained or not sources:
+            return None
+        recorders = {name: partial(record_foreign, self._foreign, rule) for name, rule in self._rules.items()}
+        return Offline(sources, self._seeds(_TRAIN), recorders, task.usual_demonstrators, self._read)
+
+    def _read(self, path: Path) -> Transitions:
+        if path.is_dir() or path.suffix == ".ckpt":
+            raise FoxrlError(
+                f"agent.dataset: {path} should be a Parquet or .npz file. A run is cloned only on a market."
+            )
+        space: Any = self._foreign.space
+        return read_transitions(path, Layout(len(self.inputs), space.low, space.high, self._foreign.scaled))[
+            0
+        ]
+
+    def _seeds(self, span: int) -> NDArray[Any]:
+        return _SEEDS_A_SPAN * span + np.arange(_SEEDS_A_SPAN)

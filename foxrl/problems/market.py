@@ -1,0 +1,243 @@
+"""The data of a run, made ready to trade on."""
+
+import hashlib
+import logging
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from functools import cache, cached_property, partial
+from typing import Any
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from foxrl.backtest.held_out import Candidate, Examination
+from foxrl.backtest.leakage import check_inputs, fingerprint, unseen_span
+from foxrl.baselines.expert import Teacher
+from foxrl.baselines.play import play_rule, random_orders
+from foxrl.judge.evidence import Evidence
+from foxrl.judge.intervals import ENOUGH_BLOCKS, Blocks
+from foxrl.learn.agent import Course
+from foxrl.learn.checkpoint import Stored
+from foxrl.learn.engines.base import MarketEngine
+from foxrl.learn.engines.choice import MARKET_ENGINES
+from foxrl.learn.network import Network
+from foxrl.learn.plan import Plan
+from foxrl.learn.reward_scale import typical_return
+from foxrl.market.events import SIZE
+from foxrl.market.opening import open_market, split_as
+from foxrl.market.records import NANO, utc
+from foxrl.market.rows import Market
+from foxrl.market.scaler import Scaler
+from foxrl.market.splits import Span, Splits
+from foxrl.offline.dataset import Offline
+from foxrl.offline.demonstrations import at_random, in_cells, record_on_market
+from foxrl.problems.market_datasets import open_dataset
+from foxrl.sim.orders import Order
+from foxrl.sim.rng import BASELINES_KEY
+from foxrl.sim.simulator import Environment
+
+log = logging.getLogger(__name__)
+
+_LARGE_SHARE_OF_TOUCH = 0.25
+_ROWS_SAMPLED = 100_000
+_TUNING_EPISODES, _RANDOM_EPISODES = 512, 256
+
+
+class MarketWorld:
+    def __init__(self, plan: Plan, trained: Stored | None = None) -> None:
+        settings, parts = plan.settings, plan.parts
+        self._plan, self._trained, self._task = plan, trained, parts["task"]
+        market = open_market(parts["loader"], settings)
+        splits: Splits | None = None
+        self._is_unseen, self._block_rows = True, None
+        if trained is None or trained["seen"]["sha256"] == market.sha256:
+            splits, test_days = split_as(market, settings)
+            if (settings.folds or 0) * len(test_days) >= ENOUGH_BLOCKS:
+                self._block_rows = test_days
+            self.spans: dict[str, Span] = splits._asdict()
+        else:
+            test, self._is_unseen = unseen_span(market, trained["seen"], settings.horizon)
+            self.spans = {"test": test}
+        if trained:
+            check_inputs(market, trained)
+        self.environment: Environment = self._task.environment(
+            market,
+            Scaler(**trained["scaler"]) if trained else self.spans["train"].rows,
+            settings.horizon,
+            settings.costs,
+            parts["actions"],
+            parts["fill"],
+        )
+        rows = ", ".join(f"{len(span.rows):,} {name}" for name, span in self.spans.items())
+        log.info("Data: %s%s; rows: %s", market.feed.name, " (synthetic)" * market.feed.synthetic, rows)
+        self._warn_of_size(next(iter(self.spans.values())))
+
+        environment, fill = self.environment, parts["fill"]
+        self.files: Mapping[str, str] = fill.prepare(environment, splits) if hasattr(fill, "prepare") else {}
+        self.inputs, self.actions = environment.inputs, environment.actions
+        facts = {
+            "an alpha": market.has_alpha and not environment.executes,
+            "orders of several lots": environment.lots > 1 and not environment.executes,
+            "rules with limit orders": environment.executes and environment.can_rest,
+        }
+        self.provides = {name for name, holds in facts.items() if holds}
+
+    def engine(self, network: Network, selector: str | None = None) -> MarketEngine:
+        name, part = self._plan.acting(selector)
+        for_long = self.environment.tapes.is_small if selector else self._trained is None
+        return MARKET_ENGINES[name](
+            self.environment, network, part, for_long, self._plan.settings.threads or 2
+        )
+
+    def course(self) -> Course:
+        environment, train = self.environment, self.spans["train"]
+        starts = train.spread_starts(_RANDOM_EPISODES)
+        confidence = partial(environment.market.feature, "alpha_confidence")
+        return Course(
+            starts=train.starts,
+            steps=environment.horizon,
+            distinct_states=len(train.rows),
+            typical_return=cache(partial(typical_return, environment, train.rows)),
+            random_returns=lambda: (
+                play_rule(environment, random_orders(environment.orders), starts, BASELINES_KEY).returns
+            ),
+            confidence=confidence if "an alpha" in self.provides else None,
+            teacher=self._teacher,
+            demonstrations=self._offline,
+        )
+
+    def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:
+        """Some checkpoint will beat the teacher by luck, so a gain counts less its standard error."""
+        environment, settings = self.environment, self._plan.settings
+        starts = environment.episodes_from(
+            self.spans["validation"].spread_starts(settings.validation_episodes)
+        )
+        if not self._teacher:
+            return starts, None
+        rule = self._task.baselines(environment, self._tuned)[self._task.learn_from]
+        blocks = Blocks(starts, environment.horizon, environment.market.row_ns)
+        taught = blocks.tally(play_rule(environment, rule, starts).rewards)
+
+        def doubt(rewards: NDArray[Any]) -> float:
+            gain = blocks.estimate(blocks.tally(rewards) - taught)
+            # A single block shows nothing, so then the policy that is most like the teacher wins.
+            return gain.mean + abs(gain.mean) if gain.low is None else (gain.mean - gain.low) / 2
+
+        return starts, doubt
+
+    def for_checkpoint(self) -> dict[str, Any]:
+        environment, market = self.environment, self.environment.market
+        return {
+            "orders": list(environment.orders),
+            "scaler": asdict(environment.scaler),
+            "tick_nano": int(market.feed.tick_nano),
+            "tuned": self._tuned,
+            "seen": fingerprint(market, range(self.spans["train"].rows.start, self.spans["test"].rows.start)),
+        }
+
+    def origins(self) -> dict[str, Any]:
+        market = self.environment.market
+        made = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in self.files.items()}
+        return {
+            "data_sha256": market.sha256,
+            "inputs_xxh3": _inputs_hash(market),
+            "files": {**market.feed.sources, **made, **(self._offline.files if self._offline else {})},
+        }
+
+    def test_starts(self, decisions: int) -> NDArray[Any]:
+        test, environment = self.spans["test"], self.environment
+        # A parent order has two sides, and is often filled early. Other episodes need not overlap.
+        steps = decisions / 2 if environment.executes else min(decisions, len(test.rows))
+        return environment.episodes_from(test.spread_starts(math.ceil(steps / environment.horizon)))
+
+    def examine(self, engine: MarketEngine, candidates: Sequence[Candidate]) -> list[Evidence]:
+        seen = "The policy was trained or chosen on these times, so the result is not held out."
+        evidence = Examination(
+            self._plan, engine, self._tuned, self.spans["test"], self._block_rows
+        ).evidence(candidates)
+        return [own._replace(doubt=None if self._is_unseen else seen) for own in evidence]
+
+    def close(self) -> None:
+        pass
+
+    @cached_property
+    def _tuned(self) -> dict[str, Any]:
+        if self._trained:
+            return dict(self._trained["tuned"])
+        rows = self.spans["train"].spread_starts(_TUNING_EPISODES)
+        return dict(self._task.tune(self.environment, self.environment.episodes_from(rows)))
+
+    @cached_property
+    def _teacher(self) -> Teacher | None:
+        return self._task.teacher(self.environment, self._tuned) if hasattr(self._task, "teacher") else None
+
+    @cached_property
+    def _offline(self) -> Offline | None:
+        environment, task, sources = self.environment, self._task, self._plan.parts["agent"].sources
+        if self._trained or not sources:
+            return None
+        demonstrators = {
+            name: in_cells(rule) for name, rule in task.baselines(environment, self._tuned).items()
+        }
+        demonstrators["random"] = at_random
+        if hasattr(task, "demonstrators"):
+            demonstrators |= task.demonstrators(environment)
+        return Offline(
+            sources,
+            self.spans["train"].starts,
+            {name: partial(record_on_market, environment, own) for name, own in demonstrators.items()},
+            task.usual_demonstrators,
+            partial(open_dataset, self._plan, environment, self.spans),
+        )
+
+    def _warn_of_size(self, span: Span) -> None:
+        environment = self.environment
+        usual_size = np.median(environment.market.touch[span.spread_starts(_ROWS_SAMPLED), :, SIZE])
+        if environment.max_position > max(1, _LARGE_SHARE_OF_TOUCH * usual_size):
+            log.warning(
+                "A position of %d lots is large against the usual %g at the touch. Orders do not move the "
+                "replayed book, so these results flatter.",
+                environment.max_position,
+                usual_size,
+            )
+
+    def facts(self) -> dict[str, Any]:
+        environment, market, settings = self.environment, self.environment.market, self._plan.settings
+        return {
+            "horizon": environment.horizon,
+            "fee_ticks": settings.fee_ticks,
+            "latency_us": settings.latency_us,
+            "pruned_actions": len(self._plan.parts["actions"].orders) < len(Order),
+            "n_allowed_actions": None if environment.continuous else self.actions,
+            "data": {
+                "name": market.feed.name,
+                "synthetic": market.feed.synthetic,
+                "tick": market.feed.tick_nano / NANO,
+                "tick_value": market.feed.tick_value,
+                "currency": market.feed.currency,
+                "contracts": [{"symbol": symbol, "from": since} for symbol, since in market.feed.contracts],
+                "skipped_files": dict(market.feed.skipped),
+                "has_alpha": market.has_alpha,
+                "own_features": list(market.signals.columns),
+                "rows": len(market),
+                **{
+                    name: {
+                        "rows": len(span.rows),
+                        "from": utc(market.row_ns[span.rows[0]]),
+                        "to": utc(market.row_ns[span.rows[-1]]),
+                    }
+                    for name, span in self.spans.items()
+                },
+            },
+        }
+
+
+def _inputs_hash(market: Market) -> str:
+    """A loader need not name its files, so this covers all that the policy sees."""
+    digest, signals = xxhash.xxh3_128(), market.signals
+    for array in (market.rows, signals.alpha_logit, *signals.columns.values()):
+        if array is not None:
+            digest.update(np.ascontiguousarray(array).view(np.uint8).data)
+    return digest.hexdigest()

@@ -1,0 +1,97 @@
+"""`agent.dataset` on a market: a file of transitions, or a DQN's run. Neither may know the held-out rows."""
+
+import logging
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from foxrl.backtest.leakage import check_inputs, has_seen
+from foxrl.errors import FoxrlError
+from foxrl.learn.checkpoint import Stored, find_checkpoint, policies_in
+from foxrl.learn.network import Memory
+from foxrl.learn.plan import Plan
+from foxrl.market.records import utc
+from foxrl.market.scaler import CLIP
+from foxrl.market.splits import Span
+from foxrl.offline.dataset import Recorder
+from foxrl.offline.demonstrations import record_on_market
+from foxrl.offline.transition_files import Layout, read_transitions
+from foxrl.offline.transitions import Transitions
+from foxrl.sim.simulator import POINT_WIDTH, Environment, Episodes
+
+log = logging.getLogger(__name__)
+
+
+def open_dataset(
+    plan: Plan, environment: Environment, spans: dict[str, Span], path: Path
+) -> Transitions | Recorder:
+    if not path.is_dir() and path.suffix != ".ckpt":
+        return _from_file(path, environment, spans)
+    trained = find_checkpoint(path)
+    task, own_task = (own["plugins"]["task"] for own in (trained["config"], plan.config))
+    if task != own_task or trained["actions"] != len(trained["orders"]):
+        raise FoxrlError(f"agent.dataset: {path} should be a run of agent=dqn with task={own_task}.")
+    check_inputs(environment.market, trained)
+    if missing := [name for name in trained["inputs"] if name not in environment.inputs]:
+        raise FoxrlError(
+            f"agent.dataset: the policy of {path} takes {missing[0]}. Match its task.spread_in and actions."
+        )
+    if has_seen(environment.market, trained["seen"], spans["test"].rows):
+        raise FoxrlError(
+            f"agent.dataset: the policy of {path} was trained or chosen on this run's test span, so its "
+            "clone's result would flatter. Train it on earlier data, or with this run's data and shares."
+        )
+    return partial(record_on_market, environment, _Dqn(environment, trained))
+
+
+def _from_file(path: Path, environment: Environment, spans: dict[str, Span]) -> Transitions:
+    def as_given(observations: NDArray[Any]) -> NDArray[np.float32]:
+        if np.abs(observations).max() > CLIP:
+            raise FoxrlError(
+                f"{path}: on a market, observations are the scaled state of foxrl/Market-v0, "
+                f"within ±{CLIP:g}, and these reach {np.abs(observations).max():g}."
+            )
+        return observations.astype(np.float32)
+
+    layout = Layout(len(environment.inputs), np.full(POINT_WIDTH, -1.0), np.full(POINT_WIDTH, 1.0), as_given)
+    transitions, time_ns = read_transitions(path, layout)
+    held_out_ns = environment.market.row_ns[spans["validation"].rows.start]
+    if time_ns is None:
+        log.warning(
+            "%s has no time_ns, so foxrl cannot tell whether it reaches into the held-out spans.", path
+        )
+    elif time_ns.max() >= held_out_ns:
+        raise FoxrlError(
+            f"{path} runs to {utc(time_ns.max())}, and the held-out spans begin at {utc(held_out_ns)}, "
+            "so the result would flatter. Keep only the transitions before then."
+        )
+    return transitions
+
+
+class _Dqn:
+    """A demonstrator. It sees the same state, in its own scale."""
+
+    def __init__(self, environment: Environment, trained: Stored) -> None:
+        self._policy, _ = policies_in(trained, Plan({**trained["config"], "engine": "cpu"}))
+        self._orders = np.array(trained["orders"])
+        self._columns = [environment.inputs.index(name) for name in trained["inputs"]]
+        ours, theirs = environment.scaler, trained["scaler"]
+        gain = np.array(theirs["gain"])
+        self._factor = np.divide(gain, ours.gain, out=np.zeros_like(gain), where=np.array(ours.gain) > 0)
+        self._shift = gain * np.subtract(ours.mean, theirs["mean"])
+        self._memory: Memory = ()
+
+    @torch.no_grad()
+    def __call__(self, episodes: Episodes, rows: NDArray[Any]) -> NDArray[Any]:
+        network, seen = self._policy.network, episodes.observations[:, self._columns]
+        of_market = seen[:, : len(self._factor)]
+        of_market[:] = (of_market * self._factor + self._shift).clip(-CLIP, CLIP)
+        if episodes.accounts["step"][0] == 0:
+            self._memory = network.start(len(rows), torch.device("cpu"))
+        outputs, self._memory = network.step(torch.from_numpy(seen), self._memory)
+        actions = network.head.values(outputs).argmax(-1).numpy()
+        return episodes.points_for(self._orders[actions], self._policy.steering)

@@ -1,0 +1,83 @@
+"""The charts of a run's page."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foxrl.report.charts import Plot
+from foxrl.report.notes import KILL_CRITERIA
+
+Metrics = Mapping[str, Sequence[tuple[float, float]]]  # each name's rounds and values
+
+_CURVES = {
+    "validation/mean": "Validation mean",
+    "train/mean": "Training mean, while exploring",
+    "learn/loss": "Loss",
+    "learn/actor_loss": "Actor's loss",
+    "learn/critic_loss": "Critics' loss",
+    "train/trade_rate": "Trade rate in training",
+}
+_WIDE, _COLOURS, _MOST_MARKS = 900, 9, 1500
+_ORDER_WORDS = {
+    "limit": "limit order",
+    "active": "fill at market",
+    "passive": "passive fill",
+    "close": "forced close",
+}
+
+
+class Figure(NamedTuple):
+    title: str
+    plot: Plot
+    passes: bool | None = None
+
+
+def learning_curves(runs: Sequence[Metrics]) -> Iterator[Figure]:
+    """The first run stands out."""
+    for name, title in _CURVES.items():
+        curves = [np.array(run[name]).T for run in runs if run.get(name)]
+        if curves and (name != "train/trade_rate" or curves[0][1].any()):
+            rounds, values = np.concatenate(curves, 1)
+            plot = Plot(title, "round", rounds, values)
+            for index, curve in reversed(list(enumerate(curves))):
+                plot.line(curve[0], curve[1], "other" if index else "main")
+            yield Figure(title, plot)
+
+
+def kill_criteria(verdict: Mapping[str, Any]) -> Iterator[Figure]:
+    checks = verdict.get("kc_log") or []
+    for key, (name, measure) in KILL_CRITERIA.items() if checks else ():
+        floor = verdict["kc_floors"][measure]
+        episodes, values = ([check[own] for check in checks] for own in ("episode", measure))
+        plot = Plot(name, "episode", episodes, [floor, *values], (440, 160))
+        plot.level(floor, "floor")
+        plot.line(episodes, values, "main")
+        yield Figure(name[0].upper() + name[1:], plot, verdict[key])
+
+
+def episode(sample: Mapping[str, Any]) -> list[Figure]:
+    steps, orders = range(len(sample["mid"])), sample["orders"][:_MOST_MARKS]
+    prices = Plot(
+        "Orders on the mid price", "", steps, [*sample["mid"], *(own[3] for own in orders)], (_WIDE, 280)
+    )
+    prices.line(steps, sample["mid"], "price", in_steps=True)
+    for step, kind, lots, price in orders:
+        side = "buy" if lots > 0 else "sell"
+        tip = f"Step {step}: {_ORDER_WORDS[kind]}, {side} {abs(lots)} at {price:.10g}"
+        prices.mark(step + (kind in ("passive", "close")), price, lots > 0, f"{side} {kind}", tip)
+    position = Plot("Position", "step", steps, sample["position"], (_WIDE, 110), whole="xy")
+    position.line(steps, sample["position"], "main", in_steps=True)
+    return [Figure("Mid price", prices), Figure("Position, in lots", position)]
+
+
+def distributions(quantiles: Mapping[str, Sequence[float]], scale: float, unit: str) -> Plot:
+    """Cumulative, since that needs no bins and shows the tails."""
+    returns = scale * np.array(list(quantiles.values()))
+    levels = (np.arange(returns.shape[1]) + 0.5) / returns.shape[1]
+    plot = Plot(
+        "Return distributions", f"discounted return, in {unit}", returns, [0, 1], (_WIDE, 260), whole=""
+    )
+    for index, own in enumerate(returns):
+        plot.line(own, levels, f"series{index % _COLOURS}")
+    return plot

@@ -1,0 +1,143 @@
+"""The page of a run, and the page and table of a sweep."""
+
+import csv
+import io
+import json
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import jinja2
+import yaml
+from markupsafe import Markup
+
+from foxrl.judge.leaderboard import CONFIDENCE, Leaderboard
+from foxrl.judge.verdict import digits_for
+from foxrl.report import figures, notes
+from foxrl.report.charts import intervals
+
+_ENDS = ("mean", "low", "high")
+_AIMLESS = ("random", "untrained")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+class RunFiles(NamedTuple):
+    name: str
+    verdict: Mapping[str, Any]
+    config: Mapping[str, Any]
+    overrides: Sequence[str]
+    provenance: Mapping[str, Any]
+    sample: Mapping[str, Any] | None
+    metrics: Sequence[figures.Metrics]  # of its seeds or folds, that of the checkpoint first
+    lead: Mapping[str, Any]  # the verdict of that one
+
+
+class Failure(NamedTuple):
+    folder: str
+    overrides: Sequence[str]
+    cause: str
+
+
+def run_page(run: RunFiles) -> str:
+    verdict, sample, scale = run.verdict, run.sample, run.lead.get("reward_scale")
+    returns = sample and sample["returns"]
+    return _render(
+        "run.html",
+        **run._asdict(),
+        digits=digits_for(verdict["test"]["policy"]["mean"]),
+        notes=notes,
+        settings=yaml.dump(
+            dict(run.config),
+            Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper),
+            sort_keys=False,
+            allow_unicode=True,
+        ),
+        curves=list(figures.learning_curves(run.metrics)),
+        checks=list(figures.kill_criteria(run.lead)),
+        episode=sample and figures.episode(sample),
+        distributions=returns
+        and figures.distributions(returns["quantiles"], scale or 1, "ticks" if scale else "reward scales"),
+    )
+
+
+def sweep_page(name: str, board: Leaderboard, failures: Sequence[Failure], missing: int) -> str:
+    """`missing` jobs never started."""
+    means = [entry.verdict["test"]["policy"]["mean"] for entry in board.entries]
+    return _render(
+        "sweep.html",
+        name=name,
+        board=board,
+        failures=failures,
+        missing=missing,
+        digits=digits_for(0, *means),
+        confidence=CONFIDENCE,
+        notes=notes,
+    )
+
+
+def sweep_table(board: Leaderboard, failures: Sequence[Failure]) -> str:
+    rows: list[dict[str, Any]] = [
+        {
+            "rank": place + 1,
+            "status": "winner" if board.has_winner and not place else "finished",
+            "folder": entry.folders[0],
+            "seeds": len(entry.folders),
+            **entry.settings,
+            "validation_mean": entry.validation_mean,
+            "verdict": entry.verdict["verdict"],
+            **{f"test_{end}": entry.verdict["test"]["policy"][end] for end in _ENDS},
+            **{f"minus_benchmark_{end}": entry.edge[end] for end in _ENDS},
+            "sharpe": entry.sharpe,
+            "deflated_sharpe": entry.deflated_sharpe,
+        }
+        for place, entry in enumerate(board.entries)
+    ]
+    rows += [
+        {"status": "failed", "folder": own.folder, "overrides": " ".join(own.overrides), "cause": own.cause}
+        for own in failures
+    ]
+    names, text = list(dict.fromkeys(["rank", *(name for row in rows for name in row)])), io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, names))
+    writer.writerows([_cell(row.get(name)) for name in names] for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet must not take text for a formula."""
+    if isinstance(value, list):
+        value = json.dumps(value)
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
+
+
+def _bars(estimates: Any) -> list[Markup]:
+    """Of a list, or by name. Aimless players lose so much that they would squeeze the rest together."""
+    named = estimates if isinstance(estimates, Mapping) else dict(enumerate(estimates))
+    rows = {name: (own["mean"], own["low"], own["high"]) for name, own in named.items()}
+    return list(intervals(list(rows.values()), [own for name, own in rows.items() if name not in _AIMLESS]))
+
+
+def _render(template: str, /, **values: Any) -> str:
+    return _templates().get_template(template).render(values)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("foxrl.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "signed": lambda value, digits: f"{value:+,.{digits}f}".replace("-", "\N{MINUS SIGN}"),
+        "commas": "{:,}".format,
+        "bars": _bars,
+        "points": lambda values: list(
+            intervals([(own, min(own, 0), max(own, 0)) for own in values], by_sign=True)
+        ),
+        "link": lambda folder: f"./{quote(folder, errors='surrogateescape')}/report.html",
+    }
+    return templates

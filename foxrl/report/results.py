@@ -1,0 +1,78 @@
+"""Writes a run's verdict, evidence and page, and reads them again."""
+
+import csv
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from foxrl.errors import FoxrlError
+from foxrl.files import write_whole
+from foxrl.judge import evidence as stored
+from foxrl.judge.evidence import Evidence
+from foxrl.report.figures import Metrics
+from foxrl.report.pages import RunFiles, run_page
+from foxrl.store.folder import (
+    EVIDENCE,
+    METRICS,
+    PROVENANCE,
+    REPORT,
+    VERDICT,
+    read_config,
+    read_json,
+    read_overrides,
+    write_json,
+)
+
+_MOST_CURVES = 16
+
+
+def write_results(folder: Path, verdict: Mapping[str, Any], evidence: Evidence) -> None:
+    write_json(folder / EVIDENCE, evidence.plain(), indent=None)
+    write_page(folder, verdict, evidence)
+    write_json(folder / VERDICT, verdict)
+
+
+def write_page(folder: Path, verdict: Mapping[str, Any], evidence: Evidence) -> None:
+    trained = _trained(folder, verdict)[:_MOST_CURVES]
+    files = RunFiles(
+        folder.resolve().name,
+        verdict,
+        read_config(folder),
+        read_overrides(folder),
+        read_json(folder / PROVENANCE),
+        evidence.trading.sample if evidence.trading else None,
+        [_read_metrics(own / METRICS) for own in trained],
+        verdict if trained[0] == folder else read_json(trained[0] / VERDICT),
+    )
+    write_whole(folder / REPORT, run_page(files))
+
+
+def read_evidence(folder: Path) -> Evidence:
+    try:
+        return Evidence.of(read_json(folder / EVIDENCE, stored.FORMAT))
+    except (KeyError, TypeError, ValueError) as error:
+        raise FoxrlError(f"{folder / EVIDENCE} is damaged.") from error
+
+
+def _trained(folder: Path, verdict: Mapping[str, Any]) -> list[Path]:
+    """The folders in which its policies trained, that of its checkpoint first."""
+    if verdict["folds"]:
+        folds = [folder / own["folder"] for own in reversed(verdict["folds"])]
+        return [_trained(own, read_json(own / VERDICT))[0] for own in folds]
+    if population := verdict["population"]:
+        chosen = [own["folder"] for own in population["members"] if own["values"] == population["chosen"]]
+        return [folder / own for own in dict.fromkeys([population["best_member"], *chosen])]
+    return [folder]
+
+
+def _read_metrics(path: Path) -> Metrics:
+    """An evaluation has none."""
+    metrics: dict[str, list[tuple[float, float]]] = {}
+    if path.exists():
+        with path.open(encoding="utf-8", newline="") as file:
+            for row in csv.DictReader(file):
+                for name, text in row.items():
+                    if text and math.isfinite(float(text)):
+                        metrics.setdefault(name, []).append((float(row["round"]), float(text)))
+    return metrics

@@ -1,0 +1,102 @@
+"""Finds the runs under a folder, and writes the page that ranks them."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from foxrl.errors import FoxrlError
+from foxrl.files import write_whole
+from foxrl.judge.leaderboard import Leaderboard, Trial, rank
+from foxrl.report.pages import Failure, sweep_page, sweep_table
+from foxrl.report.results import read_evidence, write_page
+from foxrl.store.folder import (
+    FAILURE,
+    PROVENANCE,
+    REPORT,
+    SWEEP,
+    VERDICT,
+    read_config,
+    read_json,
+    read_overrides,
+)
+
+LEADERBOARD = "leaderboard.csv"
+
+
+class Standing(NamedTuple):
+    board: Leaderboard
+    failures: list[Failure]
+    missing: int  # jobs that never started
+
+
+def report(folder: Path) -> Standing | None:
+    """Writes report.html. For one run there is no standing."""
+    if (folder / VERDICT).is_file():
+        try:
+            write_page(folder, read_json(folder / VERDICT), read_evidence(folder))
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise FoxrlError(f"A file of the run in {folder} is damaged: {error!r}") from error
+        return None
+    if (folder / PROVENANCE).is_file():
+        raise FoxrlError(f"The run in {folder} has no verdict yet. To finish it: foxrl resume {folder}")
+    jobs = list(jobs_in(folder))
+    if not jobs and not (folder / SWEEP).is_file():
+        cause = "holds no runs" if folder.is_dir() else "is not a folder"
+        raise FoxrlError(f"{folder} {cause}. Give the folder of a run or of a sweep.")
+    trials: list[Trial] = []
+    failures = []
+    for job in jobs:
+        try:
+            found = _trials(folder, job)
+        except (FoxrlError, KeyError, TypeError) as error:
+            cause = str(error) if isinstance(error, FoxrlError) else f"Its {VERDICT} is damaged."
+            found = Failure(job.relative_to(folder).as_posix(), [], cause)
+        if isinstance(found, Failure):
+            failures.append(found)
+        else:
+            trials += found
+    planned = read_json(folder / SWEEP)["jobs"] if (folder / SWEEP).is_file() else None
+    standing = Standing(rank(trials, len(failures)), failures, max((planned or 0) - len(jobs), 0))
+    write_whole(folder / LEADERBOARD, sweep_table(standing.board, failures))
+    write_whole(folder / REPORT, sweep_page(folder.resolve().name, *standing))
+    return standing
+
+
+def jobs_in(folder: Path) -> Iterator[Path]:
+    """At any depth, and numbered ones in their order."""
+    for parent, children, files in os.walk(folder):
+        if {VERDICT, PROVENANCE, FAILURE} & set(files):
+            children.clear()
+            yield Path(parent)
+        children.sort(key=lambda name: (len(name), name))
+
+
+def _trials(root: Path, job: Path) -> list[Trial] | Failure:
+    name = job.relative_to(root).as_posix()
+    if not (job / VERDICT).is_file():
+        if (job / FAILURE).is_file():
+            failure = read_json(job / FAILURE)
+            return Failure(name, failure["overrides"], failure["cause"])
+        return Failure(
+            name, read_overrides(job), "It was stopped, or is still going. foxrl resume finishes it."
+        )
+    verdict = read_json(job / VERDICT)
+    if "evaluation_of" in verdict:
+        return []
+    if verdict["population"]:
+        homes = [
+            (f"{name}/{own['folder']}", own["validation_mean"], 1) for own in verdict["population"]["members"]
+        ]
+    else:
+        homes = [(name, verdict["validation_mean"], _members_a_fold(job, verdict))]
+    data = bool(verdict["data"].get("synthetic")), read_json(job / PROVENANCE)["data_sha256"]
+    return [
+        Trial(home, read_config(root / home), mean, read_evidence(root / home), tries, *data)
+        for home, mean, tries in homes
+    ]
+
+
+def _members_a_fold(job: Path, verdict: Mapping[str, Any]) -> int:
+    population = verdict["folds"] and read_json(job / verdict["folds"][0]["folder"] / VERDICT)["population"]
+    return len(population["members"]) if population else 1

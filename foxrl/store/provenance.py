@@ -1,0 +1,61 @@
+"""What data and code a run came from."""
+
+import hashlib
+import logging
+import platform
+from collections.abc import Iterable, Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from foxrl.errors import FoxrlError
+from foxrl.learn.plan import Plan
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+
+
+def provenance(plan: Plan, origins: Mapping[str, Any], is_evaluation: bool) -> dict[str, Any]:
+    package = Path(__file__).parents[1]
+    sources = sorted(
+        path for path in package.rglob("*") if path.suffix in (".py", ".h", ".cpp", ".cu", ".cuh")
+    )
+    own_sources = [path for path in sources if path.relative_to(package).parts[0] != "conf"]
+    return {
+        "format": FORMAT,
+        **origins,
+        "started_in": str(Path.cwd()),
+        "is_evaluation": is_evaluation,
+        "code_sha256": _sha256(path.read_bytes() for path in own_sources),
+        "plugins": {
+            slot: {"name": c.plugin.name, "class": c.plugin.entry_point.value, "origin": c.plugin.origin}
+            for slot, c in plan.choices.items()
+        },
+        "versions": {"python": platform.python_version()}
+        | {name: metadata.version(name) for name in ("foxrl", "torch", "lightning", "numba", "numpy")},
+    }
+
+
+def check_unchanged(then: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    """Files may have moved."""
+    changed = [
+        name
+        for one, other in ((then["files"], now["files"]), (now["files"], then["files"]))
+        for name, digest in one.items()
+        if digest not in other.values()
+    ]
+    if changed or then["inputs_xxh3"] != now["inputs_xxh3"]:
+        where = f": {changed[0]} is changed, new or gone" if changed else ""
+        raise FoxrlError(
+            f"The data has changed since this run began{where}. Put it back as it was, or start a new run."
+        )
+    if any(then[key] != now[key] for key in ("code_sha256", "plugins", "versions")):
+        log.warning("The code has changed since this run began, so it may differ from an unbroken one.")
+
+
+def _sha256(pieces: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()

@@ -1,0 +1,94 @@
+"""Every combination of the built-in plugins is accepted or refused, and each possible pair trains."""
+
+import itertools
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from foxrl import registry
+from foxrl.config.choices import Choice
+from foxrl.errors import FoxrlError
+from foxrl.learn.plan import refuse_unmet_needs
+from foxrl.slots import SLOTS
+from tests.support.books import days_of_trading, dbn_bytes
+from tests.support.command import BRIEF, BRIEF_FLOW, foxrl, train
+
+NAMES = {slot: [own.name for own in registry.installed(slot) if own.is_built_in] for slot in SLOTS}
+ON_MARKET = ("trade", "execute")
+FLOW_SELECTORS = ("one_step", "best_of_n", "qgbs")
+OF_THE_MARKET = {"loader": "synthetic", "fill": "queue"}
+
+
+def combinations():
+    for names in itertools.product(*(NAMES[slot] + [None] * (slot == "head") for slot in SLOTS)):
+        own = dict(zip(SLOTS, names, strict=True))
+        if (own["head"] is None) == (own["agent"] == "flowmap"):  # test_flowmap.py has a head's refusal
+            yield own
+
+
+def should_work(own):
+    """As docs/settings.md has it."""
+    is_flow = own["agent"] == "flowmap"
+    return (
+        is_flow == own["actions"].startswith("continuous") == (own["selector"] in FLOW_SELECTORS)
+        and (own["controller"] == "none" if is_flow else own["task"] not in ("liquidation", "goal"))
+        and (own["head"], own["selector"]) != ("scalar", "thompson")
+        and (own["loader"], own["fill"], own["actions"] in ("full", "continuous"))
+        != ("fxcache", "queue", True)
+    )
+
+
+def test_each_is_accepted_or_refused_with_its_reason():
+    @cache
+    def choice(slot, name):
+        return Choice(slot, name, registry.find(slot, name).defaults())
+
+    for own in combinations():
+        try:
+            refuse_unmet_needs([choice(slot, name) for slot, name in own.items() if name])
+        except FoxrlError as error:
+            assert not should_work(own) and str(error).split()[0] in {f"{k}={v}" for k, v in own.items()}, own
+        else:
+            assert should_work(own), own
+
+
+def pairwise_cover():
+    """Greedy. Without a market, its plugins have no effect and stay at their defaults."""
+    works = [own for own in combinations() if should_work(own)]
+    works = [own for own in works if own["task"] in ON_MARKET or own.items() >= OF_THE_MARKET.items()]
+    pairs = [set(itertools.combinations(own.items(), 2)) for own in works]
+    left = set().union(*pairs)
+    while left:
+        best = max(range(len(works)), key=lambda index: len(pairs[index] & left))
+        left -= pairs[best]
+        yield {slot: name for slot, name in works[best].items() if name}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    (folder / "book.dbn").write_bytes(dbn_bytes(days_of_trading(1, 1500)))
+    book = [f"loader.path={folder / 'book.dbn'}", "loader.snapshot_interval=1", f"loader.cache={folder}"]
+    assert foxrl("features", "loader=mbp10", *book, "--out", folder / "bars.parquet").status == 0
+    assert foxrl("fit-fill", "loader=mbp10", *book, "horizon=21", "--out", folder / "fill.json").status == 0
+    return {
+        "synthetic": ["loader.events=1500"],
+        "mbp10": book,
+        "fxcache": [f"loader.path={folder / 'bars.parquet'}"],
+        "fitted": [f"fill.path={folder / 'fill.json'}"],
+    }
+
+
+@pytest.mark.parametrize("own", list(pairwise_cover()), ids=lambda own: "-".join(own.values()))
+def test_a_pairwise_cover_trains(own, data):
+    is_flow = own["agent"] == "flowmap"
+    settings = [*(BRIEF_FLOW if is_flow else BRIEF), "horizon=10", "validation_episodes=2", "test_episodes=4"]
+    settings += (
+        [f"{slot}={name}" for slot, name in own.items()] + data[own["loader"]] + data.get(own["fill"], [])
+    )
+    if own["task"] == "gym" and is_flow:
+        settings += ["task.env=Pendulum-v1", "+task.kwargs.max_episode_steps=10"]
+    verdict = train("run", *settings, "stress_episodes=0")
+    assert verdict["updates"] > 0 and (is_flow or verdict["early_q_movement_ema"] > 0)
+    assert "Learning curves" in Path("run/report.html").read_text(encoding="utf-8")

@@ -1,0 +1,143 @@
+"""The GPU engines with continuous actions. As in test_engines, the reference replays the engine's own."""
+
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+
+from foxrl.learn.engines.base import Diverged
+from foxrl.learn.engines.cpu import CpuEngine
+from foxrl.learn.engines.external import ForeignCpuEngine, ForeignStepEngine
+from foxrl.learn.engines.fused import FusedEngine
+from foxrl.learn.engines.step import StepEngine
+from foxrl.sim.market_data import Window
+from foxrl.sim.orders import CANCEL, ORDER_MASK, Order
+from foxrl.sim.simulator import Episodes, Steering
+from tests.support.books import rough_tape
+from tests.support.parts import TorchOnlyGru, environment_of, flow_network, market_of, plugin, training_of
+
+EXPLORING = Steering(key=2**62 + 5, exploration=0.3)
+MARKET = market_of(rough_tape(0, 1500), interval=3)
+
+
+def adapted(task, actions="continuous", **terms):
+    return environment_of(MARKET, 25, actions, fee=0.1, latency_us=1500, task=task, **terms)
+
+
+@torch.no_grad()
+def check(engine, network, episodes, steering):
+    environment = engine.environment
+    starts = np.random.default_rng(episodes).integers(len(MARKET) - environment.horizon, size=episodes)
+    outcome, experience = engine.play(deepcopy(network).to(engine.device), starts, steering, record=True)
+    observations, actions = experience.observations.cpu(), experience.actions.cpu()
+
+    window = Window(environment.tapes.whole, environment.tapes.accounts_on_whole(starts))
+    reference, memory = (
+        Episodes(environment, window, steering, normals=engine.draws),
+        network.start(episodes, "cpu"),
+    )
+    exploration, misses = steering.exploration and torch.tensor(steering.exploration), 0
+    for step in range(environment.horizon):
+        reference.observe()
+        seen, noise = torch.tensor(reference.observations), torch.tensor(reference.noise)
+        torch.testing.assert_close(observations[:, step], seen, atol=1e-6, rtol=0)
+        expected, _, memory = network.act(seen, memory, engine.selector, noise, exploration)
+        misses += int((~torch.isclose(actions[:, step], expected, atol=1e-4, rtol=0)).any(1).sum())
+        reference.act(actions[:, step].numpy())
+    # A search may meet a near-tie.
+    assert misses <= 0.005 * actions.numel() * engine.selector.uses_critics
+    np.testing.assert_array_equal(outcome.sent, reference.outcome().sent)
+    np.testing.assert_array_equal(outcome.rewards, reference.rewards)
+    np.testing.assert_allclose(outcome.accounts["carried"], reference.accounts["carried"], atol=1e-6)
+    outcome.accounts["carried"] = reference.accounts["carried"]
+    np.testing.assert_array_equal(outcome.accounts, reference.accounts)
+    return set(np.unique(outcome.sent & ORDER_MASK).tolist())
+
+
+@pytest.mark.parametrize(
+    ("encoder", "shape"),
+    [
+        ("identity", {}),
+        ("mlp", {"chunk": 3, "width": 20, "layers": 3, "frequencies": 4}),
+        ("mamba2", {"layers": 1}),
+    ],
+)
+def test_one_step_is_fused(device, encoder, shape):
+    for environment, orders in (
+        (adapted("trade", lots=3, max_position=9), {*range(7), CANCEL}),
+        (adapted("execute", lots=40), {0, 1, 2, 3}),
+    ):
+        network = flow_network(len(environment.inputs), 2, encoder, **shape)
+        engine = FusedEngine(environment, network, plugin("selector", "one_step"))
+        assert check(engine, network, 65, EXPLORING) | check(engine, network, 33, Steering(7)) == orders
+
+
+def test_without_limit_orders_urgency_counts_for_nothing(device):
+    environment = adapted("trade", "continuous_market", max_position=3)
+    network = flow_network(len(environment.inputs), 2)
+    engine = FusedEngine(environment, network, plugin("selector", "one_step"))
+    assert check(engine, network, 33, EXPLORING) == {Order.WAIT, Order.BUY, Order.SELL}
+
+
+@pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
+@pytest.mark.parametrize("episodes", [1, 31, 1025])
+def test_any_number_of_episodes(device, kind, episodes):
+    environment = adapted("execute", lots=20)
+    network = flow_network(len(environment.inputs), 2)
+    check(kind(environment, network, plugin("selector", "one_step")), network, episodes, EXPLORING)
+
+
+@pytest.mark.parametrize("kind", [StepEngine, CpuEngine])
+@pytest.mark.parametrize(
+    ("selector", "encoder", "chunk"),
+    [("best_of_n", "mamba2", 1), ("qgbs", TorchOnlyGru, 3)],
+    ids=["n", "qgbs"],
+)
+def test_searches_run_between_the_simulator_s_steps(device, kind, selector, encoder, chunk):
+    environment = adapted("trade", lots=2, max_position=4)
+    network = flow_network(len(environment.inputs), 2, encoder, chunk)
+    engine = kind(environment, network, plugin("selector", selector))
+    for steering in (Steering(3), EXPLORING, Steering(4)):
+        check(engine, network, 33, steering)
+
+
+@pytest.mark.parametrize("kind", [FusedEngine, StepEngine, CpuEngine])
+def test_nan_is_noticed(device, kind):
+    environment = adapted("execute", lots=20)
+    network = flow_network(len(environment.inputs), 2)
+    engine = kind(environment, network, plugin("selector", "one_step"))
+    network.head.layers[0].bias.data[3] = torch.nan
+    with pytest.raises(Diverged):
+        engine.play(network.to(engine.device), np.arange(5), Steering())
+
+
+@pytest.mark.parametrize("selector", ["one_step", "qgbs"])
+def test_a_box_passes_through_the_mailbox(device, selector):
+    foreign, network = plugin("task", "goal").open(1, True), flow_network(4, 2, chunk=2)
+    engines = [
+        kind(foreign, network, plugin("selector", selector)) for kind in (ForeignStepEngine, ForeignCpuEngine)
+    ]
+    for steering in (EXPLORING, Steering(1)):
+        ours, expected = (
+            own.play(network, np.arange(9), steering, record=True)[1].actions.cpu() for own in engines
+        )
+        torch.testing.assert_close(ours[:, :6], expected[:, :6], atol=1e-3, rtol=0)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "overrides",
+    [("agent.loss=mf", "encoder=mamba2"), ("agent.loss=lsd", "agent.chunk=3"), ("agent.loss=psd",)],
+)
+def test_a_graph_learns_as_eager_torch_does(overrides):
+    weights = []
+    for uses_graphs in (True, False):
+        settings = "agent=flowmap", "horizon=20", "loader.events=2000", "agent.online_cloning=0.5", *overrides
+        learner = training_of(*settings).agent.apprentices[0].learner
+        learner.uses_graphs = uses_graphs
+        for key, online in enumerate((False, False, True, True)):
+            learner.learn(torch.linspace(0, 1, 4)[:, None] * torch.tensor([1e-3, 1]), key, online)
+        assert learner.uses_graphs == uses_graphs
+        weights.append(learner.network.state_dict() | learner.targets.state_dict())
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)

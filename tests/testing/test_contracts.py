@@ -1,0 +1,115 @@
+"""foxrl.testing passes the built-ins, and catches what it should."""
+
+import numpy as np
+import pytest
+import torch
+
+from foxrl import registry
+from foxrl.market.synthetic import PLANTED, TICK_NANO
+from foxrl.plugins.encoder.mlp import Mlp
+from foxrl.plugins.head.scalar import Scalar
+from foxrl.plugins.selector.greedy import Greedy
+from foxrl.slots import Feed
+from foxrl.testing import check_plugin
+from tests.support.books import dbn_bytes, rough_tape
+
+SLOTS = ("actions", "encoder", "head", "selector", "controller")
+
+
+@pytest.mark.parametrize(
+    ("slot", "name"),
+    [(slot, own.name) for slot in SLOTS for own in registry.installed(slot) if own.is_built_in],
+)
+def test_a_built_in_passes(slot, name, monkeypatch):
+    monkeypatch.setattr("foxrl.testing.check_header", lambda *_: None)  # tests/kernels has those
+    check_plugin(slot, name)
+
+
+def test_the_built_in_loaders_pass(tmp_path):
+    (tmp_path / "book.dbn").write_bytes(dbn_bytes(rough_tape(0)))
+    check_plugin("loader", "synthetic", events=500)
+    check_plugin("loader", "mbp10", path=str(tmp_path / "book.dbn"))
+
+
+def encoder(change, context=1):
+    class Faulty(torch.nn.Linear):
+        def __init__(self, inputs):
+            super().__init__(inputs, 4)
+            self.width, self.context = 4, context
+
+        def forward(self, observations):
+            return change(super().forward(observations))
+
+    return Faulty
+
+
+class OtherStep(Mlp):
+    def __init__(self, inputs):
+        super().__init__(inputs, 4, 1, 2)
+
+    def step(self, observation, memory):
+        return super().step(observation, memory)[0], memory
+
+
+def head(change):
+    class Faulty(Scalar):
+        def __init__(self, inputs, actions):
+            super().__init__(inputs, actions, 0, 0.03, -1, "target", 0.1)
+
+        def loss(self, lesson):
+            return change(super().loss, lesson)
+
+    return Faulty
+
+
+class OwnDice(Greedy):
+    def select(self, head, outputs, draws, exploration):
+        return torch.randint(4, (len(outputs),))
+
+
+class Forgetful:
+    threshold = attenuation = 1.0
+
+    def __init__(self):
+        self.random = np.random.default_rng(0)
+
+    def update(self, trade_rate, returns):
+        self.threshold = self.random.random()
+
+
+class Clairvoyant:
+    def open(self):
+        return Feed(
+            "mine", PLANTED["clear"].chunks(99, 0), TICK_NANO, 1, alpha=lambda ns: (ns - ns.mean()) / 1e9
+        )
+
+
+class Silent:
+    orders = (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("slot", "kind", "rule"),
+    [
+        ("encoder", encoder(lambda x: x.roll(-1, 1), 2), "causal"),
+        ("encoder", encoder(lambda x: x.cumsum(1), 3), "at most `context` rows"),
+        ("encoder", encoder(lambda x: x - x.mean(0)), "another's"),
+        ("encoder", encoder(lambda x: x[..., :3]), "shape"),
+        ("encoder", encoder(lambda x: x.detach()), "Gradients"),
+        ("encoder", OtherStep, "`step` should give"),
+        ("head", head(lambda loss, lesson: (loss(lesson)[0].mean(), {})), "each transition"),
+        (
+            "head",
+            head(lambda loss, lesson: loss(lesson._replace(discount=lesson.discount + 1))),
+            "discount of zero",
+        ),
+        ("head", head(lambda loss, lesson: loss(lesson._replace(reward=-lesson.reward))), "pays most"),
+        ("selector", OwnDice, "chance"),
+        ("controller", Forgetful, "resumed run"),
+        ("loader", Clairvoyant, "later times"),
+        ("actions", Silent, "limit orders"),
+    ],
+)
+def test_a_fault_is_named(slot, kind, rule):
+    with pytest.raises(AssertionError, match=rule):
+        check_plugin(slot, kind)
