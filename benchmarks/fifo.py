@@ -23,7 +23,8 @@ from foxrl.fills.queues import queue_models
 from foxrl.market.records import ASK, BID
 from foxrl.market.rows import Market, build_market
 from foxrl.market.splits import span_of
-from foxrl.slots import Feed, Fill
+from foxrl.sim.fill import Fill
+from foxrl.slots import Feed
 
 EVERY, RESTS = 10, (100, 600)
 SIDES = {1: BID, -1: ASK}

@@ -13,7 +13,7 @@ from foxrl.errors import FoxrlError
 from foxrl.launch.overrides import config_of
 from foxrl.learn.plan import Plan
 from foxrl.problems.market import MarketWorld
-from foxrl.sim.simulator import Environment
+from foxrl.sim.config import Environment
 
 __all__: list[str] = []
 

@@ -13,6 +13,11 @@ import yaml
 
 from foxrl.errors import FoxrlError, suggest
 
+# In the order of the defaults list. An agent is a `foxrl.learn.agent.Agent`.
+SLOTS = ("loader", "task", "fill", "actions", "encoder", "head", "selector", "controller", "agent")
+# The sizes that foxrl itself gives to a constructor.
+WIRED = {"encoder": ("inputs",), "head": ("inputs", "actions")}
+
 
 @dataclass(frozen=True)
 class Plugin:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from foxrl import registry
-from foxrl.slots import SLOTS
+from foxrl.registry import SLOTS
 from tests.support.command import TINY, foxrl, install_plugin, python, train
 
 GRU = "from tests.support.parts import TorchOnlyGru as Plugin"

@@ -15,7 +15,7 @@ import torch
 from benchmarks.speed.common import Setup, median_seconds
 from foxrl.kernels.driver import gpu, why_no_gpu
 from foxrl.learn.engines.choice import MARKET_ENGINES
-from foxrl.sim.simulator import Steering
+from foxrl.sim.config import Steering
 from foxrl.testing.parts import built_in
 
 RUN = ["agent=flowmap", "task=execute", "task.lots=20", "horizon=60", "loader.events=50000", *sys.argv[1:]]

@@ -11,8 +11,10 @@ from benchmarks.peers import jax_dqn, torch_graphs
 from benchmarks.peers.recipe import market_of, recipe_of
 from benchmarks.speed.common import RACE, Setup
 from foxrl.learn.dqn.learner import Learner
-from foxrl.learn.dqn.replay import Experience, Replay
-from foxrl.sim.simulator import Episodes, Steering
+from foxrl.learn.dqn.replay import Replay
+from foxrl.learn.experience import Experience
+from foxrl.sim.config import Steering
+from foxrl.sim.simulator import Episodes
 
 _TF32 = 0.02  # relative error of a gradient
 

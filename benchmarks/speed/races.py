@@ -14,7 +14,8 @@ from benchmarks.peers.recipe import market_of, recipe_of
 from benchmarks.speed.common import RACE, SEEDS, Finish, Setup, peak_megabytes, show_race, timed
 from foxrl.learn.dqn.kill_criteria import flat_weights
 from foxrl.learn.dqn.learner import Learner
-from foxrl.learn.dqn.replay import Experience, Replay
+from foxrl.learn.dqn.replay import Replay
+from foxrl.learn.experience import Experience
 from foxrl.run.training import Training
 
 MEMBERS = 64

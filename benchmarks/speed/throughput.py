@@ -16,7 +16,7 @@ from foxrl.learn.engines.device import Batch
 from foxrl.learn.engines.fused import Rollout
 from foxrl.learn.packing import pack
 from foxrl.run.training import Training
-from foxrl.sim.simulator import CONTROL, Steering
+from foxrl.sim.config import CONTROL, Steering
 
 THOMPSON = [*NOISY, "selector=thompson", "head.init_gain=1", "head.init_spread=null", "agent.rounds=1"]
 BATCHES = (4096, 32768, 131072)

@@ -1,7 +1,7 @@
 """Every order and fill of some episodes, and what their result is made of."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import IO, Any
 
 import numpy as np
@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from foxrl.judge.result_split import MARKOUT_ROWS
 from foxrl.market.records import NANO
+from foxrl.sim.config import Environment
 from foxrl.sim.journal import ENTRY, Kind
-from foxrl.sim.simulator import Environment
 
-MARKOUT_ROWS = (1, 5, 20)
 _WORDS = {  # the event, and how it came about
     Kind.MARKET_ORDER: ("order", "market"),
     Kind.LIMIT_ORDER: ("order", "limit"),
@@ -25,27 +25,6 @@ _WORDS = {  # the event, and how it came about
     Kind.PASSIVE_FILL: ("fill", "passive"),
     Kind.CLOSING_FILL: ("fill", "close"),
 }
-
-
-def summary(counts: Mapping[str, float], results: int) -> dict[str, Any]:
-    """The parts of the result sum to its mean over `results` episodes, or lots of a parent order."""
-    sums = Counter(counts)
-
-    def ratio(key: str, whole: str) -> float | None:
-        return float(sums[key] / sums[whole]) if sums[whole] else None
-
-    closed = ratio("closing_lots", "parent_lots")
-    return {
-        "result_split": {
-            part: float(sums[part] / results) + 0.0 for part in ("spread", "fees", "drift", "forced_close")
-        },
-        "test_completion_rate": None if closed is None else 1 - closed,
-        "limit_orders": {
-            "orders": int(sums["limit_orders"]),
-            "fill_rate": ratio("rested_lots_filled", "limit_lots"),
-            "markout_ticks": {str(rows): ratio(f"markout_{rows}", f"lots_{rows}") for rows in MARKOUT_ROWS},
-        },
-    }
 
 
 class Blotter:

@@ -22,9 +22,10 @@ from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import Engine, MarketEngine
 from foxrl.learn.plan import Plan
 from foxrl.market.splits import Span
+from foxrl.seeds import BASELINES_KEY
+from foxrl.sim.config import Environment
 from foxrl.sim.orders import any_limit_order
-from foxrl.sim.rng import BASELINES_KEY
-from foxrl.sim.simulator import Environment, Outcome
+from foxrl.sim.simulator import Outcome
 from foxrl.store.folder import BLOTTER
 
 _MORE_FEE_TICKS, _MORE_LATENCY_NS, _TIMES_THE_SIZE = 0.25, 5_000_000, 5

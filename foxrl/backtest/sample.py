@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from foxrl.learn.agent import Policy
 from foxrl.market.records import NANO, utc
+from foxrl.sim.config import Environment
 from foxrl.sim.journal import Kind
 from foxrl.sim.orders import Order
-from foxrl.sim.simulator import Environment, Episodes, Outcome
+from foxrl.sim.simulator import Episodes, Outcome
 
 _MOST_STEPS, _ENTRIES_A_STEP, _LEVELS = 1000, 24, 50
 _SHOWN = {

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.sim.config import Environment, Steering
 from foxrl.sim.market_data import Window
-from foxrl.sim.simulator import Environment, Episodes, Outcome, Steering
+from foxrl.sim.simulator import Episodes, Outcome
 
 # Accounts [episodes], the row that each is at and a uniform draw for each, to the orders that they send.
 Rule = Callable[[NDArray[Any], NDArray[Any], NDArray[np.float32]], NDArray[Any]]

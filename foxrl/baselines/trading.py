@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.baselines.play import Rule
+from foxrl.contracts.data import Optimum
 from foxrl.sim.orders import Order
-from foxrl.slots import Optimum
 
 
 def stay_flat(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:

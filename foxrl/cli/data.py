@@ -5,14 +5,15 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from foxrl.cli import data_files
 from foxrl.cli.arguments import Parser
 from foxrl.cli.data_tables import fill_table, inspection_table, stacking_table
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.launch.overrides import config_of, quoted
-from foxrl.market import opening as data
 from foxrl.market.alpha.alpha_cache import is_alpha_cache, read_logits
 from foxrl.market.fxcache import is_fxcache
+from foxrl.market.inspection import inspect
 
 _DESCRIPTIONS = {
     "inspect": "Shows the books in some files, what cleaning drops, and the episodes that the settings give.",
@@ -47,17 +48,19 @@ def run(command: str, arguments: Sequence[str]) -> None:
 
     config = _config(paths, overrides)
     if command == "inspect":
-        report = data.inspect(config)
+        report = inspect(config)
         print(json.dumps(report, indent=2) if given.json else inspection_table(report))
     elif command == "features":
-        bars, columns = data.make_features(config, given.out)
+        bars, columns = data_files.make_features(config, given.out)
         print(f"Wrote {bars:,} bars with {len(columns)} columns to {given.out}")
         print(f"Train on them: foxrl loader=fxcache loader.path={given.out} actions=pruned")
     elif command == "fit-fill":
-        report = data.make_fill(config, given.out)
+        report = data_files.make_fill(config, given.out)
         print(json.dumps(report, indent=2) if given.json else fill_table(report, given.out))
     else:
-        report = data.make_alpha(config, given.out, given.label_horizon, given.blocks, given.shuffle_labels)
+        report = data_files.make_alpha(
+            config, given.out, given.label_horizon, given.blocks, given.shuffle_labels
+        )
         print(json.dumps(report, indent=2) if given.json else stacking_table(report, given.out))
 
 

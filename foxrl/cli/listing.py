@@ -5,7 +5,7 @@ from collections import Counter
 import yaml
 
 from foxrl import registry
-from foxrl.slots import SLOTS
+from foxrl.registry import SLOTS
 
 DATA_COMMANDS = ("inspect", "features", "stack", "fit-fill")
 RUN_COMMANDS = ("evaluate", "resume", "report", "export")

@@ -26,7 +26,7 @@ def evaluate(arguments: Sequence[str]) -> int:
     overrides = values_of(given.settings)
     path = Path(str(overrides.pop("hydra.run.dir", None) or new_path("-evaluation"))).absolute()
 
-    from foxrl.config.evaluation import evaluation_config
+    from foxrl.launch.evaluation import evaluation_config
     from foxrl.learn.checkpoint import find_checkpoint
     from foxrl.run.job import run_job
 

@@ -1,88 +1,12 @@
 """A config's settings and plugins, checked one by one. Nothing here needs torch."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
-
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from typing import Any, Literal
 
 from foxrl import registry
 from foxrl.config.validate import checked_settings
 from foxrl.errors import FoxrlError
-from foxrl.market.alpha.signals import AlphaSettings, FeatureSettings
-from foxrl.market.folds import FoldDays
-from foxrl.sim.simulator import Costs
-from foxrl.slots import SLOTS, WIRED, EngineName
-
-_T = TypeVar("_T")
-_SpanShare = Annotated[float, Field(gt=0, lt=1)]
-
-
-@dataclass(frozen=True)
-class RunSettings:
-    """The top-level keys of conf/config.yaml."""
-
-    seed: NonNegativeInt
-    seeds: PositiveInt
-    engine: EngineName
-    precision: Literal["tf32", "float32"]
-    strict: bool
-    horizon: Annotated[int, Field(ge=1, le=1_000_000)]
-    fee_ticks: Annotated[float, Field(ge=0, le=1e6)]
-    latency_us: Annotated[float, Field(ge=0, le=1e12)]
-    stop_at: Annotated[float | None, BeforeValidator(lambda value: None if value == "none" else value)]
-    validation_share: _SpanShare
-    test_share: _SpanShare
-    folds: Annotated[int, Field(ge=1, le=1000)] | None
-    fold: NonNegativeInt | None
-    fold_days: Any
-    validation_episodes: PositiveInt
-    test_episodes: PositiveInt
-    stress_episodes: NonNegativeInt
-    checkpoint_every_s: NonNegativeFloat
-    threads: Annotated[int, Field(ge=1, le=256)] | None
-    alpha: Any
-    features: Any
-
-    @classmethod
-    def of(cls, config: Mapping[str, Any]) -> "RunSettings":
-        top_level = {key: value for key, value in config.items() if key not in (*SLOTS, "plugins")}
-        groups: dict[str, Any] = {
-            "alpha": _group(config, "alpha", AlphaSettings),
-            "features": _group(config, "features", FeatureSettings),
-            "fold_days": _group(config, "fold_days", FoldDays),
-        }
-        return cls(**checked_settings(cls, top_level) | groups)
-
-    def __post_init__(self) -> None:
-        if self.validation_share + self.test_share >= 1:
-            raise FoxrlError("validation_share and test_share leave no rows to train on. Lower one of them.")
-        if not self.folds and (self.fold is not None or any(vars(self.fold_days).values())):
-            raise FoxrlError("folds has no value, and fold and fold_days need it.")
-        if self.folds and (self.fold or 0) >= self.folds:
-            raise FoxrlError(f"fold={self.fold} is not possible. They count from 0 to {self.folds - 1}.")
-
-    @property
-    def costs(self) -> Costs:
-        return Costs(self.fee_ticks, round(1000 * self.latency_us))
-
-    @property
-    def shares(self) -> tuple[float, float]:
-        return self.validation_share, self.test_share
-
-
-def _group(config: Mapping[str, Any], name: str, kind: type[_T]) -> _T:
-    settings = config.get(name)
-    if not isinstance(settings, Mapping):
-        first = next(iter(kind.__annotations__))
-        raise FoxrlError(f"{name} holds settings of its own. Give them as in {name}.{first}=...")
-    if (
-        "path" in kind.__annotations__
-        and not settings.get("path")
-        and any(value is not None for value in settings.values())
-    ):
-        raise FoxrlError(f"{name}.path has no value, and the other {name} settings need it.")
-    return kind(**checked_settings(kind, settings, f"{name}."))
+from foxrl.registry import WIRED
 
 
 class Choice:

@@ -7,10 +7,10 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from foxrl import registry
-from foxrl.config.choices import RunSettings
+from foxrl.config.schema import RunSettings
 from foxrl.errors import FoxrlError
 from foxrl.learn.plan import Plan
-from foxrl.slots import SLOTS
+from foxrl.registry import SLOTS
 
 MOST_MEMBERS = 512
 

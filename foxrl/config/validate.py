@@ -9,16 +9,6 @@ from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, Validation
 
 from foxrl.errors import FoxrlError, suggest
 
-PATH_KEYS = (
-    "loader.path",
-    "loader.definitions",
-    "loader.cache",
-    "alpha.path",
-    "features.path",
-    "fill.path",
-    "agent.dataset",
-)
-
 Share = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[str, Field(min_length=1)]
 Tick = Annotated[float, Field(ge=1e-9, le=1e9)]
@@ -52,13 +42,6 @@ def checked_settings(
             raise FoxrlError(f"{prefix}{key} has no value. Give it one: {prefix}{key}=...")
     hints = _annotations(target)
     return {key: _checked(prefix + key, value, hints.get(key, Any)) for key, value in settings.items()}
-
-
-def refuse_stored_import(config: Mapping[str, Any], typed: Collection[str]) -> None:
-    """A run's files may come from anybody, so only the user can name a module."""
-    environment = str(config["task"].get("env", ""))
-    if ":" in environment and "task.env" not in typed:
-        raise FoxrlError(f"This run names a module to import. If you trust it, add task.env={environment}")
 
 
 def _annotations(target: Any) -> dict[str, Any]:

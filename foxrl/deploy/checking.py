@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from foxrl.deploy.graph import Graph
 from foxrl.learn.agent import Policy
-from foxrl.sim.rng import HELD_OUT_KEY, draws_of
+from foxrl.seeds import HELD_OUT_KEY
+from foxrl.sim.rng import draws_of
 
 _DECISIONS = 80_000
 _SAME_POINT, _SAME_VALUE = 1e-3, 1e-5

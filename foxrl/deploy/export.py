@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from foxrl.config.evaluation import evaluation_config
 from foxrl.deploy.checking import Agreement, compare
 from foxrl.deploy.graph import Graph
 from foxrl.errors import FoxrlError
 from foxrl.files import write_whole
+from foxrl.launch.evaluation import evaluation_config
 from foxrl.learn.checkpoint import Stored, find_checkpoint, policies_in
 from foxrl.learn.plan import Plan
 from foxrl.market.records import NANO

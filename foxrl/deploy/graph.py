@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from foxrl.learn.agent import Policy
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.market.scaler import CLIP, NEUTRAL
+from foxrl.sim.config import Environment
 from foxrl.sim.orders import Order, side_of
-from foxrl.sim.simulator import Environment
 
 
 class Graph(nn.Module):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from foxrl.contracts.data import Feed
 from foxrl.deploy.graph import Graph
 from foxrl.deploy.paper import Account, PaperEpisode
 from foxrl.errors import FoxrlError
@@ -20,8 +21,8 @@ from foxrl.market.rows import Market, Signals
 from foxrl.market.sampling import ROW, SEGMENT
 from foxrl.market.scaler import Scaler
 from foxrl.market.streaming import RowStream
-from foxrl.sim.rng import Stream, stream_key
-from foxrl.slots import DrawnFill, Feed
+from foxrl.seeds import Stream, stream_key
+from foxrl.sim.fill import DrawnFill
 
 
 class Decision(NamedTuple):

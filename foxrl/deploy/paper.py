@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from foxrl.errors import FoxrlError
 from foxrl.market.events import BOOK, MAX_TICKS, Events
 from foxrl.market.records import NANO
+from foxrl.sim.config import Environment, Steering
 from foxrl.sim.core.library import DECLARED
 from foxrl.sim.market_data import ROW, Tape, Window, arrivals, no_drawn_fills, open_accounts, rows_at
 from foxrl.sim.orders import MOST_LOTS
-from foxrl.sim.simulator import Environment, Episodes, Steering
+from foxrl.sim.simulator import Episodes
 
 _INSTRUCTION, _REAL_ACCOUNT = map(DECLARED.struct, ("Instruction", "RealAccount"))
 _KINDS = ("wait", "cancel", "market", "limit")  # `Instruct` of core/live.h

@@ -10,7 +10,8 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from foxrl.market.scaler import CLIP
-from foxrl.sim.simulator import Environment, Episodes, Steering
+from foxrl.sim.config import Environment, Steering
+from foxrl.sim.simulator import Episodes
 
 _Info = dict[str, Any]
 

@@ -23,8 +23,8 @@ from foxrl.fills.queues import QueueModel
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
 from foxrl.market.splits import Span
+from foxrl.sim.fill import Fill
 from foxrl.sim.market_data import ORDER_DEPTHS, no_drawn_fills
-from foxrl.slots import Fill
 
 _MOST_STARTS = 5000
 _RIDGE = 3.0  # on standardised weights

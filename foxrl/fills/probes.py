@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.config.schema import Costs
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
+from foxrl.sim.config import Environment, Steering
+from foxrl.sim.fill import Fill
 from foxrl.sim.inputs import OWN_INPUTS
 from foxrl.sim.market_data import Window
 from foxrl.sim.orders import Order
-from foxrl.sim.simulator import Costs, Environment, Episodes, Steering
-from foxrl.slots import Fill
+from foxrl.sim.simulator import Episodes
 
 _ORDERS = {1: (Order.BUY_AT_BEST, Order.BUY_AT_SECOND), -1: (Order.SELL_AT_BEST, Order.SELL_AT_SECOND)}
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from foxrl.contracts.device import DeviceCode
 from foxrl.sim.core.build import CORE
 from foxrl.sim.core.library import DECLARED
-from foxrl.slots import DeviceCode
 
 PESSIMISTIC, OPTIMISTIC = map(DECLARED.constant, ("PESSIMISTIC", "OPTIMISTIC"))
 USUAL_POWER = 3

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 from foxrl.market.records import DAY_NS
-from foxrl.sim.rng import BOOTSTRAP_KEY
+from foxrl.seeds import BOOTSTRAP_KEY
 
 ENOUGH_BLOCKS = 10
 _MOST_BLOCKS = 100  # on a long span, longer blocks allow for slower dependence

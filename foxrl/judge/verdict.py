@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from foxrl.backtest import blotter
+from foxrl.judge import result_split
 from foxrl.judge.evidence import Evidence, Trading
 from foxrl.judge.intervals import ENOUGH_BLOCKS, Estimate
 
@@ -72,7 +72,7 @@ def _on_market(trading: Trading, test: Mapping[str, Estimate], episodes: int) ->
         "optimum": optimum,
         "test_trade_rate": counts["orders_acted"] / counts["decisions"],
         "test_lots_per_episode": lots,
-        **blotter.summary(counts, episodes * trading.lots_a_result),
+        **result_split.summary(counts, episodes * trading.lots_a_result),
         # The policy does not see the fee, so its result is linear in it.
         "break_even_fee_ticks": trading.fee_ticks + mean * trading.lots_a_result / lots if lots else None,
         "stress": [

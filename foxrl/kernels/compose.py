@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from foxrl.slots import DeviceCode
+from foxrl.contracts.device import DeviceCode
 
 LANES = 32
 

@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 from foxrl import registry
 from foxrl.errors import FoxrlError
 from foxrl.launch.workers import usual_workers, visible_gpus
-from foxrl.slots import SLOTS
+from foxrl.registry import SLOTS
 
 
 def register_with_hydra() -> None:

@@ -6,17 +6,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString, ValueType
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf.errors import OmegaConfBaseException
 
 from foxrl import registry
-from foxrl.config.validate import PATH_KEYS
+from foxrl.config.keys import PATH_KEYS, unknown_key
 from foxrl.errors import FoxrlError, suggest
 from foxrl.launch.compose import compose_config
-from foxrl.slots import SLOTS
+from foxrl.registry import SLOTS
 
 # Their values are taken as typed, not as Hydra's grammar.
 _PATH_KEYS = (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir")
@@ -92,24 +91,6 @@ def _check_plugin_names(override: Override) -> None:
     names = override.sweep_string_iterator() if override.is_sweep_override() else [override.value()]
     for name in names:
         registry.find(override.key_or_group, str(name).strip("'\"")).defaults()
-
-
-def unknown_key(key: str) -> FoxrlError:
-    slot, _, setting = key.partition(".")
-    if slot not in SLOTS:
-        top_level = yaml.safe_load((registry.conf_folder() / "config.yaml").read_bytes())
-        known = {*top_level, *SLOTS, "experiment"} - {"defaults", "hydra"}
-        if slot in known and isinstance(top_level.get(slot), dict):
-            slot, known = key, {f"{slot}.{name}" for name in top_level[slot]}
-        return FoxrlError(f"There is no setting {key}. {suggest(slot, known)}")
-    settings = {}
-    for plugin in registry.installed(slot):
-        with suppress(FoxrlError):
-            settings[plugin.name] = plugin.defaults()
-    if owners := [f"{slot}={name}" for name, own in settings.items() if setting in own]:
-        return FoxrlError(f"The chosen {slot} has no setting {key}. It goes with {' or '.join(owners)}.")
-    known = {f"{slot}.{name}" for own in settings.values() for name in own}
-    return FoxrlError(f"There is no setting {key}. {suggest(key, known)}")
 
 
 def explained(error: Exception) -> FoxrlError:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, chdir
 from pathlib import Path
 from typing import Any
 
-from foxrl.config.validate import PATH_KEYS, refuse_stored_import
+from foxrl.config.keys import PATH_KEYS, refuse_stored_import
 from foxrl.errors import FoxrlError
 from foxrl.launch.overrides import keys_of
 from foxrl.store.folder import (

@@ -9,14 +9,15 @@ from lightning.pytorch import LightningModule
 from numpy.typing import NDArray
 
 from foxrl.baselines.expert import Teacher
+from foxrl.contracts.model import Controller, Selector
 from foxrl.learn.engines.base import Engine, Results
 from foxrl.learn.network import Network
 from foxrl.learn.state import plain, restore, state_of
 from foxrl.market.splits import spread
+from foxrl.offline.dataset import Sources
 from foxrl.offline.transitions import Transitions
-from foxrl.sim.rng import HELD_OUT_KEY
-from foxrl.sim.simulator import Steering
-from foxrl.slots import Controller, Selector
+from foxrl.seeds import HELD_OUT_KEY
+from foxrl.sim.config import Steering
 
 _STATEFUL = ("validation", "selector", "controller")
 _SETTLING_EPISODES, _SETTLING_ROWS = 256, 100_000
@@ -67,15 +68,6 @@ class Validation:
         if is_best:
             self.best_mean, self._best_merit, self.unsaved = mean, merit, policy
         return is_best
-
-
-class Sources(NamedTuple):
-    """Of an agent's offline data."""
-
-    dataset: str | None
-    demonstrators: Sequence[str] | None
-    episodes: int
-    noise: float
 
 
 @dataclass(frozen=True)

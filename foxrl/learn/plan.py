@@ -1,18 +1,20 @@
 """Checks a composed config, as far as that can be done before any data loads."""
 
 import logging
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from copy import copy
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from foxrl import registry
-from foxrl.config.choices import Choice, RunSettings, choose
+from foxrl.config.choices import Choice, choose
+from foxrl.config.compatibility import _provided_by, refuse_unmet_needs
+from foxrl.config.schema import RunSettings
+from foxrl.contracts.data import is_continuous
 from foxrl.errors import FoxrlError
 from foxrl.learn.engines.choice import choose_engine
 from foxrl.learn.network import Network, declares
-from foxrl.slots import SLOTS, WIRED, is_continuous
+from foxrl.registry import SLOTS, WIRED
 
 log = logging.getLogger(__name__)
 
@@ -107,28 +109,3 @@ class Plan:
                 log.warning(
                     "%s and its settings have no effect without %s.", choice, " or ".join(sorted(acts_on))
                 )
-
-
-def refuse_unmet_needs(choices: Sequence[Choice]) -> None:
-    provided = _provided_by(choices)
-    for choice in reversed(choices):  # the agent first, since it decides what can help
-        for together, cause in getattr(choice.kind, "refuses", {}).items():
-            if provided >= set(together):
-                raise FoxrlError(f"{choice} cannot take {' with '.join(together)}. {cause}")
-        for need in sorted(choice.declared("needs") - provided):
-            providers = " or ".join(_built_in_providers(need)) or "a plugin that does"
-            raise FoxrlError(
-                f"{choice} needs {need}, which none of the chosen plugins provides. "
-                f"Add {providers}, or choose another {choice.plugin.slot}."
-            )
-
-
-def _provided_by(choices: Iterable[Choice]) -> set[str]:
-    return set().union(*(choice.declared("provides") for choice in choices))
-
-
-@cache
-def _built_in_providers(need: str) -> list[str]:
-    """Other people's plugins are not imported unless they are chosen."""
-    plugins = [plugin for slot in SLOTS for plugin in registry.installed(slot) if plugin.is_built_in]
-    return [f"{p.slot}={p.name}" for p in plugins if need in getattr(p.load(), "provides", ())]

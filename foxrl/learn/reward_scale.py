@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from foxrl.sim.simulator import Environment
+from foxrl.sim.config import Environment
 
 
 def typical_return(environment: Environment, train: range, gamma: float) -> float:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat
 
 from foxrl.config.validate import Text, Tick
+from foxrl.contracts.data import Feed
 from foxrl.files import user_path
 from foxrl.market.alpha.columns import carried_forward
 from foxrl.market.dataset.shards import sha256
@@ -20,7 +21,6 @@ from foxrl.market.fxcache import Bars, read_fxcache
 from foxrl.market.records import ASK, BID, DEPTH, NANO
 from foxrl.market.rows import Market
 from foxrl.market.sampling import FEATURES, ROW, SEGMENT, WINDOW_ROWS, Cause
-from foxrl.slots import Feed
 
 log = logging.getLogger(__name__)
 

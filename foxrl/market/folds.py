@@ -1,12 +1,11 @@
 """Walk-forward folds of whole trading days."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PositiveInt
 
+from foxrl.config.schema import FoldDays
 from foxrl.errors import FoxrlError
 from foxrl.market.blocks import HOUR_NS
 from foxrl.market.dataset.sessions import trading_day
@@ -14,13 +13,6 @@ from foxrl.market.rows import Market
 from foxrl.market.splits import Splits, all_playable, spans_at, with_starts
 
 _STUB_SHARE = 0.1  # of the median day's rows
-
-
-@dataclass(frozen=True)
-class FoldDays:
-    train: PositiveInt | None
-    validation: PositiveInt | None
-    test: PositiveInt | None
 
 
 class Fold(NamedTuple):

@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
 from foxrl.market.blocks import TRADE_SLOT, Block, Piece, tally
 from foxrl.market.events import MAX_TICKS, PRICE, Books, PackedBooks
 from foxrl.market.packing import Packer
 from foxrl.market.records import ASK, BID, NANO, utc
 from foxrl.market.sampling import FEATURES, Thinner
-from foxrl.slots import Feed
 
 log = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
 from foxrl.market.blocks import MAX_STEP_BACK_NS, Block, Piece, pack, tally
 from foxrl.market.dataset.sessions import Period, Sessions
@@ -13,7 +14,6 @@ from foxrl.market.events import Events, PackedBooks
 from foxrl.market.records import END_OF_TIME_NS, F_LAST, F_SNAPSHOT, MBP10, RTYPE, utc
 from foxrl.market.rows import check_ticks
 from foxrl.market.sampling import Thinner
-from foxrl.slots import Feed
 
 _NOTICES = range(0x12, 0x19)  # DBN's record types from status to statistics
 

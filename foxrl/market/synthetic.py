@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from foxrl.contracts.data import Optimum
 from foxrl.market.events import PRICE, SIZE
 from foxrl.market.records import ASK, BID, DEPTH, F_LAST, NANO, Records, blank_records
 from foxrl.market.rows import Market
-from foxrl.slots import Optimum
 
 TICK_NANO = NANO // 4
 FLIP_CHANCE = 0.02

@@ -4,21 +4,30 @@ import hashlib
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError, suggest
 from foxrl.files import user_path
-from foxrl.learn.agent import Sources
 from foxrl.offline.transitions import Transitions
-from foxrl.sim.rng import Stream, below, round_keys
+from foxrl.seeds import Stream
+from foxrl.sim.rng import below, round_keys
 from foxrl.store.folder import CHECKPOINT
 
 log = logging.getLogger(__name__)
 
 Recorder = Callable[[NDArray[Any], int, float], Transitions]  # from starts, with a key and the noise
+
+
+class Sources(NamedTuple):
+    """Of an agent's offline data."""
+
+    dataset: str | None
+    demonstrators: Sequence[str] | None
+    episodes: int
+    noise: float
 
 
 class Offline:

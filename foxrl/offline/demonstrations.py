@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from foxrl.baselines.play import Rule
 from foxrl.envs.external import Foreign, ForeignEpisodes, ForeignRule, in_batches
 from foxrl.offline.transitions import Transitions
+from foxrl.sim.config import POINT_WIDTH, Environment, Steering
 from foxrl.sim.market_data import Window
 from foxrl.sim.rng import draws_of
-from foxrl.sim.simulator import POINT_WIDTH, Environment, Episodes, Steering
+from foxrl.sim.simulator import Episodes
 
 # Observed episodes and the row that each is at, to their points.
 Demonstrator = Callable[[Episodes, NDArray[Any]], NDArray[Any]]

@@ -25,7 +25,7 @@ from foxrl.offline.dataset import Offline
 from foxrl.offline.demonstrations import record_foreign
 from foxrl.offline.transition_files import Layout, read_transitions
 from foxrl.offline.transitions import Transitions
-from foxrl.sim.rng import BASELINES_KEY
+from foxrl.seeds import BASELINES_KEY
 
 log = logging.getLogger(__name__)
 

@@ -34,9 +34,9 @@ from foxrl.market.splits import Span, Splits
 from foxrl.offline.dataset import Offline
 from foxrl.offline.demonstrations import at_random, in_cells, record_on_market
 from foxrl.problems.market_datasets import open_dataset
+from foxrl.seeds import BASELINES_KEY
+from foxrl.sim.config import Environment
 from foxrl.sim.orders import Order
-from foxrl.sim.rng import BASELINES_KEY
-from foxrl.sim.simulator import Environment
 
 log = logging.getLogger(__name__)
 

@@ -21,7 +21,8 @@ from foxrl.offline.dataset import Recorder
 from foxrl.offline.demonstrations import record_on_market
 from foxrl.offline.transition_files import Layout, read_transitions
 from foxrl.offline.transitions import Transitions
-from foxrl.sim.simulator import POINT_WIDTH, Environment, Episodes
+from foxrl.sim.config import POINT_WIDTH, Environment
+from foxrl.sim.simulator import Episodes
 
 log = logging.getLogger(__name__)
 

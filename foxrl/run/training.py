@@ -24,8 +24,8 @@ from foxrl.learn.checkpoint import stored_policy
 from foxrl.learn.plan import Plan
 from foxrl.problems.base import World
 from foxrl.run.progress import Progress
+from foxrl.seeds import Stream, stream_key
 from foxrl.signals import Stopped, signals_to
-from foxrl.sim.rng import Stream, stream_key
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import torch
 from foxrl import registry
 from foxrl.config.validate import checked_settings
 from foxrl.errors import FoxrlError, suggest
-from foxrl.slots import WIRED
+from foxrl.registry import WIRED
 from foxrl.testing import acting, data, networks
 from foxrl.testing.headers import check_header
 from foxrl.testing.parts import Build

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
 from foxrl.market.records import MBP10
 from foxrl.market.rows import Market, build_market
 from foxrl.sim.orders import Order, any_limit_order
-from foxrl.slots import Feed
 from foxrl.testing.parts import Build, require
 
 

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from foxrl.config.schema import Costs
 from foxrl.errors import FoxrlError
 from foxrl.kernels.nvrtc import compile_cubin, nvrtc_version
 from foxrl.learn.engines import choice
 from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.network import Network, declares
 from foxrl.market.rows import build_market
+from foxrl.sim.config import Steering
 from foxrl.sim.rng import draws_of
-from foxrl.sim.simulator import Costs, Steering
 from foxrl.testing.parts import Build, built_in, require
 
 _EPISODES, _HORIZON, _MOST_FLIPPED = 65, 48, 0.002  # rounding flips near-ties

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from foxrl.contracts.model import Lesson
 from foxrl.learn.network import start_encoder, step_encoder
-from foxrl.slots import Lesson
 from foxrl.testing.parts import Build, require, require_close, require_shape, stored
 
 _INPUTS, _ACTIONS, _BATCH = 7, 4, 3

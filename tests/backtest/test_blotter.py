@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foxrl.backtest.blotter import Blotter
-from foxrl.backtest.blotter import summary as summary_of
 from foxrl.backtest.replaying import journal_of
+from foxrl.judge.result_split import summary as summary_of
+from foxrl.sim.config import Steering
 from foxrl.sim.orders import Order
-from foxrl.sim.simulator import Steering
 from tests.support.books import book, rough_tape, still, tape, trade
 from tests.support.parts import environment_of, fitted_to, market_of, replay_orders
 

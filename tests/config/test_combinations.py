@@ -8,9 +8,9 @@ import pytest
 
 from foxrl import registry
 from foxrl.config.choices import Choice
+from foxrl.config.compatibility import refuse_unmet_needs
 from foxrl.errors import FoxrlError
-from foxrl.learn.plan import refuse_unmet_needs
-from foxrl.slots import SLOTS
+from foxrl.registry import SLOTS
 from tests.support.books import days_of_trading, dbn_bytes
 from tests.support.command import BRIEF, BRIEF_FLOW, foxrl, train
 

@@ -8,7 +8,7 @@ import foxrl
 from foxrl.learn.checkpoint import find_checkpoint, policies_in
 from foxrl.learn.plan import Plan
 from foxrl.problems.base import open_world
-from foxrl.sim.rng import HELD_OUT_KEY
+from foxrl.seeds import HELD_OUT_KEY
 from tests.support.books import days_of_trading, dbn_bytes, rough_tape, still, tape
 from tests.support.command import BRIEF, BRIEF_FLOW, TINY, python, train, verdict_in
 

@@ -12,7 +12,8 @@ from foxrl.learn.compiled.parts import can_compile
 from foxrl.learn.dqn.compiled_learner import CompiledLearner
 from foxrl.learn.dqn.kill_criteria import flat_weights, value_spread
 from foxrl.learn.dqn.learner import Learner
-from foxrl.learn.dqn.replay import Experience, Replay
+from foxrl.learn.dqn.replay import Replay
+from foxrl.learn.experience import Experience
 from foxrl.learn.network import Network
 from foxrl.plugins.encoder.identity import Identity
 from foxrl.plugins.encoder.mamba2 import Mamba2

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from foxrl.fills.hazard import FEATURES, TERMS, Coefficients
+from foxrl.sim.config import Steering
 from foxrl.sim.orders import CANCEL, Order, sized
-from foxrl.sim.simulator import Episodes, Steering
+from foxrl.sim.simulator import Episodes
 from tests.support.parts import environment_of, market_of, plugin
 
 EPISODES, HORIZON = 16, 30

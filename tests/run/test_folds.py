@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 import torch
 
+from foxrl.config.schema import FoldDays
 from foxrl.errors import FoxrlError
-from foxrl.market.folds import FoldDays, walk_forward
+from foxrl.market.folds import walk_forward
 from tests.support.books import days_of_trading, dbn_bytes, still, tape
 from tests.support.command import BRIEF, assert_same_run, foxrl, killed, train, verdict_in
 from tests.support.parts import market_of

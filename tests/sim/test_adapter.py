@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from foxrl.baselines import execution as execution_rules
 from foxrl.baselines.play import play_rule, random_orders
 from foxrl.offline.demonstrations import in_cells, record_on_market, steady
+from foxrl.sim.config import Steering
 from foxrl.sim.market_data import Window
 from foxrl.sim.orders import CANCEL, ORDER_BITS, ORDER_MASK, Order, sized
-from foxrl.sim.simulator import Episodes, Steering
+from foxrl.sim.simulator import Episodes
 from tests.support.books import rough_tape
 from tests.support.parts import environment_of, market_of
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from foxrl.sim.config import Steering
 from foxrl.sim.orders import Order
-from foxrl.sim.simulator import Steering
 from tests.support.books import book, mirrored, tape, trade
 from tests.support.parts import environment_of, market_of, replay_orders
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from foxrl.baselines.play import play_rule, random_orders
 from foxrl.learn.engines.cpu import CpuEngine
 from foxrl.market.splits import split_market
-from foxrl.sim.simulator import Steering
+from foxrl.sim.config import Steering
 from tests.support.books import rough_tape
 from tests.support.parts import environment_of, market_of, network_of, plugin
 

@@ -6,16 +6,18 @@ import numpy as np
 import torch
 
 from foxrl.config.population import members_of
+from foxrl.config.schema import AlphaSettings, Costs, FeatureSettings
 from foxrl.launch.compose import compose_config
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.network import Network
-from foxrl.market.alpha.signals import AlphaSettings, FeatureSettings, with_signals
+from foxrl.market.alpha.signals import with_signals
 from foxrl.market.rows import build_market
 from foxrl.market.splits import split_market
 from foxrl.problems.base import open_world
 from foxrl.run.training import Training
+from foxrl.sim.config import Steering
 from foxrl.sim.market_data import Window
-from foxrl.sim.simulator import Costs, Episodes, Steering
+from foxrl.sim.simulator import Episodes
 from foxrl.slots import Feed
 from foxrl.testing.parts import built_in as plugin
 from tests.support.books import TICK

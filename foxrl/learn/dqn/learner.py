@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from foxrl.baselines.expert import Teacher
+from foxrl.contracts.model import Lesson
 from foxrl.learn.dqn.losses import margin_loss
 from foxrl.learn.dqn.replay import Stretches
 from foxrl.learn.dqn.schedule import OptimizerName
 from foxrl.learn.network import Network
 from foxrl.learn.state import learning_state, restore_learning
 from foxrl.sim.rng import draws_of
-from foxrl.slots import Lesson
 
 _MARGIN = 0.05  # of the reward scale
 

@@ -9,16 +9,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from foxrl.learn.dqn.losses import n_step_return
+from foxrl.learn.experience import Experience
 from foxrl.learn.state import filled, refill
 from foxrl.sim.rng import below
 
 _ROWS_AT_ONCE = 16_384
-
-
-class Experience(NamedTuple):
-    observations: Tensor  # [episodes, horizon, inputs]
-    actions: Tensor  # [episodes, horizon], as selected, before the gate
-    rewards: Tensor  # [episodes, horizon]
 
 
 class Stretches(NamedTuple):

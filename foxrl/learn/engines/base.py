@@ -9,10 +9,11 @@ import torch
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
-from foxrl.learn.dqn.replay import Experience
+from foxrl.learn.experience import Experience
 from foxrl.learn.network import Network
+from foxrl.sim.config import Environment, Steering
 from foxrl.sim.market_data import Window
-from foxrl.sim.simulator import Environment, Outcome, Steering
+from foxrl.sim.simulator import Outcome
 
 
 class Diverged(FoxrlError):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from foxrl.config.schema import EngineName
 from foxrl.errors import FoxrlError
 from foxrl.kernels.driver import has_tensor_cores, why_no_gpu
 from foxrl.learn.engines.base import MarketEngine
@@ -9,7 +10,6 @@ from foxrl.learn.engines.cpu import CpuEngine
 from foxrl.learn.engines.external import ForeignCpuEngine, ForeignEngine, ForeignStepEngine
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.engines.step import StepEngine
-from foxrl.slots import EngineName
 
 MARKET_ENGINES: dict[str, type[MarketEngine]] = {"fused": FusedEngine, "step": StepEngine, "cpu": CpuEngine}
 FOREIGN_ENGINES: dict[str, type[ForeignEngine]] = {"step": ForeignStepEngine, "cpu": ForeignCpuEngine}

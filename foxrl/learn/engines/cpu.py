@@ -10,11 +10,12 @@ import torch
 from numpy.typing import NDArray
 
 from foxrl.learn.compiled.parts import can_compile, numpy_threads
-from foxrl.learn.dqn.replay import Experience
 from foxrl.learn.engines.base import Diverged, MarketEngine, blank_actions, joined
+from foxrl.learn.experience import Experience
 from foxrl.learn.network import Network, declares
+from foxrl.sim.config import Steering
 from foxrl.sim.market_data import Window
-from foxrl.sim.simulator import Episodes, Outcome, Steering
+from foxrl.sim.simulator import Episodes, Outcome
 
 _MOST_TOGETHER = 255  # episodes
 # The next actions for what is then in the buffers, and a sum that is finite if the network's outputs are.

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from foxrl.kernels.driver import gpu
-from foxrl.learn.dqn.replay import Experience
 from foxrl.learn.engines.base import Diverged, MarketEngine, blank_actions
 from foxrl.learn.engines.device_data import upload, upload_whole
+from foxrl.learn.experience import Experience
 from foxrl.learn.network import Network
+from foxrl.sim.config import CONTROL, Environment, Steering
 from foxrl.sim.market_data import ACCOUNT, Window
-from foxrl.sim.simulator import CONTROL, Environment, Outcome, Steering
+from foxrl.sim.simulator import Outcome
 
 _RESIDENT_SHARE = 0.5  # of the free memory; a larger tape comes a window at a time
 

@@ -14,12 +14,12 @@ from torch import Tensor
 from foxrl.envs.external import Foreign, ForeignEpisodes, Played
 from foxrl.kernels.compose import compose
 from foxrl.kernels.driver import gpu
-from foxrl.learn.dqn.replay import Experience
 from foxrl.learn.engines.base import Diverged, Engine, blank_actions
 from foxrl.learn.engines.stepper import Stepper
+from foxrl.learn.experience import Experience
 from foxrl.learn.network import Network
+from foxrl.sim.config import CONTROL, Steering
 from foxrl.sim.rng import draws_of
-from foxrl.sim.simulator import CONTROL, Steering
 
 Actor = Callable[[NDArray[np.float32], int], NDArray[Any]]  # observations and the step, to actions
 

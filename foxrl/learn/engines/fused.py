@@ -10,8 +10,8 @@ from foxrl.kernels.driver import Gpu, Kernel
 from foxrl.learn.engines.device import Batch, DeviceEngine, simulator_sizes
 from foxrl.learn.network import Network
 from foxrl.learn.packing import pack, packed_sizes
+from foxrl.sim.config import Environment
 from foxrl.sim.orders import any_limit_order
-from foxrl.sim.simulator import Environment
 
 _STATIC_SHARED_BYTES = 2048  # the kernel's own, and what the driver keeps
 

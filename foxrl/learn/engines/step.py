@@ -9,7 +9,7 @@ from foxrl.kernels.compose import compose
 from foxrl.learn.engines.device import Batch, DeviceEngine, simulator_sizes
 from foxrl.learn.engines.stepper import Stepper
 from foxrl.learn.network import Network
-from foxrl.sim.simulator import Environment
+from foxrl.sim.config import Environment
 
 
 def step_source(environment: Environment, draws: int) -> str:

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
+from foxrl.contracts.device import DeviceCode
 from foxrl.errors import FoxrlError
 from foxrl.kernels import SOURCES
 from foxrl.kernels.sources import dense_weights
 from foxrl.learn.stored import read_tensors, write_tensors
-from foxrl.slots import DeviceCode
 
 FORMAT = 1
 _SLOWEST_FREQUENCY = 1e-4

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.func import jvp
 
-from foxrl.slots import Flow
+from foxrl.contracts.model import Flow
 
 OffDiagonalName = Literal["mf", "lsd", "psd"]
 _TINY = 1e-8

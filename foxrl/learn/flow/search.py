@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from torch import Tensor
 
+from foxrl.contracts.model import Flow
 from foxrl.learn.flow.losses import jump, unit, values_and_slope
-from foxrl.slots import Flow
 
 Score = Callable[[Tensor], Tensor]
 

@@ -12,15 +12,16 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from foxrl.config.validate import Share
 from foxrl.learn.agent import Policy, Workbench
-from foxrl.learn.dqn.replay import Experience
 from foxrl.learn.engines.base import Diverged
+from foxrl.learn.experience import Experience
 from foxrl.learn.flow.learner import FlowLearner, UpdateSettings
 from foxrl.learn.flow.losses import curriculum
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.flow.replay import ChunkReplay
 from foxrl.offline.transitions import Transitions
-from foxrl.sim.rng import Stream, below, round_keys
-from foxrl.sim.simulator import Steering
+from foxrl.seeds import Stream
+from foxrl.sim.config import Steering
+from foxrl.sim.rng import below, round_keys
 
 _WARMUP_SHARE, _ANNEAL_SHARE = 0.05, 0.25  # of the offline updates
 _TYPICAL_VALUE = 10.0

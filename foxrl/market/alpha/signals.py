@@ -1,13 +1,13 @@
 """Gives a market its alpha and the user's features."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from foxrl.config.validate import Text
+from foxrl.config.schema import AlphaSettings, FeatureSettings
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.market.alpha.alpha_cache import is_alpha_cache, read_alpha_cache
@@ -22,18 +22,6 @@ _ALPHA_NAMES = ("alpha_logit", "alpha", "logit")
 _SUSPECT_CORRELATION, _FEWEST_MOVES = 0.8, 100
 _HORIZONS = (1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 500)
 _MOST_ROWS_CHECKED = 20_000
-
-
-@dataclass(frozen=True)
-class AlphaSettings:
-    path: Text | None
-    column: Text | None
-
-
-@dataclass(frozen=True)
-class FeatureSettings:
-    path: Text | None
-    columns: list[Text] | Text | None
 
 
 def with_signals(market: Market, alpha: AlphaSettings, features: FeatureSettings) -> Market:

@@ -12,6 +12,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from foxrl.config.validate import Day, Text, Tick
+from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
 from foxrl.files import cache_home, user_path
 from foxrl.market.blocks import Piece, count_records
@@ -26,7 +27,6 @@ from foxrl.market.formats.streams import format_of
 from foxrl.market.records import DAY_NS, NANO, utc
 from foxrl.market.rows import Market, check_books, thinner_for
 from foxrl.market.sampling import ROW, SEGMENT
-from foxrl.slots import Feed
 
 log = logging.getLogger(__name__)
 

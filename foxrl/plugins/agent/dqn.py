@@ -15,7 +15,8 @@ from foxrl.learn.dqn.kill_criteria import KillCriteria
 from foxrl.learn.dqn.rounds.choice import choose_rounds
 from foxrl.learn.dqn.schedule import AGENDA, OptimizerName, Regime, Report
 from foxrl.learn.engines.base import Diverged
-from foxrl.sim.rng import Stream, round_keys
+from foxrl.seeds import Stream
+from foxrl.sim.rng import round_keys
 
 _FEWEST_UPDATES, _MOST_UPDATES, _ROWS_AN_UPDATE = 25, 200, 400
 _FEW_ROWS = 5000

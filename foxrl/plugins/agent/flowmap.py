@@ -7,10 +7,11 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt
 
 from foxrl.config.validate import Text
 from foxrl.errors import FoxrlError
-from foxrl.learn.agent import Agent, Sources, Workbench
+from foxrl.learn.agent import Agent, Workbench
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.flow.trainer import Apprentice, FlowSettings
 from foxrl.learn.network import Network
+from foxrl.offline.dataset import Sources
 
 _Names = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 

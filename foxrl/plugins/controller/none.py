@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
+from foxrl.contracts.device import DeviceCode
 from foxrl.kernels import SOURCES
-from foxrl.slots import DeviceCode
 
 
 class NoController:

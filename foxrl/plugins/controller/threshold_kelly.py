@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat
 
 from foxrl.config.validate import Share
+from foxrl.contracts.device import DeviceCode
 from foxrl.kernels import SOURCES
 from foxrl.learn.smoothing import WienerEma
-from foxrl.slots import DeviceCode
 
 _HALVINGS = 8
 

@@ -1,8 +1,8 @@
 from torch import Tensor, nn
 
+from foxrl.contracts.device import DeviceCode
 from foxrl.kernels import SOURCES
 from foxrl.learn.compiled.mlp import CompiledMlp
-from foxrl.slots import DeviceCode
 
 
 class Identity(nn.Module):

@@ -6,12 +6,12 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import pad, silu, softplus
 
+from foxrl.contracts.device import DeviceCode
 from foxrl.errors import FoxrlError
 from foxrl.kernels import SOURCES
 from foxrl.kernels.cpu.mamba2 import CONV_WIDTH, NORM_EPSILON
 from foxrl.kernels.sources import dense_weights
 from foxrl.learn.compiled.mamba2 import CompiledMamba2
-from foxrl.slots import DeviceCode
 
 Size = Annotated[int, Field(ge=1, le=1024)]
 Memory = tuple[Tensor, Tensor, Tensor]

@@ -4,10 +4,10 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from foxrl.contracts.device import DeviceCode
 from foxrl.kernels import SOURCES
 from foxrl.kernels.sources import dense_weights
 from foxrl.learn.compiled.mlp import CompiledMlp
-from foxrl.slots import DeviceCode
 
 
 class Mlp(nn.Module):

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from pydantic import NonNegativeInt
 
 from foxrl.config.validate import Text
+from foxrl.contracts.device import DeviceCode
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.fills.hazard import Coefficients
@@ -14,9 +15,8 @@ from foxrl.fills.queues import QueueModel, queue_models
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
 from foxrl.market.splits import Splits
-from foxrl.sim.rng import Stream, stream_key
-from foxrl.sim.simulator import Environment
-from foxrl.slots import DeviceCode
+from foxrl.seeds import Stream, stream_key
+from foxrl.sim.config import Environment
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from foxrl.contracts.device import DeviceCode
 from foxrl.fills.queues import QueueModel, queue_models
-from foxrl.slots import DeviceCode
 
 
 class Queue:

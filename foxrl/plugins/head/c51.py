@@ -5,12 +5,13 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
+from foxrl.contracts.device import DeviceCode
+from foxrl.contracts.model import Lesson
 from foxrl.errors import FoxrlError
 from foxrl.kernels import losses as kernels
 from foxrl.learn.compiled.c51 import CompiledC51
 from foxrl.learn.dqn import losses
 from foxrl.plugins.head.returns import Count, Gap, ReturnsHead, Tail
-from foxrl.slots import DeviceCode, Lesson
 
 _LOWEST_START_LOGIT = -12.0  # so that the tails can still grow
 

@@ -2,9 +2,10 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
+from foxrl.contracts.device import DeviceCode
+from foxrl.contracts.model import Lesson
 from foxrl.learn.dqn import losses
 from foxrl.plugins.head.returns import Count, Gap, ReturnsHead, Tail
-from foxrl.slots import DeviceCode, Lesson
 
 
 class Quantile(ReturnsHead):

@@ -5,11 +5,12 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import pad
 
+from foxrl.contracts.device import DeviceCode
+from foxrl.contracts.model import Lesson
 from foxrl.kernels import SOURCES
 from foxrl.kernels.sources import dense_weights
 from foxrl.learn.dqn import losses
 from foxrl.plugins.head.linear import LinearHead
-from foxrl.slots import DeviceCode, Lesson
 
 Count = Annotated[int, Field(ge=2, le=64)]
 Gap = Annotated[float, Field(ge=0, lt=1)]

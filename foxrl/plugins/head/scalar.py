@@ -4,13 +4,14 @@ from pydantic import NonPositiveFloat, PositiveFloat
 from torch import Tensor
 
 from foxrl.config.validate import Share
+from foxrl.contracts.device import DeviceCode
+from foxrl.contracts.model import Lesson
 from foxrl.kernels import SOURCES
 from foxrl.kernels import losses as kernels
 from foxrl.kernels.sources import dense_weights
 from foxrl.learn.compiled.scalar import CompiledScalar
 from foxrl.learn.dqn import losses
 from foxrl.plugins.head.linear import LinearHead
-from foxrl.slots import DeviceCode, Lesson
 
 
 class Scalar(LinearHead):

@@ -2,8 +2,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from foxrl.contracts.data import Feed
 from foxrl.market.synthetic import PLANTED, TICK_NANO
-from foxrl.slots import Feed
 
 
 class Synthetic:

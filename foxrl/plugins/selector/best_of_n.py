@@ -4,8 +4,8 @@ from typing import Annotated
 from pydantic import Field
 from torch import Tensor
 
+from foxrl.contracts.model import Flow
 from foxrl.learn.flow.search import Score, best_of, one_step
-from foxrl.slots import Flow
 
 
 @dataclass

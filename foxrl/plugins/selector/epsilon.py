@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from foxrl.config.validate import Share
+from foxrl.contracts.device import DeviceCode
+from foxrl.contracts.model import Head
 from foxrl.kernels import SOURCES
-from foxrl.slots import DeviceCode, Head
 
 
 class Epsilon:

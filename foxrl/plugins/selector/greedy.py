@@ -2,8 +2,9 @@ from typing import Any
 
 from torch import Tensor
 
+from foxrl.contracts.device import DeviceCode
+from foxrl.contracts.model import Head
 from foxrl.kernels import SOURCES
-from foxrl.slots import DeviceCode, Head
 
 
 class Greedy:

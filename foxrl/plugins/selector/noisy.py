@@ -1,9 +1,9 @@
 from pydantic import PositiveFloat
 from torch import nn
 
+from foxrl.contracts.device import DeviceCode
 from foxrl.learn.noise import HeadNoise
 from foxrl.plugins.selector.greedy import Greedy
-from foxrl.slots import DeviceCode
 
 
 class Noisy(Greedy):

@@ -1,8 +1,9 @@
 from torch import Tensor
 
+from foxrl.contracts.device import DeviceCode
+from foxrl.contracts.model import Flow
 from foxrl.kernels import SOURCES
 from foxrl.learn.flow.search import Score, one_step
-from foxrl.slots import DeviceCode, Flow
 
 
 class OneStep:

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
+from foxrl.contracts.model import Flow
 from foxrl.learn.flow.search import Score, beam_search
-from foxrl.slots import Flow
 
 
 @dataclass

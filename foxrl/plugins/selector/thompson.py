@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from foxrl.contracts.device import DeviceCode
+from foxrl.contracts.model import DistributionalHead
 from foxrl.kernels import SOURCES
-from foxrl.slots import DeviceCode, DistributionalHead
 
 
 class Thompson:

@@ -10,12 +10,12 @@ from pydantic import Field
 from foxrl.baselines import execution as rules
 from foxrl.baselines.expert import Teacher, Unless
 from foxrl.baselines.play import Rule, best_threshold, random_orders
+from foxrl.contracts.data import Actions
 from foxrl.errors import FoxrlError
 from foxrl.offline.demonstrations import Demonstrator, steady
 from foxrl.plugins.task.on_market import Lots, OnMarket
+from foxrl.sim.config import Environment
 from foxrl.sim.orders import Order
-from foxrl.sim.simulator import Environment
-from foxrl.slots import Actions
 
 _ORDERS = (Order.WAIT, Order.BUY, Order.BUY_AT_BEST, Order.BUY_AT_SECOND, Order.FLATTEN)
 _IMBALANCE_LIMITS = (0.97, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)

@@ -6,14 +6,16 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from foxrl.config.schema import Costs
+from foxrl.contracts.data import Actions, is_continuous
 from foxrl.errors import FoxrlError
 from foxrl.market.rows import Market
 from foxrl.market.sampling import FEATURES
 from foxrl.market.scaler import Scaler
+from foxrl.sim.config import Environment
+from foxrl.sim.fill import Fill
 from foxrl.sim.inputs import ADAPTER_INPUTS, OWN_INPUTS, SIDE_INPUT, WORKING_ORDER_INPUTS
 from foxrl.sim.orders import any_limit_order
-from foxrl.sim.simulator import Costs, Environment
-from foxrl.slots import Actions, Fill, is_continuous
 
 Lots = Annotated[int, Field(ge=1, le=1_000_000)]
 

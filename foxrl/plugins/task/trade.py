@@ -11,7 +11,7 @@ from foxrl.baselines.trading import follow_signal, stay_flat, stay_long
 from foxrl.errors import FoxrlError
 from foxrl.market.rows import Market
 from foxrl.plugins.task.on_market import Lots, OnMarket
-from foxrl.sim.simulator import Environment
+from foxrl.sim.config import Environment
 
 _THRESHOLD_QUANTILES = (0.0, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99)
 

@@ -4,7 +4,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foxrl.learn.dqn.replay import Experience, Replay
+from foxrl.learn.dqn.replay import Replay
+from foxrl.learn.experience import Experience
 
 
 def numbered(first_episode, episodes, horizon):

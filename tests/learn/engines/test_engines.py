@@ -19,8 +19,8 @@ from foxrl.learn.engines.external import ForeignCpuEngine, ForeignStepEngine
 from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.engines.step import StepEngine
 from foxrl.market.rows import Signals
+from foxrl.sim.config import Steering
 from foxrl.sim.orders import sized
-from foxrl.sim.simulator import Steering
 from tests.support.books import rough_tape
 from tests.support.parts import (
     TorchOnlyGru,

@@ -11,9 +11,10 @@ from foxrl.learn.engines.cpu import CpuEngine
 from foxrl.learn.engines.external import ForeignCpuEngine, ForeignStepEngine
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.engines.step import StepEngine
+from foxrl.sim.config import Steering
 from foxrl.sim.market_data import Window
 from foxrl.sim.orders import CANCEL, ORDER_MASK, Order
-from foxrl.sim.simulator import Episodes, Steering
+from foxrl.sim.simulator import Episodes
 from tests.support.books import rough_tape
 from tests.support.parts import TorchOnlyGru, environment_of, flow_network, market_of, plugin, training_of
 

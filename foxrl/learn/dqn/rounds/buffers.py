@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from foxrl.learn.dqn.schedule import AGENDA, Regime
-from foxrl.sim.simulator import CONTROL
+from foxrl.sim.config import CONTROL
 
 _TOTALS = 4
 

@@ -13,10 +13,11 @@ from foxrl.learn.compiled.parts import can_compile
 from foxrl.learn.dqn.compiled_learner import CompiledLearner
 from foxrl.learn.dqn.kill_criteria import EPISODES_FOR_SPREAD, flat_weights, value_spread
 from foxrl.learn.dqn.learner import Learner
-from foxrl.learn.dqn.replay import Experience, Replay
+from foxrl.learn.dqn.replay import Replay
 from foxrl.learn.dqn.schedule import Regime, Report
+from foxrl.learn.experience import Experience
+from foxrl.sim.config import Steering
 from foxrl.sim.rng import below
-from foxrl.sim.simulator import Steering
 
 
 class EagerRounds:

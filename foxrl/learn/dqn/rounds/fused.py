@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from foxrl.baselines.expert import Teacher
+from foxrl.contracts.device import DeviceCode
 from foxrl.kernels import SOURCES
 from foxrl.kernels.compose import LANES, compose
 from foxrl.learn.agent import Policy, Workbench
@@ -23,8 +24,7 @@ from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.network import Network, declares
 from foxrl.learn.packing import Unpacker, pack, packed_sizes
 from foxrl.learn.state import filled, refill
-from foxrl.sim.simulator import CONTROL, Steering
-from foxrl.slots import DeviceCode
+from foxrl.sim.config import CONTROL, Steering
 
 _WARPS = 8  # a block of round.cu
 _ROUND_KERNELS = (

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from foxrl import registry
-from foxrl.config.validate import PATH_KEYS, refuse_stored_import
+from foxrl.config.keys import PATH_KEYS, refuse_stored_import, unknown_key
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
-from foxrl.launch.overrides import unknown_key
 from foxrl.learn.checkpoint import Stored
 from foxrl.store.folder import FILL
 

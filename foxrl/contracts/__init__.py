@@ -1,0 +1,1 @@
+"""The protocols that plugins follow, and the plain values that they exchange."""

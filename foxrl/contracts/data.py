@@ -1,0 +1,50 @@
+"""What a loader and a table of actions supply."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+
+class Optimum(NamedTuple):
+    """The best policy on a market whose law is known."""
+
+    expected_ticks: float
+    row_state: NDArray[Any]  # [rows]: what is known at each row, as an index
+    target_position: NDArray[Any]  # [horizon, position + 1, state]
+
+
+@dataclass
+class Feed:
+    """One order book, as chunks of `foxrl.market.records.MBP10` in time order."""
+
+    name: str
+    chunks: Iterable[NDArray[Any]]
+    tick_nano: int  # in the records' price unit, 1e-9
+    snapshot_interval: int
+    max_gap_s: float = 60.0
+    tick_value: float | None = None  # currency a tick and lot
+    currency: str | None = None
+    synthetic: bool = False
+    has_times: bool = True
+    sources: Mapping[str, str] = field(default_factory=dict)  # file name to SHA-256
+    skipped: Mapping[str, str] = field(default_factory=dict)  # file name to what is wrong with it
+    contracts: Sequence[tuple[str, str]] = ()  # each one's symbol, and the time from which it is traded
+    # Row times in ns to the logit that the price will rise, as known at each of those times.
+    alpha: Callable[[NDArray[Any]], NDArray[Any]] | None = None
+    # Market, horizon and fee in ticks to the best one-lot policy.
+    optimum: Callable[[Any, int, float], Optimum] | None = None
+
+
+class Loader(Protocol):
+    def open(self) -> Feed:
+        """A built-in loader that keeps its own rows gives a `foxrl.market.rows.Market` instead."""
+
+
+class Actions(Protocol):
+    orders: tuple[int, ...]  # the `foxrl.sim.orders.Order` that each action sends
+
+
+def is_continuous(actions: Actions) -> bool:
+    return "continuous actions" in getattr(actions, "provides", ())

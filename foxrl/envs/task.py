@@ -1,0 +1,44 @@
+"""What a task plugin supplies."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from foxrl.baselines.play import Rule
+from foxrl.config.schema import Costs
+from foxrl.contracts.data import Actions
+from foxrl.market.rows import Market
+from foxrl.market.scaler import Scaler
+from foxrl.sim.config import Environment
+from foxrl.sim.fill import Fill
+
+
+class Task(Protocol):
+    """On a market. A task that provides "its own environment" has only the three attributes,
+    `open(horizon, continuous)`, which gives a `foxrl.envs.external.Foreign`, and `baselines()`.
+
+    It may add `teacher(environment, tuned)`, which gives a `foxrl.baselines.expert.Teacher` or None, and
+    `learn_from`, the baseline that it stands for; and `demonstrators(environment)`, for the flow map to clone
+    beside the baselines.
+    """
+
+    benchmark: str  # the baseline that a policy must beat to pass
+    unit: str
+    usual_demonstrators: Sequence[str]
+
+    def orders(self, actions: Actions) -> tuple[int, ...]:
+        """What each of the network's actions sends."""
+
+    def inputs(self, actions: Actions) -> tuple[str, ...]:
+        """The names of an observation's entries, if the user adds no columns."""
+
+    def environment(
+        self, market: Market, scale: range | Scaler, horizon: int, costs: Costs, actions: Actions, fill: Fill
+    ) -> Environment:
+        """`scale` is the training rows, or the scaler of a policy that is already trained."""
+
+    def tune(self, environment: Environment, train_starts: NDArray[Any]) -> dict[str, Any]:
+        """The baselines' settings, as plain values. They are stored with the policy."""
+
+    def baselines(self, environment: Environment, tuned: Mapping[str, Any]) -> dict[str, Rule]: ...

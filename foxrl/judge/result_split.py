@@ -1,0 +1,28 @@
+"""What a result on a market is made of, from the blotter's sums."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+MARKOUT_ROWS = (1, 5, 20)
+
+
+def summary(counts: Mapping[str, float], results: int) -> dict[str, Any]:
+    """The parts of the result sum to its mean over `results` episodes, or lots of a parent order."""
+    sums = Counter(counts)
+
+    def ratio(key: str, whole: str) -> float | None:
+        return float(sums[key] / sums[whole]) if sums[whole] else None
+
+    closed = ratio("closing_lots", "parent_lots")
+    return {
+        "result_split": {
+            part: float(sums[part] / results) + 0.0 for part in ("spread", "fees", "drift", "forced_close")
+        },
+        "test_completion_rate": None if closed is None else 1 - closed,
+        "limit_orders": {
+            "orders": int(sums["limit_orders"]),
+            "fill_rate": ratio("rested_lots_filled", "limit_lots"),
+            "markout_ticks": {str(rows): ratio(f"markout_{rows}", f"lots_{rows}") for rows in MARKOUT_ROWS},
+        },
+    }

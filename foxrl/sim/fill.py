@@ -1,0 +1,28 @@
+"""What the simulator asks of a fill plugin."""
+
+from typing import Any, Protocol, runtime_checkable
+
+from numpy.typing import NDArray
+
+from foxrl.market.rows import Market
+
+
+class Fill(Protocol):
+    """It may add `alternatives()`, which names queue models for the stress table, and
+    `prepare(environment, splits)`, which comes before any episode and returns files for the run's folder.
+    For a queue model of its own it adds `requeue`, a ctypes twin of `Queue::requeue` of sim/core/queue.h.
+    """
+
+    @property
+    def queue_setting(self) -> int: ...
+
+
+@runtime_checkable
+class DrawnFill(Fill, Protocol):
+    """Fills at our own price are drawn, and do not come from the queue."""
+
+    @property
+    def drawn_lots(self) -> int: ...
+
+    def fill_ages(self, market: Market, rows: NDArray[Any]) -> NDArray[Any]:
+        """These rows of `foxrl.sim.market_data.Tape.fill_ages`."""
