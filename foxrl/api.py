@@ -1,4 +1,4 @@
-"""foxrl from Python. The package gives these under its own name."""
+"""foxrl from Python. The package gives these under its own name. Each imports torch only if it needs it."""
 
 import html
 import json
@@ -7,19 +7,20 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from foxrl.deploy.export import export_run
-from foxrl.deploy.live import LivePolicy
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.launch.overrides import config_of, keys_of, quoted, values_of
+from foxrl.launch.starting import start_job
 from foxrl.messages import logging_to_stderr
-from foxrl.run.job import run_job
 from foxrl.signals import Stopped
 from foxrl.store.folder import OVERRIDES, REPORT, VERDICT, RunFolder, new_path, read_json
+
+if TYPE_CHECKING:
+    from foxrl.deploy.live import LivePolicy
 
 Folder = str | os.PathLike[str]
 
@@ -36,6 +37,8 @@ class Run:
         self.verdict: dict[str, Any] = read_json(self.folder / VERDICT)
 
     def export(self, out: Folder | None = None) -> Path:
+        from foxrl.launch.evaluation import export_run
+
         return export_run(self.folder, user_path(os.fspath(out)) if out else None, {}).path
 
     def __fspath__(self) -> str:
@@ -60,7 +63,7 @@ def train(
     path = user_path(os.fspath(folder or named.get("hydra.run.dir") or new_path()))
     try:
         with logging_to_stderr(logging.WARNING if quiet else logging.INFO):
-            run_job(config, RunFolder(path, {OVERRIDES: yaml.safe_dump(lines)}), keys_of(lines))
+            start_job(config, RunFolder(path, {OVERRIDES: yaml.safe_dump(lines)}), keys_of(lines))
     except Stopped as stopped:
         raise (
             KeyboardInterrupt(f"To go on: foxrl resume {path}")
@@ -72,8 +75,10 @@ def train(
 
 def load_policy(
     run: Folder, instrument_id: int | None = None, publisher_id: int | None = None, seed: int = 0
-) -> LivePolicy:
+) -> "LivePolicy":
     """It needs only the run's best.ckpt, and none of its data. The `seed` is of a flow map's noise."""
+    from foxrl.deploy.live import LivePolicy
+
     return LivePolicy(run, instrument_id, publisher_id, seed)
 
 

@@ -5,7 +5,9 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+import yaml
 
 from foxrl.errors import FoxrlError
 
@@ -16,6 +18,10 @@ def user_path(text: str) -> Path:
 
 def cache_home() -> Path:
     return user_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "foxrl"
+
+
+def parse_yaml(text: bytes) -> Any:
+    return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
 def write_whole(path: Path, content: bytes | str) -> None:

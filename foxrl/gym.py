@@ -8,11 +8,12 @@ import gymnasium
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 from numpy.typing import NDArray
 
+from foxrl.config.run import RunConfig
+from foxrl.envs.market import set_up_task
 from foxrl.envs.market_env import MarketEnv, MarketVectorEnv
 from foxrl.errors import FoxrlError
 from foxrl.launch.overrides import config_of
-from foxrl.learn.plan import Plan
-from foxrl.problems.market import MarketWorld
+from foxrl.market.opening import open_market, split_as
 from foxrl.sim.config import Environment
 
 __all__: list[str] = []
@@ -39,11 +40,14 @@ def _open(overrides: Sequence[str] | str, span: _SpanName) -> tuple[Environment,
     if span not in ("train", "validation", "test"):
         raise FoxrlError(f"span={span!r} is not possible. It should be train, validation or test.")
     typed = shlex.split(overrides) if isinstance(overrides, str) else overrides
-    plan = Plan(config_of(typed) | {"engine": "cpu"})
-    if plan.is_foreign:
+    config = RunConfig.of(config_of(typed))
+    if config.is_foreign:
         raise FoxrlError("That task has no market. Choose task=trade or task=execute.")
-    world = MarketWorld(plan)
-    return world.environment, world.spans[span].starts
+    settings = config.settings
+    plugins = {slot: config.choices[slot].build() for slot in ("loader", "task", "actions", "fill")}
+    market = open_market(plugins["loader"], settings.signals)
+    splits = split_as(market, settings.splits, settings.episode).splits
+    return set_up_task(plugins, settings.episode, market, splits)[0], getattr(splits, span).starts
 
 
 gymnasium.register("foxrl/Market-v0", f"{__name__}:_single", vector_entry_point=f"{__name__}:_vector")

@@ -4,7 +4,7 @@ import os
 import sys
 from dataclasses import dataclass
 from functools import lru_cache
-from importlib import metadata, resources
+from importlib import import_module, metadata, resources
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from foxrl.errors import FoxrlError, suggest
+from foxrl.files import parse_yaml
 
 # In the order of the defaults list. An agent is a `foxrl.learn.agent.Agent`.
 SLOTS = ("loader", "task", "fill", "actions", "encoder", "head", "selector", "controller", "agent")
@@ -41,13 +42,24 @@ class Plugin:
             raise self._broken(f"importing it raised {type(error).__name__}: {error}") from error
         return loaded
 
+    def declaration(self) -> type:
+        """The class that declares its settings and needs.
+
+        A built-in that needs torch inherits these from a class in its slot's settings.py, which does not.
+        """
+        module = f"foxrl.plugins.{self.slot}.settings"
+        if self.is_built_in and find_spec(module):
+            declared: type = getattr(import_module(module), f"{self.entry_point.attr}Settings")
+            return declared
+        return self.load()
+
     def defaults(self) -> dict[str, Any]:
         """Its `<name>.yaml`, read without importing it."""
         path = conf_folder() / self.slot / f"{self.name}.yaml" if self.is_built_in else self._own_yaml()
         if path is None:
             return {}
         try:
-            defaults = yaml.safe_load(path.read_bytes()) or {}
+            defaults = parse_yaml(path.read_bytes()) or {}
         except (OSError, yaml.YAMLError) as error:
             raise self._broken(f"{path} cannot be read: {error}") from error
         if not isinstance(defaults, dict):
@@ -75,6 +87,19 @@ class Plugin:
 
 def conf_folder() -> Path:
     return Path(str(resources.files("foxrl.conf")))
+
+
+def top_level_defaults() -> dict[str, Any]:
+    return {key: value for key, value in _main_config().items() if key not in ("defaults", "hydra")}
+
+
+def default_plugins() -> dict[str, str]:
+    entries = [entry for entry in _main_config()["defaults"] if isinstance(entry, dict)]
+    return {slot: entry[slot] for entry in entries for slot in SLOTS if slot in entry}
+
+
+def _main_config() -> Any:
+    return parse_yaml((conf_folder() / "config.yaml").read_bytes())
 
 
 @lru_cache(maxsize=1)

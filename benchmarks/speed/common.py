@@ -12,9 +12,10 @@ import torch
 
 from foxrl.baselines.play import play_rule
 from foxrl.baselines.trading import follow_optimum
-from foxrl.config.population import members_of
+from foxrl.config.job import JobConfig
 from foxrl.launch.compose import compose_config
 from foxrl.learn.checkpoint import policies_in, read_checkpoint
+from foxrl.learn.plan import members_of
 from foxrl.problems.market import MarketWorld
 from foxrl.run.training import Training
 from foxrl.sim.orders import Order, any_limit_order
@@ -37,7 +38,7 @@ class Setup:
     def __init__(self, *overrides: str, market_only: bool = False) -> None:
         """With `market_only`, the actions that would rest an order wait, as they do in the peers."""
         self._overrides = overrides
-        self.world = MarketWorld(members_of(compose_config(overrides))[0].plan)
+        self.world = MarketWorld(members_of(JobConfig.of(compose_config(overrides)))[0].plan)
         if market_only:
             environment = self.world.environment
             orders = tuple(
@@ -47,7 +48,9 @@ class Setup:
 
     def training(self, *overrides: str) -> Training:
         gc.collect()
-        self._plans = [member.plan for member in members_of(compose_config([*self._overrides, *overrides]))]
+        self._plans = [
+            member.plan for member in members_of(JobConfig.of(compose_config([*self._overrides, *overrides])))
+        ]
         return Training(self._plans, self.world)
 
     def optimum_on(self, starts: Any) -> float:

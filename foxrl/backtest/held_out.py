@@ -14,13 +14,14 @@ from foxrl.backtest.replaying import journal_of
 from foxrl.backtest.sample import sample_episode
 from foxrl.baselines.play import play_rule, play_rules
 from foxrl.baselines.trading import follow_optimum
+from foxrl.config.schema import BacktestSettings
 from foxrl.cores import usable_cores
+from foxrl.envs.task import Task
 from foxrl.files import whole_file
 from foxrl.judge.evidence import Evidence, Stressed, Trading
 from foxrl.judge.intervals import Blocks, Tally
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import Engine, MarketEngine
-from foxrl.learn.plan import Plan
 from foxrl.market.splits import Span
 from foxrl.seeds import BASELINES_KEY
 from foxrl.sim.config import Environment
@@ -51,22 +52,24 @@ class Candidate(NamedTuple):
 class Examination:
     """What does not depend on the policy is played once for all candidates."""
 
-    plan: Plan
+    task: Task
+    tuned: Mapping[str, Any]  # the baselines' settings
+    settings: BacktestSettings
+    threads: int | None
     engine: MarketEngine
-    tuned: Mapping[str, Any]
     span: Span
     days: NDArray[Any] | None = None  # their first rows, where other spans bring them up to enough blocks
 
     def evidence(self, candidates: Sequence[Candidate]) -> list[Evidence]:
         """Writes the blotters too."""
-        environment, settings, task = self.engine.environment, self.plan.settings, self.plan.parts["task"]
+        environment, settings, task = self.engine.environment, self.settings, self.task
         market, starts = environment.market, self._starts(settings.test_episodes)
         blocks, rules = self._blocks(starts), task.baselines(environment, self.tuned)
         outcomes = play_rules(environment, list(rules.values()), starts, BASELINES_KEY)
         baselines = {name: blocks.tally(own.rewards) for name, own in zip(rules, outcomes, strict=True)}
         optimum, expected = {}, None
         if market.feed.optimum and environment.max_position == 1 and not environment.executes:
-            known = market.feed.optimum(market, environment.horizon, settings.fee_ticks)
+            known = market.feed.optimum(market, environment.horizon, environment.costs.fee_ticks)
             optimum["optimum"] = blocks.tally(play_rule(environment, follow_optimum(known), starts).rewards)
             expected = known.expected_ticks
 
@@ -85,14 +88,16 @@ class Examination:
                 "lots_traded": int(played.accounts["lots_traded"].sum()),
                 "parent_lots": len(starts) * environment.max_position * environment.executes,
             }
-            trading = Trading(counts, environment.lots_a_result, settings.fee_ticks, expected, stress, sample)
+            trading = Trading(
+                counts, environment.lots_a_result, environment.costs.fee_ticks, expected, stress, sample
+            )
             return Evidence(blocks, tallies, task.benchmark, list(rules), task.unit, trading)
 
         cases = dict(self._stress([candidate.policy for candidate in candidates]))
         if self.engine.device.type == "cuda":
             gc.collect()  # the stress cases' engines: PyCUDA frees only on the thread that allocated
         # A blotter takes far longer than a GPU's plays. A large tape would be unpacked for each thread.
-        threads = settings.threads or min(usable_cores(), _MOST_THREADS) if environment.tapes.is_small else 1
+        threads = self.threads or min(usable_cores(), _MOST_THREADS) if environment.tapes.is_small else 1
         pending: list[Future[Evidence]] = []
         with ThreadPoolExecutor(threads) as pool:
             for index, candidate in enumerate(candidates):
@@ -105,7 +110,7 @@ class Examination:
 
     def _stress(self, policies: Sequence[Policy]) -> Iterator[_Case]:
         """Case by case, each for all policies."""
-        settings, task, usual = self.plan.settings, self.plan.parts["task"], self.engine.environment
+        settings, task, usual = self.settings, self.task, self.engine.environment
         if not settings.stress_episodes:
             return
         starts = self._starts(min(settings.stress_episodes, settings.test_episodes))

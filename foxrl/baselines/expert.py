@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
-
 
 class Unless(NamedTuple):
     """Takes `action` where sign x the observation's `column` is above `limit`."""
@@ -19,10 +16,3 @@ class Unless(NamedTuple):
 class Teacher(NamedTuple):
     usual: int
     exceptions: Sequence[Unless]  # of two that hold, the later wins
-
-    def __call__(self, observations: Tensor) -> Tensor:
-        """[..., inputs] to actions."""
-        chosen = torch.full(observations.shape[:-1], self.usual, device=observations.device)
-        for column, sign, limit, action in self.exceptions:
-            chosen = torch.where(sign * observations[..., column] > limit, action, chosen)
-        return chosen

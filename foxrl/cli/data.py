@@ -8,6 +8,8 @@ from typing import Any
 from foxrl.cli import data_files
 from foxrl.cli.arguments import Parser
 from foxrl.cli.data_tables import fill_table, inspection_table, stacking_table
+from foxrl.config.choices import choose
+from foxrl.config.schema import Settings
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.launch.overrides import config_of, quoted
@@ -48,7 +50,8 @@ def run(command: str, arguments: Sequence[str]) -> None:
 
     config = _config(paths, overrides)
     if command == "inspect":
-        report = inspect(config)
+        settings, loader = Settings.of(config), choose(config, "loader").build()
+        report = inspect(loader, settings.signals, settings.splits, settings.episode)
         print(json.dumps(report, indent=2) if given.json else inspection_table(report))
     elif command == "features":
         bars, columns = data_files.make_features(config, given.out)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from foxrl.config.choices import choose
-from foxrl.config.schema import RunSettings
+from foxrl.config.schema import Settings
 from foxrl.errors import FoxrlError
 from foxrl.files import write_whole
 from foxrl.market.alpha.alpha_cache import sidecar_path, write_alpha_cache
@@ -27,31 +27,33 @@ def make_alpha(
     from foxrl.market.alpha.stacker import stack  # scikit-learn is slow to import
 
     market = _market_for(config, out, sidecar_path(out))
-    signals, report = stack(market, label_horizon, blocks, shuffle, RunSettings.of(config).seed)
+    signals, report = stack(market, label_horizon, blocks, shuffle, Settings.of(config).training.seed)
     write_alpha_cache(out, signals, market, report)
     return report | {"label_horizon": label_horizon, "first_honest_row": signals.first_row}
 
 
 def make_fill(config: Mapping[str, Any], out: Path) -> dict[str, Any]:
-    from foxrl.fills.hazard_fit import Fitter  # torch is slow to import
+    from foxrl.fills.hazard_fit import Fitter  # SciPy's optimiser is slow to import
 
     settings, task, queue = (
-        RunSettings.of(config),
+        Settings.of(config),
         choose(config, "task").build(),
         choose(config, "fill").build(),
     )
     if isinstance(queue, DrawnFill) or not hasattr(task, "sizes"):
         raise FoxrlError("fit-fill needs a task on a market, and the queue model to fit to: fill=queue.")
     market = _market_for(config, out)
-    splits = split_as(market, settings)[0]
-    fitted = Fitter(market, queue, task.sizes[0], settings.horizon).fit(splits.train, splits.validation)
+    splits = split_as(market, settings.splits, settings.episode).splits
+    fitted = Fitter(market, queue, task.sizes[0], settings.episode.horizon).fit(
+        splits.train, splits.validation
+    )
     write_whole(out, fitted.text())
     return fitted.model_dump()
 
 
 def _market_for(config: Mapping[str, Any], *outputs: Path) -> Market:
-    settings = RunSettings.of(config)
-    if settings.alpha.path:
+    signals = Settings.of(config).signals
+    if signals.alpha.path:
         raise FoxrlError(
             "alpha.path has no effect here. Give it to the run, or give its columns as features.path."
         )
@@ -66,7 +68,7 @@ def _market_for(config: Mapping[str, Any], *outputs: Path) -> Market:
             raise FoxrlError(
                 f"Cannot make {path.parent}: {error.strerror}. Choose another with --out."
             ) from error
-    market = open_market(choose(config, "loader").build(), settings)
+    market = open_market(choose(config, "loader").build(), signals)
     if len(market) < 2:
         raise FoxrlError(f"{market.feed.name} gives {len(market)} rows. Lower loader.snapshot_interval.")
     return market

@@ -16,6 +16,7 @@ from foxrl.cli.status import BAD_INPUT, CRASHED, status_of
 from foxrl.errors import FoxrlError
 from foxrl.launch.compose import plain_config
 from foxrl.launch.overrides import keys_of
+from foxrl.launch.starting import start_job
 from foxrl.launch.workers import take_a_gpu
 from foxrl.messages import logging_to_stderr
 from foxrl.signals import Stopped
@@ -27,6 +28,7 @@ from foxrl.store.folder import (
     VERDICT,
     RunFolder,
     Taken,
+    holds_another_run,
     is_unfinished,
     read_config,
     read_json,
@@ -109,14 +111,11 @@ def _run(config: DictConfig, hydra: Any, overrides: list[str], resumes: bool) ->
     records = {CONFIG: config, "hydra.yaml": {"hydra": hydra}, OVERRIDES: overrides}
     texts = {name: OmegaConf.to_yaml(record) for name, record in records.items()}
     folder = RunFolder(Path(hydra.runtime.output_dir), texts, resumes)
-    if folder.has_begun and read_config(folder.path) != plain:
+    if folder.has_begun and holds_another_run(folder.path, plain):
         raise taken(folder.path)
     if (folder.path / VERDICT).exists():
         return read_json(folder.path / VERDICT)
-
-    from foxrl.run.job import run_job  # Numba, torch and Lightning take seconds to import
-
-    return run_job(plain, folder, keys_of(overrides))
+    return start_job(read_config(folder.path) if folder.has_begun else plain, folder, keys_of(overrides))
 
 
 def show_verdict(verdict: Mapping[str, Any], path: Path, as_json: bool = False) -> int:

@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-import yaml
-
 from foxrl import registry
 from foxrl.registry import SLOTS
 
@@ -54,14 +52,13 @@ Exit status: 0 for a finished run, whatever its verdict; 2 for bad input or sett
 
 def plugin_table() -> str:
     """Imports no plugin, so a broken one cannot break the list."""
-    entries = yaml.safe_load((registry.conf_folder() / "config.yaml").read_bytes())["defaults"]
-    lines = []
+    defaults, lines = registry.default_plugins(), []
     for slot in SLOTS:
         plugins = registry.installed(slot)
         offers = Counter(plugin.name for plugin in plugins)
         lines.append(slot)
         for plugin in plugins:
-            notes = "  (default)" * ({slot: plugin.name} in entries) + "  (name clash)" * (
+            notes = "  (default)" * (plugin.name == defaults[slot]) + "  (name clash)" * (
                 offers[plugin.name] > 1
             )
             lines.append(f"  {plugin.name:<18}{plugin.origin}{notes}")

@@ -13,7 +13,7 @@ from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.launch import resuming
 from foxrl.launch.overrides import quoted, values_of
-from foxrl.store.folder import OVERRIDES, SWEEP, VERDICT, RunFolder, new_path, read_json
+from foxrl.store.folder import OVERRIDES, SWEEP, VERDICT, new_path, read_json
 
 log = logging.getLogger(__name__)
 
@@ -26,15 +26,9 @@ def evaluate(arguments: Sequence[str]) -> int:
     overrides = values_of(given.settings)
     path = Path(str(overrides.pop("hydra.run.dir", None) or new_path("-evaluation"))).absolute()
 
-    from foxrl.launch.evaluation import evaluation_config
-    from foxrl.learn.checkpoint import find_checkpoint
-    from foxrl.run.job import run_job
+    from foxrl.launch.evaluation import evaluate_run
 
-    trained = find_checkpoint(given.folder.absolute())
-    config = evaluation_config(trained, overrides)
-    verdict = run_job(
-        config, RunFolder(path, {OVERRIDES: yaml.safe_dump(given.settings)}), overrides, trained
-    )
+    verdict = evaluate_run(given.folder, overrides, path, {OVERRIDES: yaml.safe_dump(given.settings)})
     return show_verdict(verdict, path, given.json)
 
 
@@ -67,7 +61,7 @@ def export(arguments: Sequence[str]) -> int:
     parser.add_argument("--out", type=user_path, help="the file (default: policy.onnx in the run's folder)")
     given = parser.parse_intermixed_args(arguments)
 
-    from foxrl.deploy.export import export_run
+    from foxrl.launch.evaluation import export_run
 
     print(export_run(given.folder, given.out, values_of(given.settings)))
     return 0

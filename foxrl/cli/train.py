@@ -17,6 +17,7 @@ from foxrl.cli.status import CRASHED
 from foxrl.launch.compose import register_with_hydra
 from foxrl.launch.overrides import explained, quoted
 from foxrl.launch.sweeps import open_sweep
+from foxrl.launch.workers import register_resolvers
 from foxrl.store.folder import REPORT, unwritable
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 def train(arguments: Sequence[str]) -> int:
     command = parse_command(arguments)
+    register_resolvers()
     return _sweep(command) if command.is_sweep else _launch(command.hydra_arguments)
 
 

@@ -10,9 +10,9 @@ from foxrl.registry import SLOTS
 
 
 def refuse_unmet_needs(choices: Sequence[Choice]) -> None:
-    provided = _provided_by(choices)
+    provided = provided_by(choices)
     for choice in reversed(choices):  # the agent first, since it decides what can help
-        for together, cause in getattr(choice.kind, "refuses", {}).items():
+        for together, cause in getattr(choice.declaration, "refuses", {}).items():
             if provided >= set(together):
                 raise FoxrlError(f"{choice} cannot take {' with '.join(together)}. {cause}")
         for need in sorted(choice.declared("needs") - provided):
@@ -23,7 +23,7 @@ def refuse_unmet_needs(choices: Sequence[Choice]) -> None:
             )
 
 
-def _provided_by(choices: Iterable[Choice]) -> set[str]:
+def provided_by(choices: Iterable[Choice]) -> set[str]:
     return set().union(*(choice.declared("provides") for choice in choices))
 
 
@@ -31,4 +31,4 @@ def _provided_by(choices: Iterable[Choice]) -> set[str]:
 def _built_in_providers(need: str) -> list[str]:
     """Other people's plugins are not imported unless they are chosen."""
     plugins = [plugin for slot in SLOTS for plugin in registry.installed(slot) if plugin.is_built_in]
-    return [f"{p.slot}={p.name}" for p in plugins if need in getattr(p.load(), "provides", ())]
+    return [f"{p.slot}={p.name}" for p in plugins if need in getattr(p.declaration(), "provides", ())]

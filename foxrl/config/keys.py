@@ -4,8 +4,6 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-import yaml
-
 from foxrl import registry
 from foxrl.errors import FoxrlError, suggest
 from foxrl.registry import SLOTS
@@ -24,8 +22,8 @@ PATH_KEYS = (
 def unknown_key(key: str) -> FoxrlError:
     slot, _, setting = key.partition(".")
     if slot not in SLOTS:
-        top_level = yaml.safe_load((registry.conf_folder() / "config.yaml").read_bytes())
-        known = {*top_level, *SLOTS, "experiment"} - {"defaults", "hydra"}
+        top_level = registry.top_level_defaults()
+        known = {*top_level, *SLOTS, "experiment"}
         if slot in known and isinstance(top_level.get(slot), dict):
             slot, known = key, {f"{slot}.{name}" for name in top_level[slot]}
         return FoxrlError(f"There is no setting {key}. {suggest(slot, known)}")

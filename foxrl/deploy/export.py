@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from foxrl.config.run import RunConfig
 from foxrl.deploy.checking import Agreement, compare
 from foxrl.deploy.graph import Graph
 from foxrl.errors import FoxrlError
 from foxrl.files import write_whole
-from foxrl.launch.evaluation import evaluation_config
-from foxrl.learn.checkpoint import Stored, find_checkpoint, policies_in
+from foxrl.learn.checkpoint import Stored, policies_in
 from foxrl.learn.plan import Plan
 from foxrl.market.records import NANO
 from foxrl.problems.base import open_world
@@ -39,10 +39,12 @@ class Exported(NamedTuple):
         return f"Wrote {self.path}\n{self.agreement}\nThe run's verdict: {self.verdict}"
 
 
-def export_run(run: Path, out: Path | None, typed: Mapping[str, Any]) -> Exported:
+def export_policy(
+    trained: Stored, config: RunConfig, out: Path | None, changed: Mapping[str, Any]
+) -> Exported:
+    """`changed` is what the user typed, for the record."""
     if missing := [name for name in ("onnx", "onnxruntime", "onnxscript") if not find_spec(name)]:
         raise FoxrlError(f"Exporting needs {missing[0]}. Add foxrl's extra: pip install '.[export]'")
-    trained = find_checkpoint(run.absolute())
     if not (trained["run"] / VERDICT).exists():
         raise FoxrlError(f"{trained['run']} has no verdict yet. To finish it: foxrl resume {trained['run']}")
     out = out or trained["run"] / _NAME
@@ -50,7 +52,7 @@ def export_run(run: Path, out: Path | None, typed: Mapping[str, Any]) -> Exporte
         raise FoxrlError(
             f"{out} exists, and is no export of foxrl's. Remove it, or choose another with --out."
         )
-    plan = Plan(evaluation_config(trained, typed) | {"engine": "cpu"})
+    plan = Plan(config)
     torch.set_num_threads(1)
     with closing(open_world(plan, trained)) as world:
         policy = policies_in(trained, plan)[0]
@@ -67,7 +69,7 @@ def export_run(run: Path, out: Path | None, typed: Mapping[str, Any]) -> Exporte
     verdict = read_json(trained["run"] / VERDICT)
     about = _about(trained, plan, graph, engine) | {
         "verdict": {key: verdict[key] for key in ("verdict", "reason")},
-        "changed_since_the_verdict": dict(typed),
+        "changed_since_the_verdict": dict(changed),
         "check": agreement._asdict(),
     }
     model.metadata_props.add(key="foxrl", value=json.dumps(about))
@@ -108,7 +110,7 @@ def _to_onnx(graph: Graph, plan: Plan) -> Any:
             )
     except RuntimeError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
-        outside = [str(own) for own in plan.choices.values() if not own.plugin.is_built_in]
+        outside = [str(own) for own in plan.config.choices.values() if not own.plugin.is_built_in]
         raise FoxrlError(
             f"torch cannot export this policy: {cause} Check {' and '.join(outside) or 'its version'}."
         ) from error
@@ -128,7 +130,7 @@ def _about(trained: Stored, plan: Plan, graph: Graph, engine: Any) -> dict[str, 
     about = {
         "format": FORMAT,
         "foxrl": metadata.version("foxrl"),
-        "plugins": plan.config["plugins"],
+        "plugins": plan.config.to_store()["plugins"],
         "state": trained["inputs"],
     }
     if not (environment := getattr(engine, "environment", None)):

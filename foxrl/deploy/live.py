@@ -13,8 +13,7 @@ from foxrl.deploy.paper import Account, PaperEpisode
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.fills.queues import queue_models
-from foxrl.learn.checkpoint import find_checkpoint, policies_in
-from foxrl.learn.plan import Plan
+from foxrl.learn.checkpoint import find_checkpoint, plan_on_cpu, policies_in
 from foxrl.market.dataset.sessions import Sessions
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market, Signals
@@ -54,9 +53,8 @@ class LivePolicy:
             raise FoxrlError(
                 f"The policy of {run} was not trained on an order book, so it takes no records. Export it."
             )
-        config, seen, loader = trained["config"], trained["seen"], trained["config"]["loader"]
-        without_files = {key: None if key == "path" else own for key, own in config["fill"].items()}
-        plan = Plan(config | {"engine": "cpu", "fill": without_files})
+        plan, seen = plan_on_cpu(trained), trained["seen"]
+        loader, episode = plan.config.choices["loader"].settings, plan.config.settings.episode
         self.instrument_id, self.publisher_id = instrument_id, publisher_id
         self._feed = Feed(
             "the stream", (), trained["tick_nano"], seen["snapshot_interval"], seen["max_gap_s"]
@@ -72,8 +70,8 @@ class LivePolicy:
                 np.zeros(1, ROW), 0.0 if self._has_alpha else None, dict.fromkeys(self._columns, 0.0)
             ),
             scaler,
-            plan.settings.horizon,
-            plan.settings.costs,
+            episode.horizon,
+            episode.costs,
             plan.parts["actions"],
             queue_models(1)["pessimistic"] if isinstance(fill, DrawnFill) else fill,
         )

@@ -14,7 +14,6 @@ from omegaconf.errors import OmegaConfBaseException
 
 from foxrl import registry
 from foxrl.errors import FoxrlError
-from foxrl.launch.workers import usual_workers, visible_gpus
 from foxrl.registry import SLOTS
 
 
@@ -29,8 +28,6 @@ def register_with_hydra() -> None:
     resolvers: dict[str, Any] = {
         "foxrl_token": lambda: token,
         "foxrl_if_equal": lambda left, right, then, otherwise: then if left == right else otherwise,
-        "foxrl_workers": usual_workers,
-        "foxrl_gpus": lambda: len(visible_gpus()),
     }
     for name, resolver in resolvers.items():
         OmegaConf.register_new_resolver(name, resolver, replace=True)

@@ -1,4 +1,4 @@
-"""The settings under which a trained policy is judged again."""
+"""Judges a trained policy again, or exports it, under changed settings."""
 
 from collections.abc import Mapping
 from copy import deepcopy
@@ -7,10 +7,13 @@ from typing import Any
 
 from foxrl import registry
 from foxrl.config.keys import PATH_KEYS, refuse_stored_import, unknown_key
+from foxrl.config.run import RunConfig
+from foxrl.deploy.export import Exported, export_policy
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
-from foxrl.learn.checkpoint import Stored
-from foxrl.store.folder import FILL
+from foxrl.launch.starting import start_job
+from foxrl.learn.checkpoint import Stored, find_checkpoint
+from foxrl.store.folder import FILL, RunFolder
 
 _SWAPPABLE = ("loader", "fill")
 # These made the policy, or decide which rows it has not seen.
@@ -21,11 +24,24 @@ _FROZEN = (
 )
 
 
-def evaluation_config(trained: Stored, typed: Mapping[str, Any]) -> dict[str, Any]:
+def evaluate_run(
+    run: Path, typed: Mapping[str, Any], out: Path, records: Mapping[str, str]
+) -> dict[str, Any]:
+    """Gives the verdict. `records` are as for `RunFolder`."""
+    trained = find_checkpoint(run.absolute())
+    return start_job(_changed_config(trained, typed), RunFolder(out, records), typed, trained)
+
+
+def export_run(run: Path, out: Path | None, typed: Mapping[str, Any]) -> Exported:
+    trained = find_checkpoint(run.absolute())
+    return export_policy(trained, RunConfig.of(_changed_config(trained, typed), engine="cpu"), out, typed)
+
+
+def _changed_config(trained: Stored, typed: Mapping[str, Any]) -> dict[str, Any]:
     config = deepcopy(dict(trained["config"]))
     config["strict"] = False
     _find_files_again(config, trained["run"], Path(trained["started_in"]))
-    agent = registry.find("agent", config["plugins"]["agent"]).load()
+    agent = registry.find("agent", config["plugins"]["agent"]).declaration()
     selector = ("selector",) if getattr(agent, "selects_in_tests", False) else ()
     for slot in (*_SWAPPABLE, *selector):
         if typed.get(slot, config["plugins"][slot]) != config["plugins"][slot]:

@@ -9,6 +9,7 @@ from typing import Any
 from foxrl.config.keys import PATH_KEYS, refuse_stored_import
 from foxrl.errors import FoxrlError
 from foxrl.launch.overrides import keys_of
+from foxrl.launch.starting import start_job
 from foxrl.store.folder import (
     CONFIG,
     MEMBERS,
@@ -52,11 +53,8 @@ def resume(path: Path, typed: Mapping[str, Any]) -> dict[str, Any]:
                 f"A resumed run keeps its settings, so {key} cannot be given. Only engine can, and the new "
                 "path of a file that it reads."
             )
-
-    from foxrl.run.job import run_job  # torch takes seconds to import
-
     with where_it_started(origins):
-        return run_job(config, RunFolder(path, {}, resumes=True), keys_of(read_overrides(path)))
+        return start_job(config, RunFolder(path, {}, resumes=True), keys_of(read_overrides(path)))
 
 
 def where_it_started(record: Mapping[str, Any]) -> AbstractContextManager[None]:

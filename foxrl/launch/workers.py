@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
+from omegaconf import OmegaConf
 
 from foxrl.cores import usable_cores
 
@@ -25,6 +26,12 @@ def visible_gpus() -> list[str]:
 
 def usual_workers() -> int:
     return min(_WORKERS_A_GPU * len(visible_gpus()), usable_cores()) or usable_cores()
+
+
+def register_resolvers() -> None:
+    """For conf/hydra/for_launcher."""
+    OmegaConf.register_new_resolver("foxrl_workers", usual_workers, replace=True)
+    OmegaConf.register_new_resolver("foxrl_gpus", lambda: len(visible_gpus()), replace=True)
 
 
 def take_a_gpu(sweep: Path) -> None:

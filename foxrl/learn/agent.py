@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from lightning.pytorch import LightningModule
 from numpy.typing import NDArray
@@ -130,16 +130,20 @@ class Workbench:
 
 
 class Agent(LightningModule):
-    """Built from its settings. The first member's agent gets the workbenches of all, and trains them."""
+    """Built from its settings. The first member's agent gets the workbenches of all, and trains them.
+
+    Beside what any plugin may declare, an agent may have `lacks`, the slots that stay empty; `not_for`, which
+    maps other plugins' settings that it refuses to the way out; and `selects_in_tests`, if its selector does
+    more than explore.
+    """
 
     periods: Sequence[range]  # the rounds of each Lightning step
     learner: str = "torch"
     sources: Sources | None = None
-    lacks: ClassVar[frozenset[str]] = frozenset()  # slots that stay empty
-    not_for: ClassVar[
-        Mapping[str, str]
-    ] = {}  # other plugins' settings that it refuses, each with the way out
-    selects_in_tests: ClassVar[bool] = False  # or else its selector only explores
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.automatic_optimization = False
 
     def network(self, build: Callable[..., Any], inputs: int, actions: int) -> Network:
         """`build(slot, **sizes)` makes the chosen encoder or head."""

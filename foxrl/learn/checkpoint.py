@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from foxrl.config.migrate import migrated
+from foxrl.config.run import RunConfig
 from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Policy
 from foxrl.learn.plan import Plan
@@ -30,7 +32,8 @@ def stored_policy(policy: Policy) -> dict[str, Any]:
 
 
 def read_checkpoint(path: Path) -> Stored:
-    return read_tensors(path, FORMAT, "checkpoint", "config")
+    stored = read_tensors(path, FORMAT, "checkpoint", "config")
+    return {**stored, "config": migrated(stored["config"])}
 
 
 def find_checkpoint(run: Path) -> Stored:
@@ -41,6 +44,13 @@ def find_checkpoint(run: Path) -> Stored:
         hint = "one of the sweep's jobs" if any(run.glob(f"*/{CHECKPOINT}")) else "the folder of a run"
         raise FoxrlError(f"{run} {cause}. Give {hint}.")
     return {**read_checkpoint(path), "run": path.parent}
+
+
+def plan_on_cpu(stored: Stored) -> Plan:
+    """To act with a stored policy and nothing else, so it reads no file of fitted fills."""
+    plain = stored["config"]
+    fill = {key: None if key == "path" else value for key, value in plain.get("fill", {}).items()}
+    return Plan(RunConfig.of(plain, engine="cpu", fill=fill))
 
 
 def policies_in(stored: Stored, plan: Plan) -> tuple[Policy, Policy]:

@@ -29,7 +29,7 @@ _ROUNDING = 1e-3  # of a unit
 _SHORTEST_GAP_S, _GAP_IN_BARS = 60, 5
 
 
-@dataclass
+@dataclass(frozen=True)
 class BarRequest:
     """The fields are the keys of conf/loader/fxcache.yaml."""
 

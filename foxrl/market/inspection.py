@@ -1,10 +1,9 @@
 """What `foxrl inspect` finds."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from foxrl.config.choices import choose
-from foxrl.config.schema import RunSettings
+from foxrl.config.schema import EpisodeSettings, SignalSettings, SplitSettings
+from foxrl.contracts.data import Loader
 from foxrl.errors import FoxrlError
 from foxrl.market.alpha.signals import with_signals
 from foxrl.market.dataset.request import Request
@@ -17,39 +16,40 @@ from foxrl.market.splits import count_episodes
 INSPECT_FORMAT = 1
 
 
-def inspect(config: Mapping[str, Any]) -> dict[str, Any]:
+def inspect(
+    loader: Loader, signals: SignalSettings, splits: SplitSettings, episode: EpisodeSettings
+) -> dict[str, Any]:
     """Bad files are errors. Settings that give nothing to train on are only reported."""
-    settings, loader = RunSettings.of(config), choose(config, "loader").build()
     report: dict[str, Any] = {"format": INSPECT_FORMAT, "instruments": []}
     if not isinstance(loader, Request):
-        return report | {"run": _prospect(open_market(loader, settings), settings)}
+        return report | {"run": _prospect(open_market(loader, signals), splits, episode)}
     folder, books = loader.read()
-    report["instruments"] = [summarise_book(book, loader, settings.horizon) for book in books]
+    report["instruments"] = [summarise_book(book, loader, episode.horizon) for book in books]
     report |= summarise_files(folder)
     try:
         market = loader.market(folder, books)
     except FoxrlError as error:
-        if loader.symbol or loader.tick or settings.alpha.path or settings.features.path:
+        if loader.symbol or loader.tick or signals.alpha.path or signals.features.path:
             raise
         return report | {"run": {"problem": str(error)}}
-    return report | {"run": _prospect(with_signals(market, settings.alpha, settings.features), settings)}
+    return report | {"run": _prospect(with_signals(market, signals.alpha, signals.features), splits, episode)}
 
 
-def _prospect(market: Market, settings: RunSettings) -> dict[str, Any]:
+def _prospect(market: Market, splits: SplitSettings, episode: EpisodeSettings) -> dict[str, Any]:
     prospect: dict[str, Any] = {
         "name": market.feed.name,
         "contracts": [{"symbol": symbol, "from": since} for symbol, since in market.feed.contracts],
         "tick": market.feed.tick_nano / NANO,
         "rows": len(market),
         "segments": len(market.segments),
-        "horizon": settings.horizon,
+        "horizon": episode.horizon,
         "snapshot_interval": market.feed.snapshot_interval,
     }
     try:
-        splits = split_as(market, settings)[0]
+        spans = split_as(market, splits, episode).splits
     except FoxrlError as error:
         return prospect | {"problem": str(error)}
-    for name, span in splits._asdict().items():
+    for name, span in spans._asdict().items():
         segment_rows = market.segment_rows(span.rows)
-        prospect[name] = {"rows": len(span.rows), **count_episodes(segment_rows, settings.horizon)}
+        prospect[name] = {"rows": len(span.rows), **count_episodes(segment_rows, episode.horizon)}
     return prospect | {"problem": None}

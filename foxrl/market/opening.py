@@ -2,24 +2,25 @@
 
 import numpy as np
 
-from foxrl.config.schema import RunSettings
-from foxrl.contracts.data import Loader
+from foxrl.config.schema import EpisodeSettings, SignalSettings, SplitSettings
+from foxrl.contracts.data import Feed, Loader
 from foxrl.market.alpha.signals import with_signals
 from foxrl.market.folds import Fold, walk_forward
 from foxrl.market.rows import Market, build_market
 from foxrl.market.splits import split_market
 
 
-def open_market(loader: Loader, settings: RunSettings) -> Market:
-    opened = loader.open()
+def open_market(loader: Loader, signals: SignalSettings) -> Market:
+    opened: Feed | Market = loader.open()
     market = opened if isinstance(opened, Market) else build_market(opened)
-    return with_signals(market, settings.alpha, settings.features)
+    return with_signals(market, signals.alpha, signals.features)
 
 
-def split_as(market: Market, settings: RunSettings) -> Fold:
+def split_as(market: Market, splits: SplitSettings, episode: EpisodeSettings) -> Fold:
     """Without `folds`, no test days are marked. Without `fold`, it is the last."""
-    horizon, latency_ns = settings.horizon, settings.costs.latency_ns
-    if not settings.folds:
-        return Fold(split_market(market, horizon, settings.shares, latency_ns), np.arange(0))
-    folds = walk_forward(market, horizon, latency_ns, settings.folds, settings.fold_days)
-    return folds[-1 if settings.fold is None else settings.fold]
+    horizon, latency_ns = episode.horizon, episode.costs.latency_ns
+    if not splits.folds:
+        shares = splits.validation_share, splits.test_share
+        return Fold(split_market(market, horizon, shares, latency_ns), np.arange(0))
+    folds = walk_forward(market, horizon, latency_ns, splits.folds, splits.fold_days)
+    return folds[-1 if splits.fold is None else splits.fold]

@@ -55,7 +55,7 @@ class World(Protocol):
 
 def open_world(plan: Plan, trained: Stored | None = None) -> World:
     """With `trained`, it is only for judging that policy."""
-    return ForeignWorld(plan, trained) if plan.is_foreign else MarketWorld(plan, trained)
+    return ForeignWorld(plan, trained) if plan.config.is_foreign else MarketWorld(plan, trained)
 
 
 def candidates_of(
@@ -69,7 +69,7 @@ def candidates_of(
     def engine_with(selector: str) -> Engine:
         return (
             engine
-            if selector == first_plan.config["plugins"]["selector"]
+            if selector == first_plan.config.name_in("selector")
             else world.engine(first.network, selector)
         )
 

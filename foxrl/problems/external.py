@@ -36,8 +36,10 @@ _RANDOM_EPISODES = 32
 
 class ForeignWorld:
     def __init__(self, plan: Plan, trained: Stored | None) -> None:
-        self._plan = plan
-        self._foreign: Foreign = plan.parts["task"].open(plan.settings.horizon, plan.is_continuous)
+        self._plan, self._settings = plan, plan.config.settings
+        self._foreign: Foreign = plan.parts["task"].open(
+            self._settings.episode.horizon, plan.config.is_continuous
+        )
         foreign = self._foreign
         self.inputs, self.actions = foreign.inputs, foreign.space.size
         self.provides = {"its own time limit"} if foreign.own_limit else set()
@@ -74,7 +76,7 @@ class ForeignWorld:
         )
 
     def validation(self) -> tuple[NDArray[Any], None]:
-        return self._seeds(_VALIDATION)[: self._plan.settings.validation_episodes], None
+        return self._seeds(_VALIDATION)[: self._settings.training.validation_episodes], None
 
     def for_checkpoint(self) -> dict[str, Any]:
         mean, gain = self._foreign.mean.tolist(), self._foreign.gain.tolist()
@@ -88,11 +90,11 @@ class ForeignWorld:
         }
 
     def test_starts(self, decisions: int) -> NDArray[Any]:
-        episodes = min(-(-decisions // self._foreign.horizon), self._plan.settings.test_episodes)
+        episodes = min(-(-decisions // self._foreign.horizon), self._settings.backtest.test_episodes)
         return in_batches(self._seeds(_TEST)[:episodes])[0]
 
     def examine(self, engine: Engine, candidates: Sequence[Candidate]) -> list[Evidence]:
-        task, seeds = self._plan.parts["task"], self._seeds(_TEST)[: self._plan.settings.test_episodes]
+        task, seeds = self._plan.parts["task"], self._seeds(_TEST)[: self._settings.backtest.test_episodes]
         # The episodes are independent, so each is like one step of a market.
         places, batches = np.arange(len(seeds)), in_batches(seeds)
         blocks = Blocks(places, 1, places)

@@ -1,9 +1,8 @@
 """The data of a run, made ready to trade on."""
 
 import hashlib
-import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cache, cached_property, partial
 from typing import Any
@@ -16,6 +15,7 @@ from foxrl.backtest.held_out import Candidate, Examination
 from foxrl.backtest.leakage import check_inputs, fingerprint, unseen_span
 from foxrl.baselines.expert import Teacher
 from foxrl.baselines.play import play_rule, random_orders
+from foxrl.envs.market import set_up_task
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import ENOUGH_BLOCKS, Blocks
 from foxrl.learn.agent import Course
@@ -25,7 +25,6 @@ from foxrl.learn.engines.choice import MARKET_ENGINES
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
 from foxrl.learn.reward_scale import typical_return
-from foxrl.market.events import SIZE
 from foxrl.market.opening import open_market, split_as
 from foxrl.market.records import NANO, utc
 from foxrl.market.rows import Market
@@ -35,47 +34,31 @@ from foxrl.offline.dataset import Offline
 from foxrl.offline.demonstrations import at_random, in_cells, record_on_market
 from foxrl.problems.market_datasets import open_dataset
 from foxrl.seeds import BASELINES_KEY
-from foxrl.sim.config import Environment
 from foxrl.sim.orders import Order
 
-log = logging.getLogger(__name__)
-
-_LARGE_SHARE_OF_TOUCH = 0.25
-_ROWS_SAMPLED = 100_000
 _TUNING_EPISODES, _RANDOM_EPISODES = 512, 256
 
 
 class MarketWorld:
     def __init__(self, plan: Plan, trained: Stored | None = None) -> None:
-        settings, parts = plan.settings, plan.parts
-        self._plan, self._trained, self._task = plan, trained, parts["task"]
-        market = open_market(parts["loader"], settings)
-        splits: Splits | None = None
+        settings = self._settings = plan.config.settings
+        self._plan, self._trained, self._task = plan, trained, plan.parts["task"]
+        market = open_market(plan.parts["loader"], settings.signals)
+        spans: Splits | Span
         self._is_unseen, self._block_rows = True, None
         if trained is None or trained["seen"]["sha256"] == market.sha256:
-            splits, test_days = split_as(market, settings)
-            if (settings.folds or 0) * len(test_days) >= ENOUGH_BLOCKS:
+            spans, test_days = split_as(market, settings.splits, settings.episode)
+            if (settings.splits.folds or 0) * len(test_days) >= ENOUGH_BLOCKS:
                 self._block_rows = test_days
-            self.spans: dict[str, Span] = splits._asdict()
+            self.spans: dict[str, Span] = spans._asdict()
         else:
-            test, self._is_unseen = unseen_span(market, trained["seen"], settings.horizon)
-            self.spans = {"test": test}
+            spans, self._is_unseen = unseen_span(market, trained["seen"], settings.episode.horizon)
+            self.spans = {"test": spans}
         if trained:
             check_inputs(market, trained)
-        self.environment: Environment = self._task.environment(
-            market,
-            Scaler(**trained["scaler"]) if trained else self.spans["train"].rows,
-            settings.horizon,
-            settings.costs,
-            parts["actions"],
-            parts["fill"],
-        )
-        rows = ", ".join(f"{len(span.rows):,} {name}" for name, span in self.spans.items())
-        log.info("Data: %s%s; rows: %s", market.feed.name, " (synthetic)" * market.feed.synthetic, rows)
-        self._warn_of_size(next(iter(self.spans.values())))
-
-        environment, fill = self.environment, parts["fill"]
-        self.files: Mapping[str, str] = fill.prepare(environment, splits) if hasattr(fill, "prepare") else {}
+        scaler = Scaler(**trained["scaler"]) if trained else None
+        environment, self.files = set_up_task(plan.parts, settings.episode, market, spans, scaler)
+        self.environment = environment
         self.inputs, self.actions = environment.inputs, environment.actions
         facts = {
             "an alpha": market.has_alpha and not environment.executes,
@@ -88,7 +71,7 @@ class MarketWorld:
         name, part = self._plan.acting(selector)
         for_long = self.environment.tapes.is_small if selector else self._trained is None
         return MARKET_ENGINES[name](
-            self.environment, network, part, for_long, self._plan.settings.threads or 2
+            self.environment, network, part, for_long, self._settings.compute.threads or 2
         )
 
     def course(self) -> Course:
@@ -110,7 +93,7 @@ class MarketWorld:
 
     def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:
         """Some checkpoint will beat the teacher by luck, so a gain counts less its standard error."""
-        environment, settings = self.environment, self._plan.settings
+        environment, settings = self.environment, self._settings.training
         starts = environment.episodes_from(
             self.spans["validation"].spread_starts(settings.validation_episodes)
         )
@@ -155,7 +138,13 @@ class MarketWorld:
     def examine(self, engine: MarketEngine, candidates: Sequence[Candidate]) -> list[Evidence]:
         seen = "The policy was trained or chosen on these times, so the result is not held out."
         evidence = Examination(
-            self._plan, engine, self._tuned, self.spans["test"], self._block_rows
+            self._task,
+            self._tuned,
+            self._settings.backtest,
+            self._settings.compute.threads,
+            engine,
+            self.spans["test"],
+            self._block_rows,
         ).evidence(candidates)
         return [own._replace(doubt=None if self._is_unseen else seen) for own in evidence]
 
@@ -189,22 +178,11 @@ class MarketWorld:
             self.spans["train"].starts,
             {name: partial(record_on_market, environment, own) for name, own in demonstrators.items()},
             task.usual_demonstrators,
-            partial(open_dataset, self._plan, environment, self.spans),
+            partial(open_dataset, self._plan.config.name_in("task"), environment, self.spans),
         )
 
-    def _warn_of_size(self, span: Span) -> None:
-        environment = self.environment
-        usual_size = np.median(environment.market.touch[span.spread_starts(_ROWS_SAMPLED), :, SIZE])
-        if environment.max_position > max(1, _LARGE_SHARE_OF_TOUCH * usual_size):
-            log.warning(
-                "A position of %d lots is large against the usual %g at the touch. Orders do not move the "
-                "replayed book, so these results flatter.",
-                environment.max_position,
-                usual_size,
-            )
-
     def facts(self) -> dict[str, Any]:
-        environment, market, settings = self.environment, self.environment.market, self._plan.settings
+        environment, market, settings = self.environment, self.environment.market, self._settings.episode
         return {
             "horizon": environment.horizon,
             "fee_ticks": settings.fee_ticks,

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from foxrl.backtest.leakage import check_inputs, has_seen
 from foxrl.errors import FoxrlError
-from foxrl.learn.checkpoint import Stored, find_checkpoint, policies_in
+from foxrl.learn.checkpoint import Stored, find_checkpoint, plan_on_cpu, policies_in
 from foxrl.learn.network import Memory
 from foxrl.learn.plan import Plan
 from foxrl.market.records import utc
@@ -28,14 +28,14 @@ log = logging.getLogger(__name__)
 
 
 def open_dataset(
-    plan: Plan, environment: Environment, spans: dict[str, Span], path: Path
+    task: str, environment: Environment, spans: dict[str, Span], path: Path
 ) -> Transitions | Recorder:
     if not path.is_dir() and path.suffix != ".ckpt":
         return _from_file(path, environment, spans)
     trained = find_checkpoint(path)
-    task, own_task = (own["plugins"]["task"] for own in (trained["config"], plan.config))
-    if task != own_task or trained["actions"] != len(trained["orders"]):
-        raise FoxrlError(f"agent.dataset: {path} should be a run of agent=dqn with task={own_task}.")
+    plan = plan_on_cpu(trained)
+    if plan.config.name_in("task") != task or trained["actions"] != len(trained["orders"]):
+        raise FoxrlError(f"agent.dataset: {path} should be a run of agent=dqn with task={task}.")
     check_inputs(environment.market, trained)
     if missing := [name for name in trained["inputs"] if name not in environment.inputs]:
         raise FoxrlError(
@@ -46,7 +46,7 @@ def open_dataset(
             f"agent.dataset: the policy of {path} was trained or chosen on this run's test span, so its "
             "clone's result would flatter. Train it on earlier data, or with this run's data and shares."
         )
-    return partial(record_on_market, environment, _Dqn(environment, trained))
+    return partial(record_on_market, environment, _Dqn(environment, trained, plan))
 
 
 def _from_file(path: Path, environment: Environment, spans: dict[str, Span]) -> Transitions:
@@ -76,8 +76,8 @@ def _from_file(path: Path, environment: Environment, spans: dict[str, Span]) -> 
 class _Dqn:
     """A demonstrator. It sees the same state, in its own scale."""
 
-    def __init__(self, environment: Environment, trained: Stored) -> None:
-        self._policy, _ = policies_in(trained, Plan({**trained["config"], "engine": "cpu"}))
+    def __init__(self, environment: Environment, trained: Stored, plan: Plan) -> None:
+        self._policy, _ = policies_in(trained, plan)
         self._orders = np.array(trained["orders"])
         self._columns = [environment.inputs.index(name) for name in trained["inputs"]]
         ours, theirs = environment.scaler, trained["scaler"]

@@ -3,7 +3,7 @@
 import gc
 import logging
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,14 @@ from typing import Any
 import torch
 import yaml
 
-from foxrl.config.population import Member, members_of
+from foxrl.config.idle import warn_of_idle_settings
+from foxrl.config.job import JobConfig
 from foxrl.files import write_whole
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.pooling import Judged, Verdict, join, pool
 from foxrl.judge.verdict import PLUGIN_KEYS, judge
 from foxrl.learn.checkpoint import Stored, policies_in, read_checkpoint
-from foxrl.learn.plan import Plan
+from foxrl.learn.plan import Member, Plan, members_of
 from foxrl.problems.base import World, candidates_of, open_world
 from foxrl.report.results import read_evidence, write_results
 from foxrl.run.guards import collected_warnings, memory_errors_explained
@@ -39,19 +40,14 @@ from foxrl.store.provenance import check_unchanged, provenance
 log = logging.getLogger(__name__)
 
 
-def run_job(
-    config: Mapping[str, Any],
-    folder: RunFolder,
-    overridden: Collection[str] = (),
-    trained: Stored | None = None,
-) -> Verdict:
+def run_job(job: JobConfig, folder: RunFolder, trained: Stored | None = None) -> Verdict:
     """Returns what it wrote to verdict.json. With `trained`, from `find_checkpoint`, it only judges.
 
     If the folder holds the beginning of this run, it goes on from there.
     """
     try:
-        with folder, collected_warnings() as warnings, memory_errors_explained():
-            results = _run(config, folder, overridden, trained)
+        with collected_warnings() as warnings, memory_errors_explained():
+            results = _run(job, folder, trained)
             for own in results:
                 own.verdict.setdefault("warnings", warnings)
                 write_results(folder.path / own.folder, own.verdict, own.evidence)
@@ -61,27 +57,28 @@ def run_job(
         gc.collect()  # Lightning's objects form cycles, which would hold GPU memory into a sweep's next job
 
 
-def _run(
-    config: Mapping[str, Any], folder: RunFolder, overridden: Collection[str], trained: Stored | None
-) -> list[Judged]:
+def _run(job: JobConfig, folder: RunFolder, trained: Stored | None) -> list[Judged]:
     """The whole run comes after any members, since its verdict marks it as finished."""
-    members = members_of(config)
+    members = members_of(job)
     plan, is_resumed = members[0].plan, folder.has_begun
+    settings = plan.config.settings
     log.info("Engine: %s, because %s", plan.engine, plan.engine_reason)
-    torch.set_num_threads(plan.settings.threads or 1)
-    folds = plan.settings.folds if plan.settings.fold is None and not trained else None
+    torch.set_num_threads(settings.compute.threads or 1)
+    folds = settings.splits.folds if settings.splits.fold is None and not trained else None
     homes = [f"{MEMBERS}/{index}" for index in range(len(members))] if members[1:] and not folds else ["."]
     began = time.perf_counter()
     with closing(open_world(plan, trained)) as world:
-        plan.check_overrides(overridden, world.provides)
+        warn_of_idle_settings(plan.config, job.overridden, plan.engine, world.provides)
         # It reads an agent's dataset, which may be refused.
-        origins = provenance(plan, world.origins(), bool(trained))
+        origins = provenance(plan.config, world.origins(), bool(trained))
         if is_resumed:
             check_unchanged(read_json(folder.path / PROVENANCE), origins)
         folder.claim()
         if not is_resumed:
-            configs = {home: member.plan.config for home, member in zip(homes, members, strict=False)}
-            for home, own in (configs | {".": config}).items():
+            configs = {
+                home: member.plan.config.to_store() for home, member in zip(homes, members, strict=False)
+            }
+            for home, own in (configs | {".": job.to_store()}).items():
                 _describe(folder.path / home, own, origins, world)
         facts = _facts(plan, world) | {"load_seconds": time.perf_counter() - began}
         if trained:
@@ -89,7 +86,7 @@ def _run(
         judged = [] if folds else _train(members, world, folder.path, homes, facts)
     if folds:
         del world  # each fold opens its own
-        judged = [_fold(config, folder.path, overridden, fold) for fold in range(folds)]
+        judged = [_fold(job, folder.path, fold, folds) for fold in range(folds)]
         return [_standing_for(folder.path, judged[-1].folder, *join(judged))]
     if members[1:]:
         verdict, evidence = pool(judged)
@@ -100,10 +97,10 @@ def _run(
 def _facts(plan: Plan, world: World) -> dict[str, Any]:
     return world.facts() | {
         "engine": plan.engine,
-        "task": plan.config["plugins"]["task"],
-        "seed": plan.settings.seed,
-        "strict": plan.settings.strict,
-        "phase": plan.config["plugins"].get("experiment") or "train",
+        "task": plan.config.name_in("task"),
+        "seed": plan.config.settings.training.seed,
+        "strict": plan.config.settings.backtest.strict,
+        "phase": plan.config.experiment or "train",
         "population": None,
         "folds": None,
     }
@@ -130,7 +127,12 @@ def _train(
     ]
     evidence = world.examine(training.engine, candidates_of(world, training.engine, stored))
     return [
-        Judged(home, varied, judge(own) | PLUGIN_KEYS | summary | facts | {"seed": plan.settings.seed}, own)
+        Judged(
+            home,
+            varied,
+            judge(own) | PLUGIN_KEYS | summary | facts | {"seed": plan.config.settings.training.seed},
+            own,
+        )
         for (plan, varied), home, summary, own in zip(members, homes, summaries, evidence, strict=True)
     ]
 
@@ -142,11 +144,12 @@ def _evaluate(plan: Plan, world: World, trained: Stored, folder: Path, facts: di
     return Judged(".", {}, judge(evidence) | {"evaluation_of": str(trained["run"])} | facts, evidence)
 
 
-def _fold(config: Mapping[str, Any], folder: Path, overridden: Collection[str], fold: int) -> Judged:
+def _fold(job: JobConfig, folder: Path, fold: int, folds: int) -> Judged:
     home = f"{FOLDS}/{fold}"
     if not (folder / home / VERDICT).exists():
-        log.info("\nFold %d of %d", fold + 1, config["folds"])
-        run_job({**config, "fold": fold}, RunFolder(folder / home, {}, resumes=True), overridden)
+        log.info("\nFold %d of %d", fold + 1, folds)
+        with RunFolder(folder / home, {}, resumes=True) as fold_folder:
+            run_job(job.in_fold(fold), fold_folder)
     return Judged(home, {}, read_json(folder / home / VERDICT), read_evidence(folder / home))
 
 

@@ -35,9 +35,10 @@ class Training:
 
     def __init__(self, plans: Sequence[Plan], world: World) -> None:
         self._began, self._plans = time.perf_counter(), plans
-        networks, settings = [], plans[0].settings
+        networks, settings = [], plans[0].config.settings.training
+        self._checkpoint_every_s = settings.checkpoint_every_s
         for plan in plans:
-            torch.manual_seed(stream_key(plan.settings.seed, Stream.WEIGHTS))
+            torch.manual_seed(stream_key(plan.config.settings.training.seed, Stream.WEIGHTS))
             networks.append(plan.network(len(world.inputs), world.actions).eval())
         self.engine, course, validation = world.engine(networks[0]), world.course(), world.validation()
         self.benches = [
@@ -45,7 +46,7 @@ class Training:
                 self.engine,
                 course,
                 Validation(*validation, settings.stop_at),
-                plan.settings.seed,
+                plan.config.settings.training.seed,
                 float32=settings.precision == "float32",
                 network=network,
                 **{slot: plan.parts[slot] for slot in ("agent", "selector", "controller")},
@@ -57,7 +58,7 @@ class Training:
         self._abouts = [
             common
             | {
-                "config": dict(plan.config),
+                "config": plan.config.to_store(),
                 "untrained": stored_policy(
                     Policy(bench.network, bench.controller.threshold, bench.controller.attenuation)
                 ),
@@ -75,7 +76,7 @@ class Training:
                 return progress.summaries
             if progress.periods:
                 log.info("Resuming after round %d", self.agent.periods[progress.periods - 1].stop)
-            keeper = _Keeper(self.benches, progress, self._plans[0].settings.checkpoint_every_s)
+            keeper = _Keeper(self.benches, progress, self._checkpoint_every_s)
             with signals_to(keeper.on_signal) as keeper.take_signals:
                 _fit(self.agent, self.engine.device, progress.periods, [keeper, _Bar(self.benches, progress)])
             if all(bench.has_ended for bench in self.benches) or progress.periods == len(self.agent.periods):

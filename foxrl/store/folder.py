@@ -13,8 +13,9 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
+from foxrl.config.migrate import is_same_run, migrated
 from foxrl.errors import FoxrlError, check_format
-from foxrl.files import remove_partial_files, write_whole
+from foxrl.files import parse_yaml, remove_partial_files, write_whole
 
 RECORD = ".hydra"
 OVERRIDES = "overrides.yaml"
@@ -124,18 +125,23 @@ def read_json(path: Path, known_format: int = 1) -> dict[str, Any]:
 
 
 def read_config(folder: Path) -> dict[str, Any]:
-    config: dict[str, Any] = _read(folder / CONFIG, _from_yaml, "plugins")
+    """With the keys that were added since it was stored."""
+    return migrated(_stored_config(folder))
+
+
+def holds_another_run(folder: Path, composed: Mapping[str, Any]) -> bool:
+    return not is_same_run(_stored_config(folder), composed)
+
+
+def _stored_config(folder: Path) -> dict[str, Any]:
+    config: dict[str, Any] = _read(folder / CONFIG, parse_yaml, "plugins")
     return config
 
 
 def read_overrides(folder: Path) -> list[str]:
     """As typed."""
     path = folder / RECORD / OVERRIDES
-    return list(map(str, _read(path, _from_yaml))) if path.exists() else []
-
-
-def _from_yaml(text: bytes) -> Any:
-    return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    return list(map(str, _read(path, parse_yaml))) if path.exists() else []
 
 
 def _read(path: Path, parse: Any, key: str | None = None) -> Any:

@@ -8,15 +8,15 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from foxrl.config.run import RunConfig
 from foxrl.errors import FoxrlError
-from foxrl.learn.plan import Plan
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
 
 
-def provenance(plan: Plan, origins: Mapping[str, Any], is_evaluation: bool) -> dict[str, Any]:
+def provenance(config: RunConfig, origins: Mapping[str, Any], is_evaluation: bool) -> dict[str, Any]:
     package = Path(__file__).parents[1]
     sources = sorted(
         path for path in package.rglob("*") if path.suffix in (".py", ".h", ".cpp", ".cu", ".cuh")
@@ -30,7 +30,7 @@ def provenance(plan: Plan, origins: Mapping[str, Any], is_evaluation: bool) -> d
         "code_sha256": _sha256(path.read_bytes() for path in own_sources),
         "plugins": {
             slot: {"name": c.plugin.name, "class": c.plugin.entry_point.value, "origin": c.plugin.origin}
-            for slot, c in plan.choices.items()
+            for slot, c in config.choices.items()
         },
         "versions": {"python": platform.python_version()}
         | {name: metadata.version(name) for name in ("foxrl", "torch", "lightning", "numba", "numpy")},

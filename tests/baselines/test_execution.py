@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from foxrl.baselines.execution import almgren_chriss_steps, twap_steps
 from foxrl.baselines.play import play_rule, play_rules
+from foxrl.learn.dqn.learner import taught_actions
 from foxrl.market.splits import split_market
 from foxrl.sim.orders import Order
 from tests.support.books import TICK, book, mirrored, rough_tape, tape, trade
@@ -112,7 +113,9 @@ def test_the_teacher_is_its_rule(seed, name):
     task, tuned, starts = plugin("task", "execute", learn_from=name), {"imbalance_limit": 0.71}, np.arange(20)
     by_rule = play_rule(environment, task.baselines(environment, tuned)[name], starts)
     observations = replay_orders(environment, starts, by_rule.sent)[1]
-    taught = np.array(environment.orders)[task.teacher(environment, tuned)(torch.from_numpy(observations))]
+    taught = np.array(environment.orders)[
+        taught_actions(task.teacher(environment, tuned), torch.from_numpy(observations))
+    ]
     np.testing.assert_array_equal(replay_orders(environment, starts, taught)[0].rewards, by_rule.rewards)
 
 

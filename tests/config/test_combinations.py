@@ -42,7 +42,7 @@ def should_work(own):
 def test_each_is_accepted_or_refused_with_its_reason():
     @cache
     def choice(slot, name):
-        return Choice(slot, name, registry.find(slot, name).defaults())
+        return Choice.of(slot, name)
 
     for own in combinations():
         try:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import foxrl
+from foxrl.config.run import RunConfig
 from foxrl.learn.checkpoint import find_checkpoint, policies_in
 from foxrl.learn.plan import Plan
 from foxrl.problems.base import open_world
@@ -29,7 +30,7 @@ def trained_on(records, *settings):
 
 def backtest(run):
     trained = find_checkpoint(run.folder)
-    plan = Plan(trained["config"] | {"engine": "cpu"})
+    plan = Plan(RunConfig.of(trained["config"], engine="cpu"))
     world, policy = open_world(plan, trained), policies_in(trained, plan)[0]
     return world, policy, world.engine(policy.network)
 

@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 import torch
 
-from foxrl.config.population import members_of
+from foxrl.config.job import JobConfig
 from foxrl.config.schema import AlphaSettings, Costs, FeatureSettings
 from foxrl.launch.compose import compose_config
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.network import Network
+from foxrl.learn.plan import members_of
 from foxrl.market.alpha.signals import with_signals
 from foxrl.market.rows import build_market
 from foxrl.market.splits import split_market
@@ -86,7 +87,7 @@ def flow_network(inputs, actions, encoder="identity", chunk=1, width=64, layers=
 
 def training_of(*overrides):
     """Ready for its first round."""
-    plans = [member.plan for member in members_of(compose_config(overrides))]
+    plans = [member.plan for member in members_of(JobConfig.of(compose_config(overrides)))]
     return Training(plans, open_world(plans[0]))
 
 

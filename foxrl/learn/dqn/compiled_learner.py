@@ -14,7 +14,6 @@ from foxrl.kernels.cpu.maths import Floats, allocating
 from foxrl.learn.compiled.parts import CompiledEncoder, CompiledHead, Transitions, numpy_threads
 from foxrl.learn.dqn.kill_criteria import flat_weights
 from foxrl.learn.dqn.replay import Stretches
-from foxrl.learn.dqn.schedule import OptimizerName
 from foxrl.learn.network import Network
 
 _MOST_AHEAD = 32  # updates
@@ -31,7 +30,7 @@ class _Lesson(NamedTuple):
 class CompiledLearner:
     name = "compiled"
 
-    def __init__(self, network: Network, optimizer: OptimizerName, double_q: bool, threads: int = 1) -> None:
+    def __init__(self, network: Network, optimizer: str, double_q: bool, threads: int = 1) -> None:
         self.online, self.double_q, self._is_adam = network, double_q, optimizer == "adamw"
         self.target, self.average = (deepcopy(network).requires_grad_(False).eval() for _ in range(2))
         self._online, self._target, self._average = map(_end_to_end, (self.online, self.target, self.average))

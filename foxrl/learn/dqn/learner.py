@@ -13,7 +13,6 @@ from foxrl.baselines.expert import Teacher
 from foxrl.contracts.model import Lesson
 from foxrl.learn.dqn.losses import margin_loss
 from foxrl.learn.dqn.replay import Stretches
-from foxrl.learn.dqn.schedule import OptimizerName
 from foxrl.learn.network import Network
 from foxrl.learn.state import learning_state, restore_learning
 from foxrl.sim.rng import draws_of
@@ -21,11 +20,19 @@ from foxrl.sim.rng import draws_of
 _MARGIN = 0.05  # of the reward scale
 
 
+def taught_actions(teacher: Teacher, observations: Tensor) -> Tensor:
+    """[..., inputs] to actions."""
+    chosen = torch.full(observations.shape[:-1], teacher.usual, device=observations.device)
+    for column, sign, limit, action in teacher.exceptions:
+        chosen = torch.where(sign * observations[..., column] > limit, action, chosen)
+    return chosen
+
+
 class Learner:
     name = "torch"
 
     def __init__(
-        self, network: Network, optimizer: OptimizerName, double_q: bool, teacher: Teacher | None = None
+        self, network: Network, optimizer: str, double_q: bool, teacher: Teacher | None = None
     ) -> None:
         self.online, self.double_q, self._teacher = network, double_q, teacher
         self.target = deepcopy(network).requires_grad_(False).eval()
@@ -53,7 +60,7 @@ class Learner:
         losses, metrics = self.online.head.loss(lesson)
         if self._teacher and imitation:
             steps = batch.steps[:, : batch.action.shape[1]]
-            taught = self._teacher(batch.observations).gather(1, steps).flatten()
+            taught = taught_actions(self._teacher, batch.observations).gather(1, steps).flatten()
             losses = losses + imitation * margin_loss(self.online.means(lesson.online_t), taught, _MARGIN)
         return (losses * batch.weight.flatten()).sum() / batch.weight.sum(), metrics
 

@@ -1,7 +1,7 @@
 """What the two ways of running rounds have in common."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
@@ -9,8 +9,6 @@ from foxrl.kernels import SOURCES
 from foxrl.kernels.declarations import Declarations
 
 AGENDA, REPORT = map(Declarations(SOURCES / "training.cuh").struct, ("Agenda", "Report"))
-
-OptimizerName = Literal["adamw", "sgd"]
 
 
 class Regime(NamedTuple):
@@ -24,7 +22,7 @@ class Regime(NamedTuple):
     n_step: int
     double_q: bool
     terminal_reward: bool
-    optimizer: OptimizerName
+    optimizer: str  # "adamw" or "sgd"
     longest_period: int  # rounds that are asked for at once
 
 

@@ -3,12 +3,10 @@
 import logging
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from foxrl.kernels.driver import gpu
@@ -16,27 +14,12 @@ from foxrl.learn.flow import losses
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.flow.replay import ChunkReplay, Chunks
 from foxrl.learn.flow.search import best_of, one_step
+from foxrl.learn.flow.settings import UpdateSettings
 from foxrl.learn.state import learning_state, restore_learning
 
 log = logging.getLogger(__name__)
 
 _METRICS = ("actor_loss", "critic_loss", "value", "disagreement")
-
-
-@dataclass(eq=False, repr=False)
-class UpdateSettings:
-    """Their meanings are in conf/agent/flowmap.yaml."""
-
-    batch_size: Annotated[int, Field(ge=1, le=1_000_000)]
-    loss: losses.OffDiagonalName
-    tau: Annotated[float, Field(gt=0, le=1)]
-    target_samples: Annotated[PositiveInt, Field(le=1024)]
-    eta: NonNegativeFloat
-    adaptive_eta: bool
-    beta: NonNegativeFloat
-    gradient_at: Literal["anchor", "actor"]
-    unit_gradient: bool
-    online_cloning: NonNegativeFloat
 
 
 class FlowLearner:

@@ -4,15 +4,15 @@
 """
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.func import jvp
 
 from foxrl.contracts.model import Flow
+from foxrl.learn.flow.settings import OffDiagonalName
 
-OffDiagonalName = Literal["mf", "lsd", "psd"]
 _TINY = 1e-8
 
 

@@ -3,55 +3,25 @@
 import math
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import dataclass
-from typing import Annotated, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from foxrl.config.validate import Share
 from foxrl.learn.agent import Policy, Workbench
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.experience import Experience
-from foxrl.learn.flow.learner import FlowLearner, UpdateSettings
+from foxrl.learn.flow.learner import FlowLearner
 from foxrl.learn.flow.losses import curriculum
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.flow.replay import ChunkReplay
+from foxrl.learn.flow.settings import FlowSettings
 from foxrl.offline.transitions import Transitions
 from foxrl.seeds import Stream
 from foxrl.sim.config import Steering
 from foxrl.sim.rng import below, round_keys
 
-_WARMUP_SHARE, _ANNEAL_SHARE = 0.05, 0.25  # of the offline updates
 _TYPICAL_VALUE = 10.0
-
-
-@dataclass(eq=False, repr=False)
-class FlowSettings(UpdateSettings):
-    offline_updates: PositiveInt
-    warmup: NonNegativeInt | None
-    anneal_end: NonNegativeInt | None
-    online_rounds: NonNegativeInt
-    episodes_per_round: PositiveInt
-    updates_per_round: Annotated[int, Field(ge=1, le=100_000)]
-    replay_steps: PositiveInt
-    exploration_noise: NonNegativeFloat
-    gamma: Share
-    lr: PositiveFloat
-    final_lr_share: Share
-    reward_scale: PositiveFloat | None
-    validate_every: PositiveInt
-
-    @property
-    def offline_rounds(self) -> int:
-        return math.ceil(self.offline_updates / self.updates_per_round)
-
-    @property
-    def curriculum(self) -> tuple[int, int]:
-        warmup = int(_WARMUP_SHARE * self.offline_updates) if self.warmup is None else self.warmup
-        usual_end = max(warmup, int(_ANNEAL_SHARE * self.offline_updates))
-        return warmup, usual_end if self.anneal_end is None else self.anneal_end
 
 
 class Apprentice:

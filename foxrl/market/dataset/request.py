@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -40,7 +41,7 @@ class Contract(NamedTuple):
     currency: str | None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Request:
     """The fields are the keys of conf/loader/mbp10.yaml."""
 
@@ -61,8 +62,15 @@ class Request:
     workers: PositiveInt | None
 
     def __post_init__(self) -> None:
-        self.sessions = Sessions.parse(self.first_day, self.last_day, self.hours, self.timezone)
-        self._cache = Cache(user_path(self.cache) if self.cache else cache_home() / "markets")
+        _ = self.sessions  # refuses bad days or hours before any file is read
+
+    @cached_property
+    def sessions(self) -> Sessions:
+        return Sessions.parse(self.first_day, self.last_day, self.hours, self.timezone)
+
+    @cached_property
+    def _cache(self) -> Cache:
+        return Cache(user_path(self.cache) if self.cache else cache_home() / "markets")
 
     def open(self) -> Market:
         return self.market(*self.read())

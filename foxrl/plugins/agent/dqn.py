@@ -1,20 +1,17 @@
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from foxrl.config.validate import Share
-from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Agent, Workbench
 from foxrl.learn.dqn.kill_criteria import KillCriteria
 from foxrl.learn.dqn.rounds.choice import choose_rounds
-from foxrl.learn.dqn.schedule import AGENDA, OptimizerName, Regime, Report
+from foxrl.learn.dqn.schedule import AGENDA, Regime, Report
 from foxrl.learn.engines.base import Diverged
+from foxrl.plugins.agent.settings import DqnSettings
 from foxrl.seeds import Stream
 from foxrl.sim.rng import round_keys
 
@@ -23,49 +20,12 @@ _FEW_ROWS = 5000
 _LONGEST_PERIOD = 100  # rounds, so that progress shows
 
 
-@dataclass(eq=False, repr=False)
-class Dqn(Agent):
+class Dqn(DqnSettings, Agent):
     """Q-learning with replay. Each round plays a batch of episodes and then learns from the replay."""
 
-    rounds: PositiveInt
-    episodes_per_round: PositiveInt
-    updates_per_round: Annotated[int, Field(ge=1, le=100_000)] | None
-    batch_size: PositiveInt | None
-    stretch: PositiveInt
-    replay_episodes: PositiveInt
-    gamma: Share
-    n_step: Annotated[int, Field(ge=1, le=100)]
-    double_q: bool
-    target_every: PositiveInt
-    optimizer: OptimizerName
-    lr: PositiveFloat
-    final_lr_share: Share
-    weight_decay: NonNegativeFloat
-    grad_clip: PositiveFloat
-    averaging: Annotated[float, Field(gt=0, le=1)]
-    reward_scale: PositiveFloat | None
-    terminal_reward: bool
-    imitation: NonNegativeFloat
-    final_imitation_share: Annotated[float, Field(gt=0, le=1)]
-    validate_every: PositiveInt
-    check_every: PositiveInt
-    stop_on_kill: bool
-
-    per_member = frozenset(
-        {
-            *("gamma", "lr", "final_lr_share", "weight_decay", "grad_clip", "averaging", "target_every"),
-            *("reward_scale", "imitation", "final_imitation_share"),
-        }
-    )
-
     def __post_init__(self) -> None:
-        super().__init__()
-        if self.replay_episodes < self.episodes_per_round:
-            raise FoxrlError(
-                f"agent.replay_episodes={self.replay_episodes} cannot hold one round of "
-                f"agent.episodes_per_round={self.episodes_per_round}. Raise it."
-            )
-        self.automatic_optimization = False
+        super().__post_init__()
+        Agent.__init__(self)
 
     def prepare(self, benches: Sequence[Workbench]) -> None:
         self.benches, self.regime = benches, self._regime(benches[0])

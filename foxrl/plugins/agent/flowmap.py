@@ -1,62 +1,21 @@
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt
-
-from foxrl.config.validate import Text
-from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Agent, Workbench
 from foxrl.learn.flow.network import FlowNetwork
-from foxrl.learn.flow.trainer import Apprentice, FlowSettings
+from foxrl.learn.flow.trainer import Apprentice
 from foxrl.learn.network import Network
 from foxrl.offline.dataset import Sources
+from foxrl.plugins.agent.settings import FlowmapSettings
 
-_Names = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
-
-@dataclass(eq=False, repr=False)
-class Flowmap(Agent, FlowSettings):
+class Flowmap(FlowmapSettings, Agent):
     """Clones offline data into a flow map, and then improves that online, within a trust region."""
 
-    dataset: Text | None
-    demonstrators: _Names | None
-    demonstrations: PositiveInt
-    demonstration_noise: NonNegativeFloat
-    width: Annotated[int, Field(ge=1, le=4096)]
-    layers: Annotated[int, Field(ge=1, le=16)]
-    time_frequencies: Annotated[int, Field(ge=0, le=256)]
-    chunk: Annotated[int, Field(ge=1, le=64)]
-    explore_with: Literal["one_step", "selector"]
-
-    provides = frozenset({"a flow map"})
-    needs = frozenset({"continuous actions", "a flow-map selector", "ungated orders"})
-    lacks = frozenset({"head"})
-    selects_in_tests = True
-    not_for: ClassVar = {"task.learn_from": "Choose what it clones with agent.demonstrators."}
-    per_member = frozenset(
-        {
-            *("gamma", "lr", "final_lr_share", "tau", "reward_scale", "exploration_noise"),
-            *("eta", "adaptive_eta", "beta", "online_cloning", "loss"),
-        }
-    )
-
     def __post_init__(self) -> None:
+        super().__post_init__()
         Agent.__init__(self)
-        if self.demonstrators == [] and not self.dataset:
-            raise FoxrlError(
-                "agent.demonstrators=[] leaves nothing to clone. Name one, or give agent.dataset."
-            )
-        warmup, anneal_end = self.curriculum
-        if warmup >= self.offline_updates:
-            raise FoxrlError(
-                f"agent.warmup={warmup} outlasts agent.offline_updates={self.offline_updates}, so the actor "
-                "would never learn to jump. Lower it."
-            )
-        if anneal_end < warmup:
-            raise FoxrlError(f"agent.anneal_end={anneal_end} comes before agent.warmup={warmup}. Raise it.")
-        self.automatic_optimization = False
         self.sources = Sources(
             self.dataset, self.demonstrators, self.demonstrations, self.demonstration_noise
         )

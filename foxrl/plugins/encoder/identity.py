@@ -1,18 +1,22 @@
+from dataclasses import dataclass
+
 from torch import Tensor, nn
 
 from foxrl.contracts.device import DeviceCode
 from foxrl.kernels import SOURCES
 from foxrl.learn.compiled.mlp import CompiledMlp
+from foxrl.plugins.encoder.settings import IdentitySettings
 
 
-class Identity(nn.Module):
+@dataclass(eq=False, repr=False)
+class Identity(IdentitySettings, nn.Module):
     """Passes the state on as it is, which makes the head linear."""
 
     context = 1
 
-    def __init__(self, inputs: int) -> None:
-        super().__init__()
-        self.width = inputs
+    def __post_init__(self) -> None:
+        nn.Module.__init__(self)
+        self.width = self.inputs
 
     def forward(self, observations: Tensor) -> Tensor:
         return observations

@@ -1,35 +1,29 @@
 import math
-from typing import Annotated
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import pad, silu, softplus
 
 from foxrl.contracts.device import DeviceCode
-from foxrl.errors import FoxrlError
 from foxrl.kernels import SOURCES
 from foxrl.kernels.cpu.mamba2 import CONV_WIDTH, NORM_EPSILON
 from foxrl.kernels.sources import dense_weights
 from foxrl.learn.compiled.mamba2 import CompiledMamba2
+from foxrl.plugins.encoder.settings import Mamba2Settings
 
-Size = Annotated[int, Field(ge=1, le=1024)]
 Memory = tuple[Tensor, Tensor, Tensor]
 
 
-class Mamba2(nn.Module):
+class Mamba2(Mamba2Settings, nn.Module):
     """One Mamba-2 block (Dao and Gu 2024) whose dual sum is cut to its last `window` terms.
 
     x, b, c, z and dt are the paper's x, B, C, z and step size.
     """
 
-    def __init__(
-        self, inputs: int, width: Size, heads: Size, state: Size, window: Annotated[int, Field(ge=1, le=256)]
-    ):
-        super().__init__()
-        if width % heads:
-            raise FoxrlError(f"encoder.width={width} must be a multiple of encoder.heads={heads}.")
-        self.width, self.heads, self.state, self.window = width, heads, state, window
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        nn.Module.__init__(self)
+        inputs, width, heads, state, window = self.inputs, self.width, self.heads, self.state, self.window
         self.context = window + CONV_WIDTH - 1
         self.mixed = width + 2 * state  # x, b and c
         self.embed = nn.Linear(inputs, width)

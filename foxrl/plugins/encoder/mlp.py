@@ -1,28 +1,25 @@
-from typing import Annotated
+from dataclasses import dataclass
+from typing import Any
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from foxrl.contracts.device import DeviceCode
 from foxrl.kernels import SOURCES
 from foxrl.kernels.sources import dense_weights
 from foxrl.learn.compiled.mlp import CompiledMlp
+from foxrl.plugins.encoder.settings import MlpSettings
 
 
-class Mlp(nn.Module):
+@dataclass(eq=False, repr=False)
+class Mlp(MlpSettings, nn.Module):
     """ReLU layers over the last `stack` states. Before an episode's start, states are zero."""
 
-    def __init__(
-        self,
-        inputs: int,
-        width: Annotated[int, Field(ge=1, le=4096)],
-        layers: Annotated[int, Field(ge=1, le=16)],
-        stack: Annotated[int, Field(ge=1, le=256)],
-    ) -> None:
-        super().__init__()
-        self.inputs, self.width, self.context = inputs, width, stack
-        self.layers = nn.ModuleList(nn.Linear(width if i else inputs * stack, width) for i in range(layers))
+    def __post_init__(self) -> None:
+        nn.Module.__init__(self)
+        self.context, sizes = self.stack, [self.inputs * self.stack, *[self.width] * (self.layers - 1)]
+        # Checkpoints know the layers by this name, so they take the place of their count.
+        self.layers: Any = nn.ModuleList(nn.Linear(size, self.width) for size in sizes)
 
     def forward(self, observations: Tensor) -> Tensor:
         padded = nn.functional.pad(observations, (0, 0, self.context - 1, 0))

@@ -2,52 +2,33 @@ import math
 from typing import Any
 
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.model import Lesson
-from foxrl.errors import FoxrlError
 from foxrl.kernels import losses as kernels
 from foxrl.learn.compiled.c51 import CompiledC51
 from foxrl.learn.dqn import losses
-from foxrl.plugins.head.returns import Count, Gap, ReturnsHead, Tail
+from foxrl.plugins.head.returns import ReturnsHead
+from foxrl.plugins.head.settings import C51Settings
 
 _LOWEST_START_LOGIT = -12.0  # so that the tails can still grow
 
 
-class C51(ReturnsHead):
+class C51(C51Settings, ReturnsHead):
     """The chances of returns at fixed atoms."""
 
-    per_member = frozenset(
-        {"vmin", "vmax", "action_gap", "mean_weight", "loss_knee", "init_gain", "init_spread"}
-    )
     support: Tensor
 
-    def __init__(
-        self,
-        inputs: int,
-        actions: int,
-        atoms: Count,
-        vmin: float,
-        vmax: float,
-        cvar: Tail,
-        action_gap: Gap,
-        mean_weight: NonNegativeFloat,
-        loss_knee: PositiveFloat | None,
-        init_gain: PositiveFloat,
-        init_spread: PositiveFloat | None,
-    ) -> None:
-        super().__init__(inputs, actions, atoms, cvar, action_gap, mean_weight, init_gain)
-        if vmin >= vmax:
-            raise FoxrlError(f"head.vmin={vmin:g} must be below head.vmax={vmax:g}.")
-        self.atoms, self.vmin, self.vmax, self.loss_knee = atoms, vmin, vmax, loss_knee
-        self._gap, self._acts_in_torch = (vmax - vmin) / (atoms - 1), cvar < 1
-        self.register_buffer("support", torch.linspace(vmin, vmax, atoms))
-        if init_spread:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        ReturnsHead.__init__(self, self.inputs, self.actions, self.atoms, self.init_gain)
+        self._gap, self._acts_in_torch = (self.vmax - self.vmin) / (self.atoms - 1), self.cvar < 1
+        self.register_buffer("support", torch.linspace(self.vmin, self.vmax, self.atoms))
+        if self.init_spread:
             # From a uniform start, most of the training would go into narrowing the distribution.
-            bell = -(self.support / init_spread).square() / 2
-            self.linear.bias.data.copy_(bell.clamp(min=_LOWEST_START_LOGIT).repeat(actions))
+            bell = -(self.support / self.init_spread).square() / 2
+            self.linear.bias.data.copy_(bell.clamp(min=_LOWEST_START_LOGIT).repeat(self.actions))
 
     def means(self, outputs: Tensor) -> Tensor:
         return outputs.softmax(-1) @ self.support

@@ -1,36 +1,27 @@
+from dataclasses import dataclass, field
+
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.model import Lesson
 from foxrl.learn.dqn import losses
-from foxrl.plugins.head.returns import Count, Gap, ReturnsHead, Tail
+from foxrl.plugins.head.returns import ReturnsHead
+from foxrl.plugins.head.settings import QuantileSettings
 
 
-class Quantile(ReturnsHead):
+@dataclass(eq=False, repr=False)
+class Quantile(QuantileSettings, ReturnsHead):
     """Returns at fixed levels, so they need no support."""
 
-    per_member = frozenset({"cvar", "kappa", "action_gap", "mean_weight", "init_gain", "init_spread"})
-    shares: Tensor
+    shares: Tensor = field(init=False)
 
-    def __init__(
-        self,
-        inputs: int,
-        actions: int,
-        quantiles: Count,
-        cvar: Tail,
-        kappa: PositiveFloat,
-        action_gap: Gap,
-        mean_weight: NonNegativeFloat,
-        init_gain: PositiveFloat,
-        init_spread: NonNegativeFloat,
-    ) -> None:
-        super().__init__(inputs, actions, quantiles, cvar, action_gap, mean_weight, init_gain)
-        self.quantiles, self.kappa, places = quantiles, kappa, torch.arange(quantiles)
-        self.register_buffer("shares", (cvar * quantiles - places).clamp(0, 1) / (cvar * quantiles))
-        bell = init_spread * torch.special.ndtri((places + 0.5) / quantiles)
-        self.linear.bias.data.copy_(bell.repeat(actions))
+    def __post_init__(self) -> None:
+        ReturnsHead.__init__(self, self.inputs, self.actions, self.quantiles, self.init_gain)
+        places, in_tail = torch.arange(self.quantiles), self.cvar * self.quantiles
+        self.register_buffer("shares", (in_tail - places).clamp(0, 1) / in_tail)
+        bell = self.init_spread * torch.special.ndtri((places + 0.5) / self.quantiles)
+        self.linear.bias.data.copy_(bell.repeat(self.actions))
 
     def means(self, outputs: Tensor) -> Tensor:
         return outputs.mean(-1)

@@ -1,7 +1,6 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -12,28 +11,13 @@ from foxrl.kernels.sources import dense_weights
 from foxrl.learn.dqn import losses
 from foxrl.plugins.head.linear import LinearHead
 
-Count = Annotated[int, Field(ge=2, le=64)]
-Gap = Annotated[float, Field(ge=0, lt=1)]
-Tail = Annotated[float, Field(ge=0.01, le=1)]
-
 
 class ReturnsHead(LinearHead):
     """For each action, a distribution of returns. It learns by their means, and acts by their CVaR."""
 
-    provides = frozenset({"a distribution"})
-
-    def __init__(
-        self,
-        inputs: int,
-        actions: int,
-        count: int,
-        cvar: float,
-        action_gap: float,
-        mean_weight: float,
-        init_gain: float,
-    ) -> None:
-        super().__init__(inputs, actions, count, init_gain)
-        self.cvar, self.action_gap, self.mean_weight = cvar, action_gap, mean_weight
+    cvar: float
+    action_gap: float
+    mean_weight: float
 
     def means(self, outputs: Tensor) -> Tensor:
         raise NotImplementedError

@@ -1,9 +1,8 @@
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
-from pydantic import NonPositiveFloat, PositiveFloat
 from torch import Tensor
 
-from foxrl.config.validate import Share
 from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.model import Lesson
 from foxrl.kernels import SOURCES
@@ -12,25 +11,15 @@ from foxrl.kernels.sources import dense_weights
 from foxrl.learn.compiled.scalar import CompiledScalar
 from foxrl.learn.dqn import losses
 from foxrl.plugins.head.linear import LinearHead
+from foxrl.plugins.head.settings import ScalarSettings
 
 
-class Scalar(LinearHead):
+@dataclass(eq=False, repr=False)
+class Scalar(ScalarSettings, LinearHead):
     """One value for each action, learnt with Munchausen targets."""
 
-    per_member = frozenset({"alpha", "tau", "floor", "init_gain"})
-
-    def __init__(
-        self,
-        inputs: int,
-        actions: int,
-        alpha: Share,
-        tau: PositiveFloat,
-        floor: NonPositiveFloat,
-        bonus_from: Literal["target", "online"],
-        init_gain: PositiveFloat,
-    ) -> None:
-        super().__init__(inputs, actions, 1, init_gain)
-        self.alpha, self.tau, self.floor, self.bonus_from = alpha, tau, floor, bonus_from
+    def __post_init__(self) -> None:
+        LinearHead.__init__(self, self.inputs, self.actions, 1, self.init_gain)
 
     def values(self, outputs: Tensor) -> Tensor:
         return outputs[..., 0]

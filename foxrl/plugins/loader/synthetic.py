@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -6,20 +7,14 @@ from foxrl.contracts.data import Feed
 from foxrl.market.synthetic import PLANTED, TICK_NANO
 
 
+@dataclass(frozen=True)
 class Synthetic:
     """A generated order book with a planted signal, whose best policy is known."""
 
-    def __init__(
-        self,
-        market: Literal["clear", "noisy", "nosignal"],
-        events: Annotated[int, Field(ge=2, le=20_000_000)],
-        snapshot_interval: PositiveInt,
-        seed: NonNegativeInt,
-    ) -> None:
-        self.market = market
-        self.events = events
-        self.snapshot_interval = snapshot_interval
-        self.seed = seed
+    market: Literal["clear", "noisy", "nosignal"]
+    events: Annotated[int, Field(ge=2, le=20_000_000)]
+    snapshot_interval: PositiveInt
+    seed: NonNegativeInt
 
     def open(self) -> Feed:
         law = PLANTED[self.market]

@@ -4,19 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from foxrl.config.validate import Share
 from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.model import Head
 from foxrl.kernels import SOURCES
+from foxrl.plugins.selector.settings import EpsilonSettings
 
 
-class Epsilon:
+class Epsilon(EpsilonSettings):
     """A random action with a chance that moves linearly from `start` to `end`, else the best."""
-
-    per_member = frozenset({"start", "end"})
-
-    def __init__(self, start: Share, end: Share) -> None:
-        self.start, self.end = start, end
 
     def exploration(self, progress: float) -> float:
         return self.start + progress * (self.end - self.start)

@@ -5,9 +5,10 @@ from torch import Tensor
 from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.model import Head
 from foxrl.kernels import SOURCES
+from foxrl.plugins.selector.settings import GreedySettings
 
 
-class Greedy:
+class Greedy(GreedySettings):
     """Always the action of highest value."""
 
     def exploration(self, progress: float) -> float:

@@ -1,18 +1,13 @@
-from pydantic import PositiveFloat
 from torch import nn
 
 from foxrl.contracts.device import DeviceCode
 from foxrl.learn.noise import HeadNoise
 from foxrl.plugins.selector.greedy import Greedy
+from foxrl.plugins.selector.settings import NoisySettings
 
 
-class Noisy(Greedy):
+class Noisy(NoisySettings, Greedy):
     """The best action of a head whose weights are noisy. It learns how noisy."""
-
-    per_member = frozenset({"sigma"})
-
-    def __init__(self, sigma: PositiveFloat) -> None:
-        self.sigma = sigma
 
     def noise_for(self, head: nn.Module) -> HeadNoise:
         return HeadNoise(head, self.sigma)

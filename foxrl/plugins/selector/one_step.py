@@ -4,13 +4,12 @@ from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.model import Flow
 from foxrl.kernels import SOURCES
 from foxrl.learn.flow.search import Score, one_step
+from foxrl.plugins.selector.settings import OneStepSettings
 
 
-class OneStep:
+class OneStep(OneStepSettings):
     """One pass of the actor, from fresh noise."""
 
-    provides = frozenset({"a flow-map selector"})
-    needs = frozenset({"a flow map"})
     samples = 1
     uses_critics = False
 

@@ -7,12 +7,11 @@ from torch import Tensor
 from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.model import DistributionalHead
 from foxrl.kernels import SOURCES
+from foxrl.plugins.selector.settings import ThompsonSettings
 
 
-class Thompson:
+class Thompson(ThompsonSettings):
     """Draws one return for each action and plays the largest. Ties go to the higher mean."""
-
-    needs = frozenset({"a distribution"})
 
     def exploration(self, progress: float) -> float:
         return 0.0

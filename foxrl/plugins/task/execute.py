@@ -23,7 +23,7 @@ _CHILDREN = 10
 _PATIENCE = 0.75  # of the horizon
 
 
-@dataclass
+@dataclass(frozen=True)
 class Execute(OnMarket):
     """Buy or sell a parent order within the horizon. What is left then crosses."""
 

@@ -8,7 +8,7 @@ from foxrl.envs.external import Foreign, ForeignRule
 from foxrl.errors import FoxrlError
 
 
-@dataclass
+@dataclass(frozen=True)
 class Gym:
     """Any Gymnasium environment with discrete actions, or for the flow map a Box."""
 

@@ -13,7 +13,7 @@ from foxrl.envs.external import Foreign, ForeignRule
 _REACH = 4.0  # times the even pace, at either end of the box
 
 
-@dataclass
+@dataclass(frozen=True)
 class Liquidation:
     """Almgren and Chriss (2000): sell one unit. A step costs sold² + risk x left²."""
 

@@ -15,12 +15,12 @@ from foxrl.market.scaler import Scaler
 from foxrl.sim.config import Environment
 from foxrl.sim.fill import Fill
 from foxrl.sim.inputs import ADAPTER_INPUTS, OWN_INPUTS, SIDE_INPUT, WORKING_ORDER_INPUTS
-from foxrl.sim.orders import any_limit_order
+from foxrl.sim.orders import CANCEL, Order, any_limit_order
 
 Lots = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
-@dataclass
+@dataclass(frozen=True)
 class OnMarket:
     close_penalty_ticks: Annotated[int, Field(ge=0, le=1_000_000)]
     spread_in: Literal["ticks", "bps"]
@@ -46,7 +46,10 @@ class OnMarket:
         )
 
     def orders(self, actions: Actions) -> tuple[int, ...]:
-        return tuple(map(int, actions.orders))
+        orders = tuple(map(int, actions.orders))
+        if not orders or not 0 <= min(orders) <= max(orders) <= CANCEL:
+            raise FoxrlError(f"The actions' orders should be numbers from 0 to {max(Order):d}, not {orders}.")
+        return orders
 
     def inputs(self, actions: Actions) -> tuple[str, ...]:
         working_order = WORKING_ORDER_INPUTS if any_limit_order(self.orders(actions)) else ()

@@ -16,7 +16,7 @@ from foxrl.sim.config import Environment
 _THRESHOLD_QUANTILES = (0.0, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Trade(OnMarket):
     """Earn ticks within the horizon, starting and ending flat."""
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+from foxrl.config.run import RunConfig
 from foxrl.launch.compose import compose_config
 from foxrl.learn.checkpoint import find_checkpoint, policies_in
 from foxrl.learn.plan import Plan
@@ -142,8 +143,8 @@ def test_on_a_driftless_market_without_costs_nothing_beats_twap(tmp_path):
 
 def test_it_clones_a_dqn_exactly_where_there_is_no_noise(dqn):
     trained = find_checkpoint(dqn[0])
-    own = Plan(trained["config"] | {"engine": "cpu"})
-    plan = Plan(compose_config([*TINY_FLOW, *EXECUTE, "validation_share=0.5"]))
+    own = Plan(RunConfig.of(trained["config"], engine="cpu"))
+    plan = Plan(RunConfig.of(compose_config([*TINY_FLOW, *EXECUTE, "validation_share=0.5"])))
     (policy, _), world, starts = policies_in(trained, own), open_world(plan), np.arange(0, 900, 9)
     expected = policy.play(open_world(own, trained).engine(policy.network), starts)
     shown = open_dataset(plan, world.environment, world.spans, dqn[0])(starts, 0, 0.0)

@@ -1,0 +1,63 @@
+"""The config of one policy's run, checked as far as it can be without data or torch."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+from typing import Any
+
+from foxrl.config.choices import Choice, choose
+from foxrl.config.compatibility import provided_by, refuse_unmet_needs
+from foxrl.config.schema import Settings
+from foxrl.errors import FoxrlError
+from foxrl.registry import SLOTS
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    settings: Settings
+    choices: Mapping[str, Choice]  # of the slots that the agent has
+    experiment: str | None
+    _plain: Mapping[str, Any] = field(repr=False)
+
+    @classmethod
+    def of(cls, plain: Mapping[str, Any], **changes: Any) -> "RunConfig":
+        """`plain` is the composed config, with the name chosen for each slot under "plugins"."""
+        plain = deepcopy({**plain, **changes})
+        settings, agent = Settings.of(plain), choose(plain, "agent")
+        lacking = agent.declared("lacks")
+        for slot in sorted(lacking):
+            if name := plain["plugins"][slot]:
+                raise FoxrlError(f"{agent} has no {slot}, so it cannot take {slot}={name}. Leave that out.")
+        choices = {slot: choose(plain, slot) for slot in SLOTS if slot not in lacking}
+        refuse_unmet_needs(list(choices.values()))
+        for choice in choices.values():
+            choice.check_together()
+        config = cls(settings, MappingProxyType(choices), plain["plugins"].get("experiment"), plain)
+        if config.is_foreign and settings.splits.folds:
+            raise FoxrlError(f"{choices['task']} has no days to walk through. Leave out folds.")
+        return config
+
+    @property
+    def provided(self) -> set[str]:
+        return provided_by(self.choices.values())
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether the task has a Gymnasium environment in place of a market."""
+        return "its own environment" in self.provided
+
+    @property
+    def is_continuous(self) -> bool:
+        return "continuous actions" in self.provided
+
+    def name_in(self, slot: str) -> str:
+        return self.choices[slot].plugin.name
+
+    def with_seed(self, seed: int) -> "RunConfig":
+        settings = replace(self.settings, training=replace(self.settings.training, seed=seed))
+        return replace(self, settings=settings, _plain={**self._plain, "seed": seed})
+
+    def to_store(self) -> dict[str, Any]:
+        """For a run's files. No part reads a setting from it."""
+        return deepcopy(dict(self._plain))

@@ -1,0 +1,53 @@
+"""A task on a market, made ready to play. A run and the Gymnasium environment both begin here."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from foxrl.config.schema import EpisodeSettings
+from foxrl.market.events import SIZE
+from foxrl.market.rows import Market
+from foxrl.market.scaler import Scaler
+from foxrl.market.splits import Span, Splits
+from foxrl.sim.config import Environment
+
+log = logging.getLogger(__name__)
+
+_LARGE_SHARE_OF_TOUCH = 0.25
+_ROWS_SAMPLED = 100_000
+
+
+def set_up_task(
+    plugins: Mapping[str, Any],
+    episode: EpisodeSettings,
+    market: Market,
+    spans: Splits | Span,
+    scaler: Scaler | None = None,
+) -> tuple[Environment, Mapping[str, str]]:
+    """It also gives the fill's files for a run's folder.
+
+    `plugins` has the task, the actions and the fill. A trained policy brings its `scaler`, and on other data
+    it has only a test span.
+    """
+    splits, named = (spans, spans._asdict()) if isinstance(spans, Splits) else (None, {"test": spans})
+    first, fill = next(iter(named.values())), plugins["fill"]
+    environment = plugins["task"].environment(
+        market, scaler or first.rows, episode.horizon, episode.costs, plugins["actions"], fill
+    )
+    rows = ", ".join(f"{len(span.rows):,} {name}" for name, span in named.items())
+    log.info("Data: %s%s; rows: %s", market.feed.name, " (synthetic)" * market.feed.synthetic, rows)
+    _warn_of_size(environment, first)
+    return environment, fill.prepare(environment, splits) if hasattr(fill, "prepare") else {}
+
+
+def _warn_of_size(environment: Environment, span: Span) -> None:
+    usual_size = np.median(environment.market.touch[span.spread_starts(_ROWS_SAMPLED), :, SIZE])
+    if environment.max_position > max(1, _LARGE_SHARE_OF_TOUCH * usual_size):
+        log.warning(
+            "A position of %d lots is large against the usual %g at the touch. Orders do not move the "
+            "replayed book, so these results flatter.",
+            environment.max_position,
+            usual_size,
+        )

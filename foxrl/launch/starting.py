@@ -1,0 +1,22 @@
+"""Starts a job from a plain config. Settings are checked first, since torch takes seconds to import."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from foxrl.config.job import JobConfig
+from foxrl.store.folder import RunFolder
+
+
+def start_job(
+    config: Mapping[str, Any],
+    folder: RunFolder,
+    overridden: Collection[str],
+    trained: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Gives the verdict. With `trained`, a checkpoint, it only judges."""
+    with folder:
+        job = JobConfig.of(config, overridden)
+
+        from foxrl.run.job import run_job
+
+        return run_job(job, folder, trained)
