@@ -1,15 +1,60 @@
-"""The log, as the user sees it."""
+"""The log, as the user sees it. Long work is never silent: it says what it is still doing."""
 
 import logging
 import sys
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from tqdm import tqdm
+
+log = logging.getLogger(__name__)
+
+LONGEST_SILENCE_S = 3.0
+
+
+class _Screen:
+    """What all threads know of standard error."""
+
+    written_at = time.monotonic()
+    activity, activity_began = "working", written_at
+    bar: "ProgressBar | None" = None
+    is_watched = False
 
 
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         label = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
         print(label + self.format(record), file=sys.stderr)
+        _Screen.written_at = time.monotonic()
+
+
+class ProgressBar(tqdm):
+    """While one is shown, it is redrawn in place of saying what is still going on."""
+
+    def __init__(
+        self, description: str, total: int, unit: str, initial: int = 0, is_shown: bool = True
+    ) -> None:
+        super().__init__(
+            desc=description,
+            total=total,
+            unit=unit,
+            initial=initial,
+            mininterval=0.1 if sys.stderr.isatty() else LONGEST_SILENCE_S,  # a log file keeps every redraw
+            disable=not (is_shown and log.isEnabledFor(logging.INFO)),
+        )
+        _Screen.bar = self
+
+    def display(self, *arguments: Any, **options: Any) -> None:
+        _Screen.written_at = time.monotonic()
+        super().display(*arguments, **options)
+
+
+def now_doing(activity: str) -> None:
+    """Its words follow "Still", as in "Still reading the data"."""
+    _Screen.activity, _Screen.activity_began = activity, time.monotonic()
 
 
 @contextmanager
@@ -23,3 +68,36 @@ def logging_to_stderr(level: int = logging.INFO) -> Iterator[None]:
     finally:
         logger.handlers, logger.propagate = handlers, propagates
         logger.setLevel(earlier_level)
+
+
+@contextmanager
+def heartbeat() -> Iterator[None]:
+    """Breaks every silence from a thread of its own, since an import or a compiler cannot."""
+    if _Screen.is_watched:
+        yield
+        return
+    has_ended = threading.Event()
+
+    def beat() -> None:
+        while not has_ended.wait(LONGEST_SILENCE_S / 20):
+            if time.monotonic() - _Screen.written_at > LONGEST_SILENCE_S:
+                with suppress(OSError):  # a pipe's reader may be gone
+                    _break_silence()
+
+    now_doing("working")
+    _Screen.written_at, thread = time.monotonic(), threading.Thread(target=beat, daemon=True)
+    thread.start()
+    _Screen.is_watched = True
+    try:
+        yield
+    finally:
+        _Screen.is_watched, _Screen.bar = False, None
+        has_ended.set()
+        thread.join()
+
+
+def _break_silence() -> None:
+    if _Screen.bar is not None and not _Screen.bar.disable:  # closing a bar disables it
+        _Screen.bar.refresh()
+    else:
+        log.info("Still %s (%.0f s)", _Screen.activity, time.monotonic() - _Screen.activity_began)

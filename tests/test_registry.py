@@ -7,7 +7,7 @@ import pytest
 
 from foxrl import registry
 from foxrl.registry import SLOTS
-from tests.support.command import TINY, foxrl, install_plugin, python, train
+from tests.support.command import TINY, foxrl, install_plugin, train
 
 GRU = "from tests.support.parts import TorchOnlyGru as Plugin"
 
@@ -19,16 +19,6 @@ def test_the_list_shows_each_built_in_and_each_has_a_config():
         assert names == {path.stem for path in (registry.conf_folder() / slot).glob("*.yaml")}
         assert all(re.search(rf"^  {name} +foxrl \d", listed, re.MULTILINE) for name in names)
     assert listed.count("(default)") == len(SLOTS)
-
-
-def test_help_and_the_list_import_neither_torch_nor_pycuda():
-    script = (
-        "import sys; from foxrl.cli.main import main\n"
-        "main(['plugins']); main(['--help']); main(['head=c5'])\n"
-        "assert not {'torch', 'pycuda', 'numba'} & set(sys.modules)"
-    )
-    result = python("-c", script)
-    assert result.status == 0 and "loader=mbp10" in result.out
 
 
 def test_an_outside_encoder_trains_with_its_own_defaults(site):

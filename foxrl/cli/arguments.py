@@ -19,6 +19,7 @@ class Command(NamedTuple):
     overrides: list[Override]
     flags: list[str]
     is_sweep: bool
+    only_shows: bool  # the settings, with --cfg
     config_dir: str | None
 
     @property
@@ -44,4 +45,4 @@ def parse_command(arguments: Sequence[str]) -> Command:
     overrides = parse_overrides(given.overrides, is_sweep, "Add -m to sweep over them")
     if not is_sweep and not given.cfg and any(own.key_or_group == "hydra/launcher" for own in overrides):
         parser.error("A launcher runs only sweeps, so add -m, even for one job")
-    return Command(overrides, flags, is_sweep, given.config_dir)
+    return Command(overrides, flags, is_sweep, bool(given.cfg), given.config_dir)

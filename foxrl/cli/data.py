@@ -5,7 +5,6 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from foxrl.cli import data_files
 from foxrl.cli.arguments import Parser
 from foxrl.cli.data_tables import fill_table, inspection_table, stacking_table
 from foxrl.config.choices import choose
@@ -53,7 +52,11 @@ def run(command: str, arguments: Sequence[str]) -> None:
         settings, loader = Settings.of(config), choose(config, "loader").build()
         report = inspect(loader, settings.signals, settings.splits, settings.episode)
         print(json.dumps(report, indent=2) if given.json else inspection_table(report))
-    elif command == "features":
+        return
+
+    from foxrl.cli import data_files  # inspect does without the simulator
+
+    if command == "features":
         bars, columns = data_files.make_features(config, given.out)
         print(f"Wrote {bars:,} bars with {len(columns)} columns to {given.out}")
         print(f"Train on them: foxrl loader=fxcache loader.path={given.out} actions=pruned")

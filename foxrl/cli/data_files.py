@@ -8,6 +8,7 @@ from foxrl.config.choices import choose
 from foxrl.config.schema import Settings
 from foxrl.errors import FoxrlError
 from foxrl.files import write_whole
+from foxrl.fills.hazard_fit import Fitter
 from foxrl.market.alpha.alpha_cache import sidecar_path, write_alpha_cache
 from foxrl.market.fxcache import write_fxcache
 from foxrl.market.opening import open_market, split_as
@@ -33,8 +34,6 @@ def make_alpha(
 
 
 def make_fill(config: Mapping[str, Any], out: Path) -> dict[str, Any]:
-    from foxrl.fills.hazard_fit import Fitter  # SciPy's optimiser is slow to import
-
     settings, task, queue = (
         Settings.of(config),
         choose(config, "task").build(),

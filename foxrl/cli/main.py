@@ -1,5 +1,6 @@
 """The `foxrl` command. It imports little, so that help and typing mistakes are answered at once."""
 
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -8,14 +9,18 @@ from importlib import metadata
 from foxrl.cli.listing import DATA_COMMANDS, HELP, RUN_COMMANDS, plugin_table
 from foxrl.cli.status import BAD_INPUT
 from foxrl.errors import FoxrlError
-from foxrl.messages import logging_to_stderr
+from foxrl.messages import heartbeat, logging_to_stderr
 from foxrl.signals import Stopped, signals_to, stop_now
 
 log = logging.getLogger(__name__)
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's own rate, the imports keep stopping to collect
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    with logging_to_stderr():
+    if arguments is None:  # this is the program, and not a call from another
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    with logging_to_stderr(), heartbeat():
         try:
             with signals_to(stop_now):
                 return _dispatch(list(sys.argv[1:] if arguments is None else arguments))

@@ -18,6 +18,7 @@ from foxrl.launch.compose import register_with_hydra
 from foxrl.launch.overrides import explained, quoted
 from foxrl.launch.sweeps import open_sweep
 from foxrl.launch.workers import register_resolvers
+from foxrl.messages import now_doing
 from foxrl.store.folder import REPORT, unwritable
 
 log = logging.getLogger(__name__)
@@ -26,11 +27,14 @@ log = logging.getLogger(__name__)
 def train(arguments: Sequence[str]) -> int:
     command = parse_command(arguments)
     register_resolvers()
+    if not command.only_shows:
+        log.info("Checking the settings")
+    now_doing("running the sweep's jobs" if command.is_sweep else "checking the settings")
     return _sweep(command) if command.is_sweep else _launch(command.hydra_arguments)
 
 
 def show_report(folder: Path) -> None:
-    from foxrl.cli.table import standing_table  # Numba takes a second to import
+    from foxrl.cli.table import standing_table  # SciPy's statistics take a second to import
     from foxrl.report.standing import report
 
     if standing := report(folder):

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 
 from foxrl.errors import FoxrlError
 from foxrl.fills.hazard import (
@@ -132,6 +131,8 @@ def _fit_blind(steps: _Steps, depth: int) -> NDArray[Any]:
 
 
 def _fit(terms: NDArray[Any], fills: NDArray[np.bool_]) -> NDArray[Any]:
+    from scipy.optimize import minimize  # slow to import, and a run that is given its coefficients needs none
+
     count = terms.shape[1]
     if not fills.any():
         return np.array([-60.0, *[0] * (count - 1)])

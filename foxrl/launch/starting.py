@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from foxrl.config.job import JobConfig
+from foxrl.messages import heartbeat, now_doing
 from foxrl.store.folder import RunFolder
 
 
@@ -14,8 +15,9 @@ def start_job(
     trained: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Gives the verdict. With `trained`, a checkpoint, it only judges."""
-    with folder:
+    with folder, heartbeat():
         job = JobConfig.of(config, overridden)
+        now_doing("importing torch and Lightning")
 
         from foxrl.run.job import run_job
 

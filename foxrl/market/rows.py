@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
@@ -104,7 +103,14 @@ class Market:
             return self.signals.columns[name][rows].astype(np.float64)
         alpha = self.signals.alpha_logit
         logits = (np.broadcast_to(0.0, len(self)) if alpha is None else alpha)[rows].astype(np.float64)
-        return logits if name == "alpha_logit" else expit(np.abs(logits))
+        return logits if name == "alpha_logit" else logistic(np.abs(logits))
+
+
+def logistic(logits: NDArray[Any]) -> NDArray[np.float64]:
+    from scipy.special import expit  # it takes a fifth of a second, which a refusal should not wait for
+
+    chances: NDArray[np.float64] = expit(logits)
+    return chances
 
 
 def build_market(feed: Feed) -> Market:

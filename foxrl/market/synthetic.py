@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from foxrl.contracts.data import Optimum
 from foxrl.market.events import PRICE, SIZE
 from foxrl.market.records import ASK, BID, DEPTH, F_LAST, NANO, Records, blank_records
-from foxrl.market.rows import Market
+from foxrl.market.rows import Market, logistic
 
 TICK_NANO = NANO // 4
 FLIP_CHANCE = 0.02
@@ -78,7 +77,7 @@ class PlantedMarket:
         move = np.diff(bid[:, PRICE], prepend=bid[0, PRICE])
         signal = (bid[:, SIZE] - ask[:, SIZE]) / (2 * _LOTS_A_DEVIATION)
         belief, beliefs = 0.5, []
-        for likelihood in expit(self._evidence(move, signal)).tolist():
+        for likelihood in logistic(self._evidence(move, signal)).tolist():
             belief = _posterior(belief, likelihood)
             beliefs.append(belief)
         return np.array(beliefs)
@@ -91,7 +90,7 @@ class PlantedMarket:
         for regime, regime_chance in ((1, prior), (-1, 1 - prior)):
             for move in (-1, 0, 1):
                 move_chance = MOVE_CHANCE * (1 + self.tilt * regime * move) / 2 if move else 1 - MOVE_CHANCE
-                likelihood = expit(self._evidence(np.array(move), self.clarity * regime + noise))
+                likelihood = logistic(self._evidence(np.array(move), self.clarity * regime + noise))
                 reached = _nearest_belief(_posterior(_BELIEFS[:, None], likelihood))
                 chance = regime_chance * move_chance * density / density.sum()
                 np.add.at(transition, (np.arange(len(_BELIEFS))[:, None], reached), chance)

@@ -15,6 +15,7 @@ from foxrl.learn.checkpoint import Stored
 from foxrl.learn.engines.base import Engine
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
+from foxrl.messages import now_doing
 from foxrl.problems.external import ForeignWorld
 from foxrl.problems.market import MarketWorld
 
@@ -63,6 +64,7 @@ def candidates_of(
 ) -> list[Candidate]:
     """Of each member's plan, its policy after and before training, and its folder."""
     log.info("Testing the best checkpoint%s on held-out episodes", " of each member" * (len(stored) > 1))
+    now_doing("testing")
     first_plan, (first, _), _ = stored[0]
 
     @cache

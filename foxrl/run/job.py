@@ -19,6 +19,7 @@ from foxrl.judge.pooling import Judged, Verdict, join, pool
 from foxrl.judge.verdict import PLUGIN_KEYS, judge
 from foxrl.learn.checkpoint import Stored, policies_in, read_checkpoint
 from foxrl.learn.plan import Member, Plan, members_of
+from foxrl.messages import now_doing
 from foxrl.problems.base import World, candidates_of, open_world
 from foxrl.report.results import read_evidence, write_results
 from foxrl.run.guards import collected_warnings, memory_errors_explained
@@ -67,6 +68,7 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None) -> list[Judg
     folds = settings.splits.folds if settings.splits.fold is None and not trained else None
     homes = [f"{MEMBERS}/{index}" for index in range(len(members))] if members[1:] and not folds else ["."]
     began = time.perf_counter()
+    now_doing("reading the data")
     with closing(open_world(plan, trained)) as world:
         warn_of_idle_settings(plan.config, job.overridden, plan.engine, world.provides)
         # It reads an agent's dataset, which may be refused.

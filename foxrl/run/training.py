@@ -3,7 +3,6 @@
 import json
 import logging
 import signal
-import sys
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -16,12 +15,12 @@ from typing import Any
 import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from tqdm import tqdm
 
 from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Agent, Policy, Validation, Workbench
 from foxrl.learn.checkpoint import stored_policy
 from foxrl.learn.plan import Plan
+from foxrl.messages import ProgressBar, now_doing
 from foxrl.problems.base import World
 from foxrl.run.progress import Progress
 from foxrl.seeds import Stream, stream_key
@@ -35,6 +34,7 @@ class Training:
 
     def __init__(self, plans: Sequence[Plan], world: World) -> None:
         self._began, self._plans = time.perf_counter(), plans
+        now_doing("setting up; a first run compiles its kernels")
         networks, settings = [], plans[0].config.settings.training
         self._checkpoint_every_s = settings.checkpoint_every_s
         for plan in plans:
@@ -169,13 +169,8 @@ class _Keeper(Callback):
 class _Bar(Callback):
     def __init__(self, benches: Sequence[Workbench], progress: Progress) -> None:
         self._benches, periods = benches, benches[0].agent.periods
-        self._bar: tqdm[Any] = tqdm(
-            total=periods[-1].stop,
-            initial=periods[progress.periods].start,
-            desc="Training",
-            unit="round",
-            mininterval=0.1 if sys.stderr.isatty() else 10,  # a log file keeps every redraw
-            disable=not log.isEnabledFor(logging.INFO),
+        self._bar = ProgressBar(
+            "Training", periods[-1].stop, "round", initial=periods[progress.periods].start
         )
 
     def on_train_batch_end(self, trainer: Trainer, agent: Any, outputs: Any, period: Any, index: int) -> None:

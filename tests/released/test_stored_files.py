@@ -64,7 +64,10 @@ def test_the_cache_is_read_and_not_made_again(expected):
 
     before = entries()
     assert_holds(desk.inspection(), expected["inspect"])
-    assert entries() == before and len(before) >= 2
+    assert entries().items() >= before.items() and {path.suffix for path in entries().keys() - before} <= {
+        ".survey"
+    }
+    assert len(before) >= 2
 
 
 def test_bars_come_out_the_same(expected):

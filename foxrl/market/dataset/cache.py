@@ -12,10 +12,10 @@ import secrets
 import struct
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,7 @@ FORMAT = 1
 _TRAILER = struct.Struct("<QQ")  # the footer's length and checksum
 _READ_BYTES = 1 << 22
 _ABANDONED_S = 86_400
+_T = TypeVar("_T")
 
 
 class Damaged(Exception):
@@ -134,6 +135,18 @@ class Cache:
     def path(self, kind: str, made_from: Any) -> Path:
         key = hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:32]
         return self.folder / f"{key}.v{FORMAT}.{kind}"
+
+    def get(self, path: Path, read: Callable[[Entry], _T], write: Callable[[Draft], None]) -> _T:
+        """Writes the entry first, if it is missing or damaged."""
+        with suppress(Damaged):
+            return read(Entry(path))
+        with self.alone(path.name), self.drafts() as drafts:
+            with suppress(Damaged):  # another job may have written it meanwhile
+                return read(Entry(path))
+            draft = drafts.new(path)
+            write(draft)
+            draft.publish()
+            return read(Entry(path))
 
     @contextmanager
     def drafts(self) -> Iterator["Drafts"]:

@@ -10,8 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from tqdm import tqdm
-
 from foxrl.cores import usable_cores
 from foxrl.errors import FoxrlError
 from foxrl.market.dataset.batch_job import SIDE_FILES, BatchJob
@@ -20,6 +18,7 @@ from foxrl.market.dataset.shards import Shard, Source, decode, shard_path
 from foxrl.market.formats.dbn import DbnFile
 from foxrl.market.formats.mbp10_table import NotMarketData
 from foxrl.market.formats.streams import format_of, open_bytes
+from foxrl.messages import ProgressBar
 
 log = logging.getLogger(__name__)
 
@@ -139,12 +138,14 @@ class Folder:
     ) -> dict[Path, _T]:
         """Threads suffice, since zstd, Arrow and the packer all let go of the interpreter."""
         results = {}
-        with ThreadPoolExecutor(self._workers) as pool:
+        with (
+            ThreadPoolExecutor(self._workers) as pool,
+            ProgressBar("Decoding", len(paths), "file", is_shown=show_progress) as bar,
+        ):
             futures = {pool.submit(work, path): path for path in paths}
             try:
-                for future in tqdm(
-                    as_completed(futures), "Decoding", len(paths), unit="file", disable=not show_progress
-                ):
+                for future in as_completed(futures):
+                    bar.update()
                     try:
                         results[futures[future]] = future.result()
                     except CannotCache:

@@ -2,14 +2,16 @@
 
 import logging
 import math
+from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from foxrl.config.validate import Day, Text, Tick
@@ -17,7 +19,7 @@ from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
 from foxrl.files import cache_home, user_path
 from foxrl.market.blocks import Piece, count_records
-from foxrl.market.dataset.cache import Cache, Damaged, Entry
+from foxrl.market.dataset.cache import Cache, CannotCache, Draft, Entry
 from foxrl.market.dataset.catalog import Book, catalog
 from foxrl.market.dataset.choice import Turn, choose
 from foxrl.market.dataset.folder import Folder, find_files
@@ -27,7 +29,7 @@ from foxrl.market.formats.dbn import DbnFile
 from foxrl.market.formats.streams import format_of
 from foxrl.market.records import DAY_NS, NANO, utc
 from foxrl.market.rows import Market, check_books, thinner_for
-from foxrl.market.sampling import ROW, SEGMENT
+from foxrl.market.sampling import ROW, SEGMENT, Thinner
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,11 @@ class Contract(NamedTuple):
     tick_nano: int | None
     tick_value: float | None
     currency: str | None
+
+
+class Survey(NamedTuple):
+    counts: dict[str, int]  # of books, by what they are fit for
+    segments: NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -159,28 +166,44 @@ class Request:
         tick_value = self.tick_value or (point_value and point_value * tick_nano / NANO)
         return Contract(tick_nano or None, tick_value or None, currency)
 
-    def _thinned(self, feed: Feed, pieces: Sequence[Piece]) -> Market:
-        content = [
-            (p.checksum, p.instrument_id, p.records.start, p.records.stop, p.follows_break) for p in pieces
-        ]
-        path = self._cache.path("rows", [feed.tick_nano, feed.snapshot_interval, feed.max_gap_s, content])
+    def survey(self, pieces: Sequence[Piece], tick_nano: int) -> Survey:
+        """It keeps no rows, so it suits books that no run would take."""
 
-        def opened() -> Market:
-            entry = Entry(path)
+        def measure() -> Survey:
+            thinner = Thinner(tick_nano, self.snapshot_interval, self.max_gap_s)
+            deque(thinner.rows(pieces), maxlen=0)
+            return Survey(thinner.counts, thinner.segments)
+
+        def read(entry: Entry) -> Survey:
+            return Survey(entry.footer["counts"], entry.mapped("segments", SEGMENT))
+
+        def write(draft: Draft) -> None:
+            counts, segments = measure()
+            draft.finish(segments=draft.append([segments]), counts=counts)
+
+        try:
+            return self._cache.get(self._path_for("survey", pieces, tick_nano), read, write)
+        except CannotCache:  # a cache that is shared read-only still serves
+            return measure()
+
+    def _thinned(self, feed: Feed, pieces: Sequence[Piece]) -> Market:
+        def read(entry: Entry) -> Market:
             rows, segments = entry.mapped("rows", ROW), entry.mapped("segments", SEGMENT)
             check_books(feed, entry.footer["counts"])
             return Market(feed, PackedBooks(pieces, feed.tick_nano), rows, segments)
 
-        with suppress(Damaged):
-            return opened()
-        with self._cache.alone(path.name), self._cache.drafts() as drafts:
-            with suppress(Damaged):
-                return opened()
-            thinner, draft = thinner_for(feed, pieces), drafts.new(path)
+        def write(draft: Draft) -> None:
+            thinner = thinner_for(feed, pieces)
             rows = draft.append(thinner.rows(pieces))
             draft.finish(rows=rows, segments=draft.append([thinner.segments]), counts=thinner.counts)
-            draft.publish()
-            return opened()
+
+        return self._cache.get(self._path_for("rows", pieces, feed.tick_nano), read, write)
+
+    def _path_for(self, kind: str, pieces: Sequence[Piece], tick_nano: int) -> Path:
+        content = [
+            (p.checksum, p.instrument_id, p.records.start, p.records.stop, p.follows_break) for p in pieces
+        ]
+        return self._cache.path(kind, [tick_nano, self.snapshot_interval, self.max_gap_s, content])
 
     def _is_of_other_days(self, path: Path) -> bool:
         """By its header, so that a week can be taken from a year without decoding the year."""

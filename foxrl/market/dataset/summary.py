@@ -10,7 +10,7 @@ from foxrl.market.dataset.folder import Folder
 from foxrl.market.dataset.request import Request
 from foxrl.market.dataset.sessions import unhalted, within
 from foxrl.market.records import DAY_NS, NANO, utc
-from foxrl.market.sampling import Cause, Thinner
+from foxrl.market.sampling import Cause
 from foxrl.market.splits import count_episodes
 
 _MOST_BREAKS_LISTED = 10
@@ -19,12 +19,12 @@ _MOST_BREAKS_LISTED = 10
 def summarise_book(book: Book, request: Request, horizon: int) -> dict[str, Any]:
     """Counts are of every record. `rows` and `episodes` are those of the chosen days and hours."""
     contract = request.contract([book], book.pieces)
-    whole = _thinned(book.pieces, contract.tick_nano, request)
+    counts, segments = request.survey(book.pieces, contract.tick_nano or NANO)
     chosen = within(within(book.pieces, unhalted(book.statuses)), request.sessions.periods(book.pieces))
-    used = whole if count_records(chosen) == book.records else _thinned(chosen, contract.tick_nano, request)
-    segment_rows = (used.segments["books"] - 1) // request.snapshot_interval
+    is_whole = count_records(chosen) == book.records
+    used = segments if is_whole else request.survey(chosen, contract.tick_nano or NANO).segments
+    segment_rows = (used["books"] - 1) // request.snapshot_interval
 
-    counts, segments = whole.counts, whole.segments
     untradable = {name: count for name, count in counts.items() if name not in ("tradable", "one_tick")}
     finished = counts["tradable"] + sum(untradable.values())
     pauses_ns = segments["first_ns"][1:] - segments["last_ns"][:-1]
@@ -69,10 +69,3 @@ def summarise_files(folder: Folder) -> dict[str, Any]:
         "skipped_files": {str(path): cause for path, cause in sorted(folder.skipped.items())},
         "absent_files": [name for job in folder.jobs.values() for name in job.absent_files()],
     }
-
-
-def _thinned(pieces: Any, tick_nano: int | None, request: Request) -> Thinner:
-    thinner = Thinner(tick_nano or NANO, request.snapshot_interval, request.max_gap_s)
-    for _ in thinner.rows(pieces):
-        pass
-    return thinner

@@ -147,7 +147,7 @@ def test_it_clones_a_dqn_exactly_where_there_is_no_noise(dqn):
     plan = Plan(RunConfig.of(compose_config([*TINY_FLOW, *EXECUTE, "validation_share=0.5"])))
     (policy, _), world, starts = policies_in(trained, own), open_world(plan), np.arange(0, 900, 9)
     expected = policy.play(open_world(own, trained).engine(policy.network), starts)
-    shown = open_dataset(plan, world.environment, world.spans, dqn[0])(starts, 0, 0.0)
+    shown = open_dataset("execute", world.environment, world.spans, dqn[0])(starts, 0, 0.0)
     assert world.environment.scaler.gain != trained["scaler"]["gain"] and len(np.unique(expected.sent)) > 1
     np.testing.assert_allclose(shown.returns(), expected.returns, atol=1e-6)
 
