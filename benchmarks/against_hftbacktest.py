@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.loading import load
-from foxrl.fills.probes import rest_orders
+from foxrl.fills.probes import probe_orders
 from foxrl.fills.queues import queue_models
 from foxrl.market.events import PRICE, SIZE, Events
 from foxrl.market.records import ASK, BID, DEPTH
@@ -60,7 +60,7 @@ def oracle_feed(events: Events) -> Any:
 def compare(python: str, market: Market, model: str, folder: Path) -> str:
     starts = span_of(market, range(len(market)), REST + 1).starts[::EVERY]
     kinds = [(side, depth) for side in SIDES for depth in range(2)]
-    rested = [rest_orders(market, queue_models()[model], starts, *kind, REST) for kind in kinds]
+    rested = [probe_orders(market, queue_models()[model], starts, *kind, REST) for kind in kinds]
     price, ours = (np.concatenate([getattr(own, name) for own in rested]) for name in ("price", "filled_at"))
     side, start = np.repeat([side for side, _ in kinds], len(starts)), np.tile(starts, len(kinds))
 

@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.order_by_order import Replayed, read_mbo, replay
 from benchmarks.order_counts import fill_with_counts
 from foxrl.fills.hazard_fit import NoQueue
-from foxrl.fills.probes import rest_orders
+from foxrl.fills.probes import probe_orders
 from foxrl.fills.queues import queue_models
 from foxrl.market.records import ASK, BID
 from foxrl.market.rows import Market, build_market
@@ -44,7 +44,7 @@ def market_of(name: str, replayed: Replayed) -> tuple[Market, Any]:
 
 
 def simulated(market: Market, fill: Fill, starts: Any, side: int, steps: int) -> Any:
-    return rest_orders(market, fill, starts, side, 0, steps).filled_at
+    return probe_orders(market, fill, starts, side, 0, steps).filled_at
 
 
 def true_steps(replayed: Replayed, row_book: Any, starts: Any, side: int, steps: int) -> Any:

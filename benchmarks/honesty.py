@@ -45,7 +45,7 @@ def intervals(markets: int) -> None:
             starts = span_of(market, range(rows + 1), HORIZON).spread_starts(EPISODES)
             blocks, steps = Blocks(starts, HORIZON, market.row_ns), starts[:, None] + np.arange(HORIZON)
             for policy, held in positions(market).items():
-                _, low, high = blocks.estimate(blocks.tally((held[:-1] * moves)[steps]))
+                _, low, high = blocks.estimate(blocks.add_up((held[:-1] * moves)[steps]))
                 covered[span, policy] = covered.get((span, policy), 0) + (low <= 0 <= high)
     for (span, policy), count in covered.items():
         print(f"{span:<18}{policy:<11}{count / markets:.2%}")

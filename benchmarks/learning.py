@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.runs import verdict_of
 from foxrl.market.records import ASK, BID, F_LAST
-from foxrl.market.synthetic import PLANTED
+from foxrl.market.synthetic import SYNTHETIC_MARKETS
 from tests.support.books import START_NS, dbn_bytes, zstd
 
 MAMBA = ("head=c51", "encoder=mamba2")
@@ -37,7 +37,7 @@ EVENTS = 400_000
 
 def write_quotes(path: Path, market: str, seed: int) -> None:
     quotes = np.concatenate(
-        [chunk[chunk["flags"] == F_LAST] for chunk in PLANTED[market].chunks(EVENTS, seed)]
+        [chunk[chunk["flags"] == F_LAST] for chunk in SYNTHETIC_MARKETS[market].chunks(EVENTS, seed)]
     )
     sizes = quotes["levels"]["size"][:, 0]
     lean = (sizes[:, BID].astype(float) - sizes[:, ASK]) / 80

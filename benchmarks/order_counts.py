@@ -22,7 +22,7 @@ def fill_with_counts(
     records, own, far = replayed.records, *((BID, ASK) if side > 0 else (ASK, BID))
     levels = records["levels"]
     opposing = (records["action"] == b"T") & (records["side"] == (b"A" if side > 0 else b"B"))
-    tape = (
+    market_data = (
         records["flags"] & F_LAST > 0,
         side * records["price"] * opposing,
         records["size"].astype(np.int64) * opposing,
@@ -32,7 +32,7 @@ def fill_with_counts(
         side * levels["price"][:, 0, far],
     )
     row_record = replayed.books[row_book]
-    filled = [_rest(*tape, row_record[start], row_record[start + steps], guess) for start in starts]
+    filled = [_rest(*market_data, row_record[start], row_record[start + steps], guess) for start in starts]
     return np.minimum(np.searchsorted(row_record, filled) - starts - 1, steps)
 
 

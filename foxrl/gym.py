@@ -14,7 +14,7 @@ from foxrl.envs.market_env import MarketEnv, MarketVectorEnv
 from foxrl.errors import FoxrlError
 from foxrl.launch.overrides import config_of
 from foxrl.market.opening import open_market, split_as
-from foxrl.sim.config import Environment
+from foxrl.sim.config import SimConfig
 
 __all__: list[str] = []
 
@@ -30,18 +30,18 @@ def _single(
 def _vector(
     num_envs: int, overrides: Sequence[str] | str = (), span: _SpanName = "train", render_mode: None = None
 ) -> VectorEnv[Any, Any, Any]:
-    environment, starts = _open(overrides, span)
-    if environment.tapes.is_small:
-        return MarketVectorEnv(environment, starts, num_envs)
-    return SyncVectorEnv([lambda: MarketEnv(environment, starts)] * num_envs)
+    sim_config, starts = _open(overrides, span)
+    if sim_config.data_loader.is_small:
+        return MarketVectorEnv(sim_config, starts, num_envs)
+    return SyncVectorEnv([lambda: MarketEnv(sim_config, starts)] * num_envs)
 
 
-def _open(overrides: Sequence[str] | str, span: _SpanName) -> tuple[Environment, NDArray[Any]]:
+def _open(overrides: Sequence[str] | str, span: _SpanName) -> tuple[SimConfig, NDArray[Any]]:
     if span not in ("train", "validation", "test"):
         raise FoxrlError(f"span={span!r} is not possible. It should be train, validation or test.")
     typed = shlex.split(overrides) if isinstance(overrides, str) else overrides
     config = RunConfig.of(config_of(typed))
-    if config.is_foreign:
+    if config.is_external:
         raise FoxrlError("That task has no market. Choose task=trade or task=execute.")
     settings = config.settings
     plugins = {slot: config.choices[slot].build() for slot in ("loader", "task", "actions", "fill")}

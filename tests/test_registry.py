@@ -38,12 +38,13 @@ def test_an_outside_encoder_trains_with_its_own_defaults(site):
 def test_an_outside_loader_with_an_alpha_is_gated(site):
     source = """
 import numpy as np
-from foxrl.market.synthetic import PLANTED, TICK_NANO
+from foxrl.market.synthetic import SYNTHETIC_MARKETS, TICK_NANO
 from foxrl.slots import Feed
 
 class Plugin:
     def open(self):
-        return Feed("mine", PLANTED["clear"].chunks(2000, 0), TICK_NANO, 1, alpha=lambda ns: np.sin(ns % 997))
+        chunks = SYNTHETIC_MARKETS["clear"].chunks(2000, 0)
+        return Feed("mine", chunks, TICK_NANO, 1, alpha=lambda ns: np.sin(ns % 997))
 """
     install_plugin(site, "their_feed", "loader", "mine", source)
     settings = [*TINY[:-1], "loader=mine", "controller=threshold_kelly", "agent.rounds=12"]

@@ -15,7 +15,7 @@ import torch
 from benchmarks.speed.common import Setup, median_seconds
 from foxrl.kernels.driver import gpu, why_no_gpu
 from foxrl.learn.engines.choice import MARKET_ENGINES
-from foxrl.sim.config import Steering
+from foxrl.sim.config import RolloutParams
 from foxrl.testing.parts import built_in
 
 RUN = ["agent=flowmap", "task=execute", "task.lots=20", "horizon=60", "loader.events=50000", *sys.argv[1:]]
@@ -28,7 +28,7 @@ def updates(
     setup: Setup, overrides: list[str], online: bool, uses_graphs: bool
 ) -> tuple[float, dict[str, float]]:
     """Milliseconds each, and the metrics of the first few."""
-    learner = setup.training(*overrides).agent.apprentices[0].learner
+    learner = setup.training(*overrides).agent.flow_trainers[0].learner
     learner.uses_graphs, schedule = uses_graphs, torch.tensor([[1e-4, 1.0]] * UPDATES)
     first = learner.learn(schedule[:4], 0, online)
     return 1e3 * median_seconds(lambda: learner.learn(schedule, 1, online)) / UPDATES, first
@@ -45,15 +45,15 @@ def compare_updates(setup: Setup) -> None:
 
 
 def compare_rollouts(setup: Setup) -> None:
-    bench, rates = setup.training().benches[0], {}
-    environment, starts = setup.world.environment, bench.course.starts[:EPISODES]
+    ctx, rates = setup.training().contexts[0], {}
+    sim_config, starts = setup.problem.sim_config, ctx.training_data.starts[:EPISODES]
     for name in ("fused", "step"):
-        engine = MARKET_ENGINES[name](environment, bench.network, built_in("selector", "one_step"))
+        engine = MARKET_ENGINES[name](sim_config, ctx.network, built_in("selector", "one_step"))
         (window,) = engine.windows(starts)
         seconds = median_seconds(
-            lambda own=engine, on=window: own.launch(bench.network, on, Steering(), True)
+            lambda own=engine, on=window: own.launch(ctx.network, on, RolloutParams(), True)
         )
-        rates[name] = EPISODES * environment.horizon / seconds
+        rates[name] = EPISODES * sim_config.horizon / seconds
     print(f"rollout: {rates['fused']:.2g} steps/s fused, against {rates['step']:.2g} in a graph a step")
 
 
@@ -88,7 +88,7 @@ if __name__ == "__main__":
         compare_updates(setup)
         compare_rollouts(setup)
         places |= {"GPU, eager": (gpu().device, False), "GPU, graph": (gpu().device, True)}
-    network = setup.training().benches[0].network
+    network = setup.training().contexts[0].network
     for name in ("one_step", "best_of_n", "qgbs"):
         times = (f"{place} {latency_us(network, name, *terms):.0f}" for place, terms in places.items())
         print(f"decision, {name}, µs: {'; '.join(times)}")

@@ -32,7 +32,7 @@ def weights_of(network: Any) -> Weights:
 
 
 def start(recipe: Recipe, weights: Weights, seed: Array) -> State:
-    shape = (recipe.regime.slots, recipe.horizon)
+    shape = (recipe.dqn_config.slots, recipe.horizon)
     replay = jnp.zeros((*shape, recipe.inputs)), jnp.zeros(shape, jnp.uint8), jnp.zeros(shape)
     return State(
         *(jax.tree.map(jnp.copy, weights) for _ in range(3)),
@@ -78,7 +78,7 @@ def rollout(
 def loss(
     recipe: Recipe, online: Weights, target: Weights, replay: Any, episodes: Array, first: Array
 ) -> Array:
-    horizon, length, atoms = recipe.horizon, recipe.regime.length, jnp.linspace(*net.SUPPORT)
+    horizon, length, atoms = recipe.horizon, recipe.dqn_config.length, jnp.linspace(*net.SUPPORT)
     encode = partial(net.encode, masked_product=recipe.masked_product)
     if length == horizon:
         observations, action, reward = (part[episodes] for part in replay)
@@ -113,23 +113,23 @@ def loss(
     return losses.mean(where=steps == wanted)
 
 
-def train_round(recipe: Recipe, market: Market, state: State, today: Any) -> tuple[State, None]:
-    """`today` is the round's index, exploration and learning rate."""
-    regime, (index, epsilon, lr) = recipe.regime, today
+def train_round(recipe: Recipe, market: Market, state: State, hyperparams: Any) -> tuple[State, None]:
+    """`hyperparams` is the round's index, exploration and learning rate."""
+    dqn_config, (index, epsilon, lr) = recipe.dqn_config, hyperparams
     key, for_starts, for_actions, for_episodes, for_steps = jax.random.split(state.key, 5)
-    starts = jax.random.choice(for_starts, market.starts, (regime.episodes,))
+    starts = jax.random.choice(for_starts, market.starts, (dqn_config.episodes,))
     observations, actions, rewards = rollout(recipe, market, state.online, starts, for_actions, epsilon)
     replay = tuple(
         jax.lax.dynamic_update_slice_in_dim(
-            old, new.swapaxes(0, 1), index * regime.episodes % regime.slots, 0
+            old, new.swapaxes(0, 1), index * dqn_config.episodes % dqn_config.slots, 0
         )
         for old, new in zip(state.replay, (observations, actions, rewards / recipe.reward_scale), strict=True)
     )
-    shape = (regime.updates, regime.stretches)
+    shape = (dqn_config.updates, dqn_config.sequences)
     episodes = jax.random.randint(
-        for_episodes, shape, 0, jnp.minimum((index + 1) * regime.episodes, regime.slots)
+        for_episodes, shape, 0, jnp.minimum((index + 1) * dqn_config.episodes, dqn_config.slots)
     )
-    first = jax.random.randint(for_steps, shape, 1 - regime.length, recipe.horizon)
+    first = jax.random.randint(for_steps, shape, 1 - dqn_config.length, recipe.horizon)
 
     def update(carry: Any, drawn: Any) -> tuple[Any, None]:
         online, target, average, adam = carry
@@ -146,7 +146,7 @@ def train_round(recipe: Recipe, market: Market, state: State, today: Any) -> tup
     return State(*learnt, replay, key), None
 
 
-def period(recipe: Recipe, market: Market, state: State, agenda: Any) -> tuple[State, Array]:
+def interval(recipe: Recipe, market: Market, state: State, schedule: Any) -> tuple[State, Array]:
     """Some rounds, and then the validation's mean."""
-    state, _ = jax.lax.scan(partial(train_round, recipe, market), state, agenda)
+    state, _ = jax.lax.scan(partial(train_round, recipe, market), state, schedule)
     return state, rollout(recipe, market, state.average, market.validation_starts)[2].sum(0).mean()

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foxrl.learn.dqn.schedule import Regime
+from foxrl.learn.dqn.schedule import DqnConfig
 from foxrl.plugins.selector.thompson import Thompson
 from foxrl.run.training import Training
-from foxrl.sim.orders import Order
+from foxrl.sim.orders import OrderCode
 
 COST_TICKS = 0.75  # half the planted markets' spread, and the default fee
 
@@ -21,7 +21,7 @@ class Market(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    regime: Regime
+    dqn_config: DqnConfig
     horizon: int
     inputs: int
     context: int
@@ -38,26 +38,26 @@ class Recipe(NamedTuple):
 
 
 def market_of(training: Training) -> Market:
-    environment, bench = training.engine.environment, training.benches[0]
-    orders, position = np.array(environment.orders), np.arange(-1, 2)[:, None]
-    after = np.clip(position + (orders == Order.BUY) - (orders == Order.SELL), -1, 1) * (
-        orders != Order.FLATTEN
+    sim_config, ctx = training.engine.sim_config, training.contexts[0]
+    orders, position = np.array(sim_config.orders), np.arange(-1, 2)[:, None]
+    after = np.clip(position + (orders == OrderCode.BUY) - (orders == OrderCode.SELL), -1, 1) * (
+        orders != OrderCode.FLATTEN
     )
-    moves = np.diff(environment.market.mid_ticks, append=0).astype(np.float32)
+    moves = np.diff(sim_config.market.mid_ticks, append=0).astype(np.float32)
     return Market(
-        environment.tapes.whole.features, moves, bench.course.starts, bench.validation.starts, after
+        sim_config.data_loader.whole.features, moves, ctx.training_data.starts, ctx.validation.starts, after
     )
 
 
 def recipe_of(training: Training) -> Recipe:
-    agent, bench = training.agent, training.benches[0]
-    network = bench.network
+    agent, ctx = training.agent, training.contexts[0]
+    network = ctx.network
     return Recipe(
-        agent.regime,
-        bench.course.steps,
+        agent.dqn_config,
+        ctx.training_data.steps,
         network.inputs,
         network.encoder.context,
-        isinstance(bench.selector, Thompson),
+        isinstance(ctx.selector, Thompson),
         *(agent.gamma, agent.scale, agent.weight_decay, agent.grad_clip, agent.averaging, agent.target_every),
         *(network.head.action_gap, network.head.mean_weight),
     )

@@ -78,11 +78,11 @@ class Player:
 
 class Trainer:
     def __init__(self, recipe: Recipe, market: Market, network: Network) -> None:
-        self._recipe, regime, device = recipe, recipe.regime, network.head.support.device
+        self._recipe, dqn_config, device = recipe, recipe.dqn_config, network.head.support.device
         self._online, self._target, self._average = (deepcopy(network) for _ in range(3))
-        self._player = Player(recipe, market, self._online, regime.episodes, explores=True)
+        self._player = Player(recipe, market, self._online, dqn_config.episodes, explores=True)
         self._validator = Player(recipe, market, self._average, len(market.validation_starts), explores=False)
-        self._replay = Replay(regime.slots, recipe.horizon, recipe.inputs, 1, device)
+        self._replay = Replay(dqn_config.slots, recipe.horizon, recipe.inputs, 1, device)
         self._replay.discounts[:, :-1] = recipe.gamma
         self._lr, self._filled, self._count = torch.zeros(3, device=device).unbind()
         self._adam = torch.optim.AdamW(
@@ -101,16 +101,16 @@ class Trainer:
             tensor.zero_()
 
     def train_round(self, index: int, epsilon: float, lr: float) -> None:
-        recipe, regime = self._recipe, self._recipe.regime
+        recipe, dqn_config = self._recipe, self._recipe.dqn_config
         player, starts = self._player, self._player.market.starts
         player.epsilon.fill_(epsilon)
-        player.play(starts[torch.randint(len(starts), (regime.episodes,), device=starts.device)])
-        slots = slice(first := index * regime.episodes % regime.slots, first + regime.episodes)
+        player.play(starts[torch.randint(len(starts), (dqn_config.episodes,), device=starts.device)])
+        slots = slice(first := index * dqn_config.episodes % dqn_config.slots, first + dqn_config.episodes)
         self._replay.observations[slots], self._replay.actions[slots] = player.observations, player.actions
         self._replay.rewards[slots] = player.rewards / recipe.reward_scale
         self._lr.fill_(lr)
-        self._filled.fill_(min((index + 1) * regime.episodes, regime.slots))
-        for update in range(index * regime.updates, (index + 1) * regime.updates):
+        self._filled.fill_(min((index + 1) * dqn_config.episodes, dqn_config.slots))
+        for update in range(index * dqn_config.updates, (index + 1) * dqn_config.updates):
             self._update()
             if (update + 1) % recipe.target_every == 0:
                 self._target.load_state_dict(self._online.state_dict())
@@ -120,13 +120,13 @@ class Trainer:
         return float(self._validator.rewards.sum(1).mean())
 
     def _one_update(self) -> None:
-        recipe, regime = self._recipe, self._recipe.regime
+        recipe, dqn_config = self._recipe, self._recipe.dqn_config
         head, device = self._online.head, self._replay.device
-        episodes = (torch.rand(regime.stretches, device=device) * self._filled).long()
-        first = torch.randint(1 - regime.length, recipe.horizon, episodes.shape, device=device) * (
-            regime.length < recipe.horizon
+        episodes = (torch.rand(dqn_config.sequences, device=device) * self._filled).long()
+        first = torch.randint(1 - dqn_config.length, recipe.horizon, episodes.shape, device=device) * (
+            dqn_config.length < recipe.horizon
         )
-        batch = self._replay.stretches(episodes, first, regime.length, recipe.context)
+        batch = self._replay.sequences(episodes, first, dqn_config.length, recipe.context)
         action = batch.action.flatten()
 
         def features(network: Network) -> Tensor:

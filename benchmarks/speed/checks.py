@@ -13,8 +13,8 @@ from benchmarks.speed.common import RACE, Setup
 from foxrl.learn.dqn.learner import Learner
 from foxrl.learn.dqn.replay import Replay
 from foxrl.learn.experience import Experience
-from foxrl.sim.config import Steering
-from foxrl.sim.simulator import Episodes
+from foxrl.sim.config import RolloutParams
+from foxrl.sim.simulator import VectorSimulator
 
 _TF32 = 0.02  # relative error of a gradient
 
@@ -28,36 +28,44 @@ def check() -> None:
         "agent.grad_clip=1e9",
     ]
     training = Setup(*RACE, *settings).training()
-    agent, environment, network = training.agent, training.engine.environment, training.benches[0].network
-    recipe, market, regime, today = recipe_of(training), market_of(training), agent.regime, agent.agenda[0, 0]
-    agent.runner.run(agent.agenda[:, :1])
+    agent, sim_config, network = training.agent, training.engine.sim_config, training.contexts[0].network
+    recipe, market, dqn_config, hyperparams = (
+        recipe_of(training),
+        market_of(training),
+        agent.dqn_config,
+        agent.schedule[0, 0],
+    )
+    agent.runner.run(agent.schedule[:, :1])
     batch = agent.runner.batch
     played = Experience(
-        *(part[: regime.episodes].cpu() for part in (batch.observations, batch.actions, batch.rewards))
+        *(part[: dqn_config.episodes].cpu() for part in (batch.observations, batch.actions, batch.rewards))
     )
 
     def rewards_on_cpu(starts: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        episodes = Episodes(environment, next(environment.tapes.windows(starts)), Steering())
+        episodes = VectorSimulator(sim_config, next(sim_config.data_loader.windows(starts)), RolloutParams())
         for column in actions.T:
-            episodes.send(np.array(environment.orders)[column])
+            episodes.send(np.array(sim_config.orders)[column])
         return episodes.rewards
 
     starts = (
         batch.accounts.cpu()
         .numpy()
-        .view(environment.tapes.accounts_on_whole(market.starts[:1]).dtype)["start"]
+        .view(sim_config.data_loader.accounts_on_whole(market.starts[:1]).dtype)["start"]
     )
     np.testing.assert_array_equal(played.rewards, rewards_on_cpu(starts, played.actions.numpy()))
 
-    replay = Replay(regime.episodes, recipe.horizon, recipe.inputs, 1, torch.device("cpu"))
+    replay = Replay(dqn_config.episodes, recipe.horizon, recipe.inputs, 1, torch.device("cpu"))
     scaled = played._replace(rewards=played.rewards / recipe.reward_scale)
     replay.add(
-        scaled, np.full(regime.episodes, recipe.horizon), np.zeros(regime.episodes, bool), recipe.gamma
+        scaled,
+        np.full(dqn_config.episodes, recipe.horizon),
+        np.zeros(dqn_config.episodes, bool),
+        recipe.gamma,
     )
-    (drawn,) = replay.draw(today["replay_key"], 1, regime.stretches, regime.length)
-    stretches = replay.stretches(*drawn, regime.length, recipe.context)
+    (drawn,) = replay.draw(hyperparams["replay_key"], 1, dqn_config.sequences, dqn_config.length)
+    sequences = replay.sequences(*drawn, dqn_config.length, recipe.context)
     exact = Learner(deepcopy(network).double(), "sgd", double_q=False)
-    exact.loss(stretches._make(part.double() if part.is_floating_point() else part for part in stretches))[
+    exact.loss(sequences._make(part.double() if part.is_floating_point() else part for part in sequences))[
         0
     ].backward()
 
@@ -74,7 +82,7 @@ def check() -> None:
         print(f"  {name}: the worst tensor's gradient is off by {np.max(errors):.1e}")
         assert np.max(errors) < _TF32
 
-    greedy = training.engine.play(network, starts, Steering(), record=True)[1].actions.cpu().numpy()
+    greedy = training.engine.play(network, starts, RolloutParams(), record=True)[1].actions.cpu().numpy()
     _, jax_actions, jax_rewards = jax.jit(partial(jax_dqn.rollout, recipe))(market, weights, starts)
     player = torch_graphs.Player(
         recipe, market, deepcopy(network).to(training.engine.device), len(starts), explores=False

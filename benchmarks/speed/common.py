@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import torch
 
 from foxrl.baselines.play import play_rule
-from foxrl.baselines.trading import follow_optimum
+from foxrl.baselines.trading import oracle_rule
 from foxrl.config.job import JobConfig
 from foxrl.launch.compose import compose_config
 from foxrl.learn.checkpoint import policies_in, read_checkpoint
 from foxrl.learn.plan import members_of
-from foxrl.problems.market import MarketWorld
+from foxrl.problems.market import MarketProblem
 from foxrl.run.training import Training
-from foxrl.sim.orders import Order, any_limit_order
+from foxrl.sim.orders import OrderCode, any_limit_order
 from foxrl.store.folder import CHECKPOINT
 
 NOISY = ["loader.market=noisy", "head=c51", "encoder=mamba2"]
@@ -38,35 +38,35 @@ class Setup:
     def __init__(self, *overrides: str, market_only: bool = False) -> None:
         """With `market_only`, the actions that would rest an order wait, as they do in the peers."""
         self._overrides = overrides
-        self.world = MarketWorld(members_of(JobConfig.of(compose_config(overrides)))[0].plan)
+        self.problem = MarketProblem(members_of(JobConfig.of(compose_config(overrides)))[0].plan)
         if market_only:
-            environment = self.world.environment
+            sim_config = self.problem.sim_config
             orders = tuple(
-                Order.WAIT.value if any_limit_order([order]) else order for order in environment.orders
+                OrderCode.WAIT.value if any_limit_order([order]) else order for order in sim_config.orders
             )
-            object.__setattr__(environment, "orders", orders)
+            object.__setattr__(sim_config, "orders", orders)
 
     def training(self, *overrides: str) -> Training:
         gc.collect()
         self._plans = [
             member.plan for member in members_of(JobConfig.of(compose_config([*self._overrides, *overrides])))
         ]
-        return Training(self._plans, self.world)
+        return Training(self._plans, self.problem)
 
     def optimum_on(self, starts: Any) -> float:
-        environment = self.world.environment
-        known = environment.market.feed.optimum(
-            environment.market, environment.horizon, environment.costs.fee_ticks
+        sim_config = self.problem.sim_config
+        known = sim_config.market.feed.optimum(
+            sim_config.market, sim_config.horizon, sim_config.costs.fee_ticks
         )
-        return float(play_rule(environment, follow_optimum(known), starts).returns.mean())
+        return float(play_rule(sim_config, oracle_rule(known), starts).returns.mean())
 
     def goal(self) -> float:
-        return SHARE_OF_OPTIMUM * self.optimum_on(self.world.validation()[0])
+        return SHARE_OF_OPTIMUM * self.optimum_on(self.problem.validation()[0])
 
     def fit(self, training: Training) -> tuple[list[dict[str, Any]], list[Any]]:
         """Each member's keys for verdict.json, and its policy."""
         with tempfile.TemporaryDirectory() as root:
-            folders = [Path(tempfile.mkdtemp(dir=root)) for _ in training.benches]
+            folders = [Path(tempfile.mkdtemp(dir=root)) for _ in training.contexts]
             summaries = training.fit(folders[0], folders)
             return summaries, [
                 policies_in(read_checkpoint(own / CHECKPOINT), self._plans[0])[0] for own in folders
@@ -75,7 +75,7 @@ class Setup:
     def race(self, goal: float, *overrides: str) -> Finish:
         training = self.training(f"stop_at={goal}", *overrides)
         summaries, policies = self.fit(training)
-        test = self.world.spans["test"].spread_starts(512)
+        test = self.problem.spans["test"].spread_starts(512)
         best = self.optimum_on(test)
         return Finish(
             max(own["train_seconds"] for own in summaries),

@@ -24,7 +24,7 @@ def cpu() -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     setup = Setup(*RACE, "engine=cpu")
     goal, (setting_up, training) = setup.goal(), timed(setup.training)
-    terms = market_of(training), training.benches[0].course.steps, goal
+    terms = market_of(training), training.contexts[0].training_data.steps, goal
     print(f"  foxrl's set-up: {setting_up:.1f} s. Its validating is counted, and the peer's is given apart.")
     for name, overrides, settings in (("usual", [], sb3.USUAL), ("tuned", TUNED, sb3.TUNED)):
         ours, theirs = [], defaultdict(list)

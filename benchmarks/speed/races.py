@@ -21,12 +21,12 @@ from foxrl.run.training import Training
 MEMBERS = 64
 
 
-def _periods(training: Training) -> list[tuple[Any, ...]]:
+def _intervals(training: Training) -> list[tuple[Any, ...]]:
     """Each one's rounds, exploration and learning rate."""
-    agenda = training.agent.agenda[0]
+    schedule = training.agent.schedule[0]
     return [
-        tuple(agenda[name][rounds] for name in ("round", "exploration", "lr"))
-        for rounds in training.agent.periods
+        tuple(schedule[name][rounds] for name in ("round", "exploration", "lr"))
+        for rounds in training.agent.intervals
     ]
 
 
@@ -35,24 +35,24 @@ class JaxRace:
 
     def __init__(self, training: Training, is_vmapped: bool) -> None:
         recipe, self._market = recipe_of(training), jax.device_put(market_of(training))
-        self._periods = jax.device_put(_periods(training))
-        weights = [jax_dqn.weights_of(bench.network) for bench in training.benches]
+        self._intervals = jax.device_put(_intervals(training))
+        weights = [jax_dqn.weights_of(ctx.network) for ctx in training.contexts]
         recipe = recipe._replace(masked_product=not is_vmapped)  # each is the faster form there
-        start, period = partial(jax_dqn.start, recipe), partial(jax_dqn.period, recipe)
+        start, interval = partial(jax_dqn.start, recipe), partial(jax_dqn.interval, recipe)
         if is_vmapped:
             stacked = jax.tree.map(lambda *own: jax.numpy.stack(own), *weights)
             self.starts = [partial(jax.vmap(start), stacked, np.arange(len(weights)))]
-            period = jax.vmap(period, (None, 0, None))
+            interval = jax.vmap(interval, (None, 0, None))
         else:
             self.starts = [partial(start, own, seed) for seed, own in enumerate(weights)]
-        self._period = jax.jit(period, donate_argnums=1)
+        self._interval = jax.jit(interval, donate_argnums=1)
         self.compile_seconds = timed(partial(self.run, self.starts[0], -np.inf))[0]
 
     def run(self, start: Any, goal: float) -> Finish:
         state, reached = jax.block_until_ready(start()), np.False_
         began = time.perf_counter()
-        for agenda in self._periods:
-            state, means = self._period(self._market, state, agenda)
+        for schedule in self._intervals:
+            state, means = self._interval(self._market, state, schedule)
             reached = reached | (np.atleast_1d(means) >= goal)
             if reached.all():
                 break
@@ -78,15 +78,15 @@ def policy() -> None:
         f"compiling {in_jax.compile_seconds:.0f} s",
     )
 
-    networks = [bench.network.cuda() for bench in training.benches]
+    networks = [ctx.network.cuda() for ctx in training.contexts]
     capturing, trainer = timed(
         partial(torch_graphs.Trainer, recipe_of(training), market_of(training), networks[0])
     )
 
     def in_torch() -> list[bool]:
-        for period in _periods(training):
-            for today in zip(*(column.tolist() for column in period), strict=True):
-                trainer.train_round(*today)
+        for interval in _intervals(training):
+            for hyperparams in zip(*(column.tolist() for column in interval), strict=True):
+                trainer.train_round(*hyperparams)
             if trainer.validate() >= goal:
                 return [True]
         return [False]
@@ -127,7 +127,7 @@ def smoke() -> None:
     setup = Setup("experiment=smoke")
     training = setup.training()
     peer = LaunchPerStep(market_of(training))
-    first_weights = flat_weights(training.benches[0].network).numpy()
+    first_weights = flat_weights(training.contexts[0].network).numpy()
     _check_update(training, first_weights, *peer.train(first_weights, 1))
     theirs = timed(partial(peer.train, first_weights, training.agent.rounds))[0]
     print(f"  a launch for each step, with market orders only: {theirs:.2f} s")
@@ -141,14 +141,14 @@ def smoke() -> None:
 
 def _check_update(training: Training, before: Any, after: Any, episode: Any) -> None:
     """The peer's update is that of foxrl's learner."""
-    agent, network, horizon = training.agent, training.benches[0].network, len(episode["actions"])
+    agent, network, horizon = training.agent, training.contexts[0].network, len(episode["actions"])
     rewards = torch.zeros(1, horizon)
     rewards[0, -1] = float(episode["result"]) / agent.scale
     replay = Replay(1, horizon, network.inputs, 1, torch.device("cpu"))
     seen = (torch.tensor(episode[name])[None] for name in ("observations", "actions"))
     replay.add(Experience(*seen, rewards), np.array([horizon]), np.array([False]), agent.gamma)
     learner = Learner(network, "sgd", double_q=False)
-    learner.follow(agent.agenda[0].view(np.recarray)[0])
-    learner.update(replay.stretches(*replay.draw(0, 1, 1, horizon)[0], horizon, 1))
+    learner.set_hyperparams(agent.schedule[0].view(np.recarray)[0])
+    learner.update(replay.sequences(*replay.draw(0, 1, 1, horizon)[0], horizon, 1))
     expected = flat_weights(network).numpy()
     assert np.linalg.norm(after - expected) < 0.02 * np.linalg.norm(expected - before)

@@ -16,7 +16,7 @@ from foxrl.learn.engines.device import Batch
 from foxrl.learn.engines.fused import Rollout
 from foxrl.learn.packing import pack
 from foxrl.run.training import Training
-from foxrl.sim.config import CONTROL, Steering
+from foxrl.sim.config import SIM_PARAMS, RolloutParams
 
 THOMPSON = [*NOISY, "selector=thompson", "head.init_gain=1", "head.init_spread=null", "agent.rounds=1"]
 BATCHES = (4096, 32768, 131072)
@@ -29,20 +29,23 @@ _FLOAT32_RATE = 3e13  # multiply-adds a second of an H100 or H200
 
 def rollout_rate(training: Training, episodes: int) -> float:
     """As training plays: in TF32, from accounts that are opened on the device."""
-    engine, bench = training.engine, training.benches[0]
-    environment, starts = engine.environment, np.random.default_rng(0).choice(bench.course.starts, episodes)
-    kernel = Rollout(engine.gpu, environment, bench.network, engine.selector, episodes, float32=False)
-    batch = Batch.allocate(environment, episodes, True, engine.device)
-    weights = pack(bench.network).cuda()[None]
-    opened = torch.from_numpy(environment.tapes.accounts_on_whole(starts).view(np.uint8)).cuda()
-    control, address = engine.gpu.mapped(CONTROL)
-    control[:] = environment.control(Steering(key=1, exploration=0), 0)
+    engine, ctx = training.engine, training.contexts[0]
+    sim_config, starts = (
+        engine.sim_config,
+        np.random.default_rng(0).choice(ctx.training_data.starts, episodes),
+    )
+    kernel = Rollout(engine.gpu, sim_config, ctx.network, engine.selector, episodes, float32=False)
+    batch = Batch.allocate(sim_config, episodes, True, engine.device)
+    weights = pack(ctx.network).cuda()[None]
+    opened = torch.from_numpy(sim_config.data_loader.accounts_on_whole(starts).view(np.uint8)).cuda()
+    params, address = engine.gpu.mapped(SIM_PARAMS)
+    params[:] = sim_config.params(RolloutParams(key=1, exploration=0), 0)
 
     def play() -> None:
         batch.accounts.copy_(opened)
-        kernel.launch(engine.tape, batch, address, weights)
+        kernel.launch(engine.market_data, batch, address, weights)
 
-    return episodes * environment.horizon / median_seconds(play)
+    return episodes * sim_config.horizon / median_seconds(play)
 
 
 def multiply_adds(network: Any) -> tuple[int, int, int]:
@@ -57,7 +60,7 @@ def rollout() -> None:
     """steps a second, with market orders only"""
     for encoder in ("mamba2", "identity"):
         training = Setup(*THOMPSON, f"encoder={encoder}", market_only=True).training()
-        recipe, market, network = recipe_of(training), market_of(training), training.benches[0].network
+        recipe, market, network = recipe_of(training), market_of(training), training.contexts[0].network
         in_jax = partial(
             jax.jit(partial(jax_dqn.rollout, recipe)), jax.device_put(market), jax_dqn.weights_of(network)
         )
@@ -83,21 +86,21 @@ def training() -> None:
     setup = Setup(*THOMPSON, *EACH_ONCE, market_only=True)
     peak_megabytes()
     own = setup.training()
-    recipe, market, network = recipe_of(own), market_of(own), own.benches[0].network
-    steps = recipe.regime.episodes * recipe.horizon
-    ours, peak = steps / median_seconds(partial(own.agent.runner.run, own.agent.agenda)), peak_megabytes()
+    recipe, market, network = recipe_of(own), market_of(own), own.contexts[0].network
+    steps = recipe.dqn_config.episodes * recipe.horizon
+    ours, peak = steps / median_seconds(partial(own.agent.runner.run, own.agent.schedule)), peak_megabytes()
 
-    today = (0, 0.0, float(own.agent.agenda["lr"][0, 0]))
+    hyperparams = (0, 0.0, float(own.agent.schedule["lr"][0, 0]))
     on_device, state = jax.device_put(market), jax_dqn.start(recipe, jax_dqn.weights_of(network), 0)
     one_round = jax.jit(partial(jax_dqn.train_round, recipe), donate_argnums=1)
 
     def in_jax() -> None:
         nonlocal state
-        state, _ = jax.block_until_ready(one_round(on_device, state, today))
+        state, _ = jax.block_until_ready(one_round(on_device, state, hyperparams))
 
     of_jax = steps / median_seconds(in_jax)
     in_torch = torch_graphs.Trainer(recipe, market, network.cuda())
-    of_torch = steps / median_seconds(partial(in_torch.train_round, *today), 2)
+    of_torch = steps / median_seconds(partial(in_torch.train_round, *hyperparams), 2)
     encoder, head, one_action = multiply_adds(network)
     floor = _FLOAT32_RATE / (2 * (encoder + head) + 3 * (encoder + one_action))  # act, target, and learn
     print(f"  {_against_peers(ours, of_jax, of_torch)}; {peak}; {_against_floor(ours, floor)}")
@@ -109,7 +112,7 @@ def scaling() -> None:
     for case in ("horizon=600", "horizon=6000", "loader.events=4000000"):
         setup = Setup(*THOMPSON, case)
         rounds = [setup.training(f"agent.updates_per_round={count}").agent for count in (200, 2200)]
-        few, many = (median_seconds(partial(own.runner.run, own.agenda)) for own in rounds)
+        few, many = (median_seconds(partial(own.runner.run, own.schedule)) for own in rounds)
         times = np.array([1 / rollout_rate(setup.training(), 4096), many - few])
         usual = times if usual is None else usual
         print(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from foxrl.judge.result_split import MARKOUT_ROWS
 from foxrl.market.records import NANO
-from foxrl.sim.config import Environment
+from foxrl.sim.config import SimConfig
 from foxrl.sim.journal import ENTRY, Kind
 
 _WORDS = {  # the event, and how it came about
@@ -28,8 +28,8 @@ _WORDS = {  # the event, and how it came about
 
 
 class Blotter:
-    def __init__(self, environment: Environment, starts: NDArray[Any]) -> None:
-        self._environment, self._starts = environment, starts
+    def __init__(self, sim_config: SimConfig, starts: NDArray[Any]) -> None:
+        self._sim_config, self._starts = sim_config, starts
         self._sums: Counter[Any] = Counter()
 
     def write(self, file: IO[bytes], journal: Iterable[NDArray[Any]]) -> None:
@@ -45,13 +45,13 @@ class Blotter:
         return dict(self._sums)
 
     def _table(self, entries: NDArray[Any]) -> Any:
-        environment, market = self._environment, self._environment.market
+        sim_config, market = self._sim_config, self._sim_config.market
         start, kind = self._starts[entries["episode"]], entries["kind"]
         filled = entries["lots"] * (kind >= Kind.ACTIVE_FILL)
-        fees = environment.costs.fee_ticks * filled
+        fees = sim_config.costs.fee_ticks * filled
         gain = entries["side"] * filled * (market.mid_ticks[start] - entries["price"] / market.units_a_tick)
         # An order acts when it arrives, which is after the last event before it.
-        arrived_ns = market.row_ns[start + entries["last_arrived"]] + environment.costs.latency_ns
+        arrived_ns = market.row_ns[start + entries["last_arrived"]] + sim_config.costs.latency_ns
         unit = market.feed.tick_nano / market.units_a_tick
         has_no_price = np.isin(kind, [Kind.MARKET_ORDER, Kind.CLOSING_ORDER, Kind.MARKET_CANCEL])
         events, manners = (pa.array(words).take(kind) for words in zip(*map(_WORDS.get, Kind), strict=True))
@@ -70,16 +70,16 @@ class Blotter:
                 "mid": entries["mid_half_ticks"] * unit / (2 * NANO),
                 "position": entries["position"] + self._parent_lots(entries),
                 "fee_ticks": fees,
-                "result_ticks": (gain - fees) / environment.lots_a_result + 0.0,
+                "result_ticks": (gain - fees) / sim_config.lots_a_result + 0.0,
             }
         )
 
     def _parent_lots(self, entries: NDArray[Any]) -> NDArray[Any]:
         """The simulator holds a parent order as a position to close. A trader counts what is done."""
-        return entries["side"] * self._environment.max_position * self._environment.executes
+        return entries["side"] * self._sim_config.max_position * self._sim_config.is_execution
 
     def _add_up(self, entries: NDArray[Any]) -> None:
-        market, sums = self._environment.market, self._sums
+        market, sums = self._sim_config.market, self._sums
         posted = entries[entries["kind"] == Kind.LIMIT_ORDER]
         fills = entries[entries["kind"] >= Kind.ACTIVE_FILL]
         start, bought = self._starts[fills["episode"]], fills["side"] * fills["lots"].astype(np.int64)
@@ -89,7 +89,7 @@ class Blotter:
         sums["forced_close"] += against_mid[is_close].sum()
         sums["closing_lots"] += np.abs(bought[is_close]).sum()
         sums["drift"] += (bought * (market.mid_ticks[start] - mid)).sum()
-        sums["fees"] -= self._environment.costs.fee_ticks * np.abs(bought).sum()
+        sums["fees"] -= self._sim_config.costs.fee_ticks * np.abs(bought).sum()
 
         is_passive = fills["kind"] == Kind.PASSIVE_FILL
         sums["limit_orders"] += len(posted)

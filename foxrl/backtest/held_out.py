@@ -13,18 +13,18 @@ from foxrl.backtest.blotter import Blotter
 from foxrl.backtest.replaying import journal_of
 from foxrl.backtest.sample import sample_episode
 from foxrl.baselines.play import play_rule, play_rules
-from foxrl.baselines.trading import follow_optimum
+from foxrl.baselines.trading import oracle_rule
 from foxrl.config.schema import BacktestSettings
 from foxrl.cores import usable_cores
 from foxrl.envs.task import Task
 from foxrl.files import whole_file
 from foxrl.judge.evidence import Evidence, Stressed, Trading
-from foxrl.judge.intervals import Blocks, Tally
+from foxrl.judge.intervals import Blocks, BlockSums
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import Engine, MarketEngine
 from foxrl.market.splits import Span
 from foxrl.seeds import BASELINES_KEY
-from foxrl.sim.config import Environment
+from foxrl.sim.config import SimConfig
 from foxrl.sim.orders import any_limit_order
 from foxrl.sim.simulator import Outcome
 from foxrl.store.folder import BLOTTER
@@ -49,7 +49,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Examination:
+class Backtest:
     """What does not depend on the policy is played once for all candidates."""
 
     task: Task
@@ -62,34 +62,34 @@ class Examination:
 
     def evidence(self, candidates: Sequence[Candidate]) -> list[Evidence]:
         """Writes the blotters too."""
-        environment, settings, task = self.engine.environment, self.settings, self.task
-        market, starts = environment.market, self._starts(settings.test_episodes)
-        blocks, rules = self._blocks(starts), task.baselines(environment, self.tuned)
-        outcomes = play_rules(environment, list(rules.values()), starts, BASELINES_KEY)
-        baselines = {name: blocks.tally(own.rewards) for name, own in zip(rules, outcomes, strict=True)}
+        sim_config, settings, task = self.engine.sim_config, self.settings, self.task
+        market, starts = sim_config.market, self._starts(settings.test_episodes)
+        blocks, rules = self._blocks(starts), task.baselines(sim_config, self.tuned)
+        outcomes = play_rules(sim_config, list(rules.values()), starts, BASELINES_KEY)
+        baselines = {name: blocks.add_up(own.rewards) for name, own in zip(rules, outcomes, strict=True)}
         optimum, expected = {}, None
-        if market.feed.optimum and environment.max_position == 1 and not environment.executes:
-            known = market.feed.optimum(market, environment.horizon, environment.costs.fee_ticks)
-            optimum["optimum"] = blocks.tally(play_rule(environment, follow_optimum(known), starts).rewards)
+        if market.feed.optimum and sim_config.max_position == 1 and not sim_config.is_execution:
+            known = market.feed.optimum(market, sim_config.horizon, sim_config.costs.fee_ticks)
+            optimum["optimum"] = blocks.add_up(play_rule(sim_config, oracle_rule(known), starts).rewards)
             expected = known.expected_ticks
 
-        def examine(index: int, outcomes: Mapping[str, Outcome], sample: Mapping[str, Any]) -> Evidence:
+        def evidence_of(index: int, outcomes: Mapping[str, Outcome], sample: Mapping[str, Any]) -> Evidence:
             played = outcomes["policy"]
-            candidate, blotter = candidates[index], Blotter(environment, starts)
+            candidate, blotter = candidates[index], Blotter(sim_config, starts)
             stress = {case: own[index] for case, own in cases.items()}
             with whole_file(candidate.folder / BLOTTER) as file:
-                blotter.write(file, journal_of(environment, starts, played, candidate.policy.steering))
-            learnt = {name: blocks.tally(own.rewards) for name, own in outcomes.items()}
+                blotter.write(file, journal_of(sim_config, starts, played, candidate.policy.rollout_params))
+            learnt = {name: blocks.add_up(own.rewards) for name, own in outcomes.items()}
             untrained = {"untrained": learnt.pop("untrained")}
             tallies = learnt | baselines | untrained | optimum
             counts = blotter.counts() | {
                 "decisions": int(played.lengths.sum()),
                 "orders_acted": int(played.accounts["orders_acted"].sum()),
                 "lots_traded": int(played.accounts["lots_traded"].sum()),
-                "parent_lots": len(starts) * environment.max_position * environment.executes,
+                "parent_lots": len(starts) * sim_config.max_position * sim_config.is_execution,
             }
             trading = Trading(
-                counts, environment.lots_a_result, environment.costs.fee_ticks, expected, stress, sample
+                counts, sim_config.lots_a_result, sim_config.costs.fee_ticks, expected, stress, sample
             )
             return Evidence(blocks, tallies, task.benchmark, list(rules), task.unit, trading)
 
@@ -97,38 +97,38 @@ class Examination:
         if self.engine.device.type == "cuda":
             gc.collect()  # the stress cases' engines: PyCUDA frees only on the thread that allocated
         # A blotter takes far longer than a GPU's plays. A large tape would be unpacked for each thread.
-        threads = self.threads or min(usable_cores(), _MOST_THREADS) if environment.tapes.is_small else 1
+        threads = self.threads or min(usable_cores(), _MOST_THREADS) if sim_config.data_loader.is_small else 1
         pending: list[Future[Evidence]] = []
         with ThreadPoolExecutor(threads) as pool:
             for index, candidate in enumerate(candidates):
                 if index >= threads:
                     pending[index - threads].result()  # so that outcomes do not pile up
                 results = candidate.play(self.engine, starts)
-                sample = sample_episode(environment, starts, results["policy"], candidate.policy)
-                pending.append(pool.submit(examine, index, results, sample))
+                sample = sample_episode(sim_config, starts, results["policy"], candidate.policy)
+                pending.append(pool.submit(evidence_of, index, results, sample))
         return [own.result() for own in pending]
 
     def _stress(self, policies: Sequence[Policy]) -> Iterator[_Case]:
         """Case by case, each for all policies."""
-        settings, task, usual = self.settings, self.task, self.engine.environment
+        settings, task, usual = self.settings, self.task, self.engine.sim_config
         if not settings.stress_episodes:
             return
         starts = self._starts(min(settings.stress_episodes, settings.test_episodes))
         whole, is_early = self._blocks(starts), starts < starts[len(starts) // 2]
 
-        def play(environment: Environment, *views: tuple[str, Blocks, Any]) -> Iterator[_Case]:
+        def play(sim_config: SimConfig, *views: tuple[str, Blocks, Any]) -> Iterator[_Case]:
             engine = self.engine
-            if environment is not usual:
-                holds_tape = len(policies) > 1 and environment.tapes.is_small
+            if sim_config is not usual:
+                holds_data = len(policies) > 1 and sim_config.data_loader.is_small
                 engine = type(engine)(
-                    environment, policies[0].network, engine.selector, holds_tape, engine.threads
+                    sim_config, policies[0].network, engine.selector, holds_data, engine.threads
                 )
 
-            def tallies(outcome: Any) -> list[Tally]:
-                return [blocks.tally(outcome.rewards[episodes]) for _, blocks, episodes in views]
+            def tallies(outcome: Any) -> list[BlockSums]:
+                return [blocks.add_up(outcome.rewards[episodes]) for _, blocks, episodes in views]
 
             benchmark = tallies(
-                play_rule(environment, task.baselines(environment, self.tuned)[task.benchmark], starts)
+                play_rule(sim_config, task.baselines(sim_config, self.tuned)[task.benchmark], starts)
             )
             played = [tallies(policy.play(engine, starts)) for policy in policies]
             for index, (case, blocks, _) in enumerate(views):
@@ -144,14 +144,14 @@ class Examination:
             yield from play(replace(usual, **changes), (case, whole, ...))
 
     def _starts(self, most: int) -> NDArray[Any]:
-        return self.engine.environment.episodes_from(self.span.spread_starts(most))
+        return self.engine.sim_config.episodes_from(self.span.spread_starts(most))
 
     def _blocks(self, starts: NDArray[Any]) -> Blocks:
-        environment = self.engine.environment
-        return Blocks(starts, environment.horizon, environment.market.row_ns, self.days)
+        sim_config = self.engine.sim_config
+        return Blocks(starts, sim_config.horizon, sim_config.market.row_ns, self.days)
 
 
-def _harder_cases(usual: Environment) -> Iterator[tuple[str, dict[str, Any]]]:
+def _harder_cases(usual: SimConfig) -> Iterator[tuple[str, dict[str, Any]]]:
     fee_ticks = max(2 * usual.costs.fee_ticks, _MORE_FEE_TICKS)
     yield f"fee_ticks={fee_ticks:g}", {"costs": usual.costs._replace(fee_ticks=fee_ticks)}
     latency_ns = max(2 * usual.costs.latency_ns, _MORE_LATENCY_NS)

@@ -6,34 +6,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.sim.config import Environment, Steering
+from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.market_data import Window
-from foxrl.sim.simulator import Episodes, Outcome
+from foxrl.sim.simulator import Outcome, VectorSimulator
 
 _STEPS_AT_ONCE = 1 << 18
 
 
 def journal_of(
-    environment: Environment, starts: NDArray[Any], outcome: Outcome, steering: Steering
+    sim_config: SimConfig, starts: NDArray[Any], outcome: Outcome, rollout_params: RolloutParams
 ) -> Iterator[NDArray[Any]]:
     """Entries of `journal.ENTRY` for some episodes at a time, by episode and then in order of time."""
-    at_once = max(1, _STEPS_AT_ONCE // environment.horizon)
-    for window in environment.tapes.windows(starts):
+    at_once = max(1, _STEPS_AT_ONCE // sim_config.horizon)
+    for window in sim_config.data_loader.windows(starts):
         for first in range(0, len(window.accounts), at_once):
-            part = Window(window.tape, window.accounts[first : first + at_once])
+            part = Window(window.market_data, window.accounts[first : first + at_once])
             sent, rewards = (array[part.accounts["episode"]] for array in (outcome.sent, outcome.rewards))
-            episodes = _replay(environment, part, steering, sent, 3 * int(np.count_nonzero(sent)))
+            episodes = _replay(sim_config, part, rollout_params, sent, 3 * int(np.count_nonzero(sent)))
             count = int(episodes.journal.used[0])
             if count > len(episodes.journal.entries):
-                episodes = _replay(environment, part, steering, sent, count)
+                episodes = _replay(sim_config, part, rollout_params, sent, count)
             if not np.array_equal(episodes.rewards, rewards):
                 raise RuntimeError("The engine's fills differ from those of the CPU's simulator")
             yield episodes.journal.entries[:count]
 
 
 def _replay(
-    environment: Environment, window: Window, steering: Steering, sent: NDArray[Any], entries: int
-) -> Episodes:
-    episodes = Episodes(environment, window, steering, entries)
+    sim_config: SimConfig, window: Window, rollout_params: RolloutParams, sent: NDArray[Any], entries: int
+) -> VectorSimulator:
+    episodes = VectorSimulator(sim_config, window, rollout_params, entries)
     episodes.send_all(sent)
     return episodes

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from foxrl.learn.agent import Policy
 from foxrl.market.records import NANO, utc
-from foxrl.sim.config import Environment
+from foxrl.sim.config import SimConfig
 from foxrl.sim.journal import Kind
-from foxrl.sim.orders import Order
-from foxrl.sim.simulator import Episodes, Outcome
+from foxrl.sim.orders import OrderCode
+from foxrl.sim.simulator import Outcome, VectorSimulator
 
 _MOST_STEPS, _ENTRIES_A_STEP, _LEVELS = 1000, 24, 50
 _SHOWN = {
@@ -23,15 +23,15 @@ _SHOWN = {
 
 
 def sample_episode(
-    environment: Environment, starts: NDArray[Any], played: Outcome, policy: Policy
+    sim_config: SimConfig, starts: NDArray[Any], played: Outcome, policy: Policy
 ) -> dict[str, Any]:
     """That of the median result, so that it is no showpiece."""
-    market, episode = environment.market, int(np.argsort(played.returns, kind="stable")[len(starts) // 2])
-    one, steps = slice(episode, episode + 1), min(environment.horizon, _MOST_STEPS)
-    (window,) = environment.tapes.windows(starts[one], played.accounts["side"][one])
-    episodes = Episodes(environment, window, policy.steering, _ENTRIES_A_STEP * steps)
+    market, episode = sim_config.market, int(np.argsort(played.returns, kind="stable")[len(starts) // 2])
+    one, steps = slice(episode, episode + 1), min(sim_config.horizon, _MOST_STEPS)
+    (window,) = sim_config.data_loader.windows(starts[one], played.accounts["side"][one])
+    episodes = VectorSimulator(sim_config, window, policy.rollout_params, _ENTRIES_A_STEP * steps)
     observations, opening = (
-        np.empty((steps, len(environment.inputs)), np.float32),
+        np.empty((steps, len(sim_config.inputs)), np.float32),
         window.accounts["position"][0],
     )
     positions = [0]
@@ -54,14 +54,14 @@ def sample_episode(
             if kind in _SHOWN
         ],
         "returns": _returns(
-            environment, policy, observations[: first_order + 1], int(window.accounts["side"][0])
+            sim_config, policy, observations[: first_order + 1], int(window.accounts["side"][0])
         ),
     }
 
 
 @torch.no_grad()
 def _returns(
-    environment: Environment, policy: Policy, observations: NDArray[Any], side: int
+    sim_config: SimConfig, policy: Policy, observations: NDArray[Any], side: int
 ) -> dict[str, Any] | None:
     """At the last of these steps: each action's quantiles at even levels, in units of the reward scale."""
     network = policy.network
@@ -70,9 +70,9 @@ def _returns(
     device = next(network.parameters()).device
     outputs = network(torch.from_numpy(observations)[None].to(device))[0, -1].expand(_LEVELS, -1, -1)
     levels = (torch.arange(_LEVELS, device=device)[:, None] + 0.5) / _LEVELS
-    quantiles = network.head.quantile(outputs, levels.expand(-1, environment.actions)).sort(0).values
+    quantiles = network.head.quantile(outputs, levels.expand(-1, sim_config.actions)).sort(0).values
     names = [
-        Order(order).name.lower().replace("buy", "buy" if side > 0 else "sell")
-        for order in environment.orders
+        OrderCode(order).name.lower().replace("buy", "buy" if side > 0 else "sell")
+        for order in sim_config.orders
     ]
     return {"step": len(observations) - 1, "quantiles": dict(zip(names, quantiles.T.tolist(), strict=True))}

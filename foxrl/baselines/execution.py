@@ -9,12 +9,14 @@ from foxrl.baselines.play import Rule
 from foxrl.market.events import PRICE
 from foxrl.market.records import ASK, BID
 from foxrl.market.rows import Market
-from foxrl.sim.orders import Order, sized
+from foxrl.sim.orders import OrderCode, sized
 
 
 def cross(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
     """All at once. What the visible book cannot fill goes again."""
-    return np.where((accounts["position"] != 0) & (accounts["travelling"] == 0), Order.FLATTEN, Order.WAIT)
+    return np.where(
+        (accounts["position"] != 0) & (accounts["orders_in_flight"] == 0), OrderCode.FLATTEN, OrderCode.WAIT
+    )
 
 
 def twap_steps(lots: int, horizon: int) -> NDArray[Any]:
@@ -30,13 +32,13 @@ def almgren_chriss_steps(lots: int, horizon: int, urgency: float) -> NDArray[Any
 def on_schedule(steps: NDArray[Any], horizon: int) -> Rule:
     """Sends each lot at market, at its own one of these steps."""
     lots = np.bincount(steps, minlength=horizon)
-    return lambda accounts, rows, draws: sized(Order.BUY, lots[accounts["step"]])
+    return lambda accounts, rows, draws: sized(OrderCode.BUY, lots[accounts["step"]])
 
 
 def join(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
     """Rests each child at the touch, and leaves it there."""
-    is_idle = (accounts["working_side"] == 0) & (accounts["travelling"] == 0)
-    return np.where(is_idle, Order.BUY_AT_BEST, Order.WAIT)
+    is_idle = (accounts["working_side"] == 0) & (accounts["orders_in_flight"] == 0)
+    return np.where(is_idle, OrderCode.BUY_AT_BEST, OrderCode.WAIT)
 
 
 def follow(market: Market, imbalance_limit: float = np.inf) -> Rule:
@@ -46,9 +48,9 @@ def follow(market: Market, imbalance_limit: float = np.inf) -> Rule:
         side = accounts["side"]
         touch = market.touch[rows, np.where(side > 0, BID, ASK), PRICE]
         is_left_behind = accounts["working_side"] * (touch - accounts["working_price"]) > 0
-        passive = np.where(is_left_behind, Order.BUY_AT_BEST, join(accounts, rows, draws))
+        passive = np.where(is_left_behind, OrderCode.BUY_AT_BEST, join(accounts, rows, draws))
         own_share = 0.5 + side * (market.feature("l1_imbalance", rows) - 0.5)
-        return np.where(own_share > imbalance_limit, Order.BUY, passive)
+        return np.where(own_share > imbalance_limit, OrderCode.BUY, passive)
 
     return orders
 
@@ -56,6 +58,6 @@ def follow(market: Market, imbalance_limit: float = np.inf) -> Rule:
 def with_all_that_is_left(rule: Rule) -> Rule:
     def orders(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
         own = rule(accounts, rows, draws)
-        return sized(own, np.abs(accounts["position"]) * (own != Order.WAIT))
+        return sized(own, np.abs(accounts["position"]) * (own != OrderCode.WAIT))
 
     return orders

@@ -6,34 +6,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.sim.config import Environment, Steering
+from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.market_data import Window
-from foxrl.sim.simulator import Episodes, Outcome
+from foxrl.sim.simulator import Outcome, VectorSimulator
 
 # Accounts [episodes], the row that each is at and a uniform draw for each, to the orders that they send.
 Rule = Callable[[NDArray[Any], NDArray[Any], NDArray[np.float32]], NDArray[Any]]
 
 
-def play_rule(environment: Environment, rule: Rule, starts: NDArray[Any], key: int = 0) -> Outcome:
-    return play_rules(environment, [rule], starts, key)[0]
+def play_rule(sim_config: SimConfig, rule: Rule, starts: NDArray[Any], key: int = 0) -> Outcome:
+    return play_rules(sim_config, [rule], starts, key)[0]
 
 
 def play_rules(
-    environment: Environment, rules: Sequence[Rule], starts: NDArray[Any], key: int = 0
+    sim_config: SimConfig, rules: Sequence[Rule], starts: NDArray[Any], key: int = 0
 ) -> list[Outcome]:
     """Together, so that each window is unpacked once."""
 
     def play(window: Window) -> list[Outcome]:
         own_starts, outcomes = starts[window.first_episode :][: len(window.accounts)], []
         for rule in rules:
-            episodes = Episodes(environment, window, Steering(key))
-            for step in range(environment.horizon):
+            episodes = VectorSimulator(sim_config, window, RolloutParams(key))
+            for step in range(sim_config.horizon):
                 episodes.observe()
                 episodes.send(rule(episodes.accounts, own_starts + step, episodes.draws[:, 0]))
             outcomes.append(episodes.outcome())
         return outcomes
 
-    return list(map(Outcome.joined, zip(*map(play, environment.tapes.windows(starts)), strict=True)))
+    return list(map(Outcome.joined, zip(*map(play, sim_config.data_loader.windows(starts)), strict=True)))
 
 
 def random_orders(orders: tuple[int, ...]) -> Rule:
@@ -42,12 +42,12 @@ def random_orders(orders: tuple[int, ...]) -> Rule:
 
 
 def best_threshold(
-    environment: Environment,
+    sim_config: SimConfig,
     rule_at: Callable[[float], Rule],
     thresholds: Sequence[float],
     starts: NDArray[Any],
 ) -> float:
     """The one that earns most on these episodes. An infinite one is a candidate too, and wins ties."""
     candidates = [np.inf, *thresholds]
-    outcomes = play_rules(environment, list(map(rule_at, candidates)), starts)
+    outcomes = play_rules(sim_config, list(map(rule_at, candidates)), starts)
     return float(candidates[np.argmax([outcome.returns.mean() for outcome in outcomes])])

@@ -7,28 +7,32 @@ from numpy.typing import NDArray
 
 from foxrl.baselines.play import Rule
 from foxrl.contracts.data import Optimum
-from foxrl.sim.orders import Order
+from foxrl.sim.orders import OrderCode
 
 
 def stay_flat(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
-    return np.full(len(accounts), Order.WAIT)
+    return np.full(len(accounts), OrderCode.WAIT)
 
 
 def stay_long(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
-    return np.where(accounts["position"] == 0, Order.BUY, Order.WAIT)
+    return np.where(accounts["position"] == 0, OrderCode.BUY, OrderCode.WAIT)
 
 
-def follow_signal(signal: NDArray[Any], threshold: float) -> Rule:
+def signal_rule(signal: NDArray[Any], threshold: float) -> Rule:
     """Buys above the threshold and sells below its negative, as far as the position limit allows."""
     return lambda accounts, rows, draws: np.where(
-        signal[rows] > threshold, Order.BUY, np.where(signal[rows] < -threshold, Order.SELL, Order.WAIT)
+        signal[rows] > threshold,
+        OrderCode.BUY,
+        np.where(signal[rows] < -threshold, OrderCode.SELL, OrderCode.WAIT),
     )
 
 
-def follow_optimum(optimum: Optimum) -> Rule:
+def oracle_rule(optimum: Optimum) -> Rule:
     def orders(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
         position, state = np.sign(accounts["position"]), optimum.row_state[rows]
         target = optimum.target_position[accounts["step"], position + 1, state]
-        return np.select([target > position, target < position], [Order.BUY, Order.SELL], Order.WAIT)
+        return np.select(
+            [target > position, target < position], [OrderCode.BUY, OrderCode.SELL], OrderCode.WAIT
+        )
 
     return orders

@@ -19,7 +19,7 @@ def warn_of_idle_settings(
     provided = config.provided | set(provided_by_data)
     typed = {key.partition(".")[0] for key in overridden}
     unused = _OF_A_MARKET | ({"horizon"} if "its own time limit" in provided else set())
-    for key in sorted(typed & unused) if config.is_foreign else ():
+    for key in sorted(typed & unused) if config.is_external else ():
         log.warning("%s has no effect with %s.", key, config.choices["task"])
     for key in sorted(typed & {"validation_share", "test_share"}) if config.settings.splits.folds else ():
         log.warning("%s has no effect with folds. Set fold_days instead.", key)

@@ -34,7 +34,7 @@ class RunConfig:
         for choice in choices.values():
             choice.check_together()
         config = cls(settings, MappingProxyType(choices), plain["plugins"].get("experiment"), plain)
-        if config.is_foreign and settings.splits.folds:
+        if config.is_external and settings.splits.folds:
             raise FoxrlError(f"{choices['task']} has no days to walk through. Leave out folds.")
         return config
 
@@ -43,7 +43,7 @@ class RunConfig:
         return provided_by(self.choices.values())
 
     @property
-    def is_foreign(self) -> bool:
+    def is_external(self) -> bool:
         """Whether the task has a Gymnasium environment in place of a market."""
         return "its own environment" in self.provided
 

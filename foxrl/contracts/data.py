@@ -43,7 +43,7 @@ class Loader(Protocol):
 
 
 class Actions(Protocol):
-    orders: tuple[int, ...]  # the `foxrl.sim.orders.Order` that each action sends
+    orders: tuple[int, ...]  # the `foxrl.sim.orders.OrderCode` that each action sends
 
 
 def is_continuous(actions: Actions) -> bool:

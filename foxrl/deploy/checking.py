@@ -42,8 +42,11 @@ def compare(
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     samples = getattr(engine.selector, "samples", 1)
-    starts, steering = starts_for(_DECISIONS // min(samples, 8)), policy.steering._replace(key=HELD_OUT_KEY)
-    played, experience = engine.play(policy.network, starts, steering, record=True)
+    starts, rollout_params = (
+        starts_for(_DECISIONS // min(samples, 8)),
+        policy.rollout_params._replace(key=HELD_OUT_KEY),
+    )
+    played, experience = engine.play(policy.network, starts, rollout_params, record=True)
     ties = differences = 0
     for episode, length in enumerate(played.lengths.tolist()):
         inputs = {name: blank.numpy().copy() for name, blank in graph.blank.items()}
@@ -54,7 +57,7 @@ def compare(
             zip(states, experience.actions[episode].numpy(), strict=False)
         ):
             if graph.is_flow:
-                inputs["noise"] = draws_of(steering.key, np.array([episode]), step, engine.draws, True)[
+                inputs["noise"] = draws_of(rollout_params.key, np.array([episode]), step, engine.draws, True)[
                     0, engine.actions :
                 ]
             got = dict(zip(graph.outputs, session.run(None, inputs | {"state": state}), strict=True))
@@ -78,8 +81,8 @@ def compare(
 
 def _unscaled(graph: Graph, engine: Any, start: int, observations: NDArray[Any]) -> NDArray[np.float64]:
     states = observations.astype(np.float64)
-    if not hasattr(engine, "environment"):
-        return np.asarray(states / engine.foreign.gain + engine.foreign.mean)
-    for column, name in enumerate(engine.environment.scaler.names):
-        states[:, column] = engine.environment.market.feature(name, slice(start, start + len(states)))
+    if not hasattr(engine, "sim_config"):
+        return np.asarray(states / engine.external.gain + engine.external.mean)
+    for column, name in enumerate(engine.sim_config.scaler.names):
+        states[:, column] = engine.sim_config.market.feature(name, slice(start, start + len(states)))
     return states

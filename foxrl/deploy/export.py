@@ -21,8 +21,8 @@ from foxrl.files import write_whole
 from foxrl.learn.checkpoint import Stored, policies_in
 from foxrl.learn.plan import Plan
 from foxrl.market.records import NANO
-from foxrl.problems.base import open_world
-from foxrl.sim.orders import Order
+from foxrl.problems.base import open_problem
+from foxrl.sim.orders import OrderCode
 from foxrl.store.folder import VERDICT, read_json
 
 FORMAT = 1
@@ -54,14 +54,14 @@ def export_policy(
         )
     plan = Plan(config)
     torch.set_num_threads(1)
-    with closing(open_world(plan, trained)) as world:
+    with closing(open_problem(plan, trained)) as problem:
         policy = policies_in(trained, plan)[0]
-        engine = world.engine(policy.network)
+        engine = problem.engine(policy.network)
         graph = Graph(
-            policy, engine.selector, trained["scaler"], world.actions, getattr(engine, "environment", None)
+            policy, engine.selector, trained["scaler"], problem.actions, getattr(engine, "sim_config", None)
         )
         model = _to_onnx(graph, plan)
-        agreement = compare(model.SerializeToString(), graph, engine, policy, world.test_starts)
+        agreement = compare(model.SerializeToString(), graph, engine, policy, problem.test_starts)
     if not agreement.is_good:
         raise FoxrlError(
             f"Nothing was written, since onnxruntime does not act as the policy does. {agreement}"
@@ -133,18 +133,18 @@ def _about(trained: Stored, plan: Plan, graph: Graph, engine: Any) -> dict[str, 
         "plugins": plan.config.to_store()["plugins"],
         "state": trained["inputs"],
     }
-    if not (environment := getattr(engine, "environment", None)):
-        space = engine.foreign.space
+    if not (sim_config := getattr(engine, "sim_config", None)):
+        space = engine.external.space
         if graph.is_flow:
             return about | {"low": space.low.tolist(), "high": space.high.tolist()}
         return about | {
             "actions": [torch.tensor(own).tolist() for own in space.sent(torch.arange(space.size).numpy())]
         }
     return about | {
-        "orders": None if graph.is_flow else {own: Order(own).name.lower() for own in environment.orders},
+        "orders": None if graph.is_flow else {own: OrderCode(own).name.lower() for own in sim_config.orders},
         "lots": graph.lots,
-        "max_position": environment.max_position,
-        "horizon": environment.horizon,
+        "max_position": sim_config.max_position,
+        "horizon": sim_config.horizon,
         "tick": trained["tick_nano"] / NANO,
         "snapshot_interval": trained["seen"]["snapshot_interval"],
     }

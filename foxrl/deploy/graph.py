@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from foxrl.learn.agent import Policy
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.market.scaler import CLIP, NEUTRAL
-from foxrl.sim.config import Environment
-from foxrl.sim.orders import Order, side_of
+from foxrl.sim.config import SimConfig
+from foxrl.sim.orders import OrderCode, side_of
 
 
 class Graph(nn.Module):
-    """docs/handover.md describes its inputs and outputs. Without an `environment` there is no market."""
+    """docs/handover.md describes its inputs and outputs. Without an `sim_config` there is no market."""
 
     mean: Tensor
     gain: Tensor
@@ -29,12 +29,12 @@ class Graph(nn.Module):
         selector: Any,
         scaler: Mapping[str, Any],
         actions: int,
-        environment: Environment | None,
+        sim_config: SimConfig | None,
     ) -> None:
         super().__init__()
         network = self.network = policy.network.eval().requires_grad_(False)
-        self._selector, self._threshold, self._environment = selector, policy.threshold, environment
-        self.lots = environment.lots_an_order(policy.attenuation) if environment else 0
+        self._selector, self._threshold, self._sim_config = selector, policy.threshold, sim_config
+        self.lots = sim_config.lots_an_order(policy.attenuation) if sim_config else 0
         self.is_flow = isinstance(network, FlowNetwork)
         if isinstance(network, FlowNetwork):
             network.always_plans = True
@@ -43,11 +43,11 @@ class Graph(nn.Module):
             "mean": torch.tensor([*scaler["mean"], *[0] * own], dtype=torch.float64),
             "gain": torch.tensor([*scaler["gain"], *[1] * own], dtype=torch.float64),
             "limit": torch.tensor(
-                [CLIP if environment else torch.inf] * len(scaler["names"]) + [torch.inf] * own
+                [CLIP if sim_config else torch.inf] * len(scaler["names"]) + [torch.inf] * own
             ),
             "has_direction": torch.tensor([name in NEUTRAL for name in scaler["names"]] + [False] * own),
-            "orders": torch.tensor(environment.orders if environment else [0]),
-            "sides": torch.tensor(list(map(side_of, Order))),
+            "orders": torch.tensor(sim_config.orders if sim_config else [0]),
+            "sides": torch.tensor(list(map(side_of, OrderCode))),
         }
         for name, constant in constants.items():
             self.register_buffer(name, constant)
@@ -58,12 +58,12 @@ class Graph(nn.Module):
             "state": torch.zeros(network.inputs, dtype=torch.float64),
             "memory": torch.zeros(sum(part.numel() for part in self._fresh) + 1),
         }
-        if environment and environment.executes:
+        if sim_config and sim_config.is_execution:
             self.blank["side"] = torch.ones(1)
         if self.is_flow:
             self.blank["noise"] = torch.zeros(network.draws(selector, actions) - actions)
         self.outputs = ["action", "next_memory", *["values"] * (not self.is_flow)]
-        self.outputs += ["order"] * bool(environment and not self.is_flow)
+        self.outputs += ["order"] * bool(sim_config and not self.is_flow)
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         given = dict(zip(self.blank, inputs, strict=True))
@@ -91,13 +91,13 @@ class Graph(nn.Module):
 
     def _gated(self, order: Tensor, state: Tensor) -> Tensor:
         """Reference: `gate` in sim/core/episode.h."""
-        environment = self._environment
-        assert environment is not None
-        if environment.executes or not environment.market.has_alpha:
+        sim_config = self._sim_config
+        assert sim_config is not None
+        if sim_config.is_execution or not sim_config.market.has_alpha:
             return order
         confidence, share = (
-            state[environment.inputs.index(name)] for name in ("alpha_confidence", "position")
+            state[sim_config.inputs.index(name)] for name in ("alpha_confidence", "position")
         )
-        position, side = (share * environment.max_position).round().long(), self.sides[order]
+        position, side = (share * sim_config.max_position).round().long(), self.sides[order]
         lowers_risk = (side == 0) | ((position + side * self.lots).abs() < position.abs())
-        return torch.where((confidence.float() >= self._threshold) | lowers_risk, order, Order.WAIT.value)
+        return torch.where((confidence.float() >= self._threshold) | lowers_risk, order, OrderCode.WAIT.value)

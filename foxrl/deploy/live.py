@@ -65,7 +65,7 @@ class LivePolicy:
 
         scaler, task, fill = Scaler(**trained["scaler"]), plan.parts["task"], plan.parts["fill"]
         self._has_alpha, self._columns = seen["has_alpha"], scaler.names[: -len(task.market_inputs)]
-        self._environment = task.environment(
+        self._sim_config = task.sim_config(
             self._market(
                 np.zeros(1, ROW), 0.0 if self._has_alpha else None, dict.fromkeys(self._columns, 0.0)
             ),
@@ -77,16 +77,16 @@ class LivePolicy:
         )
         policy = policies_in(trained, plan)[0]
         self._graph = Graph(
-            policy, plan.parts["selector"], trained["scaler"], trained["actions"], self._environment
+            policy, plan.parts["selector"], trained["scaler"], trained["actions"], self._sim_config
         )
-        self._steering = policy.steering._replace(key=stream_key(seed, Stream.HELD_OUT))
+        self._rollout_params = policy.rollout_params._replace(key=stream_key(seed, Stream.HELD_OUT))
         self._episode: PaperEpisode | None = None
         self._episodes = self._segment = 0
-        self._next_side = 0 if self._environment.executes else 1  # zero: no episode is due
+        self._next_side = 0 if self._sim_config.is_execution else 1  # zero: no episode is due
 
     def start(self, side: int = 1) -> None:
         """Begins an episode at the next row. A parent order buys with +1, and sells with -1."""
-        if side not in ((1, -1) if self._environment.executes else (1,)):
+        if side not in ((1, -1) if self._sim_config.is_execution else (1,)):
             raise FoxrlError(f"side={side!r} is not possible. It is 1, or -1 for a parent order to sell.")
         self._episode, self._next_side = None, side
 
@@ -118,23 +118,23 @@ class LivePolicy:
     def _open(self, events: Any, row: Any) -> None:
         normals = len(self._graph.blank.get("noise", ()))
         self._episode = PaperEpisode(
-            self._environment, self._steering, self._episodes, self._next_side, events, normals
+            self._sim_config, self._rollout_params, self._episodes, self._next_side, events, normals
         )
         self._episodes, self._segment = self._episodes + 1, row["segment"][0]
         self._inputs = self._graph.blank | (
             {"side": torch.tensor([float(self._next_side)])} if "side" in self._graph.blank else {}
         )
-        self._next_side *= not self._environment.executes
+        self._next_side *= not self._sim_config.is_execution
 
     @torch.no_grad()
     def _decide(self, market: Market, account: Account | None, is_broken: bool) -> Decision:
-        episode, environment = self._episode, self._environment
+        episode, sim_config = self._episode, self._sim_config
         assert episode is not None
         own = episode.observe(account)
-        state = np.concatenate([*map(market.feature, environment.scaler.names), own])
+        state = np.concatenate([*map(market.feature, sim_config.scaler.names), own])
         step = episode.step
         action: Any = None
-        if is_broken or step == environment.horizon:
+        if is_broken or step == sim_config.horizon:
             self._episode, order = None, episode.close()
         else:
             inputs = self._inputs | {"state": torch.from_numpy(state)}
@@ -148,7 +148,7 @@ class LivePolicy:
                 action, order = int(got["action"]), episode.send(int(got["order"]))
         kind, side, lots, ticks = order
         price = None if ticks is None else ticks * self._feed.tick_nano / NANO
-        named = dict(zip(environment.inputs, state.tolist(), strict=True))
+        named = dict(zip(sim_config.inputs, state.tolist(), strict=True))
         return Decision(int(market.row_ns[0]), step, kind, side, lots, price, episode.position, action, named)
 
     def _market(self, row: Any, alpha_logit: float | None, features: Mapping[str, float]) -> Market:

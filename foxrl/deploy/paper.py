@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from foxrl.errors import FoxrlError
 from foxrl.market.events import BOOK, MAX_TICKS, Events
 from foxrl.market.records import NANO
-from foxrl.sim.config import Environment, Steering
+from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.core.library import DECLARED
-from foxrl.sim.market_data import ROW, Tape, Window, arrivals, no_drawn_fills, open_accounts, rows_at
+from foxrl.sim.market_data import ROW, MarketData, Window, arrivals, no_drawn_fills, open_accounts, rows_at
 from foxrl.sim.orders import MOST_LOTS
-from foxrl.sim.simulator import Episodes
+from foxrl.sim.simulator import VectorSimulator
 
 _INSTRUCTION, _REAL_ACCOUNT = map(DECLARED.struct, ("Instruction", "RealAccount"))
 _KINDS = ("wait", "cancel", "market", "limit")  # `Instruct` of core/live.h
@@ -40,28 +40,32 @@ class PaperEpisode:
 
     def __init__(
         self,
-        environment: Environment,
-        steering: Steering,
+        sim_config: SimConfig,
+        rollout_params: RolloutParams,
         number: int,
         side: int,
         events: Events,
         normals: int,
     ) -> None:
-        self._environment, rows = environment, environment.horizon + 1
-        tape = Tape(
+        self._sim_config, rows = sim_config, sim_config.horizon + 1
+        market_data = MarketData(
             levels=events.levels[-1:].copy(),
             events=np.zeros((1, 3), np.int32),
             rows=np.zeros(rows, ROW),
-            features=np.zeros((rows, len(environment.scaler.names)), np.float32),
+            features=np.zeros((rows, len(sim_config.scaler.names)), np.float32),
             fill_ages=no_drawn_fills(rows),
             event_ns=events.event_ns[-1:].copy(),
         )
         self._books = self._events = 1
-        ungated = steering._replace(threshold=0)  # the policy's graph has gated its orders
-        opened = open_accounts(environment.control(ungated, 0), np.arange(1), tape.rows, np.array([side]))
-        draws = environment.actions + normals if normals else 0
-        self._simulator = Episodes(environment, Window(tape, opened, number), ungated, normals=draws)
-        self._simulator.control["stays_open"] = True
+        ungated = rollout_params._replace(threshold=0)  # the policy's graph has gated its orders
+        opened = open_accounts(
+            sim_config.params(ungated, 0), np.arange(1), market_data.rows, np.array([side])
+        )
+        draws = sim_config.actions + normals if normals else 0
+        self._simulator = VectorSimulator(
+            sim_config, Window(market_data, opened, number), ungated, normals=draws
+        )
+        self._simulator.params["stays_open"] = True
         self._account, self._parent = self._simulator.accounts[0], -int(opened["position"][0])
         self._order, self.step = 0, -1
 
@@ -71,15 +75,15 @@ class PaperEpisode:
 
     @property
     def noise(self) -> NDArray[np.float32]:
-        return self._simulator.noise[0, self._environment.actions :]
+        return self._simulator.noise[0, self._sim_config.actions :]
 
     def extend(self, events: Events) -> None:
-        tape, shifted = self._simulator.tape, events.events.copy()
+        market_data, shifted = self._simulator.market_data, events.events.copy()
         shifted[:, BOOK] += self._books
-        longer = tape._replace(
-            levels=_appended(tape.levels, self._books, events.levels),
-            events=_appended(tape.events, self._events, shifted),
-            event_ns=_appended(tape.event_ns, self._events, events.event_ns),
+        longer = market_data._replace(
+            levels=_appended(market_data.levels, self._books, events.levels),
+            events=_appended(market_data.events, self._events, shifted),
+            event_ns=_appended(market_data.event_ns, self._events, events.event_ns),
         )
         self._simulator.read_from(longer)
         self._books, self._events = self._books + len(events.levels), self._events + len(shifted)
@@ -94,7 +98,7 @@ class PaperEpisode:
         elif self.step:
             self._simulator.send(self._order)
         self._simulator.observe()
-        return self._simulator.observations[0, len(self._environment.scaler.names) :]
+        return self._simulator.observations[0, len(self._sim_config.scaler.names) :]
 
     def send_point(self, point: NDArray[np.float32]) -> Instruction:
         return self.send(int(self._simulator.orders_for(point)[0]))
@@ -112,15 +116,15 @@ class PaperEpisode:
 
     def _add_row(self) -> None:
         """An order whose arrival is still to come gets the latest event, and so waits for the next row."""
-        tape = self._simulator.tape
-        unsettled = tape.rows[self._account["arrived"] : self.step + 1]
+        market_data = self._simulator.market_data
+        unsettled = market_data.rows[self._account["arrived"] : self.step + 1]
         seen = np.append(unsettled["event"][:-1], self._events - 1)
-        arrival = arrivals(tape.event_ns[: self._events], seen, self._environment.costs.latency_ns)
-        unsettled[:] = rows_at(tape, seen, arrival)
+        arrival = arrivals(market_data.event_ns[: self._events], seen, self._sim_config.costs.latency_ns)
+        unsettled[:] = rows_at(market_data, seen, arrival)
 
     def _checked(self, given: Account) -> NDArray[Any]:
         limit, lots = (
-            self._environment.max_position,
+            self._sim_config.max_position,
             (given.position, given.lots_in_flight, given.working_lots),
         )
         ends = sorted((0, self._parent)) if self._parent else (-limit, limit)
@@ -130,7 +134,7 @@ class PaperEpisode:
             raise FoxrlError(
                 f"This policy knows positions from {ends[0]} to {ends[1]}, and not {given.position}."
             )
-        ticks = round(given.working_price * NANO / self._environment.market.feed.tick_nano)
+        ticks = round(given.working_price * NANO / self._sim_config.market.feed.tick_nano)
         if max(map(abs, lots)) > MOST_LOTS or abs(ticks) >= MAX_TICKS:
             raise FoxrlError(f"{given} is beyond the limits of {MOST_LOTS:,} lots and {MAX_TICKS:,} ticks.")
         position = given.position - self._parent

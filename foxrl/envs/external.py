@@ -19,7 +19,7 @@ _AT_ONCE = 128  # each episode needs an instance of the environment
 _SUPPORT = 4  # typical returns that the largest should come to
 
 # Unscaled observations [episodes, inputs] and uniform draws [episodes, action size] to actions.
-ForeignRule = Callable[[NDArray[Any], NDArray[np.float32]], NDArray[Any]]
+ExternalRule = Callable[[NDArray[Any], NDArray[np.float32]], NDArray[Any]]
 
 
 class Played(NamedTuple):
@@ -36,7 +36,7 @@ def in_batches(episodes: NDArray[Any]) -> list[NDArray[Any]]:
     return np.split(episodes, range(_AT_ONCE, len(episodes), _AT_ONCE))
 
 
-class Foreign:
+class ExternalEnv:
     """`horizon` is the most steps an episode, unless the environment has a limit of its own."""
 
     def __init__(
@@ -76,7 +76,7 @@ class Foreign:
         reach = 1 / max(1 - gamma, 1 / self.horizon)
         return float(max(self._rewards.mean() * reach, self._rewards.max()) / _SUPPORT) or 1.0
 
-    def play(self, rule: ForeignRule, seeds: NDArray[Any], key: int) -> Played:
+    def play(self, rule: ExternalRule, seeds: NDArray[Any], key: int) -> Played:
         return self._play(rule, seeds, key, lambda _: None).played()
 
     def scaled(self, observations: NDArray[Any]) -> NDArray[np.float32]:
@@ -94,9 +94,9 @@ class Foreign:
             self._pool.pop().close()
 
     def _play(
-        self, rule: ForeignRule, seeds: NDArray[Any], key: int, watch: Callable[[NDArray[Any]], None]
-    ) -> "ForeignEpisodes":
-        episodes = ForeignEpisodes(self, seeds)
+        self, rule: ExternalRule, seeds: NDArray[Any], key: int, watch: Callable[[NDArray[Any]], None]
+    ) -> "ExternalEpisodes":
+        episodes = ExternalEpisodes(self, seeds)
         while episodes.running.any():
             watch(episodes.observations[episodes.running])
             draws = draws_of(key, np.arange(len(seeds)), episodes.step, self.space.size, normals=False)
@@ -104,30 +104,30 @@ class Foreign:
         return episodes
 
 
-class ForeignEpisodes:
+class ExternalEpisodes:
     """An episode that has ended keeps its last observation, and takes no more actions."""
 
-    def __init__(self, foreign: Foreign, seeds: NDArray[Any]) -> None:
-        self._foreign, self._instances, count = foreign, foreign.instances(len(seeds)), len(seeds)
-        self.raw = np.empty((count, len(foreign.inputs)))
-        self.rewards = np.zeros((count, foreign.horizon))
+    def __init__(self, external: ExternalEnv, seeds: NDArray[Any]) -> None:
+        self._external, self._instances, count = external, external.instances(len(seeds)), len(seeds)
+        self.raw = np.empty((count, len(external.inputs)))
+        self.rewards = np.zeros((count, external.horizon))
         self.lengths, self.step = np.zeros(count, np.int64), 0
         self.running, self._ended = np.ones(count, bool), np.zeros(count, bool)
         for index, (instance, seed) in enumerate(zip(self._instances, seeds.tolist(), strict=True)):
-            self.raw[index] = foreign.flatten(instance.reset(seed=seed)[0])
+            self.raw[index] = external.flatten(instance.reset(seed=seed)[0])
         self._scale()
 
     def send(self, actions: NDArray[Any]) -> None:
-        foreign, sent = self._foreign, self._foreign.space.sent(actions)
+        external, sent = self._external, self._external.space.sent(actions)
         self.lengths += self.running
         for index in np.flatnonzero(self.running).tolist():
             observation, reward, ended, cut, _ = self._instances[index].step(sent[index])
-            self.raw[index], self.rewards[index, self.step] = foreign.flatten(observation), float(reward)
+            self.raw[index], self.rewards[index, self.step] = external.flatten(observation), float(reward)
             self._ended[index], self.running[index] = ended, not (ended or cut)
         if not np.isfinite(self.rewards[:, self.step]).all():
-            raise FoxrlError(f"{foreign.name} gave a reward that is NaN or infinite.")
+            raise FoxrlError(f"{external.name} gave a reward that is NaN or infinite.")
         self.step += 1
-        self.running &= self.step < foreign.horizon
+        self.running &= self.step < external.horizon
         self._scale()
 
     def played(self) -> Played:
@@ -135,5 +135,5 @@ class ForeignEpisodes:
 
     def _scale(self) -> None:
         if not np.isfinite(self.raw).all():
-            raise FoxrlError(f"{self._foreign.name} gave an observation that is NaN or infinite.")
-        self.observations = self._foreign.scaled(self.raw)
+            raise FoxrlError(f"{self._external.name} gave an observation that is NaN or infinite.")
+        self.observations = self._external.scaled(self.raw)

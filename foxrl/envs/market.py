@@ -11,7 +11,7 @@ from foxrl.market.events import SIZE
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
 from foxrl.market.splits import Span, Splits
-from foxrl.sim.config import Environment
+from foxrl.sim.config import SimConfig
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def set_up_task(
     market: Market,
     spans: Splits | Span,
     scaler: Scaler | None = None,
-) -> tuple[Environment, Mapping[str, str]]:
+) -> tuple[SimConfig, Mapping[str, str]]:
     """It also gives the fill's files for a run's folder.
 
     `plugins` has the task, the actions and the fill. A trained policy brings its `scaler`, and on other data
@@ -33,21 +33,21 @@ def set_up_task(
     """
     splits, named = (spans, spans._asdict()) if isinstance(spans, Splits) else (None, {"test": spans})
     first, fill = next(iter(named.values())), plugins["fill"]
-    environment = plugins["task"].environment(
+    sim_config = plugins["task"].sim_config(
         market, scaler or first.rows, episode.horizon, episode.costs, plugins["actions"], fill
     )
     rows = ", ".join(f"{len(span.rows):,} {name}" for name, span in named.items())
     log.info("Data: %s%s; rows: %s", market.feed.name, " (synthetic)" * market.feed.synthetic, rows)
-    _warn_of_size(environment, first)
-    return environment, fill.prepare(environment, splits) if hasattr(fill, "prepare") else {}
+    _warn_of_size(sim_config, first)
+    return sim_config, fill.prepare(sim_config, splits) if hasattr(fill, "prepare") else {}
 
 
-def _warn_of_size(environment: Environment, span: Span) -> None:
-    usual_size = np.median(environment.market.touch[span.spread_starts(_ROWS_SAMPLED), :, SIZE])
-    if environment.max_position > max(1, _LARGE_SHARE_OF_TOUCH * usual_size):
+def _warn_of_size(sim_config: SimConfig, span: Span) -> None:
+    usual_size = np.median(sim_config.market.touch[span.spread_starts(_ROWS_SAMPLED), :, SIZE])
+    if sim_config.max_position > max(1, _LARGE_SHARE_OF_TOUCH * usual_size):
         log.warning(
             "A position of %d lots is large against the usual %g at the touch. Orders do not move the "
             "replayed book, so these results flatter.",
-            environment.max_position,
+            sim_config.max_position,
             usual_size,
         )

@@ -10,41 +10,43 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from foxrl.market.scaler import CLIP
-from foxrl.sim.config import Environment, Steering
-from foxrl.sim.simulator import Episodes
+from foxrl.sim.config import RolloutParams, SimConfig
+from foxrl.sim.simulator import VectorSimulator
 
 _Info = dict[str, Any]
 
 
-class _Seats:
+class _EnvPool:
     """Episodes on one tape, each of which can start afresh by itself."""
 
-    def __init__(self, environment: Environment, starts: NDArray[Any]) -> None:
-        self._environment, self._starts = environment, starts
-        self.observation_space = spaces.Box(-CLIP, CLIP, (len(environment.inputs),), np.float32)
+    def __init__(self, sim_config: SimConfig, starts: NDArray[Any]) -> None:
+        self._sim_config, self._starts = sim_config, starts
+        self.observation_space = spaces.Box(-CLIP, CLIP, (len(sim_config.inputs),), np.float32)
         self.action_space: spaces.Space[Any] = (
-            spaces.Box(-1, 1, (environment.actions,), np.float32)
-            if environment.continuous
-            else spaces.Discrete(environment.actions)
+            spaces.Box(-1, 1, (sim_config.actions,), np.float32)
+            if sim_config.continuous
+            else spaces.Discrete(sim_config.actions)
         )
 
     def open(self, count: int, random: np.random.Generator, options: _Info | None) -> None:
         self.rows, sides = self._draw(count, random, options or {})
-        (window,) = self._environment.tapes.windows(self.rows, sides)
-        self._episodes = Episodes(self._environment, window, Steering())
+        (window,) = self._sim_config.data_loader.windows(self.rows, sides)
+        self._episodes = VectorSimulator(self._sim_config, window, RolloutParams())
 
     def step(
         self, actions: NDArray[Any], restart: NDArray[np.bool_], random: np.random.Generator
     ) -> NDArray[Any]:
         """Returns the rewards. Those that `restart` take no step."""
-        low, high = (-1, 1) if self._environment.continuous else (0, self._environment.actions - 1)
+        low, high = (-1, 1) if self._sim_config.continuous else (0, self._sim_config.actions - 1)
         shape = (len(restart), *(self.action_space.shape or ()))
         if actions.shape != shape or not ((actions >= low) & (actions <= high)).all():
             raise ValueError(f"Each action should be in {self.action_space}, and these are {actions}")
         accounts = self._episodes.accounts
         if restart.any():
             self.rows[restart], sides = self._draw(int(restart.sum()), random, {})
-            accounts[restart] = fresh = self._environment.tapes.accounts_on_whole(self.rows[restart], sides)
+            accounts[restart] = fresh = self._sim_config.data_loader.accounts_on_whole(
+                self.rows[restart], sides
+            )
         self._episodes.act(actions)
         rewards = self._episodes.rewards[np.arange(len(accounts)), accounts["step"] - 1]
         if restart.any():
@@ -56,18 +58,18 @@ class _Seats:
         return self._episodes.observations.copy()
 
     def ended(self) -> NDArray[np.bool_]:
-        accounts, environment = self._episodes.accounts, self._environment
-        ended: NDArray[np.bool_] = accounts["step"] == environment.horizon
-        return ended | (environment.executes & (accounts["position"] == 0))
+        accounts, sim_config = self._episodes.accounts, self._sim_config
+        ended: NDArray[np.bool_] = accounts["step"] == sim_config.horizon
+        return ended | (sim_config.is_execution & (accounts["position"] == 0))
 
     def info(self) -> dict[str, NDArray[Any]]:
-        accounts, environment = self._episodes.accounts, self._environment
-        row, parent = self.rows + accounts["step"], accounts["side"] * environment.max_position
+        accounts, sim_config = self._episodes.accounts, self._sim_config
+        row, parent = self.rows + accounts["step"], accounts["side"] * sim_config.max_position
         return {
             "row": row,
-            "time_ns": environment.market.row_ns[row],
+            "time_ns": sim_config.market.row_ns[row],
             "side": accounts["side"].copy(),
-            "position": accounts["position"] + environment.executes * parent,
+            "position": accounts["position"] + sim_config.is_execution * parent,
             "lots_traded": accounts["lots_traded"].copy(),
         }
 
@@ -92,29 +94,29 @@ class _Seats:
 
 
 class MarketEnv(gymnasium.Env[NDArray[np.float32], Any]):
-    def __init__(self, environment: Environment, starts: NDArray[Any]) -> None:
-        self._seats, self._is_over = _Seats(environment, starts), True
-        self.starts, self.inputs = starts, environment.inputs
-        self.observation_space, self.action_space = self._seats.observation_space, self._seats.action_space
+    def __init__(self, sim_config: SimConfig, starts: NDArray[Any]) -> None:
+        self._pool, self._is_over = _EnvPool(sim_config, starts), True
+        self.starts, self.inputs = starts, sim_config.inputs
+        self.observation_space, self.action_space = self._pool.observation_space, self._pool.action_space
 
     def reset(
         self, *, seed: int | None = None, options: _Info | None = None
     ) -> tuple[NDArray[np.float32], _Info]:
         super().reset(seed=seed)
-        self._seats.open(1, self.np_random, options)
+        self._pool.open(1, self.np_random, options)
         self._is_over = False
-        return self._seats.observations()[0], self._info()
+        return self._pool.observations()[0], self._info()
 
     def step(self, action: Any) -> tuple[NDArray[np.float32], float, bool, bool, _Info]:
         if self._is_over:
             raise gymnasium.error.ResetNeeded("The episode is over, or has not begun: call reset")
         actions = np.reshape(action, (1, -1) if self.action_space.shape else -1)
-        (reward,) = self._seats.step(actions, np.zeros(1, bool), self.np_random)
-        self._is_over = bool(self._seats.ended()[0])
-        return self._seats.observations()[0], float(reward), self._is_over, False, self._info()
+        (reward,) = self._pool.step(actions, np.zeros(1, bool), self.np_random)
+        self._is_over = bool(self._pool.ended()[0])
+        return self._pool.observations()[0], float(reward), self._is_over, False, self._info()
 
     def _info(self) -> _Info:
-        return {name: int(values[0]) for name, values in self._seats.info().items()}
+        return {name: int(values[0]) for name, values in self._pool.info().items()}
 
 
 class MarketVectorEnv(VectorEnv[Any, Any, Any]):
@@ -122,11 +124,11 @@ class MarketVectorEnv(VectorEnv[Any, Any, Any]):
 
     metadata: ClassVar[_Info] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
 
-    def __init__(self, environment: Environment, starts: NDArray[Any], num_envs: int) -> None:
-        self._seats, self.num_envs = _Seats(environment, starts), num_envs
+    def __init__(self, sim_config: SimConfig, starts: NDArray[Any], num_envs: int) -> None:
+        self._pool, self.num_envs = _EnvPool(sim_config, starts), num_envs
         self._ended: NDArray[np.bool_] | None = None
-        self.single_observation_space = self._seats.observation_space
-        self.single_action_space = self._seats.action_space
+        self.single_observation_space = self._pool.observation_space
+        self.single_action_space = self._pool.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
 
@@ -134,18 +136,18 @@ class MarketVectorEnv(VectorEnv[Any, Any, Any]):
         self, *, seed: int | None = None, options: _Info | None = None
     ) -> tuple[NDArray[np.float32], _Info]:
         super().reset(seed=seed)
-        self._seats.open(self.num_envs, self.np_random, options)
+        self._pool.open(self.num_envs, self.np_random, options)
         self._ended = np.zeros(self.num_envs, bool)
-        return self._seats.observations(), self._info()
+        return self._pool.observations(), self._info()
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, _Info]:
         if self._ended is None:
             raise gymnasium.error.ResetNeeded("Call reset first")
-        rewards = self._seats.step(np.asarray(actions), self._ended, self.np_random)
-        self._ended = self._seats.ended()
+        rewards = self._pool.step(np.asarray(actions), self._ended, self.np_random)
+        self._ended = self._pool.ended()
         never = np.zeros(self.num_envs, bool)
-        return self._seats.observations(), rewards, self._ended.copy(), never, self._info()
+        return self._pool.observations(), rewards, self._ended.copy(), never, self._info()
 
     def _info(self) -> _Info:
-        info = self._seats.info()
+        info = self._pool.info()
         return info | {f"_{name}": np.ones(self.num_envs, bool) for name in info}

@@ -10,16 +10,16 @@ from foxrl.config.schema import Costs
 from foxrl.contracts.data import Actions
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
-from foxrl.sim.config import Environment
+from foxrl.sim.config import SimConfig
 from foxrl.sim.fill import Fill
 
 
 class Task(Protocol):
     """On a market. A task that provides "its own environment" has only the three attributes,
-    `open(horizon, continuous)`, which gives a `foxrl.envs.external.Foreign`, and `baselines()`.
+    `open(horizon, continuous)`, which gives a `foxrl.envs.external.ExternalEnv`, and `baselines()`.
 
-    It may add `teacher(environment, tuned)`, which gives a `foxrl.baselines.expert.Teacher` or None, and
-    `learn_from`, the baseline that it stands for; and `demonstrators(environment)`, for the flow map to clone
+    It may add `teacher(sim_config, tuned)`, which gives a `foxrl.baselines.teacher.Teacher` or None, and
+    `learn_from`, the baseline that it stands for; and `demonstrators(sim_config)`, for the flow map to clone
     beside the baselines.
     """
 
@@ -33,12 +33,12 @@ class Task(Protocol):
     def inputs(self, actions: Actions) -> tuple[str, ...]:
         """The names of an observation's entries, if the user adds no columns."""
 
-    def environment(
+    def sim_config(
         self, market: Market, scale: range | Scaler, horizon: int, costs: Costs, actions: Actions, fill: Fill
-    ) -> Environment:
+    ) -> SimConfig:
         """`scale` is the training rows, or the scaler of a policy that is already trained."""
 
-    def tune(self, environment: Environment, train_starts: NDArray[Any]) -> dict[str, Any]:
+    def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
         """The baselines' settings, as plain values. They are stored with the policy."""
 
-    def baselines(self, environment: Environment, tuned: Mapping[str, Any]) -> dict[str, Rule]: ...
+    def baselines(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]: ...

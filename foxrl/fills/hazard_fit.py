@@ -17,7 +17,7 @@ from foxrl.fills.hazard import (
     chance,
     term_values,
 )
-from foxrl.fills.probes import rest_orders
+from foxrl.fills.probes import probe_orders
 from foxrl.fills.queues import QueueModel
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
@@ -102,7 +102,7 @@ class Fitter:
         terms = term_values(market, rows.ravel(), side, np.tile(age, len(starts)), *bounds)
         for depth in range(ORDER_DEPTHS):
             queued, unqueued = (
-                rest_orders(market, fill, starts, side, depth, len(age), self.lots)
+                probe_orders(market, fill, starts, side, depth, len(age), self.lots)
                 for fill in (self.queue, NoQueue())
             )
             parts.append(

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foxrl.judge.intervals import Bootstrap, Tally
+from foxrl.judge.intervals import BlockSums, Bootstrap
 
 FORMAT = 1
 
 
 class Stressed(NamedTuple):
     blocks: Bootstrap
-    policy: Tally
-    benchmark: Tally
+    policy: BlockSums
+    benchmark: BlockSums
 
 
 class Trading(NamedTuple):
@@ -30,7 +30,7 @@ class Trading(NamedTuple):
 
 class Evidence(NamedTuple):
     blocks: Bootstrap
-    tallies: Mapping[str, Tally]  # "policy", and everything that played the same episodes
+    tallies: Mapping[str, BlockSums]  # "policy", and everything that played the same episodes
     benchmark: str
     plain_rules: Sequence[str]
     unit: str
@@ -38,18 +38,18 @@ class Evidence(NamedTuple):
     doubt: str | None = None  # why no verdict can be given
 
     @property
-    def edge(self) -> Tally:
+    def edge(self) -> BlockSums:
         return self.tallies["policy"] - self.tallies[self.benchmark]
 
     @classmethod
     def pooled(cls, seeds: Sequence["Evidence"]) -> "Evidence":
         """They played the same blocks."""
-        return _combined(seeds, lambda blocks: blocks[0], lambda _, tallies: Tally.pooled(tallies))
+        return _combined(seeds, lambda blocks: blocks[0], lambda _, tallies: BlockSums.pooled(tallies))
 
     @classmethod
     def joined(cls, spans: Sequence["Evidence"]) -> "Evidence":
         """Each played its own stretch of time."""
-        return _combined(spans, Bootstrap.joined, Tally.joined)
+        return _combined(spans, Bootstrap.joined, BlockSums.joined)
 
     def with_sample_of(self, other: "Evidence") -> "Evidence":
         if not (self.trading and other.trading):
@@ -61,19 +61,21 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, plain: Mapping[str, Any]) -> "Evidence":
-        def tally(own: Mapping[str, Any]) -> Tally:
-            return Tally(np.array(own["sums"], float), np.array(own["excess"], float))
+        def block_sums(own: Mapping[str, Any]) -> BlockSums:
+            return BlockSums(np.array(own["sums"], float), np.array(own["excess"], float))
 
         trading = plain["trading"] and Trading(**plain["trading"])
         if trading:
             stress = {
-                case: Stressed(Bootstrap(**own["blocks"]), tally(own["policy"]), tally(own["benchmark"]))
+                case: Stressed(
+                    Bootstrap(**own["blocks"]), block_sums(own["policy"]), block_sums(own["benchmark"])
+                )
                 for case, own in plain["trading"]["stress"].items()
             }
             trading = trading._replace(stress=stress)
         return cls._make(plain[key] for key in cls._fields)._replace(
             blocks=Bootstrap(**plain["blocks"]),
-            tallies={name: tally(own) for name, own in plain["tallies"].items()},
+            tallies={name: block_sums(own) for name, own in plain["tallies"].items()},
             trading=trading,
         )
 
@@ -81,14 +83,14 @@ class Evidence(NamedTuple):
 def _combined(
     parts: Sequence[Evidence],
     blocks_of: Callable[[Sequence[Bootstrap]], Bootstrap],
-    tally_of: Callable[[Sequence[Bootstrap], Sequence[Tally]], Tally],
+    sums_of: Callable[[Sequence[Bootstrap], Sequence[BlockSums]], BlockSums],
 ) -> Evidence:
     def stressed(cases: Sequence[Stressed]) -> Stressed:
         blocks, policies, benchmarks = zip(*cases, strict=True)
-        return Stressed(blocks_of(blocks), tally_of(blocks, policies), tally_of(blocks, benchmarks))
+        return Stressed(blocks_of(blocks), sums_of(blocks, policies), sums_of(blocks, benchmarks))
 
     first, blocks = parts[0], [own.blocks for own in parts]
-    tallies = {name: tally_of(blocks, [own.tallies[name] for own in parts]) for name in first.tallies}
+    tallies = {name: sums_of(blocks, [own.tallies[name] for own in parts]) for name in first.tallies}
     trading, tradings = first.trading, [own.trading for own in parts if own.trading]
     if trading:
         keys = dict.fromkeys(key for own in tradings for key in own.counts)
@@ -103,7 +105,7 @@ def _combined(
 def _plain(value: Any) -> Any:
     if isinstance(value, Bootstrap):
         value = {key: getattr(value, key) for key in ("weights", "episodes", "are_days")}
-    elif isinstance(value, Tally):
+    elif isinstance(value, BlockSums):
         value = vars(value)
     elif isinstance(value, Evidence | Trading | Stressed):
         value = value._asdict()

@@ -33,23 +33,23 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tally:
+class BlockSums:
     """Rewards by block, [seeds, blocks]."""
 
     sums: NDArray[np.float64]
     excess: NDArray[np.float64]  # over each step's mean
 
-    def __sub__(self, other: "Tally") -> "Tally":
-        return Tally(self.sums - other.sums, self.excess - other.excess)
+    def __sub__(self, other: "BlockSums") -> "BlockSums":
+        return BlockSums(self.sums - other.sums, self.excess - other.excess)
 
     @classmethod
-    def pooled(cls, tallies: Sequence["Tally"]) -> "Tally":
+    def pooled(cls, tallies: Sequence["BlockSums"]) -> "BlockSums":
         return cls(
             np.concatenate([own.sums for own in tallies]), np.concatenate([own.excess for own in tallies])
         )
 
     @classmethod
-    def joined(cls, spans: Sequence["Bootstrap"], tallies: Sequence["Tally"]) -> "Tally":
+    def joined(cls, spans: Sequence["Bootstrap"], tallies: Sequence["BlockSums"]) -> "BlockSums":
         """A span's excess is over its own mean, so how that differs from the mean of all is put back."""
         sums = np.concatenate([own.sums for own in tallies], 1)
         mean = sums.sum(1, keepdims=True) / sum(span.episodes for span in spans)
@@ -75,20 +75,22 @@ class Bootstrap:
             all(span.are_days for span in spans),
         )
 
-    def results(self, tally: Tally) -> NDArray[np.float64]:
+    def results(self, block_sums: BlockSums) -> NDArray[np.float64]:
         """Of each block, for an episode, as the mean of any seeds."""
-        return np.asarray(tally.sums.mean(0).sum() / self.episodes + tally.excess.mean(0) / self.weights)
+        return np.asarray(
+            block_sums.sums.mean(0).sum() / self.episodes + block_sums.excess.mean(0) / self.weights
+        )
 
-    def estimate(self, tally: Tally) -> Estimate:
+    def estimate(self, block_sums: BlockSums) -> Estimate:
         """Of several seeds, the interval covers the luck of the market and that of the seeds."""
-        means = tally.sums.sum(1) / self.episodes
+        means = block_sums.sums.sum(1) / self.episodes
         mean = float(means.mean())
         if self.count < 2:
             return Estimate(mean, None, None)
         resamples = _resamples(self.count)
-        resampled = resamples @ tally.excess.mean(0) / (resamples @ self.weights)
+        resampled = resamples @ block_sums.excess.mean(0) / (resamples @ self.weights)
         below, above = np.quantile(resampled, [1 - _UPPER, _UPPER]) * self._widening(
-            int(tally.sums.any(0).sum())
+            int(block_sums.sums.any(0).sum())
         )
         if len(means) > 1:
             of_seeds = stats.t.ppf(_UPPER, len(means) - 1) * means.std(ddof=1) / np.sqrt(len(means))
@@ -119,11 +121,11 @@ class Blocks(Bootstrap):
         self._block = block[place].ravel()
         super().__init__(np.bincount(self._block) / horizon, len(starts), are_days)
 
-    def tally(self, rewards: NDArray[Any]) -> Tally:
+    def add_up(self, rewards: NDArray[Any]) -> BlockSums:
         """`rewards` are [episodes, horizon]."""
         # The first block holds more openings than its share, and the last more closes. That is not chance.
         excess = rewards - rewards.mean(0, np.float64)
-        return Tally(self._by_block(rewards), self._by_block(excess))
+        return BlockSums(self._by_block(rewards), self._by_block(excess))
 
     def _by_block(self, rewards: NDArray[Any]) -> NDArray[Any]:
         return np.bincount(self._block, rewards.ravel())[None]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from lightning.pytorch import LightningModule
 from numpy.typing import NDArray
 
-from foxrl.baselines.expert import Teacher
+from foxrl.baselines.teacher import Teacher
 from foxrl.contracts.model import Controller, Selector
 from foxrl.learn.engines.base import Engine, Results
 from foxrl.learn.network import Network
@@ -17,7 +17,7 @@ from foxrl.market.splits import spread
 from foxrl.offline.dataset import Sources
 from foxrl.offline.transitions import Transitions
 from foxrl.seeds import HELD_OUT_KEY
-from foxrl.sim.config import Steering
+from foxrl.sim.config import RolloutParams
 
 _STATEFUL = ("validation", "selector", "controller")
 _SETTLING_EPISODES, _SETTLING_ROWS = 256, 100_000
@@ -32,12 +32,14 @@ class Policy(NamedTuple):
     attenuation: float
 
     @property
-    def steering(self) -> Steering:
-        return Steering(threshold=self.threshold, attenuation=self.attenuation)
+    def rollout_params(self) -> RolloutParams:
+        return RolloutParams(threshold=self.threshold, attenuation=self.attenuation)
 
     def play(self, engine: Engine, starts: NDArray[Any]) -> Results:
         """A flow map's noise follows the starts, so that no two batches or spans share theirs."""
-        return engine.play(self.network, starts, self.steering._replace(key=HELD_OUT_KEY ^ int(starts[0])))[0]
+        return engine.play(
+            self.network, starts, self.rollout_params._replace(key=HELD_OUT_KEY ^ int(starts[0]))
+        )[0]
 
 
 @dataclass
@@ -45,7 +47,9 @@ class Validation:
     """Keeps the policy that did best on the same validation episodes: of equals, the latest."""
 
     starts: NDArray[Any]
-    doubt: Callable[[NDArray[Any]], float] | None  # of some rewards: how much of their mean could be luck
+    standard_error: (
+        Callable[[NDArray[Any]], float] | None
+    )  # of some rewards: how much of their mean could be luck
     stop_at: float | None
     best_mean: float = field(default=-math.inf, init=False)
     unsaved: Callable[[], Policy] | None = field(default=None, init=False)  # the best, until it is stored
@@ -63,7 +67,7 @@ class Validation:
 
     def offer(self, mean: float, rewards: Callable[[], NDArray[Any]], policy: Callable[[], Policy]) -> bool:
         """Whether it is now the best. The last two are fetched only if they are needed."""
-        merit = mean - self.doubt(rewards()) if self.doubt else mean
+        merit = mean - self.standard_error(rewards()) if self.standard_error else mean
         is_best = merit >= self._best_merit or (self.stop_at is not None and mean >= self.stop_at)
         if is_best:
             self.best_mean, self._best_merit, self.unsaved = mean, merit, policy
@@ -71,7 +75,7 @@ class Validation:
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingData:
     """What is to be learnt."""
 
     starts: NDArray[Any]  # of training episodes
@@ -85,11 +89,11 @@ class Course:
 
 
 @dataclass
-class Workbench:
+class MemberContext:
     """One member's whole view of a run. The test span is not in it."""
 
     engine: Engine
-    course: Course
+    training_data: TrainingData
     validation: Validation
     seed: int
     float32: bool  # or TF32, in the matrix products of fused training
@@ -114,30 +118,30 @@ class Workbench:
         for name in _STATEFUL:
             restore(getattr(self, name), state[name])
 
-    def settled(self, network: Callable[[], Network]) -> Steering:
+    def settled(self, network: Callable[[], Network]) -> RolloutParams:
         """Lets the controller settle its threshold on training episodes, if it can."""
-        controller, course = self.controller, self.course
-        if course.confidence and hasattr(controller, "settle"):
-            latest = course.starts[int((1 - _SETTLING_SHARE) * len(course.starts)) :]
+        controller, training_data = self.controller, self.training_data
+        if training_data.confidence and hasattr(controller, "settle"):
+            latest = training_data.starts[int((1 - _SETTLING_SHARE) * len(training_data.starts)) :]
             starts, own = spread(latest, _SETTLING_EPISODES), network()
             controller.settle(
                 lambda threshold: (
                     Policy(own, threshold, controller.attenuation).play(self.engine, starts).trade_rate
                 ),
-                course.confidence(spread(latest, _SETTLING_ROWS)),
+                training_data.confidence(spread(latest, _SETTLING_ROWS)),
             )
-        return Steering(threshold=controller.threshold, attenuation=controller.attenuation)
+        return RolloutParams(threshold=controller.threshold, attenuation=controller.attenuation)
 
 
 class Agent(LightningModule):
-    """Built from its settings. The first member's agent gets the workbenches of all, and trains them.
+    """Built from its settings. The first member's agent gets the contexts of all, and trains them.
 
     Beside what any plugin may declare, an agent may have `lacks`, the slots that stay empty; `not_for`, which
     maps other plugins' settings that it refuses to the way out; and `selects_in_tests`, if its selector does
     more than explore.
     """
 
-    periods: Sequence[range]  # the rounds of each Lightning step
+    intervals: Sequence[range]  # the rounds of each Lightning step
     learner: str = "torch"
     sources: Sources | None = None
 
@@ -154,10 +158,10 @@ class Agent(LightningModule):
         """What is tested beside the policy: networks, each with the name of a selector."""
         return {}
 
-    def prepare(self, benches: Sequence[Workbench]) -> None:
+    def prepare(self, contexts: Sequence[MemberContext]) -> None:
         raise NotImplementedError
 
-    def training_step(self, period: int) -> None:
+    def training_step(self, interval: int) -> None:
         """Plays, learns, and offers policies to the validations."""
         raise NotImplementedError
 

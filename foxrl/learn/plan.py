@@ -18,7 +18,7 @@ class Plan:
         self.config = config
         self.parts = {slot: choice.build() for slot, choice in config.choices.items() if slot not in WIRED}
         task, actions = self.parts["task"], self.parts["actions"]
-        sizes = (1, 2) if config.is_foreign else (len(task.inputs(actions)), len(task.orders(actions)))
+        sizes = (1, 2) if config.is_external else (len(task.inputs(actions)), len(task.orders(actions)))
         # Built once here only so that its plugins can refuse their settings before data loads.
         network = self.network(*sizes)
         built = self.parts | {"encoder": network.encoder, "head": network.head}
@@ -26,7 +26,7 @@ class Plan:
             slot: config.name_in(slot) for slot in config.choices if not declares(built[slot], "device_code")
         }
         self.engine, self.engine_reason = choose_engine(
-            config.settings.compute.engine, without_header, config.is_foreign
+            config.settings.compute.engine, without_header, config.is_external
         )
 
     def with_seed(self, seed: int) -> "Plan":

@@ -3,15 +3,15 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from foxrl.sim.config import Environment
+from foxrl.sim.config import SimConfig
 
 
-def typical_return(environment: Environment, train: range, gamma: float) -> float:
+def typical_return(sim_config: SimConfig, train: range, gamma: float) -> float:
     """In the task's unit: the discounted return of holding the largest position, with one trade's cost."""
-    market, rows = environment.market, slice(train.start, train.stop)
+    market, rows = sim_config.market, slice(train.start, train.stop)
     moves = np.diff(market.mid_ticks[rows]) * (np.diff(market.row_segment[rows]) == 0)
-    reach = min(gamma, 1 - 1 / environment.horizon)
+    reach = min(gamma, 1 - 1 / sim_config.horizon)
     returns = lfilter([1], [1, -reach], moves[::-1])
-    cost = np.median(market.feature("spread_ticks", rows)) / 2 + abs(environment.costs.fee_ticks)
-    lots = environment.max_position / environment.lots_a_result
+    cost = np.median(market.feature("spread_ticks", rows)) / 2 + abs(sim_config.costs.fee_ticks)
+    lots = sim_config.max_position / sim_config.lots_a_result
     return float(lots * np.sqrt(np.mean(returns**2) + cost**2))

@@ -110,8 +110,10 @@ class _BarBooks:
     def __init__(self, rows: NDArray[Any]) -> None:
         self._rows = rows
 
-    def unpack(self, stretches: Sequence[range]) -> Events:
-        rows = np.concatenate([self._rows[stretch.start : stretch.stop] for stretch in stretches])
+    def unpack(self, event_ranges: Sequence[range]) -> Events:
+        rows = np.concatenate(
+            [self._rows[event_range.start : event_range.stop] for event_range in event_ranges]
+        )
         events = np.zeros((len(rows), 3), np.int32)
         events[:, BOOK] = np.arange(len(rows))
         levels = np.repeat(rows["touch"][:, :, None], DEPTH, axis=2)

@@ -64,7 +64,7 @@ class Block(NamedTuple):
         return contents
 
 
-class Tally(NamedTuple):
+class BlockStats(NamedTuple):
     first_ns: int
     last_ns: int
     events: int  # finished books, and trades with a side
@@ -75,35 +75,35 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class BlockSlice:
     """Consecutive records of one block, which is read only when they are needed."""
 
     read: Callable[[], Block]
     checksum: int  # of the block, if it is stored
     instrument_id: int
     records: range
-    tally: Tally
+    stats: BlockStats
     follows_break: bool = False
 
-    def cut(self, records: range) -> "Piece":
-        return replace(self, records=records, tally=tally(self.read(), records))
+    def cut(self, records: range) -> "BlockSlice":
+        return replace(self, records=records, stats=stats_of(self.read(), records))
 
-    def between(self, from_ns: int, before_ns: int) -> "Piece | None":
-        if from_ns > self.tally.last_ns or before_ns <= self.tally.first_ns:
+    def between(self, from_ns: int, before_ns: int) -> "BlockSlice | None":
+        if from_ns > self.stats.last_ns or before_ns <= self.stats.first_ns:
             return None
-        if from_ns <= self.tally.first_ns and self.tally.last_ns < before_ns:
+        if from_ns <= self.stats.first_ns and self.stats.last_ns < before_ns:
             return self
         times = self.read().heads["ns"][self.records.start : self.records.stop]
         first, stop = np.searchsorted(times, [from_ns, before_ns]).tolist()
         return self.cut(self.records[first:stop]) if first < stop else None
 
 
-def count_records(pieces: Iterable[Piece]) -> int:
-    return sum(len(piece.records) for piece in pieces)
+def count_records(slices: Iterable[BlockSlice]) -> int:
+    return sum(len(block_slice.records) for block_slice in slices)
 
 
-def tally(block: Block, records: range) -> Tally:
-    return Tally(*_tally(*block, records.start, records.stop))
+def stats_of(block: Block, records: range) -> BlockStats:
+    return BlockStats(*_stats(*block, records.start, records.stop))
 
 
 def pack(records: Records, times: NDArray[np.int64], chosen: NDArray[np.int64], clock_ns: int) -> Block:
@@ -155,7 +155,7 @@ def _pack(records: Any, times: Any, chosen: Any, clock_ns: int, heads: Any, chan
 
 
 @njit(cache=True, nogil=True)
-def _tally(heads: Any, changes: Any, first: int, stop: int) -> tuple[int, ...]:
+def _stats(heads: Any, changes: Any, first: int, stop: int) -> tuple[int, ...]:
     at = events = trades = volume = tick = price = 0
     for index in range(stop):
         head = heads[index]

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from foxrl.market.blocks import TRADE_SLOT, Piece
+from foxrl.market.blocks import TRADE_SLOT, BlockSlice
 from foxrl.market.records import DEPTH, F_LAST
 
 PRICE, SIZE = 0, 1  # the last axis of `levels`
@@ -30,29 +30,32 @@ class Events(NamedTuple):
 
 
 class Books(Protocol):
-    def unpack(self, stretches: Sequence[range]) -> Events:
+    def unpack(self, event_ranges: Sequence[range]) -> Events:
         """These events, end to end. Each stretch begins with a book."""
 
 
 class PackedBooks:
-    def __init__(self, pieces: Sequence[Piece], tick_nano: int) -> None:
-        self._pieces, self._tick_nano = pieces, tick_nano
-        self._first_event = np.cumsum([0, *(piece.tally.events for piece in pieces)])
+    def __init__(self, slices: Sequence[BlockSlice], tick_nano: int) -> None:
+        self._slices, self._tick_nano = slices, tick_nano
+        self._first_event = np.cumsum([0, *(block_slice.stats.events for block_slice in slices)])
 
-    def unpack(self, stretches: Sequence[range]) -> Events:
-        total = sum(map(len, stretches))
+    def unpack(self, event_ranges: Sequence[range]) -> Events:
+        total = sum(map(len, event_ranges))
         events, event_ns = np.empty((total, 3), np.int32), np.empty(total, np.int64)
         levels = np.empty((total, 2, DEPTH, 2), np.int32)
         done = books = 0
-        for stretch in stretches:
-            ends = np.searchsorted(self._first_event, [stretch[0], stretch[-1]], side="right")
+        for event_range in event_ranges:
+            ends = np.searchsorted(self._first_event, [event_range[0], event_range[-1]], side="right")
             for index in range(ends[0] - 1, ends[1]):
-                piece, offset = self._pieces[index], int(self._first_event[index])
-                skip, stop = max(stretch.start - offset, 0), min(stretch.stop - offset, piece.tally.events)
+                block_slice, offset = self._slices[index], int(self._first_event[index])
+                skip, stop = (
+                    max(event_range.start - offset, 0),
+                    min(event_range.stop - offset, block_slice.stats.events),
+                )
                 into = slice(done, done + stop - skip)
                 books = _unpack(
-                    *piece.read(),
-                    piece.records.start,
+                    *block_slice.read(),
+                    block_slice.records.start,
                     skip,
                     self._tick_nano,
                     events[into],

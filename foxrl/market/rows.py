@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
-from foxrl.market.blocks import TRADE_SLOT, Block, Piece, tally
+from foxrl.market.blocks import TRADE_SLOT, Block, BlockSlice, stats_of
 from foxrl.market.events import MAX_TICKS, PRICE, Books, PackedBooks
 from foxrl.market.packing import Packer
 from foxrl.market.records import ASK, BID, NANO, utc
-from foxrl.market.sampling import FEATURES, Thinner
+from foxrl.market.sampling import FEATURES, Sampler
 
 log = logging.getLogger(__name__)
 
@@ -115,42 +115,47 @@ def logistic(logits: NDArray[Any]) -> NDArray[np.float64]:
 
 def build_market(feed: Feed) -> Market:
     """Holds the feed's records in memory, packed."""
-    pieces: list[Piece] = []
+    slices: list[BlockSlice] = []
     for packed in Packer(feed.name).blocks(feed.chunks):
         records = range(len(packed.block.heads))
         read = partial(Block, *packed.block)
-        pieces.append(Piece(read, 0, packed.instrument_id, records, tally(packed.block, records)))
-    if len({piece.instrument_id for piece in pieces}) > 1:  # the packer keeps only each one's own order
-        pieces.sort(key=lambda piece: (piece.tally.first_ns, piece.tally.last_ns))
-    for earlier, later in pairwise(pieces):
-        if later.tally.first_ns < earlier.tally.last_ns:
+        slices.append(BlockSlice(read, 0, packed.instrument_id, records, stats_of(packed.block, records)))
+    if (
+        len({block_slice.instrument_id for block_slice in slices}) > 1
+    ):  # the packer keeps only each one's own order
+        slices.sort(key=lambda block_slice: (block_slice.stats.first_ns, block_slice.stats.last_ns))
+    for earlier, later in pairwise(slices):
+        if later.stats.first_ns < earlier.stats.last_ns:
             raise FoxrlError(
-                f"Time runs backwards in {feed.name}, from {utc(earlier.tally.last_ns)} to "
-                f"{utc(later.tally.first_ns)}. A loader must give one book at a time, sorted by ts_recv."
+                f"Time runs backwards in {feed.name}, from {utc(earlier.stats.last_ns)} to "
+                f"{utc(later.stats.first_ns)}. A loader must give one book at a time, sorted by ts_recv."
             )
-    thinner = thinner_for(feed, pieces)
-    rows = list(thinner.rows(pieces))
-    check_books(feed, thinner.counts)
-    return Market(feed, PackedBooks(pieces, feed.tick_nano), np.concatenate(rows), thinner.segments)
+    sampler = sampler_for(feed, slices)
+    rows = list(sampler.rows(slices))
+    check_books(feed, sampler.counts)
+    return Market(feed, PackedBooks(slices, feed.tick_nano), np.concatenate(rows), sampler.segments)
 
 
-def thinner_for(feed: Feed, pieces: Sequence[Piece]) -> Thinner:
+def sampler_for(feed: Feed, slices: Sequence[BlockSlice]) -> Sampler:
     """Refuses first what can be known without reading the records."""
-    books = sum(piece.tally.events - min(piece.tally.trades, piece.tally.events) for piece in pieces)
+    books = sum(
+        block_slice.stats.events - min(block_slice.stats.trades, block_slice.stats.events)
+        for block_slice in slices
+    )
     refuse_too_many_rows(feed.name, books // feed.snapshot_interval, "Raise loader.snapshot_interval")
-    check_ticks(feed, pieces)
-    return Thinner(feed.tick_nano, feed.snapshot_interval, feed.max_gap_s)
+    check_ticks(feed, slices)
+    return Sampler(feed.tick_nano, feed.snapshot_interval, feed.max_gap_s)
 
 
-def check_ticks(feed: Feed, pieces: Sequence[Piece]) -> None:
-    for piece in pieces:
-        if piece.tally.tick_nano % feed.tick_nano:
-            changes = piece.read().changes
+def check_ticks(feed: Feed, slices: Sequence[BlockSlice]) -> None:
+    for block_slice in slices:
+        if block_slice.stats.tick_nano % feed.tick_nano:
+            changes = block_slice.read().changes
             quotes = changes["price"][changes["slot"] != TRADE_SLOT]
             raise FoxrlError(
                 f"The quote {quotes[quotes % feed.tick_nano != 0][0] / NANO} of {feed.name}, near "
-                f"{utc(piece.tally.first_ns)}, is not a whole number of ticks of {feed.tick_nano / NANO}. "
-                "Check the prices and loader.tick."
+                f"{utc(block_slice.stats.first_ns)}, is not a whole number of ticks of "
+                f"{feed.tick_nano / NANO}. Check the prices and loader.tick."
             )
 
 

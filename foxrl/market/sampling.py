@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from foxrl.market.blocks import QUOTE, Piece
+from foxrl.market.blocks import QUOTE, BlockSlice
 from foxrl.market.events import PRICE, SIZE, in_ticks
 from foxrl.market.records import ASK, BID, DEPTH, F_LAST, F_MAYBE_BAD_BOOK, F_SNAPSHOT, NANO
 
@@ -69,7 +69,7 @@ _STATE = np.dtype(
 )
 
 
-class Thinner:
+class Sampler:
     def __init__(self, tick_nano: int, interval: int, max_gap_s: float) -> None:
         self._settings = (tick_nano, interval, round(max_gap_s * NANO))
         self._state = np.zeros(1, _STATE)
@@ -77,18 +77,18 @@ class Thinner:
         self._closed: list[NDArray[Any]] = []
         self._open = np.zeros(1, SEGMENT)
 
-    def rows(self, pieces: Iterable[Piece]) -> Iterator[NDArray[Any]]:
+    def rows(self, slices: Iterable[BlockSlice]) -> Iterator[NDArray[Any]]:
         instrument_id = None
-        for piece in pieces:
-            rolls = instrument_id not in (None, piece.instrument_id)
-            if self._state["due"][0] != Cause.START and (rolls or piece.follows_break):
+        for block_slice in slices:
+            rolls = instrument_id not in (None, block_slice.instrument_id)
+            if self._state["due"][0] != Cause.START and (rolls or block_slice.follows_break):
                 self._state["due"] = Cause.ROLL if rolls else Cause.CLOSED
-            instrument_id, records = piece.instrument_id, piece.records
+            instrument_id, records = block_slice.instrument_id, block_slice.records
             rows = np.empty(len(records) // self._settings[1] + 1, ROW)
             segments = np.empty(len(records) + 1, SEGMENT)
             segments[0] = self._open[0]
-            made, last = _thin(
-                *piece.read(), records.start, records.stop, *self._settings, self._state, rows, segments
+            made, last = _sample(
+                *block_slice.read(), records.start, records.stop, *self._settings, self._state, rows, segments
             )
             if last:
                 self._closed.append(segments[:last].copy())
@@ -110,7 +110,7 @@ class Thinner:
 
 
 @njit(cache=True, nogil=True)
-def _thin(
+def _sample(
     heads: Any,
     changes: Any,
     first: int,

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
-from foxrl.market.blocks import MAX_STEP_BACK_NS, Block, Piece, pack, tally
+from foxrl.market.blocks import MAX_STEP_BACK_NS, Block, BlockSlice, pack, stats_of
 from foxrl.market.dataset.sessions import Period, Sessions
 from foxrl.market.events import Events, PackedBooks
 from foxrl.market.records import END_OF_TIME_NS, F_LAST, F_SNAPSHOT, MBP10, RTYPE, utc
 from foxrl.market.rows import check_ticks
-from foxrl.market.sampling import Thinner
+from foxrl.market.sampling import Sampler
 
 _NOTICES = range(0x12, 0x19)  # DBN's record types from status to statistics
 
@@ -23,7 +23,7 @@ class RowStream:
 
     def __init__(self, feed: Feed, sessions: Sessions) -> None:
         self._feed, self._sessions = feed, sessions
-        self._thinner = Thinner(feed.tick_nano, feed.snapshot_interval, feed.max_gap_s)
+        self._sampler = Sampler(feed.tick_nano, feed.snapshot_interval, feed.max_gap_s)
         self._waiting: list[bytes] = []
         self._times: list[int] = []
         self._book: tuple[int, int] | None = None
@@ -75,18 +75,20 @@ class RowStream:
         if not (self._waiting and self._book):
             return None, None
         records, times = np.frombuffer(bytearray().join(self._waiting), MBP10), np.array(self._times)
-        self._waiting, self._times, pieces, done = [], [], [], 0
+        self._waiting, self._times, slices, done = [], [], [], 0
         while done < len(records):
             block = pack(records, times, np.arange(done, len(records)), times[done])
             own = range(len(block.heads))
-            pieces.append(
-                Piece(partial(Block, *block), 0, self._book[0], own, tally(block, own), self._follows_break)
+            slices.append(
+                BlockSlice(
+                    partial(Block, *block), 0, self._book[0], own, stats_of(block, own), self._follows_break
+                )
             )
             done, self._follows_break = done + len(own), False
-        check_ticks(self._feed, pieces)
-        rows = list(self._thinner.rows(pieces))[-1]
-        self._until_row, count = self._thinner.books_until_row, sum(own.tally.events for own in pieces)
-        events = PackedBooks(pieces, self._feed.tick_nano).unpack([range(count)]) if count else None
+        check_ticks(self._feed, slices)
+        rows = list(self._sampler.rows(slices))[-1]
+        self._until_row, count = self._sampler.books_until_row, sum(own.stats.events for own in slices)
+        events = PackedBooks(slices, self._feed.tick_nano).unpack([range(count)]) if count else None
         return events, rows if len(rows) else None
 
 

@@ -30,7 +30,7 @@ _BELIEFS = np.linspace(0, 1, 201)  # that the regime is +1
 
 
 @dataclass(frozen=True)
-class PlantedMarket:
+class SyntheticMarket:
     clarity: float  # how far the regime shifts the sizes, in deviations of their noise
     tilt: float  # a share (1 + tilt x regime) / 2 of the moves is upward
 
@@ -97,10 +97,10 @@ class PlantedMarket:
         return transition
 
 
-PLANTED = {
-    "clear": PlantedMarket(clarity=4.0, tilt=0.4),
-    "noisy": PlantedMarket(clarity=0.35, tilt=0.4),
-    "nosignal": PlantedMarket(clarity=4.0, tilt=0.0),
+SYNTHETIC_MARKETS = {
+    "clear": SyntheticMarket(clarity=4.0, tilt=0.4),
+    "noisy": SyntheticMarket(clarity=0.35, tilt=0.4),
+    "nosignal": SyntheticMarket(clarity=4.0, tilt=0.0),
 }
 
 

@@ -7,20 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.baselines.play import Rule
-from foxrl.envs.external import Foreign, ForeignEpisodes, ForeignRule, in_batches
+from foxrl.envs.external import ExternalEnv, ExternalEpisodes, ExternalRule, in_batches
 from foxrl.offline.transitions import Transitions
-from foxrl.sim.config import POINT_WIDTH, Environment, Steering
+from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
 from foxrl.sim.market_data import Window
 from foxrl.sim.rng import draws_of
-from foxrl.sim.simulator import Episodes
+from foxrl.sim.simulator import VectorSimulator
 
 # Observed episodes and the row that each is at, to their points.
-Demonstrator = Callable[[Episodes, NDArray[Any]], NDArray[Any]]
+Demonstrator = Callable[[VectorSimulator, NDArray[Any]], NDArray[Any]]
 
 
 def in_cells(rule: Rule) -> Demonstrator:
     return lambda episodes, rows: episodes.points_for(
-        rule(episodes.accounts, rows, episodes.draws[:, 0]), Steering()
+        rule(episodes.accounts, rows, episodes.draws[:, 0]), RolloutParams()
     )
 
 
@@ -30,17 +30,17 @@ def steady(size: float, urgency: float, urgent_from_step: float = np.inf) -> Dem
     )
 
 
-def at_random(episodes: Episodes, rows: NDArray[Any]) -> NDArray[Any]:
+def at_random(episodes: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
     return 2 * episodes.draws[:, :POINT_WIDTH] - 1
 
 
 def record_on_market(
-    environment: Environment, demonstrator: Demonstrator, starts: NDArray[Any], key: int, noise: float
+    sim_config: SimConfig, demonstrator: Demonstrator, starts: NDArray[Any], key: int, noise: float
 ) -> Transitions:
     def record(window: Window) -> Transitions:
-        episodes = Episodes(environment, window, Steering(key), normals=POINT_WIDTH)
+        episodes = VectorSimulator(sim_config, window, RolloutParams(key), normals=POINT_WIDTH)
         rows, observations, points = starts[window.first_episode :][: len(window.accounts)], [], []
-        for step in range(environment.horizon):
+        for step in range(sim_config.horizon):
             episodes.observe()
             observations.append(episodes.observations.copy())
             points.append((demonstrator(episodes, rows + step) + noise * episodes.noise).clip(-1, 1))
@@ -49,18 +49,18 @@ def record_on_market(
         arrays = np.stack(observations, 1), np.stack(points, 1), outcome.rewards
         return Transitions.of_batch(arrays, outcome.lengths, outcome.cut_short)
 
-    return Transitions.joined(map(record, environment.tapes.windows(starts)))
+    return Transitions.joined(map(record, sim_config.data_loader.windows(starts)))
 
 
-def record_foreign(
-    foreign: Foreign, rule: ForeignRule, seeds: NDArray[Any], key: int, noise: float
+def record_external(
+    external: ExternalEnv, rule: ExternalRule, seeds: NDArray[Any], key: int, noise: float
 ) -> Transitions:
     def record(places: NDArray[Any]) -> Transitions:
-        episodes = ForeignEpisodes(foreign, seeds[places])
+        episodes = ExternalEpisodes(external, seeds[places])
         observations, actions = [episodes.observations], []
         while episodes.running.any():
             uniform, normal = (
-                draws_of(key, places, episodes.step, foreign.space.size, kind) for kind in (False, True)
+                draws_of(key, places, episodes.step, external.space.size, kind) for kind in (False, True)
             )
             actions.append((rule(episodes.raw, uniform) + noise * normal).clip(-1, 1))
             episodes.send(actions[-1])

@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 
 from foxrl.backtest.held_out import Candidate
 from foxrl.judge.evidence import Evidence
-from foxrl.learn.agent import Course, Policy
+from foxrl.learn.agent import Policy, TrainingData
 from foxrl.learn.checkpoint import Stored
 from foxrl.learn.engines.base import Engine
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
 from foxrl.messages import now_doing
-from foxrl.problems.external import ForeignWorld
-from foxrl.problems.market import MarketWorld
+from foxrl.problems.external import ExternalProblem
+from foxrl.problems.market import MarketProblem
 
 log = logging.getLogger(__name__)
 
 
-class World(Protocol):
+class Problem(Protocol):
     inputs: tuple[str, ...]
     actions: int
     provides: set[str]  # what plugins may act on, and only the data can tell
@@ -31,10 +31,10 @@ class World(Protocol):
     def engine(self, network: Network, selector: str | None = None) -> Engine:
         """With a `selector`, it is only for testing."""
 
-    def course(self) -> Course: ...
+    def training_data(self) -> TrainingData: ...
 
     def validation(self) -> tuple[NDArray[Any], Callable[[Any], float] | None]:
-        """The `starts` and `doubt` of a `Validation`."""
+        """The `starts` and `standard_error` of a `Validation`."""
 
     def for_checkpoint(self) -> dict[str, Any]:
         """What a policy needs to play without its training data."""
@@ -45,7 +45,7 @@ class World(Protocol):
     def test_starts(self, decisions: int) -> NDArray[Any]:
         """Of episodes spread over the test span, with about so many decisions in all."""
 
-    def examine(self, engine: Any, candidates: Sequence[Candidate]) -> list[Evidence]:
+    def backtest(self, engine: Any, candidates: Sequence[Candidate]) -> list[Evidence]:
         """Plays the held-out episodes, once."""
 
     def facts(self) -> dict[str, Any]:
@@ -54,13 +54,13 @@ class World(Protocol):
     def close(self) -> None: ...
 
 
-def open_world(plan: Plan, trained: Stored | None = None) -> World:
+def open_problem(plan: Plan, trained: Stored | None = None) -> Problem:
     """With `trained`, it is only for judging that policy."""
-    return ForeignWorld(plan, trained) if plan.config.is_foreign else MarketWorld(plan, trained)
+    return ExternalProblem(plan, trained) if plan.config.is_external else MarketProblem(plan, trained)
 
 
 def candidates_of(
-    world: World, engine: Engine, stored: Sequence[tuple[Plan, tuple[Policy, Policy], Path]]
+    problem: Problem, engine: Engine, stored: Sequence[tuple[Plan, tuple[Policy, Policy], Path]]
 ) -> list[Candidate]:
     """Of each member's plan, its policy after and before training, and its folder."""
     log.info("Testing the best checkpoint%s on held-out episodes", " of each member" * (len(stored) > 1))
@@ -72,7 +72,7 @@ def candidates_of(
         return (
             engine
             if selector == first_plan.config.name_in("selector")
-            else world.engine(first.network, selector)
+            else problem.engine(first.network, selector)
         )
 
     candidates = []

@@ -10,19 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.backtest.held_out import Candidate
-from foxrl.envs.external import Foreign, ForeignRule, in_batches
+from foxrl.envs.external import ExternalEnv, ExternalRule, in_batches
 from foxrl.errors import FoxrlError
 from foxrl.judge.evidence import Evidence
-from foxrl.judge.intervals import Blocks, Tally
-from foxrl.learn.agent import Course
+from foxrl.judge.intervals import Blocks, BlockSums
+from foxrl.learn.agent import TrainingData
 from foxrl.learn.checkpoint import Stored
 from foxrl.learn.engines.base import Engine
-from foxrl.learn.engines.choice import FOREIGN_ENGINES
+from foxrl.learn.engines.choice import EXTERNAL_ENGINES
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
 from foxrl.market.splits import spread
 from foxrl.offline.dataset import Offline
-from foxrl.offline.demonstrations import record_foreign
+from foxrl.offline.demonstrations import record_external
 from foxrl.offline.transition_files import Layout, read_transitions
 from foxrl.offline.transitions import Transitions
 from foxrl.seeds import BASELINES_KEY
@@ -34,43 +34,45 @@ _TRAIN, _VALIDATION, _TEST = range(3)
 _RANDOM_EPISODES = 32
 
 
-class ForeignWorld:
+class ExternalProblem:
     def __init__(self, plan: Plan, trained: Stored | None) -> None:
         self._plan, self._settings = plan, plan.config.settings
-        self._foreign: Foreign = plan.parts["task"].open(
+        self._external: ExternalEnv = plan.parts["task"].open(
             self._settings.episode.horizon, plan.config.is_continuous
         )
-        foreign = self._foreign
-        self.inputs, self.actions = foreign.inputs, foreign.space.size
-        self.provides = {"its own time limit"} if foreign.own_limit else set()
+        external = self._external
+        self.inputs, self.actions = external.inputs, external.space.size
+        self.provides = {"its own time limit"} if external.own_limit else set()
         self.files: Mapping[str, str] = {}
-        self._rules: dict[str, ForeignRule] = {"random": foreign.space.at_random} | plan.parts[
+        self._rules: dict[str, ExternalRule] = {"random": external.space.at_random} | plan.parts[
             "task"
         ].baselines()
         self._is_trained = trained is not None
-        log.info("Environment: %s, for up to %d steps an episode", foreign.name, foreign.horizon)
+        log.info("Environment: %s, for up to %d steps an episode", external.name, external.horizon)
         if trained is None:
-            foreign.survey(self._seeds(_TRAIN), BASELINES_KEY)
+            external.survey(self._seeds(_TRAIN), BASELINES_KEY)
         elif (len(trained["inputs"]), trained["actions"]) != (len(self.inputs), self.actions):
             raise FoxrlError(
-                f"{foreign.name} has other observations or actions than the policy was trained on."
+                f"{external.name} has other observations or actions than the policy was trained on."
             )
         else:
-            foreign.mean, foreign.gain = (np.array(trained["scaler"][key]) for key in ("mean", "gain"))
+            external.mean, external.gain = (np.array(trained["scaler"][key]) for key in ("mean", "gain"))
 
     def engine(self, network: Network, selector: str | None = None) -> Engine:
         name, part = self._plan.acting(selector)
-        return FOREIGN_ENGINES[name](self._foreign, network, part)
+        return EXTERNAL_ENGINES[name](self._external, network, part)
 
-    def course(self) -> Course:
-        foreign, seeds = self._foreign, self._seeds(_TRAIN)
-        return Course(
+    def training_data(self) -> TrainingData:
+        external, seeds = self._external, self._seeds(_TRAIN)
+        return TrainingData(
             starts=seeds,
-            steps=foreign.horizon + 1,
+            steps=external.horizon + 1,
             distinct_states=len(seeds),
-            typical_return=foreign.typical_return,
+            typical_return=external.typical_return,
             random_returns=lambda: (
-                foreign.play(foreign.space.at_random, spread(seeds, _RANDOM_EPISODES), BASELINES_KEY).returns
+                external.play(
+                    external.space.at_random, spread(seeds, _RANDOM_EPISODES), BASELINES_KEY
+                ).returns
             ),
             demonstrations=self._offline,
         )
@@ -79,7 +81,7 @@ class ForeignWorld:
         return self._seeds(_VALIDATION)[: self._settings.training.validation_episodes], None
 
     def for_checkpoint(self) -> dict[str, Any]:
-        mean, gain = self._foreign.mean.tolist(), self._foreign.gain.tolist()
+        mean, gain = self._external.mean.tolist(), self._external.gain.tolist()
         return {"scaler": {"names": list(self.inputs), "mean": mean, "gain": gain}}
 
     def origins(self) -> dict[str, Any]:
@@ -90,25 +92,25 @@ class ForeignWorld:
         }
 
     def test_starts(self, decisions: int) -> NDArray[Any]:
-        episodes = min(-(-decisions // self._foreign.horizon), self._settings.backtest.test_episodes)
+        episodes = min(-(-decisions // self._external.horizon), self._settings.backtest.test_episodes)
         return in_batches(self._seeds(_TEST)[:episodes])[0]
 
-    def examine(self, engine: Engine, candidates: Sequence[Candidate]) -> list[Evidence]:
+    def backtest(self, engine: Engine, candidates: Sequence[Candidate]) -> list[Evidence]:
         task, seeds = self._plan.parts["task"], self._seeds(_TEST)[: self._settings.backtest.test_episodes]
         # The episodes are independent, so each is like one step of a market.
         places, batches = np.arange(len(seeds)), in_batches(seeds)
         blocks = Blocks(places, 1, places)
 
-        def tallies(play: Callable[[NDArray[Any]], Mapping[str, Any]]) -> dict[str, Tally]:
+        def tallies(play: Callable[[NDArray[Any]], Mapping[str, Any]]) -> dict[str, BlockSums]:
             played = list(map(play, batches))
             return {
-                name: blocks.tally(np.concatenate([own[name].returns for own in played])[:, None])
+                name: blocks.add_up(np.concatenate([own[name].returns for own in played])[:, None])
                 for name in played[0]
             }
 
         baselines = tallies(
             lambda some: {
-                name: self._foreign.play(rule, some, BASELINES_KEY ^ int(some[0]))
+                name: self._external.play(rule, some, BASELINES_KEY ^ int(some[0]))
                 for name, rule in self._rules.items()
             }
         )
@@ -122,20 +124,22 @@ class ForeignWorld:
 
     def facts(self) -> dict[str, Any]:
         return {
-            "horizon": self._foreign.horizon,
-            "n_allowed_actions": None if self._foreign.continuous else self.actions,
-            "data": {"name": self._foreign.name},
+            "horizon": self._external.horizon,
+            "n_allowed_actions": None if self._external.continuous else self.actions,
+            "data": {"name": self._external.name},
         }
 
     def close(self) -> None:
-        self._foreign.close()
+        self._external.close()
 
     @cached_property
     def _offline(self) -> Offline | None:
         sources, task = self._plan.parts["agent"].sources, self._plan.parts["task"]
         if self._is_trained or not sources:
             return None
-        recorders = {name: partial(record_foreign, self._foreign, rule) for name, rule in self._rules.items()}
+        recorders = {
+            name: partial(record_external, self._external, rule) for name, rule in self._rules.items()
+        }
         return Offline(sources, self._seeds(_TRAIN), recorders, task.usual_demonstrators, self._read)
 
     def _read(self, path: Path) -> Transitions:
@@ -143,8 +147,8 @@ class ForeignWorld:
             raise FoxrlError(
                 f"agent.dataset: {path} should be a Parquet or .npz file. A run is cloned only on a market."
             )
-        space: Any = self._foreign.space
-        return read_transitions(path, Layout(len(self.inputs), space.low, space.high, self._foreign.scaled))[
+        space: Any = self._external.space
+        return read_transitions(path, Layout(len(self.inputs), space.low, space.high, self._external.scaled))[
             0
         ]
 

@@ -11,14 +11,14 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from foxrl.backtest.held_out import Candidate, Examination
+from foxrl.backtest.held_out import Backtest, Candidate
 from foxrl.backtest.leakage import check_inputs, fingerprint, unseen_span
-from foxrl.baselines.expert import Teacher
 from foxrl.baselines.play import play_rule, random_orders
+from foxrl.baselines.teacher import Teacher
 from foxrl.envs.market import set_up_task
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import ENOUGH_BLOCKS, Blocks
-from foxrl.learn.agent import Course
+from foxrl.learn.agent import TrainingData
 from foxrl.learn.checkpoint import Stored
 from foxrl.learn.engines.base import MarketEngine
 from foxrl.learn.engines.choice import MARKET_ENGINES
@@ -34,12 +34,12 @@ from foxrl.offline.dataset import Offline
 from foxrl.offline.demonstrations import at_random, in_cells, record_on_market
 from foxrl.problems.market_datasets import open_dataset
 from foxrl.seeds import BASELINES_KEY
-from foxrl.sim.orders import Order
+from foxrl.sim.orders import OrderCode
 
 _TUNING_EPISODES, _RANDOM_EPISODES = 512, 256
 
 
-class MarketWorld:
+class MarketProblem:
     def __init__(self, plan: Plan, trained: Stored | None = None) -> None:
         settings = self._settings = plan.config.settings
         self._plan, self._trained, self._task = plan, trained, plan.parts["task"]
@@ -57,34 +57,34 @@ class MarketWorld:
         if trained:
             check_inputs(market, trained)
         scaler = Scaler(**trained["scaler"]) if trained else None
-        environment, self.files = set_up_task(plan.parts, settings.episode, market, spans, scaler)
-        self.environment = environment
-        self.inputs, self.actions = environment.inputs, environment.actions
+        sim_config, self.files = set_up_task(plan.parts, settings.episode, market, spans, scaler)
+        self.sim_config = sim_config
+        self.inputs, self.actions = sim_config.inputs, sim_config.actions
         facts = {
-            "an alpha": market.has_alpha and not environment.executes,
-            "orders of several lots": environment.lots > 1 and not environment.executes,
-            "rules with limit orders": environment.executes and environment.can_rest,
+            "an alpha": market.has_alpha and not sim_config.is_execution,
+            "orders of several lots": sim_config.lots > 1 and not sim_config.is_execution,
+            "rules with limit orders": sim_config.is_execution and sim_config.can_rest,
         }
         self.provides = {name for name, holds in facts.items() if holds}
 
     def engine(self, network: Network, selector: str | None = None) -> MarketEngine:
         name, part = self._plan.acting(selector)
-        for_long = self.environment.tapes.is_small if selector else self._trained is None
+        for_long = self.sim_config.data_loader.is_small if selector else self._trained is None
         return MARKET_ENGINES[name](
-            self.environment, network, part, for_long, self._settings.compute.threads or 2
+            self.sim_config, network, part, for_long, self._settings.compute.threads or 2
         )
 
-    def course(self) -> Course:
-        environment, train = self.environment, self.spans["train"]
+    def training_data(self) -> TrainingData:
+        sim_config, train = self.sim_config, self.spans["train"]
         starts = train.spread_starts(_RANDOM_EPISODES)
-        confidence = partial(environment.market.feature, "alpha_confidence")
-        return Course(
+        confidence = partial(sim_config.market.feature, "alpha_confidence")
+        return TrainingData(
             starts=train.starts,
-            steps=environment.horizon,
+            steps=sim_config.horizon,
             distinct_states=len(train.rows),
-            typical_return=cache(partial(typical_return, environment, train.rows)),
+            typical_return=cache(partial(typical_return, sim_config, train.rows)),
             random_returns=lambda: (
-                play_rule(environment, random_orders(environment.orders), starts, BASELINES_KEY).returns
+                play_rule(sim_config, random_orders(sim_config.orders), starts, BASELINES_KEY).returns
             ),
             confidence=confidence if "an alpha" in self.provides else None,
             teacher=self._teacher,
@@ -93,35 +93,35 @@ class MarketWorld:
 
     def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:
         """Some checkpoint will beat the teacher by luck, so a gain counts less its standard error."""
-        environment, settings = self.environment, self._settings.training
-        starts = environment.episodes_from(
+        sim_config, settings = self.sim_config, self._settings.training
+        starts = sim_config.episodes_from(
             self.spans["validation"].spread_starts(settings.validation_episodes)
         )
         if not self._teacher:
             return starts, None
-        rule = self._task.baselines(environment, self._tuned)[self._task.learn_from]
-        blocks = Blocks(starts, environment.horizon, environment.market.row_ns)
-        taught = blocks.tally(play_rule(environment, rule, starts).rewards)
+        rule = self._task.baselines(sim_config, self._tuned)[self._task.learn_from]
+        blocks = Blocks(starts, sim_config.horizon, sim_config.market.row_ns)
+        taught = blocks.add_up(play_rule(sim_config, rule, starts).rewards)
 
-        def doubt(rewards: NDArray[Any]) -> float:
-            gain = blocks.estimate(blocks.tally(rewards) - taught)
+        def standard_error(rewards: NDArray[Any]) -> float:
+            gain = blocks.estimate(blocks.add_up(rewards) - taught)
             # A single block shows nothing, so then the policy that is most like the teacher wins.
             return gain.mean + abs(gain.mean) if gain.low is None else (gain.mean - gain.low) / 2
 
-        return starts, doubt
+        return starts, standard_error
 
     def for_checkpoint(self) -> dict[str, Any]:
-        environment, market = self.environment, self.environment.market
+        sim_config, market = self.sim_config, self.sim_config.market
         return {
-            "orders": list(environment.orders),
-            "scaler": asdict(environment.scaler),
+            "orders": list(sim_config.orders),
+            "scaler": asdict(sim_config.scaler),
             "tick_nano": int(market.feed.tick_nano),
             "tuned": self._tuned,
             "seen": fingerprint(market, range(self.spans["train"].rows.start, self.spans["test"].rows.start)),
         }
 
     def origins(self) -> dict[str, Any]:
-        market = self.environment.market
+        market = self.sim_config.market
         made = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in self.files.items()}
         return {
             "data_sha256": market.sha256,
@@ -130,14 +130,14 @@ class MarketWorld:
         }
 
     def test_starts(self, decisions: int) -> NDArray[Any]:
-        test, environment = self.spans["test"], self.environment
+        test, sim_config = self.spans["test"], self.sim_config
         # A parent order has two sides, and is often filled early. Other episodes need not overlap.
-        steps = decisions / 2 if environment.executes else min(decisions, len(test.rows))
-        return environment.episodes_from(test.spread_starts(math.ceil(steps / environment.horizon)))
+        steps = decisions / 2 if sim_config.is_execution else min(decisions, len(test.rows))
+        return sim_config.episodes_from(test.spread_starts(math.ceil(steps / sim_config.horizon)))
 
-    def examine(self, engine: MarketEngine, candidates: Sequence[Candidate]) -> list[Evidence]:
+    def backtest(self, engine: MarketEngine, candidates: Sequence[Candidate]) -> list[Evidence]:
         seen = "The policy was trained or chosen on these times, so the result is not held out."
-        evidence = Examination(
+        evidence = Backtest(
             self._task,
             self._tuned,
             self._settings.backtest,
@@ -156,39 +156,39 @@ class MarketWorld:
         if self._trained:
             return dict(self._trained["tuned"])
         rows = self.spans["train"].spread_starts(_TUNING_EPISODES)
-        return dict(self._task.tune(self.environment, self.environment.episodes_from(rows)))
+        return dict(self._task.tune(self.sim_config, self.sim_config.episodes_from(rows)))
 
     @cached_property
     def _teacher(self) -> Teacher | None:
-        return self._task.teacher(self.environment, self._tuned) if hasattr(self._task, "teacher") else None
+        return self._task.teacher(self.sim_config, self._tuned) if hasattr(self._task, "teacher") else None
 
     @cached_property
     def _offline(self) -> Offline | None:
-        environment, task, sources = self.environment, self._task, self._plan.parts["agent"].sources
+        sim_config, task, sources = self.sim_config, self._task, self._plan.parts["agent"].sources
         if self._trained or not sources:
             return None
         demonstrators = {
-            name: in_cells(rule) for name, rule in task.baselines(environment, self._tuned).items()
+            name: in_cells(rule) for name, rule in task.baselines(sim_config, self._tuned).items()
         }
         demonstrators["random"] = at_random
         if hasattr(task, "demonstrators"):
-            demonstrators |= task.demonstrators(environment)
+            demonstrators |= task.demonstrators(sim_config)
         return Offline(
             sources,
             self.spans["train"].starts,
-            {name: partial(record_on_market, environment, own) for name, own in demonstrators.items()},
+            {name: partial(record_on_market, sim_config, own) for name, own in demonstrators.items()},
             task.usual_demonstrators,
-            partial(open_dataset, self._plan.config.name_in("task"), environment, self.spans),
+            partial(open_dataset, self._plan.config.name_in("task"), sim_config, self.spans),
         )
 
     def facts(self) -> dict[str, Any]:
-        environment, market, settings = self.environment, self.environment.market, self._settings.episode
+        sim_config, market, settings = self.sim_config, self.sim_config.market, self._settings.episode
         return {
-            "horizon": environment.horizon,
+            "horizon": sim_config.horizon,
             "fee_ticks": settings.fee_ticks,
             "latency_us": settings.latency_us,
-            "pruned_actions": len(self._plan.parts["actions"].orders) < len(Order),
-            "n_allowed_actions": None if environment.continuous else self.actions,
+            "pruned_actions": len(self._plan.parts["actions"].orders) < len(OrderCode),
+            "n_allowed_actions": None if sim_config.continuous else self.actions,
             "data": {
                 "name": market.feed.name,
                 "synthetic": market.feed.synthetic,

@@ -21,35 +21,35 @@ from foxrl.offline.dataset import Recorder
 from foxrl.offline.demonstrations import record_on_market
 from foxrl.offline.transition_files import Layout, read_transitions
 from foxrl.offline.transitions import Transitions
-from foxrl.sim.config import POINT_WIDTH, Environment
-from foxrl.sim.simulator import Episodes
+from foxrl.sim.config import POINT_WIDTH, SimConfig
+from foxrl.sim.simulator import VectorSimulator
 
 log = logging.getLogger(__name__)
 
 
 def open_dataset(
-    task: str, environment: Environment, spans: dict[str, Span], path: Path
+    task: str, sim_config: SimConfig, spans: dict[str, Span], path: Path
 ) -> Transitions | Recorder:
     if not path.is_dir() and path.suffix != ".ckpt":
-        return _from_file(path, environment, spans)
+        return _from_file(path, sim_config, spans)
     trained = find_checkpoint(path)
     plan = plan_on_cpu(trained)
     if plan.config.name_in("task") != task or trained["actions"] != len(trained["orders"]):
         raise FoxrlError(f"agent.dataset: {path} should be a run of agent=dqn with task={task}.")
-    check_inputs(environment.market, trained)
-    if missing := [name for name in trained["inputs"] if name not in environment.inputs]:
+    check_inputs(sim_config.market, trained)
+    if missing := [name for name in trained["inputs"] if name not in sim_config.inputs]:
         raise FoxrlError(
             f"agent.dataset: the policy of {path} takes {missing[0]}. Match its task.spread_in and actions."
         )
-    if has_seen(environment.market, trained["seen"], spans["test"].rows):
+    if has_seen(sim_config.market, trained["seen"], spans["test"].rows):
         raise FoxrlError(
             f"agent.dataset: the policy of {path} was trained or chosen on this run's test span, so its "
             "clone's result would flatter. Train it on earlier data, or with this run's data and shares."
         )
-    return partial(record_on_market, environment, _Dqn(environment, trained, plan))
+    return partial(record_on_market, sim_config, _Dqn(sim_config, trained, plan))
 
 
-def _from_file(path: Path, environment: Environment, spans: dict[str, Span]) -> Transitions:
+def _from_file(path: Path, sim_config: SimConfig, spans: dict[str, Span]) -> Transitions:
     def as_given(observations: NDArray[Any]) -> NDArray[np.float32]:
         if np.abs(observations).max() > CLIP:
             raise FoxrlError(
@@ -58,9 +58,9 @@ def _from_file(path: Path, environment: Environment, spans: dict[str, Span]) -> 
             )
         return observations.astype(np.float32)
 
-    layout = Layout(len(environment.inputs), np.full(POINT_WIDTH, -1.0), np.full(POINT_WIDTH, 1.0), as_given)
+    layout = Layout(len(sim_config.inputs), np.full(POINT_WIDTH, -1.0), np.full(POINT_WIDTH, 1.0), as_given)
     transitions, time_ns = read_transitions(path, layout)
-    held_out_ns = environment.market.row_ns[spans["validation"].rows.start]
+    held_out_ns = sim_config.market.row_ns[spans["validation"].rows.start]
     if time_ns is None:
         log.warning(
             "%s has no time_ns, so foxrl cannot tell whether it reaches into the held-out spans.", path
@@ -76,18 +76,18 @@ def _from_file(path: Path, environment: Environment, spans: dict[str, Span]) -> 
 class _Dqn:
     """A demonstrator. It sees the same state, in its own scale."""
 
-    def __init__(self, environment: Environment, trained: Stored, plan: Plan) -> None:
+    def __init__(self, sim_config: SimConfig, trained: Stored, plan: Plan) -> None:
         self._policy, _ = policies_in(trained, plan)
         self._orders = np.array(trained["orders"])
-        self._columns = [environment.inputs.index(name) for name in trained["inputs"]]
-        ours, theirs = environment.scaler, trained["scaler"]
+        self._columns = [sim_config.inputs.index(name) for name in trained["inputs"]]
+        ours, theirs = sim_config.scaler, trained["scaler"]
         gain = np.array(theirs["gain"])
         self._factor = np.divide(gain, ours.gain, out=np.zeros_like(gain), where=np.array(ours.gain) > 0)
         self._shift = gain * np.subtract(ours.mean, theirs["mean"])
         self._memory: Memory = ()
 
     @torch.no_grad()
-    def __call__(self, episodes: Episodes, rows: NDArray[Any]) -> NDArray[Any]:
+    def __call__(self, episodes: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
         network, seen = self._policy.network, episodes.observations[:, self._columns]
         of_market = seen[:, : len(self._factor)]
         of_market[:] = (of_market * self._factor + self._shift).clip(-CLIP, CLIP)
@@ -95,4 +95,4 @@ class _Dqn:
             self._memory = network.start(len(rows), torch.device("cpu"))
         outputs, self._memory = network.step(torch.from_numpy(seen), self._memory)
         actions = network.head.values(outputs).argmax(-1).numpy()
-        return episodes.points_for(self._orders[actions], self._policy.steering)
+        return episodes.points_for(self._orders[actions], self._policy.rollout_params)

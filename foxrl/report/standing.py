@@ -85,15 +85,17 @@ def _trials(root: Path, job: Path) -> list[Trial] | Failure:
     if "evaluation_of" in verdict:
         return []
     if verdict["population"]:
-        homes = [
+        member_dirs = [
             (f"{name}/{own['folder']}", own["validation_mean"], 1) for own in verdict["population"]["members"]
         ]
     else:
-        homes = [(name, verdict["validation_mean"], _members_a_fold(job, verdict))]
+        member_dirs = [(name, verdict["validation_mean"], _members_a_fold(job, verdict))]
     data = bool(verdict["data"].get("synthetic")), read_json(job / PROVENANCE)["data_sha256"]
     return [
-        Trial(home, read_config(root / home), mean, read_evidence(root / home), tries, *data)
-        for home, mean, tries in homes
+        Trial(
+            member_dir, read_config(root / member_dir), mean, read_evidence(root / member_dir), tries, *data
+        )
+        for member_dir, mean, tries in member_dirs
     ]
 
 

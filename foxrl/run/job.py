@@ -20,7 +20,7 @@ from foxrl.judge.verdict import PLUGIN_KEYS, judge
 from foxrl.learn.checkpoint import Stored, policies_in, read_checkpoint
 from foxrl.learn.plan import Member, Plan, members_of
 from foxrl.messages import now_doing
-from foxrl.problems.base import World, candidates_of, open_world
+from foxrl.problems.base import Problem, candidates_of, open_problem
 from foxrl.report.results import read_evidence, write_results
 from foxrl.run.guards import collected_warnings, memory_errors_explained
 from foxrl.run.training import Training
@@ -66,28 +66,31 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None) -> list[Judg
     log.info("Engine: %s, because %s", plan.engine, plan.engine_reason)
     torch.set_num_threads(settings.compute.threads or 1)
     folds = settings.splits.folds if settings.splits.fold is None and not trained else None
-    homes = [f"{MEMBERS}/{index}" for index in range(len(members))] if members[1:] and not folds else ["."]
+    member_dirs = (
+        [f"{MEMBERS}/{index}" for index in range(len(members))] if members[1:] and not folds else ["."]
+    )
     began = time.perf_counter()
     now_doing("reading the data")
-    with closing(open_world(plan, trained)) as world:
-        warn_of_idle_settings(plan.config, job.overridden, plan.engine, world.provides)
+    with closing(open_problem(plan, trained)) as problem:
+        warn_of_idle_settings(plan.config, job.overridden, plan.engine, problem.provides)
         # It reads an agent's dataset, which may be refused.
-        origins = provenance(plan.config, world.origins(), bool(trained))
+        origins = provenance(plan.config, problem.origins(), bool(trained))
         if is_resumed:
             check_unchanged(read_json(folder.path / PROVENANCE), origins)
         folder.claim()
         if not is_resumed:
             configs = {
-                home: member.plan.config.to_store() for home, member in zip(homes, members, strict=False)
+                member_dir: member.plan.config.to_store()
+                for member_dir, member in zip(member_dirs, members, strict=False)
             }
-            for home, own in (configs | {".": job.to_store()}).items():
-                _describe(folder.path / home, own, origins, world)
-        facts = _facts(plan, world) | {"load_seconds": time.perf_counter() - began}
+            for member_dir, own in (configs | {".": job.to_store()}).items():
+                _describe(folder.path / member_dir, own, origins, problem)
+        facts = _facts(plan, problem) | {"load_seconds": time.perf_counter() - began}
         if trained:
-            return [_evaluate(plan, world, trained, folder.path, facts)]
-        judged = [] if folds else _train(members, world, folder.path, homes, facts)
+            return [_evaluate(plan, problem, trained, folder.path, facts)]
+        judged = [] if folds else _train(members, problem, folder.path, member_dirs, facts)
     if folds:
-        del world  # each fold opens its own
+        del problem  # each fold opens its own
         judged = [_fold(job, folder.path, fold, folds) for fold in range(folds)]
         return [_standing_for(folder.path, judged[-1].folder, *join(judged))]
     if members[1:]:
@@ -96,8 +99,8 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None) -> list[Judg
     return judged
 
 
-def _facts(plan: Plan, world: World) -> dict[str, Any]:
-    return world.facts() | {
+def _facts(plan: Plan, problem: Problem) -> dict[str, Any]:
+    return problem.facts() | {
         "engine": plan.engine,
         "task": plan.config.name_in("task"),
         "seed": plan.config.settings.training.seed,
@@ -108,54 +111,66 @@ def _facts(plan: Plan, world: World) -> dict[str, Any]:
     }
 
 
-def _describe(folder: Path, config: Mapping[str, Any], origins: Mapping[str, Any], world: World) -> None:
+def _describe(folder: Path, config: Mapping[str, Any], origins: Mapping[str, Any], problem: Problem) -> None:
     """The config comes last, since it marks the run as begun."""
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / PROVENANCE, origins)
     settings = yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
-    for name, text in {**world.files, CONFIG: settings}.items():
+    for name, text in {**problem.files, CONFIG: settings}.items():
         write_whole(folder / name, text)
 
 
 def _train(
-    members: Sequence[Member], world: World, folder: Path, homes: Sequence[str], facts: dict[str, Any]
+    members: Sequence[Member],
+    problem: Problem,
+    folder: Path,
+    member_dirs: Sequence[str],
+    facts: dict[str, Any],
 ) -> list[Judged]:
-    training = Training([member.plan for member in members], world)
-    summaries = training.fit(folder, [folder / home for home in homes])
+    training = Training([member.plan for member in members], problem)
+    summaries = training.fit(folder, [folder / member_dir for member_dir in member_dirs])
     # What is judged is what was stored.
     stored = [
-        (member.plan, policies_in(read_checkpoint(folder / home / CHECKPOINT), member.plan), folder / home)
-        for member, home in zip(members, homes, strict=True)
+        (
+            member.plan,
+            policies_in(read_checkpoint(folder / member_dir / CHECKPOINT), member.plan),
+            folder / member_dir,
+        )
+        for member, member_dir in zip(members, member_dirs, strict=True)
     ]
-    evidence = world.examine(training.engine, candidates_of(world, training.engine, stored))
+    evidence = problem.backtest(training.engine, candidates_of(problem, training.engine, stored))
     return [
         Judged(
-            home,
+            member_dir,
             varied,
             judge(own) | PLUGIN_KEYS | summary | facts | {"seed": plan.config.settings.training.seed},
             own,
         )
-        for (plan, varied), home, summary, own in zip(members, homes, summaries, evidence, strict=True)
+        for (plan, varied), member_dir, summary, own in zip(
+            members, member_dirs, summaries, evidence, strict=True
+        )
     ]
 
 
-def _evaluate(plan: Plan, world: World, trained: Stored, folder: Path, facts: dict[str, Any]) -> Judged:
+def _evaluate(plan: Plan, problem: Problem, trained: Stored, folder: Path, facts: dict[str, Any]) -> Judged:
     policies = policies_in(trained, plan)
-    engine = world.engine(policies[0].network)
-    (evidence,) = world.examine(engine, candidates_of(world, engine, [(plan, policies, folder)]))
+    engine = problem.engine(policies[0].network)
+    (evidence,) = problem.backtest(engine, candidates_of(problem, engine, [(plan, policies, folder)]))
     return Judged(".", {}, judge(evidence) | {"evaluation_of": str(trained["run"])} | facts, evidence)
 
 
 def _fold(job: JobConfig, folder: Path, fold: int, folds: int) -> Judged:
-    home = f"{FOLDS}/{fold}"
-    if not (folder / home / VERDICT).exists():
+    member_dir = f"{FOLDS}/{fold}"
+    if not (folder / member_dir / VERDICT).exists():
         log.info("\nFold %d of %d", fold + 1, folds)
-        with RunFolder(folder / home, {}, resumes=True) as fold_folder:
+        with RunFolder(folder / member_dir, {}, resumes=True) as fold_folder:
             run_job(job.in_fold(fold), fold_folder)
-    return Judged(home, {}, read_json(folder / home / VERDICT), read_evidence(folder / home))
+    return Judged(
+        member_dir, {}, read_json(folder / member_dir / VERDICT), read_evidence(folder / member_dir)
+    )
 
 
-def _standing_for(folder: Path, home: str, verdict: Verdict, evidence: Evidence) -> Judged:
+def _standing_for(folder: Path, member_dir: str, verdict: Verdict, evidence: Evidence) -> Judged:
     """The whole run, with the checkpoint of one of its parts."""
-    write_whole(folder / CHECKPOINT, (folder / home / CHECKPOINT).read_bytes())
+    write_whole(folder / CHECKPOINT, (folder / member_dir / CHECKPOINT).read_bytes())
     return Judged(".", {}, verdict, evidence)

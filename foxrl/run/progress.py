@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from foxrl.errors import FoxrlError
-from foxrl.learn.agent import Agent, Workbench
+from foxrl.learn.agent import Agent, MemberContext
 from foxrl.learn.checkpoint import Stored, save_policy, stored_policy
 from foxrl.learn.stored import read_tensors, write_tensors
 from foxrl.store.folder import CHECKPOINT, PROGRESS
@@ -19,18 +19,27 @@ _PATIENCE = 20  # times as long as the last write took
 
 
 class Progress:
-    """`homes` are the members' folders, and `abouts` what their checkpoints hold beside the policy."""
+    """`metadata` is what each member's checkpoint holds beside the policy."""
 
     def __init__(
-        self, folder: Path, homes: Sequence[Path], benches: Sequence[Workbench], abouts: Sequence[Stored]
+        self,
+        folder: Path,
+        member_dirs: Sequence[Path],
+        contexts: Sequence[MemberContext],
+        metadata: Sequence[Stored],
     ) -> None:
-        self._path, self._homes, self._benches, self._abouts = folder / PROGRESS, homes, benches, abouts
-        self._agent: Agent = benches[0].agent
-        self._device = benches[0].engine.device
-        self._metrics = list(map(MetricsFiles, homes))
-        self._best: list[Stored | None] = [None] * len(benches)
+        self._path, self._member_dirs, self._contexts, self._metadata = (
+            folder / PROGRESS,
+            member_dirs,
+            contexts,
+            metadata,
+        )
+        self._agent: Agent = contexts[0].agent
+        self._device = contexts[0].engine.device
+        self._metrics = list(map(MetricsFiles, member_dirs))
+        self._best: list[Stored | None] = [None] * len(contexts)
         self._written_at, self._took = time.monotonic(), 0.0
-        self.periods, self.seconds = 0, [0.0] * len(benches)  # done so far
+        self.intervals, self.seconds = 0, [0.0] * len(contexts)  # done so far
         self.summaries: list[dict[str, Any]] | None = None  # once training has ended
 
     def is_due(self, every_s: float) -> bool:
@@ -49,10 +58,10 @@ class Progress:
                 "format": FORMAT,
                 "summaries": None,
                 "learner": self._learner,
-                "periods": self.periods,
+                "periods": self.intervals,
                 "seconds": self.seconds,
                 "best": self._best,
-                "members": [bench.state() for bench in self._benches],
+                "members": [ctx.state() for ctx in self._contexts],
                 "agent": learnt,
                 "generators": generators,
             }
@@ -61,11 +70,11 @@ class Progress:
         self._took = self._written_at - began
 
     def write_results(self) -> None:
-        for member, bench in enumerate(self._benches):
-            if best := bench.validation.unsaved:
+        for member, ctx in enumerate(self._contexts):
+            if best := ctx.validation.unsaved:
                 self._keep(member, stored_policy(best()))
-                bench.validation.unsaved = None
-            self._metrics[member].write(bench.metrics)
+                ctx.validation.unsaved = None
+            self._metrics[member].write(ctx.metrics)
 
     def read(self) -> None:
         """Goes on from the last write, if there was one."""
@@ -84,9 +93,9 @@ class Progress:
                 f"This run was training with {state['learner']}, and here it would have {self._learner}. "
                 f"Resume it on a machine like the first. {way_out}"
             )
-        self.periods, self.seconds = state["periods"], state["seconds"]
-        for member, (bench, own) in enumerate(zip(self._benches, state["members"], strict=True)):
-            bench.restore(own)
+        self.intervals, self.seconds = state["periods"], state["seconds"]
+        for member, (ctx, own) in enumerate(zip(self._contexts, state["members"], strict=True)):
+            ctx.restore(own)
             if best := state["best"][member]:
                 self._keep(member, best)
         self._agent.restore(state["agent"])
@@ -103,5 +112,5 @@ class Progress:
         return f"the {self._agent.learner} learner on {'a GPU' if self._device.type == 'cuda' else 'the CPU'}"
 
     def _keep(self, member: int, policy: Stored) -> None:
-        save_policy(self._homes[member] / CHECKPOINT, policy, self._abouts[member])
+        save_policy(self._member_dirs[member] / CHECKPOINT, policy, self._metadata[member])
         self._best[member] = policy

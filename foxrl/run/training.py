@@ -17,11 +17,11 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from foxrl.errors import FoxrlError
-from foxrl.learn.agent import Agent, Policy, Validation, Workbench
+from foxrl.learn.agent import Agent, MemberContext, Policy, Validation
 from foxrl.learn.checkpoint import stored_policy
 from foxrl.learn.plan import Plan
 from foxrl.messages import ProgressBar, now_doing
-from foxrl.problems.base import World
+from foxrl.problems.base import Problem
 from foxrl.run.progress import Progress
 from foxrl.seeds import Stream, stream_key
 from foxrl.signals import Stopped, signals_to
@@ -32,19 +32,23 @@ log = logging.getLogger(__name__)
 class Training:
     """Setting it up compiles. `fit` then trains."""
 
-    def __init__(self, plans: Sequence[Plan], world: World) -> None:
+    def __init__(self, plans: Sequence[Plan], problem: Problem) -> None:
         self._began, self._plans = time.perf_counter(), plans
         now_doing("setting up; a first run compiles its kernels")
         networks, settings = [], plans[0].config.settings.training
         self._checkpoint_every_s = settings.checkpoint_every_s
         for plan in plans:
             torch.manual_seed(stream_key(plan.config.settings.training.seed, Stream.WEIGHTS))
-            networks.append(plan.network(len(world.inputs), world.actions).eval())
-        self.engine, course, validation = world.engine(networks[0]), world.course(), world.validation()
-        self.benches = [
-            Workbench(
+            networks.append(plan.network(len(problem.inputs), problem.actions).eval())
+        self.engine, training_data, validation = (
+            problem.engine(networks[0]),
+            problem.training_data(),
+            problem.validation(),
+        )
+        self.contexts = [
+            MemberContext(
                 self.engine,
-                course,
+                training_data,
                 Validation(*validation, settings.stop_at),
                 plan.config.settings.training.seed,
                 float32=settings.precision == "float32",
@@ -53,33 +57,38 @@ class Training:
             )
             for plan, network in zip(plans, networks, strict=True)
         ]
-        common = {"started_in": str(Path.cwd()), "inputs": list(world.inputs), "actions": world.actions}
-        common |= world.for_checkpoint()
-        self._abouts = [
+        common = {"started_in": str(Path.cwd()), "inputs": list(problem.inputs), "actions": problem.actions}
+        common |= problem.for_checkpoint()
+        self._metadata = [
             common
             | {
                 "config": plan.config.to_store(),
                 "untrained": stored_policy(
-                    Policy(bench.network, bench.controller.threshold, bench.controller.attenuation)
+                    Policy(ctx.network, ctx.controller.threshold, ctx.controller.attenuation)
                 ),
             }
-            for plan, bench in zip(plans, self.benches, strict=True)
+            for plan, ctx in zip(plans, self.contexts, strict=True)
         ]
-        self.agent: Agent = self.benches[0].agent
-        self.agent.prepare(self.benches)
+        self.agent: Agent = self.contexts[0].agent
+        self.agent.prepare(self.contexts)
 
-    def fit(self, folder: Path, homes: Sequence[Path]) -> list[dict[str, Any]]:
+    def fit(self, folder: Path, member_dirs: Sequence[Path]) -> list[dict[str, Any]]:
         """Leaves each member's checkpoint and metrics in its home, and gives its keys for verdict.json."""
-        with closing(Progress(folder, homes, self.benches, self._abouts)) as progress:
+        with closing(Progress(folder, member_dirs, self.contexts, self._metadata)) as progress:
             progress.read()
             if progress.summaries:
                 return progress.summaries
-            if progress.periods:
-                log.info("Resuming after round %d", self.agent.periods[progress.periods - 1].stop)
-            keeper = _Keeper(self.benches, progress, self._checkpoint_every_s)
+            if progress.intervals:
+                log.info("Resuming after round %d", self.agent.intervals[progress.intervals - 1].stop)
+            keeper = _Keeper(self.contexts, progress, self._checkpoint_every_s)
             with signals_to(keeper.on_signal) as keeper.take_signals:
-                _fit(self.agent, self.engine.device, progress.periods, [keeper, _Bar(self.benches, progress)])
-            if all(bench.has_ended for bench in self.benches) or progress.periods == len(self.agent.periods):
+                _fit(
+                    self.agent,
+                    self.engine.device,
+                    progress.intervals,
+                    [keeper, _Bar(self.contexts, progress)],
+                )
+            if all(ctx.has_ended for ctx in self.contexts) or progress.intervals == len(self.agent.intervals):
                 progress.summaries = [
                     self._summary(member)
                     | {"compile_seconds": keeper.began - self._began, "train_seconds": seconds}
@@ -91,19 +100,19 @@ class Training:
         return progress.summaries
 
     def _summary(self, member: int) -> dict[str, Any]:
-        bench = self.benches[member]
+        ctx = self.contexts[member]
         summary: dict[str, Any] = {
-            "validation_mean": bench.validation.best_mean,
-            "steps": bench.metrics[-1]["steps"],
+            "validation_mean": ctx.validation.best_mean,
+            "steps": ctx.metrics[-1]["steps"],
         }
         summary |= {"learner": self.agent.learner} | self.agent.summary_of(member)
-        for part in (*self._plans[member].parts.values(), bench.network.encoder, bench.network.head):
+        for part in (*self._plans[member].parts.values(), ctx.network.encoder, ctx.network.head):
             summary |= getattr(part, "summary", dict)()
         plain: dict[str, Any] = json.loads(json.dumps(summary))  # a checkpoint takes no NumPy floats
         return plain
 
 
-def _fit(agent: Agent, device: torch.device, first_period: int, callbacks: list[Callback]) -> None:
+def _fit(agent: Agent, device: torch.device, first_interval: int, callbacks: list[Callback]) -> None:
     # Lightning's notices are about its data loaders, hardware and cloud, none of which apply.
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -122,7 +131,7 @@ def _fit(agent: Agent, device: torch.device, first_period: int, callbacks: list[
         )
         torch.set_flush_denormal(True)  # C51's tails reach denormal floats, which CPUs are slow with
         try:
-            trainer.fit(agent, range(first_period, len(agent.periods)))
+            trainer.fit(agent, range(first_interval, len(agent.intervals)))
         finally:
             torch.set_flush_denormal(False)
 
@@ -132,8 +141,8 @@ class _Keeper(Callback):
 
     take_signals: Callable[[], None]
 
-    def __init__(self, benches: Sequence[Workbench], progress: Progress, every_s: float) -> None:
-        self._benches, self._progress, self._every_s = benches, progress, every_s
+    def __init__(self, contexts: Sequence[MemberContext], progress: Progress, every_s: float) -> None:
+        self._contexts, self._progress, self._every_s = contexts, progress, every_s
         self.began, self.signal = 0.0, 0
 
     def on_signal(self, number: int, frame: FrameType | None) -> None:
@@ -149,14 +158,17 @@ class _Keeper(Callback):
         self.began = self._ticked = time.perf_counter()
 
     def on_train_batch_start(self, *_: Any) -> None:
-        self._active = [member for member, bench in enumerate(self._benches) if not bench.has_ended]
+        self._active = [member for member, ctx in enumerate(self._contexts) if not ctx.has_ended]
 
     def on_train_batch_end(self, trainer: Trainer, agent: Any, *_: Any) -> None:
         progress, now = self._progress, time.perf_counter()
         for member in self._active:
             progress.seconds[member] += now - self._ticked
-        progress.periods, self._ticked = progress.periods + 1, now
-        is_over, must_stop = trainer.should_stop or progress.periods == len(agent.periods), bool(self.signal)
+        progress.intervals, self._ticked = progress.intervals + 1, now
+        is_over, must_stop = (
+            trainer.should_stop or progress.intervals == len(agent.intervals),
+            bool(self.signal),
+        )
         if not is_over and (must_stop or progress.is_due(self._every_s)):
             progress.write()
         trainer.should_stop |= must_stop
@@ -167,17 +179,19 @@ class _Keeper(Callback):
 
 
 class _Bar(Callback):
-    def __init__(self, benches: Sequence[Workbench], progress: Progress) -> None:
-        self._benches, periods = benches, benches[0].agent.periods
+    def __init__(self, contexts: Sequence[MemberContext], progress: Progress) -> None:
+        self._contexts, intervals = contexts, contexts[0].agent.intervals
         self._bar = ProgressBar(
-            "Training", periods[-1].stop, "round", initial=periods[progress.periods].start
+            "Training", intervals[-1].stop, "round", initial=intervals[progress.intervals].start
         )
 
-    def on_train_batch_end(self, trainer: Trainer, agent: Any, outputs: Any, period: Any, index: int) -> None:
-        rows = [bench.metrics[-1] for bench in self._benches]
+    def on_train_batch_end(
+        self, trainer: Trainer, agent: Any, outputs: Any, interval: Any, index: int
+    ) -> None:
+        rows = [ctx.metrics[-1] for ctx in self._contexts]
         if means := [row["validation/mean"] for row in rows if "validation/mean" in row]:
             self._bar.set_postfix_str(f"validation {fmean(means):+.2f}", refresh=False)
-        self._bar.update(len(agent.periods[period]))
+        self._bar.update(len(agent.intervals[interval]))
 
     def on_train_end(self, *_: Any) -> None:
         self._bar.close()

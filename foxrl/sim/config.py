@@ -13,14 +13,14 @@ from foxrl.market.scaler import NEUTRAL, Scaler
 from foxrl.sim.core.library import DECLARED, call
 from foxrl.sim.fill import DrawnFill, Fill
 from foxrl.sim.inputs import input_layout
-from foxrl.sim.market_data import Tapes
+from foxrl.sim.market_data import MarketDataLoader
 from foxrl.sim.orders import ORDER_MASK, any_limit_order
 
-CONTROL = DECLARED.struct("Control")
+SIM_PARAMS = DECLARED.struct("SimParams")
 POINT_WIDTH, _MOST_MIRRORED = map(DECLARED.constant, ("POINT_WIDTH", "MOST_MIRRORED"))
 
 
-class Steering(NamedTuple):
+class RolloutParams(NamedTuple):
     """What may change from one batch of episodes to the next."""
 
     key: int = 0
@@ -30,7 +30,7 @@ class Steering(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Environment:
+class SimConfig:
     market: Market
     scaler: Scaler
     inputs: tuple[str, ...]
@@ -41,15 +41,15 @@ class Environment:
     lots: int  # an order
     max_position: int
     close_penalty_ticks: int
-    executes: bool = False  # a parent order of `max_position` lots
+    is_execution: bool = False  # a parent order of `max_position` lots
     continuous: bool = (
         False  # a network's actions are points for the adapter; `orders` are then the rules' alone
     )
 
     @cached_property
-    def tapes(self) -> Tapes:
+    def data_loader(self) -> MarketDataLoader:
         ages = partial(self.fill.fill_ages, self.market) if isinstance(self.fill, DrawnFill) else None
-        return Tapes(self.market, self.scaler, self._terms, self.costs.latency_ns, ages)
+        return MarketDataLoader(self.market, self.scaler, self._terms, self.costs.latency_ns, ages)
 
     @property
     def actions(self) -> int:
@@ -59,7 +59,7 @@ class Environment:
     @property
     def lots_a_result(self) -> int:
         """The result of a parent order is for each of its lots."""
-        return self.max_position if self.executes else 1
+        return self.max_position if self.is_execution else 1
 
     @property
     def can_rest(self) -> bool:
@@ -80,32 +80,32 @@ class Environment:
 
     def episodes_from(self, rows: NDArray[Any]) -> NDArray[Any]:
         """The starts that judge these rows. A parent order is both bought and sold from each."""
-        return rows.repeat(2) if self.executes else rows
+        return rows.repeat(2) if self.is_execution else rows
 
-    def control(self, steering: Steering, first_episode: int) -> NDArray[Any]:
-        control = self._terms.copy()
-        control["key"] = steering.key
-        control["first_episode"] = first_episode
-        control["lots"] = self.lots_an_order(steering.attenuation)
-        control["threshold"] = steering.threshold if self.market.has_alpha else 0
-        control["exploration"] = steering.exploration or 0
-        control["explore"] = steering.exploration is not None
-        return control
+    def params(self, rollout_params: RolloutParams, first_episode: int) -> NDArray[Any]:
+        params = self._terms.copy()
+        params["key"] = rollout_params.key
+        params["first_episode"] = first_episode
+        params["lots"] = self.lots_an_order(rollout_params.attenuation)
+        params["threshold"] = rollout_params.threshold if self.market.has_alpha else 0
+        params["exploration"] = rollout_params.exploration or 0
+        params["explore"] = rollout_params.exploration is not None
+        return params
 
     @cached_property
     def _terms(self) -> NDArray[Any]:
-        control, market = np.zeros(1, CONTROL), self.market
-        control["fee_ticks"] = self.costs.fee_ticks / self.lots_a_result
-        control["half_unit_ticks"] = 0.5 / market.units_a_tick / self.lots_a_result
-        control["horizon"] = self.horizon
-        control["lots"] = self.lots
-        control["max_position"] = self.max_position
-        control["units_a_tick"] = market.units_a_tick
-        control["close_penalty"] = self.close_penalty_ticks * market.units_a_tick
-        control["executes"] = self.executes
-        control["rests"] = any_limit_order(self.orders)
+        params, market = np.zeros(1, SIM_PARAMS), self.market
+        params["fee_ticks"] = self.costs.fee_ticks / self.lots_a_result
+        params["half_unit_ticks"] = 0.5 / market.units_a_tick / self.lots_a_result
+        params["horizon"] = self.horizon
+        params["lots"] = self.lots
+        params["max_position"] = self.max_position
+        params["units_a_tick"] = market.units_a_tick
+        params["close_penalty"] = self.close_penalty_ticks * market.units_a_tick
+        params["is_execution"] = self.is_execution
+        params["rests"] = any_limit_order(self.orders)
         last_names = self.scaler.names[::-1][:_MOST_MIRRORED]
-        control["mirrored"] = sum(1 << bit for bit, name in enumerate(last_names) if name in NEUTRAL)
-        control["queue_setting"] = self.fill.queue_setting
-        control["drawn_lots"] = self.fill.drawn_lots if isinstance(self.fill, DrawnFill) else 0
-        return control
+        params["mirrored"] = sum(1 << bit for bit, name in enumerate(last_names) if name in NEUTRAL)
+        params["queue_setting"] = self.fill.queue_setting
+        params["drawn_lots"] = self.fill.drawn_lots if isinstance(self.fill, DrawnFill) else 0
+        return params

@@ -9,8 +9,8 @@ from foxrl.market.rows import Market
 
 class Fill(Protocol):
     """It may add `alternatives()`, which names queue models for the stress table, and
-    `prepare(environment, splits)`, which comes before any episode and returns files for the run's folder.
-    For a queue model of its own it adds `requeue`, a ctypes twin of `Queue::requeue` of sim/core/queue.h.
+    `prepare(sim_config, splits)`, which comes before any episode and returns files for the run's folder.
+    For a queue model of its own it adds `on_depth`, a ctypes twin of `Queue::on_depth` of sim/core/queue.h.
     """
 
     @property
@@ -25,4 +25,4 @@ class DrawnFill(Fill, Protocol):
     def drawn_lots(self) -> int: ...
 
     def fill_ages(self, market: Market, rows: NDArray[Any]) -> NDArray[Any]:
-        """These rows of `foxrl.sim.market_data.Tape.fill_ages`."""
+        """These rows of `foxrl.sim.market_data.MarketData.fill_ages`."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 ADAPTER_INPUTS = ("lot_carried", "order_lots")
-OWN_INPUTS = ("position", "step_normalized", "lots_in_flight")  # only these are never left out
+ACCOUNT_INPUTS = ("position", "step_normalized", "lots_in_flight")  # only these are never left out
 WORKING_ORDER_INPUTS = ("order_side", "order_ticks_from_touch", "order_queue_ahead")
 SIDE_INPUT = "side"
 

@@ -17,11 +17,11 @@ WINDOW_BYTES = 1 << 28
 ACCOUNT, ROW = map(DECLARED.struct, ("Account", "Row"))
 ORDER_DEPTHS, NEVER = map(DECLARED.constant, ("ORDER_DEPTHS", "NEVER"))
 
-FillAges = Callable[[NDArray[Any]], NDArray[np.int8]]  # rows to their part of `Tape.fill_ages`
+FillAges = Callable[[NDArray[Any]], NDArray[np.int8]]  # rows to their part of `MarketData.fill_ages`
 
 
-class Tape(NamedTuple):
-    """`Tape` of core/book.h, and the times of its events."""
+class MarketData(NamedTuple):
+    """`MarketData` of core/book.h, and the times of its events."""
 
     levels: NDArray[np.int32]
     events: NDArray[np.int32]
@@ -38,7 +38,7 @@ def arrivals(event_ns: NDArray[np.int64], seen: NDArray[Any], latency_ns: int) -
     return np.searchsorted(event_ns, event_ns[seen] + latency_ns, side="right") - 1
 
 
-def rows_at(events: Events | Tape, seen: NDArray[Any], arrival: NDArray[Any]) -> NDArray[Any]:
+def rows_at(events: Events | MarketData, seen: NDArray[Any], arrival: NDArray[Any]) -> NDArray[Any]:
     """Of decisions after the events `seen`, without their confidence."""
     rows = np.zeros(len(seen), ROW)
     rows["event"], rows["book"] = seen, events.events[seen, BOOK]
@@ -52,34 +52,34 @@ def no_drawn_fills(rows: int) -> NDArray[np.int8]:
 
 
 def open_accounts(
-    control: NDArray[Any], starts: NDArray[Any], first_rows: NDArray[Any], sides: NDArray[Any] | None
+    params: NDArray[Any], starts: NDArray[Any], first_rows: NDArray[Any], sides: NDArray[Any] | None
 ) -> NDArray[Any]:
     """Without `sides`, parent orders buy and sell by turns."""
     accounts, both = np.zeros(len(starts), ACCOUNT), np.zeros((2, len(starts)), np.int64)
     both[0], both[1] = starts, 0 if sides is None else sides
-    call("open_episodes", control, both[0], first_rows, both[1], len(starts), accounts)
+    call("open_episodes", params, both[0], first_rows, both[1], len(starts), accounts)
     return accounts
 
 
 class Window(NamedTuple):
     """Some episodes of a batch, opened on a tape that holds them."""
 
-    tape: Tape
+    market_data: MarketData
     accounts: NDArray[Any]
     first_episode: int = 0  # its place in the batch, which picks the random draws
 
 
-class Tapes:
+class MarketDataLoader:
     def __init__(
         self,
         market: Market,
         scaler: Scaler,
-        control: NDArray[Any],
+        params: NDArray[Any],
         latency_ns: int,
         fill_ages: FillAges | None,
     ) -> None:
-        self._market, self._scaler, self._control, self._latency_ns = market, scaler, control, latency_ns
-        self._horizon, self._fill_ages = int(control["horizon"][0]), fill_ages
+        self._market, self._scaler, self._params, self._latency_ns = market, scaler, params, latency_ns
+        self._horizon, self._fill_ages = int(params["horizon"][0]), fill_ages
         self.whole_bytes = self._bytes(np.array([0]), np.array([len(market) - 1]))
 
     @property
@@ -87,7 +87,7 @@ class Tapes:
         return self.whole_bytes <= WINDOW_BYTES
 
     @cached_property
-    def whole(self) -> Tape:
+    def whole(self) -> MarketData:
         return self._cut(np.array([0]), np.array([len(self._market) - 1]))
 
     def windows(self, starts: NDArray[Any], sides: NDArray[Any] | None = None) -> Iterator[Window]:
@@ -111,9 +111,9 @@ class Tapes:
         first_rows = np.zeros(len(starts), ROW)
         first_rows["event"] = market.row_event[starts] - market.row_event[0]
         first_rows["bid"], first_rows["ask"] = market.touch[starts][:, :, PRICE].T
-        return open_accounts(self._control, starts, first_rows, sides)
+        return open_accounts(self._params, starts, first_rows, sides)
 
-    def whole_in_parts(self) -> Iterator[Tape]:
+    def whole_in_parts(self) -> Iterator[MarketData]:
         """Laid end to end, these are `whole`."""
         market = self._market
         marks = np.arange(market.row_event[0], market.row_event[-1], max(WINDOW_BYTES // BYTES_AN_EVENT, 1))
@@ -125,7 +125,7 @@ class Tapes:
                 event, book = part.rows[-1][["event", "book"]]
                 lengths = [book, event, -1, -1, -1, event]
                 arrays: tuple[Any, ...] = part
-                part = Tape._make(array[:length] for array, length in zip(arrays, lengths, strict=True))
+                part = MarketData._make(array[:length] for array, length in zip(arrays, lengths, strict=True))
             part.events[:, BOOK] += books
             for event_field, book_field in (("event", "book"), ("arrival", "arrival_book")):
                 part.rows[event_field] += events
@@ -140,12 +140,12 @@ class Tapes:
     def _window(self, accounts: NDArray[Any], first_episode: int) -> Window:
         starts = accounts["start"].astype(np.int64)
         first, last = self._runs(starts)
-        tape = self._cut(first, last)
+        market_data = self._cut(first, last)
         rows_before = np.cumsum([0, *(last - first + 1)])
         run = np.searchsorted(first, starts, side="right") - 1
         accounts["start"] = rows_before[run] + starts - first[run]
-        accounts["event"] = tape.rows["event"][accounts["start"]]
-        return Window(tape, accounts, first_episode)
+        accounts["event"] = market_data.rows["event"][accounts["start"]]
+        return Window(market_data, accounts, first_episode)
 
     def _runs(self, starts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """The first and last row of each run of overlapping episodes."""
@@ -168,24 +168,24 @@ class Tapes:
         bytes_a_row = ROW.itemsize + 4 * len(self._scaler.names) + 2 * ORDER_DEPTHS
         return int(BYTES_AN_EVENT * events + bytes_a_row * (last - first + 1).sum())
 
-    def _cut(self, first: NDArray[Any], last: NDArray[Any]) -> Tape:
+    def _cut(self, first: NDArray[Any], last: NDArray[Any]) -> MarketData:
         market = self._market
-        stretches = list(map(range, market.row_event[first], self._reach(last) + 1))
-        events = market.books.unpack(stretches)
+        event_ranges = list(map(range, market.row_event[first], self._reach(last) + 1))
+        events = market.books.unpack(event_ranges)
         rows, row_event, row_arrival, done = [], [], [], 0
-        for stretch, own in zip(stretches, map(np.arange, first, last + 1), strict=True):
-            seen = market.row_event[own] - stretch.start
-            segment_end = market.segments["last_event"][market.row_segment[own]] - stretch.start
-            event_ns = events.event_ns[done : done + len(stretch)]
+        for event_range, own in zip(event_ranges, map(np.arange, first, last + 1), strict=True):
+            seen = market.row_event[own] - event_range.start
+            segment_end = market.segments["last_event"][market.row_segment[own]] - event_range.start
+            event_ns = events.event_ns[done : done + len(event_range)]
             arrival = np.minimum(arrivals(event_ns, seen, self._latency_ns), segment_end)
             rows.append(own)
             row_event.append(done + seen)
             row_arrival.append(done + arrival)
-            done += len(stretch)
+            done += len(event_range)
         all_rows = np.concatenate(rows)
         described = rows_at(events, np.concatenate(row_event), np.concatenate(row_arrival))
         described["confidence"] = market.feature("alpha_confidence", all_rows)
-        return Tape(
+        return MarketData(
             levels=events.levels,
             events=events.events,
             rows=described,

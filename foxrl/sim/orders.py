@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from foxrl.sim.core.library import DECLARED, call
 
 
-class Order(IntEnum):
+class OrderCode(IntEnum):
     WAIT = 0
     BUY = 1
     BUY_AT_BEST = 2
@@ -22,7 +22,7 @@ class Order(IntEnum):
     FLATTEN_AT_BEST = 8
 
 
-CANCEL = len(Order)  # only the adapter sends it
+CANCEL = len(OrderCode)  # only the adapter sends it
 
 # What is sent is an order in the low bits, and its lots above them. Zero lots mean the task's own size.
 ORDER_BITS = DECLARED.constant("ORDER_BITS")
@@ -32,7 +32,7 @@ MOST_LOTS = (2**31 - 1) >> ORDER_BITS
 
 def sized(order: Any, lots: NDArray[Any]) -> NDArray[Any]:
     """A wait where there are no lots."""
-    return np.where(lots > 0, lots << ORDER_BITS | order, Order.WAIT)
+    return np.where(lots > 0, lots << ORDER_BITS | order, OrderCode.WAIT)
 
 
 def side_of(order: int) -> int:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.sim.config import POINT_WIDTH, Environment, Steering
+from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
 from foxrl.sim.core.library import DECLARED, address, bind, call
 from foxrl.sim.journal import Journal
-from foxrl.sim.market_data import Tape, Window
+from foxrl.sim.market_data import MarketData, Window
 
 EXTRA_DRAWS = 2  # a selector gets one draw for each action, and these
 _HOST_BATCH = DECLARED.struct("HostBatch")
@@ -44,7 +44,7 @@ class Outcome(NamedTuple):
         return float(self.accounts["orders_acted"].sum() / self.lengths.sum())
 
 
-class Episodes:
+class VectorSimulator:
     """Episodes in lockstep: `observe`, and then `send` or `act`, once for each step of the horizon.
 
     `observe` also draws uniform `draws`, and `normals` numbers of `noise`.
@@ -52,18 +52,18 @@ class Episodes:
 
     def __init__(
         self,
-        environment: Environment,
+        sim_config: SimConfig,
         window: Window,
-        steering: Steering,
+        rollout_params: RolloutParams,
         journal_entries: int = 0,
         normals: int = 0,
     ) -> None:
-        self._environment, count = environment, len(window.accounts)
-        shape = (count, environment.horizon)
-        self.control = environment.control(steering, window.first_episode)
+        self._sim_config, count = sim_config, len(window.accounts)
+        shape = (count, sim_config.horizon)
+        self.params = sim_config.params(rollout_params, window.first_episode)
         self.accounts = window.accounts.copy()
-        self.observations = np.empty((count, len(environment.inputs)), np.float32)
-        self.draws = np.empty((count, len(environment.orders) + EXTRA_DRAWS), np.float32)
+        self.observations = np.empty((count, len(sim_config.inputs)), np.float32)
+        self.draws = np.empty((count, len(sim_config.orders) + EXTRA_DRAWS), np.float32)
         self.noise = np.empty((count, normals), np.float32)
         self.rewards = np.empty(shape, np.float32)
         self.journal = Journal.of(journal_entries)
@@ -71,22 +71,22 @@ class Episodes:
         self._orders = np.empty(count, np.int32)
 
         batch = self._batch = np.zeros(1, _HOST_BATCH)
-        batch["control"], batch["accounts"] = address(self.control), address(self.accounts)
+        batch["params"], batch["accounts"] = address(self.params), address(self.accounts)
         batch["sent"], batch["rewards"] = address(self._sent), address(self.rewards)
-        batch["layout"], batch["episodes"] = environment.input_layout, count
-        batch["requeue"] = ctypes.cast(getattr(environment.fill, "requeue", 0), ctypes.c_void_p).value or 0
-        self.read_from(window.tape)
+        batch["layout"], batch["episodes"] = sim_config.input_layout, count
+        batch["on_depth"] = ctypes.cast(getattr(sim_config.fill, "on_depth", 0), ctypes.c_void_p).value or 0
+        self.read_from(window.market_data)
         outputs = (self.observations, self.draws, self.noise)
         self.observe = bind(
             "observe_all", batch, *(part for table in outputs for part in (table, table.shape[1]))
         )
         self._advance = bind("advance_all", batch, self._orders, 1)
 
-    def read_from(self, tape: Tape) -> None:
+    def read_from(self, market_data: MarketData) -> None:
         """A live tape moves in memory as it grows."""
-        self.tape, entries = tape, self.journal.entries
-        *arrays, event_ns = map(address, tape)
-        self._batch["tape"] = tuple(arrays)
+        self.market_data, entries = market_data, self.journal.entries
+        *arrays, event_ns = map(address, market_data)
+        self._batch["market"] = tuple(arrays)
         self._batch["journal"] = event_ns, address(entries), len(entries), address(self.journal.used)
 
     def call(self, name: str, *arguments: Any) -> int:
@@ -104,10 +104,8 @@ class Episodes:
 
     def act(self, actions: NDArray[Any]) -> None:
         """A network's actions: points of the box, or places in the table."""
-        environment = self._environment
-        self.send(
-            self.orders_for(actions) if environment.continuous else np.take(environment.orders, actions)
-        )
+        sim_config = self._sim_config
+        self.send(self.orders_for(actions) if sim_config.continuous else np.take(sim_config.orders, actions))
 
     def orders_for(self, points: NDArray[Any]) -> NDArray[np.int32]:
         """Once a step, since the adapter carries parts of a lot forward."""
@@ -117,11 +115,11 @@ class Episodes:
         )
         return orders
 
-    def points_for(self, orders: NDArray[Any], steering: Steering) -> NDArray[np.float32]:
-        """Points that send what these orders would under `steering`. Two draws place each in its cell."""
-        control, places = self._environment.control(steering, 0), self.draws[:, -POINT_WIDTH:].copy()
+    def points_for(self, orders: NDArray[Any], rollout_params: RolloutParams) -> NDArray[np.float32]:
+        """Points that send what these orders would, so gated and sized. Two draws place each in its cell."""
+        params, places = self._sim_config.params(rollout_params, 0), self.draws[:, -POINT_WIDTH:].copy()
         points = np.empty_like(places)
-        self.call("points_for", control, np.full(len(places), orders, np.int32), places, points)
+        self.call("points_for", params, np.full(len(places), orders, np.int32), places, points)
         return points
 
     def outcome(self) -> Outcome:

@@ -15,7 +15,7 @@ from foxrl.learn.engines import choice
 from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.network import Network, declares
 from foxrl.market.rows import build_market
-from foxrl.sim.config import Steering
+from foxrl.sim.config import RolloutParams
 from foxrl.sim.rng import draws_of
 from foxrl.testing.parts import Build, built_in, require
 
@@ -30,10 +30,10 @@ def check_header(slot: str, build: Build) -> None:
         return
     market = build_market(built_in("loader", "synthetic", market="noisy", events=500).open())
     tables = built_in("actions", "pruned"), built_in("fill", "queue")
-    environment = built_in("task", "trade").environment(
+    sim_config = built_in("task", "trade").sim_config(
         market, range(len(market)), _HORIZON, Costs(0, 0), *tables
     )
-    inputs, actions = len(environment.inputs), environment.actions
+    inputs, actions = len(sim_config.inputs), sim_config.actions
     encoder = build(inputs=inputs) if slot == "encoder" else built_in("encoder", "identity", inputs=inputs)
     sizes = {"inputs": encoder.width, "actions": actions}
     head = build(**sizes) if slot == "head" else built_in("head", "c51", **sizes, init_gain=2.0)
@@ -41,9 +41,9 @@ def check_header(slot: str, build: Build) -> None:
     network = Network(encoder, head, inputs).eval()
     try:
         if not choice.why_no_gpu():
-            _play(FusedEngine(environment, network, selector), network)
+            _play(FusedEngine(sim_config, network, selector), network)
         elif nvrtc_version():
-            compile_cubin(Rollout(_A_CARD, environment, network, selector, 1, True).source, "sm_90")
+            compile_cubin(Rollout(_A_CARD, sim_config, network, selector, 1, True).source, "sm_90")
             warnings.warn("There is no GPU, so the device header was compiled and not run", stacklevel=3)
         else:
             warnings.warn("There is no NVRTC, so the device header was not checked", stacklevel=3)
@@ -53,15 +53,23 @@ def check_header(slot: str, build: Build) -> None:
 
 @torch.no_grad()
 def _play(engine: FusedEngine, network: Network) -> None:
-    episodes, steering = np.arange(_EPISODES), Steering(key=1, exploration=engine.selector.exploration(0.5))
-    experience = engine.play(deepcopy(network).to(engine.device), 5 * episodes, steering, record=True)[1]
+    episodes, rollout_params = (
+        np.arange(_EPISODES),
+        RolloutParams(key=1, exploration=engine.selector.exploration(0.5)),
+    )
+    experience = engine.play(deepcopy(network).to(engine.device), 5 * episodes, rollout_params, record=True)[
+        1
+    ]
     assert experience is not None
     draws = np.stack(
-        [draws_of(steering.key, episodes, step, engine.draws, False) for step in range(_HORIZON)], 1
+        [draws_of(rollout_params.key, episodes, step, engine.draws, False) for step in range(_HORIZON)], 1
     )
     outputs = network(experience.observations.cpu()).flatten(0, 1)
     expected = network.select(
-        engine.selector, outputs, torch.from_numpy(draws).flatten(0, 1), torch.tensor(steering.exploration)
+        engine.selector,
+        outputs,
+        torch.from_numpy(draws).flatten(0, 1),
+        torch.tensor(rollout_params.exploration),
     )
     flipped = float((expected != experience.actions.cpu().flatten()).float().mean())
     require(

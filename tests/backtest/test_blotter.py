@@ -9,20 +9,20 @@ from hypothesis import strategies as st
 from foxrl.backtest.blotter import Blotter
 from foxrl.backtest.replaying import journal_of
 from foxrl.judge.result_split import summary as summary_of
-from foxrl.sim.config import Steering
-from foxrl.sim.orders import Order
-from tests.support.books import book, rough_tape, still, tape, trade
-from tests.support.parts import environment_of, fitted_to, market_of, replay_orders
+from foxrl.sim.config import RolloutParams
+from foxrl.sim.orders import OrderCode
+from tests.support.books import book, in_time_order, rough_books, still, trade
+from tests.support.parts import fitted_to, market_of, replay_orders, sim_config_of
 
 
-def blotter_of(environment, starts, orders):
-    outcome, file = replay_orders(environment, starts, orders)[0].outcome(), io.BytesIO()
-    blotter = Blotter(environment, np.array(starts))
-    blotter.write(file, journal_of(environment, np.array(starts), outcome, Steering()))
+def blotter_of(sim_config, starts, orders):
+    outcome, file = replay_orders(sim_config, starts, orders)[0].outcome(), io.BytesIO()
+    blotter = Blotter(sim_config, np.array(starts))
+    blotter.write(file, journal_of(sim_config, np.array(starts), outcome, RolloutParams()))
     return (
         outcome,
         pd.read_csv(io.BytesIO(file.getvalue())),
-        summary_of(blotter.counts(), len(starts) * environment.lots_a_result),
+        summary_of(blotter.counts(), len(starts) * sim_config.lots_a_result),
     )
 
 
@@ -35,9 +35,11 @@ def test_a_worked_episode():
         book({100: 5}, {102: 5}, 20),
         still(100, 30),
     ]
-    market = market_of(tape(*records, book({98: 1, 97: 5}, {101: 5}, 40)))
-    environment = environment_of(market, 3, fee=0.25, latency_us=500, lots=3, max_position=9)
-    _, table, summary = blotter_of(environment, [0], [[Order.BUY_AT_BEST, Order.SELL_AT_SECOND, Order.WAIT]])
+    market = market_of(in_time_order(*records, book({98: 1, 97: 5}, {101: 5}, 40)))
+    sim_config = sim_config_of(market, 3, fee=0.25, latency_us=500, lots=3, max_position=9)
+    _, table, summary = blotter_of(
+        sim_config, [0], [[OrderCode.BUY_AT_BEST, OrderCode.SELL_AT_SECOND, OrderCode.WAIT]]
+    )
     columns = ["order", "event", "how", "side", "lots", "price", "position"]
     assert table.fillna({"price": 0})[columns].to_numpy().tolist() == [
         [0, "order", "limit", "buy", 3, 25.0, 0],
@@ -74,12 +76,12 @@ def test_a_worked_episode():
 def test_it_adds_up(monkeypatch, seed, latency_us, lots, task, model, window_bytes):
     monkeypatch.setattr("foxrl.sim.market_data.WINDOW_BYTES", window_bytes)
     monkeypatch.setattr("foxrl.backtest.replaying._STEPS_AT_ONCE", 210)
-    market = market_of(rough_tape(seed, 300), 2)
+    market = market_of(rough_books(seed, 300), 2)
     fill = fitted_to(market, 10) if model == "fitted" else model
-    environment = environment_of(market, 30, fee=0.3, latency_us=latency_us, task=task, fill=fill, lots=lots)
+    sim_config = sim_config_of(market, 30, fee=0.3, latency_us=latency_us, task=task, fill=fill, lots=lots)
     random = np.random.default_rng(seed)
-    orders = random.choice(environment.orders, (20, 30)) * (random.random((20, 30)) < 0.4)
-    outcome, table, summary = blotter_of(environment, np.arange(20), orders)
+    orders = random.choice(sim_config.orders, (20, 30)) * (random.random((20, 30)) < 0.4)
+    outcome, table, summary = blotter_of(sim_config, np.arange(20), orders)
 
     assert table.groupby("episode")["result_ticks"].sum().tolist() == pytest.approx(outcome.returns, abs=1e-3)
     assert sum(summary["result_split"].values()) == pytest.approx(outcome.returns.mean(), abs=1e-3)
@@ -91,7 +93,7 @@ def test_it_adds_up(monkeypatch, seed, latency_us, lots, task, model, window_byt
 
 
 def test_an_engine_that_fills_otherwise_is_noticed():
-    environment, starts = environment_of(market_of(rough_tape(0, 100)), 5), np.array([0])
-    outcome = replay_orders(environment, starts, [[Order.BUY] * 5])[0].outcome()
+    sim_config, starts = sim_config_of(market_of(rough_books(0, 100)), 5), np.array([0])
+    outcome = replay_orders(sim_config, starts, [[OrderCode.BUY] * 5])[0].outcome()
     with pytest.raises(RuntimeError, match="differ"):
-        list(journal_of(environment, starts, outcome._replace(rewards=outcome.rewards + 1), Steering()))
+        list(journal_of(sim_config, starts, outcome._replace(rewards=outcome.rewards + 1), RolloutParams()))

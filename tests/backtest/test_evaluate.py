@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import torch
 
-from tests.support.books import DAY_MS, MS, dbn_bytes, rough_tape
+from tests.support.books import DAY_MS, MS, dbn_bytes, rough_books
 from tests.support.command import BRIEF, TINY, foxrl, train, verdict_in
 
 JUDGED = ("verdict", "test", "policy_minus", "stress", "result_split", "limit_orders")
@@ -31,7 +31,7 @@ def write_books(path, records, days_later=0):
 
 @pytest.fixture(scope="module")
 def books():
-    return rough_tape(0, 3000)
+    return rough_books(0, 3000)
 
 
 @pytest.fixture(scope="module")

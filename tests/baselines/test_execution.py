@@ -10,53 +10,53 @@ from foxrl.baselines.execution import almgren_chriss_steps, twap_steps
 from foxrl.baselines.play import play_rule, play_rules
 from foxrl.learn.dqn.learner import taught_actions
 from foxrl.market.splits import split_market
-from foxrl.sim.orders import Order
-from tests.support.books import TICK, book, mirrored, rough_tape, tape, trade
-from tests.support.parts import environment_of, load, market_of, plugin, replay_orders
+from foxrl.sim.orders import OrderCode
+from tests.support.books import TICK, book, in_time_order, mirrored, rough_books, trade
+from tests.support.parts import load, market_of, plugin, replay_orders, sim_config_of
 
 TASK = plugin("task", "execute")
 seeds, latencies = st.integers(0, 999), st.sampled_from([0, 500, 20_000])
 
 
-def results(environment, starts, limit=np.inf):
-    rules = TASK.baselines(environment, {"imbalance_limit": limit})
-    return dict(zip(rules, play_rules(environment, list(rules.values()), starts), strict=True))
+def results(sim_config, starts, limit=np.inf):
+    rules = TASK.baselines(sim_config, {"imbalance_limit": limit})
+    return dict(zip(rules, play_rules(sim_config, list(rules.values()), starts), strict=True))
 
 
-def random_orders(environment, seed, episodes):
+def random_orders(sim_config, seed, episodes):
     return np.random.default_rng(seed).choice(
-        environment.orders, (episodes, environment.horizon), p=[0.5, 0.1, 0.2, 0.19, 0.01]
+        sim_config.orders, (episodes, sim_config.horizon), p=[0.5, 0.1, 0.2, 0.19, 0.01]
     )
 
 
 @given(seeds, latencies, st.sampled_from([1, 7, 200]))
 def test_exactly_the_parent_is_traded_and_rewards_sum_to_minus_the_shortfall(seed, latency_us, lots):
-    market, starts = market_of(rough_tape(seed, 150), 2), np.arange(20)
-    environment = environment_of(market, 30, fee=0.3, latency_us=latency_us, task="execute", lots=lots)
-    episodes, observations, _ = replay_orders(environment, starts, random_orders(environment, seed, 20))
-    for outcome in (episodes.outcome(), *results(environment, starts, 0.7).values()):
+    market, starts = market_of(rough_books(seed, 150), 2), np.arange(20)
+    sim_config = sim_config_of(market, 30, fee=0.3, latency_us=latency_us, task="execute", lots=lots)
+    episodes, observations, _ = replay_orders(sim_config, starts, random_orders(sim_config, seed, 20))
+    for outcome in (episodes.outcome(), *results(sim_config, starts, 0.7).values()):
         accounts = outcome.accounts
         assert (accounts["lots_traded"] == lots).all() and not accounts["position"].any()
         shortfall = -accounts["cash"] / lots - accounts["side"] * market.mid_ticks[starts] + 0.3
         assert outcome.returns == pytest.approx(-shortfall, abs=1e-4)
-    share_left = observations[..., environment.inputs.index("position")]
+    share_left = observations[..., sim_config.inputs.index("position")]
     assert (share_left[:, 0] == 1).all() and (np.diff(share_left) <= 0).all()
     np.testing.assert_array_equal(episodes.outcome().lengths, (share_left > 0).sum(1))
 
 
 @given(seeds, latencies, st.sampled_from(["pessimistic", "probabilistic"]))
 def test_a_sale_is_a_purchase_in_the_mirrored_market(seed, latency_us, model):
-    records = rough_tape(seed, 150, around=10**6)
+    records = rough_books(seed, 150, around=10**6)
     flipped = mirrored(records)
     flipped["price"] += 2 * 10**6 * TICK
     flipped["levels"]["price"] += 2 * 10**6 * TICK * (flipped["levels"]["size"] > 0)
     played = []
     for own, episode in ((records, 1), (flipped, 0)):
-        environment = environment_of(
+        sim_config = sim_config_of(
             market_of(own, 2), 30, latency_us=latency_us, task="execute", fill=model, lots=30
         )
         episodes, observations, _ = replay_orders(
-            environment, [5, 5], random_orders(environment, seed, 1).repeat(2, 0)
+            sim_config, [5, 5], random_orders(sim_config, seed, 1).repeat(2, 0)
         )
         played.append((episodes.rewards[episode], observations[episode]))
     np.testing.assert_array_equal(played[0][0], played[1][0])
@@ -75,11 +75,13 @@ def test_each_rule_on_a_market_that_runs_away_from_a_buyer():
     def at(bid):
         return book({bid: 5, bid - 1: 5}, {bid + 1: 1, bid + 2: 5})
 
-    market = market_of(tape(at(100), at(100), at(101), trade(101, 9, "A"), at(101), at(103), at(103)))
-    environment = environment_of(market, 4, task="execute", lots=2, child_lots=2)
+    market = market_of(
+        in_time_order(at(100), at(100), at(101), trade(101, 9, "A"), at(101), at(103), at(103))
+    )
+    sim_config = sim_config_of(market, 4, task="execute", lots=2, child_lots=2)
     paid = {
         name: -outcome.accounts["cash"][0]
-        for name, outcome in results(environment, np.array([0]), 0.8).items()
+        for name, outcome in results(sim_config, np.array([0]), 0.8).items()
     }
     del paid["random"]
     assert paid == {
@@ -93,9 +95,9 @@ def test_each_rule_on_a_market_that_runs_away_from_a_buyer():
 
 
 def test_follow_all_is_follow_with_one_child():
-    market, starts = market_of(rough_tape(0, 150), 2), np.arange(20)
+    market, starts = market_of(rough_books(0, 150), 2), np.arange(20)
     small, whole = (
-        results(environment_of(market, 30, task="execute", lots=20, child_lots=n), starts) for n in (2, 20)
+        results(sim_config_of(market, 30, task="execute", lots=20, child_lots=n), starts) for n in (2, 20)
     )
     np.testing.assert_array_equal(small["follow_all"].rewards, whole["follow"].rewards)
     assert "follow_all" not in whole and (small["follow"].rewards != whole["follow"].rewards).any()
@@ -103,20 +105,20 @@ def test_follow_all_is_follow_with_one_child():
 
 def test_the_actions_of_a_parent_order():
     full, pruned = (TASK.orders(plugin("actions", name)) for name in ("full", "pruned"))
-    assert pruned == (Order.WAIT, Order.BUY, Order.FLATTEN) and len(full) == 5
+    assert pruned == (OrderCode.WAIT, OrderCode.BUY, OrderCode.FLATTEN) and len(full) == 5
     assert [plugin("task", "execute", lots=lots).sizes[0] for lots in (1, 9, 20, 105)] == [1, 1, 2, 10]
 
 
 @given(seeds, st.sampled_from(["follow", "rule"]))
 def test_the_teacher_is_its_rule(seed, name):
-    environment = environment_of(market_of(rough_tape(seed, 150), 2), 30, task="execute", lots=3)
+    sim_config = sim_config_of(market_of(rough_books(seed, 150), 2), 30, task="execute", lots=3)
     task, tuned, starts = plugin("task", "execute", learn_from=name), {"imbalance_limit": 0.71}, np.arange(20)
-    by_rule = play_rule(environment, task.baselines(environment, tuned)[name], starts)
-    observations = replay_orders(environment, starts, by_rule.sent)[1]
-    taught = np.array(environment.orders)[
-        taught_actions(task.teacher(environment, tuned), torch.from_numpy(observations))
+    by_rule = play_rule(sim_config, task.baselines(sim_config, tuned)[name], starts)
+    observations = replay_orders(sim_config, starts, by_rule.sent)[1]
+    taught = np.array(sim_config.orders)[
+        taught_actions(task.teacher(sim_config, tuned), torch.from_numpy(observations))
     ]
-    np.testing.assert_array_equal(replay_orders(environment, starts, taught)[0].rewards, by_rule.rewards)
+    np.testing.assert_array_equal(replay_orders(sim_config, starts, taught)[0].rewards, by_rule.rewards)
 
 
 @pytest.mark.parametrize(
@@ -128,9 +130,9 @@ def test_the_teacher_is_its_rule(seed, name):
 )
 def test_the_rules_cost_what_an_earlier_simulator_measured(real_data, folder, measured):
     market = load(real_data / folder, snapshot_interval=10)
-    environment = environment_of(market, 60, task="execute")
+    sim_config = sim_config_of(market, 60, task="execute")
     outcomes = results(
-        environment, environment.episodes_from(split_market(market, 60, (0.2, 0.2), 0).test.starts)
+        sim_config, sim_config.episodes_from(split_market(market, 60, (0.2, 0.2), 0).test.starts)
     )
     for name, (shortfall, error) in measured.items():
         assert -outcomes[name].returns.mean() == pytest.approx(shortfall, abs=error)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.books import dbn_bytes, rough_tape, zstd
+from tests.support.books import dbn_bytes, rough_books, zstd
 from tests.support.command import TINY, foxrl
 
 
@@ -53,7 +53,7 @@ def refusal(*arguments):
     ],
 )
 def test_bad_settings_are_refused_before_any_data_loads(arguments, said, monkeypatch):
-    monkeypatch.setattr("foxrl.run.job.open_world", None)
+    monkeypatch.setattr("foxrl.run.job.open_problem", None)
     assert said in refusal(*arguments.split())
     assert not any(Path().glob("outputs/*/*"))
 
@@ -62,9 +62,9 @@ def test_bad_settings_are_refused_before_any_data_loads(arguments, said, monkeyp
     ("content", "said"),
     [
         (None, "holds no MBP-10 files"),
-        (zstd(dbn_bytes(rough_tape(0)))[:-9], "day.dbn.zst is cut short"),
-        (dbn_bytes(rough_tape(0), schema="trades"), "holds the trades schema"),
-        (dbn_bytes(rough_tape(0, 5000)), "These would fit: horizon="),
+        (zstd(dbn_bytes(rough_books(0)))[:-9], "day.dbn.zst is cut short"),
+        (dbn_bytes(rough_books(0), schema="trades"), "holds the trades schema"),
+        (dbn_bytes(rough_books(0, 5000)), "These would fit: horizon="),
     ],
     ids=["no files", "cut", "schema", "too few rows"],
 )

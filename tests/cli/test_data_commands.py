@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 import torch
 
-from foxrl.market.synthetic import PLANTED
-from tests.support.books import book, dbn_bytes, still, tape, trade, zstd
+from foxrl.market.synthetic import SYNTHETIC_MARKETS
+from tests.support.books import book, dbn_bytes, in_time_order, still, trade, zstd
 from tests.support.command import BRIEF, foxrl, train
 
 FILE = ["loader=mbp10", "loader.path=data", "loader.snapshot_interval=1"]
@@ -24,13 +24,15 @@ def inspected(*arguments):
 @pytest.fixture
 def data():
     Path("data").mkdir()
-    Path("data/day.dbn").write_bytes(dbn_bytes(np.concatenate(list(PLANTED["clear"].chunks(9000, 0)))))
+    Path("data/day.dbn").write_bytes(
+        dbn_bytes(np.concatenate(list(SYNTHETIC_MARKETS["clear"].chunks(9000, 0))))
+    )
 
 
 def test_inspect_counts_before_cleaning_and_says_what_it_drops():
     odd = [trade(101, 7, "B"), trade(101, 2, "N"), book({102: 1}, {101: 1}), book({100: 1}, {})]
     Path("a=b.dbn").write_bytes(
-        dbn_bytes(tape(*[still(100)] * 30, *odd, still(100), still(100, 99_000), *[still(100)] * 12))
+        dbn_bytes(in_time_order(*[still(100)] * 30, *odd, still(100), still(100, 99_000), *[still(100)] * 12))
     )
     (found,) = inspected("a=b.dbn", "horizon=5", "loader.snapshot_interval=1")["instruments"]
     expected = {
@@ -75,8 +77,8 @@ def test_inspect_on_real_files(real_data, folder, books, counts):
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        (zstd(dbn_bytes(tape(still(1))))[:-3], "cut short"),
-        (dbn_bytes(tape(still(1)), schema="mbp-1"), "mbp-1 schema"),
+        (zstd(dbn_bytes(in_time_order(still(1))))[:-3], "cut short"),
+        (dbn_bytes(in_time_order(still(1)), schema="mbp-1"), "mbp-1 schema"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (None, "does not exist"),
     ],

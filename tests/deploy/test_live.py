@@ -8,9 +8,9 @@ import foxrl
 from foxrl.config.run import RunConfig
 from foxrl.learn.checkpoint import find_checkpoint, policies_in
 from foxrl.learn.plan import Plan
-from foxrl.problems.base import open_world
+from foxrl.problems.base import open_problem
 from foxrl.seeds import HELD_OUT_KEY
-from tests.support.books import days_of_trading, dbn_bytes, rough_tape, still, tape
+from tests.support.books import days_of_trading, dbn_bytes, in_time_order, rough_books, still
 from tests.support.command import BRIEF, BRIEF_FLOW, TINY, python, train, verdict_in
 
 LIVELY = [*BRIEF, "stress_episodes=0", "head.init_gain=3", "agent.lr=1e-5"]
@@ -31,8 +31,8 @@ def trained_on(records, *settings):
 def backtest(run):
     trained = find_checkpoint(run.folder)
     plan = Plan(RunConfig.of(trained["config"], engine="cpu"))
-    world, policy = open_world(plan, trained), policies_in(trained, plan)[0]
-    return world, policy, world.engine(policy.network)
+    problem, policy = open_problem(plan, trained), policies_in(trained, plan)[0]
+    return problem, policy, problem.engine(policy.network)
 
 
 def test_training_from_python_is_the_command(capsys):
@@ -61,10 +61,10 @@ def test_training_from_python_is_the_command(capsys):
     ids=["trade", "sell", "flow map"],
 )
 def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
-    records = rough_tape(0, 1500)
+    records = rough_books(0, 1500)
     run = trained_on(records, *FROM_FILE, *settings)
-    world, policy, engine = backtest(run)
-    environment, market = world.environment, world.environment.market
+    problem, policy, engine = backtest(run)
+    sim_config, market = problem.sim_config, problem.sim_config.market
     live, starts, decisions = foxrl.load_policy(run), np.arange(3, len(market) - 21, 21), []
     live.start(side)
     for record in databento.DBNStore.from_file("book.dbn"):
@@ -72,23 +72,23 @@ def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
             decisions.append(decision)
             if len(decisions) == 3 or decision.order == "close":
                 live.start(side)
-    for name in environment.scaler.names:
+    for name in sim_config.scaler.names:
         assert [own.state[name] for own in decisions] == market.feature(name).tolist()
 
     kinds = set()
     for number, start in enumerate(starts, 1):
-        (window,) = environment.tapes.windows(starts[number - 1 : number], np.array([side]))
-        steering = policy.steering._replace(key=HELD_OUT_KEY)
+        (window,) = sim_config.data_loader.windows(starts[number - 1 : number], np.array([side]))
+        rollout_params = policy.rollout_params._replace(key=HELD_OUT_KEY)
         played, seen = engine.play_window(
-            policy.network, window._replace(first_episode=number), steering, True
+            policy.network, window._replace(first_episode=number), rollout_params, True
         )
         length, close = played.lengths[0], decisions[start + 20]
         episode = decisions[start : start + length]
-        states, own = np.array([list(one.state.values()) for one in episode]), len(environment.scaler.names)
+        states, own = np.array([list(one.state.values()) for one in episode]), len(sim_config.scaler.names)
         np.testing.assert_allclose([one.action for one in episode], seen.actions[0, :length], atol=1e-5)
         np.testing.assert_allclose(states[:, own:], seen.observations[0, :length, own:], atol=1e-5)
         assert close.order == "close" and all(
-            one.side in (0, side) for one in episode if environment.executes
+            one.side in (0, side) for one in episode if sim_config.is_execution
         )
         kinds |= {one.order for one in episode}
     assert kinds >= {"wait", "limit"} or kinds >= {"wait", "market"}
@@ -97,12 +97,12 @@ def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
 def test_hours_breaks_and_an_alpha_give_the_rows_of_training():
     records = days_of_trading(4, 700)  # each from 15:00 UTC, for 70 s
     settings = [*LIVELY, *FROM_FILE, "loader.hours=15:00:20-15:01", "horizon=10"]
-    first = backtest(trained_on(records, *settings))[0].environment.market
+    first = backtest(trained_on(records, *settings))[0].sim_config.market
     Path("alpha.csv").write_text(
         "ts,alpha\n" + "".join(f"{ns - 1},{np.sin(ns % 1013):.3f}\n" for ns in first.row_ns)
     )
     run = foxrl.train([*settings, "alpha.path=alpha.csv"], "with alpha", quiet=True)
-    market, live = backtest(run)[0].environment.market, foxrl.load_policy(run)
+    market, live = backtest(run)[0].sim_config.market, foxrl.load_policy(run)
     Path("book.dbn").unlink()
     fed = (live.feed(own, alpha_logit=round(np.sin(int(own["ts_recv"]) % 1013), 3)) for own in records)
     decisions = list(filter(None, fed))
@@ -118,7 +118,7 @@ def test_hours_breaks_and_an_alpha_give_the_rows_of_training():
 def test_the_real_es_hour_one_record_at_a_time(real_data):
     (path,) = (real_data / "es").iterdir()
     run = foxrl.train([*LIVELY, *FROM_FILE, f"loader.path={path}", "loader.snapshot_interval=20"], quiet=True)
-    live, market = foxrl.load_policy(run), backtest(run)[0].environment.market
+    live, market = foxrl.load_policy(run), backtest(run)[0].sim_config.market
     decisions = list(filter(None, map(live.feed, databento.DBNStore.from_file(path).to_ndarray())))
     assert [own.time_ns for own in decisions] == market.row_ns.tolist()
     for name in list(decisions[0].state)[:8]:
@@ -139,7 +139,7 @@ def test_the_checkpoint_alone_is_enough():
 
 def test_a_real_account_and_bad_records():
     run = trained_on(
-        rough_tape(0, 1500),
+        rough_books(0, 1500),
         *LIVELY,
         *FROM_FILE,
         "loader.snapshot_interval=1",
@@ -148,7 +148,7 @@ def test_a_real_account_and_bad_records():
     )
     live, books = (
         foxrl.load_policy(run),
-        iter(tape(*(still(100 + step % 3, 2000 + step) for step in range(40)))),
+        iter(in_time_order(*(still(100 + step % 3, 2000 + step) for step in range(40)))),
     )
     while not live.feed(next(books)):
         pass

@@ -7,10 +7,10 @@ import pytest
 from foxrl.errors import FoxrlError
 from foxrl.fills.hazard import TERMS, Coefficients, chance
 from foxrl.fills.hazard_fit import Fitter, _fit
-from foxrl.fills.probes import rest_orders
+from foxrl.fills.probes import probe_orders
 from foxrl.fills.queues import QueueModel
 from foxrl.market.splits import split_market
-from tests.support.books import rough_tape
+from tests.support.books import rough_books
 from tests.support.parts import fitted_to, load, market_of
 
 
@@ -21,7 +21,7 @@ def fit(market):
 
 @pytest.fixture(scope="module")
 def market():
-    return market_of(rough_tape(0, 6000))
+    return market_of(rough_books(0, 6000))
 
 
 def test_the_fit_recovers_known_weights():
@@ -36,7 +36,7 @@ def test_the_fit_recovers_known_weights():
 def test_the_simulator_fills_as_often_as_the_report_says(market):
     (fitted, splits), fill = fit(market), fitted_to(market)
     filled = [
-        rest_orders(market, fill, splits.validation.starts, side, 0, 20).filled_at < 20 for side in (1, -1)
+        probe_orders(market, fill, splits.validation.starts, side, 0, 20).filled_at < 20 for side in (1, -1)
     ]
     reported = fitted.held_out["at_the_touch"]
     assert np.mean(filled) == pytest.approx(reported["fitted"]["fill_rate"], abs=0.02)

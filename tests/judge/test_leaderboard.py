@@ -19,8 +19,8 @@ def evidence_of(results, unit="ticks"):
     places = np.arange(len(results))
     blocks = Blocks(places, 1, places)
     tallies = {
-        "policy": blocks.tally(np.array(results, float)[:, None]),
-        "flat": blocks.tally(0.0 * places[:, None]),
+        "policy": blocks.add_up(np.array(results, float)[:, None]),
+        "flat": blocks.add_up(0.0 * places[:, None]),
     }
     return Evidence(blocks, tallies, "flat", ["flat"], unit)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from foxrl.judge.evidence import Evidence
-from foxrl.judge.intervals import Blocks, Tally
+from foxrl.judge.intervals import Blocks, BlockSums
 from foxrl.judge.verdict import judge
 from foxrl.market.records import DAY_NS
 
@@ -18,7 +18,7 @@ def overlapping(rows, row_ns=None):
 def verdict_on(row_rewards, rule_rewards=0.0):
     blocks, episodes = overlapping(len(row_rewards))
     rewards = {"policy": row_rewards, "flat": 0 * row_rewards, "rule": 0 * row_rewards + rule_rewards}
-    tallies = {name: blocks.tally(episodes(values)) for name, values in rewards.items()}
+    tallies = {name: blocks.add_up(episodes(values)) for name, values in rewards.items()}
     return judge(Evidence(blocks, tallies, "flat", ["flat", "rule"], "ticks"))
 
 
@@ -27,7 +27,7 @@ def test_the_interval_covers_the_truth_95_times_in_100(horizons):
     blocks, episodes = overlapping(horizons * HORIZON)
     random = np.random.default_rng(horizons)
     markets = random.standard_t(5, (1500, horizons * HORIZON))
-    estimates = [blocks.estimate(blocks.tally(episodes(rows))) for rows in markets]
+    estimates = [blocks.estimate(blocks.add_up(episodes(rows))) for rows in markets]
     assert 0.93 <= np.mean([low <= 0 <= high for _, low, high in estimates]) <= 0.97
 
 
@@ -40,7 +40,7 @@ def test_a_pooled_interval_covers_the_luck_of_the_market_and_of_the_seeds(seeds,
         market = market_luck * random.standard_normal(20 * HORIZON)
         edges = seed_luck * random.standard_normal(seeds)
         _, low, high = blocks.estimate(
-            Tally.pooled([blocks.tally(episodes(market + edge)) for edge in edges])
+            BlockSums.pooled([blocks.add_up(episodes(market + edge)) for edge in edges])
         )
         covered.append(low <= 0 <= high)
     assert 0.92 <= np.mean(covered) <= 0.98
@@ -78,7 +78,7 @@ def test_a_cost_that_every_episode_pays_at_its_start_has_no_spread():
     blocks, episodes = overlapping(12 * HORIZON)
     rewards = episodes(np.zeros(12 * HORIZON))
     rewards[:, 0] = -0.5
-    assert blocks.estimate(blocks.tally(rewards)) == (-0.5, -0.5, -0.5)
+    assert blocks.estimate(blocks.add_up(rewards)) == (-0.5, -0.5, -0.5)
 
 
 def test_blocks_are_whole_days_where_there_are_enough():

@@ -58,12 +58,12 @@ def network_of(encoder, head, seed=0):
     return network
 
 
-def stretches_for(network, n_step, length):
+def sequences_for(network, n_step, length):
     replay = Replay(5, HORIZON, INPUTS, n_step, torch.device("cpu"))
     actions = torch.randint(1, ACTIONS, (5, HORIZON))  # one is never taken
     played = Experience(torch.randn(5, HORIZON, INPUTS), actions, torch.randn(5, HORIZON))
     replay.add(played, np.array([50, 50, 31, 7, 50]), np.array([0, 0, 1, 0, 0], bool), 0.9)
-    return replay.stretches(*replay.draw(3, 1, 11, length)[0], length, network.encoder.context)
+    return replay.sequences(*replay.draw(3, 1, 11, length)[0], length, network.encoder.context)
 
 
 def in_float64(batch):
@@ -85,7 +85,7 @@ def both_learners(encoder, head, optimizer, double_q):
 @pytest.mark.parametrize(("double_q", "n_step", "length"), [(False, 1, 13), (True, 3, 1), (True, 2, HORIZON)])
 def test_gradients_match_float64(encoder, head, double_q, n_step, length):
     exact, fast = both_learners(encoder, head, "sgd", double_q)
-    batch = stretches_for(fast.online, n_step, length)
+    batch = sequences_for(fast.online, n_step, length)
     loss = exact.loss(in_float64(batch))[0]
     loss.backward()
     gradient, metrics = fast.gradient(batch)
@@ -99,10 +99,10 @@ def test_gradients_match_float64(encoder, head, double_q, n_step, length):
 def test_updates_match_float64(optimizer):
     exact, fast = both_learners("odd mamba2", "narrow c51", optimizer, double_q=False)
     before = flat_weights(fast.online)
-    fast.warm_up(stretches_for(fast.online, 1, 13))
+    fast.warm_up(sequences_for(fast.online, 1, 13))
     exact.follow(TODAY)
     fast.follow(TODAY)
-    batches = [stretches_for(fast.online, 1, 13) for _ in range(10)]
+    batches = [sequences_for(fast.online, 1, 13) for _ in range(10)]
     exact.learn(map(in_float64, batches))
     fast.learn(iter(batches))
     for name in ("online", "target", "average"):
@@ -136,7 +136,7 @@ def test_the_value_spread_matches_float64(encoder, head):
 @pytest.mark.parametrize("encoder", ["mamba2", "mlp"])
 def test_a_second_thread_changes_no_bit(encoder):
     learners = [CompiledLearner(network_of(encoder, "c51"), "adamw", False, threads) for threads in (1, 2)]
-    batches = [stretches_for(learners[0].online, 1, 13) for _ in range(50)]
+    batches = [sequences_for(learners[0].online, 1, 13) for _ in range(50)]
     for learner in learners:
         learner.follow(TODAY)
         learner.learn(iter(batches[:3]))
@@ -149,7 +149,7 @@ def test_a_second_thread_changes_no_bit(encoder):
 def test_divergence_shows_in_the_loss(damaged, side):
     learner = CompiledLearner(network_of("mamba2", "c51"), "sgd", double_q=False)
     getattr(learner, side).get_parameter(damaged).data.fill_(torch.nan)
-    assert np.isnan(learner.gradient(stretches_for(learner.online, 1, 13))[1]["loss"])
+    assert np.isnan(learner.gradient(sequences_for(learner.online, 1, 13))[1]["loss"])
 
 
 def test_a_subclass_keeps_its_own_code():

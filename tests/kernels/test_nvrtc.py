@@ -9,12 +9,12 @@ from foxrl.kernels import nvrtc
 from foxrl.kernels.compose import compose
 from foxrl.learn.dqn.rounds.fused import round_source
 from foxrl.learn.dqn.rounds.updates import learner_source
-from foxrl.learn.engines.external import mailbox_source
+from foxrl.learn.engines.external import external_step_source
 from foxrl.learn.engines.fused import Rollout
 from foxrl.learn.engines.step import step_source
-from tests.support.books import rough_tape
+from tests.support.books import rough_books
 from tests.support.host_gpu import HostGpu
-from tests.support.parts import environment_of, flow_network, market_of, network_of, plugin
+from tests.support.parts import flow_network, market_of, network_of, plugin, sim_config_of
 
 pytestmark = pytest.mark.skipif(nvrtc.nvrtc_version() is None, reason="needs NVRTC")
 
@@ -30,7 +30,7 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 def simulated(actions):
-    return environment_of(market_of(rough_tape(0, 50)), 5, actions)
+    return sim_config_of(market_of(rough_books(0, 50)), 5, actions)
 
 
 def network_with(encoder, head, selector, actions="full"):
@@ -57,7 +57,7 @@ def learner(*plugins):
 
 def around(*plugins):
     controller = plugin("controller", "threshold_kelly").device_code()
-    return round_source(network_with(*plugins), controller, 9, longest_period=100)
+    return round_source(network_with(*plugins), controller, 9, longest_interval=100)
 
 
 def step(actions):
@@ -97,8 +97,8 @@ LINEAR, NOISY, MAMBA = (
         case(around, *NOISY, architecture="sm_89"),
         case(step, "full", advance_all=(96, 0)),
         case(step, "continuous", advance_all=(96, 0)),
-        case(mailbox_source, 4, 4, ()),
-        case(mailbox_source, 4, 66, (2,)),
+        case(external_step_source, 4, 4, ()),
+        case(external_step_source, 4, 66, (2,)),
         *(case(compose, file) for file in ("munchausen_target.cu", "c51_target.cu", "c51_loss.cu")),
     ],
 )

@@ -12,10 +12,10 @@ from foxrl.errors import FoxrlError
 from foxrl.market.alpha.alpha_cache import sidecar_path, write_alpha_cache
 from foxrl.market.rows import Signals
 from foxrl.market.splits import split_market
-from tests.support.books import MS, START_NS, rough_tape, still, tape
+from tests.support.books import MS, START_NS, in_time_order, rough_books, still
 from tests.support.parts import market_of, with_own_columns
 
-MARKET = market_of(tape(*(still(100, 10 * at) for at in range(201))))  # rows at 10, 20, ... 2000 ms
+MARKET = market_of(in_time_order(*(still(100, 10 * at) for at in range(201))))  # rows at 10, 20, ... 2000 ms
 LOGITS = np.sin(np.arange(len(MARKET)), dtype=np.float32)
 
 
@@ -84,7 +84,7 @@ def test_a_bad_table_is_refused(tmp_path, text, cause):
 
 
 def test_doubtful_columns_get_a_warning(tmp_path, said):
-    market = market_of(rough_tape(0, 3000))
+    market = market_of(rough_books(0, 3000))
     at_ms, label = (market.row_ns - START_NS) / MS, np.roll(market.mid_ticks, -20) - market.mid_ticks
     distinct = np.diff(at_ms, prepend=-1) > 0
     with_own_columns(
@@ -127,9 +127,9 @@ def test_early_rows_are_left_out_and_labels_widen_the_gaps(alpha_cache):
 
 def test_an_alpha_cache_of_other_data_is_refused(alpha_cache):
     with pytest.raises(FoxrlError, match="holds 200 logits, but test has 99 rows"):
-        with_own_columns(market_of(tape(*[still(100)] * 100)), alpha_cache)
+        with_own_columns(market_of(in_time_order(*[still(100)] * 100)), alpha_cache)
     with pytest.raises(FoxrlError, match="made for other data"):
-        with_own_columns(market_of(tape(*(still(101, 10 * at) for at in range(201)))), alpha_cache)
+        with_own_columns(market_of(in_time_order(*(still(101, 10 * at) for at in range(201)))), alpha_cache)
 
 
 @pytest.mark.parametrize(

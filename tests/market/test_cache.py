@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from foxrl.errors import FoxrlError
 from foxrl.market.dataset import folder, shards
-from tests.support.books import dbn_bytes, rough_tape
+from tests.support.books import dbn_bytes, rough_books
 from tests.support.parts import assert_same_market, load, market_of
 
-RECORDS = rough_tape(2, 200)
+RECORDS = rough_books(2, 200)
 MARKET = market_of(RECORDS)
 
 

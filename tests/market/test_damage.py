@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foxrl.errors import FoxrlError
-from tests.support.books import dbn_bytes, rough_tape, zstd
+from tests.support.books import dbn_bytes, rough_books, zstd
 from tests.support.parts import assert_same_market, load, market_of
 from tests.support.vendor import definition_bytes, export, mapping_bytes, status_bytes
 
-RECORDS = rough_tape(0, 40)
+RECORDS = rough_books(0, 40)
 PLAIN, MARKET = dbn_bytes(RECORDS), market_of(RECORDS)
 HEADER = len(PLAIN) - RECORDS.nbytes
 places = st.randoms(use_true_random=False).map(lambda random: random.getrandbits(32))

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from foxrl.market.formats.dbn import DbnFile
 from foxrl.market.records import ASK, BID
-from tests.support.books import START_NS, dbn_bytes, rough_tape, zstd
+from tests.support.books import START_NS, dbn_bytes, rough_books, zstd
 from tests.support.vendor import mapping_bytes, status_bytes
 
-RECORDS = rough_tape(0, 200)
+RECORDS = rough_books(0, 200)
 PLAIN = dbn_bytes(RECORDS)
 
 

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 
 from foxrl.errors import FoxrlError
 from foxrl.market.records import DAY_NS
-from tests.support.books import START_NS, TICK, dbn_bytes, rough_tape, zstd
+from tests.support.books import START_NS, TICK, dbn_bytes, rough_books, zstd
 from tests.support.parts import assert_same_market, load, market_of
 from tests.support.vendor import export
 
-RECORDS = rough_tape(1, 300)  # a quarter of them share their time with the one before
+RECORDS = rough_books(1, 300)  # a quarter of them share their time with the one before
 MARKET = market_of(RECORDS)
 cuts = st.integers(1, len(RECORDS) - 1)
 

@@ -7,8 +7,8 @@ from foxrl.baselines.trading import stay_long
 from foxrl.errors import FoxrlError
 from foxrl.market.fxcache import write_fxcache
 from foxrl.market.sampling import FEATURES
-from tests.support.books import rough_tape
-from tests.support.parts import environment_of, market_of, plugin
+from tests.support.books import rough_books
+from tests.support.parts import market_of, plugin, sim_config_of
 
 
 def bars(path, **settings):
@@ -16,9 +16,7 @@ def bars(path, **settings):
 
 
 def round_trips(market, starts=(0,), **task):
-    return play_rule(
-        environment_of(market, 2, "pruned", **task), stay_long, np.array(starts)
-    ).returns.tolist()
+    return play_rule(sim_config_of(market, 2, "pruned", **task), stay_long, np.array(starts)).returns.tolist()
 
 
 @pytest.fixture
@@ -33,7 +31,7 @@ def own(tmp_path):
 @pytest.mark.parametrize("around", [20_000, -3])
 def test_a_market_and_its_feature_cache_agree(tmp_path, around):
     market, path = (
-        market_of(rough_tape(0, 400, around), 2, max_gap_s=0.004, tick_value=12.5),
+        market_of(rough_books(0, 400, around), 2, max_gap_s=0.004, tick_value=12.5),
         tmp_path / "f.parquet",
     )
     write_fxcache(path, market)

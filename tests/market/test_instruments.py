@@ -12,8 +12,8 @@ from foxrl.market.events import PRICE, TRADE_LOTS
 from foxrl.market.records import utc
 from foxrl.market.sampling import FEATURES, Cause
 from foxrl.market.splits import split_market
-from tests.support.books import DAY_MS, HOUR_MS, book, dbn_bytes, still, tape, trade
-from tests.support.parts import environment_of, load
+from tests.support.books import DAY_MS, HOUR_MS, book, dbn_bytes, in_time_order, still, trade
+from tests.support.parts import load, sim_config_of
 from tests.support.vendor import definition_bytes, export, mapping_bytes, status_bytes
 
 PRICES = {1: 20_000, 2: 20_200, 3: -200}
@@ -34,7 +34,7 @@ def family(*volumes, books=(20, 20, 99)):
         records += [
             trade(PRICES[id_], lots, "B", noon + 99, id_) for id_, lots in enumerate(of_the_day, 1) if lots
         ]
-    return tape(*records)
+    return in_time_order(*records)
 
 
 def bids_by_day(market):
@@ -102,12 +102,12 @@ def test_the_trading_day_turns_at_five_in_chicago_and_not_at_utc_midnight(tmp_pa
         for record in [still(PRICES[id_], hour * HOUR_MS, id_)] * 3
         + [trade(9, lots, "B", hour * HOUR_MS, id_)]
     ]
-    (tmp_path / "es.dbn").write_bytes(dbn_bytes(tape(*records), NAMES))
+    (tmp_path / "es.dbn").write_bytes(dbn_bytes(in_time_order(*records), NAMES))
     assert bids_by_day(load(tmp_path)) == [20_000] * 4 + [20_200]
 
 
 def test_a_live_capture_is_named_by_its_own_records(tmp_path):
-    records = tape(*(still(100, None, 7) for _ in range(5)))
+    records = in_time_order(*(still(100, None, 7) for _ in range(5)))
     (tmp_path / "live.dbn").write_bytes(
         dbn_bytes(records[:0], {}, schema=None) + mapping_bytes("ESH4", 7) + records.tobytes()
     )
@@ -118,16 +118,16 @@ def test_no_profit_crosses_a_roll(tmp_path):
     """The roll comes a millisecond after the last quote, so no gap marks it."""
     before = [still(20_000, DAY_MS - 100 + at, 1) for at in range(100)]
     after = [still(20_200, DAY_MS + at, 2) for at in range(300)]
-    (tmp_path / "c.dbn").write_bytes(dbn_bytes(tape(*before, *after), {"ES.c.0": [1, 2]}))
+    (tmp_path / "c.dbn").write_bytes(dbn_bytes(in_time_order(*before, *after), {"ES.c.0": [1, 2]}))
     market = load(tmp_path)
     starts = split_market(market, 10, (0.2, 0.2), 0).train.starts
     assert starts.min() < 90 < 110 < starts.max()
-    assert (play_rule(environment_of(market, 10, latency_us=5000), stay_long, starts).returns == -1).all()
+    assert (play_rule(sim_config_of(market, 10, latency_us=5000), stay_long, starts).returns == -1).all()
 
 
 def test_a_halt_on_record_ends_episodes(tmp_path):
     """The books look sound throughout, and no silence marks it."""
-    records = tape(*(still(100, at) for at in range(1, 31)))
+    records = in_time_order(*(still(100, at) for at in range(1, 31)))
     statuses = status_bytes(10.5, False) + status_bytes(20.5, True)
     (tmp_path / "status.dbn").write_bytes(dbn_bytes(records[:0], schema="status") + statuses)
     (tmp_path / "books.dbn").write_bytes(dbn_bytes(records))
@@ -152,7 +152,7 @@ def test_a_halt_on_record_ends_episodes(tmp_path):
 def test_days_and_hours_can_be_chosen(tmp_path, settings, first, last, segments):
     """A book every half hour. The first of a segment is no row."""
     (tmp_path / "f.dbn").write_bytes(
-        dbn_bytes(tape(*(still(100, half * HOUR_MS / 2) for half in range(144))))
+        dbn_bytes(in_time_order(*(still(100, half * HOUR_MS / 2) for half in range(144))))
     )
     market = load(tmp_path, max_gap_s=1e6, **settings)
     assert [utc(ns)[5:16] for ns in market.row_ns[[0, -1]]] == [first, last]
@@ -162,7 +162,7 @@ def test_days_and_hours_can_be_chosen(tmp_path, settings, first, last, segments)
 def test_hours_follow_daylight_saving(tmp_path):
     """Chicago's clocks went forward on 10 March 2024, the year's 70th day."""
     books = (still(100, 68 * DAY_MS + half * HOUR_MS / 2) for half in range(96))
-    (tmp_path / "f.dbn").write_bytes(dbn_bytes(tape(*books)))
+    (tmp_path / "f.dbn").write_bytes(dbn_bytes(in_time_order(*books)))
     market = load(tmp_path, max_gap_s=1e6, hours="08:30-15:00", timezone="America/Chicago")
     assert [utc(ns)[5:16] for ns in market.segments["first_ns"]] == ["03-09T14:30", "03-10T13:30"]
 
@@ -184,7 +184,7 @@ def test_impossible_days_and_hours(mixed, settings, cause):
 @pytest.mark.parametrize("form", ["dbn", "csv", "raw.csv", "jsonl", "parquet"])
 def test_a_definition_gives_the_tick_and_its_value_and_the_user_overrides_both(tmp_path, form):
     """These quotes alone would suggest a tick of 0.5."""
-    records = tape(*[book({100: 5}, {102: 5})] * 5)
+    records = in_time_order(*[book({100: 5}, {102: 5})] * 5)
     (tmp_path / "books.dbn").write_bytes(dbn_bytes(records))
     assert (load(tmp_path).feed.tick_nano, load(tmp_path).feed.tick_value) == (500_000_000, None)
     content = dbn_bytes(records[:0], schema="definition") + definition_bytes("ESH4")

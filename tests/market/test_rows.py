@@ -12,7 +12,7 @@ from foxrl.market.rows import build_market
 from foxrl.market.sampling import FEATURES
 from foxrl.market.splits import split_market
 from foxrl.slots import Feed
-from tests.support.books import TICK, book, rough_tape, tape, trade
+from tests.support.books import TICK, book, in_time_order, rough_books, trade
 from tests.support.parts import assert_same_market, market_of
 
 SHARES = (0.2, 0.2)
@@ -22,8 +22,8 @@ def quiet(count, **options):
     return [book({100: 5}, {101: 5}, **options) for _ in range(count)]
 
 
-def test_features_of_a_hand_worked_tape():
-    records = tape(
+def test_features_of_hand_worked_books():
+    records = in_time_order(
         book({100: 10}, {101: 20}, at=0),
         book({100: 14}, {101: 20}, at=500),  # the bid grows: flow +4
         trade(101, 20, "B", at=1000),
@@ -47,12 +47,20 @@ def test_features_of_a_hand_worked_tape():
 def test_flow_covers_five_rows_and_no_snapshot():
     growing = [book({100: size}, {101: 5}) for size in range(1, 16)]
     snapshot = book({100: 900}, {101: 5}, flags=F_LAST | F_SNAPSHOT | 8)
-    assert market_of(tape(*growing), interval=2).rows["ofi_sum_5"].tolist() == [2, 4, 6, 8, 10, 10, 10]
-    assert market_of(tape(*growing[:2], snapshot)).rows["ofi_sum_5"].tolist() == [1, 1]
+    assert market_of(in_time_order(*growing), interval=2).rows["ofi_sum_5"].tolist() == [
+        2,
+        4,
+        6,
+        8,
+        10,
+        10,
+        10,
+    ]
+    assert market_of(in_time_order(*growing[:2], snapshot)).rows["ofi_sum_5"].tolist() == [1, 1]
 
 
 def test_only_finished_and_tradable_books_make_rows():
-    records = tape(
+    records = in_time_order(
         *quiet(2),
         book({100: 5}, {101: 1}, flags=0),
         book({100: 5, 99: 1, 98: 1}, {}),
@@ -69,20 +77,22 @@ def test_only_finished_and_tradable_books_make_rows():
 
 def test_gaps_and_halts_end_a_segment():
     crossed = book({102: 5}, {101: 5}, at=70_010)
-    records = tape(*quiet(3), *quiet(1, at=70_000), *quiet(2), crossed, *quiet(1, at=75_000), *quiet(2))
+    records = in_time_order(
+        *quiet(3), *quiet(1, at=70_000), *quiet(2), crossed, *quiet(1, at=75_000), *quiet(2)
+    )
     assert market_of(records).row_segment.tolist() == [0, 0, 1, 1, 2, 2]
 
 
 @given(st.integers(0, 99), st.integers(1, 300))
 def test_chunks_do_not_matter(seed, size):
-    records = rough_tape(seed, 120)
+    records = rough_books(seed, 120)
     chunked = build_market(Feed("test", np.split(records, range(size, len(records), size)), TICK, 3))
     assert_same_market(chunked, market_of(records, 3))
 
 
 @given(st.integers(0, 99), st.integers(30, 150))
 def test_later_records_change_no_feature(seed, keep):
-    records = rough_tape(seed, 120)
+    records = rough_books(seed, 120)
     early = market_of(records[:keep], 2).rows
     np.testing.assert_array_equal(early, market_of(records, 2).rows[: len(early)])
 
@@ -98,25 +108,25 @@ def test_later_records_change_no_feature(seed, keep):
 )
 def test_unusable_records_are_refused(records, cause):
     with pytest.raises(FoxrlError, match=cause):
-        market_of(tape(*records))
+        market_of(in_time_order(*records))
 
 
 def test_spans_run_forward_with_a_gap():
-    train, validation, test = split_market(market_of(tape(*quiet(1001))), 20, SHARES, 0)
+    train, validation, test = split_market(market_of(in_time_order(*quiet(1001))), 20, SHARES, 0)
     assert (train.rows, validation.rows, test.rows) == (range(575), range(600, 775), range(800, 1000))
     assert test.starts.tolist() == list(range(800, 980))
     assert test.spread_starts(3).tolist() == [800, 890, 979]
 
 
 def test_a_slow_order_does_not_reach_the_next_span():
-    market = market_of(tape(*quiet(1001)))
+    market = market_of(in_time_order(*quiet(1001)))
     assert split_market(market, 20, SHARES, 50_000_000).train.starts[-1] == 600 - 50 - 20 - 1
     with pytest.raises(FoxrlError, match="latency_us"):
         split_market(market, 20, SHARES, 10**9)
 
 
 def test_too_few_rows_names_the_settings_that_just_fit():
-    records = rough_tape(0, 3000)
+    records = rough_books(0, 3000)
     with pytest.raises(FoxrlError, match="Too few rows for horizon=60") as refusal:
         split_market(market_of(records, 50), 60, SHARES, 0)
     fitting = re.search(r"fit: horizon=(\d+), or loader.snapshot_interval=(\d+)", str(refusal.value))
@@ -127,4 +137,4 @@ def test_too_few_rows_names_the_settings_that_just_fit():
         with pytest.raises(FoxrlError):
             split_market(market_of(records, too_coarse), too_long, SHARES, 0)
     with pytest.raises(FoxrlError, match="No settings would fit"):
-        split_market(market_of(tape(*quiet(2)), 50), 60, SHARES, 0)
+        split_market(market_of(in_time_order(*quiet(2)), 50), 60, SHARES, 0)

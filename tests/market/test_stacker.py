@@ -3,12 +3,12 @@ import pytest
 
 from foxrl.errors import FoxrlError
 from foxrl.market.alpha.stacker import stack
-from foxrl.market.synthetic import PLANTED
+from foxrl.market.synthetic import SYNTHETIC_MARKETS
 from tests.support.parts import market_of
 
 
 def records_of(name, events=30_000):
-    return np.concatenate(list(PLANTED[name].chunks(events, 0)))
+    return np.concatenate(list(SYNTHETIC_MARKETS[name].chunks(events, 0)))
 
 
 def test_it_finds_the_noisy_signal_and_is_calibrated():

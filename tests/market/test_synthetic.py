@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from foxrl.baselines.play import play_rule
-from foxrl.baselines.trading import follow_optimum
+from foxrl.baselines.trading import oracle_rule
 from foxrl.market.events import PRICE, TRADE_LOTS
 from foxrl.market.rows import build_market
-from foxrl.sim.orders import Order
-from tests.support.parts import environment_of, events_of, plugin
+from foxrl.sim.orders import OrderCode
+from tests.support.parts import events_of, plugin, sim_config_of
 
 STARTS = np.arange(0, 199_000, 600)
 
@@ -30,21 +30,21 @@ def test_it_has_moves_and_trades_at_the_stated_rates():
 @pytest.mark.parametrize(("name", "about"), [("clear", 50), ("noisy", 29), ("nosignal", 0)])
 def test_the_optimum_earns_what_it_predicts_and_beats_the_rule(name, about):
     market = planted(name)
-    environment, optimum = (
-        environment_of(market, 600, "pruned", fee=0.25),
+    sim_config, optimum = (
+        sim_config_of(market, 600, "pruned", fee=0.25),
         market.feed.optimum(market, 600, 0.25),
     )
-    returns = play_rule(environment, follow_optimum(optimum), STARTS).returns
+    returns = play_rule(sim_config, oracle_rule(optimum), STARTS).returns
     assert optimum.expected_ticks == pytest.approx(about, abs=1.5)
     assert returns.mean() == pytest.approx(optimum.expected_ticks, abs=3 * returns.std() / len(STARTS) ** 0.5)
     task = plugin("task", "trade")
-    rule = task.baselines(environment, task.tune(environment, STARTS))["rule"]
-    assert returns.mean() >= play_rule(environment, rule, STARTS).returns.mean() - 0.3
+    rule = task.baselines(sim_config, task.tune(sim_config, STARTS))["rule"]
+    assert returns.mean() >= play_rule(sim_config, rule, STARTS).returns.mean() - 0.3
 
 
 def test_without_signal_resting_orders_lose_too():
     def make_a_market(accounts, rows, draws):
-        return np.where(accounts["position"] == 0, Order.BUY_AT_BEST, Order.FLATTEN_AT_BEST)
+        return np.where(accounts["position"] == 0, OrderCode.BUY_AT_BEST, OrderCode.FLATTEN_AT_BEST)
 
-    outcome = play_rule(environment_of(planted("nosignal"), 600), make_a_market, STARTS)
+    outcome = play_rule(sim_config_of(planted("nosignal"), 600), make_a_market, STARTS)
     assert outcome.accounts["lots_traded"].min() > 10 and outcome.returns.mean() < -10

@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foxrl.errors import FoxrlError
-from tests.support.books import dbn_bytes, rough_tape
+from tests.support.books import dbn_bytes, rough_books
 from tests.support.parts import assert_same_market, load, market_of
 from tests.support.vendor import export
 
-RECORDS = rough_tape(3, 80, around=20_000)
+RECORDS = rough_books(3, 80, around=20_000)
 RECORDS["ts_recv"] += np.arange(len(RECORDS), dtype=np.uint64) * 37 + 1  # so that every digit counts
 DBN, MARKET = dbn_bytes(RECORDS), market_of(RECORDS)
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from foxrl.fills.hazard import FEATURES, TERMS, Coefficients
-from foxrl.sim.config import Steering
-from foxrl.sim.orders import CANCEL, Order, sized
-from foxrl.sim.simulator import Episodes
-from tests.support.parts import environment_of, market_of, plugin
+from foxrl.sim.config import RolloutParams
+from foxrl.sim.orders import CANCEL, OrderCode, sized
+from foxrl.sim.simulator import VectorSimulator
+from tests.support.parts import market_of, plugin, sim_config_of
 
 EPISODES, HORIZON = 16, 30
 _ENTRIES_A_STEP = 24
@@ -40,8 +40,8 @@ CASES = [
 def inputs_of(case, seed, episodes=EPISODES):
     """Half of the orders wait, so that the others rest. A third carry a size of their own."""
     random, shape = np.random.default_rng(seed), (episodes, HORIZON)
-    codes = random.integers(len(Order), size=shape) * (random.random(shape) < 0.5)
-    has_size = (random.random(shape) < 1 / 3) & (codes != Order.WAIT)
+    codes = random.integers(len(OrderCode), size=shape) * (random.random(shape) < 0.5)
+    has_size = (random.random(shape) < 1 / 3) & (codes != OrderCode.WAIT)
     orders = np.where(has_size, sized(codes, random.integers(1, 40, shape)), codes)
     inputs = {"starts": random.integers(250, size=episodes), "orders": orders.astype(np.int32)}
     inputs["orders"][random.random(shape) < 0.02] = CANCEL
@@ -55,18 +55,18 @@ def play(case, records, inputs, folder):
     market = market_of(records, 3, alpha=lambda ns: (ns % 1013 - 506) / 256)
     sizes = {"lots": 6, "max_position": 40} if case.task == "trade" else {"lots": 120, "child_lots": 7}
     fill = _fitted(folder) if case.fill == "fitted" else case.fill
-    environment = environment_of(
-        market, HORIZON, case.actions, 0.17, case.latency_us, case.task, fill, **sizes
+    sim_config = sim_config_of(market, HORIZON, case.actions, 0.17, case.latency_us, case.task, fill, **sizes)
+    rollout_params = RolloutParams(key=2**62 + 5, threshold=0.6 * (case.actions == "full"), attenuation=0.8)
+    (window,) = sim_config.data_loader.windows(inputs["starts"])
+    episodes = VectorSimulator(
+        sim_config, window, rollout_params, _ENTRIES_A_STEP * inputs["orders"].size, normals=2
     )
-    steering = Steering(key=2**62 + 5, threshold=0.6 * (case.actions == "full"), attenuation=0.8)
-    (window,) = environment.tapes.windows(inputs["starts"])
-    episodes = Episodes(environment, window, steering, _ENTRIES_A_STEP * inputs["orders"].size, normals=2)
     observations, cells = [], []
     for step, orders in enumerate(inputs["orders"].T):
         episodes.observe()
         observations.append(episodes.observations.copy())
         if "points" in inputs:
-            cells.append(episodes.points_for(orders, steering))
+            cells.append(episodes.points_for(orders, rollout_params))
             episodes.act(inputs["points"][:, step].astype(np.float32))
         else:
             episodes.send(orders)

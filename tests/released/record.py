@@ -13,7 +13,7 @@ import torch
 
 from foxrl.flowmap import FlowActor
 from tests.released import desk, golden, surface
-from tests.support.books import days_of_trading, dbn_bytes, rough_tape, zstd
+from tests.support.books import days_of_trading, dbn_bytes, rough_books, zstd
 from tests.support.command import foxrl
 
 _LEFT_OUT = ("report.html", "hydra.yaml", "multirun.yaml", "lock")  # written again, or about the machine
@@ -39,7 +39,7 @@ def fill_desk():
 
 
 def simulator_results(folder):
-    records = rough_tape(0, 1000)
+    records = rough_books(0, 1000)
     arrays = {"records": records.view(np.uint8)}
     for seed, case in enumerate(golden.CASES):
         inputs = golden.inputs_of(case, seed)

@@ -11,6 +11,8 @@ from foxrl.market.records import MBP10
 from foxrl.sim.journal import Kind
 from tests.released import golden
 
+RENAMED = {".ahead": ".queue_ahead", ".travelling": ".orders_in_flight"}  # fields of the account
+
 
 @pytest.fixture(scope="module")
 def stored(release):
@@ -27,8 +29,10 @@ def test_the_same_orders_give_the_same_bits(stored, case, tmp_path):
     results = part(stored, f"{case}/out/")
     assert results["rewards"].any()
     for name, earlier in results.items():
-        np.testing.assert_array_equal(played[name], earlier, name, strict=True)
-        assert played[name].tobytes() == earlier.tobytes(), name  # the sign of a zero too
+        table, dot, field = name.partition(".")
+        today = played[table + RENAMED.get(dot + field, dot + field)]
+        np.testing.assert_array_equal(today, earlier, name, strict=True)
+        assert today.tobytes() == earlier.tobytes(), name  # the sign of a zero too
 
 
 def test_the_cases_reach_the_rare_rules(stored):

@@ -8,7 +8,7 @@ import torch
 from foxrl.config.schema import FoldDays
 from foxrl.errors import FoxrlError
 from foxrl.market.folds import walk_forward
-from tests.support.books import days_of_trading, dbn_bytes, still, tape
+from tests.support.books import days_of_trading, dbn_bytes, in_time_order, still
 from tests.support.command import BRIEF, assert_same_run, foxrl, killed, train, verdict_in
 from tests.support.parts import market_of
 
@@ -42,7 +42,7 @@ def test_folds_are_whole_days_in_order_with_gaps(count, days, edges):
 
 
 def test_a_stub_is_no_day_and_too_few_days_are_refused():
-    saturday = tape(*(still(100, 4 * 86_400_000 + at) for at in range(5)))
+    saturday = in_time_order(*(still(100, 4 * 86_400_000 + at) for at in range(5)))
     market = market_of(np.concatenate([days_of_trading(4, 101), saturday]))
     assert walk_forward(market, 20, 0, 2, USUAL)[-1].splits.test.rows == range(300, 404)
     with pytest.raises(FoxrlError, match=r"needs 5 trading days here, and test has 4"):

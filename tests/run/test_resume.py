@@ -12,7 +12,7 @@ import torch
 from foxrl.learn.dqn.rounds.eager import _Member
 from foxrl.learn.stored import read_tensors
 from foxrl.store.folder import RunFolder
-from tests.support.books import dbn_bytes, rough_tape
+from tests.support.books import dbn_bytes, rough_books
 from tests.support.command import (
     BRIEF,
     TINY,
@@ -104,7 +104,7 @@ class Plugin(torch.nn.Sequential):
 @pytest.fixture
 def whole():
     Path("data").mkdir()
-    Path("data/day.dbn").write_bytes(dbn_bytes(rough_tape(0, 500)))
+    Path("data/day.dbn").write_bytes(dbn_bytes(rough_books(0, 500)))
     train("whole", *FROM_FILE)
 
 
@@ -124,7 +124,7 @@ def test_a_kill_at_either_end_and_a_resume_from_elsewhere(whole, writes, monkeyp
 def test_changed_data_is_refused_and_moved_data_is_found(whole):
     with killed(after_writes=4):
         foxrl(*FROM_FILE, "hydra.run.dir=broken")
-    progress, records = Path("broken/last.ckpt").read_bytes(), rough_tape(0, 500)
+    progress, records = Path("broken/last.ckpt").read_bytes(), rough_books(0, 500)
     Path("data").rename("moved")
     assert "does not exist" in foxrl("resume", "broken").err
     Path("data").mkdir()

@@ -10,8 +10,8 @@ import yaml
 from foxrl.errors import FoxrlError
 from foxrl.judge.verdict import PLUGIN_KEYS
 from foxrl.learn.checkpoint import read_checkpoint
-from foxrl.market.synthetic import PLANTED
-from tests.support.books import dbn_bytes, rough_tape
+from foxrl.market.synthetic import SYNTHETIC_MARKETS
+from tests.support.books import dbn_bytes, rough_books
 from tests.support.command import BRIEF, TINY, foxrl, python, train, verdict_in
 
 MAMBA = ["head=c51", "encoder=mamba2", "actions=pruned"]
@@ -116,7 +116,7 @@ def test_awkward_paths_work(name, monkeypatch):
     monkeypatch.setenv("HOME", str(Path.cwd()))
     folder = Path(name).expanduser()
     folder.mkdir()
-    (folder / "f.dbn").write_bytes(dbn_bytes(rough_tape(0, 400)))
+    (folder / "f.dbn").write_bytes(dbn_bytes(rough_books(0, 400)))
     data = ["loader=mbp10", f"loader.path={name}", "loader.snapshot_interval=1"]
     assert foxrl(*BRIEF, *data, f"hydra.run.dir={name}/run").status == 0
     assert foxrl(*BRIEF, *data, "-m", f"hydra.sweep.dir={name}/sweep").status == 0
@@ -151,7 +151,7 @@ def test_it_stops_early_and_saves(stop):
 
 
 def test_the_test_span_changes_nothing_that_is_fitted():
-    records = np.concatenate(list(PLANTED["clear"].chunks(2000, 0)))
+    records = np.concatenate(list(SYNTHETIC_MARKETS["clear"].chunks(2000, 0)))
     altered = records.copy()
     altered["levels"]["size"][-len(records) // 6 :, 0, 0] *= 7
     verdicts = []

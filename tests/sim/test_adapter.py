@@ -6,25 +6,27 @@ from hypothesis import strategies as st
 from foxrl.baselines import execution as execution_rules
 from foxrl.baselines.play import play_rule, random_orders
 from foxrl.offline.demonstrations import in_cells, record_on_market, steady
-from foxrl.sim.config import Steering
+from foxrl.sim.config import RolloutParams
 from foxrl.sim.market_data import Window
-from foxrl.sim.orders import CANCEL, ORDER_BITS, ORDER_MASK, Order, sized
-from foxrl.sim.simulator import Episodes
-from tests.support.books import rough_tape
-from tests.support.parts import environment_of, market_of
+from foxrl.sim.orders import CANCEL, ORDER_BITS, ORDER_MASK, OrderCode, sized
+from foxrl.sim.simulator import VectorSimulator
+from tests.support.books import rough_books
+from tests.support.parts import market_of, sim_config_of
 
-MARKET = market_of(rough_tape(0, 1500), interval=2)
+MARKET = market_of(rough_books(0, 1500), interval=2)
 STARTS = np.arange(0, 400, 7)
 
 
 def adapted(task, horizon=20, **terms):
-    return environment_of(MARKET, horizon, "continuous", task=task, **terms)
+    return sim_config_of(MARKET, horizon, "continuous", task=task, **terms)
 
 
-def sent_for(environment, *points):
+def sent_for(sim_config, *points):
     """The lots and the order of each step of one episode."""
-    tapes = environment.tapes
-    episodes = Episodes(environment, Window(tapes.whole, tapes.accounts_on_whole(STARTS[:1])), Steering())
+    data_loader = sim_config.data_loader
+    episodes = VectorSimulator(
+        sim_config, Window(data_loader.whole, data_loader.accounts_on_whole(STARTS[:1])), RolloutParams()
+    )
     for point in points:
         episodes.act(np.array([point]))
     return [
@@ -35,22 +37,22 @@ def sent_for(environment, *points):
 @given(st.integers(1, 60), st.integers(1, 200))
 def test_size_zero_at_market_is_twap(lots, horizon):
     """So long as each child fills: here none arrives before the end."""
-    environment = adapted("execute", horizon, lots=lots, latency_us=10**9)
-    sent = [own for own, _ in sent_for(environment, *[(0, 1)] * horizon)]
+    sim_config = adapted("execute", horizon, lots=lots, latency_us=10**9)
+    sent = [own for own, _ in sent_for(sim_config, *[(0, 1)] * horizon)]
     assert sent == np.bincount(execution_rules.twap_steps(lots, horizon), minlength=horizon).tolist()
 
 
 @pytest.mark.parametrize(
     ("point", "order"),
     [  # 400 lots in 20 steps: an even pace is 20
-        ((0, 1), (20, Order.BUY)),
-        ((-0.5, 1), (10, Order.BUY)),
-        ((0.4, 1), (90, Order.BUY)),  # 20 x the root of 20 steps
-        ((0.8, 0.81), (400, Order.BUY)),
-        ((0, 0.65), (10, Order.BUY)),
-        ((0, 0), (20, Order.BUY_AT_BEST)),
-        ((1, -0.6), (400, Order.BUY_AT_SECOND)),
-        ((-0.9, 1), (0, Order.WAIT)),
+        ((0, 1), (20, OrderCode.BUY)),
+        ((-0.5, 1), (10, OrderCode.BUY)),
+        ((0.4, 1), (90, OrderCode.BUY)),  # 20 x the root of 20 steps
+        ((0.8, 0.81), (400, OrderCode.BUY)),
+        ((0, 0.65), (10, OrderCode.BUY)),
+        ((0, 0), (20, OrderCode.BUY_AT_BEST)),
+        ((1, -0.6), (400, OrderCode.BUY_AT_SECOND)),
+        ((-0.9, 1), (0, OrderCode.WAIT)),
     ],
 )
 def test_a_parent_order(point, order):
@@ -60,11 +62,11 @@ def test_a_parent_order(point, order):
 @pytest.mark.parametrize(
     ("points", "orders"),
     [
-        ([(0.5, 1), (0.5, 1), (-1, 1)], [(5, Order.BUY), (0, Order.WAIT), (15, Order.SELL)]),
-        ([(-0.4, 0.65)], [(2, Order.SELL)]),
+        ([(0.5, 1), (0.5, 1), (-1, 1)], [(5, OrderCode.BUY), (0, OrderCode.WAIT), (15, OrderCode.SELL)]),
+        ([(-0.4, 0.65)], [(2, OrderCode.SELL)]),
         (
             [(0.1, 1), (0.2, 0), (-1, -1)],
-            [(0, Order.WAIT), (2, Order.BUY_AT_BEST), (10, Order.SELL_AT_SECOND)],
+            [(0, OrderCode.WAIT), (2, OrderCode.BUY_AT_BEST), (10, OrderCode.SELL_AT_SECOND)],
         ),
     ],
 )
@@ -74,7 +76,7 @@ def test_a_target_position_counts_the_lots_in_flight(points, orders):
 
 def test_in_the_dead_band_only_urgency_cancels():
     sent = sent_for(adapted("trade"), (1, -1), (0, 0), (0, 1), (0, 1))
-    assert sent == [(1, Order.BUY_AT_SECOND), (0, Order.WAIT), (0, CANCEL), (0, Order.WAIT)]
+    assert sent == [(1, OrderCode.BUY_AT_SECOND), (0, OrderCode.WAIT), (0, CANCEL), (0, OrderCode.WAIT)]
 
 
 @pytest.mark.parametrize(
@@ -82,23 +84,26 @@ def test_in_the_dead_band_only_urgency_cancels():
     [("trade", {}), ("trade", {"lots": 2, "max_position": 6}), ("execute", {}), ("execute", {"lots": 20})],
 )
 def test_an_order_s_cell_sends_that_order(task, terms):
-    environment = adapted(task, 60, fee=0.1, **terms)
-    rules = [random_orders(environment.orders)]
+    sim_config = adapted(task, 60, fee=0.1, **terms)
+    rules = [random_orders(sim_config.orders)]
     if task == "execute":
-        rules += [execution_rules.follow(MARKET), lambda accounts, *_: sized(Order.BUY, accounts["step"] % 3)]
+        rules += [
+            execution_rules.follow(MARKET),
+            lambda accounts, *_: sized(OrderCode.BUY, accounts["step"] % 3),
+        ]
     for rule in rules:
-        expected = play_rule(environment, rule, STARTS, key=5)
-        shown = record_on_market(environment, in_cells(rule), STARTS, key=5, noise=0)
+        expected = play_rule(sim_config, rule, STARTS, key=5)
+        shown = record_on_market(sim_config, in_cells(rule), STARTS, key=5, noise=0)
         np.testing.assert_array_equal(shown.lengths, expected.lengths)
         np.testing.assert_allclose(shown.returns(), expected.returns, atol=1e-9)
         assert np.abs(shown.actions).max() <= 1 and len(np.unique(shown.actions)) > shown.lengths.sum()
 
 
 def test_a_recording_holds_the_noisy_action_that_was_sent_and_shows_the_carry():
-    environment = adapted("execute", lots=7)
-    shown = record_on_market(environment, steady(0, 0.9), STARTS[:1], key=1, noise=0.2)
-    sent = sent_for(environment, *shown.actions[:-1])
-    carried = shown.observations[:-1, environment.inputs.index("lot_carried")]
-    left = shown.observations[:-1, environment.inputs.index("position")]
+    sim_config = adapted("execute", lots=7)
+    shown = record_on_market(sim_config, steady(0, 0.9), STARTS[:1], key=1, noise=0.2)
+    sent = sent_for(sim_config, *shown.actions[:-1])
+    carried = shown.observations[:-1, sim_config.inputs.index("lot_carried")]
+    left = shown.observations[:-1, sim_config.inputs.index("position")]
     assert 0.05 < shown.actions[:, 0].std() < 0.4 and 0 <= carried.min() < carried.max() < 1
-    assert [order == Order.BUY for _, order in sent[:-1]] == (np.diff(left) < 0).tolist()
+    assert [order == OrderCode.BUY for _, order in sent[:-1]] == (np.diff(left) < 0).tolist()

@@ -13,18 +13,18 @@ from foxrl.sim.core import build, library
 from foxrl.sim.core.library import DECLARED
 from foxrl.sim.core.library import library as cached_library
 from foxrl.sim.journal import Kind
-from foxrl.sim.orders import CANCEL, Order
-from tests.support.books import book, tape
-from tests.support.parts import environment_of, market_of, replay_orders
+from foxrl.sim.orders import CANCEL, OrderCode
+from tests.support.books import book, in_time_order
+from tests.support.parts import market_of, replay_orders, sim_config_of
 
 needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 
 
 @needs_compiler
 def test_python_and_the_compiler_agree_on_every_offset_and_number():
-    facts = [f"{order.name} == {order}" for order in Order] + [f"CANCEL == {CANCEL}"]
+    facts = [f"{order.name} == {order}" for order in OrderCode] + [f"CANCEL == {CANCEL}"]
     facts += [f"int(Kind::{kind.name}) == {kind}" for kind in Kind]
-    for name in ("Account", "Control", "Row", "Entry", "HostBatch", "Instruction", "RealAccount"):
+    for name in ("Account", "SimParams", "Row", "Entry", "HostBatch", "Instruction", "RealAccount"):
         layout = DECLARED.struct(name)
         facts.append(f"sizeof({name}) == {layout.itemsize}")
         facts += [
@@ -65,7 +65,7 @@ def edited_checkout(tmp_path, monkeypatch):
 
 @needs_compiler
 def test_an_edited_checkout_is_built_again(edited_checkout):
-    assert cached_library.__wrapped__().side_of_order(ctypes.c_int64(Order.BUY)) == -1
+    assert cached_library.__wrapped__().side_of_order(ctypes.c_int64(OrderCode.BUY)) == -1
     assert len(list(edited_checkout.glob("*.so"))) == 1
 
 
@@ -79,21 +79,21 @@ def test_without_a_compiler_an_edited_checkout_is_refused(edited_checkout, monke
 
 @pytest.fixture
 def market():
-    return market_of(tape(*(book({100: size}, {101: 5}) for size in (9, 9, 8, 7, 6))))
+    return market_of(in_time_order(*(book({100: size}, {101: 5}) for size in (9, 9, 8, 7, 6))))
 
 
 def test_no_step_goes_beyond_the_horizon(market):
-    episodes = replay_orders(environment_of(market, 2), [0], [[Order.WAIT] * 2])[0]
+    episodes = replay_orders(sim_config_of(market, 2), [0], [[OrderCode.WAIT] * 2])[0]
     with pytest.raises(ValueError, match="beyond its horizon"):
-        episodes.send(Order.BUY)
+        episodes.send(OrderCode.BUY)
 
 
 def test_a_fill_may_bring_its_own_queue_model(market):
     class Halving:
         queue_setting = 2
         signature = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double, *[ctypes.c_int] * 3)
-        requeue = signature(lambda ahead, before, after, setting: ahead / setting)
+        on_depth = signature(lambda ahead, before, after, setting: ahead / setting)
 
-    environment = environment_of(market, 3, fill=Halving())
-    episodes = replay_orders(environment, [0], np.array([[Order.BUY_AT_BEST, Order.WAIT]]))[0]
-    assert episodes.accounts["ahead"][0] == 9 / 4
+    sim_config = sim_config_of(market, 3, fill=Halving())
+    episodes = replay_orders(sim_config, [0], np.array([[OrderCode.BUY_AT_BEST, OrderCode.WAIT]]))[0]
+    assert episodes.accounts["queue_ahead"][0] == 9 / 4

@@ -3,22 +3,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foxrl.fills.probes import rest_orders
+from foxrl.fills.probes import probe_orders
 from foxrl.fills.queues import queue_models
 from foxrl.market.events import PRICE
-from foxrl.sim.orders import Order
+from foxrl.sim.orders import OrderCode
 from foxrl.sim.rng import draws_of
-from tests.support.books import book, rough_tape, tape
-from tests.support.parts import environment_of, market_of, replay_orders
+from tests.support.books import book, in_time_order, rough_books
+from tests.support.parts import market_of, replay_orders, sim_config_of
 
 HORIZON = 30
 seeds, latencies, sizes = st.integers(0, 999), st.sampled_from([0, 500, 20_000]), st.sampled_from([1, 3, 40])
 
 
 def random_play(seed, records=None, steps=HORIZON, **terms):
-    market = market_of(rough_tape(seed, 150) if records is None else records, 2)
+    market = market_of(rough_books(seed, 150) if records is None else records, 2)
     orders = np.random.default_rng(seed).integers(9, size=(20, HORIZON))
-    return market, *replay_orders(environment_of(market, HORIZON, **terms), np.arange(20), orders[:, :steps])
+    return market, *replay_orders(sim_config_of(market, HORIZON, **terms), np.arange(20), orders[:, :steps])
 
 
 @given(seeds, latencies, sizes)
@@ -46,17 +46,17 @@ def test_rewards_so_far_are_cash_plus_the_position_at_the_mid(seed, latency_us, 
 def test_a_price_level_changes_no_result(seed, latency_us):
     """Even a negative one."""
     high, low = (
-        random_play(seed, rough_tape(seed, 150, around), latency_us=latency_us)[1] for around in (10**8, -7)
+        random_play(seed, rough_books(seed, 150, around), latency_us=latency_us)[1] for around in (10**8, -7)
     )
     np.testing.assert_array_equal(high.rewards, low.rewards)
 
 
 @given(seeds, latencies, st.integers(20, HORIZON - 1))
 def test_nothing_after_a_row_changes_anything_up_to_it(seed, latency_us, row):
-    records = rough_tape(seed, 150)
+    records = rough_books(seed, 150)
     is_event = (records["flags"] != 0) | (records["side"] != b"N")
     last_seen = np.flatnonzero(is_event)[market_of(records, 2).row_event[row]]
-    future = rough_tape(seed + 1, 150, around=110)
+    future = rough_books(seed + 1, 150, around=110)
     future["ts_recv"] += records["ts_recv"][last_seen] - future["ts_recv"][0]
     altered = np.concatenate([records[: last_seen + 1], future])
     (_, one, seen_one, _), (_, other, seen_other, _) = (
@@ -70,9 +70,9 @@ def test_nothing_after_a_row_changes_anything_up_to_it(seed, latency_us, row):
 
 @given(seeds, st.sampled_from([1, -1]), st.integers(0, 1), sizes)
 def test_the_same_orders_fill_soonest_if_optimistic_and_latest_if_pessimistic(seed, side, depth, lots):
-    market = market_of(rough_tape(seed, 150))
+    market = market_of(rough_books(seed, 150))
     pessimistic, probabilistic, optimistic = (
-        rest_orders(market, fill, np.arange(60), side, depth, HORIZON, lots).filled_at
+        probe_orders(market, fill, np.arange(60), side, depth, HORIZON, lots).filled_at
         for fill in queue_models().values()
     )
     assert (pessimistic >= probabilistic).all() and (probabilistic >= optimistic).all()
@@ -87,9 +87,11 @@ def test_a_fee_costs_exactly_what_was_traded(seed, latency_us, task):
 
 def test_the_state_shows_the_working_order():
     books = [book({100: 5, 99: 7}, {101: 5}) for _ in range(6)]
-    environment = environment_of(market_of(tape(*books)), 4)
-    observations = replay_orders(environment, [0], [[Order.BUY_AT_SECOND, Order.SELL, Order.WAIT]])[1][0]
-    assert environment.inputs[8:12] == ("position", "step_normalized", "lots_in_flight", "order_side")
+    sim_config = sim_config_of(market_of(in_time_order(*books)), 4)
+    observations = replay_orders(
+        sim_config, [0], [[OrderCode.BUY_AT_SECOND, OrderCode.SELL, OrderCode.WAIT]]
+    )[1][0]
+    assert sim_config.inputs[8:12] == ("position", "step_normalized", "lots_in_flight", "order_side")
     np.testing.assert_allclose(
         observations[1:, 8:], [[0, 0.25, 0, 1, 0.25, np.log(8) / 5], [-1, 0.5, 0, 0, 0, 0]]
     )
@@ -97,17 +99,17 @@ def test_the_state_shows_the_working_order():
 
 def test_the_state_shows_market_orders_in_flight():
     """Rows are 1 ms apart. The second sale would pass the limit."""
-    environment = environment_of(market_of(tape(*[book({100: 5}, {101: 5})] * 20)), 9, latency_us=2500)
-    orders = [Order.SELL, Order.SELL, Order.FLATTEN, Order.BUY, *[Order.WAIT] * 3]
-    observations = replay_orders(environment, [0], [orders])[1][0]
+    sim_config = sim_config_of(market_of(in_time_order(*[book({100: 5}, {101: 5})] * 20)), 9, latency_us=2500)
+    orders = [OrderCode.SELL, OrderCode.SELL, OrderCode.FLATTEN, OrderCode.BUY, *[OrderCode.WAIT] * 3]
+    observations = replay_orders(sim_config, [0], [orders])[1][0]
     assert observations[:, 8].tolist() == [0, 0, 0, -1, -1, 0, 1]
     assert observations[:, 10].tolist() == [0, -1, -1, 1, 2, 1, 0]
 
 
 def test_an_episode_cannot_leave_the_rows():
-    environment = environment_of(market_of(rough_tape(0, 50)), HORIZON)
+    sim_config = sim_config_of(market_of(rough_books(0, 50)), HORIZON)
     with pytest.raises(ValueError, match="leave"):
-        environment.tapes.accounts_on_whole(np.array([len(environment.market) - HORIZON]))
+        sim_config.data_loader.accounts_on_whole(np.array([len(sim_config.market) - HORIZON]))
 
 
 def test_draws_are_uniform_and_unrelated():

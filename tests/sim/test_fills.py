@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from foxrl.sim.config import Steering
-from foxrl.sim.orders import Order
-from tests.support.books import book, mirrored, tape, trade
-from tests.support.parts import environment_of, market_of, replay_orders
+from foxrl.sim.config import RolloutParams
+from foxrl.sim.orders import OrderCode
+from tests.support.books import book, in_time_order, mirrored, trade
+from tests.support.parts import market_of, replay_orders, sim_config_of
 
-WAIT, BUY, BID, BID2, SELL, OFFER, OFFER2, FLATTEN, WORK_OUT = Order
+WAIT, BUY, BID, BID2, SELL, OFFER, OFFER2, FLATTEN, WORK_OUT = OrderCode
 
 
 def usual(at=None, bid_size=10):
@@ -21,12 +21,14 @@ def play(request):
     side = request.param
     swap = {BUY: SELL, BID: OFFER, BID2: OFFER2, SELL: BUY, OFFER: BID, OFFER2: BID2} if side < 0 else {}
 
-    def play(records, orders, close=False, steering=None, alpha=None, **terms):
-        records = tape(usual(at=-100), *records, *([] if close else [usual(at=900)]))
+    def play(records, orders, close=False, rollout_params=None, alpha=None, **terms):
+        records = in_time_order(usual(at=-100), *records, *([] if close else [usual(at=900)]))
         market = market_of(records if side > 0 else mirrored(records), alpha=alpha)
-        environment = environment_of(market, len(orders) + (not close), **terms)
+        sim_config = sim_config_of(market, len(orders) + (not close), **terms)
         orders = [swap.get(order, order) for order in orders]
-        steps = [replay_orders(environment, [0], [orders[: n + 1]], steering)[0] for n in range(len(orders))]
+        steps = [
+            replay_orders(sim_config, [0], [orders[: n + 1]], rollout_params)[0] for n in range(len(orders))
+        ]
         return [side * int(step.accounts["position"][0]) for step in steps], steps[-1].accounts[0]
 
     play.side = side
@@ -88,7 +90,7 @@ def test_reaching_the_front_is_no_fill(play):
 
 def test_only_a_level_smaller_than_the_queue_moves_us_up(play):
     records = [usual(0), usual(bid_size=30), usual(bid_size=12), usual(bid_size=4), usual(bid_size=50)]
-    assert [play(records, [BID] + [WAIT] * n)[1]["ahead"] for n in range(4)] == [10, 10, 4, 4]
+    assert [play(records, [BID] + [WAIT] * n)[1]["queue_ahead"] for n in range(4)] == [10, 10, 4, 4]
 
 
 @pytest.mark.parametrize(
@@ -97,22 +99,22 @@ def test_only_a_level_smaller_than_the_queue_moves_us_up(play):
 def test_whose_orders_a_level_lost(play, model, ahead):
     """With 10 ahead and 20 behind, 9 cancel. By cubes, 1000 / (1000 + 8000) of them were ahead."""
     records = [usual(0), usual(bid_size=30), usual(bid_size=21)]
-    assert play(records, [BID, WAIT], fill=model)[1]["ahead"] == pytest.approx(ahead)
+    assert play(records, [BID, WAIT], fill=model)[1]["queue_ahead"] == pytest.approx(ahead)
 
 
 @pytest.mark.parametrize("model", ["probabilistic", "optimistic"])
 def test_what_traded_is_not_also_taken_for_a_cancellation(play, model):
     records = [usual(0), usual(bid_size=30), trade(100, 4, "A"), usual(bid_size=26)]
-    assert play(records, [BID, WAIT], fill=model)[1]["ahead"] == 6
+    assert play(records, [BID, WAIT], fill=model)[1]["queue_ahead"] == 6
 
 
 def test_no_more_can_cancel_behind_us_than_stands_there(play):
     records = [usual(0), usual(bid_size=21), usual(bid_size=3), usual(bid_size=40)]
-    assert play(records, [BID, WAIT, WAIT], fill="probabilistic")[1]["ahead"] == pytest.approx(
+    assert play(records, [BID, WAIT, WAIT], fill="probabilistic")[1]["queue_ahead"] == pytest.approx(
         10 - 18 * 1000 / 2331
     )
     records[2] = usual(bid_size=1)
-    assert play(records, [BID, WAIT, WAIT], fill="probabilistic")[1]["ahead"] == 1
+    assert play(records, [BID, WAIT, WAIT], fill="probabilistic")[1]["queue_ahead"] == 1
 
 
 @pytest.mark.parametrize(("model", "lot"), [("pessimistic", 11), ("probabilistic", 7), ("optimistic", 3)])
@@ -128,7 +130,7 @@ def test_the_traded_lot_on_which_each_model_fills(play, model, lot):
 def test_a_level_that_comes_back_into_view_has_lost_nobody_known(play):
     above = book(dict.fromkeys(range(120, 110, -1), 1), {121: 1})
     records = [usual(0), usual(bid_size=50), above, usual(bid_size=20)]
-    assert play(records, [BID, WAIT, WAIT], fill="optimistic")[1]["ahead"] == 10
+    assert play(records, [BID, WAIT, WAIT], fill="optimistic")[1]["queue_ahead"] == 10
 
 
 @pytest.mark.parametrize(
@@ -150,8 +152,8 @@ def test_what_fills_at_our_price(play, event, position):
 
 def test_a_price_below_the_tenth_level_keeps_its_queue_and_a_missing_one_has_none(play):
     above = book(dict.fromkeys(range(120, 110, -1), 1), {121: 1})
-    assert play([usual(0), above], [BID])[1]["ahead"] == 10
-    assert play([usual(0), book({101: 1, 99: 1}, {102: 1})], [BID])[1]["ahead"] == 0
+    assert play([usual(0), above], [BID])[1]["queue_ahead"] == 10
+    assert play([usual(0), book({101: 1, 99: 1}, {102: 1})], [BID])[1]["queue_ahead"] == 0
 
 
 @pytest.mark.parametrize(
@@ -160,7 +162,7 @@ def test_a_price_below_the_tenth_level_keeps_its_queue_and_a_missing_one_has_non
 )
 def test_what_keeps_a_place_in_the_queue(play, second, price, ahead):
     account = play([usual(0), trade(100, 7, "A"), usual(), usual()], [BID, second])[1]
-    assert (play.side * account["working_price"], account["ahead"]) == (price, ahead)
+    assert (play.side * account["working_price"], account["queue_ahead"]) == (price, ahead)
 
 
 def test_an_order_can_fill_while_its_cancel_travels(play):
@@ -189,15 +191,31 @@ def test_a_close_that_meets_a_crossed_book_pays_the_penalty(play):
 
 
 def test_the_gate_blocks_only_orders_that_add_risk(play):
-    records, orders, closed = [usual() for _ in range(5)], [BUY, BUY, SELL, SELL], Steering(threshold=0.8)
+    records, orders, closed = (
+        [usual() for _ in range(5)],
+        [BUY, BUY, SELL, SELL],
+        RolloutParams(threshold=0.8),
+    )
 
     def sure_at_first(row_ns):
         return np.where(row_ns == row_ns[0], -3.0, 0.1)
 
-    assert play(records, orders, steering=closed, alpha=sure_at_first, max_position=2)[0] == [1, 1, 0, 0]
-    assert play(records, orders, steering=closed, max_position=2)[0] == [1, 2, 1, 0]  # off without an alpha
+    assert play(records, orders, rollout_params=closed, alpha=sure_at_first, max_position=2)[0] == [
+        1,
+        1,
+        0,
+        0,
+    ]
+    assert play(records, orders, rollout_params=closed, max_position=2)[0] == [
+        1,
+        2,
+        1,
+        0,
+    ]  # off without an alpha
 
 
 @pytest.mark.parametrize(("attenuation", "lots"), [(1.0, 4), (0.7, 3), (0.1, 1)])
 def test_attenuation_sizes_orders(play, attenuation, lots):
-    assert play([usual(), usual()], [BUY], steering=Steering(attenuation=attenuation), lots=4)[0] == [lots]
+    assert play([usual(), usual()], [BUY], rollout_params=RolloutParams(attenuation=attenuation), lots=4)[
+        0
+    ] == [lots]

@@ -8,7 +8,7 @@ import numpy as np
 import zstandard
 
 from foxrl.market.records import ASK, BID, F_LAST, NANO, blank_records
-from foxrl.market.synthetic import PLANTED
+from foxrl.market.synthetic import SYNTHETIC_MARKETS
 
 TICK = NANO // 4
 START_NS = 1_704_067_200 * NANO  # 2024-01-01
@@ -39,7 +39,7 @@ def still(price, at=None, instrument=1):
     return book({price: 5}, {price + 1: 5}, at, instrument=instrument)
 
 
-def tape(*records):
+def in_time_order(*records):
     """Records without a time come a millisecond after the one before."""
     joined, clock = np.concatenate(records), START_NS - MS
     for record in joined:
@@ -47,7 +47,7 @@ def tape(*records):
     return joined
 
 
-def rough_tape(seed, count=600, around=100):
+def rough_books(seed, count=600, around=100):
     """Thin, gappy and bursty, with crossed and one-sided books and trades off the grid or without a side."""
     random, records, bid, clock = np.random.default_rng(seed), [], around, 0.0
 
@@ -64,7 +64,7 @@ def rough_tape(seed, count=600, around=100):
         bid += random.choice([-12, -1, 0, 1, 12], p=[0.005, 0.1, 0.79, 0.1, 0.005])
         spread = random.choice([-1, 0, 1, 2], p=[0.02, 0.02, 0.8, 0.16])
         records.append(book(levels(bid, -1), levels(bid + spread, 1), clock))
-    return tape(*records)
+    return in_time_order(*records)
 
 
 def mirrored(records):
@@ -117,7 +117,7 @@ def zstd(data, frame_bytes=None):
 
 def days_of_trading(days, events):
     """The clear market, from 15:00 UTC on each day."""
-    records = [np.concatenate(list(PLANTED["clear"].chunks(events, day))) for day in range(days)]
+    records = [np.concatenate(list(SYNTHETIC_MARKETS["clear"].chunks(events, day))) for day in range(days)]
     for day, own in enumerate(records):
         own["ts_recv"] = own["ts_event"] = (
             own["ts_recv"] - own["ts_recv"][0] + START_NS + (day * DAY_MS + 15 * HOUR_MS) * MS

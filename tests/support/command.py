@@ -15,7 +15,7 @@ import pytest
 import torch
 
 from foxrl.cli.main import main
-from foxrl.market.synthetic import PLANTED
+from foxrl.market.synthetic import SYNTHETIC_MARKETS
 from foxrl.run import progress
 
 # A few updates on a short market.
@@ -116,7 +116,7 @@ def assert_same_run(one, other):
 
 def with_alpha(events):
     """The settings for one that varies, on the default market."""
-    times = np.concatenate([own["ts_recv"] for own in PLANTED["clear"].chunks(events, 0)])
+    times = np.concatenate([own["ts_recv"] for own in SYNTHETIC_MARKETS["clear"].chunks(events, 0)])
     Path("alpha.csv").write_text(
         "ts,alpha\n" + "".join(f"{ns},{np.sin(ns % 1013):.3f}\n" for ns in np.unique(times).tolist())
     )

@@ -14,11 +14,11 @@ from foxrl.learn.plan import members_of
 from foxrl.market.alpha.signals import with_signals
 from foxrl.market.rows import build_market
 from foxrl.market.splits import split_market
-from foxrl.problems.base import open_world
+from foxrl.problems.base import open_problem
 from foxrl.run.training import Training
-from foxrl.sim.config import Steering
+from foxrl.sim.config import RolloutParams
 from foxrl.sim.market_data import Window
-from foxrl.sim.simulator import Episodes
+from foxrl.sim.simulator import VectorSimulator
 from foxrl.slots import Feed
 from foxrl.testing.parts import built_in as plugin
 from tests.support.books import TICK
@@ -48,27 +48,27 @@ def assert_same_market(one, other):
         np.testing.assert_array_equal(ours, theirs)
 
 
-def environment_of(
+def sim_config_of(
     market, horizon, actions="full", fee=0.0, latency_us=0, task="trade", fill="pessimistic", **terms
 ):
     """`fill` is one, or the name of a queue model."""
     costs = Costs(fee, latency_us * 1000)
     fill = plugin("fill", "queue", model=fill) if isinstance(fill, str) else fill
     rows, table = range(len(market)), plugin("actions", actions)
-    return plugin("task", task, **terms).environment(market, rows, horizon, costs, table, fill)
+    return plugin("task", task, **terms).sim_config(market, rows, horizon, costs, table, fill)
 
 
 def fitted_to(market, horizon=21, **terms):
     """On the first 60% of the rows."""
     fill = plugin("fill", "fitted")
-    fill.prepare(environment_of(market, horizon, **terms), split_market(market, horizon, (0.2, 0.2), 0))
+    fill.prepare(sim_config_of(market, horizon, **terms), split_market(market, horizon, (0.2, 0.2), 0))
     return fill
 
 
-def network_of(environment, encoder="mlp", head="scalar", seed=0, **encoder_settings):
+def network_of(sim_config, encoder="mlp", head="scalar", seed=0, **encoder_settings):
     """With large head weights, so that its actions vary."""
     torch.manual_seed(seed)
-    inputs, actions = len(environment.inputs), len(environment.orders)
+    inputs, actions = len(sim_config.inputs), len(sim_config.orders)
     if isinstance(encoder, str):
         encoder = plugin("encoder", encoder, inputs=inputs, **encoder_settings)
     return Network(
@@ -88,13 +88,17 @@ def flow_network(inputs, actions, encoder="identity", chunk=1, width=64, layers=
 def training_of(*overrides):
     """Ready for its first round."""
     plans = [member.plan for member in members_of(JobConfig.of(compose_config(overrides)))]
-    return Training(plans, open_world(plans[0]))
+    return Training(plans, open_problem(plans[0]))
 
 
-def replay_orders(environment, starts, orders, steering=None):
+def replay_orders(sim_config, starts, orders, rollout_params=None):
     """Plays `orders` [episodes, steps] on the reference. Gives it, and each step's observations and draws."""
-    window = Window(environment.tapes.whole, environment.tapes.accounts_on_whole(np.array(starts)))
-    episodes, observations, draws = Episodes(environment, window, steering or Steering()), [], []
+    window = Window(sim_config.data_loader.whole, sim_config.data_loader.accounts_on_whole(np.array(starts)))
+    episodes, observations, draws = (
+        VectorSimulator(sim_config, window, rollout_params or RolloutParams()),
+        [],
+        [],
+    )
     for column in np.array(orders).T:
         episodes.observe()
         observations.append(episodes.observations.copy())

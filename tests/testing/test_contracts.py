@@ -5,13 +5,13 @@ import pytest
 import torch
 
 from foxrl import registry
-from foxrl.market.synthetic import PLANTED, TICK_NANO
+from foxrl.market.synthetic import SYNTHETIC_MARKETS, TICK_NANO
 from foxrl.plugins.encoder.mlp import Mlp
 from foxrl.plugins.head.scalar import Scalar
 from foxrl.plugins.selector.greedy import Greedy
 from foxrl.slots import Feed
 from foxrl.testing import check_plugin
-from tests.support.books import dbn_bytes, rough_tape
+from tests.support.books import dbn_bytes, rough_books
 
 SLOTS = ("actions", "encoder", "head", "selector", "controller")
 
@@ -26,7 +26,7 @@ def test_a_built_in_passes(slot, name, monkeypatch):
 
 
 def test_the_built_in_loaders_pass(tmp_path):
-    (tmp_path / "book.dbn").write_bytes(dbn_bytes(rough_tape(0)))
+    (tmp_path / "book.dbn").write_bytes(dbn_bytes(rough_books(0)))
     check_plugin("loader", "synthetic", events=500)
     check_plugin("loader", "mbp10", path=str(tmp_path / "book.dbn"))
 
@@ -80,7 +80,11 @@ class Forgetful:
 class Clairvoyant:
     def open(self):
         return Feed(
-            "mine", PLANTED["clear"].chunks(99, 0), TICK_NANO, 1, alpha=lambda ns: (ns - ns.mean()) / 1e9
+            "mine",
+            SYNTHETIC_MARKETS["clear"].chunks(99, 0),
+            TICK_NANO,
+            1,
+            alpha=lambda ns: (ns - ns.mean()) / 1e9,
         )
 
 

@@ -10,24 +10,24 @@ using Action = unsigned char;
 #endif
 
 #if FOXRL_SIZED_ORDERS
-using Order = int;
+using StoredOrder = int;
 #else
-using Order = signed char;
+using StoredOrder = signed char;
 #endif
 
-using Sent = SentOrders<Order>;
+using Sent = SentOrders<StoredOrder>;
 
 // For each member of a population. All arrays but the first have a column for each step.
 // The last three have `slots` rows a member, so that they can be a replay.
 struct Batch {
   Account* accounts;
-  Order* sent;
+  StoredOrder* sent;
   Action* actions;
   float* rewards;
   float* observations;  // null unless they are to be recorded
   long long episodes, slots;
 
-  DEVICE long long slot(int member, const Control& control, int episode) const {
-    return member * slots + (control.first_slot + episode) % int(slots);
+  DEVICE long long slot(int member, const SimParams& params, int episode) const {
+    return member * slots + (params.first_slot + episode) % int(slots);
   }
 };

@@ -1,7 +1,7 @@
 // One update's gradient: sample, encode with both networks, target, loss and backward, all in shared memory.
 // Reference: Learner.update in learn/dqn/learner.py, up to the optimiser. A block takes one tile of one member.
 // Composed with: Encoder, Head, INPUTS, ACTIONS, CONTEXT, ALL_WEIGHTS, DOUBLE_Q and IMITATES.
-#include "stretches.cuh"
+#include "replay.cuh"
 
 using Encoding = Learning<Encoder>;
 using Scoring = Learning<Head>;
@@ -9,7 +9,7 @@ using Scoring = Learning<Head>;
 constexpr float MARGIN = 0.05f;
 constexpr int SCRATCH = Encoding::SCRATCH > Scoring::SCRATCH ? Encoding::SCRATCH : Scoring::SCRATCH;
 
-struct Desk {
+struct SharedTiles {
   Tile observations, online = observations + INPUTS, target = online + Encoder::WIDTH, d_online = target + Encoder::WIDTH;
   Tile online_values = d_online + Encoder::WIDTH, target_values = online_values + ACTIONS;
   Tile kept = target_values + ACTIONS, scratch = kept + Encoding::KEPT;
@@ -40,11 +40,11 @@ struct Teacher {
 };
 
 // Reference: margin_loss in learn/dqn/losses.py.
-DEVICE void imitate(const Teacher& teacher, float weight, const Desk& desk, Outputs online, Transitions& steps, Gradients gradients) {
+DEVICE void imitate(const Teacher& teacher, float weight, const SharedTiles& tiles, Outputs online, Transitions& steps, Gradients gradients) {
   __shared__ int taught[ROWS], rival[ROWS];
   if (const int row = thread_in_block(); row < ROWS) {
     const Column values = online.values.column(row);
-    const int wanted = teacher.action(desk.observations.column(row));
+    const int wanted = teacher.action(tiles.observations.column(row));
     for (int action = 0; action < ACTIONS; ++action) values[action] += action == wanted ? 0 : MARGIN;
     const int best = argmax<ACTIONS>(values);
     const bool falls_short = steps.action[row] != NO_ACTION && best != wanted;
@@ -54,7 +54,7 @@ DEVICE void imitate(const Teacher& teacher, float weight, const Desk& desk, Outp
 #pragma unroll 1
   for (int side = 0; side < 2; ++side) {
     sync_workers();
-    Scoring::push(online, side ? rival : taught, side ? weight : -weight, gradients, desk.scratch);
+    Scoring::push(online, side ? rival : taught, side ? weight : -weight, gradients, tiles.scratch);
   }
 }
 
@@ -69,60 +69,60 @@ DEVICE void add_up(const Transitions& steps, Totals& totals) {
 }
 
 extern "C" __global__ void __launch_bounds__(LANES * WORKERS, 1)
-gradient(Batch batch, Ledger ledger, Regime regime, Round round, Weights weights, Teacher teacher, int update) {
+gradient(Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round, Weights weights, Teacher teacher, int update) {
   __shared__ Transitions steps;
   const int member = blockIdx.y;
-  const Agenda agenda = round.agenda[member];
-  if (agenda.idle) return;
-  const Desk desk{{dynamic_shared()}};
-  const Replay replay{batch, ledger, regime, agenda, member, round.controls[member].horizon};
-  const auto drawn = [&](int stretch) { return replay.draw(update, stretch); };
-  if (!replay.load(regime.stretches, regime.length, drawn, steps, desk.observations)) return;
+  const Schedule schedule = round.schedule[member];
+  if (schedule.idle) return;
+  const SharedTiles tiles{{dynamic_shared()}};
+  const Replay replay{batch, slot_stats, dqn_config, schedule, member, round.params_of_members[member].horizon};
+  const auto drawn = [&](int sequence) { return replay.draw(update, sequence); };
+  if (!replay.load(dqn_config.sequences, dqn_config.length, drawn, steps, tiles.observations)) return;
 
   const long long own = 1LL * member * ALL_WEIGHTS;
-  const Outputs online{weights.online + own + Encoder::WEIGHTS, desk.online, desk.online_values};
-  const Outputs target{weights.target + own + Encoder::WEIGHTS, desk.target, desk.target_values};
+  const Outputs online{weights.online + own + Encoder::WEIGHTS, tiles.online, tiles.online_values};
+  const Outputs target{weights.target + own + Encoder::WEIGHTS, tiles.target, tiles.target_values};
   const Sums sums{weights.gradient + own};
-  const Gradients gradients{sums + Encoder::WEIGHTS, desk.d_online};
-  each_cell<Encoder::WIDTH>([&](int i, int row) { desk.d_online(i, row) = 0; });
+  const Gradients gradients{sums + Encoder::WEIGHTS, tiles.d_online};
+  each_cell<Encoder::WIDTH>([&](int i, int row) { tiles.d_online(i, row) = 0; });
 #pragma unroll 1
   for (int is_online = 0; is_online < 2; ++is_online) {  // last, so that what is kept is the online network's
     const Outputs network = is_online ? online : target;
-    Encoding::forward(network.weights - Encoder::WEIGHTS, desk.observations, network.features, desk.kept);
+    Encoding::forward(network.weights - Encoder::WEIGHTS, tiles.observations, network.features, tiles.kept);
     sync_workers();
     if (!is_online || DOUBLE_Q || IMITATES || Scoring::NEEDS_ONLINE_VALUES) store_values(network);
   }
   sync_workers();
-  Scoring::learn(online, target, (DOUBLE_Q ? online : target).values, steps, gradients, desk.scratch);
-  if constexpr (IMITATES) imitate(teacher, agenda.imitation, desk, online, steps, gradients);
+  Scoring::learn(online, target, (DOUBLE_Q ? online : target).values, steps, gradients, tiles.scratch);
+  if constexpr (IMITATES) imitate(teacher, schedule.imitation, tiles, online, steps, gradients);
   sync_workers();
-  add_up(steps, round.of(member, update, regime));
-  Encoding::backward(weights.online + own, sums, desk.observations, desk.online, desk.d_online, desk.kept, desk.scratch);
+  add_up(steps, round.of(member, update, dqn_config));
+  Encoding::backward(weights.online + own, sums, tiles.observations, tiles.online, tiles.d_online, tiles.kept, tiles.scratch);
 }
 
 // The kill criterion, over the first `episodes` of the round. Reference: value_spread in learn/dqn/kill_criteria.py.
 extern "C" __global__ void __launch_bounds__(LANES * WORKERS, 1)
-value_spread(Batch batch, Ledger ledger, Regime regime, Round round, Weights weights, int episodes) {
+value_spread(Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round, Weights weights, int episodes) {
   __shared__ Transitions steps;
   const int member = blockIdx.y;
-  const Agenda agenda = round.agenda[member];
-  if (agenda.idle || !agenda.measures) return;
-  const Desk desk{{dynamic_shared()}};
-  const Control& control = round.controls[member];
-  const Replay replay{batch, ledger, regime, agenda, member, control.horizon};
-  const auto latest = [&](int episode) { return Stretch{int(batch.slot(0, control, episode)), 0}; };
-  if (!replay.load(episodes, control.horizon, latest, steps, desk.observations)) return;
+  const Schedule schedule = round.schedule[member];
+  if (schedule.idle || !schedule.measures) return;
+  const SharedTiles tiles{{dynamic_shared()}};
+  const SimParams& params = round.params_of_members[member];
+  const Replay replay{batch, slot_stats, dqn_config, schedule, member, params.horizon};
+  const auto latest = [&](int episode) { return Sequence{int(batch.slot(0, params, episode)), 0}; };
+  if (!replay.load(episodes, params.horizon, latest, steps, tiles.observations)) return;
 
   const float* online = weights.online + 1LL * member * ALL_WEIGHTS;
-  Encoding::forward(online, desk.observations, desk.online, desk.kept);
+  Encoding::forward(online, tiles.observations, tiles.online, tiles.kept);
   sync_workers();
-  store_values({online + Encoder::WEIGHTS, desk.online, desk.online_values});
+  store_values({online + Encoder::WEIGHTS, tiles.online, tiles.online_values});
   sync_workers();
   if (const int row = thread_in_block(); row < ROWS && steps.action[row] != NO_ACTION) {
-    const Column values = desk.online_values.column(row);
+    const Column values = tiles.online_values.column(row);
     float least = values[0];
     for (int action = 1; action < ACTIONS; ++action) least = fminf(least, values[action]);
     steps.metric[row] = values[argmax<ACTIONS>(values)] - least;
   }
-  add_up(steps, round.of(member, regime.updates, regime));
+  add_up(steps, round.of(member, dqn_config.updates, dqn_config));
 }

@@ -14,7 +14,7 @@ struct Noise {
   // The first is one, for biases.
   static DEVICE float factor(float draw, int place) {
     if (place == 0) return 1;
-    const float normal = Draws{0, int(draw * NOISE_STARTS) + place, 0}.normal(0);
+    const float normal = CounterRng{0, int(draw * NOISE_STARTS) + place, 0}.normal(0);
     return normal < 0 ? -sqrtf(-normal) : sqrtf(normal);
   }
 

@@ -9,8 +9,8 @@ constexpr int PLAIN_WEIGHTS = ENCODER_WEIGHTS + HEAD_WEIGHTS, TRAINED_WEIGHTS = 
 DEVICE long long trained_place(int member, int i) { return 1LL * member * ALL_WEIGHTS + i + (i < PLAIN_WEIGHTS ? 0 : HEAD_SETTINGS); }
 
 // Of an update's noise: 0 is the online network's, and 1 the target's.
-DEVICE auto factors_for(const Agenda& agenda, int update, int network) {
-  return [draw = Draws{agenda.start_key, network, update + 1}[0]](int place) { return Noise::factor(draw, place); };
+DEVICE auto factors_for(const Schedule& schedule, int update, int network) {
+  return [draw = CounterRng{schedule.start_key, network, update + 1}[0]](int place) { return Noise::factor(draw, place); };
 }
 
 // Before the gradient: the weights that it is taken at.
@@ -20,7 +20,7 @@ extern "C" __global__ void add_noise(Round round, Weights weights, Weights noisy
   for (int network = 0; network < 2 && i < Noise::SIGMA; ++network) {
     const float* own = (network ? weights.target : weights.online) + first;
     (network ? noisy.target : noisy.online)[first + i] =
-        in_head < 0 || in_head >= HEAD_WEIGHTS ? own[i] : Noise{own}.weight(in_head, factors_for(round.agenda[blockIdx.y], update, network));
+        in_head < 0 || in_head >= HEAD_WEIGHTS ? own[i] : Noise{own}.weight(in_head, factors_for(round.schedule[blockIdx.y], update, network));
   }
 }
 
@@ -28,31 +28,31 @@ extern "C" __global__ void add_noise(Round round, Weights weights, Weights noisy
 extern "C" __global__ void sigma_gradient(Round round, Weights weights, int update) {
   const long long first = 1LL * blockIdx.y * ALL_WEIGHTS;
   if (const int i = thread_index(); i < HEAD_WEIGHTS) {
-    const float unit = Noise{weights.online + first}.unit(i, factors_for(round.agenda[blockIdx.y], update, 0));
+    const float unit = Noise{weights.online + first}.unit(i, factors_for(round.schedule[blockIdx.y], update, 0));
     weights.gradient[first + Noise::SIGMA + i] = __float2ll_rn(unit * weights.gradient[first + ENCODER_WEIGHTS + i]);
   }
 }
 
-extern "C" __global__ void optimise(Regime regime, Round round, Weights weights, int update) {
+extern "C" __global__ void optimise(DqnConfig dqn_config, Round round, Weights weights, int update) {
   constexpr float BETA_1 = 0.9f, BETA_2 = 0.999f, LOG_BETA_1 = -0.105360516f, LOG_BETA_2 = -0.00100050033f, EPSILON = 1e-8f;
   const int member = blockIdx.y;
-  const Agenda agenda = round.agenda[member];
-  if (agenda.idle || thread_index() >= TRAINED_WEIGHTS) return;
-  const long long i = trained_place(member, thread_index()), count = agenda.round * regime.updates + update + 1;
-  const float average = weights.average[i], rows = round.of(member, update, regime).rows;
-  const float gradient = clamp(weights.gradient[i] / rows, -agenda.grad_clip, agenda.grad_clip);
-  float weight = weights.online[i] * (1 - agenda.lr * agenda.weight_decay);
-  if (regime.is_adam) {
+  const Schedule schedule = round.schedule[member];
+  if (schedule.idle || thread_index() >= TRAINED_WEIGHTS) return;
+  const long long i = trained_place(member, thread_index()), count = schedule.round * dqn_config.updates + update + 1;
+  const float average = weights.average[i], rows = round.of(member, update, dqn_config).rows;
+  const float gradient = clamp(weights.gradient[i] / rows, -schedule.grad_clip, schedule.grad_clip);
+  float weight = weights.online[i] * (1 - schedule.lr * schedule.weight_decay);
+  if (dqn_config.is_adam) {
     const float first = BETA_1 * weights.first_moment[i] + 0.1f * gradient;
     const float second = BETA_2 * weights.second_moment[i] + 0.001f * gradient * gradient;
     weights.first_moment[i] = first, weights.second_moment[i] = second;
-    weight -= agenda.lr * first / -expm1f(count * LOG_BETA_1) / (sqrtf(second / -expm1f(count * LOG_BETA_2)) + EPSILON);
+    weight -= schedule.lr * first / -expm1f(count * LOG_BETA_1) / (sqrtf(second / -expm1f(count * LOG_BETA_2)) + EPSILON);
   } else {
-    weight -= agenda.lr * gradient;
+    weight -= schedule.lr * gradient;
   }
   weights.gradient[i] = 0;
   weights.online[i] = weight;
-  const float rate = fmaxf(agenda.averaging, 1.f / count);
+  const float rate = fmaxf(schedule.averaging, 1.f / count);
   weights.average[i] = weight - (1 - rate) * (weight - average);
-  if (count % agenda.target_every == 0) weights.target[i] = weight;
+  if (count % schedule.target_every == 0) weights.target[i] = weight;
 }

@@ -14,7 +14,7 @@ static_assert(Encoder::WEIGHTS == ENCODER_WEIGHTS && Head::WEIGHTS == HEAD_WEIGH
 using Decision = Deciding<Head, Selector>;
 
 constexpr int THREADS = LANES * (WORKERS + TRADERS);
-// The tiles of a `Desk`.
+// The tiles of a `SharedTiles`.
 constexpr int SCRATCH = (INPUTS + Encoder::WIDTH + Decision::TILES + 2 * DRAWS + Encoder::SCRATCH) * TILE_STRIDE;
 constexpr int MEMORY = Encoder::MEMORY * LANES;
 constexpr int BUDGET = SHARED_BYTES / sizeof(float);
@@ -29,7 +29,7 @@ extern "C" __global__ void rollout_needs(int* needs) {
   needs[1] = WORKSPACE;
 }
 
-struct Desk {
+struct SharedTiles {
   Tile observations, features = observations + INPUTS, deciding = features + Encoder::WIDTH;
   Tile both_draws = deciding + Decision::TILES, scratch = both_draws + 2 * DRAWS;
 
@@ -39,45 +39,45 @@ struct Desk {
 DEVICE void hand_over() { barrier(0, THREADS); }
 
 // The market is replayed, so what a step will read is known before its action is. These lanes share the fetching.
-DEVICE void look_ahead(const Tape& tape, const Row& from, const Row& to, int helper, int helpers) {
+DEVICE void look_ahead(const MarketData& market, const Row& from, const Row& to, int helper, int helpers) {
   const int first_book = RESTS ? from.arrival_book + 1 : to.arrival_book;  // a working order reads every book on the way
 #pragma unroll 1
   for (int book = first_book + helper; book <= to.arrival_book; book += helpers) {
-    prefetch(tape.levels + 2LL * book * DEPTH);
-    prefetch(tape.levels + (2LL * book + 1) * DEPTH);
+    prefetch(market.levels + 2LL * book * DEPTH);
+    prefetch(market.levels + (2LL * book + 1) * DEPTH);
   }
 #pragma unroll 1
-  for (int event = to.arrival - 2 * helper; RESTS && event > from.arrival; event -= 2 * helpers) prefetch(tape.events + event);
+  for (int event = to.arrival - 2 * helper; RESTS && event > from.arrival; event -= 2 * helpers) prefetch(market.events + event);
 }
 
 // Episodes that take different branches hold each other up, so several warps share them. Spare lanes look ahead.
-DEVICE bool trade(const Tape& tape, const Batch& batch, const Control control, const Desk& desk, int member) {
+DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams params, const SharedTiles& tiles, int member) {
   constexpr int SHARE = LANES / TRADERS;
   const int column = (worker() - WORKERS) * SHARE + lane() % SHARE, episode = blockIdx.x * LANES + column;
   const bool exists = episode < batch.episodes, plays = exists && lane() < SHARE;
-  const long long own = member * batch.episodes + episode, first = batch.slot(member, control, episode) * control.horizon;
+  const long long own = member * batch.episodes + episode, first = batch.slot(member, params, episode) * params.horizon;
   Account account = batch.accounts[exists ? own : member * batch.episodes];
-  Sent sent{batch.sent + own * control.horizon};
-  const Row* const rows = tape.rows + account.start;
+  Sent sent{batch.sent + own * params.horizon};
+  const Row* const rows = market.rows + account.start;
   if (!RESTS) forget_working(account);  // there is none, and now the compiler knows
   // With the multiprocessor to itself, a block has the registers to load each row a step early.
   constexpr bool EARLY = BLOCKS_AT_ONCE == 1;
   Row from = rows[0], next = rows[1];
   bool finite = true;
-  for (int step = 0; step < control.horizon; ++step) {
-    const Sending sending(control, account, sent, plays);
-    if (plays) observe_account(LAYOUT, control, account, sent, from, desk.observations.column(column));
+  for (int step = 0; step < params.horizon; ++step) {
+    const Sending sending(params, account, sent, plays);
+    if (plays) observe_account(LAYOUT, params, account, sent, from, tiles.observations.column(column));
     hand_over();
     const Row to = EARLY ? next : rows[step + 1];
-    if (EARLY) next = rows[min(step + 2, control.horizon)];
-    if (exists) look_ahead(tape, from, to, lane() / SHARE, TRADERS);
-    const Step<Exchange<Fill, RESTS>, Sent> trading{{tape, control, account}, sent, from, to};
+    if (EARLY) next = rows[min(step + 2, params.horizon)];
+    if (exists) look_ahead(market, from, to, lane() / SHARE, TRADERS);
+    const Step<Exchange<Fill, RESTS>, Sent> trading{{market, params, account}, sent, from, to};
     if (RESTS && plays) trading.begin();  // while the network thinks
     hand_over();
     if (plays) {
       Decision::Chosen action[Sending::WIDTH];
-      Decision{desk.deciding}.choose(control, desk.draws(step).column(column), column, step, action, finite);
-      const int order = sending.order(control, account, action, batch.actions + (first + step) * Sending::WIDTH);
+      Decision{tiles.deciding}.choose(params, tiles.draws(step).column(column), column, step, action, finite);
+      const int order = sending.order(params, account, action, batch.actions + (first + step) * Sending::WIDTH);
       batch.rewards[first + step] = trading.finish(order);
     }
     from = to;
@@ -87,7 +87,7 @@ DEVICE bool trade(const Tape& tape, const Batch& batch, const Control control, c
 }
 
 // Columns past the last episode stay zero, so that the network has something finite to work on.
-DEVICE void think(const Tape& tape, const Batch& batch, const Control& control, const Desk& desk, int member, const float* weights,
+DEVICE void think(const MarketData& market, const Batch& batch, const SimParams& params, const SharedTiles& tiles, int member, const float* weights,
                   Memory memory, float* noisy_head) {
   __shared__ long long first_observation[LANES];
   __shared__ int starts[LANES], sides[LANES];
@@ -95,45 +95,45 @@ DEVICE void think(const Tape& tape, const Batch& batch, const Control& control, 
   if (worker() == 0 && lane() < episodes) {
     const Account& account = batch.accounts[member * batch.episodes + first_episode + lane()];
     starts[lane()] = account.start, sides[lane()] = account.side;
-    first_observation[lane()] = batch.slot(member, control, first_episode + lane()) * control.horizon * INPUTS;
+    first_observation[lane()] = batch.slot(member, params, first_episode + lane()) * params.horizon * INPUTS;
   }
   sync_workers();
   Encoder encoder;
-  for (int step = 0; step < control.horizon; ++step) {
+  for (int step = 0; step < params.horizon; ++step) {
     // This much happens while the traders are at work.
 #pragma unroll 1
     for (int i = thread_in_block(); i < episodes * MARKET_INPUTS; i += LANES * WORKERS) {
       const int column = i / MARKET_INPUTS, input = i % MARKET_INPUTS;
-      const float* feature = tape.features + (1LL * starts[column] + step) * MARKET_INPUTS + input;
-      prefetch(feature + MARKET_INPUTS * min(2, control.horizon - step));
-      desk.observations(input, column) = market_input(LAYOUT, control, sides[column], input, *feature);
+      const float* feature = market.features + (1LL * starts[column] + step) * MARKET_INPUTS + input;
+      prefetch(feature + MARKET_INPUTS * min(2, params.horizon - step));
+      tiles.observations(input, column) = market_input(LAYOUT, params, sides[column], input, *feature);
     }
-    if (Decision::needs_draws(control)) {
-      const Draws draws{control.key, control.first_episode + first_episode + lane(), step};
+    if (Decision::needs_draws(params)) {
+      const CounterRng draws{params.key, params.first_episode + first_episode + lane(), step};
 #pragma unroll 1
-      for (int i = WORKERS - 1 - worker(); i < DRAWS; i += WORKERS) desk.draws(step)(i, lane()) = draws.draw(i, CONTINUOUS);
+      for (int i = WORKERS - 1 - worker(); i < DRAWS; i += WORKERS) tiles.draws(step)(i, lane()) = draws.draw(i, CONTINUOUS);
     }
-    const bool is_noisy = FACTORS && control.explore;  // all episodes share the noise that the first one draws
-    if (is_noisy) Noise{weights}.copy_head(Draws{control.key, control.first_episode, step}[DRAWS - 1], noisy_head);
+    const bool is_noisy = FACTORS && params.explore;  // all episodes share the noise that the first one draws
+    if (is_noisy) Noise{weights}.copy_head(CounterRng{params.key, params.first_episode, step}[DRAWS - 1], noisy_head);
     hand_over();
     // By the last workers, which the first layer needs least.
 #pragma unroll 1
     for (int i = LANES * WORKERS - 1 - thread_in_block(); batch.observations && i < episodes * INPUTS; i += LANES * WORKERS)
-      batch.observations[first_observation[i / INPUTS] + step * INPUTS + i % INPUTS] = desk.observations(i % INPUTS, i / INPUTS);
-    encoder.step(weights, desk.observations, desk.features, desk.scratch, memory, step);
+      batch.observations[first_observation[i / INPUTS] + step * INPUTS + i % INPUTS] = tiles.observations(i % INPUTS, i / INPUTS);
+    encoder.step(weights, tiles.observations, tiles.features, tiles.scratch, memory, step);
     sync_workers();
-    Decision{desk.deciding}.think(control, is_noisy ? noisy_head : weights + ENCODER_WEIGHTS, desk.features, desk.draws(step), step);
+    Decision{tiles.deciding}.think(params, is_noisy ? noisy_head : weights + ENCODER_WEIGHTS, tiles.features, tiles.draws(step), step);
     hand_over();
   }
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
-rollout(Tape tape, Batch batch, Control* controls, const float* __restrict__ weights, float* workspace) {
-  __shared__ Control control;
+rollout(MarketData market, Batch batch, SimParams* params_of_members, const float* __restrict__ weights, float* workspace) {
+  __shared__ SimParams params;
   const int member = blockIdx.y;
-  if (thread_in_block() == 0) control = controls[member];
+  if (thread_in_block() == 0) params = params_of_members[member];
   __syncthreads();
-  if (control.idle) return;
+  if (params.idle) return;
 
   float* const shared = dynamic_shared();
   float* const noisy_head = workspace + (1LL * member * gridDim.x + blockIdx.x) * WORKSPACE;
@@ -143,10 +143,10 @@ rollout(Tape tape, Batch batch, Control* controls, const float* __restrict__ wei
   float* const shared_weights = shared + SHARED_SCRATCH + SHARED_MEMORY;
   for (int i = thread_in_block(); i < SHARED_WEIGHTS; i += THREADS) shared_weights[i] = weights[i];
   for (int i = thread_in_block(); i < MEMORY; i += THREADS) memory[i] = 0;
-  const Desk desk{{SHARED_SCRATCH ? shared : workspace}};
-  for (int i = thread_in_block(); i < INPUTS * TILE_STRIDE; i += THREADS) desk.observations.first[i] = 0;
+  const SharedTiles tiles{{SHARED_SCRATCH ? shared : workspace}};
+  for (int i = thread_in_block(); i < INPUTS * TILE_STRIDE; i += THREADS) tiles.observations.first[i] = 0;
   __syncthreads();
 
-  if (worker() < WORKERS) think(tape, batch, control, desk, member, SHARED_WEIGHTS ? shared_weights : weights, {memory + lane()}, noisy_head);
-  else if (!trade(tape, batch, control, desk, member)) controls[member].non_finite = 1;
+  if (worker() < WORKERS) think(market, batch, params, tiles, member, SHARED_WEIGHTS ? shared_weights : weights, {memory + lane()}, noisy_head);
+  else if (!trade(market, batch, params, tiles, member)) params_of_members[member].non_finite = 1;
 }

@@ -5,15 +5,15 @@
 #include "optimiser.cuh"
 
 // For each member and each round of a period.
-struct Mailbox {
-  const Agenda* agenda;
-  Report* reports;
+struct PinnedBuffers {
+  const Schedule* schedule;
+  RoundMetrics* history;
   long long* action_counts;
 };
 
 // For each member.
 struct Progress {
-  int* round_in_period;
+  int* round_in_interval;
   int* action_counts;
   Controller* controllers;
 };
@@ -29,33 +29,33 @@ DEVICE double sum_of_block(double value) {
 
 // Reference: Environment.control in sim/simulator.py.
 // `terms` are those of full-size orders and a threshold of one.
-extern "C" __global__ void open_round(Tape tape, Batch batch, Round round, Mailbox mailbox, Progress progress, const Control* terms,
+extern "C" __global__ void open_round(MarketData market, Batch batch, Round round, PinnedBuffers pinned, Progress progress, const SimParams* terms,
                                       const int* starts, int start_count) {
-  __shared__ Agenda agenda;
+  __shared__ Schedule schedule;
   const int member = blockIdx.y;
   if (thread_in_block() == 0) {
-    agenda = round.agenda[member] = mailbox.agenda[member * MOST_ROUNDS + progress.round_in_period[member]];
+    schedule = round.schedule[member] = pinned.schedule[member * MOST_ROUNDS + progress.round_in_interval[member]];
     const Controller& controller = progress.controllers[member];
-    Control control = *terms;
-    control.key = agenda.action_key, control.exploration = agenda.exploration, control.idle = agenda.idle;
-    control.first_slot = agenda.round * batch.episodes % batch.slots;
-    control.threshold *= controller.threshold;
-    control.lots = attenuated_lots(control, controller.attenuation);
-    round.controls[member] = control;
+    SimParams params = *terms;
+    params.key = schedule.action_key, params.exploration = schedule.exploration, params.idle = schedule.idle;
+    params.first_slot = schedule.round * batch.episodes % batch.slots;
+    params.threshold *= controller.threshold;
+    params.lots = attenuated_lots(params, controller.attenuation);
+    round.params_of_members[member] = params;
   }
   sync_workers();
-  for (int episode = thread_in_block(); episode < batch.episodes && !agenda.idle; episode += LANES * WORKERS) {
-    const int start = starts[Draws{agenda.start_key, episode, 0}.below(start_count)];
-    batch.accounts[member * batch.episodes + episode] = open_episode(*terms, episode, start, tape.rows[start]);
+  for (int episode = thread_in_block(); episode < batch.episodes && !schedule.idle; episode += LANES * WORKERS) {
+    const int start = starts[CounterRng{schedule.start_key, episode, 0}.below(start_count)];
+    batch.accounts[member * batch.episodes + episode] = open_episode(*terms, episode, start, market.rows[start]);
   }
 }
 
 // A warp enters one episode in the ledger, and counts its actions.
-extern "C" __global__ void tally(Batch batch, Ledger ledger, Round round, Progress progress) {
+extern "C" __global__ void total_episodes(Batch batch, SlotStats slot_stats, Round round, Progress progress) {
   const int member = blockIdx.y, episode = blockIdx.x * WORKERS + worker();
-  const Control& control = round.controls[member];
-  if (control.idle || episode >= batch.episodes) return;
-  const long long slot = batch.slot(member, control, episode), first = slot * control.horizon;
+  const SimParams& params = round.params_of_members[member];
+  if (params.idle || episode >= batch.episodes) return;
+  const long long slot = batch.slot(member, params, episode), first = slot * params.horizon;
   const int length = batch.accounts[member * batch.episodes + episode].length;
   double result = 0;
   int counts[ACTIONS] = {};
@@ -66,7 +66,7 @@ extern "C" __global__ void tally(Batch batch, Ledger ledger, Round round, Progre
     for (int action = 0; action < ACTIONS; ++action) counts[action] += batch.actions[first + step] == action;
   }
   result = sum_of_lanes(result);
-  if (lane() == 0) ledger.lengths[slot] = length, ledger.results[slot] = result;
+  if (lane() == 0) slot_stats.lengths[slot] = length, slot_stats.results[slot] = result;
 #pragma unroll
   for (int action = 0; action < ACTIONS; ++action) {
     const int count = sum_of_lanes(counts[action]);
@@ -75,57 +75,57 @@ extern "C" __global__ void tally(Batch batch, Ledger ledger, Round round, Progre
 }
 
 // One warp.
-extern "C" __global__ void count_places(Batch batch, Ledger ledger, Regime regime, Round round) {
-  const int member = blockIdx.y, filled = filled_slots(round.agenda[member], batch);
+extern "C" __global__ void count_places(Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round) {
+  const int member = blockIdx.y, filled = filled_slots(round.schedule[member], batch);
   long long before = 0;
   for (int first = 0; first < filled; first += LANES) {
     const long long slot = member * batch.slots + first + lane();
     const bool holds = first + lane() < filled;
-    const long long through = before + running_sum(holds ? ledger.lengths[slot] + regime.length - 1 : 0);
-    if (holds) ledger.places[slot] = through;
+    const long long through = before + running_sum(holds ? slot_stats.lengths[slot] + dqn_config.length - 1 : 0);
+    if (holds) slot_stats.places[slot] = through;
     before = __shfl_sync(ALL_LANES, through, LANES - 1);
   }
 }
 
-extern "C" __global__ void close_round(Batch batch, Ledger ledger, Regime regime, Round round, Weights weights, Mailbox mailbox,
+extern "C" __global__ void close_round(Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round, Weights weights, PinnedBuffers pinned,
                                        Progress progress) {
   constexpr int THREADS = LANES * WORKERS;
-  const int member = blockIdx.y, at = member * MOST_ROUNDS + progress.round_in_period[member];
-  const Control& control = round.controls[member];
-  const auto result_of = [&](int episode) { return ledger.results[batch.slot(member, control, episode)]; };
+  const int member = blockIdx.y, at = member * MOST_ROUNDS + progress.round_in_interval[member];
+  const SimParams& params = round.params_of_members[member];
+  const auto result_of = [&](int episode) { return slot_stats.results[batch.slot(member, params, episode)]; };
   double results = 0, steps = 0, orders = 0, loss = 0, metric = 0, moved = 0;
-  for (int episode = thread_in_block(); episode < batch.episodes && !control.idle; episode += THREADS) {
+  for (int episode = thread_in_block(); episode < batch.episodes && !params.idle; episode += THREADS) {
     const Account& account = batch.accounts[member * batch.episodes + episode];
     results += result_of(episode), steps += account.length, orders += account.orders_acted;
   }
-  for (int update = thread_in_block(); update < regime.updates; update += THREADS) {
-    Totals& totals = round.of(member, update, regime);
+  for (int update = thread_in_block(); update < dqn_config.updates; update += THREADS) {
+    Totals& totals = round.of(member, update, dqn_config);
     loss += totals.non_finite ? NAN : double(totals.loss) / totals.rows, metric += double(totals.metric) / totals.rows;
     totals = {};
   }
-  for (int i = thread_in_block(); i < TRAINED_WEIGHTS && round.agenda[member].measures; i += THREADS) {
+  for (int i = thread_in_block(); i < TRAINED_WEIGHTS && round.schedule[member].measures; i += THREADS) {
     const float difference = weights.online[trained_place(member, i)] - weights.initial[trained_place(member, i)];
     moved += difference * difference;
   }
   results = sum_of_block(results), steps = sum_of_block(steps), orders = sum_of_block(orders);
   loss = sum_of_block(loss), metric = sum_of_block(metric), moved = sum_of_block(moved);
   for (int action = thread_in_block(); action < ACTIONS; action += THREADS) {
-    mailbox.action_counts[at * ACTIONS + action] = progress.action_counts[member * ACTIONS + action];
+    pinned.action_counts[at * ACTIONS + action] = progress.action_counts[member * ACTIONS + action];
     progress.action_counts[member * ACTIONS + action] = 0;
   }
   if (thread_in_block()) return;
-  progress.round_in_period[member] += 1;
-  if (control.idle) return;
+  progress.round_in_interval[member] += 1;
+  if (params.idle) return;
 
   Controller& controller = progress.controllers[member];
   controller.update(orders / steps, result_of, batch.episodes);
-  Totals& spread = round.of(member, regime.updates, regime);
-  Report report;
-  report.steps = steps, report.mean = results / batch.episodes, report.trade_rate = orders / steps;
-  report.threshold = controller.threshold, report.attenuation = controller.attenuation;
-  report.loss = loss / regime.updates, report.metric = metric / regime.updates;
-  report.value_spread = double(spread.metric) / spread.rows, report.distance = sqrt(moved);
-  report.non_finite = control.non_finite;
-  mailbox.reports[at] = report;
+  Totals& spread = round.of(member, dqn_config.updates, dqn_config);
+  RoundMetrics round_metrics;
+  round_metrics.steps = steps, round_metrics.mean = results / batch.episodes, round_metrics.trade_rate = orders / steps;
+  round_metrics.threshold = controller.threshold, round_metrics.attenuation = controller.attenuation;
+  round_metrics.loss = loss / dqn_config.updates, round_metrics.metric = metric / dqn_config.updates;
+  round_metrics.value_spread = double(spread.metric) / spread.rows, round_metrics.distance = sqrt(moved);
+  round_metrics.non_finite = params.non_finite;
+  pinned.history[at] = round_metrics;
   spread = {};
 }

@@ -4,39 +4,39 @@
 #include "acting.cuh"
 #include "sim/core/rng.h"
 
-extern "C" __global__ void observe_all(Tape tape, Batch batch, const Control* steering, float* observations,
+extern "C" __global__ void observe_all(MarketData market, Batch batch, const SimParams* host_params, float* observations,
                                        float* draws, float* exploration) {
-  __shared__ Control control;  // one read of host memory for the block
-  if (thread_in_block() == 0) control = *steering;
+  __shared__ SimParams params;  // one read of host memory for the block
+  if (thread_in_block() == 0) params = *host_params;
   __syncthreads();
   const int episode = thread_index();
   if (episode >= batch.episodes) return;
   const Account account = batch.accounts[episode];
   float* observation = observations + 1LL * episode * INPUTS;
-  const long long first = 1LL * episode * control.horizon;
-  observe(LAYOUT, tape, control, account, Sent{batch.sent + first}, observation);
-  const Draws own{control.key, control.first_episode + episode, account.step};
+  const long long first = 1LL * episode * params.horizon;
+  observe(LAYOUT, market, params, account, Sent{batch.sent + first}, observation);
+  const CounterRng own{params.key, params.first_episode + episode, account.step};
   for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = own.draw(i, CONTINUOUS);
-  if (episode == 0) *exploration = control.exploration;
+  if (episode == 0) *exploration = params.exploration;
   if (batch.observations)
     for (int i = 0; i < INPUTS; ++i)
       batch.observations[(first + account.step) * INPUTS + i] = observation[i];
 }
 
-extern "C" __global__ void advance_all(Tape tape, Batch batch, Control* steering, const float* actions,
+extern "C" __global__ void advance_all(MarketData market, Batch batch, SimParams* host_params, const float* actions,
                                        const float* output_sums) {
-  __shared__ Control control;
-  if (thread_in_block() == 0) control = *steering;
+  __shared__ SimParams params;
+  if (thread_in_block() == 0) params = *host_params;
   __syncthreads();
   const int episode = thread_index();
   if (episode >= batch.episodes) return;
-  if (!isfinite(output_sums[episode])) steering->non_finite = 1;
+  if (!isfinite(output_sums[episode])) host_params->non_finite = 1;
   Account account = batch.accounts[episode];
-  const long long first = 1LL * episode * control.horizon, at = first + account.step;
+  const long long first = 1LL * episode * params.horizon, at = first + account.step;
   Sent sent{batch.sent + first};
-  const int order = Sending(control, account, sent, true)
-                        .order(control, account, actions + episode * Sending::WIDTH, batch.actions + at * Sending::WIDTH);
-  const Row* rows = tape.rows + account.start + account.step;
-  batch.rewards[at] = Step<Exchange<Fill>, Sent>{{tape, control, account}, sent, rows[0], rows[1]}.finish(order);
+  const int order = Sending(params, account, sent, true)
+                        .order(params, account, actions + episode * Sending::WIDTH, batch.actions + at * Sending::WIDTH);
+  const Row* rows = market.rows + account.start + account.step;
+  batch.rewards[at] = Step<Exchange<Fill>, Sent>{{market, params, account}, sent, rows[0], rows[1]}.finish(order);
   batch.accounts[episode] = account;
 }

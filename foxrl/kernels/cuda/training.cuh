@@ -4,7 +4,7 @@
 #include "learning.cuh"
 
 // What one member of a population is to do in one round.
-struct Agenda {
+struct Schedule {
   long long start_key, action_key, replay_key, round, target_every;
   float exploration, gamma, reward_scale, imitation;
   float lr, weight_decay, grad_clip, averaging;
@@ -12,8 +12,8 @@ struct Agenda {
   int idle;
 };
 
-// What came of it: see `Report` in learn/dqn/schedule.py.
-struct Report {
+// What came of it: see `RoundMetrics` in learn/dqn/schedule.py.
+struct RoundMetrics {
   long long steps;
   double mean, trade_rate, threshold, attenuation;
   double loss, metric, value_spread, distance;
@@ -21,10 +21,10 @@ struct Report {
 };
 
 // What all members have in common.
-struct Regime { long long updates, stretches, length, n_step, terminal_reward, is_adam; };
+struct DqnConfig { long long updates, sequences, length, n_step, terminal_reward, is_adam; };
 
 // What is known of each slot of the replay, beside its steps.
-struct Ledger {
+struct SlotStats {
   int* lengths;
   double* results;
   long long* places;  // at which a stretch can start, in this slot and those before; null if no episode ends early
@@ -41,11 +41,11 @@ struct Totals { long long rows, loss, metric, non_finite; };
 
 // What a round keeps on the device for each member.
 struct Round {
-  Agenda* agenda;
-  Control* controls;
+  Schedule* schedule;
+  SimParams* params_of_members;
   Totals* totals;
 
-  DEVICE Totals& of(int member, int update, const Regime& regime) const { return totals[member * (regime.updates + 1) + update]; }
+  DEVICE Totals& of(int member, int update, const DqnConfig& dqn_config) const { return totals[member * (dqn_config.updates + 1) + update]; }
 };
 
-DEVICE int filled_slots(const Agenda& agenda, const Batch& batch) { return min((agenda.round + 1) * batch.episodes, batch.slots); }
+DEVICE int filled_slots(const Schedule& schedule, const Batch& batch) { return min((schedule.round + 1) * batch.episodes, batch.slots); }

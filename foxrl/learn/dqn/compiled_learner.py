@@ -13,7 +13,7 @@ from foxrl.kernels.cpu import optimiser
 from foxrl.kernels.cpu.maths import Floats, allocating
 from foxrl.learn.compiled.parts import CompiledEncoder, CompiledHead, Transitions, numpy_threads
 from foxrl.learn.dqn.kill_criteria import flat_weights
-from foxrl.learn.dqn.replay import Stretches
+from foxrl.learn.dqn.replay import SequenceBatch
 from foxrl.learn.network import Network
 
 _MOST_AHEAD = 32  # updates
@@ -43,20 +43,20 @@ class CompiledLearner:
         self._works_ahead = threads > 1 and not double_q
         self.updates = 0
 
-    def follow(self, today: Any) -> None:
+    def set_hyperparams(self, hyperparams: Any) -> None:
         """Takes its settings from a round's agenda."""
-        self._rates = float(today.lr), float(today.weight_decay), float(today.grad_clip)
-        self._averaging, self._target_every = float(today.averaging), int(today.target_every)
+        self._rates = float(hyperparams.lr), float(hyperparams.weight_decay), float(hyperparams.grad_clip)
+        self._averaging, self._target_every = float(hyperparams.averaging), int(hyperparams.target_every)
 
-    def warm_up(self, batch: Stretches) -> None:
+    def warm_up(self, batch: SequenceBatch) -> None:
         """Compiles the kernels, and changes no weight."""
         gradient = self.gradient(batch)[0]
         optimiser.step(gradient, gradient, self._moments.copy(), gradient, True, 1, 0.0, 0.0, 0.0, 0.0)
 
-    def gradient(self, batch: Stretches) -> tuple[Floats, dict[str, float]]:
+    def gradient(self, batch: SequenceBatch) -> tuple[Floats, dict[str, float]]:
         return self._gradient(self._lesson(batch))
 
-    def learn(self, batches: Iterator[Stretches]) -> list[dict[str, float]]:
+    def learn(self, batches: Iterator[SequenceBatch]) -> list[dict[str, float]]:
         """Until the target network next changes, a second thread can work out the targets ahead."""
         history: list[dict[str, float]] = []
         with numpy_threads(1) as helper:
@@ -68,7 +68,7 @@ class CompiledLearner:
     def _until_copy(self) -> int:
         return self._target_every - self.updates % self._target_every
 
-    def _lesson(self, batch: Stretches) -> _Lesson:
+    def _lesson(self, batch: SequenceBatch) -> _Lesson:
         observations, places, actions, rewards, discounts, weights = (part.numpy() for part in batch)
         observations, rows = observations.transpose(1, 0, 2), np.empty(places.size, np.int64)
         steps = Transitions(*_transitions(places, actions, rewards, discounts, weights, rows))
@@ -118,23 +118,23 @@ class CompiledLearner:
 @allocating
 def _transitions(places: Any, actions: Any, rewards: Any, discounts: Any, weights: Any, rows: Any) -> Any:
     """Those that count. It fills `rows` with each place's row among the time-major observations."""
-    (stretches, length), span = actions.shape, places.shape[1]
+    (sequences, length), span = actions.shape, places.shape[1]
     ends = np.zeros(_MOST_ACTIONS + 1, np.int64)
-    for stretch in range(stretches):
+    for sequence in range(sequences):
         for step in range(span):
-            rows[stretch * span + step] = places[stretch, step] * stretches + stretch
+            rows[sequence * span + step] = places[sequence, step] * sequences + sequence
         for step in range(length):
-            ends[actions[stretch, step] + 1] += weights[stretch, step] > 0
+            ends[actions[sequence, step] + 1] += weights[sequence, step] > 0
     for own in range(_MOST_ACTIONS):
         ends[own + 1] += ends[own]
     whole, real = np.empty((3, ends[-1]), np.int64), np.empty((2, ends[-1]), np.float32)
-    for stretch in range(stretches):
+    for sequence in range(sequences):
         for step in range(length):
-            if weights[stretch, step] > 0:
-                action, now = actions[stretch, step], stretch * span + step
+            if weights[sequence, step] > 0:
+                action, now = actions[sequence, step], sequence * span + step
                 at = ends[action]
                 whole[0, at], whole[1, at], whole[2, at] = action, now, now + span - length
-                real[0, at], real[1, at] = rewards[stretch, step], discounts[stretch, step]
+                real[0, at], real[1, at] = rewards[sequence, step], discounts[sequence, step]
                 ends[action] += 1
     return whole[0], real[0], real[1], whole[1], whole[2]
 

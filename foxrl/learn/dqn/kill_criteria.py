@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from foxrl.learn.compiled.parts import can_compile, numpy_threads
-from foxrl.learn.dqn.schedule import Report
+from foxrl.learn.dqn.schedule import RoundMetrics
 from foxrl.learn.network import Network
 from foxrl.learn.smoothing import WienerEma
 from foxrl.learn.state import plain
@@ -43,22 +43,22 @@ class KillCriteria:
         self.floors = {"q_spread": 0.05, "entropy": 0.5 * math.log(actions), "rvr": 0.0, "early_mvmt": 0.01}
         self.smoothed = {name: WienerEma() for name in self.floors}
         self.log: list[dict[str, float]] = []
-        self.unchecked: list[Report] = []
+        self.unchecked: list[RoundMetrics] = []
         self._initial_norm = float(flat_weights(network).norm())
         self._random_mean, self._random_deviation = random_returns.mean(), random_returns.std()
         self._episodes_a_round = episodes_a_round
 
     def check(self) -> dict[str, float]:
         """Takes in the unchecked rounds, the last of which measured, and returns the smoothed values."""
-        reports, self.unchecked = self.unchecked, []
-        episodes = len(reports) * self._episodes_a_round + (self.log[-1]["episode"] if self.log else 0)
-        counts = np.sum([report.action_counts for report in reports], 0)
-        mean = sum(report.mean for report in reports) / len(reports)
+        history, self.unchecked = self.unchecked, []
+        episodes = len(history) * self._episodes_a_round + (self.log[-1]["episode"] if self.log else 0)
+        counts = np.sum([round_metrics.action_counts for round_metrics in history], 0)
+        mean = sum(round_metrics.mean for round_metrics in history) / len(history)
         measured = {
-            "q_spread": reports[-1].value_spread,
+            "q_spread": history[-1].value_spread,
             "entropy": float(entr(counts / counts.sum()).sum()),
             "rvr": float((mean - self._random_mean) / max(self._random_deviation, 1e-9)),
-            "early_mvmt": reports[-1].distance / max(self._initial_norm, 1e-12),
+            "early_mvmt": history[-1].distance / max(self._initial_norm, 1e-12),
         }
         return self._take_in({"episode": episodes} | measured)
 
@@ -70,7 +70,8 @@ class KillCriteria:
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.unchecked = [
-            Report(**own | {"action_counts": np.array(own["action_counts"])}) for own in state["unchecked"]
+            RoundMetrics(**own | {"action_counts": np.array(own["action_counts"])})
+            for own in state["unchecked"]
         ]
         for check in state["log"]:
             self._take_in(check)

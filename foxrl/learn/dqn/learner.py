@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from foxrl.baselines.expert import Teacher
+from foxrl.baselines.teacher import Teacher
 from foxrl.contracts.model import Lesson
 from foxrl.learn.dqn.losses import margin_loss
-from foxrl.learn.dqn.replay import Stretches
+from foxrl.learn.dqn.replay import SequenceBatch
 from foxrl.learn.network import Network
 from foxrl.learn.state import learning_state, restore_learning
 from foxrl.sim.rng import draws_of
@@ -44,18 +44,20 @@ class Learner:
             self._weights, fused=True
         )
 
-    def follow(self, today: Any) -> None:
+    def set_hyperparams(self, hyperparams: Any) -> None:
         """Takes its settings from a round's agenda."""
-        self.optimizer.param_groups[0].update(lr=float(today.lr), weight_decay=float(today.weight_decay))
-        self._grad_clip, self._averaging = float(today.grad_clip), float(today.averaging)
-        self._imitation, self._target_every = float(today.imitation), int(today.target_every)
-        self._noise_key, self._first_update = int(today.start_key), self.updates
+        self.optimizer.param_groups[0].update(
+            lr=float(hyperparams.lr), weight_decay=float(hyperparams.weight_decay)
+        )
+        self._grad_clip, self._averaging = float(hyperparams.grad_clip), float(hyperparams.averaging)
+        self._imitation, self._target_every = float(hyperparams.imitation), int(hyperparams.target_every)
+        self._noise_key, self._first_update = int(hyperparams.start_key), self.updates
 
-    def warm_up(self, batch: Stretches) -> None:
+    def warm_up(self, batch: SequenceBatch) -> None:
         """Compiles whatever the loss needs, and changes no weight."""
         self.loss(batch)[0].backward()
 
-    def loss(self, batch: Stretches, imitation: float = 0) -> tuple[Tensor, dict[str, Tensor]]:
+    def loss(self, batch: SequenceBatch, imitation: float = 0) -> tuple[Tensor, dict[str, Tensor]]:
         lesson = self._lesson(batch)
         losses, metrics = self.online.head.loss(lesson)
         if self._teacher and imitation:
@@ -64,10 +66,10 @@ class Learner:
             losses = losses + imitation * margin_loss(self.online.means(lesson.online_t), taught, _MARGIN)
         return (losses * batch.weight.flatten()).sum() / batch.weight.sum(), metrics
 
-    def learn(self, batches: Iterator[Stretches]) -> list[dict[str, Tensor]]:
+    def learn(self, batches: Iterator[SequenceBatch]) -> list[dict[str, Tensor]]:
         return [self.update(batch) for batch in batches]
 
-    def update(self, batch: Stretches) -> dict[str, Tensor]:
+    def update(self, batch: SequenceBatch) -> dict[str, Tensor]:
         loss, metrics = self.loss(batch, self._imitation)
         self.optimizer.zero_grad()
         loss.backward()
@@ -108,7 +110,7 @@ class Learner:
             for own, draw in zip(networks, torch.from_numpy(draws).to(device), strict=True)
         ]
 
-    def _lesson(self, batch: Stretches) -> Lesson:
+    def _lesson(self, batch: SequenceBatch) -> Lesson:
         length = batch.action.shape[1]
 
         def now_and_next(network: Network) -> tuple[Tensor, Tensor]:

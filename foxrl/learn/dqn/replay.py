@@ -16,7 +16,7 @@ from foxrl.sim.rng import below
 _ROWS_AT_ONCE = 16_384
 
 
-class Stretches(NamedTuple):
+class SequenceBatch(NamedTuple):
     observations: Tensor  # [B, window, inputs]
     steps: Tensor  # [B, length + n]: where in the window each step lies; step i bootstraps from i + n
     action: Tensor  # [B, length], as are the rest
@@ -67,32 +67,32 @@ class Replay:
     def _ahead(self, values: Tensor, beyond: float) -> Tensor:
         return torch.nn.functional.pad(values, (0, self.n_step - 1), value=beyond).unfold(1, self.n_step, 1)
 
-    def draw(self, key: int, updates: int, stretches: int, length: int) -> Tensor:
+    def draw(self, key: int, updates: int, sequences: int, length: int) -> Tensor:
         """[updates, 2, stretches]: the episode and first step of each stretch.
 
         Stretches may hang over either end, so that every step is equally likely to be learnt from.
         """
         lengths, overhang = self._host_lengths[: self.added], length - 1
         if length == self.horizon:
-            episodes = below(key, len(lengths), updates, stretches)
+            episodes = below(key, len(lengths), updates, sequences)
             first = np.zeros_like(episodes)
         else:
             through = np.cumsum(lengths + overhang)
-            place = below(key, through[-1], updates, stretches)
+            place = below(key, through[-1], updates, sequences)
             episodes = np.searchsorted(through, place, side="right")
             first = place - through[episodes] + lengths[episodes]
         return torch.from_numpy(np.stack([episodes, first], 1)).to(self.device)
 
     def batches(
-        self, key: int, updates: int, stretches: int, length: int, context: int
-    ) -> Iterator[Stretches]:
+        self, key: int, updates: int, sequences: int, length: int, context: int
+    ) -> Iterator[SequenceBatch]:
         """One for each update. Several are gathered at once, which costs little more than one."""
-        at_once = max(1, _ROWS_AT_ONCE // (stretches * (context + length)))
-        for drawn in self.draw(key, updates, stretches, length).split(at_once):
-            gathered = self.stretches(drawn[:, 0].flatten(), drawn[:, 1].flatten(), length, context)
-            yield from map(Stretches, *(part.split(stretches) for part in gathered))
+        at_once = max(1, _ROWS_AT_ONCE // (sequences * (context + length)))
+        for drawn in self.draw(key, updates, sequences, length).split(at_once):
+            gathered = self.sequences(drawn[:, 0].flatten(), drawn[:, 1].flatten(), length, context)
+            yield from map(SequenceBatch, *(part.split(sequences) for part in gathered))
 
-    def stretches(self, episodes: Tensor, first: Tensor, length: int, context: int) -> Stretches:
+    def sequences(self, episodes: Tensor, first: Tensor, length: int, context: int) -> SequenceBatch:
         episodes, first = episodes[:, None], first[:, None]
         window = min(context - 1 + length + self.n_step, self.horizon)
         window_start = (first - context + 1).clamp(0, self.horizon - window)
@@ -102,7 +102,7 @@ class Replay:
         learnt = steps[:, :length]
         rows = episodes * self.horizon + window_start + torch.arange(window, device=self.device)
         own = episodes * self.horizon + learnt
-        return Stretches(
+        return SequenceBatch(
             observations=self.observations.flatten(0, 1)
             .index_select(0, rows.flatten())
             .unflatten(0, rows.shape),

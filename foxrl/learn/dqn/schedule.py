@@ -8,25 +8,25 @@ from numpy.typing import NDArray
 from foxrl.kernels import SOURCES
 from foxrl.kernels.declarations import Declarations
 
-AGENDA, REPORT = map(Declarations(SOURCES / "training.cuh").struct, ("Agenda", "Report"))
+SCHEDULE, ROUND_METRICS = map(Declarations(SOURCES / "training.cuh").struct, ("Schedule", "RoundMetrics"))
 
 
-class Regime(NamedTuple):
-    """What all members share. The rest is in their agenda, which is of `AGENDA`."""
+class DqnConfig(NamedTuple):
+    """What all members share. The rest is in their agenda, which is of `SCHEDULE`."""
 
     episodes: int  # a round
     updates: int  # a round
-    stretches: int  # an update
+    sequences: int  # an update
     length: int  # of a stretch
     slots: int  # of the replay
     n_step: int
     double_q: bool
     terminal_reward: bool
     optimizer: str  # "adamw" or "sgd"
-    longest_period: int  # rounds that are asked for at once
+    longest_interval: int  # rounds that are asked for at once
 
 
-class Report(NamedTuple):
+class RoundMetrics(NamedTuple):
     """Of one round of one member."""
 
     steps: int
@@ -44,8 +44,8 @@ class Report(NamedTuple):
 class Rounds(Protocol):
     learner: str  # for the verdict
 
-    def run(self, agenda: NDArray[Any]) -> list[list[Report]]:
-        """`agenda` is [members, rounds], and so are the reports. An idle member has none."""
+    def run(self, schedule: NDArray[Any]) -> list[list[RoundMetrics]]:
+        """`schedule` is [members, rounds], and so are the reports. An idle member has none."""
 
     def validate(self, members: Sequence[int]) -> list[float]:
         """Offers their averaged weights to their validations, and returns the means."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from foxrl.errors import FoxrlError
 from foxrl.learn.experience import Experience
 from foxrl.learn.network import Network
-from foxrl.sim.config import Environment, Steering
+from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.market_data import Window
 from foxrl.sim.simulator import Outcome
 
@@ -50,7 +50,7 @@ class Engine(ABC):
 
     @abstractmethod
     def play(
-        self, network: Network, starts: NDArray[Any], steering: Steering, record: bool = False
+        self, network: Network, starts: NDArray[Any], rollout_params: RolloutParams, record: bool = False
     ) -> tuple[Results, Experience | None]:
         """Plays an episode from each start. The experience is for `record`, and holds until the next call."""
 
@@ -73,24 +73,24 @@ def joined(parts: Sequence[tuple[Outcome, Experience | None]]) -> tuple[Outcome,
 class MarketEngine(Engine):
     def __init__(
         self,
-        environment: Environment,
+        sim_config: SimConfig,
         network: Network,
         selector: Any,
         for_long: bool = True,
         threads: int = 1,
     ) -> None:
-        super().__init__(environment.actions, network, selector, threads)
-        self.environment = environment
+        super().__init__(sim_config.actions, network, selector, threads)
+        self.sim_config = sim_config
         self._set_up(network, for_long)
 
     def _set_up(self, network: Network, for_long: bool) -> None:
         """`for_long` lets it hold the whole tape."""
 
     def play(
-        self, network: Network, starts: NDArray[Any], steering: Steering, record: bool = False
+        self, network: Network, starts: NDArray[Any], rollout_params: RolloutParams, record: bool = False
     ) -> tuple[Outcome, Experience | None]:
         def play_part(window: Window) -> tuple[Outcome, Experience | None]:
-            outcome, experience = self.play_window(network, window, steering, record)
+            outcome, experience = self.play_window(network, window, rollout_params, record)
             if experience and len(window.accounts) < len(starts):
                 experience = Experience(*(tensor.clone() for tensor in experience))
             return outcome, experience
@@ -99,9 +99,9 @@ class MarketEngine(Engine):
         return joined(list(map(play_part, self.windows(starts))))
 
     def windows(self, starts: NDArray[Any]) -> Iterator[Window]:
-        return self.environment.tapes.windows(starts)
+        return self.sim_config.data_loader.windows(starts)
 
     @abstractmethod
     def play_window(
-        self, network: Network, window: Window, steering: Steering, record: bool
+        self, network: Network, window: Window, rollout_params: RolloutParams, record: bool
     ) -> tuple[Outcome, Experience | None]: ...

@@ -7,27 +7,27 @@ from foxrl.errors import FoxrlError
 from foxrl.kernels.driver import has_tensor_cores, why_no_gpu
 from foxrl.learn.engines.base import MarketEngine
 from foxrl.learn.engines.cpu import CpuEngine
-from foxrl.learn.engines.external import ForeignCpuEngine, ForeignEngine, ForeignStepEngine
+from foxrl.learn.engines.external import ExternalCpuEngine, ExternalEngine, ExternalStepEngine
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.engines.step import StepEngine
 
 MARKET_ENGINES: dict[str, type[MarketEngine]] = {"fused": FusedEngine, "step": StepEngine, "cpu": CpuEngine}
-FOREIGN_ENGINES: dict[str, type[ForeignEngine]] = {"step": ForeignStepEngine, "cpu": ForeignCpuEngine}
+EXTERNAL_ENGINES: dict[str, type[ExternalEngine]] = {"step": ExternalStepEngine, "cpu": ExternalCpuEngine}
 
 # The fastest first, each with the slots whose plugins must have a device header.
 _HEADERS = {"fused": ("fill", "encoder", "head", "selector"), "step": ("fill",), "cpu": ()}
 
 
 def choose_engine(
-    requested: EngineName, without_header: Mapping[str, str], is_foreign: bool
+    requested: EngineName, without_header: Mapping[str, str], is_external: bool
 ) -> tuple[str, str]:
     """The engine and the reason for it. `without_header` maps slots to the names of such plugins."""
 
     def obstacle(engine: str) -> str | None:
-        if is_foreign and engine not in FOREIGN_ENGINES:
+        if is_external and engine not in EXTERNAL_ENGINES:
             return "the task's environment runs on the host"
         missing = [f"{slot}={without_header[slot]}" for slot in _HEADERS[engine] if slot in without_header]
-        if missing and not is_foreign:
+        if missing and not is_external:
             return f"{missing[0]} has no device header"
         if engine == "cpu":
             return None

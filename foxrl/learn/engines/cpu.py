@@ -13,9 +13,9 @@ from foxrl.learn.compiled.parts import can_compile, numpy_threads
 from foxrl.learn.engines.base import Diverged, MarketEngine, blank_actions, joined
 from foxrl.learn.experience import Experience
 from foxrl.learn.network import Network, declares
-from foxrl.sim.config import Steering
+from foxrl.sim.config import RolloutParams
 from foxrl.sim.market_data import Window
-from foxrl.sim.simulator import Episodes, Outcome
+from foxrl.sim.simulator import Outcome, VectorSimulator
 
 _MOST_TOGETHER = 255  # episodes
 # The next actions for what is then in the buffers, and a sum that is finite if the network's outputs are.
@@ -32,14 +32,14 @@ class CpuEngine(MarketEngine):
             self._actor(network, observations, draws, exploration=0)()
 
     def play_window(
-        self, network: Network, window: Window, steering: Steering, record: bool
+        self, network: Network, window: Window, rollout_params: RolloutParams, record: bool
     ) -> tuple[Outcome, Experience | None]:
-        play, episodes = partial(self._play_together, network, steering, record), len(window.accounts)
-        if not self._is_compiled(network, steering.exploration):
+        play, episodes = partial(self._play_together, network, rollout_params, record), len(window.accounts)
+        if not self._is_compiled(network, rollout_params.exploration):
             return play(window)
         # The groups fit a core's cache. They do not depend on the threads, and so neither does the rounding.
         groups = [
-            Window(window.tape, window.accounts[own], window.first_episode + int(own[0]))
+            Window(window.market_data, window.accounts[own], window.first_episode + int(own[0]))
             for own in np.array_split(np.arange(episodes), math.ceil(episodes / _MOST_TOGETHER))
         ]
         with numpy_threads(self.threads) as pool:
@@ -47,18 +47,20 @@ class CpuEngine(MarketEngine):
 
     @torch.no_grad()
     def _play_together(
-        self, network: Network, steering: Steering, record: bool, window: Window
+        self, network: Network, rollout_params: RolloutParams, record: bool, window: Window
     ) -> tuple[Outcome, Experience | None]:
-        environment = self.environment
-        episodes = Episodes(environment, window, steering, normals=self.draws * environment.continuous)
-        draws, steps = episodes.noise if environment.continuous else episodes.draws, episodes.rewards.shape
-        act = self._actor(network, episodes.observations, draws, steering.exploration)
-        actions = blank_actions(steps, self.actions, environment.continuous)
-        observations = np.zeros((*steps, len(environment.inputs)) if record else 0, np.float32)
+        sim_config = self.sim_config
+        episodes = VectorSimulator(
+            sim_config, window, rollout_params, normals=self.draws * sim_config.continuous
+        )
+        draws, steps = episodes.noise if sim_config.continuous else episodes.draws, episodes.rewards.shape
+        act = self._actor(network, episodes.observations, draws, rollout_params.exploration)
+        actions = blank_actions(steps, self.actions, sim_config.continuous)
+        observations = np.zeros((*steps, len(sim_config.inputs)) if record else 0, np.float32)
 
-        for step in range(environment.horizon):
+        for step in range(sim_config.horizon):
             # Once every parent is filled, nothing is left to decide.
-            if not environment.executes or episodes.accounts["position"].any():
+            if not sim_config.is_execution or episodes.accounts["position"].any():
                 episodes.observe()
                 actions[:, step], total = act()
                 if not math.isfinite(total):

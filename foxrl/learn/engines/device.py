@@ -14,7 +14,7 @@ from foxrl.learn.engines.base import Diverged, MarketEngine, blank_actions
 from foxrl.learn.engines.device_data import upload, upload_whole
 from foxrl.learn.experience import Experience
 from foxrl.learn.network import Network
-from foxrl.sim.config import CONTROL, Environment, Steering
+from foxrl.sim.config import SIM_PARAMS, RolloutParams, SimConfig
 from foxrl.sim.market_data import ACCOUNT, Window
 from foxrl.sim.simulator import Outcome
 
@@ -35,35 +35,35 @@ class Batch(NamedTuple):
     @classmethod
     def allocate(
         cls,
-        environment: Environment,
+        sim_config: SimConfig,
         episodes: int,
         record: bool,
         device: torch.device,
         members: int = 1,
         slots: int = 0,
     ) -> "Batch":
-        steps = (members * (slots or episodes), environment.horizon)
-        action = torch.from_numpy(blank_actions((), environment.actions, environment.continuous))
-        order_type = torch.int32 if environment.has_sized_orders else torch.int8
+        steps = (members * (slots or episodes), sim_config.horizon)
+        action = torch.from_numpy(blank_actions((), sim_config.actions, sim_config.continuous))
+        order_type = torch.int32 if sim_config.has_sized_orders else torch.int8
         return cls(
             accounts=torch.empty(members * episodes * ACCOUNT.itemsize, dtype=torch.uint8, device=device),
-            sent=torch.empty(members * episodes, environment.horizon, dtype=order_type, device=device),
+            sent=torch.empty(members * episodes, sim_config.horizon, dtype=order_type, device=device),
             actions=torch.empty((*steps, *action.shape), dtype=action.dtype, device=device),
             rewards=torch.empty(steps, device=device),
-            observations=torch.empty((*steps, len(environment.inputs)) if record else 0, device=device),
+            observations=torch.empty((*steps, len(sim_config.inputs)) if record else 0, device=device),
             episodes=episodes,
             slots=slots or episodes,
         )
 
 
-def simulator_sizes(environment: Environment, draws: int) -> dict[str, int]:
-    of_market, _, has_working_order, has_side = environment.input_layout
+def simulator_sizes(sim_config: SimConfig, draws: int) -> dict[str, int]:
+    of_market, _, has_working_order, has_side = sim_config.input_layout
     return {
         "MARKET_INPUTS": of_market,
         "HAS_WORKING_ORDER_INPUTS": has_working_order,
         "HAS_SIDE_INPUT": has_side,
-        "INPUTS": len(environment.inputs),
-        "ACTIONS": environment.actions,
+        "INPUTS": len(sim_config.inputs),
+        "ACTIONS": sim_config.actions,
         "DRAWS": draws,
     }
 
@@ -74,47 +74,47 @@ def on_host(tensor: Tensor) -> NDArray[Any]:
 
 class DeviceEngine(MarketEngine):
     def _set_up(self, network: Network, for_long: bool) -> None:
-        environment = self.environment
+        sim_config = self.sim_config
         self.gpu = gpu()
         self.device = self.gpu.device
         self.is_resident = (
-            for_long and environment.tapes.whole_bytes <= _RESIDENT_SHARE * self.gpu.free_bytes()
+            for_long and sim_config.data_loader.whole_bytes <= _RESIDENT_SHARE * self.gpu.free_bytes()
         )
-        self.tape: Any = (
-            upload_whole(environment.tapes, len(environment.market), self.device)
+        self.market_data: Any = (
+            upload_whole(sim_config.data_loader, len(sim_config.market), self.device)
             if self.is_resident
             else None
         )
-        self.control, self.control_address = self.gpu.mapped(CONTROL)
+        self.params, self.params_address = self.gpu.mapped(SIM_PARAMS)
         self._batches: dict[tuple[int, bool], Batch] = {}
 
     def windows(self, starts: NDArray[Any]) -> Iterator[Window]:
         if self.is_resident:
-            return iter([Window(self.tape, self.environment.tapes.accounts_on_whole(starts))])
+            return iter([Window(self.market_data, self.sim_config.data_loader.accounts_on_whole(starts))])
         return super().windows(starts)
 
     def play_window(
-        self, network: Network, window: Window, steering: Steering, record: bool
+        self, network: Network, window: Window, rollout_params: RolloutParams, record: bool
     ) -> tuple[Outcome, Experience | None]:
-        batch = self.launch(network, window, steering, record)
+        batch = self.launch(network, window, rollout_params, record)
         # These copies wait for the device, so the control block is free for the next call.
         outcome = Outcome(on_host(batch.accounts).view(ACCOUNT), on_host(batch.rewards), on_host(batch.sent))
-        if self.control["non_finite"][0]:
+        if self.params["non_finite"][0]:
             raise Diverged("the network's output")
         return outcome, Experience(batch.observations, batch.actions, batch.rewards) if record else None
 
     @torch.no_grad()
-    def launch(self, network: Network, window: Window, steering: Steering, record: bool) -> Batch:
+    def launch(self, network: Network, window: Window, rollout_params: RolloutParams, record: bool) -> Batch:
         """Starts the episodes, and leaves their results on the device."""
         if not self.is_resident:
-            self.tape = upload(window.tape, self.tape, self.device)
+            self.market_data = upload(window.market_data, self.market_data, self.device)
         shape = (len(window.accounts), record)
         if shape not in self._batches:
-            self._batches[shape] = Batch.allocate(self.environment, *shape, self.device)
+            self._batches[shape] = Batch.allocate(self.sim_config, *shape, self.device)
         batch = self._batches[shape]
-        self.control[:] = self.environment.control(steering, window.first_episode)
+        self.params[:] = self.sim_config.params(rollout_params, window.first_episode)
         batch.accounts.copy_(torch.from_numpy(window.accounts.view(np.uint8)))
-        self.run(network, batch, explore=steering.exploration is not None)
+        self.run(network, batch, explore=rollout_params.exploration is not None)
         return batch
 
     @abstractmethod

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from foxrl.sim.market_data import Tape, Tapes
+from foxrl.sim.market_data import MarketData, MarketDataLoader
 
 _SPARE = 1.25
 
 
-class DeviceTape(NamedTuple):
-    """`Tape` of sim/core/book.h."""
+class DeviceMarketData(NamedTuple):
+    """`MarketData` of sim/core/book.h."""
 
     levels: Tensor
     events: Tensor
@@ -22,19 +22,19 @@ class DeviceTape(NamedTuple):
     fill_ages: Tensor
 
 
-def upload_whole(tapes: Tapes, rows: int, device: torch.device) -> DeviceTape:
+def upload_whole(data_loader: MarketDataLoader, rows: int, device: torch.device) -> DeviceMarketData:
     """In parts, since the host may have less memory than the device."""
-    tape, done = None, [0] * len(DeviceTape._fields)
-    for arrays in map(_arrays, tapes.whole_in_parts()):
-        tape = tape or _buffers(arrays, [tapes.most_events()] * 2 + [rows] * 3, device)
+    market_data, done = None, [0] * len(DeviceMarketData._fields)
+    for arrays in map(_arrays, data_loader.whole_in_parts()):
+        market_data = market_data or _buffers(arrays, [data_loader.most_events()] * 2 + [rows] * 3, device)
         for index, array in enumerate(arrays):
-            tape[index][done[index] :][: len(array)].copy_(array)
+            market_data[index][done[index] :][: len(array)].copy_(array)
             done[index] += len(array)
-    assert tape is not None
-    return tape
+    assert market_data is not None
+    return market_data
 
 
-def upload(part: Tape, held: DeviceTape | None, device: torch.device) -> DeviceTape:
+def upload(part: MarketData, held: DeviceMarketData | None, device: torch.device) -> DeviceMarketData:
     """Into `held`, unless that is too short. It is then emptied first, to make room."""
     arrays = _arrays(part)
     if held is None or any(len(array) > len(own) for array, own in zip(arrays, held, strict=True)):
@@ -48,13 +48,13 @@ def upload(part: Tape, held: DeviceTape | None, device: torch.device) -> DeviceT
     return held
 
 
-def _arrays(part: Tape) -> list[Tensor]:
+def _arrays(part: MarketData) -> list[Tensor]:
     rows = part.rows.view(np.uint8).reshape(len(part.rows), -1)
     return list(map(torch.from_numpy, (part.levels, part.events, rows, part.features, part.fill_ages)))
 
 
-def _buffers(like: Sequence[Tensor], lengths: Sequence[int], device: torch.device) -> DeviceTape:
-    return DeviceTape._make(
+def _buffers(like: Sequence[Tensor], lengths: Sequence[int], device: torch.device) -> DeviceMarketData:
+    return DeviceMarketData._make(
         torch.empty((length, *array.shape[1:]), dtype=array.dtype, device=device)
         for array, length in zip(like, lengths, strict=True)
     )

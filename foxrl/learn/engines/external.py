@@ -11,33 +11,36 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from foxrl.envs.external import Foreign, ForeignEpisodes, Played
+from foxrl.envs.external import ExternalEnv, ExternalEpisodes, Played
 from foxrl.kernels.compose import compose
 from foxrl.kernels.driver import gpu
 from foxrl.learn.engines.base import Diverged, Engine, blank_actions
 from foxrl.learn.engines.stepper import Stepper
 from foxrl.learn.experience import Experience
 from foxrl.learn.network import Network
-from foxrl.sim.config import CONTROL, Steering
+from foxrl.sim.config import SIM_PARAMS, RolloutParams
 from foxrl.sim.rng import draws_of
 
 Actor = Callable[[NDArray[np.float32], int], NDArray[Any]]  # observations and the step, to actions
 
 
-class ForeignEngine(Engine):
-    def __init__(self, foreign: Foreign, network: Network, selector: Any) -> None:
-        super().__init__(foreign.space.size, network, selector)
-        self.foreign = foreign
+class ExternalEngine(Engine):
+    def __init__(self, external: ExternalEnv, network: Network, selector: Any) -> None:
+        super().__init__(external.space.size, network, selector)
+        self.external = external
 
     @torch.no_grad()
     def play(
-        self, network: Network, starts: NDArray[Any], steering: Steering, record: bool = False
+        self, network: Network, starts: NDArray[Any], rollout_params: RolloutParams, record: bool = False
     ) -> tuple[Played, Experience | None]:
         """The starts are seeds. The experience has one more step, for the last observation."""
-        episodes, act = ForeignEpisodes(self.foreign, starts), self.actor(network, len(starts), steering)
-        shape = (len(starts), self.foreign.horizon + 1)
+        episodes, act = (
+            ExternalEpisodes(self.external, starts),
+            self.actor(network, len(starts), rollout_params),
+        )
+        shape = (len(starts), self.external.horizon + 1)
         observations = np.zeros((*shape, network.inputs) if record else (*shape, 0), np.float32)
-        actions = blank_actions(shape, self.actions, self.foreign.continuous)
+        actions = blank_actions(shape, self.actions, self.external.continuous)
         while True:
             if record:
                 observations[:, episodes.step] = episodes.observations
@@ -50,20 +53,20 @@ class ForeignEngine(Engine):
         return episodes.played(), Experience(*seen) if record else None
 
     @abstractmethod
-    def actor(self, network: Network, episodes: int, steering: Steering) -> Actor: ...
+    def actor(self, network: Network, episodes: int, rollout_params: RolloutParams) -> Actor: ...
 
 
-class ForeignCpuEngine(ForeignEngine):
+class ExternalCpuEngine(ExternalEngine):
     device = torch.device("cpu")
 
-    def actor(self, network: Network, episodes: int, steering: Steering) -> Actor:
+    def actor(self, network: Network, episodes: int, rollout_params: RolloutParams) -> Actor:
         memory = network.start(episodes, self.device)
-        exploration = None if steering.exploration is None else torch.tensor(steering.exploration)
+        exploration = None if rollout_params.exploration is None else torch.tensor(rollout_params.exploration)
 
         def act(observations: NDArray[np.float32], step: int) -> NDArray[Any]:
             nonlocal memory
             draws = torch.from_numpy(
-                draws_of(steering.key, np.arange(episodes), step, self.draws, self.foreign.continuous)
+                draws_of(rollout_params.key, np.arange(episodes), step, self.draws, self.external.continuous)
             )
             actions, sums, memory = network.act(
                 torch.from_numpy(observations), memory, self.selector, draws, exploration
@@ -75,59 +78,65 @@ class ForeignCpuEngine(ForeignEngine):
         return act
 
 
-def mailbox_source(inputs: int, draws: int, action_shape: tuple[int, ...]) -> str:
+def external_step_source(inputs: int, draws: int, action_shape: tuple[int, ...]) -> str:
     sizes = {"INPUTS": inputs, "DRAWS": draws, "ACTION_WIDTH": math.prod(action_shape)}
     return compose("external_step.cu", sizes=sizes, continuous=bool(action_shape))
 
 
-class ForeignStepEngine(ForeignEngine):
+class ExternalStepEngine(ExternalEngine):
     """Observations and actions pass through mapped-pinned memory, so a step is one graph and one wait."""
 
-    def __init__(self, foreign: Foreign, network: Network, selector: Any) -> None:
-        super().__init__(foreign, network, selector)
+    def __init__(self, external: ExternalEnv, network: Network, selector: Any) -> None:
+        super().__init__(external, network, selector)
         self.gpu = gpu()
         self.device = self.gpu.device
-        self.action_shape = (self.actions,) * foreign.continuous
-        source = mailbox_source(network.inputs, self.draws, self.action_shape)
-        self.collect, self.deliver = (self.gpu.kernel(source, name) for name in ("collect", "deliver"))
+        self.action_shape = (self.actions,) * external.continuous
+        source = external_step_source(network.inputs, self.draws, self.action_shape)
+        self.read_observations, self.write_actions = (
+            self.gpu.kernel(source, name) for name in ("read_observations", "write_actions")
+        )
         self.network = deepcopy(network).to(self.device).requires_grad_(False).eval()
-        self._mailboxes: dict[tuple[int, bool], _Mailbox] = {}
+        self._steppers: dict[tuple[int, bool], _PinnedStepper] = {}
 
-    def actor(self, network: Network, episodes: int, steering: Steering) -> Actor:
+    def actor(self, network: Network, episodes: int, rollout_params: RolloutParams) -> Actor:
         self.network.load_state_dict(network.state_dict())
-        kind = (episodes, steering.exploration is not None)
-        if kind not in self._mailboxes:
-            self._mailboxes[kind] = _Mailbox(self, *kind)
-        mailbox = self._mailboxes[kind]
-        mailbox.forget()
+        kind = (episodes, rollout_params.exploration is not None)
+        if kind not in self._steppers:
+            self._steppers[kind] = _PinnedStepper(self, *kind)
+        pinned = self._steppers[kind]
+        pinned.forget()
         self.gpu.wait()  # no rehearsal may still be using the buffers
-        mailbox.control[["key", "exploration", "non_finite"]] = steering.key, steering.exploration or 0, 0
+        pinned.params[["key", "exploration", "non_finite"]] = (
+            rollout_params.key,
+            rollout_params.exploration or 0,
+            0,
+        )
 
         def act(observations: NDArray[np.float32], step: int) -> NDArray[Any]:
-            mailbox.observations[:], mailbox.step[0] = observations.ravel(), step
-            mailbox.replay()
+            pinned.observations[:], pinned.step[0] = observations.ravel(), step
+            pinned.replay()
             self.gpu.wait()
-            if mailbox.control["non_finite"][0]:
+            if pinned.params["non_finite"][0]:
                 raise Diverged("the network's output")
-            return mailbox.actions
+            return pinned.actions
 
         return act
 
 
-class _Mailbox(Stepper):
-    def __init__(self, engine: ForeignStepEngine, episodes: int, explore: bool) -> None:
+class _PinnedStepper(Stepper):
+    def __init__(self, engine: ExternalStepEngine, episodes: int, explore: bool) -> None:
         self._owner, mapped = engine, engine.gpu.mapped
-        self.control, control = mapped(CONTROL)
+        self.params, params = mapped(SIM_PARAMS)
         self.step, step = mapped(np.dtype("i4"))
         self.observations, observations = mapped(np.dtype("f4"), episodes * engine.network.inputs)
         self.actions, actions = mapped(np.dtype("f4"), (episodes, *engine.action_shape))
-        self._addresses = (control, step, observations, actions, episodes)
+        self._addresses = (params, step, observations, actions, episodes)
         super().__init__(engine, engine.gpu, engine.network, episodes, explore)
 
     def observe(self) -> None:
-        self._owner.collect.for_each(
+        self._owner.read_observations.for_each(
             len(self.actions), self._addresses, self.observation, self.draws, self.exploration
         )
 
     def act(self, actions: Tensor, output_sums: Tensor) -> None:
-        self._owner.deliver.for_each(len(self.actions), self._addresses, actions, output_sums)
+        self._owner.write_actions.for_each(len(self.actions), self._addresses, actions, output_sums)

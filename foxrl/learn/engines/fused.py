@@ -10,7 +10,7 @@ from foxrl.kernels.driver import Gpu, Kernel
 from foxrl.learn.engines.device import Batch, DeviceEngine, simulator_sizes
 from foxrl.learn.network import Network
 from foxrl.learn.packing import pack, packed_sizes
-from foxrl.sim.config import Environment
+from foxrl.sim.config import SimConfig
 from foxrl.sim.orders import any_limit_order
 
 _STATIC_SHARED_BYTES = 2048  # the kernel's own, and what the driver keeps
@@ -35,7 +35,7 @@ class Rollout:
     def __init__(
         self,
         gpu: Gpu,
-        environment: Environment,
+        sim_config: SimConfig,
         network: Network,
         selector: Any,
         episodes: int,
@@ -43,15 +43,15 @@ class Rollout:
     ) -> None:
         self._gpu = gpu
         self._kernel: Kernel | None = None
-        is_crowded, rests = episodes > LANES * gpu.multiprocessors, any_limit_order(environment.orders)
+        is_crowded, rests = episodes > LANES * gpu.multiprocessors, any_limit_order(sim_config.orders)
         self._workers, self._traders, blocks = _shape_for(is_crowded, network.encoder.context > 1, rests)
         parts = {
             "Encoder": network.encoder,
             "Head": network.head,
             "Selector": selector,
-            "Fill": environment.fill,
+            "Fill": sim_config.fill,
         }
-        sizes = simulator_sizes(environment, network.draws(selector, environment.actions))
+        sizes = simulator_sizes(sim_config, network.draws(selector, sim_config.actions))
         sizes |= packed_sizes(network) | {
             "RESTS": rests,
             "TRADERS": self._traders,
@@ -63,11 +63,11 @@ class Rollout:
             "rollout.cu",
             code,
             sizes,
-            environment.orders,
+            sim_config.orders,
             self._workers,
             float32=float32,
-            continuous=environment.continuous,
-            sized_orders=environment.has_sized_orders,
+            continuous=sim_config.continuous,
+            sized_orders=sim_config.has_sized_orders,
         )
 
     def load(self) -> Kernel:
@@ -78,11 +78,15 @@ class Rollout:
             self._kernel.reserve_shared(4 * shared_floats)
         return self._kernel
 
-    def launch(self, tape: tuple[Tensor, ...], batch: Batch, controls: Any, weights: Tensor) -> None:
+    def launch(
+        self, market_data: tuple[Tensor, ...], batch: Batch, params_of_members: Any, weights: Tensor
+    ) -> None:
         """`weights` has a row for each member of the batch."""
         kernel, blocks = self.load(), (-(-batch.episodes // LANES), len(weights))
         workspace = torch.empty((*blocks, self._workspace_floats), device=self._gpu.device)
-        kernel.launch(blocks, self._workers + self._traders, tape, batch, controls, weights, workspace)
+        kernel.launch(
+            blocks, self._workers + self._traders, market_data, batch, params_of_members, weights, workspace
+        )
 
 
 class FusedEngine(DeviceEngine):
@@ -90,10 +94,10 @@ class FusedEngine(DeviceEngine):
 
     def _set_up(self, network: Network, for_long: bool) -> None:
         super()._set_up(network, for_long)
-        self.rollout = Rollout(self.gpu, self.environment, network, self.selector, LANES, float32=True)
+        self.rollout = Rollout(self.gpu, self.sim_config, network, self.selector, LANES, float32=True)
 
     def warm_up(self, network: Network) -> None:
         self.rollout.load()
 
     def run(self, network: Network, batch: Batch, explore: bool) -> None:
-        self.rollout.launch(self.tape, batch, self.control_address, pack(network).to(self.device)[None])
+        self.rollout.launch(self.market_data, batch, self.params_address, pack(network).to(self.device)[None])

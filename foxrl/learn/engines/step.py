@@ -9,26 +9,26 @@ from foxrl.kernels.compose import compose
 from foxrl.learn.engines.device import Batch, DeviceEngine, simulator_sizes
 from foxrl.learn.engines.stepper import Stepper
 from foxrl.learn.network import Network
-from foxrl.sim.config import Environment
+from foxrl.sim.config import SimConfig
 
 
-def step_source(environment: Environment, draws: int) -> str:
-    fill: Any = environment.fill
-    sizes = simulator_sizes(environment, draws)
+def step_source(sim_config: SimConfig, draws: int) -> str:
+    fill: Any = sim_config.fill
+    sizes = simulator_sizes(sim_config, draws)
     return compose(
         "step.cu",
         {"Fill": fill.device_code()},
         sizes,
-        environment.orders,
-        continuous=environment.continuous,
-        sized_orders=environment.has_sized_orders,
+        sim_config.orders,
+        continuous=sim_config.continuous,
+        sized_orders=sim_config.has_sized_orders,
     )
 
 
 class StepEngine(DeviceEngine):
     def _set_up(self, network: Network, for_long: bool) -> None:
         super()._set_up(network, for_long)
-        source = step_source(self.environment, self.draws)
+        source = step_source(self.sim_config, self.draws)
         self.observe_all = self.gpu.kernel(source, "observe_all")
         self.advance_all = self.gpu.kernel(source, "advance_all")
         self.actor = deepcopy(network).to(self.device).requires_grad_(False).eval()
@@ -37,7 +37,7 @@ class StepEngine(DeviceEngine):
 
     def run(self, network: Network, batch: Batch, explore: bool) -> None:
         self.actor.load_state_dict(network.state_dict())
-        addresses = [array.data_ptr() for array in self.tape]
+        addresses = [array.data_ptr() for array in self.market_data]
         if addresses != self._addresses:
             self._addresses, self._steppers = addresses, {}
         key = (id(batch), explore)
@@ -45,7 +45,7 @@ class StepEngine(DeviceEngine):
             self._steppers[key] = _Stepper(self, batch, explore)
         stepper = self._steppers[key]
         stepper.forget()
-        for _ in range(self.environment.horizon):
+        for _ in range(self.sim_config.horizon):
             stepper.replay()
 
 
@@ -56,7 +56,7 @@ class _Stepper(Stepper):
 
     @property
     def _simulator(self) -> tuple[Any, ...]:
-        return self._owner.tape, self._batch, self._owner.control_address
+        return self._owner.market_data, self._batch, self._owner.params_address
 
     def observe(self) -> None:
         self._owner.observe_all.for_each(

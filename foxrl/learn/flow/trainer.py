@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 import torch
 
-from foxrl.learn.agent import Policy, Workbench
+from foxrl.learn.agent import MemberContext, Policy
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.experience import Experience
 from foxrl.learn.flow.learner import FlowLearner
@@ -18,24 +18,24 @@ from foxrl.learn.flow.replay import ChunkReplay
 from foxrl.learn.flow.settings import FlowSettings
 from foxrl.offline.transitions import Transitions
 from foxrl.seeds import Stream
-from foxrl.sim.config import Steering
+from foxrl.sim.config import RolloutParams
 from foxrl.sim.rng import below, round_keys
 
 _TYPICAL_VALUE = 10.0
 
 
-class Apprentice:
-    def __init__(self, bench: Workbench, settings: FlowSettings) -> None:
-        self._bench, self._settings, course, device = bench, settings, bench.course, bench.engine.device
-        network = self._network = cast(FlowNetwork, bench.network.to(device))
-        assert course.demonstrations is not None
-        shown = course.demonstrations(bench.seed)
+class FlowTrainer:
+    def __init__(self, ctx: MemberContext, settings: FlowSettings) -> None:
+        self._ctx, self._settings, training_data, device = ctx, settings, ctx.training_data, ctx.engine.device
+        network = self._network = cast(FlowNetwork, ctx.network.to(device))
+        assert training_data.demonstrations is not None
+        shown = training_data.demonstrations(ctx.seed)
         self._about = {
             "demonstration_steps": int(shown.lengths.sum()),
             "demonstration_mean": float(shown.returns().mean()),
         }
         self._reward_scale = settings.reward_scale or _typical_return(shown, settings.gamma) / _TYPICAL_VALUE
-        a_round = settings.episodes_per_round * (course.steps + 1)
+        a_round = settings.episodes_per_round * (training_data.steps + 1)
         rows = len(shown.rewards) + min(settings.online_rounds * a_round, max(settings.replay_steps, a_round))
         self.replay = ChunkReplay(
             rows,
@@ -50,11 +50,9 @@ class Apprentice:
         self.learner = FlowLearner(network, self.replay, settings, self._reward_scale)
         self._rounds = settings.offline_rounds + settings.online_rounds
         streams = Stream.STARTS, Stream.ACTIONS, Stream.REPLAY
-        self._keys = np.stack(
-            [round_keys(bench.seed, stream, self._rounds) for stream in streams], 1
-        ).tolist()
+        self._keys = np.stack([round_keys(ctx.seed, stream, self._rounds) for stream in streams], 1).tolist()
         self._steps = self._episodes = self._updates = self._chosen_round = 0
-        bench.engine.warm_up(network)
+        ctx.engine.warm_up(network)
 
     def round(self, index: int) -> dict[str, float]:
         """Gives its row of metrics."""
@@ -84,7 +82,7 @@ class Apprentice:
         self.learner.restore(state["learner"])
 
     def summary(self) -> dict[str, Any]:
-        settings, last = self._settings, self._bench.metrics[-1]
+        settings, last = self._settings, self._ctx.metrics[-1]
         return {
             "learner": self.learner.name,
             "n_episodes": self._episodes,
@@ -120,12 +118,12 @@ class Apprentice:
         )
 
     def _play(self, start_key: int, action_key: int) -> dict[str, float]:
-        bench, settings = self._bench, self._settings
-        starts = bench.course.starts[
-            below(start_key, len(bench.course.starts), 1, settings.episodes_per_round)[0]
+        ctx, settings = self._ctx, self._settings
+        starts = ctx.training_data.starts[
+            below(start_key, len(ctx.training_data.starts), 1, settings.episodes_per_round)[0]
         ]
-        steering = Steering(action_key, settings.exploration_noise)
-        results, experience = bench.engine.play(self._network, starts, steering, record=True)
+        rollout_params = RolloutParams(action_key, settings.exploration_noise)
+        results, experience = ctx.engine.play(self._network, starts, rollout_params, record=True)
         assert experience is not None
         played = Transitions.of_batch(
             (own.cpu().numpy() for own in experience), results.lengths, results.cut_short
@@ -150,9 +148,9 @@ class Apprentice:
         return float(values.amin(0).mean()) * self._reward_scale
 
     def _validate(self, online_round: int) -> float:
-        bench, validation = self._bench, self._bench.validation
-        policy = Policy(deepcopy(self._network), bench.controller.threshold, bench.controller.attenuation)
-        results: Any = policy.play(bench.engine, validation.starts)
+        ctx, validation = self._ctx, self._ctx.validation
+        policy = Policy(deepcopy(self._network), ctx.controller.threshold, ctx.controller.attenuation)
+        results: Any = policy.play(ctx.engine, validation.starts)
         mean = float(results.returns.mean())
         if validation.offer(mean, lambda: results.rewards, lambda: policy):
             self._chosen_round = online_round

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from foxrl.market.blocks import Piece, count_records
+from foxrl.market.blocks import BlockSlice, count_records
 from foxrl.market.dataset.folder import Folder
 from foxrl.market.dataset.overlap import Stretch, join
 from foxrl.market.dataset.shards import Shard
@@ -27,7 +27,7 @@ class Book:
     publisher_id: int
     instrument_id: int
     has_ids: bool = True
-    pieces: list[Piece] = field(default_factory=list)
+    slices: list[BlockSlice] = field(default_factory=list)
     repeated_records: int = 0
     paths: list[Path] = field(default_factory=list)
     statuses: list[Status] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Book:
 
     @property
     def records(self) -> int:
-        return count_records(self.pieces)
+        return count_records(self.slices)
 
 
 def catalog(folder: Folder) -> list[Book]:
@@ -59,23 +59,25 @@ def catalog(folder: Folder) -> list[Book]:
         path = shard.source.path
         sources = (_Names(shard.facts.names), side_names(path.parent), anywhere)
         parents = shard.facts.parents or folder.jobs[path.parent].parents
-        for publisher_id, stretch, piece in shard.pieces():
-            day = piece.tally.first_ns // DAY_NS
-            symbols = next(filter(None, (names.of(piece.instrument_id, day) for names in sources)), [None])
+        for publisher_id, stretch, block_slice in shard.slices():
+            day = block_slice.stats.first_ns // DAY_NS
+            symbols = next(
+                filter(None, (names.of(block_slice.instrument_id, day) for names in sources)), [None]
+            )
             for symbol in symbols:
-                key = (symbol, publisher_id, piece.instrument_id)
+                key = (symbol, publisher_id, block_slice.instrument_id)
                 if key not in books:
                     requested = parents[0] if len(parents) == 1 and parents[0].endswith(".FUT") else None
                     books[key] = Book(*key, shard.facts.has_ids, parent=requested)
-                stretches[key].setdefault((shard, stretch), Stretch(path, [])).pieces.append(piece)
+                stretches[key].setdefault((shard, stretch), Stretch(path, [])).slices.append(block_slice)
 
     statuses = sorted(
         {status for shard in shards for status in shard.facts.statuses}, key=lambda s: (s.ns, s)
     )
     for key, book in books.items():
         own = stretches[key].values()
-        book.pieces = join(book.name, own)
-        book.repeated_records = sum(count_records(stretch.pieces) for stretch in own) - book.records
+        book.slices = join(book.name, own)
+        book.repeated_records = sum(count_records(stretch.slices) for stretch in own) - book.records
         book.paths = list(dict.fromkeys(stretch.path for stretch in own))
         book.statuses = [status for status in statuses if status.instrument_id == book.instrument_id]
         _describe(book, definitions)
@@ -124,7 +126,7 @@ def _describe(book: Book, definitions: Sequence[Definition]) -> None:
 def _find_unnamed_spreads(books: list[Book]) -> None:
     """Without a name or a definition, only its price gives a spread away."""
     highest: dict[str | None, int] = defaultdict(int)
-    prices = [max(piece.tally.price for piece in book.pieces) for book in books]
+    prices = [max(block_slice.stats.price for block_slice in book.slices) for book in books]
     for book, price in zip(books, prices, strict=True):
         highest[book.parent] = max(highest[book.parent], price)
     for book, price in zip(books, prices, strict=True):

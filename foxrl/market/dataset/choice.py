@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foxrl.errors import FoxrlError
-from foxrl.market.blocks import Piece, count_records
+from foxrl.market.blocks import BlockSlice, count_records
 from foxrl.market.dataset.catalog import Book
 from foxrl.market.dataset.sessions import trading_day, unhalted, within
 
@@ -20,7 +20,7 @@ _MOST_LISTED = 20
 
 class Turn(NamedTuple):
     book: Book
-    pieces: list[Piece]
+    slices: list[BlockSlice]
 
 
 class Choice(NamedTuple):
@@ -58,22 +58,24 @@ def choose(path: Path, books: Sequence[Book], symbol: str | None, publisher_id: 
 
     name = candidates[0].name if len(names) == 1 else candidates[0].parent or candidates[0].name
     in_order = sorted(
-        ((book, piece) for book in candidates for piece in book.pieces),
-        key=lambda pair: pair[1].tally.first_ns,
+        ((book, block_slice) for book in candidates for block_slice in book.slices),
+        key=lambda pair: pair[1].stats.first_ns,
     )
     are_rivals = len(names) > 1 or any(
-        b.tally.first_ns < a.tally.last_ns for (_, a), (_, b) in pairwise(in_order)
+        b.stats.first_ns < a.stats.last_ns for (_, a), (_, b) in pairwise(in_order)
     )
     if are_rivals:
         leaders = _leaders(candidates)
         in_order = [
-            (book, piece) for book, piece in in_order if leaders[trading_day(piece.tally.first_ns)] is book
+            (book, block_slice)
+            for book, block_slice in in_order
+            if leaders[trading_day(block_slice.stats.first_ns)] is book
         ]
     turns = []
     for _, run in groupby(in_order, key=lambda pair: id(pair[0])):
-        (book, *_), pieces = zip(*run, strict=True)
-        turns.append(Turn(book, within(pieces, unhalted(book.statuses))))
-        if halted := count_records(pieces) - count_records(turns[-1].pieces):
+        (book, *_), slices = zip(*run, strict=True)
+        turns.append(Turn(book, within(slices, unhalted(book.statuses))))
+        if halted := count_records(slices) - count_records(turns[-1].slices):
             log.info(
                 "Left out %d records of %s, from times at which its status was not trading", halted, book.name
             )
@@ -84,10 +86,10 @@ def _leaders(books: Sequence[Book]) -> dict[date, Book]:
     """Each trading day's leader, by the last earlier day that had volume. Ties go by records."""
     days: dict[date, dict[int, tuple[int, int]]] = defaultdict(dict)
     for index, book in enumerate(books):
-        for piece in book.pieces:
-            activity = days[trading_day(piece.tally.first_ns)]
+        for block_slice in book.slices:
+            activity = days[trading_day(block_slice.stats.first_ns)]
             volume, records = activity.get(index, (0, 0))
-            activity[index] = (volume + piece.tally.volume, records + len(piece.records))
+            activity[index] = (volume + block_slice.stats.volume, records + len(block_slice.records))
 
     def has_volume(activity: dict[int, tuple[int, int]]) -> bool:
         return any(volume for volume, _ in activity.values())

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from foxrl.market.blocks import Piece, count_records
+from foxrl.market.blocks import BlockSlice, count_records
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.records import END_OF_TIME_NS, utc
 
@@ -18,25 +18,25 @@ class Stretch(NamedTuple):
     """Records of one book that follow one another in a file."""
 
     path: Path
-    pieces: list[Piece]
+    slices: list[BlockSlice]
 
 
-def between(pieces: Sequence[Piece], from_ns: int, before_ns: int) -> list[Piece]:
-    first = bisect_left(pieces, from_ns, key=lambda piece: piece.tally.last_ns)
-    stop = bisect_left(pieces, before_ns, key=lambda piece: piece.tally.first_ns)
-    return [part for piece in pieces[first:stop] if (part := piece.between(from_ns, before_ns))]
+def between(slices: Sequence[BlockSlice], from_ns: int, before_ns: int) -> list[BlockSlice]:
+    first = bisect_left(slices, from_ns, key=lambda block_slice: block_slice.stats.last_ns)
+    stop = bisect_left(slices, before_ns, key=lambda block_slice: block_slice.stats.first_ns)
+    return [part for block_slice in slices[first:stop] if (part := block_slice.between(from_ns, before_ns))]
 
 
-def join(name: str, stretches: Collection[Stretch]) -> list[Piece]:
+def join(name: str, stretches: Collection[Stretch]) -> list[BlockSlice]:
     """Where stretches overlap, the one that begins first is kept."""
-    kept: list[Piece] = []
+    kept: list[BlockSlice] = []
     last_path, warned = Path(), False
-    for path, pieces in _in_order(stretches):
-        first_ns, last_ns = pieces[0].tally.first_ns, pieces[-1].tally.last_ns
-        end_ns = kept[-1].tally.last_ns if kept else -1
+    for path, slices in _in_order(stretches):
+        first_ns, last_ns = slices[0].stats.first_ns, slices[-1].stats.last_ns
+        end_ns = kept[-1].stats.last_ns if kept else -1
         if first_ns <= end_ns:
             shared = (first_ns + 1, min(last_ns, end_ns))
-            if count_records(between(pieces, *shared)) != count_records(between(kept, *shared)):
+            if count_records(between(slices, *shared)) != count_records(between(kept, *shared)):
                 if path == last_path:
                     raise BadFile(
                         path, f"is out of order: time runs backwards to {utc(first_ns)}. Sort it by ts_recv."
@@ -50,43 +50,43 @@ def join(name: str, stretches: Collection[Stretch]) -> list[Piece]:
                         utc(first_ns),
                     )
                 warned = True
-            pieces = _beyond(kept, pieces, end_ns)
-        if pieces:
-            kept += pieces
+            slices = _beyond(kept, slices, end_ns)
+        if slices:
+            kept += slices
             last_path = path
     return kept
 
 
 def _in_order(stretches: Collection[Stretch]) -> list[Stretch]:
-    beginnings = Counter(pieces[0].tally.first_ns for _, pieces in stretches)
+    beginnings = Counter(slices[0].stats.first_ns for _, slices in stretches)
 
     def place(stretch: Stretch) -> tuple[int, ...]:
         """Of two that begin at one time and go on, the one with more records of that time began sooner."""
-        pieces, first_ns = stretch.pieces, stretch.pieces[0].tally.first_ns
+        slices, first_ns = stretch.slices, stretch.slices[0].stats.first_ns
         if beginnings[first_ns] == 1:
             return (first_ns,)
-        at_first = count_records(between(pieces, first_ns, first_ns + 1))
-        return first_ns, pieces[-1].tally.last_ns > first_ns, -at_first, -count_records(pieces)
+        at_first = count_records(between(slices, first_ns, first_ns + 1))
+        return first_ns, slices[-1].stats.last_ns > first_ns, -at_first, -count_records(slices)
 
     return sorted(stretches, key=place)
 
 
-def _beyond(kept: list[Piece], pieces: list[Piece], end_ns: int) -> list[Piece]:
+def _beyond(kept: list[BlockSlice], slices: list[BlockSlice], end_ns: int) -> list[BlockSlice]:
     """A file can end among records of one time, and the next may or may not repeat those."""
     ours, theirs = (
         [
             record
-            for piece in between(side, end_ns, end_ns + 1)
-            for record in piece.read().contents(piece.records)
+            for block_slice in between(side, end_ns, end_ns + 1)
+            for record in block_slice.read().contents(block_slice.records)
         ]
-        for side in (kept, pieces)
+        for side in (kept, slices)
     )
-    if pieces[0].tally.first_ns < end_ns:
+    if slices[0].stats.first_ns < end_ns:
         repeated = min(len(ours), len(theirs))
     else:
         sizes = range(min(len(ours), len(theirs)), 0, -1)
         repeated = next((size for size in sizes if ours[-size:] == theirs[:size]), 0)
-    rest = between(pieces, end_ns, END_OF_TIME_NS)
+    rest = between(slices, end_ns, END_OF_TIME_NS)
     while repeated and repeated >= len(rest[0].records):
         repeated -= len(rest.pop(0).records)
     return [rest[0].cut(rest[0].records[repeated:]), *rest[1:]] if repeated else rest

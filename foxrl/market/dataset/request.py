@@ -18,7 +18,7 @@ from foxrl.config.validate import Day, Text, Tick
 from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
 from foxrl.files import cache_home, user_path
-from foxrl.market.blocks import Piece, count_records
+from foxrl.market.blocks import BlockSlice, count_records
 from foxrl.market.dataset.cache import Cache, CannotCache, Draft, Entry
 from foxrl.market.dataset.catalog import Book, catalog
 from foxrl.market.dataset.choice import Turn, choose
@@ -28,8 +28,8 @@ from foxrl.market.events import PackedBooks
 from foxrl.market.formats.dbn import DbnFile
 from foxrl.market.formats.streams import format_of
 from foxrl.market.records import DAY_NS, NANO, utc
-from foxrl.market.rows import Market, check_books, thinner_for
-from foxrl.market.sampling import ROW, SEGMENT, Thinner
+from foxrl.market.rows import Market, check_books, sampler_for
+from foxrl.market.sampling import ROW, SEGMENT, Sampler
 
 log = logging.getLogger(__name__)
 
@@ -97,12 +97,12 @@ class Request:
 
     def market(self, folder: Folder, books: Sequence[Book]) -> Market:
         name, turns, follows_leader = choose(user_path(self.path), books, self.symbol, self.publisher_id)
-        everything = [piece for turn in turns for piece in turn.pieces]
+        everything = [block_slice for turn in turns for block_slice in turn.slices]
         periods = self.sessions.periods(everything)
-        pieces = within(everything, periods)
-        if not pieces:
+        slices = within(everything, periods)
+        if not slices:
             held = (
-                f" from {utc(everything[0].tally.first_ns)} to {utc(everything[-1].tally.last_ns)}"
+                f" from {utc(everything[0].stats.first_ns)} to {utc(everything[-1].stats.last_ns)}"
                 if everything
                 else ""
             )
@@ -111,8 +111,8 @@ class Request:
                 f"it{held}. "
                 "Check loader.first_day, loader.last_day, loader.hours and loader.timezone."
             )
-        turns = [Turn(turn.book, own) for turn in turns if (own := within(turn.pieces, periods))]
-        contract = self.contract([turn.book for turn in turns], pieces)
+        turns = [Turn(turn.book, own) for turn in turns if (own := within(turn.slices, periods))]
+        contract = self.contract([turn.book for turn in turns], slices)
         feed = Feed(
             name=name,
             chunks=(),
@@ -127,28 +127,28 @@ class Request:
                 if source.path not in folder.skipped
             },
             skipped={str(path): cause for path, cause in sorted(folder.skipped.items())},
-            contracts=[(turn.book.name, utc(turn.pieces[0].tally.first_ns)) for turn in turns],
+            contracts=[(turn.book.name, utc(turn.slices[0].stats.first_ns)) for turn in turns],
         )
         log.info(
             "Book: %s (publisher %d, %s records), tick %g",
             name,
             turns[0].book.publisher_id,
-            f"{count_records(pieces):,}",
+            f"{count_records(slices):,}",
             feed.tick_nano / NANO,
         )
         if follows_leader:
             leaders = (
-                f"{turn.book.name} from {trading_day(turn.pieces[0].tally.first_ns)}" for turn in turns
+                f"{turn.book.name} from {trading_day(turn.slices[0].stats.first_ns)}" for turn in turns
             )
             log.info("Each trading day takes the outright with the most volume so far: %s", _some(leaders))
-        days = {piece.tally.first_ns // DAY_NS for piece in pieces}
+        days = {block_slice.stats.first_ns // DAY_NS for block_slice in slices}
         if degraded := sorted({day for job in folder.jobs.values() for day in job.degraded(days)}):
             log.warning("The vendor marks these days as of poor quality: %s.", _some(degraded))
-        return self._thinned(feed, pieces)
+        return self._sampled(feed, slices)
 
-    def contract(self, books: Sequence[Book], pieces: Iterable[Piece]) -> Contract:
+    def contract(self, books: Sequence[Book], slices: Iterable[BlockSlice]) -> Contract:
         definitions = [book.definition for book in books if book.definition]
-        quoted = math.gcd(*(piece.tally.tick_nano for piece in pieces))
+        quoted = math.gcd(*(block_slice.stats.tick_nano for block_slice in slices))
         defined = math.gcd(*(definition.tick_nano or 0 for definition in definitions))
         tick_nano = round(self.tick * NANO) if self.tick else defined or quoted
         if not self.tick and defined and quoted % defined:
@@ -166,13 +166,13 @@ class Request:
         tick_value = self.tick_value or (point_value and point_value * tick_nano / NANO)
         return Contract(tick_nano or None, tick_value or None, currency)
 
-    def survey(self, pieces: Sequence[Piece], tick_nano: int) -> Survey:
+    def survey(self, slices: Sequence[BlockSlice], tick_nano: int) -> Survey:
         """It keeps no rows, so it suits books that no run would take."""
 
         def measure() -> Survey:
-            thinner = Thinner(tick_nano, self.snapshot_interval, self.max_gap_s)
-            deque(thinner.rows(pieces), maxlen=0)
-            return Survey(thinner.counts, thinner.segments)
+            sampler = Sampler(tick_nano, self.snapshot_interval, self.max_gap_s)
+            deque(sampler.rows(slices), maxlen=0)
+            return Survey(sampler.counts, sampler.segments)
 
         def read(entry: Entry) -> Survey:
             return Survey(entry.footer["counts"], entry.mapped("segments", SEGMENT))
@@ -182,26 +182,26 @@ class Request:
             draft.finish(segments=draft.append([segments]), counts=counts)
 
         try:
-            return self._cache.get(self._path_for("survey", pieces, tick_nano), read, write)
+            return self._cache.get(self._path_for("survey", slices, tick_nano), read, write)
         except CannotCache:  # a cache that is shared read-only still serves
             return measure()
 
-    def _thinned(self, feed: Feed, pieces: Sequence[Piece]) -> Market:
+    def _sampled(self, feed: Feed, slices: Sequence[BlockSlice]) -> Market:
         def read(entry: Entry) -> Market:
             rows, segments = entry.mapped("rows", ROW), entry.mapped("segments", SEGMENT)
             check_books(feed, entry.footer["counts"])
-            return Market(feed, PackedBooks(pieces, feed.tick_nano), rows, segments)
+            return Market(feed, PackedBooks(slices, feed.tick_nano), rows, segments)
 
         def write(draft: Draft) -> None:
-            thinner = thinner_for(feed, pieces)
-            rows = draft.append(thinner.rows(pieces))
-            draft.finish(rows=rows, segments=draft.append([thinner.segments]), counts=thinner.counts)
+            sampler = sampler_for(feed, slices)
+            rows = draft.append(sampler.rows(slices))
+            draft.finish(rows=rows, segments=draft.append([sampler.segments]), counts=sampler.counts)
 
-        return self._cache.get(self._path_for("rows", pieces, feed.tick_nano), read, write)
+        return self._cache.get(self._path_for("rows", slices, feed.tick_nano), read, write)
 
-    def _path_for(self, kind: str, pieces: Sequence[Piece], tick_nano: int) -> Path:
+    def _path_for(self, kind: str, slices: Sequence[BlockSlice], tick_nano: int) -> Path:
         content = [
-            (p.checksum, p.instrument_id, p.records.start, p.records.stop, p.follows_break) for p in pieces
+            (p.checksum, p.instrument_id, p.records.start, p.records.stop, p.follows_break) for p in slices
         ]
         return self._cache.path(kind, [tick_nano, self.snapshot_interval, self.max_gap_s, content])
 

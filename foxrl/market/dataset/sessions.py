@@ -7,7 +7,7 @@ from functools import cache
 from zoneinfo import ZoneInfo
 
 from foxrl.errors import FoxrlError
-from foxrl.market.blocks import HOUR_NS, Piece
+from foxrl.market.blocks import HOUR_NS, BlockSlice
 from foxrl.market.dataset.overlap import between
 from foxrl.market.formats.facts import Status
 from foxrl.market.records import DAY_NS, END_OF_TIME_NS, NANO
@@ -61,10 +61,10 @@ class Sessions:
             self._period(self.last_day)[1] if self.last_day else END_OF_TIME_NS,
         )
 
-    def periods(self, pieces: Sequence[Piece]) -> list[Period]:
+    def periods(self, slices: Sequence[BlockSlice]) -> list[Period]:
         if not self.hours:
             return [self.dates]
-        utc_days = {piece.tally.first_ns // DAY_NS for piece in pieces}
+        utc_days = {block_slice.stats.first_ns // DAY_NS for block_slice in slices}
         days = {date(1970, 1, 1) + _DAY * (day + shift) for day in utc_days for shift in (-1, 0, 1, 2)}
         chosen = (day for day in sorted(days) if (self.first_day or day) <= day <= (self.last_day or day))
         return list(map(self._period, chosen))
@@ -99,11 +99,11 @@ def unhalted(statuses: Iterable[Status]) -> list[Period]:
     return [*periods, (open_from, END_OF_TIME_NS)]
 
 
-def within(pieces: Sequence[Piece], periods: Iterable[Period]) -> list[Piece]:
+def within(slices: Sequence[BlockSlice], periods: Iterable[Period]) -> list[BlockSlice]:
     """No episode runs from one period into the next."""
-    kept: list[Piece] = []
+    kept: list[BlockSlice] = []
     for period in periods:
-        if own := between(pieces, *period):
+        if own := between(slices, *period):
             kept += [replace(own[0], follows_break=True) if kept else own[0], *own[1:]]
     return kept
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import TypeAdapter
 
-from foxrl.market.blocks import CHANGE, HEAD, Block, Piece, Tally, tally
+from foxrl.market.blocks import CHANGE, HEAD, Block, BlockSlice, BlockStats, stats_of
 from foxrl.market.dataset.cache import Cache, Damaged, Draft, Drafts, Entry, Section
 from foxrl.market.formats.dbn import DbnFile
 from foxrl.market.formats.facts import WITHOUT_TS_RECV, Facts
@@ -29,7 +29,7 @@ _INDEX = np.dtype(
     [
         *((name, "<i8") for name in ("publisher_id", "instrument_id", "stretch", "records")),
         *((name, "<u8") for name in Section._fields),
-        *((name, "<i8") for name in Tally._fields),
+        *((name, "<i8") for name in BlockStats._fields),
     ]
 )
 _FACTS = TypeAdapter(Facts)
@@ -58,7 +58,7 @@ class Source(NamedTuple):
 class Placed(NamedTuple):
     publisher_id: int
     stretch: int
-    piece: Piece
+    block_slice: BlockSlice
 
 
 class Shard:
@@ -69,7 +69,7 @@ class Shard:
         self._index = np.frombuffer(self._entry.read(Section(*self._entry.footer["index"])), _INDEX)
         self.facts = _FACTS.validate_python(self._entry.footer["facts"])
 
-    def pieces(self) -> Iterator[Placed]:
+    def slices(self) -> Iterator[Placed]:
         for (
             publisher_id,
             instrument_id,
@@ -82,7 +82,9 @@ class Shard:
         ) in self._index.tolist():
             read = partial(self._block, Section(offset, size, checksum), records)
             yield Placed(
-                publisher_id, stretch, Piece(read, checksum, instrument_id, range(records), Tally(*own))
+                publisher_id,
+                stretch,
+                BlockSlice(read, checksum, instrument_id, range(records), BlockStats(*own)),
             )
 
     def _block(self, section: Section, records: int) -> Block:
@@ -118,7 +120,14 @@ def decode(source: Source, draft: Draft, stop: threading.Event) -> None:
             raise CancelledError
         records = range(len(block.heads))
         index.append(
-            (publisher_id, instrument_id, stretch, len(records), *draft.append(block), *tally(block, records))
+            (
+                publisher_id,
+                instrument_id,
+                stretch,
+                len(records),
+                *draft.append(block),
+                *stats_of(block, records),
+            )
         )
     if _stamp(path) != source.stamp:
         raise BadFile(path, "changed while it was being read. Wait until it is complete.")

@@ -18,9 +18,9 @@ _MOST_BREAKS_LISTED = 10
 
 def summarise_book(book: Book, request: Request, horizon: int) -> dict[str, Any]:
     """Counts are of every record. `rows` and `episodes` are those of the chosen days and hours."""
-    contract = request.contract([book], book.pieces)
-    counts, segments = request.survey(book.pieces, contract.tick_nano or NANO)
-    chosen = within(within(book.pieces, unhalted(book.statuses)), request.sessions.periods(book.pieces))
+    contract = request.contract([book], book.slices)
+    counts, segments = request.survey(book.slices, contract.tick_nano or NANO)
+    chosen = within(within(book.slices, unhalted(book.statuses)), request.sessions.periods(book.slices))
     is_whole = count_records(chosen) == book.records
     used = segments if is_whole else request.survey(chosen, contract.tick_nano or NANO).segments
     segment_rows = (used["books"] - 1) // request.snapshot_interval
@@ -33,16 +33,16 @@ def summarise_book(book: Book, request: Request, horizon: int) -> dict[str, Any]
         "instrument_id": book.instrument_id if book.has_ids else None,
         "publisher_id": book.publisher_id or None,
         "records": book.records,
-        "trades": sum(piece.tally.trades for piece in book.pieces),
-        "volume": sum(piece.tally.volume for piece in book.pieces),
+        "trades": sum(block_slice.stats.trades for block_slice in book.slices),
+        "volume": sum(block_slice.stats.volume for block_slice in book.slices),
         "tick": contract.tick_nano and contract.tick_nano / NANO,
         "tick_value": contract.tick_value,
         "currency": contract.currency,
         "parent": book.parent,
         "is_spread": book.is_spread,
-        "from": utc(book.pieces[0].tally.first_ns),
-        "to": utc(book.pieces[-1].tally.last_ns),
-        "days": len({piece.tally.first_ns // DAY_NS for piece in book.pieces}),
+        "from": utc(book.slices[0].stats.first_ns),
+        "to": utc(book.slices[-1].stats.last_ns),
+        "days": len({block_slice.stats.first_ns // DAY_NS for block_slice in book.slices}),
         "repeated_records": book.repeated_records,
         "unfinished": book.records - finished,
         "tradable": counts["tradable"],

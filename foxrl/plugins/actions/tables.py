@@ -1,17 +1,17 @@
-from foxrl.sim.orders import Order
+from foxrl.sim.orders import OrderCode
 
 
 class Full:
     """Nine actions: wait, and buy, sell or flatten by market or limit order."""
 
     provides = frozenset({"limit orders"})
-    orders: tuple[int, ...] = tuple(Order)
+    orders: tuple[int, ...] = tuple(OrderCode)
 
 
 class Pruned:
     """Four actions: wait, and buy, sell or flatten at market."""
 
-    orders: tuple[int, ...] = (Order.WAIT, Order.BUY, Order.SELL, Order.FLATTEN)
+    orders: tuple[int, ...] = (OrderCode.WAIT, OrderCode.BUY, OrderCode.SELL, OrderCode.FLATTEN)
 
 
 class Continuous(Full):

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.learn.agent import Agent, Workbench
+from foxrl.learn.agent import Agent, MemberContext
 from foxrl.learn.dqn.kill_criteria import KillCriteria
 from foxrl.learn.dqn.rounds.choice import choose_rounds
-from foxrl.learn.dqn.schedule import AGENDA, Regime, Report
+from foxrl.learn.dqn.schedule import SCHEDULE, DqnConfig, RoundMetrics
 from foxrl.learn.engines.base import Diverged
 from foxrl.plugins.agent.settings import DqnSettings
 from foxrl.seeds import Stream
@@ -17,7 +17,7 @@ from foxrl.sim.rng import round_keys
 
 _FEWEST_UPDATES, _MOST_UPDATES, _ROWS_AN_UPDATE = 25, 200, 400
 _FEW_ROWS = 5000
-_LONGEST_PERIOD = 100  # rounds, so that progress shows
+_LONGEST_INTERVAL = 100  # rounds, so that progress shows
 
 
 class Dqn(DqnSettings, Agent):
@@ -27,103 +27,107 @@ class Dqn(DqnSettings, Agent):
         super().__post_init__()
         Agent.__init__(self)
 
-    def prepare(self, benches: Sequence[Workbench]) -> None:
-        self.benches, self.regime = benches, self._regime(benches[0])
+    def prepare(self, contexts: Sequence[MemberContext]) -> None:
+        self.contexts, self.dqn_config = contexts, self._dqn_config(contexts[0])
         done = np.arange(1, self.rounds + 1)
         self._checks = done % math.ceil(self.check_every / self.episodes_per_round) == 0
         self._validates = (done % self.validate_every == 0) | (done == self.rounds)
-        pauses = self._validates | (self._checks & self.stop_on_kill) | (done % _LONGEST_PERIOD == 0)
-        self.periods = [range(*ends) for ends in pairwise([0, *done[pauses].tolist()])]
-        self.agenda = np.stack([bench.agent.agenda_for(bench) for bench in benches])
-        self.agenda["measures"] = self._checks | pauses  # training may end at any pause, with a last check
-        self.runner = choose_rounds(benches, self.regime)
+        pauses = self._validates | (self._checks & self.stop_on_kill) | (done % _LONGEST_INTERVAL == 0)
+        self.intervals = [range(*ends) for ends in pairwise([0, *done[pauses].tolist()])]
+        self.schedule = np.stack([ctx.agent.schedule_for(ctx) for ctx in contexts])
+        self.schedule["measures"] = self._checks | pauses  # training may end at any pause, with a last check
+        self.runner = choose_rounds(contexts, self.dqn_config)
         self.learner = self.runner.learner
-        random_returns = benches[0].course.random_returns()
+        random_returns = contexts[0].training_data.random_returns()
         self.kill_criteria = [
-            KillCriteria(bench.network, bench.engine.actions, self.episodes_per_round, random_returns)
-            for bench in benches
+            KillCriteria(ctx.network, ctx.engine.actions, self.episodes_per_round, random_returns)
+            for ctx in contexts
         ]
 
-    def _regime(self, bench: Workbench) -> Regime:
-        horizon = bench.course.steps
+    def _dqn_config(self, ctx: MemberContext) -> DqnConfig:
+        horizon = ctx.training_data.steps
         # A short file is soon learnt by heart, so more updates would only cost time.
-        by_size = min(max(bench.course.distinct_states // _ROWS_AN_UPDATE, _FEWEST_UPDATES), _MOST_UPDATES)
+        by_size = min(
+            max(ctx.training_data.distinct_states // _ROWS_AN_UPDATE, _FEWEST_UPDATES), _MOST_UPDATES
+        )
         if self.batch_size is None:
-            length, stretches = horizon, self.episodes_per_round
+            length, sequences = horizon, self.episodes_per_round
         else:
             # Neighbouring steps share their context, and an encoder without memory has none to share.
-            length = 1 if bench.network.encoder.context == 1 else min(self.stretch, horizon)
-            stretches = math.ceil(self.batch_size / length)
-        return Regime(
+            length = 1 if ctx.network.encoder.context == 1 else min(self.stretch, horizon)
+            sequences = math.ceil(self.batch_size / length)
+        return DqnConfig(
             episodes=self.episodes_per_round,
             updates=self.updates_per_round or by_size,
-            stretches=stretches,
+            sequences=sequences,
             length=length,
             slots=min(self.replay_episodes, self.rounds * self.episodes_per_round),
             n_step=self.n_step,
             double_q=self.double_q,
             terminal_reward=self.terminal_reward,
             optimizer=self.optimizer,
-            longest_period=_LONGEST_PERIOD,
+            longest_interval=_LONGEST_INTERVAL,
         )
 
-    def agenda_for(self, bench: Workbench) -> NDArray[Any]:
+    def schedule_for(self, ctx: MemberContext) -> NDArray[Any]:
         """Each round of the member whose settings these are."""
-        agenda, progress = np.zeros(self.rounds, AGENDA), np.linspace(0, 1, self.rounds)
-        agenda["round"] = np.arange(self.rounds)
+        schedule, progress = np.zeros(self.rounds, SCHEDULE), np.linspace(0, 1, self.rounds)
+        schedule["round"] = np.arange(self.rounds)
         streams = {"start_key": Stream.STARTS, "action_key": Stream.ACTIONS, "replay_key": Stream.REPLAY}
         for name, stream in streams.items():
-            agenda[name] = round_keys(bench.seed, stream, self.rounds)
+            schedule[name] = round_keys(ctx.seed, stream, self.rounds)
         for name in ("gamma", "weight_decay", "grad_clip", "averaging", "target_every"):
-            agenda[name] = getattr(self, name)
-        agenda["reward_scale"] = self.scale = self.reward_scale or bench.course.typical_return(self.gamma)
-        agenda["exploration"] = [bench.selector.exploration(share) for share in progress.tolist()]
-        agenda["lr"] = self.lr * (1 - progress * (1 - self.final_lr_share))
+            schedule[name] = getattr(self, name)
+        schedule["reward_scale"] = self.scale = self.reward_scale or ctx.training_data.typical_return(
+            self.gamma
+        )
+        schedule["exploration"] = [ctx.selector.exploration(share) for share in progress.tolist()]
+        schedule["lr"] = self.lr * (1 - progress * (1 - self.final_lr_share))
         # The teacher guards against learning by heart, so with more data it lets go sooner.
-        final_share = self.final_imitation_share * min(1, _FEW_ROWS / bench.course.distinct_states)
-        agenda["imitation"] = self.imitation / self.scale * final_share**progress
-        return agenda
+        final_share = self.final_imitation_share * min(1, _FEW_ROWS / ctx.training_data.distinct_states)
+        schedule["imitation"] = self.imitation / self.scale * final_share**progress
+        return schedule
 
-    def training_step(self, period: int) -> None:
-        rounds = self.periods[period]
-        agenda = self.agenda[:, rounds.start : rounds.stop]
-        agenda["idle"] = [[bench.has_ended] for bench in self.benches]
-        active = [member for member, bench in enumerate(self.benches) if not bench.has_ended]
-        for member, reports in enumerate(self.runner.run(agenda)):
-            for index, report in zip(rounds, reports, strict=False):
-                self._take_in(member, index, report)
+    def training_step(self, interval: int) -> None:
+        rounds = self.intervals[interval]
+        schedule = self.schedule[:, rounds.start : rounds.stop]
+        schedule["idle"] = [[ctx.has_ended] for ctx in self.contexts]
+        active = [member for member, ctx in enumerate(self.contexts) if not ctx.has_ended]
+        for member, history in enumerate(self.runner.run(schedule)):
+            for index, round_metrics in zip(rounds, history, strict=False):
+                self._take_in(member, index, round_metrics)
 
         ending = {member for member in active if rounds.stop == self.rounds or self._is_killed(member)}
         due = active if self._validates[rounds[-1]] else sorted(ending)
         for member, mean in zip(due, self.runner.validate(due) if due else (), strict=True):
-            bench = self.benches[member]
-            bench.metrics[-1]["validation/mean"] = mean
-            bench.has_ended = member in ending or bench.validation.good_enough
-            if bench.has_ended and self.kill_criteria[member].unchecked:
+            ctx = self.contexts[member]
+            ctx.metrics[-1]["validation/mean"] = mean
+            ctx.has_ended = member in ending or ctx.validation.good_enough
+            if ctx.has_ended and self.kill_criteria[member].unchecked:
                 self._check(member)
-        self.trainer.should_stop = all(bench.has_ended for bench in self.benches)
+        self.trainer.should_stop = all(ctx.has_ended for ctx in self.contexts)
 
-    def _take_in(self, member: int, index: int, report: Report) -> None:
-        metrics = self.benches[member].metrics
-        if not math.isfinite(report.learning["loss"]):
+    def _take_in(self, member: int, index: int, round_metrics: RoundMetrics) -> None:
+        metrics = self.contexts[member].metrics
+        if not math.isfinite(round_metrics.learning["loss"]):
             raise Diverged(f"in round {index + 1}, the loss")
         row = {
             "round": index + 1,
-            "steps": report.steps + (metrics[-1]["steps"] if metrics else 0),
-            "train/mean": report.mean,
-            "train/trade_rate": report.trade_rate,
-            "train/exploration": float(self.agenda["exploration"][member, index]),
-            "controller/threshold": report.threshold,
-            "controller/attenuation": report.attenuation,
+            "steps": round_metrics.steps + (metrics[-1]["steps"] if metrics else 0),
+            "train/mean": round_metrics.mean,
+            "train/trade_rate": round_metrics.trade_rate,
+            "train/exploration": float(self.schedule["exploration"][member, index]),
+            "controller/threshold": round_metrics.threshold,
+            "controller/attenuation": round_metrics.attenuation,
         }
-        metrics.append(row | {f"learn/{name}": mean for name, mean in report.learning.items()})
-        self.kill_criteria[member].unchecked.append(report)
+        metrics.append(row | {f"learn/{name}": mean for name, mean in round_metrics.learning.items()})
+        self.kill_criteria[member].unchecked.append(round_metrics)
         if self._checks[index]:
             self._check(member)
 
     def _check(self, member: int) -> None:
         smoothed = self.kill_criteria[member].check()
-        self.benches[member].metrics[-1].update({f"kill/{name}": value for name, value in smoothed.items()})
+        self.contexts[member].metrics[-1].update({f"kill/{name}": value for name, value in smoothed.items()})
 
     def _is_killed(self, member: int) -> bool:
         criteria = self.kill_criteria[member]
@@ -138,10 +142,10 @@ class Dqn(DqnSettings, Agent):
             criteria.restore(own)
 
     def summary_of(self, member: int) -> dict[str, Any]:
-        own, rounds = self.benches[member].agent, len(self.benches[member].metrics)
+        own, rounds = self.contexts[member].agent, len(self.contexts[member].metrics)
         return {
-            "n_episodes": rounds * self.regime.episodes,
-            "updates": rounds * self.regime.updates,
+            "n_episodes": rounds * self.dqn_config.episodes,
+            "updates": rounds * self.dqn_config.updates,
             "lr": own.lr,
             "gamma": own.gamma,
             "reward_scale": own.scale,

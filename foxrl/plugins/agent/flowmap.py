@@ -2,9 +2,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from foxrl.learn.agent import Agent, Workbench
+from foxrl.learn.agent import Agent, MemberContext
 from foxrl.learn.flow.network import FlowNetwork
-from foxrl.learn.flow.trainer import Apprentice
+from foxrl.learn.flow.trainer import FlowTrainer
 from foxrl.learn.network import Network
 from foxrl.offline.dataset import Sources
 from foxrl.plugins.agent.settings import FlowmapSettings
@@ -36,24 +36,26 @@ class Flowmap(FlowmapSettings, Agent):
         selectors = ("one_step", "best_of_n", "qgbs")
         return {"cloned": (network.as_cloned(), "one_step")} | {name: (network, name) for name in selectors}
 
-    def prepare(self, benches: Sequence[Workbench]) -> None:
-        self.benches, self.apprentices = benches, [Apprentice(bench, bench.agent) for bench in benches]
-        self.learner = self.apprentices[0].learner.name
-        self.periods = [range(index, index + 1) for index in range(self.offline_rounds + self.online_rounds)]
+    def prepare(self, contexts: Sequence[MemberContext]) -> None:
+        self.contexts, self.flow_trainers = contexts, [FlowTrainer(ctx, ctx.agent) for ctx in contexts]
+        self.learner = self.flow_trainers[0].learner.name
+        self.intervals = [
+            range(index, index + 1) for index in range(self.offline_rounds + self.online_rounds)
+        ]
 
-    def training_step(self, period: int) -> None:
-        for bench, apprentice in zip(self.benches, self.apprentices, strict=True):
-            if not bench.has_ended:
-                bench.metrics.append(apprentice.round(period))
-                bench.has_ended = bench.validation.good_enough or period + 1 == len(self.periods)
-        self.trainer.should_stop = all(bench.has_ended for bench in self.benches)
+    def training_step(self, interval: int) -> None:
+        for ctx, flow_trainer in zip(self.contexts, self.flow_trainers, strict=True):
+            if not ctx.has_ended:
+                ctx.metrics.append(flow_trainer.round(interval))
+                ctx.has_ended = ctx.validation.good_enough or interval + 1 == len(self.intervals)
+        self.trainer.should_stop = all(ctx.has_ended for ctx in self.contexts)
 
     def state(self) -> list[dict[str, Any]]:
-        return [apprentice.state() for apprentice in self.apprentices]
+        return [flow_trainer.state() for flow_trainer in self.flow_trainers]
 
     def restore(self, state: Any) -> None:
-        for apprentice, own in zip(self.apprentices, state, strict=True):
-            apprentice.restore(own)
+        for flow_trainer, own in zip(self.flow_trainers, state, strict=True):
+            flow_trainer.restore(own)
 
     def summary_of(self, member: int) -> dict[str, Any]:
-        return self.apprentices[member].summary()
+        return self.flow_trainers[member].summary()

@@ -16,7 +16,7 @@ from foxrl.market.records import NANO
 from foxrl.market.rows import Market
 from foxrl.market.splits import Splits
 from foxrl.seeds import Stream, stream_key
-from foxrl.sim.config import Environment
+from foxrl.sim.config import SimConfig
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +32,13 @@ class Fitted:
         self._path, self._key = path, stream_key(seed, Stream.FILLS)
         self._coefficients = Coefficients.read(user_path(path)) if path else None
 
-    def prepare(self, environment: Environment, splits: Splits | None) -> dict[str, str]:
-        market = environment.market
+    def prepare(self, sim_config: SimConfig, splits: Splits | None) -> dict[str, str]:
+        market = sim_config.market
         if self._coefficients:
             self._check(self._coefficients, market, splits)
         elif splits:
             log.info("Fitting fills to the pessimistic queue, on the training span")
-            fitter = Fitter(market, self._queue, environment.lots, environment.horizon)
+            fitter = Fitter(market, self._queue, sim_config.lots, sim_config.horizon)
             self._coefficients = fitter.fit(splits.train, splits.validation)
         else:
             raise FoxrlError("On other data, fill=fitted needs fill.path. Make one with foxrl fit-fill.")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from foxrl.contracts.data import Feed
-from foxrl.market.synthetic import PLANTED, TICK_NANO
+from foxrl.market.synthetic import SYNTHETIC_MARKETS, TICK_NANO
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Synthetic:
     seed: NonNegativeInt
 
     def open(self) -> Feed:
-        law = PLANTED[self.market]
+        law = SYNTHETIC_MARKETS[self.market]
         return Feed(
             name=f"the {self.market} market",
             chunks=law.chunks(self.events, self.seed),

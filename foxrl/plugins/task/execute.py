@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from foxrl.baselines import execution as rules
-from foxrl.baselines.expert import Teacher, Unless
 from foxrl.baselines.play import Rule, best_threshold, random_orders
+from foxrl.baselines.teacher import Teacher, ThresholdRule
 from foxrl.contracts.data import Actions
 from foxrl.errors import FoxrlError
 from foxrl.offline.demonstrations import Demonstrator, steady
 from foxrl.plugins.task.on_market import Lots, OnMarket
-from foxrl.sim.config import Environment
-from foxrl.sim.orders import Order
+from foxrl.sim.config import SimConfig
+from foxrl.sim.orders import OrderCode
 
-_ORDERS = (Order.WAIT, Order.BUY, Order.BUY_AT_BEST, Order.BUY_AT_SECOND, Order.FLATTEN)
+_ORDERS = (OrderCode.WAIT, OrderCode.BUY, OrderCode.BUY_AT_BEST, OrderCode.BUY_AT_SECOND, OrderCode.FLATTEN)
 _IMBALANCE_LIMITS = (0.97, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
 _CHILDREN = 10
 _PATIENCE = 0.75  # of the horizon
@@ -34,7 +34,7 @@ class Execute(OnMarket):
 
     benchmark = "twap"
     unit = "ticks a lot"
-    executes = True
+    is_execution = True
     usual_demonstrators = (
         "twap",
         "front_loaded",
@@ -63,20 +63,20 @@ class Execute(OnMarket):
             "task=execute uses the orders to wait, buy and flatten, and these actions have none."
         )
 
-    def tune(self, environment: Environment, train_starts: NDArray[Any]) -> dict[str, Any]:
-        if not environment.can_rest:
+    def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
+        if not sim_config.can_rest:
             return {"imbalance_limit": np.inf}
-        rule_at = partial(rules.follow, environment.market)
-        return {"imbalance_limit": best_threshold(environment, rule_at, _IMBALANCE_LIMITS, train_starts)}
+        rule_at = partial(rules.follow, sim_config.market)
+        return {"imbalance_limit": best_threshold(sim_config, rule_at, _IMBALANCE_LIMITS, train_starts)}
 
-    def baselines(self, environment: Environment, tuned: Mapping[str, Any]) -> dict[str, Rule]:
-        lots, horizon, market = environment.max_position, environment.horizon, environment.market
+    def baselines(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
+        lots, horizon, market = sim_config.max_position, sim_config.horizon, sim_config.market
         passive = {
             "join": rules.join,
             "follow": rules.follow(market),
             "rule": rules.follow(market, tuned["imbalance_limit"]),
         }
-        if environment.lots < lots:  # the network cannot do this, but a desk would try it first
+        if sim_config.lots < lots:  # the network cannot do this, but a desk would try it first
             passive["follow_all"] = rules.with_all_that_is_left(passive["follow"])
         return {
             "cross": rules.cross,
@@ -84,32 +84,33 @@ class Execute(OnMarket):
             "almgren_chriss": rules.on_schedule(
                 rules.almgren_chriss_steps(lots, horizon, self.urgency), horizon
             ),
-            **(passive if environment.can_rest else {}),
-            "random": random_orders(environment.orders),
+            **(passive if sim_config.can_rest else {}),
+            "random": random_orders(sim_config.orders),
         }
 
-    def demonstrators(self, environment: Environment) -> dict[str, Demonstrator]:
+    def demonstrators(self, sim_config: SimConfig) -> dict[str, Demonstrator]:
         """Schedules at market, in the adapter's own terms."""
-        passive = {"passive_then_cross": steady(0.3, 0.0, _PATIENCE * environment.horizon)}
+        passive = {"passive_then_cross": steady(0.3, 0.0, _PATIENCE * sim_config.horizon)}
         return {
             "twap": steady(0.0, 1.0),
             "front_loaded": steady(0.3, 1.0),
             "back_loaded": steady(-0.5, 1.0),
-            **(passive if environment.can_rest else {}),
+            **(passive if sim_config.can_rest else {}),
         }
 
-    def teacher(self, environment: Environment, tuned: Mapping[str, Any]) -> Teacher | None:
+    def teacher(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> Teacher | None:
         """The rule, as a function of what the network sees."""
-        orders, scaler, column = environment.orders, environment.scaler, environment.inputs.index
+        orders, scaler, column = sim_config.orders, sim_config.scaler, sim_config.inputs.index
         if (
-            environment.continuous
+            sim_config.continuous
             or not self.learn_from
-            or not {Order.WAIT, Order.BUY, Order.BUY_AT_BEST} <= set(orders)
+            or not {OrderCode.WAIT, OrderCode.BUY, OrderCode.BUY_AT_BEST} <= set(orders)
         ):
             return None
         imbalance, gain = column("l1_imbalance"), scaler.gain[scaler.names.index("l1_imbalance")]
         limit = (tuned["imbalance_limit"] - 0.5) * gain if self.learn_from == "rule" and gain else np.inf
-        leads = Unless(column("order_ticks_from_touch"), -1, 0, orders.index(Order.WAIT))
+        leads = ThresholdRule(column("order_ticks_from_touch"), -1, 0, orders.index(OrderCode.WAIT))
         return Teacher(
-            orders.index(Order.BUY_AT_BEST), (leads, Unless(imbalance, 1, limit, orders.index(Order.BUY)))
+            orders.index(OrderCode.BUY_AT_BEST),
+            (leads, ThresholdRule(imbalance, 1, limit, orders.index(OrderCode.BUY))),
         )

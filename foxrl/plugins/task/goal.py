@@ -5,7 +5,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
-from foxrl.envs.external import Foreign, ForeignRule
+from foxrl.envs.external import ExternalEnv, ExternalRule
 
 _START = (0.0, 0.0, 1.0, 1.0)  # the position, and the goal
 _STRIDE, _ARRIVED, _MOST_STEPS = 0.15, 0.05, 50
@@ -20,10 +20,10 @@ class Goal:
     provides = frozenset({"its own environment"})
     needs = frozenset({"a flow map"})
 
-    def open(self, horizon: int, continuous: bool) -> Foreign:
-        return Foreign("the goal task", _Walking, horizon, continuous)
+    def open(self, horizon: int, continuous: bool) -> ExternalEnv:
+        return ExternalEnv("the goal task", _Walking, horizon, continuous)
 
-    def baselines(self) -> dict[str, ForeignRule]:
+    def baselines(self) -> dict[str, ExternalRule]:
         return {
             "still": lambda observations, draws: np.zeros_like(draws),
             "expert": _unit_strides,

@@ -4,7 +4,7 @@ from typing import Any
 import gymnasium
 
 from foxrl.config.validate import Text
-from foxrl.envs.external import Foreign, ForeignRule
+from foxrl.envs.external import ExternalEnv, ExternalRule
 from foxrl.errors import FoxrlError
 
 
@@ -20,10 +20,10 @@ class Gym:
     usual_demonstrators = ("random",)
     provides = frozenset({"its own environment"})
 
-    def open(self, horizon: int, continuous: bool) -> Foreign:
-        return Foreign(self.env, self._make, horizon, continuous)
+    def open(self, horizon: int, continuous: bool) -> ExternalEnv:
+        return ExternalEnv(self.env, self._make, horizon, continuous)
 
-    def baselines(self) -> dict[str, ForeignRule]:
+    def baselines(self) -> dict[str, ExternalRule]:
         return {}
 
     def _make(self) -> gymnasium.Env[Any, Any]:

@@ -8,7 +8,7 @@ from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 from pydantic import Field
 
-from foxrl.envs.external import Foreign, ForeignRule
+from foxrl.envs.external import ExternalEnv, ExternalRule
 
 _REACH = 4.0  # times the even pace, at either end of the box
 
@@ -26,10 +26,10 @@ class Liquidation:
     provides = frozenset({"its own environment"})
     needs = frozenset({"a flow map"})
 
-    def open(self, horizon: int, continuous: bool) -> Foreign:
-        return Foreign("a liquidation", partial(_Selling, self.steps, self.risk), horizon, continuous)
+    def open(self, horizon: int, continuous: bool) -> ExternalEnv:
+        return ExternalEnv("a liquidation", partial(_Selling, self.steps, self.risk), horizon, continuous)
 
-    def baselines(self) -> dict[str, ForeignRule]:
+    def baselines(self) -> dict[str, ExternalRule]:
         return {"twap": lambda observations, draws: np.zeros_like(draws), "optimum": self._optimum}
 
     def _optimum(self, observations: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:

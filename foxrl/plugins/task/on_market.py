@@ -12,10 +12,10 @@ from foxrl.errors import FoxrlError
 from foxrl.market.rows import Market
 from foxrl.market.sampling import FEATURES
 from foxrl.market.scaler import Scaler
-from foxrl.sim.config import Environment
+from foxrl.sim.config import SimConfig
 from foxrl.sim.fill import Fill
-from foxrl.sim.inputs import ADAPTER_INPUTS, OWN_INPUTS, SIDE_INPUT, WORKING_ORDER_INPUTS
-from foxrl.sim.orders import CANCEL, Order, any_limit_order
+from foxrl.sim.inputs import ACCOUNT_INPUTS, ADAPTER_INPUTS, SIDE_INPUT, WORKING_ORDER_INPUTS
+from foxrl.sim.orders import CANCEL, OrderCode, any_limit_order
 
 Lots = Annotated[int, Field(ge=1, le=1_000_000)]
 
@@ -25,7 +25,7 @@ class OnMarket:
     close_penalty_ticks: Annotated[int, Field(ge=0, le=1_000_000)]
     spread_in: Literal["ticks", "bps"]
 
-    executes: ClassVar[bool]
+    is_execution: ClassVar[bool]
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -48,25 +48,34 @@ class OnMarket:
     def orders(self, actions: Actions) -> tuple[int, ...]:
         orders = tuple(map(int, actions.orders))
         if not orders or not 0 <= min(orders) <= max(orders) <= CANCEL:
-            raise FoxrlError(f"The actions' orders should be numbers from 0 to {max(Order):d}, not {orders}.")
+            raise FoxrlError(
+                f"The actions' orders should be numbers from 0 to {max(OrderCode):d}, not {orders}."
+            )
         return orders
 
     def inputs(self, actions: Actions) -> tuple[str, ...]:
         working_order = WORKING_ORDER_INPUTS if any_limit_order(self.orders(actions)) else ()
-        return (*self.market_inputs, *ADAPTER_INPUTS * is_continuous(actions), *OWN_INPUTS, *working_order)
+        return (
+            *self.market_inputs,
+            *ADAPTER_INPUTS * is_continuous(actions),
+            *ACCOUNT_INPUTS,
+            *working_order,
+        )
 
-    def environment(
+    def sim_config(
         self, market: Market, scale: range | Scaler, horizon: int, costs: Costs, actions: Actions, fill: Fill
-    ) -> Environment:
+    ) -> SimConfig:
         own_columns = list(market.signals.columns)
         # Nobody can mirror a column whose direction is unknown, so the policy is told the side.
-        built_in = (*self.inputs(actions), *[SIDE_INPUT] * (self.executes and bool(own_columns)))
+        built_in = (*self.inputs(actions), *[SIDE_INPUT] * (self.is_execution and bool(own_columns)))
         if taken := set(own_columns) & {*FEATURES, *built_in}:
             raise FoxrlError(f"The column {min(taken)} has the name of one of foxrl's own inputs. Rename it.")
         if isinstance(scale, range):
-            scale = Scaler.fit(market, [*own_columns, *self.market_inputs], scale, symmetric=self.executes)
+            scale = Scaler.fit(
+                market, [*own_columns, *self.market_inputs], scale, symmetric=self.is_execution
+            )
         lots, max_position = self.sizes
-        return Environment(
+        return SimConfig(
             market=market,
             scaler=scale,
             inputs=(*own_columns, *built_in),
@@ -77,6 +86,6 @@ class OnMarket:
             lots=lots,
             max_position=max_position,
             close_penalty_ticks=self.close_penalty_ticks,
-            executes=self.executes,
+            is_execution=self.is_execution,
             continuous=is_continuous(actions),
         )

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.baselines.play import Rule, best_threshold, random_orders
-from foxrl.baselines.trading import follow_signal, stay_flat, stay_long
+from foxrl.baselines.trading import signal_rule, stay_flat, stay_long
 from foxrl.errors import FoxrlError
 from foxrl.market.rows import Market
 from foxrl.plugins.task.on_market import Lots, OnMarket
-from foxrl.sim.config import Environment
+from foxrl.sim.config import SimConfig
 
 _THRESHOLD_QUANTILES = (0.0, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99)
 
@@ -25,7 +25,7 @@ class Trade(OnMarket):
 
     benchmark = "flat"
     unit = "ticks an episode"
-    executes = False
+    is_execution = False
     usual_demonstrators = ("rule", "flat", "long", "random")
 
     def __post_init__(self) -> None:
@@ -39,20 +39,20 @@ class Trade(OnMarket):
     def sizes(self) -> tuple[int, int]:
         return self.lots, self.max_position or self.lots
 
-    def tune(self, environment: Environment, train_starts: NDArray[Any]) -> dict[str, Any]:
-        signal = _signal(environment.market)
-        seen = signal[train_starts.min() : train_starts.max() + environment.horizon]
+    def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
+        signal = _signal(sim_config.market)
+        seen = signal[train_starts.min() : train_starts.max() + sim_config.horizon]
         thresholds = np.quantile(np.abs(seen), _THRESHOLD_QUANTILES).tolist()
         return {
-            "threshold": best_threshold(environment, partial(follow_signal, signal), thresholds, train_starts)
+            "threshold": best_threshold(sim_config, partial(signal_rule, signal), thresholds, train_starts)
         }
 
-    def baselines(self, environment: Environment, tuned: Mapping[str, Any]) -> dict[str, Rule]:
+    def baselines(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
         return {
             "flat": stay_flat,
-            "random": random_orders(environment.orders),
+            "random": random_orders(sim_config.orders),
             "long": stay_long,
-            "rule": follow_signal(_signal(environment.market), tuned["threshold"]),
+            "rule": signal_rule(_signal(sim_config.market), tuned["threshold"]),
         }
 
 

@@ -16,14 +16,14 @@ struct Adapter {
   int steps_left;
   bool is_working;
 
-  DEVICE Adapter(const Control& control, const Account& account, int in_flight)
-      : position(account.position + in_flight), steps_left(control.horizon - account.step), is_working(account.working_side != 0) {}
+  DEVICE Adapter(const SimParams& params, const Account& account, int in_flight)
+      : position(account.position + in_flight), steps_left(params.horizon - account.step), is_working(account.working_side != 0) {}
 
   // It also carries forward the part of a lot by which a parent's market orders are ahead.
-  DEVICE int order_for(const Control& control, float& carried, double size, double urgency) const {
-    const double market_share = control.rests ? max(0., min((urgency - TOUCH) / (MARKET - TOUCH), 1.)) : 1.;
+  DEVICE int order_for(const SimParams& params, float& carried, double size, double urgency) const {
+    const double market_share = params.rests ? max(0., min((urgency - TOUCH) / (MARKET - TOUCH), 1.)) : 1.;
     int at_market, resting, to_side = 0;
-    if (control.executes) {
+    if (params.is_execution) {
       const int left = magnitude(position);
       if (left == 0 || size < -EDGE) return WAIT;
       const double exact = left + double(carried), wanted = product(exact, share_of_parent(size));
@@ -33,9 +33,9 @@ struct Adapter {
       at_market = left - whole;
       resting = min(int(ceil(product(1 - market_share, wanted) - SLACK)), left);
     } else {
-      const int target = floor(product(size, control.max_position) + 0.5);
+      const int target = floor(product(size, params.max_position) + 0.5);
       resting = magnitude(target - position), to_side = (SELL - BUY) * (target < position);
-      if (resting == 0 || (2 * resting < control.lots && target != 0)) return market_share == 1 && is_working ? CANCEL : WAIT;
+      if (resting == 0 || (2 * resting < params.lots && target != 0)) return market_share == 1 && is_working ? CANCEL : WAIT;
       at_market = product(market_share, resting) + 0.5;
     }
     if (at_market > 0) return sized(BUY + to_side, at_market);
@@ -43,16 +43,16 @@ struct Adapter {
   }
 
   // A point in the cell that sends the order, or in the nearest one. Two numbers in [0, 1] place it there.
-  DEVICE void point_for(const Control& control, float carried, int order, const float* place, float* point) const {
-    Terms terms = order == WAIT ? Terms{0, 0} : order_terms(control, position, order);
+  DEVICE void point_for(const SimParams& params, float carried, int order, const float* place, float* point) const {
+    Terms terms = order == WAIT ? Terms{0, 0} : order_terms(params, position, order);
     int depth = terms.lots ? order_depth(order) : 0;
     double smallest = -1, largest = -EDGE;
-    if (!control.executes) {
-      if (!is_accepted(control, position, terms)) terms.lots = depth = 0;
+    if (!params.is_execution) {
+      if (!is_accepted(params, position, terms)) terms.lots = depth = 0;
       else if (terms.lots == 0 && order != WAIT) depth = AT_MARKET;
       const int target = position + terms.side * terms.lots;
-      smallest = max((target - 0.5) / control.max_position, -1.);
-      largest = min((target + 0.5) / control.max_position, 1.);
+      smallest = max((target - 0.5) / params.max_position, -1.);
+      largest = min((target + 0.5) / params.max_position, 1.);
     } else if (terms.lots) {
       const double exact = magnitude(position) + double(carried), most = terms.lots + (depth == AT_MARKET ? double(carried) : 0);
       smallest = size_for((most - 1) / exact);

@@ -20,7 +20,7 @@ struct alignas(16) Row {
   float confidence;  // of the alpha
 };
 
-struct Tape {
+struct MarketData {
   const Level* levels;  // [books, side, depth]
   const Event* events;
   const Row* rows;
@@ -31,8 +31,8 @@ struct Tape {
 DEVICE int book_side(int side) { return side > 0 ? 0 : 1; }
 
 // The size of an empty level is zero.
-DEVICE Level quote(const Tape& tape, int book, int side, int depth) {
-  return tape.levels[(2LL * book + book_side(side)) * DEPTH + depth];
+DEVICE Level quote(const MarketData& market, int book, int side, int depth) {
+  return market.levels[(2LL * book + book_side(side)) * DEPTH + depth];
 }
 
 DEVICE int touch(const Row& row, int side) { return side > 0 ? row.bid : row.ask; }
@@ -44,34 +44,34 @@ struct Top {
   DEVICE Level of(int side) const { return side > 0 ? bid : ask; }
 };
 
-DEVICE Top top_of(const Tape& tape, int book) { return {quote(tape, book, 1, 0), quote(tape, book, -1, 0)}; }
+DEVICE Top top_of(const MarketData& market, int book) { return {quote(market, book, 1, 0), quote(market, book, -1, 0)}; }
 
 // `level` is the side's first.
-DEVICE int size_at(const Tape& tape, int book, Level level, int side, int price) {
+DEVICE int size_at(const MarketData& market, int book, Level level, int side, int price) {
   NO_UNROLL
   for (int depth = 1; level.size != 0 && side * level.price > side * price; ++depth) {
     if (depth == DEPTH) return UNKNOWN_SIZE;
-    level = quote(tape, book, side, depth);
+    level = quote(market, book, side, depth);
   }
   return level.price == price ? level.size : 0;
 }
 
 // Of an order that joins this depth of the row's book. Where that level is empty, it counts ticks from the touch.
-DEVICE int limit_price(const Tape& tape, const Row& row, int side, int depth) {
+DEVICE int limit_price(const MarketData& market, const Row& row, int side, int depth) {
   if (depth <= 0) return touch(row, side);
-  const Level level = quote(tape, row.book, side, depth);
+  const Level level = quote(market, row.book, side, depth);
   return level.size > 0 ? level.price : touch(row, side) - side * depth;
 }
 
 // The first depth that an order at this price is not behind, or ORDER_DEPTHS.
-DEVICE int depth_of(const Tape& tape, const Row& row, int side, int price) {
+DEVICE int depth_of(const MarketData& market, const Row& row, int side, int price) {
   int depth = 0;
   NO_UNROLL
-  while (depth < ORDER_DEPTHS && side * price < side * limit_price(tape, row, side, depth)) ++depth;
+  while (depth < ORDER_DEPTHS && side * price < side * limit_price(market, row, side, depth)) ++depth;
   return depth;
 }
 
-DEVICE int last_tradable(const Tape& tape, int book) {
-  while (!top_of(tape, book).is_tradable()) --book;
+DEVICE int last_tradable(const MarketData& market, int book) {
+  while (!top_of(market, book).is_tradable()) --book;
   return book;
 }

@@ -9,14 +9,14 @@ struct Account {
   long long cash;
   long long marked_half_ticks;  // cash + position x mid at the last step, before fees
   long long lots_traded;
-  double ahead;      // lots before ours in the queue; a model's estimate need not be whole
+  double queue_ahead;  // lots before ours in the queue; a model's estimate need not be whole
   int episode;       // its place in the batch
   int side;          // -1 sees a mirrored market, as a parent order to sell does
   int start;         // row
   int step;
   int length;        // steps before the episode ended, which a parent order does once it is filled
   int arrived;       // steps whose order has reached the exchange
-  int travelling;    // orders that have not
+  int orders_in_flight;    // orders that have not
   int orders_acted;  // those that traded, rested or cancelled
   int event;         // the last one applied
   int position;      // a parent order to buy starts short
@@ -35,25 +35,25 @@ struct Account {
 enum class Kind { MARKET_ORDER, LIMIT_ORDER, CLOSING_ORDER, CANCEL, MARKET_CANCEL, ACTIVE_FILL, PASSIVE_FILL, CLOSING_FILL };
 
 struct NoJournal {
-  DEVICE void record(const Tape&, const Account&, Kind, int, long long, int, int) const {}
+  DEVICE void record(const MarketData&, const Account&, Kind, int, long long, int, int) const {}
 };
 
 // Whether the exchange takes an order. Whatever foresees an order's effect asks this too.
-DEVICE bool is_accepted(const Control& control, int position, Terms terms) {
-  return magnitude(position + terms.side * terms.lots) <= control.max_position;
+DEVICE bool is_accepted(const SimParams& params, int position, Terms terms) {
+  return magnitude(position + terms.side * terms.lots) <= params.max_position;
 }
 
 DEVICE void forget_working(Account& account) {
   account.working_side = account.working_price = account.working_lots = 0;
   account.working_step = account.working_age = account.level_size = 0;
-  account.ahead = 0;
+  account.queue_ahead = 0;
 }
 
 // Without RESTS no order is a limit order, and their code is left out.
 template <class Fill, bool RESTS = true, class Journal = NoJournal>
 struct Exchange {
-  const Tape& tape;
-  const Control& control;
+  const MarketData& market;
+  const SimParams& params;
   Account& account;
   Fill fill_model = {};
   Journal journal = {};
@@ -61,17 +61,17 @@ struct Exchange {
   // An order, priced on the row that its sender saw, arrives.
   DEVICE void submit(int order, const Row& seen) const {
     if (order == WAIT) return;
-    account.travelling -= 1;
-    const auto [side, lots] = order_terms(control, account.position, order);
+    account.orders_in_flight -= 1;
+    const auto [side, lots] = order_terms(params, account.position, order);
     if (lots == 0) {
       account.orders_acted += account.working_side != 0;
       return cancel_working();
     }
     const int book = seen.arrival_book, depth = RESTS ? order_depth(order) : AT_MARKET;
-    const Top top = top_of(tape, book);
-    const int price = limit_price(tape, seen, side, depth);
+    const Top top = top_of(market, book);
+    const int price = limit_price(market, seen, side, depth);
     if (depth != AT_MARKET && side == account.working_side && price == account.working_price) return cut_working_to(lots);
-    if (!is_accepted(control, account.position, {side, lots})) return;
+    if (!is_accepted(params, account.position, {side, lots})) return;
     account.orders_acted += 1;
     cancel_working();
     if (depth == AT_MARKET) take(book, top, side, lots);
@@ -82,13 +82,13 @@ struct Exchange {
   DEVICE void run_until(int last_event) const {
     if (account.working_side != 0 && account.event < last_event) {
       // Each event is loaded two turns early and its book one, so that no turn waits for memory.
-      const auto event_at = [&](int offset) { return tape.events[min(account.event + offset, last_event)]; };
+      const auto event_at = [&](int offset) { return market.events[min(account.event + offset, last_event)]; };
       Event event = event_at(1), next = event_at(2);
-      Top top = top_of(tape, event.book);
+      Top top = top_of(market, event.book);
       NO_UNROLL
       do {
         const Event after_next = event_at(3);
-        const Top next_top = top_of(tape, next.book);
+        const Top next_top = top_of(market, next.book);
         account.event += 1;
         if (top.is_tradable()) {
           if (event.trade_lots == 0) on_book(event.book, top);
@@ -103,10 +103,10 @@ struct Exchange {
   // The working order's chance in the step from this row, by the depth at which it then stood.
   DEVICE void draw_fill(int row_index, const Row& row) const {
     const int side = account.working_side, age = account.working_age;
-    const int depth = depth_of(tape, row, side, account.working_price);
+    const int depth = depth_of(market, row, side, account.working_price);
     account.working_age = min(age + 1, NEVER - 1);
-    if (depth < ORDER_DEPTHS && age >= tape.fill_ages[(2LL * row_index + book_side(side)) * ORDER_DEPTHS + depth])
-      fill_working(control.drawn_lots, Kind::PASSIVE_FILL, row.book);
+    if (depth < ORDER_DEPTHS && age >= market.fill_ages[(2LL * row_index + book_side(side)) * ORDER_DEPTHS + depth])
+      fill_working(params.drawn_lots, Kind::PASSIVE_FILL, row.book);
   }
 
   // Lots beyond the visible depth pay a penalty. If the book is not tradable, all of them do.
@@ -114,11 +114,11 @@ struct Exchange {
     account.arrived += 1;
     cancel_working();
     if (account.position == 0) return;
-    const int side = -sign(account.position), met = current_book(), book = last_tradable(tape, met);
+    const int side = -sign(account.position), met = current_book(), book = last_tradable(market, met);
     record(Kind::CLOSING_ORDER, side, 0, magnitude(account.position), book);
-    const int penalty = control.close_penalty * (book != met);
+    const int penalty = params.close_penalty * (book != met);
     const int worst = walk_book(book, side, magnitude(account.position), penalty, Kind::CLOSING_FILL);
-    fill(side, worst + 1LL * side * control.close_penalty, magnitude(account.position), Kind::CLOSING_FILL, book);
+    fill(side, worst + 1LL * side * params.close_penalty, magnitude(account.position), Kind::CLOSING_FILL, book);
   }
 
   // The rest are the parts of those four.
@@ -135,16 +135,16 @@ struct Exchange {
     if (!top.is_tradable()) return record(Kind::CANCEL, side, price, lots, book);
     account.working_side = side, account.working_price = price, account.working_lots = lots;
     account.working_step = account.arrived - 1;
-    account.ahead = account.level_size = size_at(tape, book, top.of(side), side, price);
+    account.queue_ahead = account.level_size = size_at(market, book, top.of(side), side, price);
     if (is_reached(top)) fill_working(lots, Kind::ACTIVE_FILL, book);
   }
 
   DEVICE void on_book(int book, Top top) const {
     if (is_reached(top)) return fill_working(account.working_lots, Kind::PASSIVE_FILL, book - 1);
-    const int size = size_at(tape, book, top.of(account.working_side), account.working_side, account.working_price);
+    const int size = size_at(market, book, top.of(account.working_side), account.working_side, account.working_price);
     if (size != UNKNOWN_SIZE) {
       const int before = account.level_size == UNKNOWN_SIZE ? size : account.level_size;
-      account.ahead = fill_model.requeue(account.ahead, before, size, control.queue_setting);
+      account.queue_ahead = fill_model.on_depth(account.queue_ahead, before, size, params.queue_setting);
     }
     account.level_size = size;
   }
@@ -156,10 +156,10 @@ struct Exchange {
       fill_working(account.working_lots, Kind::PASSIVE_FILL, trade.book);
     } else if (opposing_lots > 0 && through == 0) {
       if (account.level_size != UNKNOWN_SIZE) account.level_size = max(account.level_size - opposing_lots, 0);
-      const double beyond_queue = opposing_lots - account.ahead;
-      account.ahead = max(0.0, -beyond_queue);
+      const double beyond_queue = opposing_lots - account.queue_ahead;
+      account.queue_ahead = max(0.0, -beyond_queue);
       const int lots = int(beyond_queue + 0.5);  // an estimated queue is rounded to whole lots
-      if (lots > 0 && !control.drawn_lots) fill_working(lots, Kind::PASSIVE_FILL, trade.book);
+      if (lots > 0 && !params.drawn_lots) fill_working(lots, Kind::PASSIVE_FILL, trade.book);
     }
   }
 
@@ -179,7 +179,7 @@ struct Exchange {
     int already_taken = from_asks ? account.taken[1] : account.taken[0], price = 0;
     NO_UNROLL
     for (int depth = 0; depth < DEPTH && lots > 0; ++depth) {
-      const Level level = quote(tape, book, -side, depth);
+      const Level level = quote(market, book, -side, depth);
       if (level.size == 0) break;
       price = level.price;
       const int taking = min(lots, max(level.size - already_taken, 0));
@@ -217,9 +217,9 @@ struct Exchange {
     forget_working(account);
   }
 
-  DEVICE int current_book() const { return tape.events[account.event].book; }
+  DEVICE int current_book() const { return market.events[account.event].book; }
 
   DEVICE void record(Kind kind, int side, long long price, int lots, int book) const {
-    journal.record(tape, account, kind, side, price, lots, book);
+    journal.record(market, account, kind, side, price, lots, book);
   }
 };

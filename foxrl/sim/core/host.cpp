@@ -14,11 +14,11 @@ using Index = long long;
 using Sent = SentOrders<int>;
 
 struct HostBatch {
-  Tape tape;
+  MarketData market;
   Journal journal;
   InputLayout layout;
-  const Control* control;
-  const void* requeue;  // a fill plugin's own function, or null
+  const SimParams* params;
+  const void* on_depth;  // a fill plugin's own function, or null
   Account* accounts;
   int* sent;       // [episodes, horizon]
   float* rewards;  // [episodes, horizon]
@@ -30,35 +30,35 @@ namespace {
 struct PluggedQueue {
   const void* function;
 
-  double requeue(double ahead, int before, int after, int model) const {
-    return function ? ((decltype(&Queue::requeue))function)(ahead, before, after, model) : Queue::requeue(ahead, before, after, model);
+  double on_depth(double ahead, int before, int after, int model) const {
+    return function ? ((decltype(&Queue::on_depth))function)(ahead, before, after, model) : Queue::on_depth(ahead, before, after, model);
   }
 };
 
 using HostExchange = Exchange<PluggedQueue, true, Journal>;
 
-Sent sent_by(const HostBatch& batch, Index episode) { return {batch.sent + episode * batch.control->horizon}; }
+Sent sent_by(const HostBatch& batch, Index episode) { return {batch.sent + episode * batch.params->horizon}; }
 
 Adapter adapter_of(const HostBatch& batch, Index episode) {
   const Account& account = batch.accounts[episode];
-  return {*batch.control, account, lots_in_flight(*batch.control, account, sent_by(batch, episode))};
+  return {*batch.params, account, lots_in_flight(*batch.params, account, sent_by(batch, episode))};
 }
 
 }  // namespace
 
-EXPORT void open_episodes(const Control& control, const Index* starts, const Row* rows, const Index* sides, Index count,
+EXPORT void open_episodes(const SimParams& params, const Index* starts, const Row* rows, const Index* sides, Index count,
                           Account* accounts) {
-  for (Index i = 0; i < count; ++i) accounts[i] = open_episode(control, i, starts[i], rows[i], sides[i]);
+  for (Index i = 0; i < count; ++i) accounts[i] = open_episode(params, i, starts[i], rows[i], sides[i]);
 }
 
 // Each episode also gets its step's uniform draws, and its normal ones.
 EXPORT void observe_all(const HostBatch& batch, float* observations, Index inputs, float* uniforms, Index uniform_count,
                         float* normals, Index normal_count) {
-  const Control& control = *batch.control;
+  const SimParams& params = *batch.params;
   for (Index episode = 0; episode < batch.episodes; ++episode) {
     const Account& account = batch.accounts[episode];
-    observe(batch.layout, batch.tape, control, account, sent_by(batch, episode), observations + episode * inputs);
-    const Draws draws{control.key, int(control.first_episode + episode), account.step};
+    observe(batch.layout, batch.market, params, account, sent_by(batch, episode), observations + episode * inputs);
+    const CounterRng draws{params.key, int(params.first_episode + episode), account.step};
     for (int i = 0; i < uniform_count; ++i) *uniforms++ = draws[i];
     for (int i = 0; i < normal_count; ++i) *normals++ = draws.normal(i);
   }
@@ -66,16 +66,16 @@ EXPORT void observe_all(const HostBatch& batch, float* observations, Index input
 
 // `orders` is [episodes, steps]. It does nothing, and returns 0, if an episode has fewer steps left.
 EXPORT int advance_all(const HostBatch& batch, const int* orders, Index steps) {
-  const Control control = *batch.control;
+  const SimParams params = *batch.params;
   for (Index episode = 0; episode < batch.episodes; ++episode)
-    if (batch.accounts[episode].step + steps > control.horizon) return 0;
+    if (batch.accounts[episode].step + steps > params.horizon) return 0;
   for (Index episode = 0; episode < batch.episodes; ++episode) {
     Account& account = batch.accounts[episode];
-    const HostExchange exchange{batch.tape, control, account, {batch.requeue}, batch.journal};
+    const HostExchange exchange{batch.market, params, account, {batch.on_depth}, batch.journal};
     Sent sent = sent_by(batch, episode);
     for (Index i = 0; i < steps; ++i) {
-      const Row* row = batch.tape.rows + account.start + account.step;
-      float& reward = batch.rewards[episode * control.horizon + account.step];
+      const Row* row = batch.market.rows + account.start + account.step;
+      float& reward = batch.rewards[episode * params.horizon + account.step];
       reward = Step<HostExchange, Sent>{exchange, sent, row[0], row[1]}.finish(*orders++);
     }
   }
@@ -84,17 +84,17 @@ EXPORT int advance_all(const HostBatch& batch, const int* orders, Index steps) {
 
 EXPORT void orders_for(const HostBatch& batch, const float* points, int* orders) {
   for (Index episode = 0; episode < batch.episodes; ++episode, points += POINT_WIDTH)
-    orders[episode] = adapter_of(batch, episode).order_for(*batch.control, batch.accounts[episode].carried, points[0], points[1]);
+    orders[episode] = adapter_of(batch, episode).order_for(*batch.params, batch.accounts[episode].carried, points[0], points[1]);
 }
 
-// `control` has the gate and the size under which the orders were meant.
-EXPORT void points_for(const HostBatch& given, const Control& control, const int* orders, const float* places, float* points) {
+// `params` has the gate and the size under which the orders were meant.
+EXPORT void points_for(const HostBatch& given, const SimParams& params, const int* orders, const float* places, float* points) {
   HostBatch batch = given;
-  batch.control = &control;
+  batch.params = &params;
   for (Index episode = 0; episode < batch.episodes; ++episode) {
     const Account& account = batch.accounts[episode];
-    const int order = gate(control, account.position, batch.tape.rows[account.start + account.step].confidence, orders[episode]);
-    adapter_of(batch, episode).point_for(control, account.carried, order, places + POINT_WIDTH * episode, points + POINT_WIDTH * episode);
+    const int order = gate(params, account.position, batch.market.rows[account.start + account.step].confidence, orders[episode]);
+    adapter_of(batch, episode).point_for(params, account.carried, order, places + POINT_WIDTH * episode, points + POINT_WIDTH * episode);
   }
 }
 
@@ -102,37 +102,37 @@ EXPORT void points_for(const HostBatch& given, const Control& control, const int
 EXPORT void track_limit_price(const HostBatch& batch, Index order, Index steps, int* prices, signed char* depths) {
   const int side = order_side(order);
   for (Index episode = 0; episode < batch.episodes; ++episode) {
-    const Row* rows = batch.tape.rows + batch.accounts[episode].start;
-    prices[episode] = limit_price(batch.tape, rows[0], side, order_depth(order));
-    for (Index step = 0; step < steps; ++step) *depths++ = depth_of(batch.tape, rows[step], side, prices[episode]);
+    const Row* rows = batch.market.rows + batch.accounts[episode].start;
+    prices[episode] = limit_price(batch.market, rows[0], side, order_depth(order));
+    for (Index step = 0; step < steps; ++step) *depths++ = depth_of(batch.market, rows[step], side, prices[episode]);
   }
 }
 
 // These three are for a live episode, which is a batch of one.
 
 EXPORT void preview_order(const HostBatch& batch, Index order, Instruction& instruction) {
-  instruction = preview(batch.tape, *batch.control, *batch.accounts, sent_by(batch, 0), order);
+  instruction = preview(batch.market, *batch.params, *batch.accounts, sent_by(batch, 0), order);
 }
 
-EXPORT int lots_to_arrive(const HostBatch& batch) { return lots_in_flight(*batch.control, *batch.accounts, sent_by(batch, 0)); }
+EXPORT int lots_to_arrive(const HostBatch& batch) { return lots_in_flight(*batch.params, *batch.accounts, sent_by(batch, 0)); }
 
 EXPORT void adopt_account(const HostBatch& batch, const RealAccount& real, Index step) {
   Sent sent = sent_by(batch, 0);
-  adopt(batch.tape, *batch.accounts, sent, real, step);
+  adopt(batch.market, *batch.accounts, sent, real, step);
 }
 
 EXPORT int side_of_order(Index order) { return order_side(order); }
 EXPORT int is_limit_order(Index order) { return order_depth(order) != AT_MARKET; }
-EXPORT int lots_an_order(const Control& control, double attenuation) { return attenuated_lots(control, attenuation); }
+EXPORT int lots_an_order(const SimParams& params, double attenuation) { return attenuated_lots(params, attenuation); }
 
 // [count, width]
 EXPORT void draw_floats(Index key, const Index* episodes, Index count, Index step, Index width, Index are_normal, float* draws) {
   for (Index at = 0; at < count; ++at)
-    for (int i = 0; i < width; ++i) *draws++ = Draws{key, int(episodes[at]), int(step)}.draw(i, are_normal);
+    for (int i = 0; i < width; ++i) *draws++ = CounterRng{key, int(episodes[at]), int(step)}.draw(i, are_normal);
 }
 
 // [steps, episodes]
 EXPORT void draw_below(Index key, Index limit, Index steps, Index episodes, Index* draws) {
   for (int step = 0; step < steps; ++step)
-    for (Index episode = 0; episode < episodes; ++episode) *draws++ = Draws{key, int(episode), step}.below(limit);
+    for (Index episode = 0; episode < episodes; ++episode) *draws++ = CounterRng{key, int(episode), step}.below(limit);
 }

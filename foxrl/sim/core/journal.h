@@ -22,11 +22,11 @@ struct Journal {
   long long capacity;
   long long* count;  // it runs on when the entries are full, to say how many are needed
 
-  DEVICE void record(const Tape& tape, const Account& account, Kind kind, int side, long long price, int lots, int book) const {
+  DEVICE void record(const MarketData& market, const Account& account, Kind kind, int side, long long price, int lots, int book) const {
     if (lots == 0) return;
     const long long at = (*count)++;
     if (at >= capacity) return;
-    const Top top = top_of(tape, last_tradable(tape, book));
+    const Top top = top_of(market, last_tradable(market, book));
     Entry& entry = entries[at];
     entry.event_ns = event_ns[account.event], entry.episode = account.episode;
     entry.step = account.step - 1, entry.last_arrived = account.arrived - 1;

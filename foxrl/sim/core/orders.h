@@ -4,7 +4,7 @@
 #include "params.h"
 
 // The numbers are public. Only the adapter sends CANCEL.
-enum Code { WAIT, BUY, BUY_AT_BEST, BUY_AT_SECOND, SELL, SELL_AT_BEST, SELL_AT_SECOND, FLATTEN, FLATTEN_AT_BEST, CANCEL };
+enum OrderCode { WAIT, BUY, BUY_AT_BEST, BUY_AT_SECOND, SELL, SELL_AT_BEST, SELL_AT_SECOND, FLATTEN, FLATTEN_AT_BEST, CANCEL };
 
 constexpr int ORDER_BITS = 4;
 constexpr int AT_MARKET = -1;  // in place of a depth
@@ -24,11 +24,11 @@ DEVICE int order_depth(int order) { return code_of(order) == WAIT ? AT_MARKET : 
 struct Terms { int side, lots; };
 
 // Of an order that meets this position. One without lots cancels.
-DEVICE Terms order_terms(const Control& control, int position, int order) {
+DEVICE Terms order_terms(const SimParams& params, int position, int order) {
   if (code_of(order) == CANCEL) return {0, 0};
   if (order_side(order) == 0) return {-sign(position), magnitude(position)};
-  const int lots = order >> ORDER_BITS ? order >> ORDER_BITS : control.lots;
-  if (control.executes) return {-sign(position), min(lots, magnitude(position))};
+  const int lots = order >> ORDER_BITS ? order >> ORDER_BITS : params.lots;
+  if (params.is_execution) return {-sign(position), min(lots, magnitude(position))};
   return {order_side(order), lots};
 }
 

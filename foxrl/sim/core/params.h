@@ -3,7 +3,7 @@
 #pragma once
 #include "portable.h"
 
-struct Control {
+struct SimParams {
   long long key;  // of the random stream
   double fee_ticks;
   double half_unit_ticks;  // 0.5, unless prices are finer than a tick or rewards are for each lot
@@ -13,10 +13,10 @@ struct Control {
   int units_a_tick;  // of prices
   int close_penalty;
   int lots;           // of an order that has no size of its own
-  int executes;       // 1: the episode opens with a parent order, and every order works it off
+  int is_execution;       // 1: the episode opens with a parent order, and every order works it off
   int rests;          // 0: the adapter sends only market orders
   int mirrored;       // bits of the market's inputs that change sign with the side, from the last
-  int queue_setting;  // for the fill model's `requeue`
+  int queue_setting;  // for the fill model's `on_depth`
   int drawn_lots;     // that a drawn fill is for; 0: fills come from the queue instead
   float threshold;    // of the confidence gate
   float exploration;
@@ -28,6 +28,6 @@ struct Control {
 };
 
 // A controller's attenuation shrinks orders to one lot at the least. It leaves a parent's children as they are.
-DEVICE int attenuated_lots(const Control& control, double attenuation) {
-  return control.executes ? control.lots : max(1, int(rint(attenuation * control.lots)));
+DEVICE int attenuated_lots(const SimParams& params, double attenuation) {
+  return params.is_execution ? params.lots : max(1, int(rint(attenuation * params.lots)));
 }

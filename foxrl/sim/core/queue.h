@@ -8,7 +8,7 @@ constexpr int OPTIMISTIC = -1;
 
 struct Queue {
   // The lots ahead of us once a level's size, less what has traded, has gone from `before` to `after`.
-  static DEVICE double requeue(double ahead, int before, int after, int model) {
+  static DEVICE double on_depth(double ahead, int before, int after, int model) {
     const int cancelled = before - after;
     if (model != PESSIMISTIC && cancelled > 0 && ahead > 0) {
       double from_ahead = cancelled;

@@ -3,7 +3,7 @@
 #include "portable.h"
 
 // The draws of one step of one episode. Steps are below 2^24, and the indices of uniform draws below 2^8.
-struct Draws {
+struct CounterRng {
   using Bits = unsigned long long;
   long long key;
   int episode, step;
@@ -21,7 +21,7 @@ struct Draws {
 
   // By Box and Muller. It keys a stream of its own, so the index has no limit.
   DEVICE float normal(int index) const {
-    const Bits pair = Draws{(long long)bits(0), index, 0}.bits(0);
+    const Bits pair = CounterRng{(long long)bits(0), index, 0}.bits(0);
     const Real radius = sqrt(-2 * log(Real(unsigned(pair >> 40) + 1) / (1 << 24)));
     return radius * cos(Real(6.283185307179586) / (1 << 24) * unsigned(pair & ((1 << 24) - 1)));
   }

@@ -59,23 +59,30 @@ CASES = {
 
 def gradient_in_float64(agent, online, target):
     """Of the first update, on the episodes that the kernel played."""
-    runner, regime, today, bench = agent.runner, agent.regime, agent.agenda[0, 0], agent.benches[0]
+    runner, dqn_config, hyperparams, ctx = (
+        agent.runner,
+        agent.dqn_config,
+        agent.schedule[0, 0],
+        agent.contexts[0],
+    )
     lengths = runner.batch.accounts.cpu().numpy().view(ACCOUNT)["length"]
     seen = (runner.batch.observations, runner.batch.actions, runner.batch.rewards)
-    observations, actions, rewards = (part[: regime.episodes].cpu() for part in seen)
-    if regime.terminal_reward:
-        rewards = torch.nn.functional.pad(rewards.sum(1, keepdim=True), (bench.course.steps - 1, 0))
-    replay = Replay(regime.slots, bench.course.steps, online.inputs, regime.n_step, torch.device("cpu"))
-    experience = Experience(observations, actions, rewards / float(today["reward_scale"]))
-    replay.add(experience, lengths, np.zeros(len(lengths), bool), float(today["gamma"]))
-    (drawn,) = replay.draw(today["replay_key"], 1, regime.stretches, regime.length)
-    batch = replay.stretches(*drawn, regime.length, online.encoder.context)
+    observations, actions, rewards = (part[: dqn_config.episodes].cpu() for part in seen)
+    if dqn_config.terminal_reward:
+        rewards = torch.nn.functional.pad(rewards.sum(1, keepdim=True), (ctx.training_data.steps - 1, 0))
+    replay = Replay(
+        dqn_config.slots, ctx.training_data.steps, online.inputs, dqn_config.n_step, torch.device("cpu")
+    )
+    experience = Experience(observations, actions, rewards / float(hyperparams["reward_scale"]))
+    replay.add(experience, lengths, np.zeros(len(lengths), bool), float(hyperparams["gamma"]))
+    (drawn,) = replay.draw(hyperparams["replay_key"], 1, dqn_config.sequences, dqn_config.length)
+    batch = replay.sequences(*drawn, dqn_config.length, online.encoder.context)
     batch = batch._make(part.double() if part.is_floating_point() else part for part in batch)
 
-    learner = Learner(deepcopy(online).double(), "sgd", regime.double_q, bench.course.teacher)
+    learner = Learner(deepcopy(online).double(), "sgd", dqn_config.double_q, ctx.training_data.teacher)
     learner.target.load_state_dict(target.state_dict())
-    learner.follow(agent.agenda.view(np.recarray)[0, 0])
-    loss, _ = learner.loss(batch, float(today["imitation"]))
+    learner.set_hyperparams(agent.schedule.view(np.recarray)[0, 0])
+    loss, _ = learner.loss(batch, float(hyperparams["imitation"]))
     loss.backward()
     return loss.item(), {name: own.grad for name, own in learner.online.named_parameters()}
 
@@ -87,7 +94,7 @@ def gradient_in_float64(agent, online, target):
 def test_gradients_match_float64(device, case, precision, tolerance):
     settings = ["agent.updates_per_round=1", "agent.grad_clip=1e9", f"precision={precision}"]
     agent = training_of(*SHORT, *CASES[case], *settings).agent
-    runner, online = agent.runner, agent.benches[0].network
+    runner, online = agent.runner, agent.contexts[0].network
     assert runner.learner == "fused"
     target = deepcopy(online)
     for network, stored in ((online, runner.weights.online), (target, runner.weights.target)):
@@ -95,7 +102,7 @@ def test_gradients_match_float64(device, case, precision, tolerance):
             weight.data += 0.05 * torch.randn_like(weight)
         stored[0] = pack(network)
 
-    ((report,),) = runner.run(agent.agenda[:, :1])
+    ((report,),) = runner.run(agent.schedule[:, :1])
     loss, expected = gradient_in_float64(agent, online, target)
     assert report.learning["loss"] == pytest.approx(loss, rel=tolerance)
     # After one update, Adam's first moment is a tenth of the gradient.
@@ -135,18 +142,18 @@ def test_rounds_match_torch(device, plugins, has_header):
     settings += ["selector.start=1", "selector.end=1"] * ("selector=noisy" not in plugins)
     agent, reference = training_of(*settings).agent, training_of(*settings, "engine=cpu").agent
     if not has_header:
-        agent.benches[0].controller.__class__ = ControllerWithoutHeader
-        agent.prepare(agent.benches)
+        agent.contexts[0].controller.__class__ = ControllerWithoutHeader
+        agent.prepare(agent.contexts)
     assert agent.runner.learner == "fused" and isinstance(reference.runner, EagerRounds)
 
     for rounds in (slice(0, 2), slice(2, 3)):
-        (ours,), (theirs,) = (own.runner.run(own.agenda[:, rounds]) for own in (agent, reference))
+        (ours,), (theirs,) = (own.runner.run(own.schedule[:, rounds]) for own in (agent, reference))
         for got, expected in zip(ours, theirs, strict=True):
             assert got[:5] == pytest.approx(expected[:5], rel=1e-9)
             assert got.action_counts.tolist() == expected.action_counts.tolist()
             assert got.learning["loss"] == pytest.approx(expected.learning["loss"], rel=1e-3)
             assert got[-2:] == pytest.approx(expected[-2:], rel=2e-3)
-    learner, start = reference.runner.members[0].learner, flat_weights(agent.benches[0].network)
+    learner, start = reference.runner.members[0].learner, flat_weights(agent.contexts[0].network)
     for name in ("online", "target", "average"):
         got = flat_weights(agent.runner.unpack(getattr(agent.runner.weights, name)[0], learner.online))
         expected = flat_weights(getattr(learner, name))
@@ -157,13 +164,13 @@ def test_rounds_match_torch(device, plugins, has_header):
 def test_a_member_equals_a_lone_run_bit_for_bit(device):
     settings = [*SHORT, *MAMBA, "agent.updates_per_round=2", "horizon=25", "precision=tf32"]
     crowd = training_of(*settings, "seeds=2", "agent.gamma=[0.5,0.9]", "head.action_gap=[0.1,0.3]").agent
-    crowd.agenda["idle"][2] = True
-    reports = crowd.runner.run(crowd.agenda[:, :2])
+    crowd.schedule["idle"][2] = True
+    reports = crowd.runner.run(crowd.schedule[:, :2])
     assert [len(own) for own in reports] == [2, 2, 0, 2, 2, 2, 2, 2]
     assert torch.equal(crowd.runner.weights.online[2], crowd.runner.weights.initial[2])
 
     lone = training_of(*settings, "seed=1", "agent.gamma=0.9", "head.action_gap=0.1").agent
-    (own,) = lone.runner.run(lone.agenda[:, :2])
+    (own,) = lone.runner.run(lone.schedule[:, :2])
     assert own[-1].learning == reports[3][-1].learning
     assert [torch.equal(lone.runner.weights.average[0], row) for row in crowd.runner.weights.average] == [
         member == 3 for member in range(8)
@@ -175,11 +182,11 @@ def test_a_member_equals_a_lone_run_bit_for_bit(device):
 def test_nan_shows_in_the_loss_or_the_rollout(device, plugins):
     agent = training_of(*SHORT, *plugins, "agent.updates_per_round=1").agent
     agent.runner.weights.target[0, 0] = torch.nan
-    ((report,),) = agent.runner.run(agent.agenda[:, :1])
+    ((report,),) = agent.runner.run(agent.schedule[:, :1])
     assert np.isnan(report.learning["loss"])
     agent.runner.weights.online[0, 0] = torch.nan
     with pytest.raises(Diverged):
-        agent.runner.run(agent.agenda[:, 1:2])
+        agent.runner.run(agent.schedule[:, 1:2])
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def numbered(first_episode, episodes, horizon):
 
 
 def sample(replay, count, length, context):
-    return replay.stretches(*replay.draw(0, 1, count, length)[0], length, context)
+    return replay.sequences(*replay.draw(0, 1, count, length)[0], length, context)
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 25), st.integers(1, 4))
@@ -89,5 +89,5 @@ def test_the_oldest_episodes_make_room():
 def test_batches_that_are_gathered_together_are_those_drawn_one_by_one():
     replay = Replay(3, 30, 2, 2, torch.device("cpu"))
     replay.add(*numbered(0, 3, 30))
-    singly = [replay.stretches(*drawn, 10, 4) for drawn in replay.draw(7, 25, 100, 10)]
+    singly = [replay.sequences(*drawn, 10, 4) for drawn in replay.draw(7, 25, 100, 10)]
     torch.testing.assert_close(list(replay.batches(7, 25, 100, 10, 4)), singly, atol=0, rtol=0)

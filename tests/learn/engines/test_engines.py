@@ -15,44 +15,46 @@ import torch
 
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.engines.cpu import CpuEngine
-from foxrl.learn.engines.external import ForeignCpuEngine, ForeignStepEngine
+from foxrl.learn.engines.external import ExternalCpuEngine, ExternalStepEngine
 from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.engines.step import StepEngine
 from foxrl.market.rows import Signals
-from foxrl.sim.config import Steering
+from foxrl.sim.config import RolloutParams
 from foxrl.sim.orders import sized
-from tests.support.books import rough_tape
+from tests.support.books import rough_books
 from tests.support.parts import (
     TorchOnlyGru,
-    environment_of,
     fitted_to,
     load,
     market_of,
     network_of,
     plugin,
     replay_orders,
+    sim_config_of,
 )
 
-EXPLORING = Steering(key=2**62 + 5, exploration=0.3)
+EXPLORING = RolloutParams(key=2**62 + 5, exploration=0.3)
 FILLS = ["pessimistic", "probabilistic", "optimistic", "fitted"]
 HEADS_AND_SELECTORS = [("scalar", "epsilon"), ("scalar", "greedy"), ("c51", "epsilon"), ("c51", "thompson")]
 
 
 @pytest.fixture(scope="module")
 def market():
-    return market_of(rough_tape(0, 1500), interval=3, alpha=lambda ns: np.sin(ns % 1013.0))
+    return market_of(rough_books(0, 1500), interval=3, alpha=lambda ns: np.sin(ns % 1013.0))
 
 
-def check(engine, network, episodes, steering):
-    environment = engine.environment
+def check(engine, network, episodes, rollout_params):
+    sim_config = engine.sim_config
     starts = np.random.default_rng(episodes).integers(
-        len(environment.market) - environment.horizon, size=episodes
+        len(sim_config.market) - sim_config.horizon, size=episodes
     )
-    outcome, experience = engine.play(deepcopy(network).to(engine.device), starts, steering, record=True)
+    outcome, experience = engine.play(
+        deepcopy(network).to(engine.device), starts, rollout_params, record=True
+    )
     actions = experience.actions.cpu().long()
 
-    orders = np.array(environment.orders)[actions.numpy()]
-    reference, observations, draws = replay_orders(environment, starts, orders, steering)
+    orders = np.array(sim_config.orders)[actions.numpy()]
+    reference, observations, draws = replay_orders(sim_config, starts, orders, rollout_params)
     np.testing.assert_array_equal(outcome.accounts, reference.accounts)
     np.testing.assert_array_equal(outcome.rewards, reference.rewards)
     torch.testing.assert_close(
@@ -61,7 +63,7 @@ def check(engine, network, episodes, steering):
 
     with torch.no_grad():
         features, noise = network.encoder(torch.from_numpy(observations)), torch.from_numpy(draws[0, :, -1])
-        exploration = None if steering.exploration is None else torch.tensor(steering.exploration)
+        exploration = None if rollout_params.exploration is None else torch.tensor(rollout_params.exploration)
         steps = zip(features.unbind(1), noise, strict=True)
         outputs = torch.stack(
             [network.score(own, None if exploration is None else draw) for own, draw in steps], 1
@@ -80,11 +82,11 @@ def check(engine, network, episodes, steering):
     ids=str,
 )
 def test_fused_plays_every_built_in(device, market, encoder, choices):
-    environment = environment_of(market, 45, fee=0.1, latency_us=1500)
-    network = network_of(environment, encoder, choices[0])
-    engine = FusedEngine(environment, network, plugin("selector", choices[1]))
-    for steering in (EXPLORING, Steering()):
-        outcome, actions = check(engine, network, 65, steering)
+    sim_config = sim_config_of(market, 45, fee=0.1, latency_us=1500)
+    network = network_of(sim_config, encoder, choices[0])
+    engine = FusedEngine(sim_config, network, plugin("selector", choices[1]))
+    for rollout_params in (EXPLORING, RolloutParams()):
+        outcome, actions = check(engine, network, 65, rollout_params)
         assert len(actions.unique()) > 2 and outcome.accounts["lots_traded"].any()
 
 
@@ -98,42 +100,44 @@ def test_fused_plays_every_built_in(device, market, encoder, choices):
     ],
 )
 def test_quantiles_cvar_and_noise_act_as_torch_does(device, market, kind, head, settings, selector):
-    environment, selector = environment_of(market, 45), plugin("selector", selector)
-    network = network_of(environment)
+    sim_config, selector = sim_config_of(market, 45), plugin("selector", selector)
+    network = network_of(sim_config)
     network.head = plugin("head", head, inputs=64, actions=9, init_gain=2.0, **settings)
     if hasattr(selector, "noise_for"):
         network.noise = selector.noise_for(network.head)
-    engine = kind(environment, network, selector)
-    exploring, greedy = (check(engine, network, 65, steering)[1] for steering in (EXPLORING, Steering()))
+    engine = kind(sim_config, network, selector)
+    exploring, greedy = (
+        check(engine, network, 65, rollout_params)[1] for rollout_params in (EXPLORING, RolloutParams())
+    )
     assert len(exploring.unique()) > 2 and (exploring != greedy).any()
 
 
 @pytest.mark.parametrize("encoder", ["identity", "mlp", "mamba2"])
 @pytest.mark.parametrize(("head", "selector"), HEADS_AND_SELECTORS)
 def test_the_compiled_networks_act_as_torch_does(market, encoder, head, selector):
-    environment = environment_of(market, 45, fee=0.1, latency_us=1500)
-    network = network_of(environment, encoder, head)
-    engine = CpuEngine(environment, network, plugin("selector", selector), threads=2)
-    for steering, episodes in ((EXPLORING, 600), (Steering(), 150), (EXPLORING, 1)):
-        check(engine, network, episodes, steering)
+    sim_config = sim_config_of(market, 45, fee=0.1, latency_us=1500)
+    network = network_of(sim_config, encoder, head)
+    engine = CpuEngine(sim_config, network, plugin("selector", selector), threads=2)
+    for rollout_params, episodes in ((EXPLORING, 600), (RolloutParams(), 150), (EXPLORING, 1)):
+        check(engine, network, episodes, rollout_params)
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
 @pytest.mark.parametrize("episodes", [1, 31, 33, 1025])
 def test_any_number_of_episodes(device, market, kind, episodes):
-    environment = environment_of(market, 40, "pruned", latency_us=500)
-    network = network_of(environment, "mamba2", "c51")
-    check(kind(environment, network, plugin("selector", "thompson")), network, episodes, EXPLORING)
+    sim_config = sim_config_of(market, 40, "pruned", latency_us=500)
+    network = network_of(sim_config, "mamba2", "c51")
+    check(kind(sim_config, network, plugin("selector", "thompson")), network, episodes, EXPLORING)
 
 
 @pytest.mark.parametrize("encoder", ["mlp", "mamba2"])
 @pytest.mark.parametrize("actions", ["full", "pruned"])
 def test_the_shape_for_many_episodes_plays_the_same(device, market, encoder, actions):
-    environment = environment_of(market, 45, actions, fee=0.1, latency_us=1500)
-    network = network_of(environment, encoder, "c51")
-    engine = FusedEngine(environment, network, plugin("selector", "thompson"))
+    sim_config = sim_config_of(market, 45, actions, fee=0.1, latency_us=1500)
+    network = network_of(sim_config, encoder, "c51")
+    engine = FusedEngine(sim_config, network, plugin("selector", "thompson"))
     usual = check(engine, network, 65, EXPLORING)[1]
-    engine.rollout = Rollout(engine.gpu, environment, network, engine.selector, 10**6, float32=True)
+    engine.rollout = Rollout(engine.gpu, sim_config, network, engine.selector, 10**6, float32=True)
     assert (check(engine, network, 65, EXPLORING)[1] == usual).all()
 
 
@@ -151,28 +155,28 @@ def test_the_shape_for_many_episodes_plays_the_same(device, market, encoder, act
     ids=str,
 )
 def test_fused_at_other_sizes(device, market, encoder, settings):
-    environment = environment_of(market, 70 if encoder == "mamba2" else 16)  # twice the longest context
-    network = network_of(environment, encoder, "c51", **settings)
-    check(FusedEngine(environment, network, plugin("selector", "thompson")), network, 33, EXPLORING)
+    sim_config = sim_config_of(market, 70 if encoder == "mamba2" else 16)  # twice the longest context
+    network = network_of(sim_config, encoder, "c51", **settings)
+    check(FusedEngine(sim_config, network, plugin("selector", "thompson")), network, 33, EXPLORING)
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
 @pytest.mark.parametrize("latency_us", [0, 700, 20_000])
 def test_fills_with_size_gate_and_latency(device, market, kind, latency_us):
-    environment = environment_of(market, 50, fee=0.17, latency_us=latency_us, lots=14, max_position=30)
-    network = network_of(environment, "identity")
-    steering = Steering(key=1, exploration=0.9, threshold=0.6, attenuation=0.8)
-    check(kind(environment, network, plugin("selector", "epsilon")), network, 300, steering)
+    sim_config = sim_config_of(market, 50, fee=0.17, latency_us=latency_us, lots=14, max_position=30)
+    network = network_of(sim_config, "identity")
+    rollout_params = RolloutParams(key=1, exploration=0.9, threshold=0.6, attenuation=0.8)
+    check(kind(sim_config, network, plugin("selector", "epsilon")), network, 300, rollout_params)
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
 def test_orders_with_and_without_sizes_mean_what_they_do_on_the_cpu(device, market, kind):
-    environment = environment_of(market, 50, latency_us=20_000, lots=3, max_position=30)
-    table = np.array(environment.orders)
+    sim_config = sim_config_of(market, 50, latency_us=20_000, lots=3, max_position=30)
+    table = np.array(sim_config.orders)
     table[1::2] = sized(table[1::2], np.array([17, 2, 9, 5]))
-    environment = replace(environment, orders=tuple(table.tolist()))
-    network = network_of(environment, "identity")
-    outcome, _ = check(kind(environment, network, plugin("selector", "epsilon")), network, 65, EXPLORING)
+    sim_config = replace(sim_config, orders=tuple(table.tolist()))
+    network = network_of(sim_config, "identity")
+    outcome, _ = check(kind(sim_config, network, plugin("selector", "epsilon")), network, 65, EXPLORING)
     assert set(np.unique(outcome.sent)) == set(table)
 
 
@@ -180,12 +184,14 @@ def check_fills(kind, market, horizon, model, task, episodes, own_column=False, 
     fill = fitted_to(market, lots=2) if model == "fitted" else model
     if own_column:
         market = market.with_signals(Signals(columns={"mine": np.cos(np.arange(len(market)))}), market.feed)
-    environment = environment_of(market, horizon, fee=0.25, task=task, fill=fill, **terms)
-    network = network_of(environment, "identity")
+    sim_config = sim_config_of(market, horizon, fee=0.25, task=task, fill=fill, **terms)
+    network = network_of(sim_config, "identity")
     # Mostly waiting, so that orders rest long enough for the queue to matter.
     network.head.linear.bias.data[0] = 100
-    steering = EXPLORING._replace(exploration=0.15)
-    outcome, _ = check(kind(environment, network, plugin("selector", "epsilon")), network, episodes, steering)
+    rollout_params = EXPLORING._replace(exploration=0.15)
+    outcome, _ = check(
+        kind(sim_config, network, plugin("selector", "epsilon")), network, episodes, rollout_params
+    )
     assert outcome.accounts["lots_traded"].any()
 
 
@@ -207,32 +213,34 @@ def test_fills_on_real_books(device, real_data, kind, folder, task):
 
 @pytest.mark.parametrize("encoder", ["mlp", "mamba2"])
 def test_a_host_environment_plays_through_mapped_memory_as_on_the_cpu(device, encoder):
-    foreign, selector = plugin("task", "gym").open(600, continuous=False), plugin("selector", "epsilon")
-    network = network_of(SimpleNamespace(inputs=foreign.inputs, orders=range(foreign.space.size)), encoder)
-    mapped, reference = (kind(foreign, network, selector) for kind in (ForeignStepEngine, ForeignCpuEngine))
+    external, selector = plugin("task", "gym").open(600, continuous=False), plugin("selector", "epsilon")
+    network = network_of(SimpleNamespace(inputs=external.inputs, orders=range(external.space.size)), encoder)
+    mapped, reference = (
+        kind(external, network, selector) for kind in (ExternalStepEngine, ExternalCpuEngine)
+    )
     on_device = deepcopy(network).to(device)
-    for steering in (EXPLORING, Steering(), EXPLORING._replace(key=4)):
+    for rollout_params in (EXPLORING, RolloutParams(), EXPLORING._replace(key=4)):
         (ours, seen), (theirs, expected) = (
-            engine.play(own, np.arange(33), steering, record=True)
+            engine.play(own, np.arange(33), rollout_params, record=True)
             for engine, own in ((mapped, on_device), (reference, network))
         )
         np.testing.assert_array_equal(ours.returns, theirs.returns)
         torch.testing.assert_close([part.cpu() for part in seen], list(expected), atol=0, rtol=0)
     next(on_device.parameters()).data.fill_(torch.nan)
     with pytest.raises(Diverged):
-        mapped.play(on_device, np.arange(33), Steering())
+        mapped.play(on_device, np.arange(33), RolloutParams())
 
 
 def test_step_plays_a_torch_only_encoder_with_new_weights_and_draws(device, market, caplog):
-    environment = environment_of(market, 30, latency_us=500)
+    sim_config = sim_config_of(market, 30, latency_us=500)
     first, second = (
-        network_of(environment, TorchOnlyGru(len(environment.inputs)), seed=seed) for seed in (0, 1)
+        network_of(sim_config, TorchOnlyGru(len(sim_config.inputs)), seed=seed) for seed in (0, 1)
     )
-    engine = StepEngine(environment, first, plugin("selector", "epsilon"))
+    engine = StepEngine(sim_config, first, plugin("selector", "epsilon"))
     _, actions = check(engine, first, 33, EXPLORING)
     assert (check(engine, first, 33, EXPLORING._replace(key=9))[1] != actions).any()
     check(engine, second, 33, EXPLORING)
-    check(engine, second, 33, Steering())
+    check(engine, second, 33, RolloutParams())
     assert "without a CUDA graph" not in caplog.text
 
 
@@ -243,34 +251,34 @@ def test_step_plays_an_encoder_that_cannot_be_captured(market):
             assert observations.sum().item() < 1e30
             return super().forward(observations)
 
-    environment = environment_of(market, 30)
-    network = network_of(environment, Peeking(len(environment.inputs)))
-    check(StepEngine(environment, network, plugin("selector", "epsilon")), network, 33, EXPLORING)
+    sim_config = sim_config_of(market, 30)
+    network = network_of(sim_config, Peeking(len(sim_config.inputs)))
+    check(StepEngine(sim_config, network, plugin("selector", "epsilon")), network, 33, EXPLORING)
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
 @pytest.mark.parametrize(("encoder", "head"), [("mlp", "scalar"), ("mamba2", "c51")])
 def test_nan_weights_are_reported(device, market, kind, encoder, head):
-    environment = environment_of(market, 45, fee=0.1, latency_us=1500)
-    network = network_of(environment, encoder, head).to(device)
+    sim_config = sim_config_of(market, 45, fee=0.1, latency_us=1500)
+    network = network_of(sim_config, encoder, head).to(device)
     next(network.parameters()).data.fill_(torch.nan)
     with pytest.raises(Diverged):
-        kind(environment, network, plugin("selector", "epsilon")).play(network, np.arange(3), EXPLORING)
+        kind(sim_config, network, plugin("selector", "epsilon")).play(network, np.arange(3), EXPLORING)
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
 @pytest.mark.parametrize("resident_share", [0, 0.5], ids=["too large for the device", "for the host"])
 def test_data_that_comes_in_parts_plays_the_same(device, market, monkeypatch, kind, resident_share):
-    environment = environment_of(market, 40, latency_us=1500)
-    network = network_of(environment, "mamba2", "c51").to(device)
+    sim_config = sim_config_of(market, 40, latency_us=1500)
+    network = network_of(sim_config, "mamba2", "c51").to(device)
     batches = [np.array([5] * 33), np.random.default_rng(0).integers(400, size=70)]
 
     def play():
-        engine = kind(environment, network, plugin("selector", "epsilon"))
-        played = (engine.play(network, starts, Steering(3, 1.0), record=True) for starts in batches)
+        engine = kind(sim_config, network, plugin("selector", "epsilon"))
+        played = (engine.play(network, starts, RolloutParams(3, 1.0), record=True) for starts in batches)
         return [(outcome.rewards, *(part.cpu().clone() for part in seen)) for outcome, seen in played]
 
     whole = play()
-    monkeypatch.setattr("foxrl.sim.market_data.WINDOW_BYTES", environment.tapes.whole_bytes // 2)
+    monkeypatch.setattr("foxrl.sim.market_data.WINDOW_BYTES", sim_config.data_loader.whole_bytes // 2)
     monkeypatch.setattr("foxrl.learn.engines.device._RESIDENT_SHARE", resident_share)
     torch.testing.assert_close(play(), whole, atol=0, rtol=0)

@@ -8,38 +8,40 @@ import torch
 
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.engines.cpu import CpuEngine
-from foxrl.learn.engines.external import ForeignCpuEngine, ForeignStepEngine
+from foxrl.learn.engines.external import ExternalCpuEngine, ExternalStepEngine
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.engines.step import StepEngine
-from foxrl.sim.config import Steering
+from foxrl.sim.config import RolloutParams
 from foxrl.sim.market_data import Window
-from foxrl.sim.orders import CANCEL, ORDER_MASK, Order
-from foxrl.sim.simulator import Episodes
-from tests.support.books import rough_tape
-from tests.support.parts import TorchOnlyGru, environment_of, flow_network, market_of, plugin, training_of
+from foxrl.sim.orders import CANCEL, ORDER_MASK, OrderCode
+from foxrl.sim.simulator import VectorSimulator
+from tests.support.books import rough_books
+from tests.support.parts import TorchOnlyGru, flow_network, market_of, plugin, sim_config_of, training_of
 
-EXPLORING = Steering(key=2**62 + 5, exploration=0.3)
-MARKET = market_of(rough_tape(0, 1500), interval=3)
+EXPLORING = RolloutParams(key=2**62 + 5, exploration=0.3)
+MARKET = market_of(rough_books(0, 1500), interval=3)
 
 
 def adapted(task, actions="continuous", **terms):
-    return environment_of(MARKET, 25, actions, fee=0.1, latency_us=1500, task=task, **terms)
+    return sim_config_of(MARKET, 25, actions, fee=0.1, latency_us=1500, task=task, **terms)
 
 
 @torch.no_grad()
-def check(engine, network, episodes, steering):
-    environment = engine.environment
-    starts = np.random.default_rng(episodes).integers(len(MARKET) - environment.horizon, size=episodes)
-    outcome, experience = engine.play(deepcopy(network).to(engine.device), starts, steering, record=True)
+def check(engine, network, episodes, rollout_params):
+    sim_config = engine.sim_config
+    starts = np.random.default_rng(episodes).integers(len(MARKET) - sim_config.horizon, size=episodes)
+    outcome, experience = engine.play(
+        deepcopy(network).to(engine.device), starts, rollout_params, record=True
+    )
     observations, actions = experience.observations.cpu(), experience.actions.cpu()
 
-    window = Window(environment.tapes.whole, environment.tapes.accounts_on_whole(starts))
+    window = Window(sim_config.data_loader.whole, sim_config.data_loader.accounts_on_whole(starts))
     reference, memory = (
-        Episodes(environment, window, steering, normals=engine.draws),
+        VectorSimulator(sim_config, window, rollout_params, normals=engine.draws),
         network.start(episodes, "cpu"),
     )
-    exploration, misses = steering.exploration and torch.tensor(steering.exploration), 0
-    for step in range(environment.horizon):
+    exploration, misses = rollout_params.exploration and torch.tensor(rollout_params.exploration), 0
+    for step in range(sim_config.horizon):
         reference.observe()
         seen, noise = torch.tensor(reference.observations), torch.tensor(reference.noise)
         torch.testing.assert_close(observations[:, step], seen, atol=1e-6, rtol=0)
@@ -65,28 +67,28 @@ def check(engine, network, episodes, steering):
     ],
 )
 def test_one_step_is_fused(device, encoder, shape):
-    for environment, orders in (
+    for sim_config, orders in (
         (adapted("trade", lots=3, max_position=9), {*range(7), CANCEL}),
         (adapted("execute", lots=40), {0, 1, 2, 3}),
     ):
-        network = flow_network(len(environment.inputs), 2, encoder, **shape)
-        engine = FusedEngine(environment, network, plugin("selector", "one_step"))
-        assert check(engine, network, 65, EXPLORING) | check(engine, network, 33, Steering(7)) == orders
+        network = flow_network(len(sim_config.inputs), 2, encoder, **shape)
+        engine = FusedEngine(sim_config, network, plugin("selector", "one_step"))
+        assert check(engine, network, 65, EXPLORING) | check(engine, network, 33, RolloutParams(7)) == orders
 
 
 def test_without_limit_orders_urgency_counts_for_nothing(device):
-    environment = adapted("trade", "continuous_market", max_position=3)
-    network = flow_network(len(environment.inputs), 2)
-    engine = FusedEngine(environment, network, plugin("selector", "one_step"))
-    assert check(engine, network, 33, EXPLORING) == {Order.WAIT, Order.BUY, Order.SELL}
+    sim_config = adapted("trade", "continuous_market", max_position=3)
+    network = flow_network(len(sim_config.inputs), 2)
+    engine = FusedEngine(sim_config, network, plugin("selector", "one_step"))
+    assert check(engine, network, 33, EXPLORING) == {OrderCode.WAIT, OrderCode.BUY, OrderCode.SELL}
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
 @pytest.mark.parametrize("episodes", [1, 31, 1025])
 def test_any_number_of_episodes(device, kind, episodes):
-    environment = adapted("execute", lots=20)
-    network = flow_network(len(environment.inputs), 2)
-    check(kind(environment, network, plugin("selector", "one_step")), network, episodes, EXPLORING)
+    sim_config = adapted("execute", lots=20)
+    network = flow_network(len(sim_config.inputs), 2)
+    check(kind(sim_config, network, plugin("selector", "one_step")), network, episodes, EXPLORING)
 
 
 @pytest.mark.parametrize("kind", [StepEngine, CpuEngine])
@@ -96,32 +98,33 @@ def test_any_number_of_episodes(device, kind, episodes):
     ids=["n", "qgbs"],
 )
 def test_searches_run_between_the_simulator_s_steps(device, kind, selector, encoder, chunk):
-    environment = adapted("trade", lots=2, max_position=4)
-    network = flow_network(len(environment.inputs), 2, encoder, chunk)
-    engine = kind(environment, network, plugin("selector", selector))
-    for steering in (Steering(3), EXPLORING, Steering(4)):
-        check(engine, network, 33, steering)
+    sim_config = adapted("trade", lots=2, max_position=4)
+    network = flow_network(len(sim_config.inputs), 2, encoder, chunk)
+    engine = kind(sim_config, network, plugin("selector", selector))
+    for rollout_params in (RolloutParams(3), EXPLORING, RolloutParams(4)):
+        check(engine, network, 33, rollout_params)
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine, CpuEngine])
 def test_nan_is_noticed(device, kind):
-    environment = adapted("execute", lots=20)
-    network = flow_network(len(environment.inputs), 2)
-    engine = kind(environment, network, plugin("selector", "one_step"))
+    sim_config = adapted("execute", lots=20)
+    network = flow_network(len(sim_config.inputs), 2)
+    engine = kind(sim_config, network, plugin("selector", "one_step"))
     network.head.layers[0].bias.data[3] = torch.nan
     with pytest.raises(Diverged):
-        engine.play(network.to(engine.device), np.arange(5), Steering())
+        engine.play(network.to(engine.device), np.arange(5), RolloutParams())
 
 
 @pytest.mark.parametrize("selector", ["one_step", "qgbs"])
-def test_a_box_passes_through_the_mailbox(device, selector):
-    foreign, network = plugin("task", "goal").open(1, True), flow_network(4, 2, chunk=2)
+def test_a_box_passes_through_pinned_memory(device, selector):
+    external, network = plugin("task", "goal").open(1, True), flow_network(4, 2, chunk=2)
     engines = [
-        kind(foreign, network, plugin("selector", selector)) for kind in (ForeignStepEngine, ForeignCpuEngine)
+        kind(external, network, plugin("selector", selector))
+        for kind in (ExternalStepEngine, ExternalCpuEngine)
     ]
-    for steering in (EXPLORING, Steering(1)):
+    for rollout_params in (EXPLORING, RolloutParams(1)):
         ours, expected = (
-            own.play(network, np.arange(9), steering, record=True)[1].actions.cpu() for own in engines
+            own.play(network, np.arange(9), rollout_params, record=True)[1].actions.cpu() for own in engines
         )
         torch.testing.assert_close(ours[:, :6], expected[:, :6], atol=1e-3, rtol=0)
 
@@ -135,7 +138,7 @@ def test_a_graph_learns_as_eager_torch_does(overrides):
     weights = []
     for uses_graphs in (True, False):
         settings = "agent=flowmap", "horizon=20", "loader.events=2000", "agent.online_cloning=0.5", *overrides
-        learner = training_of(*settings).agent.apprentices[0].learner
+        learner = training_of(*settings).agent.flow_trainers[0].learner
         learner.uses_graphs = uses_graphs
         for key, online in enumerate((False, False, True, True)):
             learner.learn(torch.linspace(0, 1, 4)[:, None] * torch.tensor([1e-3, 1]), key, online)

@@ -12,7 +12,7 @@ from foxrl.config.run import RunConfig
 from foxrl.launch.compose import compose_config
 from foxrl.learn.checkpoint import find_checkpoint, policies_in
 from foxrl.learn.plan import Plan
-from foxrl.problems.base import open_world
+from foxrl.problems.base import open_problem
 from foxrl.problems.market_datasets import open_dataset
 from tests.support.command import BRIEF_FLOW, TINY, TINY_FLOW, foxrl, train, verdict_in
 
@@ -145,10 +145,10 @@ def test_it_clones_a_dqn_exactly_where_there_is_no_noise(dqn):
     trained = find_checkpoint(dqn[0])
     own = Plan(RunConfig.of(trained["config"], engine="cpu"))
     plan = Plan(RunConfig.of(compose_config([*TINY_FLOW, *EXECUTE, "validation_share=0.5"])))
-    (policy, _), world, starts = policies_in(trained, own), open_world(plan), np.arange(0, 900, 9)
-    expected = policy.play(open_world(own, trained).engine(policy.network), starts)
-    shown = open_dataset("execute", world.environment, world.spans, dqn[0])(starts, 0, 0.0)
-    assert world.environment.scaler.gain != trained["scaler"]["gain"] and len(np.unique(expected.sent)) > 1
+    (policy, _), problem, starts = policies_in(trained, own), open_problem(plan), np.arange(0, 900, 9)
+    expected = policy.play(open_problem(own, trained).engine(policy.network), starts)
+    shown = open_dataset("execute", problem.sim_config, problem.spans, dqn[0])(starts, 0, 0.0)
+    assert problem.sim_config.scaler.gain != trained["scaler"]["gain"] and len(np.unique(expected.sent)) > 1
     np.testing.assert_allclose(shown.returns(), expected.returns, atol=1e-6)
 
 

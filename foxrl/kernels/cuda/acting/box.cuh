@@ -7,12 +7,12 @@ struct Sending : Adapter {
   static constexpr int WIDTH = POINT_WIDTH;
 
   // A lane that does not play has no orders to read.
-  DEVICE Sending(const Control& control, const Account& account, const Sent& sent, bool plays)
-      : Adapter(control, account, plays ? lots_in_flight(control, account, sent) : 0) {}
+  DEVICE Sending(const SimParams& params, const Account& account, const Sent& sent, bool plays)
+      : Adapter(params, account, plays ? lots_in_flight(params, account, sent) : 0) {}
 
-  DEVICE int order(const Control& control, Account& account, const float* action, Action* stored) const {
+  DEVICE int order(const SimParams& params, Account& account, const float* action, Action* stored) const {
     stored[0] = action[0], stored[1] = action[1];
-    return order_for(control, account.carried, action[0], action[1]);
+    return order_for(params, account.carried, action[0], action[1]);
   }
 };
 
@@ -23,18 +23,18 @@ struct Deciding {
   static constexpr int CHUNK = Head::OUTPUTS / ACTIONS, TILES = Head::OUTPUTS + Head::SCRATCH;
   Tile chunk;
 
-  static DEVICE bool needs_draws(const Control&) { return true; }
+  static DEVICE bool needs_draws(const SimParams&) { return true; }
 
-  DEVICE void think(const Control&, const float* weights, Tile features, Tile draws, int step) const {
+  DEVICE void think(const SimParams&, const float* weights, Tile features, Tile draws, int step) const {
     if (step % CHUNK == 0) Head::one_step(weights, features, draws + ACTIONS, chunk, chunk + Head::OUTPUTS);
   }
 
-  DEVICE void choose(const Control& control, Column draws, int column, int step, float* chosen, bool& finite) const {
+  DEVICE void choose(const SimParams& params, Column draws, int column, int step, float* chosen, bool& finite) const {
 #pragma unroll
     for (int i = 0; i < ACTIONS; ++i) {
       const float planned = chunk(step % CHUNK * ACTIONS + i, column);
       finite &= isfinite(planned);
-      chosen[i] = clamp(clamp(planned, -1, 1) + control.exploration * draws[i], -1, 1);
+      chosen[i] = clamp(clamp(planned, -1, 1) + params.exploration * draws[i], -1, 1);
     }
   }
 };

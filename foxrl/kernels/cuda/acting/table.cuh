@@ -6,9 +6,9 @@
 struct Sending {
   static constexpr int WIDTH = 1;
 
-  DEVICE Sending(const Control&, const Account&, const Sent&, bool) {}
+  DEVICE Sending(const SimParams&, const Account&, const Sent&, bool) {}
   template <class Number>
-  DEVICE int order(const Control&, Account&, const Number* action, Action* stored) const {
+  DEVICE int order(const SimParams&, Account&, const Number* action, Action* stored) const {
     *stored = *action;
     return order_of(*action);
   }
@@ -20,18 +20,18 @@ struct Deciding {
   static constexpr int TILES = 2 * ACTIONS;
   Tile scores, values = scores + ACTIONS;
 
-  static DEVICE bool needs_draws(const Control& control) { return control.explore; }
+  static DEVICE bool needs_draws(const SimParams& params) { return params.explore; }
 
   // By all workers.
-  DEVICE void think(const Control& control, const float* weights, Tile features, Tile draws, int) const {
+  DEVICE void think(const SimParams& params, const float* weights, Tile features, Tile draws, int) const {
     Head::each_action(weights, features, [&](int action, int row, const auto& returns) {
-      const float score = control.explore ? Selector::score(returns, draws(action, row)) : returns.value;
+      const float score = params.explore ? Selector::score(returns, draws(action, row)) : returns.value;
       if (returns.leads) scores(action, row) = score, values(action, row) = returns.value;
     });
   }
 
   // The action with the highest score. Ties go to the higher value, and then to the first.
-  DEVICE void choose(const Control& control, Column draws, int column, int, int* chosen, bool& finite) const {
+  DEVICE void choose(const SimParams& params, Column draws, int column, int, int* chosen, bool& finite) const {
     int best = 0;
     float top = scores(0, column), top_value = values(0, column), total = top_value;
 #pragma unroll
@@ -41,6 +41,6 @@ struct Deciding {
       total += value;
     }
     finite &= isfinite(total);
-    *chosen = control.explore ? Selector::choose(best, ACTIONS, draws[ACTIONS], draws[ACTIONS + 1], control.exploration) : best;
+    *chosen = params.explore ? Selector::choose(best, ACTIONS, draws[ACTIONS], draws[ACTIONS + 1], params.exploration) : best;
   }
 };

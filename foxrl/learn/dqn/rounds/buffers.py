@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from foxrl.learn.dqn.schedule import AGENDA, Regime
-from foxrl.sim.config import CONTROL
+from foxrl.learn.dqn.schedule import SCHEDULE, DqnConfig
+from foxrl.sim.config import SIM_PARAMS
 
 _TOTALS = 4
 
@@ -16,19 +16,19 @@ def records(layout: np.dtype, count: int, device: torch.device) -> Tensor:
     return torch.zeros(count * layout.itemsize, dtype=torch.uint8, device=device)
 
 
-def shared_terms(regime: Regime) -> tuple[int, ...]:
-    """`Regime` of the kernels."""
-    sizes = regime.updates, regime.stretches, regime.length, regime.n_step
-    return *sizes, regime.terminal_reward, regime.optimizer == "adamw"
+def shared_terms(dqn_config: DqnConfig) -> tuple[int, ...]:
+    """`DqnConfig` of the kernels."""
+    sizes = dqn_config.updates, dqn_config.sequences, dqn_config.length, dqn_config.n_step
+    return *sizes, dqn_config.terminal_reward, dqn_config.optimizer == "adamw"
 
 
-class Ledger(NamedTuple):
+class SlotStats(NamedTuple):
     lengths: Tensor
     results: Tensor
     places: Tensor
 
     @classmethod
-    def allocate(cls, members: int, slots: int, ends_early: bool, device: torch.device) -> "Ledger":
+    def allocate(cls, members: int, slots: int, ends_early: bool, device: torch.device) -> "SlotStats":
         return cls(
             torch.zeros(members, slots, dtype=torch.int32, device=device),
             torch.zeros(members, slots, dtype=torch.float64, device=device),
@@ -52,11 +52,11 @@ class Weights(NamedTuple):
 
 
 class Round(NamedTuple):
-    agenda: Tensor
-    controls: Tensor
+    schedule: Tensor
+    params_of_members: Tensor
     totals: Tensor
 
     @classmethod
     def allocate(cls, members: int, updates: int, device: torch.device) -> "Round":
         totals = torch.zeros(members, updates + 1, _TOTALS, dtype=torch.int64, device=device)
-        return cls(records(AGENDA, members, device), records(CONTROL, members, device), totals)
+        return cls(records(SCHEDULE, members, device), records(SIM_PARAMS, members, device), totals)

@@ -3,20 +3,20 @@
 import logging
 from collections.abc import Sequence
 
-from foxrl.learn.agent import Workbench
+from foxrl.learn.agent import MemberContext
 from foxrl.learn.dqn.rounds.eager import EagerRounds
 from foxrl.learn.dqn.rounds.fused import FusedRounds, Unfit
-from foxrl.learn.dqn.schedule import Regime, Rounds
+from foxrl.learn.dqn.schedule import DqnConfig, Rounds
 from foxrl.learn.engines.fused import FusedEngine
 
 log = logging.getLogger(__name__)
 
 
-def choose_rounds(benches: Sequence[Workbench], regime: Regime) -> Rounds:
-    engine = benches[0].engine
+def choose_rounds(contexts: Sequence[MemberContext], dqn_config: DqnConfig) -> Rounds:
+    engine = contexts[0].engine
     if isinstance(engine, FusedEngine):
         try:
-            return FusedRounds(engine, benches, regime)
+            return FusedRounds(engine, contexts, dqn_config)
         except Unfit as cause:
             log.warning("The learner runs in torch, and much more slowly, because %s.", cause)
-    return EagerRounds(benches, regime)
+    return EagerRounds(contexts, dqn_config)

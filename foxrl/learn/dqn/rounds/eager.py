@@ -8,28 +8,28 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from foxrl.learn.agent import Policy, Workbench
+from foxrl.learn.agent import MemberContext, Policy
 from foxrl.learn.compiled.parts import can_compile
 from foxrl.learn.dqn.compiled_learner import CompiledLearner
 from foxrl.learn.dqn.kill_criteria import EPISODES_FOR_SPREAD, flat_weights, value_spread
 from foxrl.learn.dqn.learner import Learner
 from foxrl.learn.dqn.replay import Replay
-from foxrl.learn.dqn.schedule import Regime, Report
+from foxrl.learn.dqn.schedule import DqnConfig, RoundMetrics
 from foxrl.learn.experience import Experience
-from foxrl.sim.config import Steering
+from foxrl.sim.config import RolloutParams
 from foxrl.sim.rng import below
 
 
 class EagerRounds:
-    def __init__(self, benches: Sequence[Workbench], regime: Regime) -> None:
-        self.members = [_Member(bench, regime) for bench in benches]
+    def __init__(self, contexts: Sequence[MemberContext], dqn_config: DqnConfig) -> None:
+        self.members = [_Member(ctx, dqn_config) for ctx in contexts]
         self.learner = self.members[0].learner.name
         self.members[0].warm_up()
 
-    def run(self, agenda: NDArray[Any]) -> list[list[Report]]:
+    def run(self, schedule: NDArray[Any]) -> list[list[RoundMetrics]]:
         return [
-            [member.round(today) for today in own.view(np.recarray) if not today.idle]
-            for member, own in zip(self.members, agenda, strict=True)
+            [member.round(hyperparams) for hyperparams in own.view(np.recarray) if not hyperparams.idle]
+            for member, own in zip(self.members, schedule, strict=True)
         ]
 
     def validate(self, members: Sequence[int]) -> list[float]:
@@ -45,51 +45,63 @@ class EagerRounds:
 
 
 class _Member:
-    def __init__(self, bench: Workbench, regime: Regime) -> None:
-        self.bench, self.regime, self.network = bench, regime, bench.network.to(bench.engine.device)
+    def __init__(self, ctx: MemberContext, dqn_config: DqnConfig) -> None:
+        self.ctx, self.dqn_config, self.network = ctx, dqn_config, ctx.network.to(ctx.engine.device)
         self.initial_weights = flat_weights(self.network)
         self.replay = Replay(
-            regime.slots, bench.course.steps, self.network.inputs, regime.n_step, bench.engine.device
+            dqn_config.slots,
+            ctx.training_data.steps,
+            self.network.inputs,
+            dqn_config.n_step,
+            ctx.engine.device,
         )
-        terms = self.network, regime.optimizer, regime.double_q
-        teacher = bench.course.teacher
+        terms = self.network, dqn_config.optimizer, dqn_config.double_q
+        teacher = ctx.training_data.teacher
         self.learner = (
-            CompiledLearner(*terms, bench.engine.threads)
+            CompiledLearner(*terms, ctx.engine.threads)
             if can_compile(self.network) and not teacher and not self.network.noise
             else Learner(*terms, teacher)
         )
 
     def warm_up(self) -> None:
-        first = torch.zeros(self.regime.stretches, dtype=torch.long, device=self.replay.device)
+        first = torch.zeros(self.dqn_config.sequences, dtype=torch.long, device=self.replay.device)
         self.learner.warm_up(
-            self.replay.stretches(first, first, self.regime.length, self.network.encoder.context)
+            self.replay.sequences(first, first, self.dqn_config.length, self.network.encoder.context)
         )
-        self.bench.engine.warm_up(self.network)
+        self.ctx.engine.warm_up(self.network)
 
-    def round(self, today: Any) -> Report:
-        bench, controller = self.bench, self.bench.controller
-        starts = bench.course.starts[
-            below(today.start_key, len(bench.course.starts), 1, self.regime.episodes)[0]
+    def round(self, hyperparams: Any) -> RoundMetrics:
+        ctx, controller = self.ctx, self.ctx.controller
+        starts = ctx.training_data.starts[
+            below(hyperparams.start_key, len(ctx.training_data.starts), 1, self.dqn_config.episodes)[0]
         ]
-        steering = Steering(
-            int(today.action_key), float(today.exploration), controller.threshold, controller.attenuation
+        rollout_params = RolloutParams(
+            int(hyperparams.action_key),
+            float(hyperparams.exploration),
+            controller.threshold,
+            controller.attenuation,
         )
-        outcome, experience = bench.engine.play(self.network.eval(), starts, steering, record=True)
+        outcome, experience = ctx.engine.play(self.network.eval(), starts, rollout_params, record=True)
         assert experience is not None
         lengths = outcome.lengths
         self.replay.add(
-            self._for_learning(experience, lengths, today), lengths, outcome.cut_short, float(today.gamma)
+            self._for_learning(experience, lengths, hyperparams),
+            lengths,
+            outcome.cut_short,
+            float(hyperparams.gamma),
         )
         controller.update(outcome.trade_rate, outcome.returns.tolist())
-        learning = self._learn(today)
+        learning = self._learn(hyperparams)
 
-        played = torch.tensor(np.arange(bench.course.steps) < lengths[:, None], device=self.replay.device)
+        played = torch.tensor(
+            np.arange(ctx.training_data.steps) < lengths[:, None], device=self.replay.device
+        )
         spread = distance = np.nan
-        if today.measures:
+        if hyperparams.measures:
             few = slice(EPISODES_FOR_SPREAD)
             spread = value_spread(self.network, experience.observations[few], played[few])
             distance = float((flat_weights(self.network) - self.initial_weights).norm())
-        return Report(
+        return RoundMetrics(
             steps=int(lengths.sum()),
             mean=float(outcome.returns.mean()),
             trade_rate=outcome.trade_rate,
@@ -98,7 +110,7 @@ class _Member:
             learning=learning,
             action_counts=experience.actions[played]
             .long()
-            .bincount(minlength=bench.engine.actions)
+            .bincount(minlength=ctx.engine.actions)
             .cpu()
             .numpy(),
             value_spread=spread,
@@ -106,27 +118,27 @@ class _Member:
         )
 
     def validate(self) -> float:
-        network, validation = deepcopy(self.learner.averaged()), self.bench.validation
-        steering = self.bench.settled(lambda: network)
-        policy = Policy(network, steering.threshold, steering.attenuation)
-        results: Any = policy.play(self.bench.engine, validation.starts)
+        network, validation = deepcopy(self.learner.averaged()), self.ctx.validation
+        rollout_params = self.ctx.settled(lambda: network)
+        policy = Policy(network, rollout_params.threshold, rollout_params.attenuation)
+        results: Any = policy.play(self.ctx.engine, validation.starts)
         mean = float(results.returns.mean())
         validation.offer(mean, lambda: results.rewards, lambda: policy)
         return mean
 
-    def _for_learning(self, experience: Experience, lengths: NDArray[Any], today: Any) -> Experience:
-        rewards = experience.rewards / float(today.reward_scale)
-        if self.regime.terminal_reward:
+    def _for_learning(self, experience: Experience, lengths: NDArray[Any], hyperparams: Any) -> Experience:
+        rewards = experience.rewards / float(hyperparams.reward_scale)
+        if self.dqn_config.terminal_reward:
             last = torch.tensor(lengths[:, None] - 1, dtype=torch.long, device=rewards.device)
             rewards = torch.zeros_like(rewards).scatter(1, last, rewards.sum(1, keepdim=True))
         return experience._replace(rewards=rewards)
 
-    def _learn(self, today: Any) -> dict[str, float]:
-        regime, context = self.regime, self.network.encoder.context
+    def _learn(self, hyperparams: Any) -> dict[str, float]:
+        dqn_config, context = self.dqn_config, self.network.encoder.context
         self.network.train()
-        self.learner.follow(today)
+        self.learner.set_hyperparams(hyperparams)
         batches = self.replay.batches(
-            today.replay_key, regime.updates, regime.stretches, regime.length, context
+            hyperparams.replay_key, dqn_config.updates, dqn_config.sequences, dqn_config.length, context
         )
         history: Sequence[Mapping[str, Any]] = self.learner.learn(batches)
         self.network.eval()

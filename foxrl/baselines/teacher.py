@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 
-class Unless(NamedTuple):
+class ThresholdRule(NamedTuple):
     """Takes `action` where sign x the observation's `column` is above `limit`."""
 
     column: int
@@ -15,4 +15,4 @@ class Unless(NamedTuple):
 
 class Teacher(NamedTuple):
     usual: int
-    exceptions: Sequence[Unless]  # of two that hold, the later wins
+    exceptions: Sequence[ThresholdRule]  # of two that hold, the later wins

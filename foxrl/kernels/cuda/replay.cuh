@@ -4,24 +4,24 @@
 #include "sim/core/rng.h"
 #include "training.cuh"
 
-struct Stretch { int slot, first; };
+struct Sequence { int slot, first; };
 
 struct Replay {
   const Batch& batch;
-  const Ledger& ledger;
-  const Regime& regime;
-  const Agenda& agenda;
+  const SlotStats& slot_stats;
+  const DqnConfig& dqn_config;
+  const Schedule& schedule;
   int member, horizon;
 
-  DEVICE Stretch draw(int update, int stretch) const {
-    const Draws draws{agenda.replay_key, stretch, update};
-    const int filled = filled_slots(agenda, batch), overhang = regime.length - 1;
-    if (regime.length == horizon) return {int(draws.below(filled)), 0};
-    if (!ledger.places) {
+  DEVICE Sequence draw(int update, int sequence) const {
+    const CounterRng draws{schedule.replay_key, sequence, update};
+    const int filled = filled_slots(schedule, batch), overhang = dqn_config.length - 1;
+    if (dqn_config.length == horizon) return {int(draws.below(filled)), 0};
+    if (!slot_stats.places) {
       const long long place = draws.below(1LL * filled * (horizon + overhang));
       return {int(place / (horizon + overhang)), int(place % (horizon + overhang)) - overhang};
     }
-    const long long* places = ledger.places + member * batch.slots;
+    const long long* places = slot_stats.places + member * batch.slots;
     const long long place = draws.below(places[filled - 1]);
     int low = 0;
     for (int high = filled - 1; low < high;) {
@@ -34,35 +34,35 @@ struct Replay {
 
   // Steps to learn from in a tile. With memory, its rows are their context, they, and the steps that they bootstrap
   // from. Without, one half holds steps from anywhere, and the other what each bootstraps from.
-  DEVICE int piece() const { return CONTEXT > 1 ? ROWS - (CONTEXT - 1) - regime.n_step : ROWS / 2; }
+  DEVICE int piece() const { return CONTEXT > 1 ? ROWS - (CONTEXT - 1) - dqn_config.n_step : ROWS / 2; }
 
-  // Fills the block's tile from `count` stretches of `length` steps, which `stretch_at(index)` gives. It tells
+  // Fills the block's tile from `count` stretches of `length` steps, which `sequence_at(index)` gives. It tells
   // whether there is anything to learn from.
-  template <class StretchAt>
-  DEVICE bool load(int count, int length, StretchAt stretch_at, Transitions& steps, Tile observations) const {
+  template <class SequenceAt>
+  DEVICE bool load(int count, int length, SequenceAt sequence_at, Transitions& steps, Tile observations) const {
     __shared__ long long source[ROWS];
     bool learns = false;
     if (const int row = thread_in_block(); row < ROWS) {
       const int pieces = ceil_div(length, piece()), place = blockIdx.x * piece() + row % (ROWS / 2);
       const int index = CONTEXT > 1 ? blockIdx.x / pieces : place / length;
-      const Stretch stretch = stretch_at(min(index, count - 1));
-      const int first = stretch.first + (CONTEXT > 1 ? blockIdx.x % pieces * piece() : place % length);
-      const int step = CONTEXT > 1 ? max(first - (CONTEXT - 1), 0) + row : max(first, 0) + row / (ROWS / 2) * regime.n_step;
-      const long long slot = member * batch.slots + stretch.slot;
-      const int end = ledger.lengths[slot];
-      learns = index < count && step >= first && step < min(stretch.first + length, end) &&
+      const Sequence sequence = sequence_at(min(index, count - 1));
+      const int first = sequence.first + (CONTEXT > 1 ? blockIdx.x % pieces * piece() : place % length);
+      const int step = CONTEXT > 1 ? max(first - (CONTEXT - 1), 0) + row : max(first, 0) + row / (ROWS / 2) * dqn_config.n_step;
+      const long long slot = member * batch.slots + sequence.slot;
+      const int end = slot_stats.lengths[slot];
+      learns = index < count && step >= first && step < min(sequence.first + length, end) &&
                (CONTEXT > 1 ? step < first + piece() : row < ROWS / 2 && first >= 0);
       source[row] = slot * horizon + min(step, horizon - 1);
       steps.action[row] = learns ? batch.actions[source[row]] : NO_ACTION;
-      steps.next[row] = row + (!learns ? 0 : CONTEXT > 1 ? regime.n_step : ROWS / 2);
+      steps.next[row] = row + (!learns ? 0 : CONTEXT > 1 ? dqn_config.n_step : ROWS / 2);
       steps.loss[row] = steps.metric[row] = 0;
       float reward = 0, discount = 1;
-      for (int ahead = step; learns && ahead < min(step + int(regime.n_step), end); ++ahead) {
+      for (int ahead = step; learns && ahead < min(step + int(dqn_config.n_step), end); ++ahead) {
         const bool is_last = ahead == end - 1;
-        reward += discount * (!regime.terminal_reward ? batch.rewards[slot * horizon + ahead] : is_last ? ledger.results[slot] : 0);
-        discount *= is_last ? 0 : agenda.gamma;
+        reward += discount * (!dqn_config.terminal_reward ? batch.rewards[slot * horizon + ahead] : is_last ? slot_stats.results[slot] : 0);
+        discount *= is_last ? 0 : schedule.gamma;
       }
-      steps.reward[row] = reward / agenda.reward_scale, steps.discount[row] = discount;
+      steps.reward[row] = reward / schedule.reward_scale, steps.discount[row] = discount;
     }
     if (!__syncthreads_or(learns)) return false;
     for (int i = thread_in_block(); i < ROWS * INPUTS; i += LANES * WORKERS)
