@@ -49,15 +49,15 @@ def follow(market: Market, imbalance_limit: float = np.inf) -> Rule:
         touch = market.touch[rows, np.where(side > 0, BID, ASK), PRICE]
         is_left_behind = accounts["working_side"] * (touch - accounts["working_price"]) > 0
         passive = np.where(is_left_behind, OrderCode.BUY_AT_BEST, join(accounts, rows, draws))
-        own_share = 0.5 + side * (market.feature("l1_imbalance", rows) - 0.5)
-        return np.where(own_share > imbalance_limit, OrderCode.BUY, passive)
+        side_share = 0.5 + side * (market.feature("l1_imbalance", rows) - 0.5)
+        return np.where(side_share > imbalance_limit, OrderCode.BUY, passive)
 
     return orders
 
 
 def with_all_that_is_left(rule: Rule) -> Rule:
     def orders(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
-        own = rule(accounts, rows, draws)
-        return sized(own, np.abs(accounts["position"]) * (own != OrderCode.WAIT))
+        codes = rule(accounts, rows, draws)
+        return sized(codes, np.abs(accounts["position"]) * (codes != OrderCode.WAIT))
 
     return orders

@@ -24,13 +24,13 @@ def play_rules(
     """Together, so that each window is unpacked once."""
 
     def play(window: Window) -> list[Outcome]:
-        own_starts, outcomes = starts[window.first_episode :][: len(window.accounts)], []
+        window_starts, outcomes = starts[window.first_episode :][: len(window.accounts)], []
         for rule in rules:
-            episodes = VectorSimulator(sim_config, window, RolloutParams(key))
+            simulator = VectorSimulator(sim_config, window, RolloutParams(key))
             for step in range(sim_config.horizon):
-                episodes.observe()
-                episodes.send(rule(episodes.accounts, own_starts + step, episodes.draws[:, 0]))
-            outcomes.append(episodes.outcome())
+                simulator.observe()
+                simulator.send(rule(simulator.accounts, window_starts + step, simulator.draws[:, 0]))
+            outcomes.append(simulator.outcome())
         return outcomes
 
     return list(map(Outcome.joined, zip(*map(play, sim_config.data_loader.windows(starts)), strict=True)))

@@ -27,7 +27,8 @@ class ActionTable:
         if np.prod(counts, dtype=float) > MAX_ACTIONS:
             raise FoxrlError(f"{name} has more than the limit of {MAX_ACTIONS} actions: {space}.")
         table = [
-            (first + np.reshape(own, counts.shape)).astype(space.dtype) for own in np.ndindex(*counts.ravel())
+            (first + np.reshape(index, counts.shape)).astype(space.dtype)
+            for index in np.ndindex(*counts.ravel())
         ]
         self._table = [action if counts.ndim else int(action) for action in table]
         self.size = len(table)
@@ -59,8 +60,8 @@ class ActionBox:
             )
 
     def sent(self, actions: NDArray[Any]) -> Any:
-        own = self.low + (actions.astype(np.float64) + 1) / 2 * (self.high - self.low)
-        return own.clip(self.low, self.high).reshape(-1, *self._space.shape).astype(self._space.dtype)
+        scaled = self.low + (actions.astype(np.float64) + 1) / 2 * (self.high - self.low)
+        return scaled.clip(self.low, self.high).reshape(-1, *self._space.shape).astype(self._space.dtype)
 
     def at_random(self, observations: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
         return 2 * draws - 1

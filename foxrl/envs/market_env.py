@@ -17,7 +17,7 @@ _Info = dict[str, Any]
 
 
 class _EnvPool:
-    """Episodes on one tape, each of which can start afresh by itself."""
+    """Episodes on the same market data, each of which can start afresh by itself."""
 
     def __init__(self, sim_config: SimConfig, starts: NDArray[Any]) -> None:
         self._sim_config, self._starts = sim_config, starts
@@ -120,7 +120,7 @@ class MarketEnv(gymnasium.Env[NDArray[np.float32], Any]):
 
 
 class MarketVectorEnv(VectorEnv[Any, Any, Any]):
-    """One compiled call steps them all. It needs a market that fits on one tape."""
+    """One compiled call steps them all. It needs a market whose data fits in one window."""
 
     metadata: ClassVar[_Info] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
 

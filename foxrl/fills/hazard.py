@@ -110,8 +110,8 @@ def term_values(
 ) -> NDArray[np.float64]:
     """[rows, terms]"""
     features = np.column_stack([market.feature(name, rows) for name in FEATURES]).clip(lowest, highest)
-    after, own = np.minimum(rows + 1, len(market) - 1), BID if side > 0 else ASK
-    move = side * (market.touch[after, own, PRICE] - market.touch[rows, own, PRICE])
+    after, book_side = np.minimum(rows + 1, len(market) - 1), BID if side > 0 else ASK
+    move = side * (market.touch[after, book_side, PRICE] - market.touch[rows, book_side, PRICE])
     step_s = (market.row_ns[after] - market.row_ns[rows]) / NANO
     traded = market.feature("log_tau", after) < np.log1p(np.maximum(step_s, 1 / NANO))
     imbalance, ones = side * (market.feature("l1_imbalance", after) - 0.5), np.ones(len(rows))

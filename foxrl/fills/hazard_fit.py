@@ -41,7 +41,7 @@ class NoQueue(QueueModel):
 
 
 class _Steps(NamedTuple):
-    """Of one side's imagined orders, each [orders, steps]. They go on after a fill."""
+    """Of one side's probe orders, each [orders, steps]. They go on after a fill."""
 
     terms: NDArray[Any]  # [orders, steps, terms]
     depth: NDArray[Any]
@@ -71,11 +71,11 @@ class Fitter:
         features = np.column_stack([market.feature(name, starts) for name in FEATURES])
         bounds = np.quantile(features, [_RAREST_SHARE, 1 - _RAREST_SHARE], axis=0).tolist()
         seen = [self._steps(starts, side, bounds) for side in SIDES]
-        weights = np.array([[_fit_depth(own, depth) for depth in range(ORDER_DEPTHS)] for own in seen])
+        weights = np.array([[_fit_depth(steps, depth) for depth in range(ORDER_DEPTHS)] for steps in seen])
         report = None
         if held_out:
             unseen = [self._steps(held_out.spread_starts(_MOST_STARTS), side, bounds) for side in SIDES]
-            blind = np.array([[_fit_blind(own, depth) for depth in range(ORDER_DEPTHS)] for own in seen])
+            blind = np.array([[_fit_blind(steps, depth) for depth in range(ORDER_DEPTHS)] for steps in seen])
             report = _report(unseen, weights, blind)
         return Coefficients(
             buy=weights[0].tolist(),
@@ -126,8 +126,8 @@ def _fit_depth(steps: _Steps, depth: int) -> NDArray[Any]:
 
 def _fit_blind(steps: _Steps, depth: int) -> NDArray[Any]:
     """The same model without the correction, for comparison."""
-    own = steps.at_risk & (np.minimum(steps.depth, ORDER_DEPTHS - 1) == depth)
-    return _fit(steps.terms[own][:, : len(BLIND_TERMS)], steps.fills[own])
+    at_risk = steps.at_risk & (np.minimum(steps.depth, ORDER_DEPTHS - 1) == depth)
+    return _fit(steps.terms[at_risk][:, : len(BLIND_TERMS)], steps.fills[at_risk])
 
 
 def _fit(terms: NDArray[Any], fills: NDArray[np.bool_]) -> NDArray[Any]:
@@ -160,8 +160,8 @@ def _fit(terms: NDArray[Any], fills: NDArray[np.bool_]) -> NDArray[Any]:
 
 def _report(sides: list[_Steps], weights: NDArray[Any], blind: NDArray[Any]) -> dict[str, Any]:
     def chances(steps: _Steps, by_depth: NDArray[Any]) -> NDArray[Any]:
-        own = by_depth[np.minimum(steps.depth, ORDER_DEPTHS - 1)]
-        return chance((steps.terms[..., : own.shape[-1]] * own).sum(-1))
+        step_weights = by_depth[np.minimum(steps.depth, ORDER_DEPTHS - 1)]
+        return chance((steps.terms[..., : step_weights.shape[-1]] * step_weights).sum(-1))
 
     steps = _Steps._make(map(np.concatenate, zip(*sides, strict=True)))
     drawn = np.concatenate(list(map(chances, sides, weights))) * (steps.depth < ORDER_DEPTHS)
@@ -172,20 +172,20 @@ def _report(sides: list[_Steps], weights: NDArray[Any], blind: NDArray[Any]) -> 
     }
     left_to_draw = steps.at_risk & ~steps.run_through
     predicted, observed = drawn[left_to_draw], steps.fills[left_to_draw]
-    place = np.digitize(predicted, _CALIBRATION_EDGES)
+    bin_index = np.digitize(predicted, _CALIBRATION_EDGES)
     return {
         "orders": int(steps.from_touch.sum()),
         "at_the_touch": {
-            name: _outcome(own[steps.from_touch], steps.gain_ticks[steps.from_touch])
-            for name, own in models.items()
+            name: _outcome(fill_chances[steps.from_touch], steps.gain_ticks[steps.from_touch])
+            for name, fill_chances in models.items()
         },
         "calibration": [
             {
-                "steps": int(own.sum()),
-                "predicted": float(predicted[own].mean()),
-                "observed": float(observed[own].mean()),
+                "steps": int(in_bin.sum()),
+                "predicted": float(predicted[in_bin].mean()),
+                "observed": float(observed[in_bin].mean()),
             }
-            for own in (place == index for index in np.unique(place))
+            for in_bin in (bin_index == index for index in np.unique(bin_index))
         ],
     }
 

@@ -37,13 +37,13 @@ def probe_orders(
     )
 
     def play(window: Window) -> ProbeOutcome:
-        episodes, count = VectorSimulator(sim_config, window, RolloutParams()), len(window.accounts)
+        simulator, count = VectorSimulator(sim_config, window, RolloutParams()), len(window.accounts)
         filled_at = np.zeros(count, np.int64)
         for step in range(steps):
-            episodes.send(np.full(count, orders[step == 0]))
-            filled_at += episodes.accounts["lots_traded"] < lots
+            simulator.send(np.full(count, orders[step == 0]))
+            filled_at += simulator.accounts["lots_traded"] < lots
         prices, depths = np.empty(count, np.int32), np.empty((count, steps), np.int8)
-        episodes.call("track_limit_price", orders[1], steps, prices, depths)
+        simulator.call("track_limit_price", orders[1], steps, prices, depths)
         return ProbeOutcome(prices, filled_at, depths)
 
     return ProbeOutcome._make(

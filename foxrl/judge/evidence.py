@@ -61,21 +61,23 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, plain: Mapping[str, Any]) -> "Evidence":
-        def block_sums(own: Mapping[str, Any]) -> BlockSums:
-            return BlockSums(np.array(own["sums"], float), np.array(own["excess"], float))
+        def block_sums(stored: Mapping[str, Any]) -> BlockSums:
+            return BlockSums(np.array(stored["sums"], float), np.array(stored["excess"], float))
 
         trading = plain["trading"] and Trading(**plain["trading"])
         if trading:
             stress = {
                 case: Stressed(
-                    Bootstrap(**own["blocks"]), block_sums(own["policy"]), block_sums(own["benchmark"])
+                    Bootstrap(**stressed["blocks"]),
+                    block_sums(stressed["policy"]),
+                    block_sums(stressed["benchmark"]),
                 )
-                for case, own in plain["trading"]["stress"].items()
+                for case, stressed in plain["trading"]["stress"].items()
             }
             trading = trading._replace(stress=stress)
         return cls._make(plain[key] for key in cls._fields)._replace(
             blocks=Bootstrap(**plain["blocks"]),
-            tallies={name: block_sums(own) for name, own in plain["tallies"].items()},
+            tallies={name: block_sums(sums) for name, sums in plain["tallies"].items()},
             trading=trading,
         )
 
@@ -89,17 +91,17 @@ def _combined(
         blocks, policies, benchmarks = zip(*cases, strict=True)
         return Stressed(blocks_of(blocks), sums_of(blocks, policies), sums_of(blocks, benchmarks))
 
-    first, blocks = parts[0], [own.blocks for own in parts]
-    tallies = {name: sums_of(blocks, [own.tallies[name] for own in parts]) for name in first.tallies}
-    trading, tradings = first.trading, [own.trading for own in parts if own.trading]
+    first, blocks = parts[0], [part.blocks for part in parts]
+    block_sums = {name: sums_of(blocks, [part.tallies[name] for part in parts]) for name in first.tallies}
+    trading, tradings = first.trading, [part.trading for part in parts if part.trading]
     if trading:
-        keys = dict.fromkeys(key for own in tradings for key in own.counts)
-        cases = [case for case in trading.stress if all(case in own.stress for own in tradings)]
+        keys = dict.fromkeys(key for part in tradings for key in part.counts)
+        cases = [case for case in trading.stress if all(case in part.stress for part in tradings)]
         trading = trading._replace(
-            counts={key: sum(own.counts.get(key, 0) for own in tradings) for key in keys},
-            stress={case: stressed([own.stress[case] for own in tradings]) for case in cases},
+            counts={key: sum(part.counts.get(key, 0) for part in tradings) for key in keys},
+            stress={case: stressed([part.stress[case] for part in tradings]) for case in cases},
         )
-    return first._replace(blocks=blocks_of(blocks), tallies=tallies, trading=trading)
+    return first._replace(blocks=blocks_of(blocks), tallies=block_sums, trading=trading)
 
 
 def _plain(value: Any) -> Any:
@@ -110,5 +112,5 @@ def _plain(value: Any) -> Any:
     elif isinstance(value, Evidence | Trading | Stressed):
         value = value._asdict()
     if isinstance(value, Mapping):
-        return {key: _plain(own) for key, own in value.items()}
+        return {key: _plain(item) for key, item in value.items()}
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -45,17 +45,17 @@ class BlockSums:
     @classmethod
     def pooled(cls, tallies: Sequence["BlockSums"]) -> "BlockSums":
         return cls(
-            np.concatenate([own.sums for own in tallies]), np.concatenate([own.excess for own in tallies])
+            np.concatenate([part.sums for part in tallies]), np.concatenate([part.excess for part in tallies])
         )
 
     @classmethod
     def joined(cls, spans: Sequence["Bootstrap"], tallies: Sequence["BlockSums"]) -> "BlockSums":
         """A span's excess is over its own mean, so how that differs from the mean of all is put back."""
-        sums = np.concatenate([own.sums for own in tallies], 1)
+        sums = np.concatenate([part.sums for part in tallies], 1)
         mean = sums.sum(1, keepdims=True) / sum(span.episodes for span in spans)
         excess = [
-            own.excess + span.weights * (own.sums.sum(1, keepdims=True) / span.episodes - mean)
-            for span, own in zip(spans, tallies, strict=True)
+            part.excess + span.weights * (part.sums.sum(1, keepdims=True) / span.episodes - mean)
+            for span, part in zip(spans, tallies, strict=True)
         ]
         return cls(sums, np.concatenate(excess, 1))
 

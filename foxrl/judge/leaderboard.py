@@ -64,14 +64,16 @@ def rank(trials: Sequence[Trial], others: int = 0) -> Leaderboard:
     if any(key.startswith("loader") for key in varied):  # that says enough of why the data differs
         varied = [key for key in varied if key != "data"]
     groups: dict[str, dict[str, Trial]] = {}
-    for trial, own in zip(trials, settings, strict=True):
+    for trial, trial_settings in zip(trials, settings, strict=True):
         blocks = trial.evidence.blocks
         alike = (
-            [own.get(key) for key in (*varied, "data")],
+            [trial_settings.get(key) for key in (*varied, "data")],
             blocks.weights.tolist(),
             list(trial.evidence.tallies),
         )
-        groups.setdefault(repr(alike), {}).setdefault(repr([own.get(key) for key in _SEEDS]), trial)
+        groups.setdefault(repr(alike), {}).setdefault(
+            repr([trial_settings.get(key) for key in _SEEDS]), trial
+        )
     entries = [_entry(list(group.values()), varied, hurdle, count) for group in groups.values()]
     entries.sort(key=lambda entry: -entry.validation_mean)
     terms = [key for key in varied if key.partition(".")[0] in _TERMS and key not in _NOT_TERMS]
@@ -137,14 +139,16 @@ def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 def _varied(settings: Sequence[Mapping[str, Any]]) -> list[str]:
     """A setting that only goes along with the choice of a plugin is left out."""
-    keys = [key for key in dict.fromkeys(key for own in settings for key in own) if key not in _SEEDS + _IDLE]
+    keys = [
+        key for key in dict.fromkeys(key for flat in settings for key in flat) if key not in _SEEDS + _IDLE
+    ]
 
     def differs(key: str) -> bool:
         seen: dict[Any, set[str]] = {}
-        for own in settings:
-            if key in own:
-                plugin = own.get(key.partition(".")[0]) if "." in key else None
-                seen.setdefault(plugin, set()).add(repr(own[key]))
+        for trial_settings in settings:
+            if key in trial_settings:
+                plugin = trial_settings.get(key.partition(".")[0]) if "." in key else None
+                seen.setdefault(plugin, set()).add(repr(trial_settings[key]))
         return any(len(values) > 1 for values in seen.values())
 
     return list(filter(differs, keys))

@@ -82,13 +82,16 @@ def join(folds: Sequence[Judged]) -> tuple[Verdict, Evidence]:
 
 def _together(judged: Sequence[Judged], trained: Sequence[Judged], evidence: Evidence) -> Verdict:
     """Of keys that are not pooled, it keeps those on which the judged agree."""
-    verdicts = [own.verdict for own in judged]
+    verdicts = [run.verdict for run in judged]
     first = verdicts[0]
     return (
-        {key: own if all(other[key] == own for other in verdicts) else None for key, own in first.items()}
+        {
+            key: value if all(other[key] == value for other in verdicts) else None
+            for key, value in first.items()
+        }
         | judge(evidence)
         | {key: all(verdict[key] for verdict in verdicts) for key in _CHECKS if first[key] is not None}
-        | {key: sum(own.verdict[key] for own in trained) for key in _TOTALS if first.get(key) is not None}
+        | {key: sum(run.verdict[key] for run in trained) for key in _TOTALS if first.get(key) is not None}
         | {"validation_mean": _validation_mean(judged), "seed": trained[0].verdict["seed"]}
     )
 

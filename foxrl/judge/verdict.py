@@ -36,10 +36,10 @@ MARKET_KEYS = dict.fromkeys(
 
 
 def judge(evidence: Evidence) -> dict[str, Any]:
-    blocks, tallies, benchmark, plain_rules, unit, trading, doubt = evidence
-    policy = tallies["policy"]
-    test = {name: blocks.estimate(own) for name, own in tallies.items()}
-    versus = {name: blocks.estimate(policy - own) for name, own in tallies.items() if name != "policy"}
+    blocks, block_sums, benchmark, plain_rules, unit, trading, doubt = evidence
+    policy = block_sums["policy"]
+    test = {name: blocks.estimate(sums) for name, sums in block_sums.items()}
+    versus = {name: blocks.estimate(policy - sums) for name, sums in block_sums.items() if name != "policy"}
     conclusive = blocks.count >= ENOUGH_BLOCKS and not doubt
     best_rule = max(plain_rules, key=lambda name: test[name].mean)
     who = "the policy" if len(policy.sums) == 1 else f"the mean of {len(policy.sums)} seeds"

@@ -1,4 +1,4 @@
-"""Unpacks the stretches of a book that episodes need, as books and trades in integer ticks."""
+"""Unpacks the ranges of a book's events that episodes need, as books and trades in integer ticks."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
@@ -31,7 +31,7 @@ class Events(NamedTuple):
 
 class Books(Protocol):
     def unpack(self, event_ranges: Sequence[range]) -> Events:
-        """These events, end to end. Each stretch begins with a book."""
+        """These events, end to end. Each range begins with a book."""
 
 
 class PackedBooks:

@@ -111,8 +111,8 @@ def read_fxcache(path: Path, chosen: Sequence[str] | None) -> Bars:
         return [*values, *(name for name in (clock, *_LABELS_OF_A_BREAK) if name in names)]
 
     for batch in batches(path, wanted):
-        for name, own in parts.items():
-            own.append(read_values(batch, name).astype(np.float64 if name in _OWN else np.float32))
+        for name, chunks in parts.items():
+            chunks.append(read_values(batch, name).astype(np.float64 if name in _OWN else np.float32))
         for name in {"close", "spread_bps"} & set(parts):
             batch.refuse(np.isnan(parts[name][-1]), name, "is needed in every bar. Fill it, or drop the bar.")
         if clock is not None and not _is_row_number(batch, clock):

@@ -41,8 +41,8 @@ class Signals:
 class Market:
     feed: Feed
     books: Books
-    rows: NDArray[Any]  # of `thinning.ROW`
-    segments: NDArray[Any]  # of `thinning.SEGMENT`
+    rows: NDArray[Any]  # of `sampling.ROW`
+    segments: NDArray[Any]  # of `sampling.SEGMENT`
     signals: Signals = Signals()
     units_a_tick: int = 1  # of its integer prices; only bars have quotes between ticks
 
@@ -120,9 +120,8 @@ def build_market(feed: Feed) -> Market:
         records = range(len(packed.block.heads))
         read = partial(Block, *packed.block)
         slices.append(BlockSlice(read, 0, packed.instrument_id, records, stats_of(packed.block, records)))
-    if (
-        len({block_slice.instrument_id for block_slice in slices}) > 1
-    ):  # the packer keeps only each one's own order
+    # The packer keeps only each instrument's own order.
+    if len({block_slice.instrument_id for block_slice in slices}) > 1:
         slices.sort(key=lambda block_slice: (block_slice.stats.first_ns, block_slice.stats.last_ns))
     for earlier, later in pairwise(slices):
         if later.stats.first_ns < earlier.stats.last_ns:

@@ -1,5 +1,5 @@
-"""Thins a book to decision rows, with their features. It sees each record once, in order, so no feature
-can depend on a later one.
+"""Samples decision rows from a book, with their features. It sees each record once, in order, so no
+feature can depend on a later one.
 """
 
 import math

@@ -27,7 +27,7 @@ class Scaler:
         varies = deviation > 1e-9 * np.abs(mean)
         gain = np.divide(1, deviation, out=np.zeros_like(deviation), where=varies)
         if symmetric:
-            mean = np.array([NEUTRAL.get(name, own) for name, own in zip(names, mean, strict=True)])
+            mean = np.array([NEUTRAL.get(name, value) for name, value in zip(names, mean, strict=True)])
         return cls(names, mean.tolist(), gain.tolist())
 
     def apply(self, market: Market, rows: NDArray[Any]) -> NDArray[np.float32]:

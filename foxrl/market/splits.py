@@ -123,9 +123,9 @@ def _too_few_rows(market: Market, horizon: int, shares: tuple[float, float]) -> 
         if fitting
         else "No settings would fit: give it more data."
     )
-    thinned = f" at loader.snapshot_interval={interval}" * (interval > 1)
+    at_interval = f" at loader.snapshot_interval={interval}" * (interval > 1)
     return (
-        f"Too few rows for horizon={horizon}: {market.feed.name} gives {len(market):,} rows{thinned}, "
+        f"Too few rows for horizon={horizon}: {market.feed.name} gives {len(market):,} rows{at_interval}, "
         "and the "
         f"training, validation and test spans must each hold an unbroken episode. {way_out}"
     )

@@ -1,4 +1,4 @@
-"""Records one at a time, through the same packing and thinning as a file's."""
+"""Records one at a time, through the same packing and sampling as a file's."""
 
 from functools import partial
 from typing import Any
@@ -37,11 +37,11 @@ class RowStream:
         """The events since the last that it gave, and the row that this record ends."""
         if (raw := _bytes_of(record)) is None:
             return None, None
-        own = np.frombuffer(raw, MBP10)[0]
-        book, flags = (int(own["instrument_id"]), int(own["publisher_id"])), int(own["flags"])
+        fields = np.frombuffer(raw, MBP10)[0]
+        book, flags = (int(fields["instrument_id"]), int(fields["publisher_id"])), int(fields["flags"])
         if instrument_id not in (None, book[0]) or publisher_id not in (None, book[1]):
             return None, None
-        time_ns = self._time_of(own, flags)
+        time_ns = self._time_of(fields, flags)
         rolls = self._book not in (None, book)
         if rolls and (instrument_id is None or (self._book and self._book[0] == book[0])):
             raise FoxrlError(
@@ -78,16 +78,21 @@ class RowStream:
         self._waiting, self._times, slices, done = [], [], [], 0
         while done < len(records):
             block = pack(records, times, np.arange(done, len(records)), times[done])
-            own = range(len(block.heads))
+            packed = range(len(block.heads))
             slices.append(
                 BlockSlice(
-                    partial(Block, *block), 0, self._book[0], own, stats_of(block, own), self._follows_break
+                    partial(Block, *block),
+                    0,
+                    self._book[0],
+                    packed,
+                    stats_of(block, packed),
+                    self._follows_break,
                 )
             )
-            done, self._follows_break = done + len(own), False
+            done, self._follows_break = done + len(packed), False
         check_ticks(self._feed, slices)
         rows = list(self._sampler.rows(slices))[-1]
-        self._until_row, count = self._sampler.books_until_row, sum(own.stats.events for own in slices)
+        self._until_row, count = self._sampler.books_until_row, sum(part.stats.events for part in slices)
         events = PackedBooks(slices, self._feed.tick_nano).unpack([range(count)]) if count else None
         return events, rows if len(rows) else None
 

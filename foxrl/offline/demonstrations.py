@@ -38,14 +38,14 @@ def record_on_market(
     sim_config: SimConfig, demonstrator: Demonstrator, starts: NDArray[Any], key: int, noise: float
 ) -> Transitions:
     def record(window: Window) -> Transitions:
-        episodes = VectorSimulator(sim_config, window, RolloutParams(key), normals=POINT_WIDTH)
+        simulator = VectorSimulator(sim_config, window, RolloutParams(key), normals=POINT_WIDTH)
         rows, observations, points = starts[window.first_episode :][: len(window.accounts)], [], []
         for step in range(sim_config.horizon):
-            episodes.observe()
-            observations.append(episodes.observations.copy())
-            points.append((demonstrator(episodes, rows + step) + noise * episodes.noise).clip(-1, 1))
-            episodes.act(points[-1])
-        outcome = episodes.outcome()
+            simulator.observe()
+            observations.append(simulator.observations.copy())
+            points.append((demonstrator(simulator, rows + step) + noise * simulator.noise).clip(-1, 1))
+            simulator.act(points[-1])
+        outcome = simulator.outcome()
         arrays = np.stack(observations, 1), np.stack(points, 1), outcome.rewards
         return Transitions.of_batch(arrays, outcome.lengths, outcome.cut_short)
 

@@ -46,7 +46,9 @@ def read_transitions(path: Path, layout: Layout) -> tuple[Transitions, NDArray[n
     if not rows:
         raise FoxrlError(f"{path} holds no transitions.")
     widths = {"observations": layout.inputs, "next_observations": layout.inputs, "actions": len(layout.low)}
-    arrays = {name: _checked(path, name, own, rows, widths.get(name, 1)) for name, own in arrays.items()}
+    arrays = {
+        name: _checked(path, name, values, rows, widths.get(name, 1)) for name, values in arrays.items()
+    }
 
     actions, width = arrays["actions"], layout.high - layout.low
     is_outside = (actions < layout.low - _ROUNDING * width) | (actions > layout.high + _ROUNDING * width)
@@ -92,8 +94,8 @@ def _arrays_in(path: Path, layout: Layout) -> dict[str, NDArray[Any]]:
 
 
 def _known_name(name: str) -> str | None:
-    own = _ALIASES.get(name, name)
-    return own if own in (*_NEEDED, *_OPTIONAL) else None
+    canonical = _ALIASES.get(name, name)
+    return canonical if canonical in (*_NEEDED, *_OPTIONAL) else None
 
 
 def _refuse_large(path: Path, size: int) -> None:
@@ -106,10 +108,15 @@ def _refuse_large(path: Path, size: int) -> None:
 def _from_npz(path: Path) -> dict[str, NDArray[Any]]:
     with zipfile.ZipFile(path) as archive:
         _refuse_large(
-            path, sum(own.file_size for own in archive.infolist() if _known_name(Path(own.filename).stem))
+            path,
+            sum(entry.file_size for entry in archive.infolist() if _known_name(Path(entry.filename).stem)),
         )
     with np.load(path, allow_pickle=False) as stored:
-        return {own: np.atleast_1d(stored[name]) for name in stored.files if (own := _known_name(name))}
+        return {
+            canonical: np.atleast_1d(stored[name])
+            for name in stored.files
+            if (canonical := _known_name(name))
+        }
 
 
 def _from_parquet(path: Path, layout: Layout) -> dict[str, NDArray[Any]]:
@@ -121,10 +128,12 @@ def _from_parquet(path: Path, layout: Layout) -> dict[str, NDArray[Any]]:
         match = re.fullmatch(r"(.*?)(?:_(\d+))?", column, re.DOTALL)
         if match and (name := _known_name(match[1])):
             parts.setdefault(name, {})[int(match[2] or 0)] = column
-    table = file.read([column for own in parts.values() for column in own.values()])
+    table = file.read([column for columns in parts.values() for column in columns.values()])
     return {
-        name: np.column_stack([_column(path, own[index], table[own[index]]) for index in sorted(own)])
-        for name, own in parts.items()
+        name: np.column_stack(
+            [_column(path, columns[index], table[columns[index]]) for index in sorted(columns)]
+        )
+        for name, columns in parts.items()
     }
 
 

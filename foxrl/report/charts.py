@@ -17,7 +17,9 @@ _Interval = tuple[float, float | None, float | None]
 
 
 def _add(parent: Element, tag: str, style: str, text: str | None = None, **attributes: Any) -> Element:
-    shown = {name: f"{own:.1f}" if isinstance(own, float) else str(own) for name, own in attributes.items()}
+    shown = {
+        name: f"{value:.1f}" if isinstance(value, float) else str(value) for name, value in attributes.items()
+    }
     element = SubElement(parent, tag, {"class": style} | shown)
     element.text = text
     return element
@@ -42,8 +44,8 @@ class Scale:
     def ticks(self, count: int, whole: bool = False) -> list[float]:
         rough = (self.high - self.low) / count
         power = 10 ** math.floor(math.log10(rough))
-        step = max(next(own * power for own in (1, 2, 5, 10) if own * power >= rough), whole)
-        return [step * own for own in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
+        step = max(next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough), whole)
+        return [step * index for index in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
 
 
 class Plot:
@@ -75,7 +77,7 @@ class Plot:
         points = np.column_stack([self._x(np.asarray(xs, float)), self._y(np.asarray(ys, float))])
         points = points[np.unique(np.linspace(0, len(points) - 1, _MOST_POINTS).round().astype(int))]
         form = "H{:.1f}V{:.1f}" if in_steps else "L{:.1f} {:.1f}"
-        path = "M{:.1f} {:.1f}".format(*points[0]) + "".join(form.format(*own) for own in points.tolist())
+        path = "M{:.1f} {:.1f}".format(*points[0]) + "".join(form.format(*point) for point in points.tolist())
         _add(self._svg, "path", f"line {style}" + " lone" * (len(points) == 1), d=path)
 
     def mark(self, x: float, y: float, up: bool, style: str, tip: str) -> None:

@@ -49,7 +49,7 @@ def kill_criteria(verdict: Mapping[str, Any]) -> Iterator[Figure]:
     checks = verdict.get("kc_log") or []
     for key, (name, measure) in KILL_CRITERIA.items() if checks else ():
         floor = verdict["kc_floors"][measure]
-        episodes, values = ([check[own] for check in checks] for own in ("episode", measure))
+        episodes, values = ([check[field] for check in checks] for field in ("episode", measure))
         plot = Plot(name, "episode", episodes, [floor, *values], (440, 160))
         plot.level(floor, "floor")
         plot.line(episodes, values, "main")
@@ -59,7 +59,7 @@ def kill_criteria(verdict: Mapping[str, Any]) -> Iterator[Figure]:
 def episode(sample: Mapping[str, Any]) -> list[Figure]:
     steps, orders = range(len(sample["mid"])), sample["orders"][:_MOST_MARKS]
     prices = Plot(
-        "Orders on the mid price", "", steps, [*sample["mid"], *(own[3] for own in orders)], (_WIDE, 280)
+        "Orders on the mid price", "", steps, [*sample["mid"], *(order[3] for order in orders)], (_WIDE, 280)
     )
     prices.line(steps, sample["mid"], "price", in_steps=True)
     for step, kind, lots, price in orders:
@@ -78,6 +78,6 @@ def distributions(quantiles: Mapping[str, Sequence[float]], scale: float, unit: 
     plot = Plot(
         "Return distributions", f"discounted return, in {unit}", returns, [0, 1], (_WIDE, 260), whole=""
     )
-    for index, own in enumerate(returns):
-        plot.line(own, levels, f"series{index % _COLOURS}")
+    for index, action_returns in enumerate(returns):
+        plot.line(action_returns, levels, f"series{index % _COLOURS}")
     return plot

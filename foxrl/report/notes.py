@@ -76,7 +76,11 @@ def of_population(verdict: _Verdict, digits: int) -> Iterator[str]:
     if len(population["settings"]) > 1:
         yield f"The results are those of {as_typed(population['chosen'])}, which did best on validation."
     if population["seeds"] > 1:
-        means = [own["test_mean"] for own in population["members"] if own["values"] == population["chosen"]]
+        means = [
+            member["test_mean"]
+            for member in population["members"]
+            if member["values"] == population["chosen"]
+        ]
         yield (
             f"Judged alone, {population['seeds_passed']} of {population['seeds']} seeds pass, "
             f"with means from {min(means):+.{digits}f} to {max(means):+.{digits}f}."

@@ -94,8 +94,13 @@ def sweep_table(board: Leaderboard, failures: Sequence[Failure]) -> str:
         for place, entry in enumerate(board.entries)
     ]
     rows += [
-        {"status": "failed", "folder": own.folder, "overrides": " ".join(own.overrides), "cause": own.cause}
-        for own in failures
+        {
+            "status": "failed",
+            "folder": failure.folder,
+            "overrides": " ".join(failure.overrides),
+            "cause": failure.cause,
+        }
+        for failure in failures
     ]
     names, text = list(dict.fromkeys(["rank", *(name for row in rows for name in row)])), io.StringIO()
     writer = csv.writer(text)
@@ -114,8 +119,8 @@ def _cell(value: Any) -> Any:
 def _bars(estimates: Any) -> list[Markup]:
     """Of a list, or by name. Aimless players lose so much that they would squeeze the rest together."""
     named = estimates if isinstance(estimates, Mapping) else dict(enumerate(estimates))
-    rows = {name: (own["mean"], own["low"], own["high"]) for name, own in named.items()}
-    return list(intervals(list(rows.values()), [own for name, own in rows.items() if name not in _AIMLESS]))
+    rows = {name: (estimate["mean"], estimate["low"], estimate["high"]) for name, estimate in named.items()}
+    return list(intervals(list(rows.values()), [row for name, row in rows.items() if name not in _AIMLESS]))
 
 
 def _render(template: str, /, **values: Any) -> str:
@@ -136,7 +141,7 @@ def _templates() -> jinja2.Environment:
         "commas": "{:,}".format,
         "bars": _bars,
         "points": lambda values: list(
-            intervals([(own, min(own, 0), max(own, 0)) for own in values], by_sign=True)
+            intervals([(value, min(value, 0), max(value, 0)) for value in values], by_sign=True)
         ),
         "link": lambda folder: f"./{quote(folder, errors='surrogateescape')}/report.html",
     }

@@ -42,7 +42,7 @@ def write_page(folder: Path, verdict: Mapping[str, Any], evidence: Evidence) -> 
         read_overrides(folder),
         read_json(folder / PROVENANCE),
         evidence.trading.sample if evidence.trading else None,
-        [_read_metrics(own / METRICS) for own in trained],
+        [_read_metrics(run_dir / METRICS) for run_dir in trained],
         verdict if trained[0] == folder else read_json(trained[0] / VERDICT),
     )
     write_whole(folder / REPORT, run_page(files))
@@ -58,11 +58,13 @@ def read_evidence(folder: Path) -> Evidence:
 def _trained(folder: Path, verdict: Mapping[str, Any]) -> list[Path]:
     """The folders in which its policies trained, that of its checkpoint first."""
     if verdict["folds"]:
-        folds = [folder / own["folder"] for own in reversed(verdict["folds"])]
-        return [_trained(own, read_json(own / VERDICT))[0] for own in folds]
+        folds = [folder / fold["folder"] for fold in reversed(verdict["folds"])]
+        return [_trained(fold_dir, read_json(fold_dir / VERDICT))[0] for fold_dir in folds]
     if population := verdict["population"]:
-        chosen = [own["folder"] for own in population["members"] if own["values"] == population["chosen"]]
-        return [folder / own for own in dict.fromkeys([population["best_member"], *chosen])]
+        chosen = [
+            member["folder"] for member in population["members"] if member["values"] == population["chosen"]
+        ]
+        return [folder / name for name in dict.fromkeys([population["best_member"], *chosen])]
     return [folder]
 
 

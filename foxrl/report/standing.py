@@ -86,7 +86,8 @@ def _trials(root: Path, job: Path) -> list[Trial] | Failure:
         return []
     if verdict["population"]:
         member_dirs = [
-            (f"{name}/{own['folder']}", own["validation_mean"], 1) for own in verdict["population"]["members"]
+            (f"{name}/{member['folder']}", member["validation_mean"], 1)
+            for member in verdict["population"]["members"]
         ]
     else:
         member_dirs = [(name, verdict["validation_mean"], _members_a_fold(job, verdict))]

@@ -174,8 +174,8 @@ class _Symbols:
             return
         labels, index = batch.labels("symbol")
         for code, label in enumerate(labels):
-            own = np.append(stamps[index == code], np.array(self._spans.get(label, ()), np.int64))
-            first, last = self._spans[label] = (int(own.min()), int(own.max()))
+            symbol_stamps = np.append(stamps[index == code], np.array(self._spans.get(label, ()), np.int64))
+            first, last = self._spans[label] = (int(symbol_stamps.min()), int(symbol_stamps.max()))
             for other, span in self._spans.items():
                 if label and other and other != label and span[0] <= last and first <= span[1]:
                     raise BadFile(

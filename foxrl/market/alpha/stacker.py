@@ -70,10 +70,12 @@ def stack(market: Market, label_horizon: int, blocks: int, shuffle_labels: bool,
             if skilled.any():
                 meta = LogisticRegression(fit_intercept=False).fit(base[past][:, skilled], is_up[past])
                 logits[start:stop] = meta.decision_function(base[start:stop, skilled])
-            own = labelled[slice(*np.searchsorted(labelled, [start, stop]))]
+            block_rows = labelled[slice(*np.searchsorted(labelled, [start, stop]))]
             place = {"first_row": start, "rows": stop - start, "from": utc(market.row_ns[start])}
             reports.append(
-                place | {"has_view": bool(skilled.any())} | _scores(logits[own], base[own], is_up[own])
+                place
+                | {"has_view": bool(skilled.any())}
+                | _scores(logits[block_rows], base[block_rows], is_up[block_rows])
             )
 
     scored = labelled[labelled >= edges[2]]
@@ -147,20 +149,22 @@ def _scores(logits: NDArray[Any], base: NDArray[Any], is_up: NDArray[np.bool_]) 
             **dict.fromkeys(["auc", "log_loss", "calibration_error", "base_auc", "calibration"]),
         }
     chance = expit(logits.astype(np.float64))
-    place = np.minimum((chance * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
+    bin_index = np.minimum((chance * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
     bins: list[dict[str, Any]] = [
         {
-            "labels": int(own.sum()),
-            "predicted": float(chance[own].mean()),
-            "observed": float(is_up[own].mean()),
+            "labels": int(in_bin.sum()),
+            "predicted": float(chance[in_bin].mean()),
+            "observed": float(is_up[in_bin].mean()),
         }
-        for own in (place == index for index in np.unique(place))
+        for in_bin in (bin_index == index for index in np.unique(bin_index))
     ]
     return {
         "labels": len(is_up),
         "auc": float(roc_auc_score(is_up, chance)),
         "log_loss": float(log_loss(is_up, chance)),
-        "calibration_error": sum(own["labels"] * abs(own["predicted"] - own["observed"]) for own in bins)
+        "calibration_error": sum(
+            entry["labels"] * abs(entry["predicted"] - entry["observed"]) for entry in bins
+        )
         / len(is_up),
         "base_auc": {
             name: float(roc_auc_score(is_up, scores))

@@ -75,10 +75,12 @@ def catalog(folder: Folder) -> list[Book]:
         {status for shard in shards for status in shard.facts.statuses}, key=lambda s: (s.ns, s)
     )
     for key, book in books.items():
-        own = stretches[key].values()
-        book.slices = join(book.name, own)
-        book.repeated_records = sum(count_records(stretch.slices) for stretch in own) - book.records
-        book.paths = list(dict.fromkeys(stretch.path for stretch in own))
+        book_stretches = stretches[key].values()
+        book.slices = join(book.name, book_stretches)
+        book.repeated_records = (
+            sum(count_records(stretch.slices) for stretch in book_stretches) - book.records
+        )
+        book.paths = list(dict.fromkeys(stretch.path for stretch in book_stretches))
         book.statuses = [status for status in statuses if status.instrument_id == book.instrument_id]
         _describe(book, definitions)
     _find_unnamed_spreads(list(books.values()))
@@ -104,13 +106,13 @@ def _describe(book: Book, definitions: Sequence[Definition]) -> None:
     symbol = book.symbol or ""
     outright, spread = _OUTRIGHT.fullmatch(symbol), _SPREAD.fullmatch(symbol)
     # Ids and contract names are both reused, so an id counts only where the name does not contradict it.
-    own = [
+    matching = [
         definition
         for definition in definitions
         if definition.symbol == symbol
         or (definition.instrument_id == book.instrument_id and not (outright or spread))
     ]
-    book.definition = own[-1] if own else None
+    book.definition = matching[-1] if matching else None
     root = outright[1] if outright else (spread[1] or spread[2]) if spread else None
     by_name = symbol if symbol.endswith(".FUT") else root and f"{root}.FUT"
     book.parent = book.parent or (book.definition and book.definition.parent) or by_name
@@ -119,7 +121,9 @@ def _describe(book: Book, definitions: Sequence[Definition]) -> None:
     )
     if not book.definition and book.parent and not book.is_spread:
         # The outrights of a product share their tick and value.
-        related = (d for d in reversed(definitions) if d.parent == book.parent and not d.is_spread)
+        related = (
+            other for other in reversed(definitions) if other.parent == book.parent and not other.is_spread
+        )
         book.definition = next(related, None)
 
 

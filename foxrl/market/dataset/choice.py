@@ -62,7 +62,7 @@ def choose(path: Path, books: Sequence[Book], symbol: str | None, publisher_id: 
         key=lambda pair: pair[1].stats.first_ns,
     )
     are_rivals = len(names) > 1 or any(
-        b.stats.first_ns < a.stats.last_ns for (_, a), (_, b) in pairwise(in_order)
+        later.stats.first_ns < earlier.stats.last_ns for (_, earlier), (_, later) in pairwise(in_order)
     )
     if are_rivals:
         leaders = _leaders(candidates)

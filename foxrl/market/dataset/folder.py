@@ -47,12 +47,12 @@ def find_files(path: Path) -> list[Path]:
             continue
         visited.add(real)
         folders[:] = sorted(filter(_is_visible, folders))
-        own = (
+        visible = (
             name
             for name in sorted(names)
             if _is_visible(name) and name not in (*SIDE_FILES, "leaderboard.csv")
         )
-        found += [Path(folder, name) for name in own if _DATA_NAME.search(name)]
+        found += [Path(folder, name) for name in visible if _DATA_NAME.search(name)]
         if len(found) > MAX_FILES:
             raise FoxrlError(f"{path} holds over {MAX_FILES:,} files. Choose a folder within it.")
     if not found:
@@ -78,7 +78,9 @@ class Folder:
         self._workers = workers or min(usable_cores(), _MOST_WORKERS)
         self._stop = threading.Event()
         self.skipped: dict[Path, str] = {}
-        self.jobs = {folder: BatchJob(folder, self._bad) for folder in dict.fromkeys(p.parent for p in paths)}
+        self.jobs = {
+            folder: BatchJob(folder, self._bad) for folder in dict.fromkeys(path.parent for path in paths)
+        }
         with cache.drafts() as drafts:
             self.sources = list(self._each(lambda path: self._identify(path, drafts), paths).values())
             self.shards = self._open(drafts)

@@ -111,7 +111,7 @@ class Request:
                 f"it{held}. "
                 "Check loader.first_day, loader.last_day, loader.hours and loader.timezone."
             )
-        turns = [Turn(turn.book, own) for turn in turns if (own := within(turn.slices, periods))]
+        turns = [Turn(turn.book, kept) for turn in turns if (kept := within(turn.slices, periods))]
         contract = self.contract([turn.book for turn in turns], slices)
         feed = Feed(
             name=name,
@@ -201,7 +201,8 @@ class Request:
 
     def _path_for(self, kind: str, slices: Sequence[BlockSlice], tick_nano: int) -> Path:
         content = [
-            (p.checksum, p.instrument_id, p.records.start, p.records.stop, p.follows_break) for p in slices
+            (part.checksum, part.instrument_id, part.records.start, part.records.stop, part.follows_break)
+            for part in slices
         ]
         return self._cache.path(kind, [tick_nano, self.snapshot_interval, self.max_gap_s, content])
 

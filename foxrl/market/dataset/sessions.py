@@ -73,7 +73,7 @@ class Sessions:
         if not self.hours:
             return self.dates
         days = (date(1970, 1, 1) + _DAY * (time_ns // DAY_NS + shift) for shift in (-1, 0, 1, 2))
-        return next((own for own in map(self._period, days) if own[0] <= time_ns < own[1]), None)
+        return next((period for period in map(self._period, days) if period[0] <= time_ns < period[1]), None)
 
     def _period(self, day: date) -> Period:
         """Hours that run over midnight belong to the day on which they end."""
@@ -103,8 +103,8 @@ def within(slices: Sequence[BlockSlice], periods: Iterable[Period]) -> list[Bloc
     """No episode runs from one period into the next."""
     kept: list[BlockSlice] = []
     for period in periods:
-        if own := between(slices, *period):
-            kept += [replace(own[0], follows_break=True) if kept else own[0], *own[1:]]
+        if inside := between(slices, *period):
+            kept += [replace(inside[0], follows_break=True) if kept else inside[0], *inside[1:]]
     return kept
 
 

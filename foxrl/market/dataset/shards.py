@@ -78,13 +78,13 @@ class Shard:
             offset,
             size,
             checksum,
-            *own,
+            *stats,
         ) in self._index.tolist():
             read = partial(self._block, Section(offset, size, checksum), records)
             yield Placed(
                 publisher_id,
                 stretch,
-                BlockSlice(read, checksum, instrument_id, range(records), BlockStats(*own)),
+                BlockSlice(read, checksum, instrument_id, range(records), BlockStats(*stats)),
             )
 
     def _block(self, section: Section, records: int) -> Block:

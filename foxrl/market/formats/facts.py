@@ -48,7 +48,7 @@ class Definition(NamedTuple):
         kind, is_index = fields["instrument_class"], fields["unit_of_measure"] in ("", "IPNT")
         # Grains are priced in cents and bonds in percent, where tick x quantity is 100 times too much.
         amounts = [amount, amount / factor if factor > 0 else amount]
-        agrees = is_index or not amount > 0 or any(math.isclose(tick * quantity, a) for a in amounts)
+        agrees = is_index or not amount > 0 or any(math.isclose(tick * quantity, value) for value in amounts)
         return cls(
             instrument_id,
             fields["raw_symbol"],

@@ -52,7 +52,9 @@ def _parse_alike(block: str, rows: int) -> dict[str, Any] | None:
         return None
     # Arrow takes text in whole seconds for a time, and forgets whether it had a zone.
     return (
-        flat if len(table) == rows and not any(pa.types.is_timestamp(c.type) for c in flat.values()) else None
+        flat
+        if len(table) == rows and not any(pa.types.is_timestamp(column.type) for column in flat.values())
+        else None
     )
 
 

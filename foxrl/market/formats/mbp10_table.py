@@ -164,7 +164,7 @@ class Mbp10Table:
         fields |= {name: batch.text(name).fill_null("").to_pylist() for name in DEFINITION_TEXTS}
         for at, instrument_id in enumerate(whole_numbers(batch, "instrument_id", 32).tolist()):
             self.facts.definitions.append(
-                Definition.of(instrument_id, {key: own[at] for key, own in fields.items()})
+                Definition.of(instrument_id, {key: column[at] for key, column in fields.items()})
             )
 
     def _warn(self, spelling: Spelling) -> None:
