@@ -44,9 +44,9 @@ def oracle_feed(events: Events) -> Any:
             traded.add((-side, half_ticks // 2))
             continue
         changes = []
-        for side, own in SIDES.items():
-            shown = {price: size for price, size in levels[own].tolist() if size}
-            deepest = side * levels[own, -1, PRICE] if len(shown) == DEPTH else -np.inf
+        for side, book_side in SIDES.items():
+            shown = {price: size for price, size in levels[book_side].tolist() if size}
+            deepest = side * levels[book_side, -1, PRICE] if len(shown) == DEPTH else -np.inf
             now = {price: 0 for price in told[side] if side * price >= deepest} | shown
             for price, size in now.items():
                 if size != told[side].get(price) or (side, price) in traded:
@@ -61,7 +61,9 @@ def compare(python: str, market: Market, model: str, folder: Path) -> str:
     starts = span_of(market, range(len(market)), REST + 1).starts[::EVERY]
     kinds = [(side, depth) for side in SIDES for depth in range(2)]
     rested = [probe_orders(market, queue_models()[model], starts, *kind, REST) for kind in kinds]
-    price, ours = (np.concatenate([getattr(own, name) for own in rested]) for name in ("price", "filled_at"))
+    price, ours = (
+        np.concatenate([getattr(probes, name) for probes in rested]) for name in ("price", "filled_at")
+    )
     side, start = np.repeat([side for side, _ in kinds], len(starts)), np.tile(starts, len(kinds))
 
     row_time, number = _CLOCK * (market.row_event - market.row_event[0] + 1), np.arange(len(start))

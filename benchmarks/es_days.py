@@ -45,10 +45,16 @@ def write_day(folder: Path, day: int, records: int = RECORDS_A_DAY) -> Path:
             chunk["ts_event"] = chunk["ts_recv"] - random.integers(100_000, 200_000, _CHUNK, np.uint64)
             chunk["sequence"] = done + np.arange(_CHUNK)
             chunk["instrument_id"] = 1 + random.choice(len(BOOKS), _CHUNK, p=shares)
-            own, levels, draws = np.empty((_CHUNK, 6), np.int64), chunk["levels"], random.random((_CHUNK, 4))
-            _evolve(chunk["instrument_id"], draws, bids, ticks, sizes, own, levels["price"], levels["size"])
-            chunk["action"], chunk["side"] = own[:, :2].T.astype(np.uint8).view("S1")
-            chunk["flags"], chunk["depth"], chunk["price"], chunk["size"] = own[:, 2:].T
+            fields, levels, draws = (
+                np.empty((_CHUNK, 6), np.int64),
+                chunk["levels"],
+                random.random((_CHUNK, 4)),
+            )
+            _evolve(
+                chunk["instrument_id"], draws, bids, ticks, sizes, fields, levels["price"], levels["size"]
+            )
+            chunk["action"], chunk["side"] = fields[:, :2].T.astype(np.uint8).view("S1")
+            chunk["flags"], chunk["depth"], chunk["price"], chunk["size"] = fields[:, 2:].T
             levels["count"] = levels["size"] // 3 + 1
             file.write(chunk.view(np.uint8))
     return partial.rename(path)
@@ -56,16 +62,16 @@ def write_day(folder: Path, day: int, records: int = RECORDS_A_DAY) -> Path:
 
 @njit(cache=True, nogil=True)
 def _evolve(
-    ids: Any, draws: Any, bids: Any, ticks: Any, sizes: Any, own: Any, prices: Any, lots: Any
+    ids: Any, draws: Any, bids: Any, ticks: Any, sizes: Any, fields: Any, prices: Any, lots: Any
 ) -> None:
     """A record changes one level, or is a trade. When a best level empties, all twenty move."""
     for at, (kind, which, deep, amount) in enumerate(draws):
         book, side, depth, size = ids[at] - 1, int(2 * which), int(DEPTH * deep**3), 1 + int(12 * amount**3)
         is_trade, change = kind < 0.04, size if kind > 0.53 else -size
         depth *= not is_trade
-        own[at, 0] = _TRADE if is_trade else _ADD if change > 0 else _CANCEL
-        own[at, 1], own[at, 2] = _BUYER if side == is_trade else _SELLER, F_LAST * (not is_trade)
-        own[at, 3], own[at, 4], own[at, 5] = (
+        fields[at, 0] = _TRADE if is_trade else _ADD if change > 0 else _CANCEL
+        fields[at, 1], fields[at, 2] = _BUYER if side == is_trade else _SELLER, F_LAST * (not is_trade)
+        fields[at, 3], fields[at, 4], fields[at, 5] = (
             depth,
             ticks[book] * (bids[book] + side + (2 * side - 1) * depth),
             size,

@@ -74,5 +74,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(given.jobs) as pool:
         for file in (Path(word) for word in given.words if word not in settings):
             files = folds(file, Path(scratch)) if given.folds else [file]
-            jobs = [(own, seed) for own in files for seed in range(given.seeds)]
+            jobs = [(path, seed) for path in files for seed in range(given.seeds)]
             print(describe(list(pool.map(partial(run, settings), *zip(*jobs, strict=True)))), flush=True)

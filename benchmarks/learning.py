@@ -23,8 +23,8 @@ from tests.support.books import START_NS, dbn_bytes, zstd
 MAMBA = ("head=c51", "encoder=mamba2")
 CASES = [("clear", ()), ("clear", MAMBA), ("noisy", MAMBA), ("nosignal", ()), ("nosignal", MAMBA)]
 OTHERS = [
-    ("clear", tuple(own.split()))
-    for own in (
+    ("clear", tuple(line.split()))
+    for line in (
         "head=quantile",
         "head=quantile head.cvar=0.25",
         "head=c51 head.cvar=0.25",

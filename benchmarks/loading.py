@@ -83,12 +83,12 @@ def measure(folder: Path, work: Callable[[], Any]) -> Cost:
 
 
 def linked(folder: Path, days: Sequence[Path]) -> Path:
-    own = folder / f"{len(days)}-days"
-    shutil.rmtree(own, ignore_errors=True)
-    own.mkdir()
+    links = folder / f"{len(days)}-days"
+    shutil.rmtree(links, ignore_errors=True)
+    links.mkdir()
     for day in days:
-        (own / day.name).symlink_to(day)
-    return own
+        (links / day.name).symlink_to(day)
+    return links
 
 
 def main(folder: Path, with_training: bool) -> None:

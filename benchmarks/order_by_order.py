@@ -1,4 +1,4 @@
-"""Replays MBO records: the MBP-10 records that they give, and the true fills of imagined one-lot orders."""
+"""Replays MBO records: the MBP-10 records that they give, and the true fills of one-lot probe orders."""
 
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
@@ -53,19 +53,19 @@ class _Side:
         return [(price, *self.levels[price]) for price in self.prices[:DEPTH]]
 
     def take(self, price: int, place: int) -> list[int]:
-        """The imagined orders that stand before this place at this price."""
+        """The probe orders that stand before this place at this price."""
         taken = []
-        for own in [own for own in self.imagined if own <= price]:
-            waiting = self.imagined.pop(own)
-            count = len(waiting) if own < price else bisect_left(waiting, (place, 0))
+        for level in [level for level in self.imagined if level <= price]:
+            waiting = self.imagined.pop(level)
+            count = len(waiting) if level < price else bisect_left(waiting, (place, 0))
             taken += [book for _, book in waiting[:count]]
             if waiting[count:]:
-                self.imagined[own] = waiting[count:]
+                self.imagined[level] = waiting[count:]
         return taken
 
 
 def replay(mbo: Any) -> Replayed:
-    """An imagined order fills when an order behind it does, or when the far quote reaches it.
+    """A probe order fills when an order behind it does, or when the far quote reaches it.
 
     An order that grows, moves or refills goes to the back. Aggressors' own fill records are skipped.
     """
@@ -102,18 +102,18 @@ def replay(mbo: Any) -> Replayed:
                 del orders[order_id]
             left = (old[2] - lots if old else 0) if action == b"C" else lots
             if left > 0:
-                own = old[1] if action == b"C" else -side * price
-                keeps_place = old and own == old[1] and left <= old[4]
-                orders[order_id] = [side, own, left, old[3] if keeps_place else place, left]
-                sides[side].change(own, left, 1)
+                resting = old[1] if action == b"C" else -side * price
+                keeps_place = old and resting == old[1] and left <= old[4]
+                orders[order_id] = [side, resting, left, old[3] if keeps_place else place, left]
+                sides[side].change(resting, left, 1)
         if not flags & F_LAST or (not traded and shown == (sides[1].top(), sides[-1].top())):
             continue
         shown, traded = (sides[1].top(), sides[-1].top()), False
         _write_book(records[written], shown, time_ns, flags)
         if all(shown) and shown[BID][0][0] + shown[ASK][0][0] > 0:
-            for side, own in sides.items():
-                filled |= {(book, side): len(books) for book in own.take(-sides[-side].prices[0], NEVER)}
-                own.imagined[own.prices[0]].append((place, len(books)))
+            for side, resting in sides.items():
+                filled |= {(book, side): len(books) for book in resting.take(-sides[-side].prices[0], NEVER)}
+                resting.imagined[resting.prices[0]].append((place, len(books)))
         books.append(written)
         written += 1
     true_fill = np.full((len(books), 2), NEVER)

@@ -19,16 +19,16 @@ _MOST_BEHIND = 4096
 def fill_with_counts(
     replayed: Replayed, row_book: Any, guess: bool, starts: Any, side: int, steps: int
 ) -> Any:
-    records, own, far = replayed.records, *((BID, ASK) if side > 0 else (ASK, BID))
+    records, near, far = replayed.records, *((BID, ASK) if side > 0 else (ASK, BID))
     levels = records["levels"]
     opposing = (records["action"] == b"T") & (records["side"] == (b"A" if side > 0 else b"B"))
     market_data = (
         records["flags"] & F_LAST > 0,
         side * records["price"] * opposing,
         records["size"].astype(np.int64) * opposing,
-        side * levels["price"][:, :, own],
-        levels["size"][:, :, own].astype(np.int64),
-        levels["count"][:, :, own].astype(np.int64),
+        side * levels["price"][:, :, near],
+        levels["size"][:, :, near].astype(np.int64),
+        levels["count"][:, :, near].astype(np.int64),
         side * levels["price"][:, 0, far],
     )
     row_record = replayed.books[row_book]

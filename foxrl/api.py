@@ -59,7 +59,7 @@ def train(
     if isinstance(settings, Mapping):
         settings = [f"{key}={_spelt(value)}" for key, value in settings.items()]
     lines = shlex.split(settings) if isinstance(settings, str) else list(settings)
-    config, named = config_of(lines), values_of([own for own in lines if own.startswith("hydra.run.dir=")])
+    config, named = config_of(lines), values_of([line for line in lines if line.startswith("hydra.run.dir=")])
     path = user_path(os.fspath(folder or named.get("hydra.run.dir") or new_path()))
     try:
         with logging_to_stderr(logging.WARNING if quiet else logging.INFO):

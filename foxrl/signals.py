@@ -34,16 +34,17 @@ def signals_to(handler: Handler) -> Iterator[Callable[[], None]]:
     """
     is_main = threading.current_thread() is threading.main_thread()
     before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
-    before = {number: own for number, own in before.items() if own is not None}  # None was not set by Python
+    # None was not set by Python.
+    before = {number: previous for number, previous in before.items() if previous is not None}
 
     def install() -> None:
-        for number, own in before.items():
-            is_free = own in (signal.SIG_DFL, signal.default_int_handler, stop_now)
-            signal.signal(number, handler if is_free else own)
+        for number, previous in before.items():
+            is_free = previous in (signal.SIG_DFL, signal.default_int_handler, stop_now)
+            signal.signal(number, handler if is_free else previous)
 
     install()
     try:
         yield install
     finally:
-        for number, own in before.items():
-            signal.signal(number, own)
+        for number, previous in before.items():
+            signal.signal(number, previous)

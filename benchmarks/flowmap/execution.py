@@ -29,7 +29,8 @@ def both(overrides: list[str], path: Path, seed: int) -> tuple[Evidence, Evidenc
     common = [*TERMS, "task.lots=20", "test_episodes=2048", f"loader.path={path}", f"seed={seed}"]
     with tempfile.TemporaryDirectory() as name:
         dqn = evidence_of(
-            [*common, *(own for own in overrides if not own.startswith("agent."))], Path(name, "dqn")
+            [*common, *(override for override in overrides if not override.startswith("agent."))],
+            Path(name, "dqn"),
         )
         return dqn, evidence_of([*common, "agent=flowmap", *overrides], Path(name, "flow"))
 
@@ -39,15 +40,15 @@ def cell(estimate: Estimate) -> str:
 
 
 def table(dqn: Evidence, flow: Evidence) -> str:
-    blocks, tallies = flow.blocks, {"dqn": dqn.tallies["policy"], **flow.tallies}
+    blocks, block_sums = flow.blocks, {"dqn": dqn.tallies["policy"], **flow.tallies}
     lines = [
         f"{blocks.count} blocks",
         "| | Minus the shortfall | Against TWAP | Against the DQN |",
         "|---" * 4 + "|",
     ]
-    for name, own in tallies.items():
+    for name, sums in block_sums.items():
         if name not in ("policy", "untrained"):
-            columns = (own, own - tallies["twap"], own - tallies["dqn"])
+            columns = (sums, sums - block_sums["twap"], sums - block_sums["dqn"])
             lines.append(f"| {name} | {' | '.join(cell(blocks.estimate(column)) for column in columns)} |")
     for name, counts in (("dqn", dqn.trading.counts), ("one_step", flow.trading.counts)):
         lines.append(

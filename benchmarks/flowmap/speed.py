@@ -38,7 +38,7 @@ def compare_updates(setup: Setup) -> None:
     for name, overrides in SIZES.items():
         for phase, online in (("cloning", False), ("FMQ", True)):
             (graph, ours), (eager, expected) = (
-                updates(setup, overrides, online, own) for own in (True, False)
+                updates(setup, overrides, online, uses_graphs) for uses_graphs in (True, False)
             )
             torch.testing.assert_close(ours, expected, rtol=1e-3, atol=1e-5)
             print(f"update, {name}, {phase}: {graph:.2f} ms against {eager:.2f} eager: {eager / graph:.1f}x")
@@ -51,7 +51,7 @@ def compare_rollouts(setup: Setup) -> None:
         engine = MARKET_ENGINES[name](sim_config, ctx.network, built_in("selector", "one_step"))
         (window,) = engine.windows(starts)
         seconds = median_seconds(
-            lambda own=engine, on=window: own.launch(ctx.network, on, RolloutParams(), True)
+            lambda engine=engine, window=window: engine.launch(ctx.network, window, RolloutParams(), True)
         )
         rates[name] = EPISODES * sim_config.horizon / seconds
     print(f"rollout: {rates['fused']:.2g} steps/s fused, against {rates['step']:.2g} in a graph a step")

@@ -50,9 +50,9 @@ def rollout(
 
     def play(carry: Any, index: Array) -> tuple[Any, Any]:
         (position, memory), rows = carry, starts + index
-        own = [position[:, None], jnp.full((episodes, 1), index / recipe.horizon)]
-        unused = jnp.zeros((episodes, recipe.inputs - market.features.shape[1] - len(own)))
-        observation = jnp.concatenate([market.features[rows], *own, unused], 1)
+        account = [position[:, None], jnp.full((episodes, 1), index / recipe.horizon)]
+        unused = jnp.zeros((episodes, recipe.inputs - market.features.shape[1] - len(account)))
+        observation = jnp.concatenate([market.features[rows], *account, unused], 1)
         features, memory = net.step(weights, observation, memory, index)
         chances = jax.nn.softmax(net.logits(weights, features))
         if key is not None and recipe.thompson:
@@ -135,9 +135,11 @@ def train_round(recipe: Recipe, market: Market, state: State, hyperparams: Any) 
         online, target, average, adam = carry
         gradient = jax.grad(partial(loss, recipe))(online, target, replay, *drawn)
         steps, adam = _ADAM.update(
-            jax.tree.map(lambda own: own.clip(-recipe.grad_clip, recipe.grad_clip), gradient), adam
+            jax.tree.map(lambda grad: grad.clip(-recipe.grad_clip, recipe.grad_clip), gradient), adam
         )
-        online = jax.tree.map(lambda own, step: own - lr * (step + recipe.weight_decay * own), online, steps)
+        online = jax.tree.map(
+            lambda weight, step: weight - lr * (step + recipe.weight_decay * weight), online, steps
+        )
         average = optax.incremental_update(online, average, jnp.maximum(recipe.averaging, 1 / adam.count))
         target = jax.tree.map(partial(jnp.where, adam.count % recipe.target_every == 0), online, target)
         return (online, target, average, adam), None

@@ -9,7 +9,7 @@ from foxrl.plugins.selector.thompson import Thompson
 from foxrl.run.training import Training
 from foxrl.sim.orders import OrderCode
 
-COST_TICKS = 0.75  # half the planted markets' spread, and the default fee
+COST_TICKS = 0.75  # half the synthetic markets' spread, and the default fee
 
 
 class Market(NamedTuple):

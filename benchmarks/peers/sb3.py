@@ -60,7 +60,7 @@ class VectorSimulator(VecEnv):
         )
         self._position, self._rows = held, self._rows + 1
         seen = self._observe()
-        infos = [{"terminal_observation": own} if ends else {} for own in seen]
+        infos = [{"terminal_observation": observation} if ends else {} for observation in seen]
         return self.reset() if ends else seen, rewards.astype(np.float32), np.full(self.num_envs, ends), infos
 
     def _observe(self) -> Any:

@@ -57,8 +57,8 @@ class Player:
     def _one_step(self) -> None:
         market, head = self.market, self._network.head
         position, rows = self._position, self._starts + self._step
-        own = torch.stack([position.float(), (self._step / self._recipe.horizon).expand(len(rows))], 1)
-        seen = torch.cat([market.features[rows], own], 1)
+        latest = torch.stack([position.float(), (self._step / self._recipe.horizon).expand(len(rows))], 1)
+        seen = torch.cat([market.features[rows], latest], 1)
         observation = torch.nn.functional.pad(seen, (0, self._recipe.inputs - seen.shape[1]))
         outputs, memory = self._network.step(observation, tuple(self._memory))
         if self._selector:
@@ -69,10 +69,10 @@ class Player:
         held = market.after[position + 1, action]
         lots = (held - position).abs() + (self._step == self._recipe.horizon - 1) * held.abs()
         new = observation, action.to(torch.uint8), held * market.moves[rows] - COST_TICKS * lots
-        for all_steps, own in zip((self.observations, self.actions, self.rewards), new, strict=True):
-            all_steps.index_copy_(1, self._step, own[:, None])
-        for part, own in zip((position, *self._memory), (held, *memory), strict=True):
-            part.copy_(own)
+        for all_steps, latest in zip((self.observations, self.actions, self.rewards), new, strict=True):
+            all_steps.index_copy_(1, self._step, latest[:, None])
+        for part, latest in zip((position, *self._memory), (held, *memory), strict=True):
+            part.copy_(latest)
         self._step += 1
 
 
@@ -92,8 +92,8 @@ class Trainer:
 
     def restart(self, network: Network, seed: int) -> None:
         torch.manual_seed(seed)
-        for own in (self._online, self._target, self._average):
-            own.load_state_dict(network.state_dict())
+        for copy in (self._online, self._target, self._average):
+            copy.load_state_dict(network.state_dict())
         for tensor in (
             self._count,
             *(part for state in self._adam.state.values() for part in state.values()),
@@ -138,11 +138,11 @@ class Trainer:
             reward = batch.reward.flatten() + recipe.action_gap * losses.advantage(head.values(now), action)
             best = losses.of_action(following, head.values(following).argmax(-1))
             mass = losses.c51_target(best, reward, batch.discount.flatten(), head.support)
-        own = losses.c51_loss(
+        step_losses = losses.c51_loss(
             head(features(self._online)[:, :-1].flatten(0, 1)), action, mass, head.support, recipe.mean_weight
         )
         self._adam.zero_grad()
-        ((own * batch.weight.flatten()).sum() / batch.weight.sum()).backward()
+        ((step_losses * batch.weight.flatten()).sum() / batch.weight.sum()).backward()
         online: Any = list(self._online.parameters())
         torch.nn.utils.clip_grad_value_(online, recipe.grad_clip, foreach=True)
         self._adam.step()

@@ -42,10 +42,10 @@ def check() -> None:
     )
 
     def rewards_on_cpu(starts: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        episodes = VectorSimulator(sim_config, next(sim_config.data_loader.windows(starts)), RolloutParams())
+        simulator = VectorSimulator(sim_config, next(sim_config.data_loader.windows(starts)), RolloutParams())
         for column in actions.T:
-            episodes.send(np.array(sim_config.orders)[column])
-        return episodes.rewards
+            simulator.send(np.array(sim_config.orders)[column])
+        return simulator.rewards
 
     starts = (
         batch.accounts.cpu()
@@ -76,8 +76,8 @@ def check() -> None:
     )
     for name, gradients in (("foxrl", ours), ("JAX", theirs)):
         errors = [
-            np.linalg.norm(np.asarray(gradients[key]) - own.grad.numpy()) / own.grad.norm().item()
-            for key, own in exact.online.named_parameters()
+            np.linalg.norm(np.asarray(gradients[key]) - weight.grad.numpy()) / weight.grad.norm().item()
+            for key, weight in exact.online.named_parameters()
         ]
         print(f"  {name}: the worst tensor's gradient is off by {np.max(errors):.1e}")
         assert np.max(errors) < _TF32

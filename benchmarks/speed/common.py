@@ -69,7 +69,7 @@ class Setup:
             folders = [Path(tempfile.mkdtemp(dir=root)) for _ in training.contexts]
             summaries = training.fit(folders[0], folders)
             return summaries, [
-                policies_in(read_checkpoint(own / CHECKPOINT), self._plans[0])[0] for own in folders
+                policies_in(read_checkpoint(folder / CHECKPOINT), self._plans[0])[0] for folder in folders
             ]
 
     def race(self, goal: float, *overrides: str) -> Finish:
@@ -78,8 +78,8 @@ class Setup:
         test = self.problem.spans["test"].spread_starts(512)
         best = self.optimum_on(test)
         return Finish(
-            max(own["train_seconds"] for own in summaries),
-            [own["validation_mean"] >= goal for own in summaries],
+            max(summary["train_seconds"] for summary in summaries),
+            [summary["validation_mean"] >= goal for summary in summaries],
             [policy.play(training.engine, test).returns.mean() / best for policy in policies],
         )
 
@@ -104,10 +104,10 @@ def peak_megabytes() -> str:
 
 
 def show_race(name: str, finishes: Sequence[Finish], ours: Sequence[Finish], note: str = "") -> None:
-    median, own = (statistics.median(finish.seconds for finish in side) for side in (finishes, ours))
-    reached = [own for finish in finishes for own in finish.reached]
-    shares = [own for finish in finishes for own in finish.test_shares]
+    median, our_median = (statistics.median(finish.seconds for finish in side) for side in (finishes, ours))
+    reached = [has_reached for finish in finishes for has_reached in finish.reached]
+    shares = [share for finish in finishes for share in finish.test_shares]
     each = " ".join(f"{finish.seconds:.3g}" for finish in finishes)
     tested = f"; on the test span {min(shares):.1%} to {max(shares):.1%}" if shares else ""
-    times = f"{median:8.3f} s{median / own:7.1f}x  ({each})"
+    times = f"{median:8.3f} s{median / our_median:7.1f}x  ({each})"
     print(f"  {name:<18}{times}; {sum(reached)} of {len(reached)} reached it{tested}; {note}", flush=True)

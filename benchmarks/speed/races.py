@@ -40,11 +40,11 @@ class JaxRace:
         recipe = recipe._replace(masked_product=not is_vmapped)  # each is the faster form there
         start, interval = partial(jax_dqn.start, recipe), partial(jax_dqn.interval, recipe)
         if is_vmapped:
-            stacked = jax.tree.map(lambda *own: jax.numpy.stack(own), *weights)
+            stacked = jax.tree.map(lambda *leaves: jax.numpy.stack(leaves), *weights)
             self.starts = [partial(jax.vmap(start), stacked, np.arange(len(weights)))]
             interval = jax.vmap(interval, (None, 0, None))
         else:
-            self.starts = [partial(start, own, seed) for seed, own in enumerate(weights)]
+            self.starts = [partial(start, initial, seed) for seed, initial in enumerate(weights)]
         self._interval = jax.jit(interval, donate_argnums=1)
         self.compile_seconds = timed(partial(self.run, self.starts[0], -np.inf))[0]
 
@@ -115,7 +115,7 @@ def population() -> None:
         f"compiling {in_jax.compile_seconds:.0f} s",
     )
 
-    whole = max(own["train_seconds"] for own in setup.fit(setup.training())[0])
+    whole = max(summary["train_seconds"] for summary in setup.fit(setup.training())[0])
     alone = setup.fit(setup.training("seeds=1"))[0][0]["train_seconds"]
     of_jax = in_jax.run(in_jax.starts[0], np.inf).seconds
     print(f"  all 20 rounds: foxrl {whole:.2f} s, JAX {of_jax:.2f} s ({of_jax / whole:.1f}x)")
@@ -131,11 +131,11 @@ def smoke() -> None:
     _check_update(training, first_weights, *peer.train(first_weights, 1))
     theirs = timed(partial(peer.train, first_weights, training.agent.rounds))[0]
     print(f"  a launch for each step, with market orders only: {theirs:.2f} s")
-    for name, own in (
+    for name, case in (
         ("as it is", setup),
         ("with market orders only", Setup("experiment=smoke", market_only=True)),
     ):
-        ours = np.median([own.fit(own.training())[0][0]["train_seconds"] for _ in range(3)])
+        ours = np.median([case.fit(case.training())[0][0]["train_seconds"] for _ in range(3)])
         print(f"  foxrl {name}, and ten validations: {ours:.3f} s ({theirs / ours:.1f}x)", flush=True)
 
 

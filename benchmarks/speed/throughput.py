@@ -51,9 +51,9 @@ def rollout_rate(training: Training, episodes: int) -> float:
 def multiply_adds(network: Any) -> tuple[int, int, int]:
     """For a step: of the encoder, of the whole head, and of one action's part of it."""
     encoder, head = network.encoder, network.head.linear.weight.numel()
-    own = sum(weight.numel() for weight in encoder.parameters() if weight.dim() == 2)
-    window = encoder.window * (encoder.width + encoder.state) if own else 0
-    return own + window, head, head // network.head.actions
+    of_matrices = sum(weight.numel() for weight in encoder.parameters() if weight.dim() == 2)
+    window = encoder.window * (encoder.width + encoder.state) if of_matrices else 0
+    return of_matrices + window, head, head // network.head.actions
 
 
 def rollout() -> None:
@@ -85,12 +85,15 @@ def training() -> None:
     """steps a second, market orders only; a round is 4,096 episodes, and 8 updates on 512 whole ones each"""
     setup = Setup(*THOMPSON, *EACH_ONCE, market_only=True)
     peak_megabytes()
-    own = setup.training()
-    recipe, market, network = recipe_of(own), market_of(own), own.contexts[0].network
+    prepared = setup.training()
+    recipe, market, network = recipe_of(prepared), market_of(prepared), prepared.contexts[0].network
     steps = recipe.dqn_config.episodes * recipe.horizon
-    ours, peak = steps / median_seconds(partial(own.agent.runner.run, own.agent.schedule)), peak_megabytes()
+    ours, peak = (
+        steps / median_seconds(partial(prepared.agent.runner.run, prepared.agent.schedule)),
+        peak_megabytes(),
+    )
 
-    hyperparams = (0, 0.0, float(own.agent.schedule["lr"][0, 0]))
+    hyperparams = (0, 0.0, float(prepared.agent.schedule["lr"][0, 0]))
     on_device, state = jax.device_put(market), jax_dqn.start(recipe, jax_dqn.weights_of(network), 0)
     one_round = jax.jit(partial(jax_dqn.train_round, recipe), donate_argnums=1)
 
@@ -111,8 +114,8 @@ def scaling() -> None:
     usual = None
     for case in ("horizon=600", "horizon=6000", "loader.events=4000000"):
         setup = Setup(*THOMPSON, case)
-        rounds = [setup.training(f"agent.updates_per_round={count}").agent for count in (200, 2200)]
-        few, many = (median_seconds(partial(own.runner.run, own.schedule)) for own in rounds)
+        agents = [setup.training(f"agent.updates_per_round={count}").agent for count in (200, 2200)]
+        few, many = (median_seconds(partial(agent.runner.run, agent.schedule)) for agent in agents)
         times = np.array([1 / rollout_rate(setup.training(), 4096), many - few])
         usual = times if usual is None else usual
         print(
@@ -130,8 +133,8 @@ def queues(folder: Path) -> None:
         "horizon=300",
     ]
     rates = {
-        (name, market_only): rollout_rate(Setup(*own, market_only=market_only).training(), 32768)
-        for name, own in (("ES", real), ("planted", THOMPSON))
+        (name, market_only): rollout_rate(Setup(*overrides, market_only=market_only).training(), 32768)
+        for name, overrides in (("ES", real), ("planted", THOMPSON))
         for market_only in (False, True)
     }
     for name in ("ES", "planted"):
@@ -147,7 +150,7 @@ def _waited(work: Callable[[], Any]) -> Callable[[], Any]:
 def _against_peers(ours: float, of_jax: float, of_torch: float) -> str:
     peers = {"JAX": of_jax, "torch graphs": of_torch}
     return ", ".join(
-        [f"foxrl {ours:.3g}", *(f"{name} {own:.3g} ({ours / own:.1f}x)" for name, own in peers.items())]
+        [f"foxrl {ours:.3g}", *(f"{name} {rate:.3g} ({ours / rate:.1f}x)" for name, rate in peers.items())]
     )
 
 

@@ -44,7 +44,10 @@ class Candidate(NamedTuple):
     def play(self, engine: Engine, starts: NDArray[Any]) -> dict[str, Any]:
         """The results of "policy", of each variant, and of "untrained"."""
         players = {"policy": (self.policy, engine), **self.variants, "untrained": (self.untrained, engine)}
-        played = {(policy, own): policy.play(own, starts) for policy, own in dict.fromkeys(players.values())}
+        played = {
+            (policy, its_engine): policy.play(its_engine, starts)
+            for policy, its_engine in dict.fromkeys(players.values())
+        }
         return {name: played[player] for name, player in players.items()}
 
 
@@ -66,7 +69,9 @@ class Backtest:
         market, starts = sim_config.market, self._starts(settings.test_episodes)
         blocks, rules = self._blocks(starts), task.baselines(sim_config, self.tuned)
         outcomes = play_rules(sim_config, list(rules.values()), starts, BASELINES_KEY)
-        baselines = {name: blocks.add_up(own.rewards) for name, own in zip(rules, outcomes, strict=True)}
+        baselines = {
+            name: blocks.add_up(outcome.rewards) for name, outcome in zip(rules, outcomes, strict=True)
+        }
         optimum, expected = {}, None
         if market.feed.optimum and sim_config.max_position == 1 and not sim_config.is_execution:
             known = market.feed.optimum(market, sim_config.horizon, sim_config.costs.fee_ticks)
@@ -76,12 +81,12 @@ class Backtest:
         def evidence_of(index: int, outcomes: Mapping[str, Outcome], sample: Mapping[str, Any]) -> Evidence:
             played = outcomes["policy"]
             candidate, blotter = candidates[index], Blotter(sim_config, starts)
-            stress = {case: own[index] for case, own in cases.items()}
+            stress = {case: stressed[index] for case, stressed in cases.items()}
             with whole_file(candidate.folder / BLOTTER) as file:
                 blotter.write(file, journal_of(sim_config, starts, played, candidate.policy.rollout_params))
-            learnt = {name: blocks.add_up(own.rewards) for name, own in outcomes.items()}
+            learnt = {name: blocks.add_up(outcome.rewards) for name, outcome in outcomes.items()}
             untrained = {"untrained": learnt.pop("untrained")}
-            tallies = learnt | baselines | untrained | optimum
+            block_sums = learnt | baselines | untrained | optimum
             counts = blotter.counts() | {
                 "decisions": int(played.lengths.sum()),
                 "orders_acted": int(played.accounts["orders_acted"].sum()),
@@ -91,12 +96,12 @@ class Backtest:
             trading = Trading(
                 counts, sim_config.lots_a_result, sim_config.costs.fee_ticks, expected, stress, sample
             )
-            return Evidence(blocks, tallies, task.benchmark, list(rules), task.unit, trading)
+            return Evidence(blocks, block_sums, task.benchmark, list(rules), task.unit, trading)
 
         cases = dict(self._stress([candidate.policy for candidate in candidates]))
         if self.engine.device.type == "cuda":
             gc.collect()  # the stress cases' engines: PyCUDA frees only on the thread that allocated
-        # A blotter takes far longer than a GPU's plays. A large tape would be unpacked for each thread.
+        # A blotter takes far longer than a GPU's plays. Large market data would be unpacked for each thread.
         threads = self.threads or min(usable_cores(), _MOST_THREADS) if sim_config.data_loader.is_small else 1
         pending: list[Future[Evidence]] = []
         with ThreadPoolExecutor(threads) as pool:
@@ -106,7 +111,7 @@ class Backtest:
                 results = candidate.play(self.engine, starts)
                 sample = sample_episode(sim_config, starts, results["policy"], candidate.policy)
                 pending.append(pool.submit(evidence_of, index, results, sample))
-        return [own.result() for own in pending]
+        return [future.result() for future in pending]
 
     def _stress(self, policies: Sequence[Policy]) -> Iterator[_Case]:
         """Case by case, each for all policies."""
@@ -132,13 +137,13 @@ class Backtest:
             )
             played = [tallies(policy.play(engine, starts)) for policy in policies]
             for index, (case, blocks, _) in enumerate(views):
-                yield case, [Stressed(blocks, own[index], benchmark[index]) for own in played]
+                yield case, [Stressed(blocks, sums[index], benchmark[index]) for sums in played]
 
         halves = (("first half", is_early), ("second half", ~is_early)) if is_early.any() else ()
         yield from play(
             usual,
             ("as tested", whole, ...),
-            *((case, self._blocks(starts[own]), own) for case, own in halves),
+            *((case, self._blocks(starts[in_half]), in_half) for case, in_half in halves),
         )
         for case, changes in _harder_cases(usual):
             yield from play(replace(usual, **changes), (case, whole, ...))

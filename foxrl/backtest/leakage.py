@@ -69,15 +69,15 @@ def has_seen(market: Market, seen: Mapping[str, Any], rows: range) -> bool:
 
 
 def check_inputs(market: Market, trained: Stored) -> None:
-    seen, feed, own = trained["seen"], market.feed, list(market.signals.columns)
+    seen, feed, columns = trained["seen"], market.feed, list(market.signals.columns)
     wanted = [
         name
         for name in trained["scaler"]["names"]
         if name not in (*FEATURES, "alpha_logit", "alpha_confidence")
     ]
-    if own != wanted:
+    if columns != wanted:
         raise FoxrlError(
-            f"The policy takes the columns [{','.join(wanted)}], and this data has [{','.join(own)}]. "
+            f"The policy takes the columns [{','.join(wanted)}], and this data has [{','.join(columns)}]. "
             "Give the same, in that order, with features.columns or loader.columns."
         )
     if seen["has_alpha"] != market.has_alpha:

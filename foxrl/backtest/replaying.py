@@ -22,18 +22,18 @@ def journal_of(
         for first in range(0, len(window.accounts), at_once):
             part = Window(window.market_data, window.accounts[first : first + at_once])
             sent, rewards = (array[part.accounts["episode"]] for array in (outcome.sent, outcome.rewards))
-            episodes = _replay(sim_config, part, rollout_params, sent, 3 * int(np.count_nonzero(sent)))
-            count = int(episodes.journal.used[0])
-            if count > len(episodes.journal.entries):
-                episodes = _replay(sim_config, part, rollout_params, sent, count)
-            if not np.array_equal(episodes.rewards, rewards):
+            simulator = _replay(sim_config, part, rollout_params, sent, 3 * int(np.count_nonzero(sent)))
+            count = int(simulator.journal.used[0])
+            if count > len(simulator.journal.entries):
+                simulator = _replay(sim_config, part, rollout_params, sent, count)
+            if not np.array_equal(simulator.rewards, rewards):
                 raise RuntimeError("The engine's fills differ from those of the CPU's simulator")
-            yield episodes.journal.entries[:count]
+            yield simulator.journal.entries[:count]
 
 
 def _replay(
     sim_config: SimConfig, window: Window, rollout_params: RolloutParams, sent: NDArray[Any], entries: int
 ) -> VectorSimulator:
-    episodes = VectorSimulator(sim_config, window, rollout_params, entries)
-    episodes.send_all(sent)
-    return episodes
+    simulator = VectorSimulator(sim_config, window, rollout_params, entries)
+    simulator.send_all(sent)
+    return simulator

@@ -29,18 +29,18 @@ def sample_episode(
     market, episode = sim_config.market, int(np.argsort(played.returns, kind="stable")[len(starts) // 2])
     one, steps = slice(episode, episode + 1), min(sim_config.horizon, _MOST_STEPS)
     (window,) = sim_config.data_loader.windows(starts[one], played.accounts["side"][one])
-    episodes = VectorSimulator(sim_config, window, policy.rollout_params, _ENTRIES_A_STEP * steps)
+    simulator = VectorSimulator(sim_config, window, policy.rollout_params, _ENTRIES_A_STEP * steps)
     observations, opening = (
         np.empty((steps, len(sim_config.inputs)), np.float32),
         window.accounts["position"][0],
     )
     positions = [0]
     for step in range(steps):
-        episodes.observe()
-        observations[step] = episodes.observations[0]
-        episodes.send(played.sent[one, step])
-        positions.append(int(episodes.accounts["position"][0] - opening))
-    entries, tick = episodes.journal.entries[: episodes.journal.used[0]], market.feed.tick_nano / NANO
+        simulator.observe()
+        observations[step] = simulator.observations[0]
+        simulator.send(played.sent[one, step])
+        positions.append(int(simulator.accounts["position"][0] - opening))
+    entries, tick = simulator.journal.entries[: simulator.journal.used[0]], market.feed.tick_nano / NANO
     first_order = min(int(entries["order"][0]), steps - 1) if len(entries) else 0
     return {
         "episode": episode,

@@ -24,8 +24,10 @@ class Command(NamedTuple):
 
     @property
     def hydra_arguments(self) -> list[str]:
-        launchers = [own.value() for own in self.overrides if own.key_or_group == "hydra/launcher"]
-        return [*self.flags, *lines_of(self.overrides), *(f"hydra/for_launcher={own}" for own in launchers)]
+        launchers = [
+            override.value() for override in self.overrides if override.key_or_group == "hydra/launcher"
+        ]
+        return [*self.flags, *lines_of(self.overrides), *(f"hydra/for_launcher={name}" for name in launchers)]
 
 
 def parse_command(arguments: Sequence[str]) -> Command:
@@ -43,6 +45,10 @@ def parse_command(arguments: Sequence[str]) -> Command:
     flags += [f"--cfg={given.cfg}"] * bool(given.cfg)
     flags += [f"--config-dir={given.config_dir}"] * bool(given.config_dir)
     overrides = parse_overrides(given.overrides, is_sweep, "Add -m to sweep over them")
-    if not is_sweep and not given.cfg and any(own.key_or_group == "hydra/launcher" for own in overrides):
+    if (
+        not is_sweep
+        and not given.cfg
+        and any(override.key_or_group == "hydra/launcher" for override in overrides)
+    ):
         parser.error("A launcher runs only sweeps, so add -m, even for one job")
     return Command(overrides, flags, is_sweep, bool(given.cfg), given.config_dir)

@@ -85,7 +85,9 @@ def _name(book: Mapping[str, Any]) -> str:
 
 def _books(books: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> list[str]:
     keys = (
-        list(dict.fromkeys(["publisher_id", *keys])) if len({b["publisher_id"] for b in books}) > 1 else keys
+        list(dict.fromkeys(["publisher_id", *keys]))
+        if len({book["publisher_id"] for book in books}) > 1
+        else keys
     )
     rows = [
         [_name(book), *(str(book[key]) if key.endswith("_id") and book[key] else book[key] for key in keys)]
@@ -119,13 +121,13 @@ def fill_table(report: Mapping[str, Any], out: Path) -> str:
         f"  {'':<26}{'fill rate':>10}{'mark-out, ticks':>18}",
     ]
     for key, name in models.items():
-        own = held_out["at_the_touch"][key]
-        markout = "-" if own["markout_ticks"] is None else f"{own['markout_ticks']:+.3f}"
-        lines.append(f"  {name:<26}{own['fill_rate']:>10.1%}{markout:>18}")
+        scores = held_out["at_the_touch"][key]
+        markout = "-" if scores["markout_ticks"] is None else f"{scores['markout_ticks']:+.3f}"
+        lines.append(f"  {name:<26}{scores['fill_rate']:>10.1%}{markout:>18}")
     lines += ["", "The chance of a fill in one step, where the price does not run through the order:"]
     lines.append(f"  {'predicted':>10}{'observed':>10}{'steps':>10}")
     lines += [
-        f"  {own['predicted']:>10.2%}{own['observed']:>10.2%}{own['steps']:>10,}"
-        for own in held_out["calibration"]
+        f"  {row['predicted']:>10.2%}{row['observed']:>10.2%}{row['steps']:>10,}"
+        for row in held_out["calibration"]
     ]
     return "\n".join([*lines, "", f"Wrote {out}. Use it: fill=fitted fill.path={out}"])

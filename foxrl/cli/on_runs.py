@@ -75,13 +75,19 @@ COMMANDS: Mapping[str, Callable[[Sequence[str]], int]] = {
 def _resume_sweep(path: Path, settings: Sequence[str]) -> int:
     sweep = read_json(path / SWEEP)
     if changes := [
-        own for own in settings if not own.lstrip("+").startswith(("hydra/launcher", "hydra.launcher"))
+        setting
+        for setting in settings
+        if not setting.lstrip("+").startswith(("hydra/launcher", "hydra.launcher"))
     ]:
         raise FoxrlError(
             f"A resumed sweep keeps its settings, so {changes[0]} cannot be given. Only a launcher can."
         )
-    is_swapped = any(own.startswith("hydra/launcher") for own in settings)
-    kept = [own for own in sweep["arguments"] if not (is_swapped and "launcher" in own.partition("=")[0])]
+    is_swapped = any(setting.startswith("hydra/launcher") for setting in settings)
+    kept = [
+        argument
+        for argument in sweep["arguments"]
+        if not (is_swapped and "launcher" in argument.partition("=")[0])
+    ]
     resuming.refuse_stored_code(kept, path / SWEEP)
     with resuming.where_it_started(sweep):
         return train([*kept, *settings, f"hydra.sweep.dir={quoted(str(path))}"])

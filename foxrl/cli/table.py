@@ -87,6 +87,6 @@ def _population(verdict: _Verdict, digits: int) -> Iterator[str]:
     yield ""
     if len(population["settings"]) > 1:
         yield "The settings, by their mean on validation:"
-        for own in sorted(population["settings"], key=lambda own: -own["validation_mean"]):
-            yield f"  {own['validation_mean']:+9.{digits}f}   {notes.as_typed(own['values'])}"
+        for setting in sorted(population["settings"], key=lambda setting: -setting["validation_mean"]):
+            yield f"  {setting['validation_mean']:+9.{digits}f}   {notes.as_typed(setting['values'])}"
     yield from notes.of_population(verdict, digits)

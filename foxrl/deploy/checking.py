@@ -60,15 +60,17 @@ def compare(
                 inputs["noise"] = draws_of(rollout_params.key, np.array([episode]), step, engine.draws, True)[
                     0, engine.actions :
                 ]
-            got = dict(zip(graph.outputs, session.run(None, inputs | {"state": state}), strict=True))
-            inputs["memory"] = got["next_memory"]
+            outputs = dict(zip(graph.outputs, session.run(None, inputs | {"state": state}), strict=True))
+            inputs["memory"] = outputs["next_memory"]
             if graph.is_flow:
-                differences += not np.abs(got["action"] - action).max() <= _SAME_POINT
-            elif got["action"] != action:
-                is_tie = np.isclose(got["values"].max(), got["values"][action], _SAME_VALUE, _SAME_VALUE)
+                differences += not np.abs(outputs["action"] - action).max() <= _SAME_POINT
+            elif outputs["action"] != action:
+                is_tie = np.isclose(
+                    outputs["values"].max(), outputs["values"][action], _SAME_VALUE, _SAME_VALUE
+                )
                 ties, differences = ties + bool(is_tie), differences + (not is_tie)
-            elif "order" in got:
-                differences += bool(got["order"] != played.sent[episode, step])
+            elif "order" in outputs:
+                differences += bool(outputs["order"] != played.sent[episode, step])
     decisions = int(played.lengths.sum())
     return Agreement(
         len(starts),

@@ -82,7 +82,7 @@ def _is_ours(path: Path) -> bool:
 
     try:
         return any(
-            own.key == "foxrl" for own in onnx.load_model_from_string(path.read_bytes()).metadata_props
+            entry.key == "foxrl" for entry in onnx.load_model_from_string(path.read_bytes()).metadata_props
         )
     except Exception:  # protobuf's, or the file system's
         return False
@@ -98,7 +98,7 @@ def _to_onnx(graph: Graph, plan: Plan) -> Any:
             if getattr(plan.parts["selector"], "uses_critics", False):
                 # A search follows the critics' slope, and ONNX has no autograd. This spells it out.
                 simple: Any = torch.export.default_decompositions().materialize()
-                traced = make_fx(lambda *own: graph(*own), simple)(*inputs)
+                traced = make_fx(lambda *tensors: graph(*tensors), simple)(*inputs)
             program: Any = torch.onnx.export(
                 traced.eval(),
                 inputs,
@@ -110,7 +110,7 @@ def _to_onnx(graph: Graph, plan: Plan) -> Any:
             )
     except RuntimeError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
-        outside = [str(own) for own in plan.config.choices.values() if not own.plugin.is_built_in]
+        outside = [str(choice) for choice in plan.config.choices.values() if not choice.plugin.is_built_in]
         raise FoxrlError(
             f"torch cannot export this policy: {cause} Check {' and '.join(outside) or 'its version'}."
         ) from error
@@ -138,10 +138,14 @@ def _about(trained: Stored, plan: Plan, graph: Graph, engine: Any) -> dict[str, 
         if graph.is_flow:
             return about | {"low": space.low.tolist(), "high": space.high.tolist()}
         return about | {
-            "actions": [torch.tensor(own).tolist() for own in space.sent(torch.arange(space.size).numpy())]
+            "actions": [
+                torch.tensor(action).tolist() for action in space.sent(torch.arange(space.size).numpy())
+            ]
         }
     return about | {
-        "orders": None if graph.is_flow else {own: OrderCode(own).name.lower() for own in sim_config.orders},
+        "orders": None
+        if graph.is_flow
+        else {code: OrderCode(code).name.lower() for code in sim_config.orders},
         "lots": graph.lots,
         "max_position": sim_config.max_position,
         "horizon": sim_config.horizon,

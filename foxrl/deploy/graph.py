@@ -14,7 +14,7 @@ from foxrl.sim.orders import OrderCode, side_of
 
 
 class Graph(nn.Module):
-    """docs/handover.md describes its inputs and outputs. Without an `sim_config` there is no market."""
+    """docs/handover.md describes its inputs and outputs. Without a `sim_config` there is no market."""
 
     mean: Tensor
     gain: Tensor
@@ -38,14 +38,16 @@ class Graph(nn.Module):
         self.is_flow = isinstance(network, FlowNetwork)
         if isinstance(network, FlowNetwork):
             network.always_plans = True
-        own = network.inputs - len(scaler["names"])  # the account's, which come scaled
+        of_account = network.inputs - len(scaler["names"])  # these come scaled
         constants = {
-            "mean": torch.tensor([*scaler["mean"], *[0] * own], dtype=torch.float64),
-            "gain": torch.tensor([*scaler["gain"], *[1] * own], dtype=torch.float64),
+            "mean": torch.tensor([*scaler["mean"], *[0] * of_account], dtype=torch.float64),
+            "gain": torch.tensor([*scaler["gain"], *[1] * of_account], dtype=torch.float64),
             "limit": torch.tensor(
-                [CLIP if sim_config else torch.inf] * len(scaler["names"]) + [torch.inf] * own
+                [CLIP if sim_config else torch.inf] * len(scaler["names"]) + [torch.inf] * of_account
             ),
-            "has_direction": torch.tensor([name in NEUTRAL for name in scaler["names"]] + [False] * own),
+            "has_direction": torch.tensor(
+                [name in NEUTRAL for name in scaler["names"]] + [False] * of_account
+            ),
             "orders": torch.tensor(sim_config.orders if sim_config else [0]),
             "sides": torch.tensor(list(map(side_of, OrderCode))),
         }

@@ -130,8 +130,8 @@ class LivePolicy:
     def _decide(self, market: Market, account: Account | None, is_broken: bool) -> Decision:
         episode, sim_config = self._episode, self._sim_config
         assert episode is not None
-        own = episode.observe(account)
-        state = np.concatenate([*map(market.feature, sim_config.scaler.names), own])
+        account_inputs = episode.observe(account)
+        state = np.concatenate([*map(market.feature, sim_config.scaler.names), account_inputs])
         step = episode.step
         action: Any = None
         if is_broken or step == sim_config.horizon:
@@ -140,12 +140,15 @@ class LivePolicy:
             inputs = self._inputs | {"state": torch.from_numpy(state)}
             if self._graph.is_flow:
                 inputs["noise"] = torch.from_numpy(episode.noise)
-            got = dict(zip(self._graph.outputs, self._graph(*inputs.values()), strict=True))
-            self._inputs["memory"] = got["next_memory"]
+            outputs = dict(zip(self._graph.outputs, self._graph(*inputs.values()), strict=True))
+            self._inputs["memory"] = outputs["next_memory"]
             if self._graph.is_flow:
-                action, order = tuple(got["action"].tolist()), episode.send_point(got["action"].numpy())
+                action, order = (
+                    tuple(outputs["action"].tolist()),
+                    episode.send_point(outputs["action"].numpy()),
+                )
             else:
-                action, order = int(got["action"]), episode.send(int(got["order"]))
+                action, order = int(outputs["action"]), episode.send(int(outputs["order"]))
         kind, side, lots, ticks = order
         price = None if ticks is None else ticks * self._feed.tick_nano / NANO
         named = dict(zip(sim_config.inputs, state.tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""One episode on a tape that grows as the records come."""
+"""One episode on market data that grows as the records come."""
 
 from typing import Any, NamedTuple
 
@@ -128,7 +128,11 @@ class PaperEpisode:
             (given.position, given.lots_in_flight, given.working_lots),
         )
         ends = sorted((0, self._parent)) if self._parent else (-limit, limit)
-        if not np.isfinite(given).all() or any(own != int(own) for own in lots) or given.queue_ahead < 0:
+        if (
+            not np.isfinite(given).all()
+            or any(count != int(count) for count in lots)
+            or given.queue_ahead < 0
+        ):
             raise FoxrlError(f"{given} is not possible. Lots are whole, and the queue is not negative.")
         if not ends[0] <= given.position <= ends[1]:
             raise FoxrlError(

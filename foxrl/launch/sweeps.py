@@ -21,7 +21,7 @@ FORMAT = 1
 @contextmanager
 def open_sweep(overrides: Sequence[Override], flags: Sequence[str], config_dir: str | None) -> Iterator[Path]:
     """Hydra would overwrite an earlier sweep's record before any job could object, so this looks first."""
-    first_job = [line for own in overrides for line in (_values(own) or [])[:1]]
+    first_job = [line for override in overrides for line in (_values(override) or [])[:1]]
     if config_dir:
         first_job.append(f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]")
     try:
@@ -29,12 +29,15 @@ def open_sweep(overrides: Sequence[Override], flags: Sequence[str], config_dir: 
     except (HydraException, OmegaConfBaseException) as error:
         raise explained(error) from error
     folder, is_grid = Path(hydra[0]).absolute(), hydra[1].endswith(".BasicSweeper") and not hydra[2]
-    task = [own for own in overrides if not own.is_hydra_override()]
+    task = [override for override in overrides if not override.is_hydra_override()]
     record = {
         "format": FORMAT,
         "started_in": str(Path.cwd()),
-        "arguments": [*flags, *lines_of([own for own in overrides if own.key_or_group != "hydra.sweep.dir"])],
-        "axes": [_values(own) or lines_of([own]) for own in task],
+        "arguments": [
+            *flags,
+            *lines_of([override for override in overrides if override.key_or_group != "hydra.sweep.dir"]),
+        ],
+        "axes": [_values(override) or lines_of([override]) for override in task],
     }
     record["jobs"] = len(_jobs(record)) if is_grid and all(map(_values, task)) else None
     make_folder(folder)

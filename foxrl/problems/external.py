@@ -104,22 +104,26 @@ class ExternalProblem:
         def tallies(play: Callable[[NDArray[Any]], Mapping[str, Any]]) -> dict[str, BlockSums]:
             played = list(map(play, batches))
             return {
-                name: blocks.add_up(np.concatenate([own[name].returns for own in played])[:, None])
+                name: blocks.add_up(np.concatenate([batch[name].returns for batch in played])[:, None])
                 for name in played[0]
             }
 
         baselines = tallies(
-            lambda some: {
-                name: self._external.play(rule, some, BASELINES_KEY ^ int(some[0]))
+            lambda seed_batch: {
+                name: self._external.play(rule, seed_batch, BASELINES_KEY ^ int(seed_batch[0]))
                 for name, rule in self._rules.items()
             }
         )
         plain_rules = [name for name in baselines if name != "optimum"]
         return [
             Evidence(
-                blocks, tallies(partial(own.play, engine)) | baselines, task.benchmark, plain_rules, task.unit
+                blocks,
+                tallies(partial(candidate.play, engine)) | baselines,
+                task.benchmark,
+                plain_rules,
+                task.unit,
             )
-            for own in candidates
+            for candidate in candidates
         ]
 
     def facts(self) -> dict[str, Any]:

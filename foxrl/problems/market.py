@@ -146,7 +146,7 @@ class MarketProblem:
             self.spans["test"],
             self._block_rows,
         ).evidence(candidates)
-        return [own._replace(doubt=None if self._is_unseen else seen) for own in evidence]
+        return [found._replace(doubt=None if self._is_unseen else seen) for found in evidence]
 
     def close(self) -> None:
         pass
@@ -176,7 +176,10 @@ class MarketProblem:
         return Offline(
             sources,
             self.spans["train"].starts,
-            {name: partial(record_on_market, sim_config, own) for name, own in demonstrators.items()},
+            {
+                name: partial(record_on_market, sim_config, demonstrator)
+                for name, demonstrator in demonstrators.items()
+            },
             task.usual_demonstrators,
             partial(open_dataset, self._plan.config.name_in("task"), sim_config, self.spans),
         )

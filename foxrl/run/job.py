@@ -49,9 +49,9 @@ def run_job(job: JobConfig, folder: RunFolder, trained: Stored | None = None) ->
     try:
         with collected_warnings() as warnings, memory_errors_explained():
             results = _run(job, folder, trained)
-            for own in results:
-                own.verdict.setdefault("warnings", warnings)
-                write_results(folder.path / own.folder, own.verdict, own.evidence)
+            for judged in results:
+                judged.verdict.setdefault("warnings", warnings)
+                write_results(folder.path / judged.folder, judged.verdict, judged.evidence)
             (folder.path / PROGRESS).unlink(missing_ok=True)
             return results[-1].verdict
     finally:
@@ -83,8 +83,8 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None) -> list[Judg
                 member_dir: member.plan.config.to_store()
                 for member_dir, member in zip(member_dirs, members, strict=False)
             }
-            for member_dir, own in (configs | {".": job.to_store()}).items():
-                _describe(folder.path / member_dir, own, origins, problem)
+            for member_dir, config in (configs | {".": job.to_store()}).items():
+                _describe(folder.path / member_dir, config, origins, problem)
         facts = _facts(plan, problem) | {"load_seconds": time.perf_counter() - began}
         if trained:
             return [_evaluate(plan, problem, trained, folder.path, facts)]
@@ -143,10 +143,14 @@ def _train(
         Judged(
             member_dir,
             varied,
-            judge(own) | PLUGIN_KEYS | summary | facts | {"seed": plan.config.settings.training.seed},
-            own,
+            judge(member_evidence)
+            | PLUGIN_KEYS
+            | summary
+            | facts
+            | {"seed": plan.config.settings.training.seed},
+            member_evidence,
         )
-        for (plan, varied), member_dir, summary, own in zip(
+        for (plan, varied), member_dir, summary, member_evidence in zip(
             members, member_dirs, summaries, evidence, strict=True
         )
     ]
@@ -160,14 +164,12 @@ def _evaluate(plan: Plan, problem: Problem, trained: Stored, folder: Path, facts
 
 
 def _fold(job: JobConfig, folder: Path, fold: int, folds: int) -> Judged:
-    member_dir = f"{FOLDS}/{fold}"
-    if not (folder / member_dir / VERDICT).exists():
+    fold_dir = f"{FOLDS}/{fold}"
+    if not (folder / fold_dir / VERDICT).exists():
         log.info("\nFold %d of %d", fold + 1, folds)
-        with RunFolder(folder / member_dir, {}, resumes=True) as fold_folder:
+        with RunFolder(folder / fold_dir, {}, resumes=True) as fold_folder:
             run_job(job.in_fold(fold), fold_folder)
-    return Judged(
-        member_dir, {}, read_json(folder / member_dir / VERDICT), read_evidence(folder / member_dir)
-    )
+    return Judged(fold_dir, {}, read_json(folder / fold_dir / VERDICT), read_evidence(folder / fold_dir))
 
 
 def _standing_for(folder: Path, member_dir: str, verdict: Verdict, evidence: Evidence) -> Judged:

@@ -46,7 +46,7 @@ class Progress:
         return not every_s or time.monotonic() - self._written_at > max(every_s, _PATIENCE * self._took)
 
     def write(self) -> None:
-        """Only between periods is the state whole."""
+        """Only between intervals is the state whole."""
         began = time.monotonic()
         self.write_results()
         if self.summaries:
@@ -94,8 +94,8 @@ class Progress:
                 f"Resume it on a machine like the first. {way_out}"
             )
         self.intervals, self.seconds = state["periods"], state["seconds"]
-        for member, (ctx, own) in enumerate(zip(self._contexts, state["members"], strict=True)):
-            ctx.restore(own)
+        for member, (ctx, member_state) in enumerate(zip(self._contexts, state["members"], strict=True)):
+            ctx.restore(member_state)
             if best := state["best"][member]:
                 self._keep(member, best)
         self._agent.restore(state["agent"])

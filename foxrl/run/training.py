@@ -73,7 +73,7 @@ class Training:
         self.agent.prepare(self.contexts)
 
     def fit(self, folder: Path, member_dirs: Sequence[Path]) -> list[dict[str, Any]]:
-        """Leaves each member's checkpoint and metrics in its home, and gives its keys for verdict.json."""
+        """Leaves each member's checkpoint and metrics in its folder, and gives its keys for verdict.json."""
         with closing(Progress(folder, member_dirs, self.contexts, self._metadata)) as progress:
             progress.read()
             if progress.summaries:

@@ -1,4 +1,4 @@
-"""The simulator reads a plain tape. A month does not fit on one, so each batch gets its own part."""
+"""The simulator reads unpacked market data. A month does not fit, so each batch gets its own part."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -62,7 +62,7 @@ def open_accounts(
 
 
 class Window(NamedTuple):
-    """Some episodes of a batch, opened on a tape that holds them."""
+    """Some episodes of a batch, opened on market data that holds them."""
 
     market_data: MarketData
     accounts: NDArray[Any]
@@ -134,7 +134,7 @@ class MarketDataLoader:
             events, books = events + len(part.events), books + len(part.levels)
 
     def most_events(self) -> int:
-        """On the whole tape."""
+        """In the whole market data."""
         return int(self._reach(np.array([len(self._market) - 1]))[0] - self._market.row_event[0]) + 1
 
     def _window(self, accounts: NDArray[Any], first_episode: int) -> Window:
@@ -173,12 +173,12 @@ class MarketDataLoader:
         event_ranges = list(map(range, market.row_event[first], self._reach(last) + 1))
         events = market.books.unpack(event_ranges)
         rows, row_event, row_arrival, done = [], [], [], 0
-        for event_range, own in zip(event_ranges, map(np.arange, first, last + 1), strict=True):
-            seen = market.row_event[own] - event_range.start
-            segment_end = market.segments["last_event"][market.row_segment[own]] - event_range.start
+        for event_range, run_rows in zip(event_ranges, map(np.arange, first, last + 1), strict=True):
+            seen = market.row_event[run_rows] - event_range.start
+            segment_end = market.segments["last_event"][market.row_segment[run_rows]] - event_range.start
             event_ns = events.event_ns[done : done + len(event_range)]
             arrival = np.minimum(arrivals(event_ns, seen, self._latency_ns), segment_end)
-            rows.append(own)
+            rows.append(run_rows)
             row_event.append(done + seen)
             row_arrival.append(done + arrival)
             done += len(event_range)

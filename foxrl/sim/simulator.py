@@ -83,7 +83,7 @@ class VectorSimulator:
         self._advance = bind("advance_all", batch, self._orders, 1)
 
     def read_from(self, market_data: MarketData) -> None:
-        """A live tape moves in memory as it grows."""
+        """Live market data moves in memory as it grows."""
         self.market_data, entries = market_data, self.journal.entries
         *arrays, event_ns = map(address, market_data)
         self._batch["market"] = tuple(arrays)
