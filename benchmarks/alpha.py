@@ -10,10 +10,11 @@ import json
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks.learning import train
+from benchmarks.runs import verdict_of
 
 TRADE_RATE_TARGETS = (0.025, 0.015)
 
@@ -34,7 +35,7 @@ def measure(seed: int) -> str:
             cases[f"target {target}"] = [*cases["alpha"], *controller]
         lines = ["Seed {}: AUC {:.3f}, and {:.3f} with shuffled labels".format(seed, *aucs)]
         for case, overrides in cases.items():
-            verdict = train(folder / case, *market, "encoder=mlp", "encoder.stack=1", *overrides)
+            verdict = verdict_of([*market, "actions=pruned", "encoder=mlp", "encoder.stack=1", *overrides])
             lines.append(
                 f"  {case:<14}{verdict['verdict']:>6}{verdict['optimum']['share']:>8.1%} of the optimum, "
                 f"trade rate {verdict['test_trade_rate']:.4f}"
@@ -47,6 +48,6 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--jobs", type=int, default=2)
     given = parser.parse_args()
-    with ThreadPoolExecutor(given.jobs) as pool:
+    with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
         for result in pool.map(measure, range(given.seeds)):
             print(result, flush=True)
