@@ -69,9 +69,9 @@ def compile_afresh(source: str, architecture: str, more_options: Sequence[str] =
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
-        said = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
-        nvrtc.nvrtcGetProgramLog(program, said)
-        text = said.decode(errors="replace").strip("\0\n")
+        log_bytes = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
+        nvrtc.nvrtcGetProgramLog(program, log_bytes)
+        text = log_bytes.decode(errors="replace").strip("\0\n")
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             raise FoxrlError(
                 "NVRTC could not compile a kernel. If a plugin's header is at fault, engine=step does "

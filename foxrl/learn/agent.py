@@ -123,10 +123,10 @@ class MemberContext:
         controller, training_data = self.controller, self.training_data
         if training_data.confidence and hasattr(controller, "settle"):
             latest = training_data.starts[int((1 - _SETTLING_SHARE) * len(training_data.starts)) :]
-            starts, own = spread(latest, _SETTLING_EPISODES), network()
+            starts, trained = spread(latest, _SETTLING_EPISODES), network()
             controller.settle(
                 lambda threshold: (
-                    Policy(own, threshold, controller.attenuation).play(self.engine, starts).trade_rate
+                    Policy(trained, threshold, controller.attenuation).play(self.engine, starts).trade_rate
                 ),
                 training_data.confidence(spread(latest, _SETTLING_ROWS)),
             )
@@ -169,7 +169,7 @@ class Agent(LightningModule):
         """An agent steps its own."""
 
     def state(self) -> Any:
-        """Between periods, as tensors and plain values. With None, a resumed run starts again."""
+        """Between intervals, as tensors and plain values. With None, a resumed run starts again."""
 
     def restore(self, state: Any) -> None:
         """After `prepare`."""

@@ -56,9 +56,9 @@ def plan_on_cpu(stored: Stored) -> Plan:
 def policies_in(stored: Stored, plan: Plan) -> tuple[Policy, Policy]:
     """As trained, and as it was before. Both are on the CPU."""
 
-    def policy(own: Stored) -> Policy:
+    def policy(saved: Stored) -> Policy:
         network = plan.network(len(stored["inputs"]), stored["actions"])
-        network.load_state_dict(own["state_dict"])
-        return Policy(network.eval(), own["threshold"], own["attenuation"])
+        network.load_state_dict(saved["state_dict"])
+        return Policy(network.eval(), saved["threshold"], saved["attenuation"])
 
     return policy(stored), policy(stored["untrained"])

@@ -25,16 +25,16 @@ class HeadNoise(nn.Module):
     def __init__(self, head: nn.Module, start: float) -> None:
         super().__init__()
         self.sigma: Any = deepcopy(head)
-        self._layers = [name for name, own in head.named_modules() if isinstance(own, nn.Linear)]
+        self._layers = [name for name, module in head.named_modules() if isinstance(module, nn.Linear)]
         if not self._layers:
             raise FoxrlError("selector=noisy needs a head with a torch.nn.Linear. Choose another selector.")
-        for own in self.sigma.parameters():
-            nn.init.zeros_(own)
+        for weight in self.sigma.parameters():
+            nn.init.zeros_(weight)
         self.factors = 1
         for name in self._layers:
             outputs, inputs = head.get_submodule(name).get_parameter("weight").shape
-            for own in self.sigma.get_submodule(name).parameters():
-                nn.init.constant_(own, start * inputs**-0.5)
+            for weight in self.sigma.get_submodule(name).parameters():
+                nn.init.constant_(weight, start * inputs**-0.5)
             self.factors += inputs + outputs
         normals = torch.from_numpy(draws_of(0, np.arange(_STARTS + self.factors), 0, 1, True)[:, 0])
         self.register_buffer("table", normals.sign() * normals.abs().sqrt(), persistent=False)
@@ -54,10 +54,10 @@ class HeadNoise(nn.Module):
         """Two heads whose weights are the places of their left and of their right factors."""
         heads = [deepcopy(self.sigma), deepcopy(self.sigma)]
         for side, head in enumerate(heads):
-            for own in head.parameters():
-                own.zero_()
-            for name, both in self._dealt(torch.arange(self.factors)).items():
-                head.get_parameter(name).copy_(both[side])
+            for weight in head.parameters():
+                weight.zero_()
+            for name, sides in self._dealt(torch.arange(self.factors)).items():
+                head.get_parameter(name).copy_(sides[side])
         return heads
 
     def _dealt(self, factors: Tensor) -> dict[str, tuple[Tensor, Tensor]]:

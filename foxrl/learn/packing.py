@@ -25,10 +25,13 @@ def _parts(network: Network) -> dict[str, Tensor]:
     }
     if network.noise:
         heads = zip(("sigma", "left", "right"), (network.noise.sigma, *network.noise.places()), strict=True)
-        parts |= {name: own.device_code().weights for name, own in heads}
+        parts |= {name: module.device_code().weights for name, module in heads}
     return {
         name: torch.cat(
-            [like.new_empty(0), *(pad(own.flatten(), (0, -own.numel() % _ALIGNMENT)) for own in part)]
+            [
+                like.new_empty(0),
+                *(pad(tensor.flatten(), (0, -tensor.numel() % _ALIGNMENT)) for tensor in part),
+            ]
         )
         for name, part in parts.items()
     }
@@ -58,8 +61,8 @@ class Unpacker:
         count = len(parameters_to_vector(numbered.parameters()))
         vector_to_parameters(torch.arange(1, count + 1).double(), numbered.parameters())
         parts = [
-            own if name in ("encoder", "head", "sigma") else torch.zeros_like(own)
-            for name, own in _parts(numbered).items()
+            part if name in ("encoder", "head", "sigma") else torch.zeros_like(part)
+            for name, part in _parts(numbered).items()
         ]
         numbers, places = torch.cat(parts).sort()
         if not torch.equal(numbers[numbers != 0], torch.arange(1, count + 1).double()):

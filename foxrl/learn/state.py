@@ -22,7 +22,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return torch.tensor(value)
     if type(value) is dict:
-        return {plain(key): plain(own) for key, own in value.items()}
+        return {plain(key): plain(item) for key, item in value.items()}
     if type(value) in (list, tuple, deque):
         return (tuple if isinstance(value, tuple) else list)(map(plain, value))
     raise TypeError(f"A checkpoint cannot hold a {type(value).__name__}")

@@ -36,7 +36,7 @@ def _market(build: Build) -> Market:
     require(isinstance(opened, Feed), "`open` should give a foxrl.slots.Feed")
     chunks = [chunk.copy() for chunk in opened.chunks]
     require(
-        chunks and all(own.dtype == MBP10 for own in chunks),
+        chunks and all(chunk.dtype == MBP10 for chunk in chunks),
         "Chunks should be arrays of foxrl.market.records.MBP10",
     )
     try:

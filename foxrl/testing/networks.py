@@ -76,7 +76,7 @@ def check_head(build: Build) -> None:
     losses, metrics = loss(states)
     require_shape(losses, (_ACTIONS,), "The loss, which has a number for each transition,")
     require(
-        all(isinstance(own, Tensor) and not own.ndim for own in metrics.values()),
+        all(isinstance(metric, Tensor) and not metric.ndim for metric in metrics.values()),
         "Metrics should be scalar tensors",
     )
     require_close(

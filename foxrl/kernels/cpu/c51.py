@@ -32,8 +32,8 @@ def distributions(
     atoms, logits = len(support), np.dot(weight, features.T)
     out = np.empty((4, len(bias) // atoms, len(features)), np.float32)
     for action in range(out.shape[1]):
-        own = slice(action * atoms, (action + 1) * atoms)
-        _softmax(logits[own], bias[own], support, out[0, action], out[2, 0], out[1, action], out[3, 0], keep)
+        run = slice(action * atoms, (action + 1) * atoms)
+        _softmax(logits[run], bias[run], support, out[0, action], out[2, 0], out[1, action], out[3, 0], keep)
     return logits, out[0], out[1]
 
 
@@ -99,18 +99,18 @@ def learn(
         ends[action[row] + 1] = row + 1
     logits, d_features = np.empty((atoms, rows), np.float32), np.empty(features.shape, np.float32)
     d_weight, d_bias = np.zeros(weight.shape, np.float32), np.zeros(len(bias), np.float32)
-    for own in range(len(ends) - 1):
-        ends[own + 1] = max(ends[own], ends[own + 1])
-        run, first = slice(ends[own], ends[own + 1]), own * atoms
+    for choice in range(len(ends) - 1):
+        ends[choice + 1] = max(ends[choice], ends[choice + 1])
+        run, first = slice(ends[choice], ends[choice + 1]), choice * atoms
         taken = np.dot(weight[first : first + atoms], features[run].T)
         for atom in range(atoms):
             set_shifted(logits[atom, run], taken[atom], bias[first + atom])
     loss = _loss_and_slopes(
         logits, mass, support, mean_weight, np.zeros((6, rows), np.float32), d_bias[:atoms]
     )
-    for own in range(len(ends) - 1):
-        run, first = slice(ends[own], ends[own + 1]), own * atoms
-        slopes = np.empty((atoms, ends[own + 1] - ends[own]), np.float32)
+    for choice in range(len(ends) - 1):
+        run, first = slice(ends[choice], ends[choice + 1]), choice * atoms
+        slopes = np.empty((atoms, ends[choice + 1] - ends[choice]), np.float32)
         for atom in range(atoms):
             set_shifted(slopes[atom], logits[atom, run], ZERO)
             d_bias[first + atom] = total_of(slopes[atom])
@@ -136,18 +136,18 @@ def _softmax(
     fill(total, ZERO)
     fill(mean, ZERO)
     for atom in range(len(support)):
-        own, offset = logits[atom], bias[atom]
+        atom_logits, offset = logits[atom], bias[atom]
         for row in range(len(top)):
-            top[row] = own[row] + offset if own[row] + offset > top[row] else top[row]
+            top[row] = atom_logits[row] + offset if atom_logits[row] + offset > top[row] else top[row]
     for atom in range(len(support)):
-        own, offset, value = logits[atom], bias[atom], support[atom]
+        atom_logits, offset, value = logits[atom], bias[atom], support[atom]
         for row in range(len(top)):
-            spare[row] = exp(own[row] + offset - top[row])
+            spare[row] = exp(atom_logits[row] + offset - top[row])
         for row in range(len(top)):
             total[row] += spare[row]
             mean[row] += spare[row] * value
         if keep:
-            set_shifted(own, spare, ZERO)
+            set_shifted(atom_logits, spare, ZERO)
     for row in range(len(top)):
         mean[row] /= total[row]
 
@@ -167,7 +167,7 @@ def _project(
     last = np.float32(len(support) - 1)
     lowest, per_unit = support[0], last / (support[-1] - support[0])
     for atom in range(len(support)):
-        value, own = support[atom], chances[atom * apart :]
+        value, atom_chances = support[atom], chances[atom * apart :]
         for row in range(len(reward)):
             moved = reward[row] + discount[row] * value
             moved = -np.sqrt(abs(knee * (TWO * moved + knee))) if moved < -knee else moved
@@ -176,7 +176,7 @@ def _project(
             whole = np.floor(place) if place < last else last - ONE  # NaN must not become an index
             below[row], beyond[row] = whole, place - whole
         for row in range(len(reward)):
-            chance, index = own[sources[row]] * shares[row], np.uint32(below[row])
+            chance, index = atom_chances[sources[row]] * shares[row], np.uint32(below[row])
             upper = chance * beyond[row]
             mass[index, row] += chance - upper
             mass[index + np.uint32(1), row] += upper

@@ -144,10 +144,10 @@ def step(weights: Weights, projected: Floats, memory: Any, work: Work, normed: F
         for b in range(width, width + state):
             add_product(work.overlap[slot], mixed[b + state], past[slot, b])
         for head in range(heads):
-            own, decay = carried[slot, head], work.decay[head]
-            for row in range(len(own) * (slot != newest)):
-                own[row] *= decay[row]
-            set_product(work.spare, own, work.overlap[slot])
+            slot_dt, decay = carried[slot, head], work.decay[head]
+            for row in range(len(slot_dt) * (slot != newest)):
+                slot_dt[row] *= decay[row]
+            set_product(work.spare, slot_dt, work.overlap[slot])
             for i in range(head * width // heads, (head + 1) * width // heads):
                 add_product(work.summed[i], work.spare, past[slot, i])
     _gate_and_norm(weights, projected, work, normed)

@@ -67,11 +67,11 @@ def _back_through_gate(
     for i in range(width):
         head, weight = i * len(weights.skip) // width, weights.norm_weight[i]
         z, d_z = projected[i], d_projected[i]
-        d_own, gated, summed = d_normed[i], work.gated[i], work.summed[i]
+        d_out, gated, summed = d_normed[i], work.gated[i], work.summed[i]
         d_summed, d_gated = d.summed[i], d.spare
         for row in range(len(scale)):
             d_gated[row] = scale[row] * (
-                d_own[row] * weight - gated[row] * pull[row] * scale[row] * scale[row]
+                d_out[row] * weight - gated[row] * pull[row] * scale[row] * scale[row]
             )
         for row in range(len(scale)):
             gate = sigmoid(z[row])
@@ -103,19 +103,19 @@ def _back_through_window(
         for lag in range(window - 1, -1, -1):
             first = lag * apart
             carried, overlap = work.carried[lag, head, first:], work.overlap[lag, first:]
-            share, d_share, d_own = d.spare[first:], d.scale[first:], d_carried[: len(carried)]
+            share, d_share, d_source = d.spare[first:], d.scale[first:], d_carried[: len(carried)]
             set_product(share, carried, overlap)
             fill(d_share, ZERO)
             for i in range(head * width // heads, (head + 1) * width // heads):
                 add_product(d_share, d.summed[i, first:], mixed[i])
                 add_product(d.mixed[i, : len(share)], d.summed[i, first:], share)
             add_product(d.overlap[lag, first:], d_share, carried)
-            add_product(d_own, d_share, overlap)
+            add_product(d_source, d_share, overlap)
             if lag:
-                add_product(d_log_decay[first:], d_own, carried)
+                add_product(d_log_decay[first:], d_source, carried)
                 decay = work.decay[head, first:]
-                for row in range(len(d_own)):
-                    d_own[row] *= decay[row]
+                for row in range(len(d_source)):
+                    d_source[row] *= decay[row]
         at, rate, total = len(projected) - heads + head, exp(weights.log_decay_rate[head]), ZERO
         raw, d_raw, bias = projected[at], d_projected[at], weights.dt_bias[head]
         for row in range(len(raw)):

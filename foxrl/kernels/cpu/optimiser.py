@@ -24,10 +24,10 @@ def step(
     first_scale = np.float32(1 / (1 - _FIRST_KEPT**count))
     second_scale = np.float32(1 / (1 - _SECOND_KEPT**count))
     for i in range(len(weights)):
-        own = -most if gradient[i] < -most else most if gradient[i] > most else gradient[i]
+        change = -most if gradient[i] < -most else most if gradient[i] > most else gradient[i]
         if is_adam:
-            first[i] += np.float32(1 - _FIRST_KEPT) * (own - first[i])
-            second[i] += np.float32(1 - _SECOND_KEPT) * (own * own - second[i])
-            own = first[i] * first_scale / (np.sqrt(second[i] * second_scale) + np.float32(_EPSILON))
-        weights[i] = weights[i] * (ONE - np.float32(lr * weight_decay)) - np.float32(lr) * own
+            first[i] += np.float32(1 - _FIRST_KEPT) * (change - first[i])
+            second[i] += np.float32(1 - _SECOND_KEPT) * (change * change - second[i])
+            change = first[i] * first_scale / (np.sqrt(second[i] * second_scale) + np.float32(_EPSILON))
+        weights[i] = weights[i] * (ONE - np.float32(lr * weight_decay)) - np.float32(lr) * change
         average[i] += np.float32(averaging) * (weights[i] - average[i])

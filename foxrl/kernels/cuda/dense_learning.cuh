@@ -20,11 +20,11 @@ DEVICE void input_gradient(const float* weights, Tile d_output, Store store, con
       for (int k = 0; k < AT_ONCE; ++k) d[k] = first + k < Layer::OUT_BLOCKS ? operand<Layer::OUT>(d_output, first + k, row) : float4{};
 #pragma unroll UNROLL
       for (int group = 0; group < GROUPS; ++group) {
-        const float* own = weights + group * Layer::WEIGHTS + 2 * BLOCK * in_quad() + quad();
+        const float* lane_weights = weights + group * Layer::WEIGHTS + 2 * BLOCK * in_quad() + quad();
         float sums[4] = {};
 #pragma unroll
         for (int k = 0; k < AT_ONCE; ++k) {
-          const float* pair = own + Layer::block_at(min(first + k, Layer::OUT_BLOCKS - 1), block);
+          const float* pair = lane_weights + Layer::block_at(min(first + k, Layer::OUT_BLOCKS - 1), block);
           multiply_add(sums, d[k], {pair[0], pair[BLOCK]});
         }
 #pragma unroll
@@ -42,7 +42,7 @@ DEVICE void weight_gradient(Sums gradient, Tile d_output, Tile input, const int*
 #pragma unroll 1
   for (int task = worker(); task < PAIRS * Layer::IN_BLOCKS; task += WORKERS) {
     // With the inputs in this order, the sums come out so that a quad adds to one sector.
-    const int output = task % PAIRS * BAND + quad(), block = task / PAIRS, own_input = BLOCK * block + quad() / 2 + quad() % 2 * 4;
+    const int output = task % PAIRS * BAND + quad(), block = task / PAIRS, lane_input = BLOCK * block + quad() / 2 + quad() % 2 * 4;
     float4 d[STEPS];
     float2 x[STEPS];
     int groups[STEPS][2];
@@ -55,7 +55,7 @@ DEVICE void weight_gradient(Sums gradient, Tile d_output, Tile input, const int*
         return groups[step][half] == NO_ACTION ? 0 : value;
       };
       d[step] = {at(output, 0), at(output + BLOCK, 0), at(output, 1), at(output + BLOCK, 1)};
-      x[step] = own_input < Layer::IN ? float2{input(own_input, row), input(own_input, row + 4)} : float2{};
+      x[step] = lane_input < Layer::IN ? float2{input(lane_input, row), input(lane_input, row + 4)} : float2{};
     }
 #pragma unroll 1
     for (int group = 0; group < GROUPS; ++group) {
@@ -63,20 +63,20 @@ DEVICE void weight_gradient(Sums gradient, Tile d_output, Tile input, const int*
         float sums[2][4] = {};  // two chains, since a product waits for the one before
 #pragma unroll
         for (int step = 0; step < STEPS; ++step) {
-          const float2 own = factors(step);
-          multiply_add(sums[step % 2], d[step], {groups[step][0] == group ? own.x : 0, groups[step][1] == group ? own.y : 0});
+          const float2 factor = factors(step);
+          multiply_add(sums[step % 2], d[step], {groups[step][0] == group ? factor.x : 0, groups[step][1] == group ? factor.y : 0});
         }
 #pragma unroll
         for (int i = 0; i < 4; ++i)
           if (output + i / 2 * BLOCK < Layer::OUT) add(output + i / 2 * BLOCK, i % 2, sums[0][i] + sums[1][i]);
       };
-      const Sums own = gradient + group * Layer::WEIGHTS;
+      const Sums group_gradient = gradient + group * Layer::WEIGHTS;
       over_rows([&](int step) { return x[step]; }, [&](int i, int half, float sum) {
-        own.add(Layer::block_at(i / BLOCK, block) + BLOCK * quad() + in_quad() + 4 * half, sum);
+        group_gradient.add(Layer::block_at(i / BLOCK, block) + BLOCK * quad() + in_quad() + 4 * half, sum);
       });
       if (Layer::BIASED && group % Layer::IN_BLOCKS == block)
         over_rows([](int) { return float2{1, 1}; }, [&](int i, int half, float sum) {
-          if (half == 0 && in_quad() == 0) own.add(Layer::BIAS + i, sum);
+          if (half == 0 && in_quad() == 0) group_gradient.add(Layer::BIAS + i, sum);
         });
     }
   }

@@ -18,8 +18,8 @@ extern "C" __global__ void read_observations(PinnedBuffers pinned, float* observ
   if (episode >= pinned.episodes) return;
   const long long first = 1LL * episode * INPUTS;
   for (int i = 0; i < INPUTS; ++i) observations[first + i] = pinned.observations[first + i];
-  const CounterRng own{pinned.params->key, episode, *pinned.step};
-  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = own.draw(i, CONTINUOUS);
+  const CounterRng rng{pinned.params->key, episode, *pinned.step};
+  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = rng.draw(i, CONTINUOUS);
   if (episode == 0) *exploration = pinned.params->exploration;
 }
 

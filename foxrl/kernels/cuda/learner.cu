@@ -79,10 +79,10 @@ gradient(Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round, W
   const auto drawn = [&](int sequence) { return replay.draw(update, sequence); };
   if (!replay.load(dqn_config.sequences, dqn_config.length, drawn, steps, tiles.observations)) return;
 
-  const long long own = 1LL * member * ALL_WEIGHTS;
-  const Outputs online{weights.online + own + Encoder::WEIGHTS, tiles.online, tiles.online_values};
-  const Outputs target{weights.target + own + Encoder::WEIGHTS, tiles.target, tiles.target_values};
-  const Sums sums{weights.gradient + own};
+  const long long offset = 1LL * member * ALL_WEIGHTS;
+  const Outputs online{weights.online + offset + Encoder::WEIGHTS, tiles.online, tiles.online_values};
+  const Outputs target{weights.target + offset + Encoder::WEIGHTS, tiles.target, tiles.target_values};
+  const Sums sums{weights.gradient + offset};
   const Gradients gradients{sums + Encoder::WEIGHTS, tiles.d_online};
   each_cell<Encoder::WIDTH>([&](int i, int row) { tiles.d_online(i, row) = 0; });
 #pragma unroll 1
@@ -97,7 +97,7 @@ gradient(Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round, W
   if constexpr (IMITATES) imitate(teacher, schedule.imitation, tiles, online, steps, gradients);
   sync_workers();
   add_up(steps, round.of(member, update, dqn_config));
-  Encoding::backward(weights.online + own, sums, tiles.observations, tiles.online, tiles.d_online, tiles.kept, tiles.scratch);
+  Encoding::backward(weights.online + offset, sums, tiles.observations, tiles.online, tiles.d_online, tiles.kept, tiles.scratch);
 }
 
 // The kill criterion, over the first `episodes` of the round. Reference: value_spread in learn/dqn/kill_criteria.py.

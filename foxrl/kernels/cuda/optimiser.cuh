@@ -18,9 +18,9 @@ extern "C" __global__ void add_noise(Round round, Weights weights, Weights noisy
   const long long first = 1LL * blockIdx.y * ALL_WEIGHTS;
   const int i = thread_index(), in_head = i - ENCODER_WEIGHTS;
   for (int network = 0; network < 2 && i < Noise::SIGMA; ++network) {
-    const float* own = (network ? weights.target : weights.online) + first;
+    const float* source = (network ? weights.target : weights.online) + first;
     (network ? noisy.target : noisy.online)[first + i] =
-        in_head < 0 || in_head >= HEAD_WEIGHTS ? own[i] : Noise{own}.weight(in_head, factors_for(round.schedule[blockIdx.y], update, network));
+        in_head < 0 || in_head >= HEAD_WEIGHTS ? source[i] : Noise{source}.weight(in_head, factors_for(round.schedule[blockIdx.y], update, network));
   }
 }
 

@@ -1,4 +1,4 @@
-// Samples the replay into a tile. Reference: Replay.draw, Replay.add and Replay.stretches in learn/dqn/replay.py.
+// Samples the replay into a tile. Reference: Replay.draw, Replay.add and Replay.sequences in learn/dqn/replay.py.
 // Composed with: INPUTS and CONTEXT.
 #pragma once
 #include "sim/core/rng.h"
@@ -36,7 +36,7 @@ struct Replay {
   // from. Without, one half holds steps from anywhere, and the other what each bootstraps from.
   DEVICE int piece() const { return CONTEXT > 1 ? ROWS - (CONTEXT - 1) - dqn_config.n_step : ROWS / 2; }
 
-  // Fills the block's tile from `count` stretches of `length` steps, which `sequence_at(index)` gives. It tells
+  // Fills the block's tile from `count` sequences of `length` steps, which `sequence_at(index)` gives. It tells
   // whether there is anything to learn from.
   template <class SequenceAt>
   DEVICE bool load(int count, int length, SequenceAt sequence_at, Transitions& steps, Tile observations) const {

@@ -14,7 +14,7 @@ static_assert(Encoder::WEIGHTS == ENCODER_WEIGHTS && Head::WEIGHTS == HEAD_WEIGH
 using Decision = Deciding<Head, Selector>;
 
 constexpr int THREADS = LANES * (WORKERS + TRADERS);
-// The tiles of a `SharedTiles`.
+// The floats of `SharedTiles`.
 constexpr int SCRATCH = (INPUTS + Encoder::WIDTH + Decision::TILES + 2 * DRAWS + Encoder::SCRATCH) * TILE_STRIDE;
 constexpr int MEMORY = Encoder::MEMORY * LANES;
 constexpr int BUDGET = SHARED_BYTES / sizeof(float);
@@ -55,9 +55,9 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams 
   constexpr int SHARE = LANES / TRADERS;
   const int column = (worker() - WORKERS) * SHARE + lane() % SHARE, episode = blockIdx.x * LANES + column;
   const bool exists = episode < batch.episodes, plays = exists && lane() < SHARE;
-  const long long own = member * batch.episodes + episode, first = batch.slot(member, params, episode) * params.horizon;
-  Account account = batch.accounts[exists ? own : member * batch.episodes];
-  Sent sent{batch.sent + own * params.horizon};
+  const long long account_index = member * batch.episodes + episode, first = batch.slot(member, params, episode) * params.horizon;
+  Account account = batch.accounts[exists ? account_index : member * batch.episodes];
+  Sent sent{batch.sent + account_index * params.horizon};
   const Row* const rows = market.rows + account.start;
   if (!RESTS) forget_working(account);  // there is none, and now the compiler knows
   // With the multiprocessor to itself, a block has the registers to load each row a step early.
@@ -82,7 +82,7 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams 
     }
     from = to;
   }
-  if (plays) batch.accounts[own] = account;
+  if (plays) batch.accounts[account_index] = account;
   return finite;
 }
 

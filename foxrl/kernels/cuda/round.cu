@@ -1,10 +1,10 @@
 // What a round does around its rollout and its updates. Reference: EagerRounds in learn/dqn/rounds/eager.py.
-// The host's agenda and reports lie in mapped-pinned memory, so that rounds follow each other without it.
+// The host's schedule and metrics lie in mapped-pinned memory, so that rounds follow each other without it.
 // Composed with: Controller, ACTIONS, MOST_ROUNDS and the sizes of noise.cuh. blockIdx.y is the member.
 #include "sim/core/rng.h"
 #include "optimiser.cuh"
 
-// For each member and each round of a period.
+// For each member and each round of an interval.
 struct PinnedBuffers {
   const Schedule* schedule;
   RoundMetrics* history;
@@ -27,7 +27,7 @@ DEVICE double sum_of_block(double value) {
   return sum_of_lanes(lane() < WORKERS ? sums[lane()] : 0);
 }
 
-// Reference: Environment.control in sim/simulator.py.
+// Reference: SimConfig.params in sim/config.py.
 // `terms` are those of full-size orders and a threshold of one.
 extern "C" __global__ void open_round(MarketData market, Batch batch, Round round, PinnedBuffers pinned, Progress progress, const SimParams* terms,
                                       const int* starts, int start_count) {
@@ -50,7 +50,7 @@ extern "C" __global__ void open_round(MarketData market, Batch batch, Round roun
   }
 }
 
-// A warp enters one episode in the ledger, and counts its actions.
+// A warp enters one episode in the slot stats, and counts its actions.
 extern "C" __global__ void total_episodes(Batch batch, SlotStats slot_stats, Round round, Progress progress) {
   const int member = blockIdx.y, episode = blockIdx.x * WORKERS + worker();
   const SimParams& params = round.params_of_members[member];

@@ -15,8 +15,8 @@ extern "C" __global__ void observe_all(MarketData market, Batch batch, const Sim
   float* observation = observations + 1LL * episode * INPUTS;
   const long long first = 1LL * episode * params.horizon;
   observe(LAYOUT, market, params, account, Sent{batch.sent + first}, observation);
-  const CounterRng own{params.key, params.first_episode + episode, account.step};
-  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = own.draw(i, CONTINUOUS);
+  const CounterRng rng{params.key, params.first_episode + episode, account.step};
+  for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = rng.draw(i, CONTINUOUS);
   if (episode == 0) *exploration = params.exploration;
   if (batch.observations)
     for (int i = 0; i < INPUTS; ++i)

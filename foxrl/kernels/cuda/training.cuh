@@ -27,7 +27,7 @@ struct DqnConfig { long long updates, sequences, length, n_step, terminal_reward
 struct SlotStats {
   int* lengths;
   double* results;
-  long long* places;  // at which a stretch can start, in this slot and those before; null if no episode ends early
+  long long* places;  // at which a sequence can start, in this slot and those before; null if no episode ends early
 };
 
 // Each has a row for each member.

@@ -105,9 +105,9 @@ def _encode(
         set_shifted(stacked[width + i], seen[:, i], ZERO)
     np.dot(projection, stacked[width:], projected)
     kernels.forward(weights, projected, apart, work, stacked[:width])
-    every, features = np.dot(stacked.T, output.T), np.empty((len(rows), width), np.float32)
+    all_features, features = np.dot(stacked.T, output.T), np.empty((len(rows), width), np.float32)
     for at in range(len(rows)):
-        set_shifted(features[at], every[rows[at]], ZERO)
+        set_shifted(features[at], all_features[rows[at]], ZERO)
     return features
 
 
@@ -126,11 +126,13 @@ def _backward(
     rows: Any,
 ) -> tuple[Floats, ...]:
     embedding, project, output = _fold(*layers)[0], layers[2], layers[3]
-    width, d_every = len(output), np.zeros((stacked.shape[1], len(output)), np.float32)
+    width, d_all_features = len(output), np.zeros((stacked.shape[1], len(output)), np.float32)
     for at in range(len(rows)):
-        set_shifted(d_every[rows[at]], d_features[at], ZERO)
-    backward(weights, projected, apart, work, np.dot(output.T, d_every.T), d_weights, d_projected, d_work)
-    d_projection, d_both = np.dot(d_projected, stacked[width:].T), np.dot(d_every.T, stacked.T)
+        set_shifted(d_all_features[rows[at]], d_features[at], ZERO)
+    backward(
+        weights, projected, apart, work, np.dot(output.T, d_all_features.T), d_weights, d_projected, d_work
+    )
+    d_projection, d_both = np.dot(d_projected, stacked[width:].T), np.dot(d_all_features.T, stacked.T)
     d_embedding = np.dot(project.T, d_projection)
     for i in range(width):
         add_scaled(d_embedding[i], d_both[i, width:], ONE)

@@ -60,12 +60,12 @@ class CompiledHead(Protocol):
 
 
 def can_compile(network: Network) -> bool:
-    is_cpu_float32 = all(own.is_cpu and own.dtype == torch.float32 for own in network.parameters())
+    is_cpu_float32 = all(weight.is_cpu and weight.dtype == torch.float32 for weight in network.parameters())
     return is_cpu_float32 and declares(network.encoder, "_compiled") and declares(network.head, "_compiled")
 
 
 def arrays_of(module: torch.nn.Module) -> dict[str, Floats]:
-    return {name: own.detach().numpy() for name, own in module.named_parameters()}
+    return {name: weight.detach().numpy() for name, weight in module.named_parameters()}
 
 
 @cache

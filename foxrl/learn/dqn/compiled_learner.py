@@ -44,7 +44,7 @@ class CompiledLearner:
         self.updates = 0
 
     def set_hyperparams(self, hyperparams: Any) -> None:
-        """Takes its settings from a round's agenda."""
+        """Takes its settings from a round's schedule."""
         self._rates = float(hyperparams.lr), float(hyperparams.weight_decay), float(hyperparams.grad_clip)
         self._averaging, self._target_every = float(hyperparams.averaging), int(hyperparams.target_every)
 
@@ -80,8 +80,8 @@ class CompiledLearner:
 
     def _gradient(self, lesson: _Lesson) -> tuple[Floats, dict[str, float]]:
         features = self._encoder.encode(lesson.observations, lesson.rows)
-        metrics, of_head, d_features = self._head.learn(features, lesson.steps, lesson.targets)
-        gradients = {"encoder": self._encoder.backward(d_features), "head": of_head}
+        metrics, head_gradients, d_features = self._head.learn(features, lesson.steps, lesson.targets)
+        gradients = {"encoder": self._encoder.backward(d_features), "head": head_gradients}
         return np.concatenate([gradients[slot][name] for slot, name in self._names], None), metrics
 
     def _update(self, lesson: _Lesson) -> dict[str, float]:
@@ -97,11 +97,11 @@ class CompiledLearner:
         return self.average
 
     def state(self) -> dict[str, Any]:
-        return {name: own.clone() for name, own in self._arrays.items()} | {"updates": self.updates}
+        return {name: tensor.clone() for name, tensor in self._arrays.items()} | {"updates": self.updates}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        for name, own in self._arrays.items():
-            own.copy_(state[name])
+        for name, tensor in self._arrays.items():
+            tensor.copy_(state[name])
         self.updates = state["updates"]
 
     @property
@@ -112,7 +112,7 @@ class CompiledLearner:
             "average": self._average,
             "moments": self._moments,
         }
-        return {name: torch.from_numpy(own) for name, own in arrays.items()}
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
 @allocating
@@ -125,18 +125,18 @@ def _transitions(places: Any, actions: Any, rewards: Any, discounts: Any, weight
             rows[sequence * span + step] = places[sequence, step] * sequences + sequence
         for step in range(length):
             ends[actions[sequence, step] + 1] += weights[sequence, step] > 0
-    for own in range(_MOST_ACTIONS):
-        ends[own + 1] += ends[own]
-    whole, real = np.empty((3, ends[-1]), np.int64), np.empty((2, ends[-1]), np.float32)
+    for choice in range(_MOST_ACTIONS):
+        ends[choice + 1] += ends[choice]
+    integers, floats = np.empty((3, ends[-1]), np.int64), np.empty((2, ends[-1]), np.float32)
     for sequence in range(sequences):
         for step in range(length):
             if weights[sequence, step] > 0:
                 action, now = actions[sequence, step], sequence * span + step
                 at = ends[action]
-                whole[0, at], whole[1, at], whole[2, at] = action, now, now + span - length
-                real[0, at], real[1, at] = rewards[sequence, step], discounts[sequence, step]
+                integers[0, at], integers[1, at], integers[2, at] = action, now, now + span - length
+                floats[0, at], floats[1, at] = rewards[sequence, step], discounts[sequence, step]
                 ends[action] += 1
-    return whole[0], real[0], real[1], whole[1], whole[2]
+    return integers[0], floats[0], floats[1], integers[1], integers[2]
 
 
 def _end_to_end(network: Network) -> Floats:

@@ -64,14 +64,15 @@ class KillCriteria:
 
     def state(self) -> dict[str, Any]:
         unchecked = [
-            own._replace(action_counts=own.action_counts.tolist())._asdict() for own in self.unchecked
+            round_metrics._replace(action_counts=round_metrics.action_counts.tolist())._asdict()
+            for round_metrics in self.unchecked
         ]
         return {"log": plain(self.log), "unchecked": plain(unchecked)}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.unchecked = [
-            RoundMetrics(**own | {"action_counts": np.array(own["action_counts"])})
-            for own in state["unchecked"]
+            RoundMetrics(**saved | {"action_counts": np.array(saved["action_counts"])})
+            for saved in state["unchecked"]
         ]
         for check in state["log"]:
             self._take_in(check)

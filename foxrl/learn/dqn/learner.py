@@ -1,4 +1,4 @@
-"""Gradient steps of Q-learning on replayed stretches, for any plugin. The faster learners match it."""
+"""Gradient steps of Q-learning on replayed sequences, for any plugin. The faster learners match it."""
 
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
@@ -45,7 +45,7 @@ class Learner:
         )
 
     def set_hyperparams(self, hyperparams: Any) -> None:
-        """Takes its settings from a round's agenda."""
+        """Takes its settings from a round's schedule."""
         self.optimizer.param_groups[0].update(
             lr=float(hyperparams.lr), weight_decay=float(hyperparams.weight_decay)
         )
@@ -106,8 +106,8 @@ class Learner:
             return [network.head for network in networks]
         draws = draws_of(self._noise_key, np.arange(2), self.updates - self._first_update + 1, 1, False)
         return [
-            partial(own.score, draw=draw)
-            for own, draw in zip(networks, torch.from_numpy(draws).to(device), strict=True)
+            partial(network.score, draw=draw)
+            for network, draw in zip(networks, torch.from_numpy(draws).to(device), strict=True)
         ]
 
     def _lesson(self, batch: SequenceBatch) -> Lesson:

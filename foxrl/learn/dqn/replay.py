@@ -1,4 +1,4 @@
-"""Keeps whole episodes, and samples stretches of them with the context that an encoder needs."""
+"""Keeps whole episodes, and samples sequences from them with the context that an encoder needs."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -42,9 +42,11 @@ class Replay:
         """An episode that was cut short has its last observation after its last step."""
         host_slots = (self.added + np.arange(len(lengths))) % len(self.rewards)
         self._host_lengths[host_slots] = lengths
-        slots, own, goes_on = (torch.tensor(a, device=self.device) for a in (host_slots, lengths, cut_short))
-        self.lengths[slots] = own.long()
-        left = own[:, None] - torch.arange(self.horizon, device=self.device)
+        slots, ends, goes_on = (
+            torch.tensor(array, device=self.device) for array in (host_slots, lengths, cut_short)
+        )
+        self.lengths[slots] = ends.long()
+        left = ends[:, None] - torch.arange(self.horizon, device=self.device)
         discounts = torch.where(left > 0, gamma * ((left > 1) | goes_on[:, None]), 1)
         self.rewards[slots], self.discounts[slots] = n_step_return(
             self._ahead(experience.rewards * (left > 0), 0), self._ahead(discounts, 1)
@@ -54,7 +56,7 @@ class Replay:
         self.added += len(lengths)
 
     def state(self) -> dict[str, Any]:
-        return {"added": self.added, "slots": [filled(own, self.added) for own in self._slots]}
+        return {"added": self.added, "slots": [filled(ring, self.added) for ring in self._slots]}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         refill(self._slots, state["slots"])
@@ -68,9 +70,9 @@ class Replay:
         return torch.nn.functional.pad(values, (0, self.n_step - 1), value=beyond).unfold(1, self.n_step, 1)
 
     def draw(self, key: int, updates: int, sequences: int, length: int) -> Tensor:
-        """[updates, 2, stretches]: the episode and first step of each stretch.
+        """[updates, 2, sequences]: the episode and first step of each sequence.
 
-        Stretches may hang over either end, so that every step is equally likely to be learnt from.
+        Sequences may hang over either end, so that every step is equally likely to be learnt from.
         """
         lengths, overhang = self._host_lengths[: self.added], length - 1
         if length == self.horizon:
@@ -101,14 +103,14 @@ class Replay:
         steps = wanted.minimum(ends).clamp(0, self.horizon - 1)
         learnt = steps[:, :length]
         rows = episodes * self.horizon + window_start + torch.arange(window, device=self.device)
-        own = episodes * self.horizon + learnt
+        learnt_rows = episodes * self.horizon + learnt
         return SequenceBatch(
             observations=self.observations.flatten(0, 1)
             .index_select(0, rows.flatten())
             .unflatten(0, rows.shape),
             steps=steps - window_start,
-            action=self.actions.take(own).long(),
-            reward=self.rewards.take(own),
-            discount=self.discounts.take(own),
+            action=self.actions.take(learnt_rows).long(),
+            reward=self.rewards.take(learnt_rows),
+            discount=self.discounts.take(learnt_rows),
             weight=((wanted[:, :length] == learnt) & (learnt < ends)).float(),
         )

@@ -12,12 +12,12 @@ SCHEDULE, ROUND_METRICS = map(Declarations(SOURCES / "training.cuh").struct, ("S
 
 
 class DqnConfig(NamedTuple):
-    """What all members share. The rest is in their agenda, which is of `SCHEDULE`."""
+    """What all members share. The rest is in their schedule, an array of `SCHEDULE`."""
 
     episodes: int  # a round
     updates: int  # a round
     sequences: int  # an update
-    length: int  # of a stretch
+    length: int  # of a sequence
     slots: int  # of the replay
     n_step: int
     double_q: bool
@@ -36,7 +36,7 @@ class RoundMetrics(NamedTuple):
     attenuation: float
     learning: Mapping[str, float]  # "loss", and the head's own
     action_counts: NDArray[Any]
-    # These two hold only if the agenda `measures`.
+    # These two hold only if the schedule `measures`.
     value_spread: float
     distance: float  # of the weights from their start
 
@@ -45,7 +45,7 @@ class Rounds(Protocol):
     learner: str  # for the verdict
 
     def run(self, schedule: NDArray[Any]) -> list[list[RoundMetrics]]:
-        """`schedule` is [members, rounds], and so are the reports. An idle member has none."""
+        """`schedule` is [members, rounds], and so are the metrics. An idle member has none."""
 
     def validate(self, members: Sequence[int]) -> list[float]:
         """Offers their averaged weights to their validations, and returns the means."""

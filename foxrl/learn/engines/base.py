@@ -84,7 +84,7 @@ class MarketEngine(Engine):
         self._set_up(network, for_long)
 
     def _set_up(self, network: Network, for_long: bool) -> None:
-        """`for_long` lets it hold the whole tape."""
+        """`for_long` lets it hold all the market data."""
 
     def play(
         self, network: Network, starts: NDArray[Any], rollout_params: RolloutParams, record: bool = False

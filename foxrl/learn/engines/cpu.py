@@ -28,7 +28,7 @@ class CpuEngine(MarketEngine):
     @torch.no_grad()
     def warm_up(self, network: Network) -> None:
         if can_compile(network):
-            observations, draws = (np.zeros((2, own), np.float32) for own in (network.inputs, self.draws))
+            observations, draws = (np.zeros((2, width), np.float32) for width in (network.inputs, self.draws))
             self._actor(network, observations, draws, exploration=0)()
 
     def play_window(
@@ -39,8 +39,8 @@ class CpuEngine(MarketEngine):
             return play(window)
         # The groups fit a core's cache. They do not depend on the threads, and so neither does the rounding.
         groups = [
-            Window(window.market_data, window.accounts[own], window.first_episode + int(own[0]))
-            for own in np.array_split(np.arange(episodes), math.ceil(episodes / _MOST_TOGETHER))
+            Window(window.market_data, window.accounts[group], window.first_episode + int(group[0]))
+            for group in np.array_split(np.arange(episodes), math.ceil(episodes / _MOST_TOGETHER))
         ]
         with numpy_threads(self.threads) as pool:
             return joined(list(pool.map(play, groups)) if groups[1:] else [play(window)])
@@ -50,27 +50,27 @@ class CpuEngine(MarketEngine):
         self, network: Network, rollout_params: RolloutParams, record: bool, window: Window
     ) -> tuple[Outcome, Experience | None]:
         sim_config = self.sim_config
-        episodes = VectorSimulator(
+        simulator = VectorSimulator(
             sim_config, window, rollout_params, normals=self.draws * sim_config.continuous
         )
-        draws, steps = episodes.noise if sim_config.continuous else episodes.draws, episodes.rewards.shape
-        act = self._actor(network, episodes.observations, draws, rollout_params.exploration)
+        draws, steps = simulator.noise if sim_config.continuous else simulator.draws, simulator.rewards.shape
+        act = self._actor(network, simulator.observations, draws, rollout_params.exploration)
         actions = blank_actions(steps, self.actions, sim_config.continuous)
         observations = np.zeros((*steps, len(sim_config.inputs)) if record else 0, np.float32)
 
         for step in range(sim_config.horizon):
             # Once every parent is filled, nothing is left to decide.
-            if not sim_config.is_execution or episodes.accounts["position"].any():
-                episodes.observe()
+            if not sim_config.is_execution or simulator.accounts["position"].any():
+                simulator.observe()
                 actions[:, step], total = act()
                 if not math.isfinite(total):
                     raise Diverged("the network's output")
                 if record:
-                    observations[:, step] = episodes.observations
-            episodes.act(actions[:, step])
+                    observations[:, step] = simulator.observations
+            simulator.act(actions[:, step])
 
-        experience = Experience(*map(torch.from_numpy, (observations, actions, episodes.rewards)))
-        return episodes.outcome(), experience if record else None
+        experience = Experience(*map(torch.from_numpy, (observations, actions, simulator.rewards)))
+        return simulator.outcome(), experience if record else None
 
     def _is_compiled(self, network: Network, exploration: float | None) -> bool:
         selects = exploration is None or declares(self.selector, "_select_compiled")

@@ -1,4 +1,4 @@
-"""What the two GPU engines share: the tape on the device, the control block and a batch's buffers."""
+"""What the two GPU engines share: the market data on the device, the params and a batch's buffers."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from foxrl.sim.config import SIM_PARAMS, RolloutParams, SimConfig
 from foxrl.sim.market_data import ACCOUNT, Window
 from foxrl.sim.simulator import Outcome
 
-_RESIDENT_SHARE = 0.5  # of the free memory; a larger tape comes a window at a time
+_RESIDENT_SHARE = 0.5  # of the free memory; larger market data comes a window at a time
 
 
 class Batch(NamedTuple):
@@ -97,7 +97,7 @@ class DeviceEngine(MarketEngine):
         self, network: Network, window: Window, rollout_params: RolloutParams, record: bool
     ) -> tuple[Outcome, Experience | None]:
         batch = self.launch(network, window, rollout_params, record)
-        # These copies wait for the device, so the control block is free for the next call.
+        # These copies wait for the device, so the params are free for the next call.
         outcome = Outcome(on_host(batch.accounts).view(ACCOUNT), on_host(batch.rewards), on_host(batch.sent))
         if self.params["non_finite"][0]:
             raise Diverged("the network's output")

@@ -1,4 +1,4 @@
-"""The tape on the device: whole, or a window at a time in buffers that seldom move."""
+"""The market data on the device: whole, or a window at a time in buffers that seldom move."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -37,14 +37,14 @@ def upload_whole(data_loader: MarketDataLoader, rows: int, device: torch.device)
 def upload(part: MarketData, held: DeviceMarketData | None, device: torch.device) -> DeviceMarketData:
     """Into `held`, unless that is too short. It is then emptied first, to make room."""
     arrays = _arrays(part)
-    if held is None or any(len(array) > len(own) for array, own in zip(arrays, held, strict=True)):
+    if held is None or any(len(array) > len(buffer) for array, buffer in zip(arrays, held, strict=True)):
         lengths = [int(_SPARE * len(array)) for array in arrays]
-        for index, own in enumerate(held or ()):
-            lengths[index] = max(lengths[index], len(own))
-            own.set_(torch.UntypedStorage(device=device))
+        for index, buffer in enumerate(held or ()):
+            lengths[index] = max(lengths[index], len(buffer))
+            buffer.set_(torch.UntypedStorage(device=device))
         held = _buffers(arrays, lengths, device)
-    for array, own in zip(arrays, held, strict=True):
-        own[: len(array)].copy_(array)
+    for array, buffer in zip(arrays, held, strict=True):
+        buffer[: len(array)].copy_(array)
     return held
 
 

@@ -49,8 +49,8 @@ class ExternalEngine(Engine):
             actions[:, episodes.step] = act(episodes.observations, episodes.step)
             episodes.send(actions[:, episodes.step])
         rewards = np.pad(episodes.rewards, ((0, 0), (0, 1))).astype(np.float32)
-        seen = (torch.from_numpy(array).to(self.device) for array in (observations, actions, rewards))
-        return episodes.played(), Experience(*seen) if record else None
+        recorded = (torch.from_numpy(array).to(self.device) for array in (observations, actions, rewards))
+        return episodes.played(), Experience(*recorded) if record else None
 
     @abstractmethod
     def actor(self, network: Network, episodes: int, rollout_params: RolloutParams) -> Actor: ...
@@ -103,22 +103,22 @@ class ExternalStepEngine(ExternalEngine):
         kind = (episodes, rollout_params.exploration is not None)
         if kind not in self._steppers:
             self._steppers[kind] = _PinnedStepper(self, *kind)
-        pinned = self._steppers[kind]
-        pinned.forget()
+        stepper = self._steppers[kind]
+        stepper.forget()
         self.gpu.wait()  # no rehearsal may still be using the buffers
-        pinned.params[["key", "exploration", "non_finite"]] = (
+        stepper.params[["key", "exploration", "non_finite"]] = (
             rollout_params.key,
             rollout_params.exploration or 0,
             0,
         )
 
         def act(observations: NDArray[np.float32], step: int) -> NDArray[Any]:
-            pinned.observations[:], pinned.step[0] = observations.ravel(), step
-            pinned.replay()
+            stepper.observations[:], stepper.step[0] = observations.ravel(), step
+            stepper.replay()
             self.gpu.wait()
-            if pinned.params["non_finite"][0]:
+            if stepper.params["non_finite"][0]:
                 raise Diverged("the network's output")
-            return pinned.actions
+            return stepper.actions
 
         return act
 

@@ -137,6 +137,6 @@ class FlowActor(nn.Module):
             f"Flow<{self.states}, {self.actions}, {self._shape['width']}, {self._shape['layers']}>",
             [
                 dense_weights(weight[:, :varying], bias + weight[:, varying:] @ times),
-                *(dense_weights(*own) for own in later),
+                *(dense_weights(*layer) for layer in later),
             ],
         )

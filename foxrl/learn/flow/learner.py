@@ -43,8 +43,10 @@ class FlowLearner:
         self._normal = torch.zeros(4 + settings.target_samples, batch, network.head.actions, device=device)
         self._schedule = torch.zeros(2, device=device)  # the learning rate, and the curriculum
         self._sums = torch.zeros(len(_METRICS), device=device)
-        learnt = [own for own in network.parameters() if own.requires_grad]
-        self._optimizer = torch.optim.Adam(learnt, self._schedule[0], fused=True, capturable=self.uses_graphs)
+        trainable = [weight for weight in network.parameters() if weight.requires_grad]
+        self._optimizer = torch.optim.Adam(
+            trainable, self._schedule[0], fused=True, capturable=self.uses_graphs
+        )
         self._graphs: dict[bool, Callable[[], None]] = {}
 
     def learn(self, schedule: Tensor, key: int, online: bool) -> dict[str, float]:
@@ -103,8 +105,10 @@ class FlowLearner:
         (actor_loss + critic_loss).backward()
         self._optimizer.step()
         with torch.no_grad():
-            own, live = (list[Tensor](critics.parameters()) for critics in (self.targets, network.critics))
-            torch._foreach_lerp_(own, live, self._settings.tau)
+            target_weights, live_weights = (
+                list[Tensor](critics.parameters()) for critics in (self.targets, network.critics)
+            )
+            torch._foreach_lerp_(target_weights, live_weights, self._settings.tau)
             self._sums += torch.stack(
                 [actor_loss, critic_loss, values.mean(), (values[0] - values[1]).abs().mean()]
             )

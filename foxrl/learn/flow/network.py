@@ -32,8 +32,10 @@ class FlowNetwork(Network):
         frequencies: int,
         explores_with_selector: bool,
     ) -> None:
-        own = encoder()
-        super().__init__(own, FlowActor(own.width, chunk * actions, width, layers, frequencies), inputs)
+        actor_encoder = encoder()
+        super().__init__(
+            actor_encoder, FlowActor(actor_encoder.width, chunk * actions, width, layers, frequencies), inputs
+        )
         self.actions, self.chunk, self._explores_with_selector = actions, chunk, explores_with_selector
         self.critics = TwinCritics([encoder(), encoder()], chunk * actions, width, layers)
         self.anchor = deepcopy(Network(self.encoder, self.head, inputs)).requires_grad_(False)
@@ -48,7 +50,7 @@ class FlowNetwork(Network):
 
     def start(self, batch: int, device: torch.device) -> Memory:
         """The step, the chunk being played, and then what each encoder remembers."""
-        memories = (start_encoder(own, self.inputs, batch, device) for own in self._encoders())
+        memories = (start_encoder(encoder, self.inputs, batch, device) for encoder in self._encoders())
         return (
             torch.zeros(1, dtype=torch.long, device=device),
             torch.zeros(batch, self.head.actions, device=device),
@@ -70,8 +72,8 @@ class FlowNetwork(Network):
         for index, encoder in enumerate(
             self._encoders() if selects and selector.uses_critics else [self.encoder]
         ):
-            own = slice(index * parts, (index + 1) * parts)
-            encoded, remembered[own] = step_encoder(encoder, observation, tuple(remembered[own]))
+            span = slice(index * parts, (index + 1) * parts)
+            encoded, remembered[span] = step_encoder(encoder, observation, tuple(remembered[span]))
             features.append(encoded)
 
         noise = draws[:, self.actions :].unflatten(1, (-1, self.head.actions))
@@ -100,7 +102,7 @@ class FlowNetwork(Network):
             return selector.select(partial(self.head, state[:, None]), score, noise)
 
         at_once = len(noise) if noise.is_cuda else max(1, _SAMPLES_IN_CACHE // selector.samples)
-        return torch.cat(list(map(plan, *(own.split(at_once) for own in (noise, *features)))))
+        return torch.cat(list(map(plan, *(tensor.split(at_once) for tensor in (noise, *features)))))
 
     def _encoders(self) -> list[Any]:
         return [self.encoder, *self.critics.encoders]

@@ -90,7 +90,7 @@ class ChunkReplay:
         row, before, left, cut_short = self._steps[(oldest + picks % held) % self._rows].unbind(1)
         taken, ahead = left.clamp(max=self._chunk), self._ahead[: self._chunk]
         in_episode = ahead < taken[:, None]
-        own = (row[:, None] + ahead * in_episode) % self._rows
+        chunk_rows = (row[:, None] + ahead * in_episode) % self._rows
         if self._context == 1:
             window, places = torch.stack([row, row + taken], 1), self._ahead[:2].expand(len(row), 2)
         else:
@@ -98,13 +98,13 @@ class ChunkReplay:
             first = before.clamp(max=self._context - 1)
             window, places = (row - first)[:, None] + self._ahead, torch.stack([first, first + taken], 1)
         goes_on = (left > self._chunk) | (cut_short > 0)
-        actions = self._actions[own]
+        actions = self._actions[chunk_rows]
         return Chunks(
             observations=self._observations[window % self._rows],
             places=places,
             actions=actions.flatten(1),
             in_episode=in_episode[..., None].expand_as(actions).flatten(1),
-            reward=(self._rewards[own] * in_episode * self._powers).sum(1),
+            reward=(self._rewards[chunk_rows] * in_episode * self._powers).sum(1),
             discount=self._bootstrap * goes_on,
             has_target=(taken == self._chunk) | ~goes_on,
         )

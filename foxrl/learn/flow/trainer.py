@@ -29,14 +29,18 @@ class FlowTrainer:
         self._ctx, self._settings, training_data, device = ctx, settings, ctx.training_data, ctx.engine.device
         network = self._network = cast(FlowNetwork, ctx.network.to(device))
         assert training_data.demonstrations is not None
-        shown = training_data.demonstrations(ctx.seed)
+        demonstrations = training_data.demonstrations(ctx.seed)
         self._about = {
-            "demonstration_steps": int(shown.lengths.sum()),
-            "demonstration_mean": float(shown.returns().mean()),
+            "demonstration_steps": int(demonstrations.lengths.sum()),
+            "demonstration_mean": float(demonstrations.returns().mean()),
         }
-        self._reward_scale = settings.reward_scale or _typical_return(shown, settings.gamma) / _TYPICAL_VALUE
-        a_round = settings.episodes_per_round * (training_data.steps + 1)
-        rows = len(shown.rewards) + min(settings.online_rounds * a_round, max(settings.replay_steps, a_round))
+        self._reward_scale = (
+            settings.reward_scale or _typical_return(demonstrations, settings.gamma) / _TYPICAL_VALUE
+        )
+        rows_a_round = settings.episodes_per_round * (training_data.steps + 1)
+        rows = len(demonstrations.rewards) + min(
+            settings.online_rounds * rows_a_round, max(settings.replay_steps, rows_a_round)
+        )
         self.replay = ChunkReplay(
             rows,
             network.inputs,
@@ -46,7 +50,7 @@ class FlowTrainer:
             settings.gamma,
             device,
         )
-        self.replay.add(shown)
+        self.replay.add(demonstrations)
         self.learner = FlowLearner(network, self.replay, settings, self._reward_scale)
         self._rounds = settings.offline_rounds + settings.online_rounds
         streams = Stream.STARTS, Stream.ACTIONS, Stream.REPLAY
@@ -126,7 +130,7 @@ class FlowTrainer:
         results, experience = ctx.engine.play(self._network, starts, rollout_params, record=True)
         assert experience is not None
         played = Transitions.of_batch(
-            (own.cpu().numpy() for own in experience), results.lengths, results.cut_short
+            (tensor.cpu().numpy() for tensor in experience), results.lengths, results.cut_short
         )
         self.replay.add(played)
         self._steps, self._episodes = self._steps + int(played.lengths.sum()), self._episodes + len(starts)

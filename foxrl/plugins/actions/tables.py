@@ -15,7 +15,7 @@ class Pruned:
 
 
 class Continuous(Full):
-    """A size and an urgency, which `foxrl.sim.adapter` turns into an order. Baselines keep the full table."""
+    """A size and an urgency, which sim/core/adapter.h turns into an order. Baselines keep the full table."""
 
     provides = Full.provides | {"continuous actions"}
     needs = frozenset({"a flow map"})

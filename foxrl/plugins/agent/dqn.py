@@ -134,21 +134,24 @@ class Dqn(DqnSettings, Agent):
         return self.stop_on_kill and bool(criteria.log) and not all(criteria.passes().values())
 
     def state(self) -> dict[str, Any]:
-        return {"rounds": self.runner.state(), "kill_criteria": [own.state() for own in self.kill_criteria]}
+        return {
+            "rounds": self.runner.state(),
+            "kill_criteria": [criteria.state() for criteria in self.kill_criteria],
+        }
 
     def restore(self, state: Any) -> None:
         self.runner.restore(state["rounds"])
-        for criteria, own in zip(self.kill_criteria, state["kill_criteria"], strict=True):
-            criteria.restore(own)
+        for criteria, saved in zip(self.kill_criteria, state["kill_criteria"], strict=True):
+            criteria.restore(saved)
 
     def summary_of(self, member: int) -> dict[str, Any]:
-        own, rounds = self.contexts[member].agent, len(self.contexts[member].metrics)
+        agent, rounds = self.contexts[member].agent, len(self.contexts[member].metrics)
         return {
             "n_episodes": rounds * self.dqn_config.episodes,
             "updates": rounds * self.dqn_config.updates,
-            "lr": own.lr,
-            "gamma": own.gamma,
-            "reward_scale": own.scale,
-            "target_update_every": own.target_every,
-            "grad_clip": own.grad_clip,
+            "lr": agent.lr,
+            "gamma": agent.gamma,
+            "reward_scale": agent.scale,
+            "target_update_every": agent.target_every,
+            "grad_clip": agent.grad_clip,
         } | self.kill_criteria[member].summary()

@@ -54,8 +54,8 @@ class Flowmap(FlowmapSettings, Agent):
         return [flow_trainer.state() for flow_trainer in self.flow_trainers]
 
     def restore(self, state: Any) -> None:
-        for flow_trainer, own in zip(self.flow_trainers, state, strict=True):
-            flow_trainer.restore(own)
+        for flow_trainer, saved in zip(self.flow_trainers, state, strict=True):
+            flow_trainer.restore(saved)
 
     def summary_of(self, member: int) -> dict[str, Any]:
         return self.flow_trainers[member].summary()

@@ -55,8 +55,8 @@ class Mamba2(Mamba2Settings, nn.Module):
             return pad(values, (0, 0, 0, -length % window)).unflatten(1, (-1, window))
 
         def with_previous(values: Tensor) -> Tensor:
-            own = blocks(values)
-            return torch.cat([pad(own[:, :-1], (0, 0, 0, 0, 1, 0)), own], 2)
+            current = blocks(values)
+            return torch.cat([pad(current[:, :-1], (0, 0, 0, 0, 1, 0)), current], 2)
 
         log_decay = with_previous(-dt * self.log_decay_rate.exp()).transpose(2, 3).cumsum(-1)
         band = x.new_ones(window, 2 * window).triu(1).tril(window)

@@ -65,20 +65,20 @@ class OnMarket:
     def sim_config(
         self, market: Market, scale: range | Scaler, horizon: int, costs: Costs, actions: Actions, fill: Fill
     ) -> SimConfig:
-        own_columns = list(market.signals.columns)
+        user_columns = list(market.signals.columns)
         # Nobody can mirror a column whose direction is unknown, so the policy is told the side.
-        built_in = (*self.inputs(actions), *[SIDE_INPUT] * (self.is_execution and bool(own_columns)))
-        if taken := set(own_columns) & {*FEATURES, *built_in}:
+        built_in = (*self.inputs(actions), *[SIDE_INPUT] * (self.is_execution and bool(user_columns)))
+        if taken := set(user_columns) & {*FEATURES, *built_in}:
             raise FoxrlError(f"The column {min(taken)} has the name of one of foxrl's own inputs. Rename it.")
         if isinstance(scale, range):
             scale = Scaler.fit(
-                market, [*own_columns, *self.market_inputs], scale, symmetric=self.is_execution
+                market, [*user_columns, *self.market_inputs], scale, symmetric=self.is_execution
             )
         lots, max_position = self.sizes
         return SimConfig(
             market=market,
             scaler=scale,
-            inputs=(*own_columns, *built_in),
+            inputs=(*user_columns, *built_in),
             orders=self.orders(actions),
             fill=fill,
             costs=costs,

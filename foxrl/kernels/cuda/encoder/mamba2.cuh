@@ -47,8 +47,8 @@ struct Mamba2 {
 
     convolve(weights, x);
     for (int head = WORKERS - 1 - worker(); head < HEADS; head += WORKERS) {
-      const float own = dt[head] = softplus(dt[head] + weights[DT_BIAS + head]);
-      decay[head] = fast_exp(-own * fast_exp(weights[LOG_RATE + head]));
+      const float step_size = dt[head] = softplus(dt[head] + weights[DT_BIAS + head]);
+      decay[head] = fast_exp(-step_size * fast_exp(weights[LOG_RATE + head]));
     }
     sync_workers();
     weigh_slots(x + D, x + D + STATE, dt, decay, slot_weight, newest);

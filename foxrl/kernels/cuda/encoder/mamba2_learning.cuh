@@ -242,13 +242,13 @@ struct Learning<Mamba2<IN, D, HEADS, STATE, WINDOW>> {
 #pragma unroll
       for (int j = 0; j < RUN; ++j)
         if (owns) kept.mixed(i, RUN * place + j) = tap[3] * d[j] + tap[2] * d[j + 1] + tap[1] * d[j + 2] + tap[0] * d[j + 3];
-      float own = sum_of_team(d_bias);
+      float d_parameter = sum_of_team(d_bias);
 #pragma unroll
       for (int t = 0; t < TAPS; ++t) {
         const float total = sum_of_team(d_tap[t]);
-        if (place == t) own = total;
+        if (place == t) d_parameter = total;
       }
-      if (owns && place <= TAPS) gradient.add(place < TAPS ? Net::CONV + TAPS * i + place : Net::CONV_BIAS + i, own);
+      if (owns && place <= TAPS) gradient.add(place < TAPS ? Net::CONV + TAPS * i + place : Net::CONV_BIAS + i, d_parameter);
     }
   }
 };

@@ -30,10 +30,10 @@ struct Learning<Mlp<IN, HIDDEN, LAYERS, STACK>> {
 #pragma unroll 1
     for (int layer = LAYERS - 1; layer > 0; --layer) {
       const Tile input = hidden(kept, layer - 1), d_input = (LAYERS - layer) % 2 ? scratch : d_features;
-      const int own = Net::weights_of(layer);
-      input_gradient<typename Net::Later>(weights + own, d_output,
+      const int offset = Net::weights_of(layer);
+      input_gradient<typename Net::Later>(weights + offset, d_output,
                                           [&](int i, int row, float d) { d_input(i, row) = input(i, row) > 0 ? d : 0; });
-      weight_gradient<typename Net::Later>(gradient + own, d_output, input);
+      weight_gradient<typename Net::Later>(gradient + offset, d_output, input);
       sync_workers();
       d_output = d_input;
     }

@@ -22,9 +22,9 @@ struct C51 : PerAction<IN, ACTIONS, ATOMS> {
       top = max_of_lanes<1, 4>(top) * LOG2_E;
 #pragma unroll
       for (int j = 0; j < RUN; ++j) {
-        const float own = fast_exp2(logits[j] * LOG2_E - top);
-        moment += own * j;
-        cumulative[j] = mass += own;
+        const float atom_mass = fast_exp2(logits[j] * LOG2_E - top);
+        moment += atom_mass * j;
+        cumulative[j] = mass += atom_mass;
       }
       const float through = running_sum<4>(mass);
       before = through - mass, total = __shfl_sync(ALL_LANES, through, lane() | 3);
@@ -49,9 +49,9 @@ struct C51 : PerAction<IN, ACTIONS, ATOMS> {
 
   template <class Visit>
   static DEVICE void each_action(const float* weights, Tile features, Visit visit) {
-    const Settings own = settings(weights);
+    const Settings head_settings = settings(weights);
     C51::each_run(weights, features, -INFINITY, [&](int action, int row, const float (&logits)[RUN]) {
-      visit(action, row, Returns(logits, own));
+      visit(action, row, Returns(logits, head_settings));
     });
   }
 };

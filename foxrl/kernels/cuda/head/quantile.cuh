@@ -17,22 +17,22 @@ struct Quantile : PerAction<IN, ACTIONS, QUANTILES> {
 
     DEVICE float quantile(float level) const {
       const int wanted = min(int(level * QUANTILES), QUANTILES - 1) - in_quad() * RUN;
-      float own = 0;
+      float picked = 0;
 #pragma unroll
-      for (int j = 0; j < RUN; ++j) own = j == wanted ? run[j] : own;
-      return sum_of_lanes<1, 4>(own);
+      for (int j = 0; j < RUN; ++j) picked = j == wanted ? run[j] : picked;
+      return sum_of_lanes<1, 4>(picked);
     }
   };
 
   template <class Visit>
   static DEVICE void each_action(const float* weights, Tile features, Visit visit) {
-    const Settings own = settings(weights);
+    const Settings head_settings = settings(weights);
     Quantile::each_run(weights, features, 0, [&](int action, int row, const float (&run)[RUN]) {
       float sum = 0, tail = 0;
 #pragma unroll
-      for (int j = 0; j < RUN; ++j) sum += run[j], tail += clamp(own.cvar * QUANTILES - (in_quad() * RUN + j), 0, 1) * run[j];
+      for (int j = 0; j < RUN; ++j) sum += run[j], tail += clamp(head_settings.cvar * QUANTILES - (in_quad() * RUN + j), 0, 1) * run[j];
       const float mean = sum_of_lanes<1, 4>(sum) * (1.f / QUANTILES);
-      const float value = own.cvar < 1 ? sum_of_lanes<1, 4>(tail) / (own.cvar * QUANTILES) - own.action_gap * mean : mean;
+      const float value = head_settings.cvar < 1 ? sum_of_lanes<1, 4>(tail) / (head_settings.cvar * QUANTILES) - head_settings.action_gap * mean : mean;
       visit(action, row, Returns{run, mean, value});
     });
   }

@@ -20,16 +20,16 @@ struct Learning<Quantile<IN, ACTIONS, QUANTILES>> : PickedOutputs<PerAction<IN, 
       if (!__any_sync(ALL_LANES, steps.action[row] != NO_ACTION)) return;
       const float reward = Picked::reward(target, steps, row, settings.action_gap), discount = steps.discount[row];
       const Column following = next.column(steps.next[row]);
-      float own[OWN], pulls[OWN] = {}, losses[OWN] = {}, error = 0, loss = 0;
+      float estimates[OWN], pulls[OWN] = {}, losses[OWN] = {}, error = 0, loss = 0;
 #pragma unroll
-      for (int j = 0; j < OWN; ++j) own[j] = taken(TEAM * j + place, row);
+      for (int j = 0; j < OWN; ++j) estimates[j] = taken(TEAM * j + place, row);
 #pragma unroll 4
       for (int slot = 0; slot < SLOTS; ++slot) {
         if (!Picked::is_output(slot % TEAM, slot / TEAM)) continue;
         const float wanted = reward + discount * following[slot];
 #pragma unroll
         for (int j = 0; j < OWN; ++j) {
-          const float miss = wanted - own[j], level = (Picked::output(place, j) + 0.5f) * EACH;
+          const float miss = wanted - estimates[j], level = (Picked::output(place, j) + 0.5f) * EACH;
           const float weight = miss < 0 ? 1 - level : level, slope = clamp(miss * steepness, -1, 1);
           pulls[j] += weight * slope;
           losses[j] += weight * slope * (miss - settings.kappa / 2 * slope);
@@ -37,7 +37,7 @@ struct Learning<Quantile<IN, ACTIONS, QUANTILES>> : PickedOutputs<PerAction<IN, 
       }
 #pragma unroll
       for (int j = 0; j < OWN; ++j)
-        if (Picked::is_output(place, j)) loss += losses[j], error += own[j] - reward - discount * following[TEAM * j + place];
+        if (Picked::is_output(place, j)) loss += losses[j], error += estimates[j] - reward - discount * following[TEAM * j + place];
       error = sum_of_team(error) * EACH, loss = sum_of_team(loss) * EACH * EACH;
 #pragma unroll
       for (int j = 0; j < OWN; ++j)

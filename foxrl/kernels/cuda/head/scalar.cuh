@@ -1,4 +1,4 @@
-// Reference: Scalar.forward in plugins/head/scalar.py.
+// Reference: LinearHead.forward in plugins/head/linear.py.
 #pragma once
 #include "dense.cuh"
 

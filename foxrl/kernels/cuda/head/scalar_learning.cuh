@@ -29,10 +29,10 @@ struct Learning<Scalar<IN, ACTIONS>> {
     const auto error = [&](int row) {
       const int action = steps.action[row], next = steps.next[row];
       const Column q_t = (settings.bonus_is_online ? online : target).values.column(row);
-      const float own = online.values(action, row) - settings.munchausen.target(
+      const float td_error = online.values(action, row) - settings.munchausen.target(
           q_t, target.values.column(next), chooser.column(next), ACTIONS, action, steps.reward[row], steps.discount[row]);
-      steps.loss[row] = own * own / 2;
-      return own;
+      steps.loss[row] = td_error * td_error / 2;
+      return td_error;
     };
     backward(online, steps.action, error, gradients, scratch);
   }

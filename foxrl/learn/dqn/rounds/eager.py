@@ -28,20 +28,22 @@ class EagerRounds:
 
     def run(self, schedule: NDArray[Any]) -> list[list[RoundMetrics]]:
         return [
-            [member.round(hyperparams) for hyperparams in own.view(np.recarray) if not hyperparams.idle]
-            for member, own in zip(self.members, schedule, strict=True)
+            [member.round(hyperparams) for hyperparams in rounds.view(np.recarray) if not hyperparams.idle]
+            for member, rounds in zip(self.members, schedule, strict=True)
         ]
 
     def validate(self, members: Sequence[int]) -> list[float]:
         return [self.members[index].validate() for index in members]
 
     def state(self) -> list[dict[str, Any]]:
-        return [{"learner": own.learner.state(), "replay": own.replay.state()} for own in self.members]
+        return [
+            {"learner": member.learner.state(), "replay": member.replay.state()} for member in self.members
+        ]
 
     def restore(self, state: Sequence[Mapping[str, Any]]) -> None:
-        for member, own in zip(self.members, state, strict=True):
-            member.learner.restore(own["learner"])
-            member.replay.restore(own["replay"])
+        for member, saved in zip(self.members, state, strict=True):
+            member.learner.restore(saved["learner"])
+            member.replay.restore(saved["replay"])
 
 
 class _Member:

@@ -61,9 +61,10 @@ class FusedRounds:
 
     def run(self, schedule: NDArray[Any]) -> list[list[RoundMetrics]]:
         if schedule.shape[1] > 1 and not self._controls_itself:
-            singly = map(self.run, np.hsplit(schedule, schedule.shape[1]))
+            by_round = map(self.run, np.hsplit(schedule, schedule.shape[1]))
             return [
-                [round_metrics for part in own for round_metrics in part] for own in zip(*singly, strict=True)
+                [round_metrics for part in parts for round_metrics in part]
+                for parts in zip(*by_round, strict=True)
             ]
         rounds = schedule.shape[1]
         self._schedule[:, :rounds] = schedule
@@ -73,8 +74,8 @@ class FusedRounds:
             self._round()
         states = self._controllers.cpu().numpy()  # waits for the device
         return [
-            [] if own["idle"][0] else self._collect(member, own, states[member])
-            for member, own in enumerate(schedule)
+            [] if member_schedule["idle"][0] else self._collect(member, member_schedule, states[member])
+            for member, member_schedule in enumerate(schedule)
         ]
 
     def validate(self, members: Sequence[int]) -> list[float]:
@@ -105,8 +106,8 @@ class FusedRounds:
     def state(self) -> dict[str, list[Tensor]]:
         played = self._dqn_config.episodes * max(len(ctx.metrics) for ctx in self._contexts)
         return {
-            "weights": [own.cpu() for own in self.weights],
-            "slots": [filled(own, played) for own in self._slots],
+            "weights": [tensor.cpu() for tensor in self.weights],
+            "slots": [filled(ring, played) for ring in self._slots],
         }
 
     def restore(self, state: Mapping[str, Sequence[Tensor]]) -> None:
@@ -116,8 +117,8 @@ class FusedRounds:
     def _slots(self) -> list[Tensor]:
         """The replay, as [slots, members, ...]."""
         steps = self.batch.observations, self.batch.actions, self.batch.rewards
-        by_member = (*(own.unflatten(0, (len(self._contexts), -1)) for own in steps), *self._slot_stats)
-        return [own.transpose(0, 1) for own in by_member]
+        by_member = (*(tensor.unflatten(0, (len(self._contexts), -1)) for tensor in steps), *self._slot_stats)
+        return [tensor.transpose(0, 1) for tensor in by_member]
 
     def _load_kernels(self) -> None:
         engine, ctx, dqn_config, members = (
@@ -143,13 +144,13 @@ class FusedRounds:
         )
         controller: Any = ctx.controller
         code = controller.device_code() if self._controls_itself else _HOST_CONTROLLER
-        around = round_source(network, code, engine.actions, dqn_config.longest_interval)
+        round_code = round_source(network, code, engine.actions, dqn_config.longest_interval)
         rollouts = (self._rollout, self._greedy_rollout, engine.rollout)
-        gpu.load(learner, around, *(rollout.source for rollout in rollouts))
+        gpu.load(learner, round_code, *(rollout.source for rollout in rollouts))
         self._updates = Updates(gpu, learner, network.encoder.context, dqn_config, members)
         if not self._updates.fits:
             raise Unfit("the network is too wide for the GPU's shared memory")
-        self._kernels = {name: gpu.kernel(around, name) for name in _ROUND_KERNELS}
+        self._kernels = {name: gpu.kernel(round_code, name) for name in _ROUND_KERNELS}
         for rollout in rollouts:
             rollout.load()
 
@@ -167,7 +168,7 @@ class FusedRounds:
 
         self.unpack = Unpacker(ctx.network)
         self.weights = Weights.starting_from(
-            torch.stack([pack(own.network) for own in self._contexts]).to(device)
+            torch.stack([pack(member_ctx.network) for member_ctx in self._contexts]).to(device)
         )
         self._noisy = ctx.network.noise and self.weights._replace(
             online=self.weights.online.clone(), target=self.weights.target.clone()
@@ -238,7 +239,8 @@ class FusedRounds:
     def _controller_states(self) -> Tensor:
         controllers: list[Any] = [ctx.controller for ctx in self._contexts]
         states = [
-            own.state() if self._controls_itself else [own.threshold, own.attenuation] for own in controllers
+            controller.state() if self._controls_itself else [controller.threshold, controller.attenuation]
+            for controller in controllers
         ]
         return torch.tensor(states, dtype=torch.float64)
 

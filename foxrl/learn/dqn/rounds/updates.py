@@ -23,7 +23,7 @@ def learner_source(network: Network, actions: int, double_q: bool, imitates: boo
         "DOUBLE_Q": double_q,
         "IMITATES": imitates,
     }
-    learning = {alias: own._replace(header=own.learning) for alias, own in code.items()}
+    learning = {alias: part._replace(header=part.learning) for alias, part in code.items()}
     return compose("learner.cu", learning, sizes, workers=WORKERS, rows=ROWS, float32=float32)
 
 
