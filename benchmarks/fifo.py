@@ -26,7 +26,7 @@ from foxrl.market.splits import span_of
 from foxrl.sim.fill import Fill
 from foxrl.slots import Feed
 
-EVERY, RESTS = 10, (100, 600)
+EVERY, HAS_LIMIT_ORDERS = 10, (100, 600)
 SIDES = {1: BID, -1: ASK}
 Model = Callable[
     [Any, int, int], Any
@@ -92,7 +92,7 @@ if __name__ == "__main__":
     given = parser.parse_args()
     history = replay(read_mbo(given.file, given.instrument, given.records))
     headings = ("agrees, %", "bias, points", "exact, %", "early orders", "books late")
-    for rest in RESTS:
+    for rest in HAS_LIMIT_ORDERS:
         orders, results = compare(given.file.name, history, rest)
         print(f"\n{orders:,} orders resting {rest} books; first half / second half")
         print(" " * 16 + "".join(f"{heading:>16}" for heading in headings))

@@ -39,7 +39,7 @@ class _Side:
     def __init__(self) -> None:
         self.prices: list[int] = []
         self.levels: dict[int, list[int]] = {}  # lots and orders
-        self.imagined: dict[int, list[tuple[int, int]]] = defaultdict(list)  # place in time, and book
+        self.probes: dict[int, list[tuple[int, int]]] = defaultdict(list)  # place in time, and book
 
     def change(self, price: int, lots: int, orders: int) -> None:
         if price not in self.levels:
@@ -55,12 +55,12 @@ class _Side:
     def take(self, price: int, place: int) -> list[int]:
         """The probe orders that stand before this place at this price."""
         taken = []
-        for level in [level for level in self.imagined if level <= price]:
-            waiting = self.imagined.pop(level)
+        for level in [level for level in self.probes if level <= price]:
+            waiting = self.probes.pop(level)
             count = len(waiting) if level < price else bisect_left(waiting, (place, 0))
             taken += [book for _, book in waiting[:count]]
             if waiting[count:]:
-                self.imagined[level] = waiting[count:]
+                self.probes[level] = waiting[count:]
         return taken
 
 
@@ -113,7 +113,7 @@ def replay(mbo: Any) -> Replayed:
         if all(shown) and shown[BID][0][0] + shown[ASK][0][0] > 0:
             for side, resting in sides.items():
                 filled |= {(book, side): len(books) for book in resting.take(-sides[-side].prices[0], NEVER)}
-                resting.imagined[resting.prices[0]].append((place, len(books)))
+                resting.probes[resting.prices[0]].append((place, len(books)))
         books.append(written)
         written += 1
     true_fill = np.full((len(books), 2), NEVER)

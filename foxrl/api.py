@@ -57,7 +57,7 @@ def train(
 ) -> Run:
     """Does what the command does. The settings are its words, or a mapping such as {"agent.gamma": 0.9}."""
     if isinstance(settings, Mapping):
-        settings = [f"{key}={_spelt(value)}" for key, value in settings.items()]
+        settings = [f"{key}={_as_override(value)}" for key, value in settings.items()]
     lines = shlex.split(settings) if isinstance(settings, str) else list(settings)
     config, named = config_of(lines), values_of([line for line in lines if line.startswith("hydra.run.dir=")])
     path = user_path(os.fspath(folder or named.get("hydra.run.dir") or new_path()))
@@ -82,9 +82,9 @@ def load_policy(
     return LivePolicy(run, instrument_id, publisher_id, seed)
 
 
-def _spelt(value: Any) -> str:
+def _as_override(value: Any) -> str:
     if isinstance(value, list | tuple):
-        return f"[{','.join(map(_spelt, value))}]"
+        return f"[{','.join(map(_as_override, value))}]"
     if value is None or isinstance(value, bool):
         return json.dumps(value)
     return quoted(os.path.expanduser(value)) if isinstance(value, str | os.PathLike) else str(value)  # noqa: PTH111

@@ -13,7 +13,7 @@ from foxrl.envs.market import set_up_task
 from foxrl.envs.market_env import MarketEnv, MarketVectorEnv
 from foxrl.errors import FoxrlError
 from foxrl.launch.overrides import config_of
-from foxrl.market.opening import open_market, split_as
+from foxrl.market.opening import open_market, split_by_settings
 from foxrl.sim.config import SimConfig
 
 __all__: list[str] = []
@@ -46,7 +46,7 @@ def _open(overrides: Sequence[str] | str, span: _SpanName) -> tuple[SimConfig, N
     settings = config.settings
     plugins = {slot: config.choices[slot].build() for slot in ("loader", "task", "actions", "fill")}
     market = open_market(plugins["loader"], settings.signals)
-    splits = split_as(market, settings.splits, settings.episode).splits
+    splits = split_by_settings(market, settings.splits, settings.episode).splits
     return set_up_task(plugins, settings.episode, market, splits)[0], getattr(splits, span).starts
 
 

@@ -28,7 +28,7 @@ USUAL: dict[str, Any] = {
 TUNED = USUAL | {"train_freq": 4, "batch_size": 1024, "learning_rate": 2e-3}
 
 
-class VectorSimulator(VecEnv):
+class MarketVecEnv(VecEnv):
     """All begin and end together. It shows the inputs that vary, the position and the time."""
 
     render_mode = None
@@ -81,8 +81,8 @@ def race(
 ) -> tuple[float, float, bool]:
     """Seconds of learning, and of validating, until the goal is reached; and whether it was."""
     starts = market.validation_starts
-    validation = VecFrameStack(VectorSimulator(market, horizon, starts, len(starts), seed), FRAMES)
-    episodes = VecFrameStack(VectorSimulator(market, horizon, market.starts, ENVIRONMENTS, seed), FRAMES)
+    validation = VecFrameStack(MarketVecEnv(market, horizon, starts, len(starts), seed), FRAMES)
+    episodes = VecFrameStack(MarketVecEnv(market, horizon, market.starts, ENVIRONMENTS, seed), FRAMES)
     model, validating, reached = DQN("MlpPolicy", episodes, seed=seed, device="cpu", **settings), 0.0, False
 
     def goes_on(*_: Any) -> bool:

@@ -134,13 +134,13 @@ def queues(folder: Path) -> None:
     ]
     rates = {
         (name, market_only): rollout_rate(Setup(*overrides, market_only=market_only).training(), 32768)
-        for name, overrides in (("ES", real), ("planted", THOMPSON))
+        for name, overrides in (("ES", real), ("synthetic", THOMPSON))
         for market_only in (False, True)
     }
-    for name in ("ES", "planted"):
+    for name in ("ES", "synthetic"):
         queued, plain = rates[name, False], rates[name, True]
         print(f"  {name:<8} with queues {queued:.3g}, market orders only {plain:.3g}: {queued / plain:.0%}")
-    print(f"  ES with queues keeps {rates['ES', False] / rates['planted', True]:.0%} of the last")
+    print(f"  ES with queues keeps {rates['ES', False] / rates['synthetic', True]:.0%} of the last")
 
 
 def _waited(work: Callable[[], Any]) -> Callable[[], Any]:

@@ -11,7 +11,7 @@ from foxrl.learn.checkpoint import Stored
 from foxrl.market.records import NANO, utc
 from foxrl.market.rows import Market
 from foxrl.market.sampling import FEATURES
-from foxrl.market.splits import Span, span_of, spread
+from foxrl.market.splits import Span, evenly_spaced, span_of
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ _RELATED_CORRELATION = 0.3
 
 def fingerprint(market: Market, seen: range) -> dict[str, Any]:
     """Enough of the rows that shaped a policy to know them again in another file, or in a related market."""
-    rows = spread(np.arange(seen.start, seen.stop), _PROBES)
+    rows = evenly_spaced(np.arange(seen.start, seen.stop), _PROBES)
     return {
         "sha256": market.sha256,
         "snapshot_interval": market.feed.snapshot_interval if market.has_queues else None,

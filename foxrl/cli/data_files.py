@@ -11,7 +11,7 @@ from foxrl.files import write_whole
 from foxrl.fills.hazard_fit import Fitter
 from foxrl.market.alpha.alpha_cache import sidecar_path, write_alpha_cache
 from foxrl.market.fxcache import write_fxcache
-from foxrl.market.opening import open_market, split_as
+from foxrl.market.opening import open_market, split_by_settings
 from foxrl.market.rows import Market
 from foxrl.sim.fill import DrawnFill
 
@@ -42,7 +42,7 @@ def make_fill(config: Mapping[str, Any], out: Path) -> dict[str, Any]:
     if isinstance(queue, DrawnFill) or not hasattr(task, "sizes"):
         raise FoxrlError("fit-fill needs a task on a market, and the queue model to fit to: fill=queue.")
     market = _market_for(config, out)
-    splits = split_as(market, settings.splits, settings.episode).splits
+    splits = split_by_settings(market, settings.splits, settings.episode).splits
     fitted = Fitter(market, queue, task.sizes[0], settings.episode.horizon).fit(
         splits.train, splits.validation
     )

@@ -50,13 +50,13 @@ def job(config: DictConfig) -> float:
     if hydra.mode is RunMode.MULTIRUN:
         shares_screen = hydra.runtime.choices["hydra/launcher"] in ("joblib", "ray")
         with logging_to_stderr(logging.WARNING if shares_screen else logging.INFO):
-            verdict = _of_sweep(config, hydra, overrides, shares_screen)
+            verdict = _run_sweep_job(config, hydra, overrides, shares_screen)
         if status_of(verdict):
             raise JobEnded(status_of(verdict))
         return float(verdict["validation_mean"])
     path = Path(hydra.runtime.output_dir)
     try:
-        with way_back_said(path):
+        with resume_hint(path):
             verdict = _run(config, hydra, overrides, resumes=False)
     except (FoxrlError, OSError) as error:
         log.error("%s", error)
@@ -69,7 +69,7 @@ def job(config: DictConfig) -> float:
 
 
 @contextmanager
-def way_back_said(path: Path) -> Iterator[None]:
+def resume_hint(path: Path) -> Iterator[None]:
     """After a signal or a failed write."""
     try:
         yield
@@ -80,7 +80,9 @@ def way_back_said(path: Path) -> Iterator[None]:
         raise
 
 
-def _of_sweep(config: DictConfig, hydra: Any, overrides: list[str], shares_screen: bool) -> dict[str, Any]:
+def _run_sweep_job(
+    config: DictConfig, hydra: Any, overrides: list[str], shares_screen: bool
+) -> dict[str, Any]:
     path, name = Path(hydra.runtime.output_dir), f"Job {hydra.job.num}: {' '.join(overrides)}"
     log.info("\n%s", name)
     had_finished = (path / VERDICT).exists()

@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from foxrl.cli.arguments import Parser
-from foxrl.cli.job import show_verdict, way_back_said
+from foxrl.cli.job import resume_hint, show_verdict
 from foxrl.cli.train import show_report, train
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
@@ -43,7 +43,7 @@ def resume(arguments: Sequence[str]) -> int:
         return _resume_sweep(path, given.settings)
     if (path / VERDICT).exists():
         log.info("This run had already finished.")
-    with way_back_said(path):
+    with resume_hint(path):
         return show_verdict(resuming.resume(path, values_of(given.settings)), path)
 
 

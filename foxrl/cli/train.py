@@ -12,7 +12,7 @@ from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
 from foxrl.cli.arguments import Command, parse_command
-from foxrl.cli.job import JobEnded, job, way_back_said
+from foxrl.cli.job import JobEnded, job, resume_hint
 from foxrl.cli.status import CRASHED
 from foxrl.launch.compose import register_with_hydra
 from foxrl.launch.overrides import explained, quoted
@@ -43,7 +43,7 @@ def show_report(folder: Path) -> None:
 
 
 def _sweep(command: Command) -> int:
-    with open_sweep(command.overrides, command.flags, command.config_dir) as folder, way_back_said(folder):
+    with open_sweep(command.overrides, command.flags, command.config_dir) as folder, resume_hint(folder):
         try:
             status = _launch([*command.hydra_arguments, f"hydra.sweep.dir={quoted(str(folder))}"])
         except RuntimeError as error:  # a launcher's, as when a worker is killed

@@ -139,7 +139,7 @@ def _about(trained: Stored, plan: Plan, graph: Graph, engine: Any) -> dict[str, 
             return about | {"low": space.low.tolist(), "high": space.high.tolist()}
         return about | {
             "actions": [
-                torch.tensor(action).tolist() for action in space.sent(torch.arange(space.size).numpy())
+                torch.tensor(action).tolist() for action in space.to_env(torch.arange(space.size).numpy())
             ]
         }
     return about | {

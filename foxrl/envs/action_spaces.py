@@ -33,7 +33,7 @@ class ActionTable:
         self._table = [action if counts.ndim else int(action) for action in table]
         self.size = len(table)
 
-    def sent(self, actions: NDArray[Any]) -> Any:
+    def to_env(self, actions: NDArray[Any]) -> Any:
         return [self._table[action] for action in actions.tolist()]
 
     def at_random(self, observations: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
@@ -59,7 +59,7 @@ class ActionBox:
                 f"An action of {name} has more than the limit of {MAX_ACTIONS} numbers: {space}."
             )
 
-    def sent(self, actions: NDArray[Any]) -> Any:
+    def to_env(self, actions: NDArray[Any]) -> Any:
         scaled = self.low + (actions.astype(np.float64) + 1) / 2 * (self.high - self.low)
         return scaled.clip(self.low, self.high).reshape(-1, *self._space.shape).astype(self._space.dtype)
 

@@ -22,7 +22,7 @@ _SUPPORT = 4  # typical returns that the largest should come to
 ExternalRule = Callable[[NDArray[Any], NDArray[np.float32]], NDArray[Any]]
 
 
-class Played(NamedTuple):
+class ExternalOutcome(NamedTuple):
     returns: NDArray[np.float64]
     lengths: NDArray[np.int64]
     cut_short: NDArray[np.bool_]  # by a time limit, and not by a true end
@@ -45,8 +45,8 @@ class ExternalEnv:
         self.name, self._make, self.continuous = name, make, continuous
         self._pool = [make()]
         first = self._pool[0]
-        self.own_limit = first.spec.max_episode_steps if first.spec else None
-        self.horizon = self.own_limit or horizon
+        self.max_episode_steps = first.spec.max_episode_steps if first.spec else None
+        self.horizon = self.max_episode_steps or horizon
         self.space = (ActionBox if continuous else ActionTable)(name, first.action_space)
         self._space = first.observation_space
         flat = spaces.flatten_space(self._space) if self._space.is_np_flattenable else None
@@ -76,7 +76,7 @@ class ExternalEnv:
         reach = 1 / max(1 - gamma, 1 / self.horizon)
         return float(max(self._rewards.mean() * reach, self._rewards.max()) / _SUPPORT) or 1.0
 
-    def play(self, rule: ExternalRule, seeds: NDArray[Any], key: int) -> Played:
+    def play(self, rule: ExternalRule, seeds: NDArray[Any], key: int) -> ExternalOutcome:
         return self._play(rule, seeds, key, lambda _: None).played()
 
     def scaled(self, observations: NDArray[Any]) -> NDArray[np.float32]:
@@ -118,7 +118,7 @@ class ExternalEpisodes:
         self._scale()
 
     def send(self, actions: NDArray[Any]) -> None:
-        external, sent = self._external, self._external.space.sent(actions)
+        external, sent = self._external, self._external.space.to_env(actions)
         self.lengths += self.running
         for index in np.flatnonzero(self.running).tolist():
             observation, reward, ended, cut, _ = self._instances[index].step(sent[index])
@@ -130,8 +130,8 @@ class ExternalEpisodes:
         self.running &= self.step < external.horizon
         self._scale()
 
-    def played(self) -> Played:
-        return Played(self.rewards.sum(1), self.lengths, ~self._ended)
+    def played(self) -> ExternalOutcome:
+        return ExternalOutcome(self.rewards.sum(1), self.lengths, ~self._ended)
 
     def _scale(self) -> None:
         if not np.isfinite(self.raw).all():

@@ -15,16 +15,16 @@ _LISTED = ("seed", "validation_mean", "verdict", "steps", "train_seconds")
 Verdict = dict[str, Any]
 
 
-class Judged(NamedTuple):
+class JudgedRun(NamedTuple):
     folder: str
     varied: Mapping[str, Any]
     verdict: Verdict
     evidence: Evidence
 
 
-def pool(members: Sequence[Judged]) -> tuple[Verdict, Evidence]:
+def pool(members: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
     """The seeds of the settings that did best on validation, judged together."""
-    groups: dict[str, list[Judged]] = {}
+    groups: dict[str, list[JudgedRun]] = {}
     for member in members:
         groups.setdefault(repr(member.varied), []).append(member)
     chosen = max(groups.values(), key=_validation_mean)
@@ -55,7 +55,7 @@ def pool(members: Sequence[Judged]) -> tuple[Verdict, Evidence]:
     }, evidence
 
 
-def join(folds: Sequence[Judged]) -> tuple[Verdict, Evidence]:
+def join(folds: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
     """All test spans as one."""
     evidence = Evidence.joined([fold.evidence for fold in folds]).with_sample_of(folds[-1].evidence)
     first, last = folds[0].verdict, folds[-1].verdict
@@ -80,7 +80,7 @@ def join(folds: Sequence[Judged]) -> tuple[Verdict, Evidence]:
     }, evidence
 
 
-def _together(judged: Sequence[Judged], trained: Sequence[Judged], evidence: Evidence) -> Verdict:
+def _together(judged: Sequence[JudgedRun], trained: Sequence[JudgedRun], evidence: Evidence) -> Verdict:
     """Of keys that are not pooled, it keeps those on which the judged agree."""
     verdicts = [run.verdict for run in judged]
     first = verdicts[0]
@@ -96,5 +96,5 @@ def _together(judged: Sequence[Judged], trained: Sequence[Judged], evidence: Evi
     )
 
 
-def _validation_mean(members: Sequence[Judged]) -> float:
+def _validation_mean(members: Sequence[JudgedRun]) -> float:
     return fmean(member.verdict["validation_mean"] for member in members)

@@ -83,7 +83,7 @@ class Gpu:
     def wait(self) -> None:
         torch.cuda.current_stream(self.device).synchronize()
 
-    def is_waited_for_by(self, work: Callable[[], None]) -> bool:
+    def is_synchronised_by(self, work: Callable[[], None]) -> bool:
         """Runs it, as far as its first wait. Ask first: a failed capture leaves CUDA's state in doubt."""
         mode = torch.cuda.get_sync_debug_mode()
         with warnings.catch_warnings(action="ignore"):  # that this mode is a prototype
@@ -160,7 +160,7 @@ class Kernel:
         if count:
             self.launch((-(-count // (LANES * _WARPS)), 1), _WARPS, *arguments)
 
-    def answers(self, count: int) -> list[int]:
+    def read_ints(self, count: int) -> list[int]:
         """Of a kernel that only writes some integers."""
         answers = torch.zeros(count, dtype=torch.int32, device=self._gpu.device)
         self.launch((1, 1), 1, answers)

@@ -13,8 +13,8 @@ from foxrl.contracts.model import Controller, Selector
 from foxrl.learn.engines.base import Engine, Results
 from foxrl.learn.network import Network
 from foxrl.learn.state import plain, restore, state_of
-from foxrl.market.splits import spread
-from foxrl.offline.dataset import Sources
+from foxrl.market.splits import evenly_spaced
+from foxrl.offline.dataset import OfflineSources
 from foxrl.offline.transitions import Transitions
 from foxrl.seeds import HELD_OUT_KEY
 from foxrl.sim.config import RolloutParams
@@ -123,12 +123,12 @@ class MemberContext:
         controller, training_data = self.controller, self.training_data
         if training_data.confidence and hasattr(controller, "settle"):
             latest = training_data.starts[int((1 - _SETTLING_SHARE) * len(training_data.starts)) :]
-            starts, trained = spread(latest, _SETTLING_EPISODES), network()
+            starts, trained = evenly_spaced(latest, _SETTLING_EPISODES), network()
             controller.settle(
                 lambda threshold: (
                     Policy(trained, threshold, controller.attenuation).play(self.engine, starts).trade_rate
                 ),
-                training_data.confidence(spread(latest, _SETTLING_ROWS)),
+                training_data.confidence(evenly_spaced(latest, _SETTLING_ROWS)),
             )
         return RolloutParams(threshold=controller.threshold, attenuation=controller.attenuation)
 
@@ -143,7 +143,7 @@ class Agent(LightningModule):
 
     intervals: Sequence[range]  # the rounds of each Lightning step
     learner: str = "torch"
-    sources: Sources | None = None
+    sources: OfflineSources | None = None
 
     def __init__(self) -> None:
         super().__init__()

@@ -52,9 +52,9 @@ class BarRequest:
         rows["touch"][:, :, PRICE] = self._quotes(path, bars, tick)
         rows["touch"][:, :, SIZE] = self.level_lots
 
-        state = {name: bars.own[name] for name in (*FEATURES, "alpha_logit") if name in bars.own}
+        state = {name: bars.known[name] for name in (*FEATURES, "alpha_logit") if name in bars.known}
         signals = carried_forward(path, state | bars.others)
-        for name, values in (_derived_features(rows, first, bars.own["close"], tick) | state).items():
+        for name, values in (_derived_features(rows, first, bars.known["close"], tick) | state).items():
             if name in FEATURES:
                 rows[name] = values
         if "alpha_logit" in state:
@@ -86,7 +86,7 @@ class BarRequest:
         return breaks
 
     def _quotes(self, path: Path, bars: Bars, tick: float) -> NDArray[Any]:
-        close, stored = bars.own["close"], _stored_spread(bars, tick)
+        close, stored = bars.known["close"], _stored_spread(bars, tick)
         if self.real_spread and stored is None:
             raise BadFile(path, "has no spread_bps column, which loader.real_spread=true needs.")
         spread = np.ones(len(close)) if stored is None or self.real_spread is False else np.maximum(stored, 1)
@@ -124,10 +124,10 @@ class _BarBooks:
 
 def _stored_spread(bars: Bars, tick: float) -> NDArray[Any] | None:
     """In ticks. Basis points say nothing where the close is not positive, as that of a spread may be."""
-    close, in_ticks = bars.own["close"], bars.own.get("spread_ticks")
-    if "spread_bps" not in bars.own:
+    close, in_ticks = bars.known["close"], bars.known.get("spread_ticks")
+    if "spread_bps" not in bars.known:
         return None if in_ticks is None else np.nan_to_num(in_ticks)
-    spread = bars.own["spread_bps"] * np.abs(close) / 1e4 / tick
+    spread = bars.known["spread_bps"] * np.abs(close) / 1e4 / tick
     return spread if in_ticks is None else np.where(close > 0, spread, np.nan_to_num(in_ticks))
 
 
@@ -135,7 +135,7 @@ def _evident_tick(path: Path, bars: Bars) -> float:
     """The narrowest spread, if all quotes keep to it. Too small a guess would make trading too cheap."""
     spread = _stored_spread(bars, 1.0)
     if spread is not None and (spread > 0).any():
-        tick, bid = float(f"{spread[spread > 0].min():.7g}"), bars.own["close"] - spread / 2
+        tick, bid = float(f"{spread[spread > 0].min():.7g}"), bars.known["close"] - spread / 2
         steps = np.concatenate([spread, np.diff(bid)]) / tick
         if tick >= 1 / NANO and np.abs(steps - np.rint(steps)).max() < 0.01:
             return tick

@@ -27,7 +27,7 @@ from foxrl.market.sampling import FEATURES
 
 FORMAT = 1
 _ATTRS = b"PANDAS_ATTRS"  # pandas keeps this as `DataFrame.attrs`, so it outlasts editing
-_OWN = ("close", "alpha_logit", *FEATURES)
+_KNOWN_COLUMNS = ("close", "alpha_logit", *FEATURES)
 _FIRST_NS = 946_684_800 * NANO  # of bars without times
 _LABELS_OF_A_BREAK = [name for name in LABELS if name != "publisher_id"]
 
@@ -48,7 +48,7 @@ class Bars:
     has_times: bool
     has_segments: bool
     follows_break: NDArray[np.bool_]
-    own: dict[str, NDArray[np.float64]]  # the columns that foxrl knows by name
+    known: dict[str, NDArray[np.float64]]  # the columns that foxrl knows by name
     others: dict[str, NDArray[np.float32]]
 
 
@@ -104,7 +104,10 @@ def read_fxcache(path: Path, chosen: Sequence[str] | None) -> Bars:
                 path, "has no close column, so it is no feature cache. For order books, use loader=mbp10."
             )
         clock = clock_column(names)
-        values = [*(name for name in _OWN if name in names), *value_columns(path, names, chosen, _OWN)]
+        values = [
+            *(name for name in _KNOWN_COLUMNS if name in names),
+            *value_columns(path, names, chosen, _KNOWN_COLUMNS),
+        ]
         if parts and set(values) != set(parts):
             raise BadFile(path, "has rows with other keys than its first. Give every row the same.")
         parts.update({name: [] for name in values if name not in parts})
@@ -112,7 +115,9 @@ def read_fxcache(path: Path, chosen: Sequence[str] | None) -> Bars:
 
     for batch in batches(path, wanted):
         for name, chunks in parts.items():
-            chunks.append(read_values(batch, name).astype(np.float64 if name in _OWN else np.float32))
+            chunks.append(
+                read_values(batch, name).astype(np.float64 if name in _KNOWN_COLUMNS else np.float32)
+            )
         for name in {"close", "spread_bps"} & set(parts):
             batch.refuse(np.isnan(parts[name][-1]), name, "is needed in every bar. Fill it, or drop the bar.")
         if clock is not None and not _is_row_number(batch, clock):
@@ -133,8 +138,8 @@ def read_fxcache(path: Path, chosen: Sequence[str] | None) -> Bars:
         bool(stamps),
         "segment" in labels,
         np.concatenate(breaks),
-        {name: values for name, values in columns.items() if name in _OWN},
-        {name: values for name, values in columns.items() if name not in _OWN},
+        {name: values for name, values in columns.items() if name in _KNOWN_COLUMNS},
+        {name: values for name, values in columns.items() if name not in _KNOWN_COLUMNS},
     )
 
 

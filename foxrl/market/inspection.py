@@ -8,7 +8,7 @@ from foxrl.errors import FoxrlError
 from foxrl.market.alpha.signals import with_signals
 from foxrl.market.dataset.request import Request
 from foxrl.market.dataset.summary import summarise_book, summarise_files
-from foxrl.market.opening import open_market, split_as
+from foxrl.market.opening import open_market, split_by_settings
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
 from foxrl.market.splits import count_episodes
@@ -22,7 +22,7 @@ def inspect(
     """Bad files are errors. Settings that give nothing to train on are only reported."""
     report: dict[str, Any] = {"format": INSPECT_FORMAT, "instruments": []}
     if not isinstance(loader, Request):
-        return report | {"run": _prospect(open_market(loader, signals), splits, episode)}
+        return report | {"run": _run_summary(open_market(loader, signals), splits, episode)}
     folder, books = loader.read()
     report["instruments"] = [summarise_book(book, loader, episode.horizon) for book in books]
     report |= summarise_files(folder)
@@ -32,10 +32,12 @@ def inspect(
         if loader.symbol or loader.tick or signals.alpha.path or signals.features.path:
             raise
         return report | {"run": {"problem": str(error)}}
-    return report | {"run": _prospect(with_signals(market, signals.alpha, signals.features), splits, episode)}
+    return report | {
+        "run": _run_summary(with_signals(market, signals.alpha, signals.features), splits, episode)
+    }
 
 
-def _prospect(market: Market, splits: SplitSettings, episode: EpisodeSettings) -> dict[str, Any]:
+def _run_summary(market: Market, splits: SplitSettings, episode: EpisodeSettings) -> dict[str, Any]:
     prospect: dict[str, Any] = {
         "name": market.feed.name,
         "contracts": [{"symbol": symbol, "from": since} for symbol, since in market.feed.contracts],
@@ -46,7 +48,7 @@ def _prospect(market: Market, splits: SplitSettings, episode: EpisodeSettings) -
         "snapshot_interval": market.feed.snapshot_interval,
     }
     try:
-        spans = split_as(market, splits, episode).splits
+        spans = split_by_settings(market, splits, episode).splits
     except FoxrlError as error:
         return prospect | {"problem": str(error)}
     for name, span in spans._asdict().items():

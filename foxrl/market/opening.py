@@ -16,7 +16,7 @@ def open_market(loader: Loader, signals: SignalSettings) -> Market:
     return with_signals(market, signals.alpha, signals.features)
 
 
-def split_as(market: Market, splits: SplitSettings, episode: EpisodeSettings) -> Fold:
+def split_by_settings(market: Market, splits: SplitSettings, episode: EpisodeSettings) -> Fold:
     """Without `folds`, no test days are marked. Without `fold`, it is the last."""
     horizon, latency_ns = episode.horizon, episode.costs.latency_ns
     if not splits.folds:

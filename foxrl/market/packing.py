@@ -21,13 +21,13 @@ _FEWEST_STEPS_BACK, _MOST_STEPS_BACK_SHARE = 3, 0.1
 class Packed(NamedTuple):
     publisher_id: int
     instrument_id: int
-    stretch: int  # a new one begins after each long silence, and where time jumps back
+    record_run: int  # a new one begins after each long silence, and where time jumps back
     block: Block
 
 
 @dataclass
 class _Track:
-    stretch: int
+    record_run: int
     clock_ns: int
     waiting: list[Block] = field(default_factory=list)
     records: int = 0
@@ -40,7 +40,7 @@ class Packer:
         self.name = name
         self.records = self.without_ts_recv = 0
         self._tracks: dict[int, _Track] = {}
-        self._stretches = count()
+        self._record_runs = count()
         self._steps_back = self._waiting_bytes = 0
 
     def blocks(self, chunks: Iterable[Records]) -> Iterator[Packed]:
@@ -75,7 +75,7 @@ class Packer:
         if track is None or is_jump(track.clock_ns, time_ns, flags):
             if track:
                 yield from self._flush(key)
-            self._tracks[key] = _Track(next(self._stretches), time_ns)
+            self._tracks[key] = _Track(next(self._record_runs), time_ns)
             if len(self._tracks) > MAX_BOOKS:
                 raise FoxrlError(f"{self.name} holds over {MAX_BOOKS:,} books. Request fewer symbols.")
         elif track.records >= BLOCK_RECORDS or time_ns // HOUR_NS > track.clock_ns // HOUR_NS:
@@ -88,7 +88,7 @@ class Packer:
                 block = Block.joined(track.waiting)
                 track.waiting, track.records = [], 0
                 self._waiting_bytes -= block.heads.nbytes + block.changes.nbytes
-                yield Packed(key & 0xFFFF, key >> 16, track.stretch, block)
+                yield Packed(key & 0xFFFF, key >> 16, track.record_run, block)
 
     def _times(self, records: Records) -> NDArray[np.int64]:
         times = records["ts_recv"].astype(np.int64)  # the vendor's undefined time becomes -1

@@ -11,7 +11,7 @@ from foxrl.market.rows import Market, Signals
 from foxrl.market.sampling import WINDOW_ROWS
 
 
-def spread(starts: NDArray[Any], most: int) -> NDArray[Any]:
+def evenly_spaced(starts: NDArray[Any], most: int) -> NDArray[Any]:
     """All of them, or `most` at even steps."""
     return starts[np.linspace(0, len(starts) - 1, min(most, len(starts))).round().astype(np.int64)]
 
@@ -21,7 +21,7 @@ class Span(NamedTuple):
     starts: NDArray[Any]  # every row at which a whole episode can start
 
     def spread_starts(self, most: int) -> NDArray[Any]:
-        return spread(self.starts, most)
+        return evenly_spaced(self.starts, most)
 
 
 class Splits(NamedTuple):

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 Recorder = Callable[[NDArray[Any], int, float], Transitions]  # from starts, with a key and the noise
 
 
-class Sources(NamedTuple):
+class OfflineSources(NamedTuple):
     """Of an agent's offline data."""
 
     dataset: str | None
@@ -30,12 +30,12 @@ class Sources(NamedTuple):
     noise: float
 
 
-class Offline:
+class OfflineData:
     """Making it reads and checks the sources. Calling it records, for a seed."""
 
     def __init__(
         self,
-        sources: Sources,
+        sources: OfflineSources,
         starts: NDArray[Any],
         recorders: Mapping[str, Recorder],
         usual: Sequence[str],

@@ -18,13 +18,13 @@ from foxrl.sim.simulator import VectorSimulator
 Demonstrator = Callable[[VectorSimulator, NDArray[Any]], NDArray[Any]]
 
 
-def in_cells(rule: Rule) -> Demonstrator:
+def rule_demonstrator(rule: Rule) -> Demonstrator:
     return lambda episodes, rows: episodes.points_for(
         rule(episodes.accounts, rows, episodes.draws[:, 0]), RolloutParams()
     )
 
 
-def steady(size: float, urgency: float, urgent_from_step: float = np.inf) -> Demonstrator:
+def constant_demonstrator(size: float, urgency: float, urgent_from_step: float = np.inf) -> Demonstrator:
     return lambda episodes, rows: np.where(
         episodes.accounts["step"][:, None] < urgent_from_step, [size, urgency], [size, 1.0]
     )

@@ -20,8 +20,8 @@ from foxrl.learn.engines.base import Engine
 from foxrl.learn.engines.choice import EXTERNAL_ENGINES
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
-from foxrl.market.splits import spread
-from foxrl.offline.dataset import Offline
+from foxrl.market.splits import evenly_spaced
+from foxrl.offline.dataset import OfflineData
 from foxrl.offline.demonstrations import record_external
 from foxrl.offline.transition_files import Layout, read_transitions
 from foxrl.offline.transitions import Transitions
@@ -42,7 +42,7 @@ class ExternalProblem:
         )
         external = self._external
         self.inputs, self.actions = external.inputs, external.space.size
-        self.provides = {"its own time limit"} if external.own_limit else set()
+        self.provides = {"its own time limit"} if external.max_episode_steps else set()
         self.files: Mapping[str, str] = {}
         self._rules: dict[str, ExternalRule] = {"random": external.space.at_random} | plan.parts[
             "task"
@@ -71,7 +71,7 @@ class ExternalProblem:
             typical_return=external.typical_return,
             random_returns=lambda: (
                 external.play(
-                    external.space.at_random, spread(seeds, _RANDOM_EPISODES), BASELINES_KEY
+                    external.space.at_random, evenly_spaced(seeds, _RANDOM_EPISODES), BASELINES_KEY
                 ).returns
             ),
             demonstrations=self._offline,
@@ -137,14 +137,14 @@ class ExternalProblem:
         self._external.close()
 
     @cached_property
-    def _offline(self) -> Offline | None:
+    def _offline(self) -> OfflineData | None:
         sources, task = self._plan.parts["agent"].sources, self._plan.parts["task"]
         if self._is_trained or not sources:
             return None
         recorders = {
             name: partial(record_external, self._external, rule) for name, rule in self._rules.items()
         }
-        return Offline(sources, self._seeds(_TRAIN), recorders, task.usual_demonstrators, self._read)
+        return OfflineData(sources, self._seeds(_TRAIN), recorders, task.usual_demonstrators, self._read)
 
     def _read(self, path: Path) -> Transitions:
         if path.is_dir() or path.suffix == ".ckpt":

@@ -25,13 +25,13 @@ from foxrl.learn.engines.choice import MARKET_ENGINES
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
 from foxrl.learn.reward_scale import typical_return
-from foxrl.market.opening import open_market, split_as
+from foxrl.market.opening import open_market, split_by_settings
 from foxrl.market.records import NANO, utc
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
 from foxrl.market.splits import Span, Splits
-from foxrl.offline.dataset import Offline
-from foxrl.offline.demonstrations import at_random, in_cells, record_on_market
+from foxrl.offline.dataset import OfflineData
+from foxrl.offline.demonstrations import at_random, record_on_market, rule_demonstrator
 from foxrl.problems.market_datasets import open_dataset
 from foxrl.seeds import BASELINES_KEY
 from foxrl.sim.orders import OrderCode
@@ -47,7 +47,7 @@ class MarketProblem:
         spans: Splits | Span
         self._is_unseen, self._block_rows = True, None
         if trained is None or trained["seen"]["sha256"] == market.sha256:
-            spans, test_days = split_as(market, settings.splits, settings.episode)
+            spans, test_days = split_by_settings(market, settings.splits, settings.episode)
             if (settings.splits.folds or 0) * len(test_days) >= ENOUGH_BLOCKS:
                 self._block_rows = test_days
             self.spans: dict[str, Span] = spans._asdict()
@@ -69,9 +69,9 @@ class MarketProblem:
 
     def engine(self, network: Network, selector: str | None = None) -> MarketEngine:
         name, part = self._plan.acting(selector)
-        for_long = self.sim_config.data_loader.is_small if selector else self._trained is None
+        keep_resident = self.sim_config.data_loader.is_small if selector else self._trained is None
         return MARKET_ENGINES[name](
-            self.sim_config, network, part, for_long, self._settings.compute.threads or 2
+            self.sim_config, network, part, keep_resident, self._settings.compute.threads or 2
         )
 
     def training_data(self) -> TrainingData:
@@ -163,17 +163,17 @@ class MarketProblem:
         return self._task.teacher(self.sim_config, self._tuned) if hasattr(self._task, "teacher") else None
 
     @cached_property
-    def _offline(self) -> Offline | None:
+    def _offline(self) -> OfflineData | None:
         sim_config, task, sources = self.sim_config, self._task, self._plan.parts["agent"].sources
         if self._trained or not sources:
             return None
         demonstrators = {
-            name: in_cells(rule) for name, rule in task.baselines(sim_config, self._tuned).items()
+            name: rule_demonstrator(rule) for name, rule in task.baselines(sim_config, self._tuned).items()
         }
         demonstrators["random"] = at_random
         if hasattr(task, "demonstrators"):
             demonstrators |= task.demonstrators(sim_config)
-        return Offline(
+        return OfflineData(
             sources,
             self.spans["train"].starts,
             {

@@ -87,12 +87,12 @@ class _Dqn:
         self._memory: Memory = ()
 
     @torch.no_grad()
-    def __call__(self, episodes: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
-        network, seen = self._policy.network, episodes.observations[:, self._columns]
+    def __call__(self, simulator: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
+        network, seen = self._policy.network, simulator.observations[:, self._columns]
         of_market = seen[:, : len(self._factor)]
         of_market[:] = (of_market * self._factor + self._shift).clip(-CLIP, CLIP)
-        if episodes.accounts["step"][0] == 0:
+        if simulator.accounts["step"][0] == 0:
             self._memory = network.start(len(rows), torch.device("cpu"))
         outputs, self._memory = network.step(torch.from_numpy(seen), self._memory)
         actions = network.head.values(outputs).argmax(-1).numpy()
-        return episodes.points_for(self._orders[actions], self._policy.rollout_params)
+        return simulator.points_for(self._orders[actions], self._policy.rollout_params)

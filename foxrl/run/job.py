@@ -15,7 +15,7 @@ from foxrl.config.idle import warn_of_idle_settings
 from foxrl.config.job import JobConfig
 from foxrl.files import write_whole
 from foxrl.judge.evidence import Evidence
-from foxrl.judge.pooling import Judged, Verdict, join, pool
+from foxrl.judge.pooling import JudgedRun, Verdict, join, pool
 from foxrl.judge.verdict import PLUGIN_KEYS, judge
 from foxrl.learn.checkpoint import Stored, policies_in, read_checkpoint
 from foxrl.learn.plan import Member, Plan, members_of
@@ -58,7 +58,7 @@ def run_job(job: JobConfig, folder: RunFolder, trained: Stored | None = None) ->
         gc.collect()  # Lightning's objects form cycles, which would hold GPU memory into a sweep's next job
 
 
-def _run(job: JobConfig, folder: RunFolder, trained: Stored | None) -> list[Judged]:
+def _run(job: JobConfig, folder: RunFolder, trained: Stored | None) -> list[JudgedRun]:
     """The whole run comes after any members, since its verdict marks it as finished."""
     members = members_of(job)
     plan, is_resumed = members[0].plan, folder.has_begun
@@ -92,10 +92,10 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None) -> list[Judg
     if folds:
         del problem  # each fold opens its own
         judged = [_fold(job, folder.path, fold, folds) for fold in range(folds)]
-        return [_standing_for(folder.path, judged[-1].folder, *join(judged))]
+        return [_whole_run(folder.path, judged[-1].folder, *join(judged))]
     if members[1:]:
         verdict, evidence = pool(judged)
-        judged.append(_standing_for(folder.path, verdict["population"]["best_member"], verdict, evidence))
+        judged.append(_whole_run(folder.path, verdict["population"]["best_member"], verdict, evidence))
     return judged
 
 
@@ -126,7 +126,7 @@ def _train(
     folder: Path,
     member_dirs: Sequence[str],
     facts: dict[str, Any],
-) -> list[Judged]:
+) -> list[JudgedRun]:
     training = Training([member.plan for member in members], problem)
     summaries = training.fit(folder, [folder / member_dir for member_dir in member_dirs])
     # What is judged is what was stored.
@@ -140,7 +140,7 @@ def _train(
     ]
     evidence = problem.backtest(training.engine, candidates_of(problem, training.engine, stored))
     return [
-        Judged(
+        JudgedRun(
             member_dir,
             varied,
             judge(member_evidence)
@@ -156,23 +156,25 @@ def _train(
     ]
 
 
-def _evaluate(plan: Plan, problem: Problem, trained: Stored, folder: Path, facts: dict[str, Any]) -> Judged:
+def _evaluate(
+    plan: Plan, problem: Problem, trained: Stored, folder: Path, facts: dict[str, Any]
+) -> JudgedRun:
     policies = policies_in(trained, plan)
     engine = problem.engine(policies[0].network)
     (evidence,) = problem.backtest(engine, candidates_of(problem, engine, [(plan, policies, folder)]))
-    return Judged(".", {}, judge(evidence) | {"evaluation_of": str(trained["run"])} | facts, evidence)
+    return JudgedRun(".", {}, judge(evidence) | {"evaluation_of": str(trained["run"])} | facts, evidence)
 
 
-def _fold(job: JobConfig, folder: Path, fold: int, folds: int) -> Judged:
+def _fold(job: JobConfig, folder: Path, fold: int, folds: int) -> JudgedRun:
     fold_dir = f"{FOLDS}/{fold}"
     if not (folder / fold_dir / VERDICT).exists():
         log.info("\nFold %d of %d", fold + 1, folds)
         with RunFolder(folder / fold_dir, {}, resumes=True) as fold_folder:
             run_job(job.in_fold(fold), fold_folder)
-    return Judged(fold_dir, {}, read_json(folder / fold_dir / VERDICT), read_evidence(folder / fold_dir))
+    return JudgedRun(fold_dir, {}, read_json(folder / fold_dir / VERDICT), read_evidence(folder / fold_dir))
 
 
-def _standing_for(folder: Path, member_dir: str, verdict: Verdict, evidence: Evidence) -> Judged:
+def _whole_run(folder: Path, member_dir: str, verdict: Verdict, evidence: Evidence) -> JudgedRun:
     """The whole run, with the checkpoint of one of its parts."""
     write_whole(folder / CHECKPOINT, (folder / member_dir / CHECKPOINT).read_bytes())
-    return Judged(".", {}, verdict, evidence)
+    return JudgedRun(".", {}, verdict, evidence)

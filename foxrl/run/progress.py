@@ -15,7 +15,7 @@ from foxrl.store.folder import CHECKPOINT, PROGRESS
 from foxrl.store.metrics import MetricsFiles
 
 FORMAT = 1
-_PATIENCE = 20  # times as long as the last write took
+_WAITS_A_WRITE = 20  # it waits so many times as long as the last write took
 
 
 class Progress:
@@ -43,7 +43,7 @@ class Progress:
         self.summaries: list[dict[str, Any]] | None = None  # once training has ended
 
     def is_due(self, every_s: float) -> bool:
-        return not every_s or time.monotonic() - self._written_at > max(every_s, _PATIENCE * self._took)
+        return not every_s or time.monotonic() - self._written_at > max(every_s, _WAITS_A_WRITE * self._took)
 
     def write(self) -> None:
         """Only between intervals is the state whole."""

@@ -80,23 +80,23 @@ class Training:
                 return progress.summaries
             if progress.intervals:
                 log.info("Resuming after round %d", self.agent.intervals[progress.intervals - 1].stop)
-            keeper = _Keeper(self.contexts, progress, self._checkpoint_every_s)
-            with signals_to(keeper.on_signal) as keeper.take_signals:
+            callback = _ProgressCallback(self.contexts, progress, self._checkpoint_every_s)
+            with signals_to(callback.on_signal) as callback.take_signals:
                 _fit(
                     self.agent,
                     self.engine.device,
                     progress.intervals,
-                    [keeper, _Bar(self.contexts, progress)],
+                    [callback, _Bar(self.contexts, progress)],
                 )
             if all(ctx.has_ended for ctx in self.contexts) or progress.intervals == len(self.agent.intervals):
                 progress.summaries = [
                     self._summary(member)
-                    | {"compile_seconds": keeper.began - self._began, "train_seconds": seconds}
+                    | {"compile_seconds": callback.began - self._began, "train_seconds": seconds}
                     for member, seconds in enumerate(progress.seconds)
                 ]
                 progress.write()
-        if keeper.signal or not progress.summaries:
-            raise Stopped(keeper.signal)
+        if callback.signal or not progress.summaries:
+            raise Stopped(callback.signal)
         return progress.summaries
 
     def _summary(self, member: int) -> dict[str, Any]:
@@ -136,7 +136,7 @@ def _fit(agent: Agent, device: torch.device, first_interval: int, callbacks: lis
             torch.set_flush_denormal(False)
 
 
-class _Keeper(Callback):
+class _ProgressCallback(Callback):
     """Keeps the time and writes the progress. After a signal it ends training at the next whole state."""
 
     take_signals: Callable[[], None]

@@ -49,7 +49,7 @@ class SimConfig:
     @cached_property
     def data_loader(self) -> MarketDataLoader:
         ages = partial(self.fill.fill_ages, self.market) if isinstance(self.fill, DrawnFill) else None
-        return MarketDataLoader(self.market, self.scaler, self._terms, self.costs.latency_ns, ages)
+        return MarketDataLoader(self.market, self.scaler, self._base_params, self.costs.latency_ns, ages)
 
     @property
     def actions(self) -> int:
@@ -76,14 +76,14 @@ class SimConfig:
         return input_layout(self.inputs, len(self.scaler.names))
 
     def lots_an_order(self, attenuation: float) -> int:
-        return call("lots_an_order", self._terms, float(attenuation))
+        return call("lots_an_order", self._base_params, float(attenuation))
 
     def episodes_from(self, rows: NDArray[Any]) -> NDArray[Any]:
         """The starts that judge these rows. A parent order is both bought and sold from each."""
         return rows.repeat(2) if self.is_execution else rows
 
     def params(self, rollout_params: RolloutParams, first_episode: int) -> NDArray[Any]:
-        params = self._terms.copy()
+        params = self._base_params.copy()
         params["key"] = rollout_params.key
         params["first_episode"] = first_episode
         params["lots"] = self.lots_an_order(rollout_params.attenuation)
@@ -93,7 +93,7 @@ class SimConfig:
         return params
 
     @cached_property
-    def _terms(self) -> NDArray[Any]:
+    def _base_params(self) -> NDArray[Any]:
         params, market = np.zeros(1, SIM_PARAMS), self.market
         params["fee_ticks"] = self.costs.fee_ticks / self.lots_a_result
         params["half_unit_ticks"] = 0.5 / market.units_a_tick / self.lots_a_result

@@ -88,7 +88,7 @@ class MarketDataLoader:
 
     @cached_property
     def whole(self) -> MarketData:
-        return self._cut(np.array([0]), np.array([len(self._market) - 1]))
+        return self._unpack(np.array([0]), np.array([len(self._market) - 1]))
 
     def windows(self, starts: NDArray[Any], sides: NDArray[Any] | None = None) -> Iterator[Window]:
         """`sides` are as for `open_accounts`."""
@@ -120,7 +120,7 @@ class MarketDataLoader:
         cuts = np.unique([0, *np.searchsorted(market.row_event, marks), len(market) - 1])
         events = books = 0
         for first, last in pairwise(cuts):
-            part = self._cut(np.array([first]), np.array([last]))
+            part = self._unpack(np.array([first]), np.array([last]))
             if last != cuts[-1]:  # that row opens the next part
                 event, book = part.rows[-1][["event", "book"]]
                 lengths = [book, event, -1, -1, -1, event]
@@ -135,12 +135,15 @@ class MarketDataLoader:
 
     def most_events(self) -> int:
         """In the whole market data."""
-        return int(self._reach(np.array([len(self._market) - 1]))[0] - self._market.row_event[0]) + 1
+        return (
+            int(self._last_reachable_event(np.array([len(self._market) - 1]))[0] - self._market.row_event[0])
+            + 1
+        )
 
     def _window(self, accounts: NDArray[Any], first_episode: int) -> Window:
         starts = accounts["start"].astype(np.int64)
         first, last = self._runs(starts)
-        market_data = self._cut(first, last)
+        market_data = self._unpack(first, last)
         rows_before = np.cumsum([0, *(last - first + 1)])
         run = np.searchsorted(first, starts, side="right") - 1
         accounts["start"] = rows_before[run] + starts - first[run]
@@ -153,7 +156,7 @@ class MarketDataLoader:
         apart = np.diff(ordered) > self._horizon
         return ordered[np.append(True, apart)], ordered[np.append(apart, True)] + self._horizon
 
-    def _reach(self, rows: NDArray[Any]) -> NDArray[Any]:
+    def _last_reachable_event(self, rows: NDArray[Any]) -> NDArray[Any]:
         """An event at or after the last one that an order sent at each of these rows can meet."""
         market = self._market
         if not self._latency_ns:
@@ -164,13 +167,13 @@ class MarketDataLoader:
         return np.where(later < len(market), np.minimum(next_row, segment_end), segment_end)
 
     def _bytes(self, first: NDArray[Any], last: NDArray[Any]) -> int:
-        events = (self._reach(last) - self._market.row_event[first] + 1).sum()
+        events = (self._last_reachable_event(last) - self._market.row_event[first] + 1).sum()
         bytes_a_row = ROW.itemsize + 4 * len(self._scaler.names) + 2 * ORDER_DEPTHS
         return int(BYTES_AN_EVENT * events + bytes_a_row * (last - first + 1).sum())
 
-    def _cut(self, first: NDArray[Any], last: NDArray[Any]) -> MarketData:
+    def _unpack(self, first: NDArray[Any], last: NDArray[Any]) -> MarketData:
         market = self._market
-        event_ranges = list(map(range, market.row_event[first], self._reach(last) + 1))
+        event_ranges = list(map(range, market.row_event[first], self._last_reachable_event(last) + 1))
         events = market.books.unpack(event_ranges)
         rows, row_event, row_arrival, done = [], [], [], 0
         for event_range, run_rows in zip(event_ranges, map(np.arange, first, last + 1), strict=True):

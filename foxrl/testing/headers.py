@@ -20,7 +20,7 @@ from foxrl.sim.rng import draws_of
 from foxrl.testing.parts import Build, built_in, require
 
 _EPISODES, _HORIZON, _MOST_FLIPPED = 65, 48, 0.002  # rounding flips near-ties
-_A_CARD: Any = SimpleNamespace(multiprocessors=132, shared_bytes=227 * 1024)
+_FAKE_GPU: Any = SimpleNamespace(multiprocessors=132, shared_bytes=227 * 1024)
 
 
 def check_header(slot: str, build: Build) -> None:
@@ -43,7 +43,7 @@ def check_header(slot: str, build: Build) -> None:
         if not choice.why_no_gpu():
             _play(FusedEngine(sim_config, network, selector), network)
         elif nvrtc_version():
-            compile_cubin(Rollout(_A_CARD, sim_config, network, selector, 1, True).source, "sm_90")
+            compile_cubin(Rollout(_FAKE_GPU, sim_config, network, selector, 1, True).source, "sm_90")
             warnings.warn("There is no GPU, so the device header was compiled and not run", stacklevel=3)
         else:
             warnings.warn("There is no NVRTC, so the device header was not checked", stacklevel=3)

@@ -57,8 +57,12 @@ def test_results_without_variance_show_nothing(results):
 
 def test_the_rank_follows_validation_with_seeds_pooled_and_every_trial_counts():
     lucky_seed = [trial("a", 9, noise(0) + 5), trial("a", -7, noise(1) + 5, seed=1)]
-    steady = [trial("b", 2, noise(2)), trial("b", 3, noise(3), seed=1), trial("b", 2, noise(2))]
-    board = rank(lucky_seed + steady, others=2)
+    constant_demonstrator = [
+        trial("b", 2, noise(2)),
+        trial("b", 3, noise(3), seed=1),
+        trial("b", 2, noise(2)),
+    ]
+    board = rank(lucky_seed + constant_demonstrator, others=2)
     assert [(own.settings, own.folders, own.validation_mean) for own in board.entries] == [
         ({"agent.lr": "b"}, ["b/1", "b/0"], 2.5),
         ({"agent.lr": "a"}, ["a/0", "a/1"], 1),

@@ -22,7 +22,7 @@ from foxrl.plugins.head.c51 import C51
 from foxrl.plugins.head.scalar import Scalar
 
 INPUTS, ACTIONS, HORIZON = 7, 4, 50
-TODAY = SimpleNamespace(
+HYPERPARAMS = SimpleNamespace(
     start_key=0, lr=0.01, weight_decay=0.3, grad_clip=0.05, averaging=0.3, target_every=4, imitation=0
 )
 ENCODERS = {
@@ -100,8 +100,8 @@ def test_updates_match_float64(optimizer):
     exact, fast = both_learners("odd mamba2", "narrow c51", optimizer, double_q=False)
     before = flat_weights(fast.online)
     fast.warm_up(sequences_for(fast.online, 1, 13))
-    exact.follow(TODAY)
-    fast.follow(TODAY)
+    exact.set_hyperparams(HYPERPARAMS)
+    fast.set_hyperparams(HYPERPARAMS)
     batches = [sequences_for(fast.online, 1, 13) for _ in range(10)]
     exact.learn(map(in_float64, batches))
     fast.learn(iter(batches))
@@ -138,7 +138,7 @@ def test_a_second_thread_changes_no_bit(encoder):
     learners = [CompiledLearner(network_of(encoder, "c51"), "adamw", False, threads) for threads in (1, 2)]
     batches = [sequences_for(learners[0].online, 1, 13) for _ in range(50)]
     for learner in learners:
-        learner.follow(TODAY)
+        learner.set_hyperparams(HYPERPARAMS)
         learner.learn(iter(batches[:3]))
         learner.learn(iter(batches[3:]))
     assert torch.equal(*(flat_weights(learner.online) for learner in learners))

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from foxrl.learn.dqn.kill_criteria import KillCriteria, flat_weights, value_spread
-from foxrl.learn.dqn.schedule import Report
+from foxrl.learn.dqn.schedule import RoundMetrics
 from foxrl.learn.network import Network
 from foxrl.learn.smoothing import WienerEma
 from tests.support.parts import plugin
@@ -64,7 +64,9 @@ def test_each_kill_criterion_can_fail_and_pass():
         spread = value_spread(network, torch.ones(1, 4, 1), torch.ones(1, 4, dtype=bool))
         distance = float((flat_weights(network) - start).norm())
         criteria.unchecked.append(
-            Report(4, np.mean(returns), 0, 0, 1, {}, np.bincount(actions, minlength=4), spread, distance)
+            RoundMetrics(
+                4, np.mean(returns), 0, 0, 1, {}, np.bincount(actions, minlength=4), spread, distance
+            )
         )
         criteria.check()
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from foxrl.baselines import execution as execution_rules
 from foxrl.baselines.play import play_rule, random_orders
-from foxrl.offline.demonstrations import in_cells, record_on_market, steady
+from foxrl.offline.demonstrations import constant_demonstrator, record_on_market, rule_demonstrator
 from foxrl.sim.config import RolloutParams
 from foxrl.sim.market_data import Window
 from foxrl.sim.orders import CANCEL, ORDER_BITS, ORDER_MASK, OrderCode, sized
@@ -93,7 +93,7 @@ def test_an_order_s_cell_sends_that_order(task, terms):
         ]
     for rule in rules:
         expected = play_rule(sim_config, rule, STARTS, key=5)
-        shown = record_on_market(sim_config, in_cells(rule), STARTS, key=5, noise=0)
+        shown = record_on_market(sim_config, rule_demonstrator(rule), STARTS, key=5, noise=0)
         np.testing.assert_array_equal(shown.lengths, expected.lengths)
         np.testing.assert_allclose(shown.returns(), expected.returns, atol=1e-9)
         assert np.abs(shown.actions).max() <= 1 and len(np.unique(shown.actions)) > shown.lengths.sum()
@@ -101,7 +101,7 @@ def test_an_order_s_cell_sends_that_order(task, terms):
 
 def test_a_recording_holds_the_noisy_action_that_was_sent_and_shows_the_carry():
     sim_config = adapted("execute", lots=7)
-    shown = record_on_market(sim_config, steady(0, 0.9), STARTS[:1], key=1, noise=0.2)
+    shown = record_on_market(sim_config, constant_demonstrator(0, 0.9), STARTS[:1], key=1, noise=0.2)
     sent = sent_for(sim_config, *shown.actions[:-1])
     carried = shown.observations[:-1, sim_config.inputs.index("lot_carried")]
     left = shown.observations[:-1, sim_config.inputs.index("position")]

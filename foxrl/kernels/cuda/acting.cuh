@@ -1,4 +1,4 @@
-// `Deciding` turns a network's features into an action, and `Sending` an action into an order.
+// `ActionChooser` turns a network's features into an action, and `OrderSender` an action into an order.
 // Composed with: the sizes of `simulator_sizes` in learn/engines/device.py.
 #pragma once
 #include "sim/core/observation.h"

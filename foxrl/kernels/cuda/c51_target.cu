@@ -10,7 +10,7 @@ extern "C" __global__ void c51_target(const float* logits_next, const float* rew
   for (int atom = 0; atom < atoms; ++atom) projected[atom] = 0;
   for (int atom = 0; atom < atoms; ++atom) {
     const float moved = reward[n] + discount[n] * support[atom];
-    const Landing landing(moved, knee, support[0], last / (support[last] - support[0]), atoms);
+    const AtomProjection landing(moved, knee, support[0], last / (support[last] - support[0]), atoms);
     const float mass = next.chance(atom), upper_mass = mass * (landing.place - landing.below);
     projected[landing.below] += mass - upper_mass;
     projected[landing.below + 1] += upper_mass;

@@ -1,7 +1,7 @@
 // Plays whole episodes in one launch: observe, encode, score, select, gate, fill, store.
 // Reference: CpuEngine.play_window in learn/engines/cpu.py.
 // Composed with: Encoder, Head, Selector, Fill, order_of, the sizes of acting.cuh and
-// noise.cuh, RESTS, TRADERS, BLOCKS_AT_ONCE and SHARED_BYTES.
+// noise.cuh, HAS_LIMIT_ORDERS, TRADERS, BLOCKS_AT_ONCE and SHARED_BYTES.
 //
 // A block plays 32 episodes of one member of a population. Its last warps trade, an episode in each lane, and the
 // others are the network's workers. What does not fit in shared memory stays in global memory.
@@ -11,7 +11,7 @@
 static_assert(Encoder::WEIGHTS == ENCODER_WEIGHTS && Head::WEIGHTS == HEAD_WEIGHTS,
               "A header and its plugin disagree about the number of weights");
 
-using Decision = Deciding<Head, Selector>;
+using Decision = ActionChooser<Head, Selector>;
 
 constexpr int THREADS = LANES * (WORKERS + TRADERS);
 // The floats of `SharedTiles`.
@@ -30,8 +30,8 @@ extern "C" __global__ void rollout_needs(int* needs) {
 }
 
 struct SharedTiles {
-  Tile observations, features = observations + INPUTS, deciding = features + Encoder::WIDTH;
-  Tile both_draws = deciding + Decision::TILES, scratch = both_draws + 2 * DRAWS;
+  Tile observations, features = observations + INPUTS, chooser_tiles = features + Encoder::WIDTH;
+  Tile both_draws = chooser_tiles + Decision::TILES, scratch = both_draws + 2 * DRAWS;
 
   DEVICE Tile draws(int step) const { return both_draws + step % 2 * DRAWS; }
 };
@@ -40,14 +40,14 @@ DEVICE void hand_over() { barrier(0, THREADS); }
 
 // The market is replayed, so what a step will read is known before its action is. These lanes share the fetching.
 DEVICE void look_ahead(const MarketData& market, const Row& from, const Row& to, int helper, int helpers) {
-  const int first_book = RESTS ? from.arrival_book + 1 : to.arrival_book;  // a working order reads every book on the way
+  const int first_book = HAS_LIMIT_ORDERS ? from.arrival_book + 1 : to.arrival_book;  // a working order reads every book on the way
 #pragma unroll 1
   for (int book = first_book + helper; book <= to.arrival_book; book += helpers) {
     prefetch(market.levels + 2LL * book * DEPTH);
     prefetch(market.levels + (2LL * book + 1) * DEPTH);
   }
 #pragma unroll 1
-  for (int event = to.arrival - 2 * helper; RESTS && event > from.arrival; event -= 2 * helpers) prefetch(market.events + event);
+  for (int event = to.arrival - 2 * helper; HAS_LIMIT_ORDERS && event > from.arrival; event -= 2 * helpers) prefetch(market.events + event);
 }
 
 // Episodes that take different branches hold each other up, so several warps share them. Spare lanes look ahead.
@@ -59,25 +59,25 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams 
   Account account = batch.accounts[exists ? account_index : member * batch.episodes];
   Sent sent{batch.sent + account_index * params.horizon};
   const Row* const rows = market.rows + account.start;
-  if (!RESTS) forget_working(account);  // there is none, and now the compiler knows
+  if (!HAS_LIMIT_ORDERS) forget_working(account);  // there is none, and now the compiler knows
   // With the multiprocessor to itself, a block has the registers to load each row a step early.
   constexpr bool EARLY = BLOCKS_AT_ONCE == 1;
   Row from = rows[0], next = rows[1];
   bool finite = true;
   for (int step = 0; step < params.horizon; ++step) {
-    const Sending sending(params, account, sent, plays);
+    const OrderSender sender(params, account, sent, plays);
     if (plays) observe_account(LAYOUT, params, account, sent, from, tiles.observations.column(column));
     hand_over();
     const Row to = EARLY ? next : rows[step + 1];
     if (EARLY) next = rows[min(step + 2, params.horizon)];
     if (exists) look_ahead(market, from, to, lane() / SHARE, TRADERS);
-    const Step<Exchange<Fill, RESTS>, Sent> trading{{market, params, account}, sent, from, to};
-    if (RESTS && plays) trading.begin();  // while the network thinks
+    const Step<Exchange<Fill, HAS_LIMIT_ORDERS>, Sent> trading{{market, params, account}, sent, from, to};
+    if (HAS_LIMIT_ORDERS && plays) trading.begin();  // while the network thinks
     hand_over();
     if (plays) {
-      Decision::Chosen action[Sending::WIDTH];
-      Decision{tiles.deciding}.choose(params, tiles.draws(step).column(column), column, step, action, finite);
-      const int order = sending.order(params, account, action, batch.actions + (first + step) * Sending::WIDTH);
+      Decision::Chosen action[OrderSender::WIDTH];
+      Decision{tiles.chooser_tiles}.choose(params, tiles.draws(step).column(column), column, step, action, finite);
+      const int order = sender.order(params, account, action, batch.actions + (first + step) * OrderSender::WIDTH);
       batch.rewards[first + step] = trading.finish(order);
     }
     from = to;
@@ -87,7 +87,7 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams 
 }
 
 // Columns past the last episode stay zero, so that the network has something finite to work on.
-DEVICE void think(const MarketData& market, const Batch& batch, const SimParams& params, const SharedTiles& tiles, int member, const float* weights,
+DEVICE void run_network(const MarketData& market, const Batch& batch, const SimParams& params, const SharedTiles& tiles, int member, const float* weights,
                   Memory memory, float* noisy_head) {
   __shared__ long long first_observation[LANES];
   __shared__ int starts[LANES], sides[LANES];
@@ -122,7 +122,7 @@ DEVICE void think(const MarketData& market, const Batch& batch, const SimParams&
       batch.observations[first_observation[i / INPUTS] + step * INPUTS + i % INPUTS] = tiles.observations(i % INPUTS, i / INPUTS);
     encoder.step(weights, tiles.observations, tiles.features, tiles.scratch, memory, step);
     sync_workers();
-    Decision{tiles.deciding}.think(params, is_noisy ? noisy_head : weights + ENCODER_WEIGHTS, tiles.features, tiles.draws(step), step);
+    Decision{tiles.chooser_tiles}.run_network(params, is_noisy ? noisy_head : weights + ENCODER_WEIGHTS, tiles.features, tiles.draws(step), step);
     hand_over();
   }
 }
@@ -147,6 +147,6 @@ rollout(MarketData market, Batch batch, SimParams* params_of_members, const floa
   for (int i = thread_in_block(); i < INPUTS * TILE_STRIDE; i += THREADS) tiles.observations.first[i] = 0;
   __syncthreads();
 
-  if (worker() < WORKERS) think(market, batch, params, tiles, member, SHARED_WEIGHTS ? shared_weights : weights, {memory + lane()}, noisy_head);
+  if (worker() < WORKERS) run_network(market, batch, params, tiles, member, SHARED_WEIGHTS ? shared_weights : weights, {memory + lane()}, noisy_head);
   else if (!trade(market, batch, params, tiles, member)) params_of_members[member].non_finite = 1;
 }

@@ -34,8 +34,8 @@ extern "C" __global__ void advance_all(MarketData market, Batch batch, SimParams
   Account account = batch.accounts[episode];
   const long long first = 1LL * episode * params.horizon, at = first + account.step;
   Sent sent{batch.sent + first};
-  const int order = Sending(params, account, sent, true)
-                        .order(params, account, actions + episode * Sending::WIDTH, batch.actions + at * Sending::WIDTH);
+  const int order = OrderSender(params, account, sent, true)
+                        .order(params, account, actions + episode * OrderSender::WIDTH, batch.actions + at * OrderSender::WIDTH);
   const Row* rows = market.rows + account.start + account.step;
   batch.rewards[at] = Step<Exchange<Fill>, Sent>{{market, params, account}, sent, rows[0], rows[1]}.finish(order);
   batch.accounts[episode] = account;

@@ -16,11 +16,11 @@ struct Munchausen {
 };
 
 // Where a return lies among the atoms: between `below` and the next. An infinite `knee` leaves losses uncompressed.
-struct Landing {
+struct AtomProjection {
   float place;
   int below;
 
-  DEVICE Landing(float moved, float knee, float lowest, float atoms_a_unit, int atoms) {
+  DEVICE AtomProjection(float moved, float knee, float lowest, float atoms_a_unit, int atoms) {
     if (moved < -knee) moved = -sqrtf(knee * (-2 * moved - knee));
     place = clamp((moved - lowest) * atoms_a_unit, 0, atoms - 1);
     below = place >= 1 ? min(int(place), atoms - 2) : 0;

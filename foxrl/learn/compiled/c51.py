@@ -7,7 +7,7 @@ import numpy as np
 
 from foxrl.kernels.cpu import c51 as kernels
 from foxrl.kernels.cpu.maths import Floats
-from foxrl.learn.compiled.parts import Learnt, Transitions, arrays_of
+from foxrl.learn.compiled.parts import HeadGradients, Transitions, arrays_of
 
 
 class CompiledC51:
@@ -30,9 +30,9 @@ class CompiledC51:
         mass: Floats = kernels.targets(*self._layer, features, *steps, best, *terms)
         return mass
 
-    def learn(self, features: Floats, steps: Transitions, targets: Floats) -> Learnt:
+    def learn(self, features: Floats, steps: Transitions, targets: Floats) -> HeadGradients:
         loss, edge_mass, d_weight, d_bias, d_features = kernels.learn(
             *self._layer, features, steps.action, targets, float(self._head.mean_weight)
         )
         gradients = {"linear.weight": d_weight, "linear.bias": d_bias}
-        return Learnt({"loss": loss, "edge_mass": edge_mass}, gradients, d_features)
+        return HeadGradients({"loss": loss, "edge_mass": edge_mass}, gradients, d_features)

@@ -28,7 +28,7 @@ class Transitions(NamedTuple):
     following: NDArray[Any]
 
 
-class Learnt(NamedTuple):
+class HeadGradients(NamedTuple):
     metrics: dict[str, float]  # "loss", and the head's own
     gradients: Gradients
     d_features: Floats
@@ -55,7 +55,7 @@ class CompiledHead(Protocol):
     def targets(self, features: Floats, steps: Transitions, choosing: Floats | None) -> Floats:
         """Of the target network. For double targets, `choosing` has the online values of the next steps."""
 
-    def learn(self, features: Floats, steps: Transitions, targets: Floats) -> Learnt:
+    def learn(self, features: Floats, steps: Transitions, targets: Floats) -> HeadGradients:
         """`features` has a row for each transition."""
 
 

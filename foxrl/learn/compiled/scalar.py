@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from foxrl.kernels.cpu.maths import Floats
-from foxrl.learn.compiled.parts import Learnt, Transitions, arrays_of
+from foxrl.learn.compiled.parts import HeadGradients, Transitions, arrays_of
 
 
 class CompiledScalar:
@@ -23,14 +23,16 @@ class CompiledScalar:
         bonus = self._bonus(values.take(steps.now, 1), steps) if self._head.bonus_from == "target" else 0
         return steps.reward + bonus + steps.discount * soft_value
 
-    def learn(self, features: Floats, steps: Transitions, targets: Floats) -> Learnt:
+    def learn(self, features: Floats, steps: Transitions, targets: Floats) -> HeadGradients:
         values, taken = self.values(features), (steps.action, np.arange(len(features)))
         if self._head.bonus_from == "online":
             targets = targets + self._bonus(values, steps)
         errors, slopes = values[taken] - targets, np.zeros_like(values)
         slopes[taken] = errors / len(errors)
         gradients = {"linear.weight": slopes @ features, "linear.bias": slopes.sum(1)}
-        return Learnt({"loss": float(errors @ errors) / 2 / len(errors)}, gradients, slopes.T @ self._weight)
+        return HeadGradients(
+            {"loss": float(errors @ errors) / 2 / len(errors)}, gradients, slopes.T @ self._weight
+        )
 
     def _bonus(self, values: Floats, steps: Transitions) -> Floats:
         taken = self._log_policy(values)[steps.action, np.arange(len(steps.action))]

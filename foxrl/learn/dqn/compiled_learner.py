@@ -20,7 +20,7 @@ _MOST_AHEAD = 32  # updates
 _MOST_ACTIONS = 256  # the replay keeps each in a byte
 
 
-class _Lesson(NamedTuple):
+class _PreparedBatch(NamedTuple):
     observations: Floats  # [T, B, C]
     rows: NDArray[Any]  # of those, for each transition
     steps: Transitions
@@ -68,7 +68,7 @@ class CompiledLearner:
     def _until_copy(self) -> int:
         return self._target_every - self.updates % self._target_every
 
-    def _lesson(self, batch: SequenceBatch) -> _Lesson:
+    def _lesson(self, batch: SequenceBatch) -> _PreparedBatch:
         observations, places, actions, rewards, discounts, weights = (part.numpy() for part in batch)
         observations, rows = observations.transpose(1, 0, 2), np.empty(places.size, np.int64)
         steps = Transitions(*_transitions(places, actions, rewards, discounts, weights, rows))
@@ -76,15 +76,15 @@ class CompiledLearner:
         if self.double_q:
             choosing = self._head.values(self._encoder.encode(observations, rows[steps.following]))
         targets = self._target_head.targets(self._target_encoder.encode(observations, rows), steps, choosing)
-        return _Lesson(observations, rows[steps.now], steps, targets)
+        return _PreparedBatch(observations, rows[steps.now], steps, targets)
 
-    def _gradient(self, lesson: _Lesson) -> tuple[Floats, dict[str, float]]:
+    def _gradient(self, lesson: _PreparedBatch) -> tuple[Floats, dict[str, float]]:
         features = self._encoder.encode(lesson.observations, lesson.rows)
         metrics, head_gradients, d_features = self._head.learn(features, lesson.steps, lesson.targets)
         gradients = {"encoder": self._encoder.backward(d_features), "head": head_gradients}
         return np.concatenate([gradients[slot][name] for slot, name in self._names], None), metrics
 
-    def _update(self, lesson: _Lesson) -> dict[str, float]:
+    def _update(self, lesson: _PreparedBatch) -> dict[str, float]:
         gradient, metrics = self._gradient(lesson)
         self.updates += 1
         terms = self._is_adam, self.updates, *self._rates, max(self._averaging, 1 / self.updates)

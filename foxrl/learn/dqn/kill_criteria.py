@@ -60,7 +60,7 @@ class KillCriteria:
             "rvr": float((mean - self._random_mean) / max(self._random_deviation, 1e-9)),
             "early_mvmt": history[-1].distance / max(self._initial_norm, 1e-12),
         }
-        return self._take_in({"episode": episodes} | measured)
+        return self._record({"episode": episodes} | measured)
 
     def state(self) -> dict[str, Any]:
         unchecked = [
@@ -75,9 +75,9 @@ class KillCriteria:
             for saved in state["unchecked"]
         ]
         for check in state["log"]:
-            self._take_in(check)
+            self._record(check)
 
-    def _take_in(self, check: dict[str, float]) -> dict[str, float]:
+    def _record(self, check: dict[str, float]) -> dict[str, float]:
         self.log.append(check)
         return {name: smoother.update(check[name]) for name, smoother in self.smoothed.items()}
 

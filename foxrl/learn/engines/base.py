@@ -76,15 +76,15 @@ class MarketEngine(Engine):
         sim_config: SimConfig,
         network: Network,
         selector: Any,
-        for_long: bool = True,
+        keep_resident: bool = True,
         threads: int = 1,
     ) -> None:
         super().__init__(sim_config.actions, network, selector, threads)
         self.sim_config = sim_config
-        self._set_up(network, for_long)
+        self._set_up(network, keep_resident)
 
-    def _set_up(self, network: Network, for_long: bool) -> None:
-        """`for_long` lets it hold all the market data."""
+    def _set_up(self, network: Network, keep_resident: bool) -> None:
+        """`keep_resident` lets it hold all the market data."""
 
     def play(
         self, network: Network, starts: NDArray[Any], rollout_params: RolloutParams, record: bool = False

@@ -73,12 +73,12 @@ def on_host(tensor: Tensor) -> NDArray[Any]:
 
 
 class DeviceEngine(MarketEngine):
-    def _set_up(self, network: Network, for_long: bool) -> None:
+    def _set_up(self, network: Network, keep_resident: bool) -> None:
         sim_config = self.sim_config
         self.gpu = gpu()
         self.device = self.gpu.device
         self.is_resident = (
-            for_long and sim_config.data_loader.whole_bytes <= _RESIDENT_SHARE * self.gpu.free_bytes()
+            keep_resident and sim_config.data_loader.whole_bytes <= _RESIDENT_SHARE * self.gpu.free_bytes()
         )
         self.market_data: Any = (
             upload_whole(sim_config.data_loader, len(sim_config.market), self.device)

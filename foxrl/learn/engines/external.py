@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from foxrl.envs.external import ExternalEnv, ExternalEpisodes, Played
+from foxrl.envs.external import ExternalEnv, ExternalEpisodes, ExternalOutcome
 from foxrl.kernels.compose import compose
 from foxrl.kernels.driver import gpu
 from foxrl.learn.engines.base import Diverged, Engine, blank_actions
@@ -32,7 +32,7 @@ class ExternalEngine(Engine):
     @torch.no_grad()
     def play(
         self, network: Network, starts: NDArray[Any], rollout_params: RolloutParams, record: bool = False
-    ) -> tuple[Played, Experience | None]:
+    ) -> tuple[ExternalOutcome, Experience | None]:
         """The starts are seeds. The experience has one more step, for the last observation."""
         episodes, act = (
             ExternalEpisodes(self.external, starts),
@@ -104,7 +104,7 @@ class ExternalStepEngine(ExternalEngine):
         if kind not in self._steppers:
             self._steppers[kind] = _PinnedStepper(self, *kind)
         stepper = self._steppers[kind]
-        stepper.forget()
+        stepper.reset_memory()
         self.gpu.wait()  # no rehearsal may still be using the buffers
         stepper.params[["key", "exploration", "non_finite"]] = (
             rollout_params.key,

@@ -53,7 +53,7 @@ class Rollout:
         }
         sizes = simulator_sizes(sim_config, network.draws(selector, sim_config.actions))
         sizes |= packed_sizes(network) | {
-            "RESTS": rests,
+            "HAS_LIMIT_ORDERS": rests,
             "TRADERS": self._traders,
             "BLOCKS_AT_ONCE": blocks,
             "SHARED_BYTES": gpu.shared_bytes // blocks - _STATIC_SHARED_BYTES,
@@ -73,7 +73,9 @@ class Rollout:
     def load(self) -> Kernel:
         """Apart from `source`, so that several kernels can be compiled at once."""
         if self._kernel is None:
-            shared_floats, self._workspace_floats = self._gpu.kernel(self.source, "rollout_needs").answers(2)
+            shared_floats, self._workspace_floats = self._gpu.kernel(self.source, "rollout_needs").read_ints(
+                2
+            )
             self._kernel = self._gpu.kernel(self.source, "rollout")
             self._kernel.reserve_shared(4 * shared_floats)
         return self._kernel
@@ -92,8 +94,8 @@ class Rollout:
 class FusedEngine(DeviceEngine):
     """It plays in float32, whatever the precision of training, so that the CPU takes the same actions."""
 
-    def _set_up(self, network: Network, for_long: bool) -> None:
-        super()._set_up(network, for_long)
+    def _set_up(self, network: Network, keep_resident: bool) -> None:
+        super()._set_up(network, keep_resident)
         self.rollout = Rollout(self.gpu, self.sim_config, network, self.selector, LANES, float32=True)
 
     def warm_up(self, network: Network) -> None:

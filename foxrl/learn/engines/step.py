@@ -26,8 +26,8 @@ def step_source(sim_config: SimConfig, draws: int) -> str:
 
 
 class StepEngine(DeviceEngine):
-    def _set_up(self, network: Network, for_long: bool) -> None:
-        super()._set_up(network, for_long)
+    def _set_up(self, network: Network, keep_resident: bool) -> None:
+        super()._set_up(network, keep_resident)
         source = step_source(self.sim_config, self.draws)
         self.observe_all = self.gpu.kernel(source, "observe_all")
         self.advance_all = self.gpu.kernel(source, "advance_all")
@@ -44,7 +44,7 @@ class StepEngine(DeviceEngine):
         if key not in self._steppers:
             self._steppers[key] = _Stepper(self, batch, explore)
         stepper = self._steppers[key]
-        stepper.forget()
+        stepper.reset_memory()
         for _ in range(self.sim_config.horizon):
             stepper.replay()
 
@@ -66,9 +66,9 @@ class _Stepper(Stepper):
     def act(self, actions: Tensor, output_sums: Tensor) -> None:
         self._owner.advance_all.for_each(self._batch.episodes, *self._simulator, actions, output_sums)
 
-    def rehearse(self) -> None:
+    def dry_run(self) -> None:
         opened = self._batch.accounts.clone()
         try:
-            super().rehearse()
+            super().dry_run()
         finally:
             self._batch.accounts.copy_(opened)

@@ -33,11 +33,11 @@ class Stepper(ABC):
     @abstractmethod
     def act(self, actions: Tensor, output_sums: Tensor) -> None: ...
 
-    def rehearse(self) -> None:
+    def dry_run(self) -> None:
         """A step that leaves the episodes as they were."""
         self._step()
 
-    def forget(self) -> None:
+    def reset_memory(self) -> None:
         for part, fresh in zip(
             self._memory, self._actor.start(self._episodes, self._engine.device), strict=True
         ):
@@ -55,8 +55,8 @@ class Stepper(ABC):
             part.copy_(new)
 
     def _capture(self) -> Callable[[], None]:
-        self.rehearse()  # libraries set themselves up on first use, which a capture may not do
-        if self._gpu.is_waited_for_by(self.rehearse):
+        self.dry_run()  # libraries set themselves up on first use, which a capture may not do
+        if self._gpu.is_synchronised_by(self.dry_run):
             log.warning(
                 "A plugin waits for the GPU while acting, so steps run without a CUDA graph, and slower."
             )

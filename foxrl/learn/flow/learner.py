@@ -82,7 +82,7 @@ class FlowLearner:
         if not self.uses_graphs:
             update()
             return update
-        if gpu().is_waited_for_by(update):
+        if gpu().is_synchronised_by(update):
             log.warning(
                 "A plugin waits for the GPU while learning, so updates run without a CUDA graph, and slower."
             )

@@ -40,7 +40,7 @@ class FlowNetwork(Network):
         self.critics = TwinCritics([encoder(), encoder()], chunk * actions, width, layers)
         self.anchor = deepcopy(Network(self.encoder, self.head, inputs)).requires_grad_(False)
 
-    def drop_anchor(self) -> None:
+    def set_anchor(self) -> None:
         _copy_actor(self, self.anchor)
 
     def as_cloned(self) -> "FlowNetwork":

@@ -71,7 +71,7 @@ class FlowTrainer:
             raise Diverged(f"in round {index + 1}, the loss")
         row |= {f"learn/{name}": mean for name, mean in learnt.items()}
         if online_round == 0:
-            self._network.drop_anchor()
+            self._network.set_anchor()
         if online_round >= 0 and (online_round % settings.validate_every == 0 or index + 1 == self._rounds):
             row["validation/mean"] = self._validate(online_round)
         return {"round": index + 1, "steps": self._steps, "updates": self._updates} | row

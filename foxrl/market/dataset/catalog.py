@@ -9,7 +9,7 @@ from pathlib import Path
 
 from foxrl.market.blocks import BlockSlice, count_records
 from foxrl.market.dataset.folder import Folder
-from foxrl.market.dataset.overlap import Stretch, join
+from foxrl.market.dataset.overlap import RecordRun, join
 from foxrl.market.dataset.shards import Shard
 from foxrl.market.formats.facts import Definition, Name, Status
 from foxrl.market.records import DAY_NS
@@ -54,12 +54,12 @@ def catalog(folder: Folder) -> list[Book]:
     )
     side_names = cache(lambda path: _Names(folder.jobs[path].names))
     books: dict[tuple[str | None, int, int], Book] = {}
-    stretches: dict[tuple[str | None, int, int], dict[tuple[Shard, int], Stretch]] = defaultdict(dict)
+    record_runs: dict[tuple[str | None, int, int], dict[tuple[Shard, int], RecordRun]] = defaultdict(dict)
     for shard in shards:
         path = shard.source.path
         sources = (_Names(shard.facts.names), side_names(path.parent), anywhere)
         parents = shard.facts.parents or folder.jobs[path.parent].parents
-        for publisher_id, stretch, block_slice in shard.slices():
+        for publisher_id, record_run, block_slice in shard.slices():
             day = block_slice.stats.first_ns // DAY_NS
             symbols = next(
                 filter(None, (names.of(block_slice.instrument_id, day) for names in sources)), [None]
@@ -69,18 +69,20 @@ def catalog(folder: Folder) -> list[Book]:
                 if key not in books:
                     requested = parents[0] if len(parents) == 1 and parents[0].endswith(".FUT") else None
                     books[key] = Book(*key, shard.facts.has_ids, parent=requested)
-                stretches[key].setdefault((shard, stretch), Stretch(path, [])).slices.append(block_slice)
+                record_runs[key].setdefault((shard, record_run), RecordRun(path, [])).slices.append(
+                    block_slice
+                )
 
     statuses = sorted(
         {status for shard in shards for status in shard.facts.statuses}, key=lambda s: (s.ns, s)
     )
     for key, book in books.items():
-        book_stretches = stretches[key].values()
-        book.slices = join(book.name, book_stretches)
+        runs_of_book = record_runs[key].values()
+        book.slices = join(book.name, runs_of_book)
         book.repeated_records = (
-            sum(count_records(stretch.slices) for stretch in book_stretches) - book.records
+            sum(count_records(record_run.slices) for record_run in runs_of_book) - book.records
         )
-        book.paths = list(dict.fromkeys(stretch.path for stretch in book_stretches))
+        book.paths = list(dict.fromkeys(record_run.path for record_run in runs_of_book))
         book.statuses = [status for status in statuses if status.instrument_id == book.instrument_id]
         _describe(book, definitions)
     _find_unnamed_spreads(list(books.values()))

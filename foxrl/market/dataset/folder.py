@@ -125,7 +125,7 @@ class Folder:
                 raise
 
         # Most damage shows at a glance, so no good file is decoded in vain.
-        sound = sorted(self._each(_glance, list(sources)), key=lambda path: -sources[path].stamp[0])
+        sound = sorted(self._each(_check_header, list(sources)), key=lambda path: -sources[path].stamp[0])
         size = sum(sources[path].stamp[0] for path in sound)
         if size > _SLOW_BYTES:
             log.info("Decoding %.2f GB into the cache in %s", size / 1e9, self._cache.folder)
@@ -172,7 +172,7 @@ class Folder:
             raise error
 
 
-def _glance(path: Path) -> None:
+def _check_header(path: Path) -> None:
     with open_bytes(path, to_the_end=True):
         if format_of(path) == "dbn":
             DbnFile(path)

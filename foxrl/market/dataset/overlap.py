@@ -1,4 +1,4 @@
-"""Joins the stretches of one book in time order, so that no moment counts twice."""
+"""Joins the runs of records of one book in time order, so that no moment counts twice."""
 
 import logging
 from bisect import bisect_left
@@ -14,7 +14,7 @@ from foxrl.market.records import END_OF_TIME_NS, utc
 log = logging.getLogger(__name__)
 
 
-class Stretch(NamedTuple):
+class RecordRun(NamedTuple):
     """Records of one book that follow one another in a file."""
 
     path: Path
@@ -27,11 +27,11 @@ def between(slices: Sequence[BlockSlice], from_ns: int, before_ns: int) -> list[
     return [part for block_slice in slices[first:stop] if (part := block_slice.between(from_ns, before_ns))]
 
 
-def join(name: str, stretches: Collection[Stretch]) -> list[BlockSlice]:
-    """Where stretches overlap, the one that begins first is kept."""
+def join(name: str, record_runs: Collection[RecordRun]) -> list[BlockSlice]:
+    """Where runs overlap, the one that begins first is kept."""
     kept: list[BlockSlice] = []
     last_path, warned = Path(), False
-    for path, slices in _in_order(stretches):
+    for path, slices in _in_order(record_runs):
         first_ns, last_ns = slices[0].stats.first_ns, slices[-1].stats.last_ns
         end_ns = kept[-1].stats.last_ns if kept else -1
         if first_ns <= end_ns:
@@ -57,18 +57,18 @@ def join(name: str, stretches: Collection[Stretch]) -> list[BlockSlice]:
     return kept
 
 
-def _in_order(stretches: Collection[Stretch]) -> list[Stretch]:
-    beginnings = Counter(slices[0].stats.first_ns for _, slices in stretches)
+def _in_order(record_runs: Collection[RecordRun]) -> list[RecordRun]:
+    beginnings = Counter(slices[0].stats.first_ns for _, slices in record_runs)
 
-    def place(stretch: Stretch) -> tuple[int, ...]:
+    def place(record_run: RecordRun) -> tuple[int, ...]:
         """Of two that begin at one time and go on, the one with more records of that time began sooner."""
-        slices, first_ns = stretch.slices, stretch.slices[0].stats.first_ns
+        slices, first_ns = record_run.slices, record_run.slices[0].stats.first_ns
         if beginnings[first_ns] == 1:
             return (first_ns,)
         at_first = count_records(between(slices, first_ns, first_ns + 1))
         return first_ns, slices[-1].stats.last_ns > first_ns, -at_first, -count_records(slices)
 
-    return sorted(stretches, key=place)
+    return sorted(record_runs, key=place)
 
 
 def _beyond(kept: list[BlockSlice], slices: list[BlockSlice], end_ns: int) -> list[BlockSlice]:

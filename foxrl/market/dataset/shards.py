@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 _INDEX = np.dtype(
     [
-        *((name, "<i8") for name in ("publisher_id", "instrument_id", "stretch", "records")),
+        *((name, "<i8") for name in ("publisher_id", "instrument_id", "record_run", "records")),
         *((name, "<u8") for name in Section._fields),
         *((name, "<i8") for name in BlockStats._fields),
     ]
@@ -55,9 +55,9 @@ class Source(NamedTuple):
         return source
 
 
-class Placed(NamedTuple):
+class ShardSlice(NamedTuple):
     publisher_id: int
-    stretch: int
+    record_run: int
     block_slice: BlockSlice
 
 
@@ -69,11 +69,11 @@ class Shard:
         self._index = np.frombuffer(self._entry.read(Section(*self._entry.footer["index"])), _INDEX)
         self.facts = _FACTS.validate_python(self._entry.footer["facts"])
 
-    def slices(self) -> Iterator[Placed]:
+    def slices(self) -> Iterator[ShardSlice]:
         for (
             publisher_id,
             instrument_id,
-            stretch,
+            record_run,
             records,
             offset,
             size,
@@ -81,9 +81,9 @@ class Shard:
             *stats,
         ) in self._index.tolist():
             read = partial(self._block, Section(offset, size, checksum), records)
-            yield Placed(
+            yield ShardSlice(
                 publisher_id,
-                stretch,
+                record_run,
                 BlockSlice(read, checksum, instrument_id, range(records), BlockStats(*stats)),
             )
 
@@ -115,7 +115,7 @@ def decode(source: Source, draft: Draft, stop: threading.Event) -> None:
     path = source.path
     reader = DbnFile(path) if format_of(path) == "dbn" else Mbp10Table(path)
     packer, index = Packer(str(path)), []
-    for publisher_id, instrument_id, stretch, block in packer.blocks(reader.chunks()):
+    for publisher_id, instrument_id, record_run, block in packer.blocks(reader.chunks()):
         if stop.is_set():
             raise CancelledError
         records = range(len(block.heads))
@@ -123,7 +123,7 @@ def decode(source: Source, draft: Draft, stop: threading.Event) -> None:
             (
                 publisher_id,
                 instrument_id,
-                stretch,
+                record_run,
                 len(records),
                 *draft.append(block),
                 *stats_of(block, records),

@@ -88,7 +88,7 @@ class DbnFile:
             at = int(offsets[index])
             self._take_other(data[at : at + 4 * int(data[at])].tobytes(), before + index + 1)
         if not is_sound:
-            raise self._external(before + len(offsets) + 1)
+            raise self._not_mbp10(before + len(offsets) + 1)
         if size == MBP10.itemsize and is_book.all():
             return data[:end].view(MBP10), data[end:]
         if not is_book.any():
@@ -99,7 +99,7 @@ class DbnFile:
     def _take_other(self, record: bytes, number: int) -> None:
         rtype = record[1]
         if rtype not in (_BESIDE_ANY_SCHEMA if self.schema else _RTYPES):
-            raise self._external(number)
+            raise self._not_mbp10(number)
         self._seen[rtype] += 1
         if rtype not in (_STATUS, _DEFINITION, _MAPPING):
             return
@@ -138,7 +138,7 @@ class DbnFile:
             raise BadFile(self.path, f"is cut short inside its header. {GET_AGAIN}")
         return header
 
-    def _external(self, number: int) -> BadFile:
+    def _not_mbp10(self, number: int) -> BadFile:
         return BadFile(
             self.path,
             f"has something other than MBP-10 at record {number:,}: it is damaged, joined from several "

@@ -95,7 +95,7 @@ class Dqn(DqnSettings, Agent):
         active = [member for member, ctx in enumerate(self.contexts) if not ctx.has_ended]
         for member, history in enumerate(self.runner.run(schedule)):
             for index, round_metrics in zip(rounds, history, strict=False):
-                self._take_in(member, index, round_metrics)
+                self._record(member, index, round_metrics)
 
         ending = {member for member in active if rounds.stop == self.rounds or self._is_killed(member)}
         due = active if self._validates[rounds[-1]] else sorted(ending)
@@ -107,7 +107,7 @@ class Dqn(DqnSettings, Agent):
                 self._check(member)
         self.trainer.should_stop = all(ctx.has_ended for ctx in self.contexts)
 
-    def _take_in(self, member: int, index: int, round_metrics: RoundMetrics) -> None:
+    def _record(self, member: int, index: int, round_metrics: RoundMetrics) -> None:
         metrics = self.contexts[member].metrics
         if not math.isfinite(round_metrics.learning["loss"]):
             raise Diverged(f"in round {index + 1}, the loss")

@@ -6,7 +6,7 @@ from foxrl.learn.agent import Agent, MemberContext
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.flow.trainer import FlowTrainer
 from foxrl.learn.network import Network
-from foxrl.offline.dataset import Sources
+from foxrl.offline.dataset import OfflineSources
 from foxrl.plugins.agent.settings import FlowmapSettings
 
 
@@ -16,7 +16,7 @@ class Flowmap(FlowmapSettings, Agent):
     def __post_init__(self) -> None:
         super().__post_init__()
         Agent.__init__(self)
-        self.sources = Sources(
+        self.sources = OfflineSources(
             self.dataset, self.demonstrators, self.demonstrations, self.demonstration_noise
         )
 

@@ -12,7 +12,7 @@ from foxrl.baselines.play import Rule, best_threshold, random_orders
 from foxrl.baselines.teacher import Teacher, ThresholdRule
 from foxrl.contracts.data import Actions
 from foxrl.errors import FoxrlError
-from foxrl.offline.demonstrations import Demonstrator, steady
+from foxrl.offline.demonstrations import Demonstrator, constant_demonstrator
 from foxrl.plugins.task.on_market import Lots, OnMarket
 from foxrl.sim.config import SimConfig
 from foxrl.sim.orders import OrderCode
@@ -90,11 +90,11 @@ class Execute(OnMarket):
 
     def demonstrators(self, sim_config: SimConfig) -> dict[str, Demonstrator]:
         """Schedules at market, in the adapter's own terms."""
-        passive = {"passive_then_cross": steady(0.3, 0.0, _PATIENCE * sim_config.horizon)}
+        passive = {"passive_then_cross": constant_demonstrator(0.3, 0.0, _PATIENCE * sim_config.horizon)}
         return {
-            "twap": steady(0.0, 1.0),
-            "front_loaded": steady(0.3, 1.0),
-            "back_loaded": steady(-0.5, 1.0),
+            "twap": constant_demonstrator(0.0, 1.0),
+            "front_loaded": constant_demonstrator(0.3, 1.0),
+            "back_loaded": constant_demonstrator(-0.5, 1.0),
             **(passive if sim_config.can_rest else {}),
         }
 

@@ -49,8 +49,8 @@ DEVICE void forget_working(Account& account) {
   account.queue_ahead = 0;
 }
 
-// Without RESTS no order is a limit order, and their code is left out.
-template <class Fill, bool RESTS = true, class Journal = NoJournal>
+// Without HAS_LIMIT_ORDERS no order is a limit order, and their code is left out.
+template <class Fill, bool HAS_LIMIT_ORDERS = true, class Journal = NoJournal>
 struct Exchange {
   const MarketData& market;
   const SimParams& params;
@@ -67,7 +67,7 @@ struct Exchange {
       account.orders_acted += account.working_side != 0;
       return cancel_working();
     }
-    const int book = seen.arrival_book, depth = RESTS ? order_depth(order) : AT_MARKET;
+    const int book = seen.arrival_book, depth = HAS_LIMIT_ORDERS ? order_depth(order) : AT_MARKET;
     const Top top = top_of(market, book);
     const int price = limit_price(market, seen, side, depth);
     if (depth != AT_MARKET && side == account.working_side && price == account.working_price) return cut_working_to(lots);

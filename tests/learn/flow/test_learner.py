@@ -48,7 +48,7 @@ def test_online_the_action_moves_by_eta_from_an_anchor_that_stays():
     network = flow_network(1, 1, width=16)
     learner = learner_for(network, eta=0.25, adaptive_eta=False, loss="psd")
     learn(learner, 200, online=False)
-    network.drop_anchor()
+    network.set_anchor()
     cloned, noise = deepcopy(network.head), torch.linspace(-1.5, 1.5, 50)[:, None]
     for _ in range(2):
         learn(learner, 150, online=True)

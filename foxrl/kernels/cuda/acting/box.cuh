@@ -3,11 +3,11 @@
 #include "batch.cuh"
 #include "sim/core/adapter.h"
 
-struct Sending : Adapter {
+struct OrderSender : Adapter {
   static constexpr int WIDTH = POINT_WIDTH;
 
   // A lane that does not play has no orders to read.
-  DEVICE Sending(const SimParams& params, const Account& account, const Sent& sent, bool plays)
+  DEVICE OrderSender(const SimParams& params, const Account& account, const Sent& sent, bool plays)
       : Adapter(params, account, plays ? lots_in_flight(params, account, sent) : 0) {}
 
   DEVICE int order(const SimParams& params, Account& account, const float* action, Action* stored) const {
@@ -18,14 +18,14 @@ struct Sending : Adapter {
 
 // A step's draws are the noise that explores, and then the actor's own. `chunk` lasts until it is used up.
 template <class Head, class>
-struct Deciding {
+struct ActionChooser {
   using Chosen = float;
   static constexpr int CHUNK = Head::OUTPUTS / ACTIONS, TILES = Head::OUTPUTS + Head::SCRATCH;
   Tile chunk;
 
   static DEVICE bool needs_draws(const SimParams&) { return true; }
 
-  DEVICE void think(const SimParams&, const float* weights, Tile features, Tile draws, int step) const {
+  DEVICE void run_network(const SimParams&, const float* weights, Tile features, Tile draws, int step) const {
     if (step % CHUNK == 0) Head::one_step(weights, features, draws + ACTIONS, chunk, chunk + Head::OUTPUTS);
   }
 

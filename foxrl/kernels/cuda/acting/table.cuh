@@ -3,10 +3,10 @@
 #include "batch.cuh"
 
 // The order that a step's action sends.
-struct Sending {
+struct OrderSender {
   static constexpr int WIDTH = 1;
 
-  DEVICE Sending(const SimParams&, const Account&, const Sent&, bool) {}
+  DEVICE OrderSender(const SimParams&, const Account&, const Sent&, bool) {}
   template <class Number>
   DEVICE int order(const SimParams&, Account&, const Number* action, Action* stored) const {
     *stored = *action;
@@ -15,7 +15,7 @@ struct Sending {
 };
 
 template <class Head, class Selector>
-struct Deciding {
+struct ActionChooser {
   using Chosen = int;
   static constexpr int TILES = 2 * ACTIONS;
   Tile scores, values = scores + ACTIONS;
@@ -23,7 +23,7 @@ struct Deciding {
   static DEVICE bool needs_draws(const SimParams& params) { return params.explore; }
 
   // By all workers.
-  DEVICE void think(const SimParams& params, const float* weights, Tile features, Tile draws, int) const {
+  DEVICE void run_network(const SimParams& params, const float* weights, Tile features, Tile draws, int) const {
     Head::each_action(weights, features, [&](int action, int row, const auto& returns) {
       const float score = params.explore ? Selector::score(returns, draws(action, row)) : returns.value;
       if (returns.leads) scores(action, row) = score, values(action, row) = returns.value;

@@ -25,10 +25,10 @@ struct Mamba2 {
   static constexpr int SCRATCH = PROJECTED + HEADS + WINDOW * HEADS + PARTS + WORKERS;
   static constexpr int MEMORY = WINDOW * D;
 
-  static constexpr int OWN_CHANNELS = ceil_div(MIXED, WORKERS), OWN_SLOTS = ceil_div(WINDOW, WORKERS);
+  static constexpr int WORKER_CHANNELS = ceil_div(MIXED, WORKERS), WORKER_SLOTS = ceil_div(WINDOW, WORKERS);
   // Unrolled loops keep the arrays in registers. Large ones cannot stay there, and would only slow nvcc.
-  static constexpr int UNROLL = 3 * OWN_CHANNELS + OWN_SLOTS * (STATE + HEADS) <= 128 ? 128 : 1;
-  float history[OWN_CHANNELS][TAPS - 1] = {}, past_b[OWN_SLOTS][STATE] = {}, past_dt[OWN_SLOTS][HEADS] = {};
+  static constexpr int UNROLL = 3 * WORKER_CHANNELS + WORKER_SLOTS * (STATE + HEADS) <= 128 ? 128 : 1;
+  float history[WORKER_CHANNELS][TAPS - 1] = {}, past_b[WORKER_SLOTS][STATE] = {}, past_dt[WORKER_SLOTS][HEADS] = {};
 
   static DEVICE float silu(float x) { return x * sigmoid(x); }
   static DEVICE float softplus(float x) { return x > 20 ? x : log1pf(fast_exp(x)); }
@@ -92,10 +92,10 @@ struct Mamba2 {
 
   // x, b and c pass the causal convolution in place.
   DEVICE void convolve(const float* weights, Column mixed) {
-    float sums[OWN_CHANNELS];  // all loads before any store, so that they overlap
+    float sums[WORKER_CHANNELS];  // all loads before any store, so that they overlap
 #pragma unroll UNROLL
-    for (int k = 0; k < OWN_CHANNELS; ++k) {
-      const int i = worker() * OWN_CHANNELS + k;
+    for (int k = 0; k < WORKER_CHANNELS; ++k) {
+      const int i = worker() * WORKER_CHANNELS + k;
       if (i >= MIXED) continue;
       const float4 taps = taps_of(weights, i);
       float (&past)[TAPS - 1] = history[k];
@@ -103,13 +103,13 @@ struct Mamba2 {
       past[0] = past[1], past[1] = past[2], past[2] = mixed[i];
     }
 #pragma unroll UNROLL
-    for (int k = 0; k < OWN_CHANNELS; ++k)
-      if (worker() * OWN_CHANNELS + k < MIXED) mixed[worker() * OWN_CHANNELS + k] = silu(sums[k]);
+    for (int k = 0; k < WORKER_CHANNELS; ++k)
+      if (worker() * WORKER_CHANNELS + k < MIXED) mixed[worker() * WORKER_CHANNELS + k] = silu(sums[k]);
   }
 
   DEVICE void weigh_slots(Column b, Column c, Column dt, Column decay, Column slot_weight, int newest) {
 #pragma unroll UNROLL
-    for (int k = 0; k < OWN_SLOTS; ++k) {
+    for (int k = 0; k < WORKER_SLOTS; ++k) {
       const int slot = worker() + k * WORKERS;
       if (slot >= WINDOW) continue;
       if (slot == newest) {

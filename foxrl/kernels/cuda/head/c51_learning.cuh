@@ -8,31 +8,31 @@ template <int IN, int ACTIONS, int ATOMS, bool CAUTIOUS>
 struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN, ACTIONS, ATOMS>> {
   using Net = C51<IN, ACTIONS, ATOMS, CAUTIOUS>;
   using Picked = typename Learning::PickedOutputs;
-  static constexpr int SLOTS = Picked::SLOTS, OWN = Picked::OWN, SCRATCH = 2 * SLOTS + ATOMS + 1;
+  static constexpr int SLOTS = Picked::SLOTS, PER_LANE = Picked::PER_LANE, SCRATCH = 2 * SLOTS + ATOMS + 1;
   static constexpr float WHOLE_MASS = 1 << 30;  // in integers, whose sums do not depend on their order
 
   // One row's softmax, spread over a team.
   struct Chances {
-    float chance[OWN], log_chance[OWN];
+    float chance[PER_LANE], log_chance[PER_LANE];
     int place;
 
     DEVICE Chances(Column logits, int place) : place(place) {
       float top = -INFINITY, total = 0;
 #pragma unroll
-      for (int j = 0; j < OWN; ++j) top = fmaxf(top, log_chance[j] = Picked::is_output(place, j) ? logits[TEAM * j + place] : -INFINITY);
+      for (int j = 0; j < PER_LANE; ++j) top = fmaxf(top, log_chance[j] = Picked::is_output(place, j) ? logits[TEAM * j + place] : -INFINITY);
       top = max_of_team(top);
 #pragma unroll
-      for (int j = 0; j < OWN; ++j) total += chance[j] = fast_exp(log_chance[j] -= top);
+      for (int j = 0; j < PER_LANE; ++j) total += chance[j] = fast_exp(log_chance[j] -= top);
       total = sum_of_team(total);
       const float share = fast_reciprocal(total), log_total = __logf(total);
 #pragma unroll
-      for (int j = 0; j < OWN; ++j) chance[j] *= share, log_chance[j] -= log_total;
+      for (int j = 0; j < PER_LANE; ++j) chance[j] *= share, log_chance[j] -= log_total;
     }
 
     DEVICE float mean_atom() const {
       float sum = 0;
 #pragma unroll
-      for (int j = 0; j < OWN; ++j) sum += chance[j] * Picked::output(place, j);
+      for (int j = 0; j < PER_LANE; ++j) sum += chance[j] * Picked::output(place, j);
       return sum_of_team(sum);
     }
   };
@@ -51,10 +51,10 @@ struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN,
       const Chances next(next_logits.column(steps.next[row]), place);
       float target_atom = 0;
 #pragma unroll
-      for (int j = 0; j < OWN; ++j) {
+      for (int j = 0; j < PER_LANE; ++j) {
         if (!Picked::is_output(place, j)) continue;
         const float moved = reward + steps.discount[row] * (settings.lowest + settings.gap * Picked::output(place, j));
-        const Landing landing(moved, settings.knee, settings.lowest, fast_reciprocal(settings.gap), ATOMS);
+        const AtomProjection landing(moved, settings.knee, settings.lowest, fast_reciprocal(settings.gap), ATOMS);
         const float mass = next.chance[j] * WHOLE_MASS, upper = mass * (landing.place - landing.below);
         atomicAdd(mass_on(landing.below, row), __float2int_rn(mass - upper));
         atomicAdd(mass_on(landing.below + 1, row), __float2int_rn(upper));
@@ -67,7 +67,7 @@ struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN,
       const float pull = 2 * settings.mean_weight * error * settings.gap;
       float cross_entropy = 0;
 #pragma unroll
-      for (int j = 0; j < OWN; ++j) {
+      for (int j = 0; j < PER_LANE; ++j) {
         float d = 0;
         if (Picked::is_output(place, j)) {
           const float mass = *mass_on(Picked::output(place, j), row) / WHOLE_MASS;
@@ -94,7 +94,7 @@ struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN,
       const Chances picked(logits.column(row), place);
       const float mean_atom = picked.mean_atom(), pull = slope * Net::settings(online.weights).gap;
 #pragma unroll
-      for (int j = 0; j < OWN; ++j) logits(TEAM * j + place, row) = pull * picked.chance[j] * (Picked::output(place, j) - mean_atom);
+      for (int j = 0; j < PER_LANE; ++j) logits(TEAM * j + place, row) = pull * picked.chance[j] * (Picked::output(place, j) - mean_atom);
     });
     sync_workers();
     Picked::backward(online, picks, logits, gradients);

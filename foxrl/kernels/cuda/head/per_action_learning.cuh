@@ -6,7 +6,7 @@
 template <class Net>
 struct PickedOutputs {
   using Layer = typename Net::Layer;
-  static constexpr int SLOTS = Net::SLOTS, OWN = SLOTS / TEAM;
+  static constexpr int SLOTS = Net::SLOTS, PER_LANE = SLOTS / TEAM;
   static constexpr bool NEEDS_ONLINE_VALUES = false;
 
   // A lane of a row's team has its place in each block of slots, and its j-th is this output.

@@ -7,7 +7,7 @@ template <int IN, int ACTIONS, int QUANTILES>
 struct Learning<Quantile<IN, ACTIONS, QUANTILES>> : PickedOutputs<PerAction<IN, ACTIONS, QUANTILES>> {
   using Net = Quantile<IN, ACTIONS, QUANTILES>;
   using Picked = typename Learning::PickedOutputs;
-  static constexpr int SLOTS = Picked::SLOTS, OWN = Picked::OWN, SCRATCH = 2 * SLOTS + 1;
+  static constexpr int SLOTS = Picked::SLOTS, PER_LANE = Picked::PER_LANE, SCRATCH = 2 * SLOTS + 1;
   static constexpr float EACH = 1.f / QUANTILES;
 
   static DEVICE void learn(Outputs online, Outputs target, Tile chooser, Transitions& steps, Gradients gradients, Tile scratch) {
@@ -20,15 +20,15 @@ struct Learning<Quantile<IN, ACTIONS, QUANTILES>> : PickedOutputs<PerAction<IN, 
       if (!__any_sync(ALL_LANES, steps.action[row] != NO_ACTION)) return;
       const float reward = Picked::reward(target, steps, row, settings.action_gap), discount = steps.discount[row];
       const Column following = next.column(steps.next[row]);
-      float estimates[OWN], pulls[OWN] = {}, losses[OWN] = {}, error = 0, loss = 0;
+      float estimates[PER_LANE], pulls[PER_LANE] = {}, losses[PER_LANE] = {}, error = 0, loss = 0;
 #pragma unroll
-      for (int j = 0; j < OWN; ++j) estimates[j] = taken(TEAM * j + place, row);
+      for (int j = 0; j < PER_LANE; ++j) estimates[j] = taken(TEAM * j + place, row);
 #pragma unroll 4
       for (int slot = 0; slot < SLOTS; ++slot) {
         if (!Picked::is_output(slot % TEAM, slot / TEAM)) continue;
         const float wanted = reward + discount * following[slot];
 #pragma unroll
-        for (int j = 0; j < OWN; ++j) {
+        for (int j = 0; j < PER_LANE; ++j) {
           const float miss = wanted - estimates[j], level = (Picked::output(place, j) + 0.5f) * EACH;
           const float weight = miss < 0 ? 1 - level : level, slope = clamp(miss * steepness, -1, 1);
           pulls[j] += weight * slope;
@@ -36,11 +36,11 @@ struct Learning<Quantile<IN, ACTIONS, QUANTILES>> : PickedOutputs<PerAction<IN, 
         }
       }
 #pragma unroll
-      for (int j = 0; j < OWN; ++j)
+      for (int j = 0; j < PER_LANE; ++j)
         if (Picked::is_output(place, j)) loss += losses[j], error += estimates[j] - reward - discount * following[TEAM * j + place];
       error = sum_of_team(error) * EACH, loss = sum_of_team(loss) * EACH * EACH;
 #pragma unroll
-      for (int j = 0; j < OWN; ++j)
+      for (int j = 0; j < PER_LANE; ++j)
         taken(TEAM * j + place, row) = Picked::is_output(place, j) ? EACH * (2 * settings.mean_weight * error - EACH * pulls[j]) : 0;
       if (place == 0 && steps.action[row] != NO_ACTION) steps.loss[row] = loss + settings.mean_weight * error * error;
     });

@@ -16,7 +16,7 @@ def records(layout: np.dtype, count: int, device: torch.device) -> Tensor:
     return torch.zeros(count * layout.itemsize, dtype=torch.uint8, device=device)
 
 
-def shared_terms(dqn_config: DqnConfig) -> tuple[int, ...]:
+def dqn_config_struct(dqn_config: DqnConfig) -> tuple[int, ...]:
     """`DqnConfig` of the kernels."""
     sizes = dqn_config.updates, dqn_config.sequences, dqn_config.length, dqn_config.n_step
     return *sizes, dqn_config.terminal_reward, dqn_config.optimizer == "adamw"

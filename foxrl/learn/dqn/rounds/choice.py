@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from foxrl.learn.agent import MemberContext
 from foxrl.learn.dqn.rounds.eager import EagerRounds
-from foxrl.learn.dqn.rounds.fused import FusedRounds, Unfit
+from foxrl.learn.dqn.rounds.fused import CannotFuse, FusedRounds
 from foxrl.learn.dqn.schedule import DqnConfig, Rounds
 from foxrl.learn.engines.fused import FusedEngine
 
@@ -17,6 +17,6 @@ def choose_rounds(contexts: Sequence[MemberContext], dqn_config: DqnConfig) -> R
     if isinstance(engine, FusedEngine):
         try:
             return FusedRounds(engine, contexts, dqn_config)
-        except Unfit as cause:
+        except CannotFuse as cause:
             log.warning("The learner runs in torch, and much more slowly, because %s.", cause)
     return EagerRounds(contexts, dqn_config)

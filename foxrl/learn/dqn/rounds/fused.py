@@ -15,7 +15,7 @@ from foxrl.kernels import SOURCES
 from foxrl.kernels.compose import LANES, compose
 from foxrl.learn.agent import MemberContext, Policy
 from foxrl.learn.dqn.kill_criteria import EPISODES_FOR_SPREAD
-from foxrl.learn.dqn.rounds.buffers import Round, SlotStats, Weights, shared_terms
+from foxrl.learn.dqn.rounds.buffers import Round, SlotStats, Weights, dqn_config_struct
 from foxrl.learn.dqn.rounds.updates import Updates, learner_source, why_too_long
 from foxrl.learn.dqn.schedule import ROUND_METRICS, SCHEDULE, DqnConfig, RoundMetrics
 from foxrl.learn.engines.base import Diverged
@@ -39,7 +39,7 @@ _ROUND_KERNELS = (
 _HOST_CONTROLLER = DeviceCode(SOURCES / "controller/none.cuh", "NoController")
 
 
-class Unfit(Exception):
+class CannotFuse(Exception):
     """Says why these plugins or sizes cannot learn on the fused path."""
 
 
@@ -54,13 +54,13 @@ class FusedRounds:
     def __init__(self, engine: FusedEngine, contexts: Sequence[MemberContext], dqn_config: DqnConfig) -> None:
         self._engine, self._contexts, self._dqn_config = engine, contexts, dqn_config
         # A controller without a header takes its turn on the host, after each round.
-        self._controls_itself = declares(contexts[0].controller, "device_code")
+        self._controller_on_device = declares(contexts[0].controller, "device_code")
         self._load_kernels()
         self._allocate()
         self._round = engine.gpu.graph(self._queue_round)
 
     def run(self, schedule: NDArray[Any]) -> list[list[RoundMetrics]]:
-        if schedule.shape[1] > 1 and not self._controls_itself:
+        if schedule.shape[1] > 1 and not self._controller_on_device:
             by_round = map(self.run, np.hsplit(schedule, schedule.shape[1]))
             return [
                 [round_metrics for part in parts for round_metrics in part]
@@ -129,12 +129,12 @@ class FusedRounds:
         )
         network, gpu, float32 = ctx.network, engine.gpu, ctx.float32
         if not engine.is_resident:
-            raise Unfit("the market does not fit in half of the GPU's memory")
+            raise CannotFuse("the market does not fit in half of the GPU's memory")
         for slot in ("encoder", "head"):
             if getattr(network, slot).device_code().learning is None:
-                raise Unfit(f"the {slot} has no learning header")
+                raise CannotFuse(f"the {slot} has no learning header")
         if cause := why_too_long(network, dqn_config):
-            raise Unfit(cause)
+            raise CannotFuse(cause)
         self._rollout, self._greedy_rollout = (
             Rollout(gpu, engine.sim_config, network, engine.selector, members * max(episodes, LANES), float32)
             for episodes in (dqn_config.episodes, len(ctx.validation.starts))
@@ -143,13 +143,13 @@ class FusedRounds:
             network, engine.actions, dqn_config.double_q, bool(ctx.training_data.teacher), float32
         )
         controller: Any = ctx.controller
-        code = controller.device_code() if self._controls_itself else _HOST_CONTROLLER
+        code = controller.device_code() if self._controller_on_device else _HOST_CONTROLLER
         round_code = round_source(network, code, engine.actions, dqn_config.longest_interval)
         rollouts = (self._rollout, self._greedy_rollout, engine.rollout)
         gpu.load(learner, round_code, *(rollout.source for rollout in rollouts))
         self._updates = Updates(gpu, learner, network.encoder.context, dqn_config, members)
         if not self._updates.fits:
-            raise Unfit("the network is too wide for the GPU's shared memory")
+            raise CannotFuse("the network is too wide for the GPU's shared memory")
         self._kernels = {name: gpu.kernel(round_code, name) for name in _ROUND_KERNELS}
         for rollout in rollouts:
             rollout.load()
@@ -177,7 +177,7 @@ class FusedRounds:
         self._slot_stats = SlotStats.allocate(members, dqn_config.slots, sim_config.is_execution, device)
         self._buffers = Round.allocate(members, dqn_config.updates, device)
         self._starts = on_device(ctx.training_data.starts.astype(np.int32))
-        self._terms = on_device(
+        self._base_params = on_device(
             sim_config.params(RolloutParams(exploration=0, threshold=1), 0).view(np.uint8)
         )
         teacher = ctx.training_data.teacher or Teacher(0, ())
@@ -207,14 +207,22 @@ class FusedRounds:
     def _queue_round(self) -> None:
         market_data, batch, slot_stats = self._engine.market_data, self.batch, self._slot_stats
         buffers, weights = self._buffers, self.weights
-        dqn_config, members = shared_terms(self._dqn_config), len(self._contexts)
+        dqn_config, members = dqn_config_struct(self._dqn_config), len(self._contexts)
 
         def launch(name: str, blocks: int, *arguments: Any) -> None:
             self._kernels[name].launch((blocks, members), _WARPS, *arguments)
 
         starts = self._starts, len(self._starts)
         launch(
-            "open_round", 1, market_data, batch, buffers, self._pinned, self._progress, self._terms, *starts
+            "open_round",
+            1,
+            market_data,
+            batch,
+            buffers,
+            self._pinned,
+            self._progress,
+            self._base_params,
+            *starts,
         )
         self._rollout.launch(market_data, batch, buffers.params_of_members, weights.online)
         launch("total_episodes", -(-batch.episodes // _WARPS), batch, slot_stats, buffers, self._progress)
@@ -239,7 +247,9 @@ class FusedRounds:
     def _controller_states(self) -> Tensor:
         controllers: list[Any] = [ctx.controller for ctx in self._contexts]
         states = [
-            controller.state() if self._controls_itself else [controller.threshold, controller.attenuation]
+            controller.state()
+            if self._controller_on_device
+            else [controller.threshold, controller.attenuation]
             for controller in controllers
         ]
         return torch.tensor(states, dtype=torch.float64)
@@ -248,7 +258,7 @@ class FusedRounds:
         history, controller = self._history[member, : len(schedule)], self._contexts[member].controller
         if history["non_finite"].any():
             raise Diverged("the network's output")
-        if self._controls_itself:
+        if self._controller_on_device:
             controller.restore(state.tolist())  # type: ignore[attr-defined]
         else:
             slots = (

@@ -41,7 +41,7 @@ def _piece(context: int, n_step: int) -> int:
 class Updates:
     def __init__(self, gpu: Gpu, source: str, context: int, dqn_config: DqnConfig, members: int) -> None:
         self._context, self._dqn_config, self._members = context, dqn_config, members
-        shared_bytes = 4 * gpu.kernel(source, "learner_needs").answers(1)[0]
+        shared_bytes = 4 * gpu.kernel(source, "learner_needs").read_ints(1)[0]
         self.fits = shared_bytes <= gpu.shared_bytes - _STATIC_SHARED_BYTES
         self._gradient, self._value_spread = (
             gpu.kernel(source, name) for name in ("gradient", "value_spread")
