@@ -83,19 +83,19 @@ struct Exchange {
     if (account.working_side != 0 && account.event < last_event) {
       // Each event is loaded two turns early and its book one, so that no turn waits for memory.
       const auto event_at = [&](int offset) { return market.events[min(account.event + offset, last_event)]; };
-      Event event = event_at(1), next = event_at(2);
+      account.event += 1;
+      Event event = event_at(0), next = event_at(1);
       Top top = top_of(market, event.book);
       NO_UNROLL
       do {
-        const Event after_next = event_at(3);
+        const Event after_next = event_at(2);
         const Top next_top = top_of(market, next.book);
-        account.event += 1;
         if (top.is_tradable()) {
           if (event.trade_lots == 0) on_book(event.book, top);
           else on_trade(event);
         }
         event = next, next = after_next, top = next_top;
-      } while (account.working_side != 0 && account.event < last_event);
+      } while (account.working_side != 0 && ++account.event <= last_event);
     }
     account.event = last_event;
   }
