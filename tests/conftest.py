@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, settings
 from foxrl.kernels.driver import gpu, why_no_gpu
 from foxrl.sim.core import build, library
 from tests.support.host_gpu import HostGpu
+from tests.support.quick_hydra import spare_hydra_its_repeats
 
 settings.register_profile(
     "quick",
@@ -41,6 +42,7 @@ def sanitized_simulator(request, tmp_path_factory):
 
 def pytest_collection_finish():
     gc.freeze()  # each run collects garbage, and would walk through all that is imported
+    gc.set_threshold(50_000)  # as the command does
 
 
 def pytest_runtest_setup(item):
@@ -52,6 +54,13 @@ def pytest_runtest_setup(item):
 def in_an_empty_folder(tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_hydra():
+    with pytest.MonkeyPatch.context() as patch:
+        spare_hydra_its_repeats(patch)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -42,7 +42,7 @@ def cache_folder() -> Path:
 
 def compile_cubin(source: str, architecture: str) -> bytes:
     """`architecture` is such as "sm_90"."""
-    texts = [source.encode(), *_headers(source.encode()).values()]
+    texts = [source.encode(), *included_files(source.encode()).values()]
     key = hashlib.sha256(repr((nvrtc_version(), _OPTIONS, architecture, texts)).encode()).hexdigest()
     cached = cache_folder() / f"{key}.bin"
     if (found := _read_intact(cached)) is not None:
@@ -88,7 +88,7 @@ def _nvrtc() -> Any:
     return import_module("cuda.bindings.nvrtc")
 
 
-def _headers(source: bytes) -> dict[Path, bytes]:
+def included_files(source: bytes) -> dict[Path, bytes]:
     """Every file that the source may include, at any depth, a plugin's too."""
     found: dict[Path, bytes] = {}
     pending = [(SOURCES, source)]

@@ -20,6 +20,7 @@ from foxrl.registry import SLOTS
 # Their values are taken as typed, not as Hydra's grammar.
 _PATH_KEYS = (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir")
 _TEXT_KEYS = (*_PATH_KEYS, "loader.symbol", "alpha.column", "task.env", "experiment")
+_PARSER = OverridesParser.create()
 _LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit": "slurm", "ray": "ray"}
 
 
@@ -77,7 +78,7 @@ def _parse(text: str, is_sweep: bool) -> Override:
         spellings = [text, f"{key}={quoted(value)}"]
     for spelling in spellings if bare_key else ():
         with suppress(HydraException):
-            return OverridesParser.create().parse_overrides([spelling])[0]
+            return _PARSER.parse_overrides([spelling])[0]
     raise FoxrlError(f"Cannot read '{text}'. Settings look like key=value, or group.key=value.")
 
 

@@ -3,7 +3,8 @@
 import hashlib
 import logging
 import platform
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -17,17 +18,12 @@ FORMAT = 1
 
 
 def provenance(config: RunConfig, origins: Mapping[str, Any], is_evaluation: bool) -> dict[str, Any]:
-    package = Path(__file__).parents[1]
-    sources = sorted(
-        path for path in package.rglob("*") if path.suffix in (".py", ".h", ".cpp", ".cu", ".cuh")
-    )
-    own_sources = [path for path in sources if path.relative_to(package).parts[0] != "conf"]
     return {
         "format": FORMAT,
         **origins,
         "started_in": str(Path.cwd()),
         "is_evaluation": is_evaluation,
-        "code_sha256": _sha256(path.read_bytes() for path in own_sources),
+        "code_sha256": _code_sha256(),
         "plugins": {
             slot: {"name": c.plugin.name, "class": c.plugin.entry_point.value, "origin": c.plugin.origin}
             for slot, c in config.choices.items()
@@ -54,8 +50,14 @@ def check_unchanged(then: Mapping[str, Any], now: Mapping[str, Any]) -> None:
         log.warning("The code has changed since this run began, so it may differ from an unbroken one.")
 
 
-def _sha256(pieces: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    for piece in pieces:
-        digest.update(piece)
+@cache
+def _code_sha256() -> str:
+    """Once, since a sweep's later jobs run the code that its first imported."""
+    package, digest = Path(__file__).parents[1], hashlib.sha256()
+    for path in sorted(package.rglob("*")):
+        if (
+            path.suffix in (".py", ".h", ".cpp", ".cu", ".cuh")
+            and path.relative_to(package).parts[0] != "conf"
+        ):
+            digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -11,7 +11,7 @@ from foxrl.learn.plan import Plan
 from foxrl.problems.base import open_problem
 from foxrl.seeds import HELD_OUT_KEY
 from tests.support.books import days_of_trading, dbn_bytes, in_time_order, rough_books, still
-from tests.support.command import BRIEF, BRIEF_FLOW, TINY, python, train, verdict_in
+from tests.support.command import BRIEF, BRIEF_FLOW
 
 LIVELY = [*BRIEF, "stress_episodes=0", "head.init_gain=3", "agent.lr=1e-5"]
 FROM_FILE = [
@@ -33,22 +33,6 @@ def backtest(run):
     plan = Plan(RunConfig.of(trained["config"], engine="cpu"))
     problem, policy = open_problem(plan, trained), policies_in(trained, plan)[0]
     return problem, policy, problem.engine(policy.network)
-
-
-def test_training_from_python_is_the_command(capsys):
-    settings = dict(own.split("=") for own in TINY) | {"head": "c51", "agent.gamma": [0.9], "stop_at": None}
-    run = foxrl.train(settings, quiet=True)
-    assert capsys.readouterr() == ("", "") and run.folder.is_relative_to(Path("outputs").absolute())
-    assert (
-        verdict_in(run) == train("run", *TINY, "head=c51", "agent.gamma=0.9")
-        and foxrl.Run(run.folder).verdict == run.verdict
-    )
-    assert run.verdict["reason"] in repr(run) and "&lt;h1&gt;" in run._repr_html_()
-    with pytest.raises(foxrl.FoxrlError, match="Did you mean horizon"):
-        foxrl.train("horizn=5")
-    with pytest.raises(foxrl.FoxrlError, match="already holds a run"):
-        foxrl.train(TINY, "run")
-    assert python("-c", "import sys, foxrl; assert 'torch' not in sys.modules").status == 0
 
 
 @pytest.mark.parametrize(

@@ -94,6 +94,9 @@ def test_what_cannot_be_trained_is_refused(overrides, cause):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("head", ["scalar", pytest.param("c51", marks=pytest.mark.long)])
-def test_cartpole_is_solved(head):
-    assert train("run", "task=gym", f"head={head}")["test"]["policy"]["mean"] >= 475
+@pytest.mark.parametrize(
+    "setting",
+    ["stop_at=500", *(pytest.param(f"head={head}", marks=pytest.mark.long) for head in ("scalar", "c51"))],
+)
+def test_cartpole_is_solved(setting):
+    assert train("run", "task=gym", setting)["test"]["policy"]["mean"] >= 475

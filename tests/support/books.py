@@ -1,30 +1,34 @@
 """Hand-made and random MBP-10 records, and files of them. Prices are given in ticks."""
 
+from bisect import bisect
 from datetime import date
+from functools import cache
+from itertools import accumulate
 from types import SimpleNamespace
 
 import databento_dbn
 import numpy as np
 import zstandard
 
-from foxrl.market.records import ASK, BID, F_LAST, NANO, blank_records
+from foxrl.market.records import ASK, BID, F_LAST, MBP10, NANO, blank_records
 from foxrl.market.synthetic import SYNTHETIC_MARKETS
 
 TICK = NANO // 4
 START_NS = 1_704_067_200 * NANO  # 2024-01-01
 MS = 1_000_000
 HOUR_MS, DAY_MS = 3_600_000, 86_400_000
+_BLANK = blank_records(1)
 
 
 def book(bids, asks, at=None, flags=F_LAST, instrument=1):
     """`bids` and `asks` map prices to sizes, best first. `at` is in ms."""
-    record = blank_records(1)
+    record = _BLANK.copy()
     record["flags"], record["instrument_id"], record["publisher_id"] = flags, instrument, 1
     record["ts_recv"] = 0 if at is None else START_NS + round(at * MS)
+    prices, sizes = record["levels"]["price"][0], record["levels"]["size"][0]
     for side, levels in ((BID, bids), (ASK, asks)):
-        for depth, (price, size) in enumerate(levels.items()):
-            record["levels"]["price"][0, depth, side] = price * TICK
-            record["levels"]["size"][0, depth, side] = size
+        prices[: len(levels), side] = [price * TICK for price in levels]
+        sizes[: len(levels), side] = list(levels.values())
     return record
 
 
@@ -41,7 +45,7 @@ def still(price, at=None, instrument=1):
 
 def in_time_order(*records):
     """Records without a time come a millisecond after the one before."""
-    joined, clock = np.concatenate(records), START_NS - MS
+    joined, clock = np.frombuffer(bytearray().join(map(bytes, records)), MBP10), START_NS - MS
     for record in joined:
         record["ts_recv"] = record["ts_event"] = clock = int(record["ts_recv"]) or clock + MS
     return joined
@@ -49,20 +53,32 @@ def in_time_order(*records):
 
 def rough_books(seed, count=600, around=100):
     """Thin, gappy and bursty, with crossed and one-sided books and trades off the grid or without a side."""
+    return _rough_books(seed, count, around).copy()
+
+
+@cache
+def _rough_books(seed, count, around):
     random, records, bid, clock = np.random.default_rng(seed), [], around, 0.0
 
+    def pick(options, chances=None):
+        """As `random.choice` does, but sooner."""
+        if chances is None:
+            return options[random.integers(len(options))]
+        return options[bisect(list(accumulate(chances[:-1])), random.random())]
+
     def levels(best, direction):
-        depth = random.choice([0, 1, 3, 10], p=[0.02, 0.08, 0.2, 0.7])
-        offsets = np.cumsum([0, *random.choice([1, 1, 1, 2], 9)])[:depth]
-        return {int(best + direction * offset): int(random.integers(1, 9)) for offset in offsets}
+        depth = pick([0, 1, 3, 10], [0.02, 0.08, 0.2, 0.7])
+        offsets = [0, *accumulate(1 + (step == 3) for step in random.integers(4, size=9).tolist())][:depth]
+        sizes = random.integers(1, 9, depth).tolist()
+        return {best + direction * offset: size for offset, size in zip(offsets, sizes, strict=True)}
 
     for _ in range(count):
-        clock += random.choice([0, 0.1, 1, 5])
-        for _ in range(random.choice([0, 0, 1, 2])):
-            price = bid + random.choice([-1, 0, 0, 0, 0.5, 1, 1, 1, 2])
-            records.append(trade(price, random.integers(1, 9), random.choice(list("AABBN")), clock))
-        bid += random.choice([-12, -1, 0, 1, 12], p=[0.005, 0.1, 0.79, 0.1, 0.005])
-        spread = random.choice([-1, 0, 1, 2], p=[0.02, 0.02, 0.8, 0.16])
+        clock += pick([0, 0.1, 1, 5])
+        for _ in range(pick([0, 0, 1, 2])):
+            price = bid + pick([-1, 0, 0, 0, 0.5, 1, 1, 1, 2])
+            records.append(trade(price, random.integers(1, 9), pick("AABBN"), clock))
+        bid += pick([-12, -1, 0, 1, 12], [0.005, 0.1, 0.79, 0.1, 0.005])
+        spread = pick([-1, 0, 1, 2], [0.02, 0.02, 0.8, 0.16])
         records.append(book(levels(bid, -1), levels(bid + spread, 1), clock))
     return in_time_order(*records)
 

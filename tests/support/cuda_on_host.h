@@ -7,7 +7,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <functional>
 #include <utility>
 #include <vector>
 
@@ -40,7 +39,8 @@ struct Fibre {
 
 static std::vector<Fibre> fibres;
 static std::vector<float4> shared;
-static std::function<void()> kernel;
+static void (*kernel)();
+static void** arguments;
 static void* scheduler[5];
 static Fibre* current;
 static int expected[2], any_true;
@@ -110,13 +110,14 @@ void call(void (*function)(Arguments...), void** values, std::index_sequence<AT.
   function(*static_cast<Arguments*>(values[AT])...);
 }
 
-// `shape` is the grid, the block and the bytes of shared memory.
 template <class... Arguments>
-void launch(void (*function)(Arguments...), const int* shape, void** values) {
+void call(void (*function)(Arguments...)) { call(function, arguments, std::index_sequence_for<Arguments...>()); }
+
+// Runs `kernel`. `shape` is the grid, the block and the bytes of shared memory.
+static void launch(const int* shape) {
   gridDim = {shape[0], shape[1]}, blockDim = {shape[2], shape[3]};
   const int threads = blockDim.x * blockDim.y;
   shared.resize(shape[4] / sizeof(float4));
-  kernel = [=] { call(function, values, std::index_sequence_for<Arguments...>()); };
   for (fibres.reserve(1024); int(fibres.size()) < threads;) start(fibres.emplace_back());
   for (blockIdx.y = 0; blockIdx.y < gridDim.y; ++blockIdx.y)
     for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) run_block(threads);

@@ -11,17 +11,20 @@ import numpy as np
 import torch
 
 from foxrl.kernels.driver import Kernel, c_value
-from foxrl.kernels.nvrtc import INCLUDE_FOLDERS
+from foxrl.kernels.nvrtc import INCLUDE_FOLDERS, included_files
 
-_FLAGS = [
-    *("-std=c++17", "-O2", "-shared", "-fPIC", "-fno-gnu-unique", "-fno-strict-aliasing", "-w"),
+_COMPILER = [
+    *("g++", "-std=c++17", "-O2", "-fPIC", "-fno-gnu-unique", "-fno-strict-aliasing", "-w", "-pipe"),
     *("-ffp-contract=off", "-fcf-protection=none", *(f"-I{folder}" for folder in INCLUDE_FOLDERS)),
-    *("-include", str(Path(__file__).with_name("cuda_on_host.h")), "-x", "c++", "-"),
 ]
-_KERNEL = re.compile(r'^extern "C"\s+void\s+(\w+)\(', re.MULTILINE)
-_LAUNCHER = (
-    'extern "C" void launch_{0}(const int* shape, void** values) {{ host::launch({0}, shape, values); }}\n'
-)
+_RUNTIME = Path(__file__).with_name("cuda_on_host.h")
+_KERNEL = re.compile(rb'^extern "C" __global__ void (?:__launch_bounds__\(.*\)\s+)?(\w+)\(', re.MULTILINE)
+_LAUNCHER = """
+extern "C" void launch_{0}(const int* shape, void** values) {{
+  host::kernel = [] {{ host::call({0}); }}, host::arguments = values;
+  host::launch(shape);
+}}
+"""
 
 
 class HostGpu:
@@ -43,14 +46,22 @@ class HostGpu:
 
     def load(self, *sources):
         for source in set(sources) - set(self._libraries):
-            library = self._folder / f"{hashlib.sha256(source.encode()).hexdigest()}.so"
-            if not library.exists():  # another process of the same test run may have built it
-                expanded = subprocess.check_output(["g++", "-E", "-P", *_FLAGS], input=source, text=True)
-                whole = source + "".join(map(_LAUNCHER.format, _KERNEL.findall(expanded)))
-                partial = library.with_suffix(f".{os.getpid()}")
-                subprocess.run(["g++", *_FLAGS, "-o", partial], input=whole, text=True, check=True)
-                partial.rename(library)
+            # g++ takes the precompiled header, which saves a third of each build.
+            self._build(f"{_RUNTIME.name}.gch", "-x", "c++-header", _RUNTIME)
+            names = _KERNEL.findall(b"".join(included_files(source.encode()).values()))
+            whole = source + "".join(_LAUNCHER.format(name.decode()) for name in names)
+            name = f"{hashlib.sha256(source.encode()).hexdigest()}.so"
+            runtime = self._folder / _RUNTIME.name
+            library = self._build(name, "-shared", "-include", runtime, "-x", "c++", "-", text=whole)
             self._libraries[source] = ctypes.CDLL(library)
+
+    def _build(self, name, *options, text=None):
+        built = self._folder / name
+        if not built.exists():  # another process of the same test run may have built it
+            partial = built.with_suffix(f".{os.getpid()}")
+            subprocess.run([*_COMPILER, *options, "-o", partial], input=text, text=True, check=True)
+            partial.rename(built)
+        return built
 
     def kernel(self, source, name):
         self.load(source)

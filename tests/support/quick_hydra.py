@@ -1,0 +1,28 @@
+"""Hydra takes longer than a short run does. Commands in a new process still meet it as it is."""
+
+import pickle
+
+from hydra._internal.core_plugins.importlib_resources_config_source import ImportlibResourcesConfigSource
+from hydra._internal.hydra import Hydra
+
+
+def spare_hydra_its_repeats(patch):
+    # It composes each config a second time to learn the mode, which foxrl has told it.
+    patch.setattr(Hydra, "get_mode", lambda *_, **__: None)
+    # It reads its own and foxrl's YAML files again for each run, and those do not change.
+    for name in ("load_config", "is_config", "is_group"):
+        patch.setattr(
+            ImportlibResourcesConfigSource, name, _remembered(getattr(ImportlibResourcesConfigSource, name))
+        )
+
+
+def _remembered(method):
+    answers = {}
+
+    def answer(source, config_path):
+        key = source.provider, source.path, config_path
+        if key not in answers:
+            answers[key] = pickle.dumps(method(source, config_path))
+        return pickle.loads(answers[key])  # a copy, since Hydra changes what it gets
+
+    return answer
