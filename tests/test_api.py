@@ -7,7 +7,11 @@ from tests.support.command import TINY, python, train, verdict_in
 
 
 def test_training_from_python_is_the_command(capsys):
-    settings = dict(own.split("=") for own in TINY) | {"head": "c51", "agent.gamma": [0.9], "stop_at": None}
+    settings = dict(setting.split("=") for setting in TINY) | {
+        "head": "c51",
+        "agent.gamma": [0.9],
+        "stop_at": None,
+    }
     run = foxrl.train(settings, quiet=True)
     assert capsys.readouterr() == ("", "") and run.folder.is_relative_to(Path("outputs").absolute())
     assert (

@@ -45,7 +45,7 @@ MAZE = "import gymnasium\ngymnasium.register('Maze-v0', lambda size: gymnasium.m
 
 def blocks(page, language):
     fenced = re.findall(r"^```(\w*)\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE)
-    return [text for own, text in fenced if own == language]
+    return [text for tag, text in fenced if tag == language]
 
 
 def commands(page):
@@ -114,7 +114,7 @@ def test_links_lead_somewhere(page):
         assert (folder / (target or page)).exists(), target
         headings = re.findall(r"^#+ (.*)", PAGES[Path(target or page).name], re.MULTILINE) if anchor else []
         assert not anchor or anchor in [
-            re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings
+            re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
         ]
 
 

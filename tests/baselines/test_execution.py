@@ -51,9 +51,9 @@ def test_a_sale_is_a_purchase_in_the_mirrored_market(seed, latency_us, model):
     flipped["price"] += 2 * 10**6 * TICK
     flipped["levels"]["price"] += 2 * 10**6 * TICK * (flipped["levels"]["size"] > 0)
     played = []
-    for own, episode in ((records, 1), (flipped, 0)):
+    for books, episode in ((records, 1), (flipped, 0)):
         sim_config = sim_config_of(
-            market_of(own, 2), 30, latency_us=latency_us, task="execute", fill=model, lots=30
+            market_of(books, 2), 30, latency_us=latency_us, task="execute", fill=model, lots=30
         )
         episodes, observations, _ = replay_orders(
             sim_config, [5, 5], random_orders(sim_config, seed, 1).repeat(2, 0)

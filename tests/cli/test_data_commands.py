@@ -125,7 +125,7 @@ def test_own_features_reach_the_policy_and_the_stacker(data):
     foxrl("features", "data", FILE[2])
     frame = pd.read_parquet("features.parquet")
     frame.assign(Mine=frame["move_ema_8"])[["ts_recv", "Mine", "close"]].to_csv("my own.csv")
-    own = ["features.path=my own.csv", "features.columns=[Mine]"]
-    assert train("run", *BRIEF, *FILE, *own)["data"]["own_features"] == ["mine"]
+    overrides = ["features.path=my own.csv", "features.columns=[Mine]"]
+    assert train("run", *BRIEF, *FILE, *overrides)["data"]["own_features"] == ["mine"]
     assert torch.load("run/best.ckpt")["inputs"][0] == "mine"
-    assert "mine" in json.loads(foxrl("stack", "--json", "--blocks=2", *FILE, *own).out)["features"]
+    assert "mine" in json.loads(foxrl("stack", "--json", "--blocks=2", *FILE, *overrides).out)["features"]

@@ -14,7 +14,7 @@ from foxrl.registry import SLOTS
 from tests.support.books import days_of_trading, dbn_bytes
 from tests.support.command import BRIEF, BRIEF_FLOW, foxrl, train
 
-NAMES = {slot: [own.name for own in registry.installed(slot) if own.is_built_in] for slot in SLOTS}
+NAMES = {slot: [entry.name for entry in registry.installed(slot) if entry.is_built_in] for slot in SLOTS}
 ON_MARKET = ("trade", "execute")
 FLOW_SELECTORS = ("one_step", "best_of_n", "qgbs")
 OF_THE_MARKET = {"loader": "synthetic", "fill": "queue"}
@@ -22,19 +22,20 @@ OF_THE_MARKET = {"loader": "synthetic", "fill": "queue"}
 
 def combinations():
     for names in itertools.product(*(NAMES[slot] + [None] * (slot == "head") for slot in SLOTS)):
-        own = dict(zip(SLOTS, names, strict=True))
-        if (own["head"] is None) == (own["agent"] == "flowmap"):  # test_flowmap.py has a head's refusal
-            yield own
+        chosen = dict(zip(SLOTS, names, strict=True))
+        # tests/learn/flow/test_runs.py has a head's refusal.
+        if (chosen["head"] is None) == (chosen["agent"] == "flowmap"):
+            yield chosen
 
 
-def should_work(own):
+def should_work(chosen):
     """As docs/settings.md has it."""
-    is_flow = own["agent"] == "flowmap"
+    is_flow = chosen["agent"] == "flowmap"
     return (
-        is_flow == own["actions"].startswith("continuous") == (own["selector"] in FLOW_SELECTORS)
-        and (own["controller"] == "none" if is_flow else own["task"] not in ("liquidation", "goal"))
-        and (own["head"], own["selector"]) != ("scalar", "thompson")
-        and (own["loader"], own["fill"], own["actions"] in ("full", "continuous"))
+        is_flow == chosen["actions"].startswith("continuous") == (chosen["selector"] in FLOW_SELECTORS)
+        and (chosen["controller"] == "none" if is_flow else chosen["task"] not in ("liquidation", "goal"))
+        and (chosen["head"], chosen["selector"]) != ("scalar", "thompson")
+        and (chosen["loader"], chosen["fill"], chosen["actions"] in ("full", "continuous"))
         != ("fxcache", "queue", True)
     )
 
@@ -44,20 +45,24 @@ def test_each_is_accepted_or_refused_with_its_reason():
     def choice(slot, name):
         return Choice.of(slot, name)
 
-    for own in combinations():
+    for chosen in combinations():
         try:
-            refuse_unmet_needs([choice(slot, name) for slot, name in own.items() if name])
+            refuse_unmet_needs([choice(slot, name) for slot, name in chosen.items() if name])
         except FoxrlError as error:
-            assert not should_work(own) and str(error).split()[0] in {f"{k}={v}" for k, v in own.items()}, own
+            assert not should_work(chosen) and str(error).split()[0] in {
+                f"{k}={v}" for k, v in chosen.items()
+            }, chosen
         else:
-            assert should_work(own), own
+            assert should_work(chosen), chosen
 
 
 def pairwise_cover():
     """Greedy. Without a market, its plugins have no effect and stay at their defaults."""
-    works = [own for own in combinations() if should_work(own)]
-    works = [own for own in works if own["task"] in ON_MARKET or own.items() >= OF_THE_MARKET.items()]
-    pairs = [set(itertools.combinations(own.items(), 2)) for own in works]
+    works = [chosen for chosen in combinations() if should_work(chosen)]
+    works = [
+        chosen for chosen in works if chosen["task"] in ON_MARKET or chosen.items() >= OF_THE_MARKET.items()
+    ]
+    pairs = [set(itertools.combinations(chosen.items(), 2)) for chosen in works]
     left = set().union(*pairs)
     while left:
         best = max(range(len(works)), key=lambda index: len(pairs[index] & left))
@@ -80,14 +85,16 @@ def data(tmp_path_factory):
     }
 
 
-@pytest.mark.parametrize("own", list(pairwise_cover()), ids=lambda own: "-".join(own.values()))
-def test_a_pairwise_cover_trains(own, data):
-    is_flow = own["agent"] == "flowmap"
+@pytest.mark.parametrize("chosen", list(pairwise_cover()), ids=lambda chosen: "-".join(chosen.values()))
+def test_a_pairwise_cover_trains(chosen, data):
+    is_flow = chosen["agent"] == "flowmap"
     settings = [*(BRIEF_FLOW if is_flow else BRIEF), "horizon=10", "validation_episodes=2", "test_episodes=4"]
     settings += (
-        [f"{slot}={name}" for slot, name in own.items()] + data[own["loader"]] + data.get(own["fill"], [])
+        [f"{slot}={name}" for slot, name in chosen.items()]
+        + data[chosen["loader"]]
+        + data.get(chosen["fill"], [])
     )
-    if own["task"] == "gym" and is_flow:
+    if chosen["task"] == "gym" and is_flow:
         settings += ["task.env=Pendulum-v1", "+task.kwargs.max_episode_steps=10"]
     verdict = train("run", *settings, "stress_episodes=0")
     assert verdict["updates"] > 0 and (is_flow or verdict["early_q_movement_ema"] > 0)

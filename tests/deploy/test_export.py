@@ -27,7 +27,7 @@ def test_the_file_holds_the_scaler_the_memory_the_table_and_the_gate():
     assert about["orders"] == {"0": "wait", "1": "buy", "4": "sell", "7": "flatten"}
     assert str(Path(__file__).parents[2]).encode() not in Path("run/policy.onnx").read_bytes()
 
-    (memory,) = (np.zeros(own.shape, np.float32) for own in session.get_inputs() if own.name == "memory")
+    (memory,) = (np.zeros(port.shape, np.float32) for port in session.get_inputs() if port.name == "memory")
     orders = {0.5: set(), 1.0: set()}
     for state in np.random.default_rng(0).normal(0.5, 3, (100, len(about["state"]))):
         for confidence, seen in orders.items():
@@ -53,7 +53,7 @@ def test_the_file_holds_the_scaler_the_memory_the_table_and_the_gate():
 def test_a_flow_map_exports(settings, inputs):
     train("run", *settings)
     session, about = exported()
-    assert [own.name for own in session.get_inputs()] == inputs and about["check"]["decisions"] > 100
+    assert [port.name for port in session.get_inputs()] == inputs and about["check"]["decisions"] > 100
 
 
 def test_nothing_is_written_that_acts_otherwise_and_no_file_is_lost(monkeypatch):

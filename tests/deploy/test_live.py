@@ -57,7 +57,7 @@ def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
             if len(decisions) == 3 or decision.order == "close":
                 live.start(side)
     for name in sim_config.scaler.names:
-        assert [own.state[name] for own in decisions] == market.feature(name).tolist()
+        assert [one.state[name] for one in decisions] == market.feature(name).tolist()
 
     kinds = set()
     for number, start in enumerate(starts, 1):
@@ -68,9 +68,14 @@ def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
         )
         length, close = played.lengths[0], decisions[start + 20]
         episode = decisions[start : start + length]
-        states, own = np.array([list(one.state.values()) for one in episode]), len(sim_config.scaler.names)
+        states, n_features = (
+            np.array([list(one.state.values()) for one in episode]),
+            len(sim_config.scaler.names),
+        )
         np.testing.assert_allclose([one.action for one in episode], seen.actions[0, :length], atol=1e-5)
-        np.testing.assert_allclose(states[:, own:], seen.observations[0, :length, own:], atol=1e-5)
+        np.testing.assert_allclose(
+            states[:, n_features:], seen.observations[0, :length, n_features:], atol=1e-5
+        )
         assert close.order == "close" and all(
             one.side in (0, side) for one in episode if sim_config.is_execution
         )
@@ -88,10 +93,12 @@ def test_hours_breaks_and_an_alpha_give_the_rows_of_training():
     run = foxrl.train([*settings, "alpha.path=alpha.csv"], "with alpha", quiet=True)
     market, live = backtest(run)[0].sim_config.market, foxrl.load_policy(run)
     Path("book.dbn").unlink()
-    fed = (live.feed(own, alpha_logit=round(np.sin(int(own["ts_recv"]) % 1013), 3)) for own in records)
+    fed = (
+        live.feed(record, alpha_logit=round(np.sin(int(record["ts_recv"]) % 1013), 3)) for record in records
+    )
     decisions = list(filter(None, fed))
     for name in ("alpha_logit", "alpha_confidence", "ofi_sum_5", "log_tau", "log_event_rate"):
-        assert [own.state[name] for own in decisions] == market.feature(name).tolist()
+        assert [one.state[name] for one in decisions] == market.feature(name).tolist()
     for first_of_day in np.flatnonzero(np.diff(market.row_segment)) + 1:
         before, first = decisions[first_of_day - 1 : first_of_day + 1]
         assert first.order == "close" or first.step == 0
@@ -104,9 +111,9 @@ def test_the_real_es_hour_one_record_at_a_time(real_data):
     run = foxrl.train([*LIVELY, *FROM_FILE, f"loader.path={path}", "loader.snapshot_interval=20"], quiet=True)
     live, market = foxrl.load_policy(run), backtest(run)[0].sim_config.market
     decisions = list(filter(None, map(live.feed, databento.DBNStore.from_file(path).to_ndarray())))
-    assert [own.time_ns for own in decisions] == market.row_ns.tolist()
+    assert [one.time_ns for one in decisions] == market.row_ns.tolist()
     for name in list(decisions[0].state)[:8]:
-        assert [own.state[name] for own in decisions] == market.feature(name).tolist()
+        assert [one.state[name] for one in decisions] == market.feature(name).tolist()
 
 
 def test_the_checkpoint_alone_is_enough():

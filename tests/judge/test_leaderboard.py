@@ -63,7 +63,7 @@ def test_the_rank_follows_validation_with_seeds_pooled_and_every_trial_counts():
         trial("b", 2, noise(2)),
     ]
     board = rank(lucky_seed + constant_demonstrator, others=2)
-    assert [(own.settings, own.folders, own.validation_mean) for own in board.entries] == [
+    assert [(entry.settings, entry.folders, entry.validation_mean) for entry in board.entries] == [
         ({"agent.lr": "b"}, ["b/1", "b/0"], 2.5),
         ({"agent.lr": "a"}, ["a/0", "a/1"], 1),
     ]
@@ -85,7 +85,9 @@ def test_worthless_trials_give_no_winner_even_if_the_leader_has_the_best_test():
     """In a walk forward, later folds validate on what earlier ones tested."""
     winners = 0
     for results in np.random.default_rng(0).standard_normal((60, 12, 30)):
-        winners += rank([trial(str(index), own.mean(), own) for index, own in enumerate(results)]).has_winner
+        winners += rank(
+            [trial(str(index), returns.mean(), returns) for index, returns in enumerate(results)]
+        ).has_winner
     assert winners <= 2
 
 
@@ -97,7 +99,7 @@ def test_unlike_terms_are_named_and_unlike_units_have_no_winner():
 
 def test_seeds_on_files_that_changed_between_them_are_not_pooled():
     board = rank([trial("a", 1, noise(seed), seed)._replace(data_sha256=64 * str(seed)) for seed in range(2)])
-    assert [own.settings for own in board.entries] == [{"data": "00000000"}, {"data": "11111111"}]
+    assert [entry.settings for entry in board.entries] == [{"data": "00000000"}, {"data": "11111111"}]
     assert board.unlike_terms == ["data"]
 
 
@@ -113,6 +115,6 @@ def test_text_in_the_csv_stays_text():
 def test_joined_spans_are_judged_as_one_span_would_be():
     """Most of the spread lies between them, where no span alone shows it."""
     spans = [0.1 * noise(seed, 4) + level for seed, level in enumerate([3, -2, 1])]
-    stored = [Evidence.of(json.loads(json.dumps(evidence_of(own).plain()))) for own in spans]
+    stored = [Evidence.of(json.loads(json.dumps(evidence_of(span).plain()))) for span in spans]
     joined, whole = judge(Evidence.joined(stored)), judge(evidence_of(np.concatenate(spans)))
     assert joined["test"]["policy"] == pytest.approx(whole["test"]["policy"]) and joined["verdict"] == "fail"

@@ -90,9 +90,9 @@ def test_gradients_match_float64(encoder, head, double_q, n_step, length):
     loss.backward()
     gradient, metrics = fast.gradient(batch)
     assert gradient.dtype == np.float32 and metrics["loss"] == pytest.approx(loss.item(), rel=1e-5)
-    parts = torch.from_numpy(gradient).split([own.numel() for own in exact.online.parameters()])
-    for own, (name, wanted) in zip(parts, exact.online.named_parameters(), strict=True):
-        assert (own - wanted.grad.flatten()).norm() <= 1e-4 * wanted.grad.norm() + 1e-6, name
+    parts = torch.from_numpy(gradient).split([parameter.numel() for parameter in exact.online.parameters()])
+    for part, (name, wanted) in zip(parts, exact.online.named_parameters(), strict=True):
+        assert (part - wanted.grad.flatten()).norm() <= 1e-4 * wanted.grad.norm() + 1e-6, name
 
 
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
@@ -106,8 +106,8 @@ def test_updates_match_float64(optimizer):
     exact.learn(map(in_float64, batches))
     fast.learn(iter(batches))
     for name in ("online", "target", "average"):
-        own, wanted = (flat_weights(getattr(learner, name)) for learner in (fast, exact))
-        assert (own - wanted).norm() < 1e-3 * (wanted - before).norm(), name
+        got, wanted = (flat_weights(getattr(learner, name)) for learner in (fast, exact))
+        assert (got - wanted).norm() < 1e-3 * (wanted - before).norm(), name
 
 
 @pytest.mark.parametrize(("encoder", "head"), PAIRS)

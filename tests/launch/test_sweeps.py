@@ -91,7 +91,9 @@ def test_a_job_gives_a_sweeper_its_validation_score(monkeypatch):
     from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 
     returned, sweep = [], BasicSweeper.sweep
-    monkeypatch.setattr(BasicSweeper, "sweep", lambda *own, **named: returned.extend(sweep(*own, **named)[0]))
+    monkeypatch.setattr(
+        BasicSweeper, "sweep", lambda *args, **named: returned.extend(sweep(*args, **named)[0])
+    )
     for _ in range(2):
         foxrl(*SWEEP, "head=c51")
     assert [job.return_value for job in returned] == [verdict_in("sweep/0")["validation_mean"]] * 2
@@ -148,5 +150,5 @@ def test_workers_go_round_the_gpus(tmp_path, monkeypatch):
         process.start()
     for process in processes:
         process.join()
-    assert [own.exitcode for own in processes] == [0] * 5
+    assert [child.exitcode for child in processes] == [0] * 5
     assert sorted(answers.get() for _ in processes) == ["4", "4", "6", "6", "7"]

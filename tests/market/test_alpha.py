@@ -135,9 +135,9 @@ def test_an_alpha_cache_of_other_data_is_refused(alpha_cache):
 @pytest.mark.parametrize(
     ("content", "sidecar", "cause"),
     [
-        (lambda own: own[:-3], {}, "cut short"),
-        (lambda own: own[:-1] + b"\1", {}, "is damaged"),
-        (lambda own: own[:-4] + np.float32("nan").tobytes(), None, "NaN or infinity as logit 200"),
+        (lambda data: data[:-3], {}, "cut short"),
+        (lambda data: data[:-1] + b"\1", {}, "is damaged"),
+        (lambda data: data[:-4] + np.float32("nan").tobytes(), None, "NaN or infinity as logit 200"),
         (bytes, {"format": 2}, "Upgrade foxrl"),
         (bytes, {"first_honest_row": -1}, "not a sidecar"),
     ],

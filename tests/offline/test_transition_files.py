@@ -25,27 +25,29 @@ def as_npz(path, arrays):
 
 
 def as_lists(path, arrays):
-    pyarrow.parquet.write_table(pa.table({name: own.tolist() for name, own in arrays.items()}), path)
+    pyarrow.parquet.write_table(pa.table({name: values.tolist() for name, values in arrays.items()}), path)
 
 
 def as_columns(path, arrays):
     columns = {"a note": ["text"] * len(STEPS)}
-    for name, own in arrays.items():
+    for name, values in arrays.items():
         columns |= (
-            {f"{name}_{i}": own[:, i] for i in range(own.shape[1])[::-1]} if own.ndim > 1 else {name: own}
+            {f"{name}_{i}": values[:, i] for i in range(values.shape[1])[::-1]}
+            if values.ndim > 1
+            else {name: values}
         )
     pyarrow.parquet.write_table(pa.table(columns), path, row_group_size=4)
 
 
 def as_others_do(path, arrays):
     """With D4RL's names, other types, a flat action, and something that would need unpickling."""
-    own = {name: values.astype(np.float32) for name, values in arrays.items()}
-    own |= {
-        "terminals": own.pop("terminated"),
+    d4rl = {name: values.astype(np.float32) for name, values in arrays.items()}
+    d4rl |= {
+        "terminals": d4rl.pop("terminated"),
         "timeouts": np.zeros(len(STEPS), int),
         "infos": np.array([{}]),
     }
-    as_npz(path, own | {"actions": own["actions"].squeeze(), "rewards": own["rewards"][:, None]})
+    as_npz(path, d4rl | {"actions": d4rl["actions"].squeeze(), "rewards": d4rl["rewards"][:, None]})
 
 
 SAVERS = [as_npz, as_lists, as_columns, as_others_do]
@@ -60,7 +62,9 @@ def test_every_form_reads_alike(tmp_path, save):
         and read.cut_short.tolist() == [False, True, True]
         and times is None
     )
-    assert (2 * read.observations).tolist() == [[own, -own] for own in (0, 1, 2, 10, 11, 12, 13, 20, 21)]
+    assert (2 * read.observations).tolist() == [
+        [value, -value] for value in (0, 1, 2, 10, 11, 12, 13, 20, 21)
+    ]
     assert read.actions[:, 0].tolist() == [-1, -0.5, 0, 0, 0.5, 1, 0, 0, 0]
     assert read.returns().tolist() == [3, 12, 6]
 
@@ -101,9 +105,9 @@ def test_bad_values_are_named(tmp_path, save, changes, words):
     ("save", "arrays", "words"),
     [
         (as_npz, GOOD | {"rewards": STEPS[1:]}, r"rewards has the shape \[5\]"),
-        (as_npz, {name: own for name, own in GOOD.items() if name != "rewards"}, "has no rewards"),
-        (as_npz, {name: own[:0] for name, own in GOOD.items()}, "no transitions"),
-        (as_lists, {name: own[:0] for name, own in GOOD.items()}, "no transitions"),
+        (as_npz, {name: values for name, values in GOOD.items() if name != "rewards"}, "has no rewards"),
+        (as_npz, {name: values[:0] for name, values in GOOD.items()}, "no transitions"),
+        (as_lists, {name: values[:0] for name, values in GOOD.items()}, "no transitions"),
         (as_npz, GOOD | {"rewards": STEPS.astype(object)}, "cannot be read"),
         (as_lists, GOOD | {"actions": np.array([[1]] * 5 + [[1, 2]], object)}, "from 1 to 2 numbers"),
         (

@@ -10,7 +10,7 @@ from tests.support.command import foxrl, verdict_in
 
 @pytest.mark.parametrize("agent", ["", "flowmap-"], ids=["dqn", "flowmap"])
 @pytest.mark.parametrize(
-    "release", sorted(Path(__file__).parent.glob("*[0-9].zip")), ids=lambda own: own.stem
+    "release", sorted(Path(__file__).parent.glob("*[0-9].zip")), ids=lambda path: path.stem
 )
 def test_stored_runs_are_judged_reported_and_resumed(release, agent, tmp_path):
     with zipfile.ZipFile(release) as archive:

@@ -54,7 +54,7 @@ def test_a_run_s_page_has_the_verdict_first_and_all_its_parts(page):
     assert f"<b>ES</b> · {NASTY}" in page.locator("header").inner_text()
 
     cells = page.locator("#baselines tr", has_text="twap").first.locator("td").all_inner_texts()
-    shown = [float(own.replace("\N{MINUS SIGN}", "-")) for own in (cells[0], *cells[1].split(" to "))]
+    shown = [float(text.replace("\N{MINUS SIGN}", "-")) for text in (cells[0], *cells[1].split(" to "))]
     assert shown == pytest.approx(list(verdict["test"]["twap"].values()), abs=0.005)
     assert page.locator("#stress .interval").count() == len(verdict["stress"])
     assert page.locator("#distributions path").count() == verdict["n_allowed_actions"]

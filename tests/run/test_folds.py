@@ -35,7 +35,7 @@ def test_folds_are_whole_days_in_order_with_gaps(count, days, edges):
     market = market_of(days_of_trading(11, 101))
     folds = walk_forward(market, 20, 0, count, days)
     assert [(*(span.rows.start for span in fold.splits), fold.splits.test.rows.stop) for fold in folds] == [
-        tuple(100 * day for day in own) for own in edges
+        tuple(100 * day for day in fold_edges) for fold_edges in edges
     ]
     for fold in folds:
         assert all(early.starts[-1] + 2 * 20 < late.rows.start for early, late in pairwise(fold.splits))
@@ -58,10 +58,10 @@ def test_one_verdict_on_all_test_days_and_no_fold_sees_its_future():
     whole, folds = verdict_in("run"), [verdict_in(f"run/folds/{fold}") for fold in range(2)]
     assert (whole["test_blocks"], whole["test_blocks_are_days"], whole["verdict"]) == (10, True, "fail")
     assert whole["test"]["random"]["mean"] == pytest.approx(
-        np.mean([own["test"]["random"]["mean"] for own in folds])
+        np.mean([fold["test"]["random"]["mean"] for fold in folds])
     )
     assert whole["steps"] == 2 * folds[0]["steps"] and set(whole) == set(folds[0])
-    assert [own["test"]["from"][:10] for own in whole["folds"]] == ["2024-01-07", "2024-01-12"]
+    assert [fold["test"]["from"][:10] for fold in whole["folds"]] == ["2024-01-07", "2024-01-12"]
     assert "Fold by fold" in result.out and "Fold by fold" in Path("run/report.html").read_text()
     assert foxrl("evaluate", "run", "hydra.run.dir=again").status == 0
     assert verdict_in("again")["test"] == folds[1]["test"]
@@ -71,7 +71,7 @@ def test_one_verdict_on_all_test_days_and_no_fold_sees_its_future():
     ] *= 7
     Path("days.dbn").write_bytes(dbn_bytes(records))
     assert train("alone", *WALK, "fold_days.test=5", "fold=0")["test"] != folds[0]["test"]
-    weights = [torch.load(f"{own}/best.ckpt")["state_dict"] for own in ("run/folds/0", "alone")]
+    weights = [torch.load(f"{folder}/best.ckpt")["state_dict"] for folder in ("run/folds/0", "alone")]
     torch.testing.assert_close(*weights, atol=0, rtol=0)
 
 

@@ -19,7 +19,7 @@ def population(tmp_path_factory):
 
 def test_a_member_is_the_lone_run_of_its_seed_and_settings(population, tmp_path):
     folder, members, _ = population
-    assert [(own["lr"], own["seed"]) for own in members] == [
+    assert [(member["lr"], member["seed"]) for member in members] == [
         (lr, seed) for lr in (0.05, 0.001) for seed in (5, 6, 7)
     ]
     assert members[4] == train(tmp_path / "lone", *SETTINGS, "seed=6", "agent.lr=0.001")
@@ -30,12 +30,14 @@ def test_a_member_is_the_lone_run_of_its_seed_and_settings(population, tmp_path)
 def test_the_verdict_pools_the_seeds_of_the_settings_that_won_on_validation(population):
     folder, members, printed = population
     pooled = verdict_in(folder)
-    chosen = max(members[:3], members[3:], key=lambda seeds: sum(own["validation_mean"] for own in seeds))
+    chosen = max(
+        members[:3], members[3:], key=lambda seeds: sum(member["validation_mean"] for member in seeds)
+    )
     assert pooled["population"]["chosen"] == {"agent.lr": chosen[0]["lr"]}
     assert pooled["test"]["policy"]["mean"] == pytest.approx(
-        np.mean([own["test"]["policy"]["mean"] for own in chosen])
+        np.mean([member["test"]["policy"]["mean"] for member in chosen])
     )
-    assert pooled["steps"] == sum(own["steps"] for own in members)
+    assert pooled["steps"] == sum(member["steps"] for member in members)
     assert set(pooled) == set(members[0])
     assert "of 3 seeds pass" in printed and "agent.lr=0.001" in printed
 
@@ -45,7 +47,7 @@ def test_the_checkpoint_is_the_best_member_on_validation(population, tmp_path):
     about = verdict_in(folder)["population"]
     best = verdict_in(folder / about["best_member"])
     assert best["validation_mean"] == max(
-        own["validation_mean"] for own in members if own["lr"] == best["lr"]
+        member["validation_mean"] for member in members if member["lr"] == best["lr"]
     )
     for index, (run, wanted) in enumerate([(folder, best), (folder / "members/2", members[2])]):
         assert foxrl("evaluate", run, f"hydra.run.dir={tmp_path / str(index)}").status == 0
@@ -57,7 +59,7 @@ def test_members_stop_one_by_one(tmp_path):
     train(tmp_path / "whole", *settings, "agent.rounds=1")
     firsts = sorted(verdict_in(tmp_path / f"whole/members/{index}")["validation_mean"] for index in range(4))
     listed = train(tmp_path / "run", *settings, f"stop_at={firsts[-1]}")["population"]["members"]
-    assert min(own["steps"] for own in listed) == 8 * 20 < max(own["steps"] for own in listed)
+    assert min(member["steps"] for member in listed) == 8 * 20 < max(member["steps"] for member in listed)
 
 
 def test_a_gymnasium_task_takes_seeds(tmp_path):

@@ -74,7 +74,9 @@ def test_ten_and_ten_rounds_equal_twenty(settings, writes):
     assert_same_run("broken", "whole")
     # The last write before the end has weights, targets, moments, replay and the controller.
     for key in ("agent", "members"):
-        torch.testing.assert_close(*(own[-2][key] for own in states.values()), atol=0, rtol=0, equal_nan=True)
+        torch.testing.assert_close(
+            *(saved[-2][key] for saved in states.values()), atol=0, rtol=0, equal_nan=True
+        )
 
 
 def test_plugins_with_state_and_chance_of_their_own_resume_alike(site):

@@ -30,7 +30,8 @@ def sent_for(sim_config, *points):
     for point in points:
         episodes.act(np.array([point]))
     return [
-        (own >> ORDER_BITS, own & ORDER_MASK) for own in episodes.outcome().sent[0, : len(points)].tolist()
+        (packed >> ORDER_BITS, packed & ORDER_MASK)
+        for packed in episodes.outcome().sent[0, : len(points)].tolist()
     ]
 
 
@@ -38,7 +39,7 @@ def sent_for(sim_config, *points):
 def test_size_zero_at_market_is_twap(lots, horizon):
     """So long as each child fills: here none arrives before the end."""
     sim_config = adapted("execute", horizon, lots=lots, latency_us=10**9)
-    sent = [own for own, _ in sent_for(sim_config, *[(0, 1)] * horizon)]
+    sent = [size for size, _ in sent_for(sim_config, *[(0, 1)] * horizon)]
     assert sent == np.bincount(execution_rules.twap_steps(lots, horizon), minlength=horizon).tolist()
 
 

@@ -19,7 +19,9 @@ MBO = np.dtype(
 def true_fill(*events):
     """Of a buy order that joins behind order 1, of five lots, at book 1. Order 3 then joins behind it."""
     opening = [[("A", "A", 101, 9, 2)], [("A", "B", 100, 5, 1)], [("A", "B", 100, 5, 3)]]
-    records = [(*own, F_LAST * (own is event[-1]), 1) for event in (*opening, *events) for own in event]
+    records = [
+        (*record, F_LAST * (record is event[-1]), 1) for event in (*opening, *events) for record in event
+    ]
     return replay(np.array(records, MBO)).true_fill[1, BID]
 
 

@@ -1,4 +1,4 @@
-"""Data that does not fit on one tape plays as if it did."""
+"""Market data that does not fit in one window plays as if it did."""
 
 import numpy as np
 import pytest

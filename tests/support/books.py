@@ -84,7 +84,7 @@ def _rough_books(seed, count, around):
 
 
 def mirrored(records):
-    """The same tape seen from the other side: every buy is a sell."""
+    """The same books seen from the other side: every buy is a sell."""
     flipped, levels = records.copy(), records["levels"]
     flipped["levels"]["price"] = np.where(levels["size"] > 0, -levels["price"], levels["price"])[..., ::-1]
     flipped["levels"]["size"] = levels["size"][..., ::-1]
@@ -134,9 +134,9 @@ def zstd(data, frame_bytes=None):
 def days_of_trading(days, events):
     """The clear market, from 15:00 UTC on each day."""
     records = [np.concatenate(list(SYNTHETIC_MARKETS["clear"].chunks(events, day))) for day in range(days)]
-    for day, own in enumerate(records):
-        own["ts_recv"] = own["ts_event"] = (
-            own["ts_recv"] - own["ts_recv"][0] + START_NS + (day * DAY_MS + 15 * HOUR_MS) * MS
+    for day, books in enumerate(records):
+        books["ts_recv"] = books["ts_event"] = (
+            books["ts_recv"] - books["ts_recv"][0] + START_NS + (day * DAY_MS + 15 * HOUR_MS) * MS
         )
-        own["instrument_id"] = own["publisher_id"] = 1
+        books["instrument_id"] = books["publisher_id"] = 1
     return np.concatenate(records)

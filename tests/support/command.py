@@ -108,7 +108,7 @@ def assert_same_run(one, other):
         ours, theirs = Path(one, name), Path(other, name)
         if name.name == "best.ckpt":
             torch.testing.assert_close(
-                *(torch.load(own)["state_dict"] for own in (ours, theirs)), atol=0, rtol=0
+                *(torch.load(file)["state_dict"] for file in (ours, theirs)), atol=0, rtol=0
             )
         elif name.suffix == ".csv" or name.name == "evidence.json":
             assert ours.read_bytes() == theirs.read_bytes(), name
@@ -116,7 +116,7 @@ def assert_same_run(one, other):
 
 def with_alpha(events):
     """The settings for one that varies, on the default market."""
-    times = np.concatenate([own["ts_recv"] for own in SYNTHETIC_MARKETS["clear"].chunks(events, 0)])
+    times = np.concatenate([chunk["ts_recv"] for chunk in SYNTHETIC_MARKETS["clear"].chunks(events, 0)])
     Path("alpha.csv").write_text(
         "ts,alpha\n" + "".join(f"{ns},{np.sin(ns % 1013):.3f}\n" for ns in np.unique(times).tolist())
     )

@@ -18,7 +18,7 @@ SLOTS = ("actions", "encoder", "head", "selector", "controller")
 
 @pytest.mark.parametrize(
     ("slot", "name"),
-    [(slot, own.name) for slot in SLOTS for own in registry.installed(slot) if own.is_built_in],
+    [(slot, entry.name) for slot in SLOTS for entry in registry.installed(slot) if entry.is_built_in],
 )
 def test_a_built_in_passes(slot, name, monkeypatch):
     monkeypatch.setattr("foxrl.testing.check_header", lambda *_: None)  # tests/kernels has those

@@ -84,7 +84,7 @@ def gradient_in_float64(agent, online, target):
     learner.set_hyperparams(agent.schedule.view(np.recarray)[0, 0])
     loss, _ = learner.loss(batch, float(hyperparams["imitation"]))
     loss.backward()
-    return loss.item(), {name: own.grad for name, own in learner.online.named_parameters()}
+    return loss.item(), {name: parameter.grad for name, parameter in learner.online.named_parameters()}
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,9 @@ def test_rounds_match_torch(device, plugins, has_header):
     assert agent.runner.learner == "fused" and isinstance(reference.runner, EagerRounds)
 
     for rounds in (slice(0, 2), slice(2, 3)):
-        (ours,), (theirs,) = (own.runner.run(own.schedule[:, rounds]) for own in (agent, reference))
+        (ours,), (theirs,) = (
+            trainer.runner.run(trainer.schedule[:, rounds]) for trainer in (agent, reference)
+        )
         for got, expected in zip(ours, theirs, strict=True):
             assert got[:5] == pytest.approx(expected[:5], rel=1e-9)
             assert got.action_counts.tolist() == expected.action_counts.tolist()
@@ -166,12 +168,12 @@ def test_a_member_equals_a_lone_run_bit_for_bit(device):
     crowd = training_of(*settings, "seeds=2", "agent.gamma=[0.5,0.9]", "head.action_gap=[0.1,0.3]").agent
     crowd.schedule["idle"][2] = True
     reports = crowd.runner.run(crowd.schedule[:, :2])
-    assert [len(own) for own in reports] == [2, 2, 0, 2, 2, 2, 2, 2]
+    assert [len(rounds) for rounds in reports] == [2, 2, 0, 2, 2, 2, 2, 2]
     assert torch.equal(crowd.runner.weights.online[2], crowd.runner.weights.initial[2])
 
     lone = training_of(*settings, "seed=1", "agent.gamma=0.9", "head.action_gap=0.1").agent
-    (own,) = lone.runner.run(lone.schedule[:, :2])
-    assert own[-1].learning == reports[3][-1].learning
+    (lone_reports,) = lone.runner.run(lone.schedule[:, :2])
+    assert lone_reports[-1].learning == reports[3][-1].learning
     assert [torch.equal(lone.runner.weights.average[0], row) for row in crowd.runner.weights.average] == [
         member == 3 for member in range(8)
     ]

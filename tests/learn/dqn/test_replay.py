@@ -73,7 +73,7 @@ def test_steps_after_an_end_are_not_learnt_and_the_rest_are_equally_likely(lengt
     numbers = batch.observations @ torch.tensor([100.0, 1])
     seen, counts = numbers.gather(1, batch.steps)[:, :length][batch.weight > 0].unique(return_counts=True)
     assert seen.tolist() == [
-        100 * episode + step for episode, own in enumerate(lengths) for step in range(own)
+        100 * episode + step for episode, n_steps in enumerate(lengths) for step in range(n_steps)
     ]
     assert counts.max() < 1.15 * counts.min()
 

@@ -66,7 +66,7 @@ def check(engine, network, episodes, rollout_params):
         exploration = None if rollout_params.exploration is None else torch.tensor(rollout_params.exploration)
         steps = zip(features.unbind(1), noise, strict=True)
         outputs = torch.stack(
-            [network.score(own, None if exploration is None else draw) for own, draw in steps], 1
+            [network.score(encoded, None if exploration is None else draw) for encoded, draw in steps], 1
         ).flatten(0, 1)
     expected = network.select(engine.selector, outputs, torch.from_numpy(draws).flatten(0, 1), exploration)
     assert (expected != actions.flatten()).sum() <= actions.numel() * 2e-4
@@ -221,8 +221,8 @@ def test_a_host_environment_plays_through_mapped_memory_as_on_the_cpu(device, en
     on_device = deepcopy(network).to(device)
     for rollout_params in (EXPLORING, RolloutParams(), EXPLORING._replace(key=4)):
         (ours, seen), (theirs, expected) = (
-            engine.play(own, np.arange(33), rollout_params, record=True)
-            for engine, own in ((mapped, on_device), (reference, network))
+            engine.play(model, np.arange(33), rollout_params, record=True)
+            for engine, model in ((mapped, on_device), (reference, network))
         )
         np.testing.assert_array_equal(ours.returns, theirs.returns)
         torch.testing.assert_close([part.cpu() for part in seen], list(expected), atol=0, rtol=0)

@@ -124,7 +124,8 @@ def test_a_box_passes_through_pinned_memory(device, selector):
     ]
     for rollout_params in (EXPLORING, RolloutParams(1)):
         ours, expected = (
-            own.play(network, np.arange(9), rollout_params, record=True)[1].actions.cpu() for own in engines
+            engine.play(network, np.arange(9), rollout_params, record=True)[1].actions.cpu()
+            for engine in engines
         )
         torch.testing.assert_close(ours[:, :6], expected[:, :6], atol=1e-3, rtol=0)
 

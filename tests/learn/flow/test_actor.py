@@ -27,7 +27,7 @@ def test_a_seed_fixes_the_weights_and_a_generator_the_noise():
         FlowActor(3, 2, seed=seed).one_step(STATE, generator=torch.Generator().manual_seed(noise))
         for seed, noise in ((1, 0), (1, 0), (2, 0), (1, 1))
     ]
-    assert [torch.equal(actions[0], own) for own in actions] == [True, True, False, False]
+    assert [torch.equal(actions[0], action) for action in actions] == [True, True, False, False]
     assert torch.equal(before, torch.get_rng_state())
 
 

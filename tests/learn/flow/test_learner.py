@@ -64,8 +64,8 @@ def test_targets_follow_at_tau_and_every_encoder_is_trained():
     for name, live in network.state_dict().items():
         assert torch.equal(live, before[name]) == name.startswith("anchor."), name
     for name, target in learner.targets.state_dict().items():
-        own = f"critics.{name}"
-        torch.testing.assert_close(target, 0.75 * before[own] + 0.25 * network.state_dict()[own])
+        key = f"critics.{name}"
+        torch.testing.assert_close(target, 0.75 * before[key] + 0.25 * network.state_dict()[key])
 
 
 @pytest.mark.parametrize("encoder", ["identity", "mamba2", TorchOnlyGru])

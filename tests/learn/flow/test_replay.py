@@ -43,15 +43,17 @@ def test_a_chunk_of_three(length, cut_short, rewards, discounts, has_target):
 )
 def test_the_newest_steps_are_sampled_evenly_and_never_mix_episodes(rounds, chunk, context):
     replay, lengths = ChunkReplay(25, 2, 2, chunk, context, 0.9, CPU), []
-    for own in rounds:
-        replay.add(episodes(own, [True] * len(own), len(lengths)))
-        lengths += own
+    for n_steps in rounds:
+        replay.add(episodes(n_steps, [True] * len(n_steps), len(lengths)))
+        lengths += n_steps
     kept = [e for e in range(len(lengths)) if sum(lengths[e:]) + len(lengths[e:]) <= 25]
     steps = 2 * [(episode, step) for episode in kept for step in range(lengths[episode])]
     batch = replay.sample(torch.arange(len(steps)))
     for row, (episode, step) in enumerate(steps):
         end, actions = min(step + chunk, lengths[episode]), batch.actions[row][batch.in_episode[row]]
-        assert actions.view(-1, 2).tolist() == [[episode, own] for own in range(step, end)]
-        for place, own in zip(batch.places[row].tolist(), (step, end), strict=True):
+        assert actions.view(-1, 2).tolist() == [[episode, at] for at in range(step, end)]
+        for place, n_steps in zip(batch.places[row].tolist(), (step, end), strict=True):
             seen = batch.observations[row, max(place + 1 - context, 0) : place + 1]
-            assert seen.tolist() == [[episode, past] for past in range(max(own + 1 - context, 0), own + 1)]
+            assert seen.tolist() == [
+                [episode, past] for past in range(max(n_steps + 1 - context, 0), n_steps + 1)
+            ]

@@ -21,7 +21,7 @@ VARIANTS = ["policy", "cloned", "one_step", "best_of_n", "qgbs"]
 
 
 def means(verdict):
-    return {name: own["mean"] for name, own in verdict["test"].items()}
+    return {name: score["mean"] for name, score in verdict["test"].items()}
 
 
 def refusal(tmp_path, *overrides):
@@ -143,10 +143,10 @@ def test_on_a_driftless_market_without_costs_nothing_beats_twap(tmp_path):
 
 def test_it_clones_a_dqn_exactly_where_there_is_no_noise(dqn):
     trained = find_checkpoint(dqn[0])
-    own = Plan(RunConfig.of(trained["config"], engine="cpu"))
+    dqn_plan = Plan(RunConfig.of(trained["config"], engine="cpu"))
     plan = Plan(RunConfig.of(compose_config([*TINY_FLOW, *EXECUTE, "validation_share=0.5"])))
-    (policy, _), problem, starts = policies_in(trained, own), open_problem(plan), np.arange(0, 900, 9)
-    expected = policy.play(open_problem(own, trained).engine(policy.network), starts)
+    (policy, _), problem, starts = policies_in(trained, dqn_plan), open_problem(plan), np.arange(0, 900, 9)
+    expected = policy.play(open_problem(dqn_plan, trained).engine(policy.network), starts)
     shown = open_dataset("execute", problem.sim_config, problem.spans, dqn[0])(starts, 0, 0.0)
     assert problem.sim_config.scaler.gain != trained["scaler"]["gain"] and len(np.unique(expected.sent)) > 1
     np.testing.assert_allclose(shown.returns(), expected.returns, atol=1e-6)
@@ -176,7 +176,7 @@ def test_a_file_on_a_market_must_end_before_the_held_out_spans(tmp_path):
     path, overrides = tmp_path / "log.npz", (*TINY_FLOW, *EXECUTE, f"agent.dataset={tmp_path / 'log.npz'}")
 
     def save(**changes):
-        np.savez(path, **{name: [own] for name, own in (row | changes).items()})
+        np.savez(path, **{name: [value] for name, value in (row | changes).items()})
 
     save(time_ns=info["time_ns"])
     assert "held-out spans begin" in refusal(tmp_path, *overrides)

@@ -40,7 +40,7 @@ def cloned(name, updates=3000):
                 .mean()
             )
         errors = losses.cloning(flow, name, action, noise, draws, losses.curriculum(update, 150, 750))
-        return sum(own.square().mean() for own in errors)
+        return sum(error.square().mean() for error in errors)
 
     torch.manual_seed(0)
     actor = FlowActor(1, 1, width=64, layers=3, seed=0)
