@@ -31,9 +31,9 @@ def unknown_key(key: str) -> FoxrlError:
     for plugin in registry.installed(slot):
         with suppress(FoxrlError):
             settings[plugin.name] = plugin.defaults()
-    if owners := [f"{slot}={name}" for name, own in settings.items() if setting in own]:
+    if owners := [f"{slot}={name}" for name, defaults in settings.items() if setting in defaults]:
         return FoxrlError(f"The chosen {slot} has no setting {key}. It goes with {' or '.join(owners)}.")
-    known = {f"{slot}.{name}" for own in settings.values() for name in own}
+    known = {f"{slot}.{name}" for defaults in settings.values() for name in defaults}
     return FoxrlError(f"There is no setting {key}. {suggest(key, known)}")
 
 
