@@ -117,8 +117,8 @@ def test_either_import_order(tmp_path, imports):
 
 def test_importing_everything_makes_no_context():
     script = (
-        "import torch, foxrl.run.job; from foxrl import registry, slots\n"
-        "[plugin.load() for slot in slots.SLOTS for plugin in registry.installed(slot)]\n"
+        "import torch, foxrl.run.job; from foxrl import registry\n"
+        "[plugin.load() for slot in registry.SLOTS for plugin in registry.installed(slot)]\n"
         "assert not torch.cuda.is_initialized() and not torch._C._cuda_hasPrimaryContext(0)"
     )
     assert python("-c", script).status == 0
