@@ -40,12 +40,14 @@ def sanitized_simulator(request, tmp_path_factory):
         library.library = partial(ctypes.CDLL, path)
 
 
-def pytest_collection_finish():
-    gc.freeze()  # each run collects garbage, and would walk through all that is imported
+def pytest_configure():
     gc.set_threshold(50_000)  # as the command does
 
 
 def pytest_runtest_setup(item):
+    # Each run collects garbage, and would walk through all that earlier tests imported and compiled.
+    gc.collect()
+    gc.freeze()
     if item.get_closest_marker("gpu") and (cause := why_no_gpu()):
         pytest.skip(f"needs a GPU: {cause.partition(' (')[0]}")
 

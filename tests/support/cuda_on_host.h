@@ -153,7 +153,7 @@ void atomicAdd(Number* sum, Other value) { *sum += value; }
 
 inline void barrier(int name, int threads) { host::expected[name] = threads, host::wait_for(name); }
 inline void __syncthreads() { barrier(0, blockDim.x * blockDim.y); }
-inline bool __syncthreads_or(bool own) { return host::any_true |= own, __syncthreads(), host::any_true; }
+inline bool __syncthreads_or(bool vote) { return host::any_true |= vote, __syncthreads(), host::any_true; }
 inline void __syncwarp() { host::in_warp(nullptr, [](host::Fibre*) {}); }
 
 template <class Value>
@@ -171,13 +171,13 @@ Value __shfl_xor_sync(unsigned mask, Value value, int bits) { return __shfl_sync
 template <class Value>
 Value __shfl_up_sync(unsigned mask, Value value, int back) { return __shfl_sync(mask, value, host::lane() - (host::lane() < back ? 0 : back)); }
 
-inline bool __any_sync(unsigned, bool own) {
-  host::in_warp(&own, [](host::Fibre* lanes) {
+inline bool __any_sync(unsigned, bool vote) {
+  host::in_warp(&vote, [](host::Fibre* lanes) {
     bool any = false;
     for (int lane = 0; lane < host::WARP; ++lane) any |= *static_cast<bool*>(lanes[lane].slot);
     for (int lane = 0; lane < host::WARP; ++lane) *static_cast<bool*>(lanes[lane].slot) = any;
   });
-  return own;
+  return vote;
 }
 
 inline void tensor_core(float (&sums)[4], float4 a, float2 b) {
@@ -186,10 +186,10 @@ inline void tensor_core(float (&sums)[4], float4 a, float2 b) {
     const auto tf32 = [](float x) { return __int_as_float(__float_as_int(x) & ~0x1fff); };
     float left[16][8], right[8][8], product[16][8] = {};
     for (int lane = 0; lane < host::WARP; ++lane) {
-      const Slot& own = *static_cast<Slot*>(lanes[lane].slot);
+      const Slot& held = *static_cast<Slot*>(lanes[lane].slot);
       const int g = lane / 4, t = lane % 4;
-      left[g][t] = tf32(own.a.x), left[g + 8][t] = tf32(own.a.y), left[g][t + 4] = tf32(own.a.z), left[g + 8][t + 4] = tf32(own.a.w);
-      right[t][g] = tf32(own.b.x), right[t + 4][g] = tf32(own.b.y);
+      left[g][t] = tf32(held.a.x), left[g + 8][t] = tf32(held.a.y), left[g][t + 4] = tf32(held.a.z), left[g + 8][t + 4] = tf32(held.a.w);
+      right[t][g] = tf32(held.b.x), right[t + 4][g] = tf32(held.b.y);
     }
     for (int m = 0; m < 16; ++m)
       for (int k = 0; k < 8; ++k)

@@ -14,7 +14,7 @@ from foxrl.kernels.driver import Kernel, c_value
 from foxrl.kernels.nvrtc import INCLUDE_FOLDERS, included_files
 
 _COMPILER = [
-    *("g++", "-std=c++17", "-O2", "-fPIC", "-fno-gnu-unique", "-fno-strict-aliasing", "-w", "-pipe"),
+    *("g++", "-std=c++17", "-O1", "-fPIC", "-fno-gnu-unique", "-fno-strict-aliasing", "-w", "-pipe"),
     *("-ffp-contract=off", "-fcf-protection=none", *(f"-I{folder}" for folder in INCLUDE_FOLDERS)),
 ]
 _RUNTIME = Path(__file__).with_name("cuda_on_host.h")

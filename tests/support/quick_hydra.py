@@ -1,14 +1,20 @@
 """Hydra takes longer than a short run does. Commands in a new process still meet it as it is."""
 
 import pickle
+from functools import cache
 
 from hydra._internal.core_plugins.importlib_resources_config_source import ImportlibResourcesConfigSource
 from hydra._internal.hydra import Hydra
+from omegaconf import grammar_parser
 
 
 def spare_hydra_its_repeats(patch):
     # It composes each config a second time to learn the mode, which foxrl has told it.
     patch.setattr(Hydra, "get_mode", lambda *_, **__: None)
+    # It parses the same few interpolations whenever it copies a config.
+    parse = cache(grammar_parser.parse)
+    patch.setattr("omegaconf._utils.parse", parse)
+    patch.setattr("omegaconf.base.parse", parse)
     # It reads its own and foxrl's YAML files again for each run, and those do not change.
     for name in ("load_config", "is_config", "is_group"):
         patch.setattr(
