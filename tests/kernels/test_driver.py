@@ -16,7 +16,7 @@ def test_no_garbage_is_freed_during_a_capture(monkeypatch):
 
     def work():
         dropped = weakref.ref(Engine())
-        enough_to_start_a_collection = [[] for _ in range(20_000)]
+        enough_to_start_a_collection = [[] for _ in range(2 * gc.get_threshold()[0])]
         survived.append(bool(enough_to_start_a_collection and dropped()))
 
     survived = []
