@@ -18,8 +18,9 @@ def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
     for slot in SLOTS:
         for plugin in registry.installed(slot):
             # Another package's plugin is its own to keep compatible.
-            if plugin.is_built_in and plugin.name == config["plugins"][slot] and plugin.defaults():
-                defaults[slot] = plugin.defaults()
+            is_chosen = plugin.name == config["plugins"][slot]
+            if is_chosen and plugin.is_built_in and (settings := plugin.defaults()):
+                defaults[slot] = settings
     return _completed(config, defaults, EARLIER_VALUES)
 
 

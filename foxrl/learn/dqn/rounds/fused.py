@@ -121,12 +121,8 @@ class FusedRounds:
         return [tensor.transpose(0, 1) for tensor in by_member]
 
     def _load_kernels(self) -> None:
-        engine, ctx, dqn_config, members = (
-            self._engine,
-            self._contexts[0],
-            self._dqn_config,
-            len(self._contexts),
-        )
+        engine, dqn_config = self._engine, self._dqn_config
+        ctx, members = self._contexts[0], len(self._contexts)
         network, gpu, float32 = ctx.network, engine.gpu, ctx.float32
         if not engine.is_resident:
             raise CannotFuse("the market does not fit in half of the GPU's memory")
@@ -155,12 +151,8 @@ class FusedRounds:
             rollout.load()
 
     def _allocate(self) -> None:
-        engine, ctx, dqn_config, members = (
-            self._engine,
-            self._contexts[0],
-            self._dqn_config,
-            len(self._contexts),
-        )
+        engine, dqn_config = self._engine, self._dqn_config
+        ctx, members = self._contexts[0], len(self._contexts)
         sim_config, gpu, device = engine.sim_config, engine.gpu, engine.device
 
         def on_device(array: NDArray[Any]) -> Tensor:
