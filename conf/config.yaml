@@ -3,6 +3,7 @@ defaults:
   - loader: synthetic
   - task: trade
   - fill: queue
+  - impact: ${foxrl_if_equal:${loader},synthetic,none,transient}
   - actions: full
   - encoder: mlp
   - head: scalar
@@ -25,12 +26,17 @@ seeds: 1                  # agents to train side by side, from `seed` upward
 engine: auto              # or fused, step, cpu
 precision: tf32           # or float32: of matrix products while engine=fused trains
 strict: false             # exit 3 unless the verdict is a pass
-horizon: 600              # decisions an episode
+horizon: 600              # decisions an episode; with loader.snapshot_interval=5s, also a time such as 5min
 fee_ticks: 0.25           # for each lot traded
+maker_fee_ticks: null     # for a lot that rested; a rebate is negative; null: fee_ticks
+taker_fee_ticks: null     # for a lot that crossed
 latency_us: 500           # an order meets the last book at or before decision + latency
 stop_at: null             # end training at this validation mean
 validation_share: 0.2     # of the rows; training takes the first, the test the last
 test_share: 0.2
+validation_from: null     # a date or a time, in place of the share, such as 2024-01-08 or 2024-01-08T14:30
+test_from: null           # both are in loader.timezone
+min_test_days: 5          # fewer test days of real data give an inconclusive verdict
 folds: null               # walk forward instead, over this many test spans of whole trading days
 fold: null                # train only this one, from 0; null: all, with one verdict
 fold_days:

@@ -44,7 +44,7 @@ def _open(overrides: Sequence[str] | str, span: _SpanName) -> tuple[SimConfig, N
     if config.is_external:
         raise FoxrlError("That task has no market. Choose task=trade or task=execute.")
     settings = config.settings
-    plugins = {slot: config.choices[slot].build() for slot in ("loader", "task", "actions", "fill")}
+    plugins = {slot: config.choices[slot].build() for slot in ("loader", "task", "actions", "fill", "impact")}
     market = open_market(plugins["loader"], settings.signals)
     splits = split_by_settings(market, settings.splits, settings.episode).splits
     return set_up_task(plugins, settings.episode, market, splits)[0], getattr(splits, span).starts

@@ -15,7 +15,7 @@ from foxrl.errors import FoxrlError, suggest
 from foxrl.files import parse_yaml
 
 # In the order of the defaults list. An agent is a `foxrl.learn.agent.Agent`.
-SLOTS = ("loader", "task", "fill", "actions", "encoder", "head", "selector", "controller", "agent")
+SLOTS = ("loader", "task", "fill", "impact", "actions", "encoder", "head", "selector", "controller", "agent")
 # The sizes that foxrl itself gives to a constructor.
 WIRED = {"encoder": ("inputs",), "head": ("inputs", "actions")}
 

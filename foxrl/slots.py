@@ -9,6 +9,7 @@ A plugin with a `device_code()` method can run inside the fused kernel.
 foxrl/contracts/ has the definitions.
 """
 
+from foxrl.contracts.commands import Command
 from foxrl.contracts.data import Actions, Feed, Loader
 from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.model import (
@@ -23,6 +24,7 @@ from foxrl.contracts.model import (
 
 __all__ = [
     "Actions",
+    "Command",
     "Controller",
     "DeviceCode",
     "DistributionalHead",

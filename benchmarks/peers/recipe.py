@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foxrl.contracts.commands import OrderCode
 from foxrl.learn.dqn.schedule import DqnConfig
 from foxrl.plugins.selector.thompson import Thompson
 from foxrl.run.training import Training
-from foxrl.sim.orders import OrderCode
 
 COST_TICKS = 0.75  # half the synthetic markets' spread, and the default fee
 

@@ -44,8 +44,8 @@ def check() -> None:
     def rewards_on_cpu(starts: np.ndarray, actions: np.ndarray) -> np.ndarray:
         simulator = VectorSimulator(sim_config, next(sim_config.data_loader.windows(starts)), RolloutParams())
         for column in actions.T:
-            simulator.send(np.array(sim_config.orders)[column])
-        return simulator.rewards
+            simulator.send(sim_config.commands[column])
+        return simulator.outcome().rewards
 
     starts = (
         batch.accounts.cpu()

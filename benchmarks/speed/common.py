@@ -5,6 +5,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +14,13 @@ import torch
 from foxrl.baselines.play import play_rule
 from foxrl.baselines.trading import oracle_rule
 from foxrl.config.job import JobConfig
+from foxrl.contracts.commands import OrderCode
 from foxrl.launch.compose import compose_config
 from foxrl.learn.checkpoint import policies_in, read_checkpoint
 from foxrl.learn.plan import members_of
 from foxrl.problems.market import MarketProblem
 from foxrl.run.training import Training
-from foxrl.sim.orders import OrderCode, any_limit_order
+from foxrl.sim.commands import any_limit_order
 from foxrl.store.folder import CHECKPOINT
 
 NOISY = ["loader.market=noisy", "head=c51", "encoder=mamba2"]
@@ -40,11 +42,9 @@ class Setup:
         self._overrides = overrides
         self.problem = MarketProblem(members_of(JobConfig.of(compose_config(overrides)))[0].plan)
         if market_only:
-            sim_config = self.problem.sim_config
-            orders = tuple(
-                OrderCode.WAIT.value if any_limit_order([order]) else order for order in sim_config.orders
-            )
-            object.__setattr__(sim_config, "orders", orders)
+            usual = self.problem.sim_config
+            orders = (OrderCode.WAIT.value if any_limit_order([order]) else order for order in usual.orders)
+            self.problem.sim_config = replace(usual, orders=tuple(orders))
 
     def training(self, *overrides: str) -> Training:
         gc.collect()
@@ -56,7 +56,7 @@ class Setup:
     def optimum_on(self, starts: Any) -> float:
         sim_config = self.problem.sim_config
         known = sim_config.market.feed.optimum(
-            sim_config.market, sim_config.horizon, sim_config.costs.fee_ticks
+            sim_config.market, sim_config.horizon, sim_config.costs.taker_fee_ticks
         )
         return float(play_rule(sim_config, oracle_rule(known), starts).returns.mean())
 

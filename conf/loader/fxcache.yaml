@@ -4,4 +4,4 @@ columns: null      # the other columns that the policy sees, such as [a,b] or []
 tick: null         # null: from the file
 tick_value: null   # currency a tick and lot
 level_lots: 1      # at each of ten levels, a tick apart
-max_gap_s: null    # null: the segment column; without one, five usual bars, and at least 60
+max_gap_s: null    # the longest pause that is no break; null: the segment column, or without one, five usual bars, and at least 60

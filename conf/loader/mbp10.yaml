@@ -8,8 +8,8 @@ first_day: null        # such as 2024-01-02
 last_day: null         # included
 hours: null            # such as 08:30-15:00
 timezone: UTC          # of the days and hours, such as America/Chicago
-snapshot_interval: 50  # finished events a decision row
-max_gap_s: 60          # no episode crosses a longer silence
+snapshot_interval: 50  # finished events a decision row; or a time, such as 5s
+max_gap_s: 60          # a longer silence has no rows, and episodes hold their positions through it
 skip_bad_files: false  # go on without them; the verdict lists them
 cache: null            # a folder; null: $XDG_CACHE_HOME/foxrl/markets
 workers: null          # files decoded at once; null: one a core, up to 16

@@ -48,14 +48,12 @@ class Blotter:
         sim_config, market = self._sim_config, self._sim_config.market
         start, kind = self._starts[entries["episode"]], entries["kind"]
         filled = entries["lots"] * (kind >= Kind.ACTIVE_FILL)
-        fees = sim_config.costs.fee_ticks * filled
+        fees, impact = entries["fee_ticks"].copy(), entries["impact_ticks"].copy()
         gain = entries["side"] * filled * (market.mid_ticks[start] - entries["price"] / market.units_a_tick)
-        # An order acts when it arrives, which is after the last event before it.
-        arrived_ns = market.row_ns[start + entries["last_arrived"]] + sim_config.costs.latency_ns
         unit = market.feed.tick_nano / market.units_a_tick
         has_no_price = np.isin(kind, [Kind.MARKET_ORDER, Kind.CLOSING_ORDER, Kind.MARKET_CANCEL])
         events, manners = (pa.array(words).take(kind) for words in zip(*map(_WORDS.get, Kind), strict=True))
-        times = pa.array(np.maximum(entries["event_ns"], arrived_ns), pa.timestamp("ns")).cast(pa.string())
+        times = pa.array(entries["ns"].copy(), pa.timestamp("ns")).cast(pa.string())
         return pa.table(
             {
                 "episode": entries["episode"].copy(),
@@ -69,14 +67,15 @@ class Blotter:
                 "price": pa.array(entries["price"] * unit / NANO, mask=has_no_price),
                 "mid": entries["mid_half_ticks"] * unit / (2 * NANO),
                 "position": entries["position"] + self._parent_lots(entries),
-                "fee_ticks": fees,
-                "result_ticks": (gain - fees) / sim_config.lots_a_result + 0.0,
+                "fee_ticks": fees + 0.0,
+                "result_ticks": (gain - fees - impact) / sim_config.mandate.lots_a_result + 0.0,
+                "impact_ticks": impact + 0.0,
             }
         )
 
     def _parent_lots(self, entries: NDArray[Any]) -> NDArray[Any]:
         """The simulator holds a parent order as a position to close. A trader counts what is done."""
-        return entries["side"] * self._sim_config.max_position * self._sim_config.is_execution
+        return entries["side"] * self._sim_config.mandate.opening_lots
 
     def _add_up(self, entries: NDArray[Any]) -> None:
         market, sums = self._sim_config.market, self._sums
@@ -89,7 +88,8 @@ class Blotter:
         sums["forced_close"] += against_mid[is_close].sum()
         sums["closing_lots"] += np.abs(bought[is_close]).sum()
         sums["drift"] += (bought * (market.mid_ticks[start] - mid)).sum()
-        sums["fees"] -= self._sim_config.costs.fee_ticks * np.abs(bought).sum()
+        sums["fees"] -= fills["fee_ticks"].sum()
+        sums["impact"] -= fills["impact_ticks"].sum()
 
         is_passive = fills["kind"] == Kind.PASSIVE_FILL
         sums["limit_orders"] += len(posted)
@@ -99,7 +99,7 @@ class Blotter:
         for rows in MARKOUT_ROWS:
             later = np.minimum(row + rows, len(market) - 1)
             known = (
-                is_passive & (later == row + rows) & (market.row_segment[later] == market.row_segment[row])
+                is_passive & (later == row + rows) & (market.row_session[later] == market.row_session[row])
             )
             sums[f"markout_{rows}"] += (bought * (market.mid_ticks[later] - price))[known].sum()
             sums[f"lots_{rows}"] += np.abs(bought[known]).sum()

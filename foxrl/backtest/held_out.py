@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,27 +12,33 @@ from numpy.typing import NDArray
 from foxrl.backtest.blotter import Blotter
 from foxrl.backtest.replaying import journal_of
 from foxrl.backtest.sample import sample_episode
+from foxrl.backtest.stress import harder_cases
+from foxrl.backtest.volume import visible_volume
 from foxrl.baselines.play import play_rule, play_rules
 from foxrl.baselines.trading import oracle_rule
 from foxrl.config.schema import BacktestSettings
 from foxrl.cores import usable_cores
 from foxrl.envs.task import Task
 from foxrl.files import whole_file
-from foxrl.judge.evidence import Evidence, Stressed, Trading
-from foxrl.judge.intervals import Blocks, BlockSums
+from foxrl.judge.evidence import Days, Evidence, Stressed, Trading
+from foxrl.judge.intervals import ENOUGH_BLOCKS, ENOUGH_DAYS, Blocks, BlockSums
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import Engine, MarketEngine
+from foxrl.market.rows import Market
 from foxrl.market.splits import Span
 from foxrl.seeds import BASELINES_KEY
 from foxrl.sim.config import SimConfig
-from foxrl.sim.orders import any_limit_order
 from foxrl.sim.simulator import Outcome
 from foxrl.store.folder import BLOTTER
 
-_MORE_FEE_TICKS, _MORE_LATENCY_NS, _TIMES_THE_SIZE = 0.25, 5_000_000, 5
 _MOST_THREADS = 8
 
 _Case = tuple[str, Sequence[Stressed]]
+
+
+def enough_days(market: Market) -> int:
+    """To be the blocks. A synthetic market's days are alike, and so no better than other blocks."""
+    return ENOUGH_BLOCKS if market.feed.synthetic else ENOUGH_DAYS
 
 
 class Candidate(NamedTuple):
@@ -61,6 +67,7 @@ class Backtest:
     threads: int | None
     engine: MarketEngine
     span: Span
+    benchmark: str | None  # None: whichever plain rule does best on this very span
     days: NDArray[Any] | None = None  # their first rows, where other spans bring them up to enough blocks
 
     def evidence(self, candidates: Sequence[Candidate]) -> list[Evidence]:
@@ -70,12 +77,22 @@ class Backtest:
         blocks, rules = self._blocks(starts), task.baselines(sim_config, self.tuned)
         outcomes = play_rules(sim_config, list(rules.values()), starts, BASELINES_KEY)
         baselines = {
-            name: blocks.add_up(outcome.rewards) for name, outcome in zip(rules, outcomes, strict=True)
+            name: blocks.add_up(outcome.money) for name, outcome in zip(rules, outcomes, strict=True)
         }
+        benchmark = self.benchmark or max(baselines, key=lambda name: baselines[name].sums.sum())
+        rested = int(outcomes[list(rules).index(benchmark)].ledger["maker_lots"].sum())
+        volume = {"visible_volume": visible_volume(sim_config, starts)} if market.has_queues else {}
+        days = None if market.feed.synthetic else Days(blocks.days, settings.min_test_days, blocks.covered_ns)
+        mandate, fee_ticks = sim_config.mandate, sim_config.costs.taker_fee_ticks
         optimum, expected = {}, None
-        if market.feed.optimum and sim_config.max_position == 1 and not sim_config.is_execution:
-            known = market.feed.optimum(market, sim_config.horizon, sim_config.costs.fee_ticks)
-            optimum["optimum"] = blocks.add_up(play_rule(sim_config, oracle_rule(known), starts).rewards)
+        if (
+            market.feed.optimum
+            and mandate.max_position == 1
+            and not mandate.opening_lots
+            and not sim_config.shape.has_impact
+        ):
+            known = market.feed.optimum(market, sim_config.horizon, fee_ticks)
+            optimum["optimum"] = blocks.add_up(play_rule(sim_config, oracle_rule(known), starts).money)
             expected = known.expected_ticks
 
         def evidence_of(index: int, outcomes: Mapping[str, Outcome], sample: Mapping[str, Any]) -> Evidence:
@@ -84,21 +101,26 @@ class Backtest:
             stress = {case: stressed[index] for case, stressed in cases.items()}
             with whole_file(candidate.folder / BLOTTER) as file:
                 blotter.write(file, journal_of(sim_config, starts, played, candidate.policy.rollout_params))
-            learnt = {name: blocks.add_up(outcome.rewards) for name, outcome in outcomes.items()}
+            learnt = {name: blocks.add_up(outcome.money) for name, outcome in outcomes.items()}
             untrained = {"untrained": learnt.pop("untrained")}
             block_sums = learnt | baselines | untrained | optimum
-            counts = blotter.counts() | {
-                "decisions": int(played.lengths.sum()),
-                "orders_acted": int(played.accounts["orders_acted"].sum()),
-                "lots_traded": int(played.accounts["lots_traded"].sum()),
-                "parent_lots": len(starts) * sim_config.max_position * sim_config.is_execution,
-            }
-            trading = Trading(
-                counts, sim_config.lots_a_result, sim_config.costs.fee_ticks, expected, stress, sample
+            counts = (
+                blotter.counts()
+                | volume
+                | {
+                    "decisions": int(played.lengths.sum()),
+                    "orders_acted": int(played.accounts["orders_acted"].sum()),
+                    "lots_traded": int(played.accounts["lots_traded"].sum()),
+                    "parent_lots": len(starts) * mandate.opening_lots,
+                    "resting_lots": int(blotter.counts()["limit_lots"]) + rested,
+                }
             )
-            return Evidence(blocks, block_sums, task.benchmark, list(rules), task.unit, trading)
+            trading = Trading(
+                counts, mandate.lots_a_result, fee_ticks, expected, stress, sample, days, market.feed.matching
+            )
+            return Evidence(blocks, block_sums, benchmark, list(rules), task.unit, trading)
 
-        cases = dict(self._stress([candidate.policy for candidate in candidates]))
+        cases = dict(self._stress([candidate.policy for candidate in candidates], benchmark))
         if self.engine.device.type == "cuda":
             gc.collect()  # the stress cases' engines: PyCUDA frees only on the thread that allocated
         # A blotter takes far longer than a GPU's plays. Large market data would be unpacked for each thread.
@@ -113,7 +135,7 @@ class Backtest:
                 pending.append(pool.submit(evidence_of, index, results, sample))
         return [future.result() for future in pending]
 
-    def _stress(self, policies: Sequence[Policy]) -> Iterator[_Case]:
+    def _stress(self, policies: Sequence[Policy], benchmark: str) -> Iterator[_Case]:
         """Case by case, each for all policies."""
         settings, task, usual = self.settings, self.task, self.engine.sim_config
         if not settings.stress_episodes:
@@ -130,14 +152,13 @@ class Backtest:
                 )
 
             def tallies(outcome: Any) -> list[BlockSums]:
-                return [blocks.add_up(outcome.rewards[episodes]) for _, blocks, episodes in views]
+                return [blocks.add_up(outcome.money[episodes]) for _, blocks, episodes in views]
 
-            benchmark = tallies(
-                play_rule(sim_config, task.baselines(sim_config, self.tuned)[task.benchmark], starts)
-            )
+            rule = task.baselines(sim_config, self.tuned)[benchmark]
+            ruled = tallies(play_rule(sim_config, rule, starts, BASELINES_KEY))
             played = [tallies(policy.play(engine, starts)) for policy in policies]
             for index, (case, blocks, _) in enumerate(views):
-                yield case, [Stressed(blocks, sums[index], benchmark[index]) for sums in played]
+                yield case, [Stressed(blocks, sums[index], ruled[index]) for sums in played]
 
         halves = (("first half", is_early), ("second half", ~is_early)) if is_early.any() else ()
         yield from play(
@@ -145,24 +166,13 @@ class Backtest:
             ("as tested", whole, ...),
             *((case, self._blocks(starts[in_half]), in_half) for case, in_half in halves),
         )
-        for case, changes in _harder_cases(usual):
-            yield from play(replace(usual, **changes), (case, whole, ...))
+        for case, harder in harder_cases(usual):
+            yield from play(harder, (case, whole, ...))
 
     def _starts(self, most: int) -> NDArray[Any]:
         return self.engine.sim_config.episodes_from(self.span.spread_starts(most))
 
     def _blocks(self, starts: NDArray[Any]) -> Blocks:
         sim_config = self.engine.sim_config
-        return Blocks(starts, sim_config.horizon, sim_config.market.row_ns, self.days)
-
-
-def _harder_cases(usual: SimConfig) -> Iterator[tuple[str, dict[str, Any]]]:
-    fee_ticks = max(2 * usual.costs.fee_ticks, _MORE_FEE_TICKS)
-    yield f"fee_ticks={fee_ticks:g}", {"costs": usual.costs._replace(fee_ticks=fee_ticks)}
-    latency_ns = max(2 * usual.costs.latency_ns, _MORE_LATENCY_NS)
-    yield f"latency_us={latency_ns / 1000:g}", {"costs": usual.costs._replace(latency_ns=latency_ns)}
-    sizes = {"lots": _TIMES_THE_SIZE * usual.lots, "max_position": _TIMES_THE_SIZE * usual.max_position}
-    yield f"{_TIMES_THE_SIZE} times the size", sizes
-    if any_limit_order(usual.orders) and usual.market.has_queues:
-        for name, fill in getattr(usual.fill, "alternatives", dict)().items():
-            yield f"{name} queue", {"fill": fill}
+        market = sim_config.market
+        return Blocks(starts, sim_config.horizon, market.row_ns, self.days, enough_days(market))

@@ -16,7 +16,7 @@ from foxrl.market.splits import Span, evenly_spaced, span_of
 log = logging.getLogger(__name__)
 
 _PROBES, _FEWEST_PROBES = 512, 100
-_RELATED_CORRELATION = 0.3
+_RELATED_CORRELATION, _LAG_ROWS = 0.3, 2
 
 
 def fingerprint(market: Market, seen: range) -> dict[str, Any]:
@@ -24,12 +24,19 @@ def fingerprint(market: Market, seen: range) -> dict[str, Any]:
     rows = evenly_spaced(np.arange(seen.start, seen.stop), _PROBES)
     return {
         "sha256": market.sha256,
+        "symbols": sorted(symbols_of(market)),
         "snapshot_interval": market.feed.snapshot_interval if market.has_queues else None,
         "max_gap_s": market.feed.max_gap_s,
         "has_alpha": market.has_alpha,
         "ns": market.row_ns[rows].tolist(),
         "mid_ticks": market.mid_ticks[rows].tolist(),
     }
+
+
+def symbols_of(market: Market) -> set[str]:
+    """Synthetic markets of one name differ by their seed."""
+    feed = market.feed
+    return set() if feed.synthetic else {feed.name, *(symbol for symbol, _ in feed.contracts)}
 
 
 def unseen_span(market: Market, seen: Mapping[str, Any], horizon: int) -> tuple[Span, bool]:
@@ -91,16 +98,24 @@ def check_inputs(market: Market, trained: Stored) -> None:
             feed.tick_nano / NANO,
         )
     if market.has_queues and seen["snapshot_interval"] not in (None, feed.snapshot_interval):
-        log.warning("The policy was trained at loader.snapshot_interval=%d.", seen["snapshot_interval"])
+        log.warning("The policy was trained at loader.snapshot_interval=%s.", seen["snapshot_interval"])
 
 
 def _may_be_related(market: Market, seen: Mapping[str, Any]) -> bool:
-    """Yes, unless its prices over the same times clearly moved otherwise."""
+    """Yes, unless it is another instrument, whose prices over the same times clearly moved otherwise."""
+    if symbols_of(market) & set(seen.get("symbols", ())):
+        return True
     probe_ns = np.array(seen["ns"])
     shared = (probe_ns >= market.row_ns[0]) & (probe_ns <= market.row_ns[-1])
     if shared.sum() < _FEWEST_PROBES:
         return True
     rows = np.searchsorted(market.row_ns, probe_ns[shared], side="right") - 1
-    ours, theirs = np.diff(market.mid_ticks[rows]), np.diff(np.array(seen["mid_ticks"])[shared])
+    ours, theirs = market.mid_ticks[rows], np.array(seen["mid_ticks"])[shared]
+    # Coarser rows of the same prices lag the probes, and so move otherwise, but stay near them.
+    if (
+        np.abs(ours - theirs).mean()
+        <= np.abs(np.diff(market.mid_ticks[rows[0] : rows[-1] + 2])).mean() * _LAG_ROWS
+    ):
+        return True
     with np.errstate(all="ignore"):
-        return not abs(np.corrcoef(ours, theirs)[0, 1]) < _RELATED_CORRELATION
+        return not abs(np.corrcoef(np.diff(ours), np.diff(theirs))[0, 1]) < _RELATED_CORRELATION

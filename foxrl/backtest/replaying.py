@@ -21,12 +21,12 @@ def journal_of(
     for window in sim_config.data_loader.windows(starts):
         for first in range(0, len(window.accounts), at_once):
             part = Window(window.market_data, window.accounts[first : first + at_once])
-            sent, rewards = (array[part.accounts["episode"]] for array in (outcome.sent, outcome.rewards))
+            sent, ledger = (array[part.accounts["episode"]] for array in (outcome.sent, outcome.ledger))
             simulator = _replay(sim_config, part, rollout_params, sent, 3 * int(np.count_nonzero(sent)))
             count = int(simulator.journal.used[0])
             if count > len(simulator.journal.entries):
                 simulator = _replay(sim_config, part, rollout_params, sent, count)
-            if not np.array_equal(simulator.rewards, rewards):
+            if not np.array_equal(simulator.ledger, ledger):
                 raise RuntimeError("The engine's fills differ from those of the CPU's simulator")
             yield simulator.journal.entries[:count]
 

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from foxrl.learn.agent import Policy
 from foxrl.market.records import NANO, utc
+from foxrl.sim.commands import name_of
 from foxrl.sim.config import SimConfig
 from foxrl.sim.journal import Kind
-from foxrl.sim.orders import OrderCode
 from foxrl.sim.simulator import Outcome, VectorSimulator
 
-_MOST_STEPS, _ENTRIES_A_STEP, _LEVELS = 1000, 24, 50
+_MOST_STEPS, _ENTRIES_A_COMMAND, _LEVELS = 1000, 24, 50
 _SHOWN = {
     Kind.LIMIT_ORDER: "limit",
     Kind.ACTIVE_FILL: "active",
@@ -28,8 +28,9 @@ def sample_episode(
     """That of the median result, so that it is no showpiece."""
     market, episode = sim_config.market, int(np.argsort(played.returns, kind="stable")[len(starts) // 2])
     one, steps = slice(episode, episode + 1), min(sim_config.horizon, _MOST_STEPS)
+    slots = sim_config.shape.slots
     (window,) = sim_config.data_loader.windows(starts[one], played.accounts["side"][one])
-    simulator = VectorSimulator(sim_config, window, policy.rollout_params, _ENTRIES_A_STEP * steps)
+    simulator = VectorSimulator(sim_config, window, policy.rollout_params, _ENTRIES_A_COMMAND * slots * steps)
     observations, opening = (
         np.empty((steps, len(sim_config.inputs)), np.float32),
         window.accounts["position"][0],
@@ -41,7 +42,7 @@ def sample_episode(
         simulator.send(played.sent[one, step])
         positions.append(int(simulator.accounts["position"][0] - opening))
     entries, tick = simulator.journal.entries[: simulator.journal.used[0]], market.feed.tick_nano / NANO
-    first_order = min(int(entries["order"][0]), steps - 1) if len(entries) else 0
+    first_order = min(int(entries["order"][0]) // slots, steps - 1) if len(entries) else 0
     return {
         "episode": episode,
         "from": utc(market.row_ns[starts[episode]]),
@@ -71,8 +72,5 @@ def _returns(
     outputs = network(torch.from_numpy(observations)[None].to(device))[0, -1].expand(_LEVELS, -1, -1)
     levels = (torch.arange(_LEVELS, device=device)[:, None] + 0.5) / _LEVELS
     quantiles = network.head.quantile(outputs, levels.expand(-1, sim_config.actions)).sort(0).values
-    names = [
-        OrderCode(order).name.lower().replace("buy", "buy" if side > 0 else "sell")
-        for order in sim_config.orders
-    ]
+    names = [name_of(order).replace("buy", "buy" if side > 0 else "sell") for order in sim_config.orders]
     return {"step": len(observations) - 1, "quantiles": dict(zip(names, quantiles.T.tolist(), strict=True))}

@@ -1,6 +1,6 @@
 """Plays plain policies, to compare a network with. They play on the CPU, whose fills equal the GPU's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.market_data import Window
 from foxrl.sim.simulator import Outcome, VectorSimulator
 
-# Accounts [episodes], the row that each is at and a uniform draw for each, to the orders that they send.
+# Accounts [episodes], the row that each is at and a uniform draw for each, to the commands that they send.
 Rule = Callable[[NDArray[Any], NDArray[Any], NDArray[np.float32]], NDArray[Any]]
 
 
@@ -36,9 +36,15 @@ def play_rules(
     return list(map(Outcome.joined, zip(*map(play, sim_config.data_loader.windows(starts)), strict=True)))
 
 
-def random_orders(orders: tuple[int, ...]) -> Rule:
-    table = np.array(orders)
+def random_orders(table: NDArray[np.int64]) -> Rule:
+    """Of `SimConfig.commands`."""
     return lambda accounts, rows, draws: table[(draws * len(table)).astype(np.int64)]
+
+
+def best_rule(sim_config: SimConfig, rules: Mapping[str, Rule], starts: NDArray[Any], key: int) -> str:
+    """The first of those that earn most on these episodes."""
+    outcomes = play_rules(sim_config, list(rules.values()), starts, key)
+    return list(rules)[np.argmax([outcome.returns.mean() for outcome in outcomes])]
 
 
 def best_threshold(

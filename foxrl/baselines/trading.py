@@ -7,23 +7,23 @@ from numpy.typing import NDArray
 
 from foxrl.baselines.play import Rule
 from foxrl.contracts.data import Optimum
-from foxrl.sim.orders import OrderCode
+from foxrl.sim.commands import Send
 
 
 def stay_flat(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
-    return np.full(len(accounts), OrderCode.WAIT)
+    return np.full(len(accounts), Send.WAIT)
 
 
 def stay_long(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
-    return np.where(accounts["position"] == 0, OrderCode.BUY, OrderCode.WAIT)
+    return np.where(accounts["position"] == 0, Send.BUY, Send.WAIT)
 
 
 def signal_rule(signal: NDArray[Any], threshold: float) -> Rule:
     """Buys above the threshold and sells below its negative, as far as the position limit allows."""
     return lambda accounts, rows, draws: np.where(
         signal[rows] > threshold,
-        OrderCode.BUY,
-        np.where(signal[rows] < -threshold, OrderCode.SELL, OrderCode.WAIT),
+        Send.BUY,
+        np.where(signal[rows] < -threshold, Send.SELL, Send.WAIT),
     )
 
 
@@ -31,8 +31,6 @@ def oracle_rule(optimum: Optimum) -> Rule:
     def orders(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
         position, state = np.sign(accounts["position"]), optimum.row_state[rows]
         target = optimum.target_position[accounts["step"], position + 1, state]
-        return np.select(
-            [target > position, target < position], [OrderCode.BUY, OrderCode.SELL], OrderCode.WAIT
-        )
+        return np.select([target > position, target < position], [Send.BUY, Send.SELL], Send.WAIT)
 
     return orders

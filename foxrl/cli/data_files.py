@@ -39,11 +39,12 @@ def make_fill(config: Mapping[str, Any], out: Path) -> dict[str, Any]:
         choose(config, "task").build(),
         choose(config, "fill").build(),
     )
-    if isinstance(queue, DrawnFill) or not hasattr(task, "sizes"):
+    if isinstance(queue, DrawnFill) or not hasattr(task, "mandate"):
         raise FoxrlError("fit-fill needs a task on a market, and the queue model to fit to: fill=queue.")
     market = _market_for(config, out)
     splits = split_by_settings(market, settings.splits, settings.episode).splits
-    fitted = Fitter(market, queue, task.sizes[0], settings.episode.horizon).fit(
+    horizon = settings.episode.steps(market.feed.snapshot_interval)
+    fitted = Fitter(market, queue, task.mandate.order_lots, horizon, settings.episode.costs.latency_ns).fit(
         splits.train, splits.validation
     )
     write_whole(out, fitted.text())

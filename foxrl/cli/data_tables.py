@@ -40,10 +40,11 @@ def inspection_table(report: Mapping[str, Any]) -> str:
                 f"A {pause['cause']} of {pause['seconds']:,.0f} s in {_name(book)}, from {pause['from']}"
             )
     if "name" in run:
+        interval = f"{run['snapshot_interval']}{' books' * isinstance(run['snapshot_interval'], int)}"
         lines.append(
             f"A run would trade {run['name']}: {run['rows']:,} rows in "
             f"{_counted(run['segments'], 'segment')}, with "
-            f"horizon={run['horizon']} and {run['snapshot_interval']} books a row."
+            f"horizon={run['horizon']} and {interval} a row."
         )
     if run["problem"]:
         return "\n".join([*lines, f"It cannot train yet. {run['problem']}"])

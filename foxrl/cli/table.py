@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from foxrl.judge.finding import digits_for
 from foxrl.judge.leaderboard import Leaderboard
-from foxrl.judge.verdict import digits_for
 from foxrl.report import notes
 from foxrl.report.pages import Failure
 from foxrl.store.folder import REPORT
 
-_NAME_WIDTH, _MOST_ENTRIES = 20, 10
+_NAME_WIDTH, _MOST_ENTRIES = 22, 10
 
 _Verdict = Mapping[str, Any]
 
@@ -21,7 +21,7 @@ def verdict_table(verdict: _Verdict, folder: Path) -> str:
         "",
         f"{verdict['verdict'].upper()}: {verdict['reason']}",
         "",
-        f"Result on {verdict['data']['name']}, in {verdict['unit']}{', net of fees' * on_market}:",
+        f"Result on {verdict['data']['name']}, in {verdict['unit']}{', net of costs' * on_market}:",
         f"  {'':<{_NAME_WIDTH}}{'mean':>9}   {'95% interval':^20}",
         *(
             f"{_row(name, estimate, digits)}   {notes.what_is(name, on_market)}"

@@ -9,6 +9,7 @@ log = logging.getLogger(__name__)
 
 _OF_A_MARKET = {
     *("loader", "fill", "actions", "alpha", "features", "fee_ticks", "latency_us"),
+    *("impact", "maker_fee_ticks", "taker_fee_ticks", "min_test_days", "validation_from", "test_from"),
     *("validation_share", "test_share", "stress_episodes"),
 }
 
@@ -23,6 +24,15 @@ def warn_of_idle_settings(
         log.warning("%s has no effect with %s.", key, config.choices["task"])
     for key in sorted(typed & {"validation_share", "test_share"}) if config.settings.splits.folds else ():
         log.warning("%s has no effect with folds. Set fold_days instead.", key)
+    splits, episode = config.settings.splits, config.settings.episode
+    for key in (
+        sorted(typed & {"validation_share", "test_share"})
+        if splits.validation_from and splits.test_from
+        else ()
+    ):
+        log.warning("%s has no effect with both validation_from and test_from.", key)
+    if "fee_ticks" in typed and None not in (episode.maker_fee_ticks, episode.taker_fee_ticks):
+        log.warning("fee_ticks has no effect with both maker_fee_ticks and taker_fee_ticks.")
     if "precision" in typed and (engine != "fused" or config.is_continuous):
         cause = config.choices["agent"] if config.is_continuous else f"engine={engine}"
         log.warning("precision has no effect with %s, which computes in float32.", cause)

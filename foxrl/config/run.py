@@ -8,6 +8,7 @@ from typing import Any
 
 from foxrl.config.choices import Choice, choose
 from foxrl.config.compatibility import provided_by, refuse_unmet_needs
+from foxrl.config.durations import is_duration
 from foxrl.config.schema import Settings
 from foxrl.errors import FoxrlError
 from foxrl.registry import SLOTS
@@ -36,6 +37,10 @@ class RunConfig:
         config = cls(settings, MappingProxyType(choices), plain["plugins"].get("experiment"), plain)
         if config.is_external and settings.splits.folds:
             raise FoxrlError(f"{choices['task']} has no days to walk through. Leave out folds.")
+        if config.is_external and is_duration(settings.episode.horizon):
+            raise FoxrlError(f"{choices['task']} has no clock. Give horizon as a count of steps.")
+        if interval := choices["loader"].settings.get("snapshot_interval"):
+            settings.episode.steps(interval)  # refuses a horizon that does not suit it
         return config
 
     @property

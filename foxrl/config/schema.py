@@ -6,28 +6,55 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from foxrl.config.validate import Text, checked_settings
+from foxrl.config.durations import Horizon, steps_in
+from foxrl.config.validate import Moment, Text, checked_settings
 from foxrl.errors import FoxrlError, suggest
 from foxrl.registry import SLOTS
 
+BEST = "best"  # as a benchmark: the best plain rule on validation
 EngineName = Literal["auto", "fused", "step", "cpu"]
 _SpanShare = Annotated[float, Field(gt=0, lt=1)]
+_FeeOrRebate = Annotated[float, Field(ge=-1e6, le=1e6)]
+
+
+class Impact(NamedTuple):
+    ticks_per_lot: float = 0.0
+    half_life_ns: int = 1
 
 
 class Costs(NamedTuple):
-    fee_ticks: float
-    latency_ns: int
+    maker_fee_ticks: float = 0.0
+    taker_fee_ticks: float = 0.0
+    latency_ns: int = 0
+    impact: Impact = Impact()
 
 
 @dataclass(frozen=True)
 class EpisodeSettings:
-    horizon: Annotated[int, Field(ge=1, le=1_000_000)]
+    horizon: Horizon
     fee_ticks: Annotated[float, Field(ge=0, le=1e6)]
+    maker_fee_ticks: _FeeOrRebate | None
+    taker_fee_ticks: _FeeOrRebate | None
     latency_us: Annotated[float, Field(ge=0, le=1e12)]
+
+    def __post_init__(self) -> None:
+        maker, taker = self.costs[:2]
+        if maker + taker < 0:
+            raise FoxrlError(
+                f"maker_fee_ticks={maker:g} plus taker_fee_ticks={taker:g} is below zero, so the exchange "
+                "would pay out on every trade. A rebate is negative, and no larger than the other side's fee."
+            )
 
     @property
     def costs(self) -> Costs:
-        return Costs(self.fee_ticks, round(1000 * self.latency_us))
+        """Without impact, which depends on the market."""
+        maker, taker = (
+            self.fee_ticks if fee is None else fee for fee in (self.maker_fee_ticks, self.taker_fee_ticks)
+        )
+        return Costs(maker, taker, round(1000 * self.latency_us))
+
+    def steps(self, interval: int | str) -> int:
+        return steps_in(self.horizon, interval)
 
 
 @dataclass(frozen=True)
@@ -65,6 +92,8 @@ class FoldDays:
 class SplitSettings:
     validation_share: _SpanShare
     test_share: _SpanShare
+    validation_from: Moment | None
+    test_from: Moment | None
     folds: Annotated[int, Field(ge=1, le=1000)] | None
     fold: NonNegativeInt | None
     fold_days: FoldDays
@@ -72,6 +101,10 @@ class SplitSettings:
     def __post_init__(self) -> None:
         if self.validation_share + self.test_share >= 1:
             raise FoxrlError("validation_share and test_share leave no rows to train on. Lower one of them.")
+        if self.folds and (self.validation_from or self.test_from):
+            raise FoxrlError(
+                "folds choose their own days. Leave out validation_from and test_from, or folds."
+            )
         if not self.folds and (self.fold is not None or any(vars(self.fold_days).values())):
             raise FoxrlError("folds has no value, and fold and fold_days need it.")
         if self.folds and (self.fold or 0) >= self.folds:
@@ -92,6 +125,7 @@ class TrainingSettings:
 class BacktestSettings:
     test_episodes: PositiveInt
     stress_episodes: NonNegativeInt
+    min_test_days: NonNegativeInt
     strict: bool
 
 

@@ -2,10 +2,11 @@
 
 import inspect
 from collections.abc import Collection, Mapping
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime
 from typing import Annotated, Any, get_type_hints
 
-from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, TypeAdapter, ValidationError
 
 from foxrl.errors import FoxrlError, suggest
 
@@ -18,6 +19,20 @@ Day = Annotated[
     BeforeValidator(lambda value: date.fromisoformat(str(value))),
     Field(ge=date(1970, 1, 3), le=date(2100, 1, 1)),
 ]
+
+
+def _moment(value: Any) -> date | datetime:
+    for kind in (date, datetime):
+        with suppress(ValueError):
+            moment = kind.fromisoformat(str(value))
+            if 1971 <= moment.year <= 2100:
+                return moment
+    raise ValueError(
+        "It should be a date or a time, such as 2024-01-02 or 2024-01-02T14:30, from 1971 to 2100"
+    )
+
+
+Moment = Annotated[date | datetime, PlainValidator(_moment)]
 
 _RULES = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, arbitrary_types_allowed=True)
 

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
+from foxrl.contracts.commands import Action
+
 
 class Optimum(NamedTuple):
     """The best policy on a market whose law is known."""
@@ -22,7 +24,7 @@ class Feed:
     name: str
     chunks: Iterable[NDArray[Any]]
     tick_nano: int  # in the records' price unit, 1e-9
-    snapshot_interval: int
+    snapshot_interval: int | str  # finished books a row, or a time such as "5s"
     max_gap_s: float = 60.0
     tick_value: float | None = None  # currency a tick and lot
     currency: str | None = None
@@ -35,6 +37,7 @@ class Feed:
     alpha: Callable[[NDArray[Any]], NDArray[Any]] | None = None
     # Market, horizon and fee in ticks to the best one-lot policy.
     optimum: Callable[[Any, int, float], Optimum] | None = None
+    matching: str | None = None  # the name of its rule, if that is known not to be first in, first out
 
 
 class Loader(Protocol):
@@ -43,7 +46,7 @@ class Loader(Protocol):
 
 
 class Actions(Protocol):
-    orders: tuple[int, ...]  # the `foxrl.sim.orders.OrderCode` that each action sends
+    orders: tuple[Action, ...]  # what each action sends
 
 
 def is_continuous(actions: Actions) -> bool:

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.contracts.commands import NUMBERED
 from foxrl.deploy.graph import Graph
 from foxrl.learn.agent import Policy
 from foxrl.seeds import HELD_OUT_KEY
+from foxrl.sim.commands import packed
 from foxrl.sim.rng import draws_of
 
 _DECISIONS = 80_000
@@ -70,7 +72,7 @@ def compare(
                 )
                 ties, differences = ties + bool(is_tie), differences + (not is_tie)
             elif "order" in outputs:
-                differences += bool(outputs["order"] != played.sent[episode, step])
+                differences += packed(NUMBERED[outputs["order"][0]]) != int(played.sent[episode, step, 0])
     decisions = int(played.lengths.sum())
     return Agreement(
         len(starts),

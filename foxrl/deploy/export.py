@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from foxrl.config.durations import duration_ns, is_duration
 from foxrl.config.run import RunConfig
 from foxrl.deploy.checking import Agreement, compare
 from foxrl.deploy.graph import Graph
@@ -22,7 +23,7 @@ from foxrl.learn.checkpoint import Stored, policies_in
 from foxrl.learn.plan import Plan
 from foxrl.market.records import NANO
 from foxrl.problems.base import open_problem
-from foxrl.sim.orders import OrderCode
+from foxrl.sim.commands import name_of, row_of
 from foxrl.store.folder import VERDICT, read_json
 
 FORMAT = 1
@@ -60,6 +61,15 @@ def export_policy(
         graph = Graph(
             policy, engine.selector, trained["scaler"], problem.actions, getattr(engine, "sim_config", None)
         )
+        if (
+            not graph.is_flow
+            and "order" not in graph.outputs
+            and "an alpha" in problem.provides
+            and policy.threshold
+        ):
+            raise FoxrlError(
+                "An export holds the confidence gate only for the numbered orders, not for commands."
+            )
         model = _to_onnx(graph, plan)
         agreement = compare(model.SerializeToString(), graph, engine, policy, problem.test_starts)
     if not agreement.is_good:
@@ -142,13 +152,16 @@ def _about(trained: Stored, plan: Plan, graph: Graph, engine: Any) -> dict[str, 
                 torch.tensor(action).tolist() for action in space.to_env(torch.arange(space.size).numpy())
             ]
         }
+    interval, loader = trained["seen"]["snapshot_interval"], plan.config.choices["loader"].settings
+    rows = [[command._asdict() for command in row_of(order)] for order in sim_config.orders]
     return about | {
-        "orders": None
-        if graph.is_flow
-        else {code: OrderCode(code).name.lower() for code in sim_config.orders},
+        "orders": {code: name_of(code) for code in sim_config.orders} if "order" in graph.outputs else None,
+        "commands": None if graph.is_flow else rows,
         "lots": graph.lots,
-        "max_position": sim_config.max_position,
+        "max_position": sim_config.mandate.max_position,
         "horizon": sim_config.horizon,
         "tick": trained["tick_nano"] / NANO,
-        "snapshot_interval": trained["seen"]["snapshot_interval"],
+        "snapshot_interval": interval,
+        "interval_ns": duration_ns(interval) if is_duration(interval) else None,
+        **{key: loader.get(key) for key in ("hours", "timezone", "max_gap_s")},
     }

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from foxrl.contracts.commands import NUMBERED, OrderCode
 from foxrl.learn.agent import Policy
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.market.scaler import CLIP, NEUTRAL
 from foxrl.sim.config import SimConfig
-from foxrl.sim.orders import OrderCode, side_of
 
 
 class Graph(nn.Module):
@@ -38,6 +38,7 @@ class Graph(nn.Module):
         self.is_flow = isinstance(network, FlowNetwork)
         if isinstance(network, FlowNetwork):
             network.always_plans = True
+        is_numbered = sim_config is not None and all(isinstance(order, int) for order in sim_config.orders)
         of_account = network.inputs - len(scaler["names"])  # these come scaled
         constants = {
             "mean": torch.tensor([*scaler["mean"], *[0] * of_account], dtype=torch.float64),
@@ -48,8 +49,8 @@ class Graph(nn.Module):
             "has_direction": torch.tensor(
                 [name in NEUTRAL for name in scaler["names"]] + [False] * of_account
             ),
-            "orders": torch.tensor(sim_config.orders if sim_config else [0]),
-            "sides": torch.tensor(list(map(side_of, OrderCode))),
+            "orders": torch.tensor(sim_config.orders if sim_config and is_numbered else [0]),
+            "sides": torch.tensor([command.side for command in NUMBERED]),
         }
         for name, constant in constants.items():
             self.register_buffer(name, constant)
@@ -60,12 +61,12 @@ class Graph(nn.Module):
             "state": torch.zeros(network.inputs, dtype=torch.float64),
             "memory": torch.zeros(sum(part.numel() for part in self._fresh) + 1),
         }
-        if sim_config and sim_config.is_execution:
+        if sim_config and sim_config.mandate.opening_lots:
             self.blank["side"] = torch.ones(1)
         if self.is_flow:
             self.blank["noise"] = torch.zeros(network.draws(selector, actions) - actions)
         self.outputs = ["action", "next_memory", *["values"] * (not self.is_flow)]
-        self.outputs += ["order"] * bool(sim_config and not self.is_flow)
+        self.outputs += ["order"] * (is_numbered and not self.is_flow)
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         given = dict(zip(self.blank, inputs, strict=True))
@@ -92,14 +93,14 @@ class Graph(nn.Module):
         return tuple(results[name] for name in self.outputs)
 
     def _gated(self, order: Tensor, state: Tensor) -> Tensor:
-        """Reference: `gate` in sim/core/episode.h."""
+        """Reference: `passes_gate` in sim/core/episode.h."""
         sim_config = self._sim_config
         assert sim_config is not None
-        if sim_config.is_execution or not sim_config.market.has_alpha:
+        if sim_config.mandate.reduces_only or not sim_config.market.has_alpha:
             return order
         confidence, share = (
             state[sim_config.inputs.index(name)] for name in ("alpha_confidence", "position")
         )
-        position, side = (share * sim_config.max_position).round().long(), self.sides[order]
+        position, side = (share * sim_config.mandate.max_position).round().long(), self.sides[order]
         lowers_risk = (side == 0) | ((position + side * self.lots).abs() < position.abs())
         return torch.where((confidence.float() >= self._threshold) | lowers_risk, order, OrderCode.WAIT.value)

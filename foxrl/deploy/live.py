@@ -1,6 +1,7 @@
 """A trained policy that takes MBP-10 records one at a time."""
 
 import os
+from collections import deque
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -14,14 +15,18 @@ from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.fills.queues import queue_models
 from foxrl.learn.checkpoint import find_checkpoint, plan_on_cpu, policies_in
-from foxrl.market.dataset.sessions import Sessions
+from foxrl.market.breaks import deadlines
+from foxrl.market.events import Events, PackedBooks, since_last_book
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market, Signals
 from foxrl.market.sampling import ROW, SEGMENT
 from foxrl.market.scaler import Scaler
+from foxrl.market.sessions import Sessions
 from foxrl.market.streaming import RowStream
 from foxrl.seeds import Stream, stream_key
 from foxrl.sim.fill import DrawnFill
+
+_NO_BOOKS = PackedBooks((), 1)  # the episode keeps its own
 
 
 class Decision(NamedTuple):
@@ -36,6 +41,13 @@ class Decision(NamedTuple):
     position: int
     action: Any
     state: dict[str, float]
+
+
+class _Known(NamedTuple):
+    """The signals that came with a call."""
+
+    alpha_logit: float | None
+    features: Mapping[str, float]
 
 
 class LivePolicy:
@@ -59,36 +71,43 @@ class LivePolicy:
         self._feed = Feed(
             "the stream", (), trained["tick_nano"], seen["snapshot_interval"], seen["max_gap_s"]
         )
-        self._stream = RowStream(
-            self._feed, Sessions.parse(None, None, loader.get("hours"), loader.get("timezone", "UTC"))
-        )
+        self._sessions = Sessions.parse(None, None, loader.get("hours"), loader.get("timezone", "UTC"))
+        self._stream = RowStream(self._feed, self._sessions)
 
         scaler, task, fill = Scaler(**trained["scaler"]), plan.parts["task"], plan.parts["fill"]
         self._has_alpha, self._columns = seen["has_alpha"], scaler.names[: -len(task.market_inputs)]
+        blank = _Known(0.0 if self._has_alpha else None, dict.fromkeys(self._columns, 0.0))
         self._sim_config = task.sim_config(
-            self._market(
-                np.zeros(1, ROW), 0.0 if self._has_alpha else None, dict.fromkeys(self._columns, 0.0)
-            ),
+            self._market(np.zeros(1, ROW), blank),
             scaler,
-            episode.horizon,
+            episode.steps(self._feed.snapshot_interval),
             episode.costs,
             plan.parts["actions"],
             queue_models(1)["pessimistic"] if isinstance(fill, DrawnFill) else fill,
         )
+        if self._sim_config.shape.slots > 1:
+            raise FoxrlError(f"The policy of {run} works several orders at once, and a Decision holds one.")
         policy = policies_in(trained, plan)[0]
         self._graph = Graph(
             policy, plan.parts["selector"], trained["scaler"], trained["actions"], self._sim_config
         )
         self._rollout_params = policy.rollout_params._replace(key=stream_key(seed, Stream.HELD_OUT))
         self._episode: PaperEpisode | None = None
-        self._episodes = self._segment = 0
-        self._next_side = 0 if self._sim_config.is_execution else 1  # zero: no episode is due
+        self._episodes = self._deadline_ns = 0
+        self._has_parent = bool(self._sim_config.mandate.opening_lots)
+        self._next_side = 0 if self._has_parent else 1  # zero: no episode is due
+        self._known: _Known | None = None
+        self._account: Account | None = None
+        self._recent: Any = None  # the events from the last finished book on
+        self._row: Any = None  # the last
+        self._decisions: deque[Decision] = deque()
 
     def start(self, side: int = 1) -> None:
         """Begins an episode at the next row. A parent order buys with +1, and sells with -1."""
-        if side not in ((1, -1) if self._sim_config.is_execution else (1,)):
+        if side not in ((1, -1) if self._has_parent else (1,)):
             raise FoxrlError(f"side={side!r} is not possible. It is 1, or -1 for a parent order to sell.")
         self._episode, self._next_side = None, side
+        self._decisions.clear()
 
     def feed(
         self,
@@ -98,43 +117,100 @@ class LivePolicy:
         features: Mapping[str, float] | None = None,
     ) -> Decision | None:
         """A decision if the record completes a row. Without an `account`, the simulator keeps one."""
-        if (alpha_logit is not None) != self._has_alpha or set(features or ()) != set(self._columns):
+        known = self._checked(alpha_logit, features or {})
+        self._stream.push(record, self.instrument_id, self.publisher_id)
+        return self._catch_up(account, known)
+
+    def tick(
+        self,
+        now_ns: int,
+        account: Account | None = None,
+        alpha_logit: float | None = None,
+        features: Mapping[str, float] | None = None,
+    ) -> Decision | None:
+        """Lets time pass without a record. What it is not given stays as it was."""
+        known = self._known
+        if alpha_logit is not None or features:
+            last_alpha, last_features = known or (None, {})
+            known = self._checked(
+                last_alpha if alpha_logit is None else alpha_logit, features or last_features
+            )
+        self._stream.tick(now_ns)
+        return self._catch_up(self._account if account is None else account, known) if known else None
+
+    def _checked(self, alpha_logit: float | None, features: Mapping[str, float]) -> _Known:
+        if (alpha_logit is not None) != self._has_alpha or set(features) != set(self._columns):
             raise FoxrlError(
                 f"This policy takes {'an' if self._has_alpha else 'no'} alpha_logit, "
                 f"and the features {self._columns}."
             )
-        if not np.isfinite([alpha_logit or 0, *(features or {}).values()]).all():
+        if not np.isfinite([alpha_logit or 0, *features.values()]).all():
             raise FoxrlError("The alpha or a feature is NaN or infinite. Give the last value that is known.")
-        events, row = self._stream.push(record, self.instrument_id, self.publisher_id)
-        if self._episode and events:
-            self._episode.extend(events)
-        if row is None or not (self._episode or self._next_side):
-            return None
-        is_broken = self._episode is not None and row["segment"][0] != self._segment
-        if self._episode is None:
-            self._open(events, row)
-        return self._decide(self._market(row, alpha_logit, features or {}), account, is_broken)
+        return _Known(alpha_logit, dict(features))
 
-    def _open(self, events: Any, row: Any) -> None:
+    def _catch_up(self, account: Account | None, known: _Known) -> Decision | None:
+        """Decides on the stream's news. On paper no decision is lost. A real account gets only the latest."""
+        stream, decisions = self._stream, self._decisions
+        earlier, self._known, self._account = self._known or known, known, account
+        if self._episode and stream.now_ns >= self._deadline_ns:
+            stream.flush()
+        has_closed = False
+        while stream.news:
+            if isinstance(news := stream.news.popleft(), Events):
+                self._take(news)
+            elif news is None:
+                self._close_now(known, account)
+            elif self._episode or (self._next_side and not (has_closed and account is not None)):
+                # A row that this call only revealed must not see the signals that came with it.
+                self._on_row(news, earlier if news["ns"][0] < stream.now_ns else known, account)
+                has_closed |= self._episode is None
+        if stream.now_ns >= self._deadline_ns:
+            self._close_now(known, account)
+        while account is not None and len(decisions) > 1:
+            decisions.popleft()
+        return decisions.popleft() if decisions else None
+
+    def _close_now(self, known: _Known, account: Account | None) -> None:
+        """Between rows, so the state is that of the last."""
+        if self._episode:
+            self._row["ns"] = self._stream.now_ns
+            self._decide(self._market(self._row, known), account, closes=True)
+
+    def _take(self, events: Events) -> None:
+        if self._episode:
+            self._episode.extend(events)
+        self._recent = since_last_book(self._recent, events)
+
+    def _on_row(self, row: Any, known: _Known, account: Account | None) -> None:
+        self._row, time_ns = row, int(row["ns"][0])
+        deadline_ns = self._deadline_ns if self._episode else int(deadlines(self._sessions, row["ns"])[0])
+        is_last = time_ns + max(self._stream.interval_ns, 1) > deadline_ns
+        if self._episode is None:
+            if is_last:
+                return
+            self._open(deadline_ns)
+        self._decide(self._market(row, known), account, closes=is_last)
+
+    def _open(self, deadline_ns: int) -> None:
         normals = len(self._graph.blank.get("noise", ()))
         self._episode = PaperEpisode(
-            self._sim_config, self._rollout_params, self._episodes, self._next_side, events, normals
+            self._sim_config, self._rollout_params, self._episodes, self._next_side, self._recent, normals
         )
-        self._episodes, self._segment = self._episodes + 1, row["segment"][0]
+        self._episodes, self._deadline_ns = self._episodes + 1, deadline_ns
         self._inputs = self._graph.blank | (
             {"side": torch.tensor([float(self._next_side)])} if "side" in self._graph.blank else {}
         )
-        self._next_side *= not self._sim_config.is_execution
+        self._next_side *= not self._has_parent
 
     @torch.no_grad()
-    def _decide(self, market: Market, account: Account | None, is_broken: bool) -> Decision:
-        episode, sim_config = self._episode, self._sim_config
+    def _decide(self, market: Market, account: Account | None, closes: bool) -> None:
+        episode, sim_config, time_ns = self._episode, self._sim_config, int(market.row_ns[0])
         assert episode is not None
-        account_inputs = episode.observe(account)
+        account_inputs = episode.observe(time_ns, market.feature("alpha_confidence")[0], account)
         state = np.concatenate([*map(market.feature, sim_config.scaler.names), account_inputs])
         step = episode.step
         action: Any = None
-        if is_broken or step == sim_config.horizon:
+        if closes or step == sim_config.horizon:
             self._episode, order = None, episode.close()
         else:
             inputs = self._inputs | {"state": torch.from_numpy(state)}
@@ -148,14 +224,17 @@ class LivePolicy:
                     episode.send_point(outputs["action"].numpy()),
                 )
             else:
-                action, order = int(outputs["action"]), episode.send(int(outputs["order"]))
+                action = int(outputs["action"])
+                order = episode.send(int(sim_config.commands[action, 0]))
         kind, side, lots, ticks = order
         price = None if ticks is None else ticks * self._feed.tick_nano / NANO
         named = dict(zip(sim_config.inputs, state.tolist(), strict=True))
-        return Decision(int(market.row_ns[0]), step, kind, side, lots, price, episode.position, action, named)
+        self._decisions.append(
+            Decision(time_ns, step, kind, side, lots, price, episode.position, action, named)
+        )
 
-    def _market(self, row: Any, alpha_logit: float | None, features: Mapping[str, float]) -> Market:
+    def _market(self, row: Any, known: _Known) -> Market:
         """Of one row. Its signals are kept in float32, as those of training are."""
-        alpha = None if alpha_logit is None else np.array([alpha_logit], np.float32)
-        columns = {name: np.array([features[name]], np.float32) for name in self._columns}
-        return Market(self._feed, None, row, np.zeros(0, SEGMENT), Signals(alpha, columns))  # type: ignore[arg-type]
+        alpha = None if known.alpha_logit is None else np.array([known.alpha_logit], np.float32)
+        columns = {name: np.array([known.features[name]], np.float32) for name in self._columns}
+        return Market(self._feed, _NO_BOOKS, row, np.zeros(0, SEGMENT), Signals(alpha, columns))

@@ -6,16 +6,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
-from foxrl.market.events import BOOK, MAX_TICKS, Events
+from foxrl.market.events import BOOK, MAX_TICKS, TRADE_LOTS, Events
 from foxrl.market.records import NANO
+from foxrl.sim.commands import KINDS, MOST_LOTS
 from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.core.library import DECLARED
-from foxrl.sim.market_data import ROW, MarketData, Window, arrivals, no_drawn_fills, open_accounts, rows_at
-from foxrl.sim.orders import MOST_LOTS
+from foxrl.sim.market_data import (
+    ROW,
+    MarketData,
+    Window,
+    arrivals,
+    first_row_after,
+    no_drawn_fills,
+    open_accounts,
+    rows_at,
+)
 from foxrl.sim.simulator import VectorSimulator
 
 _INSTRUCTION, _REAL_ACCOUNT = map(DECLARED.struct, ("Instruction", "RealAccount"))
-_KINDS = ("wait", "cancel", "market", "limit")  # `Instruct` of core/live.h
+_WORDS = {number: kind.replace("keep", "wait") for kind, number in KINDS.items()}
 
 
 class Instruction(NamedTuple):
@@ -36,7 +45,7 @@ class Account(NamedTuple):
 
 
 class PaperEpisode:
-    """It opens at the last of `events`. `normals` is how much noise a step draws."""
+    """`events` begin with the book of its first row. `normals` is how much noise a step draws."""
 
     def __init__(
         self,
@@ -49,25 +58,25 @@ class PaperEpisode:
     ) -> None:
         self._sim_config, rows = sim_config, sim_config.horizon + 1
         market_data = MarketData(
-            levels=events.levels[-1:].copy(),
-            events=np.zeros((1, 3), np.int32),
+            levels=events.levels.copy(),
+            events=events.events.copy(),
             rows=np.zeros(rows, ROW),
             features=np.zeros((rows, len(sim_config.scaler.names)), np.float32),
             fill_ages=no_drawn_fills(rows),
-            event_ns=events.event_ns[-1:].copy(),
+            event_ns=events.event_ns.copy(),
+            row_ns=np.zeros(rows, np.int64),
         )
-        self._books = self._events = 1
-        ungated = rollout_params._replace(threshold=0)  # the policy's graph has gated its orders
+        self._books, self._events, self._last_book_event = 1, len(events.events), 0
         opened = open_accounts(
-            sim_config.params(ungated, 0), np.arange(1), market_data.rows, np.array([side])
+            sim_config.params(rollout_params, 0), np.arange(1), market_data.rows, np.array([side])
         )
         draws = sim_config.actions + normals if normals else 0
         self._simulator = VectorSimulator(
-            sim_config, Window(market_data, opened, number), ungated, normals=draws
+            sim_config, Window(market_data, opened, number), rollout_params, normals=draws
         )
         self._simulator.params["stays_open"] = True
         self._account, self._parent = self._simulator.accounts[0], -int(opened["position"][0])
-        self._order, self.step = 0, -1
+        self._command, self.step = 0, -1
 
     @property
     def position(self) -> int:
@@ -86,45 +95,52 @@ class PaperEpisode:
             event_ns=_appended(market_data.event_ns, self._events, events.event_ns),
         )
         self._simulator.read_from(longer)
+        if len(events.levels):
+            self._last_book_event = self._events + int(np.flatnonzero(shifted[:, TRADE_LOTS] == 0)[-1])
         self._books, self._events = self._books + len(events.levels), self._events + len(shifted)
 
-    def observe(self, account: Account | None) -> NDArray[np.float32]:
-        """Moves on to the latest event, and gives the inputs that follow the market's."""
+    def observe(self, time_ns: int, confidence: float, account: Account | None) -> NDArray[np.float32]:
+        """Moves on to a row at the latest book, and gives the inputs that follow the market's."""
         real = None if account is None else self._checked(account)
         self.step += 1
-        self._add_row()
+        self._add_row(time_ns, confidence)
         if real is not None:
             self._simulator.call("adopt_account", real, self.step)
         elif self.step:
-            self._simulator.send(self._order)
+            self._simulator.send(self._command)
         self._simulator.observe()
         return self._simulator.observations[0, len(self._sim_config.scaler.names) :]
 
     def send_point(self, point: NDArray[np.float32]) -> Instruction:
-        return self.send(int(self._simulator.orders_for(point)[0]))
+        return self.send(int(self._simulator.commands_for(point)[0]))
 
-    def send(self, order: int) -> Instruction:
+    def send(self, command: int) -> Instruction:
         """What the exchange will make of it, if the orders in flight fill. It is played at the next row."""
-        self._order, instruction = order, np.zeros(1, _INSTRUCTION)
-        self._simulator.call("preview_order", order, instruction)
+        self._command, instruction = command, np.zeros(1, _INSTRUCTION)
+        self._simulator.call("preview_command", command, instruction)
         kind, side, lots, price = instruction[0].tolist()
-        return Instruction(_KINDS[kind], side, lots, price if _KINDS[kind] == "limit" else None)
+        return Instruction(_WORDS[kind], side, lots, price if _WORDS[kind] == "limit" else None)
 
     def close(self) -> Instruction:
         position = int(self._account["position"]) + self._simulator.call("lots_to_arrive")
         return Instruction("close", -int(np.sign(position)), abs(position), None)
 
-    def _add_row(self) -> None:
-        """An order whose arrival is still to come gets the latest event, and so waits for the next row."""
-        market_data = self._simulator.market_data
-        unsettled = market_data.rows[self._account["arrived"] : self.step + 1]
-        seen = np.append(unsettled["event"][:-1], self._events - 1)
-        arrival = arrivals(market_data.event_ns[: self._events], seen, self._sim_config.costs.latency_ns)
-        unsettled[:] = rows_at(market_data, seen, arrival)
+    def _add_row(self, time_ns: int, confidence: float) -> None:
+        """It also says again when the orders in flight arrive, as far as that is known by now."""
+        market_data, unsettled = self._simulator.market_data, slice(self._account["arrived"], self.step + 1)
+        market_data.row_ns[self.step] = time_ns
+        market_data.rows[["event", "confidence"]][self.step] = self._last_book_event, confidence
+        earlier, row_ns = market_data.rows[unsettled], market_data.row_ns[unsettled]
+        seen, due_ns = earlier["event"], row_ns + self._sim_config.costs.latency_ns
+        arrival = arrivals(market_data.event_ns[: self._events], seen, due_ns)
+        rows = rows_at(market_data, seen, arrival)
+        rows["rows_in_flight"] = first_row_after(seen, row_ns, arrival, due_ns) - np.arange(len(rows)) - 1
+        rows["confidence"] = earlier["confidence"]
+        market_data.rows[unsettled] = rows
 
     def _checked(self, given: Account) -> NDArray[Any]:
         limit, lots = (
-            self._sim_config.max_position,
+            self._sim_config.mandate.max_position,
             (given.position, given.lots_in_flight, given.working_lots),
         )
         ends = sorted((0, self._parent)) if self._parent else (-limit, limit)

@@ -28,26 +28,36 @@ def set_up_task(
 ) -> tuple[SimConfig, Mapping[str, str]]:
     """It also gives the fill's files for a run's folder.
 
-    `plugins` has the task, the actions and the fill. A trained policy brings its `scaler`, and on other data
-    it has only a test span.
+    `plugins` has the task, the actions, the fill and the impact. A trained policy brings its `scaler`, and
+    on other data it has only a test span.
     """
     splits, named = (spans, spans._asdict()) if isinstance(spans, Splits) else (None, {"test": spans})
     first, fill = next(iter(named.values())), plugins["fill"]
-    sim_config = plugins["task"].sim_config(
-        market, scaler or first.rows, episode.horizon, episode.costs, plugins["actions"], fill
-    )
+    horizon = episode.steps(market.feed.snapshot_interval)
     rows = ", ".join(f"{len(span.rows):,} {name}" for name, span in named.items())
     log.info("Data: %s%s; rows: %s", market.feed.name, " (synthetic)" * market.feed.synthetic, rows)
+    costs = episode.costs._replace(impact=plugins["impact"].terms(market, first.rows))
+    sim_config = plugins["task"].sim_config(
+        market, scaler or first.rows, horizon, costs, plugins["actions"], fill
+    )
     _warn_of_size(sim_config, first)
+    if market.feed.matching:
+        log.warning(
+            "%s is matched %s, and foxrl's queues are first in, first out, so its fills of resting "
+            "orders are wrong.",
+            market.feed.name,
+            market.feed.matching,
+        )
     return sim_config, fill.prepare(sim_config, splits) if hasattr(fill, "prepare") else {}
 
 
 def _warn_of_size(sim_config: SimConfig, span: Span) -> None:
+    lots = sim_config.mandate.max_position
     usual_size = np.median(sim_config.market.touch[span.spread_starts(_ROWS_SAMPLED), :, SIZE])
-    if sim_config.max_position > max(1, _LARGE_SHARE_OF_TOUCH * usual_size):
+    if lots > max(1, _LARGE_SHARE_OF_TOUCH * usual_size) and not sim_config.shape.has_impact:
         log.warning(
-            "A position of %d lots is large against the usual %g at the touch. Orders do not move the "
-            "replayed book, so these results flatter.",
-            sim_config.max_position,
+            "A position of %d lots is large against the usual %g at the touch. Without impact our orders "
+            "move no price, so these results flatter.",
+            lots,
             usual_size,
         )

@@ -48,7 +48,7 @@ class _EnvPool:
                 self.rows[restart], sides
             )
         self._episodes.act(actions)
-        rewards = self._episodes.rewards[np.arange(len(accounts)), accounts["step"] - 1]
+        rewards = self._episodes.ledger["money"][np.arange(len(accounts)), accounts["step"] - 1]
         if restart.any():
             accounts[restart] = fresh
         return np.where(restart, 0, rewards).astype(np.float64)
@@ -60,16 +60,16 @@ class _EnvPool:
     def ended(self) -> NDArray[np.bool_]:
         accounts, sim_config = self._episodes.accounts, self._sim_config
         ended: NDArray[np.bool_] = accounts["step"] == sim_config.horizon
-        return ended | (sim_config.is_execution & (accounts["position"] == 0))
+        return ended | (sim_config.mandate.ends_when_flat & (accounts["position"] == 0))
 
     def info(self) -> dict[str, NDArray[Any]]:
         accounts, sim_config = self._episodes.accounts, self._sim_config
-        row, parent = self.rows + accounts["step"], accounts["side"] * sim_config.max_position
+        row, parent = self.rows + accounts["step"], accounts["side"] * sim_config.mandate.opening_lots
         return {
             "row": row,
             "time_ns": sim_config.market.row_ns[row],
             "side": accounts["side"].copy(),
-            "position": accounts["position"] + sim_config.is_execution * parent,
+            "position": accounts["position"] + parent,
             "lots_traded": accounts["lots_traded"].copy(),
         }
 

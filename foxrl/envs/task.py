@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from foxrl.baselines.play import Rule
 from foxrl.config.schema import Costs
+from foxrl.contracts.commands import Action
 from foxrl.contracts.data import Actions
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
@@ -23,11 +24,11 @@ class Task(Protocol):
     beside the baselines.
     """
 
-    benchmark: str  # the baseline that a policy must beat to pass
+    benchmark: str  # the baseline that a policy must beat to pass, or "best"
     unit: str
     usual_demonstrators: Sequence[str]
 
-    def orders(self, actions: Actions) -> tuple[int, ...]:
+    def orders(self, actions: Actions) -> tuple[Action, ...]:
         """What each of the network's actions sends."""
 
     def inputs(self, actions: Actions) -> tuple[str, ...]:

@@ -12,12 +12,13 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    NonNegativeFloat,
     PositiveFloat,
-    PositiveInt,
     ValidationError,
     model_validator,
 )
 
+from foxrl.config.durations import Interval
 from foxrl.errors import FoxrlError, check_format
 from foxrl.market.events import PRICE
 from foxrl.market.records import ASK, BID, NANO
@@ -51,7 +52,8 @@ class Coefficients(BaseModel):
     highest: _ByFeature
     lots: Annotated[int, Field(ge=1, le=1_000_000)]
     rest_steps: Annotated[int, Field(ge=1, le=MOST_REST_STEPS)]  # older orders count as this old
-    snapshot_interval: PositiveInt
+    snapshot_interval: Interval
+    latency_us: NonNegativeFloat = 0
     tick: PositiveFloat
     data: str
     from_ns: int

@@ -58,6 +58,7 @@ class Fitter:
     queue: Fill
     lots: int
     horizon: int
+    latency_ns: int = 0
 
     def fit(self, train: Span, held_out: Span | None = None) -> Coefficients:
         market, starts = self.market, train.spread_starts(_MOST_STARTS)
@@ -85,6 +86,7 @@ class Fitter:
             lots=self.lots,
             rest_steps=self._rest_steps,
             snapshot_interval=market.feed.snapshot_interval,
+            latency_us=self.latency_ns / 1000,
             tick=market.feed.tick_nano / NANO,
             data=market.feed.name,
             from_ns=int(market.row_ns[train.rows[0]]),
@@ -102,7 +104,7 @@ class Fitter:
         terms = term_values(market, rows.ravel(), side, np.tile(age, len(starts)), *bounds)
         for depth in range(ORDER_DEPTHS):
             queued, unqueued = (
-                probe_orders(market, fill, starts, side, depth, len(age), self.lots)
+                probe_orders(market, fill, starts, side, depth, len(age), self.lots, self.latency_ns)
                 for fill in (self.queue, NoQueue())
             )
             parts.append(

@@ -6,19 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.config.schema import Costs
+from foxrl.contracts.commands import Command
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
+from foxrl.sim.commands import Send, packed
 from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.fill import Fill
-from foxrl.sim.inputs import ACCOUNT_INPUTS
+from foxrl.sim.inputs import AccountInputs
+from foxrl.sim.mandate import Mandate
 from foxrl.sim.market_data import Window
-from foxrl.sim.orders import OrderCode
 from foxrl.sim.simulator import VectorSimulator
-
-_ORDERS = {
-    1: (OrderCode.BUY_AT_BEST, OrderCode.BUY_AT_SECOND),
-    -1: (OrderCode.SELL_AT_BEST, OrderCode.SELL_AT_SECOND),
-}
 
 
 class ProbeOutcome(NamedTuple):
@@ -28,22 +25,30 @@ class ProbeOutcome(NamedTuple):
 
 
 def probe_orders(
-    market: Market, fill: Fill, starts: NDArray[Any], side: int, depth: int, steps: int, lots: int = 1
+    market: Market,
+    fill: Fill,
+    starts: NDArray[Any],
+    side: int,
+    depth: int,
+    steps: int,
+    lots: int = 1,
+    latency_ns: int = 0,
 ) -> ProbeOutcome:
-    """Without latency. Each start needs `steps` + 1 more rows."""
-    orders = (OrderCode.WAIT, _ORDERS[side][depth])
+    """Each start needs `steps` + 1 more rows."""
+    order, costs = Command("limit", side, depth=depth), Costs(latency_ns=latency_ns)
     sim_config = SimConfig(
-        market, Scaler([], [], []), ACCOUNT_INPUTS, orders, fill, Costs(0, 0), steps + 1, lots, lots, 0
+        market, Scaler([], [], []), AccountInputs(), (order,), fill, costs, steps + 1, Mandate(lots, lots)
     )
+    command = packed(order)
 
     def play(window: Window) -> ProbeOutcome:
         simulator, count = VectorSimulator(sim_config, window, RolloutParams()), len(window.accounts)
         filled_at = np.zeros(count, np.int64)
         for step in range(steps):
-            simulator.send(np.full(count, orders[step == 0]))
+            simulator.send(np.full(count, command if step == 0 else Send.WAIT))
             filled_at += simulator.accounts["lots_traded"] < lots
         prices, depths = np.empty(count, np.int32), np.empty((count, steps), np.int8)
-        simulator.call("track_limit_price", orders[1], steps, prices, depths)
+        simulator.call("track_limit_price", command, steps, prices, depths)
         return ProbeOutcome(prices, filled_at, depths)
 
     return ProbeOutcome._make(

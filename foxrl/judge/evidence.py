@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foxrl.config.schema import BEST
 from foxrl.judge.intervals import BlockSums, Bootstrap
 
 FORMAT = 1
@@ -16,16 +17,27 @@ class Stressed(NamedTuple):
     benchmark: BlockSums
 
 
+class Days(NamedTuple):
+    """Of real data. A synthetic market needs none."""
+
+    held: int
+    needed: int
+    covered_ns: int
+
+
 class Trading(NamedTuple):
     """What only a task on a market has."""
 
-    # The blotter's, with "decisions", "orders_acted", "lots_traded" and "parent_lots".
+    # The blotter's, with "decisions", "orders_acted", "lots_traded", "parent_lots", "resting_lots"
+    # (the benchmark's too) and, where the data has trades, "visible_volume".
     counts: Mapping[str, float]
     lots_a_result: int
-    fee_ticks: float
+    fee_ticks: float  # a taker's
     optimum: float | None  # in the long run
     stress: Mapping[str, Stressed]
     sample: Mapping[str, Any]  # one episode, for the report
+    days: Days | None = None
+    matching: str | None = None  # if it is not first in, first out
 
 
 class Evidence(NamedTuple):
@@ -48,8 +60,20 @@ class Evidence(NamedTuple):
 
     @classmethod
     def joined(cls, spans: Sequence["Evidence"]) -> "Evidence":
-        """Each played its own stretch of time."""
-        return _combined(spans, Bootstrap.joined, BlockSums.joined)
+        """Each played its own stretch of time, and may have chosen its own benchmark."""
+        if len({span.benchmark for span in spans}) > 1:
+            spans = [
+                span._replace(tallies={**span.tallies, BEST: span.tallies[span.benchmark]}, benchmark=BEST)
+                for span in spans
+            ]
+        whole = _combined(spans, Bootstrap.joined, BlockSums.joined)
+        days = [span.trading.days for span in spans if span.trading and span.trading.days]
+        if not (whole.trading and days):
+            return whole
+        held, needed, covered_ns = zip(*days, strict=True)
+        return whole._replace(
+            trading=whole.trading._replace(days=Days(sum(held), max(needed), sum(covered_ns)))
+        )
 
     def with_sample_of(self, other: "Evidence") -> "Evidence":
         if not (self.trading and other.trading):
@@ -74,7 +98,7 @@ class Evidence(NamedTuple):
                 )
                 for case, stressed in plain["trading"]["stress"].items()
             }
-            trading = trading._replace(stress=stress)
+            trading = trading._replace(stress=stress, days=trading.days and Days(**plain["trading"]["days"]))
         return cls._make(plain[key] for key in cls._fields)._replace(
             blocks=Bootstrap(**plain["blocks"]),
             tallies={name: block_sums(sums) for name, sums in plain["tallies"].items()},
@@ -109,7 +133,7 @@ def _plain(value: Any) -> Any:
         value = {key: getattr(value, key) for key in ("weights", "episodes", "are_days")}
     elif isinstance(value, BlockSums):
         value = vars(value)
-    elif isinstance(value, Evidence | Trading | Stressed):
+    elif isinstance(value, Evidence | Trading | Stressed | Days):
         value = value._asdict()
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}

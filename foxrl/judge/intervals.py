@@ -1,4 +1,4 @@
-"""95% intervals for the mean of overlapping episodes, from a block bootstrap.
+"""95% intervals for the mean of overlapping episodes, from a studentised block bootstrap.
 
 Overlapping episodes share their price moves, so they are not independent. Each step's reward is
 therefore booked to the block of time in which it was earned, and those blocks are resampled.
@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from foxrl.market.records import DAY_NS
+from foxrl.market.sessions import first_of_each_day
 from foxrl.seeds import BOOTSTRAP_KEY
 
-ENOUGH_BLOCKS = 10
+ENOUGH_BLOCKS, ENOUGH_DAYS = 10, 5
 _MOST_BLOCKS = 100  # on a long span, longer blocks allow for slower dependence
 _RESAMPLES = 10_000
 _UPPER = 0.975
+_LEAST_ERROR = 0.1  # of a resample, as a share of the sample's: one of equal blocks has none
 
 
 class Estimate(NamedTuple):
@@ -31,6 +32,10 @@ class Estimate(NamedTuple):
     def above_zero(self) -> bool:
         return self.low is not None and self.low > 0
 
+    @property
+    def below_zero(self) -> bool:
+        return self.high is not None and self.high < 0
+
 
 @dataclass(frozen=True)
 class BlockSums:
@@ -41,6 +46,9 @@ class BlockSums:
 
     def __sub__(self, other: "BlockSums") -> "BlockSums":
         return BlockSums(self.sums - other.sums, self.excess - other.excess)
+
+    def times(self, factor: float) -> "BlockSums":
+        return BlockSums(factor * self.sums, factor * self.excess)
 
     @classmethod
     def pooled(cls, tallies: Sequence["BlockSums"]) -> "BlockSums":
@@ -67,6 +75,11 @@ class Bootstrap:
         self.weights, self.episodes, self.are_days = np.asarray(weights, float), episodes, are_days
         self.count = len(self.weights)
 
+    @property
+    def needed(self) -> int:
+        """For a verdict."""
+        return ENOUGH_DAYS if self.are_days else ENOUGH_BLOCKS
+
     @staticmethod
     def joined(spans: Sequence["Bootstrap"]) -> "Bootstrap":
         return Bootstrap(
@@ -87,35 +100,56 @@ class Bootstrap:
         mean = float(means.mean())
         if self.count < 2:
             return Estimate(mean, None, None)
-        resamples = _resamples(self.count)
-        resampled = resamples @ block_sums.excess.mean(0) / (resamples @ self.weights)
-        below, above = np.quantile(resampled, [1 - _UPPER, _UPPER]) * self._widening(
-            int(block_sums.sums.any(0).sum())
-        )
+        below, above = self._margins(block_sums.excess.mean(0), active=int(block_sums.sums.any(0).sum()))
         if len(means) > 1:
             of_seeds = stats.t.ppf(_UPPER, len(means) - 1) * means.std(ddof=1) / np.sqrt(len(means))
             below, above = -np.hypot(below, of_seeds), np.hypot(above, of_seeds)
         return Estimate(mean, float(mean + below), float(mean + above))
 
-    def _widening(self, active: int) -> float:
-        """A percentile interval is too narrow on few blocks. Those in which nothing happened do not count."""
-        student = stats.t.ppf(_UPPER, max(active - 1, 1)) / stats.norm.ppf(_UPPER)
-        return float(student * np.sqrt(self.count / (self.count - 1)))
+    def _margins(self, excess: NDArray[np.float64], active: int) -> tuple[float, float]:
+        """From the mean to each end.
+
+        Many small wins and a rare large loss give a high mean together with a small error. Resampling their
+        ratio allows for that. No end is nearer than Student's, counting only the `active` blocks.
+        """
+        count, weights = self.count, self.weights
+        error = np.sqrt(count / (count - 1) * (excess**2).sum()) / weights.sum()
+        if not error:
+            return 0.0, 0.0
+        terms = np.column_stack([excess, weights, excess**2, excess * weights, weights**2])
+        total, weight, squares, products, square_weights = (_resamples(count) @ terms).T
+        shift = total / weight
+        variance = (
+            count / (count - 1) * (squares - 2 * shift * products + shift**2 * square_weights) / weight**2
+        )
+        ratios = shift / np.sqrt(np.maximum(variance, (_LEAST_ERROR * error) ** 2))
+        low_ratio, high_ratio = np.quantile(ratios, [1 - _UPPER, _UPPER])
+        student = stats.t.ppf(_UPPER, max(active - 1, 1))
+        return -error * max(high_ratio, student), error * max(-low_ratio, student)
 
 
 class Blocks(Bootstrap):
-    """The rows that some episodes cover, cut into whole days, or else into stretches of a horizon or more.
+    """The rows that some episodes cover, cut into trading days if there are `enough_days`, or else into
+    stretches of a horizon or more.
 
     With the first rows of some `days`, those are the blocks, however few.
     """
 
     def __init__(
-        self, starts: NDArray[Any], horizon: int, row_ns: NDArray[np.int64], days: NDArray[Any] | None = None
+        self,
+        starts: NDArray[Any],
+        horizon: int,
+        row_ns: NDArray[np.int64],
+        days: NDArray[Any] | None = None,
+        enough_days: int = ENOUGH_BLOCKS,
     ) -> None:
         covered, place = np.unique(starts[:, None] + np.arange(horizon), return_inverse=True)
-        day = row_ns[covered] // DAY_NS if days is None else np.searchsorted(days, covered, side="right")
+        first_rows = covered[first_of_each_day(row_ns[covered])] if days is None else days
+        day = np.searchsorted(first_rows, covered, side="right")
+        self.days = len(np.unique(day))
+        self.covered_ns = int(np.diff(row_ns[covered])[np.diff(day) == 0].sum())
         block = _whole_days(day, horizon)
-        are_days = days is not None or bool(block[-1] + 1 >= ENOUGH_BLOCKS)
+        are_days = days is not None or bool(block[-1] + 1 >= enough_days)
         if not are_days:
             block = np.arange(len(covered)) * min(len(covered) // horizon, _MOST_BLOCKS) // len(covered)
         self._block = block[place].ravel()

@@ -15,6 +15,7 @@ _IDLE = ("strict", "threads", "checkpoint_every_s", "loader.workers", "loader.ca
 _TERMS = (
     *("data", "loader", "task", "fill", "horizon", "fee_ticks", "latency_us"),
     *("validation_share", "test_share", "folds", "fold", "fold_days"),
+    *("impact", "maker_fee_ticks", "taker_fee_ticks", "validation_from", "test_from", "min_test_days"),
 )
 _NOT_TERMS = ("task.learn_from", "task.spread_in", "task.child_lots")
 
@@ -70,6 +71,7 @@ def rank(trials: Sequence[Trial], others: int = 0) -> Leaderboard:
             [trial_settings.get(key) for key in (*varied, "data")],
             blocks.weights.tolist(),
             list(trial.evidence.tallies),
+            trial.evidence.benchmark,
         )
         groups.setdefault(repr(alike), {}).setdefault(
             repr([trial_settings.get(key) for key in _SEEDS]), trial

@@ -64,7 +64,8 @@ def join(folds: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
         {
             "folder": fold.folder,
             **{span: fold.verdict["data"][span] for span in ("train", "validation", "test")},
-            "minus_benchmark": fold.verdict["policy_minus"][evidence.benchmark],
+            "benchmark": fold.evidence.benchmark,
+            "minus_benchmark": fold.verdict["policy_minus"][fold.evidence.benchmark],
             "validation_mean": fold.verdict["validation_mean"],
             "verdict": fold.verdict["verdict"],
         }
@@ -75,6 +76,7 @@ def join(folds: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
         "data": last["data"]
         | {"test": last["data"]["test"] | tested | {"from": first["data"]["test"]["from"]}},
         "warnings": list(dict.fromkeys(warning for fold in folds for warning in fold.verdict["warnings"])),
+        "impact": last.get("impact"),
         "population": None,
         "folds": listed,
     }, evidence

@@ -17,7 +17,8 @@ def summary(counts: Mapping[str, float], results: int) -> dict[str, Any]:
     closed = ratio("closing_lots", "parent_lots")
     return {
         "result_split": {
-            part: float(sums[part] / results) + 0.0 for part in ("spread", "fees", "drift", "forced_close")
+            part: float(sums[part] / results) + 0.0
+            for part in ("spread", "fees", "impact", "drift", "forced_close")
         },
         "test_completion_rate": None if closed is None else 1 - closed,
         "limit_orders": {

@@ -1,6 +1,8 @@
 """Writes the CUDA source of a kernel for the chosen plugins and sizes."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import or_
 
 from foxrl.contracts.device import DeviceCode
 
@@ -11,30 +13,37 @@ def compose(
     file: str,
     parts: Mapping[str, DeviceCode] | None = None,
     sizes: Mapping[str, int] | None = None,
-    orders: Sequence[int] = (),
+    commands: Sequence[Sequence[int]] = (),
     workers: int = 1,
     rows: int = LANES,
     float32: bool = True,
     continuous: bool = False,
-    sized_orders: bool = False,
+    wide_commands: bool = False,
 ) -> str:
-    """`parts` become type aliases, `sizes` constants, and `orders` the function `order_of(action)`.
+    """`parts` become type aliases, `sizes` constants, and `commands` the function `command_of(action, slot)`.
 
-    Without `float32`, matrix products are in TF32. Without `sized_orders`, an order is stored in one byte.
+    Without `float32`, matrix products are in TF32. Without `wide_commands`, a command is stored in one byte.
     """
     parts = parts or {}
-    order_of = "".join(f"action == {action} ? {int(order)} : " for action, order in enumerate(orders))
+    command_of = "".join(
+        f"action == {action} && slot == {slot} ? {command} : "
+        for action, row in enumerate(commands)
+        for slot, command in enumerate(row)
+        if command
+    )
+    # It tells the compiler which fields no command has, so that it can leave out their code.
+    used_bits = reduce(or_, (command for row in commands for command in row), 0)
     lines = [
         f"#define FOXRL_WORKERS {workers}",
         f"#define FOXRL_ROWS {rows}",
         f"#define FOXRL_FLOAT32 {int(float32)}",
         f"#define FOXRL_CONTINUOUS {int(continuous)}",
-        f"#define FOXRL_SIZED_ORDERS {int(sized_orders)}",
+        f"#define FOXRL_WIDE_COMMANDS {int(wide_commands)}",
         '#include "tile.cuh"',
         *(f'#include "{part.header}"' for part in parts.values()),
         *(f"using {alias} = {part.struct};" for alias, part in parts.items()),
         *(f"constexpr int {name} = {int(size)};" for name, size in (sizes or {}).items()),
-        f"DEVICE int order_of(int action) {{ return {order_of}0; }}",
+        f"DEVICE long long command_of(int action, int slot) {{ return ({command_of}0) & {used_bits}LL; }}",
         f'#include "{file}"',
     ]
     return "\n".join(lines) + "\n"

@@ -15,12 +15,13 @@ from foxrl.launch.starting import start_job
 from foxrl.learn.checkpoint import Stored, find_checkpoint
 from foxrl.store.folder import FILL, RunFolder
 
-_SWAPPABLE = ("loader", "fill")
+_SWAPPABLE = ("loader", "fill", "impact")
 # These made the policy, or decide which rows it has not seen.
 _FROZEN = (
     *("task", "actions", "encoder", "head", "selector", "controller", "agent", "experiment", "plugins"),
     *("task.spread_in", "task.learn_from", "stop_at", "seeds", "precision"),
     *("validation_share", "test_share", "validation_episodes", "folds", "fold", "fold_days"),
+    *("validation_from", "test_from"),
 )
 
 

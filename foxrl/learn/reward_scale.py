@@ -12,6 +12,6 @@ def typical_return(sim_config: SimConfig, train: range, gamma: float) -> float:
     moves = np.diff(market.mid_ticks[rows]) * (np.diff(market.row_segment[rows]) == 0)
     reach = min(gamma, 1 - 1 / sim_config.horizon)
     returns = lfilter([1], [1, -reach], moves[::-1])
-    cost = np.median(market.feature("spread_ticks", rows)) / 2 + abs(sim_config.costs.fee_ticks)
-    lots = sim_config.max_position / sim_config.lots_a_result
+    cost = np.median(market.feature("spread_ticks", rows)) / 2 + abs(sim_config.costs.taker_fee_ticks)
+    lots = sim_config.mandate.max_position / sim_config.mandate.lots_a_result
     return float(lots * np.sqrt(np.mean(returns**2) + cost**2))

@@ -21,6 +21,7 @@ from foxrl.market.fxcache import Bars, read_fxcache
 from foxrl.market.records import ASK, BID, DEPTH, NANO
 from foxrl.market.rows import Market
 from foxrl.market.sampling import FEATURES, ROW, SEGMENT, WINDOW_ROWS, Cause
+from foxrl.market.sessions import trading_days
 
 log = logging.getLogger(__name__)
 
@@ -72,9 +73,10 @@ class BarRequest:
             synthetic=bars.about.synthetic,
             sources={str(path): sha256(path)},
             has_times=bars.has_times,
+            matching=bars.about.matching,
         )
         signals = replace(signals, alpha_logit=state.get("alpha_logit"), columns=bars.others)
-        return Market(feed, _BarBooks(rows), rows, _segments(rows, first), signals, UNITS_A_TICK)
+        return Market(feed, _BarBooks(rows), rows, _segments(rows, first, bars), signals, UNITS_A_TICK)
 
     def _breaks(self, bars: Bars) -> NDArray[np.bool_]:
         breaks, pauses_s = bars.follows_break.copy(), np.diff(bars.ns) / NANO
@@ -157,7 +159,7 @@ def _derived_features(
     }
 
 
-def _segments(rows: NDArray[Any], first: NDArray[Any]) -> NDArray[Any]:
+def _segments(rows: NDArray[Any], first: NDArray[Any], bars: Bars) -> NDArray[Any]:
     segments, last = np.zeros(len(first), SEGMENT), np.append(first[1:], len(rows)) - 1
     segments["books"] = last - first + 2  # as if each began with a book that is no row
     segments["last_event"], segments["first_ns"], segments["last_ns"] = (
@@ -165,5 +167,7 @@ def _segments(rows: NDArray[Any], first: NDArray[Any]) -> NDArray[Any]:
         rows["ns"][first],
         rows["ns"][last],
     )
-    segments["cause"] = np.where(first, Cause.GAP, Cause.START)
+    is_foreseen = bars.follows_break[first]
+    is_foreseen[1:] |= trading_days(segments["first_ns"][1:]) != trading_days(segments["last_ns"][:-1])
+    segments["cause"] = np.select([first == 0, is_foreseen], [Cause.START, Cause.NEW_SESSION], Cause.GAP)
     return segments

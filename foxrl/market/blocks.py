@@ -12,14 +12,22 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from foxrl.market.records import DEPTH, F_LAST, F_MAYBE_BAD_BOOK, F_SNAPSHOT, NANO, UNDEFINED_PRICE, Records
+from foxrl.market.records import (
+    DEPTH,
+    F_LAST,
+    F_MAYBE_BAD_BOOK,
+    F_SNAPSHOT,
+    HOUR_NS,
+    NANO,
+    UNDEFINED_PRICE,
+    Records,
+)
 
 HEAD = np.dtype([("ns", "<i8"), ("bits", "u1"), ("kind", "i1"), ("changes", "u1")])
 CHANGE = np.dtype([("price", "<i8"), ("lots", "<u4"), ("slot", "u1")])  # an empty level is all zero
 TRADE_SLOT = 2 * DEPTH  # the slots before it are side x DEPTH + depth
 QUOTE, BUY, SELL, UNSIDED = 0, 1, -1, 2  # a record's kind; BUY and SELL name the aggressor
 
-HOUR_NS = 3600 * NANO
 MAX_STEP_BACK_NS = NANO  # a capture clock can take small ones, over which time holds still
 LONG_SILENCE_NS = 600 * NANO
 
@@ -83,7 +91,7 @@ class BlockSlice:
     instrument_id: int
     records: range
     stats: BlockStats
-    follows_break: bool = False
+    break_ns: int = 0  # if records before it were left out: from when
 
     def cut(self, records: range) -> "BlockSlice":
         return replace(self, records=records, stats=stats_of(self.read(), records))

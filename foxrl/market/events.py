@@ -29,6 +29,20 @@ class Events(NamedTuple):
     levels: NDArray[np.int32]  # [books, side, depth, 2]; an empty level is all zero
 
 
+def since_last_book(earlier: Events | None, later: Events) -> Events | None:
+    """The last finished book of the two, and the trades after it. `earlier` is an earlier result."""
+    if len(later.levels):
+        first = np.flatnonzero(later.events[:, TRADE_LOTS] == 0)[-1]
+        latest = Events(later.events[first:].copy(), later.event_ns[first:], later.levels[-1:])
+    elif earlier:
+        pairs: Any = zip(earlier, later, strict=True)
+        latest = Events._make(map(np.concatenate, pairs))
+    else:
+        return None
+    latest.events[:, BOOK] = 0
+    return latest
+
+
 class Books(Protocol):
     def unpack(self, event_ranges: Sequence[range]) -> Events:
         """These events, end to end. Each range begins with a book."""

@@ -7,12 +7,9 @@ from numpy.typing import NDArray
 
 from foxrl.config.schema import FoldDays
 from foxrl.errors import FoxrlError
-from foxrl.market.blocks import HOUR_NS
-from foxrl.market.dataset.sessions import trading_day
 from foxrl.market.rows import Market
+from foxrl.market.sessions import first_of_each_day, trading_day
 from foxrl.market.splits import Splits, all_playable, spans_at, with_starts
-
-_STUB_SHARE = 0.1  # of the median day's rows
 
 
 class Fold(NamedTuple):
@@ -22,7 +19,7 @@ class Fold(NamedTuple):
 
 def walk_forward(market: Market, horizon: int, latency_ns: int, count: int, days: FoldDays) -> list[Fold]:
     """The test spans follow one another, up to the end of the data."""
-    first_rows = _days(market)
+    first_rows = np.append(first_of_each_day(market.row_ns), len(market))
     held = len(first_rows) - 1
     test = days.test or max(1, held // (2 * count + 1))
     validation = days.validation or test
@@ -39,7 +36,7 @@ def walk_forward(market: Market, horizon: int, latency_ns: int, count: int, days
         train_from = validation_from - days.train if days.train else 0
         edges = first_rows[[train_from, validation_from, test_from, test_from + test]].tolist()
         spans = spans_at(edges, horizon, market.signals)
-        if not all_playable(spans, market.segment_rows(range(len(market))), horizon):
+        if not all_playable(spans, market.stretches, horizon):
             raise FoxrlError(
                 f"The fold that is tested from {trading_day(int(market.row_ns[edges[2]]))} has a span "
                 f"without an unbroken episode of horizon={horizon}, on rows whose alpha and features "
@@ -48,13 +45,3 @@ def walk_forward(market: Market, horizon: int, latency_ns: int, count: int, days
         splits = with_starts(market, spans, horizon, latency_ns)
         folds.append(Fold(splits, first_rows[test_from : test_from + test]))
     return folds
-
-
-def _days(market: Market) -> NDArray[Any]:
-    """The first row of each day, and then the end. A stub, like an evening's tail, joins the day before."""
-    hours, first_of_hour = np.unique(market.row_ns // HOUR_NS, return_index=True)
-    days = [trading_day(hour * HOUR_NS).toordinal() for hour in hours.tolist()]
-    first_rows = first_of_hour[np.unique(days, return_index=True)[1]]
-    rows = np.diff(first_rows, append=len(market))
-    whole = first_rows[rows >= _STUB_SHARE * np.median(rows)] if len(rows) else first_rows
-    return np.concatenate([[0], whole[1:], [len(market)]])

@@ -39,6 +39,7 @@ class About(BaseModel):
     tick_value: PositiveFloat | None = None
     currency: str | None = None
     synthetic: bool = False
+    matching: str | None = None
 
 
 @dataclass
@@ -57,7 +58,7 @@ def write_fxcache(path: Path, market: Market) -> list[str]:
     feed, signals = market.feed, market.signals
     columns: dict[str, Any] = {
         "ts_recv": pa.array(market.row_ns, pa.timestamp("ns", "UTC")),
-        "segment": market.row_segment,
+        "segment": market.row_session,
         "close": market.mid_ticks * feed.tick_nano / NANO,
         **{name: market.feature(name) for name in FEATURES},
         **dict(history_columns(market)),
@@ -70,6 +71,7 @@ def write_fxcache(path: Path, market: Market) -> list[str]:
         tick_value=feed.tick_value,
         currency=feed.currency,
         synthetic=feed.synthetic,
+        matching=feed.matching,
     )
     table = pa.table(columns, metadata={_ATTRS: json.dumps({"foxrl": about.model_dump()})})
     with whole_file(path) as file:

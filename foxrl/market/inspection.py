@@ -11,7 +11,7 @@ from foxrl.market.dataset.summary import summarise_book, summarise_files
 from foxrl.market.opening import open_market, split_by_settings
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
-from foxrl.market.splits import count_episodes
+from foxrl.market.splits import count_episodes, stretch_rows
 
 INSPECT_FORMAT = 1
 
@@ -23,8 +23,9 @@ def inspect(
     report: dict[str, Any] = {"format": INSPECT_FORMAT, "instruments": []}
     if not isinstance(loader, Request):
         return report | {"run": _run_summary(open_market(loader, signals), splits, episode)}
+    horizon = episode.steps(loader.snapshot_interval)
     folder, books = loader.read()
-    report["instruments"] = [summarise_book(book, loader, episode.horizon) for book in books]
+    report["instruments"] = [summarise_book(book, loader, horizon) for book in books]
     report |= summarise_files(folder)
     try:
         market = loader.market(folder, books)
@@ -38,13 +39,14 @@ def inspect(
 
 
 def _run_summary(market: Market, splits: SplitSettings, episode: EpisodeSettings) -> dict[str, Any]:
+    horizon = episode.steps(market.feed.snapshot_interval)
     prospect: dict[str, Any] = {
         "name": market.feed.name,
         "contracts": [{"symbol": symbol, "from": since} for symbol, since in market.feed.contracts],
         "tick": market.feed.tick_nano / NANO,
         "rows": len(market),
         "segments": len(market.segments),
-        "horizon": episode.horizon,
+        "horizon": horizon,
         "snapshot_interval": market.feed.snapshot_interval,
     }
     try:
@@ -52,6 +54,5 @@ def _run_summary(market: Market, splits: SplitSettings, episode: EpisodeSettings
     except FoxrlError as error:
         return prospect | {"problem": str(error)}
     for name, span in spans._asdict().items():
-        segment_rows = market.segment_rows(span.rows)
-        prospect[name] = {"rows": len(span.rows), **count_episodes(segment_rows, episode.horizon)}
+        prospect[name] = {"rows": len(span.rows), **count_episodes(stretch_rows(market, span.rows), horizon)}
     return prospect | {"problem": None}

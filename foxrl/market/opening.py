@@ -5,6 +5,7 @@ import numpy as np
 from foxrl.config.schema import EpisodeSettings, SignalSettings, SplitSettings
 from foxrl.contracts.data import Feed, Loader
 from foxrl.market.alpha.signals import with_signals
+from foxrl.market.dated_splits import split_by_date
 from foxrl.market.folds import Fold, walk_forward
 from foxrl.market.rows import Market, build_market
 from foxrl.market.splits import split_market
@@ -18,7 +19,9 @@ def open_market(loader: Loader, signals: SignalSettings) -> Market:
 
 def split_by_settings(market: Market, splits: SplitSettings, episode: EpisodeSettings) -> Fold:
     """Without `folds`, no test days are marked. Without `fold`, it is the last."""
-    horizon, latency_ns = episode.horizon, episode.costs.latency_ns
+    horizon, latency_ns = episode.steps(market.feed.snapshot_interval), episode.costs.latency_ns
+    if splits.validation_from or splits.test_from:
+        return Fold(split_by_date(market, horizon, latency_ns, splits), np.arange(0))
     if not splits.folds:
         shares = splits.validation_share, splits.test_share
         return Fold(split_market(market, horizon, shares, latency_ns), np.arange(0))

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
-from foxrl.market.blocks import HOUR_NS, Block, is_jump, pack
-from foxrl.market.records import END_OF_TIME_NS, Records
+from foxrl.market.blocks import Block, is_jump, pack
+from foxrl.market.records import END_OF_TIME_NS, HOUR_NS, Records
 
 MAX_BOOKS = 5000
 BLOCK_RECORDS = 8192  # at least, unless the hour ends: an episode's first block is read from its start

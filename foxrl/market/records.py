@@ -10,6 +10,7 @@ DEPTH = 10
 BID, ASK = 0, 1
 UNDEFINED_PRICE = 2**63 - 1
 NANO = 1_000_000_000  # price units a point, and nanoseconds a second
+HOUR_NS = 3600 * NANO
 DAY_NS = 86_400 * NANO
 END_OF_TIME_NS = 2**62  # in the year 2116
 CHUNK_RECORDS = 8192

@@ -12,13 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.config.durations import duration_ns
 from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
 from foxrl.market.blocks import TRADE_SLOT, Block, BlockSlice, stats_of
+from foxrl.market.breaks import sessions_of, stretches_of
 from foxrl.market.events import MAX_TICKS, PRICE, Books, PackedBooks
 from foxrl.market.packing import Packer
 from foxrl.market.records import ASK, BID, NANO, utc
 from foxrl.market.sampling import FEATURES, Sampler
+from foxrl.market.sessions import Sessions
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +48,7 @@ class Market:
     segments: NDArray[Any]  # of `sampling.SEGMENT`
     signals: Signals = Signals()
     units_a_tick: int = 1  # of its integer prices; only bars have quotes between ticks
+    sessions: Sessions | None = None  # None where no time of day ends an episode
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -60,6 +64,22 @@ class Market:
     @cached_property
     def row_segment(self) -> NDArray[np.int64]:
         return np.array(self.rows["segment"])
+
+    @cached_property
+    def segment_session(self) -> NDArray[np.int64]:
+        return sessions_of(self.segments, self.sessions)
+
+    @cached_property
+    def row_session(self) -> NDArray[np.int64]:
+        return self.segment_session[self.row_segment]
+
+    @cached_property
+    def stretches(self) -> NDArray[Any]:
+        return stretches_of(self.row_ns, self.row_session, self.sessions)
+
+    def last_event_of_session(self, rows: NDArray[Any]) -> NDArray[np.int64]:
+        last_segment = np.searchsorted(self.segment_session, self.row_session[rows], side="right") - 1
+        return self.segments["last_event"][last_segment]
 
     @property
     def touch(self) -> NDArray[np.int32]:
@@ -84,12 +104,6 @@ class Market:
         digest = hashlib.sha256(self.row_ns.data)
         digest.update(np.rint(self.mid_ticks * self.feed.tick_nano).astype(np.int64).data)
         return digest.hexdigest()
-
-    def segment_rows(self, rows: range) -> NDArray[Any]:
-        """How many of these rows each segment holds."""
-        return np.diff(
-            np.searchsorted(self.row_segment[rows.start : rows.stop], np.arange(len(self.segments) + 1))
-        )
 
     def with_signals(self, signals: Signals, feed: Feed) -> "Market":
         market = replace(self, signals=signals, feed=feed)
@@ -130,20 +144,31 @@ def build_market(feed: Feed) -> Market:
                 f"{utc(later.stats.first_ns)}. A loader must give one book at a time, sorted by ts_recv."
             )
     sampler = sampler_for(feed, slices)
-    rows = list(sampler.rows(slices))
+    rows = list(sampler.all_rows(slices))
     check_books(feed, sampler.counts)
-    return Market(feed, PackedBooks(slices, feed.tick_nano), np.concatenate(rows), sampler.segments)
+    books, sessions = PackedBooks(slices, feed.tick_nano), None if feed.synthetic else Sessions()
+    return Market(feed, books, np.concatenate(rows), sampler.segments, sessions=sessions)
 
 
 def sampler_for(feed: Feed, slices: Sequence[BlockSlice]) -> Sampler:
     """Refuses first what can be known without reading the records."""
-    books = sum(
-        block_slice.stats.events - min(block_slice.stats.trades, block_slice.stats.events)
-        for block_slice in slices
-    )
-    refuse_too_many_rows(feed.name, books // feed.snapshot_interval, "Raise loader.snapshot_interval")
+    refuse_too_many_rows(feed.name, about_rows(feed, slices), "Raise loader.snapshot_interval")
     check_ticks(feed, slices)
     return Sampler(feed.tick_nano, feed.snapshot_interval, feed.max_gap_s)
+
+
+def about_rows(feed: Feed, slices: Sequence[BlockSlice]) -> int:
+    stats = [block_slice.stats for block_slice in slices]
+    if isinstance(feed.snapshot_interval, int):
+        return sum(max(part.events - part.trades, 0) for part in stats) // feed.snapshot_interval
+    try:
+        interval_ns = duration_ns(feed.snapshot_interval)
+    except ValueError as cause:
+        raise FoxrlError(f"The snapshot_interval of {feed.name} is not possible. {cause}.") from None
+    silences = (
+        min(later.first_ns - earlier.last_ns, feed.max_gap_s * NANO) for earlier, later in pairwise(stats)
+    )
+    return int(sum(part.last_ns - part.first_ns for part in stats) + sum(silences)) // interval_ns
 
 
 def check_ticks(feed: Feed, slices: Sequence[BlockSlice]) -> None:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.config.durations import duration_ns, duration_text, is_duration
 from foxrl.errors import FoxrlError
 from foxrl.market.rows import Market, Signals
-from foxrl.market.sampling import WINDOW_ROWS
+from foxrl.market.sampling import WINDOW_ROWS, rows_in
 
 
 def evenly_spaced(starts: NDArray[Any], most: int) -> NDArray[Any]:
@@ -32,10 +33,10 @@ class Splits(NamedTuple):
 
 def split_market(market: Market, horizon: int, shares: tuple[float, float], latency_ns: int) -> Splits:
     """`shares` are those of validation and test."""
-    segment_rows, signals = market.segment_rows(range(len(market))), market.signals
+    stretches, signals = market.stretches, market.signals
     spans = _spans(len(market), horizon, shares, signals)
-    if not all_playable(spans, segment_rows, horizon):
-        if all_playable(_spans(len(market), horizon, shares, Signals()), segment_rows, horizon):
+    if not all_playable(spans, stretches, horizon):
+        if all_playable(_spans(len(market), horizon, shares, Signals()), stretches, horizon):
             raise FoxrlError(
                 f"The alpha and features are known from row {signals.first_row:,} of {len(market):,}, with "
                 f"labels of {signals.label_horizon:,} rows, which leaves a span without an episode. Give "
@@ -52,8 +53,8 @@ def with_starts(market: Market, spans: list[range], horizon: int, latency_ns: in
         if later and latency_ns:
             # The order that closes an episode must not meet a book of the next span.
             in_reach = np.searchsorted(market.row_ns, market.row_ns[later.start] - latency_ns)
-            same_segment = np.searchsorted(market.row_segment, market.row_segment[later.start])
-            stop = min(stop, int(max(in_reach, same_segment)))
+            same_session = np.searchsorted(market.row_session, market.row_session[later.start])
+            stop = min(stop, int(max(in_reach, same_session)))
         starts = span_of(market, range(rows.start, stop), horizon).starts
         if not len(starts):
             raise FoxrlError(f"latency_us={latency_ns / 1000:g} outlasts a whole span of the data. Lower it.")
@@ -62,16 +63,21 @@ def with_starts(market: Market, spans: list[range], horizon: int, latency_ns: in
 
 
 def span_of(market: Market, rows: range, horizon: int) -> Span:
-    first, stops = _starts(rows, market.segment_rows(range(len(market))), horizon)
+    first, stops = _starts(rows, market.stretches, horizon)
     return Span(rows, np.concatenate([np.arange(0), *map(np.arange, first, stops)]))
 
 
-def count_episodes(segment_rows: NDArray[Any], horizon: int) -> dict[str, int]:
-    """How many fit end to end, and at how many rows one can start."""
-    steps = np.maximum(segment_rows - 1, 0)
+def stretch_rows(market: Market, rows: range) -> NDArray[Any]:
+    """How many of these rows each stretch holds."""
+    return np.diff(market.stretches.clip(rows.start, rows.stop)).ravel().clip(min=0)
+
+
+def count_episodes(unbroken_rows: NDArray[Any], horizon: int) -> dict[str, int]:
+    """In runs of so many rows: how many fit end to end, and at how many rows one can start."""
+    steps = np.maximum(unbroken_rows - 1, 0)
     return {
         "episodes": int((steps // horizon).sum()),
-        "episode_starts": int(np.maximum(segment_rows - horizon, 0).sum()),
+        "episode_starts": int(np.maximum(unbroken_rows - horizon, 0).sum()),
     }
 
 
@@ -91,41 +97,48 @@ def spans_at(edges: list[int], horizon: int, signals: Signals) -> list[range]:
     ]
 
 
-def _starts(rows: range, segment_rows: NDArray[Any], horizon: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The first and the stop of the starts in each segment that has any."""
-    ends = np.cumsum(segment_rows)
-    first, stops = np.maximum(ends - segment_rows, rows.start), np.minimum(ends, rows.stop) - horizon
+def _starts(rows: range, stretches: NDArray[Any], horizon: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The first and the stop of the starts in each stretch that has any."""
+    first, stops = np.maximum(stretches[:, 0], rows.start), np.minimum(stretches[:, 1], rows.stop) - horizon
     return first[first < stops], stops[first < stops]
 
 
-def all_playable(spans: list[range], segment_rows: NDArray[Any], horizon: int) -> bool:
-    return all(len(_starts(rows, segment_rows, horizon)[0]) for rows in spans)
+def all_playable(spans: list[range], stretches: NDArray[Any], horizon: int) -> bool:
+    return all(len(_starts(rows, stretches, horizon)[0]) for rows in spans)
 
 
-def _too_few_rows(market: Market, horizon: int, shares: tuple[float, float]) -> str:
-    interval, books = market.feed.snapshot_interval, market.segments["books"]
+def _settings_that_fit(market: Market, horizon: int, shares: tuple[float, float]) -> list[str]:
+    def fits(horizon: int, stretches: NDArray[Any], rows: int) -> bool:
+        return all_playable(_spans(rows, horizon, shares, Signals()), stretches, horizon)
 
-    def fits(horizon: int, interval: int) -> bool:
-        segment_rows = (books - 1) // interval  # a segment's first book is only the reference for a row
-        return all_playable(_spans(segment_rows.sum(), horizon, shares, Signals()), segment_rows, horizon)
+    def fits_at(horizon: int, interval: int) -> bool:
+        rows = np.bincount(market.segment_session, rows_in(market.segments, interval)).astype(np.int64)
+        return fits(horizon, np.column_stack([rows.cumsum() - rows, rows.cumsum()]), rows.sum())
 
-    longest = bisect_left(range(1, min(horizon, len(market))), True, key=lambda h: not fits(h, interval))
-    highest = min(interval - 1, int(books.max()) // horizon)
-    coarsest = bisect_left(range(1, highest + 1), True, key=lambda i: not fits(horizon, i))
+    interval, shorter = market.feed.snapshot_interval, range(1, min(horizon, len(market)))
+    longest = bisect_left(shorter, True, key=lambda steps: not fits(steps, market.stretches, len(market)))
+    if not isinstance(interval, int):
+        return [f"horizon={duration_text(longest * duration_ns(interval))}"] if longest else []
+    finer = range(1, min(interval - 1, int(market.segments["books"].sum()) // horizon) + 1)
+    coarsest = bisect_left(finer, True, key=lambda books: not fits_at(horizon, books))
     fitting = [f"horizon={longest}"] * (longest > 0) + [f"loader.snapshot_interval={coarsest}"] * (
         coarsest > 0
     )
-    if not fitting and fits(1, 1):
-        fitting = ["horizon=1 loader.snapshot_interval=1"]
+    return fitting or ["horizon=1 loader.snapshot_interval=1"] * fits_at(1, 1)
+
+
+def _too_few_rows(market: Market, horizon: int, shares: tuple[float, float]) -> str:
+    interval, fitting = market.feed.snapshot_interval, _settings_that_fit(market, horizon, shares)
     way_out = (
         f"These would fit: {', or '.join(fitting)}. Go lower still for a conclusive verdict, which needs "
         "a test span of ten horizons."
         if fitting
+        else "Lower loader.snapshot_interval, or give it more data."
+        if is_duration(interval)
         else "No settings would fit: give it more data."
     )
-    at_interval = f" at loader.snapshot_interval={interval}" * (interval > 1)
+    at_interval = f" at loader.snapshot_interval={interval}" * (interval != 1)
     return (
         f"Too few rows for horizon={horizon}: {market.feed.name} gives {len(market):,} rows{at_interval}, "
-        "and the "
-        f"training, validation and test spans must each hold an unbroken episode. {way_out}"
+        f"and the training, validation and test spans must each hold an unbroken episode. {way_out}"
     )

@@ -38,7 +38,7 @@ class ExternalProblem:
     def __init__(self, plan: Plan, trained: Stored | None) -> None:
         self._plan, self._settings = plan, plan.config.settings
         self._external: ExternalEnv = plan.parts["task"].open(
-            self._settings.episode.horizon, plan.config.is_continuous
+            int(self._settings.episode.horizon), plan.config.is_continuous
         )
         external = self._external
         self.inputs, self.actions = external.inputs, external.space.size

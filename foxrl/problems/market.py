@@ -1,6 +1,7 @@
 """The data of a run, made ready to trade on."""
 
 import hashlib
+import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -11,13 +12,17 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from foxrl.backtest.held_out import Backtest, Candidate
+from foxrl.backtest.held_out import Backtest, Candidate, enough_days
 from foxrl.backtest.leakage import check_inputs, fingerprint, unseen_span
-from foxrl.baselines.play import play_rule, random_orders
+from foxrl.baselines.play import Rule, best_rule, play_rule, random_orders
 from foxrl.baselines.teacher import Teacher
+from foxrl.config.durations import duration_text
+from foxrl.config.schema import BEST
+from foxrl.contracts.commands import OrderCode
 from foxrl.envs.market import set_up_task
+from foxrl.errors import FoxrlError
 from foxrl.judge.evidence import Evidence
-from foxrl.judge.intervals import ENOUGH_BLOCKS, Blocks
+from foxrl.judge.intervals import Blocks
 from foxrl.learn.agent import TrainingData
 from foxrl.learn.checkpoint import Stored
 from foxrl.learn.engines.base import MarketEngine
@@ -34,7 +39,10 @@ from foxrl.offline.dataset import OfflineData
 from foxrl.offline.demonstrations import at_random, record_on_market, rule_demonstrator
 from foxrl.problems.market_datasets import open_dataset
 from foxrl.seeds import BASELINES_KEY
-from foxrl.sim.orders import OrderCode
+from foxrl.sim.commands import row_of
+from foxrl.store.provenance import CORRECTED, RULES
+
+log = logging.getLogger(__name__)
 
 _TUNING_EPISODES, _RANDOM_EPISODES = 512, 256
 
@@ -48,24 +56,33 @@ class MarketProblem:
         self._is_unseen, self._block_rows = True, None
         if trained is None or trained["seen"]["sha256"] == market.sha256:
             spans, test_days = split_by_settings(market, settings.splits, settings.episode)
-            if (settings.splits.folds or 0) * len(test_days) >= ENOUGH_BLOCKS:
+            if (settings.splits.folds or 0) * len(test_days) >= enough_days(market):
                 self._block_rows = test_days
             self.spans: dict[str, Span] = spans._asdict()
         else:
-            spans, self._is_unseen = unseen_span(market, trained["seen"], settings.episode.horizon)
+            horizon = settings.episode.steps(market.feed.snapshot_interval)
+            spans, self._is_unseen = unseen_span(market, trained["seen"], horizon)
             self.spans = {"test": spans}
         if trained:
             check_inputs(market, trained)
+            if trained.get("rules") != RULES:
+                log.warning("This policy was trained %s", CORRECTED)
         scaler = Scaler(**trained["scaler"]) if trained else None
         sim_config, self.files = set_up_task(plan.parts, settings.episode, market, spans, scaler)
         self.sim_config = sim_config
         self.inputs, self.actions = sim_config.inputs, sim_config.actions
+        adds_risk = not sim_config.mandate.reduces_only
         facts = {
-            "an alpha": market.has_alpha and not sim_config.is_execution,
-            "orders of several lots": sim_config.lots > 1 and not sim_config.is_execution,
-            "rules with limit orders": sim_config.is_execution and sim_config.can_rest,
+            "an alpha": market.has_alpha and adds_risk,
+            "orders of several lots": sim_config.mandate.order_lots > 1 and adds_risk,
+            "rules with limit orders": not adds_risk and sim_config.can_rest,
         }
         self.provides = {name for name, holds in facts.items() if holds}
+        if self._task.benchmark != BEST and self._task.benchmark not in self._rules:
+            raise FoxrlError(
+                f"task.benchmark={self._task.benchmark} does not play with these sizes and this data. Choose "
+                f"{BEST}, or one of {', '.join(self._rules)}."
+            )
 
     def engine(self, network: Network, selector: str | None = None) -> MarketEngine:
         name, part = self._plan.acting(selector)
@@ -84,7 +101,7 @@ class MarketProblem:
             distinct_states=len(train.rows),
             typical_return=cache(partial(typical_return, sim_config, train.rows)),
             random_returns=lambda: (
-                play_rule(sim_config, random_orders(sim_config.orders), starts, BASELINES_KEY).returns
+                play_rule(sim_config, random_orders(sim_config.commands), starts, BASELINES_KEY).returns
             ),
             confidence=confidence if "an alpha" in self.provides else None,
             teacher=self._teacher,
@@ -93,13 +110,10 @@ class MarketProblem:
 
     def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:
         """Some checkpoint will beat the teacher by luck, so a gain counts less its standard error."""
-        sim_config, settings = self.sim_config, self._settings.training
-        starts = sim_config.episodes_from(
-            self.spans["validation"].spread_starts(settings.validation_episodes)
-        )
+        sim_config, starts = self.sim_config, self._validation_starts()
         if not self._teacher:
             return starts, None
-        rule = self._task.baselines(sim_config, self._tuned)[self._task.learn_from]
+        rule = self._rules[self._task.learn_from]
         blocks = Blocks(starts, sim_config.horizon, sim_config.market.row_ns)
         taught = blocks.add_up(play_rule(sim_config, rule, starts).rewards)
 
@@ -113,7 +127,11 @@ class MarketProblem:
     def for_checkpoint(self) -> dict[str, Any]:
         sim_config, market = self.sim_config, self.sim_config.market
         return {
-            "orders": list(sim_config.orders),
+            "orders": [
+                order if isinstance(order, int) else list(map(list, row_of(order)))
+                for order in sim_config.orders
+            ],
+            "rules": RULES,
             "scaler": asdict(sim_config.scaler),
             "tick_nano": int(market.feed.tick_nano),
             "tuned": self._tuned,
@@ -132,7 +150,7 @@ class MarketProblem:
     def test_starts(self, decisions: int) -> NDArray[Any]:
         test, sim_config = self.spans["test"], self.sim_config
         # A parent order has two sides, and is often filled early. Other episodes need not overlap.
-        steps = decisions / 2 if sim_config.is_execution else min(decisions, len(test.rows))
+        steps = decisions / 2 if sim_config.mandate.opening_lots else min(decisions, len(test.rows))
         return sim_config.episodes_from(test.spread_starts(math.ceil(steps / sim_config.horizon)))
 
     def backtest(self, engine: MarketEngine, candidates: Sequence[Candidate]) -> list[Evidence]:
@@ -144,6 +162,7 @@ class MarketProblem:
             self._settings.compute.threads,
             engine,
             self.spans["test"],
+            self._benchmark,
             self._block_rows,
         ).evidence(candidates)
         return [found._replace(doubt=None if self._is_unseen else seen) for found in evidence]
@@ -159,6 +178,22 @@ class MarketProblem:
         return dict(self._task.tune(self.sim_config, self.sim_config.episodes_from(rows)))
 
     @cached_property
+    def _rules(self) -> dict[str, Rule]:
+        return dict(self._task.baselines(self.sim_config, self._tuned))
+
+    @cached_property
+    def _benchmark(self) -> str | None:
+        if self._task.benchmark != BEST:
+            return str(self._task.benchmark)
+        if "validation" in self.spans:
+            return best_rule(self.sim_config, self._rules, self._validation_starts(), BASELINES_KEY)
+        return None  # other data has no validation span, so the policy must beat every rule
+
+    def _validation_starts(self) -> NDArray[Any]:
+        episodes = self._settings.training.validation_episodes
+        return self.sim_config.episodes_from(self.spans["validation"].spread_starts(episodes))
+
+    @cached_property
     def _teacher(self) -> Teacher | None:
         return self._task.teacher(self.sim_config, self._tuned) if hasattr(self._task, "teacher") else None
 
@@ -167,9 +202,7 @@ class MarketProblem:
         sim_config, task, sources = self.sim_config, self._task, self._plan.parts["agent"].sources
         if self._trained or not sources:
             return None
-        demonstrators = {
-            name: rule_demonstrator(rule) for name, rule in task.baselines(sim_config, self._tuned).items()
-        }
+        demonstrators = {name: rule_demonstrator(rule) for name, rule in self._rules.items()}
         demonstrators["random"] = at_random
         if hasattr(task, "demonstrators"):
             demonstrators |= task.demonstrators(sim_config)
@@ -186,9 +219,19 @@ class MarketProblem:
 
     def facts(self) -> dict[str, Any]:
         sim_config, market, settings = self.sim_config, self.sim_config.market, self._settings.episode
+        costs = sim_config.costs
         return {
             "horizon": sim_config.horizon,
+            "rules": RULES,
             "fee_ticks": settings.fee_ticks,
+            "maker_fee_ticks": costs.maker_fee_ticks,
+            "taker_fee_ticks": costs.taker_fee_ticks,
+            "impact": {
+                "ticks_per_lot": costs.impact.ticks_per_lot,
+                "half_life": duration_text(costs.impact.half_life_ns)
+                if sim_config.shape.has_impact
+                else None,
+            },
             "latency_us": settings.latency_us,
             "pruned_actions": len(self._plan.parts["actions"].orders) < len(OrderCode),
             "n_allowed_actions": None if sim_config.continuous else self.actions,
@@ -203,6 +246,7 @@ class MarketProblem:
                 "has_alpha": market.has_alpha,
                 "own_features": list(market.signals.columns),
                 "rows": len(market),
+                "snapshot_interval": market.feed.snapshot_interval if market.has_queues else None,
                 **{
                     name: {
                         "rows": len(span.rows),

@@ -21,6 +21,7 @@ from foxrl.offline.dataset import Recorder
 from foxrl.offline.demonstrations import record_on_market
 from foxrl.offline.transition_files import Layout, read_transitions
 from foxrl.offline.transitions import Transitions
+from foxrl.sim.commands import command_table
 from foxrl.sim.config import POINT_WIDTH, SimConfig
 from foxrl.sim.simulator import VectorSimulator
 
@@ -36,6 +37,8 @@ def open_dataset(
     plan = plan_on_cpu(trained)
     if plan.config.name_in("task") != task or trained["actions"] != len(trained["orders"]):
         raise FoxrlError(f"agent.dataset: {path} should be a run of agent=dqn with task={task}.")
+    if not all(isinstance(order, int) for order in trained["orders"]):
+        raise FoxrlError(f"agent.dataset: the policy of {path} has commands that the adapter cannot send.")
     check_inputs(sim_config.market, trained)
     if missing := [name for name in trained["inputs"] if name not in sim_config.inputs]:
         raise FoxrlError(
@@ -78,7 +81,7 @@ class _Dqn:
 
     def __init__(self, sim_config: SimConfig, trained: Stored, plan: Plan) -> None:
         self._policy, _ = policies_in(trained, plan)
-        self._orders = np.array(trained["orders"])
+        self._orders = command_table(trained["orders"])
         self._columns = [sim_config.inputs.index(name) for name in trained["inputs"]]
         ours, theirs = sim_config.scaler, trained["scaler"]
         gain = np.array(theirs["gain"])

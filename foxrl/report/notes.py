@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from foxrl.judge.leaderboard import Leaderboard
+from foxrl.store.provenance import CORRECTED, RULES
 
 _WHAT_IT_IS = {
     "policy": "the trained network",
@@ -23,6 +24,7 @@ _WHAT_IT_IS = {
     "follow": "rests, and follows the touch",
     "follow_all": "the same, with the whole parent",
     "rule": "a tuned threshold on the signal",
+    "best": "each fold's best rule on validation",
     "untrained": "the network before training",
     "optimum": "the best possible",
 }
@@ -53,6 +55,15 @@ def period(span: Mapping[str, Any]) -> str:
 def cautions(verdict: _Verdict) -> Iterator[str]:
     if verdict["data"].get("synthetic"):
         yield _SYNTHETIC
+    if verdict["result_split"] is not None and verdict.get("rules") != RULES:
+        yield f"This run was judged {CORRECTED} foxrl evaluate judges it again."
+    if looks := verdict.get("earlier_looks"):
+        runs = (
+            "1 earlier run on this machine was"
+            if looks == 1
+            else f"{looks:,} earlier runs on this machine were"
+        )
+        yield f"{runs} judged on this test span. Each look makes a pass by luck likelier."
     if verdict["verdict"] == "pass":
         rows = [(row["case"], row["minus_benchmark"]["mean"]) for row in verdict["stress"] or ()]
         if fragile := [case for case, edge in rows if edge <= 0]:
@@ -98,7 +109,8 @@ def of_effort(verdict: _Verdict) -> Iterator[str]:
         )
     if verdict["folds"]:
         yield "The run's checkpoint is that of the last fold."
-    yield f"Tested on {verdict['test_episodes']:,} episodes, in {verdict['test_blocks']} blocks."
+    blocks = "days" if verdict["test_blocks_are_days"] else "blocks"
+    yield f"Tested on {verdict['test_episodes']:,} episodes, in {verdict['test_blocks']} {blocks}."
 
 
 def of_sweep(board: Leaderboard, failed: int, missing: int) -> Iterator[str]:
@@ -127,6 +139,14 @@ def _on_market(verdict: _Verdict, digits: int) -> Iterator[str]:
         )
         yield f"Its result is {', '.join(parts)}."
         yield f"It breaks even at a fee of {verdict['break_even_fee_ticks']:.3f} ticks a lot."
+    if (impact := verdict.get("impact")) and impact["ticks_per_lot"]:
+        yield "Each lot shifts the price by {ticks_per_lot:g} ticks, with a half-life of {half_life}.".format(
+            **impact
+        )
+    elif not data["synthetic"]:
+        yield "Our orders shift no price here, since there is no impact."
+    if verdict.get("participation"):
+        yield f"Its lots are {verdict['participation']:.1%} of the visible volume."
     if verdict["test_completion_rate"] is not None:
         yield f"It completes {verdict['test_completion_rate']:.1%} of the lots before the deadline."
     if limits["orders"]:

@@ -12,8 +12,8 @@ import jinja2
 import yaml
 from markupsafe import Markup
 
+from foxrl.judge.finding import digits_for
 from foxrl.judge.leaderboard import CONFIDENCE, Leaderboard
-from foxrl.judge.verdict import digits_for
 from foxrl.report import figures, notes
 from foxrl.report.charts import intervals
 

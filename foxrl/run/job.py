@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import yaml
 
@@ -36,12 +37,15 @@ from foxrl.store.folder import (
     read_json,
     write_json,
 )
+from foxrl.store.looks import add_look
 from foxrl.store.provenance import check_unchanged, provenance
 
 log = logging.getLogger(__name__)
 
 
-def run_job(job: JobConfig, folder: RunFolder, trained: Stored | None = None) -> Verdict:
+def run_job(
+    job: JobConfig, folder: RunFolder, trained: Stored | None = None, is_fold: bool = False
+) -> Verdict:
     """Returns what it wrote to verdict.json. With `trained`, from `find_checkpoint`, it only judges.
 
     If the folder holds the beginning of this run, it goes on from there.
@@ -49,7 +53,9 @@ def run_job(job: JobConfig, folder: RunFolder, trained: Stored | None = None) ->
     try:
         with collected_warnings() as warnings, memory_errors_explained():
             results = _run(job, folder, trained)
+            looks = None if is_fold else _earlier_looks(results[-1].verdict, folder.path)
             for judged in results:
+                judged.verdict["earlier_looks"] = looks
                 judged.verdict.setdefault("warnings", warnings)
                 write_results(folder.path / judged.folder, judged.verdict, judged.evidence)
             (folder.path / PROGRESS).unlink(missing_ok=True)
@@ -97,6 +103,20 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None) -> list[Judg
         verdict, evidence = pool(judged)
         judged.append(_whole_run(folder.path, verdict["population"]["best_member"], verdict, evidence))
     return judged
+
+
+def _earlier_looks(verdict: Verdict, folder: Path) -> int | None:
+    """It counts this one too, for later runs."""
+    data = verdict["data"]
+    if "test" not in data:
+        return None
+    symbols = (
+        [] if data["synthetic"] else [data["name"], *(contract["symbol"] for contract in data["contracts"])]
+    )
+    first_ns, last_ns = (
+        int(np.datetime64(data["test"][end].rstrip("Z"), "ns").astype(int)) for end in ("from", "to")
+    )
+    return add_look({*symbols, read_json(folder / PROVENANCE)["data_sha256"]}, first_ns, last_ns)
 
 
 def _facts(plan: Plan, problem: Problem) -> dict[str, Any]:
@@ -170,7 +190,7 @@ def _fold(job: JobConfig, folder: Path, fold: int, folds: int) -> JudgedRun:
     if not (folder / fold_dir / VERDICT).exists():
         log.info("\nFold %d of %d", fold + 1, folds)
         with RunFolder(folder / fold_dir, {}, resumes=True) as fold_folder:
-            run_job(job.in_fold(fold), fold_folder)
+            run_job(job.in_fold(fold), fold_folder, is_fold=True)
     return JudgedRun(fold_dir, {}, read_json(folder / fold_dir / VERDICT), read_evidence(folder / fold_dir))
 
 

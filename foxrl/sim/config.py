@@ -8,16 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.config.schema import Costs
+from foxrl.contracts.commands import Action
+from foxrl.market.records import NANO
 from foxrl.market.rows import Market
 from foxrl.market.scaler import NEUTRAL, Scaler
+from foxrl.sim.commands import any_limit_order, command_table
 from foxrl.sim.core.library import DECLARED, call
 from foxrl.sim.fill import DrawnFill, Fill
-from foxrl.sim.inputs import input_layout
+from foxrl.sim.inputs import AccountInputs
+from foxrl.sim.mandate import Mandate
 from foxrl.sim.market_data import MarketDataLoader
-from foxrl.sim.orders import ORDER_MASK, any_limit_order
 
 SIM_PARAMS = DECLARED.struct("SimParams")
 POINT_WIDTH, _MOST_MIRRORED = map(DECLARED.constant, ("POINT_WIDTH", "MOST_MIRRORED"))
+REFILL_NS = 60 * NANO
 
 
 class RolloutParams(NamedTuple):
@@ -29,22 +33,45 @@ class RolloutParams(NamedTuple):
     attenuation: float = 1.0
 
 
+class Shape(NamedTuple):
+    """`Shape` of core/params.h."""
+
+    slots: int
+    has_limit_orders: bool
+    has_impact: bool
+
+
 @dataclass(frozen=True)
 class SimConfig:
     market: Market
     scaler: Scaler
-    inputs: tuple[str, ...]
-    orders: tuple[int, ...]
+    account_inputs: AccountInputs
+    orders: tuple[Action, ...]
     fill: Fill
     costs: Costs
     horizon: int
-    lots: int  # an order
-    max_position: int
-    close_penalty_ticks: int
-    is_execution: bool = False  # a parent order of `max_position` lots
-    continuous: bool = (
-        False  # a network's actions are points for the adapter; `orders` are then the rules' alone
-    )
+    mandate: Mandate
+
+    @property
+    def continuous(self) -> bool:
+        """Whether a network's actions are points for the adapter. `orders` are then the rules' alone."""
+        return self.account_inputs.has_adapter
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        return (*self.scaler.names, *self.account_inputs.names)
+
+    @cached_property
+    def commands(self) -> NDArray[np.int64]:
+        """[orders, slots]"""
+        return command_table(self.orders)
+
+    @cached_property
+    def shape(self) -> Shape:
+        """What a network's actions need. Rules may send limit orders whatever it says."""
+        return Shape(
+            self.commands.shape[1], any_limit_order(self.orders), self.costs.impact.ticks_per_lot > 0
+        )
 
     @cached_property
     def data_loader(self) -> MarketDataLoader:
@@ -57,30 +84,21 @@ class SimConfig:
         return POINT_WIDTH if self.continuous else len(self.orders)
 
     @property
-    def lots_a_result(self) -> int:
-        """The result of a parent order is for each of its lots."""
-        return self.max_position if self.is_execution else 1
-
-    @property
     def can_rest(self) -> bool:
         """Whether limit orders mean anything here."""
         return self.market.has_queues or isinstance(self.fill, DrawnFill)
 
     @property
-    def has_sized_orders(self) -> bool:
-        """Whether a network's orders carry sizes of their own."""
-        return self.continuous or max(self.orders) > ORDER_MASK
-
-    @property
-    def input_layout(self) -> tuple[int, bool, bool, bool]:
-        return input_layout(self.inputs, len(self.scaler.names))
+    def has_wide_commands(self) -> bool:
+        """Whether a network's commands need more than a byte each."""
+        return self.continuous or int(self.commands.max()) > np.iinfo(np.uint8).max
 
     def lots_an_order(self, attenuation: float) -> int:
         return call("lots_an_order", self._base_params, float(attenuation))
 
     def episodes_from(self, rows: NDArray[Any]) -> NDArray[Any]:
         """The starts that judge these rows. A parent order is both bought and sold from each."""
-        return rows.repeat(2) if self.is_execution else rows
+        return rows.repeat(2) if self.mandate.opening_lots else rows
 
     def params(self, rollout_params: RolloutParams, first_episode: int) -> NDArray[Any]:
         params = self._base_params.copy()
@@ -94,16 +112,18 @@ class SimConfig:
 
     @cached_property
     def _base_params(self) -> NDArray[Any]:
-        params, market = np.zeros(1, SIM_PARAMS), self.market
-        params["fee_ticks"] = self.costs.fee_ticks / self.lots_a_result
-        params["half_unit_ticks"] = 0.5 / market.units_a_tick / self.lots_a_result
+        params, market, costs = np.zeros(1, SIM_PARAMS), self.market, self.costs
+        params["latency_ns"] = costs.latency_ns
+        params["refill_ns"] = REFILL_NS if market.has_queues else 0  # each bar's book is made afresh
+        params["maker_fee_ticks"], params["taker_fee_ticks"] = costs.maker_fee_ticks, costs.taker_fee_ticks
+        params["impact_ticks_per_lot"] = costs.impact.ticks_per_lot
+        params["half_lives_a_ns"] = 1 / costs.impact.half_life_ns
+        params["units_a_tick"], params["unit_ticks"] = market.units_a_tick, 1 / market.units_a_tick
+        params["result_scale"] = 1 / self.mandate.lots_a_result
+        params["mandate"] = tuple(getattr(self.mandate, name) for name in SIM_PARAMS["mandate"].names or ())
         params["horizon"] = self.horizon
-        params["lots"] = self.lots
-        params["max_position"] = self.max_position
-        params["units_a_tick"] = market.units_a_tick
-        params["close_penalty"] = self.close_penalty_ticks * market.units_a_tick
-        params["is_execution"] = self.is_execution
-        params["rests"] = any_limit_order(self.orders)
+        params["lots"] = self.mandate.order_lots
+        params["rests"] = self.shape.has_limit_orders
         last_names = self.scaler.names[::-1][:_MOST_MIRRORED]
         params["mirrored"] = sum(1 << bit for bit, name in enumerate(last_names) if name in NEUTRAL)
         params["queue_setting"] = self.fill.queue_setting

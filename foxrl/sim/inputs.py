@@ -1,19 +1,23 @@
-"""The names of the inputs that describe an account. They follow the market's, as in core/observation.h."""
+"""Which inputs describe an account. They follow the market's, as in core/observation.h."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
-ADAPTER_INPUTS = ("lot_carried", "order_lots")
-ACCOUNT_INPUTS = ("position", "step_normalized", "lots_in_flight")  # only these are never left out
-WORKING_ORDER_INPUTS = ("order_side", "order_ticks_from_touch", "order_queue_ahead")
-SIDE_INPUT = "side"
+_OF_AN_ORDER = ("side", "ticks_from_touch", "queue_ahead")
 
 
-def input_layout(inputs: Sequence[str], of_market: int) -> tuple[int, bool, bool, bool]:
-    """`InputLayout` of core/observation.h."""
-    of_account = inputs[of_market:]
-    return (
-        of_market,
-        ADAPTER_INPUTS[0] in of_account,
-        WORKING_ORDER_INPUTS[0] in of_account,
-        SIDE_INPUT in of_account,
-    )
+class AccountInputs(NamedTuple):
+    """The fields of `InputLayout` after its first."""
+
+    has_adapter: bool = False
+    orders: int = 0  # slots whose working orders are shown
+    has_side: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        orders = [f"order{slot + 1}" if slot else "order" for slot in range(self.orders)]
+        return (
+            *("lot_carried", "order_lots") * self.has_adapter,
+            *("position", "step_normalized", "lots_in_flight"),
+            *(f"{order}_{name}" for order in orders for name in _OF_AN_ORDER),
+            *("side",) * self.has_side,
+        )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.config.durations import is_duration
 from foxrl.market.events import BOOK, BYTES_AN_EVENT, PRICE, Events
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
@@ -21,25 +22,32 @@ FillAges = Callable[[NDArray[Any]], NDArray[np.int8]]  # rows to their part of `
 
 
 class MarketData(NamedTuple):
-    """`MarketData` of core/book.h, and the times of its events."""
+    """`MarketData` of core/book.h."""
 
     levels: NDArray[np.int32]
     events: NDArray[np.int32]
     rows: NDArray[Any]  # of ROW
     features: NDArray[np.float32]
     fill_ages: NDArray[np.int8]
-    event_ns: NDArray[np.int64]  # for the journal, so it stays on the host
+    event_ns: NDArray[np.int64]
+    row_ns: NDArray[np.int64]
 
 
-def arrivals(event_ns: NDArray[np.int64], seen: NDArray[Any], latency_ns: int) -> NDArray[Any]:
-    """The last event that an order meets, for each event after which one is sent."""
-    if not latency_ns:  # later events that share the time are not met
-        return seen
-    return np.searchsorted(event_ns, event_ns[seen] + latency_ns, side="right") - 1
+def arrivals(event_ns: NDArray[np.int64], seen: NDArray[Any], due_ns: NDArray[Any]) -> NDArray[Any]:
+    """The last event that an order meets, if it is sent after the event `seen` and arrives at `due_ns`."""
+    is_at_once = due_ns == event_ns[seen]  # it does not meet later events that share the time
+    return np.where(is_at_once, seen, np.searchsorted(event_ns, due_ns, side="right") - 1)
+
+
+def first_row_after(
+    row_event: NDArray[Any], row_ns: NDArray[Any], arrival: NDArray[Any], due_ns: NDArray[Any]
+) -> NDArray[Any]:
+    """The first decision that knows of each order. One that meets a row's own moment comes after that row."""
+    return np.minimum(np.searchsorted(row_event, arrival, "right"), np.searchsorted(row_ns, due_ns, "right"))
 
 
 def rows_at(events: Events | MarketData, seen: NDArray[Any], arrival: NDArray[Any]) -> NDArray[Any]:
-    """Of decisions after the events `seen`, without their confidence."""
+    """Of decisions after the events `seen`, without their flight and confidence."""
     rows = np.zeros(len(seen), ROW)
     rows["event"], rows["book"] = seen, events.events[seen, BOOK]
     rows["arrival"], rows["arrival_book"] = arrival, events.events[arrival, BOOK]
@@ -123,7 +131,7 @@ class MarketDataLoader:
             part = self._unpack(np.array([first]), np.array([last]))
             if last != cuts[-1]:  # that row opens the next part
                 event, book = part.rows[-1][["event", "book"]]
-                lengths = [book, event, -1, -1, -1, event]
+                lengths = [book, event, -1, -1, -1, event, -1]
                 arrays: tuple[Any, ...] = part
                 part = MarketData._make(array[:length] for array, length in zip(arrays, lengths, strict=True))
             part.events[:, BOOK] += books
@@ -159,34 +167,44 @@ class MarketDataLoader:
     def _last_reachable_event(self, rows: NDArray[Any]) -> NDArray[Any]:
         """An event at or after the last one that an order sent at each of these rows can meet."""
         market = self._market
-        if not self._latency_ns:
+        on_clock = is_duration(market.feed.snapshot_interval)
+        if not (self._latency_ns or on_clock):
             return market.row_event[rows]
-        segment_end = market.segments["last_event"][market.row_segment[rows]]
+        last_event = market.last_event_of_session(rows)
         later = np.searchsorted(market.row_ns, market.row_ns[rows] + self._latency_ns, side="right")
+        if on_clock:  # trades may follow a row's book
+            later = np.searchsorted(
+                market.row_event, market.row_event[later.clip(max=len(market) - 1)], "right"
+            )
         next_row = market.row_event[np.minimum(later, len(market) - 1)]
-        return np.where(later < len(market), np.minimum(next_row, segment_end), segment_end)
+        return np.where(later < len(market), np.minimum(next_row, last_event), last_event)
 
     def _bytes(self, first: NDArray[Any], last: NDArray[Any]) -> int:
         events = (self._last_reachable_event(last) - self._market.row_event[first] + 1).sum()
-        bytes_a_row = ROW.itemsize + 4 * len(self._scaler.names) + 2 * ORDER_DEPTHS
+        bytes_a_row = ROW.itemsize + 8 + 4 * len(self._scaler.names) + 2 * ORDER_DEPTHS
         return int(BYTES_AN_EVENT * events + bytes_a_row * (last - first + 1).sum())
 
     def _unpack(self, first: NDArray[Any], last: NDArray[Any]) -> MarketData:
         market = self._market
         event_ranges = list(map(range, market.row_event[first], self._last_reachable_event(last) + 1))
         events = market.books.unpack(event_ranges)
-        rows, row_event, row_arrival, done = [], [], [], 0
+        rows, row_event, row_arrival, in_flight, done = [], [], [], [], 0
         for event_range, run_rows in zip(event_ranges, map(np.arange, first, last + 1), strict=True):
-            seen = market.row_event[run_rows] - event_range.start
-            segment_end = market.segments["last_event"][market.row_segment[run_rows]] - event_range.start
-            event_ns = events.event_ns[done : done + len(event_range)]
-            arrival = np.minimum(arrivals(event_ns, seen, self._latency_ns), segment_end)
+            start, due_ns = event_range.start, market.row_ns[run_rows] + self._latency_ns
+            seen, event_ns = market.row_event[run_rows] - start, events.event_ns[done:][: len(event_range)]
+            arrival = np.minimum(
+                arrivals(event_ns, seen, due_ns), market.last_event_of_session(run_rows) - start
+            )
             rows.append(run_rows)
             row_event.append(done + seen)
             row_arrival.append(done + arrival)
+            in_flight.append(
+                first_row_after(market.row_event, market.row_ns, start + arrival, due_ns) - run_rows - 1
+            )
             done += len(event_range)
         all_rows = np.concatenate(rows)
         described = rows_at(events, np.concatenate(row_event), np.concatenate(row_arrival))
+        described["rows_in_flight"] = np.concatenate(in_flight)
         described["confidence"] = market.feature("alpha_confidence", all_rows)
         return MarketData(
             levels=events.levels,
@@ -195,4 +213,5 @@ class MarketDataLoader:
             features=self._scaler.apply(market, all_rows),
             fill_ages=self._fill_ages(all_rows) if self._fill_ages else no_drawn_fills(len(all_rows)),
             event_ns=events.event_ns,
+            row_ns=market.row_ns[all_rows],
         )

@@ -7,23 +7,35 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.sim.commands import Send
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
 from foxrl.sim.core.library import DECLARED, address, bind, call
 from foxrl.sim.journal import Journal
 from foxrl.sim.market_data import MarketData, Window
 
 EXTRA_DRAWS = 2  # a selector gets one draw for each action, and these
-_HOST_BATCH = DECLARED.struct("HostBatch")
+LEDGER_LINE, _SWEEP, _HOST_BATCH = map(DECLARED.struct, ("LedgerLine", "Sweep", "HostBatch"))
+SWEEP_BYTES = 2 * DECLARED.constant("MOST_SWEEPS") * _SWEEP.itemsize  # an episode
 
 
 class Outcome(NamedTuple):
     accounts: NDArray[Any]  # [episodes] of ACCOUNT, after the close
-    rewards: NDArray[np.float32]  # [episodes, horizon], in the task's unit, net of fees
-    sent: NDArray[Any]  # [episodes, horizon]: the orders, after the gate
+    ledger: NDArray[Any]  # [episodes, horizon] of LEDGER_LINE
+    sent: NDArray[Any]  # [episodes, horizon, slots]: the commands, after the gate
 
     @classmethod
     def joined(cls, outcomes: Iterable["Outcome"]) -> "Outcome":
         return cls._make(map(np.concatenate, zip(*outcomes, strict=True)))
+
+    @property
+    def money(self) -> NDArray[np.float32]:
+        """[episodes, horizon], in the task's unit. A verdict reads this."""
+        return self.ledger["money"]
+
+    @property
+    def rewards(self) -> NDArray[np.float32]:
+        """What a learner gets. Reference: `reward_of` in core/account.h."""
+        return np.ascontiguousarray(self.money)
 
     @property
     def lengths(self) -> NDArray[Any]:
@@ -36,7 +48,7 @@ class Outcome(NamedTuple):
 
     @property
     def returns(self) -> NDArray[np.float64]:
-        return self.rewards.sum(1, dtype=np.float64)
+        return self.money.sum(1, dtype=np.float64)
 
     @property
     def trade_rate(self) -> float:
@@ -59,71 +71,78 @@ class VectorSimulator:
         normals: int = 0,
     ) -> None:
         self._sim_config, count = sim_config, len(window.accounts)
-        shape = (count, sim_config.horizon)
+        steps, slots = (count, sim_config.horizon), sim_config.shape.slots
         self.params = sim_config.params(rollout_params, window.first_episode)
         self.accounts = window.accounts.copy()
         self.observations = np.empty((count, len(sim_config.inputs)), np.float32)
         self.draws = np.empty((count, len(sim_config.orders) + EXTRA_DRAWS), np.float32)
         self.noise = np.empty((count, normals), np.float32)
-        self.rewards = np.empty(shape, np.float32)
+        self.ledger = np.empty(steps, LEDGER_LINE)
         self.journal = Journal.of(journal_entries)
-        self._sent = np.empty(shape, np.int32)
-        self._orders = np.empty(count, np.int32)
+        self._sent = np.empty((*steps, slots), np.int64)
+        self._commands = np.empty((count, slots), np.int64)
+        self._sweeps = np.empty((count, SWEEP_BYTES), np.uint8)
 
         batch = self._batch = np.zeros(1, _HOST_BATCH)
         batch["params"], batch["accounts"] = address(self.params), address(self.accounts)
-        batch["sent"], batch["rewards"] = address(self._sent), address(self.rewards)
-        batch["layout"], batch["episodes"] = sim_config.input_layout, count
+        batch["sent"], batch["ledger"] = address(self._sent), address(self.ledger)
+        batch["sweeps"], batch["episodes"] = address(self._sweeps), count
+        batch["layout"] = len(sim_config.scaler.names), *sim_config.account_inputs
+        batch["shape"] = sim_config.shape._replace(has_limit_orders=True)
         batch["on_depth"] = ctypes.cast(getattr(sim_config.fill, "on_depth", 0), ctypes.c_void_p).value or 0
         self.read_from(window.market_data)
         outputs = (self.observations, self.draws, self.noise)
         self.observe = bind(
             "observe_all", batch, *(part for table in outputs for part in (table, table.shape[1]))
         )
-        self._advance = bind("advance_all", batch, self._orders, 1)
+        self._advance = bind("advance_all", batch, self._commands, 1)
 
     def read_from(self, market_data: MarketData) -> None:
         """Live market data moves in memory as it grows."""
         self.market_data, entries = market_data, self.journal.entries
-        *arrays, event_ns = map(address, market_data)
-        self._batch["market"] = tuple(arrays)
-        self._batch["journal"] = event_ns, address(entries), len(entries), address(self.journal.used)
+        self._batch["market"] = tuple(map(address, market_data))
+        self._batch["journal"] = address(entries), len(entries), address(self.journal.used)
 
     def call(self, name: str, *arguments: Any) -> int:
         """A function of core/host.cpp that takes the batch first."""
         return call(name, self._batch, *arguments)
 
-    def send(self, orders: NDArray[Any] | int) -> None:
-        self._orders[:] = orders
+    def send(self, commands: NDArray[Any] | int) -> None:
+        """[episodes, slots], or only the first slot's."""
+        if np.ndim(commands) == 2:
+            self._commands[:] = commands
+        else:
+            self._commands[:, 0], self._commands[:, 1:] = commands, Send.WAIT
         _require_steps_left(self._advance())
 
-    def send_all(self, orders: NDArray[Any]) -> None:
-        """[episodes, horizon], one episode after another."""
-        table = np.ascontiguousarray(orders, np.int32).reshape(self._sent.shape)
+    def send_all(self, commands: NDArray[Any]) -> None:
+        """[episodes, horizon, slots], one episode after another."""
+        table = np.ascontiguousarray(commands, np.int64).reshape(self._sent.shape)
         _require_steps_left(self.call("advance_all", table, table.shape[1]))
 
     def act(self, actions: NDArray[Any]) -> None:
         """A network's actions: points of the box, or places in the table."""
         sim_config = self._sim_config
-        self.send(self.orders_for(actions) if sim_config.continuous else np.take(sim_config.orders, actions))
-
-    def orders_for(self, points: NDArray[Any]) -> NDArray[np.int32]:
-        """Once a step, since the adapter carries parts of a lot forward."""
-        orders = np.empty_like(self._orders)
-        self.call(
-            "orders_for", np.ascontiguousarray(points, np.float32).reshape(len(orders), POINT_WIDTH), orders
+        self.send(
+            self.commands_for(actions) if sim_config.continuous else sim_config.commands.take(actions, 0)
         )
-        return orders
 
-    def points_for(self, orders: NDArray[Any], rollout_params: RolloutParams) -> NDArray[np.float32]:
-        """Points that send what these orders would, so gated and sized. Two draws place each in its cell."""
+    def commands_for(self, points: NDArray[Any]) -> NDArray[np.int64]:
+        """Once a step, since the adapter carries parts of a lot forward."""
+        commands = np.empty(len(self.accounts), np.int64)
+        points = np.ascontiguousarray(points, np.float32).reshape(len(commands), POINT_WIDTH)
+        self.call("commands_for", points, commands)
+        return commands
+
+    def points_for(self, commands: NDArray[Any], rollout_params: RolloutParams) -> NDArray[np.float32]:
+        """Points that send what these would, so gated and sized. Two draws place each in its cell."""
         params, places = self._sim_config.params(rollout_params, 0), self.draws[:, -POINT_WIDTH:].copy()
         points = np.empty_like(places)
-        self.call("points_for", params, np.full(len(places), orders, np.int32), places, points)
+        self.call("points_for", params, np.full(len(places), np.ravel(commands), np.int64), places, points)
         return points
 
     def outcome(self) -> Outcome:
-        return Outcome(self.accounts, self.rewards, self._sent)
+        return Outcome(self.accounts, self.ledger, self._sent)
 
 
 def _require_steps_left(has_advanced: int) -> None:

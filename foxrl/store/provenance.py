@@ -15,11 +15,17 @@ from foxrl.errors import FoxrlError
 log = logging.getLogger(__name__)
 
 FORMAT = 1
+RULES = 2  # of the exchange and the verdict. Files of the first have no number.
+CORRECTED = (
+    "under rules that flattered it, and were since corrected: orders got more than was offered, no position "
+    "met a halt, and a pass needed less."
+)
 
 
 def provenance(config: RunConfig, origins: Mapping[str, Any], is_evaluation: bool) -> dict[str, Any]:
     return {
         "format": FORMAT,
+        "rules": RULES,
         **origins,
         "started_in": str(Path.cwd()),
         "is_evaluation": is_evaluation,
@@ -46,6 +52,8 @@ def check_unchanged(then: Mapping[str, Any], now: Mapping[str, Any]) -> None:
         raise FoxrlError(
             f"The data has changed since this run began{where}. Put it back as it was, or start a new run."
         )
+    if then.get("rules") != RULES and now["data_sha256"]:
+        log.warning("This run began %s", CORRECTED)
     if any(then[key] != now[key] for key in ("code_sha256", "plugins", "versions")):
         log.warning("The code has changed since this run began, so it may differ from an unbroken one.")
 

@@ -8,7 +8,7 @@ from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
 from foxrl.market.records import MBP10
 from foxrl.market.rows import Market, build_market
-from foxrl.sim.orders import OrderCode, any_limit_order
+from foxrl.sim.commands import any_limit_order, command_table
 from foxrl.testing.parts import Build, require
 
 
@@ -48,10 +48,12 @@ def _market(build: Build) -> Market:
 def check_actions(build: Build) -> None:
     table = build()
     orders = tuple(table.orders)
-    require(
-        orders and set(orders) <= set(OrderCode), f"`orders` should hold numbers from 0 to {max(OrderCode):d}"
-    )
-    require(len(set(orders)) == len(orders), "Each order should stand once")
+    require(orders, "`orders` should not be empty")
+    try:
+        commands = command_table(orders)
+    except FoxrlError as error:
+        raise AssertionError(str(error)) from error
+    require(len(np.unique(commands, axis=0)) == len(orders), "Each order should stand once")
     require(
         any_limit_order(orders) == ("limit orders" in getattr(table, "provides", ())),
         'It should provide "limit orders" if and only if it has some',

@@ -30,9 +30,7 @@ def check_header(slot: str, build: Build) -> None:
         return
     market = build_market(built_in("loader", "synthetic", market="noisy", events=500).open())
     tables = built_in("actions", "pruned"), built_in("fill", "queue")
-    sim_config = built_in("task", "trade").sim_config(
-        market, range(len(market)), _HORIZON, Costs(0, 0), *tables
-    )
+    sim_config = built_in("task", "trade").sim_config(market, range(len(market)), _HORIZON, Costs(), *tables)
     inputs, actions = len(sim_config.inputs), sim_config.actions
     encoder = build(inputs=inputs) if slot == "encoder" else built_in("encoder", "identity", inputs=inputs)
     sizes = {"inputs": encoder.width, "actions": actions}

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from foxrl.backtest.blotter import Blotter
 from foxrl.backtest.replaying import journal_of
 from foxrl.judge.result_split import summary as summary_of
+from foxrl.sim.commands import Send
 from foxrl.sim.config import RolloutParams
-from foxrl.sim.orders import OrderCode
 from tests.support.books import book, in_time_order, rough_books, still, trade
 from tests.support.parts import fitted_to, market_of, replay_orders, sim_config_of
 
@@ -22,7 +22,7 @@ def blotter_of(sim_config, starts, orders):
     return (
         outcome,
         pd.read_csv(io.BytesIO(file.getvalue())),
-        summary_of(blotter.counts(), len(starts) * sim_config.lots_a_result),
+        summary_of(blotter.counts(), len(starts) * sim_config.mandate.lots_a_result),
     )
 
 
@@ -37,9 +37,7 @@ def test_a_worked_episode():
     ]
     market = market_of(in_time_order(*records, book({98: 1, 97: 5}, {101: 5}, 40)))
     sim_config = sim_config_of(market, 3, fee=0.25, latency_us=500, lots=3, max_position=9)
-    _, table, summary = blotter_of(
-        sim_config, [0], [[OrderCode.BUY_AT_BEST, OrderCode.SELL_AT_SECOND, OrderCode.WAIT]]
-    )
+    _, table, summary = blotter_of(sim_config, [0], [[Send.BUY_AT_BEST, Send.SELL_AT_SECOND, Send.WAIT]])
     columns = ["order", "event", "how", "side", "lots", "price", "position"]
     assert table.fillna({"price": 0})[columns].to_numpy().tolist() == [
         [0, "order", "limit", "buy", 3, 25.0, 0],
@@ -55,6 +53,7 @@ def test_a_worked_episode():
     assert summary["result_split"] == {
         "spread": 2 * 0.5,
         "fees": -1,
+        "impact": 0,
         "drift": 2 * -1,
         "forced_close": -1.5 - 2.5,
     }
@@ -78,9 +77,18 @@ def test_it_adds_up(monkeypatch, seed, latency_us, lots, task, model, window_byt
     monkeypatch.setattr("foxrl.backtest.replaying._STEPS_AT_ONCE", 210)
     market = market_of(rough_books(seed, 300), 2)
     fill = fitted_to(market, 10) if model == "fitted" else model
-    sim_config = sim_config_of(market, 30, fee=0.3, latency_us=latency_us, task=task, fill=fill, lots=lots)
+    sim_config = sim_config_of(
+        market,
+        30,
+        fee=(-0.1, 0.3),
+        impact=0.01 * (seed % 2),
+        latency_us=latency_us,
+        task=task,
+        fill=fill,
+        lots=lots,
+    )
     random = np.random.default_rng(seed)
-    orders = random.choice(sim_config.orders, (20, 30)) * (random.random((20, 30)) < 0.4)
+    orders = random.choice(sim_config.commands[:, 0], (20, 30)) * (random.random((20, 30)) < 0.4)
     outcome, table, summary = blotter_of(sim_config, np.arange(20), orders)
 
     assert table.groupby("episode")["result_ticks"].sum().tolist() == pytest.approx(outcome.returns, abs=1e-3)
@@ -94,6 +102,8 @@ def test_it_adds_up(monkeypatch, seed, latency_us, lots, task, model, window_byt
 
 def test_an_engine_that_fills_otherwise_is_noticed():
     sim_config, starts = sim_config_of(market_of(rough_books(0, 100)), 5), np.array([0])
-    outcome = replay_orders(sim_config, starts, [[OrderCode.BUY] * 5])[0].outcome()
+    outcome = replay_orders(sim_config, starts, [[Send.BUY] * 5])[0].outcome()
     with pytest.raises(RuntimeError, match="differ"):
-        list(journal_of(sim_config, starts, outcome._replace(rewards=outcome.rewards + 1), RolloutParams()))
+        list(
+            journal_of(sim_config, starts, outcome._replace(ledger=outcome.ledger[:, ::-1]), RolloutParams())
+        )

@@ -10,7 +10,6 @@ from foxrl.baselines.execution import almgren_chriss_steps, twap_steps
 from foxrl.baselines.play import play_rule, play_rules
 from foxrl.learn.dqn.learner import taught_actions
 from foxrl.market.splits import split_market
-from foxrl.sim.orders import OrderCode
 from tests.support.books import TICK, book, in_time_order, mirrored, rough_books, trade
 from tests.support.parts import load, market_of, plugin, replay_orders, sim_config_of
 
@@ -25,7 +24,7 @@ def results(sim_config, starts, limit=np.inf):
 
 def random_orders(sim_config, seed, episodes):
     return np.random.default_rng(seed).choice(
-        sim_config.orders, (episodes, sim_config.horizon), p=[0.5, 0.1, 0.2, 0.19, 0.01]
+        sim_config.commands[:, 0], (episodes, sim_config.horizon), p=[0.5, 0.1, 0.2, 0.19, 0.01]
     )
 
 
@@ -58,7 +57,7 @@ def test_a_sale_is_a_purchase_in_the_mirrored_market(seed, latency_us, model):
         episodes, observations, _ = replay_orders(
             sim_config, [5, 5], random_orders(sim_config, seed, 1).repeat(2, 0)
         )
-        played.append((episodes.rewards[episode], observations[episode]))
+        played.append((episodes.ledger["money"][episode], observations[episode]))
     np.testing.assert_array_equal(played[0][0], played[1][0])
     np.testing.assert_allclose(played[0][1], played[1][1], atol=1e-3)
 
@@ -105,8 +104,13 @@ def test_follow_all_is_follow_with_one_child():
 
 def test_the_actions_of_a_parent_order():
     full, pruned = (TASK.orders(plugin("actions", name)) for name in ("full", "pruned"))
-    assert pruned == (OrderCode.WAIT, OrderCode.BUY, OrderCode.FLATTEN) and len(full) == 5
-    assert [plugin("task", "execute", lots=lots).sizes[0] for lots in (1, 9, 20, 105)] == [1, 1, 2, 10]
+    assert pruned == (0, 1, 7) and len(full) == 5
+    assert [plugin("task", "execute", lots=lots).mandate.order_lots for lots in (1, 9, 20, 105)] == [
+        1,
+        1,
+        2,
+        10,
+    ]
 
 
 @given(seeds, st.sampled_from(["follow", "rule"]))
@@ -115,10 +119,10 @@ def test_the_teacher_is_its_rule(seed, name):
     task, tuned, starts = plugin("task", "execute", learn_from=name), {"imbalance_limit": 0.71}, np.arange(20)
     by_rule = play_rule(sim_config, task.baselines(sim_config, tuned)[name], starts)
     observations = replay_orders(sim_config, starts, by_rule.sent)[1]
-    taught = np.array(sim_config.orders)[
+    taught = sim_config.commands[
         taught_actions(task.teacher(sim_config, tuned), torch.from_numpy(observations))
     ]
-    np.testing.assert_array_equal(replay_orders(sim_config, starts, taught)[0].rewards, by_rule.rewards)
+    np.testing.assert_array_equal(replay_orders(sim_config, starts, taught)[0].outcome().rewards, by_rule.rewards)
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
             states[:, n_features:], seen.observations[0, :length, n_features:], atol=1e-5
         )
         assert close.order == "close" and all(
-            one.side in (0, side) for one in episode if sim_config.is_execution
+            one.side in (0, side) for one in episode if sim_config.mandate.opening_lots
         )
         kinds |= {one.order for one in episode}
     assert kinds >= {"wait", "limit"} or kinds >= {"wait", "market"}

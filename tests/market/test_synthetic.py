@@ -7,7 +7,7 @@ from foxrl.baselines.play import play_rule
 from foxrl.baselines.trading import oracle_rule
 from foxrl.market.events import PRICE, TRADE_LOTS
 from foxrl.market.rows import build_market
-from foxrl.sim.orders import OrderCode
+from foxrl.sim.commands import Send
 from tests.support.parts import events_of, plugin, sim_config_of
 
 STARTS = np.arange(0, 199_000, 600)
@@ -44,7 +44,7 @@ def test_the_optimum_earns_what_it_predicts_and_beats_the_rule(name, about):
 
 def test_without_signal_resting_orders_lose_too():
     def make_a_market(accounts, rows, draws):
-        return np.where(accounts["position"] == 0, OrderCode.BUY_AT_BEST, OrderCode.FLATTEN_AT_BEST)
+        return np.where(accounts["position"] == 0, Send.BUY_AT_BEST, Send.FLATTEN_AT_BEST)
 
     outcome = play_rule(sim_config_of(planted("nosignal"), 600), make_a_market, STARTS)
     assert outcome.accounts["lots_traded"].min() > 10 and outcome.returns.mean() < -10

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from foxrl.fills.hazard import FEATURES, TERMS, Coefficients
+from foxrl.sim.commands import Send, sized
 from foxrl.sim.config import RolloutParams
-from foxrl.sim.orders import CANCEL, OrderCode, sized
 from foxrl.sim.simulator import VectorSimulator
 from tests.support.parts import market_of, plugin, sim_config_of
 
@@ -40,11 +40,11 @@ CASES = [
 def inputs_of(case, seed, episodes=EPISODES):
     """Half of the orders wait, so that the others rest. A third carry a size of their own."""
     random, shape = np.random.default_rng(seed), (episodes, HORIZON)
-    codes = random.integers(len(OrderCode), size=shape) * (random.random(shape) < 0.5)
-    has_size = (random.random(shape) < 1 / 3) & (codes != OrderCode.WAIT)
+    codes = random.integers(len(Send), size=shape) * (random.random(shape) < 0.5)
+    has_size = (random.random(shape) < 1 / 3) & (codes != Send.WAIT)
     orders = np.where(has_size, sized(codes, random.integers(1, 40, shape)), codes)
     inputs = {"starts": random.integers(250, size=episodes), "orders": orders.astype(np.int32)}
-    inputs["orders"][random.random(shape) < 0.02] = CANCEL
+    inputs["orders"][random.random(shape) < 0.02] = Send.CANCEL
     if case.actions != "full":
         inputs["points"] = random.uniform(-1.1, 1.1, (*shape, 2)).clip(-1, 1).astype(np.float16)
     return inputs

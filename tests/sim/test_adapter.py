@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from foxrl.baselines import execution as execution_rules
 from foxrl.baselines.play import play_rule, random_orders
 from foxrl.offline.demonstrations import constant_demonstrator, record_on_market, rule_demonstrator
+from foxrl.sim.commands import LOTS_BIT, Send, sized
 from foxrl.sim.config import RolloutParams
 from foxrl.sim.market_data import Window
-from foxrl.sim.orders import CANCEL, ORDER_BITS, ORDER_MASK, OrderCode, sized
 from foxrl.sim.simulator import VectorSimulator
 from tests.support.books import rough_books
 from tests.support.parts import market_of, sim_config_of
@@ -30,8 +30,7 @@ def sent_for(sim_config, *points):
     for point in points:
         episodes.act(np.array([point]))
     return [
-        (packed >> ORDER_BITS, packed & ORDER_MASK)
-        for packed in episodes.outcome().sent[0, : len(points)].tolist()
+        (packed >> LOTS_BIT, packed & 0xFF) for packed in episodes.outcome().sent[0, : len(points), 0].tolist()
     ]
 
 
@@ -46,14 +45,14 @@ def test_size_zero_at_market_is_twap(lots, horizon):
 @pytest.mark.parametrize(
     ("point", "order"),
     [  # 400 lots in 20 steps: an even pace is 20
-        ((0, 1), (20, OrderCode.BUY)),
-        ((-0.5, 1), (10, OrderCode.BUY)),
-        ((0.4, 1), (90, OrderCode.BUY)),  # 20 x the root of 20 steps
-        ((0.8, 0.81), (400, OrderCode.BUY)),
-        ((0, 0.65), (10, OrderCode.BUY)),
-        ((0, 0), (20, OrderCode.BUY_AT_BEST)),
-        ((1, -0.6), (400, OrderCode.BUY_AT_SECOND)),
-        ((-0.9, 1), (0, OrderCode.WAIT)),
+        ((0, 1), (20, Send.BUY)),
+        ((-0.5, 1), (10, Send.BUY)),
+        ((0.4, 1), (90, Send.BUY)),  # 20 x the root of 20 steps
+        ((0.8, 0.81), (400, Send.BUY)),
+        ((0, 0.65), (10, Send.BUY)),
+        ((0, 0), (20, Send.BUY_AT_BEST)),
+        ((1, -0.6), (400, Send.BUY_AT_SECOND)),
+        ((-0.9, 1), (0, Send.WAIT)),
     ],
 )
 def test_a_parent_order(point, order):
@@ -63,11 +62,11 @@ def test_a_parent_order(point, order):
 @pytest.mark.parametrize(
     ("points", "orders"),
     [
-        ([(0.5, 1), (0.5, 1), (-1, 1)], [(5, OrderCode.BUY), (0, OrderCode.WAIT), (15, OrderCode.SELL)]),
-        ([(-0.4, 0.65)], [(2, OrderCode.SELL)]),
+        ([(0.5, 1), (0.5, 1), (-1, 1)], [(5, Send.BUY), (0, Send.WAIT), (15, Send.SELL)]),
+        ([(-0.4, 0.65)], [(2, Send.SELL)]),
         (
             [(0.1, 1), (0.2, 0), (-1, -1)],
-            [(0, OrderCode.WAIT), (2, OrderCode.BUY_AT_BEST), (10, OrderCode.SELL_AT_SECOND)],
+            [(0, Send.WAIT), (2, Send.BUY_AT_BEST), (10, Send.SELL_AT_SECOND)],
         ),
     ],
 )
@@ -77,7 +76,7 @@ def test_a_target_position_counts_the_lots_in_flight(points, orders):
 
 def test_in_the_dead_band_only_urgency_cancels():
     sent = sent_for(adapted("trade"), (1, -1), (0, 0), (0, 1), (0, 1))
-    assert sent == [(1, OrderCode.BUY_AT_SECOND), (0, OrderCode.WAIT), (0, CANCEL), (0, OrderCode.WAIT)]
+    assert sent == [(1, Send.BUY_AT_SECOND), (0, Send.WAIT), (0, Send.CANCEL), (0, Send.WAIT)]
 
 
 @pytest.mark.parametrize(
@@ -86,11 +85,11 @@ def test_in_the_dead_band_only_urgency_cancels():
 )
 def test_an_order_s_cell_sends_that_order(task, terms):
     sim_config = adapted(task, 60, fee=0.1, **terms)
-    rules = [random_orders(sim_config.orders)]
+    rules = [random_orders(sim_config.commands)]
     if task == "execute":
         rules += [
             execution_rules.follow(MARKET),
-            lambda accounts, *_: sized(OrderCode.BUY, accounts["step"] % 3),
+            lambda accounts, *_: sized(Send.BUY, accounts["step"] % 3),
         ]
     for rule in rules:
         expected = play_rule(sim_config, rule, STARTS, key=5)
@@ -107,4 +106,4 @@ def test_a_recording_holds_the_noisy_action_that_was_sent_and_shows_the_carry():
     carried = shown.observations[:-1, sim_config.inputs.index("lot_carried")]
     left = shown.observations[:-1, sim_config.inputs.index("position")]
     assert 0.05 < shown.actions[:, 0].std() < 0.4 and 0 <= carried.min() < carried.max() < 1
-    assert [order == OrderCode.BUY for _, order in sent[:-1]] == (np.diff(left) < 0).tolist()
+    assert [order == Send.BUY for _, order in sent[:-1]] == (np.diff(left) < 0).tolist()

@@ -9,11 +9,12 @@ import pytest
 
 from foxrl.errors import FoxrlError
 from foxrl.kernels.declarations import Declarations
+from foxrl.sim.commands import Send, packed
 from foxrl.sim.core import build, library
 from foxrl.sim.core.library import DECLARED
 from foxrl.sim.core.library import library as cached_library
 from foxrl.sim.journal import Kind
-from foxrl.sim.orders import CANCEL, OrderCode
+from foxrl.slots import Command
 from tests.support.books import book, in_time_order
 from tests.support.parts import market_of, replay_orders, sim_config_of
 
@@ -22,20 +23,32 @@ needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 
 @needs_compiler
 def test_python_and_the_compiler_agree_on_every_offset_and_number():
-    facts = [f"{order.name} == {order}" for order in OrderCode] + [f"CANCEL == {CANCEL}"]
+    odd = Command("limit", -1, lots=70_000, depth=9, spread_percent=100, ticks=-300)
+    facts = [f"make_command(LIMIT, -1, 5, 1) == {packed(Command('limit', -1, 5, 1))}"]
+    readers = ("side", "lots", "depth", "percent", "ticks")
+    facts += [f"{name}_of({packed(odd)}) == {value}" for name, value in zip(readers, odd[1:], strict=True)]
     facts += [f"int(Kind::{kind.name}) == {kind}" for kind in Kind]
-    for name in ("Account", "SimParams", "Row", "Entry", "HostBatch", "Instruction", "RealAccount"):
+    for name in (
+        "Account",
+        "SimParams",
+        "Row",
+        "Entry",
+        "LedgerLine",
+        "HostBatch",
+        "Instruction",
+        "RealAccount",
+    ):
         layout = DECLARED.struct(name)
         facts.append(f"sizeof({name}) == {layout.itemsize}")
         facts += [
             f"__builtin_offsetof({name}, {field}) == {layout.fields[field][1]}" for field in layout.names
         ]
-    source = f'#include "{build.CORE / "host.cpp"}"\n' + "".join(
-        f"static_assert({fact});\n" for fact in facts
-    )
-    command = ["g++", "-std=c++17", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-x", "c++", "-"]
+    checks = "".join(f'  if (!({fact})) puts("{fact}");\n' for fact in facts)
+    source = f'#include <stdio.h>\n#include "{build.CORE / "host.cpp"}"\nint main() {{\n{checks}}}'
+    command = ["g++", "-std=c++17", "-Wall", "-Wextra", "-Werror", "-o", "facts", "-x", "c++", "-"]
     compiled = subprocess.run(command, input=source, text=True, capture_output=True)
     assert compiled.returncode == 0, compiled.stderr
+    assert subprocess.check_output("./facts", text=True) == ""
 
 
 def test_nested_structs_are_read_and_other_members_are_refused(tmp_path):
@@ -54,10 +67,10 @@ def test_nested_structs_are_read_and_other_members_are_refused(tmp_path):
 
 @pytest.fixture
 def edited_checkout(tmp_path, monkeypatch):
-    """Its library was built before every order became a sale."""
+    """Its library was built before every order became one of 7 lots."""
     core = shutil.copytree(build.CORE, tmp_path / "core")
     host = core / "host.cpp"
-    host.write_text(host.read_text().replace("return order_side(order);", "return -1;"))
+    host.write_text(host.read_text().replace("return attenuated_lots(params, attenuation);", "return 7;"))
     for module in (build, library):
         monkeypatch.setattr(module, "CORE", core)
     return core
@@ -65,7 +78,7 @@ def edited_checkout(tmp_path, monkeypatch):
 
 @needs_compiler
 def test_an_edited_checkout_is_built_again(edited_checkout):
-    assert cached_library.__wrapped__().side_of_order(ctypes.c_int64(OrderCode.BUY)) == -1
+    assert cached_library.__wrapped__().lots_an_order(ctypes.c_void_p(), ctypes.c_double()) == 7
     assert len(list(edited_checkout.glob("*.so"))) == 1
 
 
@@ -83,9 +96,9 @@ def market():
 
 
 def test_no_step_goes_beyond_the_horizon(market):
-    episodes = replay_orders(sim_config_of(market, 2), [0], [[OrderCode.WAIT] * 2])[0]
+    episodes = replay_orders(sim_config_of(market, 2), [0], [[Send.WAIT] * 2])[0]
     with pytest.raises(ValueError, match="beyond its horizon"):
-        episodes.send(OrderCode.BUY)
+        episodes.send(Send.BUY)
 
 
 def test_a_fill_may_bring_its_own_queue_model(market):
@@ -95,5 +108,5 @@ def test_a_fill_may_bring_its_own_queue_model(market):
         on_depth = signature(lambda ahead, before, after, setting: ahead / setting)
 
     sim_config = sim_config_of(market, 3, fill=Halving())
-    episodes = replay_orders(sim_config, [0], np.array([[OrderCode.BUY_AT_BEST, OrderCode.WAIT]]))[0]
-    assert episodes.accounts["queue_ahead"][0] == 9 / 4
+    episodes = replay_orders(sim_config, [0], np.array([[Send.BUY_AT_BEST, Send.WAIT]]))[0]
+    assert episodes.accounts["orders"]["queue_ahead"][0, 0] == 9 / 4

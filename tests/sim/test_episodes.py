@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from foxrl.fills.probes import probe_orders
 from foxrl.fills.queues import queue_models
 from foxrl.market.events import PRICE
-from foxrl.sim.orders import OrderCode
+from foxrl.sim.commands import Send
 from foxrl.sim.rng import draws_of
 from tests.support.books import book, in_time_order, rough_books
 from tests.support.parts import market_of, replay_orders, sim_config_of
@@ -17,7 +17,7 @@ seeds, latencies, sizes = st.integers(0, 999), st.sampled_from([0, 500, 20_000])
 
 def random_play(seed, records=None, steps=HORIZON, **terms):
     market = market_of(rough_books(seed, 150) if records is None else records, 2)
-    orders = np.random.default_rng(seed).integers(9, size=(20, HORIZON))
+    orders = np.random.default_rng(seed).choice(list(Send), (20, HORIZON))
     return market, *replay_orders(sim_config_of(market, HORIZON, **terms), np.arange(20), orders[:, :steps])
 
 
@@ -39,7 +39,7 @@ def test_rewards_so_far_are_cash_plus_the_position_at_the_mid(seed, latency_us, 
     market, episodes, _, _ = random_play(seed, steps=steps, latency_us=latency_us, lots=3)
     mid = market.touch[np.arange(20) + steps, :, PRICE].mean(1)
     worth = episodes.accounts["cash"] + episodes.accounts["position"] * mid
-    np.testing.assert_array_equal(episodes.rewards[:, :steps].sum(1), worth)
+    np.testing.assert_array_equal(episodes.ledger["money"][:, :steps].sum(1), worth)
 
 
 @given(seeds, latencies)
@@ -48,7 +48,7 @@ def test_a_price_level_changes_no_result(seed, latency_us):
     high, low = (
         random_play(seed, rough_books(seed, 150, around), latency_us=latency_us)[1] for around in (10**8, -7)
     )
-    np.testing.assert_array_equal(high.rewards, low.rewards)
+    np.testing.assert_array_equal(high.ledger["money"], low.ledger["money"])
 
 
 @given(seeds, latencies, st.integers(20, HORIZON - 1))
@@ -64,7 +64,9 @@ def test_nothing_after_a_row_changes_anything_up_to_it(seed, latency_us, row):
     )
     for start in range(20):
         steps = row - start
-        np.testing.assert_array_equal(one.rewards[start, :steps], other.rewards[start, :steps])
+        np.testing.assert_array_equal(
+            one.ledger["money"][start, :steps], other.ledger["money"][start, :steps]
+        )
         np.testing.assert_array_equal(seen_one[start, : steps + 1, 8:], seen_other[start, : steps + 1, 8:])
 
 
@@ -88,9 +90,7 @@ def test_a_fee_costs_exactly_what_was_traded(seed, latency_us, task):
 def test_the_state_shows_the_working_order():
     books = [book({100: 5, 99: 7}, {101: 5}) for _ in range(6)]
     sim_config = sim_config_of(market_of(in_time_order(*books)), 4)
-    observations = replay_orders(
-        sim_config, [0], [[OrderCode.BUY_AT_SECOND, OrderCode.SELL, OrderCode.WAIT]]
-    )[1][0]
+    observations = replay_orders(sim_config, [0], [[Send.BUY_AT_SECOND, Send.SELL, Send.WAIT]])[1][0]
     assert sim_config.inputs[8:12] == ("position", "step_normalized", "lots_in_flight", "order_side")
     np.testing.assert_allclose(
         observations[1:, 8:], [[0, 0.25, 0, 1, 0.25, np.log(8) / 5], [-1, 0.5, 0, 0, 0, 0]]
@@ -100,7 +100,7 @@ def test_the_state_shows_the_working_order():
 def test_the_state_shows_market_orders_in_flight():
     """Rows are 1 ms apart. The second sale would pass the limit."""
     sim_config = sim_config_of(market_of(in_time_order(*[book({100: 5}, {101: 5})] * 20)), 9, latency_us=2500)
-    orders = [OrderCode.SELL, OrderCode.SELL, OrderCode.FLATTEN, OrderCode.BUY, *[OrderCode.WAIT] * 3]
+    orders = [Send.SELL, Send.SELL, Send.FLATTEN, Send.BUY, *[Send.WAIT] * 3]
     observations = replay_orders(sim_config, [0], [orders])[1][0]
     assert observations[:, 8].tolist() == [0, 0, 0, -1, -1, 0, 1]
     assert observations[:, 10].tolist() == [0, -1, -1, 1, 2, 1, 0]

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from foxrl.sim.commands import Send
 from foxrl.sim.config import RolloutParams
-from foxrl.sim.orders import OrderCode
 from tests.support.books import book, in_time_order, mirrored, trade
 from tests.support.parts import market_of, replay_orders, sim_config_of
 
-WAIT, BUY, BID, BID2, SELL, OFFER, OFFER2, FLATTEN, WORK_OUT = OrderCode
+WAIT, BUY, BID, BID2, SELL, OFFER, OFFER2, FLATTEN, WORK_OUT, _ = Send
 
 
 def usual(at=None, bid_size=10):
@@ -90,7 +90,12 @@ def test_reaching_the_front_is_no_fill(play):
 
 def test_only_a_level_smaller_than_the_queue_moves_us_up(play):
     records = [usual(0), usual(bid_size=30), usual(bid_size=12), usual(bid_size=4), usual(bid_size=50)]
-    assert [play(records, [BID] + [WAIT] * n)[1]["queue_ahead"] for n in range(4)] == [10, 10, 4, 4]
+    assert [play(records, [BID] + [WAIT] * n)[1]["orders"][0]["queue_ahead"] for n in range(4)] == [
+        10,
+        10,
+        4,
+        4,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -99,22 +104,22 @@ def test_only_a_level_smaller_than_the_queue_moves_us_up(play):
 def test_whose_orders_a_level_lost(play, model, ahead):
     """With 10 ahead and 20 behind, 9 cancel. By cubes, 1000 / (1000 + 8000) of them were ahead."""
     records = [usual(0), usual(bid_size=30), usual(bid_size=21)]
-    assert play(records, [BID, WAIT], fill=model)[1]["queue_ahead"] == pytest.approx(ahead)
+    assert play(records, [BID, WAIT], fill=model)[1]["orders"][0]["queue_ahead"] == pytest.approx(ahead)
 
 
 @pytest.mark.parametrize("model", ["probabilistic", "optimistic"])
 def test_what_traded_is_not_also_taken_for_a_cancellation(play, model):
     records = [usual(0), usual(bid_size=30), trade(100, 4, "A"), usual(bid_size=26)]
-    assert play(records, [BID, WAIT], fill=model)[1]["queue_ahead"] == 6
+    assert play(records, [BID, WAIT], fill=model)[1]["orders"][0]["queue_ahead"] == 6
 
 
 def test_no_more_can_cancel_behind_us_than_stands_there(play):
     records = [usual(0), usual(bid_size=21), usual(bid_size=3), usual(bid_size=40)]
-    assert play(records, [BID, WAIT, WAIT], fill="probabilistic")[1]["queue_ahead"] == pytest.approx(
-        10 - 18 * 1000 / 2331
-    )
+    assert play(records, [BID, WAIT, WAIT], fill="probabilistic")[1]["orders"][0][
+        "queue_ahead"
+    ] == pytest.approx(10 - 18 * 1000 / 2331)
     records[2] = usual(bid_size=1)
-    assert play(records, [BID, WAIT, WAIT], fill="probabilistic")[1]["queue_ahead"] == 1
+    assert play(records, [BID, WAIT, WAIT], fill="probabilistic")[1]["orders"][0]["queue_ahead"] == 1
 
 
 @pytest.mark.parametrize(("model", "lot"), [("pessimistic", 11), ("probabilistic", 7), ("optimistic", 3)])
@@ -130,7 +135,7 @@ def test_the_traded_lot_on_which_each_model_fills(play, model, lot):
 def test_a_level_that_comes_back_into_view_has_lost_nobody_known(play):
     above = book(dict.fromkeys(range(120, 110, -1), 1), {121: 1})
     records = [usual(0), usual(bid_size=50), above, usual(bid_size=20)]
-    assert play(records, [BID, WAIT, WAIT], fill="optimistic")[1]["queue_ahead"] == 10
+    assert play(records, [BID, WAIT, WAIT], fill="optimistic")[1]["orders"][0]["queue_ahead"] == 10
 
 
 @pytest.mark.parametrize(
@@ -152,8 +157,8 @@ def test_what_fills_at_our_price(play, event, position):
 
 def test_a_price_below_the_tenth_level_keeps_its_queue_and_a_missing_one_has_none(play):
     above = book(dict.fromkeys(range(120, 110, -1), 1), {121: 1})
-    assert play([usual(0), above], [BID])[1]["queue_ahead"] == 10
-    assert play([usual(0), book({101: 1, 99: 1}, {102: 1})], [BID])[1]["queue_ahead"] == 0
+    assert play([usual(0), above], [BID])[1]["orders"][0]["queue_ahead"] == 10
+    assert play([usual(0), book({101: 1, 99: 1}, {102: 1})], [BID])[1]["orders"][0]["queue_ahead"] == 0
 
 
 @pytest.mark.parametrize(
@@ -162,7 +167,7 @@ def test_a_price_below_the_tenth_level_keeps_its_queue_and_a_missing_one_has_non
 )
 def test_what_keeps_a_place_in_the_queue(play, second, price, ahead):
     account = play([usual(0), trade(100, 7, "A"), usual(), usual()], [BID, second])[1]
-    assert (play.side * account["working_price"], account["queue_ahead"]) == (price, ahead)
+    assert (play.side * account["orders"][0]["price"], account["orders"][0]["queue_ahead"]) == (price, ahead)
 
 
 def test_an_order_can_fill_while_its_cancel_travels(play):

@@ -15,17 +15,17 @@ from tests.support.parts import market_of, network_of, plugin, sim_config_of
 latencies, budgets = st.sampled_from([0, 500, 20_000]), st.sampled_from([1, 20_000, 60_000])
 
 
-@pytest.fixture
-def market(monkeypatch):
+@pytest.fixture(params=[3, "3ms"])
+def market(request, monkeypatch):
     monkeypatch.setattr("foxrl.market.packing.BLOCK_RECORDS", 37)
     records = rough_books(4, 900)
-    records["ts_recv"][500:] += 10**11
-    return market_of(records, 3, alpha=lambda ns: np.sin(ns % 1013.0))
+    records["ts_recv"][500:] += 10**8
+    return market_of(records, request.param, max_gap_s=0.02, alpha=lambda ns: np.sin(ns % 1013.0))
 
 
 @given(latencies, budgets, st.integers(0, 99))
 def test_windows_equal_the_whole(market, latency_us, budget, seed):
-    sim_config = sim_config_of(market, 12, latency_us=latency_us, lots=3)
+    sim_config = sim_config_of(market, 12, latency_us=latency_us, lots=3, impact=0.01)
     starts = np.random.default_rng(seed).choice(split_market(market, 12, (0.2, 0.2), 0).train.starts, 20)
     network = network_of(sim_config)
     engine = CpuEngine(sim_config, network, plugin("selector", "epsilon"))
@@ -35,7 +35,7 @@ def test_windows_equal_the_whole(market, latency_us, budget, seed):
         return (
             outcome.rewards,
             *experience,
-            play_rule(sim_config, random_orders(sim_config.orders), starts).rewards,
+            play_rule(sim_config, random_orders(sim_config.commands), starts).rewards,
         )
 
     whole = play()

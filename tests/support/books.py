@@ -12,11 +12,30 @@ import zstandard
 
 from foxrl.market.records import ASK, BID, F_LAST, MBP10, NANO, blank_records
 from foxrl.market.synthetic import SYNTHETIC_MARKETS
+from foxrl.slots import Command
 
 TICK = NANO // 4
 START_NS = 1_704_067_200 * NANO  # 2024-01-01
 MS = 1_000_000
 HOUR_MS, DAY_MS = 3_600_000, 86_400_000
+# Tables of actions with several slots. The first fits in a byte a command, and the second does not.
+_BID, _OFFER = Command("limit", 1), Command("limit", -1)
+_KEEP, _CANCEL = Command("keep"), Command("cancel")
+QUOTES = [
+    _KEEP,
+    (_BID, _OFFER),
+    (_BID._replace(depth=1), _OFFER),
+    (_BID, _CANCEL),
+    (_KEEP, _BID),
+    (_CANCEL, Command("market")),
+]
+LADDER = [
+    _KEEP,
+    (_BID, _BID._replace(lots=2), _BID._replace(ticks=-1, lots=5)),
+    (_KEEP, _BID._replace(spread_percent=50), _CANCEL),
+    (_BID._replace(spread_percent=100, ticks=1, lots=9), _KEEP, _OFFER._replace(depth=2)),
+    (_KEEP, _KEEP, Command("market", 1, 4)),
+]
 _BLANK = blank_records(1)
 
 

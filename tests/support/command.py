@@ -36,6 +36,7 @@ BRIEF_FLOW = [
 ]
 TINY_FLOW = [*BRIEF_FLOW, "horizon=20", "loader.events=2000", "stress_episodes=0"]
 TIMINGS = ("load_seconds", "compile_seconds", "train_seconds")
+_OF_THE_MACHINE = (*TIMINGS, "earlier_looks")
 
 
 class Result(NamedTuple):
@@ -57,10 +58,10 @@ def python(*arguments, cwd=None, **environment):
 
 
 def verdict_in(folder):
-    """Without its timings."""
+    """Without its timings and its count of looks."""
     return json.loads(
         Path(folder, "verdict.json").read_text(),
-        object_pairs_hook=lambda pairs: {key: value for key, value in pairs if key not in TIMINGS},
+        object_pairs_hook=lambda pairs: {key: value for key, value in pairs if key not in _OF_THE_MACHINE},
     )
 
 

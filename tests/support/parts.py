@@ -1,12 +1,13 @@
 """The product's parts, built with their defaults."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 
 from foxrl.config.job import JobConfig
-from foxrl.config.schema import AlphaSettings, Costs, FeatureSettings
+from foxrl.config.schema import AlphaSettings, Costs, FeatureSettings, Impact
 from foxrl.launch.compose import compose_config
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.network import Network
@@ -21,7 +22,7 @@ from foxrl.sim.market_data import Window
 from foxrl.sim.simulator import VectorSimulator
 from foxrl.slots import Feed
 from foxrl.testing.parts import built_in as plugin
-from tests.support.books import TICK
+from tests.support.books import MS, TICK
 
 
 def market_of(records, interval=1, **feed):
@@ -49,12 +50,24 @@ def assert_same_market(one, other):
 
 
 def sim_config_of(
-    market, horizon, actions="full", fee=0.0, latency_us=0, task="trade", fill="pessimistic", **terms
+    market,
+    horizon,
+    actions="full",
+    fee=0.0,
+    latency_us=0,
+    task="trade",
+    fill="pessimistic",
+    impact=0.0,
+    half_life_ms=20,
+    **terms,
 ):
-    """`fill` is one, or the name of a queue model."""
-    costs = Costs(fee, latency_us * 1000)
+    """`fill` is one, or the name of a queue model. `fee` may be a maker's and a taker's, and `actions` rows."""
+    costs = Costs(*np.broadcast_to(fee, 2).tolist(), latency_us * 1000, Impact(impact, half_life_ms * MS))
     fill = plugin("fill", "queue", model=fill) if isinstance(fill, str) else fill
-    rows, table = range(len(market)), plugin("actions", actions)
+    rows, table = (
+        range(len(market)),
+        plugin("actions", actions) if isinstance(actions, str) else SimpleNamespace(orders=actions),
+    )
     return plugin("task", task, **terms).sim_config(market, rows, horizon, costs, table, fill)
 
 
@@ -92,14 +105,14 @@ def training_of(*overrides):
 
 
 def replay_orders(sim_config, starts, orders, rollout_params=None):
-    """Plays `orders` [episodes, steps] on the reference. Gives it, and each step's observations and draws."""
+    """Plays commands [episodes, steps, any slots]. Gives the simulator, observations and draws."""
     window = Window(sim_config.data_loader.whole, sim_config.data_loader.accounts_on_whole(np.array(starts)))
     episodes, observations, draws = (
         VectorSimulator(sim_config, window, rollout_params or RolloutParams()),
         [],
         [],
     )
-    for column in np.array(orders).T:
+    for column in np.array(orders).swapaxes(0, 1):
         episodes.observe()
         observations.append(episodes.observations.copy())
         draws.append(episodes.draws.copy())

@@ -1,9 +1,17 @@
-// `ActionChooser` turns a network's features into an action, and `OrderSender` an action into an order.
-// Composed with: the sizes of `simulator_sizes` in learn/engines/device.py.
+// `ActionChooser` turns a network's features into an action, and `OrderSender` an action into commands.
+// Composed with: Fill, and the sizes of `simulator_sizes` in learn/engines/device.py.
 #pragma once
+#include "batch.cuh"
 #include "sim/core/observation.h"
 
-constexpr InputLayout LAYOUT{MARKET_INPUTS, CONTINUOUS, HAS_WORKING_ORDER_INPUTS, HAS_SIDE_INPUT};
+constexpr InputLayout LAYOUT{MARKET_INPUTS, CONTINUOUS, ORDERS_SHOWN, HAS_SIDE_INPUT};
+
+struct KernelShape {
+  static constexpr int slots = ORDER_SLOTS, has_limit_orders = HAS_LIMIT_ORDERS, has_impact = HAS_IMPACT;
+};
+
+using Sent = SentCommands<StoredCommand, KernelShape>;
+using Trading = Step<Exchange<Fill, KernelShape>, Sent>;
 
 #if FOXRL_CONTINUOUS
 #include "acting/box.cuh"

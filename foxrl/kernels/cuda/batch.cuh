@@ -9,19 +9,18 @@ using Action = float;
 using Action = unsigned char;
 #endif
 
-#if FOXRL_SIZED_ORDERS
-using StoredOrder = int;
+#if FOXRL_WIDE_COMMANDS
+using StoredCommand = unsigned long long;
 #else
-using StoredOrder = signed char;
+using StoredCommand = unsigned char;
 #endif
 
-using Sent = SentOrders<StoredOrder>;
-
-// For each member of a population. All arrays but the first have a column for each step.
+// For each member of a population. From `sent` on, the arrays have a column for each step.
 // The last three have `slots` rows a member, so that they can be a replay.
 struct Batch {
   Account* accounts;
-  StoredOrder* sent;
+  StoredCommand* sent;
+  LedgerLine* ledger;  // null while a fused learner trains, which needs only the rewards
   Action* actions;
   float* rewards;
   float* observations;  // null unless they are to be recorded

@@ -1,7 +1,7 @@
 // Plays whole episodes in one launch: observe, encode, score, select, gate, fill, store.
 // Reference: CpuEngine.play_window in learn/engines/cpu.py.
-// Composed with: Encoder, Head, Selector, Fill, order_of, the sizes of acting.cuh and
-// noise.cuh, HAS_LIMIT_ORDERS, TRADERS, BLOCKS_AT_ONCE and SHARED_BYTES.
+// Composed with: Encoder, Head, Selector, command_of, what acting.cuh and
+// noise.cuh need, TRADERS, BLOCKS_AT_ONCE and SHARED_BYTES.
 //
 // A block plays 32 episodes of one member of a population. Its last warps trade, an episode in each lane, and the
 // others are the network's workers. What does not fit in shared memory stays in global memory.
@@ -56,10 +56,12 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams 
   const int column = (worker() - WORKERS) * SHARE + lane() % SHARE, episode = blockIdx.x * LANES + column;
   const bool exists = episode < batch.episodes, plays = exists && lane() < SHARE;
   const long long account_index = member * batch.episodes + episode, first = batch.slot(member, params, episode) * params.horizon;
-  Account account = batch.accounts[exists ? account_index : member * batch.episodes];
-  Sent sent{batch.sent + account_index * params.horizon};
-  const Row* const rows = market.rows + account.start;
-  if (!HAS_LIMIT_ORDERS) forget_working(account);  // there is none, and now the compiler knows
+  const Account& opened = batch.accounts[exists ? account_index : member * batch.episodes];
+  const Row* const rows = market.rows + opened.start;
+  // Opened again, so that the compiler knows which fields are zero, and keeps no register for those that stay so.
+  Account account = open_episode(params, opened.episode, opened.start, rows[0], opened.side);
+  Sweep sweeps[2 * MOST_SWEEPS];
+  Sent sent{batch.sent + account_index * params.horizon * ORDER_SLOTS};
   // With the multiprocessor to itself, a block has the registers to load each row a step early.
   constexpr bool EARLY = BLOCKS_AT_ONCE == 1;
   Row from = rows[0], next = rows[1];
@@ -71,14 +73,17 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams 
     const Row to = EARLY ? next : rows[step + 1];
     if (EARLY) next = rows[min(step + 2, params.horizon)];
     if (exists) look_ahead(market, from, to, lane() / SHARE, TRADERS);
-    const Step<Exchange<Fill, HAS_LIMIT_ORDERS>, Sent> trading{{market, params, account}, sent, from, to};
+    const Trading trading{{market, params, account, sweeps}, sent, from, to};
     if (HAS_LIMIT_ORDERS && plays) trading.begin();  // while the network thinks
     hand_over();
     if (plays) {
       Decision::Chosen action[OrderSender::WIDTH];
       Decision{tiles.chooser_tiles}.choose(params, tiles.draws(step).column(column), column, step, action, finite);
-      const int order = sender.order(params, account, action, batch.actions + (first + step) * OrderSender::WIDTH);
-      batch.rewards[first + step] = trading.finish(order);
+      Command commands[ORDER_SLOTS];
+      sender.write(params, account, action, batch.actions + (first + step) * OrderSender::WIDTH, commands);
+      const LedgerLine line = trading.finish(commands);
+      batch.rewards[first + step] = reward_of(line);
+      if (batch.ledger) batch.ledger[account_index * params.horizon + step] = line;
     }
     from = to;
   }

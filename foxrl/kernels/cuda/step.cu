@@ -1,6 +1,6 @@
 // The simulator's two halves of a step, between which torch acts. One thread plays one episode.
 // Reference: observe_all and advance_all in sim/core/host.cpp.
-// Composed with: Fill, order_of and the sizes of acting.cuh.
+// Composed with: command_of, and what acting.cuh needs.
 #include "acting.cuh"
 #include "sim/core/rng.h"
 
@@ -14,7 +14,7 @@ extern "C" __global__ void observe_all(MarketData market, Batch batch, const Sim
   const Account account = batch.accounts[episode];
   float* observation = observations + 1LL * episode * INPUTS;
   const long long first = 1LL * episode * params.horizon;
-  observe(LAYOUT, market, params, account, Sent{batch.sent + first}, observation);
+  observe(LAYOUT, market, params, account, Sent{batch.sent + first * ORDER_SLOTS}, observation);
   const CounterRng rng{params.key, params.first_episode + episode, account.step};
   for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = rng.draw(i, CONTINUOUS);
   if (episode == 0) *exploration = params.exploration;
@@ -23,7 +23,7 @@ extern "C" __global__ void observe_all(MarketData market, Batch batch, const Sim
       batch.observations[(first + account.step) * INPUTS + i] = observation[i];
 }
 
-extern "C" __global__ void advance_all(MarketData market, Batch batch, SimParams* host_params, const float* actions,
+extern "C" __global__ void advance_all(MarketData market, Batch batch, SimParams* host_params, Sweep* sweeps, const float* actions,
                                        const float* output_sums) {
   __shared__ SimParams params;
   if (thread_in_block() == 0) params = *host_params;
@@ -33,10 +33,12 @@ extern "C" __global__ void advance_all(MarketData market, Batch batch, SimParams
   if (!isfinite(output_sums[episode])) host_params->non_finite = 1;
   Account account = batch.accounts[episode];
   const long long first = 1LL * episode * params.horizon, at = first + account.step;
-  Sent sent{batch.sent + first};
-  const int order = OrderSender(params, account, sent, true)
-                        .order(params, account, actions + episode * OrderSender::WIDTH, batch.actions + at * OrderSender::WIDTH);
+  Sent sent{batch.sent + first * ORDER_SLOTS};
+  Command commands[ORDER_SLOTS];
+  OrderSender(params, account, sent, true)
+      .write(params, account, actions + episode * OrderSender::WIDTH, batch.actions + at * OrderSender::WIDTH, commands);
   const Row* rows = market.rows + account.start + account.step;
-  batch.rewards[at] = Step<Exchange<Fill>, Sent>{{market, params, account}, sent, rows[0], rows[1]}.finish(order);
+  const LedgerLine line = Trading{{market, params, account, sweeps + 2LL * MOST_SWEEPS * episode}, sent, rows[0], rows[1]}.finish(commands);
+  batch.ledger[at] = line, batch.rewards[at] = reward_of(line);
   batch.accounts[episode] = account;
 }

@@ -53,14 +53,14 @@ class CpuEngine(MarketEngine):
         simulator = VectorSimulator(
             sim_config, window, rollout_params, normals=self.draws * sim_config.continuous
         )
-        draws, steps = simulator.noise if sim_config.continuous else simulator.draws, simulator.rewards.shape
+        draws, steps = simulator.noise if sim_config.continuous else simulator.draws, simulator.ledger.shape
         act = self._actor(network, simulator.observations, draws, rollout_params.exploration)
         actions = blank_actions(steps, self.actions, sim_config.continuous)
         observations = np.zeros((*steps, len(sim_config.inputs)) if record else 0, np.float32)
 
         for step in range(sim_config.horizon):
             # Once every parent is filled, nothing is left to decide.
-            if not sim_config.is_execution or simulator.accounts["position"].any():
+            if not sim_config.mandate.ends_when_flat or simulator.accounts["position"].any():
                 simulator.observe()
                 actions[:, step], total = act()
                 if not math.isfinite(total):
@@ -69,8 +69,10 @@ class CpuEngine(MarketEngine):
                     observations[:, step] = simulator.observations
             simulator.act(actions[:, step])
 
-        experience = Experience(*map(torch.from_numpy, (observations, actions, simulator.rewards)))
-        return simulator.outcome(), experience if record else None
+        outcome = simulator.outcome()
+        if not record:
+            return outcome, None
+        return outcome, Experience(*map(torch.from_numpy, (observations, actions, outcome.rewards)))
 
     def _is_compiled(self, network: Network, exploration: float | None) -> bool:
         selects = exploration is None or declares(self.selector, "_select_compiled")

@@ -16,7 +16,7 @@ from foxrl.learn.experience import Experience
 from foxrl.learn.network import Network
 from foxrl.sim.config import SIM_PARAMS, RolloutParams, SimConfig
 from foxrl.sim.market_data import ACCOUNT, Window
-from foxrl.sim.simulator import Outcome
+from foxrl.sim.simulator import LEDGER_LINE, Outcome
 
 _RESIDENT_SHARE = 0.5  # of the free memory; larger market data comes a window at a time
 
@@ -26,9 +26,10 @@ class Batch(NamedTuple):
 
     accounts: Tensor
     sent: Tensor
+    ledger: Tensor  # without elements, and so at address zero, while a fused learner trains
     actions: Tensor
     rewards: Tensor
-    observations: Tensor  # without elements, and so at address zero, unless they are recorded
+    observations: Tensor  # likewise, unless they are recorded
     episodes: int
     slots: int
 
@@ -41,13 +42,18 @@ class Batch(NamedTuple):
         device: torch.device,
         members: int = 1,
         slots: int = 0,
+        has_ledger: bool = False,
     ) -> "Batch":
         steps = (members * (slots or episodes), sim_config.horizon)
         action = torch.from_numpy(blank_actions((), sim_config.actions, sim_config.continuous))
-        order_type = torch.int32 if sim_config.has_sized_orders else torch.int8
+        command_type = torch.int64 if sim_config.has_wide_commands else torch.uint8
+        played = (members * episodes, sim_config.horizon)
         return cls(
             accounts=torch.empty(members * episodes * ACCOUNT.itemsize, dtype=torch.uint8, device=device),
-            sent=torch.empty(members * episodes, sim_config.horizon, dtype=order_type, device=device),
+            sent=torch.empty((*played, sim_config.shape.slots), dtype=command_type, device=device),
+            ledger=torch.empty(
+                (*played, LEDGER_LINE.itemsize) if has_ledger else 0, dtype=torch.uint8, device=device
+            ),
             actions=torch.empty((*steps, *action.shape), dtype=action.dtype, device=device),
             rewards=torch.empty(steps, device=device),
             observations=torch.empty((*steps, len(sim_config.inputs)) if record else 0, device=device),
@@ -57,11 +63,14 @@ class Batch(NamedTuple):
 
 
 def simulator_sizes(sim_config: SimConfig, draws: int) -> dict[str, int]:
-    of_market, _, has_working_order, has_side = sim_config.input_layout
+    shape, account_inputs = sim_config.shape, sim_config.account_inputs
     return {
-        "MARKET_INPUTS": of_market,
-        "HAS_WORKING_ORDER_INPUTS": has_working_order,
-        "HAS_SIDE_INPUT": has_side,
+        "ORDER_SLOTS": shape.slots,
+        "HAS_LIMIT_ORDERS": shape.has_limit_orders,
+        "HAS_IMPACT": shape.has_impact,
+        "MARKET_INPUTS": len(sim_config.scaler.names),
+        "ORDERS_SHOWN": account_inputs.orders,
+        "HAS_SIDE_INPUT": account_inputs.has_side,
         "INPUTS": len(sim_config.inputs),
         "ACTIONS": sim_config.actions,
         "DRAWS": draws,
@@ -98,7 +107,8 @@ class DeviceEngine(MarketEngine):
     ) -> tuple[Outcome, Experience | None]:
         batch = self.launch(network, window, rollout_params, record)
         # These copies wait for the device, so the params are free for the next call.
-        outcome = Outcome(on_host(batch.accounts).view(ACCOUNT), on_host(batch.rewards), on_host(batch.sent))
+        ledger = on_host(batch.ledger).view(LEDGER_LINE)[..., 0]
+        outcome = Outcome(on_host(batch.accounts).view(ACCOUNT), ledger, on_host(batch.sent))
         if self.params["non_finite"][0]:
             raise Diverged("the network's output")
         return outcome, Experience(batch.observations, batch.actions, batch.rewards) if record else None
@@ -110,7 +120,7 @@ class DeviceEngine(MarketEngine):
             self.market_data = upload(window.market_data, self.market_data, self.device)
         shape = (len(window.accounts), record)
         if shape not in self._batches:
-            self._batches[shape] = Batch.allocate(self.sim_config, *shape, self.device)
+            self._batches[shape] = Batch.allocate(self.sim_config, *shape, self.device, has_ledger=True)
         batch = self._batches[shape]
         self.params[:] = self.sim_config.params(rollout_params, window.first_episode)
         batch.accounts.copy_(torch.from_numpy(window.accounts.view(np.uint8)))

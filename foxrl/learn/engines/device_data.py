@@ -20,13 +20,18 @@ class DeviceMarketData(NamedTuple):
     rows: Tensor
     features: Tensor
     fill_ages: Tensor
+    event_ns: Tensor
+    row_ns: Tensor
 
 
 def upload_whole(data_loader: MarketDataLoader, rows: int, device: torch.device) -> DeviceMarketData:
     """In parts, since the host may have less memory than the device."""
     market_data, done = None, [0] * len(DeviceMarketData._fields)
+    events = data_loader.most_events()
     for arrays in map(_arrays, data_loader.whole_in_parts()):
-        market_data = market_data or _buffers(arrays, [data_loader.most_events()] * 2 + [rows] * 3, device)
+        market_data = market_data or _buffers(
+            arrays, [events, events, rows, rows, rows, events, rows], device
+        )
         for index, array in enumerate(arrays):
             market_data[index][done[index] :][: len(array)].copy_(array)
             done[index] += len(array)
@@ -50,7 +55,7 @@ def upload(part: MarketData, held: DeviceMarketData | None, device: torch.device
 
 def _arrays(part: MarketData) -> list[Tensor]:
     rows = part.rows.view(np.uint8).reshape(len(part.rows), -1)
-    return list(map(torch.from_numpy, (part.levels, part.events, rows, part.features, part.fill_ages)))
+    return list(map(torch.from_numpy, part._replace(rows=rows)))
 
 
 def _buffers(like: Sequence[Tensor], lengths: Sequence[int], device: torch.device) -> DeviceMarketData:

@@ -11,7 +11,6 @@ from foxrl.learn.engines.device import Batch, DeviceEngine, simulator_sizes
 from foxrl.learn.network import Network
 from foxrl.learn.packing import pack, packed_sizes
 from foxrl.sim.config import SimConfig
-from foxrl.sim.orders import any_limit_order
 
 _STATIC_SHARED_BYTES = 2048  # the kernel's own, and what the driver keeps
 
@@ -43,7 +42,7 @@ class Rollout:
     ) -> None:
         self._gpu = gpu
         self._kernel: Kernel | None = None
-        is_crowded, rests = episodes > LANES * gpu.multiprocessors, any_limit_order(sim_config.orders)
+        is_crowded, rests = episodes > LANES * gpu.multiprocessors, sim_config.shape.has_limit_orders
         self._workers, self._traders, blocks = _shape_for(is_crowded, network.encoder.context > 1, rests)
         parts = {
             "Encoder": network.encoder,
@@ -53,7 +52,6 @@ class Rollout:
         }
         sizes = simulator_sizes(sim_config, network.draws(selector, sim_config.actions))
         sizes |= packed_sizes(network) | {
-            "HAS_LIMIT_ORDERS": rests,
             "TRADERS": self._traders,
             "BLOCKS_AT_ONCE": blocks,
             "SHARED_BYTES": gpu.shared_bytes // blocks - _STATIC_SHARED_BYTES,
@@ -63,11 +61,11 @@ class Rollout:
             "rollout.cu",
             code,
             sizes,
-            sim_config.orders,
+            sim_config.commands.tolist(),
             self._workers,
             float32=float32,
             continuous=sim_config.continuous,
-            sized_orders=sim_config.has_sized_orders,
+            wide_commands=sim_config.has_wide_commands,
         )
 
     def load(self) -> Kernel:

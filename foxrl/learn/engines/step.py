@@ -3,6 +3,7 @@
 from copy import deepcopy
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from foxrl.kernels.compose import compose
@@ -10,6 +11,7 @@ from foxrl.learn.engines.device import Batch, DeviceEngine, simulator_sizes
 from foxrl.learn.engines.stepper import Stepper
 from foxrl.learn.network import Network
 from foxrl.sim.config import SimConfig
+from foxrl.sim.simulator import SWEEP_BYTES
 
 
 def step_source(sim_config: SimConfig, draws: int) -> str:
@@ -19,9 +21,9 @@ def step_source(sim_config: SimConfig, draws: int) -> str:
         "step.cu",
         {"Fill": fill.device_code()},
         sizes,
-        sim_config.orders,
+        sim_config.commands.tolist(),
         continuous=sim_config.continuous,
-        sized_orders=sim_config.has_sized_orders,
+        wide_commands=sim_config.has_wide_commands,
     )
 
 
@@ -52,6 +54,7 @@ class StepEngine(DeviceEngine):
 class _Stepper(Stepper):
     def __init__(self, engine: StepEngine, batch: Batch, explore: bool) -> None:
         self._owner, self._batch = engine, batch
+        self._sweeps = torch.empty(batch.episodes, SWEEP_BYTES, dtype=torch.uint8, device=engine.device)
         super().__init__(engine, engine.gpu, engine.actor, batch.episodes, explore)
 
     @property
@@ -64,7 +67,9 @@ class _Stepper(Stepper):
         )
 
     def act(self, actions: Tensor, output_sums: Tensor) -> None:
-        self._owner.advance_all.for_each(self._batch.episodes, *self._simulator, actions, output_sums)
+        self._owner.advance_all.for_each(
+            self._batch.episodes, *self._simulator, self._sweeps, actions, output_sums
+        )
 
     def dry_run(self) -> None:
         opened = self._batch.accounts.clone()

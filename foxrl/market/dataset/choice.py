@@ -11,7 +11,8 @@ from typing import NamedTuple
 from foxrl.errors import FoxrlError
 from foxrl.market.blocks import BlockSlice, count_records
 from foxrl.market.dataset.catalog import Book
-from foxrl.market.dataset.sessions import trading_day, unhalted, within
+from foxrl.market.dataset.periods import unhalted, within
+from foxrl.market.sessions import trading_day
 
 log = logging.getLogger(__name__)
 

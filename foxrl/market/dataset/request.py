@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections import deque
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,9 +11,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from foxrl.config.durations import Interval, is_duration
 from foxrl.config.validate import Day, Text, Tick
 from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
@@ -23,13 +25,14 @@ from foxrl.market.dataset.cache import Cache, CannotCache, Draft, Entry
 from foxrl.market.dataset.catalog import Book, catalog
 from foxrl.market.dataset.choice import Turn, choose
 from foxrl.market.dataset.folder import Folder, find_files
-from foxrl.market.dataset.sessions import Sessions, trading_day, within
+from foxrl.market.dataset.periods import within
 from foxrl.market.events import PackedBooks
 from foxrl.market.formats.dbn import DbnFile
 from foxrl.market.formats.streams import format_of
 from foxrl.market.records import DAY_NS, NANO, utc
-from foxrl.market.rows import Market, check_books, sampler_for
-from foxrl.market.sampling import ROW, SEGMENT, Sampler
+from foxrl.market.rows import Market, about_rows, check_books, refuse_too_many_rows, sampler_for
+from foxrl.market.sampling import ROW, SEGMENT, Sampler, rows_in
+from foxrl.market.sessions import Sessions, trading_day
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +44,13 @@ class Contract(NamedTuple):
     tick_nano: int | None
     tick_value: float | None
     currency: str | None
+    matching: str | None
 
 
 class Survey(NamedTuple):
     counts: dict[str, int]  # of books, by what they are fit for
     segments: NDArray[Any]
+    rows: NDArray[Any]  # in each segment
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class Request:
     last_day: Day | None
     hours: str | None
     timezone: str
-    snapshot_interval: Annotated[int, Field(ge=1, le=10**9)]
+    snapshot_interval: Interval
     max_gap_s: Annotated[float, Field(gt=0, le=1e9)]
     skip_bad_files: bool
     cache: Text | None
@@ -98,7 +103,7 @@ class Request:
     def market(self, folder: Folder, books: Sequence[Book]) -> Market:
         name, turns, follows_leader = choose(user_path(self.path), books, self.symbol, self.publisher_id)
         everything = [block_slice for turn in turns for block_slice in turn.slices]
-        periods = self.sessions.periods(everything)
+        periods = self.sessions.periods(block_slice.stats.first_ns for block_slice in everything)
         slices = within(everything, periods)
         if not slices:
             held = (
@@ -127,6 +132,7 @@ class Request:
                 if source.path not in folder.skipped
             },
             skipped={str(path): cause for path, cause in sorted(folder.skipped.items())},
+            matching=contract.matching,
             contracts=[(turn.book.name, utc(turn.slices[0].stats.first_ns)) for turn in turns],
         )
         log.info(
@@ -164,22 +170,38 @@ class Request:
             (definitions[-1].point_value, definitions[-1].currency) if definitions else (None, None)
         )
         tick_value = self.tick_value or (point_value and point_value * tick_nano / NANO)
-        return Contract(tick_nano or None, tick_value or None, currency)
+        matching = next(filter(None, (definition.matching for definition in definitions)), None)
+        return Contract(tick_nano or None, tick_value or None, currency, matching)
 
     def survey(self, slices: Sequence[BlockSlice], tick_nano: int) -> Survey:
         """It keeps no rows, so it suits books that no run would take."""
 
+        interval = self.snapshot_interval
+
         def measure() -> Survey:
-            sampler = Sampler(tick_nano, self.snapshot_interval, self.max_gap_s)
-            deque(sampler.rows(slices), maxlen=0)
-            return Survey(sampler.counts, sampler.segments)
+            feed = Feed(self.path, (), tick_nano, interval, self.max_gap_s)
+            if is_duration(interval):
+                refuse_too_many_rows(feed.name, about_rows(feed, slices), "Raise loader.snapshot_interval")
+            sampler, rows = Sampler(tick_nano, interval, self.max_gap_s), Counter[int]()
+            for part in sampler.all_rows(slices):
+                rows.update(dict(zip(*np.unique(part["segment"], return_counts=True), strict=True)))
+            segments = sampler.segments
+            return Survey(
+                sampler.counts, segments, np.array([rows[at] for at in range(len(segments))], np.int64)
+            )
 
         def read(entry: Entry) -> Survey:
-            return Survey(entry.footer["counts"], entry.mapped("segments", SEGMENT))
+            segments = entry.mapped("segments", SEGMENT)
+            rows = (
+                rows_in(segments, interval)
+                if isinstance(interval, int)
+                else entry.mapped("rows", np.dtype("<i8"))
+            )
+            return Survey(entry.footer["counts"], segments, rows)
 
         def write(draft: Draft) -> None:
-            counts, segments = measure()
-            draft.finish(segments=draft.append([segments]), counts=counts)
+            counts, segments, rows = measure()
+            draft.finish(segments=draft.append([segments]), rows=draft.append([rows]), counts=counts)
 
         try:
             return self._cache.get(self._path_for("survey", slices, tick_nano), read, write)
@@ -190,18 +212,21 @@ class Request:
         def read(entry: Entry) -> Market:
             rows, segments = entry.mapped("rows", ROW), entry.mapped("segments", SEGMENT)
             check_books(feed, entry.footer["counts"])
-            return Market(feed, PackedBooks(slices, feed.tick_nano), rows, segments)
+            return Market(feed, PackedBooks(slices, feed.tick_nano), rows, segments, sessions=self.sessions)
 
         def write(draft: Draft) -> None:
             sampler = sampler_for(feed, slices)
-            rows = draft.append(sampler.rows(slices))
+            rows = draft.append(sampler.all_rows(slices))
             draft.finish(rows=rows, segments=draft.append([sampler.segments]), counts=sampler.counts)
 
         return self._cache.get(self._path_for("rows", slices, feed.tick_nano), read, write)
 
     def _path_for(self, kind: str, slices: Sequence[BlockSlice], tick_nano: int) -> Path:
+        timed = (
+            int if is_duration(self.snapshot_interval) else bool
+        )  # only a clock's rows go on up to a break
         content = [
-            (part.checksum, part.instrument_id, part.records.start, part.records.stop, part.follows_break)
+            (part.checksum, part.instrument_id, part.records.start, part.records.stop, timed(part.break_ns))
             for part in slices
         ]
         return self._cache.path(kind, [tick_nano, self.snapshot_interval, self.max_gap_s, content])

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from foxrl.market.blocks import CHANGE, HEAD, Block, BlockSlice, BlockStats, stats_of
 from foxrl.market.dataset.cache import Cache, Damaged, Draft, Drafts, Entry, Section
@@ -67,7 +67,10 @@ class Shard:
         self.source, self._cache = source, cache
         self._entry = Entry(shard_path(source, cache))
         self._index = np.frombuffer(self._entry.read(Section(*self._entry.footer["index"])), _INDEX)
-        self.facts = _FACTS.validate_python(self._entry.footer["facts"])
+        try:
+            self.facts = _FACTS.validate_python(self._entry.footer["facts"])
+        except ValidationError:  # an earlier release kept fewer facts of a definition
+            raise Damaged from None
 
     def slices(self) -> Iterator[ShardSlice]:
         for (

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from foxrl.market.blocks import count_records
+from foxrl.market.breaks import sessions_of
 from foxrl.market.dataset.catalog import Book
 from foxrl.market.dataset.folder import Folder
+from foxrl.market.dataset.periods import unhalted, within
 from foxrl.market.dataset.request import Request
-from foxrl.market.dataset.sessions import unhalted, within
 from foxrl.market.records import DAY_NS, NANO, utc
 from foxrl.market.sampling import Cause
 from foxrl.market.splits import count_episodes
@@ -19,11 +20,12 @@ _MOST_BREAKS_LISTED = 10
 def summarise_book(book: Book, request: Request, horizon: int) -> dict[str, Any]:
     """Counts are of every record. `rows` and `episodes` are those of the chosen days and hours."""
     contract = request.contract([book], book.slices)
-    counts, segments = request.survey(book.slices, contract.tick_nano or NANO)
-    chosen = within(within(book.slices, unhalted(book.statuses)), request.sessions.periods(book.slices))
+    counts, segments, _ = whole = request.survey(book.slices, contract.tick_nano or NANO)
+    periods = request.sessions.periods(block_slice.stats.first_ns for block_slice in book.slices)
+    chosen = within(within(book.slices, unhalted(book.statuses)), periods)
     is_whole = count_records(chosen) == book.records
-    used = segments if is_whole else request.survey(chosen, contract.tick_nano or NANO).segments
-    segment_rows = (used["books"] - 1) // request.snapshot_interval
+    used = whole if is_whole else request.survey(chosen, contract.tick_nano or NANO)
+    session_rows = np.bincount(sessions_of(used.segments, request.sessions), used.rows)
 
     untradable = {name: count for name, count in counts.items() if name not in ("tradable", "one_tick")}
     finished = counts["tradable"] + sum(untradable.values())
@@ -38,6 +40,7 @@ def summarise_book(book: Book, request: Request, horizon: int) -> dict[str, Any]
         "tick": contract.tick_nano and contract.tick_nano / NANO,
         "tick_value": contract.tick_value,
         "currency": contract.currency,
+        "matching": contract.matching,
         "parent": book.parent,
         "is_spread": book.is_spread,
         "from": utc(book.slices[0].stats.first_ns),
@@ -58,8 +61,8 @@ def summarise_book(book: Book, request: Request, horizon: int) -> dict[str, Any]
             for index in np.argsort(-pauses_ns, kind="stable")[:_MOST_BREAKS_LISTED]
         ],
         "outside_sessions": book.records - count_records(chosen),
-        "rows": int(segment_rows.sum()),
-        **count_episodes(segment_rows, horizon),
+        "rows": int(session_rows.sum()),
+        **count_episodes(session_rows, horizon),
     }
 
 

@@ -16,7 +16,15 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from foxrl.market.formats.facts import DEFINITION_NUMBERS, DEFINITION_TEXTS, Definition, Facts, Name, Status
+from foxrl.market.formats.facts import (
+    DEFINITION_NUMBERS,
+    DEFINITION_TEXTS,
+    MATCH_ALGORITHM,
+    Definition,
+    Facts,
+    Name,
+    Status,
+)
 from foxrl.market.formats.streams import GET_AGAIN, BadFile, open_bytes
 from foxrl.market.records import (
     CHUNK_RECORDS,
@@ -159,7 +167,7 @@ class DbnFile:
 def _definition_fields(message: Any) -> dict[str, Any]:
     fixed = {name: getattr(message, name) for name in DEFINITION_NUMBERS}
     numbers = {name: math.nan if value == UNDEFINED_PRICE else value / NANO for name, value in fixed.items()}
-    return numbers | {name: str(getattr(message, name)) for name in DEFINITION_TEXTS}
+    return numbers | {name: str(getattr(message, name)) for name in (*DEFINITION_TEXTS, MATCH_ALGORITHM)}
 
 
 @njit(cache=True, nogil=True)

@@ -18,6 +18,13 @@ DEFINITION_NUMBERS = (
     "display_factor",
 )
 DEFINITION_TEXTS = ("raw_symbol", "asset", "instrument_class", "unit_of_measure", "currency")
+MATCH_ALGORITHM = "match_algorithm"  # a table may lack it
+# The vendor's letters, but for F and a blank, which are first in, first out and unknown.
+_OTHER_MATCHING = {
+    **dict.fromkeys("COQP", "pro rata"),
+    **dict.fromkeys("KYA", "partly pro rata"),
+    **dict.fromkeys("TSV", "with priority for some members"),
+}
 
 
 class Name(NamedTuple):
@@ -40,6 +47,7 @@ class Definition(NamedTuple):
     tick_nano: int | None
     point_value: float | None  # currency for a move of 1 in the price
     currency: str | None
+    matching: str | None  # if it is known not to be first in, first out
 
     @classmethod
     def of(cls, instrument_id: int, fields: Mapping[str, Any]) -> "Definition":
@@ -57,6 +65,7 @@ class Definition(NamedTuple):
             round(tick * NANO) if tick > 0 else None,
             quantity if quantity > 0 and agrees else None,
             fields["currency"] or None,
+            _OTHER_MATCHING.get(fields.get(MATCH_ALGORITHM, "")),
         )
 
 

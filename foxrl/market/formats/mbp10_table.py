@@ -12,6 +12,7 @@ from foxrl.market.formats.batch import Batch, Spelling, flags
 from foxrl.market.formats.facts import (
     DEFINITION_NUMBERS,
     DEFINITION_TEXTS,
+    MATCH_ALGORITHM,
     WITHOUT_TS_RECV,
     Definition,
     Facts,
@@ -61,7 +62,7 @@ class Mbp10Table:
 
     def _wanted(self, names: list[str]) -> list[str]:
         if "bid_px_00" not in names and set(names) >= set(_DEFINITION):
-            return _DEFINITION
+            return [*_DEFINITION, *{MATCH_ALGORITHM} & set(names)]
         if "bid_px_01" not in names:
             if not {"rtype", "bid_px_00", "publisher_id"} & set(names):
                 shown = ", ".join(names[:5])[:80]
@@ -161,7 +162,8 @@ class Mbp10Table:
         are_raw = (numbers[1] >= 1e8) | (numbers[3] >= 1e3)
         numbers = np.where(np.abs(numbers) < 9e18, numbers / np.where(are_raw, NANO, 1), np.nan)
         fields: dict[str, Any] = dict(zip(DEFINITION_NUMBERS, numbers.tolist(), strict=True))
-        fields |= {name: batch.text(name).fill_null("").to_pylist() for name in DEFINITION_TEXTS}
+        texts = batch.columns.keys() & {*DEFINITION_TEXTS, MATCH_ALGORITHM}
+        fields |= {name: batch.text(name).fill_null("").to_pylist() for name in texts}
         for at, instrument_id in enumerate(whole_numbers(batch, "instrument_id", 32).tolist()):
             self.facts.definitions.append(
                 Definition.of(instrument_id, {key: column[at] for key, column in fields.items()})

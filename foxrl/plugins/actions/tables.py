@@ -1,4 +1,4 @@
-from foxrl.sim.orders import OrderCode
+from foxrl.contracts.commands import OrderCode
 
 
 class Full:

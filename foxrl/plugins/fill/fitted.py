@@ -35,10 +35,16 @@ class Fitted:
     def prepare(self, sim_config: SimConfig, splits: Splits | None) -> dict[str, str]:
         market = sim_config.market
         if self._coefficients:
-            self._check(self._coefficients, market, splits)
+            self._check(self._coefficients, sim_config, splits)
         elif splits:
             log.info("Fitting fills to the pessimistic queue, on the training span")
-            fitter = Fitter(market, self._queue, sim_config.lots, sim_config.horizon)
+            fitter = Fitter(
+                market,
+                self._queue,
+                sim_config.mandate.order_lots,
+                sim_config.horizon,
+                sim_config.costs.latency_ns,
+            )
             self._coefficients = fitter.fit(splits.train, splits.validation)
         else:
             raise FoxrlError("On other data, fill=fitted needs fill.path. Make one with foxrl fit-fill.")
@@ -58,12 +64,18 @@ class Fitted:
     def device_code(self) -> DeviceCode:
         return self._queue.device_code()
 
-    def _check(self, fitted: Coefficients, market: Market, splits: Splits | None) -> None:
-        feed = market.feed
+    def _check(self, fitted: Coefficients, sim_config: SimConfig, splits: Splits | None) -> None:
+        market, feed = sim_config.market, sim_config.market.feed
         if market.has_queues and fitted.snapshot_interval != feed.snapshot_interval:
             raise FoxrlError(
                 f"{self._path} gives chances for steps of loader.snapshot_interval="
                 f"{fitted.snapshot_interval}, not {feed.snapshot_interval}. Use that, or fit it again."
+            )
+        if round(1000 * fitted.latency_us) < sim_config.costs.latency_ns:
+            log.warning(
+                "%s was fitted at latency_us=%g, below this run's, so its fills may flatter. Fit it again.",
+                self._path,
+                fitted.latency_us,
             )
         if round(fitted.tick * NANO) != feed.tick_nano:
             log.warning(

@@ -1,8 +1,9 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt
 
+from foxrl.config.durations import Interval
 from foxrl.contracts.data import Feed
 from foxrl.market.synthetic import SYNTHETIC_MARKETS, TICK_NANO
 
@@ -13,7 +14,7 @@ class Synthetic:
 
     market: Literal["clear", "noisy", "nosignal"]
     events: Annotated[int, Field(ge=2, le=20_000_000)]
-    snapshot_interval: PositiveInt
+    snapshot_interval: Interval
     seed: NonNegativeInt
 
     def open(self) -> Feed:

@@ -10,12 +10,13 @@ from pydantic import Field
 from foxrl.baselines import execution as rules
 from foxrl.baselines.play import Rule, best_threshold, random_orders
 from foxrl.baselines.teacher import Teacher, ThresholdRule
+from foxrl.contracts.commands import Action, OrderCode
 from foxrl.contracts.data import Actions
 from foxrl.errors import FoxrlError
 from foxrl.offline.demonstrations import Demonstrator, constant_demonstrator
 from foxrl.plugins.task.on_market import Lots, OnMarket
 from foxrl.sim.config import SimConfig
-from foxrl.sim.orders import OrderCode
+from foxrl.sim.mandate import Mandate
 
 _ORDERS = (OrderCode.WAIT, OrderCode.BUY, OrderCode.BUY_AT_BEST, OrderCode.BUY_AT_SECOND, OrderCode.FLATTEN)
 _IMBALANCE_LIMITS = (0.97, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
@@ -32,9 +33,8 @@ class Execute(OnMarket):
     urgency: Annotated[float, Field(ge=1e-3, le=100)]
     learn_from: Literal["follow", "rule"] | None
 
-    benchmark = "twap"
+    rule_names = ("cross", "twap", "almgren_chriss", "join", "follow", "rule", "follow_all", "random")
     unit = "ticks a lot"
-    is_execution = True
     usual_demonstrators = (
         "twap",
         "front_loaded",
@@ -46,18 +46,27 @@ class Execute(OnMarket):
     )
 
     def __post_init__(self) -> None:
-        if self.sizes[0] > self.lots:
+        super().__post_init__()
+        if self.mandate.order_lots > self.lots:
             raise FoxrlError(
                 f"task.child_lots={self.child_lots} is more than task.lots={self.lots}. Lower it."
             )
 
     @property
-    def sizes(self) -> tuple[int, int]:
-        return self.child_lots or max(1, self.lots // _CHILDREN), self.lots
+    def mandate(self) -> Mandate:
+        return Mandate(
+            order_lots=self.child_lots or max(1, self.lots // _CHILDREN),
+            max_position=self.lots,
+            close_penalty_ticks=self.close_penalty_ticks,
+            opening_lots=self.lots,
+            reduces_only=True,
+            ends_when_flat=True,
+        )
 
-    def orders(self, actions: Actions) -> tuple[int, ...]:
-        """A sale is a mirrored purchase, so the table's orders to sell are left out."""
-        if orders := tuple(int(order) for order in actions.orders if order in _ORDERS):
+    def orders(self, actions: Actions) -> tuple[Action, ...]:
+        """A sale is a mirrored purchase, so the numbered orders to sell are left out."""
+        given = super().orders(actions)
+        if orders := tuple(order for order in given if order in _ORDERS or not isinstance(order, int)):
             return orders
         raise FoxrlError(
             "task=execute uses the orders to wait, buy and flatten, and these actions have none."
@@ -70,13 +79,13 @@ class Execute(OnMarket):
         return {"imbalance_limit": best_threshold(sim_config, rule_at, _IMBALANCE_LIMITS, train_starts)}
 
     def baselines(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
-        lots, horizon, market = sim_config.max_position, sim_config.horizon, sim_config.market
+        lots, horizon, market = sim_config.mandate.opening_lots, sim_config.horizon, sim_config.market
         passive = {
             "join": rules.join,
             "follow": rules.follow(market),
             "rule": rules.follow(market, tuned["imbalance_limit"]),
         }
-        if sim_config.lots < lots:  # the network cannot do this, but a desk would try it first
+        if sim_config.mandate.order_lots < lots:  # the network cannot do this, but a desk would try it first
             passive["follow_all"] = rules.with_all_that_is_left(passive["follow"])
         return {
             "cross": rules.cross,
@@ -85,7 +94,7 @@ class Execute(OnMarket):
                 rules.almgren_chriss_steps(lots, horizon, self.urgency), horizon
             ),
             **(passive if sim_config.can_rest else {}),
-            "random": random_orders(sim_config.orders),
+            "random": random_orders(sim_config.commands),
         }
 
     def demonstrators(self, sim_config: SimConfig) -> dict[str, Demonstrator]:

@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from foxrl.config.schema import Costs
+from foxrl.config.schema import BEST, Costs
+from foxrl.contracts.commands import Action
 from foxrl.contracts.data import Actions, is_continuous
 from foxrl.errors import FoxrlError
 from foxrl.market.rows import Market
 from foxrl.market.sampling import FEATURES
 from foxrl.market.scaler import Scaler
+from foxrl.sim.commands import any_limit_order, command_table, row_of
 from foxrl.sim.config import SimConfig
 from foxrl.sim.fill import Fill
-from foxrl.sim.inputs import ACCOUNT_INPUTS, ADAPTER_INPUTS, SIDE_INPUT, WORKING_ORDER_INPUTS
-from foxrl.sim.orders import CANCEL, OrderCode, any_limit_order
+from foxrl.sim.inputs import AccountInputs
+from foxrl.sim.mandate import Mandate
 
 Lots = Annotated[int, Field(ge=1, le=1_000_000)]
 
@@ -24,12 +27,19 @@ Lots = Annotated[int, Field(ge=1, le=1_000_000)]
 class OnMarket:
     close_penalty_ticks: Annotated[int, Field(ge=0, le=1_000_000)]
     spread_in: Literal["ticks", "bps"]
+    benchmark: str
 
-    is_execution: ClassVar[bool]
+    rule_names: ClassVar[tuple[str, ...]]  # of all that `baselines` can give
+
+    def __post_init__(self) -> None:
+        if self.benchmark not in (BEST, *self.rule_names):
+            raise FoxrlError(
+                f"task.benchmark={self.benchmark} is no baseline of this task. Choose {BEST}, or one of "
+                f"{', '.join(self.rule_names)}."
+            )
 
     @property
-    def sizes(self) -> tuple[int, int]:
-        """The lots of an order, and of the largest position."""
+    def mandate(self) -> Mandate:
         raise NotImplementedError
 
     @property
@@ -45,47 +55,33 @@ class OnMarket:
             "log_event_rate",
         )
 
-    def orders(self, actions: Actions) -> tuple[int, ...]:
-        orders = tuple(map(int, actions.orders))
-        if not orders or not 0 <= min(orders) <= max(orders) <= CANCEL:
-            raise FoxrlError(
-                f"The actions' orders should be numbers from 0 to {max(OrderCode):d}, not {orders}."
-            )
+    def orders(self, actions: Actions) -> tuple[Action, ...]:
+        orders = tuple(
+            int(action) if isinstance(action, Integral) else row_of(action) for action in actions.orders
+        )
+        if not orders:
+            raise FoxrlError("The actions have no orders.")
+        if command_table(orders).shape[1] > 1 and is_continuous(actions):
+            raise FoxrlError("The adapter of continuous actions has one slot, and these orders need more.")
         return orders
 
     def inputs(self, actions: Actions) -> tuple[str, ...]:
-        working_order = WORKING_ORDER_INPUTS if any_limit_order(self.orders(actions)) else ()
-        return (
-            *self.market_inputs,
-            *ADAPTER_INPUTS * is_continuous(actions),
-            *ACCOUNT_INPUTS,
-            *working_order,
-        )
+        return (*self.market_inputs, *self._account_inputs(actions).names)
 
     def sim_config(
         self, market: Market, scale: range | Scaler, horizon: int, costs: Costs, actions: Actions, fill: Fill
     ) -> SimConfig:
-        user_columns = list(market.signals.columns)
+        user_columns, has_two_sides = list(market.signals.columns), bool(self.mandate.opening_lots)
         # Nobody can mirror a column whose direction is unknown, so the policy is told the side.
-        built_in = (*self.inputs(actions), *[SIDE_INPUT] * (self.is_execution and bool(user_columns)))
-        if taken := set(user_columns) & {*FEATURES, *built_in}:
+        account_inputs = self._account_inputs(actions)._replace(has_side=has_two_sides and bool(user_columns))
+        if taken := set(user_columns) & {*FEATURES, *self.market_inputs, *account_inputs.names}:
             raise FoxrlError(f"The column {min(taken)} has the name of one of foxrl's own inputs. Rename it.")
         if isinstance(scale, range):
-            scale = Scaler.fit(
-                market, [*user_columns, *self.market_inputs], scale, symmetric=self.is_execution
-            )
-        lots, max_position = self.sizes
+            scale = Scaler.fit(market, [*user_columns, *self.market_inputs], scale, symmetric=has_two_sides)
         return SimConfig(
-            market=market,
-            scaler=scale,
-            inputs=(*user_columns, *built_in),
-            orders=self.orders(actions),
-            fill=fill,
-            costs=costs,
-            horizon=horizon,
-            lots=lots,
-            max_position=max_position,
-            close_penalty_ticks=self.close_penalty_ticks,
-            is_execution=self.is_execution,
-            continuous=is_continuous(actions),
+            market, scale, account_inputs, self.orders(actions), fill, costs, horizon, self.mandate
         )
+
+    def _account_inputs(self, actions: Actions) -> AccountInputs:
+        orders = self.orders(actions)
+        return AccountInputs(is_continuous(actions), command_table(orders).shape[1] * any_limit_order(orders))

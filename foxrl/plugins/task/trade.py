@@ -12,6 +12,7 @@ from foxrl.errors import FoxrlError
 from foxrl.market.rows import Market
 from foxrl.plugins.task.on_market import Lots, OnMarket
 from foxrl.sim.config import SimConfig
+from foxrl.sim.mandate import Mandate
 
 _THRESHOLD_QUANTILES = (0.0, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99)
 
@@ -23,21 +24,21 @@ class Trade(OnMarket):
     lots: Lots
     max_position: Lots | None
 
-    benchmark = "flat"
+    rule_names = ("flat", "random", "long", "rule")
     unit = "ticks an episode"
-    is_execution = False
     usual_demonstrators = ("rule", "flat", "long", "random")
 
     def __post_init__(self) -> None:
-        if self.sizes[1] < self.lots:
+        super().__post_init__()
+        if self.mandate.max_position < self.lots:
             raise FoxrlError(
                 f"task.lots={self.lots} is more than task.max_position={self.max_position}, so no order "
                 "could fill. Raise the limit or lower the size."
             )
 
     @property
-    def sizes(self) -> tuple[int, int]:
-        return self.lots, self.max_position or self.lots
+    def mandate(self) -> Mandate:
+        return Mandate(self.lots, self.max_position or self.lots, self.close_penalty_ticks)
 
     def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
         signal = _signal(sim_config.market)
@@ -50,7 +51,7 @@ class Trade(OnMarket):
     def baselines(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
         return {
             "flat": stay_flat,
-            "random": random_orders(sim_config.orders),
+            "random": random_orders(sim_config.commands),
             "long": stay_long,
             "rule": signal_rule(_signal(sim_config.market), tuned["threshold"]),
         }

@@ -1,4 +1,4 @@
-// A flow map's point (size, urgency) in [-1, 1]² as an order, and back. docs/flowmap.md states the rules.
+// A flow map's point (size, urgency) in [-1, 1]² as a command, and back. docs/flowmap.md states the rules.
 #pragma once
 #include "episode.h"
 
@@ -8,7 +8,7 @@ constexpr int POINT_WIDTH = 2;
 struct Adapter {
   static constexpr double EDGE = 0.8;  // of the size: below minus this a parent order waits, and above it all that is left goes
   static constexpr double SLOWING = 4;
-  static constexpr double BEHIND = -0.5, TOUCH = 0.5, MARKET = 0.8;  // of the urgency
+  static constexpr double BEHIND = -0.5, TOUCH = 0.5, CROSS = 0.8;  // of the urgency
   static constexpr double SLACK = 1e-4;   // of a lot, so that rounding never moves a whole lot by a step
   static constexpr double MARGIN = 0.25;  // of a cell, on each side, so that a little noise seldom changes the order
 
@@ -17,15 +17,15 @@ struct Adapter {
   bool is_working;
 
   DEVICE Adapter(const SimParams& params, const Account& account, int in_flight)
-      : position(account.position + in_flight), steps_left(params.horizon - account.step), is_working(account.working_side != 0) {}
+      : position(account.position + in_flight), steps_left(params.horizon - account.step), is_working(account.orders[0].side != 0) {}
 
   // It also carries forward the part of a lot by which a parent's market orders are ahead.
-  DEVICE int order_for(const SimParams& params, float& carried, double size, double urgency) const {
-    const double market_share = params.rests ? max(0., min((urgency - TOUCH) / (MARKET - TOUCH), 1.)) : 1.;
-    int at_market, resting, to_side = 0;
-    if (params.is_execution) {
+  DEVICE Command command_for(const SimParams& params, float& carried, double size, double urgency) const {
+    const double market_share = params.rests ? max(0., min((urgency - TOUCH) / (CROSS - TOUCH), 1.)) : 1.;
+    int at_market, resting, side = 1;
+    if (params.mandate.reduces_only) {
       const int left = magnitude(position);
-      if (left == 0 || size < -EDGE) return WAIT;
+      if (left == 0 || size < -EDGE) return KEEP;
       const double exact = left + double(carried), wanted = product(exact, share_of_parent(size));
       const double after = exact - product(market_share, wanted);
       const int whole = min(int(after + SLACK), left);
@@ -33,32 +33,33 @@ struct Adapter {
       at_market = left - whole;
       resting = min(int(ceil(product(1 - market_share, wanted) - SLACK)), left);
     } else {
-      const int target = floor(product(size, params.max_position) + 0.5);
-      resting = magnitude(target - position), to_side = (SELL - BUY) * (target < position);
-      if (resting == 0 || (2 * resting < params.lots && target != 0)) return market_share == 1 && is_working ? CANCEL : WAIT;
+      const int target = floor(product(size, params.mandate.max_position) + 0.5);
+      resting = magnitude(target - position), side = sign(target - position);
+      if (resting == 0 || (2 * resting < params.lots && target != 0)) return market_share == 1 && is_working ? CANCEL : KEEP;
       at_market = product(market_share, resting) + 0.5;
     }
-    if (at_market > 0) return sized(BUY + to_side, at_market);
-    return resting > 0 ? sized(BUY_AT_BEST + (urgency < BEHIND) + to_side, resting) : WAIT;
+    if (at_market > 0) return make_command(MARKET, side, at_market);
+    return resting > 0 ? make_command(LIMIT, side, resting, urgency < BEHIND) : KEEP;
   }
 
-  // A point in the cell that sends the order, or in the nearest one. Two numbers in [0, 1] place it there.
-  DEVICE void point_for(const SimParams& params, float carried, int order, const float* place, float* point) const {
-    Terms terms = order == WAIT ? Terms{0, 0} : order_terms(params, position, order);
-    int depth = terms.lots ? order_depth(order) : 0;
+  // A point in the cell that sends the command, or in the nearest one. Two numbers in [0, 1] place it there.
+  DEVICE void point_for(const SimParams& params, float carried, Command command, const float* place, float* point) const {
+    constexpr int AT_MARKET = -1;  // in place of a depth
+    Terms terms = terms_of(params, position, command);
+    int depth = !terms.lots ? 0 : kind_of(command) == MARKET ? AT_MARKET : min(depth_of(command), 1);
     double smallest = -1, largest = -EDGE;
-    if (!params.is_execution) {
-      if (!is_accepted(params, position, terms)) terms.lots = depth = 0;
-      else if (terms.lots == 0 && order != WAIT) depth = AT_MARKET;
+    if (!params.mandate.reduces_only) {
+      if (terms.lots > room_for(params.mandate, position, terms.side)) terms.lots = depth = 0;
+      else if (terms.lots == 0 && command != KEEP) depth = AT_MARKET;
       const int target = position + terms.side * terms.lots;
-      smallest = max((target - 0.5) / params.max_position, -1.);
-      largest = min((target + 0.5) / params.max_position, 1.);
+      smallest = max((target - 0.5) / params.mandate.max_position, -1.);
+      largest = min((target + 0.5) / params.mandate.max_position, 1.);
     } else if (terms.lots) {
       const double exact = magnitude(position) + double(carried), most = terms.lots + (depth == AT_MARKET ? double(carried) : 0);
       smallest = size_for((most - 1) / exact);
       largest = terms.lots == magnitude(position) ? 1 : size_for(most / exact);
     }
-    const double urgencies[] = {1, MARKET, TOUCH, BEHIND, BEHIND, -1};  // the highest and the lowest of each depth
+    const double urgencies[] = {1, CROSS, TOUCH, BEHIND, BEHIND, -1};  // the highest and the lowest of each depth
     const double* urgency = urgencies + 2 * (depth - AT_MARKET);
     point[0] = inside(smallest, largest, place[0]), point[1] = inside(urgency[1], urgency[0], place[1]);
   }

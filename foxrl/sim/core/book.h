@@ -4,7 +4,7 @@
 
 constexpr int DEPTH = 10;
 constexpr int UNKNOWN_SIZE = 0x7fffffff;  // at a price below the visible levels
-constexpr int ORDER_DEPTHS = 2;           // at which a limit order can be placed
+constexpr int ORDER_DEPTHS = 2;           // at which fills can be drawn
 constexpr int NEVER = 127;                // a fill age
 
 struct alignas(8) Level { int price, size; };
@@ -16,8 +16,8 @@ struct Event { int book, trade_half_ticks, trade_lots; };
 struct alignas(16) Row {
   int event, book, bid, ask;
   int arrival, arrival_book;  // the last event before an order from this row reaches the exchange
-  int unused;
-  float confidence;  // of the alpha
+  int rows_in_flight;         // later decisions that are made before it does
+  float confidence;           // of the alpha
 };
 
 struct MarketData {
@@ -26,6 +26,8 @@ struct MarketData {
   const Row* rows;
   const float* features;         // [rows, features], standardised
   const signed char* fill_ages;  // [rows, side, depth]: an order this old fills in the step from the row
+  const long long* event_ns;
+  const long long* row_ns;
 };
 
 DEVICE int book_side(int side) { return side > 0 ? 0 : 1; }
@@ -42,6 +44,8 @@ struct Top {
 
   DEVICE bool is_tradable() const { return (bid.size > 0) & (ask.size > 0) & (bid.price < ask.price); }
   DEVICE Level of(int side) const { return side > 0 ? bid : ask; }
+  // Whether the far quote is at or beyond an order's price.
+  DEVICE bool reaches(int side, int price) const { return side * of(-side).price <= side * price; }
 };
 
 DEVICE Top top_of(const MarketData& market, int book) { return {quote(market, book, 1, 0), quote(market, book, -1, 0)}; }
@@ -56,8 +60,8 @@ DEVICE int size_at(const MarketData& market, int book, Level level, int side, in
   return level.price == price ? level.size : 0;
 }
 
-// Of an order that joins this depth of the row's book. Where that level is empty, it counts ticks from the touch.
-DEVICE int limit_price(const MarketData& market, const Row& row, int side, int depth) {
+// Of this depth of the row's book. Where that level is empty, it counts ticks from the touch.
+DEVICE int level_price(const MarketData& market, const Row& row, int side, int depth) {
   if (depth <= 0) return touch(row, side);
   const Level level = quote(market, row.book, side, depth);
   return level.size > 0 ? level.price : touch(row, side) - side * depth;
@@ -67,7 +71,7 @@ DEVICE int limit_price(const MarketData& market, const Row& row, int side, int d
 DEVICE int depth_of(const MarketData& market, const Row& row, int side, int price) {
   int depth = 0;
   NO_UNROLL
-  while (depth < ORDER_DEPTHS && side * price < side * limit_price(market, row, side, depth)) ++depth;
+  while (depth < ORDER_DEPTHS && side * price < side * level_price(market, row, side, depth)) ++depth;
   return depth;
 }
 

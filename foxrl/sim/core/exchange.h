@@ -1,93 +1,71 @@
-// The rules of the exchange, and the state that they keep. docs/fills.md states them in words.
+// The rules of the exchange. docs/fills.md states them in words.
 #pragma once
-#include "book.h"
-#include "orders.h"
-
-// One episode's standing with the exchange. Prices are in ticks and sizes in lots.
-// Python reads its fields from here, and a new one starts at zero.
-struct Account {
-  long long cash;
-  long long marked_half_ticks;  // cash + position x mid at the last step, before fees
-  long long lots_traded;
-  double queue_ahead;  // lots before ours in the queue; a model's estimate need not be whole
-  int episode;       // its place in the batch
-  int side;          // -1 sees a mirrored market, as a parent order to sell does
-  int start;         // row
-  int step;
-  int length;        // steps before the episode ended, which a parent order does once it is filled
-  int arrived;       // steps whose order has reached the exchange
-  int orders_in_flight;    // orders that have not
-  int orders_acted;  // those that traded, rested or cancelled
-  int event;         // the last one applied
-  int position;      // a parent order to buy starts short
-  int working_side;  // +1 buys, -1 sells, 0: no working order
-  int working_price;
-  int working_lots;
-  int working_step;  // at which it was sent
-  int working_age;   // draws that it has had
-  int level_size;    // at its price in the last book, less what has traded there since
-  int taken_book;    // the book from which our market orders last took size
-  int taken[2];      // from its bids and its asks
-  float carried;     // the part of a lot by which the adapter's market orders are ahead of their pace
-};
+#include "commands.h"
+#include "impact.h"
+#include "taken.h"
 
 // What the exchange tells a journal. MARKET_CANCEL is of what a market order could not fill.
 enum class Kind { MARKET_ORDER, LIMIT_ORDER, CLOSING_ORDER, CANCEL, MARKET_CANCEL, ACTIVE_FILL, PASSIVE_FILL, CLOSING_FILL };
 
-struct NoJournal {
-  DEVICE void record(const MarketData&, const Account&, Kind, int, long long, int, int) const {}
+// `book` is the one just before it.
+struct Report {
+  Kind kind;
+  int id, side;
+  long long price;
+  int lots, book;
+  double fee_ticks = 0, impact_ticks = 0;
 };
 
-// Whether the exchange takes an order. Whatever foresees an order's effect asks this too.
-DEVICE bool is_accepted(const SimParams& params, int position, Terms terms) {
-  return magnitude(position + terms.side * terms.lots) <= params.max_position;
+struct NoJournal {
+  template <class Exchange>
+  DEVICE void record(const Exchange&, const Report&) const {}
+};
+
+constexpr int ANY_PRICE = 0x7fffffff;  // times the side, the limit of a market order
+
+// Of a limit order that is sent from this row. A share of the spread is rounded away from the far side.
+DEVICE int limit_price(const MarketData& market, const SimParams& params, const Row& row, int side, Command command) {
+  const int into_spread = percent_of(command) ? int(1LL * (row.ask - row.bid) * percent_of(command) / 100) : 0;
+  return level_price(market, row, side, depth_of(command)) + side * (into_spread + ticks_of(command) * params.units_a_tick);
 }
 
-DEVICE void forget_working(Account& account) {
-  account.working_side = account.working_price = account.working_lots = 0;
-  account.working_step = account.working_age = account.level_size = 0;
-  account.queue_ahead = 0;
-}
-
-// Without HAS_LIMIT_ORDERS no order is a limit order, and their code is left out.
-template <class Fill, bool HAS_LIMIT_ORDERS = true, class Journal = NoJournal>
+// Loops over the slots are unrolled, since an index that is not constant would move the account out of a GPU's registers.
+template <class Fill, class Shape, class Journal = NoJournal>
 struct Exchange {
   const MarketData& market;
   const SimParams& params;
   Account& account;
+  Sweep* sweeps;  // [side, MOST_SWEEPS]
+  Shape shape = {};
   Fill fill_model = {};
   Journal journal = {};
 
-  // An order, priced on the row that its sender saw, arrives.
-  DEVICE void submit(int order, const Row& seen) const {
-    if (order == WAIT) return;
-    account.orders_in_flight -= 1;
-    const auto [side, lots] = order_terms(params, account.position, order);
-    if (lots == 0) {
-      account.orders_acted += account.working_side != 0;
-      return cancel_working();
+  // An action, priced on the row that its sender saw, arrives. The orders that it replaces all go first, so that a
+  // pair of quotes can move past each other.
+  template <class Action>
+  DEVICE void submit(Action command_in, const Row& seen) const {
+    bool is_sent = false, has_acted = false, makes_order[MOST_SLOTS];
+    UNROLLED
+    for (int slot = 0; slot < shape.slots; ++slot) {
+      is_sent |= command_in(slot) != KEEP;
+      makes_order[slot] = command_in(slot) != KEEP && make_way(account.orders[slot], command_in(slot), seen, has_acted);
     }
-    const int book = seen.arrival_book, depth = HAS_LIMIT_ORDERS ? order_depth(order) : AT_MARKET;
-    const Top top = top_of(market, book);
-    const int price = limit_price(market, seen, side, depth);
-    if (depth != AT_MARKET && side == account.working_side && price == account.working_price) return cut_working_to(lots);
-    if (!is_accepted(params, account.position, {side, lots})) return;
-    account.orders_acted += 1;
-    cancel_working();
-    if (depth == AT_MARKET) take(book, top, side, lots);
-    else rest(book, top, side, price, lots);
+    UNROLLED
+    for (int slot = 0; slot < shape.slots; ++slot)
+      if (makes_order[slot]) has_acted |= place(slot, command_in(slot), seen);
+    account.orders_in_flight -= is_sent, account.orders_acted += has_acted;
   }
 
   // The market runs on, up to and with this event.
   DEVICE void run_until(int last_event) const {
-    if (account.working_side != 0 && account.event < last_event) {
+    if (is_any_working() && account.event < last_event) {
       // Each event is loaded two turns early and its book one, so that no turn waits for memory.
       const auto event_at = [&](int offset) { return market.events[min(account.event + offset, last_event)]; };
-      account.event += 1;
-      Event event = event_at(0), next = event_at(1);
+      Event event = event_at(1), next = event_at(2);
       Top top = top_of(market, event.book);
       NO_UNROLL
       do {
+        account.event += 1;
         const Event after_next = event_at(2);
         const Top next_top = top_of(market, next.book);
         if (top.is_tradable()) {
@@ -95,131 +73,221 @@ struct Exchange {
           else on_trade(event);
         }
         event = next, next = after_next, top = next_top;
-      } while (account.working_side != 0 && ++account.event <= last_event);
+      } while (is_any_working() && account.event < last_event);
     }
-    account.event = last_event;
+    account.event = max(account.event, last_event);
   }
 
-  // The working order's chance in the step from this row, by the depth at which it then stood.
-  DEVICE void draw_fill(int row_index, const Row& row) const {
-    const int side = account.working_side, age = account.working_age;
-    const int depth = depth_of(market, row, side, account.working_price);
-    account.working_age = min(age + 1, NEVER - 1);
-    if (depth < ORDER_DEPTHS && age >= market.fill_ages[(2LL * row_index + book_side(side)) * ORDER_DEPTHS + depth])
-      fill_working(params.drawn_lots, Kind::PASSIVE_FILL, row.book);
+  // Each working order's chance in the step from this row, by the depth at which it then stood.
+  // A side has one draw, which goes to the order that is first in line.
+  DEVICE void draw_fills(int row_index, const Row& row) const {
+    bool is_drawn[MOST_SLOTS];
+    UNROLLED
+    for (int slot = 0; slot < shape.slots; ++slot) {
+      Order& order = account.orders[slot];
+      const int depth = order.side ? depth_of(market, row, order.side, order.price) : ORDER_DEPTHS;
+      is_drawn[slot] = depth < ORDER_DEPTHS && own_lots_before(order) == 0 &&
+                       order.age >= market.fill_ages[(2LL * row_index + book_side(order.side)) * ORDER_DEPTHS + depth];
+      if (order.side) order.age = min(order.age + 1, NEVER - 1);
+    }
+    UNROLLED
+    for (int slot = 0; slot < shape.slots; ++slot)
+      if (is_drawn[slot]) fill_resting(account.orders[slot], params.drawn_lots, row.book);
   }
 
   // Lots beyond the visible depth pay a penalty. If the book is not tradable, all of them do.
   DEVICE void force_close() const {
     account.arrived += 1;
-    cancel_working();
+    UNROLLED
+    for (int slot = 0; slot < shape.slots; ++slot) cut_to(account.orders[slot], 0);
     if (account.position == 0) return;
-    const int side = -sign(account.position), met = current_book(), book = last_tradable(market, met);
-    record(Kind::CLOSING_ORDER, side, 0, magnitude(account.position), book);
-    const int penalty = params.close_penalty * (book != met);
-    const int worst = walk_book(book, side, magnitude(account.position), penalty, Kind::CLOSING_FILL);
-    fill(side, worst + 1LL * side * params.close_penalty, magnitude(account.position), Kind::CLOSING_FILL, book);
+    const int side = -sign(account.position), met = current_book(), book = last_tradable(market, met), id = new_id(0);
+    const long long penalty = 1LL * side * params.mandate.close_penalty_ticks * params.units_a_tick;
+    const int touch = quote(market, book, -side, 0).price;
+    Burst burst;
+    const auto fill_at = [&](long long price, int lots) { fill({Kind::CLOSING_FILL, id, side, price, lots, book}, touch, burst); };
+    journal.record(*this, {Kind::CLOSING_ORDER, id, side, 0, magnitude(account.position), book});
+    const int worst = sweep(book, side, side * ANY_PRICE, magnitude(account.position), true,
+                            [&](int price, int lots) { fill_at(price + penalty * (book != met), lots); });
+    fill_at(worst + penalty, magnitude(account.position));
   }
 
-  // The rest are the parts of those four.
+  // An order acts when it arrives, which is after the last event before it.
+  DEVICE long long now_ns() const { return max(market.event_ns[account.event], market.row_ns[last_sent_from()] + params.latency_ns); }
 
-  DEVICE void take(int book, Top top, int side, int lots) const {
+  // The rest are the parts of those.
+
+  DEVICE bool rests(Command command) const { return shape.has_limit_orders && kind_of(command) == LIMIT; }
+
+  // Whether the command makes a new order. One that repeats the working order's price keeps that order, and its place.
+  DEVICE bool make_way(Order& working, Command command, const Row& seen, bool& has_acted) const {
+    const auto [side, lots] = terms_of(params, account.position, command);
+    const bool repeats = lots > 0 && rests(command) && side == working.side && limit_price(market, params, seen, side, command) == working.price;
+    if (!repeats && lots > 0 && lots > room_for(params.mandate, account.position, side)) return false;
+    has_acted |= !repeats && working.side != 0;
+    cut_to(working, repeats ? lots : 0);
+    return !repeats && lots > 0;
+  }
+
+  // It takes what the book offers up to its price, and a limit order rests with the remainder. False if it is refused.
+  DEVICE bool place(int slot, Command command, const Row& seen) const {
+    auto [side, lots] = terms_of(params, account.position, command);
+    const bool is_limit = rests(command);
+    const int price = is_limit ? limit_price(market, params, seen, side, command) : side * ANY_PRICE;
+    if (shape.slots > 1) {
+      int room = room_for(params.mandate, account.position, side);
+      bool meets_ours = false;
+      UNROLLED
+      for (int other = 0; other < shape.slots; ++other) {
+        const Order& order = account.orders[other];
+        room -= order.side == side ? order.lots : 0;
+        meets_ours |= is_limit && order.side == -side && side * order.price <= side * price;
+      }
+      if (params.mandate.reduces_only) lots = min(lots, room);
+      if (lots <= 0 || lots > room || meets_ours) return false;
+    }
+    const int id = new_id(slot), book = seen.arrival_book, own_side = side;  // a lambda cannot capture a binding
+    const Top top = top_of(market, book);
+    journal.record(*this, {is_limit ? Kind::LIMIT_ORDER : Kind::MARKET_ORDER, id, side, is_limit ? price : 0, lots, book});
     const int target = account.position + side * lots;
-    record(Kind::MARKET_ORDER, side, 0, lots, book);
-    if (top.is_tradable()) walk_book(book, side, lots, 0, Kind::ACTIVE_FILL);
-    record(Kind::MARKET_CANCEL, side, 0, magnitude(target - account.position), book);
-  }
-
-  DEVICE void rest(int book, Top top, int side, int price, int lots) const {
-    record(Kind::LIMIT_ORDER, side, price, lots, book);
-    if (!top.is_tradable()) return record(Kind::CANCEL, side, price, lots, book);
-    account.working_side = side, account.working_price = price, account.working_lots = lots;
-    account.working_step = account.arrived - 1;
-    account.queue_ahead = account.level_size = size_at(market, book, top.of(side), side, price);
-    if (is_reached(top)) fill_working(lots, Kind::ACTIVE_FILL, book);
+    Burst burst;
+    if (top.is_tradable() && top.reaches(side, price))
+      sweep(book, side, price, lots, true,
+            [&](int at, int taking) { fill({Kind::ACTIVE_FILL, id, own_side, at, taking, book}, top.of(-own_side).price, burst); });
+    const int left = magnitude(target - account.position);
+    if (is_limit && top.is_tradable() && left > 0) {
+      const int queue = size_at(market, book, top.of(side), side, price);
+      account.orders[slot] = {double(queue), id, side, price, left, 0, queue};
+    } else {
+      journal.record(*this, {is_limit ? Kind::CANCEL : Kind::MARKET_CANCEL, id, side, is_limit ? price : 0, left, book});
+    }
+    return true;
   }
 
   DEVICE void on_book(int book, Top top) const {
-    if (is_reached(top)) return fill_working(account.working_lots, Kind::PASSIVE_FILL, book - 1);
-    const int size = size_at(market, book, top.of(account.working_side), account.working_side, account.working_price);
-    if (size != UNKNOWN_SIZE) {
-      const int before = account.level_size == UNKNOWN_SIZE ? size : account.level_size;
-      account.queue_ahead = fill_model.on_depth(account.queue_ahead, before, size, params.queue_setting);
+    bool is_reached = false;
+    UNROLLED
+    for (int slot = 0; slot < shape.slots; ++slot) {
+      Order& order = account.orders[slot];
+      if (order.side == 0) continue;
+      is_reached |= top.reaches(order.side, order.price);
+      const int size = size_at(market, book, top.of(order.side), order.side, order.price);
+      if (size != UNKNOWN_SIZE) {
+        const int before = order.level_size == UNKNOWN_SIZE ? size : order.level_size;
+        order.queue_ahead = fill_model.on_depth(order.queue_ahead, before, size, params.queue_setting);
+      }
+      order.level_size = size;
     }
-    account.level_size = size;
+    // The far quote has come to an order. Each turn serves those that are first in line.
+    NO_UNROLL
+    for (int turn = 0; is_reached && turn < shape.slots; ++turn) {
+      UNROLLED
+      for (int slot = 0; slot < shape.slots; ++slot) {
+        Order& order = account.orders[slot];
+        if (order.side == 0 || !top.reaches(order.side, order.price) || own_lots_before(order) > 0) continue;
+        int offered = 0;
+        sweep(book, order.side, order.price, order.lots, false, [&](int, int lots) { offered += lots; });
+        fill_resting(order, offered, book - 1);
+      }
+    }
   }
 
   DEVICE void on_trade(Event trade) const {
-    const int side = account.working_side, opposing_lots = -side * trade.trade_lots;
-    const long long through = side * (2LL * account.working_price - trade.trade_half_ticks);
-    if (opposing_lots > 0 && through > 0) {
-      fill_working(account.working_lots, Kind::PASSIVE_FILL, trade.book);
-    } else if (opposing_lots > 0 && through == 0) {
-      if (account.level_size != UNKNOWN_SIZE) account.level_size = max(account.level_size - opposing_lots, 0);
-      const double beyond_queue = opposing_lots - account.queue_ahead;
-      account.queue_ahead = max(0.0, -beyond_queue);
-      const int lots = int(beyond_queue + 0.5);  // an estimated queue is rounded to whole lots
-      if (lots > 0 && !params.drawn_lots) fill_working(lots, Kind::PASSIVE_FILL, trade.book);
+    int reaching[MOST_SLOTS];  // lots that get as far as each order
+    UNROLLED
+    for (int slot = 0; slot < shape.slots; ++slot) {
+      Order& order = account.orders[slot];
+      const int opposing_lots = -order.side * trade.trade_lots;
+      const long long through = order.side * (2LL * order.price - trade.trade_half_ticks);
+      reaching[slot] = 0;
+      if (opposing_lots <= 0 || through < 0) continue;
+      if (through > 0) order.queue_ahead = order.level_size = 0;
+      if (order.level_size != UNKNOWN_SIZE) order.level_size = max(order.level_size - opposing_lots, 0);
+      const double beyond_queue = opposing_lots - order.queue_ahead;
+      order.queue_ahead = max(0.0, -beyond_queue);
+      // An estimated queue is rounded to whole lots.
+      if (through > 0 || !params.drawn_lots) reaching[slot] = int(max(beyond_queue + 0.5, 0.0)) - own_lots_before(order);
     }
+    UNROLLED
+    for (int slot = 0; slot < shape.slots; ++slot)
+      if (reaching[slot] > 0) fill_resting(account.orders[slot], reaching[slot], trade.book);
   }
 
-  // Whether the far quote has come to the working order.
-  DEVICE bool is_reached(Top top) const {
-    const int side = account.working_side;
-    return side * top.of(-side).price <= side * account.working_price;
+  // Of our other orders on its side: those at better prices, and older ones at the same.
+  DEVICE int own_lots_before(const Order& order) const {
+    int lots = 0;
+    UNROLLED
+    for (int slot = 0; slot < shape.slots; ++slot) {
+      const Order& other = account.orders[slot];
+      const int better = order.side * (other.price - order.price);
+      if (other.side == order.side && (better > 0 || (better == 0 && other.id < order.id))) lots += other.lots;
+    }
+    return lots;
   }
 
-  // Takes up to `lots` from the far side, and returns the last price that it looked at.
-  DEVICE int walk_book(int book, int side, int lots, int penalty, Kind kind) const {
-    if (account.taken_book != book) {
-      account.taken_book = book;
-      account.taken[0] = account.taken[1] = 0;
-    }
-    const bool from_asks = side > 0;  // an index that is not constant would move the account out of a GPU's registers
-    int already_taken = from_asks ? account.taken[1] : account.taken[0], price = 0;
+  // Takes up to `lots` from the far side, which must reach `limit`, and returns the last price that it looked at.
+  // Time refills a level only for a taker: a resting order would have met any new size as it came.
+  template <class Take>
+  DEVICE int sweep(int book, int side, int limit, int lots, bool is_taker, Take take) const {
+    const bool of_asks = side > 0;
+    Taken taken{market, sweeps + of_asks * MOST_SWEEPS, of_asks ? account.sweeps[1] : account.sweeps[0], side};
+    const auto refilled_ns = [&] { return is_taker ? market.row_ns[last_sent_from()] - params.refill_ns : -1; };
+    Level level = quote(market, book, -side, 0);
+    Sweep done{level.price, 0, 0, book, last_sent_from()};
     NO_UNROLL
-    for (int depth = 0; depth < DEPTH && lots > 0; ++depth) {
-      const Level level = quote(market, book, -side, depth);
-      if (level.size == 0) break;
-      price = level.price;
-      const int taking = min(lots, max(level.size - already_taken, 0));
-      already_taken = max(already_taken - level.size, 0);
-      fill(side, price + 1LL * side * penalty, taking, kind, book);
-      account.taken[0] += from_asks ? 0 : taking, account.taken[1] += from_asks ? taking : 0;
-      lots -= taking;
+    for (int depth = 1;; ++depth) {
+      const int gone = taken.gone_from(book, level, lots, refilled_ns), taking = min(lots, level.size - gone);
+      take(level.price, taking);
+      done.last_price = level.price, done.last_lots = gone + taking, lots -= taking;
+      if (lots == 0 || depth == DEPTH) break;
+      level = quote(market, book, -side, depth);
+      if (level.size == 0 || side * level.price > side * limit) break;
     }
-    return price;
+    taken.add(done);
+    account.sweeps[0] = of_asks ? account.sweeps[0] : taken.height, account.sweeps[1] = of_asks ? taken.height : account.sweeps[1];
+    return done.last_price;
   }
 
-  DEVICE void fill_working(int lots, Kind kind, int book) const {
-    lots = min(lots, account.working_lots);
-    fill(account.working_side, account.working_price, lots, kind, book);
-    account.working_lots -= lots;
-    if (account.working_lots == 0) forget_working(account);
+  DEVICE void fill_resting(Order& order, int lots, int book) const {
+    Burst burst;
+    lots = min(lots, order.lots);
+    fill({Kind::PASSIVE_FILL, order.id, order.side, order.price, lots, book}, order.price, burst);
+    order.lots -= lots;
+    if (order.lots == 0) order = {};
   }
 
-  // `book` is the one just before the fill.
-  DEVICE void fill(int side, long long price, int lots, Kind kind, int book) const {
+  // Every fee and all impact is charged here.
+  DEVICE void fill(Report report, int touch, Burst& burst) const {
+    const int side = report.side, lots = report.lots;
+    const bool is_maker = report.kind == Kind::PASSIVE_FILL;
+    if (lots == 0) return;
     account.position += side * lots;
-    account.cash -= side * lots * price;
-    account.lots_traded += lots;
-    record(kind, side, price, lots, book);
+    account.cash -= side * lots * report.price;
+    account.maker_lots += is_maker ? lots : 0, account.taker_lots += is_maker ? 0 : lots;
+    account.charges_ticks += report.fee_ticks = product(is_maker ? params.maker_fee_ticks : params.taker_fee_ticks, lots);
+    if (shape.has_impact) {
+      const double beyond_touch = product(side * (report.price - touch), params.unit_ticks);
+      account.charges_ticks += report.impact_ticks = burst.add(params, account.shift, now_ns(), side, lots, beyond_touch);
+    }
+    journal.record(*this, report);
   }
 
   // What is left keeps its place in the queue.
-  DEVICE void cut_working_to(int lots) const {
-    record(Kind::CANCEL, account.working_side, account.working_price, max(account.working_lots - lots, 0), current_book());
-    account.working_lots = min(account.working_lots, lots);
+  DEVICE void cut_to(Order& order, int lots) const {
+    if (order.lots <= lots) return;
+    journal.record(*this, {Kind::CANCEL, order.id, order.side, order.price, order.lots - lots, current_book()});
+    order.lots = lots;
+    if (lots == 0) order = {};
   }
 
-  DEVICE void cancel_working() const {
-    cut_working_to(0);
-    forget_working(account);
+  DEVICE bool is_any_working() const {
+    bool found = false;
+    UNROLLED
+    for (int slot = 0; slot < shape.slots; ++slot) found |= account.orders[slot].side != 0;
+    return shape.has_limit_orders && found;
   }
 
   DEVICE int current_book() const { return market.events[account.event].book; }
-
-  DEVICE void record(Kind kind, int side, long long price, int lots, int book) const {
-    journal.record(market, account, kind, side, price, lots, book);
-  }
+  DEVICE int last_sent_from() const { return account.start + max(account.arrived - 1, 0); }
+  DEVICE int new_id(int slot) const { return (account.arrived - 1) * shape.slots + slot; }
 };

@@ -11,17 +11,19 @@
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
 using Index = long long;
-using Sent = SentOrders<int>;
+using Sent = SentCommands<unsigned long long, Shape>;
 
 struct HostBatch {
   MarketData market;
   Journal journal;
   InputLayout layout;
+  Shape shape;
   const SimParams* params;
   const void* on_depth;  // a fill plugin's own function, or null
   Account* accounts;
-  int* sent;       // [episodes, horizon]
-  float* rewards;  // [episodes, horizon]
+  Sweep* sweeps;       // [episodes, side, MOST_SWEEPS]
+  long long* sent;     // [episodes, horizon, slots]
+  LedgerLine* ledger;  // [episodes, horizon]
   long long episodes;
 };
 
@@ -35,9 +37,11 @@ struct PluggedQueue {
   }
 };
 
-using HostExchange = Exchange<PluggedQueue, true, Journal>;
+using HostExchange = Exchange<PluggedQueue, Shape, JournalWriter>;
 
-Sent sent_by(const HostBatch& batch, Index episode) { return {batch.sent + episode * batch.params->horizon}; }
+Sent sent_by(const HostBatch& batch, Index episode) {
+  return {(unsigned long long*)batch.sent + episode * batch.params->horizon * batch.shape.slots, batch.shape};
+}
 
 Adapter adapter_of(const HostBatch& batch, Index episode) {
   const Account& account = batch.accounts[episode];
@@ -64,54 +68,55 @@ EXPORT void observe_all(const HostBatch& batch, float* observations, Index input
   }
 }
 
-// `orders` is [episodes, steps]. It does nothing, and returns 0, if an episode has fewer steps left.
-EXPORT int advance_all(const HostBatch& batch, const int* orders, Index steps) {
+// `commands` is [episodes, steps, slots]. It does nothing, and returns 0, if an episode has fewer steps left.
+EXPORT int advance_all(const HostBatch& batch, const Command* commands, Index steps) {
   const SimParams params = *batch.params;
   for (Index episode = 0; episode < batch.episodes; ++episode)
     if (batch.accounts[episode].step + steps > params.horizon) return 0;
   for (Index episode = 0; episode < batch.episodes; ++episode) {
     Account& account = batch.accounts[episode];
-    const HostExchange exchange{batch.market, params, account, {batch.on_depth}, batch.journal};
+    const HostExchange exchange{batch.market, params, account, batch.sweeps + episode * 2 * MOST_SWEEPS, batch.shape, {batch.on_depth}, {batch.journal}};
     Sent sent = sent_by(batch, episode);
-    for (Index i = 0; i < steps; ++i) {
+    for (Index i = 0; i < steps; ++i, commands += batch.shape.slots) {
       const Row* row = batch.market.rows + account.start + account.step;
-      float& reward = batch.rewards[episode * params.horizon + account.step];
-      reward = Step<HostExchange, Sent>{exchange, sent, row[0], row[1]}.finish(*orders++);
+      LedgerLine& line = batch.ledger[episode * params.horizon + account.step];
+      line = Step<HostExchange, Sent>{exchange, sent, row[0], row[1]}.finish(commands);
     }
   }
   return 1;
 }
 
-EXPORT void orders_for(const HostBatch& batch, const float* points, int* orders) {
+EXPORT void commands_for(const HostBatch& batch, const float* points, Command* commands) {
   for (Index episode = 0; episode < batch.episodes; ++episode, points += POINT_WIDTH)
-    orders[episode] = adapter_of(batch, episode).order_for(*batch.params, batch.accounts[episode].carried, points[0], points[1]);
+    commands[episode] = adapter_of(batch, episode).command_for(*batch.params, batch.accounts[episode].carried, points[0], points[1]);
 }
 
-// `params` has the gate and the size under which the orders were meant.
-EXPORT void points_for(const HostBatch& given, const SimParams& params, const int* orders, const float* places, float* points) {
+// `params` has the gate and the size under which the commands were meant.
+EXPORT void points_for(const HostBatch& given, const SimParams& params, const Command* commands, const float* places, float* points) {
   HostBatch batch = given;
   batch.params = &params;
   for (Index episode = 0; episode < batch.episodes; ++episode) {
     const Account& account = batch.accounts[episode];
-    const int order = gate(params, account.position, batch.market.rows[account.start + account.step].confidence, orders[episode]);
-    adapter_of(batch, episode).point_for(params, account.carried, order, places + POINT_WIDTH * episode, points + POINT_WIDTH * episode);
+    const float confidence = batch.market.rows[account.start + account.step].confidence;
+    const Command command = passes_gate(params, account.position, confidence, commands + episode, 1) ? commands[episode] : KEEP;
+    adapter_of(batch, episode).point_for(params, account.carried, command, places + POINT_WIDTH * episode, points + POINT_WIDTH * episode);
   }
 }
 
 // For a limit order from each episode's first row: its price, and the depth of that price in each of the next `steps` rows.
-EXPORT void track_limit_price(const HostBatch& batch, Index order, Index steps, int* prices, signed char* depths) {
-  const int side = order_side(order);
+EXPORT void track_limit_price(const HostBatch& batch, Command command, Index steps, int* prices, signed char* depths) {
+  const int side = side_of(command);
   for (Index episode = 0; episode < batch.episodes; ++episode) {
     const Row* rows = batch.market.rows + batch.accounts[episode].start;
-    prices[episode] = limit_price(batch.market, rows[0], side, order_depth(order));
+    prices[episode] = limit_price(batch.market, *batch.params, rows[0], side, command);
     for (Index step = 0; step < steps; ++step) *depths++ = depth_of(batch.market, rows[step], side, prices[episode]);
   }
 }
 
 // These three are for a live episode, which is a batch of one.
 
-EXPORT void preview_order(const HostBatch& batch, Index order, Instruction& instruction) {
-  instruction = preview(batch.market, *batch.params, *batch.accounts, sent_by(batch, 0), order);
+EXPORT void preview_command(const HostBatch& batch, Command command, Instruction& instruction) {
+  instruction = preview(batch.market, *batch.params, *batch.accounts, sent_by(batch, 0), command);
 }
 
 EXPORT int lots_to_arrive(const HostBatch& batch) { return lots_in_flight(*batch.params, *batch.accounts, sent_by(batch, 0)); }
@@ -121,8 +126,6 @@ EXPORT void adopt_account(const HostBatch& batch, const RealAccount& real, Index
   adopt(batch.market, *batch.accounts, sent, real, step);
 }
 
-EXPORT int side_of_order(Index order) { return order_side(order); }
-EXPORT int is_limit_order(Index order) { return order_depth(order) != AT_MARKET; }
 EXPORT int lots_an_order(const SimParams& params, double attenuation) { return attenuated_lots(params, attenuation); }
 
 // [count, width]

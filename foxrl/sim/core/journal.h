@@ -3,11 +3,11 @@
 #include "exchange.h"
 
 struct Entry {
-  long long event_ns;  // of the last event before it
+  long long ns;
+  double fee_ticks, impact_ticks;
   int episode;
-  int order;         // the step at which it was sent
-  int step;          // whose reward it is part of
-  int last_arrived;  // the step of the last order to reach the exchange
+  int order;  // its id
+  int step;   // whose line of the ledger it is part of
   int kind;
   int side;
   int price;
@@ -17,21 +17,23 @@ struct Entry {
 };
 
 struct Journal {
-  const long long* event_ns;
   Entry* entries;
   long long capacity;
   long long* count;  // it runs on when the entries are full, to say how many are needed
+};
 
-  DEVICE void record(const MarketData& market, const Account& account, Kind kind, int side, long long price, int lots, int book) const {
-    if (lots == 0) return;
+struct JournalWriter : Journal {
+  template <class Exchange>
+  void record(const Exchange& exchange, const Report& report) const {
+    if (report.lots == 0) return;
     const long long at = (*count)++;
     if (at >= capacity) return;
-    const Top top = top_of(market, last_tradable(market, book));
+    const Account& account = exchange.account;
+    const Top top = top_of(exchange.market, last_tradable(exchange.market, report.book));
     Entry& entry = entries[at];
-    entry.event_ns = event_ns[account.event], entry.episode = account.episode;
-    entry.step = account.step - 1, entry.last_arrived = account.arrived - 1;
-    entry.order = account.working_side ? account.working_step : entry.last_arrived;
-    entry.kind = int(kind), entry.side = side, entry.price = int(price), entry.lots = lots;
+    entry.ns = exchange.now_ns(), entry.fee_ticks = report.fee_ticks, entry.impact_ticks = report.impact_ticks;
+    entry.episode = account.episode, entry.order = report.id, entry.step = account.step - 1;
+    entry.kind = int(report.kind), entry.side = report.side, entry.price = int(report.price), entry.lots = report.lots;
     entry.position = account.position, entry.mid_half_ticks = top.bid.price + top.ask.price;
   }
 };

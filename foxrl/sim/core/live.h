@@ -1,25 +1,23 @@
-// Where an episode meets a real exchange: what to tell the gateway, and the account that the gateway reports.
+// Where an episode with one slot meets a real exchange: what to tell the gateway, and the account that it reports.
 #pragma once
 #include "episode.h"
 
-enum class Instruct { WAIT, CANCEL, MARKET, LIMIT };
-
 struct Instruction {
-  int kind;  // an Instruct
+  int kind;  // of a command
   int side, lots;
   int price;  // of a limit order
 };
 
-// What the exchange will make of an order, if those in flight fill.
+// What the gate and the exchange will make of a command, if the orders in flight fill.
 template <class Sent>
-DEVICE Instruction preview(const MarketData& market, const SimParams& params, const Account& account, const Sent& sent, int order) {
+DEVICE Instruction preview(const MarketData& market, const SimParams& params, const Account& account, const Sent& sent, Command command) {
+  const Row& row = market.rows[account.start + account.step];
   const int position = account.position + lots_in_flight(params, account, sent);
-  const Terms terms = order_terms(params, position, order);
-  if (order == WAIT || !is_accepted(params, position, terms)) return {int(Instruct::WAIT), 0, 0, 0};
-  if (terms.lots == 0) return {int(Instruct::CANCEL), 0, 0, 0};
-  if (order_depth(order) == AT_MARKET) return {int(Instruct::MARKET), terms.side, terms.lots, 0};
-  const int price = limit_price(market, market.rows[account.start + account.step], terms.side, order_depth(order));
-  return {int(Instruct::LIMIT), terms.side, terms.lots, price};
+  const auto [side, lots] = terms_of(params, position, command);
+  if (command == KEEP || !passes_gate(params, account.position, row.confidence, &command, 1)) return {KEEP, 0, 0, 0};
+  if (lots == 0) return {CANCEL, 0, 0, 0};
+  if (lots > room_for(params.mandate, position, side)) return {KEEP, 0, 0, 0};
+  return {kind_of(command), side, lots, kind_of(command) == LIMIT ? limit_price(market, params, row, side, command) : 0};
 }
 
 // Lots are positive when bought.
@@ -32,11 +30,10 @@ struct RealAccount {
 template <class Sent>
 DEVICE void adopt(const MarketData& market, Account& account, Sent& sent, const RealAccount& real, int step) {
   account.step = step, account.event = market.rows[account.start + step].event, account.position = real.position;
-  account.working_side = sign(real.working_lots), account.working_lots = magnitude(real.working_lots);
-  account.working_price = real.working_price;
-  account.queue_ahead = real.working_lots ? real.queue_ahead : 0;
-  account.level_size = int(min(account.queue_ahead, double(UNKNOWN_SIZE)));
+  const int level_size = int(min(real.queue_ahead, double(UNKNOWN_SIZE)));
+  const Order working{real.queue_ahead, 0, sign(real.working_lots), real.working_price, magnitude(real.working_lots), 0, level_size};
+  account.orders[0] = real.working_lots ? working : Order{};
   account.orders_in_flight = step > 0 && real.lots_in_flight != 0;
   account.arrived = step - account.orders_in_flight;
-  if (account.orders_in_flight) sent.add(step - 1, sized(real.lots_in_flight > 0 ? BUY : SELL, magnitude(real.lots_in_flight)));
+  if (account.orders_in_flight) sent.add(step - 1, 0, make_command(MARKET, sign(real.lots_in_flight), magnitude(real.lots_in_flight)));
 }

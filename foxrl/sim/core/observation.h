@@ -6,7 +6,9 @@ constexpr int MOST_MIRRORED = 16;  // of the market's inputs, counted from the l
 
 struct InputLayout {
   int market;  // how many
-  int has_adapter, has_working_order, has_side;
+  int has_adapter;
+  int orders;  // slots whose working orders are shown
+  int has_side;
 };
 
 // A seller sees the market as a buyer would.
@@ -19,19 +21,23 @@ template <class Sent, class Observation>
 DEVICE void observe_account(InputLayout layout, const SimParams& params, const Account& account, const Sent& sent, const Row& row,
                             Observation observation) {
   constexpr Real MOST_TICKS_SHOWN = 4, MOST_AHEAD_SHOWN = 100000, LOG_AHEAD_SCALE = 5;
+  const int max_position = params.mandate.max_position;
   int at = layout.market;
   if (layout.has_adapter) {
     observation[at++] = account.carried;
-    observation[at++] = ratio(account.working_lots, params.max_position);
+    observation[at++] = ratio(account.orders[0].lots, max_position);
   }
-  observation[at++] = ratio(params.is_execution ? magnitude(account.position) : account.position, params.max_position);
+  observation[at++] = ratio(params.mandate.reduces_only ? magnitude(account.position) : account.position, max_position);
   observation[at++] = ratio(account.step, params.horizon);
-  observation[at++] = ratio(account.side * lots_in_flight(params, account, sent), params.max_position);
-  if (layout.has_working_order) {
-    const int side = account.working_side, behind_touch = side * (touch(row, side) - account.working_price);
+  observation[at++] = ratio(account.side * lots_in_flight(params, account, sent), max_position);
+  UNROLLED
+  for (int slot = 0; slot < sent.shape.slots; ++slot) {
+    if (slot >= layout.orders) break;
+    const Order& order = account.orders[slot];
+    const int side = order.side, behind_touch = side * (touch(row, side) - order.price);
     observation[at++] = account.side * side;
     observation[at++] = max(-1.f, min(ratio(behind_touch, MOST_TICKS_SHOWN * params.units_a_tick), 1.f));
-    observation[at++] = ratio(log_one_plus(min(Real(account.queue_ahead), +MOST_AHEAD_SHOWN)), LOG_AHEAD_SCALE);
+    observation[at++] = ratio(log_one_plus(min(Real(order.queue_ahead), +MOST_AHEAD_SHOWN)), LOG_AHEAD_SCALE);
   }
   if (layout.has_side) observation[at] = account.side;
 }

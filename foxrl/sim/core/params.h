@@ -3,17 +3,24 @@
 #pragma once
 #include "portable.h"
 
+// A task, as data. `Mandate` in sim/mandate.py says what each means.
+struct Mandate {
+  int max_position, opening_lots, reduces_only, ends_when_flat, close_penalty_ticks;
+};
+
 struct SimParams {
   long long key;  // of the random stream
-  double fee_ticks;
-  double half_unit_ticks;  // 0.5, unless prices are finer than a tick or rewards are for each lot
-  int first_episode;       // of this part of the batch
+  long long latency_ns;
+  long long refill_ns;  // after which a level that we have left alone is whole again
+  double maker_fee_ticks, taker_fee_ticks;
+  double impact_ticks_per_lot, half_lives_a_ns;
+  double unit_ticks;    // 1, unless prices are finer than a tick
+  double result_scale;  // 1, unless results are for each lot
+  Mandate mandate;
+  int first_episode;  // of this part of the batch
   int horizon;
-  int max_position;
-  int units_a_tick;  // of prices
-  int close_penalty;
+  int units_a_tick;   // of prices
   int lots;           // of an order that has no size of its own
-  int is_execution;       // 1: the episode opens with a parent order, and every order works it off
   int rests;          // 0: the adapter sends only market orders
   int mirrored;       // bits of the market's inputs that change sign with the side, from the last
   int queue_setting;  // for the fill model's `on_depth`
@@ -27,7 +34,12 @@ struct SimParams {
   int non_finite;  // set by the device if the network gave NaN or infinity
 };
 
-// A controller's attenuation shrinks orders to one lot at the least. It leaves a parent's children as they are.
+// What a batch needs of the exchange. A kernel has these as constants, and so leaves out the code of the rest.
+struct Shape {
+  int slots, has_limit_orders, has_impact;
+};
+
+// A controller's attenuation shrinks orders to one lot at the least. It leaves those that only lower risk as they are.
 DEVICE int attenuated_lots(const SimParams& params, double attenuation) {
-  return params.is_execution ? params.lots : max(1, int(rint(attenuation * params.lots)));
+  return params.mandate.reduces_only ? params.lots : max(1, int(rint(attenuation * params.lots)));
 }

@@ -7,6 +7,7 @@
 #include <math.h>
 
 #define DEVICE inline
+#define UNROLLED
 #define NO_UNROLL
 
 using Real = double;
@@ -24,6 +25,7 @@ DEVICE Real log_one_plus(Real x) { return log1p(x); }
 
 #include "intrinsics.cuh"
 
+#define UNROLLED _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
 using Real = float;

@@ -6,7 +6,6 @@ engine's own actions: fills must then match exactly, and each action must be the
 
 import itertools
 from copy import deepcopy
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -20,8 +19,7 @@ from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.engines.step import StepEngine
 from foxrl.market.rows import Signals
 from foxrl.sim.config import RolloutParams
-from foxrl.sim.orders import sized
-from tests.support.books import rough_books
+from tests.support.books import LADDER, QUOTES, rough_books
 from tests.support.parts import (
     TorchOnlyGru,
     fitted_to,
@@ -53,10 +51,11 @@ def check(engine, network, episodes, rollout_params):
     )
     actions = experience.actions.cpu().long()
 
-    orders = np.array(sim_config.orders)[actions.numpy()]
+    orders = sim_config.commands[actions.numpy()]
     reference, observations, draws = replay_orders(sim_config, starts, orders, rollout_params)
     np.testing.assert_array_equal(outcome.accounts, reference.accounts)
-    np.testing.assert_array_equal(outcome.rewards, reference.rewards)
+    np.testing.assert_array_equal(outcome.ledger, reference.ledger)
+    np.testing.assert_array_equal(experience.rewards.cpu(), reference.ledger["money"])
     torch.testing.assert_close(
         experience.observations.cpu(), torch.from_numpy(observations), atol=1e-6, rtol=0
     )
@@ -170,14 +169,18 @@ def test_fills_with_size_gate_and_latency(device, market, kind, latency_us):
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
-def test_orders_with_and_without_sizes_mean_what_they_do_on_the_cpu(device, market, kind):
-    sim_config = sim_config_of(market, 50, latency_us=20_000, lots=3, max_position=30)
-    table = np.array(sim_config.orders)
-    table[1::2] = sized(table[1::2], np.array([17, 2, 9, 5]))
-    sim_config = replace(sim_config, orders=tuple(table.tolist()))
+@pytest.mark.parametrize(
+    ("actions", "task"), [(QUOTES, "trade"), (LADDER, "execute")], ids=["quotes", "ladder"]
+)
+@pytest.mark.parametrize(("interval", "latency_us"), [(3, 20_000), ("2ms", 700)])
+def test_several_orders_with_impact_and_rebates(device, kind, actions, task, interval, latency_us):
+    sizes = {"lots": 3, "max_position": 30} if task == "trade" else {"lots": 150}
+    market = market_of(rough_books(0, 1500), interval)
+    sim_config = sim_config_of(market, 50, actions, (-0.1, 0.3), latency_us, task, impact=0.013, **sizes)
     network = network_of(sim_config, "identity")
     outcome, _ = check(kind(sim_config, network, plugin("selector", "epsilon")), network, 65, EXPLORING)
-    assert set(np.unique(outcome.sent)) == set(table)
+    assert set(np.unique(outcome.sent)) == set(sim_config.commands.ravel())
+    assert outcome.ledger["maker_lots"].any() and outcome.accounts["shift"]["ticks"].all()
 
 
 def check_fills(kind, market, horizon, model, task, episodes, own_column=False, **terms):
@@ -208,7 +211,9 @@ def test_every_fill_model_and_task(device, market, kind, model, task, own_column
 def test_fills_on_real_books(device, real_data, kind, folder, task):
     market = load(real_data / folder, snapshot_interval=10)
     for model in FILLS:
-        check_fills(kind, market, 60, model, task, 1025, latency_us=500, lots=20)
+        check_fills(
+            kind, market, 60, model, task, 1025, latency_us=500, lots=20, impact=0.009, half_life_ms=60_000
+        )
 
 
 @pytest.mark.parametrize("encoder", ["mlp", "mamba2"])

@@ -11,9 +11,9 @@ from foxrl.learn.engines.cpu import CpuEngine
 from foxrl.learn.engines.external import ExternalCpuEngine, ExternalStepEngine
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.engines.step import StepEngine
+from foxrl.sim.commands import Send
 from foxrl.sim.config import RolloutParams
 from foxrl.sim.market_data import Window
-from foxrl.sim.orders import CANCEL, ORDER_MASK, OrderCode
 from foxrl.sim.simulator import VectorSimulator
 from tests.support.books import rough_books
 from tests.support.parts import TorchOnlyGru, flow_network, market_of, plugin, sim_config_of, training_of
@@ -51,11 +51,11 @@ def check(engine, network, episodes, rollout_params):
     # A search may meet a near-tie.
     assert misses <= 0.005 * actions.numel() * engine.selector.uses_critics
     np.testing.assert_array_equal(outcome.sent, reference.outcome().sent)
-    np.testing.assert_array_equal(outcome.rewards, reference.rewards)
+    np.testing.assert_array_equal(outcome.rewards, reference.ledger["money"])
     np.testing.assert_allclose(outcome.accounts["carried"], reference.accounts["carried"], atol=1e-6)
     outcome.accounts["carried"] = reference.accounts["carried"]
     np.testing.assert_array_equal(outcome.accounts, reference.accounts)
-    return set(np.unique(outcome.sent & ORDER_MASK).tolist())
+    return set(np.unique(outcome.sent & 0xFF).tolist())
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def check(engine, network, episodes, rollout_params):
 )
 def test_one_step_is_fused(device, encoder, shape):
     for sim_config, orders in (
-        (adapted("trade", lots=3, max_position=9), {*range(7), CANCEL}),
+        (adapted("trade", lots=3, max_position=9), {*range(7), Send.CANCEL}),
         (adapted("execute", lots=40), {0, 1, 2, 3}),
     ):
         network = flow_network(len(sim_config.inputs), 2, encoder, **shape)
@@ -80,7 +80,7 @@ def test_without_limit_orders_urgency_counts_for_nothing(device):
     sim_config = adapted("trade", "continuous_market", max_position=3)
     network = flow_network(len(sim_config.inputs), 2)
     engine = FusedEngine(sim_config, network, plugin("selector", "one_step"))
-    assert check(engine, network, 33, EXPLORING) == {OrderCode.WAIT, OrderCode.BUY, OrderCode.SELL}
+    assert check(engine, network, 33, EXPLORING) == {Send.WAIT, Send.BUY, Send.SELL}
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])

@@ -10,9 +10,9 @@ struct OrderSender : Adapter {
   DEVICE OrderSender(const SimParams& params, const Account& account, const Sent& sent, bool plays)
       : Adapter(params, account, plays ? lots_in_flight(params, account, sent) : 0) {}
 
-  DEVICE int order(const SimParams& params, Account& account, const float* action, Action* stored) const {
+  DEVICE void write(const SimParams& params, Account& account, const float* action, Action* stored, Command* commands) const {
     stored[0] = action[0], stored[1] = action[1];
-    return order_for(params, account.carried, action[0], action[1]);
+    *commands = command_for(params, account.carried, action[0], action[1]);
   }
 };
 

@@ -1,16 +1,17 @@
-// Acting from a table of orders. Reference: Network.act in learn/network.py.
+// Acting from a table of commands. Reference: Network.act in learn/network.py.
 #pragma once
 #include "batch.cuh"
 
-// The order that a step's action sends.
+// The commands that a step's action sends.
 struct OrderSender {
   static constexpr int WIDTH = 1;
 
   DEVICE OrderSender(const SimParams&, const Account&, const Sent&, bool) {}
   template <class Number>
-  DEVICE int order(const SimParams&, Account&, const Number* action, Action* stored) const {
+  DEVICE void write(const SimParams&, Account&, const Number* action, Action* stored, Command* commands) const {
     *stored = *action;
-    return order_of(*action);
+#pragma unroll
+    for (int slot = 0; slot < ORDER_SLOTS; ++slot) commands[slot] = command_of(*action, slot);
   }
 };
 

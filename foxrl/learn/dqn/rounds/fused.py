@@ -166,7 +166,9 @@ class FusedRounds:
             online=self.weights.online.clone(), target=self.weights.target.clone()
         )
         self.batch = Batch.allocate(sim_config, dqn_config.episodes, True, device, members, dqn_config.slots)
-        self._slot_stats = SlotStats.allocate(members, dqn_config.slots, sim_config.is_execution, device)
+        self._slot_stats = SlotStats.allocate(
+            members, dqn_config.slots, sim_config.mandate.ends_when_flat, device
+        )
         self._buffers = Round.allocate(members, dqn_config.updates, device)
         self._starts = on_device(ctx.training_data.starts.astype(np.int32))
         self._base_params = on_device(

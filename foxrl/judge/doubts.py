@@ -1,0 +1,41 @@
+"""Why some evidence cannot carry a verdict, whatever it shows."""
+
+from collections.abc import Iterator, Mapping
+
+from foxrl.judge.evidence import Evidence
+
+MOST_PARTICIPATION = 0.25
+
+
+def participation(counts: Mapping[str, float]) -> float | None:
+    """Our lots as a share of the visible volume in the same episodes. Bars show none."""
+    return counts["lots_traded"] / counts["visible_volume"] if counts.get("visible_volume") else None
+
+
+def doubts(evidence: Evidence) -> Iterator[str]:
+    blocks, trading = evidence.blocks, evidence.trading
+    if trading and (days := trading.days) and days.held < days.needed:
+        yield (
+            f"The test span holds {days.held} of the {days.needed} days that a verdict needs, so give it "
+            "more days, or lower min_test_days."
+        )
+    if blocks.count < blocks.needed:
+        yield (
+            f"The test span holds {blocks.count} of the {blocks.needed} independent blocks that a verdict "
+            "needs, so give it more data or a shorter horizon."
+        )
+    if not trading:
+        return
+    counts = trading.counts
+    if counts["lots_traded"] > MOST_PARTICIPATION * counts.get("visible_volume", float("inf")):
+        share = participation(counts)
+        size = f"are {share:.0%} of the visible volume" if share else "meet no visible volume"
+        yield (
+            f"Our lots {size}, and above a participation of {MOST_PARTICIPATION:.0%} a replay cannot say how "
+            "the market would answer. Lower task.lots, or raise horizon."
+        )
+    if trading.matching and counts["resting_lots"]:
+        yield (
+            f"Orders rest in a product that is matched {trading.matching}, and the simulator's queues are "
+            "first in, first out."
+        )

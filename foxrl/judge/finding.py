@@ -1,0 +1,62 @@
+"""What the test span shows, as a pass or not, and in words."""
+
+from typing import NamedTuple
+
+from foxrl.judge.evidence import Days, Evidence
+from foxrl.judge.intervals import ENOUGH_DAYS, Estimate
+from foxrl.market.records import NANO
+
+_KEPT_SHARE = 0.9  # of what the best plain rule gains over the benchmark
+
+
+class Finding(NamedTuple):
+    passes: bool
+    text: str
+
+
+def digits_for(*values: float | None) -> int:
+    """Costs a lot are fractions of a tick."""
+    return 3 if max(abs(value or 0) for value in values) < 2 else 2
+
+
+def find(evidence: Evidence, best_rule: str) -> Finding:
+    blocks, tallies, benchmark, _, unit, trading, _ = evidence
+    policy, edge = tallies["policy"], blocks.estimate(evidence.edge)
+    who = "the policy" if len(policy.sums) == 1 else f"the mean of {len(policy.sums)} seeds"
+    text, passes = f"On held-out data {who} {_comparison(edge, benchmark, unit)}.", edge.above_zero
+    if not trading:
+        return Finding(passes, text)
+    rule_gain = tallies[best_rule] - tallies[benchmark]
+    if passes and blocks.estimate(evidence.edge - rule_gain.times(_KEPT_SHARE)).below_zero:
+        behind = _comparison(blocks.estimate(policy - tallies[best_rule]), best_rule, unit)
+        text, passes = f"{text} But it {behind}, and keeps under nine tenths of what that rule gains.", False
+    mean = float(policy.sums.mean(0).sum() / blocks.episodes)
+    if mean < 0 and not trading.counts["parent_lots"]:  # a parent order always costs something
+        text += f" It loses money: {mean:.{digits_for(mean)}f} {unit}."
+    return Finding(passes, text)
+
+
+def short_span(days: Days | None) -> str:
+    """For a pass that rests on blocks of time."""
+    if not days or days.held >= ENOUGH_DAYS:
+        return ""
+    minutes = days.covered_ns / (60 * NANO)
+    length = f"{minutes / 60:.1f} hours" if minutes >= 120 else f"{minutes:.{int(minutes < 10)}f} minutes"
+    held = f"{days.held} day{'s' * (days.held > 1)}"
+    return f" This pass speaks for only {length} of {held}: other days may differ."
+
+
+def _comparison(edge: Estimate, other: str, unit: str) -> str:
+    def amount(mean: float, low: float | None, high: float | None, sign: str = "+") -> str:
+        form = f"{sign}.{digits_for(*edge)}f"
+        return f"{mean:{form}} {unit}" + (
+            "" if low is None else f" (95% interval {low:{form}} to {high:{form}})"
+        )
+
+    if edge.above_zero:
+        return f"beats {other} by {amount(*edge)}"
+    if edge.low is not None and edge.high is not None and edge.high < 0:
+        return f"is worse than {other} by {amount(-edge.mean, -edge.high, -edge.low, sign='')}"
+    if edge.mean == 0 and not edge.high:
+        return f"earns exactly what {other} does"
+    return f"is not shown to beat {other}: it differs by {amount(*edge)}"

@@ -1,0 +1,9 @@
+from foxrl.config.schema import Impact
+from foxrl.market.rows import Market
+
+
+class NoImpact:
+    """Our fills shift no price. The size that they take is still gone."""
+
+    def terms(self, market: Market, rows: range) -> Impact:
+        return Impact()

@@ -1,0 +1,38 @@
+import logging
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from foxrl.config.durations import Duration, duration_ns
+from foxrl.config.schema import Impact
+from foxrl.fills.impact_fit import CannotFit, fit_ticks_per_lot
+from foxrl.market.rows import Market
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Transient:
+    """Each lot of ours shifts the prices that we meet, and the shift decays."""
+
+    ticks_per_lot: Annotated[float, Field(ge=0, le=1e6)] | None
+    half_life: Duration
+
+    def terms(self, market: Market, rows: range) -> Impact:
+        ticks_per_lot = _fitted(market, rows) if self.ticks_per_lot is None else self.ticks_per_lot
+        return Impact(ticks_per_lot, duration_ns(self.half_life))
+
+
+def _fitted(market: Market, rows: range) -> float:
+    try:
+        ticks_per_lot = fit_ticks_per_lot(market, rows)
+    except CannotFit as cause:
+        log.warning(
+            "Impact cannot be fitted, since %s. It is zero, which flatters large orders: set "
+            "impact.ticks_per_lot, or impact=none.",
+            cause,
+        )
+        return 0.0
+    log.info("Impact: %.3g ticks a lot, fitted to the order flow", ticks_per_lot)
+    return ticks_per_lot

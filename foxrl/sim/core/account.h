@@ -1,0 +1,57 @@
+// One episode's standing with the exchange. Prices are in ticks and sizes in lots.
+// Python reads the fields from here, and a new one starts at zero.
+#pragma once
+#include "params.h"
+
+constexpr int MOST_SLOTS = 4;
+
+// All zero where a slot is empty.
+struct Order {
+  double queue_ahead;  // replayed lots before ours in the queue; a model's estimate need not be whole
+  int id;              // the step at which it was sent x the slots + its slot, so the older has the lower
+  int side, price, lots;
+  int age;         // draws that it has had
+  int level_size;  // at its price in the last book, less what has traded there since
+};
+
+// What we have done to the price. impact.h has the model.
+struct Shift {
+  double ticks;
+  long long ns;  // as of which
+};
+
+struct Account {
+  long long cash;               // at the replayed prices
+  long long marked_half_ticks;  // cash + position x mid, at the last step
+  long long lots_traded;
+  double charges_ticks;        // fees and impact, in this step
+  int maker_lots, taker_lots;  // in this step
+  int episode;                 // its place in the batch
+  int side;                    // -1 sees a mirrored market, as a parent order to sell does
+  int start;                   // row
+  int step;
+  int length;            // steps before the episode ended, which a parent order does once it is filled
+  int arrived;           // steps whose action has reached the exchange
+  int orders_in_flight;  // actions that have not, other than waits
+  int orders_acted;      // those that traded, rested or cancelled
+  int event;             // the last one applied
+  int position;          // a parent order to buy starts short
+  int sweeps[2];         // how many of them taken.h remembers, of the bids and of the asks
+  float carried;         // the part of a lot by which the adapter's market orders are ahead of their pace
+  Shift shift;
+  Order orders[MOST_SLOTS];
+};
+
+// What one step did. A reward is a function of it, and the verdict reads only its money.
+struct alignas(16) LedgerLine {
+  float money;  // the change in cash + position x mid, less fees and impact, in the task's unit
+  int position;
+  int maker_lots, taker_lots;
+};
+
+DEVICE float reward_of(const LedgerLine& line) { return line.money; }
+
+// How many lots the mandate lets us add on this side. Whatever foresees an order's effect asks this too.
+DEVICE int room_for(const Mandate& mandate, int position, int side) {
+  return (mandate.reduces_only ? 0 : mandate.max_position) - side * position;
+}

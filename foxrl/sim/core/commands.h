@@ -1,0 +1,61 @@
+// What a policy can send to the exchange. An action is a row of commands, one for each slot, and a slot holds at most
+// one working order. sim/commands.py makes them.
+#pragma once
+#include "params.h"
+
+// A command's fields are packed into an integer, so that a GPU keeps it in a register. The usual ones fit its low byte.
+using Command = long long;
+
+constexpr int SIDE_BIT = 2;     // +1, -1, or 0 for whichever lowers the position
+constexpr int DEPTH_BIT = 4;    // the level of our own side from which a limit order is priced
+constexpr int PERCENT_BIT = 8;  // of the spread, towards the far side
+constexpr int TICKS_BIT = 16;   // towards the far side
+constexpr int LOTS_BIT = 32;    // 0: the task's own size, or without a side the whole position
+
+// The bits below the side.
+constexpr int KEEP = 0;
+constexpr int CANCEL = 1;
+constexpr int MARKET = 2;
+constexpr int LIMIT = 3;
+
+DEVICE int bits_of(Command command, int from, int to) { return unsigned(command) >> from & ((1 << (to - from)) - 1); }
+DEVICE int kind_of(Command command) { return bits_of(command, 0, SIDE_BIT); }
+DEVICE int side_of(Command command) { return (bits_of(command, SIDE_BIT, DEPTH_BIT) ^ 2) - 2; }
+DEVICE int depth_of(Command command) { return bits_of(command, DEPTH_BIT, PERCENT_BIT); }
+DEVICE int percent_of(Command command) { return bits_of(command, PERCENT_BIT, TICKS_BIT); }
+DEVICE int ticks_of(Command command) { return int(command) >> TICKS_BIT; }
+DEVICE int lots_of(Command command) { return int(command >> LOTS_BIT); }
+
+DEVICE Command make_command(int kind, int side, int lots, int depth = 0) {
+  return Command(lots) << LOTS_BIT | depth << DEPTH_BIT | (side & 3) << SIDE_BIT | kind;
+}
+
+struct Terms { int side, lots; };
+
+// Of a command that meets this position. One without lots cancels.
+DEVICE Terms terms_of(const SimParams& params, int position, Command command) {
+  if (kind_of(command) <= CANCEL) return {0, 0};
+  const int side = side_of(command), lots = lots_of(command) ? lots_of(command) : side ? params.lots : magnitude(position);
+  if (side && !params.mandate.reduces_only) return {side, lots};
+  return {-sign(position), min(lots, magnitude(position))};
+}
+
+// An episode's commands, by step and slot. `Stored` may be a byte, if all of them fit one.
+// On a GPU a store does not stay in the cache, so the latest are also kept in a register.
+template <class Stored, class Shape>
+struct SentCommands {
+  static constexpr int BITS = 8 * sizeof(Stored), MOST_KEPT = 64 / BITS;
+  Stored* all;
+  Shape shape = {};
+  unsigned long long latest = 0;
+  int newest = -1, kept = 0;
+
+  DEVICE void add(int step, int slot, Command command) {
+    all[newest = step * shape.slots + slot] = Stored(command);
+    latest = (MOST_KEPT > 1 ? latest << BITS % 64 : 0) | Stored(command), kept = min(kept + 1, +MOST_KEPT);
+  }
+  DEVICE Command operator()(int step, int slot) const {
+    const unsigned at = step * shape.slots + slot, back = newest - at;
+    return back < unsigned(kept) ? Stored(latest >> BITS * back) : all[at];
+  }
+};
