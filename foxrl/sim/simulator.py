@@ -14,8 +14,8 @@ from foxrl.sim.journal import Journal
 from foxrl.sim.market_data import MarketData, Window
 
 EXTRA_DRAWS = 2  # a selector gets one draw for each action, and these
-LEDGER_LINE, _SWEEP, _HOST_BATCH = map(DECLARED.struct, ("LedgerLine", "Sweep", "HostBatch"))
-SWEEP_BYTES = 2 * DECLARED.constant("MOST_SWEEPS") * _SWEEP.itemsize  # an episode
+LEDGER_LINE, _HOST_BATCH = map(DECLARED.struct, ("LedgerLine", "HostBatch"))
+SWEEP_BYTES = 2 * DECLARED.constant("MOST_SWEEPS") * DECLARED.constant("SWEEP_BYTES")  # an episode
 
 
 class Outcome(NamedTuple):

@@ -122,7 +122,9 @@ def test_the_teacher_is_its_rule(seed, name):
     taught = sim_config.commands[
         taught_actions(task.teacher(sim_config, tuned), torch.from_numpy(observations))
     ]
-    np.testing.assert_array_equal(replay_orders(sim_config, starts, taught)[0].outcome().rewards, by_rule.rewards)
+    np.testing.assert_array_equal(
+        replay_orders(sim_config, starts, taught)[0].outcome().rewards, by_rule.rewards
+    )
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,8 @@ def sent_for(sim_config, *points):
     for point in points:
         episodes.act(np.array([point]))
     return [
-        (packed >> LOTS_BIT, packed & 0xFF) for packed in episodes.outcome().sent[0, : len(points), 0].tolist()
+        (packed >> LOTS_BIT, packed & 0xFF)
+        for packed in episodes.outcome().sent[0, : len(points), 0].tolist()
     ]
 
 

@@ -146,6 +146,7 @@ inline float rsqrtf(float x) { return 1 / std::sqrt(x); }
 inline float fast_exp2(float x) { return std::exp2(x); }
 inline float fast_reciprocal(float x) { return 1 / x; }
 inline void prefetch(const void*) {}
+inline void prefetch_to_l1(const void*) {}
 inline float* dynamic_shared() { return &host::shared.data()->x; }
 
 template <class Number, class Other>

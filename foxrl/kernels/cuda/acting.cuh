@@ -10,7 +10,7 @@ struct KernelShape {
   static constexpr int slots = ORDER_SLOTS, has_limit_orders = HAS_LIMIT_ORDERS, has_impact = HAS_IMPACT;
 };
 
-using Sent = SentCommands<StoredCommand, KernelShape>;
+template <class Sent>
 using Trading = Step<Exchange<Fill, KernelShape>, Sent>;
 
 #if FOXRL_CONTINUOUS

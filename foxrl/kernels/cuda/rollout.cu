@@ -12,8 +12,9 @@ static_assert(Encoder::WEIGHTS == ENCODER_WEIGHTS && Head::WEIGHTS == HEAD_WEIGH
               "A header and its plugin disagree about the number of weights");
 
 using Decision = ActionChooser<Head, Selector>;
+using Sent = SentCommands<StoredCommand, KernelShape, true>;
 
-constexpr int THREADS = LANES * (WORKERS + TRADERS);
+constexpr int THREADS = LANES * (WORKERS + TRADERS), ACCOUNT_INPUTS = INPUTS - MARKET_INPUTS;
 // The floats of `SharedTiles`.
 constexpr int SCRATCH = (INPUTS + Encoder::WIDTH + Decision::TILES + 2 * DRAWS + Encoder::SCRATCH) * TILE_STRIDE;
 constexpr int MEMORY = Encoder::MEMORY * LANES;
@@ -21,11 +22,13 @@ constexpr int BUDGET = SHARED_BYTES / sizeof(float);
 constexpr int SHARED_SCRATCH = SCRATCH <= BUDGET ? SCRATCH : 0;
 constexpr int SHARED_MEMORY = SHARED_SCRATCH + MEMORY <= BUDGET ? MEMORY : 0;
 constexpr int SHARED_WEIGHTS = SHARED_SCRATCH + SHARED_MEMORY + ALL_WEIGHTS <= BUDGET ? ALL_WEIGHTS : 0;
-constexpr int WORKSPACE = Noise::COPY + SCRATCH - SHARED_SCRATCH + MEMORY - SHARED_MEMORY;
+constexpr int SWEEPS_STRIDE = 2 * MOST_SWEEPS * SWEEP_BYTES / sizeof(float) + 1, SWEEPS = LANES * SWEEPS_STRIDE;  // odd, to spread over the banks
+constexpr int SHARED_SWEEPS = SHARED_SCRATCH + SHARED_MEMORY + SHARED_WEIGHTS + SWEEPS <= BUDGET ? SWEEPS : 0;
+constexpr int WORKSPACE = Noise::COPY + SCRATCH - SHARED_SCRATCH + MEMORY - SHARED_MEMORY + SWEEPS - SHARED_SWEEPS;
 
 // Tells the host what to allocate for a block: floats of shared memory, and of workspace.
 extern "C" __global__ void rollout_needs(int* needs) {
-  needs[0] = SHARED_SCRATCH + SHARED_MEMORY + SHARED_WEIGHTS;
+  needs[0] = SHARED_SCRATCH + SHARED_MEMORY + SHARED_WEIGHTS + SHARED_SWEEPS;
   needs[1] = WORKSPACE;
 }
 
@@ -38,20 +41,27 @@ struct SharedTiles {
 
 DEVICE void hand_over() { barrier(0, THREADS); }
 
-// The market is replayed, so what a step will read is known before its action is. These lanes share the fetching.
-DEVICE void look_ahead(const MarketData& market, const Row& from, const Row& to, int helper, int helpers) {
+// The market is replayed, so what a step will read is known before its action is. Some workers share the fetching.
+constexpr int HELPERS = HAS_LIMIT_ORDERS ? 4 : 1;
+
+DEVICE void look_ahead(const MarketData& market, const Row* row, bool has_row_after_next, int helper) {
+  const Row from = row[0], to = row[1];
+  const auto side_of = [&](int book, int side) { return market.levels + (2LL * book + side) * DEPTH; };
+  if (helper == 0) {
+    prefetch_to_l1(side_of(from.arrival_book, 0)), prefetch_to_l1(side_of(from.arrival_book, 1));
+    if (has_row_after_next) prefetch(row + 2);
+  }
+  if (helper == 1) prefetch_to_l1(market.events + min(from.arrival + 1, to.arrival));
+  if (helper == 2) prefetch_to_l1(side_of(min(from.arrival_book + 1, to.arrival_book), 0)), prefetch_to_l1(side_of(min(from.arrival_book + 1, to.arrival_book), 1));
   const int first_book = HAS_LIMIT_ORDERS ? from.arrival_book + 1 : to.arrival_book;  // a working order reads every book on the way
 #pragma unroll 1
-  for (int book = first_book + helper; book <= to.arrival_book; book += helpers) {
-    prefetch(market.levels + 2LL * book * DEPTH);
-    prefetch(market.levels + (2LL * book + 1) * DEPTH);
-  }
+  for (int book = first_book + helper; book <= to.arrival_book; book += HELPERS) prefetch(side_of(book, 0)), prefetch(side_of(book, 1));
 #pragma unroll 1
-  for (int event = to.arrival - 2 * helper; HAS_LIMIT_ORDERS && event > from.arrival; event -= 2 * helpers) prefetch(market.events + event);
+  for (int event = to.arrival - 2 * helper; HAS_LIMIT_ORDERS && event > from.arrival; event -= 2 * HELPERS) prefetch(market.events + event);
 }
 
-// Episodes that take different branches hold each other up, so several warps share them. Spare lanes look ahead.
-DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams params, const SharedTiles& tiles, int member) {
+// Episodes that take different branches hold each other up, so several warps share them.
+DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams& params, const SharedTiles& tiles, int member, float* all_sweeps) {
   constexpr int SHARE = LANES / TRADERS;
   const int column = (worker() - WORKERS) * SHARE + lane() % SHARE, episode = blockIdx.x * LANES + column;
   const bool exists = episode < batch.episodes, plays = exists && lane() < SHARE;
@@ -60,21 +70,16 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams 
   const Row* const rows = market.rows + opened.start;
   // Opened again, so that the compiler knows which fields are zero, and keeps no register for those that stay so.
   Account account = open_episode(params, opened.episode, opened.start, rows[0], opened.side);
-  Sweep sweeps[2 * MOST_SWEEPS];
+  Sweep* const sweeps = reinterpret_cast<Sweep*>(all_sweeps + column * SWEEPS_STRIDE);
   Sent sent{batch.sent + account_index * params.horizon * ORDER_SLOTS};
-  // With the multiprocessor to itself, a block has the registers to load each row a step early.
-  constexpr bool EARLY = BLOCKS_AT_ONCE == 1;
-  Row from = rows[0], next = rows[1];
   bool finite = true;
   for (int step = 0; step < params.horizon; ++step) {
+    const Row &from = rows[step], &to = rows[step + 1];  // left in the cache, since registers are short
     const OrderSender sender(params, account, sent, plays);
     if (plays) observe_account(LAYOUT, params, account, sent, from, tiles.observations.column(column));
     hand_over();
-    const Row to = EARLY ? next : rows[step + 1];
-    if (EARLY) next = rows[min(step + 2, params.horizon)];
-    if (exists) look_ahead(market, from, to, lane() / SHARE, TRADERS);
-    const Trading trading{{market, params, account, sweeps}, sent, from, to};
-    if (HAS_LIMIT_ORDERS && plays) trading.begin();  // while the network thinks
+    const Trading<Sent> trading{{market, params, account, sweeps}, sent, from, to};
+    if (plays) trading.begin(HAS_LIMIT_ORDERS);
     hand_over();
     if (plays) {
       Decision::Chosen action[OrderSender::WIDTH];
@@ -85,7 +90,6 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams 
       batch.rewards[first + step] = reward_of(line);
       if (batch.ledger) batch.ledger[account_index * params.horizon + step] = line;
     }
-    from = to;
   }
   if (plays) batch.accounts[account_index] = account;
   return finite;
@@ -111,8 +115,11 @@ DEVICE void run_network(const MarketData& market, const Batch& batch, const SimP
       const int column = i / MARKET_INPUTS, input = i % MARKET_INPUTS;
       const float* feature = market.features + (1LL * starts[column] + step) * MARKET_INPUTS + input;
       prefetch(feature + MARKET_INPUTS * min(2, params.horizon - step));
-      tiles.observations(input, column) = market_input(LAYOUT, params, sides[column], input, *feature);
+      const float seen = tiles.observations(input, column) = market_input(LAYOUT, params, sides[column], input, *feature);
+      if (batch.observations) batch.observations[first_observation[column] + step * INPUTS + input] = seen;
     }
+    const int helper = WORKERS - 1 - worker();
+    if (helper < HELPERS && lane() < episodes) look_ahead(market, market.rows + starts[lane()] + step, step + 2 <= params.horizon, helper);
     if (Decision::needs_draws(params)) {
       const CounterRng draws{params.key, params.first_episode + first_episode + lane(), step};
 #pragma unroll 1
@@ -123,8 +130,10 @@ DEVICE void run_network(const MarketData& market, const Batch& batch, const SimP
     hand_over();
     // By the last workers, which the first layer needs least.
 #pragma unroll 1
-    for (int i = LANES * WORKERS - 1 - thread_in_block(); batch.observations && i < episodes * INPUTS; i += LANES * WORKERS)
-      batch.observations[first_observation[i / INPUTS] + step * INPUTS + i % INPUTS] = tiles.observations(i % INPUTS, i / INPUTS);
+    for (int i = LANES * WORKERS - 1 - thread_in_block(); batch.observations && i < episodes * ACCOUNT_INPUTS; i += LANES * WORKERS) {
+      const int column = i / ACCOUNT_INPUTS, input = MARKET_INPUTS + i % ACCOUNT_INPUTS;
+      batch.observations[first_observation[column] + step * INPUTS + input] = tiles.observations(input, column);
+    }
     encoder.step(weights, tiles.observations, tiles.features, tiles.scratch, memory, step);
     sync_workers();
     Decision{tiles.chooser_tiles}.run_network(params, is_noisy ? noisy_head : weights + ENCODER_WEIGHTS, tiles.features, tiles.draws(step), step);
@@ -146,6 +155,7 @@ rollout(MarketData market, Batch batch, SimParams* params_of_members, const floa
   weights += 1LL * member * ALL_WEIGHTS;
   float* const memory = SHARED_MEMORY ? shared + SHARED_SCRATCH : workspace + SCRATCH - SHARED_SCRATCH;
   float* const shared_weights = shared + SHARED_SCRATCH + SHARED_MEMORY;
+  float* const sweeps = SHARED_SWEEPS ? shared_weights + SHARED_WEIGHTS : noisy_head + WORKSPACE - SWEEPS;
   for (int i = thread_in_block(); i < SHARED_WEIGHTS; i += THREADS) shared_weights[i] = weights[i];
   for (int i = thread_in_block(); i < MEMORY; i += THREADS) memory[i] = 0;
   const SharedTiles tiles{{SHARED_SCRATCH ? shared : workspace}};
@@ -153,5 +163,5 @@ rollout(MarketData market, Batch batch, SimParams* params_of_members, const floa
   __syncthreads();
 
   if (worker() < WORKERS) run_network(market, batch, params, tiles, member, SHARED_WEIGHTS ? shared_weights : weights, {memory + lane()}, noisy_head);
-  else if (!trade(market, batch, params, tiles, member)) params_of_members[member].non_finite = 1;
+  else if (!trade(market, batch, params, tiles, member, sweeps)) params_of_members[member].non_finite = 1;
 }

@@ -4,6 +4,8 @@
 #include "acting.cuh"
 #include "sim/core/rng.h"
 
+using Sent = SentCommands<StoredCommand, KernelShape>;
+
 extern "C" __global__ void observe_all(MarketData market, Batch batch, const SimParams* host_params, float* observations,
                                        float* draws, float* exploration) {
   __shared__ SimParams params;  // one read of host memory for the block
@@ -38,7 +40,7 @@ extern "C" __global__ void advance_all(MarketData market, Batch batch, SimParams
   OrderSender(params, account, sent, true)
       .write(params, account, actions + episode * OrderSender::WIDTH, batch.actions + at * OrderSender::WIDTH, commands);
   const Row* rows = market.rows + account.start + account.step;
-  const LedgerLine line = Trading{{market, params, account, sweeps + 2LL * MOST_SWEEPS * episode}, sent, rows[0], rows[1]}.finish(commands);
+  const LedgerLine line = Trading<Sent>{{market, params, account, sweeps + 2LL * MOST_SWEEPS * episode}, sent, rows[0], rows[1]}.play(commands);
   batch.ledger[at] = line, batch.rewards[at] = reward_of(line);
   batch.accounts[episode] = account;
 }

@@ -10,22 +10,27 @@ from foxrl.kernels.driver import Gpu, Kernel
 from foxrl.learn.engines.device import Batch, DeviceEngine, simulator_sizes
 from foxrl.learn.network import Network
 from foxrl.learn.packing import pack, packed_sizes
-from foxrl.sim.config import SimConfig
+from foxrl.sim.config import Shape, SimConfig
 
 _STATIC_SHARED_BYTES = 2048  # the kernel's own, and what the driver keeps
 
 
-class _Shape(NamedTuple):
+class _Warps(NamedTuple):
     workers: int
     traders: int
     blocks: int  # on one multiprocessor
 
 
-def _shape_for(is_crowded: bool, remembers: bool, rests: bool) -> _Shape:
-    """Where blocks must queue, smaller ones share a multiprocessor, and one thinks while another trades."""
+def _warps_for(is_crowded: bool, remembers: bool, exchange: Shape) -> _Warps:
+    """Where blocks must queue, smaller ones share a multiprocessor, and one thinks while another trades.
+
+    Resting orders with impact, or several of them, need more registers, which fewer workers leave.
+    """
+    if exchange.has_limit_orders and (exchange.has_impact or exchange.slots > 1):
+        return _Warps(12, 4, 1) if not is_crowded else _Warps(6, 2, 2) if remembers else _Warps(4, 1, 4)
     if not is_crowded:
-        return _Shape(16, 4 if rests else 2, 1)
-    return _Shape(8, 2, 2) if remembers else _Shape(6, 1, 4)
+        return _Warps(16, 4 if exchange.has_limit_orders else 2, 1)
+    return _Warps(8, 2, 2) if remembers else _Warps(6, 1, 4)
 
 
 class Rollout:
@@ -42,8 +47,8 @@ class Rollout:
     ) -> None:
         self._gpu = gpu
         self._kernel: Kernel | None = None
-        is_crowded, rests = episodes > LANES * gpu.multiprocessors, sim_config.shape.has_limit_orders
-        self._workers, self._traders, blocks = _shape_for(is_crowded, network.encoder.context > 1, rests)
+        is_crowded, remembers = episodes > LANES * gpu.multiprocessors, network.encoder.context > 1
+        self._workers, self._traders, blocks = _warps_for(is_crowded, remembers, sim_config.shape)
         parts = {
             "Encoder": network.encoder,
             "Head": network.head,

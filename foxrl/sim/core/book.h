@@ -34,7 +34,7 @@ DEVICE int book_side(int side) { return side > 0 ? 0 : 1; }
 
 // The size of an empty level is zero.
 DEVICE Level quote(const MarketData& market, int book, int side, int depth) {
-  return market.levels[(2LL * book + book_side(side)) * DEPTH + depth];
+  return (market.levels + 2LL * DEPTH * book)[book_side(side) * DEPTH + depth];
 }
 
 DEVICE int touch(const Row& row, int side) { return side > 0 ? row.bid : row.ask; }

@@ -41,21 +41,20 @@ DEVICE Terms terms_of(const SimParams& params, int position, Command command) {
 }
 
 // An episode's commands, by step and slot. `Stored` may be a byte, if all of them fit one.
-// On a GPU a store does not stay in the cache, so the latest are also kept in a register.
-template <class Stored, class Shape>
+// On a GPU a store does not stay in the cache, so a kernel that plays a whole episode keeps the latest in a register.
+template <class Stored, class Shape, bool KEEPS_LATEST = false>
 struct SentCommands {
-  static constexpr int BITS = 8 * sizeof(Stored), MOST_KEPT = 64 / BITS;
+  static constexpr int BITS = 8 * sizeof(Stored), KEPT = KEEPS_LATEST ? 64 / BITS : 0;
   Stored* all;
   Shape shape = {};
   unsigned long long latest = 0;
-  int newest = -1, kept = 0;
 
   DEVICE void add(int step, int slot, Command command) {
-    all[newest = step * shape.slots + slot] = Stored(command);
-    latest = (MOST_KEPT > 1 ? latest << BITS % 64 : 0) | Stored(command), kept = min(kept + 1, +MOST_KEPT);
+    all[step * shape.slots + slot] = Stored(command);
+    latest = (KEPT > 1 ? latest << BITS % 64 : 0) | Stored(command);
   }
-  DEVICE Command operator()(int step, int slot) const {
-    const unsigned at = step * shape.slots + slot, back = newest - at;
-    return back < unsigned(kept) ? Stored(latest >> BITS * back) : all[at];
+  DEVICE Command at(int steps_sent, int step, int slot) const {
+    const int back = (steps_sent - step) * shape.slots - 1 - slot;
+    return back < KEPT ? Stored(latest >> BITS * back) : all[step * shape.slots + slot];
   }
 };

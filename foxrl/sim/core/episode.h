@@ -21,7 +21,7 @@ DEVICE int lots_in_flight(const SimParams& params, const Account& account, const
   for (int step = account.arrived; step < account.step; ++step) {
     UNROLLED
     for (int slot = 0; slot < sent.shape.slots; ++slot) {
-      const Command command = sent(step, slot);
+      const Command command = sent.at(account.step, step, slot);
       if (kind_of(command) != MARKET) continue;
       const auto [side, lots] = terms_of(params, position, command);
       if (lots <= room_for(params.mandate, position, side)) position += side * lots;
@@ -53,8 +53,13 @@ struct Step {
   const bool closing = account.step + 1 == params.horizon && !params.stays_open;
   const int now = closing ? to.arrival : to.event;
 
-  // Optional. What happens before this step's action can arrive does not depend on it.
-  DEVICE void begin() const { deliver_actions(account.step, min(from.arrival, now)); }
+  // What happens before this step's action can arrive does not depend on it, so a GPU does that while the network thinks.
+  DEVICE void begin(bool delivers = false) const {
+    exchange.forget_levels_passed(from);
+    if (delivers) deliver_actions(account.step, min(from.arrival, now));
+  }
+
+  DEVICE LedgerLine play(const Command* action) const { return begin(), finish(action); }
 
   // Sends the action, which has a command for each slot, and moves to the next row.
   DEVICE LedgerLine finish(const Command* action) const {
@@ -84,18 +89,17 @@ struct Step {
     return line;
   }
 
-  // Runs the market up to each action that arrives, and then up to `last_event`. `from` is the row of `this_step`.
+  // Runs the market up to each action that arrives in `this_step`, and then up to `last_event`.
   DEVICE void deliver_actions(int this_step, int last_event) const {
     NO_UNROLL
     for (;;) {
-      Row seen = from;
       const int step = account.arrived;
-      if (step < this_step) seen = exchange.market.rows[account.start + step];
+      const Row& seen = exchange.market.rows[account.start + step];
       const bool arrives = step < account.step && (closing || step + seen.rows_in_flight <= this_step);
       exchange.run_until(arrives ? seen.arrival : last_event);
       if (!arrives) break;
       account.arrived += 1;
-      exchange.submit([&](int slot) { return sent(step, slot); }, seen);
+      exchange.submit([&](int slot) { return sent.at(account.step, step, slot); }, seen);
     }
   }
 };

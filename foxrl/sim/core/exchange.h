@@ -56,24 +56,32 @@ struct Exchange {
     account.orders_in_flight -= is_sent, account.orders_acted += has_acted;
   }
 
+  // Levels that the touch has passed have left the book, and with them what we took.
+  DEVICE void forget_levels_passed(const Row& row) const {
+    Taken bids{market, sweeps, account.sweeps[0], -1}, asks{market, sweeps + MOST_SWEEPS, account.sweeps[1], 1};
+    bids.forget_before(row.bid), asks.forget_before(row.ask);
+    account.sweeps[0] = bids.height, account.sweeps[1] = asks.height;
+  }
+
   // The market runs on, up to and with this event.
   DEVICE void run_until(int last_event) const {
-    if (is_any_working() && account.event < last_event) {
+    NO_UNROLL
+    while (is_any_working() && account.event < last_event) {
+      // Most events only move the queues. Fills stay out of their loop, so that on a GPU it is short.
+      int reaching[MOST_SLOTS];
+      bool may_fill;
       // Each event is loaded two turns early and its book one, so that no turn waits for memory.
       const auto event_at = [&](int offset) { return market.events[min(account.event + offset, last_event)]; };
-      Event event = event_at(1), next = event_at(2);
-      Top top = top_of(market, event.book);
+      Event event, next = event_at(1), after_next = event_at(2);
+      Top top, next_top = top_of(market, next.book);
       NO_UNROLL
       do {
         account.event += 1;
-        const Event after_next = event_at(2);
-        const Top next_top = top_of(market, next.book);
-        if (top.is_tradable()) {
-          if (event.trade_lots == 0) on_book(event.book, top);
-          else on_trade(event);
-        }
         event = next, next = after_next, top = next_top;
-      } while (is_any_working() && account.event < last_event);
+        after_next = event_at(2), next_top = top_of(market, next.book);
+        may_fill = top.is_tradable() && (event.trade_lots ? on_trade(event, reaching) : on_book(event.book, top));
+      } while (!may_fill && account.event < last_event);
+      if (may_fill) fill_all(event, top, reaching);
     }
     account.event = max(account.event, last_event);
   }
@@ -164,7 +172,8 @@ struct Exchange {
     return true;
   }
 
-  DEVICE void on_book(int book, Top top) const {
+  // Moves the queues, and says whether the far quote has come to an order.
+  DEVICE bool on_book(int book, Top top) const {
     bool is_reached = false;
     UNROLLED
     for (int slot = 0; slot < shape.slots; ++slot) {
@@ -172,45 +181,50 @@ struct Exchange {
       if (order.side == 0) continue;
       is_reached |= top.reaches(order.side, order.price);
       const int size = size_at(market, book, top.of(order.side), order.side, order.price);
-      if (size != UNKNOWN_SIZE) {
+      if (size != UNKNOWN_SIZE && size != order.level_size) {
         const int before = order.level_size == UNKNOWN_SIZE ? size : order.level_size;
         order.queue_ahead = fill_model.on_depth(order.queue_ahead, before, size, params.queue_setting);
       }
       order.level_size = size;
     }
-    // The far quote has come to an order. Each turn serves those that are first in line.
-    NO_UNROLL
-    for (int turn = 0; is_reached && turn < shape.slots; ++turn) {
-      UNROLLED
-      for (int slot = 0; slot < shape.slots; ++slot) {
-        Order& order = account.orders[slot];
-        if (order.side == 0 || !top.reaches(order.side, order.price) || own_lots_before(order) > 0) continue;
-        int offered = 0;
-        sweep(book, order.side, order.price, order.lots, false, [&](int, int lots) { offered += lots; });
-        fill_resting(order, offered, book - 1);
-      }
-    }
+    return is_reached;
   }
 
-  DEVICE void on_trade(Event trade) const {
-    int reaching[MOST_SLOTS];  // lots that get as far as each order
+  // Moves the queues, and says whether any lots get as far as an order: `reaching` has them for each.
+  DEVICE bool on_trade(Event trade, int* reaching) const {
+    bool is_reached = false;
     UNROLLED
     for (int slot = 0; slot < shape.slots; ++slot) {
       Order& order = account.orders[slot];
-      const int opposing_lots = -order.side * trade.trade_lots;
-      const long long through = order.side * (2LL * order.price - trade.trade_half_ticks);
+      const int opposing_lots = -order.side * trade.trade_lots, ours = order.side * 2 * order.price, theirs = order.side * trade.trade_half_ticks;
       reaching[slot] = 0;
-      if (opposing_lots <= 0 || through < 0) continue;
-      if (through > 0) order.queue_ahead = order.level_size = 0;
+      if (opposing_lots <= 0 || theirs > ours) continue;
+      const bool is_through = theirs < ours;
+      if (is_through) order.queue_ahead = order.level_size = 0;
       if (order.level_size != UNKNOWN_SIZE) order.level_size = max(order.level_size - opposing_lots, 0);
       const double beyond_queue = opposing_lots - order.queue_ahead;
-      order.queue_ahead = max(0.0, -beyond_queue);
+      order.queue_ahead = beyond_queue < 0 ? -beyond_queue : 0;
       // An estimated queue is rounded to whole lots.
-      if (through > 0 || !params.drawn_lots) reaching[slot] = int(max(beyond_queue + 0.5, 0.0)) - own_lots_before(order);
+      if (beyond_queue > 0 && (is_through || !params.drawn_lots)) reaching[slot] = int(beyond_queue + 0.5) - own_lots_before(order);
+      is_reached |= reaching[slot] > 0;
     }
-    UNROLLED
-    for (int slot = 0; slot < shape.slots; ++slot)
-      if (reaching[slot] > 0) fill_resting(account.orders[slot], reaching[slot], trade.book);
+    return is_reached;
+  }
+
+  // After a trade, with the lots that reach each order. After a book, each turn serves those that are first in line.
+  DEVICE void fill_all(Event event, Top top, const int* reaching) const {
+    const bool is_trade = event.trade_lots != 0;
+    NO_UNROLL
+    for (int turn = 0; turn < (is_trade ? 1 : shape.slots); ++turn) {
+      UNROLLED
+      for (int slot = 0; slot < shape.slots; ++slot) {
+        Order& order = account.orders[slot];
+        int lots = is_trade ? reaching[slot] : 0;
+        if (!is_trade && order.side != 0 && top.reaches(order.side, order.price) && own_lots_before(order) == 0)
+          sweep(event.book, order.side, order.price, order.lots, false, [&](int, int taking) { lots += taking; });
+        if (lots > 0) fill_resting(order, lots, event.book - !is_trade);
+      }
+    }
   }
 
   // Of our other orders on its side: those at better prices, and older ones at the same.
@@ -219,8 +233,8 @@ struct Exchange {
     UNROLLED
     for (int slot = 0; slot < shape.slots; ++slot) {
       const Order& other = account.orders[slot];
-      const int better = order.side * (other.price - order.price);
-      if (other.side == order.side && (better > 0 || (better == 0 && other.id < order.id))) lots += other.lots;
+      const bool is_before = other.price == order.price ? other.id < order.id : order.side * other.price > order.side * order.price;
+      if (other.side == order.side && is_before) lots += other.lots;
     }
     return lots;
   }
@@ -233,12 +247,12 @@ struct Exchange {
     Taken taken{market, sweeps + of_asks * MOST_SWEEPS, of_asks ? account.sweeps[1] : account.sweeps[0], side};
     const auto refilled_ns = [&] { return is_taker ? market.row_ns[last_sent_from()] - params.refill_ns : -1; };
     Level level = quote(market, book, -side, 0);
-    Sweep done{level.price, 0, 0, book, last_sent_from()};
+    Sweep done{0, 0, book, unsigned(last_sent_from()), false};
     NO_UNROLL
     for (int depth = 1;; ++depth) {
       const int gone = taken.gone_from(book, level, lots, refilled_ns), taking = min(lots, level.size - gone);
       take(level.price, taking);
-      done.last_price = level.price, done.last_lots = gone + taking, lots -= taking;
+      done.last_price = level.price, done.last_lots = gone + taking, done.is_deep = depth > 1, lots -= taking;
       if (lots == 0 || depth == DEPTH) break;
       level = quote(market, book, -side, depth);
       if (level.size == 0 || side * level.price > side * limit) break;

@@ -80,7 +80,7 @@ EXPORT int advance_all(const HostBatch& batch, const Command* commands, Index st
     for (Index i = 0; i < steps; ++i, commands += batch.shape.slots) {
       const Row* row = batch.market.rows + account.start + account.step;
       LedgerLine& line = batch.ledger[episode * params.horizon + account.step];
-      line = Step<HostExchange, Sent>{exchange, sent, row[0], row[1]}.finish(commands);
+      line = Step<HostExchange, Sent>{exchange, sent, row[0], row[1]}.play(commands);
     }
   }
   return 1;

@@ -8,6 +8,7 @@
 
 #define DEVICE inline
 #define UNROLLED
+#define BY_FOURS
 #define NO_UNROLL
 
 using Real = double;
@@ -26,6 +27,7 @@ DEVICE Real log_one_plus(Real x) { return log1p(x); }
 #include "intrinsics.cuh"
 
 #define UNROLLED _Pragma("unroll")
+#define BY_FOURS _Pragma("unroll 4")
 #define NO_UNROLL _Pragma("unroll 1")
 
 using Real = float;

@@ -23,6 +23,6 @@ struct Queue {
       }
       ahead = max(ahead - from_ahead, 0.0);
     }
-    return min(ahead, double(after));
+    return ahead < after ? ahead : after;
   }
 };

@@ -2,15 +2,21 @@
 #pragma once
 #include "book.h"
 
-constexpr int MOST_SWEEPS = 16;  // that are remembered, on each side
+// Both are small, so that a GPU has room for them in shared memory.
+constexpr int MOST_SWEEPS = 8;  // that are remembered, on each side
+constexpr int SWEEP_BYTES = 16;
+constexpr int LOOKS_BACK = 8;
 
 // A walk through one side of a book. It left nothing that the book showed before its last level, so this says it all.
 struct Sweep {
-  int first_price, last_price;
+  int last_price;
   int last_lots;  // gone from the last level, with those of earlier sweeps
   int book;
-  int row;  // whose time it counts as having
+  unsigned row : 31;     // whose time it counts as having
+  unsigned is_deep : 1;  // it met more than one level
 };
+
+static_assert(sizeof(Sweep) == SWEEP_BYTES);
 
 // The sweeps of one side form a stack, since a new one replaces all that reached no further. The stack is a ring:
 // a place that was written over holds a better price than those above it, so it is passed over with them.
@@ -20,22 +26,24 @@ struct Taken {
   int height;
   int side;  // ours
 
-  // Of a level's size. Ask for a book's levels from the best on. Sweeps from before `refilled_ns` are forgotten.
+  // Of a level's size. Ask for a book's levels from the best on. Sweeps up to `refilled_ns()` are forgotten.
   // Looking back is slow, so it is done only where the level seems to have less than is wanted.
   template <class Time>
   DEVICE int gone_from(int book, Level level, int wanted, Time refilled_ns) {
+    forget_before(level.price);
+    if (height == 0) return 0;
+    const Sweep sweep = top();
+    int gone = sweep.last_price == level.price ? sweep.last_lots : 0;
+    if (sweep.is_deep && sweep.last_price != level.price) gone = size_at(market, sweep.book, far_touch(sweep.book), -side, level.price);
+    gone = min(gone, level.size);
+    if (gone == 0 || level.size - gone >= wanted || book == sweep.book) return gone;
+    const int least = least_at_touch(sweep.book, book, level.price);
+    return market.row_ns[sweep.row] <= refilled_ns() ? 0 : min(gone, least);
+  }
+
+  DEVICE void forget_before(int price) {
     NO_UNROLL
-    while (height > 0 && side * top().last_price < side * level.price) --height;
-    if (height == 0 || side * level.price < side * top().first_price) return 0;
-    const Sweep& sweep = top();
-    int gone = min(level.size, sweep.last_price == level.price ? sweep.last_lots : shown(sweep.book, level.price));
-    if (level.size - gone >= wanted || book == sweep.book) return gone;
-    if (market.row_ns[sweep.row] <= refilled_ns()) return 0;
-    // Once a level has shrunk, whatever it gains is new.
-    NO_UNROLL
-    for (int between = book - 1; between > sweep.book && gone > 0; --between)
-      if (top_of(market, between).is_tradable()) gone = min(gone, shown(between, level.price));
-    return gone;
+    while (height > 0 && side * top().last_price < side * price) --height;
   }
 
   DEVICE void add(const Sweep& sweep) {
@@ -43,6 +51,19 @@ struct Taken {
     top() = sweep;
   }
 
+  // The least that a price showed as the touch came to it or passed it, in some books spread evenly between these two.
+  // Whatever it has gained since is new.
+  DEVICE int least_at_touch(int first_book, int last_book, int price) const {
+    const int stride = (last_book - first_book + LOOKS_BACK - 2) / LOOKS_BACK;
+    int least = UNKNOWN_SIZE;
+    BY_FOURS
+    for (int look = 1; look <= LOOKS_BACK; ++look) {
+      const Level touch = far_touch(max(last_book - look * stride, first_book));
+      if (touch.size > 0 && side * touch.price >= side * price) least = min(least, touch.price == price ? touch.size : 0);
+    }
+    return least;
+  }
+
   DEVICE Sweep& top() const { return ring[unsigned(height) % MOST_SWEEPS]; }
-  DEVICE int shown(int book, int price) const { return size_at(market, book, quote(market, book, -side, 0), -side, price); }
+  DEVICE Level far_touch(int book) const { return quote(market, book, -side, 0); }
 };

@@ -7,6 +7,7 @@ struct OrderSender : Adapter {
   static constexpr int WIDTH = POINT_WIDTH;
 
   // A lane that does not play has no orders to read.
+  template <class Sent>
   DEVICE OrderSender(const SimParams& params, const Account& account, const Sent& sent, bool plays)
       : Adapter(params, account, plays ? lots_in_flight(params, account, sent) : 0) {}
 
