@@ -9,6 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from foxrl.cli.main import main
+from foxrl.config.job import JobConfig
+from foxrl.launch.compose import compose_config
+from foxrl.learn.plan import Plan, members_of
+from foxrl.problems.market import MarketProblem
+
+
+def plan_of(overrides: Sequence[str]) -> Plan:
+    return members_of(JobConfig.of(compose_config(overrides)))[0].plan
+
+
+def problem_of(overrides: Sequence[str]) -> MarketProblem:
+    """The data and the task of a run, without training."""
+    return MarketProblem(plan_of(overrides))
 
 
 def verdict_of(overrides: Sequence[str], folder: Path | None = None) -> dict[str, Any]:

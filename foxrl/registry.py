@@ -95,7 +95,10 @@ def top_level_defaults() -> dict[str, Any]:
 
 def default_plugins() -> dict[str, str]:
     entries = [entry for entry in _main_config()["defaults"] if isinstance(entry, dict)]
-    return {slot: entry[slot] for entry in entries for slot in SLOTS if slot in entry}
+    # A choice that depends on another, as in ${foxrl_if_equal:...,then,otherwise}, counts as its last word.
+    return {
+        slot: entry[slot].rstrip("}").split(",")[-1] for entry in entries for slot in SLOTS if slot in entry
+    }
 
 
 def _main_config() -> Any:

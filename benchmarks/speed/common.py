@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from benchmarks.runs import problem_of
 from foxrl.baselines.play import play_rule
 from foxrl.baselines.trading import oracle_rule
 from foxrl.config.job import JobConfig
@@ -18,7 +19,6 @@ from foxrl.contracts.commands import OrderCode
 from foxrl.launch.compose import compose_config
 from foxrl.learn.checkpoint import policies_in, read_checkpoint
 from foxrl.learn.plan import members_of
-from foxrl.problems.market import MarketProblem
 from foxrl.run.training import Training
 from foxrl.sim.commands import any_limit_order
 from foxrl.store.folder import CHECKPOINT
@@ -40,7 +40,7 @@ class Setup:
     def __init__(self, *overrides: str, market_only: bool = False) -> None:
         """With `market_only`, the actions that would rest an order wait, as they do in the peers."""
         self._overrides = overrides
-        self.problem = MarketProblem(members_of(JobConfig.of(compose_config(overrides)))[0].plan)
+        self.problem = problem_of(overrides)
         if market_only:
             usual = self.problem.sim_config
             orders = (OrderCode.WAIT.value if any_limit_order([order]) else order for order in usual.orders)

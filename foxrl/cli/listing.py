@@ -36,11 +36,13 @@ Common settings:
   agent=dqn         or flowmap: clone rules or agent.dataset=, then improve; selector=one_step|best_of_n|qgbs
   head.cvar=1       with c51 or quantile: 0.25 chooses by the worst quarter of returns (CVaR)
   fill.model=pessimistic|probabilistic|optimistic   where a limit order stands in its queue
-  horizon=600       decisions an episode
-  fee_ticks=0.25    for each lot traded
+  horizon=600       decisions an episode; or on a clock, loader.snapshot_interval=5s horizon=5min
+  fee_ticks=0.25    for each lot traded; or maker_fee_ticks= (a rebate is negative) and taker_fee_ticks=
+  impact=transient  or none: our fills shift the price; impact.ticks_per_lot= is fitted, impact.half_life=60s
   latency_us=500    from a decision to the exchange
   alpha.path=       your alpha, and features.path= your features, joined by time
   folds=            walk forward: this many test spans of whole days, and one verdict
+  test_from=        and validation_from=: split by date. A verdict on real data needs min_test_days=5.
   seed=0            and seeds=8 trains eight side by side
   engine=auto       or fused, step (both on a GPU), cpu
   strict=false      if true, exit 3 unless the verdict is a pass

@@ -152,7 +152,7 @@ class LivePolicy:
         """Decides on the stream's news. On paper no decision is lost. A real account gets only the latest."""
         stream, decisions = self._stream, self._decisions
         earlier, self._known, self._account = self._known or known, known, account
-        if self._episode and stream.now_ns >= self._deadline_ns:
+        if self._episode and stream.complete_before_ns > self._deadline_ns:
             stream.flush()
         has_closed = False
         while stream.news:
@@ -164,7 +164,7 @@ class LivePolicy:
                 # A row that this call only revealed must not see the signals that came with it.
                 self._on_row(news, earlier if news["ns"][0] < stream.now_ns else known, account)
                 has_closed |= self._episode is None
-        if stream.now_ns >= self._deadline_ns:
+        if stream.complete_before_ns > self._deadline_ns:
             self._close_now(known, account)
         while account is not None and len(decisions) > 1:
             decisions.popleft()

@@ -3,6 +3,7 @@
 That chance is 1 - exp(-exp(w . f)). A price that runs through the order fills it whatever the draw.
 """
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -72,6 +73,14 @@ class Coefficients(BaseModel):
     def weights(self) -> NDArray[np.float64]:
         """[side, depth, term]"""
         return np.array([self.buy, self.sell])
+
+    @property
+    def flattery_ticks(self) -> float:
+        """By how much the mark-out of a drawn fill beat that of the queue's, as far as the report tells."""
+        with suppress(KeyError, TypeError):
+            outcomes = (self.held_out or {})["at_the_touch"]
+            return float(outcomes["fitted"]["markout_ticks"] - outcomes["queue"]["markout_ticks"])
+        return 0.0
 
     def text(self) -> str:
         return self.model_dump_json(indent=2) + "\n"

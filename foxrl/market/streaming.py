@@ -40,6 +40,7 @@ class RowStream:
         self.interval_ns = self._sampler.interval_ns
         self.news: deque[Events | NDArray[Any] | None] = deque()
         self.now_ns = 0  # of the last record or tick
+        self.complete_before_ns = 0  # no more records can come with an earlier time
         self._waiting: list[bytes] = []
         self._times: list[int] = []
         self._book: tuple[int, int] | None = None
@@ -93,7 +94,10 @@ class RowStream:
         self._pass(int(now_ns), int(now_ns) + 1)
 
     def _pass(self, now_ns: int, before_ns: int) -> None:
-        self.now_ns = max(self.now_ns, now_ns)
+        self.now_ns, self.complete_before_ns = (
+            max(self.now_ns, now_ns),
+            max(self.complete_before_ns, before_ns),
+        )
         if now_ns >= self._period[1]:
             self._pause(self._period[1])
         if self.interval_ns:

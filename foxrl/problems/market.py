@@ -78,10 +78,10 @@ class MarketProblem:
             "rules with limit orders": not adds_risk and sim_config.can_rest,
         }
         self.provides = {name for name, holds in facts.items() if holds}
-        if self._task.benchmark != BEST and self._task.benchmark not in self._rules:
+        if self._task.benchmark != BEST and self._task.benchmark not in self.rules:
             raise FoxrlError(
                 f"task.benchmark={self._task.benchmark} does not play with these sizes and this data. Choose "
-                f"{BEST}, or one of {', '.join(self._rules)}."
+                f"{BEST}, or one of {', '.join(self.rules)}."
             )
 
     def engine(self, network: Network, selector: str | None = None) -> MarketEngine:
@@ -113,7 +113,7 @@ class MarketProblem:
         sim_config, starts = self.sim_config, self._validation_starts()
         if not self._teacher:
             return starts, None
-        rule = self._rules[self._task.learn_from]
+        rule = self.rules[self._task.learn_from]
         blocks = Blocks(starts, sim_config.horizon, sim_config.market.row_ns)
         taught = blocks.add_up(play_rule(sim_config, rule, starts).rewards)
 
@@ -178,7 +178,7 @@ class MarketProblem:
         return dict(self._task.tune(self.sim_config, self.sim_config.episodes_from(rows)))
 
     @cached_property
-    def _rules(self) -> dict[str, Rule]:
+    def rules(self) -> dict[str, Rule]:
         return dict(self._task.baselines(self.sim_config, self._tuned))
 
     @cached_property
@@ -186,7 +186,7 @@ class MarketProblem:
         if self._task.benchmark != BEST:
             return str(self._task.benchmark)
         if "validation" in self.spans:
-            return best_rule(self.sim_config, self._rules, self._validation_starts(), BASELINES_KEY)
+            return best_rule(self.sim_config, self.rules, self._validation_starts(), BASELINES_KEY)
         return None  # other data has no validation span, so the policy must beat every rule
 
     def _validation_starts(self) -> NDArray[Any]:
@@ -202,7 +202,7 @@ class MarketProblem:
         sim_config, task, sources = self.sim_config, self._task, self._plan.parts["agent"].sources
         if self._trained or not sources:
             return None
-        demonstrators = {name: rule_demonstrator(rule) for name, rule in self._rules.items()}
+        demonstrators = {name: rule_demonstrator(rule) for name, rule in self.rules.items()}
         demonstrators["random"] = at_random
         if hasattr(task, "demonstrators"):
             demonstrators |= task.demonstrators(sim_config)

@@ -39,6 +39,7 @@ class Shape(NamedTuple):
     slots: int
     has_limit_orders: bool
     has_impact: bool
+    draws_fills: bool
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,10 @@ class SimConfig:
     def shape(self) -> Shape:
         """What a network's actions need. Rules may send limit orders whatever it says."""
         return Shape(
-            self.commands.shape[1], any_limit_order(self.orders), self.costs.impact.ticks_per_lot > 0
+            self.commands.shape[1],
+            any_limit_order(self.orders),
+            self.costs.impact.ticks_per_lot > 0,
+            isinstance(self.fill, DrawnFill),
         )
 
     @cached_property
@@ -121,6 +125,7 @@ class SimConfig:
         params["units_a_tick"], params["unit_ticks"] = market.units_a_tick, 1 / market.units_a_tick
         params["result_scale"] = 1 / self.mandate.lots_a_result
         params["mandate"] = tuple(getattr(self.mandate, name) for name in SIM_PARAMS["mandate"].names or ())
+        params["has_queues"] = market.has_queues
         params["horizon"] = self.horizon
         params["lots"] = self.mandate.order_lots
         params["rests"] = self.shape.has_limit_orders

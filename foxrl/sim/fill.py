@@ -19,7 +19,7 @@ class Fill(Protocol):
 
 @runtime_checkable
 class DrawnFill(Fill, Protocol):
-    """Fills at our own price are drawn, and do not come from the queue."""
+    """Fills at our own price are drawn. On books, a draw only lets through what the queue would fill."""
 
     @property
     def drawn_lots(self) -> int: ...

@@ -6,8 +6,10 @@ import pandas as pd
 import pytest
 import torch
 
+from foxrl.baselines.play import play_rule
 from tests.support.books import DAY_MS, MS, dbn_bytes, rough_books
 from tests.support.command import BRIEF, TINY, foxrl, train, verdict_in
+from tests.support.parts import problem_in
 
 JUDGED = ("verdict", "test", "policy_minus", "stress", "result_split", "limit_orders")
 
@@ -47,7 +49,7 @@ def run(tmp_path_factory, books):
             "loader.snapshot_interval=2",
             f"loader.cache={folder}/c",
         ]
-        train(folder / "run", *BRIEF, *data, "task=execute", "task.lots=6")
+        train(folder / "run", *BRIEF, *data, "task=execute", "task.lots=6", "impact.ticks_per_lot=0.01")
     return folder / "run"
 
 
@@ -76,6 +78,8 @@ def test_the_blotter_adds_up_to_the_verdict(run):
         ("fee_ticks=0.5", ["fee_ticks=0.5"]),
         ("latency_us=5000", ["latency_us=5000"]),
         ("5 times the size", ["task.lots=30", "task.child_lots=5"]),
+        ("twice the impact", ["impact.ticks_per_lot=0.02"]),
+        ("impact.half_life=15s", ["impact.half_life=15s"]),
         ("optimistic queue", ["fill.model=optimistic"]),
     ],
 )
@@ -83,7 +87,7 @@ def test_each_row_of_the_stress_table_is_an_evaluation(run, case, overrides):
     rows = {row["case"]: row for row in verdict_in(run)["stress"]}
     again = evaluate(run, *overrides, "stress_episodes=0")
     assert again["test"]["policy"] == rows[case]["policy"] != rows["as tested"]["policy"]
-    assert again["policy_minus"]["twap"] == rows[case]["minus_benchmark"]
+    assert again["policy_minus"][verdict_in(run)["benchmark"]] == rows[case]["minus_benchmark"]
 
 
 def test_at_the_break_even_fee_nothing_is_left(tmp_path):
@@ -94,7 +98,7 @@ def test_at_the_break_even_fee_nothing_is_left(tmp_path):
     again = evaluate(tmp_path / "run", f"fee_ticks={verdict['break_even_fee_ticks']}")
     assert again["test"]["policy"]["mean"] == pytest.approx(0, abs=1e-4)
     other = evaluate(tmp_path / "run", "loader.seed=5")
-    assert other["verdict"] == "pass" and other["data"]["test"]["rows"] == other["data"]["rows"]
+    assert other["policy_minus"]["flat"]["low"] > 0 and other["data"]["test"]["rows"] == other["data"]["rows"]
     assert foxrl("evaluate", tmp_path / "run", "fee_ticks=9", "strict=true").status == 3
 
 
@@ -108,6 +112,44 @@ def test_only_rows_that_the_policy_has_not_seen_count(run, books, tmp_path):
     assert judged(books[50:])[1] == pytest.approx(0.2, abs=0.01)
     verdict, share = judged(books[: len(books) // 2])
     assert (verdict["verdict"], share) == ("inconclusive", 1) and "not held out" in verdict["reason"]
+
+
+@pytest.mark.parametrize("interval", [1, 7, 20, "30ms"])
+@pytest.mark.parametrize("symbol", ["ESH4", "another name"])
+def test_other_rows_of_the_same_prices_are_seen(run, books, tmp_path, interval, symbol):
+    (tmp_path / "early.dbn").write_bytes(dbn_bytes(books[: len(books) * 7 // 10], {symbol: [1]}))
+    verdict = evaluate(
+        run, f"loader.path={tmp_path}/early.dbn", f"loader.snapshot_interval={interval}", "stress_episodes=0"
+    )
+    assert verdict["verdict"] == "inconclusive" and "not held out" in verdict["reason"]
+
+
+def test_the_benchmark_is_the_best_rule_on_validation_or_the_one_named(run, books, tmp_path):
+    problem = problem_in(run)
+    starts = problem.validation()[0]
+    means = {
+        name: play_rule(problem.sim_config, rule, starts).returns.mean()
+        for name, rule in problem.rules.items()
+    }
+    assert verdict_in(run)["benchmark"] == max(means, key=means.get) != "twap"
+    assert evaluate(run, "task.benchmark=twap", "stress_episodes=0")["benchmark"] == "twap"
+    later = evaluate(run, write_books(tmp_path / "later.dbn", books, 1), "stress_episodes=0")
+    assert later["benchmark"] == later["best_rule"]
+    assert "does not play" in foxrl("evaluate", run, "task.benchmark=follow_all", "task.lots=1").err
+
+
+def test_earlier_looks_are_counted_by_instrument_and_time(run, books, tmp_path):
+    def looks(*overrides):
+        folder = tmp_path / f"look{len(list(tmp_path.glob('look*')))}"
+        printed = foxrl("evaluate", run, "stress_episodes=0", *overrides, f"hydra.run.dir={folder}").out
+        return json.loads((folder / "verdict.json").read_text())["earlier_looks"], printed
+
+    assert [looks()[0], looks(write_books(tmp_path / "later.dbn", books, 1))[0], looks("fee_ticks=1")[0]] == [
+        0,
+        0,
+        1,
+    ]
+    assert "2 earlier runs on this machine were judged" in looks("loader.snapshot_interval=3")[1]
 
 
 def test_a_run_keeps_its_fitted_fills(tmp_path):

@@ -44,8 +44,10 @@ def test_inspect_counts_before_cleaning_and_says_what_it_drops():
         "volume": 9,
     }
     expected |= {"tick": 0.25, "tick_value": None, "unfinished": 2, "crossed": 1, "one_sided": 1, "gaps": 1}
-    expected |= {"rows": 30 + 12, "episodes": 5 + 2}
+    expected |= {"rows": 30 + 12, "episodes": 41 // 5}  # they run through the gap
     assert {key: found[key] for key in expected} == expected
+    on_clock = inspected("a=b.dbn", "horizon=5s", "loader.snapshot_interval=1s")
+    assert on_clock["instruments"][0]["rows"] == on_clock["run"]["rows"] == 61 + 1
     shown = foxrl("inspect", "a=b.dbn").out
     assert "A gap of 99 s in ESH4" in shown and "Too few rows for horizon=600" in shown
 
@@ -105,8 +107,8 @@ def test_one_alpha_serves_the_books_and_their_feature_cache(data):
     assert foxrl("features", "data", FILE[2]).status == 0
     stacked = foxrl("stack", "features.parquet", "--blocks=3", "--label-horizon=5")
     assert stacked.status == 0 and "AUC" in stacked.out
-    on_books = train("books", *BRIEF, "horizon=100", *FILE, "alpha.path=alpha.bin")
-    bars = ["loader=fxcache", "loader.path=features.parquet", "actions=pruned"]
+    on_books = train("books", *BRIEF, "horizon=100", *FILE, "alpha.path=alpha.bin", "impact=none")
+    bars = ["loader=fxcache", "loader.path=features.parquet", "actions=pruned", "impact=none"]
     on_bars = train("bars", *BRIEF, "horizon=100", *bars, "alpha.path=alpha.bin")
     assert on_books["data"]["has_alpha"] and on_books["warnings"] == on_bars["warnings"] == []
     assert on_books["test"]["rule"] == on_bars["test"]["rule"] and on_books["test"]["rule"]["mean"] > 0

@@ -1,3 +1,4 @@
+from itertools import groupby
 from pathlib import Path
 
 import databento
@@ -8,10 +9,21 @@ import foxrl
 from foxrl.config.run import RunConfig
 from foxrl.learn.checkpoint import find_checkpoint, policies_in
 from foxrl.learn.plan import Plan
+from foxrl.market.records import utc
 from foxrl.problems.base import open_problem
 from foxrl.seeds import HELD_OUT_KEY
-from tests.support.books import days_of_trading, dbn_bytes, in_time_order, rough_books, still
+from tests.support.books import (
+    DAY_MS,
+    MS,
+    START_NS,
+    days_of_trading,
+    dbn_bytes,
+    in_time_order,
+    rough_books,
+    still,
+)
 from tests.support.command import BRIEF, BRIEF_FLOW
+from tests.support.vendor import status_bytes
 
 LIVELY = [*BRIEF, "stress_episodes=0", "head.init_gain=3", "agent.lr=1e-5"]
 FROM_FILE = [
@@ -97,13 +109,103 @@ def test_hours_breaks_and_an_alpha_give_the_rows_of_training():
         live.feed(record, alpha_logit=round(np.sin(int(record["ts_recv"]) % 1013), 3)) for record in records
     )
     decisions = list(filter(None, fed))
+    playable = np.concatenate([np.arange(*stretch) for stretch in market.stretches])
+    on_rows = [one for one in decisions if one.time_ns in market.row_ns]
     for name in ("alpha_logit", "alpha_confidence", "ofi_sum_5", "log_tau", "log_event_rate"):
-        assert [one.state[name] for one in decisions] == market.feature(name).tolist()
-    for first_of_day in np.flatnonzero(np.diff(market.row_segment)) + 1:
-        before, first = decisions[first_of_day - 1 : first_of_day + 1]
-        assert first.order == "close" or first.step == 0
+        assert [one.state[name] for one in on_rows] == market.feature(name, playable).tolist()
+    for _, of_day in groupby(decisions, lambda one: one.time_ns // (DAY_MS * MS)):
+        first, *_, before, last = of_day
+        assert (first.step, last.order) == (0, "close") and utc(last.time_ns)[11:21] <= "15:00:59.1"
         if before.order == "market":
-            assert first.side * first.lots == -(before.position + before.side * before.lots)
+            assert last.side * last.lots == -(before.position + before.side * before.lots)
+
+
+def broken_books():
+    """With a halt in the books, a halt by status, a silence, and the end of the hours at 00:00:07."""
+    records = rough_books(0, 2600)
+    at_ms = (records["ts_recv"] - START_NS) / MS
+    records["levels"]["size"][(at_ms > 300) & (at_ms < 1400)] = 0
+    records["ts_recv"] = records["ts_event"] = records["ts_recv"] + np.uint64(2500 * MS) * (at_ms > 2400)
+    statuses = [status_bytes(1800.05, False), status_bytes(1900.05, True)]
+    timed = [(int(record["ts_recv"]), bytes(record)) for record in records]
+    timed += [(int.from_bytes(status[16:24], "little"), status) for status in statuses]
+    return records, statuses, sorted(timed, key=lambda pair: pair[0])
+
+
+@pytest.fixture(scope="module", params=["10ms", "6"])
+def broken(request, tmp_path_factory):
+    folder, (records, statuses, timed) = tmp_path_factory.mktemp("broken"), broken_books()
+    (folder / "book.dbn").write_bytes(dbn_bytes(records) + b"".join(statuses))
+    data = [
+        f"loader.path={folder}/book.dbn",
+        f"loader.snapshot_interval={request.param}",
+        f"loader.cache={folder}",
+    ]
+    breaks = [
+        "loader.hours=00:00-00:00:07",
+        "loader.max_gap_s=0.05",
+        "latency_us=12000",
+        "task.max_position=3",
+    ]
+    horizon = "horizon=200ms" if request.param == "10ms" else "horizon=20"
+    return foxrl.train([*LIVELY, *FROM_FILE, *data, *breaks, horizon], folder / "run", quiet=True), timed
+
+
+@pytest.mark.parametrize("ticks", [False, True], ids=["records alone", "with ticks"])
+def test_through_breaks_and_to_the_end_of_the_hours_live_is_the_backtest(broken, ticks):
+    run, timed = broken
+    (problem, policy, engine), live, decisions = backtest(run), foxrl.load_policy(run), []
+    market, clock = problem.sim_config.market, iter(range(START_NS, START_NS + 10**10, 5 * MS))
+    now_ns = next(clock)
+    for time_ns, record in timed:
+        while ticks and now_ns < time_ns:
+            decisions.append(live.tick(now_ns))
+            assert decisions[-1] is None or decisions[-1].time_ns == now_ns
+            now_ns = next(clock)
+        decisions.append(live.feed(record))
+    decisions = list(filter(None, decisions))
+
+    ((_, stop),) = market.stretches
+    starts = np.arange(0, stop - 20, 21)
+    assert len(set(market.row_segment[starts])) == 4 and stop < len(market)
+    seen = engine.play(policy.network, starts, policy.rollout_params, record=True)[1]
+    assert [one.time_ns for one in decisions[:stop]] == market.row_ns[:stop].tolist()
+    for episode, start in enumerate(starts):
+        *ours, close = decisions[start : start + 21]
+        assert [one.action for one in ours] == seen.actions[episode].tolist() and close.order == "close"
+        accounts = [list(one.state.values())[8:] for one in ours]
+        np.testing.assert_allclose(accounts, seen.observations[episode, :, 8:], atol=1e-5)
+    assert decisions[-1].order == "close" and decisions[-1].time_ns < START_NS + 6010 * MS
+
+
+def test_a_real_account_gets_no_stale_order_and_never_loses_its_close(broken):
+    live, held = foxrl.load_policy(broken[0]), foxrl.Account(position=1)
+    assert live.tick(START_NS) is None
+    decisions = [live.feed(still(100, at), held) for at in range(1, 32)]
+    late = live.tick(START_NS + 65 * MS)
+    assert any(decisions) and (late is None or late.time_ns == START_NS + 60 * MS)
+    assert live.tick(START_NS + 66 * MS) is None
+    close = live.tick(START_NS + 6000 * MS)
+    assert (close.order, close.side, close.lots) == ("close", -1, 1) and live.tick(
+        START_NS + 9000 * MS
+    ) is None
+    with pytest.raises(foxrl.FoxrlError, match="nanoseconds since 1970"):
+        live.tick(START_NS // 10**9)
+
+
+def test_a_row_on_the_clock_does_not_see_the_alpha_of_the_record_that_reveals_it():
+    records = days_of_trading(1, 1500)
+    Path("alpha.csv").write_text(
+        "ts,alpha\n" + "".join(f"{ns},{np.sin(ns % 1013):.3f}\n" for ns in np.unique(records["ts_recv"]))
+    )
+    run = trained_on(
+        records, *LIVELY, *FROM_FILE, "loader.snapshot_interval=1s", "horizon=5s", "alpha.path=alpha.csv"
+    )
+    live, books = foxrl.load_policy(run), in_time_order(still(100, 500), still(100, 1500))
+    assert live.feed(books[0], alpha_logit=1.0) is None
+    assert live.feed(books[1], alpha_logit=2.0).state["alpha_logit"] == 1
+    assert live.tick(START_NS + 2000 * MS).state["alpha_logit"] == 2
+    assert live.tick(START_NS + 3000 * MS, alpha_logit=3.0).state["alpha_logit"] == 3
 
 
 def test_the_real_es_hour_one_record_at_a_time(real_data):

@@ -4,14 +4,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from foxrl.baselines.execution import follow
+from foxrl.baselines.play import play_rule
 from foxrl.errors import FoxrlError
 from foxrl.fills.hazard import TERMS, Coefficients, chance
 from foxrl.fills.hazard_fit import Fitter, _fit
 from foxrl.fills.probes import probe_orders
 from foxrl.fills.queues import QueueModel
+from foxrl.market.rows import Market
 from foxrl.market.splits import split_market
 from tests.support.books import rough_books
-from tests.support.parts import fitted_to, load, market_of
+from tests.support.parts import fitted_to, load, market_of, sim_config_of
 
 
 def fit(market):
@@ -33,14 +36,42 @@ def test_the_fit_recovers_known_weights():
     )
 
 
-def test_the_simulator_fills_as_often_as_the_report_says(market):
+def test_the_simulator_fills_as_often_as_the_report_says(market, monkeypatch):
     (fitted, splits), fill = fit(market), fitted_to(market)
+    monkeypatch.setattr(Market, "has_queues", False)  # as on bars
     filled = [
         probe_orders(market, fill, splits.validation.starts, side, 0, 20).filled_at < 20 for side in (1, -1)
     ]
     reported = fitted.held_out["at_the_touch"]
     assert np.mean(filled) == pytest.approx(reported["fitted"]["fill_rate"], abs=0.02)
     assert np.mean(filled) == pytest.approx(reported["queue"]["fill_rate"], abs=0.04)
+
+
+@pytest.mark.parametrize("latency_us", [0, 2000])
+@pytest.mark.parametrize("lots", [1, 4])
+def test_on_books_no_drawn_fill_comes_before_the_queue_s(market, latency_us, lots):
+    fill, starts = fitted_to(market, latency_us=latency_us, lots=lots), np.arange(0, 5000, 5)
+    drawn, queued = (
+        probe_orders(market, model, starts, 1, 0, 20, lots, 1000 * latency_us).filled_at
+        for model in (fill, QueueModel())
+    )
+    assert (drawn >= queued).all() and (drawn > queued).any()
+
+
+def test_a_resting_lot_on_es_is_no_cheaper_than_by_the_queue(real_data):
+    market = load(real_data / "es", snapshot_interval=10)
+    terms, starts = (
+        {"task": "execute", "latency_us": 500},
+        split_market(market, 60, (0.2, 0.2), 0).test.starts,
+    )
+    fill = fitted_to(market, 60, **terms)
+    drawn, queued = (
+        play_rule(
+            sim_config_of(market, 60, fill=model, **terms), follow(market), starts.repeat(2)
+        ).returns.mean()
+        for model in (fill, "pessimistic")
+    )
+    assert drawn <= queued and fill._coefficients.latency_us == 500
 
 
 def test_draws_follow_the_chance_and_belong_to_their_row(market):

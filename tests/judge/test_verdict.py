@@ -1,7 +1,10 @@
+import json
+import re
+
 import numpy as np
 import pytest
 
-from foxrl.judge.evidence import Evidence
+from foxrl.judge.evidence import Days, Evidence, Trading
 from foxrl.judge.intervals import Blocks, BlockSums
 from foxrl.judge.verdict import judge
 from foxrl.market.records import DAY_NS
@@ -89,3 +92,59 @@ def test_blocks_are_whole_days_where_there_are_enough():
 
     assert blocks_for([3, *[100] * 5, 7, *[100] * 6]) == (True, 11)
     assert blocks_for([100] * 9) == (False, 45)
+
+
+def over_days(policy, rule=0.0, min_days=5, benchmark="flat", matching=None, **counts):
+    """`policy` and `rule` are rewards [days, rows], on real data."""
+    row_ns = (np.arange(len(policy))[:, None] * DAY_NS + np.arange(policy.shape[1]) * 10**9).ravel()
+    starts = np.flatnonzero(np.arange(policy.size) % policy.shape[1] <= policy.shape[1] - HORIZON)
+    blocks, steps = Blocks(starts, HORIZON, row_ns, enough_days=5), starts[:, None] + np.arange(HORIZON)
+    rewards = {"policy": policy, "flat": 0 * policy, "rule": 0 * policy + rule}
+    tallies = {name: blocks.add_up(values.ravel()[steps]) for name, values in rewards.items()}
+    counts = {"lots_traded": 25, "visible_volume": 100, "orders_acted": 1, "decisions": 1} | counts
+    days = Days(blocks.days, min_days, blocks.covered_ns)
+    trading = Trading({"parent_lots": 0, "resting_lots": 0} | counts, 1, 0, None, {}, {}, days, matching)
+    return Evidence(blocks, tallies, benchmark, ["flat", "rule"], "ticks", trading)
+
+
+def noisy(days, edge):
+    return edge + np.random.default_rng(days).standard_normal((days, 15 * HORIZON))
+
+
+@pytest.mark.parametrize(
+    ("days", "edge", "terms", "expected", "said"),
+    [
+        (5, 1, {}, "pass", "beats flat by"),
+        (4, 1, {}, "inconclusive", "beats flat by.*4 of the 5 days"),
+        (1, -1, {}, "inconclusive", r"is worse than flat by \d.*loses money.*1 of the 5 days"),
+        (1, 1, {"min_days": 1}, "pass", r"speaks for only 5\.0 minutes of 1 day"),
+        (6, 1, {"min_days": 7}, "inconclusive", "6 of the 7 days"),
+        (9, 1, {"lots_traded": 26}, "inconclusive", "26% of the visible volume"),
+        (9, 1, {"visible_volume": 0}, "inconclusive", "no visible volume"),
+        (9, 1, {"matching": "pro rata"}, "pass", "beats"),
+        (9, 1, {"matching": "pro rata", "resting_lots": 1}, "inconclusive", "matched pro rata"),
+        (9, 1, {"rule": 1.05}, "pass", "beats"),
+        (9, 1, {"rule": 1.4}, "fail", "beats flat.*is worse than rule by.*nine tenths"),
+        (9, -1, {"rule": -2, "benchmark": "rule"}, "fail", "beats rule.*loses money"),
+    ],
+)
+def test_the_verdict_on_real_days(days, edge, terms, expected, said):
+    evidence = over_days(noisy(days, edge), **terms)
+    verdict = judge(evidence)
+    assert verdict["verdict"] == expected and re.search(said, verdict["reason"]), verdict["reason"]
+    assert (verdict["test_days"], verdict["test_blocks_are_days"]) == (days, days >= 5)
+    assert judge(Evidence.of(json.loads(json.dumps(evidence.plain())))) == verdict
+
+
+def test_folds_add_up_their_days_and_keep_their_own_benchmarks():
+    folds = [over_days(noisy(3, 1), 0.5, benchmark="rule"), over_days(noisy(2, 1), -0.5)]
+    verdict = judge(Evidence.joined(folds))
+    assert (verdict["test_days"], verdict["benchmark"]) == (5, "best")
+    assert verdict["test"]["best"]["mean"] == pytest.approx(0.5 * HORIZON * 3 / 5)
+
+
+def test_many_small_wins_and_a_rare_loss_seldom_pass():
+    """By Student's t alone, a tenth of these would."""
+    blocks, random = Blocks(np.arange(12), 1, np.arange(12)), np.random.default_rng(0)
+    results = 1 - random.exponential(size=(1000, 12, 1))
+    assert np.mean([blocks.estimate(blocks.add_up(result)).above_zero for result in results]) < 0.05

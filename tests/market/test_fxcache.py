@@ -41,7 +41,7 @@ def test_a_market_and_its_feature_cache_agree(tmp_path, around):
         market.sha256,
         12.5,
     ) and "mine" in cached.signals.columns
-    np.testing.assert_array_equal(np.diff(cached.row_segment) > 0, np.diff(market.row_segment) > 0)
+    np.testing.assert_array_equal(cached.row_session, market.row_session)
     for name in FEATURES:
         np.testing.assert_array_equal(cached.feature(name), market.feature(name))
     starts = np.flatnonzero(market.row_segment[2:] == market.row_segment[:-2])

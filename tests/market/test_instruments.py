@@ -12,7 +12,7 @@ from foxrl.market.events import PRICE, TRADE_LOTS
 from foxrl.market.records import utc
 from foxrl.market.sampling import FEATURES, Cause
 from foxrl.market.splits import split_market
-from tests.support.books import DAY_MS, HOUR_MS, book, dbn_bytes, in_time_order, still, trade
+from tests.support.books import DAY_MS, HOUR_MS, MS, START_NS, book, dbn_bytes, in_time_order, still, trade
 from tests.support.parts import load, sim_config_of
 from tests.support.vendor import definition_bytes, export, mapping_bytes, status_bytes
 
@@ -125,13 +125,18 @@ def test_no_profit_crosses_a_roll(tmp_path):
     assert (play_rule(sim_config_of(market, 10, latency_us=5000), stay_long, starts).returns == -1).all()
 
 
-def test_a_halt_on_record_ends_episodes(tmp_path):
+def test_a_halt_on_record_has_no_rows_and_ends_no_episode(tmp_path):
     """The books look sound throughout, and no silence marks it."""
     records = in_time_order(*(still(100, at) for at in range(1, 31)))
     statuses = status_bytes(10.5, False) + status_bytes(20.5, True)
     (tmp_path / "status.dbn").write_bytes(dbn_bytes(records[:0], schema="status") + statuses)
     (tmp_path / "books.dbn").write_bytes(dbn_bytes(records))
-    assert load(tmp_path).row_segment.tolist() == [0] * 9 + [1] * 9
+    market, on_clock = load(tmp_path), load(tmp_path, snapshot_interval="500us")
+    assert market.row_segment.tolist() == [0] * 9 + [1] * 9 and market.stretches.tolist() == [[0, 18]]
+    assert ((on_clock.row_ns - START_NS) / MS).tolist() == [
+        *np.arange(1, 10.5, 0.5),
+        *np.arange(21, 30.5, 0.5),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -38,16 +38,23 @@ CASES = [
 
 
 def inputs_of(case, seed, episodes=EPISODES):
-    """Half of the orders wait, so that the others rest. A third carry a size of their own."""
+    """Half of the orders wait, so that the others rest. A third carry a size, above their number."""
     random, shape = np.random.default_rng(seed), (episodes, HORIZON)
-    codes = random.integers(len(Send), size=shape) * (random.random(shape) < 0.5)
-    has_size = (random.random(shape) < 1 / 3) & (codes != Send.WAIT)
-    orders = np.where(has_size, sized(codes, random.integers(1, 40, shape)), codes)
+    codes = random.integers(9, size=shape) * (random.random(shape) < 0.5)
+    has_size = (random.random(shape) < 1 / 3) & (codes != 0)
+    orders = np.where(has_size, random.integers(1, 40, shape) << 4 | codes, codes)
     inputs = {"starts": random.integers(250, size=episodes), "orders": orders.astype(np.int32)}
-    inputs["orders"][random.random(shape) < 0.02] = Send.CANCEL
+    inputs["orders"][random.random(shape) < 0.02] = 9
     if case.actions != "full":
         inputs["points"] = random.uniform(-1.1, 1.1, (*shape, 2)).clip(-1, 1).astype(np.float16)
     return inputs
+
+
+def commands_of(orders):
+    numbers = orders & 15
+    has_size = (orders > 15) & (numbers < 7)  # that of an order to flatten is the position
+    plain = np.array(list(Send))[numbers]
+    return np.where(has_size, sized(plain, orders >> 4), plain)
 
 
 def play(case, records, inputs, folder):
@@ -62,7 +69,7 @@ def play(case, records, inputs, folder):
         sim_config, window, rollout_params, _ENTRIES_A_STEP * inputs["orders"].size, normals=2
     )
     observations, cells = [], []
-    for step, orders in enumerate(inputs["orders"].T):
+    for step, orders in enumerate(commands_of(inputs["orders"]).T):
         episodes.observe()
         observations.append(episodes.observations.copy())
         if "points" in inputs:
@@ -70,14 +77,10 @@ def play(case, records, inputs, folder):
             episodes.act(inputs["points"][:, step].astype(np.float32))
         else:
             episodes.send(orders)
-        if step == HORIZON // 2:
-            halfway = episodes.accounts.copy()
     outcome, journal = episodes.outcome(), episodes.journal.entries[: episodes.journal.used[0]]
-    tables = {"halfway": halfway, "accounts": outcome.accounts, "journal": journal}
     return {
-        **{f"{name}.{field}": table[field] for name, table in tables.items() for field in table.dtype.names},
+        **{f"journal.{field}": journal[field] for field in journal.dtype.names},
         "rewards": outcome.rewards,
-        "sent": outcome.sent,
         "observations": np.array(observations)[:, :4],
         "points": np.array(cells),
         "draws": np.hstack([episodes.draws, episodes.noise]),

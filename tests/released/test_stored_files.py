@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 import pyarrow.parquet
 import pytest
 import torch
@@ -13,7 +14,8 @@ from foxrl.flowmap import FlowActor
 from tests.released import desk
 from tests.support.command import foxrl, verdict_in
 
-JUDGED = ("verdict", "test", "policy_minus", "stress", "result_split", "limit_orders", "data")
+# These runs take too little for the corrected sizes to matter. Their intervals and verdicts were corrected.
+JUDGED = ("test", "policy_minus", "result_split", "limit_orders", "data")
 
 
 def flat(value, prefix=""):
@@ -27,6 +29,8 @@ def assert_holds(today, earlier):
     """Today's may have more keys. Sums of floats differ in their last digits between processors."""
     today = flat(today)
     for key, value in flat(earlier).items():
+        if key.endswith(("/low", "/high")):
+            continue
         assert today[key] == (pytest.approx(value, 1e-9, 1e-9) if isinstance(value, float) else value), key
 
 
@@ -37,25 +41,32 @@ def assert_holds(today, earlier):
 )
 def test_a_run_is_judged_as_it_was(expected, run, part):
     """These also open the stored cache, alpha, bars and fill."""
-    desk.succeed("evaluate", run, "hydra.run.dir=again")
     earlier = verdict_in(part)
+    named = [f"task.benchmark={earlier['benchmark']}"] * (run != "gym")
+    printed = desk.succeed("evaluate", run, *named, "hydra.run.dir=again")
     assert_holds(verdict_in("again"), {key: earlier[key] for key in JUDGED})
     if run != "gym":
-        blotter = Path(part, "blotter.csv").read_text()
-        assert Path("again/blotter.csv").read_text() == blotter and ",fill," in blotter
+        blotter, today = (pd.read_csv(Path(folder, "blotter.csv")) for folder in (part, "again"))
+        pd.testing.assert_frame_equal(today[blotter.columns], blotter)
+        assert "fill" in set(blotter["event"]) and not today["impact_ticks"].any()
+        assert "were since corrected" in printed
 
 
 @pytest.mark.parametrize("run", desk.RUNS)
 def test_a_run_is_reported(expected, run):
     desk.succeed("report", run)
-    assert verdict_in(run)["reason"] in Path(run, "report.html").read_text(encoding="utf-8")
+    page = Path(run, "report.html").read_text(encoding="utf-8")
+    assert verdict_in(run)["reason"] in page and ("were since corrected" in page) == (run != "gym")
 
 
 def test_a_sweep_is_ranked_and_resumed(expected):
-    leaderboard = Path("sweep/leaderboard.csv").read_text()
+    def leaderboard():
+        return pd.read_csv("sweep/leaderboard.csv").filter(regex="(?<!low)(?<!high)$")
+
+    earlier = leaderboard()
     resumed = foxrl("resume", "sweep")
     assert resumed.out.count("had finished, and is skipped") == 2 and "agent.n_step=0" in resumed.err
-    assert Path("sweep/leaderboard.csv").read_text() == leaderboard
+    pd.testing.assert_frame_equal(leaderboard(), earlier)
 
 
 def test_the_cache_is_read_and_not_made_again(expected):

@@ -23,5 +23,8 @@ def test_stored_runs_are_judged_reported_and_resumed(release, agent, tmp_path):
     assert foxrl("evaluate", finished, f"hydra.run.dir={tmp_path / 'again'}").status == 0
     assert "Resuming after" in foxrl("resume", stopped).err
     for folder in (tmp_path / "again", stopped):
-        assert verdict_in(folder)["test"]["policy"] == pytest.approx(stored["test"]["policy"], abs=1e-4)
+        assert verdict_in(folder)["test"]["policy"]["mean"] == pytest.approx(
+            stored["test"]["policy"]["mean"], abs=1e-4
+        )
+        assert "were since corrected" in " ".join(verdict_in(folder)["warnings"])
     assert verdict_in(stopped)["steps"] == stored["steps"] and stored["test_lots_per_episode"] > 0

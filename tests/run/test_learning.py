@@ -36,7 +36,7 @@ def test_no_pass_without_a_signal():
 @pytest.mark.parametrize("folder", ["es", pytest.param("soun", marks=pytest.mark.long)])
 def test_a_parent_order_beats_twap_and_keeps_up_with_follow(real_data, folder):
     verdict = train("run", *TERMS, "stress_episodes=0", f"loader.path={real_data / folder}")
-    assert verdict["verdict"] == "pass" and verdict["policy_minus"]["follow"]["mean"] >= -0.03
+    assert verdict["policy_minus"]["twap"]["low"] > 0 and verdict["policy_minus"]["follow"]["mean"] >= -0.03
 
 
 @pytest.mark.long

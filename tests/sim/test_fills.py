@@ -22,7 +22,7 @@ def play(request):
     swap = {BUY: SELL, BID: OFFER, BID2: OFFER2, SELL: BUY, OFFER: BID, OFFER2: BID2} if side < 0 else {}
 
     def play(records, orders, close=False, rollout_params=None, alpha=None, **terms):
-        records = in_time_order(usual(at=-100), *records, *([] if close else [usual(at=900)]))
+        records = in_time_order(usual(at=-100), *records, *([] if close else [usual()]))
         market = market_of(records if side > 0 else mirrored(records), alpha=alpha)
         sim_config = sim_config_of(market, len(orders) + (not close), **terms)
         orders = [swap.get(order, order) for order in orders]
@@ -44,12 +44,53 @@ def test_a_market_order_walks_the_book_and_stops_at_its_end(play):
     assert positions == [20] and paid(account) == 10 * 101 + 10 * 102
 
 
-def test_taken_size_is_not_offered_again_until_the_book_refreshes(play):
-    records = [usual(0), usual(0.1), usual(0.2), usual(5)]
-    both_meet_one_book = play(records, [BUY, BUY, WAIT], lots=8, max_position=16, latency_us=500)[1]
-    each_meets_its_own = play(records, [BUY, BUY, WAIT], lots=8, max_position=16)[1]
-    assert paid(both_meet_one_book) == 10 * 101 + 6 * 102
-    assert paid(each_meets_its_own) == 16 * 101
+def test_ten_orders_through_ten_levels_that_nobody_refills_cost_what_one_sweep_does(play):
+    books = [book({100: 10 + at}, dict.fromkeys(range(101, 111), 10), at) for at in range(11)]
+    assert paid(play(books, [BUY] * 10, lots=10, max_position=100)[1]) / 100 - 100.5 == 5
+
+
+@pytest.mark.parametrize(
+    ("between", "at_the_touch"),
+    [
+        ([{101: 10, 102: 30}, {101: 10, 102: 20}], 0),
+        ([{101: 14, 102: 20}], 4),
+        ([{101: 3, 102: 20}, {101: 10, 102: 20}], 7),
+        ([{102: 20}, {101: 10, 102: 20}], 10),
+    ],
+    ids=["another level changes", "it grows", "it shrinks and grows", "it goes and comes back"],
+)
+def test_taken_size_comes_back_only_as_new_size(play, between, at_the_touch):
+    records = [usual(0), *(book({100: 10}, asks) for asks in between), usual()]
+    account = play(records, [BUY, *[WAIT] * (len(between) - 1), BUY], lots=10, max_position=20)[1]
+    assert paid(account) == 10 * 101 + at_the_touch * 101 + (10 - at_the_touch) * 102
+
+
+@pytest.mark.parametrize(("seconds", "price"), [(59, 102), (60, 101)])
+def test_a_level_that_we_leave_alone_for_a_minute_is_whole_again(play, seconds, price):
+    records = [usual(0), usual(1000 * seconds), usual(1000 * seconds + 1)]
+    assert paid(play(records, [BUY, BUY], lots=10, max_position=20)[1]) == 10 * 101 + 10 * price
+
+
+def test_a_limit_order_that_crosses_takes_the_book_up_to_its_price_and_rests(play):
+    records = [usual(0), book({98: 5}, {99: 2, 100: 1, 101: 50}, at=0.1), book({98: 5}, {101: 50}, at=5)]
+    positions, account = play(records, [BID, WAIT], lots=20, latency_us=500)
+    assert (positions, paid(account), account["orders"][0]["lots"]) == ([0, 3], 2 * 99 + 100, 17)
+
+
+def test_a_quote_that_reaches_us_fills_its_size_once_however_long_it_stands(play):
+    asks = [
+        book({99: 10}, {100: lots, 101: 9}, at=50_000 * at) for at, lots in enumerate([5, 5, 5, 7, 2, 3], 1)
+    ]
+    assert play([usual(0), *asks], [BID] + [WAIT] * 5, lots=10_000)[0] == [5, 5, 5, 7, 7, 8]
+
+
+def test_a_maker_and_a_taker_pay_their_own_fees():
+    records = [usual(0), trade(100, 13, "A"), usual(), usual()]
+    market = market_of(in_time_order(usual(-1), *records))
+    episodes = replay_orders(sim_config_of(market, 2, fee=(-0.2, 0.3), lots=5), [0], [[BID, WAIT]])[0]
+    money, positions, maker_lots, taker_lots = zip(*episodes.ledger[0].tolist(), strict=True)
+    assert (positions, maker_lots, taker_lots) == ((3, 0), (3, 0), (0, 3))
+    assert money == pytest.approx([3 * (0.5 + 0.2), -3 * (0.5 + 0.3)])
 
 
 def test_the_position_limit_stops_an_order(play):
@@ -141,9 +182,9 @@ def test_a_level_that_comes_back_into_view_has_lost_nobody_known(play):
 @pytest.mark.parametrize(
     ("event", "position"),
     [
-        (trade(99, 1, "A"), 5),
-        (trade(99.5, 1, "A"), 5),
-        (book({98: 5}, {99: 1}), 5),
+        (trade(99, 1, "A"), 1),
+        (trade(99.5, 9, "A"), 5),
+        (book({98: 5}, {99: 1, 100: 2, 101: 9}), 3),
         (trade(100.5, 99, "A"), 0),
         (trade(100, 99, "B"), 0),
         (trade(99, 99, "N"), 0),

@@ -1,17 +1,21 @@
 """The product's parts, built with their defaults."""
 
+from contextlib import chdir
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import torch
 
 from foxrl.config.job import JobConfig
+from foxrl.config.run import RunConfig
 from foxrl.config.schema import AlphaSettings, Costs, FeatureSettings, Impact
 from foxrl.launch.compose import compose_config
+from foxrl.learn.checkpoint import find_checkpoint
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.network import Network
-from foxrl.learn.plan import members_of
+from foxrl.learn.plan import Plan, members_of
 from foxrl.market.alpha.signals import with_signals
 from foxrl.market.rows import build_market
 from foxrl.market.splits import split_market
@@ -61,7 +65,7 @@ def sim_config_of(
     half_life_ms=20,
     **terms,
 ):
-    """`fill` is one, or the name of a queue model. `fee` may be a maker's and a taker's, and `actions` rows."""
+    """`fill` is one, or a queue model's name. `fee` may be a maker's and a taker's, and `actions` rows."""
     costs = Costs(*np.broadcast_to(fee, 2).tolist(), latency_us * 1000, Impact(impact, half_life_ms * MS))
     fill = plugin("fill", "queue", model=fill) if isinstance(fill, str) else fill
     rows, table = (
@@ -102,6 +106,13 @@ def training_of(*overrides):
     """Ready for its first round."""
     plans = [member.plan for member in members_of(JobConfig.of(compose_config(overrides)))]
     return Training(plans, open_problem(plans[0]))
+
+
+def problem_in(run):
+    """Of a finished run, as `foxrl evaluate` opens it."""
+    trained = find_checkpoint(Path(run))
+    with chdir(trained["started_in"]):
+        return open_problem(Plan(RunConfig.of(trained["config"], engine="cpu")), trained)
 
 
 def replay_orders(sim_config, starts, orders, rollout_params=None):

@@ -36,7 +36,7 @@ def status_bytes(at, is_trading):
     return bytes(dbn.StatusMsg(1, 1, ns, ns, is_trading=dbn.TriState.YES if is_trading else dbn.TriState.NO))
 
 
-def definition_bytes(symbol):
+def definition_bytes(symbol, matching=dbn.MatchAlgorithm.FIFO):
     return bytes(
         dbn.InstrumentDefMsg(
             publisher_id=1,
@@ -50,6 +50,7 @@ def definition_bytes(symbol):
             unit_of_measure="IPNT",
             raw_symbol=symbol,
             asset="ES",
+            match_algorithm=matching,
             currency="USD",
             security_type="FUT",
             instrument_class=dbn.InstrumentClass.FUTURE,

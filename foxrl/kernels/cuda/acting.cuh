@@ -7,7 +7,7 @@
 constexpr InputLayout LAYOUT{MARKET_INPUTS, CONTINUOUS, ORDERS_SHOWN, HAS_SIDE_INPUT};
 
 struct KernelShape {
-  static constexpr int slots = ORDER_SLOTS, has_limit_orders = HAS_LIMIT_ORDERS, has_impact = HAS_IMPACT;
+  static constexpr int slots = ORDER_SLOTS, has_limit_orders = HAS_LIMIT_ORDERS, has_impact = HAS_IMPACT, draws_fills = DRAWS_FILLS;
 };
 
 template <class Sent>

@@ -14,7 +14,7 @@ static_assert(Encoder::WEIGHTS == ENCODER_WEIGHTS && Head::WEIGHTS == HEAD_WEIGH
 using Decision = ActionChooser<Head, Selector>;
 using Sent = SentCommands<StoredCommand, KernelShape, true>;
 
-constexpr int THREADS = LANES * (WORKERS + TRADERS), ACCOUNT_INPUTS = INPUTS - MARKET_INPUTS;
+constexpr int THREADS = LANES * (WORKERS + TRADERS);
 // The floats of `SharedTiles`.
 constexpr int SCRATCH = (INPUTS + Encoder::WIDTH + Decision::TILES + 2 * DRAWS + Encoder::SCRATCH) * TILE_STRIDE;
 constexpr int MEMORY = Encoder::MEMORY * LANES;
@@ -22,7 +22,8 @@ constexpr int BUDGET = SHARED_BYTES / sizeof(float);
 constexpr int SHARED_SCRATCH = SCRATCH <= BUDGET ? SCRATCH : 0;
 constexpr int SHARED_MEMORY = SHARED_SCRATCH + MEMORY <= BUDGET ? MEMORY : 0;
 constexpr int SHARED_WEIGHTS = SHARED_SCRATCH + SHARED_MEMORY + ALL_WEIGHTS <= BUDGET ? ALL_WEIGHTS : 0;
-constexpr int SWEEPS_STRIDE = 2 * MOST_SWEEPS * SWEEP_BYTES / sizeof(float) + 1, SWEEPS = LANES * SWEEPS_STRIDE;  // odd, to spread over the banks
+constexpr int SWEEPS_STRIDE = 2 * MOST_SWEEPS * SWEEP_BYTES / sizeof(float) + 1;  // odd, to spread over the banks
+constexpr int SWEEPS = LANES * SWEEPS_STRIDE;
 constexpr int SHARED_SWEEPS = SHARED_SCRATCH + SHARED_MEMORY + SHARED_WEIGHTS + SWEEPS <= BUDGET ? SWEEPS : 0;
 constexpr int WORKSPACE = Noise::COPY + SCRATCH - SHARED_SCRATCH + MEMORY - SHARED_MEMORY + SWEEPS - SHARED_SWEEPS;
 
@@ -41,23 +42,26 @@ struct SharedTiles {
 
 DEVICE void hand_over() { barrier(0, THREADS); }
 
-// The market is replayed, so what a step will read is known before its action is. Some workers share the fetching.
+// The market is replayed, so what a step will read is known before its action is. Where orders rest, that is every
+// event on the way, and the traders are busy, so some workers share the fetching.
 constexpr int HELPERS = HAS_LIMIT_ORDERS ? 4 : 1;
 
 DEVICE void look_ahead(const MarketData& market, const Row* row, bool has_row_after_next, int helper) {
   const Row from = row[0], to = row[1];
-  const auto side_of = [&](int book, int side) { return market.levels + (2LL * book + side) * DEPTH; };
-  if (helper == 0) {
-    prefetch_to_l1(side_of(from.arrival_book, 0)), prefetch_to_l1(side_of(from.arrival_book, 1));
-    if (has_row_after_next) prefetch(row + 2);
-  }
+  const auto fetch_book = [&](int book, bool is_urgent) {
+    const Level *bids = market.levels + 2LL * book * DEPTH, *asks = bids + DEPTH;
+    if (is_urgent) prefetch_to_l1(bids), prefetch_to_l1(asks);
+    else prefetch(bids), prefetch(asks);
+  };
+  if (helper == 0 && has_row_after_next) prefetch(row + 2);
+  if (!HAS_LIMIT_ORDERS) return fetch_book(to.arrival_book, false);
+  if (helper == 0) fetch_book(from.arrival_book, true);
   if (helper == 1) prefetch_to_l1(market.events + min(from.arrival + 1, to.arrival));
-  if (helper == 2) prefetch_to_l1(side_of(min(from.arrival_book + 1, to.arrival_book), 0)), prefetch_to_l1(side_of(min(from.arrival_book + 1, to.arrival_book), 1));
-  const int first_book = HAS_LIMIT_ORDERS ? from.arrival_book + 1 : to.arrival_book;  // a working order reads every book on the way
+  if (helper == 2) fetch_book(min(from.arrival_book + 1, to.arrival_book), true);
 #pragma unroll 1
-  for (int book = first_book + helper; book <= to.arrival_book; book += HELPERS) prefetch(side_of(book, 0)), prefetch(side_of(book, 1));
+  for (int book = from.arrival_book + 1 + helper; book <= to.arrival_book; book += HELPERS) fetch_book(book, false);
 #pragma unroll 1
-  for (int event = to.arrival - 2 * helper; HAS_LIMIT_ORDERS && event > from.arrival; event -= 2 * HELPERS) prefetch(market.events + event);
+  for (int event = to.arrival - 2 * helper; event > from.arrival; event -= 2 * HELPERS) prefetch(market.events + event);
 }
 
 // Episodes that take different branches hold each other up, so several warps share them.
@@ -78,6 +82,7 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams&
     const OrderSender sender(params, account, sent, plays);
     if (plays) observe_account(LAYOUT, params, account, sent, from, tiles.observations.column(column));
     hand_over();
+    if (!HAS_LIMIT_ORDERS && plays) look_ahead(market, rows + step, step + 2 <= params.horizon, 0);
     const Trading<Sent> trading{{market, params, account, sweeps}, sent, from, to};
     if (plays) trading.begin(HAS_LIMIT_ORDERS);
     hand_over();
@@ -115,11 +120,11 @@ DEVICE void run_network(const MarketData& market, const Batch& batch, const SimP
       const int column = i / MARKET_INPUTS, input = i % MARKET_INPUTS;
       const float* feature = market.features + (1LL * starts[column] + step) * MARKET_INPUTS + input;
       prefetch(feature + MARKET_INPUTS * min(2, params.horizon - step));
-      const float seen = tiles.observations(input, column) = market_input(LAYOUT, params, sides[column], input, *feature);
-      if (batch.observations) batch.observations[first_observation[column] + step * INPUTS + input] = seen;
+      tiles.observations(input, column) = market_input(LAYOUT, params, sides[column], input, *feature);
     }
     const int helper = WORKERS - 1 - worker();
-    if (helper < HELPERS && lane() < episodes) look_ahead(market, market.rows + starts[lane()] + step, step + 2 <= params.horizon, helper);
+    if (HAS_LIMIT_ORDERS && helper < HELPERS && lane() < episodes)
+      look_ahead(market, market.rows + starts[lane()] + step, step + 2 <= params.horizon, helper);
     if (Decision::needs_draws(params)) {
       const CounterRng draws{params.key, params.first_episode + first_episode + lane(), step};
 #pragma unroll 1
@@ -130,10 +135,8 @@ DEVICE void run_network(const MarketData& market, const Batch& batch, const SimP
     hand_over();
     // By the last workers, which the first layer needs least.
 #pragma unroll 1
-    for (int i = LANES * WORKERS - 1 - thread_in_block(); batch.observations && i < episodes * ACCOUNT_INPUTS; i += LANES * WORKERS) {
-      const int column = i / ACCOUNT_INPUTS, input = MARKET_INPUTS + i % ACCOUNT_INPUTS;
-      batch.observations[first_observation[column] + step * INPUTS + input] = tiles.observations(input, column);
-    }
+    for (int i = LANES * WORKERS - 1 - thread_in_block(); batch.observations && i < episodes * INPUTS; i += LANES * WORKERS)
+      batch.observations[first_observation[i / INPUTS] + step * INPUTS + i % INPUTS] = tiles.observations(i % INPUTS, i / INPUTS);
     encoder.step(weights, tiles.observations, tiles.features, tiles.scratch, memory, step);
     sync_workers();
     Decision{tiles.chooser_tiles}.run_network(params, is_noisy ? noisy_head : weights + ENCODER_WEIGHTS, tiles.features, tiles.draws(step), step);

@@ -68,6 +68,7 @@ def simulator_sizes(sim_config: SimConfig, draws: int) -> dict[str, int]:
         "ORDER_SLOTS": shape.slots,
         "HAS_LIMIT_ORDERS": shape.has_limit_orders,
         "HAS_IMPACT": shape.has_impact,
+        "DRAWS_FILLS": shape.draws_fills,
         "MARKET_INPUTS": len(sim_config.scaler.names),
         "ORDERS_SHOWN": account_inputs.orders,
         "HAS_SIDE_INPUT": account_inputs.has_side,

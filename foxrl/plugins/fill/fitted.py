@@ -20,6 +20,8 @@ from foxrl.sim.config import SimConfig
 
 log = logging.getLogger(__name__)
 
+_SMALL_GIFT_TICKS = 0.02
+
 
 class Fitted:
     """Draws fills by a model that was fitted to a queue's, and so needs no queues itself."""
@@ -27,7 +29,7 @@ class Fitted:
     acts_on = frozenset({"limit orders", "rules with limit orders"})
 
     def __init__(self, path: Text | None, seed: NonNegativeInt) -> None:
-        self._queue = QueueModel()  # only for the size ahead that the policy sees
+        self._queue = QueueModel()  # for the size ahead that the policy sees, and to cap the draws
         self.queue_setting = self._queue.queue_setting
         self._path, self._key = path, stream_key(seed, Stream.FILLS)
         self._coefficients = Coefficients.read(user_path(path)) if path else None
@@ -80,6 +82,13 @@ class Fitted:
         if round(fitted.tick * NANO) != feed.tick_nano:
             log.warning(
                 "%s was fitted to %s, whose tick is not that of %s.", self._path, fitted.data, feed.name
+            )
+        if not market.has_queues and (gift := fitted.flattery_ticks) > _SMALL_GIFT_TICKS:
+            log.warning(
+                "On held-out books, the fills of %s were %.2f tick a lot better than the queue's. Bars "
+                "have no queue to cap them, so these results flatter.",
+                self._path,
+                gift,
             )
         if not market.feature("log_tau").any():
             log.warning(

@@ -60,7 +60,7 @@ class OnMarket:
             int(action) if isinstance(action, Integral) else row_of(action) for action in actions.orders
         )
         if not orders:
-            raise FoxrlError("The actions have no orders.")
+            raise FoxrlError("The actions have no orders. Give them some, such as numbers from 0 to 8.")
         if command_table(orders).shape[1] > 1 and is_continuous(actions):
             raise FoxrlError("The adapter of continuous actions has one slot, and these orders need more.")
         return orders

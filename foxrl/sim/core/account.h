@@ -10,14 +10,16 @@ struct Order {
   double queue_ahead;  // replayed lots before ours in the queue; a model's estimate need not be whole
   int id;              // the step at which it was sent x the slots + its slot, so the older has the lower
   int side, price, lots;
-  int age;         // draws that it has had
   int level_size;  // at its price in the last book, less what has traded there since
+  int age;         // draws that it has had
+  int earned;      // lots that the queue would have filled, and that wait for a draw
 };
 
 // What we have done to the price. impact.h has the model.
 struct Shift {
   double ticks;
-  long long ns;  // as of which
+  long long ns;        // as of which
+  double total_ticks;  // that it has cost so far; below zero, a gain that is not paid out
 };
 
 struct Account {

@@ -41,6 +41,14 @@ DEVICE bool passes_gate(const SimParams& params, int position, float confidence,
   return confidence >= params.threshold || lowers_risk;
 }
 
+// The row from which an action is sent, and the top of the book that it meets.
+struct Sending {
+  Row row;
+  Top met;
+};
+
+DEVICE Sending sending_from(const MarketData& market, const Row& row) { return {row, top_of(market, row.arrival_book)}; }
+
 // From the row `from` to the next, `to`. It is made when the episode has been observed.
 template <class Exchange, class Sent>
 struct Step {
@@ -52,6 +60,8 @@ struct Step {
   const int position_seen = account.position;
   const bool closing = account.step + 1 == params.horizon && !params.stays_open;
   const int now = closing ? to.arrival : to.event;
+  const int next_mid_half_ticks = to.bid + to.ask;
+  const Sending own = sending_from(exchange.market, from);
 
   // What happens before this step's action can arrive does not depend on it, so a GPU does that while the network thinks.
   DEVICE void begin(bool delivers = false) const {
@@ -63,7 +73,7 @@ struct Step {
 
   // Sends the action, which has a command for each slot, and moves to the next row.
   DEVICE LedgerLine finish(const Command* action) const {
-    const bool goes_out = passes_gate(params, position_seen, from.confidence, action, sent.shape.slots);
+    const bool goes_out = passes_gate(params, position_seen, own.row.confidence, action, sent.shape.slots);
     bool is_sent = false;
     UNROLLED
     for (int slot = 0; slot < sent.shape.slots; ++slot) {
@@ -74,14 +84,14 @@ struct Step {
     account.length += !params.mandate.ends_when_flat || position_seen != 0;
     account.step += 1;
     deliver_actions(account.step - 1, now);
-    if (params.drawn_lots && exchange.is_any_working()) exchange.draw_fills(account.start + account.step - 1, from);
+    if (exchange.shape.draws_fills && exchange.is_any_working()) exchange.draw_fills(account.start + account.step - 1, from);
     if (closing) exchange.force_close();
     return close_ledger_line();
   }
 
   // The mid is the replayed one, so that nobody earns by pushing their own mark.
   DEVICE LedgerLine close_ledger_line() const {
-    const long long marked = 2 * account.cash + 1LL * account.position * (to.bid + to.ask);
+    const long long marked = 2 * account.cash + 1LL * account.position * next_mid_half_ticks;
     const double ticks = product(marked - account.marked_half_ticks, params.unit_ticks / 2) - account.charges_ticks;
     const LedgerLine line{float(product(ticks, params.result_scale)), account.position, account.maker_lots, account.taker_lots};
     account.marked_half_ticks = marked, account.lots_traded += 0LL + line.maker_lots + line.taker_lots;
@@ -94,12 +104,20 @@ struct Step {
     NO_UNROLL
     for (;;) {
       const int step = account.arrived;
-      const Row& seen = exchange.market.rows[account.start + step];
+      const Row seen = sending_at(step, this_step).row;
       const bool arrives = step < account.step && (closing || step + seen.rows_in_flight <= this_step);
       exchange.run_until(arrives ? seen.arrival : last_event);
       if (!arrives) break;
       account.arrived += 1;
-      exchange.submit([&](int slot) { return sent.at(account.step, step, slot); }, seen);
+      const Sending sending = sending_at(step, this_step);
+      exchange.submit([&](int slot) { return sent.at(account.step, step, slot); }, sending.row, sending.met);
     }
+  }
+
+  // Without limit orders, a GPU has the registers to load this step's own while the network thinks.
+  DEVICE Sending sending_at(int step, int this_step) const {
+    Sending sending = own;
+    if (exchange.shape.has_limit_orders || step < this_step) sending = sending_from(exchange.market, exchange.market.rows[account.start + step]);
+    return sending;
   }
 };

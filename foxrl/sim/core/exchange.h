@@ -40,10 +40,10 @@ struct Exchange {
   Fill fill_model = {};
   Journal journal = {};
 
-  // An action, priced on the row that its sender saw, arrives. The orders that it replaces all go first, so that a
-  // pair of quotes can move past each other.
+  // An action, priced on the row that its sender saw, arrives at a book with this top. The orders that it replaces all
+  // go first, so that a pair of quotes can move past each other.
   template <class Action>
-  DEVICE void submit(Action command_in, const Row& seen) const {
+  DEVICE void submit(Action command_in, const Row& seen, Top top) const {
     bool is_sent = false, has_acted = false, makes_order[MOST_SLOTS];
     UNROLLED
     for (int slot = 0; slot < shape.slots; ++slot) {
@@ -52,7 +52,7 @@ struct Exchange {
     }
     UNROLLED
     for (int slot = 0; slot < shape.slots; ++slot)
-      if (makes_order[slot]) has_acted |= place(slot, command_in(slot), seen);
+      if (makes_order[slot]) has_acted |= place(slot, command_in(slot), seen, top);
     account.orders_in_flight -= is_sent, account.orders_acted += has_acted;
   }
 
@@ -87,7 +87,7 @@ struct Exchange {
   }
 
   // Each working order's chance in the step from this row, by the depth at which it then stood.
-  // A side has one draw, which goes to the order that is first in line.
+  // A side has one draw, which goes to the order that is first in line. It never fills sooner than a queue would.
   DEVICE void draw_fills(int row_index, const Row& row) const {
     bool is_drawn[MOST_SLOTS];
     UNROLLED
@@ -99,8 +99,12 @@ struct Exchange {
       if (order.side) order.age = min(order.age + 1, NEVER - 1);
     }
     UNROLLED
-    for (int slot = 0; slot < shape.slots; ++slot)
-      if (is_drawn[slot]) fill_resting(account.orders[slot], params.drawn_lots, row.book);
+    for (int slot = 0; slot < shape.slots; ++slot) {
+      Order& order = account.orders[slot];
+      const int lots = !is_drawn[slot] ? 0 : params.has_queues ? min(params.drawn_lots, order.earned) : params.drawn_lots;
+      order.earned = max(order.earned - lots, 0);
+      if (lots > 0) fill_resting(order, lots, row.book);
+    }
   }
 
   // Lots beyond the visible depth pay a penalty. If the book is not tradable, all of them do.
@@ -111,11 +115,11 @@ struct Exchange {
     if (account.position == 0) return;
     const int side = -sign(account.position), met = current_book(), book = last_tradable(market, met), id = new_id(0);
     const long long penalty = 1LL * side * params.mandate.close_penalty_ticks * params.units_a_tick;
-    const int touch = quote(market, book, -side, 0).price;
+    const Level touch = quote(market, book, -side, 0);
     Burst burst;
-    const auto fill_at = [&](long long price, int lots) { fill({Kind::CLOSING_FILL, id, side, price, lots, book}, touch, burst); };
+    const auto fill_at = [&](long long price, int lots) { fill({Kind::CLOSING_FILL, id, side, price, lots, book}, touch.price, burst); };
     journal.record(*this, {Kind::CLOSING_ORDER, id, side, 0, magnitude(account.position), book});
-    const int worst = sweep(book, side, side * ANY_PRICE, magnitude(account.position), true,
+    const int worst = sweep(book, touch, side, side * ANY_PRICE, magnitude(account.position), true,
                             [&](int price, int lots) { fill_at(price + penalty * (book != met), lots); });
     fill_at(worst + penalty, magnitude(account.position));
   }
@@ -138,7 +142,7 @@ struct Exchange {
   }
 
   // It takes what the book offers up to its price, and a limit order rests with the remainder. False if it is refused.
-  DEVICE bool place(int slot, Command command, const Row& seen) const {
+  DEVICE bool place(int slot, Command command, const Row& seen, Top top) const {
     auto [side, lots] = terms_of(params, account.position, command);
     const bool is_limit = rests(command);
     const int price = is_limit ? limit_price(market, params, seen, side, command) : side * ANY_PRICE;
@@ -155,17 +159,16 @@ struct Exchange {
       if (lots <= 0 || lots > room || meets_ours) return false;
     }
     const int id = new_id(slot), book = seen.arrival_book, own_side = side;  // a lambda cannot capture a binding
-    const Top top = top_of(market, book);
     journal.record(*this, {is_limit ? Kind::LIMIT_ORDER : Kind::MARKET_ORDER, id, side, is_limit ? price : 0, lots, book});
     const int target = account.position + side * lots;
     Burst burst;
     if (top.is_tradable() && top.reaches(side, price))
-      sweep(book, side, price, lots, true,
+      sweep(book, top.of(-side), side, price, lots, true,
             [&](int at, int taking) { fill({Kind::ACTIVE_FILL, id, own_side, at, taking, book}, top.of(-own_side).price, burst); });
     const int left = magnitude(target - account.position);
     if (is_limit && top.is_tradable() && left > 0) {
       const int queue = size_at(market, book, top.of(side), side, price);
-      account.orders[slot] = {double(queue), id, side, price, left, 0, queue};
+      account.orders[slot] = {double(queue), id, side, price, left, queue, 0, 0};
     } else {
       journal.record(*this, {is_limit ? Kind::CANCEL : Kind::MARKET_CANCEL, id, side, is_limit ? price : 0, left, book});
     }
@@ -205,7 +208,11 @@ struct Exchange {
       const double beyond_queue = opposing_lots - order.queue_ahead;
       order.queue_ahead = beyond_queue < 0 ? -beyond_queue : 0;
       // An estimated queue is rounded to whole lots.
-      if (beyond_queue > 0 && (is_through || !params.drawn_lots)) reaching[slot] = int(beyond_queue + 0.5) - own_lots_before(order);
+      if (beyond_queue > 0) reaching[slot] = int(beyond_queue + 0.5) - own_lots_before(order);
+      if (shape.draws_fills && !is_through) {
+        order.earned += max(min(reaching[slot], order.lots - order.earned), 0);
+        reaching[slot] = 0;
+      }
       is_reached |= reaching[slot] > 0;
     }
     return is_reached;
@@ -221,7 +228,7 @@ struct Exchange {
         Order& order = account.orders[slot];
         int lots = is_trade ? reaching[slot] : 0;
         if (!is_trade && order.side != 0 && top.reaches(order.side, order.price) && own_lots_before(order) == 0)
-          sweep(event.book, order.side, order.price, order.lots, false, [&](int, int taking) { lots += taking; });
+          sweep(event.book, top.of(-order.side), order.side, order.price, order.lots, false, [&](int, int taking) { lots += taking; });
         if (lots > 0) fill_resting(order, lots, event.book - !is_trade);
       }
     }
@@ -239,14 +246,13 @@ struct Exchange {
     return lots;
   }
 
-  // Takes up to `lots` from the far side, which must reach `limit`, and returns the last price that it looked at.
+  // Takes up to `lots` from the far side, whose first `level` must reach `limit`. Returns the last price that it looked at.
   // Time refills a level only for a taker: a resting order would have met any new size as it came.
   template <class Take>
-  DEVICE int sweep(int book, int side, int limit, int lots, bool is_taker, Take take) const {
+  DEVICE int sweep(int book, Level level, int side, int limit, int lots, bool is_taker, Take take) const {
     const bool of_asks = side > 0;
     Taken taken{market, sweeps + of_asks * MOST_SWEEPS, of_asks ? account.sweeps[1] : account.sweeps[0], side};
     const auto refilled_ns = [&] { return is_taker ? market.row_ns[last_sent_from()] - params.refill_ns : -1; };
-    Level level = quote(market, book, -side, 0);
     Sweep done{0, 0, book, unsigned(last_sent_from()), false};
     NO_UNROLL
     for (int depth = 1;; ++depth) {

@@ -21,11 +21,15 @@ struct Burst {
   // What this fill adds to that, in ticks. `beyond_touch` is in ticks a lot.
   DEVICE double add(const SimParams& params, Shift& shift, long long now_ns, int side, int more, double beyond_touch) {
     const double per_lot = params.impact_ticks_per_lot, topped_up_before = topped_up;
-    if (lots == 0) shift = {product(shift.ticks, half_to_the(product(double(now_ns - shift.ns), params.half_lives_a_ns))), now_ns};
+    if (lots == 0) shift.ticks = product(shift.ticks, half_to_the(product(double(now_ns - shift.ns), params.half_lives_a_ns)));
+    shift.ns = now_ns;
     const double shift_before = product(side, shift.ticks) - product(per_lot, lots);
     shift.ticks += product(per_lot, side * more);
     lots += more, walk_ticks += product(beyond_touch, more);
     topped_up = max(product(product(per_lot, lots), lots / 2) - walk_ticks, 0.);
-    return product(shift_before, more) + (topped_up - topped_up_before);
+    // Selling after a long walk meets a better price. That may pay back what impact has cost, and no more.
+    const double paid_before = max(shift.total_ticks, 0.);
+    shift.total_ticks += product(shift_before, more) + (topped_up - topped_up_before);
+    return max(shift.total_ticks, 0.) - paid_before;
   }
 };

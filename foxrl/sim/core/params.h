@@ -24,7 +24,8 @@ struct SimParams {
   int rests;          // 0: the adapter sends only market orders
   int mirrored;       // bits of the market's inputs that change sign with the side, from the last
   int queue_setting;  // for the fill model's `on_depth`
-  int drawn_lots;     // that a drawn fill is for; 0: fills come from the queue instead
+  int drawn_lots;     // that a drawn fill is for
+  int has_queues;     // bars have none
   float threshold;    // of the confidence gate
   float exploration;
   int stays_open;  // 1: nothing is closed at the horizon, since a live close meets books that are still to come
@@ -36,7 +37,7 @@ struct SimParams {
 
 // What a batch needs of the exchange. A kernel has these as constants, and so leaves out the code of the rest.
 struct Shape {
-  int slots, has_limit_orders, has_impact;
+  int slots, has_limit_orders, has_impact, draws_fills;
 };
 
 // A controller's attenuation shrinks orders to one lot at the least. It leaves those that only lower risk as they are.

@@ -34,10 +34,10 @@ struct Taken {
     if (height == 0) return 0;
     const Sweep sweep = top();
     int gone = sweep.last_price == level.price ? sweep.last_lots : 0;
-    if (sweep.is_deep && sweep.last_price != level.price) gone = size_at(market, sweep.book, far_touch(sweep.book), -side, level.price);
+    if (sweep.is_deep && sweep.last_price != level.price) gone = shown(sweep.book, level.price);
     gone = min(gone, level.size);
     if (gone == 0 || level.size - gone >= wanted || book == sweep.book) return gone;
-    const int least = least_at_touch(sweep.book, book, level.price);
+    const int least = least_since(sweep, book, level.price);
     return market.row_ns[sweep.row] <= refilled_ns() ? 0 : min(gone, least);
   }
 
@@ -51,19 +51,24 @@ struct Taken {
     top() = sweep;
   }
 
-  // The least that a price showed as the touch came to it or passed it, in some books spread evenly between these two.
-  // Whatever it has gained since is new.
-  DEVICE int least_at_touch(int first_book, int last_book, int price) const {
-    const int stride = (last_book - first_book + LOOKS_BACK - 2) / LOOKS_BACK;
+  // The least that a price has shown, in some books spread evenly since the sweep. Whatever it has gained is new.
+  // After a small order only the touch is read, so that a GPU waits for several books at once.
+  DEVICE int least_since(const Sweep& sweep, int book, int price) const {
+    const int stride = (book - sweep.book + LOOKS_BACK - 2) / LOOKS_BACK;
+    const auto earlier = [&](int look) { return max(book - look * stride, sweep.book); };
     int least = UNKNOWN_SIZE;
     BY_FOURS
     for (int look = 1; look <= LOOKS_BACK; ++look) {
-      const Level touch = far_touch(max(last_book - look * stride, first_book));
+      const Level touch = far_touch(earlier(look));
       if (touch.size > 0 && side * touch.price >= side * price) least = min(least, touch.price == price ? touch.size : 0);
     }
+    NO_UNROLL
+    for (int look = 1; sweep.is_deep && least > 0 && look <= LOOKS_BACK; ++look)
+      if (far_touch(earlier(look)).size > 0) least = min(least, shown(earlier(look), price));
     return least;
   }
 
+  DEVICE int shown(int book, int price) const { return size_at(market, book, far_touch(book), -side, price); }
   DEVICE Sweep& top() const { return ring[unsigned(height) % MOST_SWEEPS]; }
   DEVICE Level far_touch(int book) const { return quote(market, book, -side, 0); }
 };

@@ -51,7 +51,7 @@ def check(engine, network, episodes, rollout_params):
     # A search may meet a near-tie.
     assert misses <= 0.005 * actions.numel() * engine.selector.uses_critics
     np.testing.assert_array_equal(outcome.sent, reference.outcome().sent)
-    np.testing.assert_array_equal(outcome.rewards, reference.ledger["money"])
+    np.testing.assert_array_equal(outcome.ledger, reference.ledger)
     np.testing.assert_allclose(outcome.accounts["carried"], reference.accounts["carried"], atol=1e-6)
     outcome.accounts["carried"] = reference.accounts["carried"]
     np.testing.assert_array_equal(outcome.accounts, reference.accounts)
@@ -68,8 +68,8 @@ def check(engine, network, episodes, rollout_params):
 )
 def test_one_step_is_fused(device, encoder, shape):
     for sim_config, orders in (
-        (adapted("trade", lots=3, max_position=9), {*range(7), Send.CANCEL}),
-        (adapted("execute", lots=40), {0, 1, 2, 3}),
+        (adapted("trade", lots=3, max_position=9), set(Send) - {Send.FLATTEN, Send.FLATTEN_AT_BEST}),
+        (adapted("execute", lots=40), {Send.WAIT, Send.BUY, Send.BUY_AT_BEST, Send.BUY_AT_SECOND}),
     ):
         network = flow_network(len(sim_config.inputs), 2, encoder, **shape)
         engine = FusedEngine(sim_config, network, plugin("selector", "one_step"))

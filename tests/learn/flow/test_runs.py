@@ -134,6 +134,7 @@ def test_on_a_driftless_market_without_costs_nothing_beats_twap(tmp_path):
             f"loader.path={tmp_path / 'bars.parquet'}",
             "loader.tick=1",
             "loader.level_lots=100",
+            "min_test_days=1",
         ),
     )
     assert verdict["verdict"] == "fail"

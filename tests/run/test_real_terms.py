@@ -1,0 +1,126 @@
+"""Whole runs on the terms of a desk: a clock, rebates, days, halts and pro-rata products."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+import databento_dbn
+import gymnasium
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+
+import foxrl as package
+from foxrl.market.dataset import shards
+from tests.support.books import book, days_of_trading, dbn_bytes, in_time_order, still
+from tests.support.command import BRIEF, foxrl, install_plugin, train
+from tests.support.parts import load
+from tests.support.vendor import definition_bytes, export
+
+FILES = [
+    "loader=mbp10",
+    "loader.path=data",
+    "stress_episodes=0",
+    "head.init_gain=3",
+    "encoder=identity",
+    "agent.lr=1e-5",
+]
+QUOTING = """
+from foxrl.slots import Command
+
+class Plugin:
+    provides = {"limit orders"}
+    orders = (0, (Command("limit", 1), Command("limit", -1)), (Command("cancel"), Command("market")))
+"""
+
+
+@pytest.fixture
+def data():
+    Path("data").mkdir()
+    Path("data/books.dbn").write_bytes(dbn_bytes(days_of_trading(8, 300)))
+    return Path("data")
+
+
+def define(path, matching):
+    return export(path, dbn_bytes(still(1)[:0], schema="definition") + definition_bytes("ESH4", matching))
+
+
+def test_a_clock_with_rebates_and_dates_from_training_to_an_export(data):
+    clock = [
+        "loader.snapshot_interval=500ms",
+        "horizon=5s",
+        "validation_from=2024-01-03",
+        "test_from=2024-01-04",
+    ]
+    terms = [*FILES, *clock, "maker_fee_ticks=-0.1", "taker_fee_ticks=0.3", "impact.ticks_per_lot=0.01"]
+    verdict = train("run", *BRIEF, *terms)
+    assert [verdict[key] for key in ("horizon", "test_days", "test_blocks", "test_blocks_are_days")] == [
+        10,
+        5,
+        5,
+        True,
+    ]
+    assert verdict["verdict"] == "fail" and verdict["impact"] == {"ticks_per_lot": 0.01, "half_life": "1min"}
+    fills = pd.read_csv("run/blotter.csv").query("event == 'fill'")
+    fees = (fills["fee_ticks"] / fills["lots"]).groupby(fills["how"]).mean()
+    assert fees.to_dict() == pytest.approx({"active": 0.3, "close": 0.3, "passive": -0.1})
+
+    env = gymnasium.make("foxrl.gym:foxrl/Market-v0", overrides=terms)
+    times = [env.reset(seed=0)[1]["time_ns"], *(env.step(0)[4]["time_ns"] for _ in range(10))]
+    assert set(np.diff(times)) == {500_000_000}
+    metadata = onnxruntime.InferenceSession(package.Run("run").export()).get_modelmeta().custom_metadata_map
+    about = json.loads(metadata["foxrl"])
+    assert [about[key] for key in ("horizon", "snapshot_interval", "interval_ns")] == [
+        10,
+        "500ms",
+        500_000_000,
+    ]
+
+
+def test_a_market_whose_falls_all_come_in_halts_shows_the_loss_of_holding():
+    """It climbs a tick a second for twenty seconds, and then gives it all back in a halt of two."""
+    records = []
+    for cycle in range(60):
+        records += [still(100 + second, 1000 * (23 * cycle + second)) for second in range(21)]
+        records.append(book({}, {}, 1000 * (23 * cycle + 20.5)))
+    Path("data").mkdir()
+    Path("data/books.dbn").write_bytes(dbn_bytes(in_time_order(*records)))
+    verdict = train(
+        "run", *BRIEF, *FILES, "loader.snapshot_interval=1", "horizon=10", "test_episodes=999", "impact=none"
+    )
+    assert verdict["test"]["long"]["mean"] < -1  # within the climbs it would be +8.5
+
+
+@pytest.mark.parametrize("form", ["dbn", "csv"])
+def test_resting_orders_in_a_pro_rata_product_give_no_verdict(data, form):
+    define(data / f"definition.{form}", databento_dbn.MatchAlgorithm.PRO_RATA)
+    terms = [*BRIEF, *FILES, "loader.snapshot_interval=1", "test_from=2024-01-04"]
+    resting, crossing = train("rests", *terms), train("crosses", *terms, "actions=pruned")
+    assert resting["verdict"] == "inconclusive" and "matched pro rata" in resting["reason"]
+    assert crossing["verdict"] == "fail" and "matched pro rata" in " ".join(crossing["warnings"])
+
+
+def test_a_definition_that_an_earlier_release_cached_is_read_again(data, monkeypatch):
+    define(data / "definition.dbn", databento_dbn.MatchAlgorithm.PRO_RATA)
+    finish = shards.Draft.finish
+
+    def without_matching(draft, **footer):
+        for definition in footer.get("facts", {}).get("definitions", ()):
+            definition.pop()
+        finish(draft, **footer)
+
+    with monkeypatch.context() as patch, suppress(KeyError):  # today's reader cannot open what it wrote
+        patch.setattr(shards.Draft, "finish", without_matching)
+        load(data)
+    assert load(data).feed.matching == "pro rata"
+
+
+def test_a_plugin_s_table_may_work_several_orders(site):
+    install_plugin(site, "quoting", "actions", "quoting", QUOTING)
+    train("run", *BRIEF, "loader.events=2000", "actions=quoting", "head.init_gain=3", "task.max_position=3")
+    orders = pd.read_csv("run/blotter.csv").query("event == 'order' and how == 'limit'")
+    assert set(zip(orders["order"] % 2, orders["side"], strict=True)) == {(0, "buy"), (1, "sell")}
+    assert foxrl("export", "run").status == 0
+    with pytest.raises(package.FoxrlError, match="several orders at once"):
+        package.load_policy("run")

@@ -1,0 +1,176 @@
+"""The rules of docs/fills.md again, slowly, on a market whose every order is known.
+
+It shares no code with the simulator, and takes none of its short cuts. Our orders stand in line among the
+market's, time runs in nanoseconds, taken size is checked at every book, and impact is summed fill by fill.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tests.sim.order_flow import levels
+
+
+@dataclass
+class Ours:
+    id: int
+    joined: float
+    side: int
+    price: int
+    lots: int
+
+
+class Fill(NamedTuple):
+    ns: int
+    id: int
+    side: int
+    price: int
+    lots: int
+    is_maker: bool
+    is_from_book: bool  # and not from a trade
+
+
+class Oracle:
+    """`mandate` and `costs` are the simulator's, as plain data."""
+
+    def __init__(self, events, mandate, costs, parent_side):
+        self.events, self.mandate, self.costs = events, mandate, costs
+        self.position = self.opening = -parent_side * mandate.opening_lots
+        self.working, self.gone, self.fills = {}, {}, []
+        self.impact_ticks, self.number, self.ns = 0.0, 0, 0
+
+    def play(self, decision_ns, actions):
+        """There is a time for each action, and one for the close. Gives the result, in the task's unit."""
+        slots = len(actions[0])
+        for step, (sent_ns, action) in enumerate(zip(decision_ns, actions, strict=False)):
+            self.run_until(sent_ns + self.costs.latency_ns)
+            self.arrive(step * slots, action, self.book_at(sent_ns))
+        self.run_until(decision_ns[-1] + self.costs.latency_ns)
+        self.close(len(actions) * slots)
+        first_book = self.book_at(decision_ns[0])
+        worth = self.opening * (max(levels(first_book, 1)) + min(levels(first_book, -1))) / 2
+        fee = {True: self.costs.maker_fee_ticks, False: self.costs.taker_fee_ticks}
+        paid = sum(fill.lots * (fill.side * fill.price + fee[fill.is_maker]) for fill in self.fills)
+        return (-paid - max(self.impact_ticks, 0) - worth) / (self.mandate.opening_lots or 1)
+
+    def book_at(self, ns):
+        return [event for event in self.events if event.ns <= ns][-1].orders
+
+    def shown(self, side):
+        return levels(self.events[self.number].orders, side)
+
+    def run_until(self, ns):
+        while self.number + 1 < len(self.events) and self.events[self.number + 1].ns <= ns:
+            self.ns = self.events[self.number + 1].ns
+            for side, price, lots in self.events[self.number + 1].prints:
+                self.trade(side, price, lots)
+            self.number += 1
+            self.gone = {
+                (side, price): min(lots, self.shown(side).get(price, 0))
+                for (side, price), lots in self.gone.items()
+            }
+            for order in sorted(self.working.values(), key=priority):
+                offered = sum(self.take(order.side, order.price, order.lots).values())
+                self.fill_resting(order, offered, is_from_book=True)
+        self.ns = ns
+
+    def trade(self, side, price, lots):
+        theirs = [order for order in self.events[self.number].orders if order.price == price]
+        ours = [order for order in self.working.values() if side * order.price >= side * price]
+        for order in sorted((order for order in theirs + ours if order.side == side), key=priority):
+            taken = min(order.lots, lots)
+            lots -= taken
+            if isinstance(order, Ours):
+                self.fill_resting(order, taken, is_from_book=False)
+
+    def take(self, side, limit, lots):
+        """Price to lots."""
+        got = {}
+        for price, size in self.shown(-side).items():
+            if limit is None or side * price <= side * limit:
+                got[price] = min(lots, size - self.gone.get((-side, price), 0))
+                self.gone[-side, price] = self.gone.get((-side, price), 0) + got[price]
+                lots -= got[price]
+        return got
+
+    def terms(self, command):
+        if command.kind == "cancel":
+            return 0, 0
+        lots = command.lots or (self.mandate.order_lots if command.side else abs(self.position))
+        if command.side and not self.mandate.reduces_only:
+            return command.side, lots
+        return (1 if self.position < 0 else -1), min(lots, abs(self.position))
+
+    def room(self, side):
+        return (0 if self.mandate.reduces_only else self.mandate.max_position) - side * self.position
+
+    def arrive(self, first_id, action, seen):
+        new = []
+        for slot, command in enumerate(action):
+            if command.kind == "keep":
+                continue
+            (side, lots), old = self.terms(command), self.working.get(slot)
+            if lots and old and (old.side, old.price) == (side, price_of(command, side, seen)):
+                old.lots = min(old.lots, lots)
+            elif not lots or lots <= self.room(side):
+                self.working.pop(slot, None)
+                new += [(slot, command)] * (lots > 0)
+        for slot, command in new:
+            side, lots = self.terms(command)
+            self.place(
+                slot, Ours(first_id + slot, self.number + 0.5, side, price_of(command, side, seen), lots)
+            )
+
+    def place(self, slot, order):
+        side, others = order.side, self.working.values()
+        room = self.room(side) - sum(other.lots for other in others if other.side == side)
+        if self.mandate.reduces_only:
+            order.lots = min(order.lots, room)
+        meets_ours = order.price is not None and any(
+            other.side == -side and side * other.price <= side * order.price for other in others
+        )
+        if 0 < order.lots <= room and not meets_ours:
+            got = self.take(side, order.price, order.lots)
+            self.fill(order.id, side, got, is_maker=False)
+            order.lots -= sum(got.values())
+            if order.lots and order.price is not None:
+                self.working[slot] = order
+
+    def close(self, order_id):
+        if self.position:
+            side, lots = (1 if self.position < 0 else -1), abs(self.position)
+            got = self.take(side, None, lots)
+            beyond = list(got)[-1] + side * self.mandate.close_penalty_ticks
+            self.fill(order_id, side, got | {beyond: lots - sum(got.values())}, is_maker=False)
+
+    def fill_resting(self, order, lots, is_from_book):
+        self.fill(order.id, order.side, {order.price: lots}, True, is_from_book)
+        order.lots -= lots
+        self.working = {slot: other for slot, other in self.working.items() if other.lots}
+
+    def fill(self, order_id, side, got, is_maker, is_from_book=True):
+        per_lot, half_life_ns = self.costs.impact
+        shift = sum(
+            per_lot * fill.side * fill.lots * 0.5 ** ((self.ns - fill.ns) / half_life_ns)
+            for fill in self.fills
+        )
+        lots, touch = sum(got.values()), next(iter(self.shown(-side)))
+        walk = 0 if is_maker else sum(size * side * (price - touch) for price, size in got.items())
+        self.impact_ticks += side * shift * lots + max(per_lot * lots**2 / 2 - walk, 0)
+        self.position += side * lots
+        self.fills += [
+            Fill(self.ns, order_id, side, price, size, is_maker, is_from_book)
+            for price, size in got.items()
+            if size
+        ]
+
+
+def priority(order):
+    return -order.side * order.price, order.joined, getattr(order, "id", 0)
+
+
+def price_of(command, side, seen):
+    if command.kind != "limit":
+        return None
+    own, far = list(levels(seen, side)), next(iter(levels(seen, -side)))
+    level = own[command.depth] if command.depth < len(own) else own[0] - side * command.depth
+    return level + side * (abs(far - own[0]) * command.spread_percent // 100 + command.ticks)
