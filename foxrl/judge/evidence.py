@@ -86,7 +86,8 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, plain: Mapping[str, Any]) -> "Evidence":
         def block_sums(stored: Mapping[str, Any]) -> BlockSums:
-            return BlockSums(np.array(stored["sums"], float), np.array(stored["excess"], float))
+            pieces = stored.get("pieces", [[]] * len(stored["sums"]))
+            return BlockSums(*(np.array(part, float) for part in (stored["sums"], stored["excess"], pieces)))
 
         trading = plain["trading"] and Trading(**plain["trading"])
         if trading:

@@ -18,6 +18,7 @@ from foxrl.seeds import BOOTSTRAP_KEY
 
 ENOUGH_BLOCKS, ENOUGH_DAYS = 10, 5
 _MOST_BLOCKS = 100  # on a long span, longer blocks allow for slower dependence
+_MOST_PIECES = 500
 _RESAMPLES = 10_000
 _UPPER = 0.975
 _LEAST_ERROR = 0.1  # of a resample, as a share of the sample's: one of equal blocks has none
@@ -43,18 +44,17 @@ class BlockSums:
 
     sums: NDArray[np.float64]
     excess: NDArray[np.float64]  # over each step's mean
+    pieces: NDArray[np.float64]  # the excess by much shorter stretches; evidence of 0.1.0 has none
 
     def __sub__(self, other: "BlockSums") -> "BlockSums":
-        return BlockSums(self.sums - other.sums, self.excess - other.excess)
+        return BlockSums(self.sums - other.sums, self.excess - other.excess, self.pieces - other.pieces)
 
     def times(self, factor: float) -> "BlockSums":
-        return BlockSums(factor * self.sums, factor * self.excess)
+        return BlockSums(factor * self.sums, factor * self.excess, factor * self.pieces)
 
     @classmethod
     def pooled(cls, tallies: Sequence["BlockSums"]) -> "BlockSums":
-        return cls(
-            np.concatenate([part.sums for part in tallies]), np.concatenate([part.excess for part in tallies])
-        )
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in tallies), strict=True)))
 
     @classmethod
     def joined(cls, spans: Sequence["Bootstrap"], tallies: Sequence["BlockSums"]) -> "BlockSums":
@@ -65,7 +65,7 @@ class BlockSums:
             part.excess + span.weights * (part.sums.sum(1, keepdims=True) / span.episodes - mean)
             for span, part in zip(spans, tallies, strict=True)
         ]
-        return cls(sums, np.concatenate(excess, 1))
+        return cls(sums, np.concatenate(excess, 1), np.concatenate([part.pieces for part in tallies], 1))
 
 
 class Bootstrap:
@@ -100,11 +100,24 @@ class Bootstrap:
         mean = float(means.mean())
         if self.count < 2:
             return Estimate(mean, None, None)
-        below, above = self._margins(block_sums.excess.mean(0), active=int(block_sums.sums.any(0).sum()))
+        excess = block_sums.excess.mean(0)
+        below, above = self._margins(excess, active=int(block_sums.sums.any(0).sum()))
+        least = self._margin_of_swings(excess, block_sums.pieces.mean(0))
+        below, above = min(below, -least), max(above, least)
         if len(means) > 1:
             of_seeds = stats.t.ppf(_UPPER, len(means) - 1) * means.std(ddof=1) / np.sqrt(len(means))
             below, above = -np.hypot(below, of_seeds), np.hypot(above, of_seeds)
         return Estimate(mean, float(mean + below), float(mean + above))
+
+    def _margin_of_swings(self, excess: NDArray[np.float64], pieces: NDArray[np.float64]) -> float:
+        """A policy that waits for its losses to come back has calm blocks, until a loss does not.
+
+        Its swings within the blocks show the risk that it ran. It also chose when to stop, so the margin
+        grows by up to a quarter as they outgrow those between the blocks.
+        """
+        within, between = np.linalg.norm(pieces), np.linalg.norm(excess)
+        widening = 1 + min(max(within - between, 0) / 2, between / 4) / between if between else 1.25
+        return float(stats.norm.ppf(_UPPER) * widening * within / self.episodes)
 
     def _margins(self, excess: NDArray[np.float64], active: int) -> tuple[float, float]:
         """From the mean to each end.
@@ -153,16 +166,15 @@ class Blocks(Bootstrap):
         if not are_days:
             block = np.arange(len(covered)) * min(len(covered) // horizon, _MOST_BLOCKS) // len(covered)
         self._block = block[place].ravel()
+        self._piece = place.ravel() * min(len(covered), _MOST_PIECES) // len(covered)
         super().__init__(np.bincount(self._block) / horizon, len(starts), are_days)
 
     def add_up(self, rewards: NDArray[Any]) -> BlockSums:
         """`rewards` are [episodes, horizon]."""
         # The first block holds more openings than its share, and the last more closes. That is not chance.
         excess = rewards - rewards.mean(0, np.float64)
-        return BlockSums(self._by_block(rewards), self._by_block(excess))
-
-    def _by_block(self, rewards: NDArray[Any]) -> NDArray[Any]:
-        return np.bincount(self._block, rewards.ravel())[None]
+        parts = ((self._block, rewards), (self._block, excess), (self._piece, excess))
+        return BlockSums(*(np.bincount(part, values.ravel())[None] for part, values in parts))
 
 
 @lru_cache(maxsize=8)

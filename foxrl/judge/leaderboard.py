@@ -72,6 +72,7 @@ def rank(trials: Sequence[Trial], others: int = 0) -> Leaderboard:
             blocks.weights.tolist(),
             list(trial.evidence.tallies),
             trial.evidence.benchmark,
+            trial.evidence.edge.pieces.shape[1],
         )
         groups.setdefault(repr(alike), {}).setdefault(
             repr([trial_settings.get(key) for key in _SEEDS]), trial

@@ -26,12 +26,12 @@ def verdict_on(row_rewards, rule_rewards=0.0):
 
 
 @pytest.mark.parametrize("horizons", [10, 40])
-def test_the_interval_covers_the_truth_95_times_in_100(horizons):
+def test_the_interval_covers_the_truth_at_least_95_times_in_100(horizons):
     blocks, episodes = overlapping(horizons * HORIZON)
     random = np.random.default_rng(horizons)
     markets = random.standard_t(5, (1500, horizons * HORIZON))
     estimates = [blocks.estimate(blocks.add_up(episodes(rows))) for rows in markets]
-    assert 0.93 <= np.mean([low <= 0 <= high for _, low, high in estimates]) <= 0.97
+    assert 0.95 <= np.mean([low <= 0 <= high for _, low, high in estimates]) <= 0.99
 
 
 @pytest.mark.parametrize(("seeds", "market_luck", "seed_luck"), [(16, 1, 0), (3, 0.1, 1), (16, 1, 0.2)])
@@ -46,7 +46,7 @@ def test_a_pooled_interval_covers_the_luck_of_the_market_and_of_the_seeds(seeds,
             BlockSums.pooled([blocks.add_up(episodes(market + edge)) for edge in edges])
         )
         covered.append(low <= 0 <= high)
-    assert 0.92 <= np.mean(covered) <= 0.98
+    assert 0.93 <= np.mean(covered) <= 0.99
 
 
 def test_a_few_lucky_trades_do_not_pass():
@@ -141,6 +141,16 @@ def test_folds_add_up_their_days_and_keep_their_own_benchmarks():
     verdict = judge(Evidence.joined(folds))
     assert (verdict["test_days"], verdict["benchmark"]) == (5, "best")
     assert verdict["test"]["best"]["mean"] == pytest.approx(0.5 * HORIZON * 3 / 5)
+
+
+def test_a_policy_that_waits_for_its_losses_to_come_back_seldom_passes():
+    """It holds until it is ahead."""
+    (blocks, episodes), random, passes = overlapping(12 * HORIZON), np.random.default_rng(0), []
+    for _ in range(300):
+        moves = episodes(random.choice([-1, 1], 12 * HORIZON))
+        was_ahead = np.maximum.accumulate(moves.cumsum(1) - moves, axis=1) > 0
+        passes.append(blocks.estimate(blocks.add_up(moves * ~was_ahead)).above_zero)
+    assert np.mean(passes) <= 0.04
 
 
 def test_many_small_wins_and_a_rare_loss_seldom_pass():

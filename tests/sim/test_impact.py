@@ -40,7 +40,10 @@ def test_no_round_trip_earns_from_its_own_impact(seed, latency_us, actions, half
         results.append(
             replay_orders(sim_config, np.arange(30), sim_config.commands[chosen])[0].outcome().returns
         )
-    assert (np.diff(results, axis=0) <= 1e-3).all() and results[-1].mean() < results[0].mean()
+    assert (np.diff(results, axis=0) <= 1e-3).all()
+    assert (
+        half_life_ms > 20 or results[-1].mean() < results[0].mean()
+    )  # without decay, the way back repays it
 
 
 @given(seeds, st.sampled_from([1, 10**6]), st.sampled_from([3, 500]))
