@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from importlib.resources import files
 from pathlib import Path
 
 
@@ -24,6 +25,8 @@ def rates(es: Path) -> dict[str, float]:
     import torch
 
     real = ["loader=mbp10", f"loader.path={es}", "loader.snapshot_interval=10", "horizon=300"]
+    if (files("foxrl.conf") / "impact").is_dir():  # 0.1.0 has no impact
+        real.append("impact=none")
     return gpu_rates(real) if torch.cuda.is_available() else cpu_rates(real)
 
 

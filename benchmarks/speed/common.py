@@ -7,18 +7,20 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import torch
 
-from benchmarks.runs import problem_of
+from benchmarks.runs import plan_of
 from foxrl.baselines.play import play_rule
 from foxrl.baselines.trading import oracle_rule
 from foxrl.config.job import JobConfig
-from foxrl.contracts.commands import OrderCode
+from foxrl.contracts.commands import Action, OrderCode
 from foxrl.launch.compose import compose_config
 from foxrl.learn.checkpoint import policies_in, read_checkpoint
 from foxrl.learn.plan import members_of
+from foxrl.problems.market import MarketProblem
 from foxrl.run.training import Training
 from foxrl.sim.commands import any_limit_order
 from foxrl.store.folder import CHECKPOINT
@@ -37,14 +39,17 @@ class Finish(NamedTuple):
 class Setup:
     """One market, on which several trainings can be set up."""
 
-    def __init__(self, *overrides: str, market_only: bool = False) -> None:
+    def __init__(self, *overrides: str, market_only: bool = False, orders: Sequence[Action] = ()) -> None:
         """With `market_only`, the actions that would rest an order wait, as they do in the peers."""
         self._overrides = overrides
-        self.problem = problem_of(overrides)
+        plan = plan_of(overrides)
+        if orders:
+            plan.parts["actions"] = SimpleNamespace(orders=orders)
+        self.problem = MarketProblem(plan)
         if market_only:
             usual = self.problem.sim_config
-            orders = (OrderCode.WAIT.value if any_limit_order([order]) else order for order in usual.orders)
-            self.problem.sim_config = replace(usual, orders=tuple(orders))
+            waits = (OrderCode.WAIT.value if any_limit_order([order]) else order for order in usual.orders)
+            self.problem.sim_config = replace(usual, orders=tuple(waits))
 
     def training(self, *overrides: str) -> Training:
         gc.collect()

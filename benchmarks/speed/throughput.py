@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from foxrl.learn.engines.fused import Rollout
 from foxrl.learn.packing import pack
 from foxrl.run.training import Training
 from foxrl.sim.config import SIM_PARAMS, RolloutParams
+from foxrl.slots import Command
 
 THOMPSON = [*NOISY, "selector=thompson", "head.init_gain=1", "head.init_spread=null", "agent.rounds=1"]
 BATCHES = (4096, 32768, 131072)
@@ -24,6 +26,10 @@ EACH_ONCE = [
     *("agent.episodes_per_round=4096", "agent.replay_episodes=4096", "agent.updates_per_round=8"),
     *(f"agent.batch_size={512 * 600}", "agent.stretch=600", "agent.target_every=8"),
 ]
+# A bid and an ask. Each is kept, or sent to the touch or to the second level.
+BOTH_SIDES = list(
+    product(*([Command("keep"), Command("limit", side), Command("limit", side, depth=1)] for side in (1, -1)))
+)
 _FLOAT32_RATE = 3e13  # multiply-adds a second of an H100 or H200
 
 
@@ -124,7 +130,7 @@ def scaling() -> None:
 
 
 def queues(folder: Path) -> None:
-    """steps a second on real ES books, 10 events a row, with nine actions; 32,768 episodes"""
+    """steps a second with nine actions and 32,768 episodes; on real ES books a row has 10 events"""
     real = [
         *THOMPSON[1:],
         "loader=mbp10",
@@ -132,15 +138,19 @@ def queues(folder: Path) -> None:
         "loader.snapshot_interval=10",
         "horizon=300",
     ]
-    rates = {
-        (name, market_only): rollout_rate(Setup(*overrides, market_only=market_only).training(), 32768)
-        for name, overrides in (("ES", real), ("synthetic", THOMPSON))
-        for market_only in (False, True)
+    cases = {
+        "synthetic, market orders only": partial(Setup, *THOMPSON, market_only=True),
+        "synthetic, one working order": partial(Setup, *THOMPSON),
+        "ES, market orders only": partial(Setup, *real, "impact=none", market_only=True),
+        "ES, one working order": partial(Setup, *real, "impact=none"),
+        "ES, one working order, impact": partial(Setup, *real),
+        "ES, two working orders, impact": partial(Setup, *real, "task.max_position=10", orders=BOTH_SIDES),
     }
-    for name in ("ES", "synthetic"):
-        queued, plain = rates[name, False], rates[name, True]
-        print(f"  {name:<8} with queues {queued:.3g}, market orders only {plain:.3g}: {queued / plain:.0%}")
-    print(f"  ES with queues keeps {rates['ES', False] / rates['synthetic', True]:.0%} of the last")
+    first = None
+    for name, setup in cases.items():
+        rate = rollout_rate(setup().training(), 32768)
+        first = first or rate
+        print(f"  {name:<32}{rate:10.3g}{rate / first:6.0%}", flush=True)
 
 
 def _waited(work: Callable[[], Any]) -> Callable[[], Any]:
