@@ -71,7 +71,8 @@ def small_config(*arguments):
     for key, most in MOST.items():
         group, _, name = key.rpartition(".")
         if name in (settings := config[group] if group else config):
-            settings[name] = min(most, settings[name] or most)
+            is_time = isinstance(settings[name], str)
+            settings[name] = f"{10 * most}ms" if is_time else min(most, settings[name] or most)
     return config
 
 
@@ -173,6 +174,7 @@ def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, des
 
     slots = {"encoder": "Conv", "head": "PlainQ", "selector": "Jitter", "controller": "HalveAfterLoss"}
     slots |= {"actions": "LongOnly", "loader": "RandomWalk"}
+    check_plugin("actions", guide.BothSides)
     for slot, name in slots.items():
         install_plugin(site, f"guide_{slot}", slot, "mine", f"from guide import {name} as Plugin")
         check_plugin(slot, "mine")
