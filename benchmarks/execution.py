@@ -27,6 +27,7 @@ TERMS = [
     "fee_ticks=0",
     "latency_us=0",
     "stress_episodes=0",
+    "min_test_days=1",
 ]
 FOLD_ENDS = (0.8**3, 0.8**2, 0.8)  # each one's test span ends where the next one's begins
 
@@ -45,9 +46,10 @@ def run(overrides: list[str], path: Path, seed: int) -> dict[str, Any]:
 
 
 def describe(verdicts: list[dict[str, Any]]) -> str:
-    def listed(table: str, name: str, key: str = "mean") -> str:
-        return " ".join(f"{verdict[table][name][key]:+.3f}" for verdict in verdicts)
+    def edges(key: str) -> str:
+        return " ".join(f"{verdict['policy_minus'][verdict['benchmark']][key]:+.3f}" for verdict in verdicts)
 
+    results = [verdict["test"]["policy"]["mean"] for verdict in verdicts]
     means = {
         name: np.mean([verdict["test"][name]["mean"] for verdict in verdicts]) for name in verdicts[0]["test"]
     }
@@ -55,10 +57,11 @@ def describe(verdicts: list[dict[str, Any]]) -> str:
         [
             f"{verdicts[0]['data']['name']}: "
             + ", ".join(f"{name} {mean:+.3f}" for name, mean in means.items()),
-            f"policy - follow  {listed('policy_minus', 'follow')}",
-            f"policy - twap    {listed('policy_minus', 'twap')}",
-            f"  its lower end  {listed('policy_minus', 'twap', 'low')}",
-            f"verdicts         {' '.join(verdict['verdict'] for verdict in verdicts)}",
+            f"policy             {' '.join(f'{result:+.3f}' for result in results)}",
+            f"benchmark          {' '.join(verdict['benchmark'] for verdict in verdicts)}",
+            f"policy - benchmark {edges('mean')}",
+            f"  its lower end    {edges('low')}",
+            f"verdicts           {' '.join(verdict['verdict'] for verdict in verdicts)}",
         ]
     )
 

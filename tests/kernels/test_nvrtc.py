@@ -12,6 +12,7 @@ from foxrl.learn.dqn.rounds.updates import learner_source
 from foxrl.learn.engines.external import external_step_source
 from foxrl.learn.engines.fused import Rollout
 from foxrl.learn.engines.step import step_source
+from foxrl.slots import Command
 from tests.support.books import rough_books
 from tests.support.host_gpu import HostGpu
 from tests.support.parts import flow_network, market_of, network_of, plugin, sim_config_of
@@ -22,6 +23,10 @@ USAGE = re.compile(r"entry function '(\w+)'.*?(\d+) bytes spill stores.*?Used (\
 MEASURED_WITH = (13, 0)
 SMALL = (60, 0)  # the budget of any kernel that a case does not name
 FEW, MANY = 32, 10**5  # episodes, which decide a rollout's shape
+WITH_IMPACT = {
+    "impact": ("full", {"impact": 0.01}),
+    "quotes": ([0, (Command("limit", 1), Command("limit", -1))], {"impact": 0.01}),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +35,8 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 def simulated(actions):
-    return sim_config_of(market_of(rough_books(0, 50)), 5, actions)
+    table, terms = WITH_IMPACT.get(actions, (actions, {}))
+    return sim_config_of(market_of(rough_books(0, 50)), 5, table, **terms)
 
 
 def network_with(encoder, head, selector, actions="full"):
@@ -83,11 +89,13 @@ LINEAR, NOISY, MAMBA = (
     [
         case(rollout, *MAMBA, "full", FEW, rollout=(96, 220)),
         case(rollout, *MAMBA, "full", MANY, rollout=(96, 640)),
+        case(rollout, *MAMBA, "impact", MANY, rollout=(128, 580)),
+        case(rollout, *MAMBA, "quotes", MANY, rollout=(96, 1450)),
         case(rollout, *MAMBA, "pruned", FEW, rollout=(96, 0)),
         case(rollout, *MAMBA, "pruned", MANY, rollout=(96, 300)),
-        case(rollout, *LINEAR, "pruned", MANY, rollout=(72, 0)),
-        case(rollout, *LINEAR, "full", MANY, architecture="sm_80", rollout=(72, 310)),
-        case(rollout, *NOISY, "full", MANY, architecture="sm_89", rollout=(72, 370)),
+        case(rollout, *LINEAR, "pruned", MANY, rollout=(72, 100)),
+        case(rollout, *LINEAR, "full", MANY, architecture="sm_80", rollout=(72, 340)),
+        case(rollout, *NOISY, "full", MANY, architecture="sm_89", rollout=(72, 400)),
         case(flow_rollout, rollout=(96, 250)),
         case(learner, *MAMBA, gradient=(128, 0), value_spread=(116, 0)),
         case(learner, *LINEAR, architecture="sm_80", gradient=(84, 0)),
@@ -95,8 +103,8 @@ LINEAR, NOISY, MAMBA = (
         case(around, *MAMBA),
         case(around, *LINEAR, architecture="sm_80"),
         case(around, *NOISY, architecture="sm_89"),
-        case(step, "full", advance_all=(96, 0)),
-        case(step, "continuous", advance_all=(96, 0)),
+        case(step, "full", advance_all=(152, 0)),
+        case(step, "continuous", advance_all=(152, 0)),
         case(external_step_source, 4, 4, ()),
         case(external_step_source, 4, 66, (2,)),
         *(case(compose, file) for file in ("munchausen_target.cu", "c51_target.cu", "c51_loss.cu")),

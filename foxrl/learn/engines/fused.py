@@ -27,7 +27,9 @@ def _warps_for(is_crowded: bool, remembers: bool, exchange: Shape) -> _Warps:
     Resting orders with impact, or several of them, need more registers, which fewer workers leave.
     """
     if exchange.has_limit_orders and (exchange.has_impact or exchange.slots > 1):
-        return _Warps(12, 4, 1) if not is_crowded else _Warps(6, 2, 2) if remembers else _Warps(4, 1, 4)
+        if not is_crowded:
+            return _Warps(12, 4, 1)
+        return _Warps(6, 2, 2) if remembers and exchange.slots == 1 else _Warps(4, 1, 4)
     if not is_crowded:
         return _Warps(16, 4 if exchange.has_limit_orders else 2, 1)
     return _Warps(8, 2, 2) if remembers else _Warps(6, 1, 4)
