@@ -115,7 +115,7 @@ class Bootstrap:
         Its swings within the blocks show the risk that it ran. It also chose when to stop, so the margin
         grows by up to a quarter as they outgrow those between the blocks.
         """
-        within, between = np.linalg.norm(pieces), np.linalg.norm(excess)
+        within, between = float(np.linalg.norm(pieces)), float(np.linalg.norm(excess))
         widening = 1 + min(max(within - between, 0) / 2, between / 4) / between if between else 1.25
         return float(stats.norm.ppf(_UPPER) * widening * within / self.episodes)
 
@@ -174,7 +174,7 @@ class Blocks(Bootstrap):
         # The first block holds more openings than its share, and the last more closes. That is not chance.
         excess = rewards - rewards.mean(0, np.float64)
         parts = ((self._block, rewards), (self._block, excess), (self._piece, excess))
-        return BlockSums(*(np.bincount(part, values.ravel())[None] for part, values in parts))
+        return BlockSums(*(np.bincount(part, values.ravel())[None].astype(float) for part, values in parts))
 
 
 @lru_cache(maxsize=8)
