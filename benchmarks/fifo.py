@@ -1,101 +1,121 @@
-"""How far each queue model is from true first-in, first-out fills, on any Databento MBO file.
+"""How true each queue model's fills are, on order-by-order data.
 
-    python -m benchmarks.fifo FILE.mbo.dbn.zst [--instrument ID] [--records 2000000]
+    python -m benchmarks.fifo FILE ... [--rest 600]
 
-One-lot orders join each touch at every tenth finished book, without latency, and rest for 100 or 600 books.
-Their true fills come from the orders themselves. The simulator sees only the ten levels that those add up to.
+Orders join each touch at every tenth finished book, and rest for so many books. First `exact` is compared
+with an independent replay, which needs a DBN file or LOBSTER's messages of every level. Then the level-2
+models are compared with `exact`.
 """
 
 import argparse
-import math
-from collections.abc import Callable
-from functools import partial
+import logging
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.order_by_order import Replayed, read_mbo, replay
-from benchmarks.order_counts import fill_with_counts
-from foxrl.fills.hazard_fit import NoQueue
-from foxrl.fills.probes import probe_orders
-from foxrl.fills.queues import queue_models
-from foxrl.market.records import ASK, BID
-from foxrl.market.rows import Market, build_market
+from benchmarks.loading import load
+from benchmarks.order_by_order import Probe, read_messages, replay
+from foxrl.config.schema import Costs
+from foxrl.fills.queues import EXACT, queue_models
+from foxrl.market.formats.lobster import other_half
+from foxrl.market.recognising import loader_for
+from foxrl.market.rows import Market
+from foxrl.market.scaler import Scaler
 from foxrl.market.splits import span_of
+from foxrl.sim.commands import packed
+from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.fill import Fill
-from foxrl.slots import Feed
+from foxrl.sim.inputs import AccountInputs
+from foxrl.sim.journal import Kind
+from foxrl.sim.mandate import Mandate
+from foxrl.sim.simulator import VectorSimulator
+from foxrl.slots import Command
 
-EVERY, HAS_LIMIT_ORDERS = 10, (100, 600)
-SIDES = {1: BID, -1: ASK}
-Model = Callable[
-    [Any, int, int], Any
-]  # start rows, side and steps, to the step of each fill, or else `steps`
-
-
-def market_of(name: str, replayed: Replayed) -> tuple[Market, Any]:
-    """With a row at every tradable book, and the index of each row's book."""
-    levels = replayed.records["levels"][replayed.books]
-    tick_nano = math.gcd(*np.unique(levels["price"][levels["size"] > 0]).tolist())
-    market = build_market(Feed(name, [replayed.records], tick_nano, snapshot_interval=1))
-    records = replayed.records
-    event_of_book = np.cumsum((records["flags"] != 0) | (records["side"] != b"N"))[replayed.books] - 1
-    return market, np.searchsorted(event_of_book, market.row_event)
+EVERY, SIZES, LATENCIES_US = 10, (1, 5, 50), (0, 1000)
+Fills = list[Counter[int]]  # for each order, lots by time
 
 
-def simulated(market: Market, fill: Fill, starts: Any, side: int, steps: int) -> Any:
-    return probe_orders(market, fill, starts, side, 0, steps).filled_at
+def starts_in(market: Market, rest: int, every: int = EVERY) -> Any:
+    """Each is the last book of its time, so that a time says where the order joins."""
+    starts = span_of(market, range(len(market)), rest).starts[::every]
+    return starts[market.row_ns[starts] < market.row_ns[starts + 1]]
 
 
-def true_steps(replayed: Replayed, row_book: Any, starts: Any, side: int, steps: int) -> Any:
-    filled_by_row = np.searchsorted(row_book, replayed.true_fill[row_book[starts], SIDES[side]])
-    return np.minimum(filled_by_row - starts - 1, steps)
+def simulated(market: Market, fill: Fill, starts: Any, rest: int, lots: int, latency_us: int) -> Fills:
+    """A buy and then a sell from each start."""
+    orders, costs = (Command("limit", 1), Command("limit", -1)), Costs(latency_ns=1000 * latency_us)
+    terms = Scaler([], [], []), AccountInputs(), orders, fill, costs, rest, Mandate(lots, lots)
+    sim_config, starts = SimConfig(market, *terms), starts.repeat(2)
+    fills: Fills = [Counter() for _ in starts]
+    for window in sim_config.data_loader.windows(starts):
+        episodes = window.accounts["episode"]
+        simulator = VectorSimulator(sim_config, window, RolloutParams(), (2 * lots + 5) * len(episodes))
+        sent = np.zeros((len(episodes), rest, 1), np.int64)
+        sent[:, 0, 0] = np.array(list(map(packed, orders)))[episodes % 2]
+        simulator.send_all(sent)
+        journal = simulator.journal.entries[: simulator.journal.used[0]]
+        is_fill = np.isin(journal["kind"], [Kind.ACTIVE_FILL, Kind.PASSIVE_FILL])
+        for episode, ns, filled in journal[is_fill][["episode", "ns", "lots"]].tolist():
+            if ns < market.row_ns[starts[episode] + rest]:
+                fills[episode][ns] += filled
+    return fills
 
 
-def scores(model: Any, truth: Any, steps: int) -> tuple[float, ...]:
-    fills, true_fills = model < steps, truth < steps
-    return (
-        100 * np.mean(fills == true_fills),
-        100 * (fills.mean() - true_fills.mean()),
-        100 * np.mean(model[true_fills] == truth[true_fills]),
-        np.count_nonzero(model < truth),
-        np.mean((model - truth)[fills & true_fills]),
-    )
+def replayed(
+    messages: list[Any], market: Market, starts: Any, rest: int, lots: int, latency_us: int
+) -> Fills:
+    spans = zip(market.row_ns[starts].tolist(), market.row_ns[starts + rest].tolist(), strict=True)
+    probes = [Probe(ns, ns + 1000 * latency_us, until, side, lots) for ns, until in spans for side in (1, -1)]
+    replay(messages, probes)
+    return [probe.fills for probe in probes]
 
 
-def compare(name: str, replayed: Replayed, steps: int) -> tuple[int, dict[str, list[tuple[float, ...]]]]:
-    """The count of orders, and each model's scores in each half."""
-    market, row_book = market_of(name, replayed)
-    starts = span_of(market, range(len(market)), steps + 1).starts[::EVERY]
-    if len(starts) < 2:
-        raise SystemExit(f"{name} has too few unbroken books for orders that rest {steps}.")
-    fills = {**queue_models(), "no queue": NoQueue()}
-    models: dict[str, Model] = {name: partial(simulated, market, fill) for name, fill in fills.items()}
-    for label, guess in (("counts, sure", False), ("counts, likely", True)):
-        models[label] = partial(fill_with_counts, replayed, row_book, guess)
+def lead(fills: Counter[int], truth: Counter[int]) -> int:
+    """The most lots by which it was ever ahead of the truth."""
+    return max(np.cumsum([0, *(fills[ns] - truth[ns] for ns in sorted(fills | truth))]))
 
-    def halves(model: Model) -> list[Any]:
-        return np.array_split(np.array([model(starts, side, steps) for side in SIDES]), 2, axis=1)
 
-    truth = halves(partial(true_steps, replayed, row_book))
-    return 2 * len(starts), {
-        name: [scores(*pair, steps) for pair in zip(halves(model), truth, strict=True)]
-        for name, model in models.items()
-    }
+def against_replay(path: Path, market: Market, rest: int) -> None:
+    messages, starts = list(read_messages(path)), starts_in(market, rest)
+    for latency_us in LATENCIES_US:
+        for lots in SIZES:
+            terms = starts, rest, lots, latency_us
+            pairs = list(
+                zip(simulated(market, EXACT, *terms), replayed(messages, market, *terms), strict=True)
+            )
+            same, early = sum(ours == truth for ours, truth in pairs), sum(lead(*pair) > 0 for pair in pairs)
+            print(
+                f"  exact, {lots:2} lots, {latency_us:4} us: {same / len(pairs):8.3%} of {len(pairs):,} "
+                f"orders have the replay's fills; {early} are ever ahead of it"
+            )
+
+
+def against_exact(market: Market, rest: int) -> None:
+    terms = starts_in(market, rest), rest, 1, 0
+    truth = np.array([min(fills, default=0) for fills in simulated(market, EXACT, *terms)])
+    print(f"  {len(truth):,} orders of one lot, of which {np.mean(truth > 0):.1%} fill")
+    print(f"  {'':14}{'agrees, %':>12}{'bias, points':>14}{'at the event, %':>17}{'early, %':>10}")
+    for name, fill in queue_models().items():
+        model = np.array([min(fills, default=0) for fills in simulated(market, fill, *terms)])
+        agrees, bias = np.mean((model > 0) == (truth > 0)), np.mean(model > 0) - np.mean(truth > 0)
+        on_time, early = (
+            np.mean((model == truth)[truth > 0]),
+            np.mean((model > 0) & ((model < truth) | (truth == 0))),
+        )
+        print(f"  {name:14}{100 * agrees:12.1f}{100 * bias:+14.1f}{100 * on_time:17.1f}{100 * early:10.1f}")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path)
-    parser.add_argument("--instrument", type=int, help="its id; by default, the busiest")
-    parser.add_argument("--records", type=int, default=2_000_000, help="how many to read")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--rest", type=int, default=600)
     given = parser.parse_args()
-    history = replay(read_mbo(given.file, given.instrument, given.records))
-    headings = ("agrees, %", "bias, points", "exact, %", "early orders", "books late")
-    for rest in HAS_LIMIT_ORDERS:
-        orders, results = compare(given.file.name, history, rest)
-        print(f"\n{orders:,} orders resting {rest} books; first half / second half")
-        print(" " * 16 + "".join(f"{heading:>16}" for heading in headings))
-        for label, (first, second) in results.items():
-            cells = zip(first, second, (".1f", "+.1f", ".0f", ".0f", "+.1f"), strict=True)
-            print(f"{label:<16}" + "".join(f"{f'{a:{form}} / {b:{form}}':>16}" for a, b, form in cells))
+    logging.disable(logging.WARNING)
+    for file in given.files:
+        print(file.name)
+        books = load(file, None, loader=loader_for(file), snapshot_interval=1)
+        if not other_half(file):
+            against_replay(file, books, given.rest)
+        against_exact(books, given.rest)

@@ -33,9 +33,9 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
-def load(path: Path, cache: Path, workers: int = 1, **settings: Any) -> Any:
-    plugin = registry.find("loader", "mbp10")
-    settings |= {"path": str(path), "cache": str(cache), "workers": workers}
+def load(path: Path, cache: Path | None, workers: int = 1, loader: str = "mbp10", **settings: Any) -> Any:
+    plugin = registry.find("loader", loader)
+    settings |= {"path": str(path), "cache": cache and str(cache), "workers": workers}
     return plugin.load()(**plugin.defaults() | settings).open()
 
 

@@ -1,132 +1,165 @@
-"""Replays MBO records: the MBP-10 records that they give, and the true fills of one-lot probe orders."""
+"""The true fills of imagined limit orders, from a plain replay of every order. It shares no code with foxrl.
+
+An imagined order fills when an order behind it is executed, or when the far quote reaches it.
+"""
 
 from bisect import bisect_left, insort
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import databento
-import numpy as np
+import pandas as pd
 
-from foxrl.market.records import ASK, BID, DEPTH, F_LAST, F_SNAPSHOT, blank_records
-
-NEVER = 2**62
-_SIDE = {b"B": 1, b"A": -1}
+_SIDE = {b"B": 1, b"A": -1, b"N": 0}
 
 
-class Replayed(NamedTuple):
-    records: Any  # MBP-10: every trade, and each finished book in which the ten levels changed or traded
-    books: Any  # the index in `records` of each finished book
-    true_fill: Any  # [books, side]: the book by which an order that joined the touch at each one had filled
+class Message(NamedTuple):
+    """With Databento's actions. Prices are in units of 1e-9."""
+
+    ns: int
+    action: str
+    side: int
+    price: int
+    lots: int
+    order_id: int
+    is_last: bool
 
 
-def read_mbo(path: Path, instrument_id: int | None, most: int) -> Any:
-    """The first records of one book: the busiest, unless one is named."""
-    store = databento.DBNStore.from_file(path)
-    if store.schema != "mbo":
-        raise SystemExit(f"{path} holds {store.schema}, and this needs schema=mbo, from a snapshot on.")
-    records = next(iter(store.to_ndarray(count=most)), [])
-    keys = Counter(zip(records["instrument_id"].tolist(), records["publisher_id"].tolist(), strict=True))
-    books = [key for key, _ in keys.most_common() if instrument_id in (None, key[0])]
-    if not books:
-        raise SystemExit(f"{path} has no such book. It has {', '.join(str(key[0]) for key in keys)}.")
-    return records[(records["instrument_id"] == books[0][0]) & (records["publisher_id"] == books[0][1])]
+@dataclass
+class Probe:
+    """It is priced at the touch of `sent_ns`, and is cancelled at `until_ns`."""
+
+    sent_ns: int
+    arrives_ns: int
+    until_ns: int
+    side: int
+    lots: int
+    price: int = 0
+    place: int = 0
+    taken: dict[int, int] = field(default_factory=dict)  # from the far side, by price
+    fills: Counter[int] = field(default_factory=Counter)  # lots, by time
+
+    def fill(self, ns: int, lots: int) -> int:
+        if (lots := min(lots, self.lots)) > 0 and ns < self.until_ns:
+            self.fills[ns] += lots
+            self.lots -= lots
+        return lots
 
 
-class _Side:
-    """Prices are multiplied by minus the side, so that the best comes first."""
-
-    def __init__(self) -> None:
-        self.prices: list[int] = []
-        self.levels: dict[int, list[int]] = {}  # lots and orders
-        self.probes: dict[int, list[tuple[int, int]]] = defaultdict(list)  # place in time, and book
-
-    def change(self, price: int, lots: int, orders: int) -> None:
-        if price not in self.levels:
-            insort(self.prices, price)
-        level = self.levels.setdefault(price, [0, 0])
-        level[0], level[1] = level[0] + lots, level[1] + orders
-        if not level[1]:
-            del self.levels[price], self.prices[bisect_left(self.prices, price)]
-
-    def top(self) -> list[tuple[int, ...]]:
-        return [(price, *self.levels[price]) for price in self.prices[:DEPTH]]
-
-    def take(self, price: int, place: int) -> list[int]:
-        """The probe orders that stand before this place at this price."""
-        taken = []
-        for level in [level for level in self.probes if level <= price]:
-            waiting = self.probes.pop(level)
-            count = len(waiting) if level < price else bisect_left(waiting, (place, 0))
-            taken += [book for _, book in waiting[:count]]
-            if waiting[count:]:
-                self.probes[level] = waiting[count:]
-        return taken
-
-
-def replay(mbo: Any) -> Replayed:
-    """A probe order fills when an order behind it does, or when the far quote reaches it.
-
-    An order that grows, moves or refills goes to the back. Aggressors' own fill records are skipped.
-    """
-    sides, orders = (
-        {1: _Side(), -1: _Side()},
-        dict[int, list[int]](),
-    )  # side, price, lots, place, lots unfilled
-    records, books, filled = blank_records(len(mbo) + int((mbo["action"] == b"T").sum())), [], {}
-    written, shown, aggressor, traded = 0, None, 0, False
-    columns = mbo[["action", "side", "price", "size", "order_id", "flags", "ts_recv"]].tolist()
-    for place, (action, letter, price, lots, order_id, flags, time_ns) in enumerate(columns):
-        side = _SIDE.get(letter, 0)
-        old = orders.get(order_id)
-        if action == b"R":
-            sides, orders = {1: _Side(), -1: _Side()}, {}
-        elif action == b"T":
-            aggressor, traded = side, True
-            records[["action", "side", "price", "size", "flags", "ts_recv"]][written] = (
-                action,
-                letter,
-                price,
-                lots,
-                0,
-                time_ns,
+def read_messages(path: Path) -> Iterator[Message]:
+    """Of a DBN file of one book, or of a LOBSTER message file with every level."""
+    if "_message" not in path.name:
+        names = ["ts_recv", "action", "side", "price", "size", "order_id", "flags"]
+        for ns, action, side, *rest, flags in databento.DBNStore.from_file(path).to_ndarray()[names].tolist():
+            yield Message(ns, action.decode(), _SIDE[side], *rest, bool(flags & 128) and action not in b"TF")
+        return
+    table = pd.read_csv(path, header=None, dtype={0: str})
+    midnight = pd.Timestamp(path.name.split("_")[1], tz="America/New_York").value
+    times = [
+        midnight + int(whole + part.ljust(9, "0")) for whole, _, part in table[0].str.partition(".").values
+    ]
+    for at, (_, kind, order_id, lots, price, side, *_) in enumerate(table.itertuples(index=False)):
+        actions = {1: "A", 2: "C", 3: "C", 4: "TFC"}.get(kind, "N")
+        for action in actions:
+            is_last = action == actions[-1] and times[at + 1 : at + 2] != [times[at]]
+            yield Message(
+                times[at], action, -side if action == "T" else side, price * 10**5, lots, order_id, is_last
             )
-            written += 1
-        elif action == b"F" and old and old[0] != aggressor:
-            old[4] -= lots
-            reached = old[3] if old[4] >= 0 else place  # more than it showed: it refilled, at the back
-            filled |= {(book, old[0]): len(books) for book in sides[old[0]].take(old[1], reached)}
-        elif action in (b"A", b"C", b"M") and side:
-            if old:
-                sides[old[0]].change(old[1], -old[2], -1)
-                del orders[order_id]
-            left = (old[2] - lots if old else 0) if action == b"C" else lots
-            if left > 0:
-                resting = old[1] if action == b"C" else -side * price
-                keeps_place = old and resting == old[1] and left <= old[4]
-                orders[order_id] = [side, resting, left, old[3] if keeps_place else place, left]
-                sides[side].change(resting, left, 1)
-        if not flags & F_LAST or (not traded and shown == (sides[1].top(), sides[-1].top())):
-            continue
-        shown, traded = (sides[1].top(), sides[-1].top()), False
-        _write_book(records[written], shown, time_ns, flags)
-        if all(shown) and shown[BID][0][0] + shown[ASK][0][0] > 0:
-            for side, resting in sides.items():
-                filled |= {(book, side): len(books) for book in resting.take(-sides[-side].prices[0], NEVER)}
-                resting.probes[resting.prices[0]].append((place, len(books)))
-        books.append(written)
-        written += 1
-    true_fill = np.full((len(books), 2), NEVER)
-    for (book, side), at in filled.items():
-        true_fill[book, BID if side > 0 else ASK] = at
-    return Replayed(records[:written], np.array(books), true_fill)
 
 
-def _write_book(record: Any, tops: tuple[list[tuple[int, ...]], ...], time_ns: int, flags: int) -> None:
-    record["flags"], record["ts_recv"] = flags & (F_LAST | F_SNAPSHOT), time_ns
-    for index, sign in ((BID, -1), (ASK, 1)):
-        if top := tops[index]:
-            prices, lots, counts = zip(*top, strict=True)
-            levels = record["levels"][: len(top)]
-            levels["price"][:, index], levels["size"][:, index] = sign * np.array(prices), lots
-            levels["count"][:, index] = counts
+@dataclass
+class _Order:
+    side: int
+    price: int
+    shown: int
+    unfilled: int
+    place: int
+
+
+class _Book:
+    def __init__(self) -> None:
+        self.orders: dict[int, _Order] = {}
+        self.lots = {1: Counter[int](), -1: Counter[int]()}
+        self.ranks: dict[int, list[int]] = {
+            1: [],
+            -1: [],
+        }  # prices times minus the side, so the best is first
+
+    def touch(self, side: int) -> int:
+        return -side * self.ranks[side][0]
+
+    def is_tradable(self) -> bool:
+        return all(self.ranks.values()) and self.touch(1) < self.touch(-1)
+
+    def apply(self, message: Message, place: int) -> None:
+        """An order that grows, moves or refills goes to the back."""
+        side, price, lots = message.side, message.price, message.lots
+        if old := self.orders.pop(message.order_id, None):
+            self._change(old.side, old.price, -old.shown)
+        if message.action == "C":
+            side, price, lots = (old.side, old.price, old.shown - lots) if old else (0, 0, 0)
+        if lots > 0:
+            stays = old and old.price == price and lots <= old.unfilled
+            self.orders[message.order_id] = _Order(side, price, lots, lots, old.place if stays else place)
+            self._change(side, price, lots)
+
+    def _change(self, side: int, price: int, lots: int) -> None:
+        if not self.lots[side][price]:
+            insort(self.ranks[side], -side * price)
+        self.lots[side][price] += lots
+        if not self.lots[side][price]:
+            del self.lots[side][price], self.ranks[side][bisect_left(self.ranks[side], -side * price)]
+
+
+def replay(messages: list[Message], probes: list[Probe]) -> None:
+    """Sets each probe's `fills`. They must be in order of time, with one latency."""
+    book, resting, sent, arrived, was_tradable = _Book(), list[Probe](), 0, 0, False
+    for place, message in enumerate(messages):
+        while sent < len(probes) and probes[sent].sent_ns < message.ns:
+            probes[sent].price, sent = book.touch(probes[sent].side), sent + 1
+        while arrived < sent and probes[arrived].arrives_ns < message.ns:
+            probe, arrived = probes[arrived], arrived + 1
+            if was_tradable:
+                probe.place = place
+                _meet_far_side(book, probe, probe.arrives_ns)
+                resting = [*(each for each in resting if each.lots and each.until_ns > message.ns), probe]
+        if message.action == "R":
+            book = _Book()
+        elif message.action in "ACM" and message.side:
+            book.apply(message, place)
+        elif message.action == "T" and message.side and was_tradable:
+            _trade(book, messages, place, resting)
+        if message.is_last and (was_tradable := book.is_tradable()):
+            for probe in resting:
+                if probe.taken or probe.side * book.touch(-probe.side) <= probe.side * probe.price:
+                    _meet_far_side(book, probe, message.ns)
+
+
+def _trade(book: _Book, messages: list[Message], at: int, resting: list[Probe]) -> None:
+    """Its fills say whose lots it took. Any beyond those, such as an iceberg's, stood behind everyone."""
+    trade, executed = messages[at], []
+    while at + 1 < len(messages) and (fill := messages[at := at + 1]).action == "F":
+        order = book.orders.get(fill.order_id)
+        if fill.side == -trade.side:
+            executed.append((order.place, min(fill.lots, order.unfilled)) if order else (-1, fill.lots))
+        if order:
+            order.unfilled -= fill.lots
+    for probe in resting:
+        if probe.side == -trade.side and probe.side * trade.price <= probe.side * probe.price:
+            ahead = sum(
+                lots for place, lots in executed if place < probe.place and trade.price == probe.price
+            )
+            probe.fill(trade.ns, trade.lots - ahead)
+
+
+def _meet_far_side(book: _Book, probe: Probe, ns: int) -> None:
+    offered = book.lots[-probe.side]
+    probe.taken = {price: min(lots, offered[price]) for price, lots in probe.taken.items() if offered[price]}
+    for rank in book.ranks[-probe.side]:
+        if rank > probe.side * probe.price:
+            break
+        gone = probe.taken.get(price := probe.side * rank, 0)
+        probe.taken[price] = gone + probe.fill(ns, offered[price] - gone)

@@ -10,6 +10,7 @@ defaults:
   - selector: epsilon
   - controller: none
   - agent: dqn
+  - optional for_loader/fill@fill: ${loader}_${fill}
   - optional for_agent: ${agent}
   - optional for_task: ${task}
   - optional for_task/agent@agent: ${task}_${agent}

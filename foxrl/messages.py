@@ -4,15 +4,16 @@ import logging
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 log = logging.getLogger(__name__)
 
 LONGEST_SILENCE_S = 3.0
+_T = TypeVar("_T")
 
 
 class _Screen:
@@ -68,6 +69,12 @@ def logging_to_stderr(level: int = logging.INFO) -> Iterator[None]:
     finally:
         logger.handlers, logger.propagate = handlers, propagates
         logger.setLevel(earlier_level)
+
+
+def quietly(work: Callable[[], _T]) -> _T:
+    """For work whose messages the user has already had."""
+    with logging_to_stderr(logging.ERROR):
+        return work()
 
 
 @contextmanager

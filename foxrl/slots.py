@@ -21,6 +21,7 @@ from foxrl.contracts.model import (
     Lesson,
     Selector,
 )
+from foxrl.market.dataset.file_loader import FileLoader
 
 __all__ = [
     "Actions",
@@ -30,6 +31,7 @@ __all__ = [
     "DistributionalHead",
     "Encoder",
     "Feed",
+    "FileLoader",
     "FlowSelector",
     "Head",
     "Lesson",

@@ -69,7 +69,7 @@ def quick_hydra():
 def cache_folder(tmp_path_factory, monkeypatch):
     """Each test starts with an empty cache of markets, and no earlier looks."""
     folder = tmp_path_factory.mktemp("cache")
-    monkeypatch.setattr("foxrl.market.dataset.request.cache_home", lambda: folder)
+    monkeypatch.setattr("foxrl.market.dataset.file_loader.cache_home", lambda: folder)
     monkeypatch.setattr("foxrl.store.looks.cache_home", lambda: folder)
     return folder / "markets"
 

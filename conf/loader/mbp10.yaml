@@ -12,4 +12,5 @@ snapshot_interval: 50  # finished events a decision row; or a time, such as 5s
 max_gap_s: 60          # a longer silence has no rows, and episodes hold their positions through it
 skip_bad_files: false  # go on without them; the verdict lists them
 cache: null            # a folder; null: $XDG_CACHE_HOME/foxrl/markets
+cache_gb: 50           # beyond this, the entries that were used least recently are removed; null: no limit
 workers: null          # files decoded at once; null: one a core, up to 16

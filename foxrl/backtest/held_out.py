@@ -175,4 +175,6 @@ class Backtest:
     def _blocks(self, starts: NDArray[Any]) -> Blocks:
         sim_config = self.engine.sim_config
         market = sim_config.market
-        return Blocks(starts, sim_config.horizon, market.row_ns, self.days, enough_days(market))
+        return Blocks(
+            starts, sim_config.horizon, market.row_ns, self.days, enough_days(market), market.calendar
+        )

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from foxrl.config.durations import duration_text
+from foxrl.fills.queues import EXACT
 from foxrl.sim.config import SimConfig
+from foxrl.sim.fill import Fill
 
 _MORE_FEE_TICKS, _MORE_LATENCY_NS, _TIMES_THE_SIZE = 0.25, 5_000_000, 5
 _TIMES_THE_HALF_LIFE = 4
@@ -34,5 +36,8 @@ def harder_cases(usual: SimConfig) -> Iterator[tuple[str, SimConfig]]:
         for case, other in impacts.items():
             yield case, replace(usual, costs=costs._replace(impact=other))
     if usual.shape.has_limit_orders and usual.market.has_queues:
-        for name, fill in getattr(usual.fill, "alternatives", dict)().items():
+        others: dict[str, Fill] = getattr(usual.fill, "alternatives", dict)()
+        if usual.market.has_order_ids and not usual.shape.has_exact_queues:
+            others = others | {"exact": EXACT}
+        for name, fill in others.items():
             yield f"{name} queue", replace(usual, fill=fill)

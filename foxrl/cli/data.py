@@ -13,8 +13,8 @@ from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.launch.overrides import config_of, quoted
 from foxrl.market.alpha.alpha_cache import is_alpha_cache, read_logits
-from foxrl.market.fxcache import is_fxcache
 from foxrl.market.inspection import inspect
+from foxrl.market.recognising import loader_for
 
 _DESCRIPTIONS = {
     "inspect": "Shows the books in some files, what cleaning drops, and the episodes that the settings give.",
@@ -76,7 +76,7 @@ def _parser(command: str) -> Parser:
         "words",
         nargs="*",
         metavar="PATH | key=value",
-        help="MBP-10 files or a feature cache, and settings as for a run",
+        help="files of MBP-10, MBO or LOBSTER, or a feature cache, and settings as for a run",
     )
     if command != "features":
         parser.add_argument("--json", action="store_true", help="print JSON")
@@ -118,6 +118,6 @@ def _config(paths: Sequence[str], overrides: Sequence[str]) -> dict[str, Any]:
     typed = list(overrides)
     for path in map(user_path, paths):
         if not any(override.startswith("loader=") for override in typed):
-            typed.insert(0, f"loader={'fxcache' if is_fxcache(path) else 'mbp10'}")
+            typed.insert(0, f"loader={loader_for(path)}")
         typed.append(f"loader.path={quoted(str(path))}")
     return config_of(typed)

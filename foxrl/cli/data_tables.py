@@ -17,6 +17,7 @@ _BOOK_COLUMNS = (
 )
 _CLEANING_COLUMNS = ("unfinished", "crossed", "locked", "one_sided", "flagged_bad", "beyond_limit")
 _USE_COLUMNS = ("tradable", "gaps", "halts", "outside_sessions", "rows", "episodes")
+_UNKNOWN_COLUMNS = ("unsided_trades", "unsided_volume_share", "unknown_order_ids", "unknown_order_id_share")
 _MOST_BREAKS = 3
 
 
@@ -33,6 +34,7 @@ def inspection_table(report: Mapping[str, Any]) -> str:
             *_books(books, _CLEANING_COLUMNS),
             "",
         ]
+        lines += ["What the records do not say", *_books(books, _UNKNOWN_COLUMNS), ""]
         lines += ["What is left, with episodes counted end to end", *_books(books, _USE_COLUMNS), ""]
         breaks = [(book, pause) for book in books for pause in book["longest_breaks"]]
         for book, pause in sorted(breaks, key=lambda pair: -pair[1]["seconds"])[:_MOST_BREAKS]:
@@ -90,11 +92,14 @@ def _books(books: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> list[str]
         if len({book["publisher_id"] for book in books}) > 1
         else keys
     )
-    rows = [
-        [_name(book), *(str(book[key]) if key.endswith("_id") and book[key] else book[key] for key in keys)]
-        for book in books
-    ]
+    rows = [[_name(book), *(_shown(key, book[key]) for key in keys)] for book in books]
     return _table(["symbol", *(key.removesuffix("_id") for key in keys)], rows)
+
+
+def _shown(key: str, value: Any) -> Any:
+    if value is not None and key.endswith("_share"):
+        return f"{value:.1%}"
+    return str(value) if key.endswith("_id") and value else value
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from foxrl.contracts.commands import Action
 
+FUTURES_DAY = "17:00 America/Chicago"  # CME opens then, and the European futures exchanges are closed
+
 
 class Optimum(NamedTuple):
     """The best policy on a market whose law is known."""
@@ -19,7 +21,7 @@ class Optimum(NamedTuple):
 
 @dataclass
 class Feed:
-    """One order book, as chunks of `foxrl.market.records.MBP10` in time order."""
+    """One order book, as chunks of `foxrl.market.records.MBP10`, or of `MBO`, in time order."""
 
     name: str
     chunks: Iterable[NDArray[Any]]
@@ -38,6 +40,8 @@ class Feed:
     # Market, horizon and fee in ticks to the best one-lot policy.
     optimum: Callable[[Any, int, float], Optimum] | None = None
     matching: str | None = None  # the name of its rule, if that is known not to be first in, first out
+    day_start: str = FUTURES_DAY  # of a trading day: a whole hour, and its zone
+    depth: int = 10  # levels that a side can show. Beyond the last, sizes are unknown.
 
 
 class Loader(Protocol):

@@ -1,19 +1,20 @@
-"""A trained policy that takes MBP-10 records one at a time."""
+"""A trained policy that takes MBP-10 or MBO records one at a time."""
 
 import os
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from foxrl.contracts.data import Feed
+from foxrl.contracts.data import FUTURES_DAY, Feed
 from foxrl.deploy.graph import Graph
 from foxrl.deploy.paper import Account, PaperEpisode
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
-from foxrl.fills.queues import queue_models
+from foxrl.fills.queues import EXACT, QueueModel
 from foxrl.learn.checkpoint import find_checkpoint, plan_on_cpu, policies_in
 from foxrl.market.breaks import deadlines
 from foxrl.market.events import Events, PackedBooks, since_last_book
@@ -24,7 +25,7 @@ from foxrl.market.scaler import Scaler
 from foxrl.market.sessions import Sessions
 from foxrl.market.streaming import RowStream
 from foxrl.seeds import Stream, stream_key
-from foxrl.sim.fill import DrawnFill
+from foxrl.sim.fill import DrawnFill, is_exact
 
 _NO_BOOKS = PackedBooks((), 1)  # the episode keeps its own
 
@@ -72,6 +73,7 @@ class LivePolicy:
             "the stream", (), trained["tick_nano"], seen["snapshot_interval"], seen["max_gap_s"]
         )
         self._sessions = Sessions.parse(None, None, loader.get("hours"), loader.get("timezone", "UTC"))
+        self._sessions = self._sessions.on(seen.get("day_start", FUTURES_DAY))
         self._stream = RowStream(self._feed, self._sessions)
 
         scaler, task, fill = Scaler(**trained["scaler"]), plan.parts["task"], plan.parts["fill"]
@@ -83,8 +85,9 @@ class LivePolicy:
             episode.steps(self._feed.snapshot_interval),
             episode.costs,
             plan.parts["actions"],
-            queue_models(1)["pessimistic"] if isinstance(fill, DrawnFill) else fill,
+            QueueModel() if isinstance(fill, DrawnFill) or is_exact(fill) else fill,
         )
+        self._wants_exact = is_exact(fill)
         if self._sim_config.shape.slots > 1:
             raise FoxrlError(f"The policy of {run} works several orders at once, and a Decision holds one.")
         policy = policies_in(trained, plan)[0]
@@ -193,6 +196,9 @@ class LivePolicy:
 
     def _open(self, deadline_ns: int) -> None:
         normals = len(self._graph.blank.get("noise", ()))
+        if self._wants_exact and self._stream.has_order_ids and not is_exact(self._sim_config.fill):
+            market = replace(self._sim_config.market, books=PackedBooks((), 1, has_order_ids=True))
+            self._sim_config = replace(self._sim_config, market=market, fill=EXACT)
         self._episode = PaperEpisode(
             self._sim_config, self._rollout_params, self._episodes, self._next_side, self._recent, normals
         )

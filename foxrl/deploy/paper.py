@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
-from foxrl.market.events import BOOK, MAX_TICKS, TRADE_LOTS, Events
+from foxrl.market.events import BOOK, MAX_TICKS, REMOVALS_END, TRADE_LOTS, Events
 from foxrl.market.records import NANO
 from foxrl.sim.commands import KINDS, MOST_LOTS
 from foxrl.sim.config import RolloutParams, SimConfig
@@ -65,8 +65,11 @@ class PaperEpisode:
             fill_ages=no_drawn_fills(rows),
             event_ns=events.event_ns.copy(),
             row_ns=np.zeros(rows, np.int64),
+            removals=events.removals.copy(),
+            queue_news=events.queue_news.copy(),
         )
         self._books, self._events, self._last_book_event = 1, len(events.events), 0
+        self._removals = len(events.removals)
         opened = open_accounts(
             sim_config.params(rollout_params, 0), np.arange(1), market_data.rows, np.array([side])
         )
@@ -89,12 +92,17 @@ class PaperEpisode:
     def extend(self, events: Events) -> None:
         market_data, shifted = self._simulator.market_data, events.events.copy()
         shifted[:, BOOK] += self._books
+        news = events.queue_news.copy()
+        news[:, REMOVALS_END] += self._removals
         longer = market_data._replace(
+            removals=_appended(market_data.removals, self._removals, events.removals),
+            queue_news=_appended(market_data.queue_news, self._events * bool(len(news)), news),
             levels=_appended(market_data.levels, self._books, events.levels),
             events=_appended(market_data.events, self._events, shifted),
             event_ns=_appended(market_data.event_ns, self._events, events.event_ns),
         )
         self._simulator.read_from(longer)
+        self._removals += len(events.removals)
         if len(events.levels):
             self._last_book_event = self._events + int(np.flatnonzero(shifted[:, TRADE_LOTS] == 0)[-1])
         self._books, self._events = self._books + len(events.levels), self._events + len(shifted)
@@ -166,7 +174,7 @@ class PaperEpisode:
 def _appended(array: NDArray[Any], used: int, more: NDArray[Any]) -> NDArray[Any]:
     if used + len(more) > len(array):
         array = np.concatenate(
-            [array[:used], np.empty((used + 2 * len(more), *array.shape[1:]), array.dtype)]
+            [array[:used], np.empty((used + 2 * len(more), *array.shape[1:]), array.dtype)], dtype=array.dtype
         )
     array[used : used + len(more)] = more
     return array

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from foxrl.market.sessions import first_of_each_day
+from foxrl.market.calendars import FUTURES, Calendar
 from foxrl.seeds import BOOTSTRAP_KEY
 
 ENOUGH_BLOCKS, ENOUGH_DAYS = 10, 5
@@ -155,9 +155,10 @@ class Blocks(Bootstrap):
         row_ns: NDArray[np.int64],
         days: NDArray[Any] | None = None,
         enough_days: int = ENOUGH_BLOCKS,
+        calendar: Calendar = FUTURES,
     ) -> None:
         covered, place = np.unique(starts[:, None] + np.arange(horizon), return_inverse=True)
-        first_rows = covered[first_of_each_day(row_ns[covered])] if days is None else days
+        first_rows = covered[calendar.first_of_each_day(row_ns[covered])] if days is None else days
         day = np.searchsorted(first_rows, covered, side="right")
         self.days = len(np.unique(day))
         self.covered_ns = int(np.diff(row_ns[covered])[np.diff(day) == 0].sum())

@@ -14,6 +14,7 @@ from foxrl.config.validate import Text, Tick
 from foxrl.contracts.data import Feed
 from foxrl.files import user_path
 from foxrl.market.alpha.columns import carried_forward
+from foxrl.market.calendars import Calendar
 from foxrl.market.dataset.shards import sha256
 from foxrl.market.events import BOOK, MAX_TICKS, PRICE, SIZE, Events
 from foxrl.market.formats.streams import BadFile
@@ -21,7 +22,6 @@ from foxrl.market.fxcache import Bars, read_fxcache
 from foxrl.market.records import ASK, BID, DEPTH, NANO
 from foxrl.market.rows import Market
 from foxrl.market.sampling import FEATURES, ROW, SEGMENT, WINDOW_ROWS, Cause
-from foxrl.market.sessions import trading_days
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +74,7 @@ class BarRequest:
             sources={str(path): sha256(path)},
             has_times=bars.has_times,
             matching=bars.about.matching,
+            day_start=bars.about.day_start,
         )
         signals = replace(signals, alpha_logit=state.get("alpha_logit"), columns=bars.others)
         return Market(feed, _BarBooks(rows), rows, _segments(rows, first, bars), signals, UNITS_A_TICK)
@@ -168,6 +169,7 @@ def _segments(rows: NDArray[Any], first: NDArray[Any], bars: Bars) -> NDArray[An
         rows["ns"][last],
     )
     is_foreseen = bars.follows_break[first]
-    is_foreseen[1:] |= trading_days(segments["first_ns"][1:]) != trading_days(segments["last_ns"][:-1])
+    days_of = Calendar.of(bars.about.day_start).days_of
+    is_foreseen[1:] |= days_of(segments["first_ns"][1:]) != days_of(segments["last_ns"][:-1])
     segments["cause"] = np.select([first == 0, is_foreseen], [Cause.START, Cause.NEW_SESSION], Cause.GAP)
     return segments

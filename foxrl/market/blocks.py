@@ -6,6 +6,7 @@ That is a tenth of the vendor's size, and each block can be read without those b
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,14 @@ from foxrl.market.records import (
 
 HEAD = np.dtype([("ns", "<i8"), ("bits", "u1"), ("kind", "i1"), ("changes", "u1")])
 CHANGE = np.dtype([("price", "<i8"), ("lots", "<u4"), ("slot", "u1")])  # an empty level is all zero
+# Lots that left a queue, signed by its side. Their order had joined it `age` events before the next one.
+PACKED_REMOVAL = np.dtype(
+    [("price", "<i8"), ("lots", "<i4"), ("age", "<i4"), ("joined_ns", "<i8"), ("how", "u1")]
+)
+# How they left: to the last trade; otherwise; to the last trade, from an order that no book showed.
+EXECUTED, CANCELLED, UNSEEN = range(3)
+# A head's bits beside the vendor's flags: the book was lost; the record has the block's next removal.
+F_CLEARED, F_REMOVES = 1, 2
 TRADE_SLOT = 2 * DEPTH  # the slots before it are side x DEPTH + depth
 QUOTE, BUY, SELL, UNSIDED = 0, 1, -1, 2  # a record's kind; BUY and SELL name the aggressor
 
@@ -52,12 +61,21 @@ _TRADE, _BUYER, _SELLER = b"TBA"
 class Block(NamedTuple):
     heads: NDArray[Any]
     changes: NDArray[Any]
+    removals: NDArray[Any] = np.empty(0, PACKED_REMOVAL)  # only records of orders have any
 
     @classmethod
     def joined(cls, blocks: Sequence["Block"]) -> "Block":
         # As bytes, since numpy copies packed records field by field.
-        heads, changes = (b"".join(column) for column in zip(*blocks, strict=True))
-        return cls(np.frombuffer(heads, HEAD), np.frombuffer(changes, CHANGE))
+        columns = zip(*blocks, strict=True)
+        return cls._make(np.frombuffer(b"".join(column), column[0].dtype) for column in columns)
+
+    @classmethod
+    def from_bytes(cls, content: bytes, records: int) -> "Block":
+        heads = np.frombuffer(content, HEAD, records)
+        changes = np.frombuffer(content, CHANGE, heads["changes"].sum(dtype=np.int64), heads.nbytes)
+        return cls(
+            heads, changes, np.frombuffer(content, PACKED_REMOVAL, offset=heads.nbytes + changes.nbytes)
+        )
 
     def contents(self, records: range) -> list[tuple[int, ...]]:
         """What each of these records says, apart from its time."""
@@ -78,6 +96,9 @@ class BlockStats(NamedTuple):
     events: int  # finished books, and trades with a side
     trades: int
     volume: int
+    unsided_trades: int
+    unsided_volume: int
+    removals: int
     tick_nano: int  # the greatest common divisor of the quotes
     price: int  # one of them
 
@@ -92,6 +113,11 @@ class BlockSlice:
     records: range
     stats: BlockStats
     break_ns: int = 0  # if records before it were left out: from when
+
+    @classmethod
+    def holding(cls, block: Block, instrument_id: int) -> "BlockSlice":
+        records = range(len(block.heads))
+        return cls(partial(Block, *block), 0, instrument_id, records, stats_of(block, records))
 
     def cut(self, records: range) -> "BlockSlice":
         return replace(self, records=records, stats=stats_of(self.read(), records))
@@ -111,13 +137,23 @@ def count_records(slices: Iterable[BlockSlice]) -> int:
 
 
 def stats_of(block: Block, records: range) -> BlockStats:
-    return BlockStats(*_stats(*block, records.start, records.stop))
+    return BlockStats(*_stats(block.heads, block.changes, records.start, records.stop))
 
 
-def pack(records: Records, times: NDArray[np.int64], chosen: NDArray[np.int64], clock_ns: int) -> Block:
+def shows_book_before_fill(publisher_id: int) -> bool:
+    """Whether a trade with F_LAST still shows the size that it took, so that its book is not finished.
+
+    On CME, which is 1, only a trade that leaves the book alone has the flag. 0 is not Databento.
+    """
+    return publisher_id > 1
+
+
+def pack(
+    records: Records, times: NDArray[np.int64], chosen: NDArray[np.int64], clock_ns: int, before_fill: bool
+) -> Block:
     """Packs the first of the `chosen` records, up to a jump in time or the end of the hour."""
     heads, changes = np.empty(len(chosen), HEAD), np.empty(len(chosen) * (TRADE_SLOT + 1), CHANGE)
-    done, changed = _pack(records.view(_NUMERIC), times, chosen, clock_ns, heads, changes)
+    done, changed = _pack(records.view(_NUMERIC), times, chosen, clock_ns, before_fill, heads, changes)
     return Block(heads[:done], changes[:changed].view(np.uint8).copy().view(CHANGE))
 
 
@@ -129,7 +165,9 @@ def is_jump(clock_ns: int, time_ns: int, flags: int) -> bool:
 
 
 @njit(cache=True, nogil=True)
-def _pack(records: Any, times: Any, chosen: Any, clock_ns: int, heads: Any, changes: Any) -> tuple[int, int]:
+def _pack(
+    records: Any, times: Any, chosen: Any, clock_ns: int, before_fill: bool, heads: Any, changes: Any
+) -> tuple[int, int]:
     prices, lots = np.zeros(TRADE_SLOT, np.int64), np.full(TRADE_SLOT, -1, np.int64)
     next_hour_ns = (max(clock_ns, times[chosen[0]]) // HOUR_NS + 1) * HOUR_NS
     changed = 0
@@ -138,7 +176,7 @@ def _pack(records: Any, times: Any, chosen: Any, clock_ns: int, heads: Any, chan
         if done and (times[index] >= next_hour_ns or is_jump(clock_ns, times[index], record.bits)):
             return done, changed
         clock_ns = max(clock_ns, times[index])
-        head.ns, head.bits, head.kind = clock_ns, record.bits, QUOTE
+        head.ns, head.bits, head.kind = clock_ns, record.bits & ~(F_CLEARED | F_REMOVES), QUOTE
         if record.action == _TRADE:
             head.kind = BUY if record.side == _BUYER else SELL if record.side == _SELLER else UNSIDED
             if record.lots == 0 or record.price == UNDEFINED_PRICE:
@@ -146,7 +184,9 @@ def _pack(records: Any, times: Any, chosen: Any, clock_ns: int, heads: Any, chan
             change = changes[changed]
             change.price, change.lots, change.slot = record.price, record.lots, TRADE_SLOT
             changed += 1
-        if record.bits & F_LAST:  # the books between are unsettled
+            if before_fill and head.kind != UNSIDED:
+                head.bits &= ~F_LAST
+        if head.bits & F_LAST:  # the books between are unsettled
             for depth in range(DEPTH):
                 level = record.levels[depth]
                 for side in range(2):
@@ -164,7 +204,7 @@ def _pack(records: Any, times: Any, chosen: Any, clock_ns: int, heads: Any, chan
 
 @njit(cache=True, nogil=True)
 def _stats(heads: Any, changes: Any, first: int, stop: int) -> tuple[int, ...]:
-    at = events = trades = volume = tick = price = 0
+    at = events = trades = volume = unsided = unsided_volume = removals = tick = price = 0
     for index in range(stop):
         head = heads[index]
         if index >= first:
@@ -172,6 +212,10 @@ def _stats(heads: Any, changes: Any, first: int, stop: int) -> tuple[int, ...]:
             if head.kind != QUOTE:
                 trades += 1
                 volume += changes[at].lots
+            if head.kind == UNSIDED:
+                unsided += 1
+                unsided_volume += changes[at].lots
+            removals += head.bits & F_REMOVES != 0
         at += head.changes
     # Levels that stood before `first` still show, so their prices count.
     for index in range(at):
@@ -180,4 +224,15 @@ def _stats(heads: Any, changes: Any, first: int, stop: int) -> tuple[int, ...]:
             price = change.price
             if tick == 0 or price % tick:
                 tick = math.gcd(tick, price)
-    return heads[first].ns, heads[stop - 1].ns, events, trades, volume, tick, price
+    return (
+        heads[first].ns,
+        heads[stop - 1].ns,
+        events,
+        trades,
+        volume,
+        unsided,
+        unsided_volume,
+        removals,
+        tick,
+        price,
+    )

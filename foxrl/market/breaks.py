@@ -1,6 +1,7 @@
 """Which breaks an episode ends before, and which it runs into.
 
-A trader foresees the end of the hours or of the trading day, and a roll. These part a market into sessions.
+A trader foresees the end of the hours or of the trading day, and a roll. These part a market into sessions,
+and so does the loss of a book of orders, after which no place in a queue is known.
 Nobody foresees a halt or a silence, so an episode holds its position through them.
 """
 
@@ -26,7 +27,7 @@ def deadlines(sessions: Sessions | None, times_ns: NDArray[np.int64]) -> NDArray
 
 def sessions_of(segments: NDArray[Any], sessions: Sessions | None) -> NDArray[np.int64]:
     """For each segment, a number that rises at every break that can be foreseen."""
-    is_foreseen = np.isin(segments["cause"], [Cause.ROLL, Cause.NEW_SESSION])
+    is_foreseen = np.isin(segments["cause"], [Cause.ROLL, Cause.NEW_SESSION, Cause.CLEAR])
     is_foreseen[1:] |= deadlines(sessions, segments["first_ns"][1:]) != deadlines(
         sessions, segments["last_ns"][:-1]
     )

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from foxrl.config.schema import FoldDays
 from foxrl.errors import FoxrlError
 from foxrl.market.rows import Market
-from foxrl.market.sessions import first_of_each_day, trading_day
 from foxrl.market.splits import Splits, all_playable, spans_at, with_starts
 
 
@@ -19,7 +18,7 @@ class Fold(NamedTuple):
 
 def walk_forward(market: Market, horizon: int, latency_ns: int, count: int, days: FoldDays) -> list[Fold]:
     """The test spans follow one another, up to the end of the data."""
-    first_rows = np.append(first_of_each_day(market.row_ns), len(market))
+    first_rows = np.append(market.calendar.first_of_each_day(market.row_ns), len(market))
     held = len(first_rows) - 1
     test = days.test or max(1, held // (2 * count + 1))
     validation = days.validation or test
@@ -38,9 +37,9 @@ def walk_forward(market: Market, horizon: int, latency_ns: int, count: int, days
         spans = spans_at(edges, horizon, market.signals)
         if not all_playable(spans, market.stretches, horizon):
             raise FoxrlError(
-                f"The fold that is tested from {trading_day(int(market.row_ns[edges[2]]))} has a span "
-                f"without an unbroken episode of horizon={horizon}, on rows whose alpha and features "
-                "are known. Lower horizon, loader.snapshot_interval or folds, or raise fold_days."
+                f"The fold that is tested from {market.calendar.day_of(int(market.row_ns[edges[2]]))} "
+                f"has a span without an unbroken episode of horizon={horizon}, on rows whose alpha and "
+                "features are known. Lower horizon, loader.snapshot_interval or folds, or raise fold_days."
             )
         splits = with_starts(market, spans, horizon, latency_ns)
         folds.append(Fold(splits, first_rows[test_from : test_from + test]))

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, PositiveFloat, ValidationError
 
 from foxrl.config.validate import Tick
+from foxrl.contracts.data import FUTURES_DAY
 from foxrl.errors import check_format
 from foxrl.files import whole_file
 from foxrl.market.alpha.columns import LABELS, read_values, value_columns
 from foxrl.market.alpha.history import history_columns
 from foxrl.market.formats.batch import Batch
 from foxrl.market.formats.streams import BadFile, format_of
-from foxrl.market.formats.tables import batches, clock_column, open_parquet, time_column
+from foxrl.market.formats.tables import batches, clock_column, column_names, open_parquet, time_column
 from foxrl.market.formats.times import times
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market, refuse_too_many_rows
@@ -40,6 +41,7 @@ class About(BaseModel):
     currency: str | None = None
     synthetic: bool = False
     matching: str | None = None
+    day_start: str = FUTURES_DAY
 
 
 @dataclass
@@ -72,6 +74,7 @@ def write_fxcache(path: Path, market: Market) -> list[str]:
         currency=feed.currency,
         synthetic=feed.synthetic,
         matching=feed.matching,
+        day_start=feed.day_start,
     )
     table = pa.table(columns, metadata={_ATTRS: json.dumps({"foxrl": about.model_dump()})})
     with whole_file(path) as file:
@@ -81,14 +84,7 @@ def write_fxcache(path: Path, market: Market) -> list[str]:
 
 def is_fxcache(path: Path) -> bool:
     """By its columns. The vendor's OHLCV files have a close too, but are no MBP-10."""
-    found: list[str] = []
-
-    def note(names: list[str]) -> list[str]:
-        found.extend(names)
-        return names[:1]
-
-    if path.is_file() and format_of(path) != "dbn":
-        next(batches(path, note), None)
+    found = column_names(path) if path.is_file() and format_of(path) != "dbn" else []
     return "close" in found and not {"rtype", "bid_px_00"} & set(found)
 
 

@@ -6,8 +6,8 @@ from foxrl.config.schema import EpisodeSettings, SignalSettings, SplitSettings
 from foxrl.contracts.data import Loader
 from foxrl.errors import FoxrlError
 from foxrl.market.alpha.signals import with_signals
-from foxrl.market.dataset.request import Request
-from foxrl.market.dataset.summary import summarise_book, summarise_files
+from foxrl.market.dataset.file_loader import FileLoader
+from foxrl.market.dataset.summary import summarise_book, summarise_feed, summarise_files
 from foxrl.market.opening import open_market, split_by_settings
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
@@ -21,14 +21,17 @@ def inspect(
 ) -> dict[str, Any]:
     """Bad files are errors. Settings that give nothing to train on are only reported."""
     report: dict[str, Any] = {"format": INSPECT_FORMAT, "instruments": []}
-    if not isinstance(loader, Request):
-        return report | {"run": _run_summary(open_market(loader, signals), splits, episode)}
+    if not isinstance(loader, FileLoader):
+        market = open_market(loader, signals)
+        run = _run_summary(market, splits, episode)
+        files = {"files": list(market.feed.sources)}
+        return report | files | {"instruments": summarise_feed(market, run["horizon"]), "run": run}
     horizon = episode.steps(loader.snapshot_interval)
-    folder, books = loader.read()
+    folder, books = found = loader.read()
     report["instruments"] = [summarise_book(book, loader, horizon) for book in books]
     report |= summarise_files(folder)
     try:
-        market = loader.market(folder, books)
+        market = loader.market(found)
     except FoxrlError as error:
         if loader.symbol or loader.tick or signals.alpha.path or signals.features.path:
             raise

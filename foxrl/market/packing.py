@@ -1,21 +1,39 @@
 """Sorts chunks of records into blocks, each of one book."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
-from foxrl.market.blocks import Block, is_jump, pack
-from foxrl.market.records import END_OF_TIME_NS, HOUR_NS, Records
+from foxrl.market.blocks import MAX_STEP_BACK_NS, Block, is_jump, pack, shows_book_before_fill
+from foxrl.market.formats.facts import BAD_TS_RECV, WITHOUT_TS_RECV, OrderCounts
+from foxrl.market.order_book import REUSED_ID, TOO_LARGE, UNKNOWN_ID, OrderBook, refuse_levels
+from foxrl.market.records import (
+    END_OF_TIME_NS,
+    F_BAD_TS_RECV,
+    F_SNAPSHOT,
+    HOUR_NS,
+    Records,
+    has_order_ids,
+    utc,
+)
 
 MAX_BOOKS = 5000
 BLOCK_RECORDS = 8192  # at least, unless the hour ends: an episode's first block is read from its start
 _MOST_WAITING_BYTES = 1 << 26
 _FEWEST_STEPS_BACK, _MOST_STEPS_BACK_SHARE = 3, 0.1
+_MOST_RECENT_CHUNKS = 8
+_MOST_UNKNOWN_SHARE, _MOST_BAD_TIME_SHARE = 0.02, 0.01
+_FAULTS = {
+    UNKNOWN_ID: "cancels, changes and fills of unknown orders",
+    TOO_LARGE: "cancels or executions larger than their order",
+    REUSED_ID: "adds with the id of a resting order",
+}
 
 
 class Packed(NamedTuple):
@@ -34,11 +52,14 @@ class _Track:
 
 
 class Packer:
-    """`name` is what messages call the records."""
+    """`name` is what messages call the records. `as_released` leaves out the corrections since 0.1.0."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.records = self.without_ts_recv = 0
+    def __init__(self, name: str, as_released: bool = False) -> None:
+        self.name, self._as_released = name, as_released
+        self.records = self._without_ts_recv = self._bad_ts_recv = self._first_step_back = 0
+        self._order_books: dict[int, OrderBook] = {}
+        self._has_given_books = False
+        self._recent: deque[tuple[Records, NDArray[np.int64]]] = deque(maxlen=_MOST_RECENT_CHUNKS)
         self._tracks: dict[int, _Track] = {}
         self._record_runs = count()
         self._steps_back = self._waiting_bytes = 0
@@ -51,28 +72,106 @@ class Packer:
                 yield from self._flush(*self._tracks)
         yield from self._flush(*self._tracks)
 
+    @property
+    def order_counts(self) -> list[OrderCounts]:
+        return [
+            OrderCounts(key & 0xFFFF, key >> 16, book.references, int(book.faults[UNKNOWN_ID, 0]))
+            for key, book in self._order_books.items()
+        ]
+
+    def warnings(self) -> Iterator[str]:
+        """Of all the records. Each follows their name."""
+        if self._without_ts_recv:
+            yield WITHOUT_TS_RECV
+        if self._bad_ts_recv > _MOST_BAD_TIME_SHARE * self.records:
+            yield BAD_TS_RECV
+        if not (books := list(self._order_books.values())):
+            return
+        if self._steps_back:
+            yield (
+                f"has {self._steps_back:,} steps back in time, the first at record "
+                f"{self._first_step_back:,}. The records keep their order, and the clock holds still."
+            )
+        references = sum(book.references for book in books)
+        for fault, what in _FAULTS.items():
+            found = np.array([book.faults[fault] for book in books])
+            if not (number := found[:, 0].sum()):
+                continue
+            text = f"has {number:,} {what}, the first at record {found[found[:, 0] > 0, 1].min():,}."
+            if fault != UNKNOWN_ID:
+                yield f"{text} The old order is taken to be gone. Records may be missing or damaged."
+            elif number > _MOST_UNKNOWN_SHARE * references and not self._has_given_books:
+                yield (
+                    f"{text} That is {number / references:.1%}, so it lacks its opening snapshot or its book "
+                    "file. The rebuilt book is too thin, and queues too short."
+                )
+
     def _sort(self, records: Records) -> Iterator[Packed]:
-        times = self._times(records)
+        times, done = self._times(records), self.records
         keys = records["instrument_id"].astype(np.int64) << 16 | records["publisher_id"]
         order = np.argsort(keys, kind="stable")
         same_book = np.diff(keys[order]) == 0
-        self._check_order(len(records), int((same_book & (np.diff(times[order]) < 0)).sum()))
-        for first, stop in pairwise([0, *(np.flatnonzero(~same_book) + 1).tolist(), len(order)]):
+        firsts = np.append(0, np.flatnonzero(~same_book) + 1)
+        before = np.append(0, times[order[:-1]])
+        before[firsts] = [
+            self._tracks[key].clock_ns if key in self._tracks else 0 for key in keys[order[firsts]]
+        ]
+        steps_back = np.flatnonzero(times[order] < before)
+        self._check_order(len(records), order[steps_back[np.append(False, same_book)[steps_back]]])
+        repeats = (
+            set() if self._as_released else set(steps_back[self._repeat(records, times, order[steps_back])])
+        )
+        if has_order_ids(records):
+            refuse_levels(records, self.name, done)
+            self._has_given_books = "levels" in (records.dtype.names or ())
+        for first, stop in pairwise(sorted({*firsts.tolist(), *repeats, len(order)})):
             key = int(keys[order[first]])
             while first < stop:
-                yield from self._prepare(key, int(times[order[first]]), int(records["flags"][order[first]]))
-                track = self._tracks[key]
-                block = pack(records, times, order[first:stop], track.clock_ns)
+                at = order[first]
+                yield from self._prepare(
+                    key, records[at : at + 1], int(times[at]), first in repeats, done + at + 1
+                )
+                track, chosen = self._tracks[key], order[first:stop]
+                if has_order_ids(records):
+                    book = self._order_books[key] = self._order_books.get(key) or OrderBook()
+                    block = book.pack(records, times, chosen, track.clock_ns, done)
+                else:
+                    before_fill = shows_book_before_fill(key & 0xFFFF) and not self._as_released
+                    block = pack(records, times, chosen, track.clock_ns, before_fill)
                 track.waiting.append(block)
                 track.records += len(block.heads)
                 track.clock_ns = int(block.heads["ns"][-1])
-                self._waiting_bytes += block.heads.nbytes + block.changes.nbytes
+                self._waiting_bytes += sum(array.nbytes for array in block)
                 first += len(block.heads)
 
-    def _prepare(self, key: int, time_ns: int, flags: int) -> Iterator[Packed]:
+    def _repeat(
+        self, records: Records, times: NDArray[np.int64], steps_back: NDArray[Any]
+    ) -> NDArray[np.bool_]:
+        """Whether each of these records came before. Its run is then joined to the others as a file's is."""
+        while self._recent and self._recent[0][1].max() < times.min() - MAX_STEP_BACK_NS:
+            self._recent.popleft()
+        seen: set[bytes] = set()
+        for earlier, earlier_ns in self._recent if len(steps_back) else ():
+            seen.update(record.tobytes() for record in earlier[np.isin(earlier_ns, times[steps_back])])
+        self._recent.append((records, times))
+        is_repeat = np.zeros(len(records), bool)
+        for at in np.flatnonzero(np.isin(times, times[steps_back])) if len(steps_back) else ():
+            is_repeat[at] = records[at].tobytes() in seen
+            seen.add(records[at].tobytes())
+        return is_repeat[steps_back] & (records["flags"][steps_back] & F_SNAPSHOT == 0)
+
+    def _prepare(
+        self, key: int, record: Records, time_ns: int, repeats: bool, number: int
+    ) -> Iterator[Packed]:
         """Ends the book's block if the next record does not belong in it."""
         track = self._tracks.get(key)
-        if track is None or is_jump(track.clock_ns, time_ns, flags):
+        if track is None or repeats or is_jump(track.clock_ns, time_ns, int(record["flags"][0])):
+            if track and time_ns < track.clock_ns and has_order_ids(record):
+                raise FoxrlError(
+                    f"{self.name} {'repeats records' if repeats else 'is out of order'}: at record "
+                    f"{number:,} time runs backwards, from {utc(track.clock_ns)} to {utc(time_ns)}. A book "
+                    "can be rebuilt only from the vendor's order, with each record once."
+                )
             if track:
                 yield from self._flush(key)
             self._tracks[key] = _Track(next(self._record_runs), time_ns)
@@ -87,7 +186,7 @@ class Packer:
             if track.waiting:
                 block = Block.joined(track.waiting)
                 track.waiting, track.records = [], 0
-                self._waiting_bytes -= block.heads.nbytes + block.changes.nbytes
+                self._waiting_bytes -= sum(array.nbytes for array in block)
                 yield Packed(key & 0xFFFF, key >> 16, track.record_run, block)
 
     def _times(self, records: Records) -> NDArray[np.int64]:
@@ -95,17 +194,22 @@ class Packer:
         if times.min() <= 0:
             missing = (times <= 0) & (records["ts_event"] != 0)
             times[missing] = records["ts_event"][missing].astype(np.int64)
-            self.without_ts_recv += int(missing.sum())
+            self._without_ts_recv += int(missing.sum())
+        is_flagged = records["flags"] & (F_BAD_TS_RECV | F_SNAPSHOT) == F_BAD_TS_RECV  # a snapshot has both
+        self._bad_ts_recv += int((records["action"][is_flagged] != b"R").sum())
         if times.min() < 0 or times.max() >= END_OF_TIME_NS:
             at = self.records + int(((times < 0) | (times >= END_OF_TIME_NS)).argmax()) + 1
             raise FoxrlError(f"{self.name} has no usable time in record {at:,}. Keep the vendor's ts_recv.")
         return times
 
-    def _check_order(self, records: int, steps_back: int) -> None:
+    def _check_order(self, records: int, steps_back: NDArray[Any]) -> None:
+        if len(steps_back) and not self._steps_back:
+            self._first_step_back = self.records + int(steps_back.min()) + 1
         self.records += records
-        self._steps_back += steps_back
+        self._steps_back += len(steps_back)
         if self._steps_back >= max(_FEWEST_STEPS_BACK, _MOST_STEPS_BACK_SHARE * self.records):
             raise FoxrlError(
                 f"{self.name} is out of order: time runs backwards at {self._steps_back:,} of its first "
-                f"{self.records:,} records. Sort them by ts_recv, keeping their order on ties."
+                f"{self.records:,} records, from record {self._first_step_back:,} on. Sort them by ts_recv, "
+                "keeping their order on ties."
             )

@@ -1,4 +1,4 @@
-"""The MBP-10 record, in which every loader hands over its book."""
+"""The records in which loaders hand over a book: MBP-10 has ten levels, and MBO one order."""
 
 from datetime import date
 from typing import Any
@@ -16,10 +16,13 @@ END_OF_TIME_NS = 2**62  # in the year 2116
 CHUNK_RECORDS = 8192
 
 F_LAST = 128
+F_TOB = 64
 F_SNAPSHOT = 32
+F_MBP = 16
+F_BAD_TS_RECV = 8
 F_MAYBE_BAD_BOOK = 4
 
-RTYPE = 10
+RTYPE, MBO_RTYPE = 10, 160
 _LEVEL = np.dtype([("price", "<i8", 2), ("size", "<u4", 2), ("count", "<u4", 2)])  # each [BID, ASK]
 MBP10 = np.dtype(
     [
@@ -40,6 +43,21 @@ MBP10 = np.dtype(
         ("levels", _LEVEL, DEPTH),
     ]
 )
+MBO = np.dtype(
+    [
+        *MBP10.descr[:5],
+        ("order_id", "<u8"),
+        ("price", "<i8"),
+        ("size", "<u4"),
+        ("flags", "u1"),
+        ("channel_id", "u1"),
+        ("action", "S1"),
+        ("side", "S1"),
+        ("ts_recv", "<u8"),
+        ("ts_in_delta", "<i4"),
+        ("sequence", "<u4"),
+    ]
+)
 
 Records = NDArray[Any]
 
@@ -53,6 +71,18 @@ def blank_records(count: int) -> Records:
     records["side"] = b"N"
     records["levels"]["price"] = UNDEFINED_PRICE
     return records
+
+
+def blank_orders(count: int) -> Records:
+    """Valid MBO records that change nothing."""
+    records = np.zeros(count, MBO)
+    records["length"], records["rtype"] = MBO.itemsize // 4, MBO_RTYPE
+    records["action"] = records["side"] = b"N"
+    return records
+
+
+def has_order_ids(records: Records) -> bool:
+    return "order_id" in (records.dtype.names or ())
 
 
 def day_number(day: date) -> int:

@@ -3,9 +3,9 @@
 import hashlib
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from foxrl.config.durations import duration_ns
 from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
-from foxrl.market.blocks import TRADE_SLOT, Block, BlockSlice, stats_of
+from foxrl.market.blocks import TRADE_SLOT, BlockSlice
 from foxrl.market.breaks import sessions_of, stretches_of
+from foxrl.market.calendars import Calendar
 from foxrl.market.events import MAX_TICKS, PRICE, Books, PackedBooks
 from foxrl.market.packing import Packer
 from foxrl.market.records import ASK, BID, NANO, utc
@@ -49,6 +50,8 @@ class Market:
     signals: Signals = Signals()
     units_a_tick: int = 1  # of its integer prices; only bars have quotes between ticks
     sessions: Sessions | None = None  # None where no time of day ends an episode
+    # The same files as release 0.1.0 read them, for what was stored against its rows.
+    as_released: "Callable[[], Market] | None" = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -98,6 +101,14 @@ class Market:
     def has_queues(self) -> bool:
         return isinstance(self.books, PackedBooks)
 
+    @property
+    def has_order_ids(self) -> bool:
+        return isinstance(self.books, PackedBooks) and self.books.has_order_ids
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar.of(self.feed.day_start)
+
     @cached_property
     def sha256(self) -> str:
         """Of each row's time and mid, so a market and its feature cache have the same."""
@@ -129,11 +140,10 @@ def logistic(logits: NDArray[Any]) -> NDArray[np.float64]:
 
 def build_market(feed: Feed) -> Market:
     """Holds the feed's records in memory, packed."""
-    slices: list[BlockSlice] = []
-    for packed in Packer(feed.name).blocks(feed.chunks):
-        records = range(len(packed.block.heads))
-        read = partial(Block, *packed.block)
-        slices.append(BlockSlice(read, 0, packed.instrument_id, records, stats_of(packed.block, records)))
+    packer = Packer(feed.name)
+    slices = [BlockSlice.holding(packed.block, packed.instrument_id) for packed in packer.blocks(feed.chunks)]
+    for warning in packer.warnings():
+        log.warning("%s %s", feed.name, warning)
     # The packer keeps only each instrument's own order.
     if len({block_slice.instrument_id for block_slice in slices}) > 1:
         slices.sort(key=lambda block_slice: (block_slice.stats.first_ns, block_slice.stats.last_ns))
@@ -146,7 +156,8 @@ def build_market(feed: Feed) -> Market:
     sampler = sampler_for(feed, slices)
     rows = list(sampler.all_rows(slices))
     check_books(feed, sampler.counts)
-    books, sessions = PackedBooks(slices, feed.tick_nano), None if feed.synthetic else Sessions()
+    books = PackedBooks(slices, feed.tick_nano, bool(packer.order_counts))
+    sessions = None if feed.synthetic else Sessions().on(feed.day_start)
     return Market(feed, books, np.concatenate(rows), sampler.segments, sessions=sessions)
 
 

@@ -12,7 +12,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from foxrl.config.durations import duration_ns, is_duration
-from foxrl.market.blocks import QUOTE, BlockSlice
+from foxrl.market.blocks import F_CLEARED, QUOTE, BlockSlice
 from foxrl.market.events import PRICE, SIZE, in_ticks
 from foxrl.market.records import ASK, BID, DEPTH, F_LAST, F_MAYBE_BAD_BOOK, F_SNAPSHOT, NANO
 
@@ -54,6 +54,7 @@ class Cause(IntEnum):
     ROLL = 3
     CLOSED = 4  # by the hours, or by the exchange's status
     NEW_SESSION = 5  # of bars: another day or label
+    CLEAR = 6  # a book of orders was emptied, or flagged as bad
 
 
 _NEVER = -(2**62)
@@ -106,7 +107,7 @@ class Sampler:
         segments[0] = self._open[0]
         settings = self._tick_nano, self._books_a_row, self.interval_ns, self._max_gap_ns
         made, last = _sample(
-            *block_slice.read(), records.start, records.stop, *settings, self._state, rows, segments
+            *block_slice.read()[:2], records.start, records.stop, *settings, self._state, rows, segments
         )
         if last:
             self._closed.append(segments[:last].copy())
@@ -187,6 +188,8 @@ def _sample(
             continue
         if interval_ns and state.next_row_ns < head.ns:
             made = _pass_time(head.ns, interval_ns, max_gap_ns, state, segment, rows, made)
+        if head.bits & F_CLEARED and state.due != Cause.START:
+            state.due = Cause.CLEAR.value
         if head.kind != QUOTE:
             state.trade_ns = head.ns
             state.event += abs(head.kind) == 1

@@ -1,54 +1,20 @@
-"""Trading days, and the days and hours that a user chose."""
+"""The days and hours that a user chose, on an instrument's calendar."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from functools import cache
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
-from foxrl.market.records import DAY_NS, END_OF_TIME_NS, HOUR_NS, NANO
+from foxrl.market.calendars import FUTURES, Calendar, local_ns
+from foxrl.market.records import DAY_NS, END_OF_TIME_NS
 
 Period = tuple[int, int]  # in ns; the second is excluded
 
-# CME opens then, and the European futures exchanges are closed.
-_DAY_ZONE, _DAY_START = "America/Chicago", time(17)
 _DAY = timedelta(days=1)
-_STUB_SHARE = 0.1  # of the median day's rows
-
-
-def trading_day(time_ns: int) -> date:
-    return _trading_day(time_ns // HOUR_NS)
-
-
-def end_of(day: date) -> int:
-    """Of a trading day."""
-    return _ns(datetime.combine(day, _DAY_START), ZoneInfo(_DAY_ZONE))
-
-
-def trading_days(times_ns: NDArray[np.int64]) -> NDArray[np.int64]:
-    """As ordinals."""
-    hours, place = np.unique(times_ns // HOUR_NS, return_inverse=True)
-    return np.array([_trading_day(hour).toordinal() for hour in hours.tolist()], np.int64)[place]
-
-
-def first_of_each_day(times_ns: NDArray[np.int64]) -> NDArray[Any]:
-    """As places in these times, which are in order. A stub, like an evening's tail, joins the day before."""
-    hours, first_of_hour = np.unique(times_ns // HOUR_NS, return_index=True)
-    first = first_of_hour[np.unique(trading_days(hours * HOUR_NS), return_index=True)[1]]
-    counts = np.diff(first, append=len(times_ns))
-    whole = first[counts >= _STUB_SHARE * np.median(counts)] if len(counts) else first
-    return np.append(0, whole[1:])
-
-
-@cache
-def _trading_day(hour: int) -> date:
-    local = datetime.fromtimestamp(3600 * hour, ZoneInfo(_DAY_ZONE))
-    return local.date() + _DAY * (local.time() >= _DAY_START)
 
 
 @dataclass(frozen=True)
@@ -57,6 +23,7 @@ class Sessions:
     last_day: date | None = None
     hours: tuple[time, time] | None = None
     zone: tzinfo = UTC
+    calendar: Calendar = FUTURES
 
     @classmethod
     def parse(
@@ -75,6 +42,9 @@ class Sessions:
         except ValueError:
             raise FoxrlError(f"loader.hours={hours} is not possible. Write them as in 08:30-15:00.") from None
         return cls(first_day, last_day, (opens, closes) if hours else None, zone)
+
+    def on(self, day_start: str) -> "Sessions":
+        return replace(self, calendar=Calendar.of(day_start))
 
     @property
     def dates(self) -> Period:
@@ -100,15 +70,17 @@ class Sessions:
 
     def ends(self, first_ns: int, last_ns: int) -> NDArray[np.int64]:
         """Of the trading days and of the hours, in order, up to the first after `last_ns` or further."""
-        first, last = (trading_day(time_ns).toordinal() for time_ns in (first_ns, last_ns))
+        first, last = (self.calendar.day_of(time_ns).toordinal() for time_ns in (first_ns, last_ns))
         days = list(map(date.fromordinal, range(first - 1, last + 2)))
-        return np.unique([*map(end_of, days), *(self._period(day)[1] for day in days if self.hours)])
+        return np.unique(
+            [*map(self.calendar.end_of, days), *(self._period(day)[1] for day in days if self.hours)]
+        )
 
     def time_of(self, moment: date | datetime) -> int:
         """A date begins when its hours do. A time without an offset is in the zone."""
         if not isinstance(moment, datetime):
             return self._period(moment)[0]
-        return _ns(moment.replace(microsecond=0), moment.tzinfo or self.zone) + 1000 * moment.microsecond
+        return local_ns(moment.replace(microsecond=0), moment.tzinfo or self.zone) + 1000 * moment.microsecond
 
     def _period(self, day: date) -> Period:
         """Hours that run over midnight belong to the day on which they end."""
@@ -119,7 +91,7 @@ class Sessions:
             datetime.combine(day - _DAY * overnight, opens),
             datetime.combine(day + _DAY * to_midnight, closes),
         )
-        return _ns(start, self.zone), _ns(end, self.zone)
+        return local_ns(start, self.zone), local_ns(end, self.zone)
 
 
 def _clock_time(text: str) -> time:
@@ -127,7 +99,3 @@ def _clock_time(text: str) -> time:
     if not 2 <= len(parts) <= 3:
         raise ValueError(text)
     return time() if parts == [24, 0] else time(parts[0], parts[1], sum(parts[2:]))
-
-
-def _ns(moment: datetime, zone: tzinfo) -> int:
-    return int(moment.replace(tzinfo=zone).timestamp()) * NANO

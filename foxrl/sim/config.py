@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from foxrl.config.schema import Costs
 from foxrl.contracts.commands import Action
+from foxrl.errors import FoxrlError
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
 from foxrl.market.scaler import NEUTRAL, Scaler
 from foxrl.sim.commands import any_limit_order, command_table
 from foxrl.sim.core.library import DECLARED, call
-from foxrl.sim.fill import DrawnFill, Fill
+from foxrl.sim.fill import DrawnFill, Fill, is_exact
 from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.mandate import Mandate
 from foxrl.sim.market_data import MarketDataLoader
@@ -40,6 +41,7 @@ class Shape(NamedTuple):
     has_limit_orders: bool
     has_impact: bool
     draws_fills: bool
+    has_exact_queues: bool
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,13 @@ class SimConfig:
     costs: Costs
     horizon: int
     mandate: Mandate
+
+    def __post_init__(self) -> None:
+        if is_exact(self.fill) and not self.market.has_order_ids:
+            raise FoxrlError(
+                f"fill.model=exact needs order ids, and {self.market.feed.name} has none. Use loader=mbo or "
+                "loader=lobster, or fill.model=pessimistic."
+            )
 
     @property
     def continuous(self) -> bool:
@@ -75,6 +84,7 @@ class SimConfig:
             any_limit_order(self.orders),
             self.costs.impact.ticks_per_lot > 0,
             isinstance(self.fill, DrawnFill),
+            is_exact(self.fill),
         )
 
     @cached_property
@@ -125,7 +135,7 @@ class SimConfig:
         params["units_a_tick"], params["unit_ticks"] = market.units_a_tick, 1 / market.units_a_tick
         params["result_scale"] = 1 / self.mandate.lots_a_result
         params["mandate"] = tuple(getattr(self.mandate, name) for name in SIM_PARAMS["mandate"].names or ())
-        params["has_queues"] = market.has_queues
+        params["has_queues"], params["depths"] = market.has_queues, market.feed.depth
         params["horizon"] = self.horizon
         params["lots"] = self.mandate.order_lots
         params["rests"] = self.shape.has_limit_orders

@@ -17,6 +17,11 @@ class Fill(Protocol):
     def queue_setting(self) -> int: ...
 
 
+def is_exact(fill: Fill) -> bool:
+    """Whether its queues move by the orders that really left them."""
+    return getattr(fill, "is_exact", False)
+
+
 @runtime_checkable
 class DrawnFill(Fill, Protocol):
     """Fills at our own price are drawn. On books, a draw only lets through what the queue would fill."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.config.durations import is_duration
-from foxrl.market.events import BOOK, BYTES_AN_EVENT, PRICE, Events
+from foxrl.market.events import BOOK, BYTES_AN_EVENT, PRICE, REMOVAL, REMOVALS_END, Events, PackedBooks
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
 from foxrl.sim.core.library import DECLARED, call
@@ -31,6 +31,8 @@ class MarketData(NamedTuple):
     fill_ages: NDArray[np.int8]
     event_ns: NDArray[np.int64]
     row_ns: NDArray[np.int64]
+    removals: NDArray[Any]  # of REMOVAL
+    queue_news: NDArray[np.int32]
 
 
 def arrivals(event_ns: NDArray[np.int64], seen: NDArray[Any], due_ns: NDArray[Any]) -> NDArray[Any]:
@@ -88,6 +90,10 @@ class MarketDataLoader:
     ) -> None:
         self._market, self._scaler, self._params, self._latency_ns = market, scaler, params, latency_ns
         self._horizon, self._fill_ages = int(params["horizon"][0]), fill_ages
+        books, self.most_removals, self._bytes_an_event = market.books, 0, float(BYTES_AN_EVENT)
+        if isinstance(books, PackedBooks) and books.has_order_ids:
+            self.most_removals = books.removals
+            self._bytes_an_event += 12 + REMOVAL.itemsize * books.removals / books.events
         self.whole_bytes = self._bytes(np.array([0]), np.array([len(market) - 1]))
 
     @property
@@ -126,20 +132,24 @@ class MarketDataLoader:
         market = self._market
         marks = np.arange(market.row_event[0], market.row_event[-1], max(WINDOW_BYTES // BYTES_AN_EVENT, 1))
         cuts = np.unique([0, *np.searchsorted(market.row_event, marks), len(market) - 1])
-        events = books = 0
+        events = books = removals = 0
         for first, last in pairwise(cuts):
             part = self._unpack(np.array([first]), np.array([last]))
             if last != cuts[-1]:  # that row opens the next part
                 event, book = part.rows[-1][["event", "book"]]
-                lengths = [book, event, -1, -1, -1, event, -1]
+                # The removals before that row's event stay here, since a part's first event has none.
+                gone = part.queue_news[event, REMOVALS_END] if market.has_order_ids else 0
+                lengths = [book, event, -1, -1, -1, event, -1, gone, event]
                 arrays: tuple[Any, ...] = part
                 part = MarketData._make(array[:length] for array, length in zip(arrays, lengths, strict=True))
             part.events[:, BOOK] += books
+            part.queue_news[:, REMOVALS_END] += removals
             for event_field, book_field in (("event", "book"), ("arrival", "arrival_book")):
                 part.rows[event_field] += events
                 part.rows[book_field] += books
             yield part
             events, books = events + len(part.events), books + len(part.levels)
+            removals += len(part.removals)
 
     def most_events(self) -> int:
         """In the whole market data."""
@@ -182,7 +192,7 @@ class MarketDataLoader:
     def _bytes(self, first: NDArray[Any], last: NDArray[Any]) -> int:
         events = (self._last_reachable_event(last) - self._market.row_event[first] + 1).sum()
         bytes_a_row = ROW.itemsize + 8 + 4 * len(self._scaler.names) + 2 * ORDER_DEPTHS
-        return int(BYTES_AN_EVENT * events + bytes_a_row * (last - first + 1).sum())
+        return int(self._bytes_an_event * events + bytes_a_row * (last - first + 1).sum())
 
     def _unpack(self, first: NDArray[Any], last: NDArray[Any]) -> MarketData:
         market = self._market
@@ -214,4 +224,6 @@ class MarketDataLoader:
             fill_ages=self._fill_ages(all_rows) if self._fill_ages else no_drawn_fills(len(all_rows)),
             event_ns=events.event_ns,
             row_ns=market.row_ns[all_rows],
+            removals=events.removals,
+            queue_news=events.queue_news,
         )

@@ -25,7 +25,7 @@ def refusal(*arguments):
         ("agent.gama=0.9", "Did you mean agent.gamma?"),
         ("+agent.gama=0.9", "no setting agent.gama"),
         ("+horizn=5", "no setting horizn"),
-        ("loader.path=data", "goes with loader=fxcache or loader=mbp10"),
+        ("loader.path=data", "goes with loader=fxcache or loader=lobster or"),
         ("loader=mbp10", "loader.path has no value"),
         ("loader=mbp10 loader.path=", "loader.path= is not possible"),
         ("~horizon", "horizon has no value"),

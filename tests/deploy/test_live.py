@@ -9,9 +9,10 @@ import foxrl
 from foxrl.config.run import RunConfig
 from foxrl.learn.checkpoint import find_checkpoint, policies_in
 from foxrl.learn.plan import Plan
-from foxrl.market.records import utc
+from foxrl.market.records import has_order_ids, utc
 from foxrl.problems.base import open_problem
 from foxrl.seeds import HELD_OUT_KEY
+from tests.sim.order_flow import order_flow
 from tests.support.books import (
     DAY_MS,
     MS,
@@ -23,6 +24,7 @@ from tests.support.books import (
     still,
 )
 from tests.support.command import BRIEF, BRIEF_FLOW
+from tests.support.orders import mbo_of
 from tests.support.vendor import status_bytes
 
 LIVELY = [*BRIEF, "stress_episodes=0", "head.init_gain=3", "agent.lr=1e-5"]
@@ -36,7 +38,7 @@ FROM_FILE = [
 
 
 def trained_on(records, *settings):
-    Path("book.dbn").write_bytes(dbn_bytes(records))
+    Path("book.dbn").write_bytes(dbn_bytes(records, schema="mbo" if has_order_ids(records) else "mbp-10"))
     return foxrl.train([*settings], "run", quiet=True)
 
 
@@ -53,11 +55,12 @@ def backtest(run):
         ([*LIVELY, "encoder=mamba2", "task.max_position=3"], 1),
         ([*LIVELY, "task=execute", "task.lots=60", "latency_us=0", "fill.model=probabilistic"], -1),
         ([*BRIEF_FLOW, "stress_episodes=0", "task=execute", "task.lots=20", "agent.chunk=2"], 1),
+        ([*LIVELY, "task=execute", "task.lots=60", "loader=mbo", "latency_us=300"], 1),
     ],
-    ids=["trade", "sell", "flow map"],
+    ids=["trade", "sell", "flow map", "order by order"],
 )
 def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
-    records = rough_books(0, 1500)
+    records = mbo_of(order_flow(0, "anywhere", 1500)) if "loader=mbo" in settings else rough_books(0, 1500)
     run = trained_on(records, *FROM_FILE, *settings)
     problem, policy, engine = backtest(run)
     sim_config, market = problem.sim_config, problem.sim_config.market

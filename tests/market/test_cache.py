@@ -1,5 +1,7 @@
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -86,9 +88,31 @@ def test_an_entry_under_another_key_is_not_believed(data, cache_folder):
 def test_a_new_format_leaves_the_old_entries_alone(data, cache_folder, decoded, monkeypatch):
     load(data)
     old = set(cache_folder.iterdir())
-    monkeypatch.setattr("foxrl.market.dataset.cache.FORMAT", 2)
+    monkeypatch.setattr("foxrl.market.dataset.cache.FORMAT", 99)
     assert_same_market(load(data), MARKET)
     assert len(decoded) == 2 and old < set(cache_folder.iterdir())
+
+
+def test_beyond_its_limit_the_least_recently_used_entries_go(cache_folder, decoded):
+    days = [Path(f"{day}.dbn") for day in range(3)]
+    for seed, day in enumerate(days):
+        day.write_bytes(dbn_bytes(rough_books(seed)))
+    for day in (*days[:2], days[0]):
+        load(day)
+        time.sleep(0.02)
+    (cache_folder / "notes.txt").write_text("not ours")
+    two_days_gb = sum(path.stat().st_size for path in cache_folder.iterdir()) / 1e9
+    load(days[2], cache_gb=1.2 * two_days_gb)
+    load(days[0])
+    assert (
+        len(decoded) == 3
+        and sum(path.stat().st_size for path in cache_folder.iterdir()) < 1.2e9 * two_days_gb
+    )
+    market = load(days[1], cache_gb=1e-9)
+    assert len(decoded) == 4 and len(list(cache_folder.glob("*.records"))) == 1
+    load(days[0], cache_gb=1e-9)  # another job takes this one's entries away
+    assert_same_market(market, market_of(rough_books(1)))
+    assert (cache_folder / "notes.txt").exists()
 
 
 def test_jobs_that_share_a_cache_decode_once(data, cache_folder, decoded):

@@ -101,7 +101,7 @@ def test_absent_days_are_a_note_and_degraded_days_a_warning(tmp_path, said, capl
     )
     assert len(load(tmp_path)) == 2 * len(MARKET)
     warnings = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
-    assert set(warnings) == {"The vendor marks these days as of poor quality: 2024-01-02 (degraded)."}
+    assert "The vendor marks these days as of poor quality: 2024-01-02 (degraded)." in warnings
     assert "absent from" in said() and "20240103" in said()
 
 

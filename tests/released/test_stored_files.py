@@ -69,16 +69,12 @@ def test_a_sweep_is_ranked_and_resumed(expected):
     pd.testing.assert_frame_equal(leaderboard(), earlier)
 
 
-def test_the_cache_is_read_and_not_made_again(expected):
-    def entries():
-        return {path: path.stat().st_ino for path in Path("cache").iterdir() if path.suffix != ".hash"}
-
-    before = entries()
+def test_an_old_cache_is_rebuilt_and_evicted_first(expected):
+    old = set(Path("cache").glob("*.v1.*"))
     assert_holds(desk.inspection(), expected["inspect"])
-    assert entries().items() >= before.items() and {path.suffix for path in entries().keys() - before} <= {
-        ".survey"
-    }
-    assert len(before) >= 2
+    assert len(old) >= 2 and old < set(Path("cache").iterdir())
+    desk.succeed("inspect", *desk.BOOK, "loader.cache_gb=1e-6")
+    assert not old & set(Path("cache").iterdir())
 
 
 def test_bars_come_out_the_same(expected):

@@ -1,4 +1,4 @@
-"""The simulator, on level-2 records, against a matcher that knows every order.
+"""The simulator against a matcher that knows every order.
 
 The pessimistic queue is exact where orders cancel from the back, and the optimistic one where they cancel
 from the front. The simulator may count more size as taken than the oracle does, and never less.
@@ -17,6 +17,7 @@ from foxrl.slots import Command
 from tests.sim.oracle import Oracle
 from tests.sim.order_flow import order_flow, records_of
 from tests.support.books import LADDER, QUOTES
+from tests.support.orders import mbo_of
 from tests.support.parts import market_of, replay_orders, sim_config_of
 
 EPISODES, HORIZON = 24, 24
@@ -54,7 +55,9 @@ def is_same(fills, true_fills):
     return False
 
 
-@pytest.mark.parametrize(("model", "cancels_from"), [("pessimistic", "back"), ("optimistic", "front")])
+@pytest.mark.parametrize(
+    ("model", "cancels_from"), [("pessimistic", "back"), ("optimistic", "front"), ("exact", "anywhere")]
+)
 @pytest.mark.parametrize("task", ["trade", "execute"])
 @pytest.mark.parametrize("table", TABLES)
 def test_every_fill_and_the_result(model, cancels_from, task, table):
@@ -62,7 +65,7 @@ def test_every_fill_and_the_result(model, cancels_from, task, table):
     for seed, (interval, latency_us) in enumerate([(1, 0), (3, 600), ("2ms", 0), ("1ms", 2500)]):
         events, random = order_flow(seed + len(table), cancels_from), np.random.default_rng(seed)
         sizes = {"lots": 2 + 3 * seed, "max_position": 25} if task == "trade" else {"lots": 30 + 40 * seed}
-        market = market_of(records_of(events), interval)
+        market = market_of((mbo_of if model == "exact" else records_of)(events), interval)
         sim_config = sim_config_of(
             market, HORIZON, TABLES[table], (-0.1, 0.3), latency_us, task, model, impact=0.07, **sizes
         )

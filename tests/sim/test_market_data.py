@@ -9,23 +9,27 @@ from foxrl.baselines.play import play_rule, random_orders
 from foxrl.learn.engines.cpu import CpuEngine
 from foxrl.market.splits import split_market
 from foxrl.sim.config import RolloutParams
+from tests.sim.order_flow import order_flow
 from tests.support.books import rough_books
+from tests.support.orders import mbo_of
 from tests.support.parts import market_of, network_of, plugin, sim_config_of
 
 latencies, budgets = st.sampled_from([0, 500, 20_000]), st.sampled_from([1, 20_000, 60_000])
 
 
-@pytest.fixture(params=[3, "3ms"])
+@pytest.fixture(params=[(3, False), ("3ms", False), (3, True), ("3ms", True)], ids=str)
 def market(request, monkeypatch):
     monkeypatch.setattr("foxrl.market.packing.BLOCK_RECORDS", 37)
-    records = rough_books(4, 900)
+    interval, has_order_ids = request.param
+    records = mbo_of(order_flow(4, "anywhere", 900)) if has_order_ids else rough_books(4, 900)
     records["ts_recv"][500:] += 10**8
-    return market_of(records, request.param, max_gap_s=0.02, alpha=lambda ns: np.sin(ns % 1013.0))
+    return market_of(records, interval, max_gap_s=0.02, alpha=lambda ns: np.sin(ns % 1013.0))
 
 
 @given(latencies, budgets, st.integers(0, 99))
 def test_windows_equal_the_whole(market, latency_us, budget, seed):
-    sim_config = sim_config_of(market, 12, latency_us=latency_us, lots=3, impact=0.01)
+    fill = "exact" if market.has_order_ids else "pessimistic"
+    sim_config = sim_config_of(market, 12, latency_us=latency_us, fill=fill, lots=3, impact=0.01)
     starts = np.random.default_rng(seed).choice(split_market(market, 12, (0.2, 0.2), 0).train.starts, 20)
     network = network_of(sim_config)
     engine = CpuEngine(sim_config, network, plugin("selector", "epsilon"))

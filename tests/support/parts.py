@@ -38,8 +38,8 @@ def with_own_columns(market, alpha=None, features=None, column=None, columns=Non
     return with_signals(market, AlphaSettings(alpha, column), FeatureSettings(features, columns))
 
 
-def load(path, **settings):
-    return plugin("loader", "mbp10", path=str(path), **{"snapshot_interval": 1} | settings).open()
+def load(path, loader="mbp10", **settings):
+    return plugin("loader", loader, path=str(path), **{"snapshot_interval": 1} | settings).open()
 
 
 def events_of(market):

@@ -69,6 +69,7 @@ def simulator_sizes(sim_config: SimConfig, draws: int) -> dict[str, int]:
         "HAS_LIMIT_ORDERS": shape.has_limit_orders,
         "HAS_IMPACT": shape.has_impact,
         "DRAWS_FILLS": shape.draws_fills,
+        "HAS_EXACT_QUEUES": shape.has_exact_queues,
         "MARKET_INPUTS": len(sim_config.scaler.names),
         "ORDERS_SHOWN": account_inputs.orders,
         "HAS_SIDE_INPUT": account_inputs.has_side,

@@ -22,6 +22,8 @@ class DeviceMarketData(NamedTuple):
     fill_ages: Tensor
     event_ns: Tensor
     row_ns: Tensor
+    removals: Tensor
+    queue_news: Tensor
 
 
 def upload_whole(data_loader: MarketDataLoader, rows: int, device: torch.device) -> DeviceMarketData:
@@ -29,9 +31,9 @@ def upload_whole(data_loader: MarketDataLoader, rows: int, device: torch.device)
     market_data, done = None, [0] * len(DeviceMarketData._fields)
     events = data_loader.most_events()
     for arrays in map(_arrays, data_loader.whole_in_parts()):
-        market_data = market_data or _buffers(
-            arrays, [events, events, rows, rows, rows, events, rows], device
-        )
+        queues = data_loader.most_removals, events if len(arrays[-1]) else 0
+        lengths = [events, events, rows, rows, rows, events, rows, *queues]
+        market_data = market_data or _buffers(arrays, lengths, device)
         for index, array in enumerate(arrays):
             market_data[index][done[index] :][: len(array)].copy_(array)
             done[index] += len(array)
@@ -54,8 +56,10 @@ def upload(part: MarketData, held: DeviceMarketData | None, device: torch.device
 
 
 def _arrays(part: MarketData) -> list[Tensor]:
-    rows = part.rows.view(np.uint8).reshape(len(part.rows), -1)
-    return list(map(torch.from_numpy, part._replace(rows=rows)))
+    return [
+        torch.from_numpy(array.view(np.uint8).reshape(-1, array.itemsize) if array.dtype.names else array)
+        for array in part
+    ]
 
 
 def _buffers(like: Sequence[Tensor], lengths: Sequence[int], device: torch.device) -> DeviceMarketData:

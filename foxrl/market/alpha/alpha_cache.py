@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -87,6 +88,16 @@ def read_logits(path: Path) -> tuple[NDArray[np.float32], Sidecar | None]:
 
 def read_alpha_cache(path: Path, market: Market) -> Signals:
     logits, sidecar = read_logits(path)
+
+    def fits(rows: Market) -> bool:
+        return len(logits) == len(rows) and (sidecar is None or sidecar.data_sha256 == rows.sha256)
+
+    if not fits(market) and market.as_released and fits(earlier := market.as_released()):
+        log.warning(
+            "%s was made for rows that have since been corrected. Each row takes its last earlier value.",
+            path,
+        )
+        return _moved(read_alpha_cache(path, earlier), earlier, market)
     if len(logits) != len(market):
         raise BadFile(
             path, f"holds {len(logits):,} logits, but {market.feed.name} has {len(market):,} rows. {_WAY_OUT}"
@@ -97,6 +108,15 @@ def read_alpha_cache(path: Path, market: Market) -> Signals:
     if sidecar.data_sha256 != market.sha256:
         raise BadFile(path, f"was made for other data than {market.feed.name}. {_WAY_OUT}")
     return Signals(logits, first_row=sidecar.first_honest_row, label_horizon=sidecar.label_horizon)
+
+
+def _moved(signals: Signals, earlier: Market, market: Market) -> Signals:
+    """Several rows can share a time, so only a value from before a row's time is surely known."""
+    assert signals.alpha_logit is not None
+    known = np.searchsorted(earlier.row_ns, market.row_ns) - 1
+    label_horizon = math.ceil(signals.label_horizon * len(market) / len(earlier))
+    first_row = int(np.searchsorted(known, signals.first_row))
+    return Signals(np.where(known < 0, 0, signals.alpha_logit[known]), {}, first_row, label_horizon)
 
 
 def _read_sidecar(path: Path) -> Sidecar | None:

@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
 
-from foxrl.market.dataset.shards import Source
+from foxrl.market.dataset.shards import File
 from foxrl.market.formats.facts import Name
 from foxrl.market.formats.streams import GET_AGAIN, BadFile
 from foxrl.market.records import day_number
@@ -28,17 +28,17 @@ class BatchJob:
         self.parents = self._read("metadata.json", _parents) or []
         self.names = self._read("symbology.json", _names) or self._read("symbology.csv", _names_in_csv) or []
 
-    def verify(self, source: Source) -> None:
+    def verify(self, file: File) -> None:
         """Only the manifest can reveal a cut between two frames."""
-        size, sha256 = self._manifest.get(source.path.name, (None, None))
-        if sha256 not in (None, source.sha256):
+        size, sha256 = self._manifest.get(file.path.name, (None, None))
+        if sha256 not in (None, file.sha256):
             cause = (
-                f"has {source.stamp[0]:,} bytes, not the {size:,}"
-                if size != source.stamp[0]
+                f"has {file.stamp[0]:,} bytes, not the {size:,}"
+                if size != file.stamp[0]
                 else "lacks the hash"
             )
             raise BadFile(
-                source.path, f"{cause} that manifest.json gives: it is cut, damaged or edited. {GET_AGAIN}"
+                file.path, f"{cause} that manifest.json gives: it is cut, damaged or edited. {GET_AGAIN}"
             )
 
     def absent_files(self) -> list[str]:

@@ -8,6 +8,7 @@ import hashlib
 import json
 import logging
 import os
+import re
 import secrets
 import struct
 import sys
@@ -25,10 +26,11 @@ from foxrl.errors import FoxrlError
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 _TRAILER = struct.Struct("<QQ")  # the footer's length and checksum
 _READ_BYTES = 1 << 22
 _ABANDONED_S = 86_400
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.v\d+\.(records|rows|survey|hash)")
 _T = TypeVar("_T")
 
 
@@ -129,8 +131,34 @@ class Draft:
 
 
 class Cache:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, most_bytes: float | None = None) -> None:
+        self.folder, self._most_bytes = folder, most_bytes
+        self._in_use: set[str] = set()
+
+    def entry(self, path: Path) -> Entry:
+        """Its time of modification says when it was last used."""
+        entry = Entry(path)
+        self._in_use.add(path.name)
+        with suppress(OSError):  # a cache may be shared read-only
+            os.utime(path)
+        return entry
+
+    def trim(self) -> None:
+        """Removes the entries that were used least recently, but none that this job uses."""
+        found = []
+        with suppress(OSError):
+            for path in self.folder.iterdir() if self._most_bytes else ():
+                with suppress(OSError):  # another job may be trimming too
+                    if _ENTRY_NAME.fullmatch(path.name):
+                        found.append((path.stat(), path))
+        excess = sum(status.st_size for status, _ in found) - (self._most_bytes or 0)
+        for status, path in sorted(found, key=lambda pair: pair[0].st_mtime_ns):
+            if excess > 0 and path.name not in self._in_use:
+                with suppress(OSError):
+                    path.unlink()
+                    excess -= status.st_size
+        if excess > 0:
+            log.info("The cache in %s stays %.3g GB over loader.cache_gb for now", self.folder, excess / 1e9)
 
     def path(self, kind: str, made_from: Any) -> Path:
         key = hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:32]
@@ -139,14 +167,14 @@ class Cache:
     def get(self, path: Path, read: Callable[[Entry], _T], write: Callable[[Draft], None]) -> _T:
         """Writes the entry first, if it is missing or damaged."""
         with suppress(Damaged):
-            return read(Entry(path))
+            return read(self.entry(path))
         with self.alone(path.name), self.drafts() as drafts:
             with suppress(Damaged):  # another job may have written it meanwhile
-                return read(Entry(path))
+                return read(self.entry(path))
             draft = drafts.new(path)
             write(draft)
             draft.publish()
-            return read(Entry(path))
+            return read(self.entry(path))
 
     @contextmanager
     def drafts(self) -> Iterator["Drafts"]:

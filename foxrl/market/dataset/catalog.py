@@ -7,16 +7,21 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from foxrl.contracts.data import FUTURES_DAY
 from foxrl.market.blocks import BlockSlice, count_records
+from foxrl.market.calendars import Calendar, day_start_of
 from foxrl.market.dataset.folder import Folder
 from foxrl.market.dataset.overlap import RecordRun, join
+from foxrl.market.dataset.periods import unhalted
 from foxrl.market.dataset.shards import Shard
-from foxrl.market.formats.facts import Definition, Name, Status
-from foxrl.market.records import DAY_NS
+from foxrl.market.formats.facts import Definition, Name, OrderCounts
+from foxrl.market.records import DAY_NS, DEPTH, END_OF_TIME_NS
+from foxrl.market.sessions import Period
 
 _CONTRACT = r"([A-Z0-9]+?)[FGHJKMNQUVXZ]\d{1,2}"
 _OUTRIGHT = re.compile(_CONTRACT)
 _SPREAD = re.compile(rf"{_CONTRACT}-.+|([A-Z0-9]+):.+")
+_DAYS_IN_FORCE = 7  # CME sends its definitions once a week
 
 
 @dataclass
@@ -30,8 +35,11 @@ class Book:
     slices: list[BlockSlice] = field(default_factory=list)
     repeated_records: int = 0
     paths: list[Path] = field(default_factory=list)
-    statuses: list[Status] = field(default_factory=list)
-    definition: Definition | None = None
+    unhalted: Sequence[Period] = ((0, END_OF_TIME_NS),)
+    definitions: list[Definition] = field(default_factory=list)
+    day_start: str = FUTURES_DAY
+    depth: int = DEPTH
+    orders: list[OrderCounts] = field(default_factory=list)  # for each file, if it has order ids
     parent: str | None = None  # such as ES.FUT
     is_spread: bool = False
 
@@ -43,6 +51,18 @@ class Book:
     def records(self) -> int:
         return count_records(self.slices)
 
+    def definitions_for(self, slices: Iterable[BlockSlice]) -> list[Definition]:
+        """Ids and names are reused, so each day in turn takes the one in force, or else the nearest."""
+
+        def on(day: int) -> Definition:
+            return min(
+                reversed(self.definitions),
+                key=lambda other: (not 0 <= day - other.day <= _DAYS_IN_FORCE, abs(day - other.day)),
+            )
+
+        days = sorted({block_slice.stats.first_ns // DAY_NS for block_slice in slices})
+        return list(map(on, days)) if self.definitions else []
+
 
 def catalog(folder: Folder) -> list[Book]:
     """The busiest first."""
@@ -50,7 +70,7 @@ def catalog(folder: Folder) -> list[Book]:
     definitions = [definition for shard in shards for definition in shard.facts.definitions]
     anywhere = _Names(
         [name for shard in shards for name in shard.facts.names]
-        or [Name(definition.instrument_id, definition.symbol, (0, 0)) for definition in definitions]
+        or [Name(each.instrument_id, each.symbol, (each.day, each.day + 1)) for each in definitions]
     )
     side_names = cache(lambda path: _Names(folder.jobs[path].names))
     books: dict[tuple[str | None, int, int], Book] = {}
@@ -68,7 +88,8 @@ def catalog(folder: Folder) -> list[Book]:
                 key = (symbol, publisher_id, block_slice.instrument_id)
                 if key not in books:
                     requested = parents[0] if len(parents) == 1 and parents[0].endswith(".FUT") else None
-                    books[key] = Book(*key, shard.facts.has_ids, parent=requested)
+                    day_start = shard.facts.day_start or day_start_of(publisher_id)
+                    books[key] = Book(*key, shard.facts.has_ids, parent=requested, day_start=day_start)
                 record_runs[key].setdefault((shard, record_run), RecordRun(path, [])).slices.append(
                     block_slice
                 )
@@ -83,7 +104,15 @@ def catalog(folder: Folder) -> list[Book]:
             sum(count_records(record_run.slices) for record_run in runs_of_book) - book.records
         )
         book.paths = list(dict.fromkeys(record_run.path for record_run in runs_of_book))
-        book.statuses = [status for status in statuses if status.instrument_id == book.instrument_id]
+        own = [shard.facts for shard in dict.fromkeys(shard for shard, _ in record_runs[key])]
+        book.depth = min(facts.depth for facts in own)
+        book.orders = [counts for facts in own for counts in facts.orders if counts[:2] == key[1:]]
+        of_id = [status for status in statuses if status.instrument_id == book.instrument_id]
+        if folder.as_released:
+            book.unhalted = unhalted(of_id, Calendar.of(), longest_ns=0)
+        else:
+            ours = [each for each in of_id if each.is_of(book.publisher_id)]
+            book.unhalted = unhalted(ours, Calendar.of(book.day_start))
         _describe(book, definitions)
     _find_unnamed_spreads(list(books.values()))
     return sorted(books.values(), key=lambda book: (-book.records, book.name, book.publisher_id))
@@ -114,19 +143,17 @@ def _describe(book: Book, definitions: Sequence[Definition]) -> None:
         if definition.symbol == symbol
         or (definition.instrument_id == book.instrument_id and not (outright or spread))
     ]
-    book.definition = matching[-1] if matching else None
+    book.definitions = matching
+    definition = next(iter(book.definitions_for(book.slices[-1:])), None)
     root = outright[1] if outright else (spread[1] or spread[2]) if spread else None
     by_name = symbol if symbol.endswith(".FUT") else root and f"{root}.FUT"
-    book.parent = book.parent or (book.definition and book.definition.parent) or by_name
-    book.is_spread = (
-        book.definition.is_spread if book.definition else bool(book.parent and re.search("[-:]", symbol))
-    )
-    if not book.definition and book.parent and not book.is_spread:
+    book.parent = book.parent or (definition and definition.parent) or by_name
+    book.is_spread = definition.is_spread if definition else bool(book.parent and re.search("[-:]", symbol))
+    if not definition and book.parent and not book.is_spread:
         # The outrights of a product share their tick and value.
-        related = (
-            other for other in reversed(definitions) if other.parent == book.parent and not other.is_spread
-        )
-        book.definition = next(related, None)
+        book.definitions = [
+            other for other in definitions if other.parent == book.parent and not other.is_spread
+        ]
 
 
 def _find_unnamed_spreads(books: list[Book]) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from foxrl.errors import FoxrlError
 from foxrl.market.blocks import BlockSlice, count_records
+from foxrl.market.calendars import Calendar
 from foxrl.market.dataset.catalog import Book
-from foxrl.market.dataset.periods import unhalted, within
-from foxrl.market.sessions import trading_day
+from foxrl.market.dataset.periods import within
 
 log = logging.getLogger(__name__)
 
@@ -66,16 +66,17 @@ def choose(path: Path, books: Sequence[Book], symbol: str | None, publisher_id: 
         later.stats.first_ns < earlier.stats.last_ns for (_, earlier), (_, later) in pairwise(in_order)
     )
     if are_rivals:
-        leaders = _leaders(candidates)
+        day_of = Calendar.of(candidates[0].day_start).day_of
+        leaders = _leaders(candidates, day_of)
         in_order = [
             (book, block_slice)
             for book, block_slice in in_order
-            if leaders[trading_day(block_slice.stats.first_ns)] is book
+            if leaders[day_of(block_slice.stats.first_ns)] is book
         ]
     turns = []
     for _, run in groupby(in_order, key=lambda pair: id(pair[0])):
         (book, *_), slices = zip(*run, strict=True)
-        turns.append(Turn(book, within(slices, unhalted(book.statuses))))
+        turns.append(Turn(book, within(slices, book.unhalted)))
         if halted := count_records(slices) - count_records(turns[-1].slices):
             log.info(
                 "Left out %d records of %s, from times at which its status was not trading", halted, book.name
@@ -83,12 +84,12 @@ def choose(path: Path, books: Sequence[Book], symbol: str | None, publisher_id: 
     return Choice(name, turns, are_rivals)
 
 
-def _leaders(books: Sequence[Book]) -> dict[date, Book]:
+def _leaders(books: Sequence[Book], day_of: Callable[[int], date]) -> dict[date, Book]:
     """Each trading day's leader, by the last earlier day that had volume. Ties go by records."""
     days: dict[date, dict[int, tuple[int, int]]] = defaultdict(dict)
     for index, book in enumerate(books):
         for block_slice in book.slices:
-            activity = days[trading_day(block_slice.stats.first_ns)]
+            activity = days[day_of(block_slice.stats.first_ns)]
             volume, records = activity.get(index, (0, 0))
             activity[index] = (volume + block_slice.stats.volume, records + len(block_slice.records))
 

@@ -14,10 +14,10 @@ from foxrl.cores import usable_cores
 from foxrl.errors import FoxrlError
 from foxrl.market.dataset.batch_job import SIDE_FILES, BatchJob
 from foxrl.market.dataset.cache import Cache, CannotCache, Damaged, Drafts
-from foxrl.market.dataset.shards import Shard, Source, decode, shard_path
-from foxrl.market.formats.dbn import DbnFile
-from foxrl.market.formats.mbp10_table import NotMarketData
-from foxrl.market.formats.streams import format_of, open_bytes
+from foxrl.market.dataset.shards import Decoder, Shard, Source, decode, shard_path
+from foxrl.market.formats.databento_table import NotMarketData
+from foxrl.market.formats.schemas import OtherBooks
+from foxrl.market.formats.streams import open_bytes
 from foxrl.messages import ProgressBar
 
 log = logging.getLogger(__name__)
@@ -25,16 +25,18 @@ log = logging.getLogger(__name__)
 MAX_FILES = 20_000
 _MOST_WORKERS = 16
 _SLOW_BYTES = 50_000_000
-_DATA_NAME = re.compile(r"\.(dbn|dbz|csv|tsv|jsonl?|ndjson|parquet|pq)(\.(zstd?|gz))?$", re.IGNORECASE)
+SUFFIXES = (".dbn", ".csv", ".json", ".parquet", ".dbz", ".tsv", ".jsonl", ".ndjson", ".pq")
+_COMPRESSED = re.compile(r"\.(zstd?|gz)$")
 _T = TypeVar("_T")
 
 
-def find_files(path: Path) -> list[Path]:
+def find_files(path: Path, holds: str, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]:
+    """`holds` is what messages call their content."""
     if path.is_file():
         return [path]
     if not path.is_dir():
         cause = "is neither a file nor a folder" if path.exists() else "does not exist"
-        raise FoxrlError(f"{path} {cause}. Give an MBP-10 file, or a folder of them.")
+        raise FoxrlError(f"{path} {cause}. Give a file of {holds}, or a folder of them.")
 
     def refuse(error: OSError) -> None:
         raise FoxrlError(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.")
@@ -52,13 +54,14 @@ def find_files(path: Path) -> list[Path]:
             for name in sorted(names)
             if _is_visible(name) and name not in (*SIDE_FILES, "leaderboard.csv")
         )
-        found += [Path(folder, name) for name in visible if _DATA_NAME.search(name)]
+        found += [
+            Path(folder, name) for name in visible if _COMPRESSED.sub("", name.lower()).endswith(suffixes)
+        ]
         if len(found) > MAX_FILES:
             raise FoxrlError(f"{path} holds over {MAX_FILES:,} files. Choose a folder within it.")
     if not found:
         raise FoxrlError(
-            f"{path} holds no MBP-10 files. foxrl reads .dbn, .csv, .json and .parquet, and their "
-            ".zst and .gz."
+            f"{path} holds no {holds} files. foxrl reads {', '.join(suffixes[:4])}, and their .zst and .gz."
         )
     return found
 
@@ -72,11 +75,12 @@ class Folder:
     """Nothing is cached unless every file is good, or is skipped."""
 
     def __init__(
-        self, paths: Sequence[Path], cache: Cache, skip_bad_files: bool, workers: int | None
+        self, paths: Sequence[Path], decoder: Decoder, cache: Cache, skip_bad_files: bool, workers: int | None
     ) -> None:
         self._paths, self._cache, self._skip_bad_files = paths, cache, skip_bad_files
         self._workers = workers or min(usable_cores(), _MOST_WORKERS)
-        self._stop = threading.Event()
+        self._decoder, self._stop = decoder, threading.Event()
+        self.as_released = decoder.as_released
         self.skipped: dict[Path, str] = {}
         self.jobs = {
             folder: BatchJob(folder, self._bad) for folder in dict.fromkeys(path.parent for path in paths)
@@ -85,13 +89,20 @@ class Folder:
             self.sources = list(self._each(lambda path: self._identify(path, drafts), paths).values())
             self.shards = self._open(drafts)
 
+    @property
+    def hashes(self) -> dict[str, str]:
+        """Of each file that was read."""
+        read = (source for source in self.sources if source.path not in self.skipped)
+        return {str(file.path): file.sha256 for source in read for file in source.files}
+
     def _identify(self, path: Path, drafts: Drafts) -> Source:
-        source = Source.of(path, self._cache, drafts)
-        self.jobs[path.parent].verify(source)
+        source = Source.of(path, self._decoder, self._cache, drafts)
+        for file in source.files:
+            self.jobs[path.parent].verify(file)
         return source
 
     def _open(self, drafts: Drafts) -> list[Shard]:
-        distinct = {source.sha256: source for source in reversed(self.sources)}
+        distinct = {source.key: source for source in reversed(self.sources)}
         sources = {source.path: source for source in reversed(distinct.values())}
         shards = self._cached(sources.values())
         if len(shards) < len(sources):
@@ -125,11 +136,15 @@ class Folder:
                 raise
 
         # Most damage shows at a glance, so no good file is decoded in vain.
-        sound = sorted(self._each(_check_header, list(sources)), key=lambda path: -sources[path].stamp[0])
-        size = sum(sources[path].stamp[0] for path in sound)
+        sound = sorted(self._each(self._check_header, list(sources)), key=lambda path: -sources[path].size)
+        size = sum(sources[path].size for path in sound)
         if size > _SLOW_BYTES:
             log.info("Decoding %.2f GB into the cache in %s", size / 1e9, self._cache.folder)
         return list(self._each(decode_one, sound, show_progress=size > _SLOW_BYTES))
+
+    def _check_header(self, path: Path) -> None:
+        with open_bytes(path, to_the_end=True):
+            self._decoder.reader(path)
 
     def _publish(self, drafts: Drafts) -> None:
         for draft in drafts:
@@ -161,18 +176,19 @@ class Folder:
         return {path: results[path] for path in paths if path in results}
 
     def _bad(self, path: Path, error: FoxrlError) -> None:
-        if isinstance(error, NotMarketData) and len(self._paths) > 1 and "mbp" not in path.name.lower():
+        has_others = len(self._paths) > 1
+        if (
+            isinstance(error, NotMarketData)
+            and has_others
+            and not re.search(r"mbp|\bmbo\b", path.name.lower())
+        ):
             log.warning("Passed over %s, which has none of Databento's columns.", path)
+        elif isinstance(error, OtherBooks) and has_others:
+            log.warning("Passed over %s, which holds MBP-10.", path)
         elif self._skip_bad_files:
             self.skipped[path] = str(error)
             log.warning("Skipped a bad file: %s", error)
-        elif len(self._paths) > 1:
+        elif has_others:
             raise FoxrlError(f"{error} To go on without it: loader.skip_bad_files=true") from error
         else:
             raise error
-
-
-def _check_header(path: Path) -> None:
-    with open_bytes(path, to_the_end=True):
-        if format_of(path) == "dbn":
-            DbnFile(path)

@@ -4,21 +4,28 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from foxrl.market.blocks import BlockSlice
+from foxrl.market.calendars import Calendar
 from foxrl.market.dataset.overlap import between
 from foxrl.market.formats.facts import Status
-from foxrl.market.records import END_OF_TIME_NS
-from foxrl.market.sessions import Period, end_of, trading_day
+from foxrl.market.records import DAY_NS, END_OF_TIME_NS
+from foxrl.market.sessions import Period
+
+LONGEST_HALT_NS = 4 * DAY_NS  # a long weekend
 
 
-def unhalted(statuses: Iterable[Status]) -> list[Period]:
-    """A halt whose end is not on record lasts for the rest of its trading day."""
-    periods, open_from = [], 0
+def unhalted(
+    statuses: Iterable[Status], calendar: Calendar, longest_ns: int = LONGEST_HALT_NS
+) -> list[Period]:
+    """A halt whose end is not on record within `longest_ns` lasts for the rest of its trading day."""
+    periods, open_from, halted_ns = [], 0, None
     for status in statuses:
         if status.is_trading:
-            open_from = min(open_from, status.ns)
+            is_its_end = halted_ns is not None and status.ns - halted_ns <= longest_ns
+            open_from, halted_ns = status.ns if is_its_end else min(open_from, status.ns), None
         elif status.ns >= open_from:
-            periods.append((open_from, status.ns))
-            open_from = end_of(trading_day(status.ns))
+            if halted_ns is None or status.ns - halted_ns > longest_ns:
+                periods.append((open_from, status.ns))
+            open_from, halted_ns = calendar.end_of(calendar.day_of(status.ns)), status.ns
     return [*periods, (open_from, END_OF_TIME_NS)]
 
 

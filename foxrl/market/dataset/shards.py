@@ -1,25 +1,24 @@
 """A file's records, decoded once and kept packed in the cache."""
 
 import hashlib
+import json
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
-from foxrl.market.blocks import CHANGE, HEAD, Block, BlockSlice, BlockStats, stats_of
-from foxrl.market.dataset.cache import Cache, Damaged, Draft, Drafts, Entry, Section
-from foxrl.market.formats.dbn import DbnFile
-from foxrl.market.formats.facts import WITHOUT_TS_RECV, Facts
-from foxrl.market.formats.mbp10_table import Mbp10Table
-from foxrl.market.formats.streams import BadFile, format_of
+from foxrl.market.blocks import Block, BlockSlice, BlockStats, stats_of
+from foxrl.market.dataset.cache import Cache, Damaged, Draft, Drafts, Section
+from foxrl.market.formats.facts import Facts, Reader
+from foxrl.market.formats.streams import BadFile
 from foxrl.market.packing import Packer
 from foxrl.market.records import NANO
 
@@ -36,23 +35,55 @@ _FACTS = TypeAdapter(Facts)
 _SETTLED_NS = 3 * NANO  # a file's times may be too coarse to show a change sooner than this
 
 
-class Source(NamedTuple):
+class File(NamedTuple):
     path: Path
     sha256: str
     stamp: tuple[int, ...]  # changes with the file
 
     @classmethod
-    def of(cls, path: Path, cache: Cache, drafts: Drafts) -> "Source":
+    def of(cls, path: Path, cache: Cache, drafts: Drafts) -> "File":
         """The hash is remembered, so that a month need not be read to be recognised."""
         stamp = _stamp(path)
         memo = cache.path("hash", [str(path.resolve()), stamp])
         with suppress(Damaged):
-            return cls(path, Entry(memo).footer["sha256"], stamp)
+            return cls(path, cache.entry(memo).footer["sha256"], stamp)
         settled = time.time_ns() - stamp[-1] > _SETTLED_NS
-        source = cls(path, sha256(path), stamp)
+        file = cls(path, sha256(path), stamp)
         if settled:
-            drafts.new(memo).finish(sha256=source.sha256)
-        return source
+            drafts.new(memo).finish(sha256=file.sha256)
+        return file
+
+
+class Decoder(NamedTuple):
+    """How a loader reads its files."""
+
+    identity: Any  # plain values, which change whenever its records would
+    reader: Callable[[Path], Reader]
+    context: Callable[[Path], tuple[Any, Path | None]]
+    as_released: bool
+
+
+class Source(NamedTuple):
+    """All that one shard is made from."""
+
+    files: list[File]
+    decoder: Decoder
+    key: str
+
+    @classmethod
+    def of(cls, path: Path, decoder: Decoder, cache: Cache, drafts: Drafts) -> "Source":
+        named, beside = decoder.context(path)
+        files = [File.of(each, cache, drafts) for each in (path, beside) if each]
+        hashes = [file.sha256 for file in files]
+        return cls(files, decoder, json.dumps([decoder.identity, decoder.as_released, named, hashes]))
+
+    @property
+    def path(self) -> Path:
+        return self.files[0].path
+
+    @property
+    def size(self) -> int:
+        return sum(file.stamp[0] for file in self.files)
 
 
 class ShardSlice(NamedTuple):
@@ -65,12 +96,9 @@ class Shard:
     def __init__(self, source: Source, cache: Cache) -> None:
         """Raises `Damaged` unless the cache holds it."""
         self.source, self._cache = source, cache
-        self._entry = Entry(shard_path(source, cache))
+        self._entry = cache.entry(shard_path(source, cache))
         self._index = np.frombuffer(self._entry.read(Section(*self._entry.footer["index"])), _INDEX)
-        try:
-            self.facts = _FACTS.validate_python(self._entry.footer["facts"])
-        except ValidationError:  # an earlier release kept fewer facts of a definition
-            raise Damaged from None
+        self.facts = _FACTS.validate_python(self._entry.footer["facts"])
 
     def slices(self) -> Iterator[ShardSlice]:
         for (
@@ -95,11 +123,10 @@ class Shard:
             content = self._entry.read(section)
         except Damaged:
             content = self._rebuilt(section)
-        heads = np.frombuffer(content, HEAD, records)
-        return Block(heads, np.frombuffer(content, CHANGE, offset=heads.nbytes))
+        return Block.from_bytes(content, records)
 
     def _rebuilt(self, section: Section) -> bytes:
-        log.info("The cache of %s is damaged; decoding the file again", self.source.path)
+        log.info("The cache of %s is damaged or gone; decoding the file again", self.source.path)
         with self._cache.drafts() as drafts:
             draft = drafts.new(self._entry.path)
             decode(self.source, draft, threading.Event())
@@ -111,13 +138,12 @@ class Shard:
 
 
 def shard_path(source: Source, cache: Cache) -> Path:
-    return cache.path("records", source.sha256)
+    return cache.path("records", source.key)
 
 
 def decode(source: Source, draft: Draft, stop: threading.Event) -> None:
     path = source.path
-    reader = DbnFile(path) if format_of(path) == "dbn" else Mbp10Table(path)
-    packer, index = Packer(str(path)), []
+    reader, packer, index = source.decoder.reader(path), Packer(str(path), source.decoder.as_released), []
     for publisher_id, instrument_id, record_run, block in packer.blocks(reader.chunks()):
         if stop.is_set():
             raise CancelledError
@@ -132,10 +158,11 @@ def decode(source: Source, draft: Draft, stop: threading.Event) -> None:
                 *stats_of(block, records),
             )
         )
-    if _stamp(path) != source.stamp:
-        raise BadFile(path, "changed while it was being read. Wait until it is complete.")
-    if packer.without_ts_recv:
-        reader.facts.warnings.append(WITHOUT_TS_RECV)
+    for file in source.files:
+        if _stamp(file.path) != file.stamp:
+            raise BadFile(file.path, "changed while it was being read. Wait until it is complete.")
+    reader.facts.warnings += packer.warnings()
+    reader.facts.orders = packer.order_counts
     draft.finish(
         index=draft.append([np.array(index, _INDEX)]), facts=_FACTS.dump_python(reader.facts, mode="json")
     )

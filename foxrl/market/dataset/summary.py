@@ -1,31 +1,65 @@
 """What `foxrl inspect` says of each book, and of the files."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from foxrl.market.blocks import count_records
+from foxrl.market.blocks import BlockSlice, count_records
 from foxrl.market.breaks import sessions_of
 from foxrl.market.dataset.catalog import Book
+from foxrl.market.dataset.choice import Turn
+from foxrl.market.dataset.file_loader import Contract, FileLoader
 from foxrl.market.dataset.folder import Folder
-from foxrl.market.dataset.periods import unhalted, within
-from foxrl.market.dataset.request import Request
+from foxrl.market.dataset.notes import unsided_share
+from foxrl.market.dataset.periods import within
+from foxrl.market.dataset.survey import Survey, survey
+from foxrl.market.events import PackedBooks
 from foxrl.market.records import DAY_NS, NANO, utc
+from foxrl.market.rows import Market
 from foxrl.market.sampling import Cause
+from foxrl.market.sessions import Sessions
 from foxrl.market.splits import count_episodes
 
 _MOST_BREAKS_LISTED = 10
 
 
-def summarise_book(book: Book, request: Request, horizon: int) -> dict[str, Any]:
+def summarise_book(book: Book, loader: FileLoader, horizon: int) -> dict[str, Any]:
+    contract = loader.contract([Turn(book, book.slices)])
+    measure = partial(loader.survey, tick_nano=contract.tick_nano or NANO)
+    return _summary(book, contract, loader.sessions.on(book.day_start), measure, horizon)
+
+
+def summarise_feed(market: Market, horizon: int) -> list[dict[str, Any]]:
+    """Of a loader that gives its records itself. Bars have none."""
+    feed, books = market.feed, market.books
+    if not isinstance(books, PackedBooks):
+        return []
+    book = Book(feed.name, 0, 0, False, list(books.slices), day_start=feed.day_start, depth=feed.depth)
+    contract = Contract(feed.tick_nano, feed.tick_value, feed.currency, feed.matching)
+    summary = _summary(book, contract, market.sessions, partial(survey, feed), horizon)
+    return [summary | {"has_order_ids": books.has_order_ids}]
+
+
+def _summary(
+    book: Book,
+    contract: Contract,
+    sessions: Sessions | None,
+    measure: Callable[[Sequence[BlockSlice]], Survey],
+    horizon: int,
+) -> dict[str, Any]:
     """Counts are of every record. `rows` and `episodes` are those of the chosen days and hours."""
-    contract = request.contract([book], book.slices)
-    counts, segments, _ = whole = request.survey(book.slices, contract.tick_nano or NANO)
-    periods = request.sessions.periods(block_slice.stats.first_ns for block_slice in book.slices)
-    chosen = within(within(book.slices, unhalted(book.statuses)), periods)
-    is_whole = count_records(chosen) == book.records
-    used = whole if is_whole else request.survey(chosen, contract.tick_nano or NANO)
-    session_rows = np.bincount(sessions_of(used.segments, request.sessions), used.rows)
+    counts, segments, _ = whole = measure(book.slices)
+    periods = (sessions or Sessions()).periods(block_slice.stats.first_ns for block_slice in book.slices)
+    chosen = within(within(book.slices, book.unhalted), periods)
+    is_whole = count_records(chosen) == book.records and not any(part.break_ns for part in chosen)
+    used = whole if is_whole else measure(chosen)
+    session_rows = np.bincount(sessions_of(used.segments, sessions), used.rows)
+    references, unknown = (
+        sum(part.references for part in book.orders),
+        sum(part.unknown for part in book.orders),
+    )
 
     untradable = {name: count for name, count in counts.items() if name not in ("tradable", "one_tick")}
     finished = counts["tradable"] + sum(untradable.values())
@@ -37,6 +71,12 @@ def summarise_book(book: Book, request: Request, horizon: int) -> dict[str, Any]
         "records": book.records,
         "trades": sum(block_slice.stats.trades for block_slice in book.slices),
         "volume": sum(block_slice.stats.volume for block_slice in book.slices),
+        "unsided_trades": sum(block_slice.stats.unsided_trades for block_slice in book.slices),
+        "unsided_volume_share": unsided_share(book.slices),
+        "has_order_ids": bool(book.orders),
+        "unknown_order_ids": unknown if book.orders else None,
+        "unknown_order_id_share": unknown / references if references else None,
+        "day_start": book.day_start,
         "tick": contract.tick_nano and contract.tick_nano / NANO,
         "tick_value": contract.tick_value,
         "currency": contract.currency,
@@ -68,7 +108,7 @@ def summarise_book(book: Book, request: Request, horizon: int) -> dict[str, Any]
 
 def summarise_files(folder: Folder) -> dict[str, Any]:
     return {
-        "files": [str(source.path) for source in folder.sources if source.path not in folder.skipped],
+        "files": list(folder.hashes),
         "skipped_files": {str(path): cause for path, cause in sorted(folder.skipped.items())},
         "absent_files": [name for job in folder.jobs.values() for name in job.absent_files()],
     }

@@ -1,7 +1,7 @@
 """Rows of a delimited text file, whatever its delimiter, encoding and title lines."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from foxrl.market.formats.batch import Batch, Spelling, Wanted, check_width, column_name, flags, pick_columns
-from foxrl.market.formats.streams import MAX_LINE_CHARS, BadFile, open_text, read_line
+from foxrl.market.formats.streams import MAX_LINE_CHARS, BadFile, format_of, open_text, read_line
 from foxrl.market.formats.times import TIME_COLUMNS
 
 BLOCK_CHARS = 1 << 22
@@ -23,9 +23,30 @@ _TELLING_NAMES = {*TIME_COLUMNS, "bid_px_00", "close"}
 
 def csv_batches(path: Path, wanted: Wanted) -> Iterator[Batch]:
     header_row, delimiter, header = _find_header(path)
-    names, spelling = list(map(column_name, header)), Spelling(delimiter)
+    names = list(map(column_name, header))
     check_width(path, names)
-    chosen = list(wanted(names))
+    return _batches(path, header_row, delimiter, header, names, list(wanted(names)))
+
+
+def headerless_batches(path: Path, name_first: Callable[[list[str]], list[str]]) -> Iterator[Batch]:
+    """Of a table of numbers. `name_first` takes a row's cells, and names the first columns to be read."""
+    format_of(path)
+    rows = _first_rows(path)
+    first = next(
+        (at for at, (*_, cells) in enumerate(rows) if cells[1:] and cells[0].strip()[:1].isdigit()), 0
+    )
+    row, delimiter, cells = rows[first]
+    chosen = name_first(cells)
+    names = [*chosen, *[""] * (len(cells) - len(chosen))]
+    # Someone may have added a header.
+    header = rows[first - 1][2] if first and len(rows[first - 1][2]) == len(cells) else names
+    return _batches(path, row - 1, delimiter, header, names, chosen)
+
+
+def _batches(
+    path: Path, header_row: int, delimiter: str, header: list[str], names: list[str], chosen: list[str]
+) -> Iterator[Batch]:
+    spelling = Spelling(delimiter)
     read = [str(index) for index, name in enumerate(names) if name in chosen]
     with open_text(path) as text:
         for _ in range(header_row):
@@ -45,7 +66,8 @@ def _column(table: Any, index: int) -> Any:
     return table[str(index)]
 
 
-def _find_header(path: Path) -> tuple[int, str, list[str]]:
+def _first_rows(path: Path) -> list[tuple[int, str, list[str]]]:
+    """Each one's number, delimiter and cells."""
     with open_text(path) as text:
         lines = [read_line(path, text) for _ in range(_MOST_TITLE_LINES)]
     candidates = []
@@ -55,6 +77,11 @@ def _find_header(path: Path) -> tuple[int, str, list[str]]:
             candidates.append((row, *max(splits, key=lambda split: len(split[1]))))
     if not candidates:
         raise BadFile(path, "has no header and no rows.")
+    return candidates
+
+
+def _find_header(path: Path) -> tuple[int, str, list[str]]:
+    candidates = _first_rows(path)
 
     def is_header(cells: list[str]) -> bool:
         return sum(map(bool, cells)) > 1 and not _TELLING_NAMES.isdisjoint(map(column_name, cells))
@@ -115,8 +142,8 @@ def _parse(
         if row.text.strip(f' \t"{delimiter}\x1a') and not row.text.startswith("#"):
             raise BadFile(
                 path,
-                f"row {first_row + row.number - 1:,} has {row.actual_columns} cells, and the header "
-                f"has {width}. "
+                f"row {first_row + row.number - 1:,} has {row.actual_columns} cells, and those above "
+                f"have {width}. "
                 "If the file is cut short, get it again; otherwise correct that row.",
             )
     rows = len(table) + len(odd_rows)

@@ -1,4 +1,4 @@
-"""Reads MBP-10 records from a DBN file, strictly.
+"""Reads the records of books from a DBN file, strictly.
 
 Databento's library decodes the header and the rare records of other types. Its array reader is not used:
 it returns partial or misaligned data without an error for cut files, joined files and `ts_out`.
@@ -17,6 +17,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from foxrl.market.formats.facts import (
+    CONTRACT_SIZE,
     DEFINITION_NUMBERS,
     DEFINITION_TEXTS,
     MATCH_ALGORITHM,
@@ -25,14 +26,13 @@ from foxrl.market.formats.facts import (
     Name,
     Status,
 )
+from foxrl.market.formats.schemas import SCHEMAS, TEN_LEVELS, Schema
 from foxrl.market.formats.streams import GET_AGAIN, BadFile, open_bytes
 from foxrl.market.records import (
     CHUNK_RECORDS,
     DAY_NS,
     END_OF_TIME_NS,
-    MBP10,
     NANO,
-    RTYPE,
     UNDEFINED_PRICE,
     Records,
     day_number,
@@ -41,16 +41,19 @@ from foxrl.market.records import (
 MAX_HEADER_BYTES = 1 << 28
 _PREFIX_BYTES = 8  # "DBN", the version and the header's length
 _SHORTEST_RECORD = 16
+_FIRST_BYTES = 1 << 24
 
 _RTYPES = {int(rtype): str(rtype) for rtype in databento_dbn.RType.variants()}
 _STATUS, _DEFINITION, _ERROR, _MAPPING, _SYSTEM, _STATISTICS = 18, 19, 21, 22, 23, 24
-_BESIDE_ANY_SCHEMA = {RTYPE, _STATUS, _DEFINITION, _ERROR, _MAPPING, _SYSTEM, _STATISTICS}
+_BESIDE_ANY_SCHEMA = {_STATUS, _DEFINITION, _ERROR, _MAPPING, _SYSTEM, _STATISTICS}
 _SIDE_SCHEMAS = ("definition", "status")
 
 
 class DbnFile:
-    def __init__(self, path: Path) -> None:
-        self.path, self.facts = path, Facts()
+    """Without a `wanted` schema, only the header is of use."""
+
+    def __init__(self, path: Path, wanted: Schema | None = TEN_LEVELS) -> None:
+        self.path, self.facts, self._wanted = path, Facts(), wanted or TEN_LEVELS
         with open_bytes(path) as stream:
             header = self._read_header(stream)
         self._version = header[3]
@@ -58,10 +61,20 @@ class DbnFile:
             self.metadata = databento_dbn.Metadata.decode(header)
             self.schema = None if self.metadata.schema is None else str(self.metadata.schema)
             self._take_names()
-        if self.schema not in ("mbp-10", None, *_SIDE_SCHEMAS):
-            raise BadFile(path, f"holds the {self.schema} schema. foxrl needs schema=mbp-10.")
-        self._record_bytes = MBP10.itemsize + 8 * self.metadata.ts_out
+        if wanted and self.schema not in (wanted.name, None, *_SIDE_SCHEMAS):
+            raise wanted.refusal(path, f"holds the {self.schema} schema.", self.schema)
+        self._record_bytes = self._wanted.layout.itemsize + 8 * self.metadata.ts_out
         self._seen: Counter[int] = Counter()
+
+    def book_schema(self) -> Schema | None:
+        """A live capture's header names none, so its first records tell."""
+        names = [self.schema]
+        if self.schema is None:
+            with open_bytes(self.path) as stream:
+                self._read_header(stream)
+                data = np.frombuffer(bytearray(stream.read(_FIRST_BYTES)), np.uint8)
+            names = [_RTYPES.get(rtype) for rtype in set(data[_walk(data, 0, -1)[0] + 1].tolist())]
+        return next((schema for schema in SCHEMAS if schema.name in names), None)
 
     def chunks(self, chunk_records: int = CHUNK_RECORDS) -> Iterator[Records]:
         rest = np.empty(0, np.uint8)
@@ -78,36 +91,41 @@ class DbnFile:
                     yield records
         if len(rest):
             raise BadFile(self.path, f"is cut short inside record {self._seen.total() + 1:,}. {GET_AGAIN}")
-        self.facts.other_records = self._seen.total() - self._seen[RTYPE]
+        self.facts.other_records = self._seen.total() - self._seen[self._wanted.rtype]
         self.facts.definitions = list(dict.fromkeys(self.facts.definitions))
-        if not self._seen[RTYPE] and self.facts.other_records and self.schema not in _SIDE_SCHEMAS:
+        if (
+            not self._seen[self._wanted.rtype]
+            and self.facts.other_records
+            and self.schema not in _SIDE_SCHEMAS
+        ):
             found = ", ".join(_RTYPES[rtype] for rtype in +self._seen)
-            raise BadFile(self.path, f"holds only {found} records. foxrl needs schema=mbp-10.")
+            other = self.book_schema()
+            raise self._wanted.refusal(self.path, f"holds only {found} records.", other and other.name)
 
     def _split(self, data: NDArray[np.uint8]) -> tuple[Records, NDArray[np.uint8]]:
-        """The MBP-10 records among those that are whole, and the bytes after them."""
-        size = self._record_bytes
-        offsets, end, is_sound = _walk(data, size)
+        """The wanted records among those that are whole, and the bytes after them."""
+        size, (_, rtype, layout) = self._record_bytes, self._wanted
+        offsets, end, is_sound = _walk(data, size, rtype)
         rtypes = data[offsets + 1]
-        is_book = rtypes == RTYPE
+        is_book = rtypes == rtype
         before = self._seen.total()
-        self._seen[RTYPE] += int(is_book.sum())
+        self._seen[rtype] += int(is_book.sum())
         for index in np.flatnonzero(~is_book).tolist():
             at = int(offsets[index])
             self._take_other(data[at : at + 4 * int(data[at])].tobytes(), before + index + 1)
         if not is_sound:
-            raise self._not_mbp10(before + len(offsets) + 1)
-        if size == MBP10.itemsize and is_book.all():
-            return data[:end].view(MBP10), data[end:]
+            raise self._not_wanted(before + len(offsets) + 1)
+        if size == layout.itemsize and is_book.all():
+            return data[:end].view(layout), data[end:]
         if not is_book.any():
-            return np.empty(0, MBP10), data[end:]
-        anywhere = np.lib.stride_tricks.sliding_window_view(data, MBP10.itemsize)
-        return anywhere[offsets[is_book]].view(MBP10)[:, 0], data[end:]
+            return np.empty(0, layout), data[end:]
+        anywhere = np.lib.stride_tricks.sliding_window_view(data, layout.itemsize)
+        return anywhere[offsets[is_book]].view(layout)[:, 0], data[end:]
 
     def _take_other(self, record: bytes, number: int) -> None:
         rtype = record[1]
         if rtype not in (_BESIDE_ANY_SCHEMA if self.schema else _RTYPES):
-            raise self._not_mbp10(number)
+            raise self._not_wanted(number)
         self._seen[rtype] += 1
         if rtype not in (_STATUS, _DEFINITION, _MAPPING):
             return
@@ -117,12 +135,14 @@ class DbnFile:
             message: Any = decoder.decode()[0]
             instrument_id = message.instrument_id
             if rtype == _MAPPING:
-                since = message.ts_event // DAY_NS if message.ts_event < END_OF_TIME_NS else 0
+                since = _day(message.ts_event)
                 self.facts.names.append(Name(instrument_id, message.stype_out_symbol, (since, since + 1)))
             elif rtype == _DEFINITION:
-                self.facts.definitions.append(Definition.of(instrument_id, _definition_fields(message)))
+                fields = _definition_fields(message)
+                self.facts.definitions.append(Definition.of(instrument_id, _day(message.ts_recv), fields))
             elif message.is_trading is not None and message.ts_recv < END_OF_TIME_NS:
-                self.facts.statuses.append(Status(instrument_id, message.ts_recv, message.is_trading))
+                status = Status(instrument_id, message.ts_recv, message.is_trading, message.publisher_id)
+                self.facts.statuses.append(status)
 
     def _take_names(self) -> None:
         stype_in = str(self.metadata.stype_in)
@@ -146,11 +166,11 @@ class DbnFile:
             raise BadFile(self.path, f"is cut short inside its header. {GET_AGAIN}")
         return header
 
-    def _not_mbp10(self, number: int) -> BadFile:
+    def _not_wanted(self, number: int) -> BadFile:
         return BadFile(
             self.path,
-            f"has something other than MBP-10 at record {number:,}: it is damaged, joined from several "
-            f"files or of another schema. {GET_AGAIN}",
+            f"has something other than {self._wanted.title} at record {number:,}: it is damaged, joined from "
+            f"several files or of another schema. {GET_AGAIN}",
         )
 
     @contextmanager
@@ -164,23 +184,28 @@ class DbnFile:
             raise BadFile(self.path, f"has a damaged {what} ({error}). {GET_AGAIN}") from error
 
 
+def _day(time_ns: int) -> int:
+    return time_ns // DAY_NS if time_ns < END_OF_TIME_NS else 0
+
+
 def _definition_fields(message: Any) -> dict[str, Any]:
     fixed = {name: getattr(message, name) for name in DEFINITION_NUMBERS}
     numbers = {name: math.nan if value == UNDEFINED_PRICE else value / NANO for name, value in fixed.items()}
+    numbers[CONTRACT_SIZE] = getattr(message, CONTRACT_SIZE)
     return numbers | {name: str(getattr(message, name)) for name in (*DEFINITION_TEXTS, MATCH_ALGORITHM)}
 
 
 @njit(cache=True, nogil=True)
-def _walk(data: NDArray[np.uint8], book_bytes: int) -> tuple[NDArray[np.int64], int, bool]:
+def _walk(data: NDArray[np.uint8], book_bytes: int, book_rtype: int) -> tuple[NDArray[np.int64], int, bool]:
     """Where each whole record starts, where the last ends, and whether what follows can be a record."""
     offsets = np.empty(len(data) // _SHORTEST_RECORD, np.int64)
     count = at = 0
     while at + 2 <= len(data):
-        if data[at] == book_bytes // 4 and data[at + 1] == RTYPE:
+        if data[at] == book_bytes // 4 and data[at + 1] == book_rtype:
             size = book_bytes  # a constant lets the processor read ahead
         else:
             size = 4 * int(data[at])
-            if size < _SHORTEST_RECORD or data[at + 1] == RTYPE:
+            if size < _SHORTEST_RECORD or data[at + 1] == book_rtype:
                 return offsets[:count], at, False
         if at + size > len(data):
             break

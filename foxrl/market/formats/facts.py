@@ -1,14 +1,18 @@
-"""What a file says besides its MBP-10 records."""
+"""What a file says besides the records of its books."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from foxrl.market.records import NANO
+from foxrl.market.records import DEPTH, NANO, Records
 
 WITHOUT_TS_RECV = (
     "lacks ts_recv, so ts_event is the clock. That hides the delay of the feed: raise latency_us."
+)
+BAD_TS_RECV = (
+    "has the vendor's flag F_BAD_TS_RECV, so its ts_recv is not when the records arrived. That hides the "
+    "delay of the feed: raise latency_us."
 )
 _SPREAD_CLASSES = ("S", "T", "M")
 DEFINITION_NUMBERS = (
@@ -18,7 +22,8 @@ DEFINITION_NUMBERS = (
     "display_factor",
 )
 DEFINITION_TEXTS = ("raw_symbol", "asset", "instrument_class", "unit_of_measure", "currency")
-MATCH_ALGORITHM = "match_algorithm"  # a table may lack it
+MATCH_ALGORITHM, CONTRACT_SIZE = "match_algorithm", "original_contract_size"  # a table may lack these
+_UNDEFINED_SIZE = 2**31 - 1
 # The vendor's letters, but for F and a blank, which are first in, first out and unknown.
 _OTHER_MATCHING = {
     **dict.fromkeys("COQP", "pro rata"),
@@ -37,6 +42,11 @@ class Status(NamedTuple):
     instrument_id: int
     ns: int
     is_trading: bool
+    publisher_id: int = 0
+
+    def is_of(self, publisher_id: int) -> bool:
+        """A publisher that is not known is 0."""
+        return 0 in (self.publisher_id, publisher_id) or self.publisher_id == publisher_id
 
 
 class Definition(NamedTuple):
@@ -48,15 +58,19 @@ class Definition(NamedTuple):
     point_value: float | None  # currency for a move of 1 in the price
     currency: str | None
     matching: str | None  # if it is known not to be first in, first out
+    day: int  # on which it was sent, since 1970
 
     @classmethod
-    def of(cls, instrument_id: int, fields: Mapping[str, Any]) -> "Definition":
+    def of(cls, instrument_id: int, day: int, fields: Mapping[str, Any]) -> "Definition":
         """`fields` are the vendor's, with numbers as plain floats, and NaN where undefined."""
         tick, quantity, amount, factor = (fields[name] for name in DEFINITION_NUMBERS)
         kind, is_index = fields["instrument_class"], fields["unit_of_measure"] in ("", "IPNT")
         # Grains are priced in cents and bonds in percent, where tick x quantity is 100 times too much.
         amounts = [amount, amount / factor if factor > 0 else amount]
         agrees = is_index or not amount > 0 or any(math.isclose(tick * quantity, value) for value in amounts)
+        # ICE gives no amount, and the quantity of a gas contract is for one of its hours.
+        size = fields.get(CONTRACT_SIZE, 0)
+        agrees &= amount > 0 or not 1 < size < _UNDEFINED_SIZE or math.isclose(size, quantity)
         return cls(
             instrument_id,
             fields["raw_symbol"],
@@ -66,7 +80,17 @@ class Definition(NamedTuple):
             quantity if quantity > 0 and agrees else None,
             fields["currency"] or None,
             _OTHER_MATCHING.get(fields.get(MATCH_ALGORITHM, "")),
+            day,
         )
+
+
+class OrderCounts(NamedTuple):
+    """Of one book: records that should name an order in it, and those that did not."""
+
+    publisher_id: int
+    instrument_id: int
+    references: int
+    unknown: int
 
 
 @dataclass
@@ -78,3 +102,14 @@ class Facts:
     has_ids: bool = True
     other_records: int = 0
     warnings: list[str] = field(default_factory=list)  # each follows the file's name
+    day_start: str | None = None  # None: the publisher's
+    depth: int = DEPTH
+    orders: list[OrderCounts] = field(default_factory=list)  # only of records with order ids
+
+
+class Reader(Protocol):
+    """Of one file. Its facts are complete once its chunks are read."""
+
+    facts: Facts
+
+    def chunks(self) -> Iterator[Records]: ...

@@ -36,6 +36,20 @@ def whole_numbers(batch: Batch, name: str, bits: int, may_be_blank: Any = False)
     return values.astype(np.int64)
 
 
+def identifiers(batch: Batch, name: str) -> NDArray[np.uint64]:
+    """Whole numbers of which no digit may be lost."""
+    if (
+        not pa.types.is_floating(batch.columns[name].type)
+        and (exact := try_cast(batch.columns[name], pa.uint64())) is not None
+        and not exact.null_count
+    ):
+        return np.asarray(exact.to_numpy())
+    if not is_numeric(batch.columns[name].type):
+        cause = "has lost digits, as spreadsheets do to long numbers. Use the original file."
+        batch.refuse(matches(batch.text(name), r"\d[eE]"), name, cause)
+    return whole_numbers(batch, name, 53).astype(np.uint64)
+
+
 def is_numeric(kind: Any) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
 

@@ -28,6 +28,17 @@ def batches(path: Path, wanted: Wanted) -> Iterator[Batch]:
     return {"csv": csv_batches, "json": json_batches, "parquet": _parquet_batches}[kind](path, wanted)
 
 
+def column_names(path: Path) -> list[str]:
+    found: list[str] = []
+
+    def note(names: list[str]) -> list[str]:
+        found.extend(names)
+        return names[:1]
+
+    next(batches(path, note), None)
+    return found
+
+
 def time_column(names: list[str]) -> str | None:
     return next((name for name in TIME_COLUMNS if name in names), None)
 

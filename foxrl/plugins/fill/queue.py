@@ -3,7 +3,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from foxrl.contracts.device import DeviceCode
-from foxrl.fills.queues import QueueModel, queue_models
+from foxrl.fills.queues import EXACT, QueueModel, queue_models
 
 
 class Queue:
@@ -17,12 +17,12 @@ class Queue:
 
     def __init__(
         self,
-        model: Literal["pessimistic", "probabilistic", "optimistic"],
+        model: Literal["pessimistic", "probabilistic", "optimistic", "exact"],
         power: Annotated[int, Field(ge=1, le=16)],
     ) -> None:
         self._others = queue_models(power)
-        self._model = self._others.pop(model)
-        self.queue_setting = self._model.queue_setting
+        self._model = EXACT if model == "exact" else self._others.pop(model)
+        self.queue_setting, self.is_exact = self._model.queue_setting, self._model.is_exact
 
     def alternatives(self) -> dict[str, QueueModel]:
         return self._others

@@ -13,6 +13,7 @@ struct Order {
   int level_size;  // at its price in the last book, less what has traded there since
   int age;         // draws that it has had
   int earned;      // lots that the queue would have filled, and that wait for a draw
+  int joined;      // with exact queues: the last event at which an order ahead of it can have joined
 };
 
 // What we have done to the price. impact.h has the model.

@@ -12,6 +12,20 @@ struct alignas(8) Level { int price, size; };
 // A finished book has no lots. A trade's are positive where the buyer was the aggressor.
 struct Event { int book, trade_half_ticks, trade_lots; };
 
+// Lots that left a queue, by a cancel or an execution. They are positive for bids.
+// Their order had joined the queue at that time, and so many events before the event that follows the removal.
+struct Removal {
+  long long joined_ns;
+  int price, lots, age;
+};
+
+// What order-by-order data adds to an event.
+struct QueueNews {
+  int removals_end;  // of those that come before the event
+  int executions;    // of a trade: how many of the next removals are its own
+  int unseen_lots;   // of a trade: what went to orders that no book showed, which are older than any of ours
+};
+
 // All that a step reads of its decision row, in one sector of a GPU's memory.
 struct alignas(16) Row {
   int event, book, bid, ask;
@@ -28,6 +42,8 @@ struct MarketData {
   const signed char* fill_ages;  // [rows, side, depth]: an order this old fills in the step from the row
   const long long* event_ns;
   const long long* row_ns;
+  const Removal* removals;
+  const QueueNews* queue_news;  // [events], or none
 };
 
 DEVICE int book_side(int side) { return side > 0 ? 0 : 1; }
@@ -50,11 +66,11 @@ struct Top {
 
 DEVICE Top top_of(const MarketData& market, int book) { return {quote(market, book, 1, 0), quote(market, book, -1, 0)}; }
 
-// `level` is the side's first.
-DEVICE int size_at(const MarketData& market, int book, Level level, int side, int price) {
+// `level` is the side's first, and the data has `depths` of them.
+DEVICE int size_at(const MarketData& market, int book, Level level, int side, int price, int depths = DEPTH) {
   NO_UNROLL
   for (int depth = 1; level.size != 0 && side * level.price > side * price; ++depth) {
-    if (depth == DEPTH) return UNKNOWN_SIZE;
+    if (depth == depths) return UNKNOWN_SIZE;
     level = quote(market, book, side, depth);
   }
   return level.price == price ? level.size : 0;

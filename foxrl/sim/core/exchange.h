@@ -79,6 +79,7 @@ struct Exchange {
         account.event += 1;
         event = next, next = after_next, top = next_top;
         after_next = event_at(2), next_top = top_of(market, next.book);
+        if (shape.has_exact_queues) apply_removals();
         may_fill = top.is_tradable() && (event.trade_lots ? on_trade(event, reaching) : on_book(event.book, top));
       } while (!may_fill && account.event < last_event);
       if (may_fill) fill_all(event, top, reaching);
@@ -167,12 +168,48 @@ struct Exchange {
             [&](int at, int taking) { fill({Kind::ACTIVE_FILL, id, own_side, at, taking, book}, top.of(-own_side).price, burst); });
     const int left = magnitude(target - account.position);
     if (is_limit && top.is_tradable() && left > 0) {
-      const int queue = size_at(market, book, top.of(side), side, price);
-      account.orders[slot] = {double(queue), id, side, price, left, queue, 0, 0};
+      const int queue = size_at(market, book, top.of(side), side, price, params.depths);
+      account.orders[slot] = {double(queue), id, side, price, left, queue, 0, 0, shape.has_exact_queues ? account.event : 0};
     } else {
       journal.record(*this, {is_limit ? Kind::CANCEL : Kind::MARKET_CANCEL, id, side, is_limit ? price : 0, left, book});
     }
     return true;
+  }
+
+  // Those that come before this event. Each shortens a queue of ours only if its order joined before we did.
+  DEVICE void apply_removals() const {
+    const int end = market.queue_news[account.event].removals_end;
+    NO_UNROLL
+    for (int at = market.queue_news[account.event - 1].removals_end; at < end; ++at) {
+      const Removal removal = market.removals[at];
+      UNROLLED
+      for (int slot = 0; slot < shape.slots; ++slot) {
+        Order& order = account.orders[slot];
+        if (lots_in_queue(removal, order) > 0 && stood_ahead(removal, account.event, order))
+          order.queue_ahead = max(order.queue_ahead - lots_in_queue(removal, order), 0.);
+      }
+    }
+  }
+
+  // Of this trade, at the order's price. An exchange passes over some orders, such as the aggressor's own, so all that
+  // did not go to those ahead of us would have been ours. A trade that names no order must get through the whole queue.
+  DEVICE double lots_beyond(const Order& order, int traded) const {
+    const QueueNews news = market.queue_news[account.event];
+    double ahead = news.executions ? 0 : order.queue_ahead;
+    NO_UNROLL
+    for (int at = news.removals_end; at < news.removals_end + news.executions; ++at)
+      if (stood_ahead(market.removals[at], account.event + 1, order)) ahead += lots_in_queue(market.removals[at], order);
+    return traded - news.unseen_lots - ahead;
+  }
+
+  DEVICE int lots_in_queue(const Removal& removal, const Order& order) const {
+    return removal.price == order.price ? max(order.side * removal.lots, 0) : 0;
+  }
+
+  // Times hold across records that were left out, and ages tell apart the events of one time.
+  DEVICE bool stood_ahead(const Removal& removal, int next_event, const Order& order) const {
+    const long long our_ns = market.event_ns[order.joined];
+    return removal.joined_ns < our_ns || (removal.joined_ns == our_ns && removal.age >= next_event - order.joined);
   }
 
   // Moves the queues, and says whether the far quote has come to an order.
@@ -183,11 +220,13 @@ struct Exchange {
       Order& order = account.orders[slot];
       if (order.side == 0) continue;
       is_reached |= top.reaches(order.side, order.price);
-      const int size = size_at(market, book, top.of(order.side), order.side, order.price);
+      const int size = size_at(market, book, top.of(order.side), order.side, order.price, params.depths);
       if (size != UNKNOWN_SIZE && size != order.level_size) {
         const int before = order.level_size == UNKNOWN_SIZE ? size : order.level_size;
         order.queue_ahead = fill_model.on_depth(order.queue_ahead, before, size, params.queue_setting);
       }
+      // A level that comes into view is all taken to be ahead of us.
+      if (shape.has_exact_queues && order.queue_ahead >= size) order.joined = account.event;
       order.level_size = size;
     }
     return is_reached;
@@ -205,8 +244,9 @@ struct Exchange {
       const bool is_through = theirs < ours;
       if (is_through) order.queue_ahead = order.level_size = 0;
       if (order.level_size != UNKNOWN_SIZE) order.level_size = max(order.level_size - opposing_lots, 0);
-      const double beyond_queue = opposing_lots - order.queue_ahead;
-      order.queue_ahead = beyond_queue < 0 ? -beyond_queue : 0;
+      const bool is_exact = shape.has_exact_queues && !is_through;  // then the trade's removals move the queue
+      const double beyond_queue = is_exact ? lots_beyond(order, opposing_lots) : opposing_lots - order.queue_ahead;
+      if (!is_exact) order.queue_ahead = beyond_queue < 0 ? -beyond_queue : 0;
       // An estimated queue is rounded to whole lots.
       if (beyond_queue > 0) reaching[slot] = int(beyond_queue + 0.5) - own_lots_before(order);
       if (shape.draws_fills && !is_through) {

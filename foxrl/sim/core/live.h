@@ -31,7 +31,7 @@ template <class Sent>
 DEVICE void adopt(const MarketData& market, Account& account, Sent& sent, const RealAccount& real, int step) {
   account.step = step, account.event = market.rows[account.start + step].event, account.position = real.position;
   const int level_size = int(min(real.queue_ahead, double(UNKNOWN_SIZE)));
-  const Order working{real.queue_ahead, 0, sign(real.working_lots), real.working_price, magnitude(real.working_lots), level_size, 0, 0};
+  const Order working{real.queue_ahead, 0, sign(real.working_lots), real.working_price, magnitude(real.working_lots), level_size, 0, 0, 0};
   account.orders[0] = real.working_lots ? working : Order{};
   account.orders_in_flight = step > 0 && real.lots_in_flight != 0;
   account.arrived = step - account.orders_in_flight;

@@ -26,6 +26,7 @@ struct SimParams {
   int queue_setting;  // for the fill model's `on_depth`
   int drawn_lots;     // that a drawn fill is for
   int has_queues;     // bars have none
+  int depths;         // levels of a side that the data shows
   float threshold;    // of the confidence gate
   float exploration;
   int stays_open;  // 1: nothing is closed at the horizon, since a live close meets books that are still to come
@@ -37,7 +38,7 @@ struct SimParams {
 
 // What a batch needs of the exchange. A kernel has these as constants, and so leaves out the code of the rest.
 struct Shape {
-  int slots, has_limit_orders, has_impact, draws_fills;
+  int slots, has_limit_orders, has_impact, draws_fills, has_exact_queues;
 };
 
 // A controller's attenuation shrinks orders to one lot at the least. It leaves those that only lower risk as they are.

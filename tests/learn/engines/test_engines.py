@@ -19,7 +19,9 @@ from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.engines.step import StepEngine
 from foxrl.market.rows import Signals
 from foxrl.sim.config import RolloutParams
+from tests.sim.order_flow import order_flow
 from tests.support.books import LADDER, QUOTES, rough_books
+from tests.support.orders import mbo_of
 from tests.support.parts import (
     TorchOnlyGru,
     fitted_to,
@@ -203,6 +205,13 @@ def check_fills(kind, market, horizon, model, task, episodes, own_column=False, 
 @pytest.mark.parametrize(("task", "own_column"), [("trade", False), ("execute", False), ("execute", True)])
 def test_every_fill_model_and_task(device, market, kind, model, task, own_column):
     check_fills(kind, market, 50, model, task, 200, own_column, latency_us=700, lots=20)
+
+
+@pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
+@pytest.mark.parametrize(("actions", "task"), [("full", "execute"), (QUOTES, "trade")], ids=["one", "quotes"])
+def test_exact_queues(device, kind, actions, task):
+    market = market_of(mbo_of(order_flow(0, "anywhere")), 2)
+    check_fills(kind, market, 50, "exact", task, 200, actions=actions, latency_us=700, lots=20, impact=0.01)
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])

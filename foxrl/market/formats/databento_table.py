@@ -1,4 +1,4 @@
-"""Reads MBP-10 records, or definitions, from the vendor's CSV, JSON Lines or Parquet, by column name."""
+"""Reads records, definitions or statuses from Databento's CSV, JSON Lines or Parquet, by column name."""
 
 import zlib
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from foxrl.market.formats.batch import Batch, Spelling, flags
 from foxrl.market.formats.facts import (
+    CONTRACT_SIZE,
     DEFINITION_NUMBERS,
     DEFINITION_TEXTS,
     MATCH_ALGORITHM,
@@ -17,17 +18,33 @@ from foxrl.market.formats.facts import (
     Definition,
     Facts,
     Name,
+    Status,
 )
-from foxrl.market.formats.numbers import floats, whole_numbers
+from foxrl.market.formats.numbers import floats, identifiers, whole_numbers
 from foxrl.market.formats.prices import Prices
+from foxrl.market.formats.schemas import ORDERS, TEN_LEVELS, Schema
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.formats.tables import batches
 from foxrl.market.formats.times import times
-from foxrl.market.records import DAY_NS, DEPTH, F_LAST, NANO, RTYPE, UNDEFINED_PRICE, Records, blank_records
+from foxrl.market.records import (
+    DAY_NS,
+    DEPTH,
+    F_LAST,
+    F_SNAPSHOT,
+    F_TOB,
+    NANO,
+    UNDEFINED_PRICE,
+    Records,
+    blank_orders,
+    blank_records,
+)
 
 _PRICES = [f"{side}_px_{depth:02}" for depth in range(DEPTH) for side in ("bid", "ask")]
 _SIZES = [name.replace("_px_", "_sz_") for name in _PRICES]
-_NEEDED = ["action", "side", "price", "size", "flags", *_PRICES, *_SIZES]
+_OF_ANY_RECORD = ["action", "side", "price", "size", "flags"]
+_NEEDED = {TEN_LEVELS: [*_OF_ANY_RECORD, *_PRICES, *_SIZES], ORDERS: [*_OF_ANY_RECORD, "order_id"]}
+_STATUS = ["instrument_id", "ts_recv", "is_trading"]
+_ANSWERS = {"y": True, "true": True, "n": False, "false": False}
 _OPTIONAL = ["rtype", "publisher_id", "instrument_id", "symbol"]
 _DEFINITION = ["instrument_id", *DEFINITION_NUMBERS, *DEFINITION_TEXTS]
 _COARSE_NS = 1_000_000
@@ -38,9 +55,13 @@ class NotMarketData(BadFile):
     """A sound table, of something else."""
 
 
-class Mbp10Table:
-    def __init__(self, path: Path) -> None:
-        self.path, self.facts = path, Facts()
+def schema_of_columns(names: list[str]) -> Schema | None:
+    return TEN_LEVELS if "bid_px_01" in names else ORDERS if {"order_id", "action"} <= set(names) else None
+
+
+class DatabentoTable:
+    def __init__(self, path: Path, schema: Schema) -> None:
+        self.path, self.facts, self._schema = path, Facts(), schema
         self._prices = Prices()
         self._clock = "ts_recv"
         self._symbols: dict[tuple[int, int], str] = {}
@@ -50,77 +71,77 @@ class Mbp10Table:
         spelling = Spelling()
         for batch in batches(self.path, self._wanted):
             spelling = batch.spelling
-            if "bid_px_00" in batch.columns:
+            if "action" in batch.columns:
                 books = self._books_only(batch)
                 if len(books):
                     yield self._read_records(books)
             elif "min_price_increment" in batch.columns:
                 self._read_definitions(batch)
+            else:
+                self._read_statuses(batch)
         self.facts.names = [Name(id_, name, (day, day + 1)) for (id_, day), name in self._symbols.items()]
         if self._records:
             self._warn(spelling)
 
     def _wanted(self, names: list[str]) -> list[str]:
-        if "bid_px_00" not in names and set(names) >= set(_DEFINITION):
-            return [*_DEFINITION, *{MATCH_ALGORITHM} & set(names)]
-        if "bid_px_01" not in names:
-            if not {"rtype", "bid_px_00", "publisher_id"} & set(names):
-                shown = ", ".join(names[:5])[:80]
-                raise NotMarketData(
-                    self.path, f"is not MBP-10: its columns begin {shown}. foxrl needs the vendor's names."
-                )
-            raise BadFile(
-                self.path, "has no ten levels, so it is of another schema. foxrl needs schema=mbp-10."
+        schema, found = self._schema, schema_of_columns(names)
+        if not found and set(names) >= set(_DEFINITION):
+            return [*_DEFINITION, *{MATCH_ALGORITHM, CONTRACT_SIZE, "ts_recv"} & set(names)]
+        if not found and set(names) >= set(_STATUS):
+            return [*_STATUS, *{"publisher_id"} & set(names)]
+        if not found and not {"rtype", "bid_px_00", "publisher_id"} & set(names):
+            shown = ", ".join(names[:5])[:80]
+            raise NotMarketData(
+                self.path,
+                f"is not {schema.title}: its columns begin {shown}. foxrl needs the vendor's names.",
+            )
+        if found != schema:
+            lacks = "order ids" if schema == ORDERS else "ten levels"
+            raise schema.refusal(
+                self.path, f"has no {lacks}, so it is of another schema.", found and found.name
             )
         self._clock = "ts_event" if "ts_recv" not in names and "ts_event" in names else "ts_recv"
-        if missing := [name for name in (self._clock, *_NEEDED) if name not in names]:
+        if missing := [name for name in (self._clock, *_NEEDED[schema]) if name not in names]:
             more = f" and {len(missing) - 4} more" * (len(missing) > 4)
             raise BadFile(
                 self.path, f"lacks the column {', '.join(missing[:4])}{more}. Keep the vendor's columns."
             )
-        return [self._clock, *_NEEDED, *(name for name in _OPTIONAL if name in names)]
+        optional = [*_OPTIONAL, *["ts_event"] * (schema == ORDERS)]
+        return [self._clock, *_NEEDED[schema], *(name for name in optional if name in names)]
 
     def _books_only(self, batch: Batch) -> Batch:
         if "rtype" not in batch.columns:
             return batch
-        labels, _ = batch.labels("rtype")
-        if {label.lower() for label in labels} <= {str(RTYPE), "mbp-10"}:
+        schema, (labels, _) = self._schema, batch.labels("rtype")
+        if {label.lower() for label in labels} <= {str(schema.rtype), schema.name}:
             return batch
-        is_other = whole_numbers(batch, "rtype", 8) != RTYPE
-        # A live capture's other records have no levels. One that has is damaged.
-        has_levels = flags(batch.columns[_SIZES[-1]].is_valid())
-        batch.refuse(is_other & has_levels, "rtype", "is not MBP-10, which is 10. foxrl needs schema=mbp-10.")
+        is_other = whole_numbers(batch, "rtype", 8) != schema.rtype
+        # A live capture's other records have no levels and no order. One that has is damaged.
+        is_book = flags(batch.columns[_NEEDED[schema][-1]].is_valid())
+        cause = f"is not {schema.title}, which is {schema.rtype}. This loader needs schema={schema.name}."
+        batch.refuse(is_other & is_book, "rtype", cause)
         self.facts.other_records += int(is_other.sum())
         return batch.only(~is_other)
 
     def _read_records(self, batch: Batch) -> Records:
-        records = blank_records(len(batch))
+        has_ids = self._schema == ORDERS
+        records = blank_orders(len(batch)) if has_ids else blank_records(len(batch))
         records["ts_recv"] = times(batch, self._clock)
         records["action"] = _letters(batch, "action", "ACMTRFN")
         records["side"] = _letters(batch, "side", "ABN")
         records["flags"] = whole_numbers(batch, "flags", 8)
-        is_trade = records["action"] == b"T"
-        records["size"] = whole_numbers(batch, "size", 32, may_be_blank=~is_trade)
-
-        records["price"], *quotes = self._prices.read(batch, ["price", *_PRICES])
-        batch.refuse(
-            is_trade & (records["price"] == UNDEFINED_PRICE), "price", "is no price for a trade. Correct it."
-        )
-        sizes = []
-        for price_name, size_name, prices in zip(_PRICES, _SIZES, quotes, strict=True):
-            is_empty = prices == UNDEFINED_PRICE
-            sizes.append(whole_numbers(batch, size_name, 32, may_be_blank=is_empty))
-            batch.refuse(
-                is_empty & (sizes[-1] > 0), price_name, "is no price for a level with a size. Correct it."
-            )
-        for at in range(2, len(quotes)):
-            repeats = (quotes[at] == quotes[at - 2]) & (sizes[at] > 0) & (sizes[at - 2] > 0)
-            batch.refuse(
-                repeats, _PRICES[at], "equals the level above, so prices were rounded. Save every digit."
-            )
-        records["levels"]["price"] = np.array(quotes).T.reshape(-1, DEPTH, 2)
-        records["levels"]["size"] = np.array(sizes).T.reshape(-1, DEPTH, 2)
-
+        is_priced = np.isin(records["action"], [b"T", b"A", b"M"] if has_ids else [b"T"])
+        records["size"] = whole_numbers(batch, "size", 32, may_be_blank=~is_priced)
+        records["price"], *quotes = self._prices.read(batch, ["price", *([] if has_ids else _PRICES)])
+        is_needed = is_priced & (records["flags"] & F_TOB == 0) | (records["action"] == b"T")
+        cause = f"is no price for a trade{' or an order' * has_ids}. Correct it."
+        batch.refuse(is_needed & (records["price"] == UNDEFINED_PRICE), "price", cause)
+        if has_ids:
+            records["order_id"] = identifiers(batch, "order_id")
+            if "ts_event" in batch.columns and (is_snapshot := records["flags"] & F_SNAPSHOT != 0).any():
+                records["ts_event"][is_snapshot] = times(batch.only(is_snapshot), "ts_event")
+        else:
+            _read_levels(batch, quotes, records)
         self._identify(batch, records)
         self._check_clock(batch, records)
         self._records += len(records)
@@ -162,12 +183,27 @@ class Mbp10Table:
         are_raw = (numbers[1] >= 1e8) | (numbers[3] >= 1e3)
         numbers = np.where(np.abs(numbers) < 9e18, numbers / np.where(are_raw, NANO, 1), np.nan)
         fields: dict[str, Any] = dict(zip(DEFINITION_NUMBERS, numbers.tolist(), strict=True))
+        if CONTRACT_SIZE in batch.columns:
+            fields[CONTRACT_SIZE] = floats(batch, CONTRACT_SIZE).tolist()
+        days = times(batch, "ts_recv") // DAY_NS if "ts_recv" in batch.columns else np.zeros(len(batch), int)
         texts = batch.columns.keys() & {*DEFINITION_TEXTS, MATCH_ALGORITHM}
         fields |= {name: batch.text(name).fill_null("").to_pylist() for name in texts}
         for at, instrument_id in enumerate(whole_numbers(batch, "instrument_id", 32).tolist()):
             self.facts.definitions.append(
-                Definition.of(instrument_id, {key: column[at] for key, column in fields.items()})
+                Definition.of(
+                    instrument_id, int(days[at]), {key: column[at] for key, column in fields.items()}
+                )
             )
+
+    def _read_statuses(self, batch: Batch) -> None:
+        labels, index = batch.labels("is_trading")
+        is_known = np.array([label.lower() in (*_ANSWERS, "~", "", "none") for label in labels])
+        batch.refuse(~is_known[index], "is_trading", "is none of Y, N and ~. Correct it.")
+        ids, times_ns = whole_numbers(batch, "instrument_id", 32), times(batch, "ts_recv")
+        publishers = whole_numbers(batch, "publisher_id", 16) if "publisher_id" in batch.columns else 0 * ids
+        for id_, time_ns, at, publisher_id in np.column_stack([ids, times_ns, index, publishers]).tolist():
+            if (is_trading := _ANSWERS.get(labels[at].lower())) is not None:
+                self.facts.statuses.append(Status(id_, time_ns, is_trading, publisher_id))
 
     def _warn(self, spelling: Spelling) -> None:
         warnings = self.facts.warnings
@@ -180,6 +216,23 @@ class Mbp10Table:
             warnings.append(
                 f"has the column {names} more than once, with different values. The first is used."
             )
+
+
+def _read_levels(batch: Batch, quotes: list[NDArray[np.int64]], records: Records) -> None:
+    sizes = []
+    for price_name, size_name, prices in zip(_PRICES, _SIZES, quotes, strict=True):
+        is_empty = prices == UNDEFINED_PRICE
+        sizes.append(whole_numbers(batch, size_name, 32, may_be_blank=is_empty))
+        batch.refuse(
+            is_empty & (sizes[-1] > 0), price_name, "is no price for a level with a size. Correct it."
+        )
+    for at in range(2, len(quotes)):
+        repeats = (quotes[at] == quotes[at - 2]) & (sizes[at] > 0) & (sizes[at - 2] > 0)
+        batch.refuse(
+            repeats, _PRICES[at], "equals the level above, so prices were rounded. Save every digit."
+        )
+    records["levels"]["price"] = np.array(quotes).T.reshape(-1, DEPTH, 2)
+    records["levels"]["size"] = np.array(sizes).T.reshape(-1, DEPTH, 2)
 
 
 def _letters(batch: Batch, name: str, allowed: str) -> NDArray[Any]:

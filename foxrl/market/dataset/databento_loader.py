@@ -1,0 +1,39 @@
+"""What the loaders of Databento's two schemas share."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar
+
+from foxrl.errors import FoxrlError
+from foxrl.market.dataset.file_loader import FileLoader
+from foxrl.market.formats.databento import databento_reader
+from foxrl.market.formats.dbn import DbnFile
+from foxrl.market.formats.facts import Reader
+from foxrl.market.formats.schemas import Schema
+from foxrl.market.formats.streams import format_of
+from foxrl.market.records import DAY_NS
+
+_DAYS_FOR_VOLUME = 7  # before the first day, to see which contract leads
+
+
+class DatabentoLoader(FileLoader):
+    schema: ClassVar[Schema]
+
+    def reader(self, path: Path) -> Reader:
+        return databento_reader(path, self.schema)
+
+    def context(self, path: Path) -> tuple[None, None]:
+        return None, None
+
+    def needed(self, paths: list[Path]) -> list[Path]:
+        return [path for path in paths if not self._is_of_other_days(path)]
+
+    def _is_of_other_days(self, path: Path) -> bool:
+        """By its header, so that a week can be taken from a year without decoding the year."""
+        if self.first_day or self.last_day:
+            with suppress(FoxrlError):
+                if format_of(path) == "dbn" and (file := DbnFile(path, None)).schema == self.schema.name:
+                    from_ns, before_ns = self.sessions.dates
+                    start, end = file.metadata.start, file.metadata.end or before_ns
+                    return bool(start >= before_ns or start < end < from_ns - _DAYS_FOR_VOLUME * DAY_NS)
+        return False

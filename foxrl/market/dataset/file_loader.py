@@ -1,0 +1,257 @@
+"""The loader of any vendor's files: it finds them, caches them, chooses a book, and samples its rows."""
+
+import logging
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from foxrl.config.durations import Interval, is_duration
+from foxrl.config.validate import Day, Text, Tick
+from foxrl.contracts.data import FUTURES_DAY, Feed
+from foxrl.errors import FoxrlError
+from foxrl.files import cache_home, user_path
+from foxrl.market.blocks import BlockSlice
+from foxrl.market.dataset.cache import Cache, CannotCache, Draft, Entry
+from foxrl.market.dataset.catalog import Book, catalog
+from foxrl.market.dataset.choice import Turn, choose
+from foxrl.market.dataset.folder import SUFFIXES, Folder, find_files
+from foxrl.market.dataset.notes import report_book, report_files
+from foxrl.market.dataset.periods import within
+from foxrl.market.dataset.shards import Decoder
+from foxrl.market.dataset.survey import Survey, survey
+from foxrl.market.events import PackedBooks
+from foxrl.market.formats.facts import Facts, Name, Reader
+from foxrl.market.records import DAY_NS, MBO, MBP10, NANO, Records, utc
+from foxrl.market.rows import Market, check_books, sampler_for
+from foxrl.market.sampling import ROW, SEGMENT, rows_in
+from foxrl.market.sessions import Sessions
+
+log = logging.getLogger(__name__)
+
+
+class Contract(NamedTuple):
+    tick_nano: int | None
+    tick_value: float | None
+    currency: str | None
+    matching: str | None
+
+
+class Files(NamedTuple):
+    folder: Folder
+    books: list[Book]  # the busiest first
+
+
+@dataclass(frozen=True)
+class FileLoader:
+    """A plugin gives it `records`. conf/loader/mbp10.yaml explains the fields."""
+
+    path: Text
+    symbol: str | None = None
+    publisher_id: NonNegativeInt | None = None
+    definitions: Text | None = None
+    tick: Tick | None = None
+    tick_value: PositiveFloat | None = None
+    first_day: Day | None = None
+    last_day: Day | None = None
+    hours: str | None = None
+    timezone: str = "UTC"
+    snapshot_interval: Interval = 50
+    max_gap_s: Annotated[float, Field(gt=0, le=1e9)] = 60
+    skip_bad_files: bool = False
+    cache: Text | None = None
+    cache_gb: PositiveFloat | None = 50
+    workers: PositiveInt | None = None
+
+    holds: ClassVar[str] = "market data"  # as messages call it
+    suffixes: ClassVar[tuple[str, ...]] = SUFFIXES  # of the files that it takes from a folder
+    day_start: ClassVar[str] = FUTURES_DAY
+    version: ClassVar[int] = 1  # of `records`: another empties the cache
+
+    def __post_init__(self) -> None:
+        _ = self.sessions  # refuses bad days or hours before any file is read
+
+    @cached_property
+    def sessions(self) -> Sessions:
+        return Sessions.parse(self.first_day, self.last_day, self.hours, self.timezone)
+
+    @cached_property
+    def _cache(self) -> Cache:
+        folder = user_path(self.cache) if self.cache else cache_home() / "markets"
+        return Cache(folder, self.cache_gb and 1e9 * self.cache_gb)
+
+    def records(self, path: Path) -> Iterable[Records]:
+        """Of one file, in chunks of MBP10 or of MBO. It is called only if the cache lacks them."""
+        raise NotImplementedError
+
+    def symbols(self, path: Path) -> Mapping[int, str]:
+        """The names of that file's instrument ids."""
+        return {}
+
+    def reader(self, path: Path) -> Reader:
+        return _PluginReader(self, path)
+
+    def needed(self, paths: list[Path]) -> list[Path]:
+        """Those that are worth reading for the chosen days."""
+        return paths
+
+    def context(self, path: Path) -> tuple[Any, Path | None]:
+        """What a file's records depend on besides its bytes: plain values, and another file."""
+        return path.name, None
+
+    def open(self) -> Market:
+        return self.market(self.read())
+
+    def read(self, as_released: bool = False) -> Files:
+        path = user_path(self.path)
+        paths = find_files(path, self.holds, self.suffixes)
+        paths = self.needed(paths) or paths[:1]
+        paths += find_files(user_path(self.definitions), "definitions") if self.definitions else []
+        usual = {field.name for field in fields(FileLoader)}
+        own = {
+            field.name: repr(getattr(self, field.name)) for field in fields(self) if field.name not in usual
+        }
+        identity = type(self).__module__, type(self).__qualname__, self.version, self.day_start, own
+        decoder = Decoder(identity, self.reader, self.context, as_released)
+        folder = Folder(list(dict.fromkeys(paths)), decoder, self._cache, self.skip_bad_files, self.workers)
+        books = catalog(folder)
+        if not books:
+            cause = "only bad files" if folder.skipped else f"no records of {self.holds}"
+            raise FoxrlError(f"{path} holds {cause}. Check the schema, dates and symbols of the request.")
+        report_files(folder, books, path.is_dir())
+        return Files(folder, books)
+
+    def market(self, files: Files) -> Market:
+        name, turns, follows_leader = choose(
+            user_path(self.path), files.books, self.symbol, self.publisher_id
+        )
+        everything = [block_slice for turn in turns for block_slice in turn.slices]
+        periods = self.sessions.periods(block_slice.stats.first_ns for block_slice in everything)
+        slices = within(everything, periods)
+        if not slices:
+            held = (
+                f" from {utc(everything[0].stats.first_ns)} to {utc(everything[-1].stats.last_ns)}"
+                if everything
+                else ""
+            )
+            raise FoxrlError(
+                f"{name} has no records in the chosen days and hours. The files that were read hold "
+                f"it{held}. "
+                "Check loader.first_day, loader.last_day, loader.hours and loader.timezone."
+            )
+        turns = [Turn(turn.book, kept) for turn in turns if (kept := within(turn.slices, periods))]
+        contract, books = self.contract(turns), [turn.book for turn in turns]
+        feed = Feed(
+            name=name,
+            chunks=(),
+            tick_nano=contract.tick_nano or NANO,  # a book without quotes is refused later
+            snapshot_interval=self.snapshot_interval,
+            max_gap_s=self.max_gap_s,
+            tick_value=contract.tick_value,
+            currency=contract.currency,
+            sources=files.folder.hashes,
+            skipped={str(path): cause for path, cause in sorted(files.folder.skipped.items())},
+            matching=contract.matching,
+            contracts=[(turn.book.name, utc(turn.slices[0].stats.first_ns)) for turn in turns],
+            day_start=books[0].day_start,
+            depth=min(book.depth for book in books),
+        )
+        report_book(feed, files.folder, turns, follows_leader)
+        try:
+            return self._sampled(
+                feed, PackedBooks(slices, feed.tick_nano, all(book.orders for book in books))
+            )
+        finally:
+            self._cache.trim()
+
+    def contract(self, turns: Sequence[Turn]) -> Contract:
+        definitions = [each for book, slices in turns for each in book.definitions_for(slices)]
+        slices = [block_slice for turn in turns for block_slice in turn.slices]
+        quoted = math.gcd(*(block_slice.stats.tick_nano for block_slice in slices))
+        defined = math.gcd(*(definition.tick_nano or 0 for definition in definitions))
+        tick_nano = round(self.tick * NANO) if self.tick else defined or quoted
+        if not self.tick and defined and quoted % defined:
+            tick_nano = math.gcd(defined, quoted)
+            log.warning(
+                "The definition of %s gives a tick of %g, but its quotes need %g. Check them, or set "
+                "loader.tick.",
+                turns[0].book.name,
+                defined / NANO,
+                tick_nano / NANO,
+            )
+        point_value, currency = (
+            (definitions[-1].point_value, definitions[-1].currency) if definitions else (None, None)
+        )
+        tick_value = self.tick_value or (point_value and point_value * tick_nano / NANO)
+        matching = next(filter(None, (definition.matching for definition in definitions)), None)
+        return Contract(tick_nano or None, tick_value or None, currency, matching)
+
+    def survey(self, slices: Sequence[BlockSlice], tick_nano: int) -> Survey:
+        """It keeps no rows, so it suits books that no run would take."""
+        interval = self.snapshot_interval
+        measure = partial(survey, Feed(self.path, (), tick_nano, interval, self.max_gap_s), slices)
+
+        def read(entry: Entry) -> Survey:
+            segments = entry.mapped("segments", SEGMENT)
+            rows = (
+                rows_in(segments, interval)
+                if isinstance(interval, int)
+                else entry.mapped("rows", np.dtype("<i8"))
+            )
+            return Survey(entry.footer["counts"], segments, rows)
+
+        def write(draft: Draft) -> None:
+            counts, segments, rows = measure()
+            draft.finish(segments=draft.append([segments]), rows=draft.append([rows]), counts=counts)
+
+        try:
+            return self._cache.get(self._path_for("survey", slices, tick_nano), read, write)
+        except CannotCache:  # a cache that is shared read-only still serves
+            return measure()
+
+    def _sampled(self, feed: Feed, books: PackedBooks) -> Market:
+        slices, sessions = books.slices, self.sessions.on(feed.day_start)
+
+        def read(entry: Entry) -> Market:
+            rows, segments = entry.mapped("rows", ROW), entry.mapped("segments", SEGMENT)
+            check_books(feed, entry.footer["counts"])
+            return Market(feed, books, rows, segments, sessions=sessions)
+
+        def write(draft: Draft) -> None:
+            sampler = sampler_for(feed, slices)
+            rows = draft.append(sampler.all_rows(slices))
+            draft.finish(rows=rows, segments=draft.append([sampler.segments]), counts=sampler.counts)
+
+        return self._cache.get(self._path_for("rows", slices, feed.tick_nano), read, write)
+
+    def _path_for(self, kind: str, slices: Sequence[BlockSlice], tick_nano: int) -> Path:
+        timed = (
+            int if is_duration(self.snapshot_interval) else bool
+        )  # only a clock's rows go on up to a break
+        content = [
+            (part.checksum, part.instrument_id, part.records.start, part.records.stop, timed(part.break_ns))
+            for part in slices
+        ]
+        return self._cache.path(kind, [tick_nano, self.snapshot_interval, self.max_gap_s, content])
+
+
+class _PluginReader:
+    def __init__(self, loader: FileLoader, path: Path) -> None:
+        self._loader, self._path, self.facts = loader, path, Facts(day_start=loader.day_start)
+
+    def chunks(self) -> Iterator[Records]:
+        days: set[int] = set()
+        for chunk in self._loader.records(self._path):
+            if getattr(chunk, "dtype", None) not in (MBP10, MBO):
+                raise FoxrlError("A loader's records should be arrays of foxrl.market.records.MBP10 or MBO.")
+            days.update(np.unique(chunk["ts_recv"] // DAY_NS).tolist())
+            yield chunk.copy()  # it may use its array again
+        symbols = self._loader.symbols(self._path).items()
+        self.facts.names = [
+            Name(int(id_), name, (day, day + 1)) for id_, name in symbols for day in sorted(days)
+        ]
