@@ -16,9 +16,9 @@ defaults:
   - optional for_task/agent@agent: ${task}_${agent}
   - optional for_task/head@head: ${task}_${head}
   - optional for_task/selector@selector: ${task}_${selector}
+  - optional hydra/for_launcher: null  # the command sets it, since Hydra cannot look its launcher up here
   - experiment: null
   - optional experiment/head@head: ${experiment}_${head}
-  - optional hydra/for_launcher: null  # the command sets it, since Hydra cannot look its launcher up here
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -53,9 +53,19 @@ threads: null             # on the CPU; null: one for torch, and more where that
 alpha:
   path: null              # an alpha cache from `foxrl stack`, or a CSV or Parquet table of times and logits
   column: null            # null: alpha_logit, alpha, logit, or the only one
+  time_column: null       # null: ts_recv, ts_event, timestamp, time, datetime, ts, or pandas' index
+  known_after: null       # how long after its stamp a row was known, such as 1min for bars stamped at their open
+  instrument_column: null # for a table of several instruments; null: symbol
+  symbol: null            # the one to take
+  trust: false            # true: do not refuse what looks like several instruments
 features:
   path: null              # a CSV or Parquet table of times and more inputs for the policy
   columns: null           # such as [a,b]; null: all
+  time_column: null       # these are as for the alpha
+  known_after: null
+  instrument_column: null
+  symbol: null
+  trust: false
 
 hydra:
   run:

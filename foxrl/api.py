@@ -34,7 +34,9 @@ class Run:
             raise FoxrlError(
                 f"{self.folder} holds no finished run. foxrl resume finishes one that was stopped."
             )
-        self.verdict: dict[str, Any] = read_json(self.folder / VERDICT)
+        self.verdict: dict[str, Any] = json.loads(
+            json.dumps(read_json(self.folder / VERDICT))
+        )  # plain values
 
     def export(self, out: Folder | None = None) -> Path:
         from foxrl.launch.evaluation import export_run

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import gymnasium
 from gymnasium.vector import SyncVectorEnv, VectorEnv
+from gymnasium.wrappers import TimeLimit
 from numpy.typing import NDArray
 
 from foxrl.config.run import RunConfig
@@ -28,12 +29,21 @@ def _single(
 
 
 def _vector(
-    num_envs: int, overrides: Sequence[str] | str = (), span: _SpanName = "train", render_mode: None = None
+    num_envs: int,
+    overrides: Sequence[str] | str = (),
+    span: _SpanName = "train",
+    render_mode: None = None,
+    max_episode_steps: int | None = None,
 ) -> VectorEnv[Any, Any, Any]:
     sim_config, starts = _open(overrides, span)
     if sim_config.data_loader.is_small:
-        return MarketVectorEnv(sim_config, starts, num_envs)
-    return SyncVectorEnv([lambda: MarketEnv(sim_config, starts)] * num_envs)
+        return MarketVectorEnv(sim_config, starts, num_envs, max_episode_steps)
+
+    def single() -> gymnasium.Env[Any, Any]:
+        env = MarketEnv(sim_config, starts)
+        return TimeLimit(env, max_episode_steps) if max_episode_steps else env
+
+    return SyncVectorEnv([single] * num_envs)
 
 
 def _open(overrides: Sequence[str] | str, span: _SpanName) -> tuple[SimConfig, NDArray[Any]]:

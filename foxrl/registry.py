@@ -111,10 +111,21 @@ def _entry_points(folders: Any) -> Any:
     return metadata.entry_points()
 
 
-def installed(slot: str) -> list[Plugin]:
+def _current_entry_points() -> Any:
     paths = (Path(folder).absolute() for folder in sys.path)
-    folders = tuple((path, path.stat().st_mtime_ns) for path in paths if os.access(path, os.R_OK))
-    entry_points = _entry_points(folders).select(group=f"foxrl.{slot}")
+    return _entry_points(tuple((path, path.stat().st_mtime_ns) for path in paths if os.access(path, os.R_OK)))
+
+
+def unknown_slots() -> list[str]:
+    """Those for which some package offers a plugin."""
+    offered = {
+        group.removeprefix("foxrl.") for group in _current_entry_points().groups if group.startswith("foxrl.")
+    }
+    return sorted(offered - set(SLOTS))
+
+
+def installed(slot: str) -> list[Plugin]:
+    entry_points = _current_entry_points().select(group=f"foxrl.{slot}")
     return [Plugin(slot, point.name, point) for point in sorted(entry_points, key=lambda point: point.name)]
 
 

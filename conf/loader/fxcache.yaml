@@ -5,3 +5,8 @@ tick: null         # null: from the file
 tick_value: null   # currency a tick and lot
 level_lots: 1      # at each of ten levels, a tick apart
 max_gap_s: null    # the longest pause that is no break; null: the segment column, or without one, five usual bars, and at least 60
+time_column: null  # the rows are sorted by it. It and the next three are as for the alpha, in config.yaml.
+known_after: null
+instrument_column: null
+symbol: null
+trust: false       # true: do not refuse what looks like several instruments, or like a wrong price

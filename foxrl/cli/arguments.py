@@ -24,10 +24,7 @@ class Command(NamedTuple):
 
     @property
     def hydra_arguments(self) -> list[str]:
-        launchers = [
-            override.value() for override in self.overrides if override.key_or_group == "hydra/launcher"
-        ]
-        return [*self.flags, *lines_of(self.overrides), *(f"hydra/for_launcher={name}" for name in launchers)]
+        return [*self.flags, *lines_of(self.overrides)]
 
 
 def parse_command(arguments: Sequence[str]) -> Command:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from foxrl import registry
+from foxrl.errors import suggest
 from foxrl.registry import SLOTS
 
 DATA_COMMANDS = ("inspect", "features", "stack", "fit-fill")
@@ -35,7 +36,8 @@ Common settings:
   task=trade        or execute (a parent order of task.lots), gym (task.env=CartPole-v1)
   agent=dqn         or flowmap: clone rules or agent.dataset=, then improve; selector=one_step|best_of_n|qgbs
   head.cvar=1       with c51 or quantile: 0.25 chooses by the worst quarter of returns (CVaR)
-  fill.model=pessimistic|probabilistic|optimistic   where a limit order stands in its queue
+  loader=mbp10      or order by order, with exact queues: mbo (Databento), lobster; or fxcache, for bars
+  fill.model=pessimistic|probabilistic|optimistic|exact   where a limit order stands in its queue
   horizon=600       decisions an episode; or on a clock, loader.snapshot_interval=5s horizon=5min
   fee_ticks=0.25    for each lot traded; or maker_fee_ticks= (a rebate is negative) and taker_fee_ticks=
   impact=transient  or none: our fills shift the price; impact.ticks_per_lot= is fitted, impact.half_life=60s
@@ -64,4 +66,7 @@ def plugin_table() -> str:
                 offers[plugin.name] > 1
             )
             lines.append(f"  {plugin.name:<18}{plugin.origin}{notes}")
+    for slot in registry.unknown_slots():
+        lines.append(f"foxrl.{slot} is no slot, so these are never used. {suggest(slot, SLOTS)}")
+        lines += [f"  {plugin.name:<18}{plugin.origin}" for plugin in registry.installed(slot)]
     return "\n".join(lines)

@@ -16,7 +16,7 @@ from foxrl.cli.job import JobEnded, job, resume_hint
 from foxrl.cli.status import CRASHED
 from foxrl.launch.compose import register_with_hydra
 from foxrl.launch.overrides import explained, quoted
-from foxrl.launch.sweeps import open_sweep
+from foxrl.launch.sweeps import launcher_defaults, open_sweep
 from foxrl.launch.workers import register_resolvers
 from foxrl.messages import now_doing
 from foxrl.store.folder import REPORT, unwritable
@@ -30,7 +30,7 @@ def train(arguments: Sequence[str]) -> int:
     if not command.only_shows:
         log.info("Checking the settings")
     now_doing("running the sweep's jobs" if command.is_sweep else "checking the settings")
-    return _sweep(command) if command.is_sweep else _launch(command.hydra_arguments)
+    return _sweep(command) if command.is_sweep else _launch(_arguments(command))
 
 
 def show_report(folder: Path) -> None:
@@ -42,10 +42,17 @@ def show_report(folder: Path) -> None:
     print(f"Report: {folder / REPORT}")
 
 
+def _arguments(command: Command) -> list[str]:
+    """One run has no use for a launcher."""
+    if not (command.is_sweep or command.only_shows):
+        return command.hydra_arguments
+    return [*command.hydra_arguments, launcher_defaults(command.overrides, command.config_dir)]
+
+
 def _sweep(command: Command) -> int:
     with open_sweep(command.overrides, command.flags, command.config_dir) as folder, resume_hint(folder):
         try:
-            status = _launch([*command.hydra_arguments, f"hydra.sweep.dir={quoted(str(folder))}"])
+            status = _launch([*_arguments(command), f"hydra.sweep.dir={quoted(str(folder))}"])
         except RuntimeError as error:  # a launcher's, as when a worker is killed
             log.error(
                 "The launcher failed: %s\nFinished jobs are kept. To go on: foxrl resume %s", error, folder

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from foxrl.config.durations import Horizon, steps_in
+from foxrl.config.durations import Duration, Horizon, steps_in
 from foxrl.config.validate import Moment, Text, checked_settings
 from foxrl.errors import FoxrlError, suggest
 from foxrl.registry import SLOTS
@@ -57,22 +57,33 @@ class EpisodeSettings:
         return steps_in(self.horizon, interval)
 
 
+@dataclass(frozen=True, kw_only=True)
+class TableSettings:
+    """How to read a table of bars or signals."""
+
+    time_column: Text | None = None
+    known_after: Duration | Literal[0] | None = None
+    instrument_column: Text | None = None
+    symbol: Text | None = None
+    trust: bool = False
+
+
 @dataclass(frozen=True)
-class AlphaSettings:
+class AlphaSettings(TableSettings):
     path: Text | None
     column: Text | None
 
     def __post_init__(self) -> None:
-        _require_path("alpha", self.path, self.column)
+        _require_path("alpha", self)
 
 
 @dataclass(frozen=True)
-class FeatureSettings:
+class FeatureSettings(TableSettings):
     path: Text | None
     columns: list[Text] | Text | None
 
     def __post_init__(self) -> None:
-        _require_path("features", self.path, self.columns)
+        _require_path("features", self)
 
 
 @dataclass(frozen=True)
@@ -173,6 +184,6 @@ def _frozen(kind: Any, values: Mapping[str, Any], prefix: str = "") -> Any:
     return kind(**checked_settings(kind, single, prefix, wired=groups), **groups)
 
 
-def _require_path(group: str, path: str | None, other: Any) -> None:
-    if not path and other is not None:
+def _require_path(group: str, settings: Any) -> None:
+    if not settings.path and any(value not in (None, False) for value in vars(settings).values()):
         raise FoxrlError(f"{group}.path has no value, and the other {group} settings need it.")

@@ -75,6 +75,11 @@ def _checked(key: str, value: Any, annotation: Any) -> Any:
         is_several = isinstance(value, list) and error.errors()[0]["loc"] == ()
         way_out = " To try several, add -m and leave out the brackets." * is_several
         raise FoxrlError(f"{key}={shown} is not possible. {cause}.{way_out}") from None
+    if any(
+        type(each) is int and abs(each) >= 2**63
+        for each in (result if isinstance(result, list | tuple) else [result])
+    ):
+        raise FoxrlError(f"{key}={shown} is not possible. It is too large.")
     if isinstance(value, bool) and not isinstance(result, bool):
         raise FoxrlError(f"{key}={shown} is not possible. It should be a number.")
     return result

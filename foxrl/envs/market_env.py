@@ -1,10 +1,13 @@
 """The simulator as Gymnasium environments."""
 
+from collections.abc import Sequence
+from copy import copy, deepcopy
 from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
@@ -14,6 +17,7 @@ from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.simulator import VectorSimulator
 
 _Info = dict[str, Any]
+_Randoms = Sequence[np.random.Generator]  # one for all episodes, or one for each
 
 
 class _EnvPool:
@@ -28,28 +32,38 @@ class _EnvPool:
             else spaces.Discrete(sim_config.actions)
         )
 
-    def open(self, count: int, random: np.random.Generator, options: _Info | None) -> None:
-        self.rows, sides = self._draw(count, random, options or {})
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_EnvPool":
+        """It shares the market, which never changes."""
+        market_data = self._episodes.market_data if hasattr(self, "_episodes") else None
+        memo.update({id(shared): shared for shared in (self._sim_config, self._starts, market_data)})
+        twin = copy(self)
+        vars(twin).update(deepcopy(vars(self), memo))
+        return twin
+
+    def open(self, count: int, randoms: _Randoms, options: _Info | None) -> None:
+        self.rows, sides = self._draw(np.ones(count, bool), randoms, options or {})
         (window,) = self._sim_config.data_loader.windows(self.rows, sides)
         self._episodes = VectorSimulator(self._sim_config, window, RolloutParams())
 
-    def step(
-        self, actions: NDArray[Any], restart: NDArray[np.bool_], random: np.random.Generator
-    ) -> NDArray[Any]:
+    def restart(self, which: NDArray[np.bool_], randoms: _Randoms, options: _Info) -> None:
+        if which.any():
+            self.rows[which], sides = self._draw(which, randoms, options)
+            self._episodes.accounts[which] = self._sim_config.data_loader.accounts_on_whole(
+                self.rows[which], sides
+            )
+
+    def step(self, actions: NDArray[Any], restart: NDArray[np.bool_], randoms: _Randoms) -> NDArray[Any]:
         """Returns the rewards. Those that `restart` take no step."""
         low, high = (-1, 1) if self._sim_config.continuous else (0, self._sim_config.actions - 1)
         shape = (len(restart), *(self.action_space.shape or ()))
         if actions.shape != shape or not ((actions >= low) & (actions <= high)).all():
             raise ValueError(f"Each action should be in {self.action_space}, and these are {actions}")
         accounts = self._episodes.accounts
-        if restart.any():
-            self.rows[restart], sides = self._draw(int(restart.sum()), random, {})
-            accounts[restart] = fresh = self._sim_config.data_loader.accounts_on_whole(
-                self.rows[restart], sides
-            )
+        self.restart(restart, randoms, {})
+        fresh = accounts[restart] if restart.any() else None
         self._episodes.act(actions)
         rewards = self._episodes.ledger["money"][np.arange(len(accounts)), accounts["step"] - 1]
-        if restart.any():
+        if fresh is not None:
             accounts[restart] = fresh
         return np.where(restart, 0, rewards).astype(np.float64)
 
@@ -61,6 +75,10 @@ class _EnvPool:
         accounts, sim_config = self._episodes.accounts, self._sim_config
         ended: NDArray[np.bool_] = accounts["step"] == sim_config.horizon
         return ended | (sim_config.mandate.ends_when_flat & (accounts["position"] == 0))
+
+    def steps(self) -> NDArray[Any]:
+        steps: NDArray[Any] = self._episodes.accounts["step"]
+        return steps
 
     def info(self) -> dict[str, NDArray[Any]]:
         accounts, sim_config = self._episodes.accounts, self._sim_config
@@ -74,20 +92,27 @@ class _EnvPool:
         }
 
     def _draw(
-        self, count: int, random: np.random.Generator, options: _Info
+        self, which: NDArray[np.bool_], randoms: _Randoms, options: _Info
     ) -> tuple[NDArray[Any], NDArray[Any]]:
-        rows, sides = (
-            self._starts[random.integers(len(self._starts), size=count)],
-            random.choice([1, -1], count),
+        shares = (
+            [(randoms[at], 1) for at in np.flatnonzero(which).tolist()]
+            if randoms[1:]
+            else [(randoms[0], which.sum())]
         )
+        draws = [
+            (self._starts[random.integers(len(self._starts), size=count)], random.choice([1, -1], count))
+            for random, count in shares
+        ]
+        rows, sides = map(np.concatenate, zip(*draws, strict=True))
         if "row" in options:
-            rows[:] = options["row"]
+            rows[:] = np.broadcast_to(options["row"], len(which))[which]
             if not np.isin(rows, self._starts).all():
                 raise ValueError(
                     f"No episode of this span starts at row {options['row']}. Its starts are in `starts`, "
                     f"from {self._starts[0]} to {self._starts[-1]}."
                 )
-        sides[:] = options.get("side", sides)
+        if "side" in options:
+            sides[:] = np.broadcast_to(options["side"], len(which))[which]
         if (np.abs(sides) != 1).any():
             raise ValueError("The side should be 1 to buy or -1 to sell")
         return rows, sides
@@ -103,7 +128,7 @@ class MarketEnv(gymnasium.Env[NDArray[np.float32], Any]):
         self, *, seed: int | None = None, options: _Info | None = None
     ) -> tuple[NDArray[np.float32], _Info]:
         super().reset(seed=seed)
-        self._pool.open(1, self.np_random, options)
+        self._pool.open(1, [self.np_random], options)
         self._is_over = False
         return self._pool.observations()[0], self._info()
 
@@ -111,7 +136,7 @@ class MarketEnv(gymnasium.Env[NDArray[np.float32], Any]):
         if self._is_over:
             raise gymnasium.error.ResetNeeded("The episode is over, or has not begun: call reset")
         actions = np.reshape(action, (1, -1) if self.action_space.shape else -1)
-        (reward,) = self._pool.step(actions, np.zeros(1, bool), self.np_random)
+        (reward,) = self._pool.step(actions, np.zeros(1, bool), [self.np_random])
         self._is_over = bool(self._pool.ended()[0])
         return self._pool.observations()[0], float(reward), self._is_over, False, self._info()
 
@@ -124,7 +149,10 @@ class MarketVectorEnv(VectorEnv[Any, Any, Any]):
 
     metadata: ClassVar[_Info] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
 
-    def __init__(self, sim_config: SimConfig, starts: NDArray[Any], num_envs: int) -> None:
+    def __init__(
+        self, sim_config: SimConfig, starts: NDArray[Any], num_envs: int, max_episode_steps: int | None
+    ) -> None:
+        self._most_steps, self._randoms = max_episode_steps or np.inf, list[np.random.Generator]()
         self._pool, self.num_envs = _EnvPool(sim_config, starts), num_envs
         self._ended: NDArray[np.bool_] | None = None
         self.single_observation_space = self._pool.observation_space
@@ -133,21 +161,50 @@ class MarketVectorEnv(VectorEnv[Any, Any, Any]):
         self.action_space = batch_space(self.single_action_space, num_envs)
 
     def reset(
-        self, *, seed: int | None = None, options: _Info | None = None
+        self, *, seed: int | Sequence[int | None] | None = None, options: _Info | None = None
     ) -> tuple[NDArray[np.float32], _Info]:
-        super().reset(seed=seed)
-        self._pool.open(self.num_envs, self.np_random, options)
-        self._ended = np.zeros(self.num_envs, bool)
-        return self._pool.observations(), self._info()
+        """With a list of seeds, each episode draws as a single environment of its seed does."""
+        options = options or {}
+        which = np.asarray(options.get("reset_mask", np.ones(self.num_envs, bool)))
+        if which.dtype != bool or which.shape != (self.num_envs,):
+            raise ValueError(f"reset_mask should be {self.num_envs} booleans, and is {which}")
+        if seed is None or isinstance(seed, int):
+            super().reset(seed=seed)
+            self._randoms = self._randoms if seed is None and self._randoms else [self.np_random]
+        elif len(seed) != self.num_envs:
+            raise ValueError(
+                f"There should be a seed for each of {self.num_envs} environments, not {len(seed)}"
+            )
+        else:
+            earlier = self._randoms if self._randoms[1:] else self.np_random.spawn(self.num_envs)
+            self._randoms = [
+                seeding.np_random(int(own))[0] if is_reset and own is not None else random
+                for own, is_reset, random in zip(seed, which, earlier, strict=True)
+            ]
+        if which.all():
+            self._pool.open(self.num_envs, self._randoms, options)
+            self._ended = np.zeros(self.num_envs, bool)
+        elif self._ended is None:
+            raise gymnasium.error.ResetNeeded("Reset all environments first")
+        else:
+            self._pool.restart(which, self._randoms, options)
+            self._ended &= ~which
+        return self._pool.observations(), self._info(which)
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, _Info]:
         if self._ended is None:
             raise gymnasium.error.ResetNeeded("Call reset first")
-        rewards = self._pool.step(np.asarray(actions), self._ended, self.np_random)
-        self._ended = self._pool.ended()
-        never = np.zeros(self.num_envs, bool)
-        return self._pool.observations(), rewards, self._ended.copy(), never, self._info()
+        rewards = self._pool.step(np.asarray(actions), self._ended, self._randoms)
+        terminated, truncated = self._pool.ended(), self._pool.steps() >= self._most_steps
+        self._ended = terminated | truncated
+        return (
+            self._pool.observations(),
+            rewards,
+            terminated,
+            truncated,
+            self._info(np.ones(self.num_envs, bool)),
+        )
 
-    def _info(self) -> _Info:
+    def _info(self, is_new: NDArray[np.bool_]) -> _Info:
         info = self._pool.info()
-        return info | {f"_{name}": np.ones(self.num_envs, bool) for name in info}
+        return info | {f"_{name}": is_new.copy() for name in info}

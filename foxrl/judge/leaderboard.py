@@ -10,7 +10,7 @@ from foxrl.judge.verdict import judge
 
 CONFIDENCE, _BEYOND_DOUBT = 0.95, 0.001
 _SEEDS = ("seed", "seeds", "loader.seed", "fill.seed")
-_IDLE = ("strict", "threads", "checkpoint_every_s", "loader.workers", "loader.cache")
+_IDLE = ("strict", "threads", "checkpoint_every_s", "loader.workers", "loader.cache", "loader.cache_gb")
 # These change the question and not only the answer.
 _TERMS = (
     *("data", "loader", "task", "fill", "horizon", "fee_ticks", "latency_us"),

@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 
 from foxrl.kernels.compose import LANES
-from foxrl.kernels.nvrtc import compile_cubin, nvrtc_version
+from foxrl.kernels.nvrtc import compile_cubin, nvrtc_version, why_not_for
 
 _WARPS = 4  # a block, in kernels with one thread for each item
 
@@ -31,7 +31,7 @@ def why_no_gpu() -> str | None:
         return f"PyCUDA cannot be imported ({error}; `pip install '.[cuda]'`, which needs the CUDA toolkit)"
     if nvrtc_version() is None:
         return "NVRTC cannot be loaded (it comes with a CUDA build of torch, and `pip install '.[cuda]'`)"
-    return None
+    return why_not_for(torch.cuda.get_device_capability())
 
 
 def has_tensor_cores() -> bool:

@@ -36,6 +36,20 @@ def nvrtc_version() -> tuple[int, int] | None:
     return major, minor
 
 
+def why_not_for(capability: tuple[int, int]) -> str | None:
+    """If NVRTC cannot compile for a card of this compute capability."""
+    known = _nvrtc().nvrtcGetSupportedArchs()[1]
+    if 10 * capability[0] + capability[1] in known:
+        return None
+    card, oldest, newest = (
+        f"{number / 10:.1f}" for number in (10 * capability[0] + capability[1], min(known), max(known))
+    )
+    return (
+        f"the GPU has compute capability {card}, and this NVRTC compiles for {oldest} to {newest} (a build "
+        "of torch for another CUDA version brings another)"
+    )
+
+
 def cache_folder() -> Path:
     return cache_home() / "cubins"
 

@@ -19,7 +19,15 @@ from foxrl.registry import SLOTS
 
 # Their values are taken as typed, not as Hydra's grammar.
 _PATH_KEYS = (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir")
-_TEXT_KEYS = (*_PATH_KEYS, "loader.symbol", "alpha.column", "task.env", "experiment")
+_TEXT_KEYS = (
+    *_PATH_KEYS,
+    "loader.symbol",
+    "alpha.symbol",
+    "features.symbol",
+    "alpha.column",
+    "task.env",
+    "experiment",
+)
 _PARSER = OverridesParser.create()
 _LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit": "slurm", "ray": "ray"}
 
@@ -69,6 +77,8 @@ def _parse(text: str, is_sweep: bool) -> Override:
     if not equals and not text.startswith("~"):
         raise FoxrlError(f"'{text}' is neither a command nor a key=value setting. See foxrl --help.")
     bare_key = key.lstrip("+")
+    if bare_key in ("hydra.run.dir", "hydra.sweep.dir") and value.strip("'\" ") in ("", "null"):
+        raise FoxrlError(f"{bare_key} has no value. Give it a folder, or leave it out.")
     if bare_key in _TEXT_KEYS and value != "null" and not value.startswith(("'", '"')):
         several = is_sweep and not bare_key.startswith("hydra.") and not os.path.exists(value)  # noqa: PTH110
         values = value.split(",") if several else [value]

@@ -19,6 +19,7 @@ from foxrl.store.folder import (
     read_config,
     read_json,
     read_overrides,
+    refuse_edited_config,
 )
 
 _HARMLESS = re.compile(
@@ -41,6 +42,7 @@ def resume(path: Path, typed: Mapping[str, Any]) -> dict[str, Any]:
     config, origins = read_config(path), read_json(path / PROVENANCE)
     if origins["is_evaluation"]:
         raise FoxrlError(f"{path} is an evaluation, which keeps no progress. Run foxrl evaluate again.")
+    refuse_edited_config(path)
     refuse_stored_import(config, typed)
     for key, value in typed.items():
         group, _, name = key.partition(".")

@@ -21,13 +21,7 @@ FORMAT = 1
 @contextmanager
 def open_sweep(overrides: Sequence[Override], flags: Sequence[str], config_dir: str | None) -> Iterator[Path]:
     """Hydra would overwrite an earlier sweep's record before any job could object, so this looks first."""
-    first_job = [line for override in overrides for line in (_values(override) or [])[:1]]
-    if config_dir:
-        first_job.append(f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]")
-    try:
-        hydra = hydra_settings(first_job, "sweep.dir", "sweeper._target_", "sweeper.params")
-    except (HydraException, OmegaConfBaseException) as error:
-        raise explained(error) from error
+    hydra = _of_first_job(overrides, config_dir, "sweep.dir", "sweeper._target_", "sweeper.params")
     folder, is_grid = Path(hydra[0]).absolute(), hydra[1].endswith(".BasicSweeper") and not hydra[2]
     task = [override for override in overrides if not override.is_hydra_override()]
     record = {
@@ -59,6 +53,23 @@ def open_sweep(overrides: Sequence[Override], flags: Sequence[str], config_dir: 
             with suppress(OSError):
                 folder.rmdir()
         raise
+
+
+def launcher_defaults(overrides: Sequence[Override], config_dir: str | None) -> str:
+    """The override that brings them in, whether the command or an experiment's file chose the launcher."""
+    return (
+        f"hydra/for_launcher={_of_first_job(overrides, config_dir, 'runtime.choices')[0]['hydra/launcher']}"
+    )
+
+
+def _of_first_job(overrides: Sequence[Override], config_dir: str | None, *keys: str) -> list[Any]:
+    first_job = [line for override in overrides for line in (_values(override) or [])[:1]]
+    if config_dir:
+        first_job.append(f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]")
+    try:
+        return hydra_settings(first_job, *keys)
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explained(error) from error
 
 
 def _values(override: Override) -> list[str] | None:

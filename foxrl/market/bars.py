@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat
 
+from foxrl.config.schema import TableSettings
 from foxrl.config.validate import Text, Tick
 from foxrl.contracts.data import Feed
 from foxrl.files import user_path
 from foxrl.market.alpha.columns import carried_forward
+from foxrl.market.alpha.timed_table import TimedTable
+from foxrl.market.breaks import sessions_of
 from foxrl.market.calendars import Calendar
 from foxrl.market.dataset.shards import sha256
 from foxrl.market.events import BOOK, MAX_TICKS, PRICE, SIZE, Events
@@ -28,10 +31,11 @@ log = logging.getLogger(__name__)
 UNITS_A_TICK = 100  # a close plus half a spread need not be a whole tick
 _ROUNDING = 1e-3  # of a unit
 _SHORTEST_GAP_S, _GAP_IN_BARS = 60, 5
+_JUMP_SHARE, _JUMP_IN_MOVES = 0.3, 50
 
 
 @dataclass(frozen=True)
-class BarRequest:
+class BarRequest(TableSettings):
     """The fields are the keys of conf/loader/fxcache.yaml."""
 
     path: Text
@@ -44,12 +48,16 @@ class BarRequest:
 
     def open(self) -> Market:
         path = user_path(self.path)
-        bars = read_fxcache(path, [self.columns] if isinstance(self.columns, str) else self.columns)
+        chosen = [self.columns] if isinstance(self.columns, str) else self.columns
+        bars = read_fxcache(TimedTable(path, self, "loader"), chosen)
         tick = self.tick or bars.about.tick or _evident_tick(path, bars)
         rows = np.zeros(len(bars.ns), ROW)
         rows["ns"], rows["event"] = bars.ns, np.arange(len(rows))
         first = np.flatnonzero(self._breaks(bars))
         rows["segment"] = np.repeat(np.arange(len(first)), np.diff(first, append=len(rows)))
+        segments = _segments(rows, first, bars)
+        if not (self.trust or bars.about.tick):  # foxrl's own bars are the mids of a book
+            _check_prices(path, bars, np.diff(sessions_of(segments, None)[rows["segment"]]) == 0)
         rows["touch"][:, :, PRICE] = self._quotes(path, bars, tick)
         rows["touch"][:, :, SIZE] = self.level_lots
 
@@ -77,7 +85,7 @@ class BarRequest:
             day_start=bars.about.day_start,
         )
         signals = replace(signals, alpha_logit=state.get("alpha_logit"), columns=bars.others)
-        return Market(feed, _BarBooks(rows), rows, _segments(rows, first, bars), signals, UNITS_A_TICK)
+        return Market(feed, _BarBooks(rows), rows, segments, signals, UNITS_A_TICK)
 
     def _breaks(self, bars: Bars) -> NDArray[np.bool_]:
         breaks, pauses_s = bars.follows_break.copy(), np.diff(bars.ns) / NANO
@@ -123,6 +131,37 @@ class _BarBooks:
         levels[:, BID, :, PRICE] -= UNITS_A_TICK * np.arange(DEPTH, dtype=np.int32)
         levels[:, ASK, :, PRICE] += UNITS_A_TICK * np.arange(DEPTH, dtype=np.int32)
         return Events(events, rows["ns"].copy(), levels)
+
+
+def _check_prices(path: Path, bars: Bars, is_played: NDArray[np.bool_]) -> None:
+    """`is_played` says, for each step between bars, whether an episode could take it."""
+    close, moves = bars.known["close"], np.diff(bars.known["close"])
+    bars.labels.refuse_separate_prices(close, is_played)
+    is_large = np.abs(moves) > _JUMP_SHARE * np.maximum(np.abs(close[1:]), np.abs(close[:-1]))
+    usual = np.abs(moves[~is_large & (moves != 0)])
+    # A spread's price may pass through zero, in moves of its usual size.
+    is_jump = is_large & (np.abs(moves) > _JUMP_IN_MOVES * (np.median(usual) if len(usual) else 0))
+    jumps = np.flatnonzero(is_jump & is_played & (len(usual) > 0 or is_large.mean() < _JUMP_SHARE))
+    for step in jumps.tolist():
+        if name := bars.labels.changing_at(step + 1):
+            raise bars.labels.refusal(
+                name, f"jumps from {close[step]:g} to {close[step + 1]:g} at a new label"
+            )
+    if not len(jumps):
+        return
+    step, signs = jumps[0], np.sign(moves[is_jump])
+    row = step + (abs(close[step + 1] - np.median(close)) >= abs(close[step] - np.median(close)))
+    found = f"{close[row]:g} is far from the {close[2 * step + 1 - row]:g} beside it"
+    if signs.min() < signs.max() or close[row] == 0 or step in (0, len(moves) - 1):
+        bars.refuse(
+            path, np.arange(len(close)) == row, "close", f"{found}. Correct it, or set loader.trust=true."
+        )
+    log.warning(
+        "In %s, the close of row %d jumps: %s. A split would count as profit.",
+        path,
+        bars.row_numbers[row],
+        found,
+    )
 
 
 def _stored_spread(bars: Bars, tick: float) -> NDArray[Any] | None:

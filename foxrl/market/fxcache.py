@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,15 @@ from pydantic import BaseModel, PositiveFloat, ValidationError
 
 from foxrl.config.validate import Tick
 from foxrl.contracts.data import FUTURES_DAY
-from foxrl.errors import check_format
+from foxrl.errors import FoxrlError, check_format
 from foxrl.files import whole_file
-from foxrl.market.alpha.columns import LABELS, read_values, value_columns
+from foxrl.market.alpha.columns import LABELS, read_values, value_columns, without_empty
 from foxrl.market.alpha.history import history_columns
-from foxrl.market.formats.batch import Batch
+from foxrl.market.alpha.instruments import Labels
+from foxrl.market.alpha.timed_table import TimedTable
+from foxrl.market.formats.batch import Batch, column_name
 from foxrl.market.formats.streams import BadFile, format_of
-from foxrl.market.formats.tables import batches, clock_column, column_names, open_parquet, time_column
-from foxrl.market.formats.times import times
+from foxrl.market.formats.tables import column_names, open_parquet
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market, refuse_too_many_rows
 from foxrl.market.sampling import FEATURES
@@ -29,6 +30,7 @@ from foxrl.market.sampling import FEATURES
 FORMAT = 1
 _ATTRS = b"PANDAS_ATTRS"  # pandas keeps this as `DataFrame.attrs`, so it outlasts editing
 _KNOWN_COLUMNS = ("close", "alpha_logit", *FEATURES)
+_OUR_CLOSE = "foxrl_close"  # the mid, where a feature has the name `close`
 _FIRST_NS = 946_684_800 * NANO  # of bars without times
 _LABELS_OF_A_BREAK = [name for name in LABELS if name != "publisher_id"]
 
@@ -53,6 +55,24 @@ class Bars:
     follows_break: NDArray[np.bool_]
     known: dict[str, NDArray[np.float64]]  # the columns that foxrl knows by name
     others: dict[str, NDArray[np.float32]]
+    row_numbers: NDArray[np.int64]
+    labels: Labels
+
+    def refuse(self, path: Path, wrong: NDArray[np.bool_], column: str, cause: str) -> None:
+        if wrong.any():
+            raise BadFile(path, f"row {self.row_numbers[wrong.argmax()]:,}, column {column}: {cause}")
+
+    def in_order(self) -> "Bars":
+        order = np.argsort(self.ns, kind="stable")
+        self.labels.reorder(order)
+        return replace(
+            self,
+            ns=self.ns[order],
+            follows_break=np.diff(self.follows_break.cumsum()[order], prepend=-1) != 0,
+            known={name: values[order] for name, values in self.known.items()},
+            others={name: values[order] for name, values in self.others.items()},
+            row_numbers=self.row_numbers[order],
+        )
 
 
 def write_fxcache(path: Path, market: Market) -> list[str]:
@@ -61,10 +81,19 @@ def write_fxcache(path: Path, market: Market) -> list[str]:
     columns: dict[str, Any] = {
         "ts_recv": pa.array(market.row_ns, pa.timestamp("ns", "UTC")),
         "segment": market.row_session,
-        "close": market.mid_ticks * feed.tick_nano / NANO,
+        _OUR_CLOSE if "close" in signals.columns else "close": market.mid_ticks * feed.tick_nano / NANO,
         **{name: market.feature(name) for name in FEATURES},
-        **dict(history_columns(market)),
+        # Bars that foxrl made have these already.
+        **{
+            name: values
+            for name, values in history_columns(market)
+            if market.has_queues or name not in signals.columns
+        },
     }
+    if taken := signals.columns.keys() & {*columns, _OUR_CLOSE, "alpha_logit"}:
+        raise FoxrlError(
+            f"The column {min(taken)} has the name of one of foxrl's own. Rename it, or leave it out."
+        )
     unknown = np.arange(len(market)) < signals.first_row
     columns |= {name: pa.array(values, mask=unknown) for name, values in signals.columns.items()}
     about = About(
@@ -88,69 +117,77 @@ def is_fxcache(path: Path) -> bool:
     return "close" in found and not {"rtype", "bid_px_00"} & set(found)
 
 
-def read_fxcache(path: Path, chosen: Sequence[str] | None) -> Bars:
-    about, clock = _about(path), None
+def read_fxcache(table: TimedTable, chosen: Sequence[str] | None) -> Bars:
+    path, about, labels = table.path, _about(table.path), Labels(table)
     parts: dict[str, list[NDArray[Any]]] = {}
-    stamps: list[NDArray[np.int64]] = []
-    breaks: list[NDArray[np.bool_]] = []
-    labels: dict[str, str] = {}
+    known: dict[str, str] = {}  # our name for each column that we know
+    stamps, breaks, rows = (list[NDArray[Any]]() for _ in range(3))
+    last_labels: dict[str, str] = {}
 
     def wanted(names: list[str]) -> list[str]:
-        nonlocal clock
         if "close" not in names:
             raise BadFile(
                 path, "has no close column, so it is no feature cache. For order books, use loader=mbp10."
             )
-        clock = clock_column(names)
-        values = [
-            *(name for name in _KNOWN_COLUMNS if name in names),
-            *value_columns(path, names, chosen, _KNOWN_COLUMNS),
-        ]
+        known.update({name: name for name in _KNOWN_COLUMNS if name in names})
+        if _OUR_CLOSE in names:
+            known[_OUR_CLOSE] = known.pop("close")
+        values = [*known, *value_columns(path, names, chosen, [*known, *table.named])]
         if parts and set(values) != set(parts):
             raise BadFile(path, "has rows with other keys than its first. Give every row the same.")
         parts.update({name: [] for name in values if name not in parts})
-        return [*values, *(name for name in (clock, *_LABELS_OF_A_BREAK) if name in names)]
+        return values
 
-    for batch in batches(path, wanted):
+    for batch, times_ns in table.read(wanted):
+        if times_ns is None and not rows:
+            table.check_untimed(batch, list(parts))
+        labels.add(batch)
+        breaks.append(_label_changes(batch, last_labels, table.instrument))
         for name, chunks in parts.items():
-            chunks.append(
-                read_values(batch, name).astype(np.float64 if name in _KNOWN_COLUMNS else np.float32)
-            )
-        for name in {"close", "spread_bps"} & set(parts):
-            batch.refuse(np.isnan(parts[name][-1]), name, "is needed in every bar. Fill it, or drop the bar.")
-        if clock is not None and not _is_row_number(batch, clock):
-            stamps.append(times(batch, clock))
-            before = stamps[-2][-1] if len(stamps) > 1 else 0
-            batch.refuse(
-                np.diff(stamps[-1], prepend=before) < 0, clock, "is before the bar above. Sort by time."
-            )
-        breaks.append(_label_changes(batch, labels))
-        refuse_too_many_rows(str(path), sum(map(len, breaks)), "Choose fewer columns", len(parts))
-    count = sum(map(len, breaks))
+            chunks.append(read_values(batch, name).astype(np.float64 if name in known else np.float32))
+        stamps += [] if times_ns is None else [times_ns]
+        rows.append(batch.row_numbers)
+        refuse_too_many_rows(str(path), sum(map(len, rows)), "Choose fewer columns", len(parts))
+    count = sum(map(len, rows))
     if count < 2:
         raise BadFile(path, "has fewer than two bars.")
     columns = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
-    return Bars(
+    needed = {name: columns[name] for name in (*map(column_name, chosen or ()), "close")}
+    columns = without_empty(path, columns) | needed
+    bars = Bars(
         about,
         np.concatenate(stamps) if stamps else _FIRST_NS + NANO * np.arange(count),
         bool(stamps),
-        "segment" in labels,
+        "segment" in last_labels,
         np.concatenate(breaks),
-        {name: values for name, values in columns.items() if name in _KNOWN_COLUMNS},
-        {name: values for name, values in columns.items() if name not in _KNOWN_COLUMNS},
+        {known[name]: values for name, values in columns.items() if name in known},
+        {name: values for name, values in columns.items() if name not in known},
+        np.concatenate(rows),
+        labels,
     )
+    if bars.has_times and not (table.is_trusted or about.tick):
+        labels.refuse_shared_times(bars.ns)
+    for name in {"close", "spread_bps"} & bars.known.keys():
+        bars.refuse(
+            path,
+            np.isnan(bars.known[name]),
+            name,
+            "the empty cell is needed in every bar. Fill it, or drop the bar.",
+        )
+    if table.clock in table.named and (np.diff(bars.ns) < 0).any():
+        return bars.in_order()
+    bars.refuse(
+        path,
+        np.diff(bars.ns, prepend=0) < 0,
+        table.clock or "",
+        "the time is before the bar above. Sort by time.",
+    )
+    return bars
 
 
-def _is_row_number(batch: Batch, clock: str) -> bool:
-    if time_column([clock]):
-        return False
-    first = batch.text(clock)[0].as_py() or ""
-    return first.isdecimal() and len(first) < 9
-
-
-def _label_changes(batch: Batch, last: dict[str, str]) -> NDArray[np.bool_]:
+def _label_changes(batch: Batch, last: dict[str, str], instrument: str | None) -> NDArray[np.bool_]:
     changes = np.zeros(len(batch), bool)
-    for name in batch.columns.keys() & _LABELS_OF_A_BREAK:
+    for name in batch.columns.keys() & {*_LABELS_OF_A_BREAK, instrument or "symbol"}:
         labels, index = batch.labels(name)
         changes[0] |= last.get(name) != labels[index[0]]
         changes[1:] |= np.diff(index) != 0

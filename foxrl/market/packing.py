@@ -108,6 +108,12 @@ class Packer:
 
     def _sort(self, records: Records) -> Iterator[Packed]:
         times, done = self._times(records), self.records
+        sides = records["side"][records["action"] == b"T"]
+        if len(odd := sides[~np.isin(sides, [b"A", b"B", b"N", b""])]):
+            raise FoxrlError(
+                f"{self.name} has a trade whose side is {odd[0].decode('latin-1')!r}. It should be the "
+                "aggressor's: B for a buyer, A for a seller, or N for none."
+            )
         keys = records["instrument_id"].astype(np.int64) << 16 | records["publisher_id"]
         order = np.argsort(keys, kind="stable")
         same_book = np.diff(keys[order]) == 0

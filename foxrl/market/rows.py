@@ -27,7 +27,7 @@ from foxrl.market.sessions import Sessions
 log = logging.getLogger(__name__)
 
 _MEMORY_A_ROW, _MEMORY_A_VALUE = 400, 16  # bytes at the peak of a run; the second is for added columns
-_FEWEST_ONE_TICK_SHARE = 0.01
+_FEWEST_ONE_TICK_SHARE, _SWAPPED_RATIO = 0.01, 3
 ALL = slice(None)
 
 
@@ -218,6 +218,12 @@ def check_books(feed: Feed, counts: Mapping[str, int]) -> None:
         )
     if not counts["tradable"]:
         raise FoxrlError(f"Every book of {feed.name} is one-sided, crossed or locked. Choose other data.")
+    if counts["at_own_quote"] > _SWAPPED_RATIO * max(counts["at_far_quote"], 1):
+        log.warning(
+            "In %s, buyers trade at the bid and sellers at the ask, so the trades' sides seem swapped. A "
+            "side should be the aggressor's, or resting orders fill from the wrong trades.",
+            feed.name,
+        )
     if counts["one_tick"] < _FEWEST_ONE_TICK_SHARE * counts["tradable"]:
         log.warning(
             "Quotes of %s are hardly ever one tick (%g) apart. If a stray price made that tick too small, "

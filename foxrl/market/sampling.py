@@ -41,8 +41,10 @@ ROW = np.dtype(
 )
 # Tradable books that follow one another. No feature reaches beyond its segment.
 SEGMENT = np.dtype([(name, "<i8") for name in ("books", "last_event", "first_ns", "last_ns", "cause")])
-# Finished books by what they are fit for, and how many tradable ones show a step of one tick.
-COUNTS = ("tradable", "crossed", "locked", "one_sided", "flagged_bad", "beyond_limit", "one_tick")
+UNTRADABLE = ("crossed", "locked", "one_sided", "flagged_bad", "beyond_limit")
+# Finished books by what they are fit for; tradable ones that show a step of one tick; and trades at the quote
+# that their aggressor would take, or at the other.
+COUNTS = ("tradable", *UNTRADABLE, "one_tick", "at_far_quote", "at_own_quote")
 
 
 class Cause(IntEnum):
@@ -193,6 +195,10 @@ def _sample(
         if head.kind != QUOTE:
             state.trade_ns = head.ns
             state.event += abs(head.kind) == 1
+            if abs(head.kind) == 1 and state.due == _NO_CAUSE:
+                ticks, own = changes[at - head.changes].price // tick_nano, BID if head.kind > 0 else ASK
+                state.at_own_quote += ticks == state.touch[own, PRICE]
+                state.at_far_quote += ticks == state.touch[1 - own, PRICE]
         if not head.bits & F_LAST:
             continue
         state.event += 1

@@ -147,6 +147,10 @@ class MarketProblem:
             "files": {**market.feed.sources, **made, **(self._offline.files if self._offline else {})},
         }
 
+    def released_sha256(self) -> str | None:
+        as_released = self.sim_config.market.as_released
+        return as_released().sha256 if as_released else None
+
     def test_starts(self, decisions: int) -> NDArray[Any]:
         test, sim_config = self.spans["test"], self.sim_config
         # A parent order has two sides, and is often filled early. Other episodes need not overlap.

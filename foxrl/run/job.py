@@ -34,6 +34,7 @@ from foxrl.store.folder import (
     PROVENANCE,
     VERDICT,
     RunFolder,
+    config_sha256,
     read_json,
     write_json,
 )
@@ -81,10 +82,11 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None) -> list[Judg
         warn_of_idle_settings(plan.config, job.overridden, plan.engine, problem.provides)
         # It reads an agent's dataset, which may be refused.
         origins = provenance(plan.config, problem.origins(), bool(trained))
-        if is_resumed:
-            check_unchanged(read_json(folder.path / PROVENANCE), origins)
+        is_migrated = is_resumed and check_unchanged(
+            read_json(folder.path / PROVENANCE), origins, problem.released_sha256
+        )
         folder.claim()
-        if not is_resumed:
+        if is_migrated or not is_resumed:
             configs = {
                 member_dir: member.plan.config.to_store()
                 for member_dir, member in zip(member_dirs, members, strict=False)
@@ -134,7 +136,7 @@ def _facts(plan: Plan, problem: Problem) -> dict[str, Any]:
 def _describe(folder: Path, config: Mapping[str, Any], origins: Mapping[str, Any], problem: Problem) -> None:
     """The config comes last, since it marks the run as begun."""
     folder.mkdir(parents=True, exist_ok=True)
-    write_json(folder / PROVENANCE, origins)
+    write_json(folder / PROVENANCE, {**origins, "config_sha256": config_sha256(config)})
     settings = yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
     for name, text in {**problem.files, CONFIG: settings}.items():
         write_whole(folder / name, text)

@@ -83,6 +83,21 @@ class VectorSimulator:
         self._commands = np.empty((count, slots), np.int64)
         self._sweeps = np.empty((count, SWEEP_BYTES), np.uint8)
 
+        self.market_data = window.market_data
+        self._bind()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy's arrays lie elsewhere, so it gives the library their addresses afresh."""
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_batch", "observe", "_advance")
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._bind()
+
+    def _bind(self) -> None:
+        sim_config, count = self._sim_config, len(self.accounts)
         batch = self._batch = np.zeros(1, _HOST_BATCH)
         batch["params"], batch["accounts"] = address(self.params), address(self.accounts)
         batch["sent"], batch["ledger"] = address(self._sent), address(self.ledger)
@@ -90,7 +105,7 @@ class VectorSimulator:
         batch["layout"] = len(sim_config.scaler.names), *sim_config.account_inputs
         batch["shape"] = sim_config.shape._replace(has_limit_orders=True)
         batch["on_depth"] = ctypes.cast(getattr(sim_config.fill, "on_depth", 0), ctypes.c_void_p).value or 0
-        self.read_from(window.market_data)
+        self.read_from(self.market_data)
         outputs = (self.observations, self.draws, self.noise)
         self.observe = bind(
             "observe_all", batch, *(part for table in outputs for part in (table, table.shape[1]))

@@ -1,14 +1,16 @@
 """A run's folder, which only that run may write into."""
 
+import hashlib
 import json
 import os
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from types import TracebackType
-from typing import Any
+from typing import Any, NoReturn
 
 import yaml
 from filelock import FileLock, Timeout
@@ -81,17 +83,25 @@ class RunFolder:
         make_folder(path)
         if not os.access(path, os.W_OK | os.X_OK):
             raise unwritable(path, "permission denied")
-        if not resumes and any((path / name).exists() for name in _OWN_NAMES):
-            raise taken(path)
+        self._refuse_if_taken()
+
+    def _refuse_if_taken(self) -> None:
+        """A run that was killed before it wrote its config has left nothing of value."""
+        found, record = {name for name in _OWN_NAMES if (self.path / name).exists()}, self.path / RECORD
+        is_ours = record.is_dir() and (
+            not (record / CONFIG).exists() or b"latency_us" in (record / CONFIG).read_bytes()
+        )
+        if not self._resumes and found - ({RECORD, PROVENANCE, MEMBERS} if is_ours else set()):
+            raise taken(self.path)
 
     @property
     def has_begun(self) -> bool:
         return (self.path / CONFIG).exists()
 
     def claim(self) -> None:
-        """Making a folder is atomic, so of two runs that race for this one, one is refused."""
+        """Of two runs that race for this folder, one is refused."""
         try:
-            (self.path / RECORD).mkdir(exist_ok=self._resumes)
+            (self.path / RECORD).mkdir(exist_ok=True)
             with suppress(NotImplementedError):  # some network file systems have no locks
                 self._lock.acquire()
         except FileExistsError:
@@ -100,6 +110,7 @@ class RunFolder:
             raise Taken(f"The run in {self.path} is still going, in another process.") from None
         except OSError as error:
             raise unwritable(self.path, error.strerror) from error
+        self._refuse_if_taken()
         remove_partial_files(self.path)
         (self.path / FAILURE).unlink(missing_ok=True)
         for name, text in self._records.items() if not self.has_begun else ():
@@ -114,12 +125,26 @@ class RunFolder:
             self.path.rmdir()
 
 
+class _LacksKey(FoxrlError, KeyError):
+    __str__ = Exception.__str__
+
+
+class _Stored(dict[str, Any]):
+    def __init__(self, path: Path, content: Mapping[str, Any]) -> None:
+        super().__init__(content)
+        self._path = path
+
+    def __missing__(self, key: str) -> NoReturn:
+        raise _LacksKey(f"{self._path} is damaged: it lacks the key {key}.")
+
+
 def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -> None:
     write_whole(path, json.dumps(content, indent=indent, allow_nan=False) + "\n")
 
 
 def read_json(path: Path, known_format: int = 1) -> dict[str, Any]:
-    content: dict[str, Any] = _read(path, json.loads, "format")
+    """Asking it for a key that it lacks, at any depth, is an error that names the file."""
+    content: dict[str, Any] = _read(path, partial(json.loads, object_hook=partial(_Stored, path)), "format")
     check_format(path, content["format"], known_format)
     return content
 
@@ -127,6 +152,20 @@ def read_json(path: Path, known_format: int = 1) -> dict[str, Any]:
 def read_config(folder: Path) -> dict[str, Any]:
     """With the keys that were added since it was stored."""
     return migrated(_stored_config(folder))
+
+
+def config_sha256(config: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(config, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def refuse_edited_config(folder: Path) -> None:
+    """Its values count, and not their layout. Release 0.1.0 kept no hash."""
+    stored, kept = _stored_config(folder), read_json(folder / PROVENANCE).get("config_sha256")
+    if kept not in (None, config_sha256(stored)):
+        raise FoxrlError(
+            f"{folder / CONFIG} was edited after the run began, and a run keeps its settings. Put it back "
+            "as it was, or start a new run."
+        )
 
 
 def holds_another_run(folder: Path, composed: Mapping[str, Any]) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import platform
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 
 from foxrl.config.run import RunConfig
 from foxrl.errors import FoxrlError
+from foxrl.store.folder import FILL
 
 log = logging.getLogger(__name__)
 
@@ -39,23 +40,34 @@ def provenance(config: RunConfig, origins: Mapping[str, Any], is_evaluation: boo
     }
 
 
-def check_unchanged(then: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    """Files may have moved."""
+def check_unchanged(
+    then: Mapping[str, Any], now: Mapping[str, Any], released_sha256: Callable[[], str | None]
+) -> bool:
+    """Files may have moved. Returns whether corrections have changed what foxrl makes of them."""
     changed = [
         name
         for one, other in ((then["files"], now["files"]), (now["files"], then["files"]))
         for name, digest in one.items()
         if digest not in other.values()
     ]
-    if changed or then["inputs_xxh3"] != now["inputs_xxh3"]:
+    has_other_rows, is_old = then["inputs_xxh3"] != now["inputs_xxh3"], then.get("rules") != RULES
+    is_migrated = is_old and bool(changed or has_other_rows)
+    if is_old:  # fills are now fitted at the run's latency
+        changed = [name for name in changed if name != FILL]
+    if changed or (has_other_rows and not (is_old and then["data_sha256"] == released_sha256())):
         where = f": {changed[0]} is changed, new or gone" if changed else ""
         raise FoxrlError(
             f"The data has changed since this run began{where}. Put it back as it was, or start a new run."
         )
-    if then.get("rules") != RULES and now["data_sha256"]:
+    if has_other_rows:
+        log.warning(
+            "The rows of its files have been corrected since this run began. It goes on with the new ones."
+        )
+    if is_old and now["data_sha256"]:
         log.warning("This run began %s", CORRECTED)
     if any(then[key] != now[key] for key in ("code_sha256", "plugins", "versions")):
         log.warning("The code has changed since this run began, so it may differ from an unbroken one.")
+    return is_migrated
 
 
 @cache

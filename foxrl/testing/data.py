@@ -6,7 +6,7 @@ import numpy as np
 
 from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
-from foxrl.market.records import MBP10
+from foxrl.market.records import MBO, MBP10
 from foxrl.market.rows import Market, build_market
 from foxrl.sim.commands import any_limit_order, command_table
 from foxrl.testing.parts import Build, require
@@ -36,8 +36,8 @@ def _market(build: Build) -> Market:
     require(isinstance(opened, Feed), "`open` should give a foxrl.slots.Feed")
     chunks = [chunk.copy() for chunk in opened.chunks]
     require(
-        chunks and all(chunk.dtype == MBP10 for chunk in chunks),
-        "Chunks should be arrays of foxrl.market.records.MBP10",
+        chunks and all(chunk.dtype in (MBP10, MBO) for chunk in chunks),
+        "Chunks should be arrays of foxrl.market.records.MBP10, or of MBO",
     )
     try:
         return build_market(replace(opened, chunks=chunks))

@@ -6,14 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foxrl.errors import suggest
+from foxrl.market.alpha.instruments import Labels
+from foxrl.market.alpha.timed_table import TimedTable
 from foxrl.market.formats.batch import Batch, column_name, matches
 from foxrl.market.formats.numbers import floats, is_numeric, trimmed
 from foxrl.market.formats.streams import BadFile
-from foxrl.market.formats.tables import batches, clock_column, index_columns
-from foxrl.market.formats.times import TIME_COLUMNS, times
+from foxrl.market.formats.tables import batches, index_columns
+from foxrl.market.formats.times import TIME_COLUMNS
 from foxrl.market.records import utc
 from foxrl.market.rows import Market, Signals, refuse_too_many_rows
 
@@ -23,6 +27,7 @@ MAX_FEATURES = 256
 LABELS = ("symbol", "instrument_id", "publisher_id", "segment")
 _LARGEST = 1e30  # so that a value fits float32
 _MOST_STALE_SHARE = 0.05
+_TIMES_SAMPLED, _MOST_ROWS_SAMPLED = 2000, 1_000_000
 
 
 def value_columns(
@@ -61,9 +66,21 @@ def _without_words(path: Path, names: list[str]) -> list[str]:
 
 
 def read_values(batch: Batch, name: str) -> NDArray[np.float64]:
+    """True is 1, and False 0."""
+    if pa.types.is_string(batch.columns[name].type) and matches(batch.columns[name], "(?i)true|false").any():
+        text = batch.columns[name]
+        for word, digit in (("true", "1"), ("false", "0")):
+            text = pc.replace_substring_regex(text, rf"(?i)^\s*{word}\s*$", digit)
+        batch.columns[name] = text
     values = floats(batch, name)
     batch.refuse(np.abs(values) > _LARGEST, name, f"is beyond the limit of {_LARGEST:g}. Rescale the column.")
     return values
+
+
+def without_empty(path: Path, columns: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    if empty := [name for name, values in columns.items() if np.isnan(values).all()]:
+        log.info("Passed over the columns of %s that are empty: %s", path, ", ".join(empty))
+    return {name: values for name, values in columns.items() if name not in empty}
 
 
 def carried_forward(path: Path, columns: dict[str, NDArray[Any]]) -> Signals:
@@ -78,32 +95,42 @@ def carried_forward(path: Path, columns: dict[str, NDArray[Any]]) -> Signals:
     return Signals(columns=columns, first_row=first_row)
 
 
-def join_columns(path: Path, market: Market, pick: Callable[[list[str]], list[str]]) -> Signals:
-    """The table may be in any order, and far longer than the rows."""
+def join_columns(
+    table: TimedTable, market: Market, pick: Callable[[list[str]], list[str]], is_chosen: bool
+) -> Signals:
+    """The table may be in any order, and far longer than the rows. Only a chosen column must have values."""
+    path, row_ns = table.path, market.row_ns
     if not market.feed.has_times:
         raise BadFile(
             path,
             f"cannot be joined to {market.feed.name}, whose bars have no times. Give them a ts_recv column.",
         )
-    row_ns = market.row_ns
     joined: dict[str, _AsOf] = {}
-    clock, symbols = "", _Symbols()
+    symbols, labels, sampled = _Symbols(table), Labels(table), list[NDArray[np.int64]]()
+    no_clock = table.ask_for_clock("has no time column that foxrl knows.")
 
     def wanted(names: list[str]) -> list[str]:
-        nonlocal clock
-        if (found := clock_column(names)) is None:
-            raise BadFile(path, f"has no time column. Name it one of {', '.join(TIME_COLUMNS[:4])}.")
-        clock, picked = found, pick(names)
+        if table.clock is None:
+            raise no_clock
+        picked = pick(names)
         refuse_too_many_rows(str(path), len(row_ns), "Choose fewer columns", len(picked))
         joined.update({name: _AsOf(row_ns) for name in picked if name not in joined})
-        return [clock, *picked, *["symbol"] * ("symbol" in names)]
+        return picked
 
     batch = None
-    for batch in batches(path, wanted):
-        stamps = times(batch, clock)
+    for batch, stamps in table.read(wanted):
+        if stamps is None:
+            raise no_clock
         symbols.check(batch, stamps)
+        # The rows of some times are enough to show several instruments, however the table is sorted.
+        is_sampled = np.isin(stamps, sampled[0] if sampled else np.unique(stamps)[:_TIMES_SAMPLED])
+        if is_sampled.any() and sum(map(len, sampled)) < _MOST_ROWS_SAMPLED:
+            labels.add(batch.only(is_sampled))
+            sampled.append(stamps[is_sampled])
         for name in joined.keys() & batch.columns.keys():
             joined[name].add(stamps, read_values(batch, name))
+    if sampled and not table.is_trusted:
+        labels.refuse_shared_times(np.concatenate(sampled))
     if batch is None or not joined:
         raise BadFile(path, "has no rows, or no column of values beside its times.")
     if batch.spelling.times_have_zone is False:
@@ -113,7 +140,8 @@ def join_columns(path: Path, market: Market, pick: Callable[[list[str]], list[st
         )
     for name, column in joined.items():
         column.check_cover(path, name)
-    return carried_forward(path, {name: column.values[:-1] for name, column in joined.items()})
+    columns = {name: column.values[:-1] for name, column in joined.items()}
+    return carried_forward(path, columns if is_chosen else without_empty(path, columns) or columns)
 
 
 class _AsOf:
@@ -166,18 +194,20 @@ class _AsOf:
 class _Symbols:
     """One symbol may follow another, as at a roll. Values of several at once would be mixed up."""
 
-    def __init__(self) -> None:
+    def __init__(self, table: TimedTable) -> None:
+        self._table = table
         self._spans: dict[str, tuple[int, int]] = {}
 
     def check(self, batch: Batch, stamps: NDArray[np.int64]) -> None:
-        if "symbol" not in batch.columns:
+        if (name := self._table.instrument or "symbol") not in batch.columns:
             return
-        labels, index = batch.labels("symbol")
+        labels, index = batch.labels(name)
         for code, label in enumerate(labels):
             symbol_stamps = np.append(stamps[index == code], np.array(self._spans.get(label, ()), np.int64))
             first, last = self._spans[label] = (int(symbol_stamps.min()), int(symbol_stamps.max()))
             for other, span in self._spans.items():
                 if label and other and other != label and span[0] <= last and first <= span[1]:
                     raise BadFile(
-                        batch.path, f"mixes values for {other} and {label}. Keep those of the traded book."
+                        batch.path,
+                        f"mixes values for {other} and {label}. Choose one: {self._table.group}.symbol=...",
                     )

@@ -12,8 +12,11 @@ from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.market.alpha.alpha_cache import is_alpha_cache, read_alpha_cache
 from foxrl.market.alpha.columns import MAX_FEATURES, join_columns, value_columns
+from foxrl.market.alpha.timed_table import TimedTable
 from foxrl.market.dataset.shards import sha256
+from foxrl.market.formats.numbers import trimmed
 from foxrl.market.formats.streams import BadFile
+from foxrl.market.formats.tables import batches
 from foxrl.market.rows import Market, Signals
 
 log = logging.getLogger(__name__)
@@ -28,7 +31,7 @@ def with_signals(market: Market, alpha: AlphaSettings, features: FeatureSettings
     parts, paths = [market.signals], []
     if alpha.path:
         paths.append(user_path(alpha.path))
-        parts.append(_alpha(paths[-1], alpha.column, market))
+        parts.append(_alpha(paths[-1], alpha, market))
     elif market.feed.alpha:
         logits = np.asarray(market.feed.alpha(market.row_ns), np.float64)
         if logits.shape != (len(market),) or not np.isfinite(logits).all():
@@ -37,7 +40,13 @@ def with_signals(market: Market, alpha: AlphaSettings, features: FeatureSettings
     if features.path:
         paths.append(user_path(features.path))
         chosen = [features.columns] if isinstance(features.columns, str) else features.columns
-        parts.append(join_columns(paths[-1], market, partial(value_columns, paths[-1], chosen=chosen)))
+        table = TimedTable(paths[-1], features, "features")
+        pick = partial(value_columns, table.path, chosen=chosen, others=table.named)
+        parts.append(join_columns(table, market, pick, is_chosen=chosen is not None))
+        if twice := parts[-1].columns.keys() & market.signals.columns.keys():
+            raise BadFile(
+                table.path, f"has the column {min(twice)}, and so do the bars. Rename it, or leave one out."
+            )
 
     columns = {name: values for part in parts for name, values in part.columns.items()}
     if len(columns) > MAX_FEATURES:
@@ -61,20 +70,24 @@ def with_signals(market: Market, alpha: AlphaSettings, features: FeatureSettings
     return market.with_signals(signals, feed)
 
 
-def _alpha(path: Path, column: str | None, market: Market) -> Signals:
+def _alpha(path: Path, settings: AlphaSettings, market: Market) -> Signals:
     if is_alpha_cache(path):
         return read_alpha_cache(path, market)
+    table, column = TimedTable(path, settings, "alpha"), settings.column
 
     def pick(names: list[str]) -> list[str]:
         chosen = [column] if column else [name for name in _ALPHA_NAMES if name in names][:1]
-        values = value_columns(path, names, chosen or None)
+        values = value_columns(path, names, chosen or None, table.named)
+        if len(values) > 1:
+            first = next(batches(path, lambda _: values), None)
+            values = [name for name in values if not first or trimmed(first, name).null_count < len(first)]
         if len(values) > 1:
             raise BadFile(
                 path, f"has several columns. Choose one with alpha.column=...: {', '.join(values)}."
             )
         return values
 
-    joined = join_columns(path, market, pick)
+    joined = join_columns(table, market, pick, is_chosen=True)
     (logits,) = joined.columns.values()
     known = logits[joined.first_row :]
     if 0 <= known.min() < known.max() <= 1:

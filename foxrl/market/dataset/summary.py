@@ -18,7 +18,7 @@ from foxrl.market.dataset.survey import Survey, survey
 from foxrl.market.events import PackedBooks
 from foxrl.market.records import DAY_NS, NANO, utc
 from foxrl.market.rows import Market
-from foxrl.market.sampling import Cause
+from foxrl.market.sampling import UNTRADABLE, Cause
 from foxrl.market.sessions import Sessions
 from foxrl.market.splits import count_episodes
 
@@ -61,7 +61,7 @@ def _summary(
         sum(part.unknown for part in book.orders),
     )
 
-    untradable = {name: count for name, count in counts.items() if name not in ("tradable", "one_tick")}
+    untradable = {name: counts[name] for name in UNTRADABLE}
     finished = counts["tradable"] + sum(untradable.values())
     pauses_ns = segments["first_ns"][1:] - segments["last_ns"][:-1]
     return {

@@ -56,8 +56,8 @@ class Batch:
 
     def labels(self, name: str) -> tuple[list[str], NDArray[Any]]:
         """The distinct texts of a column, and each row's index among them."""
-        encoded = self.text(name).fill_null("").dictionary_encode()
-        return [label.strip() for label in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
+        encoded = pc.utf8_trim_whitespace(self.text(name).fill_null("")).dictionary_encode()
+        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
     def text(self, name: str) -> Any:
         try:
