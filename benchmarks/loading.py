@@ -76,10 +76,12 @@ def _timed(warm_up: Callable[[], Any], work: Callable[[], Any]) -> Cost:
     return Cost(seconds, int(peak_kb) / 1024)
 
 
-def measure(folder: Path, work: Callable[[], Any]) -> Cost:
+def measure(folder: Path, work: Callable[[], Any], loader: str = "mbp10") -> Cost:
     shutil.rmtree(folder / "warm-up", ignore_errors=True)
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_timed, partial(load, folder / "tiny", folder / "warm-up"), work).result()
+        return pool.submit(
+            _timed, partial(load, folder / "tiny", folder / "warm-up", loader=loader), work
+        ).result()
 
 
 def linked(folder: Path, days: Sequence[Path]) -> Path:

@@ -34,9 +34,8 @@ class Run:
             raise FoxrlError(
                 f"{self.folder} holds no finished run. foxrl resume finishes one that was stopped."
             )
-        self.verdict: dict[str, Any] = json.loads(
-            json.dumps(read_json(self.folder / VERDICT))
-        )  # plain values
+        # As plain dicts, which raise KeyError.
+        self.verdict: dict[str, Any] = json.loads(json.dumps(read_json(self.folder / VERDICT)))
 
     def export(self, out: Folder | None = None) -> Path:
         from foxrl.launch.evaluation import export_run

@@ -78,3 +78,10 @@ def test_two_of_one_name_are_refused(site, chosen):
     assert result.status == 2 and "their_mlp 1.0" in result.err and "foxrl 0" in result.err
     assert foxrl("plugins").out.count("(name clash)") == 2
     assert train("run", *TINY, "encoder=identity")["steps"] > 0
+
+
+def test_a_group_that_is_no_slot_is_named(site):
+    install_plugin(site, "their_typo", "encoders", "gru", GRU)
+    assert re.search(
+        r"foxrl.encoders is no slot.*Did you mean encoder.*\n  gru +their_typo", foxrl("plugins").out
+    )

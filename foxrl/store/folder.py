@@ -88,7 +88,7 @@ class RunFolder:
     def _refuse_if_taken(self) -> None:
         """A run that was killed before it wrote its config has left nothing of value."""
         found, record = {name for name in _OWN_NAMES if (self.path / name).exists()}, self.path / RECORD
-        is_ours = record.is_dir() and (
+        is_ours = record.is_dir() and (  # any program that uses Hydra makes such a folder
             not (record / CONFIG).exists() or b"latency_us" in (record / CONFIG).read_bytes()
         )
         if not self._resumes and found - ({RECORD, PROVENANCE, MEMBERS} if is_ours else set()):
@@ -125,17 +125,13 @@ class RunFolder:
             self.path.rmdir()
 
 
-class _LacksKey(FoxrlError, KeyError):
-    __str__ = Exception.__str__
-
-
 class _Stored(dict[str, Any]):
     def __init__(self, path: Path, content: Mapping[str, Any]) -> None:
         super().__init__(content)
         self._path = path
 
     def __missing__(self, key: str) -> NoReturn:
-        raise _LacksKey(f"{self._path} is damaged: it lacks the key {key}.")
+        raise FoxrlError(f"{self._path} is damaged: it lacks the key {key}.")
 
 
 def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -> None:

@@ -37,6 +37,8 @@ def refusal(*arguments):
         ("seed=${nothing}", "seed cannot be resolved"),
         ("horizon=0", "horizon=0 is not possible. It should be greater than or equal to 1"),
         ("horizon=1.5", "horizon=1.5 is not possible"),
+        (f"agent.rounds={10**20}", "too large"),
+        ("hydra.run.dir=", "hydra.run.dir has no value"),
         ("horizon=true", "should be a number"),
         ("horizon=null", "horizon=null is not possible"),
         ("fee_ticks=nan", "fee_ticks=nan is not possible"),

@@ -267,3 +267,17 @@ def test_a_real_account_and_bad_records():
             live.feed(record, **more)
     assert live.feed(next(books)).step == 17
     assert foxrl.load_policy(run, instrument_id=1).feed(still(100, 3000, instrument=2)) is None
+
+
+def test_records_without_the_last_flag_or_without_trades_get_a_warning(said, monkeypatch):
+    monkeypatch.setattr("foxrl.market.streaming._MANY_BOOKS", 500)
+    run, books = trained_on(rough_books(0, 1500), *LIVELY, *FROM_FILE), in_time_order(*[still(100)] * 1000)
+    unfinished = books.copy()
+    unfinished["flags"] = 0
+    for records, warning in (
+        (rough_books(0, 1000), None),
+        (unfinished, "has F_LAST"),
+        (books, "came with a trade"),
+    ):
+        list(map(foxrl.load_policy(run).feed, records))
+        assert warning in said() if warning else "None of the first" not in said()

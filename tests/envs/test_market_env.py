@@ -1,5 +1,7 @@
 """The simulator under Gymnasium."""
 
+from copy import deepcopy
+
 import gymnasium
 import numpy as np
 import pytest
@@ -104,3 +106,35 @@ def test_stable_baselines_learns_to_trade_in_it():
     model.learn(50_000)
     test.reset(seed=0)
     assert evaluate_policy(model, Monitor(test), 20)[0] > 25  # the optimum is about 49
+
+
+@pytest.fixture(params=[1 << 28, 50_000], ids=["on one tape", "in parts"])
+def vector(request, monkeypatch):
+    monkeypatch.setattr("foxrl.sim.market_data.WINDOW_BYTES", request.param)
+    return gymnasium.make_vec(ID, 3, overrides=SMALL, max_episode_steps=4)
+
+
+def test_each_of_a_list_of_seeds_is_a_single_environments(vector):
+    single = gymnasium.make(ID, overrides=SMALL)
+    expected = [single.reset(seed=seed)[0] for seed in (5, 6, 5)]
+    np.testing.assert_array_equal(vector.reset(seed=[5, 6, 5])[0], expected)
+
+
+def test_a_mask_resets_some_and_a_limit_of_steps_cuts_each(vector):
+    vector.reset(seed=0)
+    before = vector.step([1, 1, 1])[0]
+    after, _ = vector.reset(options={"reset_mask": np.array([False, True, False])})
+    assert (after == before).all(1).tolist() == [True, False, True]
+    cuts = [vector.step([0, 0, 0])[3].tolist() for _ in range(4)]
+    assert cuts == [[False] * 3, [False] * 3, [True, False, True], [False, True, False]]
+
+
+def test_a_copy_plays_on_by_itself():
+    env = gymnasium.make(ID, overrides=SMALL)
+    env.reset(seed=0)
+    env.step(3)
+    twin, actions = deepcopy(env), [0, 1, 0, 4, 0, 2]
+    np.testing.assert_equal(
+        [twin.step(action) for action in actions], [env.step(action) for action in actions]
+    )
+    np.testing.assert_equal(twin.reset(), env.reset())

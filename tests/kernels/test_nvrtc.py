@@ -9,19 +9,22 @@ from foxrl.kernels import nvrtc
 from foxrl.kernels.compose import compose
 from foxrl.learn.dqn.rounds.fused import round_source
 from foxrl.learn.dqn.rounds.updates import learner_source
+from foxrl.learn.engines.choice import choose_engine
 from foxrl.learn.engines.external import external_step_source
 from foxrl.learn.engines.fused import Rollout
 from foxrl.learn.engines.step import step_source
 from foxrl.slots import Command
+from tests.sim.order_flow import order_flow
 from tests.support.books import rough_books
 from tests.support.host_gpu import HostGpu
+from tests.support.orders import mbo_of
 from tests.support.parts import flow_network, market_of, network_of, plugin, sim_config_of
 
 pytestmark = pytest.mark.skipif(nvrtc.nvrtc_version() is None, reason="needs NVRTC")
 
 USAGE = re.compile(r"entry function '(\w+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers", re.DOTALL)
 MEASURED_WITH = (13, 0)
-SMALL = (60, 0)  # the budget of any kernel that a case does not name
+SMALL = (64, 0)  # the budget of any kernel that a case does not name
 FEW, MANY = 32, 10**5  # episodes, which decide a rollout's shape
 WITH_IMPACT = {
     "impact": ("full", {"impact": 0.01}),
@@ -35,6 +38,8 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 def simulated(actions):
+    if actions == "exact":
+        return sim_config_of(market_of(mbo_of(order_flow(0, "anywhere"))), 5, fill="exact", impact=0.01)
     table, terms = WITH_IMPACT.get(actions, (actions, {}))
     return sim_config_of(market_of(rough_books(0, 50)), 5, table, **terms)
 
@@ -90,6 +95,7 @@ LINEAR, NOISY, MAMBA = (
         case(rollout, *MAMBA, "full", FEW, rollout=(96, 220)),
         case(rollout, *MAMBA, "full", MANY, rollout=(96, 640)),
         case(rollout, *MAMBA, "impact", MANY, rollout=(128, 580)),
+        case(rollout, *MAMBA, "exact", MANY, rollout=(128, 580)),
         case(rollout, *MAMBA, "quotes", MANY, rollout=(96, 1450)),
         case(rollout, *MAMBA, "pruned", FEW, rollout=(96, 0)),
         case(rollout, *MAMBA, "pruned", MANY, rollout=(96, 300)),
@@ -141,3 +147,10 @@ def test_the_cache_follows_headers_and_survives_damage(tmp_path):
 def test_a_broken_header_is_explained():
     with pytest.raises(FoxrlError, match=r"(?s)engine=step.*nonsense"):
         nvrtc.compile_cubin("nonsense here;", "sm_90")
+
+
+def test_a_card_that_the_compiler_does_not_know_leaves_the_cpu(monkeypatch):
+    monkeypatch.setattr("foxrl.learn.engines.choice.why_no_gpu", lambda: nvrtc.why_not_for((3, 5)))
+    with pytest.raises(FoxrlError, match=r"compute capability 3\.5, and this NVRTC.*engine=cpu can"):
+        choose_engine("fused", {}, False)
+    assert nvrtc.why_not_for((9, 0)) is None

@@ -132,6 +132,11 @@ def test_a_launcher_runs_an_outside_plugin_and_survives_a_failure(site, launcher
 def test_a_launcher_comes_with_its_settings(launcher, setting):
     assert setting in foxrl("--cfg", "hydra", f"hydra/launcher={launcher}").out
     assert "add -m" in foxrl(f"hydra/launcher={launcher}").err
+    Path("conf/experiment").mkdir(parents=True)
+    Path("conf/experiment/far.yaml").write_text(
+        f"# @package _global_\ndefaults:\n  - override /hydra/launcher: {launcher}\n"
+    )
+    assert setting in foxrl("--cfg", "hydra", "--config-dir", "conf", "experiment=far").out
 
 
 def _sit_down(folder, seated, answers):

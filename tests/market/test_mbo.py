@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -160,3 +161,18 @@ def test_es_equals_its_ten_levels(real_data):
     assert set(map(bytes, theirs.books.everything().levels)) >= set(
         map(bytes, ours.books.everything().levels)
     )
+
+
+def test_arl_equals_the_vendors_ten_levels(real_data):
+    """That file has the exchange's times, so its rows are found by their sequence numbers."""
+    orders, rows = (pd.read_csv(real_data / f"mbo/ARL-20250717.{name}.csv.zst") for name in ("mbo", "mbp-10"))
+    arrivals = pd.to_datetime(orders["ts_recv"]).astype("int64").groupby(orders["sequence"]).last()
+    finished = rows.assign(ns=rows["sequence"].map(arrivals)).drop_duplicates("ns", keep="last")[1:]
+    names = [
+        f"{side}_{kind}_{depth:02}" for side in ("bid", "ask") for depth in range(10) for kind in ("px", "sz")
+    ]
+    theirs = (finished[names].fillna(0).to_numpy().reshape(-1, 2, 10, 2) * [100, 1]).round()
+    events = load(real_data / "mbo/ARL-20250717.mbo.csv.zst", "mbo").books.everything()
+    ours = np.searchsorted(events.event_ns[events.events[:, 2] == 0], finished["ns"], "right") - 1
+    np.testing.assert_array_equal(events.levels[ours], theirs)
+    assert len(set(ours)) == len(events.levels) == 3213

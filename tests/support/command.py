@@ -71,7 +71,7 @@ def train(folder, *overrides):
     return verdict_in(folder)
 
 
-class _Killed(BaseException):
+class Killed(BaseException):
     pass
 
 
@@ -87,9 +87,9 @@ def killed(after_writes, seen=None, look=lambda path: torch.load(path)):
             if seen is not None:
                 seen.append(look(path))
         if len(writes) == after_writes:
-            raise _Killed
+            raise Killed
 
-    ending = contextlib.nullcontext() if after_writes is None else pytest.raises(_Killed)
+    ending = contextlib.nullcontext() if after_writes is None else pytest.raises(Killed)
     with mock.patch.object(progress, "write_tensors", counted), ending:
         yield
 

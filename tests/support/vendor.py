@@ -31,29 +31,26 @@ def mapping_bytes(symbol, instrument=1):
     )
 
 
-def status_bytes(at, is_trading):
-    ns = START_NS + round(at * MS)
-    return bytes(dbn.StatusMsg(1, 1, ns, ns, is_trading=dbn.TriState.YES if is_trading else dbn.TriState.NO))
+def status_bytes(at, is_trading, publisher_id=1):
+    ns, state = START_NS + round(at * MS), dbn.TriState.YES if is_trading else dbn.TriState.NO
+    return bytes(dbn.StatusMsg(publisher_id, 1, ns, ns, is_trading=state))
 
 
-def definition_bytes(symbol, matching=dbn.MatchAlgorithm.FIFO):
-    return bytes(
-        dbn.InstrumentDefMsg(
-            publisher_id=1,
-            instrument_id=1,
-            ts_event=START_NS,
-            ts_recv=START_NS,
-            min_price_increment=TICK,
-            min_price_increment_amount=NANO // 8,
-            display_factor=NANO // 100,
-            unit_of_measure_qty=50 * NANO,
-            unit_of_measure="IPNT",
-            raw_symbol=symbol,
-            asset="ES",
-            match_algorithm=matching,
-            currency="USD",
-            security_type="FUT",
-            instrument_class=dbn.InstrumentClass.FUTURE,
-            security_update_action=dbn.SecurityUpdateAction.ADD,
-        )
-    )
+def definition_bytes(symbol, matching=dbn.MatchAlgorithm.FIFO, **fields):
+    of_es = {
+        "publisher_id": 1,
+        "instrument_id": 1,
+        "ts_event": START_NS,
+        "ts_recv": START_NS,
+        "min_price_increment": TICK,
+        "min_price_increment_amount": NANO // 8,
+        "display_factor": NANO // 100,
+        "unit_of_measure_qty": 50 * NANO,
+        "unit_of_measure": "IPNT",
+        "asset": "ES",
+        "currency": "USD",
+        "security_type": "FUT",
+        "instrument_class": dbn.InstrumentClass.FUTURE,
+        "security_update_action": dbn.SecurityUpdateAction.ADD,
+    }
+    return bytes(dbn.InstrumentDefMsg(raw_symbol=symbol, match_algorithm=matching, **of_es | fields))
