@@ -8,6 +8,7 @@ includes hashing the files, checking them and writing the cache. It reads memory
 """
 
 import argparse
+import logging
 import re
 import shutil
 import time
@@ -67,6 +68,7 @@ def check(path: Path, cache: Path) -> None:
 
 
 def _timed(warm_up: Callable[[], Any], work: Callable[[], Any]) -> Cost:
+    logging.disable(logging.WARNING)
     warm_up()
     began = time.perf_counter()
     work()

@@ -140,9 +140,8 @@ def _on_market(verdict: _Verdict, digits: int) -> Iterator[str]:
         yield f"Its result is {', '.join(parts)}."
         yield f"It breaks even at a fee of {verdict['break_even_fee_ticks']:.3f} ticks a lot."
     if (impact := verdict.get("impact")) and impact["ticks_per_lot"]:
-        yield "Each lot shifts the price by {ticks_per_lot:g} ticks, with a half-life of {half_life}.".format_map(
-            impact
-        )
+        ticks, half_life = impact["ticks_per_lot"], impact["half_life"]
+        yield f"Each lot shifts the price by {ticks:g} ticks, with a half-life of {half_life}."
     elif not data["synthetic"]:
         yield "Our orders shift no price here, since there is no impact."
     if verdict.get("participation"):

@@ -59,14 +59,16 @@ def test_a_pair_is_found_from_either_file_and_in_any_compression():
     [
         lambda text: ("\ufefftime,type,id,size,price,direction\n" + text).replace("\n", "\r\n").encode(),
         lambda text: text.replace("\n", ",null\n").strip().encode(),
+        lambda text: text.replace("\n", ",\n").encode(),
         lambda text: text.replace(",", ";").replace(".", ",").encode("utf-16"),
     ],
-    ids=["a header", "a seventh column", "a spreadsheet"],
+    ids=["a header", "a seventh column", "a last comma", "a spreadsheet"],
 )
 def test_as_people_save_it(save):
-    path = write_lobster(".", FLOW)
+    path = write_lobster(".", FLOW, 2)
     expected = load(path, "lobster")
     path.write_bytes(save(path.read_text()))
+    book_file_of(path).write_text(book_file_of(path).read_text().replace("\n", ",\n"))
     assert_same_market(load(path, "lobster"), expected)
 
 
@@ -124,6 +126,7 @@ def test_a_queue_beyond_the_file_s_levels_is_not_empty():
         (True, 30, lambda line: [line[:20]], "orderbook_3.csv row 30 has 5 cells"),
         (False, 30, lambda line: [line[:14]], "message_3.csv row 30 has [23] cells"),
         (False, 30, lambda line: [line.replace("34200", "34100")], "row 30, column time.*time goes back"),
+        (False, 1, lambda line: [line.replace("34200", "#N/A")], "row 1, column time"),
         (False, 7, lambda line: ["34200,9,1,1,250000,1"], "row 7, column type"),
         (False, 6, lambda line: ["34200,1,1,1,25.5,1"], "row 6, column price"),
         (False, 6, lambda line: ["34200,1,1,1,250000,0"], "row 6, column direction"),

@@ -20,7 +20,7 @@ RELEASED_SHA256 = "0a56eac31bfc9e164d4f254c2c8aa72c50473a9b5d9863508154de23753ea
 
 @pytest.fixture
 def soun(real_data):
-    """Today's rows and the release's. It leaves an alpha of the latter, whose logits are their row numbers."""
+    """Today's rows and the release's. It leaves an alpha of the latter, whose logits are row numbers."""
     today = load(real_data / "soun", snapshot_interval=10)
     released = today.as_released()
     assert released.sha256 == RELEASED_SHA256 != today.sha256

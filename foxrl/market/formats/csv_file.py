@@ -1,7 +1,7 @@
 """Rows of a delimited text file, whatever its delimiter, encoding and title lines."""
 
 import csv
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -28,23 +28,32 @@ def csv_batches(path: Path, wanted: Wanted) -> Iterator[Batch]:
     return _batches(path, header_row, delimiter, header, names, list(wanted(names)))
 
 
-def headerless_batches(path: Path, name_first: Callable[[list[str]], list[str]]) -> Iterator[Batch]:
-    """Of a table of numbers. `name_first` takes a row's cells, and names the first columns to be read."""
+def headerless_batches(path: Path, name_first: Callable[[list[str]], dict[str, Any]]) -> Iterator[Batch]:
+    """Of a table of numbers. `name_first` takes a row's cells, and names the first columns with their types.
+
+    A block whose cells are not plainly of those types comes as text.
+    """
     format_of(path)
     rows = _first_rows(path)
-    first = next(
-        (at for at, (*_, cells) in enumerate(rows) if cells[1:] and cells[0].strip()[:1].isdigit()), 0
-    )
+    first = next((at for at, (*_, cells) in enumerate(rows) if _is_of_numbers(cells)), 0)
     row, delimiter, cells = rows[first]
-    chosen = name_first(cells)
-    names = [*chosen, *[""] * (len(cells) - len(chosen))]
+    types = name_first(cells)
+    names = [*types, *[""] * (len(cells) - len(types))]
     # Someone may have added a header.
     header = rows[first - 1][2] if first and len(rows[first - 1][2]) == len(cells) else names
-    return _batches(path, row - 1, delimiter, header, names, chosen)
+    # With another delimiter, a point may group thousands.
+    plain_types = [*types.values()] if delimiter == "," else []
+    return _batches(path, row - 1, delimiter, header, names, [*types], plain_types)
 
 
 def _batches(
-    path: Path, header_row: int, delimiter: str, header: list[str], names: list[str], chosen: list[str]
+    path: Path,
+    header_row: int,
+    delimiter: str,
+    header: list[str],
+    names: list[str],
+    chosen: list[str],
+    plain_types: Sequence[Any] = (),
 ) -> Iterator[Batch]:
     spelling = Spelling(delimiter)
     read = [str(index) for index, name in enumerate(names) if name in chosen]
@@ -52,14 +61,26 @@ def _batches(
         for _ in range(header_row):
             read_line(path, text)
         next_row = header_row + 1
-        while block := _read_block(path, text):
-            table, row_numbers, rows = _parse(path, block, delimiter, len(names), read, next_row)
+        while block := _read_block(path, text, BLOCK_CHARS // (4 if plain_types else 1)):
+            if table := plain_types and _plain(block, len(names), plain_types):
+                rows, row_numbers, is_data = (
+                    len(table),
+                    next_row + np.arange(len(table)),
+                    np.ones(len(table), bool),
+                )
+            else:
+                table, row_numbers, rows = _parse(path, block, delimiter, len(names), read, next_row)
+                is_data = _is_data(table, header)
             next_row += rows
-            is_data = _is_data(table, header)
             table = table if is_data.all() else table.filter(is_data)
             if len(table):
                 columns = pick_columns(path, spelling, names, partial(_column, table), chosen)
                 yield Batch(path, spelling, columns, row_numbers[is_data])
+
+
+def _is_of_numbers(cells: list[str]) -> bool:
+    """By most of its cells, so that a damaged first row is not passed over as a title."""
+    return sum(cell.strip(" -")[:1].isdigit() for cell in cells) > max(len(cells) / 2, 1)
 
 
 def _column(table: Any, index: int) -> Any:
@@ -96,14 +117,32 @@ def _cells(line: str, delimiter: str) -> list[str]:
         return []
 
 
-def _read_block(path: Path, text: IO[str]) -> str:
+def _read_block(path: Path, text: IO[str], chars: int) -> str:
     """Whole lines, and not ending inside quotes."""
-    parts = [text.read(BLOCK_CHARS), read_line(path, text)]
-    quotes, added = sum(part.count('"') for part in parts), 0
+    parts = [text.read(chars), read_line(path, text)]
+    quotes, added = sum(part.count('"') for part in parts if '"' in part), 0
     while quotes % 2 and added < MAX_LINE_CHARS and (line := read_line(path, text)):
         parts.append(line)
         quotes, added = quotes + line.count('"'), added + len(line)
     return "".join(parts)
+
+
+def _plain(block: str, width: int, types: Sequence[Any]) -> Any:
+    """The table, or None. Reading numbers at once takes half as long as reading their text first."""
+    names = list(map(str, range(width)))
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(block.encode()),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=4 * len(block), column_names=names),
+            pyarrow.csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict(zip(names, types, strict=False)),
+                null_values=[],
+                include_columns=names[: len(types)],
+            ),
+        )
+    except pa.ArrowException:
+        return None
 
 
 def _parse(

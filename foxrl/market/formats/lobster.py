@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from foxrl.market.calendars import US_EQUITIES_DAY, Calendar, local_ns
@@ -91,7 +92,7 @@ class LobsterDay:
         for batch in headerless_batches(self.path, self._columns):
             records = self._records(batch, _WITH_LEVELS if books else MBO)
             if books:
-                records["levels"] = books.take(batch)
+                books.put_next(records["levels"], self.path)
                 self.facts.depth = books.depth
             if held is None:
                 self._mark(records["ts_recv"][0], True)
@@ -106,12 +107,12 @@ class LobsterDay:
             # Otherwise a clock would go on making rows after the close.
             self._mark(max(self._close_ns, self._last_ns + 1), False)
 
-    def _columns(self, cells: list[str]) -> list[str]:
+    def _columns(self, cells: list[str]) -> dict[str, Any]:
         if len(cells) not in (len(_COLUMNS), len(_COLUMNS) + 1):
             raise BadFile(
                 self.path, f"has rows of {len(cells)} cells. LOBSTER's messages have {', '.join(_COLUMNS)}."
             )
-        return list(_COLUMNS)
+        return dict.fromkeys(_COLUMNS, pa.int64()) | {"time": pa.float64()}
 
     def _records(self, batch: Batch, layout: np.dtype) -> Records:
         seconds, kind = floats(batch, "time"), whole_numbers(batch, "type", 8)
@@ -150,17 +151,17 @@ class _Books:
     def __init__(self, path: Path) -> None:
         self._path, self.depth, self._taken = path, DEPTH, 0
         self._batches = headerless_batches(path, self._columns)
-        self._ahead = np.empty((0, 2, DEPTH, 2), np.int64)
+        self._ahead = np.empty((0, 2, 0, 2), np.int64)
 
-    def take(self, messages: Batch) -> NDArray[np.int64]:
-        parts = [self._ahead]
-        while (held := sum(map(len, parts))) < len(messages):
-            if (batch := next(self._batches, None)) is None:
-                raise self._unequal(messages.path, f"ends after row {self._taken + held:,}, and", "goes on")
-            parts.append(self._levels(batch))
-        levels, self._ahead = np.split(np.concatenate(parts), [len(messages)])
-        self._taken += len(messages)
-        return levels
+    def put_next(self, levels: NDArray[np.int64], messages: Path) -> None:
+        while len(levels):
+            if not len(self._ahead):
+                if (batch := next(self._batches, None)) is None:
+                    raise self._unequal(messages, f"ends after row {self._taken:,}, and", "goes on")
+                self._ahead = self._levels(batch)
+            rows, self._ahead = np.split(self._ahead, [len(levels)])
+            levels[: len(rows), :, : self.depth] = rows
+            levels, self._taken = levels[len(rows) :], self._taken + len(rows)
 
     def check_end(self, messages: Path) -> None:
         if len(self._ahead) or next(self._batches, None):
@@ -173,17 +174,17 @@ class _Books:
             "short or of another day. Get both again.",
         )
 
-    def _columns(self, cells: list[str]) -> list[str]:
+    def _columns(self, cells: list[str]) -> dict[str, Any]:
         levels, left_over = divmod(len(cells), len(_OF_A_LEVEL))
-        if left_over:
+        if left_over and any(cells[-left_over:]):
             raise BadFile(
                 self._path, f"has rows of {len(cells)} cells. LOBSTER's books have four for each level."
             )
         self.depth = min(levels, DEPTH)
-        return [f"{name}_{depth + 1}" for depth in range(self.depth) for name in _OF_A_LEVEL]
+        return {f"{name}_{depth + 1}": pa.int64() for depth in range(self.depth) for name in _OF_A_LEVEL}
 
     def _levels(self, batch: Batch) -> NDArray[np.int64]:
-        levels = np.zeros((2, DEPTH, 2, len(batch)), np.int64)
+        levels = np.empty((2, self.depth, 2, len(batch)), np.int64)
         for book_side, side, word in ((BID, 1, "bid"), (ASK, -1, "ask")):
             better = np.full(len(batch), np.inf)
             for depth in range(self.depth):

@@ -29,11 +29,15 @@ def floats(batch: Batch, name: str) -> NDArray[np.float64]:
 
 
 def whole_numbers(batch: Batch, name: str, bits: int, may_be_blank: Any = False) -> NDArray[np.int64]:
-    values = floats(batch, name)
-    values = np.where(np.isnan(values) & may_be_blank, 0, values)
-    fits = (values >= 0) & (values < 2**bits) & (values == np.floor(values))
+    if pa.types.is_int64((column := batch.columns[name]).type) and not column.null_count:
+        values, is_whole = column.to_numpy(), True
+    else:
+        values = floats(batch, name)
+        values = np.where(np.isnan(values) & may_be_blank, 0, values)
+        is_whole = values == np.floor(values)
+    fits = (values >= 0) & (values < 2**bits) & is_whole
     batch.refuse(~fits, name, f"is not a whole number from 0 to {2**bits - 1:,}. Correct it.")
-    return values.astype(np.int64)
+    return np.asarray(values, np.int64)
 
 
 def identifiers(batch: Batch, name: str) -> NDArray[np.uint64]:
