@@ -16,8 +16,10 @@ import pytest
 from foxrl.cli.listing import DATA_COMMANDS, HELP, RUN_COMMANDS
 from foxrl.launch.compose import plain_config
 from foxrl.testing import check_plugin
+from tests.sim.order_flow import order_flow
 from tests.support.books import DAY_MS, MS, days_of_trading, dbn_bytes, zstd
 from tests.support.command import TINY, foxrl, install_plugin, train, verdict_in
+from tests.support.orders import mbo_of, write_lobster
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -92,6 +94,11 @@ def desk(tmp_path, monkeypatch, site):
         monkeypatch.setattr(f"{module}.plain_config", small_config)
     times = np.unique(write_es("data/es/mbp-10.dbn.zst", 7)["ts_recv"]).astype(np.int64)
     write_es("data/es-february/mbp-10.dbn.zst", 18)
+    flow = order_flow(0, "anywhere", 1000)
+    for folder in ("data/lobster", "data/es-mbo"):
+        Path(folder).mkdir()
+    write_lobster("data/lobster", flow, 3)
+    Path("data/es-mbo/mbo.dbn").write_bytes(dbn_bytes(mbo_of(flow), schema="mbo"))
     random = np.random.default_rng(0)
     signals = pd.DataFrame(
         {"ts": times} | {name: random.normal(size=len(times)) for name in ("score", "basis", "skew")}
@@ -175,6 +182,8 @@ def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, des
     slots = {"encoder": "Conv", "head": "PlainQ", "selector": "Jitter", "controller": "HalveAfterLoss"}
     slots |= {"actions": "LongOnly", "loader": "RandomWalk"}
     check_plugin("actions", guide.BothSides)
+    np.save("day.npy", days_of_trading(1, 400))
+    check_plugin("loader", guide.Arrays, path="day.npy", snapshot_interval=1)
     for slot, name in slots.items():
         install_plugin(site, f"guide_{slot}", slot, "mine", f"from guide import {name} as Plugin")
         check_plugin(slot, "mine")
