@@ -59,6 +59,7 @@ alpha:
   symbol: null            # the one to take
   trust: false            # true: do not refuse what looks like several instruments
 features:
+  use: [basic, depth, microprice, order_flow, signed_volume, volatility, averages]  # plugins; also time_of_day
   path: null              # a CSV or Parquet table of times and more inputs for the policy
   columns: null           # such as [a,b]; null: all
   time_column: null       # these are as for the alpha

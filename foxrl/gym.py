@@ -1,4 +1,4 @@
-"""Importing this registers the simulator with Gymnasium, as "foxrl/Market-v0". See docs/gymnasium.md."""
+"""Importing this registers the simulator with Gymnasium, as "foxrl/Market-v1" and v0. See docs/gymnasium.md."""
 
 import shlex
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from foxrl.envs.market import set_up_task
 from foxrl.envs.market_env import MarketEnv, MarketVectorEnv
 from foxrl.errors import FoxrlError
 from foxrl.launch.overrides import config_of
+from foxrl.market.features.computing import with_features
 from foxrl.market.opening import open_market, split_by_settings
 from foxrl.sim.config import SimConfig
 
@@ -23,9 +24,9 @@ _SpanName = Literal["train", "validation", "test"]
 
 
 def _single(
-    overrides: Sequence[str] | str = (), span: _SpanName = "train", render_mode: None = None
+    overrides: Sequence[str] | str = (), span: _SpanName = "train", render_mode: None = None, defaults: Sequence[str] = ()
 ) -> MarketEnv:
-    return MarketEnv(*_open(overrides, span))
+    return MarketEnv(*_open(defaults, overrides, span))
 
 
 def _vector(
@@ -34,8 +35,9 @@ def _vector(
     span: _SpanName = "train",
     render_mode: None = None,
     max_episode_steps: int | None = None,
+    defaults: Sequence[str] = (),
 ) -> VectorEnv[Any, Any, Any]:
-    sim_config, starts = _open(overrides, span)
+    sim_config, starts = _open(defaults, overrides, span)
     if sim_config.data_loader.is_small:
         return MarketVectorEnv(sim_config, starts, num_envs, max_episode_steps)
 
@@ -46,18 +48,24 @@ def _vector(
     return SyncVectorEnv([single] * num_envs)
 
 
-def _open(overrides: Sequence[str] | str, span: _SpanName) -> tuple[SimConfig, NDArray[Any]]:
+def _open(defaults: Sequence[str], overrides: Sequence[str] | str, span: _SpanName) -> tuple[SimConfig, NDArray[Any]]:
     if span not in ("train", "validation", "test"):
         raise FoxrlError(f"span={span!r} is not possible. It should be train, validation or test.")
     typed = shlex.split(overrides) if isinstance(overrides, str) else overrides
-    config = RunConfig.of(config_of(typed))
+    config = RunConfig.of(config_of([*defaults, *typed]))
     if config.is_external:
         raise FoxrlError("That task has no market. Choose task=trade or task=execute.")
     settings = config.settings
     plugins = {slot: config.choices[slot].build() for slot in ("loader", "task", "actions", "fill", "impact")}
-    market = open_market(plugins["loader"], settings.signals)
+    market = with_features(open_market(plugins["loader"], settings.signals), settings.signals.features.use)
     splits = split_by_settings(market, settings.splits, settings.episode).splits
     return set_up_task(plugins, settings.episode, market, splits)[0], getattr(splits, span).starts
 
 
-gymnasium.register("foxrl/Market-v0", f"{__name__}:_single", vector_entry_point=f"{__name__}:_vector")
+for _version, _defaults in enumerate([["features.use=[basic]"], []]):
+    gymnasium.register(
+        f"foxrl/Market-v{_version}",
+        f"{__name__}:_single",
+        vector_entry_point=f"{__name__}:_vector",
+        kwargs={"defaults": _defaults},
+    )

@@ -12,6 +12,7 @@ foxrl/contracts/ has the definitions.
 from foxrl.contracts.commands import Command
 from foxrl.contracts.data import Actions, Feed, Loader
 from foxrl.contracts.device import DeviceCode
+from foxrl.contracts.features import Feature, Rows
 from foxrl.contracts.model import (
     Controller,
     DistributionalHead,
@@ -30,11 +31,13 @@ __all__ = [
     "DeviceCode",
     "DistributionalHead",
     "Encoder",
+    "Feature",
     "Feed",
     "FileLoader",
     "FlowSelector",
     "Head",
     "Lesson",
     "Loader",
+    "Rows",
     "Selector",
 ]

@@ -10,6 +10,8 @@ defaults:
   - override /controller: threshold_kelly
 
 seed: 3405691582  # 0xCAFEBABE
+features:
+  use: [basic]
 task:
   spread_in: bps
 controller:

@@ -10,7 +10,7 @@ from foxrl.errors import FoxrlError
 from foxrl.learn.checkpoint import Stored
 from foxrl.market.records import NANO, utc
 from foxrl.market.rows import Market
-from foxrl.market.sampling import FEATURES
+from foxrl.market.scaler import Scaler
 from foxrl.market.splits import Span, evenly_spaced, span_of
 
 log = logging.getLogger(__name__)
@@ -78,11 +78,7 @@ def has_seen(market: Market, seen: Mapping[str, Any], rows: range) -> bool:
 
 def check_inputs(market: Market, trained: Stored) -> None:
     seen, feed, columns = trained["seen"], market.feed, list(market.signals.columns)
-    wanted = [
-        name
-        for name in trained["scaler"]["names"]
-        if name not in (*FEATURES, "alpha_logit", "alpha_confidence")
-    ]
+    wanted = Scaler(**trained["scaler"]).user_columns
     if columns != wanted:
         raise FoxrlError(
             f"The policy takes the columns [{','.join(wanted)}], and this data has [{','.join(columns)}]. "

@@ -4,7 +4,7 @@ from collections import Counter
 
 from foxrl import registry
 from foxrl.errors import suggest
-from foxrl.registry import SLOTS
+from foxrl.registry import FEATURE, SLOTS
 
 DATA_COMMANDS = ("inspect", "features", "stack", "fit-fill")
 RUN_COMMANDS = ("evaluate", "resume", "report", "export")
@@ -56,17 +56,18 @@ Exit status: 0 for a finished run, whatever its verdict; 2 for bad input or sett
 
 def plugin_table() -> str:
     """Imports no plugin, so a broken one cannot break the list."""
-    defaults, lines = registry.default_plugins(), []
-    for slot in SLOTS:
+    defaults, lines = {slot: [name] for slot, name in registry.default_plugins().items()}, []
+    defaults[FEATURE] = registry.top_level_defaults()["features"]["use"]
+    for slot in (*SLOTS, FEATURE):
         plugins = registry.installed(slot)
         offers = Counter(plugin.name for plugin in plugins)
         lines.append(slot)
         for plugin in plugins:
-            notes = "  (default)" * (plugin.name == defaults[slot]) + "  (name clash)" * (
+            notes = "  (default)" * (plugin.name in defaults[slot]) + "  (name clash)" * (
                 offers[plugin.name] > 1
             )
             lines.append(f"  {plugin.name:<18}{plugin.origin}{notes}")
     for slot in registry.unknown_slots():
-        lines.append(f"foxrl.{slot} is no slot, so these are never used. {suggest(slot, SLOTS)}")
+        lines.append(f"foxrl.{slot} is no slot, so these are never used. {suggest(slot, defaults)}")
         lines += [f"  {plugin.name:<18}{plugin.origin}" for plugin in registry.installed(slot)]
     return "\n".join(lines)

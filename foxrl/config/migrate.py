@@ -9,7 +9,7 @@ from foxrl.registry import SLOTS
 
 # A key that a stored config lacks gets its default. If that default changes what a run does, enter here the
 # value that does not: {"task.new_key": 0}, or for a new slot {"plugins.new_slot": "none"}.
-EARLIER_VALUES: dict[str, Any] = {"plugins.impact": "none"}
+EARLIER_VALUES: dict[str, Any] = {"plugins.impact": "none", "features.use": ["basic"]}
 
 
 def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:

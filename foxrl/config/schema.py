@@ -1,15 +1,15 @@
 """The settings that belong to no plugin, by the part that takes them. conf/config.yaml explains each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from foxrl.config.durations import Duration, Horizon, steps_in
-from foxrl.config.validate import Moment, Text, checked_settings
+from foxrl.config.validate import Moment, Names, Text, checked_settings
 from foxrl.errors import FoxrlError, suggest
-from foxrl.registry import SLOTS
+from foxrl.registry import FEATURE, SLOTS, find
 
 BEST = "best"  # as a benchmark: the best plain rule on validation
 EngineName = Literal["auto", "fused", "step", "cpu"]
@@ -81,9 +81,14 @@ class AlphaSettings(TableSettings):
 class FeatureSettings(TableSettings):
     path: Text | None
     columns: list[Text] | Text | None
+    use: Names = field(default_factory=list)
 
     def __post_init__(self) -> None:
         _require_path("features", self)
+        for name in self.use:
+            find(FEATURE, name)
+            if self.use.count(name) > 1:
+                raise FoxrlError(f"features.use lists {name} twice.")
 
 
 @dataclass(frozen=True)
@@ -160,7 +165,7 @@ class Settings:
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> "Settings":
         parts: dict[str, Any] = {part.name: part.type for part in fields(cls)}
-        owners = {field.name: name for name, kind in parts.items() for field in fields(kind)}
+        owners = {key.name: name for name, kind in parts.items() for key in fields(kind)}
         given: dict[str, dict[str, Any]] = {name: {} for name in parts}
         for key, value in config.items():
             if key in owners:
@@ -173,17 +178,17 @@ class Settings:
 def _frozen(kind: Any, values: Mapping[str, Any], prefix: str = "") -> Any:
     """A field that is itself a dataclass is a group of settings, such as alpha.path."""
     groups = {}
-    for field in fields(kind):
-        if is_dataclass(field.type):
-            name = prefix + field.name
-            if not isinstance(values.get(field.name), Mapping):
-                example = f"{name}.{fields(field.type)[0].name}"
+    for member in fields(kind):
+        if is_dataclass(member.type):
+            name = prefix + member.name
+            if not isinstance(values.get(member.name), Mapping):
+                example = f"{name}.{fields(member.type)[0].name}"
                 raise FoxrlError(f"{name} holds settings of its own. Give them as in {example}=...")
-            groups[field.name] = _frozen(field.type, values[field.name], f"{name}.")
+            groups[member.name] = _frozen(member.type, values[member.name], f"{name}.")
     single = {key: value for key, value in values.items() if key not in groups}
     return kind(**checked_settings(kind, single, prefix, wired=groups), **groups)
 
 
 def _require_path(group: str, settings: Any) -> None:
-    if not settings.path and any(value not in (None, False) for value in vars(settings).values()):
+    if not settings.path and any(value not in (None, False) for key, value in vars(settings).items() if key != "use"):
         raise FoxrlError(f"{group}.path has no value, and the other {group} settings need it.")

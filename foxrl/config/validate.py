@@ -12,6 +12,7 @@ from foxrl.errors import FoxrlError, suggest
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[str, Field(min_length=1)]
+Names = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Tick = Annotated[float, Field(ge=1e-9, le=1e9)]
 # Hydra reads 20240102 as a number.
 Day = Annotated[

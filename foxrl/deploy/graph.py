@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from foxrl.contracts.commands import NUMBERED, OrderCode
 from foxrl.learn.agent import Policy
 from foxrl.learn.flow.network import FlowNetwork
-from foxrl.market.scaler import CLIP, NEUTRAL
+from foxrl.market.scaler import CLIP, Scaler
 from foxrl.sim.config import SimConfig
 
 
@@ -47,7 +47,7 @@ class Graph(nn.Module):
                 [CLIP if sim_config else torch.inf] * len(scaler["names"]) + [torch.inf] * of_account
             ),
             "has_direction": torch.tensor(
-                [name in NEUTRAL for name in scaler["names"]] + [False] * of_account
+                Scaler(**scaler).is_mirrored + [False] * of_account
             ),
             "orders": torch.tensor(sim_config.orders if sim_config and is_numbered else [0]),
             "sides": torch.tensor([command.side for command in NUMBERED]),

@@ -18,6 +18,8 @@ from foxrl.fills.queues import EXACT, QueueModel
 from foxrl.learn.checkpoint import find_checkpoint, plan_on_cpu, policies_in
 from foxrl.market.breaks import deadlines
 from foxrl.market.events import Events, PackedBooks, since_last_book
+from foxrl.market.features.chunks import Chunker
+from foxrl.market.features.computing import showing, started
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market, Signals
 from foxrl.market.sampling import ROW, SEGMENT
@@ -77,7 +79,9 @@ class LivePolicy:
         self._stream = RowStream(self._feed, self._sessions)
 
         scaler, task, fill = Scaler(**trained["scaler"]), plan.parts["task"], plan.parts["fill"]
-        self._has_alpha, self._columns = seen["has_alpha"], scaler.names[: -len(task.market_inputs)]
+        self._has_alpha, self._columns = seen["has_alpha"], scaler.user_columns
+        self._features, self._chunker = started(plan.config.settings.signals.features.use), Chunker()
+        self._computed: dict[str, Any] = {}  # at the last row
         blank = _Known(0.0 if self._has_alpha else None, dict.fromkeys(self._columns, 0.0))
         self._sim_config = task.sim_config(
             self._market(np.zeros(1, ROW), blank),
@@ -163,10 +167,12 @@ class LivePolicy:
                 self._take(news)
             elif news is None:
                 self._close_now(known, account)
-            elif self._episode or (self._next_side and not (has_closed and account is not None)):
-                # A row that this call only revealed must not see the signals that came with it.
-                self._on_row(news, earlier if news["ns"][0] < stream.now_ns else known, account)
-                has_closed |= self._episode is None
+            else:
+                self._compute_features(news)  # between episodes too, since they remember
+                if self._episode or (self._next_side and not (has_closed and account is not None)):
+                    # A row that this call only revealed must not see the signals that came with it.
+                    self._on_row(news, earlier if news["ns"][0] < stream.now_ns else known, account)
+                    has_closed |= self._episode is None
         if stream.complete_before_ns > self._deadline_ns:
             self._close_now(known, account)
         while account is not None and len(decisions) > 1:
@@ -183,6 +189,12 @@ class LivePolicy:
         if self._episode:
             self._episode.extend(events)
         self._recent = since_last_book(self._recent, events)
+        self._chunker.add(events)
+
+    def _compute_features(self, row: Any) -> None:
+        rows = self._chunker.chunk(row)
+        for feature in self._features:
+            self._computed.update(zip(feature.names, feature.compute(rows).T, strict=True))
 
     def _on_row(self, row: Any, known: _Known, account: Account | None) -> None:
         self._row, time_ns = row, int(row["ns"][0])
@@ -243,4 +255,5 @@ class LivePolicy:
         """Of one row. Its signals are kept in float32, as those of training are."""
         alpha = None if known.alpha_logit is None else np.array([known.alpha_logit], np.float32)
         columns = {name: np.array([known.features[name]], np.float32) for name in self._columns}
-        return Market(self._feed, _NO_BOOKS, row, np.zeros(0, SEGMENT), Signals(alpha, columns))
+        market = Market(self._feed, _NO_BOOKS, row, np.zeros(0, SEGMENT), Signals(alpha, columns))
+        return showing(market, self._features, self._computed)

@@ -55,7 +55,7 @@ def since_last_book(earlier: Events | None, later: Events) -> Events | None:
 
 class Books(Protocol):
     def unpack(self, event_ranges: Sequence[range]) -> Events:
-        """These events, end to end. Each range begins with a book."""
+        """These events, end to end. A trade before a range's first book has none of its own."""
 
 
 class PackedBooks:

@@ -18,6 +18,7 @@ from foxrl.errors import FoxrlError
 from foxrl.market.blocks import TRADE_SLOT, BlockSlice
 from foxrl.market.breaks import sessions_of, stretches_of
 from foxrl.market.calendars import Calendar
+from foxrl.market.dataset.cache import Cache
 from foxrl.market.events import MAX_TICKS, PRICE, Books, PackedBooks
 from foxrl.market.packing import Packer
 from foxrl.market.records import ASK, BID, NANO, utc
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 _MEMORY_A_ROW, _MEMORY_A_VALUE = 400, 16  # bytes at the peak of a run; the second is for added columns
 _FEWEST_ONE_TICK_SHARE, _SWAPPED_RATIO = 0.01, 3
 ALL = slice(None)
+ALPHA_INPUTS = ("alpha_logit", "alpha_confidence")
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,11 @@ class Market:
     sessions: Sessions | None = None  # None where no time of day ends an episode
     # The same files as release 0.1.0 read them, for what was stored against its rows.
     as_released: "Callable[[], Market] | None" = None
+    stored_as: tuple[Cache, str] | None = None  # where its rows are cached, and under which key
+    # The columns of its feature plugins, those of them that have a direction, and those that the rows lack.
+    inputs: tuple[str, ...] = FEATURES
+    signed: frozenset[str] = frozenset()
+    computed: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -116,16 +123,18 @@ class Market:
         digest.update(np.rint(self.mid_ticks * self.feed.tick_nano).astype(np.int64).data)
         return digest.hexdigest()
 
-    def with_signals(self, signals: Signals, feed: Feed) -> "Market":
-        market = replace(self, signals=signals, feed=feed)
+    def changed(self, **fields: Any) -> "Market":
+        """With the same rows."""
+        market = replace(self, **fields)
         vars(market).update(vars(self) | vars(market))  # what was worked out from the rows still holds
         return market
 
     def feature(self, name: str, rows: Any = ALL) -> NDArray[np.float64]:
         if name in FEATURES:
             return np.array(self.rows[name][rows])
-        if name in self.signals.columns:
-            return self.signals.columns[name][rows].astype(np.float64)
+        for columns in (self.computed, self.signals.columns):
+            if name in columns:
+                return columns[name][rows].astype(np.float64)
         alpha = self.signals.alpha_logit
         logits = (np.broadcast_to(0.0, len(self)) if alpha is None else alpha)[rows].astype(np.float64)
         return logits if name == "alpha_logit" else logistic(np.abs(logits))

@@ -17,7 +17,6 @@ from foxrl.market.records import ASK, BID, DEPTH, F_LAST, NANO, Records, blank_r
 from foxrl.market.rows import Market, logistic
 
 TICK_NANO = NANO // 4
-FLIP_CHANCE = 0.02
 MOVE_CHANCE = 0.3
 _SMALL_TRADE_CHANCE = 0.2
 _FIRST_BID_TICKS = 20_000
@@ -33,11 +32,12 @@ _BELIEFS = np.linspace(0, 1, 201)  # that the regime is +1
 class SyntheticMarket:
     clarity: float  # how far the regime shifts the sizes, in deviations of their noise
     tilt: float  # a share (1 + tilt x regime) / 2 of the moves is upward
+    flip_rate: float = 0.02  # the chance that the regime flips, at each event
 
     def chunks(self, count: int, seed: int) -> Iterator[Records]:
         """`count` finished books, and the trades between them."""
         random = np.random.default_rng(seed)
-        flips = np.cumsum(random.random(count) < FLIP_CHANCE) + random.integers(2)
+        flips = np.cumsum(random.random(count) < self.flip_rate) + random.integers(2)
         regime = 1 - 2 * (flips % 2)
         upward = random.random(count) < (1 + self.tilt * regime) / 2
         move = (random.random(count) < MOVE_CHANCE) * np.where(upward, 1, -1)
@@ -54,7 +54,7 @@ class SyntheticMarket:
         """Dynamic programming over the Bayesian belief, for one lot traded at market."""
         cost_ticks = 0.5 + fee_ticks  # the spread is one tick
         transition = self._belief_transition()
-        drift = MOVE_CHANCE * self.tilt * (2 * _after_flips(_BELIEFS) - 1)
+        drift = MOVE_CHANCE * self.tilt * (2 * self._after_flips(_BELIEFS) - 1)
         positions = np.array([-1, 0, 1])
         distance = np.abs(positions[:, None] - positions)
         # No single action reverses a position. On a tie, the tiny extra cost keeps it.
@@ -64,7 +64,7 @@ class SyntheticMarket:
         for step in reversed(range(horizon)):
             choices = positions[:, None] * drift + value @ transition.T - cost[:, :, None]
             value, target[step] = choices.max(1), positions[choices.argmax(1)]
-        usual_belief = np.linalg.matrix_power(transition, 1024)[len(_BELIEFS) // 2]
+        usual_belief = np.linalg.matrix_power(transition, 1 << 20)[len(_BELIEFS) // 2]
         expected = round(float(usual_belief @ value[1]), 6)  # the last digits follow BLAS's threads
         return Optimum(expected, _nearest_belief(self._beliefs(market)), target)
 
@@ -78,23 +78,33 @@ class SyntheticMarket:
         signal = (bid[:, SIZE] - ask[:, SIZE]) / (2 * _LOTS_A_DEVIATION)
         belief, beliefs = 0.5, []
         for likelihood in logistic(self._evidence(move, signal)).tolist():
-            belief = _posterior(belief, likelihood)
+            belief = self._posterior(belief, likelihood)
             beliefs.append(belief)
         return np.array(beliefs)
 
     def _belief_transition(self) -> NDArray[Any]:
         noise = np.linspace(-5, 5, 401)
         density = np.exp(-(noise**2) / 2)
-        prior = _after_flips(_BELIEFS)[:, None]
+        prior = self._after_flips(_BELIEFS)[:, None]
         transition = np.zeros((len(_BELIEFS), len(_BELIEFS)))
         for regime, regime_chance in ((1, prior), (-1, 1 - prior)):
             for move in (-1, 0, 1):
                 move_chance = MOVE_CHANCE * (1 + self.tilt * regime * move) / 2 if move else 1 - MOVE_CHANCE
                 likelihood = logistic(self._evidence(np.array(move), self.clarity * regime + noise))
-                reached = _nearest_belief(_posterior(_BELIEFS[:, None], likelihood))
+                reached = self._posterior(_BELIEFS[:, None], likelihood) * (len(_BELIEFS) - 1)
                 chance = regime_chance * move_chance * density / density.sum()
-                np.add.at(transition, (np.arange(len(_BELIEFS))[:, None], reached), chance)
+                # Both neighbours get a share, since rounding would lose a slow regime's pull to the middle.
+                below = reached.astype(int).clip(max=len(_BELIEFS) - 2)
+                for belief, share in ((below, below + 1 - reached), (below + 1, reached - below)):
+                    np.add.at(transition, (np.arange(len(_BELIEFS))[:, None], belief), chance * share)
         return transition
+
+    def _after_flips(self, belief: Any) -> Any:
+        return self.flip_rate + (1 - 2 * self.flip_rate) * belief
+
+    def _posterior(self, belief: Any, likelihood: Any) -> Any:
+        prior = self._after_flips(belief)
+        return prior * likelihood / (prior * likelihood + (1 - prior) * (1 - likelihood))
 
 
 SYNTHETIC_MARKETS = {
@@ -102,15 +112,6 @@ SYNTHETIC_MARKETS = {
     "noisy": SyntheticMarket(clarity=0.35, tilt=0.4),
     "nosignal": SyntheticMarket(clarity=4.0, tilt=0.0),
 }
-
-
-def _after_flips(belief: Any) -> Any:
-    return FLIP_CHANCE + (1 - 2 * FLIP_CHANCE) * belief
-
-
-def _posterior(belief: Any, likelihood: Any) -> Any:
-    prior = _after_flips(belief)
-    return prior * likelihood / (prior * likelihood + (1 - prior) * (1 - likelihood))
 
 
 def _nearest_belief(belief: NDArray[Any]) -> NDArray[Any]:

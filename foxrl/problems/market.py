@@ -30,6 +30,7 @@ from foxrl.learn.engines.choice import MARKET_ENGINES
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
 from foxrl.learn.reward_scale import typical_return
+from foxrl.market.features.computing import with_features
 from foxrl.market.opening import open_market, split_by_settings
 from foxrl.market.records import NANO, utc
 from foxrl.market.rows import Market
@@ -51,7 +52,7 @@ class MarketProblem:
     def __init__(self, plan: Plan, trained: Stored | None = None) -> None:
         settings = self._settings = plan.config.settings
         self._plan, self._trained, self._task = plan, trained, plan.parts["task"]
-        market = open_market(plan.parts["loader"], settings.signals)
+        market = with_features(open_market(plan.parts["loader"], settings.signals), settings.signals.features.use)
         spans: Splits | Span
         self._is_unseen, self._block_rows = True, None
         if trained is None or trained["seen"]["sha256"] == market.sha256:
@@ -266,7 +267,7 @@ class MarketProblem:
 def _inputs_hash(market: Market) -> str:
     """A loader need not name its files, so this covers all that the policy sees."""
     digest, signals = xxhash.xxh3_128(), market.signals
-    for array in (market.rows, signals.alpha_logit, *signals.columns.values()):
+    for array in (market.rows, signals.alpha_logit, *signals.columns.values(), *map(market.computed.get, market.inputs)):
         if array is not None:
             digest.update(np.ascontiguousarray(array).view(np.uint8).data)
     return digest.hexdigest()

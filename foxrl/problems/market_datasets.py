@@ -14,8 +14,9 @@ from foxrl.errors import FoxrlError
 from foxrl.learn.checkpoint import Stored, find_checkpoint, plan_on_cpu, policies_in
 from foxrl.learn.network import Memory
 from foxrl.learn.plan import Plan
+from foxrl.market.features.computing import with_features
 from foxrl.market.records import utc
-from foxrl.market.scaler import CLIP
+from foxrl.market.scaler import CLIP, Scaler
 from foxrl.market.splits import Span
 from foxrl.offline.dataset import Recorder
 from foxrl.offline.demonstrations import record_on_market
@@ -40,10 +41,9 @@ def open_dataset(
     if not all(isinstance(order, int) for order in trained["orders"]):
         raise FoxrlError(f"agent.dataset: the policy of {path} has commands that the adapter cannot send.")
     check_inputs(sim_config.market, trained)
-    if missing := [name for name in trained["inputs"] if name not in sim_config.inputs]:
-        raise FoxrlError(
-            f"agent.dataset: the policy of {path} takes {missing[0]}. Match its task.spread_in and actions."
-        )
+    of_account = trained["inputs"][len(trained["scaler"]["names"]) :]
+    if missing := [name for name in of_account if name not in sim_config.inputs]:
+        raise FoxrlError(f"agent.dataset: the policy of {path} takes {missing[0]}. Match its actions.")
     if has_seen(sim_config.market, trained["seen"], spans["test"].rows):
         raise FoxrlError(
             f"agent.dataset: the policy of {path} was trained or chosen on this run's test span, so its "
@@ -77,23 +77,20 @@ def _from_file(path: Path, sim_config: SimConfig, spans: dict[str, Span]) -> Tra
 
 
 class _Dqn:
-    """A demonstrator. It sees the same state, in its own scale."""
+    """A demonstrator. It sees the same market and account, through its own features and scale."""
 
     def __init__(self, sim_config: SimConfig, trained: Stored, plan: Plan) -> None:
         self._policy, _ = policies_in(trained, plan)
-        self._orders = command_table(trained["orders"])
-        self._columns = [sim_config.inputs.index(name) for name in trained["inputs"]]
-        ours, theirs = sim_config.scaler, trained["scaler"]
-        gain = np.array(theirs["gain"])
-        self._factor = np.divide(gain, ours.gain, out=np.zeros_like(gain), where=np.array(ours.gain) > 0)
-        self._shift = gain * np.subtract(ours.mean, theirs["mean"])
+        self._orders, self._scaler = command_table(trained["orders"]), Scaler(**trained["scaler"])
+        self._market = with_features(sim_config.market, plan.config.settings.signals.features.use)
+        self._of_account = [sim_config.inputs.index(name) for name in trained["inputs"][len(self._scaler.names) :]]
         self._memory: Memory = ()
 
     @torch.no_grad()
     def __call__(self, simulator: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
-        network, seen = self._policy.network, simulator.observations[:, self._columns]
-        of_market = seen[:, : len(self._factor)]
-        of_market[:] = (of_market * self._factor + self._shift).clip(-CLIP, CLIP)
+        network, of_market = self._policy.network, self._scaler.apply(self._market, rows)
+        of_market[np.ix_(simulator.accounts["side"] < 0, self._scaler.is_mirrored)] *= -1
+        seen = np.hstack([of_market, simulator.observations[:, self._of_account]])
         if simulator.accounts["step"][0] == 0:
             self._memory = network.start(len(rows), torch.device("cpu"))
         outputs, self._memory = network.step(torch.from_numpy(seen), self._memory)

@@ -12,7 +12,7 @@ from foxrl.contracts.commands import Action
 from foxrl.errors import FoxrlError
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
-from foxrl.market.scaler import NEUTRAL, Scaler
+from foxrl.market.scaler import Scaler
 from foxrl.sim.commands import any_limit_order, command_table
 from foxrl.sim.core.library import DECLARED, call
 from foxrl.sim.fill import DrawnFill, Fill, is_exact
@@ -21,7 +21,7 @@ from foxrl.sim.mandate import Mandate
 from foxrl.sim.market_data import MarketDataLoader
 
 SIM_PARAMS = DECLARED.struct("SimParams")
-POINT_WIDTH, _MOST_MIRRORED = map(DECLARED.constant, ("POINT_WIDTH", "MOST_MIRRORED"))
+POINT_WIDTH, _MOST_MARKET_INPUTS = DECLARED.constant("POINT_WIDTH"), 32 * DECLARED.constant("MIRROR_WORDS")
 REFILL_NS = 60 * NANO
 
 
@@ -56,6 +56,11 @@ class SimConfig:
     mandate: Mandate
 
     def __post_init__(self) -> None:
+        if len(self.scaler.names) > _MOST_MARKET_INPUTS:
+            raise FoxrlError(
+                f"The market has {len(self.scaler.names)} inputs, and the limit is {_MOST_MARKET_INPUTS}. "
+                "Choose fewer with features.use or features.columns."
+            )
         if is_exact(self.fill) and not self.market.has_order_ids:
             raise FoxrlError(
                 f"fill.model=exact needs order ids, and {self.market.feed.name} has none. Use loader=mbo or "
@@ -139,8 +144,8 @@ class SimConfig:
         params["horizon"] = self.horizon
         params["lots"] = self.mandate.order_lots
         params["rests"] = self.shape.has_limit_orders
-        last_names = self.scaler.names[::-1][:_MOST_MIRRORED]
-        params["mirrored"] = sum(1 << bit for bit, name in enumerate(last_names) if name in NEUTRAL)
+        bits = np.array([*self.scaler.is_mirrored, *[False] * _MOST_MARKET_INPUTS][:_MOST_MARKET_INPUTS])
+        params["mirrored"] = np.packbits(bits, bitorder="little").view("<i4")
         params["queue_setting"] = self.fill.queue_setting
         params["drawn_lots"] = self.fill.drawn_lots if isinstance(self.fill, DrawnFill) else 0
         return params

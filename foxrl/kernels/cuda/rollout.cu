@@ -120,7 +120,7 @@ DEVICE void run_network(const MarketData& market, const Batch& batch, const SimP
       const int column = i / MARKET_INPUTS, input = i % MARKET_INPUTS;
       const float* feature = market.features + (1LL * starts[column] + step) * MARKET_INPUTS + input;
       prefetch(feature + MARKET_INPUTS * min(2, params.horizon - step));
-      tiles.observations(input, column) = market_input(LAYOUT, params, sides[column], input, *feature);
+      tiles.observations(input, column) = market_input(params, sides[column], input, *feature);
     }
     const int helper = WORKERS - 1 - worker();
     if (HAS_LIMIT_ORDERS && helper < HELPERS && lane() < episodes)

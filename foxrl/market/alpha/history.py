@@ -1,12 +1,11 @@
 """Moving averages of the recent past, for models that see one row at a time."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foxrl.market.features.memory import MovingAverages
 from foxrl.market.rows import Market
 
 HALF_LIVES = (2, 4, 8, 16, 32, 128)  # in rows
@@ -22,13 +21,5 @@ def history_columns(market: Market) -> Iterator[tuple[str, NDArray[np.float32]]]
     }
     for name, values in series.items():
         for half_life in HALF_LIVES:
-            yield f"{name}_ema_{half_life}", _moving_average(values, is_first, 0.5 ** (1 / half_life))
-
-
-@njit(cache=True)
-def _moving_average(values: Any, is_first: Any, decay: float) -> NDArray[np.float32]:
-    averages, average = np.empty(len(values), np.float32), 0.0
-    for row, value in enumerate(values):
-        average = decay * average * (not is_first[row]) + (1 - decay) * value
-        averages[row] = average
-    return averages
+            averages = MovingAverages([half_life])(values, is_first)
+            yield f"{name}_ema_{half_life}", averages[:, 0].astype(np.float32)

@@ -67,7 +67,7 @@ def with_signals(market: Market, alpha: AlphaSettings, features: FeatureSettings
         market.feed, sources={**market.feed.sources, **{str(path): sha256(path) for path in paths}}
     )
     _warn_of_look_ahead(market, signals)
-    return market.with_signals(signals, feed)
+    return market.changed(signals=signals, feed=feed)
 
 
 def _alpha(path: Path, settings: AlphaSettings, market: Market) -> Signals:

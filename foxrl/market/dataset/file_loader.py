@@ -216,18 +216,19 @@ class FileLoader:
 
     def _sampled(self, feed: Feed, books: PackedBooks) -> Market:
         slices, sessions = books.slices, self.sessions.on(feed.day_start)
+        path = self._path_for("rows", slices, feed.tick_nano)
 
         def read(entry: Entry) -> Market:
             rows, segments = entry.mapped("rows", ROW), entry.mapped("segments", SEGMENT)
             check_books(feed, entry.footer["counts"])
-            return Market(feed, books, rows, segments, sessions=sessions)
+            return Market(feed, books, rows, segments, sessions=sessions, stored_as=(self._cache, path.name))
 
         def write(draft: Draft) -> None:
             sampler = sampler_for(feed, slices)
             rows = draft.append(sampler.all_rows(slices))
             draft.finish(rows=rows, segments=draft.append([sampler.segments]), counts=sampler.counts)
 
-        return self._cache.get(self._path_for("rows", slices, feed.tick_nano), read, write)
+        return self._cache.get(path, read, write)
 
     def _path_for(self, kind: str, slices: Sequence[BlockSlice], tick_nano: int) -> Path:
         timed = (

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from foxrl.config.validate import Share, Text
+from foxrl.config.validate import Names, Share, Text
 from foxrl.errors import FoxrlError
 from foxrl.learn.flow.settings import FlowSettings
 
-_Names = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +55,7 @@ class DqnSettings:
 @dataclass(frozen=True, eq=False, repr=False)
 class FlowmapSettings(FlowSettings):
     dataset: Text | None
-    demonstrators: _Names | None
+    demonstrators: Names | None
     demonstrations: PositiveInt
     demonstration_noise: NonNegativeFloat
     width: Annotated[int, Field(ge=1, le=4096)]

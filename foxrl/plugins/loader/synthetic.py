@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt
@@ -16,11 +16,17 @@ class Synthetic:
     events: Annotated[int, Field(ge=2, le=20_000_000)]
     snapshot_interval: Interval
     seed: NonNegativeInt
+    flip_rate: Annotated[float, Field(ge=1e-5, le=0.5)] | None = None
+    tilt: Annotated[float, Field(gt=-1, lt=1)] | None = None
+    clarity: Annotated[float, Field(ge=-6, le=6)] | None = None  # more would empty a side
 
     def open(self) -> Feed:
-        law = SYNTHETIC_MARKETS[self.market]
+        given = {"flip_rate": self.flip_rate, "tilt": self.tilt, "clarity": self.clarity}
+        changes = {name: value for name, value in given.items() if value is not None}
+        law = replace(SYNTHETIC_MARKETS[self.market], **changes)
+        described = ", ".join(f"{name}={value:g}" for name, value in changes.items())
         return Feed(
-            name=f"the {self.market} market",
+            name=f"the market of {described}" if changes else f"the {self.market} market",
             chunks=law.chunks(self.events, self.seed),
             tick_nano=TICK_NANO,
             snapshot_interval=self.snapshot_interval,

@@ -113,6 +113,7 @@ class Execute(OnMarket):
         if (
             sim_config.continuous
             or not self.learn_from
+            or "l1_imbalance" not in scaler.names
             or not {OrderCode.WAIT, OrderCode.BUY, OrderCode.BUY_AT_BEST} <= set(orders)
         ):
             return None

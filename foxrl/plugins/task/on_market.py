@@ -11,7 +11,7 @@ from foxrl.config.schema import BEST, Costs
 from foxrl.contracts.commands import Action
 from foxrl.contracts.data import Actions, is_continuous
 from foxrl.errors import FoxrlError
-from foxrl.market.rows import Market
+from foxrl.market.rows import ALPHA_INPUTS, Market
 from foxrl.market.sampling import FEATURES
 from foxrl.market.scaler import Scaler
 from foxrl.sim.commands import any_limit_order, command_table, row_of
@@ -42,18 +42,9 @@ class OnMarket:
     def mandate(self) -> Mandate:
         raise NotImplementedError
 
-    @property
-    def market_inputs(self) -> Sequence[str]:
-        return (
-            "alpha_logit",
-            "alpha_confidence",
-            f"spread_{self.spread_in}",
-            "l1_imbalance",
-            "ofi_sum_5",
-            "mid_drift_5",
-            "log_tau",
-            "log_event_rate",
-        )
+    def market_inputs(self, features: Sequence[str]) -> Sequence[str]:
+        other_spread = "spread_bps" if self.spread_in == "ticks" else "spread_ticks"
+        return (*ALPHA_INPUTS, *(name for name in features if name != other_spread))
 
     def orders(self, actions: Actions) -> tuple[Action, ...]:
         orders = tuple(
@@ -66,7 +57,8 @@ class OnMarket:
         return orders
 
     def inputs(self, actions: Actions) -> tuple[str, ...]:
-        return (*self.market_inputs, *self._account_inputs(actions).names)
+        """With the basic features alone."""
+        return (*self.market_inputs(FEATURES), *self._account_inputs(actions).names)
 
     def sim_config(
         self, market: Market, scale: range | Scaler, horizon: int, costs: Costs, actions: Actions, fill: Fill
@@ -74,10 +66,11 @@ class OnMarket:
         user_columns, has_two_sides = list(market.signals.columns), bool(self.mandate.opening_lots)
         # Nobody can mirror a column whose direction is unknown, so the policy is told the side.
         account_inputs = self._account_inputs(actions)._replace(has_side=has_two_sides and bool(user_columns))
-        if taken := set(user_columns) & {*FEATURES, *self.market_inputs, *account_inputs.names}:
+        market_inputs = self.market_inputs(market.inputs)
+        if taken := set(user_columns) & {*FEATURES, *market_inputs, *account_inputs.names}:
             raise FoxrlError(f"The column {min(taken)} has the name of one of foxrl's own inputs. Rename it.")
         if isinstance(scale, range):
-            scale = Scaler.fit(market, [*user_columns, *self.market_inputs], scale, symmetric=has_two_sides)
+            scale = Scaler.fit(market, [*user_columns, *market_inputs], scale, symmetric=has_two_sides)
         return SimConfig(
             market, scale, account_inputs, self.orders(actions), fill, costs, horizon, self.mandate
         )

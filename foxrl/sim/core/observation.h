@@ -2,8 +2,6 @@
 #pragma once
 #include "episode.h"
 
-constexpr int MOST_MIRRORED = 16;  // of the market's inputs, counted from the last
-
 struct InputLayout {
   int market;  // how many
   int has_adapter;
@@ -12,9 +10,8 @@ struct InputLayout {
 };
 
 // A seller sees the market as a buyer would.
-DEVICE float market_input(InputLayout layout, const SimParams& params, int side, int input, float feature) {
-  const int from_last = layout.market - 1 - input;
-  return side < 0 && from_last < MOST_MIRRORED && params.mirrored >> from_last & 1 ? -feature : feature;
+DEVICE float market_input(const SimParams& params, int side, int input, float feature) {
+  return side < 0 && params.mirrored[input >> 5] >> (input & 31) & 1 ? -feature : feature;
 }
 
 template <class Sent, class Observation>
@@ -47,6 +44,6 @@ DEVICE void observe(InputLayout layout, const MarketData& market, const SimParam
                     float* observation) {
   const long long row = account.start + account.step;
   for (int input = 0; input < layout.market; ++input)
-    observation[input] = market_input(layout, params, account.side, input, market.features[row * layout.market + input]);
+    observation[input] = market_input(params, account.side, input, market.features[row * layout.market + input]);
   observe_account(layout, params, account, sent, market.rows[row], observation);
 }

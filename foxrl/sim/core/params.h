@@ -3,6 +3,8 @@
 #pragma once
 #include "portable.h"
 
+constexpr int MIRROR_WORDS = 10;
+
 // A task, as data. `Mandate` in sim/mandate.py says what each means.
 struct Mandate {
   int max_position, opening_lots, reduces_only, ends_when_flat, close_penalty_ticks;
@@ -22,7 +24,7 @@ struct SimParams {
   int units_a_tick;   // of prices
   int lots;           // of an order that has no size of its own
   int rests;          // 0: the adapter sends only market orders
-  int mirrored;       // bits of the market's inputs that change sign with the side, from the last
+  int mirrored[MIRROR_WORDS];  // a bit for each of the market's inputs: it changes sign with the side
   int queue_setting;  // for the fill model's `on_depth`
   int drawn_lots;     // that a drawn fill is for
   int has_queues;     // bars have none

@@ -188,7 +188,7 @@ def test_several_orders_with_impact_and_rebates(device, kind, actions, task, int
 def check_fills(kind, market, horizon, model, task, episodes, own_column=False, **terms):
     fill = fitted_to(market, lots=2) if model == "fitted" else model
     if own_column:
-        market = market.with_signals(Signals(columns={"mine": np.cos(np.arange(len(market)))}), market.feed)
+        market = market.changed(signals=Signals(columns={"mine": np.cos(np.arange(len(market)))}))
     sim_config = sim_config_of(market, horizon, fee=0.25, task=task, fill=fill, **terms)
     network = network_of(sim_config, "identity")
     # Mostly waiting, so that orders rest long enough for the queue to matter.

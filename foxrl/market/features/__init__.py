@@ -1,0 +1,1 @@
+"""Runs feature plugins over the rows of a market or of a live stream."""
