@@ -33,6 +33,7 @@ maker_fee_ticks: null     # for a lot that rested; a rebate is negative; null: f
 taker_fee_ticks: null     # for a lot that crossed
 latency_us: 500           # an order meets the last book at or before decision + latency
 stop_at: null             # end training at this validation mean
+max_train_time: null      # such as 2min: end training at the first validation after it
 validation_share: 0.2     # of the rows; training takes the first, the test the last
 test_share: 0.2
 validation_from: null     # a date or a time, in place of the share, such as 2024-01-08 or 2024-01-08T14:30
@@ -47,6 +48,7 @@ fold_days:
 validation_episodes: 256  # at most, spread evenly over the span; task=execute plays each on both sides
 test_episodes: 2048
 stress_episodes: 256      # of those, for each row of the stress table; 0: no table
+explain: true             # find which inputs the policy relies on, for the report
 checkpoint_every_s: 2     # or less often, to keep writing under 5% of the time; 0: at every chance
 threads: null             # on the CPU; null: one for torch, and more where that pays and changes no result
 

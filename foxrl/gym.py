@@ -24,7 +24,10 @@ _SpanName = Literal["train", "validation", "test"]
 
 
 def _single(
-    overrides: Sequence[str] | str = (), span: _SpanName = "train", render_mode: None = None, defaults: Sequence[str] = ()
+    overrides: Sequence[str] | str = (),
+    span: _SpanName = "train",
+    render_mode: None = None,
+    defaults: Sequence[str] = (),
 ) -> MarketEnv:
     return MarketEnv(*_open(defaults, overrides, span))
 
@@ -48,7 +51,9 @@ def _vector(
     return SyncVectorEnv([single] * num_envs)
 
 
-def _open(defaults: Sequence[str], overrides: Sequence[str] | str, span: _SpanName) -> tuple[SimConfig, NDArray[Any]]:
+def _open(
+    defaults: Sequence[str], overrides: Sequence[str] | str, span: _SpanName
+) -> tuple[SimConfig, NDArray[Any]]:
     if span not in ("train", "validation", "test"):
         raise FoxrlError(f"span={span!r} is not possible. It should be train, validation or test.")
     typed = shlex.split(overrides) if isinstance(overrides, str) else overrides

@@ -1,11 +1,12 @@
-rounds: 20               # each plays a batch of episodes, and then learns
+rounds: null             # each plays a batch of episodes, and then learns; null: 20 or more, by the data and validation
 episodes_per_round: 64
 updates_per_round: null  # null: one for every 400 training rows, from 25 to 200
 batch_size: 512          # transitions an update; null: as many whole episodes as a round plays
 stretch: 45              # consecutive transitions that share one context, for encoders with memory
 replay_episodes: 2048
-gamma: 0.97
-n_step: 1
+gamma: null              # null: from how long the signal lasts
+remove_luck: true        # learn a faint signal from rewards without the moves that nothing foresaw
+n_step: null             # null: 1, and 8 where luck is removed
 double_q: false
 target_every: 20         # updates between copies of the whole network
 optimizer: adamw         # or sgd
@@ -18,6 +19,6 @@ reward_scale: null       # ticks a unit of value; null: a typical return on the 
 terminal_reward: false   # pay an episode's whole result on its last step
 imitation: 6.0           # ticks: the weight of acting as the task's teacher does, where it has one
 final_imitation_share: 1.0e-4  # it falls geometrically to this share; lower in proportion beyond 5,000 rows
-validate_every: 2        # rounds
+validate_every: null     # rounds; null: a tenth of those planned
 check_every: 50          # episodes between checks of the kill criteria
 stop_on_kill: false      # stop at the first check that fails

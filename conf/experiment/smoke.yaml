@@ -23,6 +23,7 @@ agent:
   batch_size: null
   replay_episodes: 1
   gamma: 0.99
+  remove_luck: false
   n_step: 1
   double_q: false
   target_every: 10

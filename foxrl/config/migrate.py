@@ -9,7 +9,11 @@ from foxrl.registry import SLOTS
 
 # A key that a stored config lacks gets its default. If that default changes what a run does, enter here the
 # value that does not: {"task.new_key": 0}, or for a new slot {"plugins.new_slot": "none"}.
-EARLIER_VALUES: dict[str, Any] = {"plugins.impact": "none", "features.use": ["basic"]}
+EARLIER_VALUES: dict[str, Any] = {
+    "plugins.impact": "none",
+    "features.use": ["basic"],
+    "agent.remove_luck": False,
+}
 
 
 def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -133,6 +133,7 @@ class TrainingSettings:
     seeds: PositiveInt
     precision: Literal["tf32", "float32"]
     stop_at: Annotated[float | None, BeforeValidator(lambda value: None if value == "none" else value)]
+    max_train_time: Duration | None
     validation_episodes: PositiveInt
     checkpoint_every_s: NonNegativeFloat
 
@@ -141,6 +142,7 @@ class TrainingSettings:
 class BacktestSettings:
     test_episodes: PositiveInt
     stress_episodes: NonNegativeInt
+    explain: bool
     min_test_days: NonNegativeInt
     strict: bool
 
@@ -190,5 +192,7 @@ def _frozen(kind: Any, values: Mapping[str, Any], prefix: str = "") -> Any:
 
 
 def _require_path(group: str, settings: Any) -> None:
-    if not settings.path and any(value not in (None, False) for key, value in vars(settings).items() if key != "use"):
+    if not settings.path and any(
+        value not in (None, False) for key, value in vars(settings).items() if key != "use"
+    ):
         raise FoxrlError(f"{group}.path has no value, and the other {group} settings need it.")

@@ -46,9 +46,7 @@ class Graph(nn.Module):
             "limit": torch.tensor(
                 [CLIP if sim_config else torch.inf] * len(scaler["names"]) + [torch.inf] * of_account
             ),
-            "has_direction": torch.tensor(
-                Scaler(**scaler).is_mirrored + [False] * of_account
-            ),
+            "has_direction": torch.tensor(Scaler(**scaler).is_mirrored + [False] * of_account),
             "orders": torch.tensor(sim_config.orders if sim_config and is_numbered else [0]),
             "sides": torch.tensor([command.side for command in NUMBERED]),
         }

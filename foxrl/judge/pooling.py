@@ -22,13 +22,16 @@ class JudgedRun(NamedTuple):
     evidence: Evidence
 
 
+def best_member(members: Sequence[JudgedRun]) -> JudgedRun:
+    """On validation: the best seed of the best settings."""
+    chosen = max(_by_settings(members).values(), key=_validation_mean)
+    return max(chosen, key=lambda member: member.verdict["validation_mean"])
+
+
 def pool(members: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
     """The seeds of the settings that did best on validation, judged together."""
-    groups: dict[str, list[JudgedRun]] = {}
-    for member in members:
-        groups.setdefault(repr(member.varied), []).append(member)
-    chosen = max(groups.values(), key=_validation_mean)
-    best = max(chosen, key=lambda member: member.verdict["validation_mean"])
+    groups, best = _by_settings(members), best_member(members)
+    chosen = groups[repr(best.varied)]
     population = {
         "seeds": len(chosen),
         "seeds_passed": sum(member.verdict["verdict"] == "pass" for member in chosen),
@@ -52,6 +55,7 @@ def pool(members: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
     return _together(chosen, members, evidence) | {
         "train_seconds": max(member.verdict["train_seconds"] for member in members),
         "population": population,
+        "explanation": best.verdict["explanation"],
     }, evidence
 
 
@@ -77,6 +81,7 @@ def join(folds: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
         | {"test": last["data"]["test"] | tested | {"from": first["data"]["test"]["from"]}},
         "warnings": list(dict.fromkeys(warning for fold in folds for warning in fold.verdict["warnings"])),
         "impact": last.get("impact"),
+        "explanation": last.get("explanation"),
         "population": None,
         "folds": listed,
     }, evidence
@@ -88,7 +93,7 @@ def _together(judged: Sequence[JudgedRun], trained: Sequence[JudgedRun], evidenc
     first = verdicts[0]
     return (
         {
-            key: value if all(other[key] == value for other in verdicts) else None
+            key: value if all(other.get(key) == value for other in verdicts) else None
             for key, value in first.items()
         }
         | judge(evidence)
@@ -96,6 +101,13 @@ def _together(judged: Sequence[JudgedRun], trained: Sequence[JudgedRun], evidenc
         | {key: sum(run.verdict[key] for run in trained) for key in _TOTALS if first.get(key) is not None}
         | {"validation_mean": _validation_mean(judged), "seed": trained[0].verdict["seed"]}
     )
+
+
+def _by_settings(members: Sequence[JudgedRun]) -> dict[str, list[JudgedRun]]:
+    groups: dict[str, list[JudgedRun]] = {}
+    for member in members:
+        groups.setdefault(repr(member.varied), []).append(member)
+    return groups
 
 
 def _validation_mean(members: Sequence[JudgedRun]) -> float:

@@ -23,7 +23,7 @@ PLUGIN_KEYS: dict[str, Any] = {
         trade_rate_target final_stacker_threshold final_trade_rate_observed_ema
         final_stacker_kelly_attenuation q_init_norm
         q_spread_ema action_entropy_ema return_vs_random_ema early_q_movement_ema
-        pass_q_spread pass_entropy pass_rvr pass_early all_pass kc_log kc_floors flowmap
+        pass_q_spread pass_entropy pass_rvr pass_early all_pass kc_log kc_floors flowmap budget
         """.split()  # noqa: SIM905
     ),
 }

@@ -19,7 +19,16 @@ _SWAPPABLE = ("loader", "fill", "impact")
 # These made the policy, or decide which rows it has not seen.
 _FROZEN = (
     *("task", "actions", "encoder", "head", "selector", "controller", "agent", "experiment", "plugins"),
-    *("features.use", "task.spread_in", "task.learn_from", "stop_at", "seeds", "precision"),
+    *(
+        "features.use",
+        "task.spread_in",
+        "task.learn_from",
+        "stop_at",
+        "max_train_time",
+        "explain",
+        "seeds",
+        "precision",
+    ),
     *("validation_share", "test_share", "validation_episodes", "folds", "fold", "fold_days"),
     *("validation_from", "test_from"),
 )

@@ -1,16 +1,21 @@
 """What every agent is given, and how its best policy is picked on the validation span."""
 
 import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+import torch
 from lightning.pytorch import LightningModule
 from numpy.typing import NDArray
 
 from foxrl.baselines.teacher import Teacher
 from foxrl.contracts.model import Controller, Selector
 from foxrl.learn.engines.base import Engine, Results
+from foxrl.learn.experience import Experience
+from foxrl.learn.forecast import Forecast
+from foxrl.learn.luck import luck_in
 from foxrl.learn.network import Network
 from foxrl.learn.state import plain, restore, state_of
 from foxrl.market.splits import evenly_spaced
@@ -18,6 +23,8 @@ from foxrl.offline.dataset import OfflineSources
 from foxrl.offline.transitions import Transitions
 from foxrl.seeds import HELD_OUT_KEY
 from foxrl.sim.config import RolloutParams
+from foxrl.sim.rng import below
+from foxrl.sim.simulator import Outcome
 
 _STATEFUL = ("validation", "selector", "controller")
 _SETTLING_EPISODES, _SETTLING_ROWS = 256, 100_000
@@ -86,6 +93,8 @@ class TrainingData:
     confidence: Callable[[NDArray[Any]], NDArray[Any]] | None = None  # the alpha's, at some starts
     teacher: Teacher | None = None
     demonstrations: Callable[[int], Transitions] | None = None  # for a seed
+    position_input: int | None = None  # its column, where a trade can be undone
+    forecast: Callable[[], Forecast | None] = lambda: None
 
 
 @dataclass
@@ -105,6 +114,16 @@ class MemberContext:
     # The agent fills these in.
     metrics: list[dict[str, float]] = field(default_factory=list)  # a row for each round, with its "steps"
     has_ended: bool = False
+    deadline: float = math.inf  # by time.perf_counter
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return time.perf_counter() > self.deadline
+
+    @property
+    def must_end(self) -> bool:
+        """After a validation: whether the user's `stop_at` or `max_train_time` is reached."""
+        return self.validation.good_enough or self.is_out_of_time
 
     def state(self) -> dict[str, Any]:
         return {
@@ -117,6 +136,33 @@ class MemberContext:
         self.metrics, self.has_ended = state["metrics"], state["has_ended"]
         for name in _STATEFUL:
             restore(getattr(self, name), state[name])
+
+    def explore(
+        self, episodes: int, start_key: int, action_key: int, exploration: float, removes_luck: bool = False
+    ) -> tuple[Results, Experience]:
+        """Plays a round of training episodes with the member's network, and tells the controller."""
+        data, controller = self.training_data, self.controller
+        starts = data.starts[below(start_key, len(data.starts), 1, episodes)[0]]
+        rollout_params = RolloutParams(action_key, exploration, controller.threshold, controller.attenuation)
+        results, experience = self.engine.play(self.network.eval(), starts, rollout_params, record=True)
+        assert experience is not None
+        controller.update(results.trade_rate, results.returns.tolist())
+        if removes_luck and (forecast := data.forecast()):
+            # Less the usual earnings too, so that values need not count the steps that are left.
+            luck = torch.from_numpy(luck_in(cast(Outcome, results), starts, forecast.surprises))
+            experience = experience._replace(
+                rewards=experience.rewards - (luck.to(self.engine.device) + forecast.earnings)
+            )
+        return results, experience
+
+    def validate(self, network: Network) -> float:
+        """Offers a network that will not change, and gives its mean."""
+        rollout_params = self.settled(lambda: network)
+        policy = Policy(network, rollout_params.threshold, rollout_params.attenuation)
+        results: Any = policy.play(self.engine, self.validation.starts)
+        mean = float(results.returns.mean())
+        self.validation.offer(mean, lambda: results.rewards, lambda: policy)
+        return mean
 
     def settled(self, network: Callable[[], Network]) -> RolloutParams:
         """Lets the controller settle its threshold on training episodes, if it can."""
@@ -142,12 +188,18 @@ class Agent(LightningModule):
     """
 
     intervals: Sequence[range]  # the rounds of each Lightning step
+    budget: Any = None  # a `Budget`, if it has one
     learner: str = "torch"
     sources: OfflineSources | None = None
 
     def __init__(self) -> None:
         super().__init__()
         self.automatic_optimization = False
+
+    @property
+    def planned_rounds(self) -> int:
+        """Later ones are played only while validation improves."""
+        return self.budget.planned if self.budget else self.intervals[-1].stop
 
     def network(self, build: Callable[..., Any], inputs: int, actions: int) -> Network:
         """`build(slot, **sizes)` makes the chosen encoder or head."""

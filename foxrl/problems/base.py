@@ -51,6 +51,9 @@ class Problem(Protocol):
     def backtest(self, engine: Any, candidates: Sequence[Candidate]) -> list[Evidence]:
         """Plays the held-out episodes, once."""
 
+    def explain(self, policy: Policy) -> dict[str, Any] | None:
+        """For verdict.json: what the policy relies on."""
+
     def facts(self) -> dict[str, Any]:
         """For verdict.json."""
 

@@ -14,7 +14,7 @@ from foxrl.envs.external import ExternalEnv, ExternalRule, in_batches
 from foxrl.errors import FoxrlError
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Blocks, BlockSums
-from foxrl.learn.agent import TrainingData
+from foxrl.learn.agent import Policy, TrainingData
 from foxrl.learn.checkpoint import Stored
 from foxrl.learn.engines.base import Engine
 from foxrl.learn.engines.choice import EXTERNAL_ENGINES
@@ -128,6 +128,9 @@ class ExternalProblem:
             )
             for candidate in candidates
         ]
+
+    def explain(self, policy: Policy) -> None:
+        """An environment's inputs come only as it is played, so none can be taken from another time."""
 
     def facts(self) -> dict[str, Any]:
         return {

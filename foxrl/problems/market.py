@@ -12,6 +12,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from foxrl.backtest.explaining import DECISIONS, explain
 from foxrl.backtest.held_out import Backtest, Candidate, enough_days
 from foxrl.backtest.leakage import check_inputs, fingerprint, unseen_span
 from foxrl.baselines.play import Rule, best_rule, play_rule, random_orders
@@ -23,10 +24,11 @@ from foxrl.envs.market import set_up_task
 from foxrl.errors import FoxrlError
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Blocks
-from foxrl.learn.agent import TrainingData
+from foxrl.learn.agent import Policy, TrainingData
 from foxrl.learn.checkpoint import Stored
 from foxrl.learn.engines.base import MarketEngine
 from foxrl.learn.engines.choice import MARKET_ENGINES
+from foxrl.learn.forecast import Forecast, fit_forecast
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
 from foxrl.learn.reward_scale import typical_return
@@ -52,7 +54,9 @@ class MarketProblem:
     def __init__(self, plan: Plan, trained: Stored | None = None) -> None:
         settings = self._settings = plan.config.settings
         self._plan, self._trained, self._task = plan, trained, plan.parts["task"]
-        market = with_features(open_market(plan.parts["loader"], settings.signals), settings.signals.features.use)
+        market = with_features(
+            open_market(plan.parts["loader"], settings.signals), settings.signals.features.use
+        )
         spans: Splits | Span
         self._is_unseen, self._block_rows = True, None
         if trained is None or trained["seen"]["sha256"] == market.sha256:
@@ -107,6 +111,8 @@ class MarketProblem:
             confidence=confidence if "an alpha" in self.provides else None,
             teacher=self._teacher,
             demonstrations=self._offline,
+            position_input=None if sim_config.mandate.reduces_only else self.inputs.index("position"),
+            forecast=cache(self._forecast),
         )
 
     def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:
@@ -172,8 +178,23 @@ class MarketProblem:
         ).evidence(candidates)
         return [found._replace(doubt=None if self._is_unseen else seen) for found in evidence]
 
+    def explain(self, policy: Policy) -> dict[str, Any]:
+        sim_config, settings, (name, selector) = self.sim_config, self._settings, self._plan.acting(None)
+        engine = MARKET_ENGINES[name](
+            sim_config, policy.network, selector, False, settings.compute.threads or 2
+        )
+        episodes = min(math.ceil(DECISIONS / sim_config.horizon), settings.training.validation_episodes)
+        return explain(
+            engine, policy, sim_config.episodes_from(self.spans["validation"].spread_starts(episodes))
+        )
+
     def close(self) -> None:
         pass
+
+    def _forecast(self) -> Forecast | None:
+        if self.sim_config.mandate.opening_lots:  # a parent order's result is mostly its costs
+            return None
+        return fit_forecast(self.sim_config, self.spans["train"].rows, self.spans["validation"].rows)
 
     @cached_property
     def _tuned(self) -> dict[str, Any]:
@@ -267,7 +288,12 @@ class MarketProblem:
 def _inputs_hash(market: Market) -> str:
     """A loader need not name its files, so this covers all that the policy sees."""
     digest, signals = xxhash.xxh3_128(), market.signals
-    for array in (market.rows, signals.alpha_logit, *signals.columns.values(), *map(market.computed.get, market.inputs)):
+    for array in (
+        market.rows,
+        signals.alpha_logit,
+        *signals.columns.values(),
+        *map(market.computed.get, market.inputs),
+    ):
         if array is not None:
             digest.update(np.ascontiguousarray(array).view(np.uint8).data)
     return digest.hexdigest()

@@ -24,6 +24,7 @@ from foxrl.offline.transition_files import Layout, read_transitions
 from foxrl.offline.transitions import Transitions
 from foxrl.sim.commands import command_table
 from foxrl.sim.config import POINT_WIDTH, SimConfig
+from foxrl.sim.inputs import countdown
 from foxrl.sim.simulator import VectorSimulator
 
 log = logging.getLogger(__name__)
@@ -83,14 +84,18 @@ class _Dqn:
         self._policy, _ = policies_in(trained, plan)
         self._orders, self._scaler = command_table(trained["orders"]), Scaler(**trained["scaler"])
         self._market = with_features(sim_config.market, plan.config.settings.signals.features.use)
-        self._of_account = [sim_config.inputs.index(name) for name in trained["inputs"][len(self._scaler.names) :]]
+        self._horizon, shown = sim_config.horizon, (*sim_config.inputs, "countdown")
+        self._of_account = [shown.index(name) for name in trained["inputs"][len(self._scaler.names) :]]
         self._memory: Memory = ()
 
     @torch.no_grad()
     def __call__(self, simulator: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
         network, of_market = self._policy.network, self._scaler.apply(self._market, rows)
         of_market[np.ix_(simulator.accounts["side"] < 0, self._scaler.is_mirrored)] *= -1
-        seen = np.hstack([of_market, simulator.observations[:, self._of_account]])
+        shown = np.column_stack(
+            [simulator.observations, countdown(self._horizon - simulator.accounts["step"])]
+        )
+        seen = np.hstack([of_market, shown[:, self._of_account]], dtype=np.float32)
         if simulator.accounts["step"][0] == 0:
             self._memory = network.start(len(rows), torch.device("cpu"))
         outputs, self._memory = network.step(torch.from_numpy(seen), self._memory)

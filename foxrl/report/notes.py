@@ -35,6 +35,11 @@ KILL_CRITERIA = {
     "pass_rvr": ("return against random", "rvr"),
     "pass_early": ("weight movement", "early_mvmt"),
 }
+_ENDED_BY = {
+    "rounds": "",
+    "validation": "Validation had stopped improving.",
+    **{key: f"{key} ended the training." for key in ("stop_at", "max_train_time", "agent.stop_on_kill")},
+}
 _SYNTHETIC = "This market is synthetic: the result says nothing about real ones."
 
 _Verdict = Mapping[str, Any]
@@ -107,10 +112,28 @@ def of_effort(verdict: _Verdict) -> Iterator[str]:
             f"Trained for {verdict['steps']:,} steps in {verdict['train_seconds']:.1f} s "
             f"(engine={verdict['engine']})."
         )
+        yield from _of_budget(verdict)
     if verdict["folds"]:
         yield "The run's checkpoint is that of the last fold."
     blocks = "days" if verdict["test_blocks_are_days"] else "blocks"
     yield f"Tested on {verdict['test_episodes']:,} episodes, in {verdict['test_blocks']} {blocks}."
+
+
+def learnt_without_luck(verdict: _Verdict) -> bool:
+    budget = verdict.get("budget")
+    return bool(budget and budget["chosen_round"] <= budget["rounds_without_luck"])
+
+
+def _of_budget(verdict: _Verdict) -> Iterator[str]:
+    """Members or folds that differ in it have none together."""
+    if budget := verdict.get("budget"):
+        if forecast := budget["forecast"]:
+            yield f"A linear forecast finds a signal that lasts about {forecast['lifetime']:,} steps."
+        yield (
+            f"The policy is that of round {budget['chosen_round']:,} of {budget['rounds']:,}, learnt with "
+            f"gamma={verdict['gamma']:g}{' from rewards without luck' * learnt_without_luck(verdict)}. "
+            f"{_ENDED_BY[budget['ended_by']]}"
+        ).strip()
 
 
 def of_sweep(board: Leaderboard, failed: int, missing: int) -> Iterator[str]:

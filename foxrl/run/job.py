@@ -16,7 +16,7 @@ from foxrl.config.idle import warn_of_idle_settings
 from foxrl.config.job import JobConfig
 from foxrl.files import write_whole
 from foxrl.judge.evidence import Evidence
-from foxrl.judge.pooling import JudgedRun, Verdict, join, pool
+from foxrl.judge.pooling import JudgedRun, Verdict, best_member, join, pool
 from foxrl.judge.verdict import PLUGIN_KEYS, judge
 from foxrl.learn.checkpoint import Stored, policies_in, read_checkpoint
 from foxrl.learn.plan import Member, Plan, members_of
@@ -130,6 +130,7 @@ def _facts(plan: Plan, problem: Problem) -> dict[str, Any]:
         "phase": plan.config.experiment or "train",
         "population": None,
         "folds": None,
+        "explanation": None,
     }
 
 
@@ -161,7 +162,7 @@ def _train(
         for member, member_dir in zip(members, member_dirs, strict=True)
     ]
     evidence = problem.backtest(training.engine, candidates_of(problem, training.engine, stored))
-    return [
+    judged = [
         JudgedRun(
             member_dir,
             varied,
@@ -176,6 +177,12 @@ def _train(
             members, member_dirs, summaries, evidence, strict=True
         )
     ]
+    best = best_member(judged)
+    plan, (policy, _), _ = stored[member_dirs.index(best.folder)]
+    if plan.config.settings.backtest.explain:
+        now_doing("finding which inputs the policy relies on")
+        best.verdict["explanation"] = problem.explain(policy)
+    return judged
 
 
 def _evaluate(

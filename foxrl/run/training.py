@@ -16,6 +16,8 @@ import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
+from foxrl.config.durations import duration_ns
+from foxrl.config.schema import TrainingSettings
 from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Agent, MemberContext, Policy, Validation
 from foxrl.learn.checkpoint import stored_policy
@@ -36,7 +38,7 @@ class Training:
         self._began, self._plans = time.perf_counter(), plans
         now_doing("setting up; a first run compiles its kernels")
         networks, settings = [], plans[0].config.settings.training
-        self._checkpoint_every_s = settings.checkpoint_every_s
+        self._settings = settings
         for plan in plans:
             torch.manual_seed(stream_key(plan.config.settings.training.seed, Stream.WEIGHTS))
             networks.append(plan.network(len(problem.inputs), problem.actions).eval())
@@ -80,7 +82,7 @@ class Training:
                 return progress.summaries
             if progress.intervals:
                 log.info("Resuming after round %d", self.agent.intervals[progress.intervals - 1].stop)
-            callback = _ProgressCallback(self.contexts, progress, self._checkpoint_every_s)
+            callback = _ProgressCallback(self.contexts, progress, self._settings)
             with signals_to(callback.on_signal) as callback.take_signals:
                 _fit(
                     self.agent,
@@ -141,8 +143,10 @@ class _ProgressCallback(Callback):
 
     take_signals: Callable[[], None]
 
-    def __init__(self, contexts: Sequence[MemberContext], progress: Progress, every_s: float) -> None:
-        self._contexts, self._progress, self._every_s = contexts, progress, every_s
+    def __init__(
+        self, contexts: Sequence[MemberContext], progress: Progress, settings: TrainingSettings
+    ) -> None:
+        self._contexts, self._progress, self._settings = contexts, progress, settings
         self.began, self.signal = 0.0, 0
 
     def on_signal(self, number: int, frame: FrameType | None) -> None:
@@ -156,6 +160,9 @@ class _ProgressCallback(Callback):
     def on_train_start(self, *_: Any) -> None:
         self.take_signals()  # from Lightning, which would exit with 0
         self.began = self._ticked = time.perf_counter()
+        if cap := self._settings.max_train_time:
+            for ctx, spent in zip(self._contexts, self._progress.seconds, strict=True):
+                ctx.deadline = self.began + duration_ns(cap) / 1e9 - spent
 
     def on_train_batch_start(self, *_: Any) -> None:
         self._active = [member for member, ctx in enumerate(self._contexts) if not ctx.has_ended]
@@ -169,7 +176,7 @@ class _ProgressCallback(Callback):
             trainer.should_stop or progress.intervals == len(agent.intervals),
             bool(self.signal),
         )
-        if not is_over and (must_stop or progress.is_due(self._every_s)):
+        if not is_over and (must_stop or progress.is_due(self._settings.checkpoint_every_s)):
             progress.write()
         trainer.should_stop |= must_stop
 
@@ -182,7 +189,7 @@ class _Bar(Callback):
     def __init__(self, contexts: Sequence[MemberContext], progress: Progress) -> None:
         self._contexts, intervals = contexts, contexts[0].agent.intervals
         self._bar = ProgressBar(
-            "Training", intervals[-1].stop, "round", initial=intervals[progress.intervals].start
+            "Training", contexts[0].agent.planned_rounds, "round", initial=intervals[progress.intervals].start
         )
 
     def on_train_batch_end(
@@ -191,6 +198,7 @@ class _Bar(Callback):
         rows = [ctx.metrics[-1] for ctx in self._contexts]
         if means := [row["validation/mean"] for row in rows if "validation/mean" in row]:
             self._bar.set_postfix_str(f"validation {fmean(means):+.2f}", refresh=False)
+        self._bar.total = max(self._bar.total, agent.intervals[interval].stop)
         self._bar.update(len(agent.intervals[interval]))
 
     def on_train_end(self, *_: Any) -> None:

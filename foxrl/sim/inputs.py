@@ -1,6 +1,6 @@
 """Which inputs describe an account. They follow the market's, as in core/observation.h."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _OF_AN_ORDER = ("side", "ticks_from_touch", "queue_ahead")
 
@@ -11,6 +11,7 @@ class AccountInputs(NamedTuple):
     has_adapter: bool = False
     orders: int = 0  # slots whose working orders are shown
     has_side: bool = False
+    has_countdown: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -20,4 +21,10 @@ class AccountInputs(NamedTuple):
             *("position", "step_normalized", "lots_in_flight"),
             *(f"{order}_{name}" for order in orders for name in _OF_AN_ORDER),
             *("side",) * self.has_side,
+            *("countdown",) * self.has_countdown,
         )
+
+
+def countdown(steps_left: Any) -> Any:
+    """It rises sharply before the close, which a network can hardly make out in `step_normalized`."""
+    return 32 / (16 + steps_left)

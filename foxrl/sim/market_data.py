@@ -107,8 +107,11 @@ class MarketDataLoader:
     def windows(self, starts: NDArray[Any], sides: NDArray[Any] | None = None) -> Iterator[Window]:
         """`sides` are as for `open_accounts`."""
         if self.is_small:
-            yield Window(self.whole, self.accounts_on_whole(starts, sides))
-            return
+            return iter([Window(self.whole, self.accounts_on_whole(starts, sides))])
+        return self.own_windows(starts, sides)
+
+    def own_windows(self, starts: NDArray[Any], sides: NDArray[Any] | None = None) -> Iterator[Window]:
+        """Each is unpacked afresh, and holds only the rows of its episodes."""
         accounts, done = self.accounts_on_whole(starts, sides), 0
         while done < len(starts):
             count = len(starts) - done

@@ -9,7 +9,7 @@ from foxrl import registry
 from foxrl.config.validate import checked_settings
 from foxrl.errors import FoxrlError, suggest
 from foxrl.registry import WIRED
-from foxrl.testing import acting, data, networks
+from foxrl.testing import acting, data, features, networks
 from foxrl.testing.headers import check_header
 from foxrl.testing.parts import Build
 
@@ -18,6 +18,7 @@ __all__ = ["check_plugin"]
 _CHECKS: Mapping[str, Callable[[Build], None]] = {
     "loader": data.check_loader,
     "actions": data.check_actions,
+    "feature": features.check_feature,
     "encoder": networks.check_encoder,
     "head": networks.check_head,
     "selector": acting.check_selector,

@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
@@ -60,7 +61,9 @@ def test_nothing_is_written_that_acts_otherwise_and_no_file_is_lost(monkeypatch)
     train("run", *LIVELY, "task=execute", "task.lots=20")
     Path("mine.onnx").write_text("mine")
     assert "is no export of foxrl's" in foxrl("export", "run", "--out", "mine.onnx").err
-    monkeypatch.setattr("foxrl.deploy.graph.Scaler", lambda names, **_: SimpleNamespace(is_mirrored=[False] * len(names)))  # a seller's market is no longer mirrored
+    monkeypatch.setattr(
+        "foxrl.deploy.graph.Scaler", lambda names, **_: SimpleNamespace(is_mirrored=[False] * len(names))
+    )  # a seller's market is no longer mirrored
     result = foxrl("export", "run")
     assert result.status == 2 and "does not act as" in result.err and not Path("run/policy.onnx").exists()
     monkeypatch.setattr("foxrl.deploy.export.find_spec", lambda name: None)

@@ -1,4 +1,5 @@
 rounds: 80
+validate_every: 2
 episodes_per_round: 8
 updates_per_round: 150
 batch_size: 128

@@ -20,7 +20,7 @@ using StoredCommand = unsigned char;
 struct Batch {
   Account* accounts;
   StoredCommand* sent;
-  LedgerLine* ledger;  // null while a fused learner trains, which needs only the rewards
+  LedgerLine* ledger;  // null where only the rewards are needed
   Action* actions;
   float* rewards;
   float* observations;  // null unless they are to be recorded

@@ -36,6 +36,16 @@ struct Replay {
   // from. Without, one half holds steps from anywhere, and the other what each bootstraps from.
   DEVICE int piece() const { return CONTEXT > 1 ? ROWS - (CONTEXT - 1) - dqn_config.n_step : ROWS / 2; }
 
+  // Steps in the return from `step`: n, or those before a later one that changes the position.
+  DEVICE int reach_from(long long slot, int step) const {
+    int reach = schedule.n_step;
+    const float* positions = batch.observations + slot * horizon * INPUTS + dqn_config.position_input;
+    // Backwards and with no early exit, so that the loads need not wait for each other.
+    for (int ahead = min(reach - 1, horizon - 2 - step); ahead > 0 && dqn_config.position_input >= 0; --ahead)
+      if (positions[(step + ahead) * INPUTS] != positions[(step + ahead + 1) * INPUTS]) reach = ahead;
+    return reach;
+  }
+
   // Fills the block's tile from `count` sequences of `length` steps, which `sequence_at(index)` gives. It tells
   // whether there is anything to learn from.
   template <class SequenceAt>
@@ -47,17 +57,18 @@ struct Replay {
       const int index = CONTEXT > 1 ? blockIdx.x / pieces : place / length;
       const Sequence sequence = sequence_at(min(index, count - 1));
       const int first = sequence.first + (CONTEXT > 1 ? blockIdx.x % pieces * piece() : place % length);
-      const int step = CONTEXT > 1 ? max(first - (CONTEXT - 1), 0) + row : max(first, 0) + row / (ROWS / 2) * dqn_config.n_step;
       const long long slot = member * batch.slots + sequence.slot;
+      const int from = CONTEXT > 1 ? max(first - (CONTEXT - 1), 0) + row : max(first, 0), reach = reach_from(slot, from);
+      const int step = CONTEXT > 1 ? from : from + row / (ROWS / 2) * reach;
       const int end = slot_stats.lengths[slot];
       learns = index < count && step >= first && step < min(sequence.first + length, end) &&
                (CONTEXT > 1 ? step < first + piece() : row < ROWS / 2 && first >= 0);
       source[row] = slot * horizon + min(step, horizon - 1);
       steps.action[row] = learns ? batch.actions[source[row]] : NO_ACTION;
-      steps.next[row] = row + (!learns ? 0 : CONTEXT > 1 ? dqn_config.n_step : ROWS / 2);
+      steps.next[row] = row + (!learns ? 0 : CONTEXT > 1 ? reach : ROWS / 2);
       steps.loss[row] = steps.metric[row] = 0;
       float reward = 0, discount = 1;
-      for (int ahead = step; learns && ahead < min(step + int(dqn_config.n_step), end); ++ahead) {
+      for (int ahead = step; learns && ahead < min(step + reach, end); ++ahead) {
         const bool is_last = ahead == end - 1;
         reward += discount * (!dqn_config.terminal_reward ? batch.rewards[slot * horizon + ahead] : is_last ? slot_stats.results[slot] : 0);
         discount *= is_last ? 0 : schedule.gamma;

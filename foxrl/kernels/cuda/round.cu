@@ -38,7 +38,7 @@ extern "C" __global__ void open_round(MarketData market, Batch batch, Round roun
     const Controller& controller = progress.controllers[member];
     SimParams params = *terms;
     params.key = schedule.action_key, params.exploration = schedule.exploration, params.idle = schedule.idle;
-    params.first_slot = schedule.round * batch.episodes % batch.slots;
+    params.first_slot = schedule.replay_round * batch.episodes % batch.slots;
     params.threshold *= controller.threshold;
     params.lots = attenuated_lots(params, controller.attenuation);
     round.params_of_members[member] = params;
@@ -50,13 +50,21 @@ extern "C" __global__ void open_round(MarketData market, Batch batch, Round roun
   }
 }
 
-// A warp enters one episode in the slot stats, and counts its actions.
-extern "C" __global__ void total_episodes(Batch batch, SlotStats slot_stats, Round round, Progress progress) {
+// Reference: luck_in in learn/luck.py.
+DEVICE int lots_held(const LedgerLine* ledger, int step, int horizon) {
+  if (!ledger[step].maker_lots && step < horizon - 1) return ledger[step].position;
+  return step ? ledger[step - 1].position : 0;
+}
+
+// A warp enters one episode in the slot stats, counts its actions, and then takes any luck out of its rewards.
+extern "C" __global__ void total_episodes(Batch batch, SlotStats slot_stats, Round round, Progress progress, const float* surprises,
+                                          float usual_earnings) {
   const int member = blockIdx.y, episode = blockIdx.x * WORKERS + worker();
   const SimParams& params = round.params_of_members[member];
   if (params.idle || episode >= batch.episodes) return;
   const long long slot = batch.slot(member, params, episode), first = slot * params.horizon;
-  const int length = batch.accounts[member * batch.episodes + episode].length;
+  const long long played = member * batch.episodes + episode;
+  const int length = batch.accounts[played].length, start = batch.accounts[played].start;
   double result = 0;
   int counts[ACTIONS] = {};
 #pragma unroll 4
@@ -65,6 +73,8 @@ extern "C" __global__ void total_episodes(Batch batch, SlotStats slot_stats, Rou
 #pragma unroll
     for (int action = 0; action < ACTIONS; ++action) counts[action] += batch.actions[first + step] == action;
   }
+  for (int step = lane(); step < length && round.schedule[member].removes_luck; step += LANES)
+    batch.rewards[first + step] -= lots_held(batch.ledger + played * params.horizon, step, params.horizon) * surprises[start + step] + usual_earnings;
   result = sum_of_lanes(result);
   if (lane() == 0) slot_stats.lengths[slot] = length, slot_stats.results[slot] = result;
 #pragma unroll

@@ -6,8 +6,11 @@
 // What one member of a population is to do in one round.
 struct Schedule {
   long long start_key, action_key, replay_key, round, target_every;
+  long long replay_round;  // since the replay was last emptied
+  long long n_step;        // at most that of DqnConfig
   float exploration, gamma, reward_scale, imitation;
   float lr, weight_decay, grad_clip, averaging;
+  int removes_luck;
   int measures;  // 1: the kill criteria
   int idle;
 };
@@ -21,7 +24,7 @@ struct RoundMetrics {
 };
 
 // What all members have in common.
-struct DqnConfig { long long updates, sequences, length, n_step, terminal_reward, is_adam; };
+struct DqnConfig { long long updates, sequences, length, n_step, position_input /* or -1 */, terminal_reward, is_adam; };
 
 // What is known of each slot of the replay, beside its steps.
 struct SlotStats {
@@ -48,4 +51,4 @@ struct Round {
   DEVICE Totals& of(int member, int update, const DqnConfig& dqn_config) const { return totals[member * (dqn_config.updates + 1) + update]; }
 };
 
-DEVICE int filled_slots(const Schedule& schedule, const Batch& batch) { return min((schedule.round + 1) * batch.episodes, batch.slots); }
+DEVICE int filled_slots(const Schedule& schedule, const Batch& batch) { return min((schedule.replay_round + 1) * batch.episodes, batch.slots); }

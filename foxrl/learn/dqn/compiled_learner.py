@@ -69,9 +69,9 @@ class CompiledLearner:
         return self._target_every - self.updates % self._target_every
 
     def _lesson(self, batch: SequenceBatch) -> _PreparedBatch:
-        observations, places, actions, rewards, discounts, weights = (part.numpy() for part in batch)
+        observations, places, *of_steps = (part.numpy() for part in batch)
         observations, rows = observations.transpose(1, 0, 2), np.empty(places.size, np.int64)
-        steps = Transitions(*_transitions(places, actions, rewards, discounts, weights, rows))
+        steps = Transitions(*_transitions(places, *of_steps, rows))
         choosing = None
         if self.double_q:
             choosing = self._head.values(self._encoder.encode(observations, rows[steps.following]))
@@ -116,7 +116,9 @@ class CompiledLearner:
 
 
 @allocating
-def _transitions(places: Any, actions: Any, rewards: Any, discounts: Any, weights: Any, rows: Any) -> Any:
+def _transitions(
+    places: Any, following: Any, actions: Any, rewards: Any, discounts: Any, weights: Any, rows: Any
+) -> Any:
     """Those that count. It fills `rows` with each place's row among the time-major observations."""
     (sequences, length), span = actions.shape, places.shape[1]
     ends = np.zeros(_MOST_ACTIONS + 1, np.int64)
@@ -133,7 +135,11 @@ def _transitions(places: Any, actions: Any, rewards: Any, discounts: Any, weight
             if weights[sequence, step] > 0:
                 action, now = actions[sequence, step], sequence * span + step
                 at = ends[action]
-                integers[0, at], integers[1, at], integers[2, at] = action, now, now + span - length
+                integers[0, at], integers[1, at], integers[2, at] = (
+                    action,
+                    now,
+                    now - step + following[sequence, step],
+                )
                 floats[0, at], floats[1, at] = rewards[sequence, step], discounts[sequence, step]
                 ends[action] += 1
     return integers[0], floats[0], floats[1], integers[1], integers[2]

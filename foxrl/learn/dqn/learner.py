@@ -114,9 +114,8 @@ class Learner:
         length = batch.action.shape[1]
 
         def now_and_next(network: Network) -> tuple[Tensor, Tensor]:
-            features = network.encoder(batch.observations)
-            features = features.gather(1, batch.steps[..., None].expand(-1, -1, features.shape[-1]))
-            return features[:, :length].flatten(0, 1), features[:, -length:].flatten(0, 1)
+            features = _at(network.encoder(batch.observations), batch.steps)
+            return features[:, :length].flatten(0, 1), _at(features, batch.following).flatten(0, 1)
 
         online, target = self._scorers(batch.reward.device)
         online_t, online_next = now_and_next(self.online)
@@ -132,3 +131,7 @@ class Learner:
             reward=batch.reward.flatten(),
             discount=batch.discount.flatten(),
         )
+
+
+def _at(features: Tensor, places: Tensor) -> Tensor:
+    return features.gather(1, places[..., None].expand(-1, -1, features.shape[-1]))

@@ -18,28 +18,49 @@ _ROWS_AT_ONCE = 16_384
 
 class SequenceBatch(NamedTuple):
     observations: Tensor  # [B, window, inputs]
-    steps: Tensor  # [B, length + n]: where in the window each step lies; step i bootstraps from i + n
-    action: Tensor  # [B, length], as are the rest
+    steps: Tensor  # [B, more than length]: where in the window each step lies
+    following: Tensor  # [B, length], as are the rest: which of those steps it bootstraps from
+    action: Tensor
     reward: Tensor
     discount: Tensor
     weight: Tensor  # zero for steps outside the episode
 
 
 class Replay:
-    def __init__(self, episodes: int, horizon: int, inputs: int, n_step: int, device: torch.device) -> None:
-        self.horizon, self.n_step, self.device = horizon, n_step, device
+    """With a `position_input`, an n-step return stops before any later step that changes the position.
+
+    Such a trade was mostly exploration or an older policy's. Counted in, it undoes the first action before that
+    can earn, so that every trade looks like a loss.
+    """
+
+    def __init__(
+        self,
+        episodes: int,
+        horizon: int,
+        inputs: int,
+        n_step: int,
+        device: torch.device,
+        position_input: int | None = None,
+    ) -> None:
+        self.horizon, self.n_step, self.device, self._position_input = horizon, n_step, device, position_input
         self.observations = torch.zeros(episodes, horizon, inputs, device=device)
         self.actions = torch.zeros(episodes, horizon, dtype=torch.uint8, device=device)
         self.rewards = torch.zeros(episodes, horizon, device=device)
         self.discounts = torch.zeros(episodes, horizon, device=device)
+        self.reaches = torch.full((episodes, horizon), n_step, dtype=torch.uint8, device=device)
         self.lengths = torch.full((episodes,), horizon, device=device)
         self._host_lengths = np.full(episodes, horizon)
         self.added = 0
 
     def add(
-        self, experience: Experience, lengths: NDArray[Any], cut_short: NDArray[np.bool_], gamma: float
+        self,
+        experience: Experience,
+        lengths: NDArray[Any],
+        cut_short: NDArray[np.bool_],
+        gamma: float,
+        n_step: int | None = None,
     ) -> None:
-        """An episode that was cut short has its last observation after its last step."""
+        """An episode that was cut short has its last observation after its last step. `n_step` can be lowered."""
         host_slots = (self.added + np.arange(len(lengths))) % len(self.rewards)
         self._host_lengths[host_slots] = lengths
         slots, ends, goes_on = (
@@ -48,9 +69,16 @@ class Replay:
         self.lengths[slots] = ends.long()
         left = ends[:, None] - torch.arange(self.horizon, device=self.device)
         discounts = torch.where(left > 0, gamma * ((left > 1) | goes_on[:, None]), 1)
+        trades = torch.zeros_like(left)
+        if self._position_input is not None:
+            trades[:, :-1] = experience.observations[..., self._position_input].diff() != 0
+        counts = self._ahead(trades, 0).cumsum(-1) == trades[..., None]
+        counts[..., n_step or self.n_step :] = False
         self.rewards[slots], self.discounts[slots] = n_step_return(
-            self._ahead(experience.rewards * (left > 0), 0), self._ahead(discounts, 1)
+            self._ahead(experience.rewards * (left > 0), 0) * counts,
+            self._ahead(discounts, 1).where(counts, 1),
         )
+        self.reaches[slots] = counts.sum(-1, dtype=torch.uint8)
         self.observations[slots] = experience.observations
         self.actions[slots] = experience.actions.to(torch.uint8)
         self.added += len(lengths)
@@ -59,12 +87,12 @@ class Replay:
         return {"added": self.added, "slots": [filled(ring, self.added) for ring in self._slots]}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        refill(self._slots, state["slots"])
+        refill(self._slots[: len(state["slots"])], state["slots"])  # those of 0.1.0 all reach n steps
         self.added, self._host_lengths[:] = state["added"], self.lengths.cpu().numpy()
 
     @property
     def _slots(self) -> tuple[Tensor, ...]:
-        return self.observations, self.actions, self.rewards, self.discounts, self.lengths
+        return self.observations, self.actions, self.rewards, self.discounts, self.lengths, self.reaches
 
     def _ahead(self, values: Tensor, beyond: float) -> Tensor:
         return torch.nn.functional.pad(values, (0, self.n_step - 1), value=beyond).unfold(1, self.n_step, 1)
@@ -102,13 +130,21 @@ class Replay:
         ends = self.lengths[episodes]
         steps = wanted.minimum(ends).clamp(0, self.horizon - 1)
         learnt = steps[:, :length]
-        rows = episodes * self.horizon + window_start + torch.arange(window, device=self.device)
         learnt_rows = episodes * self.horizon + learnt
+        reaches = self.reaches.take(learnt_rows)
+        if length == context == 1:  # nothing between the two steps is needed
+            shown = torch.cat([learnt, steps.gather(1, reaches.long())], 1)
+            places, following = torch.arange(2, device=self.device).expand_as(shown), torch.ones_like(learnt)
+        else:
+            shown, places = window_start + torch.arange(window, device=self.device), steps - window_start
+            following = torch.arange(length, device=self.device) + reaches
+        rows = episodes * self.horizon + shown
         return SequenceBatch(
             observations=self.observations.flatten(0, 1)
             .index_select(0, rows.flatten())
             .unflatten(0, rows.shape),
-            steps=steps - window_start,
+            steps=places,
+            following=following,
             action=self.actions.take(learnt_rows).long(),
             reward=self.rewards.take(learnt_rows),
             discount=self.discounts.take(learnt_rows),

@@ -20,8 +20,10 @@ class DqnConfig(NamedTuple):
     length: int  # of a sequence
     slots: int  # of the replay
     n_step: int
+    position_input: int | None  # see `Replay`
     double_q: bool
     terminal_reward: bool
+    removes_luck: bool  # in some round
     optimizer: str  # "adamw" or "sgd"
     longest_interval: int  # rounds that are asked for at once
 

@@ -26,7 +26,7 @@ class Batch(NamedTuple):
 
     accounts: Tensor
     sent: Tensor
-    ledger: Tensor  # without elements, and so at address zero, while a fused learner trains
+    ledger: Tensor  # without elements, and so at address zero, where only the rewards are needed
     actions: Tensor
     rewards: Tensor
     observations: Tensor  # likewise, unless they are recorded
@@ -73,6 +73,7 @@ def simulator_sizes(sim_config: SimConfig, draws: int) -> dict[str, int]:
         "MARKET_INPUTS": len(sim_config.scaler.names),
         "ORDERS_SHOWN": account_inputs.orders,
         "HAS_SIDE_INPUT": account_inputs.has_side,
+        "HAS_COUNTDOWN": account_inputs.has_countdown,
         "INPUTS": len(sim_config.inputs),
         "ACTIONS": sim_config.actions,
         "DRAWS": draws,

@@ -1,7 +1,6 @@
 """Updates the actor and its critics: by cloning offline, and by FMQ online."""
 
-import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -9,15 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from foxrl.kernels.driver import gpu
 from foxrl.learn.flow import losses
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.flow.replay import ChunkReplay, Chunks
 from foxrl.learn.flow.search import best_of, one_step
 from foxrl.learn.flow.settings import UpdateSettings
+from foxrl.learn.graphed import Graphed
 from foxrl.learn.state import learning_state, restore_learning
-
-log = logging.getLogger(__name__)
 
 _METRICS = ("actor_loss", "critic_loss", "value", "disagreement")
 
@@ -36,7 +33,7 @@ class FlowLearner:
         )
         self.targets = deepcopy(network.critics).requires_grad_(False)
         device, batch = next(network.parameters()).device, settings.batch_size
-        self.uses_graphs = device.type == "cuda"
+        self.updates = {online: Graphed(partial(self._update, online), device) for online in (False, True)}
         self._generator = torch.Generator(device)
         self._picks = torch.zeros(batch, dtype=torch.long, device=device)
         self._uniform = torch.zeros(5, batch, 1, device=device)
@@ -45,9 +42,8 @@ class FlowLearner:
         self._sums = torch.zeros(len(_METRICS), device=device)
         trainable = [weight for weight in network.parameters() if weight.requires_grad]
         self._optimizer = torch.optim.Adam(
-            trainable, self._schedule[0], fused=True, capturable=self.uses_graphs
+            trainable, self._schedule[0], fused=True, capturable=device.type == "cuda"
         )
-        self._graphs: dict[bool, Callable[[], None]] = {}
 
     def learn(self, schedule: Tensor, key: int, online: bool) -> dict[str, float]:
         """An update for each row of `schedule`. Gives their mean metrics."""
@@ -59,16 +55,13 @@ class FlowLearner:
             self._picks.random_(generator=self._generator)
             self._uniform.uniform_(generator=self._generator)
             self._normal.normal_(generator=self._generator)
-            if online in self._graphs:
-                self._graphs[online]()
-            else:
-                self._graphs[online] = self._first_update(partial(self._update, online))
+            self.updates[online]()
         self.network.eval()
         return dict(zip(_METRICS, (self._sums / len(schedule)).tolist(), strict=True))
 
     @property
     def name(self) -> str:
-        return "graphs" if self.uses_graphs else "torch"
+        return "graphs" if all(update.is_graph for update in self.updates.values()) else "torch"
 
     def state(self) -> dict[str, Any]:
         return learning_state(self._optimizer, network=self.network, targets=self.targets)
@@ -76,19 +69,6 @@ class FlowLearner:
     def restore(self, state: Mapping[str, Any]) -> None:
         """Before the first update, whose graph holds the optimiser's addresses."""
         restore_learning(state, self._optimizer, network=self.network, targets=self.targets)
-
-    def _first_update(self, update: Callable[[], None]) -> Callable[[], None]:
-        """Gives what makes the later ones. Libraries set themselves up in the first, which no capture may."""
-        if not self.uses_graphs:
-            update()
-            return update
-        if gpu().is_synchronised_by(update):
-            log.warning(
-                "A plugin waits for the GPU while learning, so updates run without a CUDA graph, and slower."
-            )
-            self.uses_graphs = False
-            return self._first_update(update)
-        return gpu().graph(update)
 
     def _update(self, online: bool) -> None:
         network, batch = self.network, self._replay.sample(self._picks)

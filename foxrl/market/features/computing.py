@@ -62,7 +62,9 @@ def _computed(market: Market, features: Sequence[RunningFeature]) -> _Columns:
     done = 0
     for rows in chunks_of(market) if features and len(market) else ():
         for feature, table in zip(features, tables, strict=True):
-            if not done and not Choice.of("feature", feature.name).plugin.is_built_in:  # the tests check those
+            if (
+                not done and not Choice.of("feature", feature.name).plugin.is_built_in
+            ):  # the tests check those
                 feature.check_causal(rows)
             table[:, done : done + len(rows.time_ns)] = feature.compute(rows).T
         done += len(rows.time_ns)

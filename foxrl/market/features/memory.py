@@ -48,5 +48,7 @@ def _averages(values: Any, is_first: Any, decays: Any, latest: Any) -> NDArray[n
     averages = np.empty((len(values), len(decays)))
     for row in range(len(values)):
         for at, decay in enumerate(decays):
-            averages[row, at] = latest[at] = decay * latest[at] * (not is_first[row]) + (1 - decay) * values[row]
+            averages[row, at] = latest[at] = (
+                decay * latest[at] * (not is_first[row]) + (1 - decay) * values[row]
+            )
     return averages

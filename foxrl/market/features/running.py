@@ -42,7 +42,9 @@ class RunningFeature:
             values = given.astype(np.float32)
         if not np.isfinite(values).all():
             row, column = np.argwhere(~np.isfinite(values))[0]
-            raise self._refusal(f"gave {values[row, column]} as {self.names[column]} at {utc(rows.time_ns[row])}")
+            raise self._refusal(
+                f"gave {values[row, column]} as {self.names[column]} at {utc(rows.time_ns[row])}"
+            )
         return values
 
     def check_causal(self, rows: Rows) -> None:

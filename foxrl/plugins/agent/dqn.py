@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.learn.agent import Agent, MemberContext
+from foxrl.learn.budget import Budget, Returns
 from foxrl.learn.dqn.kill_criteria import KillCriteria
 from foxrl.learn.dqn.rounds.choice import choose_rounds
 from foxrl.learn.dqn.schedule import SCHEDULE, DqnConfig, RoundMetrics
@@ -16,7 +17,8 @@ from foxrl.seeds import Stream
 from foxrl.sim.rng import round_keys
 
 _FEWEST_UPDATES, _MOST_UPDATES, _ROWS_AN_UPDATE = 25, 200, 400
-_FEW_ROWS = 5000
+_FEW_ROWS, _USUAL_ROUNDS = 5000, 20
+_STEPS_WITHOUT_LUCK = 8  # with luck, a longer return has too much noise
 _LONGEST_INTERVAL = 100  # rounds, so that progress shows
 
 
@@ -28,13 +30,14 @@ class Dqn(DqnSettings, Agent):
         Agent.__init__(self)
 
     def prepare(self, contexts: Sequence[MemberContext]) -> None:
-        self.contexts, self.dqn_config = contexts, self._dqn_config(contexts[0])
-        done = np.arange(1, self.rounds + 1)
+        self.contexts, data = contexts, contexts[0].training_data
+        self.budget = Budget.of(data, self, _USUAL_ROUNDS)
+        self.dqn_config, self._validates = self._dqn_config(contexts[0]), self.budget.validates
+        done = np.arange(1, self.budget.most + 1)
         self._checks = done % math.ceil(self.check_every / self.episodes_per_round) == 0
-        self._validates = (done % self.validate_every == 0) | (done == self.rounds)
         pauses = self._validates | (self._checks & self.stop_on_kill) | (done % _LONGEST_INTERVAL == 0)
         self.intervals = [range(*ends) for ends in pairwise([0, *done[pauses].tolist()])]
-        self.schedule = np.stack([ctx.agent.schedule_for(ctx) for ctx in contexts])
+        self.schedule = np.stack([ctx.agent.schedule_for(ctx, self.budget) for ctx in contexts])
         self.schedule["measures"] = self._checks | pauses  # training may end at any pause, with a last check
         self.runner = choose_rounds(contexts, self.dqn_config)
         self.learner = self.runner.learner
@@ -45,7 +48,7 @@ class Dqn(DqnSettings, Agent):
         ]
 
     def _dqn_config(self, ctx: MemberContext) -> DqnConfig:
-        horizon = ctx.training_data.steps
+        horizon, removes_luck = ctx.training_data.steps, self.budget.without_luck > 0
         # A short file is soon learnt by heart, so more updates would only cost time.
         by_size = min(
             max(ctx.training_data.distinct_states // _ROWS_AN_UPDATE, _FEWEST_UPDATES), _MOST_UPDATES
@@ -61,31 +64,34 @@ class Dqn(DqnSettings, Agent):
             updates=self.updates_per_round or by_size,
             sequences=sequences,
             length=length,
-            slots=min(self.replay_episodes, self.rounds * self.episodes_per_round),
-            n_step=self.n_step,
+            slots=min(self.replay_episodes, self.budget.most * self.episodes_per_round),
+            n_step=self.n_step or (_STEPS_WITHOUT_LUCK if removes_luck else 1),
+            position_input=ctx.training_data.position_input,
             double_q=self.double_q,
             terminal_reward=self.terminal_reward,
+            removes_luck=removes_luck,
             optimizer=self.optimizer,
             longest_interval=_LONGEST_INTERVAL,
         )
 
-    def schedule_for(self, ctx: MemberContext) -> NDArray[Any]:
+    def schedule_for(self, ctx: MemberContext, budget: Budget) -> NDArray[Any]:
         """Each round of the member whose settings these are."""
-        schedule, progress = np.zeros(self.rounds, SCHEDULE), np.linspace(0, 1, self.rounds)
-        schedule["round"] = np.arange(self.rounds)
+        schedule, progress = np.zeros(budget.most, SCHEDULE), budget.progress
+        schedule["round"] = np.arange(budget.most)
         streams = {"start_key": Stream.STARTS, "action_key": Stream.ACTIONS, "replay_key": Stream.REPLAY}
         for name, stream in streams.items():
-            schedule[name] = round_keys(ctx.seed, stream, self.rounds)
-        for name in ("gamma", "weight_decay", "grad_clip", "averaging", "target_every"):
+            schedule[name] = round_keys(ctx.seed, stream, budget.most)
+        for name in ("weight_decay", "grad_clip", "averaging", "target_every"):
             schedule[name] = getattr(self, name)
-        schedule["reward_scale"] = self.scale = self.reward_scale or ctx.training_data.typical_return(
-            self.gamma
-        )
+        schedule[list(Returns._fields)] = budget.returns(ctx)
+        schedule["n_step"] = self.n_step or np.where(schedule["removes_luck"], _STEPS_WITHOUT_LUCK, 1)
+        # Each stage has its own kind of reward, and so fills the replay anew.
+        schedule["replay_round"] = schedule["round"] - budget.without_luck * (1 - schedule["removes_luck"])
         schedule["exploration"] = [ctx.selector.exploration(share) for share in progress.tolist()]
         schedule["lr"] = self.lr * (1 - progress * (1 - self.final_lr_share))
         # The teacher guards against learning by heart, so with more data it lets go sooner.
         final_share = self.final_imitation_share * min(1, _FEW_ROWS / ctx.training_data.distinct_states)
-        schedule["imitation"] = self.imitation / self.scale * final_share**progress
+        schedule["imitation"] = self.imitation / schedule["reward_scale"] * final_share**progress
         return schedule
 
     def training_step(self, interval: int) -> None:
@@ -97,12 +103,14 @@ class Dqn(DqnSettings, Agent):
             for index, round_metrics in zip(rounds, history, strict=False):
                 self._record(member, index, round_metrics)
 
-        ending = {member for member in active if rounds.stop == self.rounds or self._is_killed(member)}
+        ending = {
+            member for member in active if self.contexts[member].is_out_of_time or self._is_killed(member)
+        }
         due = active if self._validates[rounds[-1]] else sorted(ending)
         for member, mean in zip(due, self.runner.validate(due) if due else (), strict=True):
             ctx = self.contexts[member]
             ctx.metrics[-1]["validation/mean"] = mean
-            ctx.has_ended = member in ending or ctx.validation.good_enough
+            ctx.has_ended = member in ending or ctx.must_end or self.budget.is_spent(ctx.metrics)
             if ctx.has_ended and self.kill_criteria[member].unchecked:
                 self._check(member)
         self.trainer.should_stop = all(ctx.has_ended for ctx in self.contexts)
@@ -146,12 +154,14 @@ class Dqn(DqnSettings, Agent):
 
     def summary_of(self, member: int) -> dict[str, Any]:
         agent, rounds = self.contexts[member].agent, len(self.contexts[member].metrics)
-        return {
-            "n_episodes": rounds * self.dqn_config.episodes,
-            "updates": rounds * self.dqn_config.updates,
-            "lr": agent.lr,
-            "gamma": agent.gamma,
-            "reward_scale": agent.scale,
-            "target_update_every": agent.target_every,
-            "grad_clip": agent.grad_clip,
-        } | self.kill_criteria[member].summary()
+        return (
+            self.budget.summary(self.contexts[member])
+            | {
+                "n_episodes": rounds * self.dqn_config.episodes,
+                "updates": rounds * self.dqn_config.updates,
+                "lr": agent.lr,
+                "target_update_every": agent.target_every,
+                "grad_clip": agent.grad_clip,
+            }
+            | self.kill_criteria[member].summary()
+        )

@@ -47,7 +47,8 @@ class Flowmap(FlowmapSettings, Agent):
         for ctx, flow_trainer in zip(self.contexts, self.flow_trainers, strict=True):
             if not ctx.has_ended:
                 ctx.metrics.append(flow_trainer.round(interval))
-                ctx.has_ended = ctx.validation.good_enough or interval + 1 == len(self.intervals)
+                has_validated = "validation/mean" in ctx.metrics[-1]
+                ctx.has_ended = (has_validated and ctx.must_end) or interval + 1 == len(self.intervals)
         self.trainer.should_stop = all(ctx.has_ended for ctx in self.contexts)
 
     def state(self) -> list[dict[str, Any]]:

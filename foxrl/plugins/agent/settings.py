@@ -8,19 +8,19 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from foxrl.config.validate import Names, Share, Text
 from foxrl.errors import FoxrlError
 from foxrl.learn.flow.settings import FlowSettings
-
+from foxrl.learn.ppo.settings import PpoSettings as PpoSettings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DqnSettings:
-    rounds: PositiveInt
+    rounds: PositiveInt | None
     episodes_per_round: PositiveInt
     updates_per_round: Annotated[int, Field(ge=1, le=100_000)] | None
     batch_size: PositiveInt | None
     stretch: PositiveInt
     replay_episodes: PositiveInt
-    gamma: Share
-    n_step: Annotated[int, Field(ge=1, le=100)]
+    gamma: Share | None
+    n_step: Annotated[int, Field(ge=1, le=100)] | None
     double_q: bool
     target_every: PositiveInt
     optimizer: Literal["adamw", "sgd"]
@@ -33,9 +33,10 @@ class DqnSettings:
     terminal_reward: bool
     imitation: NonNegativeFloat
     final_imitation_share: Annotated[float, Field(gt=0, le=1)]
-    validate_every: PositiveInt
+    validate_every: PositiveInt | None
     check_every: PositiveInt
     stop_on_kill: bool
+    remove_luck: bool = False
 
     per_member = frozenset(
         {
@@ -45,6 +46,8 @@ class DqnSettings:
     )
 
     def __post_init__(self) -> None:
+        if self.terminal_reward:  # it pays the true result
+            object.__setattr__(self, "remove_luck", False)
         if self.replay_episodes < self.episodes_per_round:
             raise FoxrlError(
                 f"agent.replay_episodes={self.replay_episodes} cannot hold one round of "

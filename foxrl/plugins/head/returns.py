@@ -9,7 +9,7 @@ from foxrl.contracts.model import Lesson
 from foxrl.kernels import SOURCES
 from foxrl.kernels.sources import dense_weights
 from foxrl.learn.dqn import losses
-from foxrl.plugins.head.linear import LinearHead
+from foxrl.learn.linear_head import LinearHead
 
 
 class ReturnsHead(LinearHead):

@@ -10,7 +10,7 @@ from foxrl.kernels import losses as kernels
 from foxrl.kernels.sources import dense_weights
 from foxrl.learn.compiled.scalar import CompiledScalar
 from foxrl.learn.dqn import losses
-from foxrl.plugins.head.linear import LinearHead
+from foxrl.learn.linear_head import LinearHead
 from foxrl.plugins.head.settings import ScalarSettings
 
 

@@ -20,6 +20,10 @@ class EpsilonSettings:
     per_member = frozenset({"start", "end"})
 
 
+class SoftmaxSettings:
+    provides = frozenset({"softmax choices"})
+
+
 class ThompsonSettings:
     needs = frozenset({"a distribution"})
 

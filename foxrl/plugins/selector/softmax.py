@@ -21,7 +21,8 @@ class Softmax(SoftmaxSettings):
 
     def _select_compiled(self, head: Any, features: Any, draws: Any, exploration: Any) -> Any:
         values = head.values(features)
-        return values, (values - np.log(-np.log(draws.T[: len(values)]))).argmax(0)
+        with np.errstate(divide="ignore"):  # a draw of zero loses
+            return values, (values - np.log(-np.log(draws.T[: len(values)]))).argmax(0)
 
     def device_code(self) -> DeviceCode:
         return DeviceCode(SOURCES / "selector/softmax.cuh", "SoftmaxChoice")

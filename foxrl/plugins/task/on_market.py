@@ -65,7 +65,10 @@ class OnMarket:
     ) -> SimConfig:
         user_columns, has_two_sides = list(market.signals.columns), bool(self.mandate.opening_lots)
         # Nobody can mirror a column whose direction is unknown, so the policy is told the side.
-        account_inputs = self._account_inputs(actions)._replace(has_side=has_two_sides and bool(user_columns))
+        account_inputs = self._account_inputs(actions)._replace(
+            has_side=has_two_sides and bool(user_columns),
+            has_countdown=not set(market.inputs) <= set(FEATURES),  # `basic` alone keeps the inputs of 0.1.0
+        )
         market_inputs = self.market_inputs(market.inputs)
         if taken := set(user_columns) & {*FEATURES, *market_inputs, *account_inputs.names}:
             raise FoxrlError(f"The column {min(taken)} has the name of one of foxrl's own inputs. Rename it.")

@@ -7,6 +7,7 @@ struct InputLayout {
   int has_adapter;
   int orders;  // slots whose working orders are shown
   int has_side;
+  int has_countdown;
 };
 
 // A seller sees the market as a buyer would.
@@ -36,7 +37,8 @@ DEVICE void observe_account(InputLayout layout, const SimParams& params, const A
     observation[at++] = max(-1.f, min(ratio(behind_touch, MOST_TICKS_SHOWN * params.units_a_tick), 1.f));
     observation[at++] = ratio(log_one_plus(min(Real(order.queue_ahead), +MOST_AHEAD_SHOWN)), LOG_AHEAD_SCALE);
   }
-  if (layout.has_side) observation[at] = account.side;
+  if (layout.has_side) observation[at++] = account.side;
+  if (layout.has_countdown) observation[at] = ratio(32, 16 + params.horizon - account.step);  // reference: sim/inputs.py
 }
 
 template <class Sent>

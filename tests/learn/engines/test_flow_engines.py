@@ -140,9 +140,10 @@ def test_a_graph_learns_as_eager_torch_does(overrides):
     for uses_graphs in (True, False):
         settings = "agent=flowmap", "horizon=20", "loader.events=2000", "agent.online_cloning=0.5", *overrides
         learner = training_of(*settings).agent.flow_trainers[0].learner
-        learner.uses_graphs = uses_graphs
+        for update in learner.updates.values():
+            update.is_graph = uses_graphs
         for key, online in enumerate((False, False, True, True)):
             learner.learn(torch.linspace(0, 1, 4)[:, None] * torch.tensor([1e-3, 1]), key, online)
-        assert learner.uses_graphs == uses_graphs
+        assert (learner.name == "graphs") == uses_graphs
         weights.append(learner.network.state_dict() | learner.targets.state_dict())
     torch.testing.assert_close(*weights, atol=1e-4, rtol=0)

@@ -19,7 +19,8 @@ def records(layout: np.dtype, count: int, device: torch.device) -> Tensor:
 def dqn_config_struct(dqn_config: DqnConfig) -> tuple[int, ...]:
     """`DqnConfig` of the kernels."""
     sizes = dqn_config.updates, dqn_config.sequences, dqn_config.length, dqn_config.n_step
-    return *sizes, dqn_config.terminal_reward, dqn_config.optimizer == "adamw"
+    position_input = -1 if dqn_config.position_input is None else dqn_config.position_input
+    return *sizes, position_input, dqn_config.terminal_reward, dqn_config.optimizer == "adamw"
 
 
 class SlotStats(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from foxrl.learn.agent import MemberContext, Policy
+from foxrl.learn.agent import MemberContext
 from foxrl.learn.compiled.parts import can_compile
 from foxrl.learn.dqn.compiled_learner import CompiledLearner
 from foxrl.learn.dqn.kill_criteria import EPISODES_FOR_SPREAD, flat_weights, value_spread
@@ -16,8 +16,6 @@ from foxrl.learn.dqn.learner import Learner
 from foxrl.learn.dqn.replay import Replay
 from foxrl.learn.dqn.schedule import DqnConfig, RoundMetrics
 from foxrl.learn.experience import Experience
-from foxrl.sim.config import RolloutParams
-from foxrl.sim.rng import below
 
 
 class EagerRounds:
@@ -33,7 +31,8 @@ class EagerRounds:
         ]
 
     def validate(self, members: Sequence[int]) -> list[float]:
-        return [self.members[index].validate() for index in members]
+        due = [self.members[index] for index in members]
+        return [member.ctx.validate(deepcopy(member.learner.averaged())) for member in due]
 
     def state(self) -> list[dict[str, Any]]:
         return [
@@ -56,6 +55,7 @@ class _Member:
             self.network.inputs,
             dqn_config.n_step,
             ctx.engine.device,
+            dqn_config.position_input,
         )
         terms = self.network, dqn_config.optimizer, dqn_config.double_q
         teacher = ctx.training_data.teacher
@@ -74,25 +74,22 @@ class _Member:
 
     def round(self, hyperparams: Any) -> RoundMetrics:
         ctx, controller = self.ctx, self.ctx.controller
-        starts = ctx.training_data.starts[
-            below(hyperparams.start_key, len(ctx.training_data.starts), 1, self.dqn_config.episodes)[0]
-        ]
-        rollout_params = RolloutParams(
+        outcome, experience = ctx.explore(
+            self.dqn_config.episodes,
+            hyperparams.start_key,
             int(hyperparams.action_key),
             float(hyperparams.exploration),
-            controller.threshold,
-            controller.attenuation,
+            bool(hyperparams.removes_luck),
         )
-        outcome, experience = ctx.engine.play(self.network.eval(), starts, rollout_params, record=True)
-        assert experience is not None
         lengths = outcome.lengths
+        self.replay.added = int(hyperparams.replay_round) * len(lengths)
         self.replay.add(
             self._for_learning(experience, lengths, hyperparams),
             lengths,
             outcome.cut_short,
             float(hyperparams.gamma),
+            int(hyperparams.n_step),
         )
-        controller.update(outcome.trade_rate, outcome.returns.tolist())
         learning = self._learn(hyperparams)
 
         played = torch.tensor(
@@ -118,15 +115,6 @@ class _Member:
             value_spread=spread,
             distance=distance,
         )
-
-    def validate(self) -> float:
-        network, validation = deepcopy(self.learner.averaged()), self.ctx.validation
-        rollout_params = self.ctx.settled(lambda: network)
-        policy = Policy(network, rollout_params.threshold, rollout_params.attenuation)
-        results: Any = policy.play(self.ctx.engine, validation.starts)
-        mean = float(results.returns.mean())
-        validation.offer(mean, lambda: results.rewards, lambda: policy)
-        return mean
 
     def _for_learning(self, experience: Experience, lengths: NDArray[Any], hyperparams: Any) -> Experience:
         rewards = experience.rewards / float(hyperparams.reward_scale)

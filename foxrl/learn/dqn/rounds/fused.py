@@ -165,7 +165,12 @@ class FusedRounds:
         self._noisy = ctx.network.noise and self.weights._replace(
             online=self.weights.online.clone(), target=self.weights.target.clone()
         )
-        self.batch = Batch.allocate(sim_config, dqn_config.episodes, True, device, members, dqn_config.slots)
+        self.batch = Batch.allocate(
+            sim_config, dqn_config.episodes, True, device, members, dqn_config.slots, dqn_config.removes_luck
+        )
+        forecast = ctx.training_data.forecast() if dqn_config.removes_luck else None
+        surprises, earnings = (forecast.surprises, forecast.earnings) if forecast else (np.empty(0), 0.0)
+        self._luck = on_device(surprises), earnings
         self._slot_stats = SlotStats.allocate(
             members, dqn_config.slots, sim_config.mandate.ends_when_flat, device
         )
@@ -219,7 +224,15 @@ class FusedRounds:
             *starts,
         )
         self._rollout.launch(market_data, batch, buffers.params_of_members, weights.online)
-        launch("total_episodes", -(-batch.episodes // _WARPS), batch, slot_stats, buffers, self._progress)
+        launch(
+            "total_episodes",
+            -(-batch.episodes // _WARPS),
+            batch,
+            slot_stats,
+            buffers,
+            self._progress,
+            *self._luck,
+        )
         if slot_stats.places.numel():
             self._kernels["count_places"].launch((1, members), 1, batch, slot_stats, dqn_config, buffers)
         blocks, noisy = -(-weights.online.shape[1] // (LANES * _WARPS)), self._noisy
@@ -256,7 +269,7 @@ class FusedRounds:
             controller.restore(state.tolist())  # type: ignore[attr-defined]
         else:
             slots = (
-                int(schedule["round"][0]) * self.batch.episodes + np.arange(self.batch.episodes)
+                int(schedule["replay_round"][0]) * self.batch.episodes + np.arange(self.batch.episodes)
             ) % self.batch.slots
             controller.update(
                 float(history["trade_rate"][0]), on_host(self._slot_stats.results[member])[slots].tolist()

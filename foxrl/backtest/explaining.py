@@ -1,0 +1,90 @@
+"""Which inputs a policy relies on, and what it does across the two main ones. It plays validation rows only."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.judge.intervals import Blocks
+from foxrl.learn.agent import Policy
+from foxrl.learn.engines.base import MarketEngine, joined
+from foxrl.seeds import HELD_OUT_KEY
+from foxrl.sim.config import SimConfig
+from foxrl.sim.market_data import Window
+from foxrl.sim.simulator import Outcome
+
+DECISIONS = 40_000  # about, for each input
+_BANDS = 7  # of an input, each with as many decisions
+_FEWEST_IN_A_CELL = 10
+
+
+def explain(engine: MarketEngine, policy: Policy, starts: NDArray[Any]) -> dict[str, Any]:
+    """The engine must not hold the whole market, since it is given changed parts of it."""
+    sim_config, scaler = engine.sim_config, engine.sim_config.scaler
+    rollout_params = policy.rollout_params._replace(key=HELD_OUT_KEY)
+    varying = np.flatnonzero(scaler.gain).tolist()
+    as_is, shuffled = [], []
+    for window in sim_config.data_loader.own_windows(starts):
+        outcome, experience = engine.play_window(policy.network, window, rollout_params, record=True)
+        assert experience is not None
+        as_is.append((outcome, experience._make(tensor.to("cpu", copy=True) for tensor in experience)))
+        shuffled.append(
+            [
+                engine.play_window(policy.network, _shuffled(window, column), rollout_params, False)[0].money
+                for column in varying
+            ]
+        )
+    outcome, experience = joined(as_is)
+    assert experience is not None
+    blocks = Blocks(starts, sim_config.horizon, sim_config.market.row_ns)
+    losses = {
+        column: blocks.estimate(blocks.add_up(outcome.money - np.concatenate(money)))
+        for column, money in zip(varying, zip(*shuffled, strict=True), strict=True)
+    }
+    ranked = sorted(losses, key=lambda column: -losses[column].mean)
+    is_reliant = len(ranked) > 1 and losses[ranked[0]].mean > 0
+    return {
+        "episodes": len(starts),
+        "losses": {scaler.names[column]: losses[column]._asdict() for column in ranked},
+        "map": _map(sim_config, outcome, experience.observations.numpy(), ranked[:2]) if is_reliant else None,
+    }
+
+
+def _shuffled(window: Window, column: int) -> Window:
+    """Each episode gets this input from another time. Row by row, the jitter alone would cost money."""
+    features = window.market_data.features.copy()
+    features[:, column] = np.roll(features[:, column], len(features) // 2)
+    return window._replace(market_data=window.market_data._replace(features=features))
+
+
+def _map(
+    sim_config: SimConfig, outcome: Outcome, observations: NDArray[Any], columns: Sequence[int]
+) -> dict[str, Any]:
+    """A table with a row for each band of the first input. A seller's inputs count as a buyer sees them."""
+    mandate, scaler = sim_config.mandate, sim_config.scaler
+    decided = np.arange(sim_config.horizon) < outcome.lengths[:, None]
+    decided[:, -1] = False  # the close is forced
+    conduct = (
+        outcome.ledger["taker_lots"] > 0
+        if mandate.opening_lots
+        else outcome.ledger["position"] / mandate.max_position
+    )[decided]
+    bands, means = [], []
+    for column in columns:
+        values = observations[decided][:, column] / scaler.gain[column] + scaler.mean[column]
+        edges = np.quantile(values, np.arange(1, _BANDS) / _BANDS) if len(values) else []
+        band = np.unique(np.searchsorted(edges, values), return_inverse=True)[1]
+        bands.append(band)
+        means.append((np.bincount(band, values) / np.bincount(band)).tolist())
+
+    def cell(row: int, place: int) -> float | None:
+        inside = conduct[(bands[0] == row) & (bands[1] == place)]
+        return float(inside.mean()) if len(inside) >= _FEWEST_IN_A_CELL else None
+
+    return {
+        "shows": "crossing" if mandate.opening_lots else "position",
+        "inputs": [scaler.names[column] for column in columns],
+        "bands": means,
+        "cells": [[cell(row, place) for place in range(len(means[1]))] for row in range(len(means[0]))],
+    }

@@ -1,0 +1,117 @@
+"""How long an agent trains and how far ahead it looks, where the settings leave that to the data."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.learn.agent import MemberContext, TrainingData
+
+_FAINT = 0.12  # a forecast's edge, below which luck drowns it
+_USUAL_ROWS, _MOST_TIMES_USUAL, _MOST_TIMES_PLANNED = 300_000, 3, 3
+_TIMES_WITHOUT_LUCK = 2
+_VALIDATIONS = 10  # in the planned rounds
+_LATEST_SHARE, _LEAST_GAIN = 0.25, 0.02
+_FEWEST_STEPS_AHEAD = 1 / (1 - 0.97)
+_LIFETIMES_AHEAD, _LIFETIMES_WITHOUT_LUCK = 1.5, 12  # with luck, every step ahead adds to a return's noise
+
+
+class Returns(NamedTuple):
+    """How a stage makes returns of its rewards."""
+
+    gamma: float
+    reward_scale: float
+    removes_luck: bool
+
+
+class Budget(NamedTuple):
+    """In rounds. Where the signal is faint, a stage without luck comes before the one on true rewards.
+
+    The first can learn only what the forecast sees, and the second only what stands out. Validation chooses.
+    """
+
+    without_luck: int
+    planned: int  # of both stages
+    most: int
+    validate_every: int
+
+    @classmethod
+    def of(cls, data: TrainingData, settings: Any, usual: int) -> "Budget":
+        """`usual` rounds suit a strong signal in a little data."""
+        forecast = data.forecast() if settings.remove_luck else None
+        times = _TIMES_WITHOUT_LUCK if forecast and 0 < forecast.edge < _FAINT else 0
+        if settings.rounds:
+            without_luck, planned = settings.rounds * times // (times + 1), settings.rounds
+        else:
+            by_size = min(max(math.sqrt(data.distinct_states / _USUAL_ROWS), 1), _MOST_TIMES_USUAL)
+            without_luck, planned = times * usual, round(usual * (times + by_size))
+        most = settings.rounds or _MOST_TIMES_PLANNED * planned
+        return cls(without_luck, planned, most, settings.validate_every or max(planned // _VALIDATIONS, 1))
+
+    @property
+    def progress(self) -> NDArray[np.float64]:
+        """For each round. In each stage it goes from 0 to 1, and the learning rate and exploration follow it."""
+        stages = (
+            np.linspace(0, 1, rounds) for rounds in (self.without_luck, self.planned - self.without_luck)
+        )
+        return np.concatenate([*stages, np.ones(self.most - self.planned)])
+
+    @property
+    def validates(self) -> NDArray[np.bool_]:
+        """For each round, whether a validation follows it."""
+        done = np.arange(1, self.most + 1)
+        return (done % self.validate_every == 0) | np.isin(done, [self.without_luck, self.planned, self.most])
+
+    def returns(self, ctx: MemberContext) -> list[Returns]:
+        """For each round."""
+        first = [_returns(ctx, removes_luck=True)] * self.without_luck if self.without_luck else []
+        return first + [_returns(ctx, removes_luck=False)] * (self.most - self.without_luck)
+
+    def is_spent(self, metrics: Sequence[Mapping[str, float]]) -> bool:
+        """After a validation: whether the plan is done, and the latest rounds have brought nothing."""
+        means = [row.get("validation/mean", -math.inf) for row in metrics]
+        earlier = max(means[: int((1 - _LATEST_SHARE) * len(means))], default=-math.inf)
+        is_improving = math.isinf(earlier) or max(means) - earlier > _LEAST_GAIN * abs(earlier)
+        return len(means) >= (self.most if is_improving else self.planned)
+
+    def summary(self, ctx: MemberContext) -> dict[str, Any]:
+        """For verdict.json, once training has ended. The returns are those that the chosen policy learnt."""
+        rounds = len(ctx.metrics)
+        chosen = max(
+            row["round"] for row in ctx.metrics if row.get("validation/mean") == ctx.validation.best_mean
+        )
+        returns = self.returns(ctx)[int(chosen) - 1]
+        forecast = ctx.training_data.forecast() if ctx.agent.gamma is None or self.without_luck else None
+        causes = {
+            "stop_at": ctx.validation.good_enough,
+            "rounds": rounds == self.most,
+            "validation": self.is_spent(ctx.metrics),
+            "max_train_time": ctx.is_out_of_time,
+            "agent.stop_on_kill": True,
+        }
+        return {
+            "gamma": returns.gamma,
+            "reward_scale": returns.reward_scale,
+            "budget": {
+                "rounds": rounds,
+                "rounds_without_luck": min(self.without_luck, rounds),
+                "chosen_round": chosen,
+                "ended_by": next(cause for cause, holds in causes.items() if holds),
+                "forecast": forecast and {"edge": forecast.edge, "lifetime": forecast.lifetime},
+            },
+        }
+
+
+def _returns(ctx: MemberContext, removes_luck: bool) -> Returns:
+    data, gamma, scale = ctx.training_data, ctx.agent.gamma, ctx.agent.reward_scale
+    forecast = data.forecast() if gamma is None or removes_luck else None
+    if gamma is None:
+        lifetimes = _LIFETIMES_WITHOUT_LUCK if removes_luck else _LIFETIMES_AHEAD
+        steps = min(lifetimes * forecast.lifetime, data.steps) if forecast else 0
+        gamma = round(1 - 1 / max(steps, _FEWEST_STEPS_AHEAD), 4)
+    if forecast and removes_luck and not scale:
+        # Values then lie around zero. A policy that earns nothing yet is four units below it.
+        scale = math.hypot(forecast.cost, forecast.earnings / max(1 - gamma, 1 / data.steps) / 4)
+    return Returns(gamma, scale or data.typical_return(gamma), removes_luck)

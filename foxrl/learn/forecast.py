@@ -1,0 +1,107 @@
+"""What a plain regression can foresee of the mid: how strong its signal is, how long it lasts, and what was luck."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.signal import lfilter
+
+from foxrl.learn.compiled.parts import numpy_threads
+from foxrl.learn.reward_scale import taker_cost
+from foxrl.sim.config import SimConfig
+
+_CHUNK_ROWS, _MOST_ROWS = 1 << 16, 1 << 21  # the latest of the training span are fitted
+_ITERATIONS, _NO_WEIGHT = 200, 1e15
+_CAUTION = 3  # times the likeliest ridge, since a useless input costs more than a weak one brings
+_KNOTS = np.array([-2, -1.2, -0.6, 0, 0.6, 1.2, 2])  # in deviations of the linear forecast
+_FEWEST_ROWS_A_KNOT, _KNOT_RIDGE = 20_000, 100
+_LEAST_T = 3.0  # on validation
+_THRESHOLD_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
+
+
+class Forecast(NamedTuple):
+    earnings: float  # of trading the largest position on it, in ticks a step after costs
+    edge: float  # the same in deviations of that position's result in a step
+    cost: float  # of taking that position
+    lifetime: int  # steps within which half of what it foresees has come
+    surprises: NDArray[np.float32]  # for each row: its next move in ticks, less the forecast of it
+
+
+def fit_forecast(sim_config: SimConfig, train: range, validation: range) -> Forecast | None:
+    """Of the next row's mid, from the market's inputs. None if it foresees nothing on the validation span."""
+    market = sim_config.market
+    is_within = np.append(np.diff(market.row_segment[: validation.stop]) == 0, False)
+    moves = np.append(np.diff(market.mid_ticks[: validation.stop]), 0) * is_within
+    fitted, checked = (
+        slice(rows.start, rows.stop) for rows in (train[-_MOST_ROWS:], validation[:_MOST_ROWS])
+    )
+
+    with numpy_threads(1):  # so that the sums are the same on any number of cores
+        weights, linear = _sparse_fit(sim_config, fitted, moves), np.zeros(len(moves))
+        for rows in (*_chunks(train), *_chunks(checked)):
+            linear[rows] = sim_config.scaler.apply(market, rows) @ weights.astype(np.float32)
+        gains = (linear * moves)[checked]
+        if gains.sum() <= _LEAST_T * np.sqrt(gains @ gains):
+            return None
+        drift = _bent(linear, moves, fitted)
+        cost, lots = taker_cost(sim_config, train), sim_config.mandate.max_position
+        earnings = _earnings(drift[checked], cost)
+        return Forecast(
+            lots * earnings,
+            earnings / float(moves[checked].std()),
+            lots * cost,
+            _lifetime(drift[checked], sim_config.horizon),
+            ((moves - drift) * is_within).astype(np.float32),
+        )
+
+
+def _chunks(rows: range | slice) -> list[NDArray[Any]]:
+    return np.array_split(np.arange(rows.start, rows.stop), -(-(rows.stop - rows.start) // _CHUNK_ROWS))
+
+
+def _sparse_fit(sim_config: SimConfig, fitted: slice, moves: NDArray[Any]) -> NDArray[Any]:
+    """Sparse Bayesian regression (Tipping 2001): each input gets its own ridge, and most get no weight.
+
+    There is no constant, since a span's trend is no signal.
+    """
+    count = len(sim_config.scaler.names)
+    gram, moment, noise = np.zeros((count, count)), np.zeros(count), np.mean(moves[fitted] ** 2)
+    for rows in _chunks(fitted):
+        inputs = sim_config.scaler.apply(sim_config.market, rows).astype(np.float64)
+        gram, moment = gram + inputs.T @ inputs, moment + inputs.T @ moves[rows]
+    ridges = 1e-3 * gram.diagonal() + 1
+    for _ in range(_ITERATIONS):
+        inverse = np.linalg.inv(gram + np.diag(ridges))
+        weights, determined = inverse @ moment, 1 - ridges * inverse.diagonal()
+        ridges = (_CAUTION * noise * determined / (weights**2 + 1e-30)).clip(1, _NO_WEIGHT)
+        ridges[determined < 1e-6] = _NO_WEIGHT
+    return np.where(ridges < _NO_WEIGHT, weights, 0)
+
+
+def _bent(linear: NDArray[Any], moves: NDArray[Any], fitted: slice) -> NDArray[Any]:
+    """A signal levels off, so with enough rows the forecast is a broken line of the linear one."""
+    if fitted.stop - fitted.start < _FEWEST_ROWS_A_KNOT * len(_KNOTS):
+        return linear
+    knots, units = _KNOTS * linear[fitted].std(), np.eye(len(_KNOTS))
+    hats = np.column_stack([np.interp(linear[fitted], knots, unit) for unit in units])
+    moment = hats.T @ (moves[fitted] - moves[fitted].mean())
+    heights = np.linalg.solve(hats.T @ hats + _KNOT_RIDGE * units, moment + _KNOT_RIDGE * knots)
+    return np.interp(linear, knots, heights)
+
+
+def _earnings(drift: NDArray[Any], cost: float) -> float:
+    """In ticks a step, for one lot that changes sides whenever the forecast passes the best threshold."""
+    earnings = [0.0]
+    for threshold in np.quantile(np.abs(drift), _THRESHOLD_QUANTILES):
+        latest = np.maximum.accumulate(np.arange(len(drift)) * (np.abs(drift) >= threshold))
+        positions = np.sign(drift[latest])
+        earnings.append((positions @ drift - cost * np.abs(np.diff(positions)).sum()) / len(drift))
+    return float(max(earnings))
+
+
+def _lifetime(drift: NDArray[Any], horizon: int) -> int:
+    """The shortest 1 / (1 - gamma) that counts half of what a forecast goes on to foresee within the horizon."""
+    backwards = (drift - drift.mean())[::-1]
+    spans = np.unique(np.geomspace(1, horizon, 32).round()).astype(int)
+    counted = np.array([backwards @ lfilter([1], [1, 1 / span - 1], backwards) for span in spans])
+    return int(spans[np.argmax(counted >= counted.max() / 2)])

@@ -1,0 +1,64 @@
+"""One policy's training by PPO, round by round."""
+
+import math
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from foxrl.learn.agent import MemberContext
+from foxrl.learn.budget import Budget
+from foxrl.learn.engines.base import Diverged
+from foxrl.learn.ppo.learner import PpoLearner, Rates
+from foxrl.learn.ppo.settings import PpoSettings
+from foxrl.seeds import Stream
+from foxrl.sim.rng import round_keys
+
+
+class PpoTrainer:
+    def __init__(self, ctx: MemberContext, settings: PpoSettings, budget: Budget) -> None:
+        self._ctx, self._settings, self._budget, data = ctx, settings, budget, ctx.training_data
+        self._returns = budget.returns(ctx)
+        self._network = ctx.network.to(ctx.engine.device)
+        self.learner = PpoLearner(self._network, settings, data.teacher)
+        streams = Stream.STARTS, Stream.ACTIONS, Stream.REPLAY
+        self._keys = np.stack([round_keys(ctx.seed, stream, budget.most) for stream in streams], 1).tolist()
+        ctx.engine.warm_up(self._network)
+
+    def round(self, index: int) -> dict[str, float]:
+        """Gives its row of metrics."""
+        ctx, settings, (start_key, action_key, shuffle_key) = self._ctx, self._settings, self._keys[index]
+        gamma, reward_scale, removes_luck = self._returns[index]
+        results, experience = ctx.explore(
+            settings.episodes_per_round, start_key, action_key, 0.0, removes_luck
+        )
+        left = 1 - float(self._budget.progress[index])
+        rates = Rates(
+            settings.lr * (left + (1 - left) * settings.final_lr_share),
+            settings.entropy * left,
+            settings.imitation * left**2,
+        )
+        scaled = experience._replace(rewards=experience.rewards / reward_scale)
+        learnt = self.learner.learn(scaled, results, gamma, rates, shuffle_key)
+        if not all(map(math.isfinite, learnt.values())):
+            raise Diverged(f"in round {index + 1}, the loss")
+        return {
+            "round": index + 1,
+            "steps": int(results.lengths.sum()) + (ctx.metrics[-1]["steps"] if ctx.metrics else 0),
+            "train/mean": float(results.returns.mean()),
+            "train/trade_rate": results.trade_rate,
+            **{f"learn/{name}": mean for name, mean in learnt.items()},
+        }
+
+    def validate(self) -> float:
+        return self._ctx.validate(deepcopy(self._network))
+
+    def summary(self) -> dict[str, Any]:
+        settings, rounds = self._settings, len(self._ctx.metrics)
+        return self._budget.summary(self._ctx) | {
+            "learner": "graphs" if self.learner.update.is_graph else "torch",
+            "n_episodes": rounds * settings.episodes_per_round,
+            "updates": rounds * settings.epochs * settings.minibatches,
+            "lr": settings.lr,
+            "grad_clip": settings.grad_clip,
+        }
