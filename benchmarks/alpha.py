@@ -2,7 +2,7 @@
 
     python -m benchmarks.alpha [--seeds 3] [--jobs 2]
 
-Each seed makes a new noisy market and a new network. The policy is an MLP that sees one state.
+Each seed makes a new noisy market and a new network. The policy is an MLP without moving averages.
 """
 
 import argparse
@@ -35,7 +35,9 @@ def measure(seed: int) -> str:
             cases[f"target {target}"] = [*cases["alpha"], *controller]
         lines = ["Seed {}: AUC {:.3f}, and {:.3f} with shuffled labels".format(seed, *aucs)]
         for case, overrides in cases.items():
-            verdict = verdict_of([*market, "actions=pruned", "encoder=mlp", "encoder.stack=1", *overrides])
+            verdict = verdict_of(
+                [*market, "actions=pruned", "encoder=mlp", "features.use=[basic]", *overrides]
+            )
             lines.append(
                 f"  {case:<14}{verdict['verdict']:>6}{verdict['optimum']['share']:>8.1%} of the optimum, "
                 f"trade rate {verdict['test_trade_rate']:.4f}"

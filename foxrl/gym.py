@@ -1,4 +1,4 @@
-"""Importing this registers the simulator with Gymnasium, as "foxrl/Market-v1" and v0. See docs/gymnasium.md."""
+"""Importing this registers the simulator with Gymnasium, as "foxrl/Market-v1". See docs/gymnasium.md."""
 
 import shlex
 from collections.abc import Sequence

@@ -35,6 +35,8 @@ class _Messages(logging.Handler):
 class ProgressBar(tqdm):
     """While one is shown, it is redrawn in place of saying what is still going on."""
 
+    total: int
+
     def __init__(
         self, description: str, total: int, unit: str, initial: int = 0, is_shown: bool = True
     ) -> None:

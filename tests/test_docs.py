@@ -40,7 +40,7 @@ MOST = {
         "agent.online_rounds": 1,
         "agent.offline_updates": 4,
     },
-    "agent.demonstrations": 8,
+    **{"agent.demonstrations": 8, "agent.minibatches": 2},
 }
 MAZE = "import gymnasium\ngymnasium.register('Maze-v0', lambda size: gymnasium.make('CartPole-v1'))"
 

@@ -58,6 +58,7 @@ def recipe_of(training: Training) -> Recipe:
         network.inputs,
         network.encoder.context,
         isinstance(ctx.selector, Thompson),
-        *(agent.gamma, agent.scale, agent.weight_decay, agent.grad_clip, agent.averaging, agent.target_every),
+        *agent.schedule[0, 0][["gamma", "reward_scale"]].tolist(),
+        *(agent.weight_decay, agent.grad_clip, agent.averaging, agent.target_every),
         *(network.head.action_gap, network.head.mean_weight),
     )

@@ -1,16 +1,16 @@
-"""Stable-Baselines3's DQN on 16 stacked frames, in a vectorised NumPy market that costs it little."""
+"""Stable-Baselines3's DQN and PPO, in a vectorised NumPy market that costs them little."""
 
 import time
 from typing import Any
 
 import gymnasium
 import numpy as np
-from stable_baselines3 import DQN
+from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
 
 from benchmarks.peers.recipe import COST_TICKS, Market
 
-FRAMES, ENVIRONMENTS = 16, 64
+FRAMES, ENVIRONMENTS = 16, 64  # the DQN stacks frames, since its market has no moving averages
 STEPS_BETWEEN_VALIDATIONS, MOST_STEPS = 19_200, 960_000
 USUAL: dict[str, Any] = {
     "learning_rate": 1e-3,
@@ -26,6 +26,11 @@ USUAL: dict[str, Any] = {
 }
 # The fastest of ten settings, on other seeds than the race's.
 TUNED = USUAL | {"train_freq": 4, "batch_size": 1024, "learning_rate": 2e-3}
+# The same, for PPO.
+FOR_PPO: dict[str, Any] = {
+    **{"n_steps": 150, "batch_size": 1200, "n_epochs": 3, "learning_rate": 3e-3},
+    **{"gamma": 0.97, "gae_lambda": 0.9, "ent_coef": 0.1},
+}
 
 
 class MarketVecEnv(VecEnv):
@@ -80,10 +85,13 @@ def race(
     market: Market, horizon: int, goal: float, seed: int, settings: dict[str, Any]
 ) -> tuple[float, float, bool]:
     """Seconds of learning, and of validating, until the goal is reached; and whether it was."""
-    starts = market.validation_starts
-    validation = VecFrameStack(MarketVecEnv(market, horizon, starts, len(starts), seed), FRAMES)
-    episodes = VecFrameStack(MarketVecEnv(market, horizon, market.starts, ENVIRONMENTS, seed), FRAMES)
-    model, validating, reached = DQN("MlpPolicy", episodes, seed=seed, device="cpu", **settings), 0.0, False
+    starts, algorithm = market.validation_starts, PPO if "n_epochs" in settings else DQN
+    validation: VecEnv = MarketVecEnv(market, horizon, starts, len(starts), seed)
+    episodes: VecEnv = MarketVecEnv(market, horizon, market.starts, ENVIRONMENTS, seed)
+    if algorithm is DQN:
+        validation, episodes = VecFrameStack(validation, FRAMES), VecFrameStack(episodes, FRAMES)
+    model = algorithm("MlpPolicy", episodes, seed=seed, **{"device": "cpu"} | settings)
+    validating, reached = 0.0, False
 
     def goes_on(*_: Any) -> bool:
         nonlocal validating, reached

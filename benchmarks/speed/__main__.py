@@ -24,6 +24,7 @@ PARTS = {
     "policy": "races",
     "population": "races",
     "smoke": "races",
+    "ppo": "of_ppo",
     "cpu": "on_cpu",
 }
 

@@ -25,7 +25,9 @@ from foxrl.run.training import Training
 from foxrl.sim.commands import any_limit_order
 from foxrl.store.folder import CHECKPOINT
 
-NOISY = ["loader.market=noisy", "head=c51", "encoder=mamba2"]
+# The peers choose no discount or budget from the data, so foxrl is given theirs.
+NOISY = ["loader.market=noisy", "head=c51", "encoder=mamba2", "features.use=[basic]"]
+NOISY += ["agent.rounds=20", "agent.gamma=0.97", "agent.remove_luck=false"]
 RACE = [*NOISY, "actions=pruned"]
 SHARE_OF_OPTIMUM, SEEDS = 0.85, range(5)
 
@@ -65,8 +67,8 @@ class Setup:
         )
         return float(play_rule(sim_config, oracle_rule(known), starts).returns.mean())
 
-    def goal(self) -> float:
-        return SHARE_OF_OPTIMUM * self.optimum_on(self.problem.validation()[0])
+    def goal(self, share: float = SHARE_OF_OPTIMUM) -> float:
+        return share * self.optimum_on(self.problem.validation()[0])
 
     def fit(self, training: Training) -> tuple[list[dict[str, Any]], list[Any]]:
         """Each member's keys for verdict.json, and its policy."""

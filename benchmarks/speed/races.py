@@ -143,7 +143,7 @@ def _check_update(training: Training, before: Any, after: Any, episode: Any) -> 
     """The peer's update is that of foxrl's learner."""
     agent, network, horizon = training.agent, training.contexts[0].network, len(episode["actions"])
     rewards = torch.zeros(1, horizon)
-    rewards[0, -1] = float(episode["result"]) / agent.scale
+    rewards[0, -1] = float(episode["result"]) / agent.reward_scale
     replay = Replay(1, horizon, network.inputs, 1, torch.device("cpu"))
     seen = (torch.tensor(episode[name])[None] for name in ("observations", "actions"))
     replay.add(Experience(*seen, rewards), np.array([horizon]), np.array([False]), agent.gamma)

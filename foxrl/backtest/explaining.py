@@ -1,4 +1,4 @@
-"""Which inputs a policy relies on, and what it does across the two main ones. It plays validation rows only."""
+"""Which inputs a policy relies on, and what it does across the two main ones, on validation rows."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from foxrl.judge.intervals import Blocks
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import MarketEngine, joined
+from foxrl.learn.experience import Experience
 from foxrl.seeds import HELD_OUT_KEY
 from foxrl.sim.config import SimConfig
 from foxrl.sim.market_data import Window
@@ -24,11 +25,12 @@ def explain(engine: MarketEngine, policy: Policy, starts: NDArray[Any]) -> dict[
     sim_config, scaler = engine.sim_config, engine.sim_config.scaler
     rollout_params = policy.rollout_params._replace(key=HELD_OUT_KEY)
     varying = np.flatnonzero(scaler.gain).tolist()
-    as_is, shuffled = [], []
+    as_is: list[tuple[Outcome, Experience | None]] = []
+    shuffled = []
     for window in sim_config.data_loader.own_windows(starts):
         outcome, experience = engine.play_window(policy.network, window, rollout_params, record=True)
         assert experience is not None
-        as_is.append((outcome, experience._make(tensor.to("cpu", copy=True) for tensor in experience)))
+        as_is.append((outcome, Experience._make(tensor.to("cpu", copy=True) for tensor in experience)))
         shuffled.append(
             [
                 engine.play_window(policy.network, _shuffled(window, column), rollout_params, False)[0].money

@@ -52,7 +52,7 @@ class Budget(NamedTuple):
 
     @property
     def progress(self) -> NDArray[np.float64]:
-        """For each round. In each stage it goes from 0 to 1, and the learning rate and exploration follow it."""
+        """For each round, from 0 to 1 in each stage. The learning rate and exploration follow it."""
         stages = (
             np.linspace(0, 1, rounds) for rounds in (self.without_luck, self.planned - self.without_luck)
         )

@@ -1,4 +1,4 @@
-"""What a plain regression can foresee of the mid: how strong its signal is, how long it lasts, and what was luck."""
+"""What a plain regression foresees of the mid: its strength, how long it lasts, and what was luck."""
 
 from typing import Any, NamedTuple
 
@@ -100,7 +100,7 @@ def _earnings(drift: NDArray[Any], cost: float) -> float:
 
 
 def _lifetime(drift: NDArray[Any], horizon: int) -> int:
-    """The shortest 1 / (1 - gamma) that counts half of what a forecast goes on to foresee within the horizon."""
+    """The shortest 1 / (1 - gamma) that counts half of what a forecast foresees within the horizon."""
     backwards = (drift - drift.mean())[::-1]
     spans = np.unique(np.geomspace(1, horizon, 32).round()).astype(int)
     counted = np.array([backwards @ lfilter([1], [1, 1 / span - 1], backwards) for span in spans])

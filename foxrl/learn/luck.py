@@ -11,8 +11,8 @@ from foxrl.sim.simulator import Outcome
 def luck_in(outcome: Outcome, starts: NDArray[Any], surprises: NDArray[np.float32]) -> NDArray[np.float32]:
     """[episodes, horizon]: the lots held through each step, times its surprise.
 
-    Only lots that were decided before the move count, so its mean is zero for any policy. A resting order's fill
-    and the final close come with the move.
+    Only lots that were decided before the move count, so its mean is zero for any policy. A resting order's
+    fill and the final close come with the move.
     """
     after, horizon = outcome.ledger["position"], outcome.ledger.shape[1]
     before = np.pad(after[:, :-1], ((0, 0), (1, 0)))

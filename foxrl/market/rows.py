@@ -17,8 +17,8 @@ from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
 from foxrl.market.blocks import TRADE_SLOT, BlockSlice
 from foxrl.market.breaks import sessions_of, stretches_of
+from foxrl.market.cache import Cache
 from foxrl.market.calendars import Calendar
-from foxrl.market.dataset.cache import Cache
 from foxrl.market.events import MAX_TICKS, PRICE, Books, PackedBooks
 from foxrl.market.packing import Packer
 from foxrl.market.records import ASK, BID, NANO, utc

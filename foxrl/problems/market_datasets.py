@@ -91,7 +91,7 @@ class _Dqn:
     @torch.no_grad()
     def __call__(self, simulator: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
         network, of_market = self._policy.network, self._scaler.apply(self._market, rows)
-        of_market[np.ix_(simulator.accounts["side"] < 0, self._scaler.is_mirrored)] *= -1
+        of_market[np.outer(simulator.accounts["side"] < 0, self._scaler.is_mirrored)] *= -1
         shown = np.column_stack(
             [simulator.observations, countdown(self._horizon - simulator.accounts["step"])]
         )

@@ -55,12 +55,12 @@ def _random_rows(spread: int) -> Rows:
     sizes = random.integers(1, 200, prices.shape) * (np.arange(DEPTH) < depths) * 1.0
     basic = {name: random.standard_normal(_ROWS) for name in FEATURES}
     basic |= {
-        "spread_ticks": spreads * 1.0,
+        "spread_ticks": spreads.astype(np.float64),
         "l1_imbalance": sizes[:, BID, 0] / sizes[:, [BID, ASK], 0].sum(1),
     }
     time_ns = _FIRST_NS + random.integers(1, NANO, _ROWS).cumsum()
     is_first = np.isin(np.arange(_ROWS), [0, _BREAK])
-    bought, sold = random.poisson(3, (2, _ROWS)) * (random.random((2, _ROWS)) < 0.4) * ~is_first * 1.0
+    bought, sold = np.where((random.random((2, _ROWS)) < 0.4) & ~is_first, random.poisson(3, (2, _ROWS)), 0.0)
     return Rows(time_ns, is_first, prices, sizes, bought, sold, basic)
 
 

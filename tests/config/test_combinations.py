@@ -12,7 +12,7 @@ from foxrl.config.compatibility import refuse_unmet_needs
 from foxrl.errors import FoxrlError
 from foxrl.registry import SLOTS
 from tests.support.books import days_of_trading, dbn_bytes
-from tests.support.command import BRIEF, BRIEF_FLOW, foxrl, train
+from tests.support.command import BRIEF, BRIEF_FLOW, BRIEF_PPO, foxrl, train
 
 NAMES = {slot: [entry.name for entry in registry.installed(slot) if entry.is_built_in] for slot in SLOTS}
 ON_MARKET = ("trade", "execute")
@@ -24,7 +24,7 @@ def combinations():
     for names in itertools.product(*(NAMES[slot] + [None] * (slot == "head") for slot in SLOTS)):
         chosen = dict(zip(SLOTS, names, strict=True))
         # tests/learn/flow/test_runs.py has a head's refusal.
-        if (chosen["head"] is None) == (chosen["agent"] == "flowmap"):
+        if (chosen["head"] is None) == (chosen["agent"] != "dqn"):
             yield chosen
 
 
@@ -35,6 +35,7 @@ def should_work(chosen):
         is_flow == chosen["actions"].startswith("continuous") == (chosen["selector"] in FLOW_SELECTORS)
         and (chosen["controller"] == "none" if is_flow else chosen["task"] not in ("liquidation", "goal"))
         and (chosen["head"], chosen["selector"]) != ("scalar", "thompson")
+        and (chosen["agent"] != "ppo" or chosen["selector"] == "softmax")
         and (chosen["loader"], chosen["fill"], chosen["actions"] in ("full", "continuous"))
         != ("fxcache", "queue", True)
     )
@@ -88,7 +89,8 @@ def data(tmp_path_factory):
 @pytest.mark.parametrize("chosen", list(pairwise_cover()), ids=lambda chosen: "-".join(chosen.values()))
 def test_a_pairwise_cover_trains(chosen, data):
     is_flow = chosen["agent"] == "flowmap"
-    settings = [*(BRIEF_FLOW if is_flow else BRIEF), "horizon=10", "validation_episodes=2", "test_episodes=4"]
+    brief = {"dqn": BRIEF, "flowmap": BRIEF_FLOW, "ppo": BRIEF_PPO}[chosen["agent"]]
+    settings = [*brief, "horizon=10", "validation_episodes=2", "test_episodes=4"]
     settings += (
         [f"{slot}={name}" for slot, name in chosen.items()]
         + data[chosen["loader"]]
@@ -97,5 +99,5 @@ def test_a_pairwise_cover_trains(chosen, data):
     if chosen["task"] == "gym" and is_flow:
         settings += ["task.env=Pendulum-v1", "+task.kwargs.max_episode_steps=10"]
     verdict = train("run", *settings, "stress_episodes=0")
-    assert verdict["updates"] > 0 and (is_flow or verdict["early_q_movement_ema"] > 0)
+    assert verdict["updates"] > 0 and (chosen["agent"] != "dqn" or verdict["early_q_movement_ema"] > 0)
     assert "Learning curves" in Path("run/report.html").read_text(encoding="utf-8")

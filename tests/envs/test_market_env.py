@@ -14,7 +14,7 @@ from stable_baselines3.common.monitor import Monitor
 
 from foxrl.errors import FoxrlError
 
-ID, SMALL = "foxrl.gym:foxrl/Market-v0", "loader.events=2000 horizon=20"
+ID, SMALL = "foxrl.gym:foxrl/Market-v1", "loader.events=2000 horizon=20"
 TASKS = ["task=trade", "task=execute task.lots=20", "task=execute fill=fitted", "actions=pruned"]
 
 
@@ -24,6 +24,11 @@ def test_it_passes_the_checkers(task):
     env = gymnasium.make(ID, overrides=f"{SMALL} {task}").unwrapped
     check_env(env)
     env_checker.check_env(env)
+
+
+def test_the_first_version_keeps_its_inputs():
+    old, new = (gymnasium.make(ID[:-1] + version, overrides=SMALL).unwrapped.inputs for version in "01")
+    assert len(old) == 14 and {*old, "countdown", "averages.move_512"} <= set(new)
 
 
 @pytest.mark.parametrize("task", TASKS[:2])

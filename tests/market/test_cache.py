@@ -88,7 +88,7 @@ def test_an_entry_under_another_key_is_not_believed(data, cache_folder):
 def test_a_new_format_leaves_the_old_entries_alone(data, cache_folder, decoded, monkeypatch):
     load(data)
     old = set(cache_folder.iterdir())
-    monkeypatch.setattr("foxrl.market.dataset.cache.FORMAT", 99)
+    monkeypatch.setattr("foxrl.market.cache.FORMAT", 99)
     assert_same_market(load(data), MARKET)
     assert len(decoded) == 2 and old < set(cache_folder.iterdir())
 
@@ -130,7 +130,7 @@ def test_an_interruption_leaves_nothing(data, cache_folder, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("foxrl.market.dataset.cache.Draft.finish", interrupt)
+    monkeypatch.setattr("foxrl.market.cache.Draft.finish", interrupt)
     with pytest.raises(KeyboardInterrupt):
         load(data)
     assert not any(cache_folder.iterdir())

@@ -33,7 +33,7 @@ def test_jobs_of_a_sweep_equal_a_lone_run(tmp_path, engine, plugins):
 
 @pytest.mark.parametrize("engine", ["fused", "step"])
 def test_a_member_equals_a_lone_run(tmp_path, engine):
-    overrides = [*TINY, *MAMBA, f"engine={engine}"]
+    overrides = [*TINY, *MAMBA, f"engine={engine}", "explain=false"]
     train(tmp_path / "all", *overrides, "seeds=3", "agent.gamma=[0.5,0.9]")
     assert verdict_in(tmp_path / "all/members/4") == train(
         tmp_path / "lone", *overrides, "seed=1", "agent.gamma=0.9"

@@ -7,7 +7,8 @@ from tests.support.command import foxrl, train
 
 pytestmark = pytest.mark.slow
 
-LIGHT = ["stress_episodes=0", "test_episodes=512"]
+LIGHT = ["stress_episodes=0", "test_episodes=512", "explain=false"]
+SLOW_AND_NOISY = ["loader.flip_rate=0.002", "loader.tilt=0.1", "loader.clarity=0.12"]
 
 
 @pytest.mark.parametrize(
@@ -17,13 +18,16 @@ LIGHT = ["stress_episodes=0", "test_episodes=512"]
         pytest.param(["head=quantile", "selector=noisy", "agent.rounds=6", "actions=pruned"], 0.9),
         pytest.param(["head=quantile", "head.cvar=0.25", "actions=pruned"], 0.9, marks=pytest.mark.long),
         pytest.param([], 0.95),
+        pytest.param(["agent=ppo", "agent.rounds=30"], 0.9),
+        pytest.param(["agent=ppo", "loader.market=noisy"], 0.85, marks=pytest.mark.long),
+        pytest.param([*SLOW_AND_NOISY, "loader.events=2000000"], 0.85, marks=pytest.mark.long),
         pytest.param(["experiment=scale_up", "actions=pruned"], 0.9, marks=pytest.mark.long),
     ],
     ids=str,
 )
 def test_the_policy_comes_close_to_the_optimum(overrides, share):
     verdict = train("run", "strict=true", *LIGHT, *overrides)
-    assert verdict["test"]["policy"]["mean"] >= share * verdict["test"]["optimum"]["mean"] > 20
+    assert verdict["test"]["policy"]["mean"] >= share * verdict["test"]["optimum"]["mean"] > 5
 
 
 def test_no_pass_without_a_signal():

@@ -35,6 +35,11 @@ BRIEF_FLOW = [
     *("validation_episodes=8", "test_episodes=64"),
 ]
 TINY_FLOW = [*BRIEF_FLOW, "horizon=20", "loader.events=2000", "stress_episodes=0"]
+BRIEF_PPO = [
+    *("agent=ppo", "agent.rounds=2", "agent.episodes_per_round=8", "agent.minibatches=2"),
+    *("validation_episodes=8", "test_episodes=64"),
+]
+TINY_PPO = [*BRIEF_PPO, "horizon=20", "loader.events=2000", "stress_episodes=0"]
 TIMINGS = ("load_seconds", "compile_seconds", "train_seconds")
 _OF_THE_MACHINE = (*TIMINGS, "earlier_looks")
 

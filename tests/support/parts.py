@@ -28,6 +28,9 @@ from foxrl.slots import Feed
 from foxrl.testing.parts import built_in as plugin
 from tests.support.books import MS, TICK
 
+# A signal that a regression finds, and that is faint enough for a stage without luck.
+FAINT = ["loader.events=40000", "loader.tilt=0.2", "horizon=70"]
+
 
 def market_of(records, interval=1, **feed):
     return with_own_columns(build_market(Feed("test", [records], TICK, interval, **feed)))

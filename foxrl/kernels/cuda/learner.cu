@@ -26,7 +26,7 @@ DEVICE void store_values(Outputs network) {
   });
 }
 
-// Reference: taught_actions in learn/dqn/learner.py. Each rule is an input, a sign, a limit and an action.
+// Reference: taught_actions in learn/imitation.py. Each rule is an input, a sign, a limit and an action.
 struct Teacher {
   const float4* rules;
   long long count, usual;

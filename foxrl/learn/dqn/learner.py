@@ -13,19 +13,12 @@ from foxrl.baselines.teacher import Teacher
 from foxrl.contracts.model import Lesson
 from foxrl.learn.dqn.losses import margin_loss
 from foxrl.learn.dqn.replay import SequenceBatch
+from foxrl.learn.imitation import taught_actions
 from foxrl.learn.network import Network
 from foxrl.learn.state import learning_state, restore_learning
 from foxrl.sim.rng import draws_of
 
 _MARGIN = 0.05  # of the reward scale
-
-
-def taught_actions(teacher: Teacher, observations: Tensor) -> Tensor:
-    """[..., inputs] to actions."""
-    chosen = torch.full(observations.shape[:-1], teacher.usual, device=observations.device)
-    for column, sign, limit, action in teacher.exceptions:
-        chosen = torch.where(sign * observations[..., column] > limit, action, chosen)
-    return chosen
 
 
 class Learner:

@@ -29,8 +29,8 @@ class SequenceBatch(NamedTuple):
 class Replay:
     """With a `position_input`, an n-step return stops before any later step that changes the position.
 
-    Such a trade was mostly exploration or an older policy's. Counted in, it undoes the first action before that
-    can earn, so that every trade looks like a loss.
+    Such a trade was mostly exploration or an older policy's. Counted in, it undoes the first action before
+    that can earn, so that every trade looks like a loss.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class Replay:
         gamma: float,
         n_step: int | None = None,
     ) -> None:
-        """An episode that was cut short has its last observation after its last step. `n_step` can be lowered."""
+        """An episode that was cut short has an observation after its last step. `n_step` can be lowered."""
         host_slots = (self.added + np.arange(len(lengths))) % len(self.rewards)
         self._host_lengths[host_slots] = lengths
         slots, ends, goes_on = (

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from foxrl.baselines.teacher import Teacher
-from foxrl.learn.dqn.learner import taught_actions
 from foxrl.learn.engines.base import Results
 from foxrl.learn.experience import Experience
 from foxrl.learn.graphed import Graphed
+from foxrl.learn.imitation import taught_actions
 from foxrl.learn.network import Network
 from foxrl.learn.ppo import losses
 from foxrl.learn.ppo.settings import PpoSettings

@@ -17,7 +17,7 @@ from foxrl.contracts.data import FUTURES_DAY, Feed
 from foxrl.errors import FoxrlError
 from foxrl.files import cache_home, user_path
 from foxrl.market.blocks import BlockSlice
-from foxrl.market.dataset.cache import Cache, CannotCache, Draft, Entry
+from foxrl.market.cache import Cache, CannotCache, Draft, Entry
 from foxrl.market.dataset.catalog import Book, catalog
 from foxrl.market.dataset.choice import Turn, choose
 from foxrl.market.dataset.folder import SUFFIXES, Folder, find_files

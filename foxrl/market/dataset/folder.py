@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from foxrl.cores import usable_cores
 from foxrl.errors import FoxrlError
+from foxrl.market.cache import Cache, CannotCache, Damaged, Drafts
 from foxrl.market.dataset.batch_job import SIDE_FILES, BatchJob
-from foxrl.market.dataset.cache import Cache, CannotCache, Damaged, Drafts
 from foxrl.market.dataset.shards import Decoder, Shard, Source, decode, shard_path
 from foxrl.market.formats.databento_table import NotMarketData
 from foxrl.market.formats.schemas import OtherBooks

@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from foxrl.market.blocks import Block, BlockSlice, BlockStats, stats_of
-from foxrl.market.dataset.cache import Cache, Damaged, Draft, Drafts, Section
+from foxrl.market.cache import Cache, Damaged, Draft, Drafts, Section
 from foxrl.market.formats.facts import Facts, Reader
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.packing import Packer

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.config.choices import Choice
-from foxrl.market.dataset.cache import Cache, CannotCache, Damaged
+from foxrl.market.cache import Cache, CannotCache, Damaged
 from foxrl.market.features.chunks import chunks_of
 from foxrl.market.features.running import RunningFeature
 from foxrl.market.rows import Market, refuse_too_many_rows
@@ -62,9 +62,7 @@ def _computed(market: Market, features: Sequence[RunningFeature]) -> _Columns:
     done = 0
     for rows in chunks_of(market) if features and len(market) else ():
         for feature, table in zip(features, tables, strict=True):
-            if (
-                not done and not Choice.of("feature", feature.name).plugin.is_built_in
-            ):  # the tests check those
+            if not done and not Choice.of("feature", feature.name).plugin.is_built_in:
                 feature.check_causal(rows)
             table[:, done : done + len(rows.time_ns)] = feature.compute(rows).T
         done += len(rows.time_ns)

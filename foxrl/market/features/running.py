@@ -59,8 +59,8 @@ class RunningFeature:
             raise self._refusal(
                 f"looks ahead: {self.names[column]} changes with the rows that follow"
                 if abs(until_then - whole[row, column]) > tolerance[column]
-                else f"depends on the size of its chunks in {self.names[column]}. It should keep what it needs "
-                "of the last chunk"
+                else f"depends on the size of its chunks in {self.names[column]}. It should keep what it "
+                "needs of the last chunk"
             )
 
     def _refusal(self, cause: str) -> FoxrlError:

@@ -16,7 +16,7 @@ from foxrl.learn.packing import pack
 from foxrl.plugins.controller.threshold_kelly import ThresholdKelly
 from foxrl.sim.market_data import ACCOUNT
 from tests.support.command import assert_same_run, foxrl, killed, train
-from tests.support.parts import training_of
+from tests.support.parts import FAINT, training_of
 
 SHORT = ["engine=fused", "loader.events=3000", "horizon=70", "validation_episodes=5", "precision=float32"]
 SHORT += ["agent.rounds=3", "agent.episodes_per_round=5", "agent.batch_size=130", "head.init_gain=1"]
@@ -70,9 +70,8 @@ def gradient_in_float64(agent, online, target):
     observations, actions, rewards = (part[: dqn_config.episodes].cpu() for part in seen)
     if dqn_config.terminal_reward:
         rewards = torch.nn.functional.pad(rewards.sum(1, keepdim=True), (ctx.training_data.steps - 1, 0))
-    replay = Replay(
-        dqn_config.slots, ctx.training_data.steps, online.inputs, dqn_config.n_step, torch.device("cpu")
-    )
+    sizes = dqn_config.slots, ctx.training_data.steps, online.inputs, dqn_config.n_step
+    replay = Replay(*sizes, torch.device("cpu"), dqn_config.position_input)
     experience = Experience(observations, actions, rewards / float(hyperparams["reward_scale"]))
     replay.add(experience, lengths, np.zeros(len(lengths), bool), float(hyperparams["gamma"]))
     (drawn,) = replay.draw(hyperparams["replay_key"], 1, dqn_config.sequences, dqn_config.length)
@@ -133,8 +132,10 @@ CONTROLLED = [
         ([*CONTROLLED, "agent.optimizer=sgd", "agent.grad_clip=0.01", "agent.lr=0.5"], True),
         ([*CONTROLLED, "agent.optimizer=sgd"], False),
         ([*NOISY, "agent.lr=0.001"], True),
+        ([*FAINT, "agent.lr=0.001"], True),
+        ([*FAINT, *MAMBA, "agent.lr=0.001"], True),
     ],
-    ids=["c51 mamba2", "execute", "controller", "controller on the host", "noisy"],
+    ids=["c51 mamba2", "execute", "controller", "controller on the host", "noisy", "faint", "faint c51"],
 )
 def test_rounds_match_torch(device, plugins, has_header):
     """Random actions keep the two on the same episodes, whatever rounding does to near-ties."""
@@ -145,6 +146,7 @@ def test_rounds_match_torch(device, plugins, has_header):
         agent.contexts[0].controller.__class__ = ControllerWithoutHeader
         agent.prepare(agent.contexts)
     assert agent.runner.learner == "fused" and isinstance(reference.runner, EagerRounds)
+    assert agent.budget.without_luck == (2 if FAINT[0] in plugins else 0)
 
     for rounds in (slice(0, 2), slice(2, 3)):
         (ours,), (theirs,) = (
@@ -214,5 +216,5 @@ def test_a_fused_population_resumes_bit_for_bit(device, tmp_path):
     with killed(after_writes=1):
         foxrl(*settings, f"hydra.run.dir={tmp_path / 'broken'}")
     assert "the fused learner" in foxrl("resume", tmp_path / "broken", "engine=cpu").err
-    assert "Resuming after round 2" in foxrl("resume", tmp_path / "broken").err
+    assert "Resuming after round 1" in foxrl("resume", tmp_path / "broken").err
     assert_same_run(tmp_path / "broken", tmp_path / "whole")

@@ -31,7 +31,7 @@ def test_each_step_comes_with_its_context_and_its_successor(horizon, length, con
     replay.add(*numbered(0, 3, horizon))
     batch = sample(replay, 50, length, context)
     step = batch.observations[..., 1].gather(1, batch.steps)
-    now, following, learnt = step[:, :length], step[:, -length:], batch.weight > 0
+    now, following, learnt = step[:, :length], step.gather(1, batch.following), batch.weight > 0
     left = (horizon - now).clamp(max=n_step)
 
     assert learnt.any(1).all()
@@ -40,6 +40,20 @@ def test_each_step_comes_with_its_context_and_its_successor(horizon, length, con
     assert (batch.reward == 2 - 2 * 0.5**left)[learnt].all()
     assert (batch.discount == (now + n_step < horizon) * 0.5**n_step)[learnt].all()
     assert (following == now + n_step)[learnt & (batch.discount > 0)].all()
+
+
+def test_a_return_stops_before_a_later_trade():
+    """Steps 0 and 3 trade. So step 0 counts three rewards and then asks step 3, which counts all four."""
+    positions = torch.tensor([0.0, 1, 1, 1, 0, 0, 0, 0, 0, 0])
+    observations = torch.stack([positions, torch.arange(10.0)], -1)[None]
+    replay = Replay(1, 10, 2, 4, torch.device("cpu"), position_input=0)
+    experience = Experience(observations, torch.zeros(1, 10), torch.ones(1, 10))
+    replay.add(experience, np.array([10]), np.array([False]), 0.5)
+    batch = replay.sequences(torch.zeros(4, dtype=torch.long), torch.arange(4), 1, 1)
+    following = batch.observations[..., 1].gather(1, batch.steps.gather(1, batch.following))
+    assert following.flatten().tolist() == [3, 3, 3, 7]
+    assert batch.reward.flatten().tolist() == [1.75, 1.5, 1, 1.875]
+    assert batch.discount.flatten().tolist() == [1 / 8, 1 / 4, 1 / 2, 1 / 16]
 
 
 def test_every_step_is_as_likely_as_any_other():

@@ -1,0 +1,25 @@
+"""agent=ppo against Stable-Baselines3's PPO."""
+
+import torch
+
+from benchmarks.peers import sb3
+from benchmarks.peers.recipe import market_of
+from benchmarks.speed.common import SEEDS, Finish, Setup, show_race
+
+GOALS = {"clear": 0.9, "noisy": 0.85}
+THREADS = 4  # of the peer, whose small network learns sooner on the CPU than on a GPU
+
+
+def ppo() -> None:
+    """seconds to a share of the optimum on validation, with the same inputs; median of five seeds"""
+    for market, share in GOALS.items():
+        setup = Setup("agent=ppo", "actions=pruned", f"loader.market={market}", "agent.validate_every=1")
+        goal, training = setup.goal(share), setup.training()
+        ours = [setup.race(goal, f"seed={seed}") for seed in SEEDS]
+        show_race(f"foxrl, {market}", ours, ours, f"to {share:.0%}, its validation counted")
+        torch.set_num_threads(THREADS)
+        terms = market_of(training), training.contexts[0].training_data.steps, goal
+        results = [sb3.race(*terms, seed, sb3.FOR_PPO) for seed in SEEDS]
+        torch.set_num_threads(1)
+        finishes = [Finish(learning, [reached]) for learning, _, reached in results]
+        show_race(f"SB3, {market}", finishes, ours, "its validation free")

@@ -1,0 +1,14 @@
+"""What a teacher would do, for the learners that imitate one."""
+
+import torch
+from torch import Tensor
+
+from foxrl.baselines.teacher import Teacher
+
+
+def taught_actions(teacher: Teacher, observations: Tensor) -> Tensor:
+    """[..., inputs] to actions."""
+    chosen = torch.full(observations.shape[:-1], teacher.usual, device=observations.device)
+    for column, sign, limit, action in teacher.exceptions:
+        chosen = torch.where(sign * observations[..., column] > limit, action, chosen)
+    return chosen
