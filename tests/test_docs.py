@@ -15,6 +15,7 @@ import pytest
 
 from foxrl.cli.listing import DATA_COMMANDS, HELP, RUN_COMMANDS
 from foxrl.launch.compose import plain_config
+from foxrl.learn.checkpoint import read_checkpoint
 from foxrl.testing import check_plugin
 from tests.sim.order_flow import order_flow
 from tests.support.books import DAY_MS, MS, days_of_trading, dbn_bytes, zstd
@@ -187,7 +188,10 @@ def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, des
     for slot, name in slots.items():
         install_plugin(site, f"guide_{slot}", slot, "mine", f"from guide import {name} as Plugin")
         check_plugin(slot, "mine")
-    verdict = train("run", "engine=cpu", *(f"{slot}=mine" for slot in slots))
+    install_plugin(site, "guide_feature", "feature", "widening", "from guide import SpreadChange as Plugin")
+    mine = [f"{slot}=mine" for slot in slots]
+    verdict = train("run", "engine=cpu", "features.use=[basic,averages,widening]", *mine)
+    assert "widening.ticks" in read_checkpoint(Path("run/best.ckpt"))["inputs"]
     assert (verdict["data"]["name"], verdict["n_allowed_actions"]) == ("a random walk", 3)
 
 
