@@ -95,7 +95,7 @@ def desk(tmp_path, monkeypatch, site):
         monkeypatch.setattr(f"{module}.plain_config", small_config)
     times = np.unique(write_es("data/es/mbp-10.dbn.zst", 7)["ts_recv"]).astype(np.int64)
     write_es("data/es-february/mbp-10.dbn.zst", 18)
-    flow = order_flow(0, "anywhere", 1000)
+    flow = order_flow(0, "anywhere", 4000)
     for folder in ("data/lobster", "data/es-mbo"):
         Path(folder).mkdir()
     write_lobster("data/lobster", flow, 3)

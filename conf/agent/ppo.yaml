@@ -17,4 +17,4 @@ lr: 0.003
 final_lr_share: 0.1     # the rate falls linearly to this share of lr
 grad_clip: 0.5          # of the gradient's norm
 reward_scale: null      # ticks a unit of value; null: a typical return on the training span
-validate_every: null    # rounds; null: a tenth of those planned
+validate_every: null    # rounds; null: a tenth of those planned, and at least 2

@@ -14,6 +14,8 @@ EARLIER_VALUES: dict[str, Any] = {
     "features.use": ["basic"],
     "agent.remove_luck": False,
 }
+# Release 0.1.0's defaults for what the DQN now chooses from the data.
+_FIXED_BUDGET = {"rounds": 20, "gamma": 0.97, "n_step": 1, "validate_every": 2}
 
 
 def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -29,7 +31,11 @@ def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def is_same_run(stored: Mapping[str, Any], composed: Mapping[str, Any]) -> bool:
-    """Whether they differ only in keys that did not exist when the first was stored."""
+    """Whether they differ only in keys and defaults that did not exist when the first was stored."""
+    agent = composed["agent"]
+    if "remove_luck" in agent.keys() - stored.get("agent", {}).keys():
+        unset = {key: value for key, value in _FIXED_BUDGET.items() if agent.get(key) is None}
+        composed = {**composed, "agent": agent | unset}
     return _completed(stored, composed, {}) == composed
 
 

@@ -48,7 +48,7 @@ class Budget(NamedTuple):
             by_size = min(max(math.sqrt(data.distinct_states / _USUAL_ROWS), 1), _MOST_TIMES_USUAL)
             without_luck, planned = times * usual, round(usual * (times + by_size))
         most = settings.rounds or _MOST_TIMES_PLANNED * planned
-        return cls(without_luck, planned, most, settings.validate_every or max(planned // _VALIDATIONS, 1))
+        return cls(without_luck, planned, most, settings.validate_every or max(planned // _VALIDATIONS, 2))
 
     @property
     def progress(self) -> NDArray[np.float64]:

@@ -43,7 +43,7 @@ def open_dataset(
         raise FoxrlError(f"agent.dataset: the policy of {path} has commands that the adapter cannot send.")
     check_inputs(sim_config.market, trained)
     of_account = trained["inputs"][len(trained["scaler"]["names"]) :]
-    if missing := [name for name in of_account if name not in sim_config.inputs]:
+    if missing := [name for name in of_account if name not in _offered(sim_config)]:
         raise FoxrlError(f"agent.dataset: the policy of {path} takes {missing[0]}. Match its actions.")
     if has_seen(sim_config.market, trained["seen"], spans["test"].rows):
         raise FoxrlError(
@@ -77,6 +77,11 @@ def _from_file(path: Path, sim_config: SimConfig, spans: dict[str, Span]) -> Tra
     return transitions
 
 
+def _offered(sim_config: SimConfig) -> tuple[str, ...]:
+    """To a demonstrator, which may have a countdown though its clone has none."""
+    return (*sim_config.inputs, "countdown")
+
+
 class _Dqn:
     """A demonstrator. It sees the same market and account, through its own features and scale."""
 
@@ -84,7 +89,7 @@ class _Dqn:
         self._policy, _ = policies_in(trained, plan)
         self._orders, self._scaler = command_table(trained["orders"]), Scaler(**trained["scaler"])
         self._market = with_features(sim_config.market, plan.config.settings.signals.features.use)
-        self._horizon, shown = sim_config.horizon, (*sim_config.inputs, "countdown")
+        self._horizon, shown = sim_config.horizon, _offered(sim_config)
         self._of_account = [shown.index(name) for name in trained["inputs"][len(self._scaler.names) :]]
         self._memory: Memory = ()
 

@@ -108,7 +108,7 @@ def test_only_rows_that_the_policy_has_not_seen_count(run, books, tmp_path):
         return verdict, verdict["data"]["test"]["rows"] / verdict["data"]["rows"]
 
     assert judged(books, 1)[1] == 1
-    assert "older than the training span" in judged(books, -1)[0]["warnings"][0]
+    assert "older than the training span" in " ".join(judged(books, -1)[0]["warnings"])
     assert judged(books[50:])[1] == pytest.approx(0.2, abs=0.01)
     verdict, share = judged(books[: len(books) // 2])
     assert (verdict["verdict"], share) == ("inconclusive", 1) and "not held out" in verdict["reason"]

@@ -20,7 +20,7 @@ def explained(weight):
         linear = ctx.network.head.linear
         linear.weight.zero_(), linear.bias.zero_()
         linear.weight[1:3, sim_config.inputs.index("l1_imbalance")] = torch.tensor([weight, -weight])
-    engine = CpuEngine(sim_config)
+    engine = CpuEngine(sim_config, ctx.network, training.engine.selector, keep_resident=False)
     return explain(engine, Policy(ctx.network, 0.5, 1.0), ctx.validation.starts)
 
 

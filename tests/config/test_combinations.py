@@ -11,8 +11,10 @@ from foxrl.config.choices import Choice
 from foxrl.config.compatibility import refuse_unmet_needs
 from foxrl.errors import FoxrlError
 from foxrl.registry import SLOTS
+from tests.sim.order_flow import order_flow
 from tests.support.books import days_of_trading, dbn_bytes
 from tests.support.command import BRIEF, BRIEF_FLOW, BRIEF_PPO, foxrl, train
+from tests.support.orders import mbo_of, write_lobster
 
 NAMES = {slot: [entry.name for entry in registry.installed(slot) if entry.is_built_in] for slot in SLOTS}
 ON_MARKET = ("trade", "execute")
@@ -78,7 +80,11 @@ def data(tmp_path_factory):
     book = [f"loader.path={folder / 'book.dbn'}", "loader.snapshot_interval=1", f"loader.cache={folder}"]
     assert foxrl("features", "loader=mbp10", *book, "--out", folder / "bars.parquet").status == 0
     assert foxrl("fit-fill", "loader=mbp10", *book, "horizon=21", "--out", folder / "fill.json").status == 0
+    flow = order_flow(0, "anywhere", 1500)
+    (folder / "orders.dbn").write_bytes(dbn_bytes(mbo_of(flow), schema="mbo"))
     return {
+        "mbo": [f"loader.path={folder / 'orders.dbn'}", *book[1:]],
+        "lobster": [f"loader.path={write_lobster(folder, flow)}", *book[1:]],
         "synthetic": ["loader.events=1500"],
         "mbp10": book,
         "fxcache": [f"loader.path={folder / 'bars.parquet'}"],

@@ -1,5 +1,6 @@
 """A run that was stored before a key existed still opens. Each test takes a key out of a run of today."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,8 @@ def without(config, keys):
 def make_older(run, keys=LATER_KEYS):
     path = Path(run, "config.yaml")
     path.write_text(yaml.safe_dump(without(yaml.safe_load(path.read_text()), keys)))
+    origins = json.loads((path := Path(run, "provenance.json")).read_text())
+    path.write_text(json.dumps(without(origins, ["config_sha256"])))
     for path in Path(run).glob("best.ckpt"):
         stored = torch.load(path)
         torch.save(stored | {"config": without(stored["config"], keys)}, path)
@@ -45,6 +48,14 @@ def test_a_run_is_the_same_if_only_later_keys_differ():
     stored = without(compose_config([]), ["fee_ticks"])
     assert is_same_run(stored, compose_config(["fee_ticks=1"]))
     assert not is_same_run(stored, compose_config(["horizon=5"]))
+
+
+def test_only_a_released_run_has_the_released_budget_in_place_of_null():
+    budget = ["agent.rounds=20", "agent.gamma=0.97", "agent.n_step=1", "agent.validate_every=2"]
+    released = without(compose_config(budget), ["agent.remove_luck"])
+    assert is_same_run(released, compose_config([]))
+    assert not is_same_run(released, compose_config(["agent.rounds=30"]))
+    assert not is_same_run(compose_config(budget), compose_config([]))
 
 
 def test_an_older_run_is_judged_reported_and_resumed():

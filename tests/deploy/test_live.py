@@ -176,8 +176,9 @@ def test_through_breaks_and_to_the_end_of_the_hours_live_is_the_backtest(broken,
     for episode, start in enumerate(starts):
         *ours, close = decisions[start : start + 21]
         assert [one.action for one in ours] == seen.actions[episode].tolist() and close.order == "close"
-        accounts = [list(one.state.values())[8:] for one in ours]
-        np.testing.assert_allclose(accounts, seen.observations[episode, :, 8:], atol=1e-5)
+        of_market = len(problem.sim_config.scaler.names)
+        accounts = [list(one.state.values())[of_market:] for one in ours]
+        np.testing.assert_allclose(accounts, seen.observations[episode, :, of_market:], atol=1e-5)
     assert decisions[-1].order == "close" and decisions[-1].time_ns < START_NS + 6010 * MS
 
 
@@ -250,7 +251,8 @@ def test_a_real_account_and_bad_records():
         pass
     account = foxrl.Account(position=1, lots_in_flight=-2, working_lots=-2, working_price=26.0, queue_ahead=9)
     decision = live.feed(next(books), account)
-    assert list(decision.state.values())[8:] == pytest.approx([0.5, 0.05, -1, -1, 0.25, np.log(10) / 5])
+    of_account = [0.5, 0.05, -1, -1, 0.25, np.log(10) / 5, 32 / (16 + 19)]
+    assert list(decision.state.values())[-7:] == pytest.approx(of_account)
     for _ in range(15):
         decision = live.feed(next(books), foxrl.Account(position=2))
         assert decision.position == 2 and decision.side <= 0

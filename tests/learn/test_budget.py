@@ -84,7 +84,8 @@ def test_the_time_can_be_capped():
 
 @pytest.mark.parametrize("after_writes", [2, 5], ids=["without luck", "on true rewards"])
 def test_either_stage_resumes(after_writes):
-    settings = [*TINY, *FAINT, "agent.rounds=6", "checkpoint_every_s=0", "stress_episodes=0", "explain=false"]
+    settings = [*TINY, *FAINT, "agent.rounds=6", "agent.validate_every=1", "checkpoint_every_s=0"]
+    settings += ["stress_episodes=0", "explain=false"]
     assert train("whole", *settings)["budget"]["rounds_without_luck"] == 4
     with killed(after_writes):
         foxrl(*settings, "hydra.run.dir=broken")

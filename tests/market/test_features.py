@@ -9,7 +9,6 @@ from foxrl import registry
 from foxrl.contracts.features import Rows
 from foxrl.market.features import chunks
 from foxrl.market.features.computing import with_features
-from foxrl.market.rows import build_market
 from foxrl.testing import check_plugin
 from tests.support.books import days_of_trading, dbn_bytes, rough_books
 from tests.support.command import TINY, foxrl, install_plugin, train
@@ -117,7 +116,7 @@ def test_a_column_is_cached_until_its_code_changes(site, tmp_path):
     (tmp_path / "book.dbn").write_bytes(dbn_bytes(days_of_trading(1, 300)))
 
     def calls_for(*use):
-        with_features(build_market(load(tmp_path / "book.dbn")), use)
+        with_features(load(tmp_path / "book.dbn"), use)
         calls = sys.modules["feature_counted"].calls
         count, calls[:] = len(calls), []
         return count

@@ -22,7 +22,9 @@ def test_a_member_is_the_lone_run_of_its_seed_and_settings(population, tmp_path)
     assert [(member["lr"], member["seed"]) for member in members] == [
         (lr, seed) for lr in (0.05, 0.001) for seed in (5, 6, 7)
     ]
-    assert members[4] == train(tmp_path / "lone", *SETTINGS, "seed=6", "agent.lr=0.001")
+    lone = train(tmp_path / "lone", *SETTINGS, "seed=6", "agent.lr=0.001", "explain=false")
+    assert members[4] | {"explanation": None} == lone
+    assert sum(bool(member["explanation"]) for member in members) == 1
     for name in ("metrics.csv", "blotter.csv"):
         assert (folder / "members/4" / name).read_bytes() == (tmp_path / "lone" / name).read_bytes()
 

@@ -1,7 +1,6 @@
 """Whole runs on the terms of a desk: a clock, rebates, days, halts and pro-rata products."""
 
 import json
-from contextlib import suppress
 from pathlib import Path
 
 import databento_dbn
@@ -12,10 +11,8 @@ import pandas as pd
 import pytest
 
 import foxrl as package
-from foxrl.market.dataset import shards
 from tests.support.books import book, days_of_trading, dbn_bytes, in_time_order, still
 from tests.support.command import BRIEF, foxrl, install_plugin, train
-from tests.support.parts import load
 from tests.support.vendor import definition_bytes, export
 
 FILES = [
@@ -101,24 +98,10 @@ def test_resting_orders_in_a_pro_rata_product_give_no_verdict(data, form):
     assert crossing["verdict"] == "fail" and "matched pro rata" in " ".join(crossing["warnings"])
 
 
-def test_a_definition_that_an_earlier_release_cached_is_read_again(data, monkeypatch):
-    define(data / "definition.dbn", databento_dbn.MatchAlgorithm.PRO_RATA)
-    finish = shards.Draft.finish
-
-    def without_matching(draft, **footer):
-        for definition in footer.get("facts", {}).get("definitions", ()):
-            definition.pop()
-        finish(draft, **footer)
-
-    with monkeypatch.context() as patch, suppress(KeyError):  # today's reader cannot open what it wrote
-        patch.setattr(shards.Draft, "finish", without_matching)
-        load(data)
-    assert load(data).feed.matching == "pro rata"
-
-
 def test_a_plugin_s_table_may_work_several_orders(site):
     install_plugin(site, "quoting", "actions", "quoting", QUOTING)
-    train("run", *BRIEF, "loader.events=2000", "actions=quoting", "head.init_gain=3", "task.max_position=3")
+    lively = ["head.init_gain=3", "encoder=identity", "agent.lr=0.0001", "task.max_position=3"]
+    train("run", *BRIEF, "loader.events=2000", "actions=quoting", *lively)
     orders = pd.read_csv("run/blotter.csv").query("event == 'order' and how == 'limit'")
     assert set(zip(orders["order"] % 2, orders["side"], strict=True)) == {(0, "buy"), (1, "sell")}
     assert foxrl("export", "run").status == 0

@@ -47,6 +47,7 @@ CASES = {
     "long window": [
         "encoder=mamba2",
         "encoder.window=32",
+        "features.use=[basic]",  # with more inputs it does not fit in shared memory
         "agent.batch_size=null",
         "agent.terminal_reward=true",
     ],
