@@ -27,7 +27,7 @@ from foxrl.store.folder import CHECKPOINT
 
 # The peers choose no discount or budget from the data, so foxrl is given theirs.
 NOISY = ["loader.market=noisy", "head=c51", "encoder=mamba2", "features.use=[basic]"]
-NOISY += ["agent.rounds=20", "agent.gamma=0.97", "agent.remove_luck=false"]
+NOISY += ["agent.rounds=20", "agent.gamma=0.97", "agent.n_step=1", "agent.remove_luck=false"]
 RACE = [*NOISY, "actions=pruned"]
 SHARE_OF_OPTIMUM, SEEDS = 0.85, range(5)
 

@@ -6,7 +6,7 @@ stretch: 45              # consecutive transitions that share one context, for e
 replay_episodes: 2048
 gamma: null              # null: from how long the signal lasts
 remove_luck: true        # learn a faint signal from rewards without the moves that nothing foresaw
-n_step: null             # null: 1, and 8 where luck is removed
+n_step: null             # null: 1; 3 for a strong signal, and 8 where luck is removed
 double_q: false
 target_every: 20         # updates between copies of the whole network
 optimizer: adamw         # or sgd

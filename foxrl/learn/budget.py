@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from foxrl.learn.agent import MemberContext, TrainingData
 
-_FAINT = 0.12  # a forecast's edge, below which luck drowns it
 _USUAL_ROWS, _MOST_TIMES_USUAL, _MOST_TIMES_PLANNED = 300_000, 3, 3
 _TIMES_WITHOUT_LUCK = 2
 _VALIDATIONS = 10  # in the planned rounds
@@ -41,7 +40,7 @@ class Budget(NamedTuple):
     def of(cls, data: TrainingData, settings: Any, usual: int) -> "Budget":
         """`usual` rounds suit a strong signal in a little data."""
         forecast = data.forecast() if settings.remove_luck else None
-        times = _TIMES_WITHOUT_LUCK if forecast and 0 < forecast.edge < _FAINT else 0
+        times = _TIMES_WITHOUT_LUCK if forecast and forecast.edge > 0 and not forecast.stands_out else 0
         if settings.rounds:
             without_luck, planned = settings.rounds * times // (times + 1), settings.rounds
         else:

@@ -91,3 +91,18 @@ def test_either_stage_resumes(after_writes):
         foxrl(*settings, "hydra.run.dir=broken")
     assert f"Resuming after round {after_writes}" in foxrl("resume", "broken").err
     assert_same_run("broken", "whole")
+
+
+@pytest.mark.parametrize(
+    ("settings", "steps"),
+    [
+        ([], [3, 3, 3]),
+        (FAINT, [8, 8, 1]),
+        (["loader.market=nosignal"], [1, 1, 1]),
+        (["agent.n_step=2"], [2, 2, 2]),
+    ],
+    ids=["strong", "faint", "none", "given"],
+)
+def test_a_return_is_as_long_as_its_noise_allows(settings, steps):
+    agent = training_of("loader.events=60000", *settings, "agent.rounds=3").agent
+    assert agent.schedule["n_step"][0].tolist() == steps

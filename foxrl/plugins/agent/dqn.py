@@ -18,7 +18,7 @@ from foxrl.sim.rng import round_keys
 
 _FEWEST_UPDATES, _MOST_UPDATES, _ROWS_AN_UPDATE = 25, 200, 400
 _FEW_ROWS, _USUAL_ROUNDS = 5000, 20
-_STEPS_WITHOUT_LUCK = 8  # with luck, a longer return has too much noise
+_STEPS_WITHOUT_LUCK, _STEPS_IF_STRONG = 8, 3  # of a return; luck makes each further one noisier
 _LONGEST_INTERVAL = 100  # rounds, so that progress shows
 
 
@@ -65,7 +65,7 @@ class Dqn(DqnSettings, Agent):
             sequences=sequences,
             length=length,
             slots=min(self.replay_episodes, self.budget.most * self.episodes_per_round),
-            n_step=self.n_step or (_STEPS_WITHOUT_LUCK if removes_luck else 1),
+            n_step=self._n_step(ctx, removes_luck),
             position_input=ctx.training_data.position_input,
             double_q=self.double_q,
             terminal_reward=self.terminal_reward,
@@ -73,6 +73,12 @@ class Dqn(DqnSettings, Agent):
             optimizer=self.optimizer,
             longest_interval=_LONGEST_INTERVAL,
         )
+
+    def _n_step(self, ctx: MemberContext, removes_luck: bool) -> int:
+        if self.n_step or removes_luck:
+            return self.n_step or _STEPS_WITHOUT_LUCK
+        forecast = ctx.training_data.forecast()
+        return _STEPS_IF_STRONG if forecast and forecast.stands_out else 1
 
     def schedule_for(self, ctx: MemberContext, budget: Budget) -> NDArray[Any]:
         """Each round of the member whose settings these are."""
@@ -84,7 +90,7 @@ class Dqn(DqnSettings, Agent):
         for name in ("weight_decay", "grad_clip", "averaging", "target_every"):
             schedule[name] = getattr(self, name)
         schedule[list(Returns._fields)] = budget.returns(ctx)
-        schedule["n_step"] = self.n_step or np.where(schedule["removes_luck"], _STEPS_WITHOUT_LUCK, 1)
+        schedule["n_step"] = [self._n_step(ctx, removes_luck) for removes_luck in schedule["removes_luck"]]
         # Each stage has its own kind of reward, and so fills the replay anew.
         schedule["replay_round"] = schedule["round"] - budget.without_luck * (1 - schedule["removes_luck"])
         schedule["exploration"] = [ctx.selector.exploration(share) for share in progress.tolist()]
