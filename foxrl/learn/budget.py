@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from foxrl.learn.agent import MemberContext, TrainingData
 
 _USUAL_ROWS, _MOST_TIMES_USUAL, _MOST_TIMES_PLANNED = 300_000, 3, 3
-_TIMES_WITHOUT_LUCK = 2
+_TIMES_WITHOUT_LUCK, _TIMES_IF_STRONG = 2, 0.8
 _VALIDATIONS = 10  # in the planned rounds
 _LATEST_SHARE, _LEAST_GAIN = 0.25, 0.02
 _FEWEST_STEPS_AHEAD = 1 / (1 - 0.97)
@@ -38,14 +38,17 @@ class Budget(NamedTuple):
 
     @classmethod
     def of(cls, data: TrainingData, settings: Any, usual: int) -> "Budget":
-        """`usual` rounds suit a strong signal in a little data."""
-        forecast = data.forecast() if settings.remove_luck else None
-        times = _TIMES_WITHOUT_LUCK if forecast and forecast.edge > 0 and not forecast.stands_out else 0
+        """`usual` rounds suit a little data, of which nothing is known."""
+        forecast = data.forecast() if settings.remove_luck or not settings.rounds else None
+        is_strong = forecast and forecast.stands_out
+        is_faint = forecast and forecast.edge > 0 and not is_strong
+        times = _TIMES_WITHOUT_LUCK if is_faint and settings.remove_luck else 0
         if settings.rounds:
             without_luck, planned = settings.rounds * times // (times + 1), settings.rounds
         else:
             by_size = min(max(math.sqrt(data.distinct_states / _USUAL_ROWS), 1), _MOST_TIMES_USUAL)
-            without_luck, planned = times * usual, round(usual * (times + by_size))
+            on_true_rewards = round(usual * by_size * (_TIMES_IF_STRONG if is_strong else 1))
+            without_luck, planned = times * usual, times * usual + on_true_rewards
         most = settings.rounds or _MOST_TIMES_PLANNED * planned
         return cls(without_luck, planned, most, settings.validate_every or max(planned // _VALIDATIONS, 2))
 

@@ -65,7 +65,7 @@ def test_more_data_gets_more_rounds():
         Budget.of(type(ctx.training_data)(**data | {"distinct_states": rows}), ctx.agent, 20).planned
         for rows in (1000, 1_200_000, 10**9)
     ]
-    assert planned == [20, 40, 60]
+    assert planned == [16, 32, 48]
 
 
 def test_a_run_says_what_it_chose_and_explicit_settings_rule():
