@@ -26,9 +26,9 @@ USUAL: dict[str, Any] = {
 }
 # The fastest of ten settings, on other seeds than the race's.
 TUNED = USUAL | {"train_freq": 4, "batch_size": 1024, "learning_rate": 2e-3}
-# The same, for PPO.
+# The same for PPO, on the noisy market.
 FOR_PPO: dict[str, Any] = {
-    **{"n_steps": 150, "batch_size": 1200, "n_epochs": 3, "learning_rate": 3e-3},
+    **{"n_steps": 50, "batch_size": 800, "n_epochs": 3, "learning_rate": 3e-3},
     **{"gamma": 0.97, "gae_lambda": 0.9, "ent_coef": 0.1},
 }
 

@@ -7,7 +7,7 @@ from benchmarks.peers.recipe import market_of
 from benchmarks.speed.common import SEEDS, Finish, Setup, show_race
 
 GOALS = {"clear": 0.9, "noisy": 0.85}
-THREADS = 4  # of the peer, whose small network learns sooner on the CPU than on a GPU
+THREADS = 4  # of the peer, which runs on the CPU, as its makers advise for PPO with an MLP
 
 
 def ppo() -> None:
