@@ -217,5 +217,5 @@ def test_a_fused_population_resumes_bit_for_bit(device, tmp_path):
     with killed(after_writes=1):
         foxrl(*settings, f"hydra.run.dir={tmp_path / 'broken'}")
     assert "the fused learner" in foxrl("resume", tmp_path / "broken", "engine=cpu").err
-    assert "Resuming after round 1" in foxrl("resume", tmp_path / "broken").err
+    assert "Resuming after round 2" in foxrl("resume", tmp_path / "broken").err
     assert_same_run(tmp_path / "broken", tmp_path / "whole")

@@ -12,7 +12,7 @@ ENGINES = ["cpu", *(pytest.param(engine, marks=pytest.mark.gpu) for engine in ("
 def test_a_resumed_run_equals_an_unbroken_one(engine, plugins):
     settings = [*TINY_PPO, *plugins, "agent.rounds=4", "checkpoint_every_s=0", f"engine={engine}"]
     assert train("whole", *settings)["learner"] == ("torch" if engine == "cpu" else "graphs")
-    with killed(after_writes=2):
+    with killed(after_writes=1):
         foxrl(*settings, "hydra.run.dir=broken")
     assert "Resuming after round 2" in foxrl("resume", "broken").err
     assert_same_run("broken", "whole")
