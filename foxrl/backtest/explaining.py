@@ -18,6 +18,7 @@ from foxrl.sim.simulator import Outcome
 DECISIONS = 40_000  # about, for each input
 _BANDS = 7  # of an input, each with as many decisions
 _FEWEST_IN_A_CELL = 10
+_MOST_ALIKE = 0.8  # the correlation of a map's two inputs
 
 
 def explain(engine: MarketEngine, policy: Policy, starts: NDArray[Any]) -> dict[str, Any]:
@@ -45,12 +46,21 @@ def explain(engine: MarketEngine, policy: Policy, starts: NDArray[Any]) -> dict[
         for column, money in zip(varying, zip(*shuffled, strict=True), strict=True)
     }
     ranked = sorted(losses, key=lambda column: -losses[column].mean)
-    is_reliant = len(ranked) > 1 and losses[ranked[0]].mean > 0
+    observations = experience.observations.numpy()
+    main = _main_two(observations, ranked) if ranked and losses[ranked[0]].mean > 0 else None
     return {
         "episodes": len(starts),
         "losses": {scaler.names[column]: losses[column]._asdict() for column in ranked},
-        "map": _map(sim_config, outcome, experience.observations.numpy(), ranked[:2]) if is_reliant else None,
+        "map": main and _map(sim_config, outcome, observations, main),
     }
+
+
+def _main_two(observations: NDArray[Any], ranked: Sequence[int]) -> list[int] | None:
+    """The second is no near copy of the first, since their map would be one diagonal."""
+    with np.errstate(invalid="ignore", divide="ignore"):  # an input may not vary on these rows
+        alike = np.corrcoef(observations[..., ranked].reshape(-1, len(ranked)).T, dtype=np.float64)
+    others = np.flatnonzero(np.abs(np.atleast_2d(alike)[0]) < _MOST_ALIKE)
+    return [ranked[0], ranked[others[0]]] if len(others) else None
 
 
 def _shuffled(window: Window, column: int) -> Window:

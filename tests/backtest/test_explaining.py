@@ -29,6 +29,9 @@ def test_only_the_input_that_it_reads_matters_and_the_map_shows_how():
     (name, loss), *others = explanation["losses"].items()
     assert name == "l1_imbalance" and loss["low"] > 0
     assert len(others) > 20 and all(other["mean"] == 0 for _, other in others)
+    assert explanation["map"]["inputs"][0] == name and all(
+        None not in row for row in explanation["map"]["cells"]
+    )
     lowest, *_, highest = ([cell for cell in row if cell is not None] for row in explanation["map"]["cells"])
     assert max(lowest) < -0.7 and min(highest) > 0.7
 
