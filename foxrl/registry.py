@@ -16,7 +16,7 @@ from foxrl.files import parse_yaml
 
 # In the order of the defaults list. An agent is a `foxrl.learn.agent.Agent`.
 SLOTS = ("loader", "task", "fill", "impact", "actions", "encoder", "head", "selector", "controller", "agent")
-FEATURE = "feature"  # a run takes several, so Hydra has no group of them
+LISTED = FEATURE, BASELINE = "feature", "baseline"  # a run takes several, so Hydra has no group of them
 # The sizes that foxrl itself gives to a constructor.
 WIRED = {"encoder": ("inputs",), "head": ("inputs", "actions")}
 
@@ -57,7 +57,7 @@ class Plugin:
     def defaults(self) -> dict[str, Any]:
         """Its `<name>.yaml`, read without importing it."""
         path = conf_folder() / self.slot / f"{self.name}.yaml" if self.is_built_in else self._own_yaml()
-        if path is None or (self.is_built_in and self.slot == FEATURE):
+        if path is None or (self.is_built_in and self.slot in LISTED):
             return {}
         try:
             defaults = parse_yaml(path.read_bytes()) or {}
@@ -122,7 +122,7 @@ def unknown_slots() -> list[str]:
     offered = {
         group.removeprefix("foxrl.") for group in _current_entry_points().groups if group.startswith("foxrl.")
     }
-    return sorted(offered - {*SLOTS, FEATURE})
+    return sorted(offered - {*SLOTS, *LISTED})
 
 
 def installed(slot: str) -> list[Plugin]:

@@ -189,6 +189,8 @@ def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, des
         install_plugin(site, f"guide_{slot}", slot, "mine", f"from guide import {name} as Plugin")
         check_plugin(slot, "mine")
     install_plugin(site, "guide_feature", "feature", "widening", "from guide import SpreadChange as Plugin")
+    install_plugin(site, "guide_baseline", "baseline", "tight", "from guide import CrossWhenTight as Plugin")
+    assert "tight" in train("parent", "task=execute", "task.baselines=[tight,twap]")["test"]
     mine = [f"{slot}=mine" for slot in slots]
     verdict = train("run", "engine=cpu", "features.use=[basic,averages,widening]", *mine)
     assert "widening.ticks" in read_checkpoint(Path("run/best.ckpt"))["inputs"]

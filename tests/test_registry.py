@@ -18,7 +18,9 @@ def test_the_list_shows_each_built_in_and_each_has_a_config():
         names = {plugin.name for plugin in registry.installed(slot) if plugin.is_built_in}
         assert names == {path.stem for path in (registry.conf_folder() / slot).glob("*.yaml")}
         assert all(re.search(rf"^  {name} +foxrl \d", listed, re.MULTILINE) for name in names)
-    assert listed.count("(default)") == len(SLOTS) + len(registry.top_level_defaults()["features"]["use"])
+    assert listed.count("(default)") == len(SLOTS) + len(
+        registry.top_level_defaults()["features"]["use"]
+    ) + len(registry.installed("baseline"))
 
 
 def test_an_outside_encoder_trains_with_its_own_defaults(site):

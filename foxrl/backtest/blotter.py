@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from foxrl.judge.result_split import MARKOUT_ROWS
 from foxrl.market.records import NANO
+from foxrl.market.rows import Market
 from foxrl.sim.config import SimConfig
 from foxrl.sim.journal import ENTRY, Kind
 
@@ -25,6 +26,19 @@ _WORDS = {  # the event, and how it came about
     Kind.PASSIVE_FILL: ("fill", "passive"),
     Kind.CLOSING_FILL: ("fill", "close"),
 }
+
+
+def parts_of(market: Market, first_rows: NDArray[Any], fills: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """What each fill adds to the result of its episode, in ticks."""
+    bought, is_close = fills["side"] * fills["lots"].astype(np.int64), fills["kind"] == Kind.CLOSING_FILL
+    price, mid = fills["price"] / market.units_a_tick, fills["mid_half_ticks"] / (2 * market.units_a_tick)
+    return {
+        "spread": bought * (mid - price) * ~is_close,
+        "fees": -fills["fee_ticks"],
+        "impact": -fills["impact_ticks"],
+        "drift": bought * (market.mid_ticks[first_rows] - mid),
+        "forced_close": bought * (mid - price) * is_close,
+    }
 
 
 class Blotter:
@@ -82,14 +96,10 @@ class Blotter:
         posted = entries[entries["kind"] == Kind.LIMIT_ORDER]
         fills = entries[entries["kind"] >= Kind.ACTIVE_FILL]
         start, bought = self._starts[fills["episode"]], fills["side"] * fills["lots"].astype(np.int64)
-        price, mid = fills["price"] / market.units_a_tick, fills["mid_half_ticks"] / (2 * market.units_a_tick)
-        against_mid, is_close = bought * (mid - price), fills["kind"] == Kind.CLOSING_FILL
-        sums["spread"] += against_mid[~is_close].sum()
-        sums["forced_close"] += against_mid[is_close].sum()
-        sums["closing_lots"] += np.abs(bought[is_close]).sum()
-        sums["drift"] += (bought * (market.mid_ticks[start] - mid)).sum()
-        sums["fees"] -= fills["fee_ticks"].sum()
-        sums["impact"] -= fills["impact_ticks"].sum()
+        price = fills["price"] / market.units_a_tick
+        for part, ticks in parts_of(market, start, fills).items():
+            sums[part] += ticks.sum()
+        sums["closing_lots"] += np.abs(bought[fills["kind"] == Kind.CLOSING_FILL]).sum()
 
         is_passive = fills["kind"] == Kind.PASSIVE_FILL
         sums["limit_orders"] += len(posted)

@@ -10,16 +10,18 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from foxrl.backtest.blotter import Blotter
+from foxrl.backtest.cost_sheet import cost_sheet
 from foxrl.backtest.replaying import journal_of
 from foxrl.backtest.sample import sample_episode
 from foxrl.backtest.stress import harder_cases
-from foxrl.backtest.volume import visible_volume
+from foxrl.backtest.volume import traded_by_others
 from foxrl.baselines.play import play_rule, play_rules
 from foxrl.baselines.trading import oracle_rule
 from foxrl.config.schema import BacktestSettings
 from foxrl.cores import usable_cores
 from foxrl.envs.task import Task
 from foxrl.files import whole_file
+from foxrl.judge.costs import CostSheet
 from foxrl.judge.evidence import Days, Evidence, Stressed, Trading
 from foxrl.judge.intervals import ENOUGH_BLOCKS, ENOUGH_DAYS, Blocks, BlockSums
 from foxrl.learn.agent import Policy
@@ -27,7 +29,7 @@ from foxrl.learn.engines.base import Engine, MarketEngine
 from foxrl.market.rows import Market
 from foxrl.market.splits import Span
 from foxrl.seeds import BASELINES_KEY
-from foxrl.sim.config import SimConfig
+from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.simulator import Outcome
 from foxrl.store.folder import BLOTTER
 
@@ -74,14 +76,15 @@ class Backtest:
         """Writes the blotters too."""
         sim_config, settings, task = self.engine.sim_config, self.settings, self.task
         market, starts = sim_config.market, self._starts(settings.test_episodes)
-        blocks, rules = self._blocks(starts), task.baselines(sim_config, self.tuned)
+        blocks, rules = self._blocks(starts), task.rules(sim_config, self.tuned)
         outcomes = play_rules(sim_config, list(rules.values()), starts, BASELINES_KEY)
         baselines = {
             name: blocks.add_up(outcome.money) for name, outcome in zip(rules, outcomes, strict=True)
         }
         benchmark = self.benchmark or max(baselines, key=lambda name: baselines[name].sums.sum())
         rested = int(outcomes[list(rules).index(benchmark)].ledger["maker_lots"].sum())
-        volume = {"visible_volume": visible_volume(sim_config, starts)} if market.has_queues else {}
+        traded = traded_by_others(sim_config, starts)
+        volume = {"visible_volume": int(traded.lots.sum())} if market.has_queues else {}
         days = None if market.feed.synthetic else Days(blocks.days, settings.min_test_days, blocks.covered_ns)
         mandate, fee_ticks = sim_config.mandate, sim_config.costs.taker_fee_ticks
         optimum, expected = {}, None
@@ -94,6 +97,13 @@ class Backtest:
             known = market.feed.optimum(market, sim_config.horizon, fee_ticks)
             optimum["optimum"] = blocks.add_up(play_rule(sim_config, oracle_rule(known), starts).money)
             expected = known.expected_ticks
+
+        def costs_of(outcome: Outcome, rollout_params: RolloutParams) -> CostSheet:
+            journal = journal_of(sim_config, starts, outcome, rollout_params)
+            return cost_sheet(sim_config, starts, outcome, journal, traded)
+
+        costed = zip(rules, outcomes, strict=True) if mandate.opening_lots else ()
+        rules_costs = {name: costs_of(outcome, RolloutParams(BASELINES_KEY)) for name, outcome in costed}
 
         def evidence_of(index: int, outcomes: Mapping[str, Outcome], sample: Mapping[str, Any]) -> Evidence:
             played = outcomes["policy"]
@@ -118,6 +128,9 @@ class Backtest:
             trading = Trading(
                 counts, mandate.lots_a_result, fee_ticks, expected, stress, sample, days, market.feed.matching
             )
+            if rules_costs:
+                costs = {"policy": costs_of(played, candidate.policy.rollout_params)} | rules_costs
+                trading = trading._replace(costs=costs)
             return Evidence(blocks, block_sums, benchmark, list(rules), task.unit, trading)
 
         cases = dict(self._stress([candidate.policy for candidate in candidates], benchmark))
@@ -154,7 +167,7 @@ class Backtest:
             def tallies(outcome: Any) -> list[BlockSums]:
                 return [blocks.add_up(outcome.money[episodes]) for _, blocks, episodes in views]
 
-            rule = task.baselines(sim_config, self.tuned)[benchmark]
+            rule = task.rules(sim_config, self.tuned)[benchmark]
             ruled = tallies(play_rule(sim_config, rule, starts, BASELINES_KEY))
             played = [tallies(policy.play(engine, starts)) for policy in policies]
             for index, (case, blocks, _) in enumerate(views):

@@ -1,63 +1,83 @@
-"""The baselines of `task=execute`. The names of orders are those of a buyer."""
+"""Plays and tunes the baseline plugins of a parent order."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.baselines.play import Rule
+from foxrl.baselines.play import Rule, best_settings
+from foxrl.baselines.volume_curve import VolumeCurve
+from foxrl.config.choices import Choice
+from foxrl.contracts.baseline import Parent, Situation
+from foxrl.errors import FoxrlError
 from foxrl.market.events import PRICE
 from foxrl.market.records import ASK, BID
-from foxrl.market.rows import Market
-from foxrl.sim.commands import Send, sized
+from foxrl.registry import BASELINE
+from foxrl.sim.commands import Send, moved, sized
+from foxrl.sim.config import SimConfig
 
 
-def cross(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
-    """All at once. What the visible book cannot fill goes again."""
-    return np.where(
-        (accounts["position"] != 0) & (accounts["orders_in_flight"] == 0), Send.FLATTEN, Send.WAIT
+def parent_of(sim_config: SimConfig, urgency: float, curve: VolumeCurve) -> Parent:
+    mandate, steps, step_ns = sim_config.mandate, sim_config.horizon, sim_config.market.usual_row_ns
+    has_impact, half_life_ns = sim_config.shape.has_impact, sim_config.costs.impact.half_life_ns
+    return Parent(
+        mandate.opening_lots,
+        mandate.order_lots,
+        steps,
+        sim_config.can_rest,
+        sim_config.market.has_queues,
+        0.5 ** (step_ns / half_life_ns) if has_impact else 0.0,
+        urgency,
+        lambda start_ns, done: curve.share(start_ns, done * step_ns, steps * step_ns),
     )
 
 
-def twap_steps(lots: int, horizon: int) -> NDArray[Any]:
-    return horizon * np.arange(lots) // lots
+class PlainRule:
+    def __init__(self, name: str, sim_config: SimConfig, parent: Parent) -> None:
+        self.name, self._sim_config, self._parent = name, sim_config, parent
+        self._plugin = Choice.of(BASELINE, name).build()
+        self.choices = self._plugin.choices(parent)
 
+    def tuned_on(self, starts: NDArray[Any]) -> dict[str, Any]:
+        return best_settings(self._sim_config, self.at, self.choices, starts)
 
-def almgren_chriss_steps(lots: int, horizon: int, urgency: float) -> NDArray[Any]:
-    """Almgren and Chriss (2000): the share left at time t of 1 is sinh(urgency (1 - t)) / sinh(urgency)."""
-    times = 1 - np.arcsinh((1 - np.arange(lots) / lots) * np.sinh(urgency)) / urgency
-    return (horizon * times).astype(np.int64)
+    def at(self, settings: Mapping[str, Any]) -> Rule:
+        usual = {key: values[0] for key, values in self.choices.items()}
+        return partial(self._commands, usual | dict(settings))
 
+    def _commands(
+        self,
+        settings: Mapping[str, Any],
+        accounts: NDArray[Any],
+        rows: NDArray[Any],
+        _: Any,
+        volume: NDArray[Any],
+    ) -> NDArray[Any]:
+        now = self._situation(accounts, rows, volume)
+        orders = [np.asarray(part) for part in self._plugin.orders(self._parent, now, **settings)]
+        if any(part.dtype.kind not in "iu" or part.shape not in ((), rows.shape) for part in orders):
+            raise FoxrlError(
+                f"The baseline {self.name} should give Orders of whole numbers, "
+                "one for all episodes or one for each."
+            )
+        cross, rest, ticks = orders
+        resting = sized(moved(Send.BUY_AT_BEST, ticks), np.minimum(rest, now.lots_left))
+        return np.where(cross > 0, sized(Send.BUY, np.minimum(cross, now.lots_left)), resting)
 
-def on_schedule(steps: NDArray[Any], horizon: int) -> Rule:
-    """Sends each lot at market, at its own one of these steps."""
-    lots = np.bincount(steps, minlength=horizon)
-    return lambda accounts, rows, draws: sized(Send.BUY, lots[accounts["step"]])
-
-
-def join(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
-    """Rests each child at the touch, and leaves it there."""
-    is_idle = (accounts["orders"]["side"][:, 0] == 0) & (accounts["orders_in_flight"] == 0)
-    return np.where(is_idle, Send.BUY_AT_BEST, Send.WAIT)
-
-
-def follow(market: Market, imbalance_limit: float = np.inf) -> Rule:
-    """Joins again whenever the touch moves away. Above the limit on its own side's share, it crosses."""
-
-    def orders(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
-        side, working = accounts["side"], accounts["orders"][:, 0]
-        touch = market.touch[rows, np.where(side > 0, BID, ASK), PRICE]
-        is_left_behind = working["side"] * (touch - working["price"]) > 0
-        passive = np.where(is_left_behind, Send.BUY_AT_BEST, join(accounts, rows, draws))
-        side_share = 0.5 + side * (market.feature("l1_imbalance", rows) - 0.5)
-        return np.where(side_share > imbalance_limit, Send.BUY, passive)
-
-    return orders
-
-
-def with_all_that_is_left(rule: Rule) -> Rule:
-    def orders(accounts: NDArray[Any], rows: NDArray[Any], draws: NDArray[np.float32]) -> NDArray[Any]:
-        commands = rule(accounts, rows, draws)
-        return sized(commands, np.abs(accounts["position"]) * (commands != Send.WAIT))
-
-    return orders
+    def _situation(self, accounts: NDArray[Any], rows: NDArray[Any], volume: NDArray[Any]) -> Situation:
+        market, side, working = self._sim_config.market, accounts["side"], accounts["orders"][:, 0]
+        step, quotes = int(accounts["step"][0]), market.touch[rows, :, PRICE]
+        own = np.where(side > 0, quotes[:, BID], quotes[:, ASK])
+        return Situation(
+            step,
+            market.row_ns[rows - step],
+            np.abs(accounts["position"]).astype(np.int64),
+            working["lots"].astype(np.int64),
+            working["side"] * (own - working["price"]) / market.units_a_tick,
+            accounts["orders_in_flight"] > 0,
+            (quotes[:, ASK] - quotes[:, BID]) / market.units_a_tick,
+            0.5 + side * (market.feature("l1_imbalance", rows) - 0.5),
+            volume,
+        )

@@ -10,8 +10,10 @@ from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.market_data import Window
 from foxrl.sim.simulator import Outcome, VectorSimulator
 
-# Accounts [episodes], the row that each is at and a uniform draw for each, to the commands that they send.
-Rule = Callable[[NDArray[Any], NDArray[Any], NDArray[np.float32]], NDArray[Any]]
+# For each episode: its account, its row, a uniform draw, and the lots that others have traded since its
+# start. It gives the commands that they send.
+Rule = Callable[[NDArray[Any], NDArray[Any], NDArray[np.float32], NDArray[Any]], NDArray[Any]]
+_MOST_PASSES = 3
 
 
 def play_rule(sim_config: SimConfig, rule: Rule, starts: NDArray[Any], key: int = 0) -> Outcome:
@@ -25,11 +27,13 @@ def play_rules(
 
     def play(window: Window) -> list[Outcome]:
         window_starts, outcomes = starts[window.first_episode :][: len(window.accounts)], []
+        so_far, first = window.market_data.volume_so_far(), window.accounts["start"]
         for rule in rules:
             simulator = VectorSimulator(sim_config, window, RolloutParams(key))
             for step in range(sim_config.horizon):
                 simulator.observe()
-                simulator.send(rule(simulator.accounts, window_starts + step, simulator.draws[:, 0]))
+                volume = so_far[first + step] - so_far[first]
+                simulator.send(rule(simulator.accounts, window_starts + step, simulator.draws[:, 0], volume))
             outcomes.append(simulator.outcome())
         return outcomes
 
@@ -38,7 +42,7 @@ def play_rules(
 
 def random_orders(table: NDArray[np.int64]) -> Rule:
     """Of `SimConfig.commands`."""
-    return lambda accounts, rows, draws: table[(draws * len(table)).astype(np.int64)]
+    return lambda accounts, rows, draws, volume: table[(draws * len(table)).astype(np.int64)]
 
 
 def best_rule(sim_config: SimConfig, rules: Mapping[str, Rule], starts: NDArray[Any], key: int) -> str:
@@ -47,13 +51,19 @@ def best_rule(sim_config: SimConfig, rules: Mapping[str, Rule], starts: NDArray[
     return list(rules)[np.argmax([outcome.returns.mean() for outcome in outcomes])]
 
 
-def best_threshold(
+def best_settings(
     sim_config: SimConfig,
-    rule_at: Callable[[float], Rule],
-    thresholds: Sequence[float],
+    rule_at: Callable[[dict[str, Any]], Rule],
+    choices: Mapping[str, Sequence[Any]],
     starts: NDArray[Any],
-) -> float:
-    """The one that earns most on these episodes. An infinite one is a candidate too, and wins ties."""
-    candidates = [np.inf, *thresholds]
-    outcomes = play_rules(sim_config, list(map(rule_at, candidates)), starts)
-    return float(candidates[np.argmax([outcome.returns.mean() for outcome in outcomes])])
+) -> dict[str, Any]:
+    """Those that earn most on these episodes, by changing one at a time. An earlier value wins ties."""
+    best = {key: values[0] for key, values in choices.items()}
+    means: dict[str, float] = {}
+    for key in [*choices] * _MOST_PASSES:
+        tries = {repr(settings): settings for settings in (best | {key: value} for value in choices[key])}
+        if new := [name for name in tries if name not in means]:
+            outcomes = play_rules(sim_config, [rule_at(tries[name]) for name in new], starts)
+            means |= {name: outcome.returns.mean() for name, outcome in zip(new, outcomes, strict=True)}
+        best = tries[max(tries, key=means.__getitem__)]
+    return best

@@ -4,7 +4,7 @@ from collections import Counter
 
 from foxrl import registry
 from foxrl.errors import suggest
-from foxrl.registry import FEATURE, SLOTS
+from foxrl.registry import BASELINE, FEATURE, LISTED, SLOTS
 
 DATA_COMMANDS = ("inspect", "features", "stack", "fit-fill")
 RUN_COMMANDS = ("evaluate", "resume", "report", "export")
@@ -58,7 +58,8 @@ def plugin_table() -> str:
     """Imports no plugin, so a broken one cannot break the list."""
     defaults, lines = {slot: [name] for slot, name in registry.default_plugins().items()}, []
     defaults[FEATURE] = registry.top_level_defaults()["features"]["use"]
-    for slot in (*SLOTS, FEATURE):
+    defaults[BASELINE] = registry.find("task", "execute").defaults()["baselines"]
+    for slot in (*SLOTS, *LISTED):
         plugins = registry.installed(slot)
         offers = Counter(plugin.name for plugin in plugins)
         lines.append(slot)

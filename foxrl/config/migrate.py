@@ -13,6 +13,7 @@ EARLIER_VALUES: dict[str, Any] = {
     "plugins.impact": "none",
     "features.use": ["basic"],
     "agent.remove_luck": False,
+    "task.baselines": ["cross", "twap", "almgren_chriss", "join", "follow", "rule", "follow_all"],
 }
 # Release 0.1.0's defaults for what the DQN now chooses from the data.
 _FIXED_BUDGET = {"rounds": 20, "gamma": 0.97, "n_step": 1, "validate_every": 2}

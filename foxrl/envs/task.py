@@ -21,7 +21,7 @@ class Task(Protocol):
 
     It may add `teacher(sim_config, tuned)`, which gives a `foxrl.baselines.teacher.Teacher` or None, and
     `learn_from`, the baseline that it stands for; and `demonstrators(sim_config)`, for the flow map to clone
-    beside the baselines.
+    beside the baselines, or beside those of them that are `cloneable`.
     """
 
     benchmark: str  # the baseline that a policy must beat to pass, or "best"
@@ -42,4 +42,5 @@ class Task(Protocol):
     def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
         """The baselines' settings, as plain values. They are stored with the policy."""
 
-    def baselines(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]: ...
+    def rules(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
+        """The baselines that can play on these terms."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foxrl.config.schema import BEST
+from foxrl.judge.costs import CostSheet, Group
 from foxrl.judge.intervals import BlockSums, Bootstrap
 
 FORMAT = 1
@@ -38,6 +39,7 @@ class Trading(NamedTuple):
     sample: Mapping[str, Any]  # one episode, for the report
     days: Days | None = None
     matching: str | None = None  # if it is not first in, first out
+    costs: Mapping[str, CostSheet] | None = None  # of parent orders: for the policy and for each rule
 
 
 class Evidence(NamedTuple):
@@ -99,7 +101,13 @@ class Evidence(NamedTuple):
                 )
                 for case, stressed in plain["trading"]["stress"].items()
             }
-            trading = trading._replace(stress=stress, days=trading.days and Days(**plain["trading"]["days"]))
+            trading = trading._replace(
+                stress=stress,
+                days=trading.days and Days(**plain["trading"]["days"]),
+                costs={name: CostSheet.of(sheet) for name, sheet in plain["trading"]["costs"].items()}
+                if trading.costs
+                else None,
+            )
         return cls._make(plain[key] for key in cls._fields)._replace(
             blocks=Bootstrap(**plain["blocks"]),
             tallies={name: block_sums(sums) for name, sums in plain["tallies"].items()},
@@ -122,7 +130,10 @@ def _combined(
     if trading:
         keys = dict.fromkeys(key for part in tradings for key in part.counts)
         cases = [case for case in trading.stress if all(case in part.stress for part in tradings)]
+        sheets = [part.costs or {} for part in tradings]
+        costed = [name for name in sheets[0] if all(name in named for named in sheets)]
         trading = trading._replace(
+            costs={name: CostSheet.added([named[name] for named in sheets]) for name in costed} or None,
             counts={key: sum(part.counts.get(key, 0) for part in tradings) for key in keys},
             stress={case: stressed([part.stress[case] for part in tradings]) for case in cases},
         )
@@ -134,7 +145,7 @@ def _plain(value: Any) -> Any:
         value = {key: getattr(value, key) for key in ("weights", "episodes", "are_days")}
     elif isinstance(value, BlockSums):
         value = vars(value)
-    elif isinstance(value, Evidence | Trading | Stressed | Days):
+    elif isinstance(value, Evidence | Trading | Stressed | Days | CostSheet | Group):
         value = value._asdict()
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}

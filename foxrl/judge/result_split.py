@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 MARKOUT_ROWS = (1, 5, 20)
+PARTS = ("spread", "fees", "impact", "drift", "forced_close")
 
 
 def summary(counts: Mapping[str, float], results: int) -> dict[str, Any]:
@@ -16,10 +17,7 @@ def summary(counts: Mapping[str, float], results: int) -> dict[str, Any]:
 
     closed = ratio("closing_lots", "parent_lots")
     return {
-        "result_split": {
-            part: float(sums[part] / results) + 0.0
-            for part in ("spread", "fees", "impact", "drift", "forced_close")
-        },
+        "result_split": {part: float(sums[part] / results) + 0.0 for part in PARTS},
         "test_completion_rate": None if closed is None else 1 - closed,
         "limit_orders": {
             "orders": int(sums["limit_orders"]),

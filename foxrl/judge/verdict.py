@@ -33,7 +33,7 @@ MARKET_KEYS = dict.fromkeys(
     """
     optimum test_trade_rate test_lots_per_episode result_split limit_orders break_even_fee_ticks stress
     test_completion_rate fee_ticks latency_us pruned_actions
-    maker_fee_ticks taker_fee_ticks impact participation test_days earlier_looks rules
+    maker_fee_ticks taker_fee_ticks impact participation test_days earlier_looks rules cost_analysis
     """.split()  # noqa: SIM905
 )
 
@@ -90,6 +90,7 @@ def _on_market(trading: Trading, test: Mapping[str, Estimate], episodes: int) ->
         "break_even_fee_ticks": before_fees / lots if lots else None,
         "participation": participation(counts),
         "test_days": trading.days and trading.days.held,
+        "cost_analysis": trading.costs and {name: sheet.summary() for name, sheet in trading.costs.items()},
         "stress": [
             {
                 "case": case,

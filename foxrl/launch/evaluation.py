@@ -23,6 +23,7 @@ _FROZEN = (
         "features.use",
         "task.spread_in",
         "task.learn_from",
+        "task.baselines",
         "stop_at",
         "max_train_time",
         "explain",

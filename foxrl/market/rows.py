@@ -100,6 +100,11 @@ class Market:
     def mid_ticks(self) -> NDArray[np.float64]:
         return (self.touch[:, BID, PRICE] + self.touch[:, ASK, PRICE]) / (2 * self.units_a_tick)
 
+    @cached_property
+    def usual_row_ns(self) -> float:
+        """The mean time from one row to the next, breaks aside."""
+        return max(float(np.diff(self.row_ns)[np.diff(self.row_segment) == 0].mean()), 1.0)
+
     @property
     def has_alpha(self) -> bool:
         return self.signals.alpha_logit is not None

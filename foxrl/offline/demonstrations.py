@@ -19,8 +19,9 @@ Demonstrator = Callable[[VectorSimulator, NDArray[Any]], NDArray[Any]]
 
 
 def rule_demonstrator(rule: Rule) -> Demonstrator:
+    """Of a rule that does not read the volume."""
     return lambda episodes, rows: episodes.points_for(
-        rule(episodes.accounts, rows, episodes.draws[:, 0]), RolloutParams()
+        rule(episodes.accounts, rows, episodes.draws[:, 0], np.zeros_like(rows)), RolloutParams()
     )
 
 

@@ -205,7 +205,7 @@ class MarketProblem:
 
     @cached_property
     def rules(self) -> dict[str, Rule]:
-        return dict(self._task.baselines(self.sim_config, self._tuned))
+        return dict(self._task.rules(self.sim_config, self._tuned))
 
     @cached_property
     def _benchmark(self) -> str | None:
@@ -228,7 +228,11 @@ class MarketProblem:
         sim_config, task, sources = self.sim_config, self._task, self._plan.parts["agent"].sources
         if self._trained or not sources:
             return None
-        demonstrators = {name: rule_demonstrator(rule) for name, rule in self.rules.items()}
+        demonstrators = {
+            name: rule_demonstrator(rule)
+            for name, rule in self.rules.items()
+            if name in getattr(task, "cloneable", self.rules)
+        }
         demonstrators["random"] = at_random
         if hasattr(task, "demonstrators"):
             demonstrators |= task.demonstrators(sim_config)

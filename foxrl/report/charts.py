@@ -88,6 +88,11 @@ class Plot:
         )
         SubElement(mark, "title").text = tip
 
+    def dot(self, x: float, y: float, style: str, tip: str) -> None:
+        SubElement(
+            _add(self._svg, "circle", f"mark {style}", cx=self._x(x), cy=self._y(y), r=4), "title"
+        ).text = tip
+
     def __html__(self) -> Markup:
         return _markup(self._svg)
 

@@ -71,6 +71,28 @@ def episode(sample: Mapping[str, Any]) -> list[Figure]:
     return [Figure("Mid price", prices), Figure("Position, in lots", position)]
 
 
+def cheapest(analysis: Mapping[str, Any]) -> list[str]:
+    """The policy, and as many rules as there are colours left."""
+    rules = sorted(
+        analysis.keys() - {"policy", "random"}, key=lambda name: (analysis[name]["shortfall"], name)
+    )
+    return ["policy", *rules][:_COLOURS]
+
+
+def parent_orders(analysis: Mapping[str, Any]) -> list[Figure]:
+    shown = {name: analysis[name] for name in cheapest(analysis)}
+    risks, costs = ([player[key] for player in shown.values()] for key in ("deviation", "shortfall"))
+    schedules = Plot("Mean schedule", "share of the horizon", [0, 1], [0, 1], whole="")
+    frontier = Plot(
+        "Cost against risk", "deviation, in ticks a lot", [0, *risks, 1.05 * max(risks)], costs, whole=""
+    )
+    for index, (name, player) in reversed(list(enumerate(shown.items()))):
+        style = f"series{index}" if index else "price policy"
+        schedules.line(np.linspace(0, 1, len(player["schedule"])), player["schedule"], style)
+        frontier.dot(player["deviation"], player["shortfall"], style, name)
+    return [Figure("Mean share that is done", schedules), Figure("Shortfall against its deviation", frontier)]
+
+
 def distributions(quantiles: Mapping[str, Sequence[float]], scale: float, unit: str) -> Plot:
     """Cumulative, since that needs no bins and shows the tails."""
     returns = scale * np.array(list(quantiles.values()))

@@ -20,9 +20,14 @@ _WHAT_IT_IS = {
     "cross": "all at once",
     "twap": "at market, evenly in time",
     "almgren_chriss": "at market, sooner",
+    "obizhaeva_wang": "at market, with a block at each end",
+    "peg": "rests at a tuned price",
+    "passive_twap": "rests evenly in time, and crosses when behind",
+    "vwap": "the same, by earlier days' volume",
+    "pov": "the same, as a share of the volume",
     "join": "rests at the touch",
     "follow": "rests, and follows the touch",
-    "follow_all": "the same, with the whole parent",
+    "follow_all": "follow, with the whole parent",
     "rule": "a tuned threshold on the signal",
     "best": "each fold's best rule on validation",
     "untrained": "the network before training",
@@ -79,6 +84,14 @@ def cautions(verdict: _Verdict) -> Iterator[str]:
 def findings(verdict: _Verdict, digits: int) -> Iterator[str]:
     if verdict["result_split"] is not None:
         yield from _on_market(verdict, digits)
+    if analysis := verdict.get("cost_analysis"):
+        costs = analysis["policy"]
+        buy, sell = (costs["by_side"][side]["shortfall"] for side in ("buy", "sell"))
+        yield (
+            f"A purchase costs it {buy:.{digits}f} ticks a lot and a sale {sell:.{digits}f}. "
+            f"The deviation is {costs['deviation']:.{digits}f}, "
+            f"and the worst 5% cost {costs['worst_5_percent']:.{digits}f}."
+        )
     if failed := [name for key, (name, _) in KILL_CRITERIA.items() if verdict.get(key) is False]:
         yield f"Training health checks that failed: {', '.join(failed)}."
     if "cloned" in verdict["test"]:

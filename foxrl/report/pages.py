@@ -41,7 +41,7 @@ class Failure(NamedTuple):
 
 def run_page(run: RunFiles) -> str:
     verdict, sample, scale = run.verdict, run.sample, run.lead.get("reward_scale")
-    returns = sample and sample["returns"]
+    returns, analysis = sample and sample["returns"], verdict.get("cost_analysis")
     return _render(
         "run.html",
         **run._asdict(),
@@ -55,6 +55,8 @@ def run_page(run: RunFiles) -> str:
         ),
         curves=list(figures.learning_curves(run.metrics)),
         checks=list(figures.kill_criteria(run.lead)),
+        costed=analysis and figures.cheapest(analysis),
+        cost_charts=analysis and figures.parent_orders(analysis),
         episode=sample and figures.episode(sample),
         distributions=returns
         and figures.distributions(returns["quantiles"], scale or 1, "ticks" if scale else "reward scales"),

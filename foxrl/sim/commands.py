@@ -55,6 +55,11 @@ def sized(command: Any, lots: NDArray[Any]) -> NDArray[Any]:
     return np.where(lots > 0, lots.astype(np.int64) << LOTS_BIT | command, Send.WAIT)
 
 
+def moved(command: int, ticks: NDArray[Any]) -> NDArray[Any]:
+    """A limit order that many ticks towards the far side."""
+    return (ticks.astype(np.int64).clip(-_MOST_TICKS, _MOST_TICKS) & 0xFFFF) << _TICKS_BIT | command
+
+
 def row_of(action: Action) -> tuple[Command, ...]:
     if isinstance(action, Command):
         return (action,)

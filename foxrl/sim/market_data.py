@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.config.durations import is_duration
-from foxrl.market.events import BOOK, BYTES_AN_EVENT, PRICE, REMOVAL, REMOVALS_END, Events, PackedBooks
+from foxrl.market.events import (
+    BOOK,
+    BYTES_AN_EVENT,
+    PRICE,
+    REMOVAL,
+    REMOVALS_END,
+    TRADE_LOTS,
+    Events,
+    PackedBooks,
+)
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
 from foxrl.sim.core.library import DECLARED, call
@@ -33,6 +42,15 @@ class MarketData(NamedTuple):
     row_ns: NDArray[np.int64]
     removals: NDArray[Any]  # of REMOVAL
     queue_news: NDArray[np.int32]
+
+    def volume_so_far(self, weights: Any = 1) -> NDArray[Any]:
+        """At each row, the lots that others have traded, each times its event's weight.
+
+        Trades without a side do not count, since they never fill us.
+        """
+        lots = np.abs(self.events[:, TRADE_LOTS].astype(np.int64))
+        so_far: NDArray[Any] = (lots * weights).cumsum()[self.rows["event"]]
+        return so_far
 
 
 def arrivals(event_ns: NDArray[np.int64], seen: NDArray[Any], due_ns: NDArray[Any]) -> NDArray[Any]:

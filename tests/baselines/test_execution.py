@@ -6,10 +6,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foxrl.baselines.execution import almgren_chriss_steps, twap_steps
 from foxrl.baselines.play import play_rule, play_rules
 from foxrl.learn.dqn.learner import taught_actions
 from foxrl.market.splits import split_market
+from foxrl.plugins.baseline.at_market import almgren_chriss_lots, twap_lots
 from tests.support.books import TICK, book, in_time_order, mirrored, rough_books, trade
 from tests.support.parts import load, market_of, plugin, replay_orders, sim_config_of
 
@@ -18,7 +18,7 @@ seeds, latencies = st.integers(0, 999), st.sampled_from([0, 500, 20_000])
 
 
 def results(sim_config, starts, limit=np.inf):
-    rules = TASK.baselines(sim_config, {"imbalance_limit": limit})
+    rules = TASK.rules(sim_config, {"imbalance_limit": limit})
     return dict(zip(rules, play_rules(sim_config, list(rules.values()), starts), strict=True))
 
 
@@ -63,11 +63,11 @@ def test_a_sale_is_a_purchase_in_the_mirrored_market(seed, latency_us, model):
 
 
 def test_schedules():
-    assert twap_steps(1, 60).tolist() == [0] and twap_steps(4, 10).tolist() == [0, 2, 5, 7]
-    assert np.bincount(twap_steps(7, 3)).tolist() == [3, 2, 2]
-    assert almgren_chriss_steps(7, 60, 1e-3).tolist() == twap_steps(7, 60).tolist()
+    assert np.flatnonzero(twap_lots(4, 10)).tolist() == [0, 2, 5, 7] and twap_lots(1, 60)[0] == 1
+    assert twap_lots(7, 3).tolist() == [3, 2, 2]
+    assert almgren_chriss_lots(7, 60, 1e-3).tolist() == twap_lots(7, 60).tolist()
     # Half is left where sinh(2 (1 - t)) = sinh(2) / 2, at t = 0.3217.
-    assert almgren_chriss_steps(2, 1000, 2).tolist() == [0, 321]
+    assert np.flatnonzero(almgren_chriss_lots(2, 1000, 2)).tolist() == [0, 321]
 
 
 def test_each_rule_on_a_market_that_runs_away_from_a_buyer():
@@ -82,15 +82,17 @@ def test_each_rule_on_a_market_that_runs_away_from_a_buyer():
         name: -outcome.accounts["cash"][0]
         for name, outcome in results(sim_config, np.array([0]), 0.8).items()
     }
-    del paid["random"]
-    assert paid == {
-        "cross": 101 + 102,
-        "twap": 101 + 102,  # at steps 0 and 2
-        "almgren_chriss": 101 + 102,  # at steps 0 and 1
-        "join": 104 + 105,
-        "follow": 2 * 101,
-        "rule": 101 + 102,  # five lots against one is above its limit
-    }
+    assert (
+        paid.items()
+        >= {
+            "cross": 101 + 102,
+            "twap": 101 + 102,  # at steps 0 and 2
+            "almgren_chriss": 101 + 102,  # at steps 0 and 1
+            "join": 104 + 105,
+            "follow": 2 * 101,
+            "rule": 101 + 102,  # five lots against one is above its limit
+        }.items()
+    )
 
 
 def test_follow_all_is_follow_with_one_child():
@@ -117,7 +119,7 @@ def test_the_actions_of_a_parent_order():
 def test_the_teacher_is_its_rule(seed, name):
     sim_config = sim_config_of(market_of(rough_books(seed, 150), 2), 30, task="execute", lots=3)
     task, tuned, starts = plugin("task", "execute", learn_from=name), {"imbalance_limit": 0.71}, np.arange(20)
-    by_rule = play_rule(sim_config, task.baselines(sim_config, tuned)[name], starts)
+    by_rule = play_rule(sim_config, task.rules(sim_config, tuned)[name], starts)
     observations = replay_orders(sim_config, starts, by_rule.sent)[1]
     taught = sim_config.commands[
         taught_actions(task.teacher(sim_config, tuned), torch.from_numpy(observations))

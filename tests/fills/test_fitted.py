@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from foxrl.baselines.execution import follow
 from foxrl.baselines.play import play_rule
 from foxrl.errors import FoxrlError
 from foxrl.fills.hazard import TERMS, Coefficients, chance
@@ -14,7 +13,7 @@ from foxrl.fills.queues import QueueModel
 from foxrl.market.rows import Market
 from foxrl.market.splits import split_market
 from tests.support.books import rough_books
-from tests.support.parts import fitted_to, load, market_of, sim_config_of
+from tests.support.parts import fitted_to, load, market_of, plugin, sim_config_of
 
 
 def fit(market):
@@ -67,9 +66,9 @@ def test_a_resting_lot_on_es_is_no_cheaper_than_by_the_queue(real_data):
     fill = fitted_to(market, 60, **terms)
     drawn, queued = (
         play_rule(
-            sim_config_of(market, 60, fill=model, **terms), follow(market), starts.repeat(2)
+            sim_config, plugin("task", "execute").rules(sim_config, {})["follow"], starts.repeat(2)
         ).returns.mean()
-        for model in (fill, "pessimistic")
+        for sim_config in (sim_config_of(market, 60, fill=model, **terms) for model in (fill, "pessimistic"))
     )
     assert drawn <= queued and fill._coefficients.latency_us == 500
 

@@ -38,12 +38,12 @@ def test_the_optimum_earns_what_it_predicts_and_beats_the_rule(name, about):
     assert optimum.expected_ticks == pytest.approx(about, abs=1.5)
     assert returns.mean() == pytest.approx(optimum.expected_ticks, abs=3 * returns.std() / len(STARTS) ** 0.5)
     task = plugin("task", "trade")
-    rule = task.baselines(sim_config, task.tune(sim_config, STARTS))["rule"]
+    rule = task.rules(sim_config, task.tune(sim_config, STARTS))["rule"]
     assert returns.mean() >= play_rule(sim_config, rule, STARTS).returns.mean() - 0.3
 
 
 def test_without_signal_resting_orders_lose_too():
-    def make_a_market(accounts, rows, draws):
+    def make_a_market(accounts, rows, *_):
         return np.where(accounts["position"] == 0, Send.BUY_AT_BEST, Send.FLATTEN_AT_BEST)
 
     outcome = play_rule(sim_config_of(planted("nosignal"), 600), make_a_market, STARTS)

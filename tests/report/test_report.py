@@ -47,7 +47,16 @@ def test_a_run_s_page_has_the_verdict_first_and_all_its_parts(page):
     data = ["loader=mbp10", f"loader.path={NASTY}.dbn", "loader.snapshot_interval=1"]
     verdict = train(NASTY, *BRIEF, *data, "head=c51", "task=execute", "task.lots=4")
     assert show(page, NASTY) == [
-        *("baselines", "costs", "stress", "episode", "reliance", "distributions", "learning"),
+        *(
+            "baselines",
+            "costs",
+            "stress",
+            "cost-analysis",
+            "episode",
+            "reliance",
+            "distributions",
+            "learning",
+        ),
         *("kill-criteria", "origins"),
     ]
     first = page.locator("body").inner_text().splitlines()

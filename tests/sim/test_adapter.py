@@ -3,15 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foxrl.baselines import execution as execution_rules
 from foxrl.baselines.play import play_rule, random_orders
 from foxrl.offline.demonstrations import constant_demonstrator, record_on_market, rule_demonstrator
+from foxrl.plugins.baseline.at_market import twap_lots
 from foxrl.sim.commands import LOTS_BIT, Send, sized
 from foxrl.sim.config import RolloutParams
 from foxrl.sim.market_data import Window
 from foxrl.sim.simulator import VectorSimulator
 from tests.support.books import rough_books
-from tests.support.parts import market_of, sim_config_of
+from tests.support.parts import market_of, plugin, sim_config_of
 
 MARKET = market_of(rough_books(0, 1500), interval=2)
 STARTS = np.arange(0, 400, 7)
@@ -40,7 +40,7 @@ def test_size_zero_at_market_is_twap(lots, horizon):
     """So long as each child fills: here none arrives before the end."""
     sim_config = adapted("execute", horizon, lots=lots, latency_us=10**9)
     sent = [size for size, _ in sent_for(sim_config, *[(0, 1)] * horizon)]
-    assert sent == np.bincount(execution_rules.twap_steps(lots, horizon), minlength=horizon).tolist()
+    assert sent == twap_lots(lots, horizon).tolist()
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_an_order_s_cell_sends_that_order(task, terms):
     rules = [random_orders(sim_config.commands)]
     if task == "execute":
         rules += [
-            execution_rules.follow(MARKET),
+            plugin("task", "execute").rules(sim_config, {})["follow"],
             lambda accounts, *_: sized(Send.BUY, accounts["step"] % 3),
         ]
     for rule in rules:

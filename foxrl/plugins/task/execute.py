@@ -1,25 +1,25 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from foxrl.baselines import execution as rules
-from foxrl.baselines.play import Rule, best_threshold, random_orders
+from foxrl.baselines.execution import PlainRule, parent_of
+from foxrl.baselines.play import Rule, random_orders
 from foxrl.baselines.teacher import Teacher, ThresholdRule
+from foxrl.baselines.volume_curve import VolumeCurve, fit_rates
 from foxrl.contracts.commands import Action, OrderCode
 from foxrl.contracts.data import Actions
 from foxrl.errors import FoxrlError
 from foxrl.offline.demonstrations import Demonstrator, constant_demonstrator
 from foxrl.plugins.task.on_market import Lots, OnMarket
+from foxrl.registry import BASELINE, find
 from foxrl.sim.config import SimConfig
 from foxrl.sim.mandate import Mandate
 
 _ORDERS = (OrderCode.WAIT, OrderCode.BUY, OrderCode.BUY_AT_BEST, OrderCode.BUY_AT_SECOND, OrderCode.FLATTEN)
-_IMBALANCE_LIMITS = (0.97, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
 _CHILDREN = 10
 _PATIENCE = 0.75  # of the horizon
 
@@ -32,8 +32,10 @@ class Execute(OnMarket):
     child_lots: Lots | None
     urgency: Annotated[float, Field(ge=1e-3, le=100)]
     learn_from: Literal["follow", "rule"] | None
+    baselines: list[str]
 
-    rule_names = ("cross", "twap", "almgren_chriss", "join", "follow", "rule", "follow_all", "random")
+    # The flow map's adapter has no price inside the spread.
+    cloneable = ("cross", "twap", "almgren_chriss", "obizhaeva_wang", "join", "follow", "rule", "follow_all")
     unit = "ticks a lot"
     usual_demonstrators = (
         "twap",
@@ -46,11 +48,18 @@ class Execute(OnMarket):
     )
 
     def __post_init__(self) -> None:
+        for name in set(self.baselines) - {"random"}:
+            find(BASELINE, name)
         super().__post_init__()
         if self.mandate.order_lots > self.lots:
             raise FoxrlError(
                 f"task.child_lots={self.child_lots} is more than task.lots={self.lots}. Lower it."
             )
+
+    @property
+    def rule_names(self) -> tuple[str, ...]:
+        """The teacher plays even if it is not listed, and so does `random`."""
+        return tuple(dict.fromkeys([*self.baselines, *filter(None, [self.learn_from]), "random"]))
 
     @property
     def mandate(self) -> Mandate:
@@ -73,29 +82,21 @@ class Execute(OnMarket):
         )
 
     def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
-        if not sim_config.can_rest:
-            return {"imbalance_limit": np.inf}
-        rule_at = partial(rules.follow, sim_config.market)
-        return {"imbalance_limit": best_threshold(sim_config, rule_at, _IMBALANCE_LIMITS, train_starts)}
+        rates = fit_rates(sim_config, train_starts)
+        settings = {rule.name: rule.tuned_on(train_starts) for rule in self._playing(sim_config, rates)}
+        return {"settings": settings, "volume_rates": rates}
 
-    def baselines(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
-        lots, horizon, market = sim_config.mandate.opening_lots, sim_config.horizon, sim_config.market
-        passive = {
-            "join": rules.join,
-            "follow": rules.follow(market),
-            "rule": rules.follow(market, tuned["imbalance_limit"]),
-        }
-        if sim_config.mandate.order_lots < lots:  # the network cannot do this, but a desk would try it first
-            passive["follow_all"] = rules.with_all_that_is_left(passive["follow"])
-        return {
-            "cross": rules.cross,
-            "twap": rules.on_schedule(rules.twap_steps(lots, horizon), horizon),
-            "almgren_chriss": rules.on_schedule(
-                rules.almgren_chriss_steps(lots, horizon, self.urgency), horizon
-            ),
-            **(passive if sim_config.can_rest else {}),
-            "random": random_orders(sim_config.commands),
-        }
+    def rules(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
+        playing = self._playing(sim_config, tuned.get("volume_rates", [1.0]))
+        rules = {rule.name: rule.at(_settings_in(tuned).get(rule.name, {})) for rule in playing}
+        return rules | {"random": random_orders(sim_config.commands)}
+
+    def _playing(self, sim_config: SimConfig, rates: Sequence[float]) -> list[PlainRule]:
+        parent = parent_of(sim_config, self.urgency, VolumeCurve(sim_config.market.calendar, rates))
+        rules = (PlainRule(name, sim_config, parent) for name in self.rule_names if name != "random")
+        if playing := [rule for rule in rules if rule.choices is not None]:
+            return playing
+        raise FoxrlError("None of task.baselines can play with these sizes and this data. Add twap to them.")
 
     def demonstrators(self, sim_config: SimConfig) -> dict[str, Demonstrator]:
         """Schedules at market, in the adapter's own terms."""
@@ -118,9 +119,16 @@ class Execute(OnMarket):
         ):
             return None
         imbalance, gain = column("l1_imbalance"), scaler.gain[scaler.names.index("l1_imbalance")]
-        limit = (tuned["imbalance_limit"] - 0.5) * gain if self.learn_from == "rule" and gain else np.inf
+        own_share = _settings_in(tuned)["rule"]["imbalance_limit"] if self.learn_from == "rule" else np.inf
+        limit = (own_share - 0.5) * gain if gain else np.inf
         leads = ThresholdRule(column("order_ticks_from_touch"), -1, 0, orders.index(OrderCode.WAIT))
         return Teacher(
             orders.index(OrderCode.BUY_AT_BEST),
             (leads, ThresholdRule(imbalance, 1, limit, orders.index(OrderCode.BUY))),
         )
+
+
+def _settings_in(tuned: Mapping[str, Any]) -> Mapping[str, Any]:
+    """By rule. Release 0.1.0 stored only those of `rule`."""
+    settings: Mapping[str, Any] = tuned.get("settings", {"rule": tuned})
+    return settings

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -29,14 +29,17 @@ class OnMarket:
     spread_in: Literal["ticks", "bps"]
     benchmark: str
 
-    rule_names: ClassVar[tuple[str, ...]]  # of all that `baselines` can give
-
     def __post_init__(self) -> None:
         if self.benchmark not in (BEST, *self.rule_names):
             raise FoxrlError(
                 f"task.benchmark={self.benchmark} is no baseline of this task. Choose {BEST}, or one of "
                 f"{', '.join(self.rule_names)}."
             )
+
+    @property
+    def rule_names(self) -> tuple[str, ...]:
+        """Of all that `rules` can give."""
+        raise NotImplementedError
 
     @property
     def mandate(self) -> Mandate:

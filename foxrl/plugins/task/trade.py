@@ -1,12 +1,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.baselines.play import Rule, best_threshold, random_orders
+from foxrl.baselines.play import Rule, best_settings, random_orders
 from foxrl.baselines.trading import signal_rule, stay_flat, stay_long
 from foxrl.errors import FoxrlError
 from foxrl.market.rows import Market
@@ -44,11 +43,10 @@ class Trade(OnMarket):
         signal = _signal(sim_config.market)
         seen = signal[train_starts.min() : train_starts.max() + sim_config.horizon]
         thresholds = np.quantile(np.abs(seen), _THRESHOLD_QUANTILES).tolist()
-        return {
-            "threshold": best_threshold(sim_config, partial(signal_rule, signal), thresholds, train_starts)
-        }
+        choices = {"threshold": [np.inf, *thresholds]}
+        return best_settings(sim_config, lambda tuned: signal_rule(signal, **tuned), choices, train_starts)
 
-    def baselines(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
+    def rules(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
         return {
             "flat": stay_flat,
             "random": random_orders(sim_config.commands),

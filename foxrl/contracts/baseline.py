@@ -1,0 +1,49 @@
+"""What a plain rule for a parent order is given, and what it supplies."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import ArrayLike, NDArray
+
+
+class Parent(NamedTuple):
+    """What is known before the first order."""
+
+    lots: int
+    child_lots: int
+    steps: int
+    can_rest: bool
+    shows_volume: bool  # bars do not
+    impact_kept: float  # the share of our own impact that outlasts a step
+    urgency: float
+    # Start times and a count of steps, to the share of the horizon's volume that earlier days had by then.
+    usual_volume_share: Callable[[NDArray[Any], int], NDArray[Any]]
+
+
+class Situation(NamedTuple):
+    """One step of some episodes. It holds nothing from later, and a sale looks like a purchase."""
+
+    step: int
+    start_ns: NDArray[Any]
+    lots_left: NDArray[Any]
+    lots_resting: NDArray[Any]
+    ticks_behind: NDArray[Any]  # of the resting order, from our own touch; below zero inside the spread
+    is_in_flight: NDArray[Any]  # an earlier order has not yet arrived
+    spread_ticks: NDArray[Any]
+    own_share: NDArray[Any]  # of the lots at the touch, on our side
+    volume: NDArray[Any]  # that others have traded since the start
+
+
+class Orders(NamedTuple):
+    """Whole numbers, one for all episodes or one for each. Any order replaces the one that rests."""
+
+    cross: ArrayLike = 0  # lots to send at market
+    rest: ArrayLike = 0  # or else lots to rest
+    ticks: ArrayLike = 0  # from our own touch towards the far side
+
+
+class Baseline(Protocol):
+    def choices(self, parent: Parent) -> Mapping[str, Sequence[Any]] | None:
+        """The values to try for each setting, the usual one first. None if it cannot work this parent."""
+
+    def orders(self, parent: Parent, now: Situation, **settings: Any) -> Orders: ...

@@ -1,0 +1,73 @@
+"""Rules that rest, and leave the remainder to the deadline."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from foxrl.contracts.baseline import Orders, Parent, Situation
+
+Choices = Mapping[str, Sequence[Any]] | None
+
+PRICES = {"ticks": (0, 1, 2, -1), "spread_share": (0, 0.1, 0.25, 0.5, 0.75), "retreats": (False, True)}
+
+
+def pegged(
+    now: Situation, lots: Any, ticks: int = 0, spread_share: float = 0, retreats: bool = False
+) -> Orders:
+    """That far ahead of our touch, but short of the far one. Only if it `retreats` does it move back."""
+    ahead = np.minimum(ticks + np.floor(spread_share * now.spread_ticks), np.ceil(now.spread_ticks) - 1)
+    is_misplaced = now.ticks_behind + ahead != 0 if retreats else now.ticks_behind + ahead > 0
+    sends = np.where(now.lots_resting > 0, is_misplaced, ~now.is_in_flight)
+    return Orders(rest=lots * sends, ticks=ahead.astype(np.int64))
+
+
+class Join:
+    """Rests each child at the touch, and leaves it there."""
+
+    def choices(self, parent: Parent) -> Choices:
+        return {} if parent.can_rest else None
+
+    def orders(self, parent: Parent, now: Situation) -> Orders:
+        return Orders(rest=parent.child_lots * ((now.lots_resting == 0) & ~now.is_in_flight))
+
+
+class Follow(Join):
+    """Joins again whenever the touch moves away."""
+
+    def orders(self, parent: Parent, now: Situation) -> Orders:
+        return pegged(now, parent.child_lots)
+
+
+class FollowAll:
+    def choices(self, parent: Parent) -> Choices:
+        return {} if parent.can_rest and parent.child_lots < parent.lots else None
+
+    def orders(self, parent: Parent, now: Situation) -> Orders:
+        return pegged(now, now.lots_left)
+
+
+class FollowOrCross:
+    """Crosses while our own side holds most of the touch, since the price is then about to move away."""
+
+    def choices(self, parent: Parent) -> Choices:
+        limits = (np.inf, 0.97, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
+        return {"imbalance_limit": limits} if parent.can_rest else None
+
+    def orders(self, parent: Parent, now: Situation, imbalance_limit: float) -> Orders:
+        crossing = parent.child_lots * (now.own_share > imbalance_limit)
+        return pegged(now, parent.child_lots)._replace(cross=crossing)
+
+
+class Peg:
+    """Shows a share of the parent. Towards the deadline its price climbs by a share of the spread."""
+
+    def choices(self, parent: Parent) -> Choices:
+        own = {"climb": (0, 0.25, 0.5, 1), "shown": (1, 0.5, 0.25, 0.1)}
+        return PRICES | own if parent.can_rest else None
+
+    def orders(
+        self, parent: Parent, now: Situation, climb: float, shown: float, spread_share: float, **price: Any
+    ) -> Orders:
+        spread_share += climb * ((now.step + 1) / parent.steps) ** 2
+        return pegged(now, int(np.ceil(shown * parent.lots)), spread_share=spread_share, **price)
