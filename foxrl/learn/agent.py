@@ -54,9 +54,7 @@ class Validation:
     """Keeps the policy that did best on the same validation episodes: of equals, the latest."""
 
     starts: NDArray[Any]
-    standard_error: (
-        Callable[[NDArray[Any]], float] | None
-    )  # of some rewards: how much of their mean could be luck
+    margin: Callable[[NDArray[Any]], float] | None  # of some rewards: how much of their mean could be luck
     stop_at: float | None
     best_mean: float = field(default=-math.inf, init=False)
     unsaved: Callable[[], Policy] | None = field(default=None, init=False)  # the best, until it is stored
@@ -74,7 +72,7 @@ class Validation:
 
     def offer(self, mean: float, rewards: Callable[[], NDArray[Any]], policy: Callable[[], Policy]) -> bool:
         """Whether it is now the best. The last two are fetched only if they are needed."""
-        merit = mean - self.standard_error(rewards()) if self.standard_error else mean
+        merit = mean - self.margin(rewards()) if self.margin else mean
         is_best = merit >= self._best_merit or (self.stop_at is not None and mean >= self.stop_at)
         if is_best:
             self.best_mean, self._best_merit, self.unsaved = mean, merit, policy

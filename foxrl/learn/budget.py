@@ -41,7 +41,7 @@ class Budget(NamedTuple):
         """`usual` rounds suit a little data, of which nothing is known."""
         forecast = data.forecast() if settings.remove_luck or not settings.rounds else None
         is_strong = forecast and forecast.stands_out
-        is_faint = forecast and forecast.edge > 0 and not is_strong
+        is_faint = forecast and forecast.pays and not is_strong
         times = _TIMES_WITHOUT_LUCK if is_faint and settings.remove_luck else 0
         if settings.rounds:
             without_luck, planned = settings.rounds * times // (times + 1), settings.rounds

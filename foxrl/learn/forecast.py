@@ -16,7 +16,7 @@ _CAUTION = 3  # times the likeliest ridge, since a useless input costs more than
 _KNOTS = np.array([-2, -1.2, -0.6, 0, 0.6, 1.2, 2])  # in deviations of the linear forecast
 _FEWEST_ROWS_A_KNOT, _KNOT_RIDGE = 20_000, 100
 _LEAST_T = 3.0  # on validation
-_FAINT = 0.12  # an edge, below which luck drowns it
+_FAINT, _WORTHLESS = 0.12, 0.002  # edges: luck drowns one below the first
 _THRESHOLD_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
 
 
@@ -26,6 +26,10 @@ class Forecast(NamedTuple):
     cost: float  # of taking that position
     lifetime: int  # steps within which half of what it foresees has come
     surprises: NDArray[np.float32]  # for each row: its next move in ticks, less the forecast of it
+
+    @property
+    def pays(self) -> bool:
+        return self.edge > _WORTHLESS
 
     @property
     def stands_out(self) -> bool:

@@ -112,24 +112,25 @@ class MarketProblem:
             teacher=self._teacher,
             demonstrations=self._offline,
             position_input=None if sim_config.mandate.reduces_only else self.inputs.index("position"),
-            forecast=cache(self._forecast),
+            forecast=lambda: self._forecast,
         )
 
     def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:
-        """Some checkpoint will beat the teacher by luck, so a gain counts less its standard error."""
+        """Some checkpoint will beat the safe rule by luck, so a gain counts less a margin."""
         sim_config, starts = self.sim_config, self._validation_starts()
-        if not self._teacher:
+        if not (rule := self._safe_rule()):
             return starts, None
-        rule = self.rules[self._task.learn_from]
         blocks = Blocks(starts, sim_config.horizon, sim_config.market.row_ns)
-        taught = blocks.add_up(play_rule(sim_config, rule, starts).rewards)
+        safe = blocks.add_up(play_rule(sim_config, rule, starts).rewards)
 
-        def standard_error(rewards: NDArray[Any]) -> float:
-            gain = blocks.estimate(blocks.add_up(rewards) - taught)
-            # A single block shows nothing, so then the policy that is most like the teacher wins.
-            return gain.mean + abs(gain.mean) if gain.low is None else (gain.mean - gain.low) / 2
+        share = 0.5 if self._teacher else 1  # of the way to the interval's lower end
 
-        return starts, standard_error
+        def margin(rewards: NDArray[Any]) -> float:
+            gain = blocks.estimate(blocks.add_up(rewards) - safe)
+            # A single block shows nothing, so then the policy that is most like the rule wins.
+            return gain.mean + abs(gain.mean) if gain.low is None else share * (gain.mean - gain.low)
+
+        return starts, margin
 
     def for_checkpoint(self) -> dict[str, Any]:
         sim_config, market = self.sim_config, self.sim_config.market
@@ -191,6 +192,15 @@ class MarketProblem:
     def close(self) -> None:
         pass
 
+    def _safe_rule(self) -> Rule | None:
+        """The teacher; or staying flat, where the budget is left to data that shows no signal."""
+        if self._teacher:
+            return self.rules[self._task.learn_from]
+        if getattr(self._plan.parts["agent"], "rounds", 0) is None and "flat" in self.rules:
+            return None if self._forecast and self._forecast.pays else self.rules["flat"]
+        return None
+
+    @cached_property
     def _forecast(self) -> Forecast | None:
         if self.sim_config.mandate.opening_lots:  # a parent order's result is mostly its costs
             return None

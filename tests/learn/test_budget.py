@@ -106,3 +106,16 @@ def test_either_stage_resumes(after_writes):
 def test_a_return_is_as_long_as_its_noise_allows(settings, steps):
     agent = training_of("loader.events=60000", *settings, "agent.rounds=3").agent
     assert agent.schedule["n_step"][0].tolist() == steps
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_wary"),
+    [([], False), (["loader.market=nosignal"], True), (["loader.market=nosignal", "agent.rounds=2"], False)],
+)
+def test_without_a_signal_a_lucky_checkpoint_loses_to_a_flat_one(settings, is_wary):
+    validation = training_of("loader.events=60000", "horizon=20", *settings).contexts[0].validation
+    flat = np.zeros((len(validation.starts), 20), np.float32)
+    lucky = np.random.default_rng(0).standard_normal(flat.shape, np.float32)
+    lucky += 0.001 - lucky.mean()
+    validation.offer(0.0, lambda: flat, lambda: None)
+    assert validation.offer(0.02, lambda: lucky, lambda: None) != is_wary
