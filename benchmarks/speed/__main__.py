@@ -33,7 +33,9 @@ parser.add_argument("parts", nargs="*", metavar="part", help=", ".join(PARTS))
 parser.add_argument("--es", type=Path, help="real ES books, for `queues`")
 given = parser.parse_args()
 possible = (
-    ["cpu"] if why_no_gpu() else [part for part in PARTS if part != "cpu" and (given.es or part != "queues")]
+    ["cpu", "ppo"]
+    if why_no_gpu()
+    else [part for part in PARTS if part != "cpu" and (given.es or part != "queues")]
 )
 if refused := [part for part in given.parts if part not in (*possible, "cpu")]:
     parser.error(f"{refused[0]} is no part that can run here. {why_no_gpu() or 'queues needs --es'}")

@@ -5,9 +5,11 @@ import torch
 from benchmarks.peers import sb3
 from benchmarks.peers.recipe import market_of
 from benchmarks.speed.common import SEEDS, Finish, Setup, show_race
+from foxrl.cores import usable_cores
 
 GOALS = {"clear": 0.9, "noisy": 0.85}
-THREADS = 4  # of the peer, which runs on the CPU, as its makers advise for PPO with an MLP
+# The peer runs on the CPU, as its makers advise for PPO with an MLP.
+THREADS = min(4, usable_cores())
 
 
 def ppo() -> None:

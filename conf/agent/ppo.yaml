@@ -11,7 +11,7 @@ gae_lambda: 0.8
 remove_luck: true       # learn a faint signal from rewards without the moves that nothing foresaw
 clip: 0.3               # the share by which a round may change an action's chance
 entropy: 0.4            # the weight of its bonus; it falls to zero over the planned rounds
-value_weight: 0.3       # of the critic's squared error
+value_weight: 1.0       # of the critic's squared error
 imitation: 3.0          # the weight of acting as the task's teacher does, where it has one; it falls to zero too
 lr: 0.01
 final_lr_share: 0.1     # the rate falls linearly to this share of lr

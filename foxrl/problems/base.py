@@ -34,7 +34,7 @@ class Problem(Protocol):
     def training_data(self) -> TrainingData: ...
 
     def validation(self) -> tuple[NDArray[Any], Callable[[Any], float] | None]:
-        """The `starts` and `standard_error` of a `Validation`."""
+        """The `starts` and `margin` of a `Validation`."""
 
     def for_checkpoint(self) -> dict[str, Any]:
         """What a policy needs to play without its training data."""
