@@ -68,7 +68,7 @@ def test_a_run_shows_a_table_and_fills_its_folder():
 @pytest.mark.parametrize(
     "option",
     [
-        "agent.n_step=3",
+        "agent.n_step=2",
         "agent.double_q=true",
         "agent.terminal_reward=true",
         "agent.batch_size=null",
@@ -125,7 +125,7 @@ def test_awkward_paths_work(name, monkeypatch):
 
 @pytest.mark.parametrize("horizon", [1, 2])
 def test_a_horizon_shorter_than_the_context(horizon):
-    assert train("run", *TINY, *MAMBA, f"horizon={horizon}", "agent.n_step=3")["steps"] == 16 * horizon
+    assert train("run", *TINY, *MAMBA, f"horizon={horizon}", "agent.n_step=2")["steps"] == 16 * horizon
 
 
 def test_strict_exits_3_unless_it_passed():

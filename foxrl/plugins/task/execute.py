@@ -84,7 +84,8 @@ class Execute(OnMarket):
     def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
         rates = fit_rates(sim_config, train_starts)
         settings = {rule.name: rule.tuned_on(train_starts) for rule in self._playing(sim_config, rates)}
-        return {"settings": settings, "volume_rates": rates}
+        released = {"imbalance_limit": np.inf} | settings.get("rule", {})  # programs may read this key
+        return released | {"settings": settings, "volume_rates": rates}
 
     def rules(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
         playing = self._playing(sim_config, tuned.get("volume_rates", [1.0]))
