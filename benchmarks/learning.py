@@ -53,7 +53,13 @@ def measure(market: str, plugins: tuple[str, ...], seed: int, overrides: list[st
         write_quotes(folder / "quotes.dbn.zst", market, seed)
         built_in = verdict_of([*common, f"loader.market={market}", f"loader.seed={seed}"])
         from_file = verdict_of(
-            [*common, "loader=mbp10", f"loader.path={folder}", "loader.snapshot_interval=1"]
+            [
+                *common,
+                "loader=mbp10",
+                f"loader.path={folder}",
+                "loader.snapshot_interval=1",
+                "min_test_days=1",
+            ]
         )
     optimum = built_in["test"]["optimum"]["mean"]  # both play the same rows
     cells = []
