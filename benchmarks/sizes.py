@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 from benchmarks.runs import problem_of
-from foxrl.backtest.volume import visible_volume
+from foxrl.backtest.volume import traded_by_others
 from foxrl.baselines.play import play_rules
 from foxrl.judge.intervals import Blocks
 from foxrl.market.events import TRADE_LOTS
@@ -37,7 +37,7 @@ def costs_of(overrides: list[str], lots: int) -> tuple[dict[str, tuple[float, fl
     for name, outcome in zip(rules, play_rules(sim_config, list(rules.values()), starts), strict=True):
         mean, low, high = blocks.estimate(blocks.add_up(outcome.money))
         costs[name] = -mean, (high - low) / 2
-    share = lots * len(starts) / visible_volume(sim_config, starts)
+    share = lots * len(starts) / traded_by_others(sim_config, starts).lots.sum()
     return costs, share, square_root_cost(sim_config.market, lots)
 
 
