@@ -13,6 +13,7 @@ defaults:
   - optional for_loader/fill@fill: ${loader}_${fill}
   - optional for_agent: ${agent}
   - optional for_task: ${task}
+  - optional for_task/actions@task: ${task}_${actions}
   - optional for_task/agent@agent: ${task}_${agent}
   - optional for_task/head@head: ${task}_${head}
   - optional for_task/selector@selector: ${task}_${selector}

@@ -1,6 +1,6 @@
 """Plays plain policies, to compare a network with. They play on the CPU, whose fills equal the GPU's."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,18 +26,26 @@ def play_rules(
     """Together, so that each window is unpacked once."""
 
     def play(window: Window) -> list[Outcome]:
-        window_starts, outcomes = starts[window.first_episode :][: len(window.accounts)], []
-        so_far, first = window.market_data.volume_so_far(), window.accounts["start"]
+        outcomes, volume_so_far = [], window.market_data.volume_so_far()
         for rule in rules:
             simulator = VectorSimulator(sim_config, window, RolloutParams(key))
-            for step in range(sim_config.horizon):
-                simulator.observe()
-                volume = so_far[first + step] - so_far[first]
-                simulator.send(rule(simulator.accounts, window_starts + step, simulator.draws[:, 0], volume))
+            for _, commands in decisions(simulator, rule, starts[window.first_episode :], volume_so_far):
+                simulator.send(commands)
             outcomes.append(simulator.outcome())
         return outcomes
 
     return list(map(Outcome.joined, zip(*map(play, sim_config.data_loader.windows(starts)), strict=True)))
+
+
+def decisions(
+    simulator: VectorSimulator, rule: Rule, starts: NDArray[Any], volume_so_far: NDArray[Any]
+) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+    """For each step, the market's rows and the rule's commands. The caller sends them."""
+    (episodes, horizon), first = simulator.ledger.shape, simulator.accounts["start"]
+    for step in range(horizon):
+        simulator.observe()
+        rows, volume = starts[:episodes] + step, volume_so_far[first + step] - volume_so_far[first]
+        yield rows, rule(simulator.accounts, rows, simulator.draws[:, 0], volume)
 
 
 def random_orders(table: NDArray[np.int64]) -> Rule:

@@ -1,7 +1,14 @@
-"""A plain rule as a table, so that torch and the kernels can both follow it."""
+"""A plain rule as a table, so that NumPy, torch and the kernels can all follow it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.sim.config import RolloutParams, SimConfig
+from foxrl.sim.market_data import Window
+from foxrl.sim.simulator import Outcome, VectorSimulator
 
 
 class ThresholdRule(NamedTuple):
@@ -16,3 +23,20 @@ class ThresholdRule(NamedTuple):
 class Teacher(NamedTuple):
     usual: int
     exceptions: Sequence[ThresholdRule]  # of two that hold, the later wins
+
+    def actions(self, observations: NDArray[np.float32]) -> NDArray[np.int64]:
+        """[rows, inputs] to places in the table of actions."""
+        chosen = np.full(len(observations), self.usual)
+        for column, sign, limit, action in self.exceptions:
+            chosen[sign * observations[:, column] > limit] = action
+        return chosen
+
+    def play(self, sim_config: SimConfig, starts: NDArray[Any]) -> Outcome:
+        def play(window: Window) -> Outcome:
+            simulator = VectorSimulator(sim_config, window, RolloutParams())
+            for _ in range(sim_config.horizon):
+                simulator.observe()
+                simulator.act(self.actions(simulator.observations))
+            return simulator.outcome()
+
+        return Outcome.joined(map(play, sim_config.data_loader.windows(starts)))

@@ -31,7 +31,7 @@ Then open the report.html that it names.
   foxrl --cfg job [...]       show every setting, and run nothing
 
 Common settings:
-  encoder=mlp|identity|mamba2   head=scalar|c51|quantile   actions=full|pruned
+  encoder=mlp|identity|mamba2   head=scalar|c51|quantile   actions=full|pruned|desk
   selector=epsilon|thompson|noisy|greedy
   task=trade        or execute (a parent order of task.lots), gym (task.env=CartPole-v1)
   agent=dqn         or flowmap: clone rules or agent.dataset=, then improve; selector=one_step|best_of_n|qgbs

@@ -19,9 +19,9 @@ class Task(Protocol):
     """On a market. A task that provides "its own environment" has only the three attributes,
     `open(horizon, continuous)`, which gives a `foxrl.envs.external.ExternalEnv`, and `baselines()`.
 
-    It may add `teacher(sim_config, tuned)`, which gives a `foxrl.baselines.teacher.Teacher` or None, and
-    `learn_from`, the baseline that it stands for; and `demonstrators(sim_config)`, for the flow map to clone
-    beside the baselines, or beside those of them that are `cloneable`.
+    It may add `teacher(sim_config, tuned, train_starts)`, which gives a `foxrl.baselines.teacher.Teacher` or
+    None; and `demonstrators(sim_config)`, for the flow map to clone beside the baselines, or beside those of
+    them that are `cloneable`.
     """
 
     benchmark: str  # the baseline that a policy must beat to pass, or "best"

@@ -7,7 +7,7 @@ from foxrl.baselines.teacher import Teacher
 
 
 def taught_actions(teacher: Teacher, observations: Tensor) -> Tensor:
-    """[..., inputs] to actions."""
+    """[..., inputs] to actions. Reference: `Teacher.actions`."""
     chosen = torch.full(observations.shape[:-1], teacher.usual, device=observations.device)
     for column, sign, limit, action in teacher.exceptions:
         chosen = torch.where(sign * observations[..., column] > limit, action, chosen)

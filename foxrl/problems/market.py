@@ -43,6 +43,7 @@ from foxrl.offline.demonstrations import at_random, record_on_market, rule_demon
 from foxrl.problems.market_datasets import open_dataset
 from foxrl.seeds import BASELINES_KEY
 from foxrl.sim.commands import row_of
+from foxrl.sim.simulator import Outcome
 from foxrl.store.provenance import CORRECTED, RULES
 
 log = logging.getLogger(__name__)
@@ -118,10 +119,10 @@ class MarketProblem:
     def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:
         """Some checkpoint will beat the safe rule by luck, so a gain counts less a margin."""
         sim_config, starts = self.sim_config, self._validation_starts()
-        if not (rule := self._safe_rule()):
+        if not (outcome := self._safe_outcome(starts)):
             return starts, None
         blocks = Blocks(starts, sim_config.horizon, sim_config.market.row_ns)
-        safe = blocks.add_up(play_rule(sim_config, rule, starts).rewards)
+        safe = blocks.add_up(outcome.rewards)
 
         share = 0.5 if self._teacher else 1  # of the way to the interval's lower end
 
@@ -192,12 +193,13 @@ class MarketProblem:
     def close(self) -> None:
         pass
 
-    def _safe_rule(self) -> Rule | None:
-        """The teacher; or staying flat, where the budget is left to data that shows no signal."""
+    def _safe_outcome(self, starts: NDArray[Any]) -> Outcome | None:
+        """Of the teacher; or of staying flat, where the budget is left to data that shows no signal."""
         if self._teacher:
-            return self.rules[self._task.learn_from]
+            return self._teacher.play(self.sim_config, starts)
         if getattr(self._plan.parts["agent"], "rounds", 0) is None and "flat" in self.rules:
-            return None if self._forecast and self._forecast.pays else self.rules["flat"]
+            has_signal = self._forecast and self._forecast.pays
+            return None if has_signal else play_rule(self.sim_config, self.rules["flat"], starts)
         return None
 
     @cached_property
@@ -210,8 +212,10 @@ class MarketProblem:
     def _tuned(self) -> dict[str, Any]:
         if self._trained:
             return dict(self._trained["tuned"])
-        rows = self.spans["train"].spread_starts(_TUNING_EPISODES)
-        return dict(self._task.tune(self.sim_config, self.sim_config.episodes_from(rows)))
+        return dict(self._task.tune(self.sim_config, self._tuning_starts()))
+
+    def _tuning_starts(self) -> NDArray[Any]:
+        return self.sim_config.episodes_from(self.spans["train"].spread_starts(_TUNING_EPISODES))
 
     @cached_property
     def rules(self) -> dict[str, Rule]:
@@ -231,7 +235,8 @@ class MarketProblem:
 
     @cached_property
     def _teacher(self) -> Teacher | None:
-        return self._task.teacher(self.sim_config, self._tuned) if hasattr(self._task, "teacher") else None
+        teacher = getattr(self._task, "teacher", None)
+        return teacher(self.sim_config, self._tuned, self._tuning_starts()) if teacher else None
 
     @cached_property
     def _offline(self) -> OfflineData | None:

@@ -56,6 +56,13 @@ class Outcome(NamedTuple):
         return float(self.accounts["orders_acted"].sum() / self.lengths.sum())
 
 
+class Effect(NamedTuple):
+    """Of one step, for each episode."""
+
+    line: NDArray[Any]  # of the ledger
+    orders: NDArray[Any]  # [episodes, MOST_SLOTS]: those that work after it
+
+
 class VectorSimulator:
     """Episodes in lockstep: `observe`, and then `send` or `act`, once for each step of the horizon.
 
@@ -129,6 +136,14 @@ class VectorSimulator:
         else:
             self._commands[:, 0], self._commands[:, 1:] = commands, Send.WAIT
         _require_steps_left(self._advance())
+
+    def tried(self, commands: NDArray[Any]) -> Effect:
+        """What `send` would do. The episodes stay where they are."""
+        accounts, sweeps = self.accounts.copy(), self._sweeps.copy()
+        self.send(commands)
+        effect = Effect(self.ledger[:, accounts["step"][0]].copy(), self.accounts["orders"].copy())
+        self.accounts[:], self._sweeps[:] = accounts, sweeps
+        return effect
 
     def send_all(self, commands: NDArray[Any]) -> None:
         """[episodes, horizon, slots], one episode after another."""

@@ -2,12 +2,10 @@
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foxrl.baselines.play import play_rule, play_rules
-from foxrl.learn.dqn.learner import taught_actions
+from foxrl.baselines.play import play_rules
 from foxrl.market.splits import split_market
 from foxrl.plugins.baseline.at_market import almgren_chriss_lots, twap_lots
 from tests.support.books import TICK, book, in_time_order, mirrored, rough_books, trade
@@ -113,20 +111,6 @@ def test_the_actions_of_a_parent_order():
         2,
         10,
     ]
-
-
-@given(seeds, st.sampled_from(["follow", "rule"]))
-def test_the_teacher_is_its_rule(seed, name):
-    sim_config = sim_config_of(market_of(rough_books(seed, 150), 2), 30, task="execute", lots=3)
-    task, tuned, starts = plugin("task", "execute", learn_from=name), {"imbalance_limit": 0.71}, np.arange(20)
-    by_rule = play_rule(sim_config, task.rules(sim_config, tuned)[name], starts)
-    observations = replay_orders(sim_config, starts, by_rule.sent)[1]
-    taught = sim_config.commands[
-        taught_actions(task.teacher(sim_config, tuned), torch.from_numpy(observations))
-    ]
-    np.testing.assert_array_equal(
-        replay_orders(sim_config, starts, taught)[0].outcome().rewards, by_rule.rewards
-    )
 
 
 @pytest.mark.parametrize(

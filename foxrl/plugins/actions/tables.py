@@ -1,4 +1,6 @@
-from foxrl.contracts.commands import OrderCode
+from foxrl.contracts.commands import Action, Command, OrderCode
+
+_SIZES = (1, 0)  # a command with a side is for a child, and one without for the whole position
 
 
 class Full:
@@ -12,6 +14,20 @@ class Pruned:
     """Four actions: wait, and buy, sell or flatten at market."""
 
     orders: tuple[int, ...] = (OrderCode.WAIT, OrderCode.BUY, OrderCode.SELL, OrderCode.FLATTEN)
+
+
+class Desk:
+    """For a parent order: a child or all that is left, at prices from behind the touch to the far side."""
+
+    provides = Full.provides
+    needs = frozenset({"a parent order"})
+    orders: tuple[Action, ...] = (
+        Command("keep"),
+        Command("cancel"),
+        *(Command("market", side) for side in _SIZES),
+        *(Command("limit", side, ticks=ticks) for side in _SIZES for ticks in (-1, 0, 1, 2)),
+        *(Command("limit", side, spread_percent=percent) for side in _SIZES for percent in (10, 25, 50, 75)),
+    )
 
 
 class Continuous(Full):

@@ -1,6 +1,7 @@
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +9,10 @@ from pydantic import Field
 
 from foxrl.baselines.execution import PlainRule, parent_of
 from foxrl.baselines.play import Rule, random_orders
-from foxrl.baselines.teacher import Teacher, ThresholdRule
+from foxrl.baselines.teacher import Teacher
+from foxrl.baselines.teaching import fit_teacher
 from foxrl.baselines.volume_curve import VolumeCurve, fit_rates
+from foxrl.config.schema import BEST
 from foxrl.contracts.commands import Action, OrderCode
 from foxrl.contracts.data import Actions
 from foxrl.errors import FoxrlError
@@ -18,6 +21,8 @@ from foxrl.plugins.task.on_market import Lots, OnMarket
 from foxrl.registry import BASELINE, find
 from foxrl.sim.config import SimConfig
 from foxrl.sim.mandate import Mandate
+
+log = logging.getLogger(__name__)
 
 _ORDERS = (OrderCode.WAIT, OrderCode.BUY, OrderCode.BUY_AT_BEST, OrderCode.BUY_AT_SECOND, OrderCode.FLATTEN)
 _CHILDREN = 10
@@ -31,9 +36,10 @@ class Execute(OnMarket):
     lots: Lots
     child_lots: Lots | None
     urgency: Annotated[float, Field(ge=1e-3, le=100)]
-    learn_from: Literal["follow", "rule"] | None
+    learn_from: str | None
     baselines: list[str]
 
+    provides = frozenset({"a parent order"})
     # The flow map's adapter has no price inside the spread.
     cloneable = ("cross", "twap", "almgren_chriss", "obizhaeva_wang", "join", "follow", "rule", "follow_all")
     unit = "ticks a lot"
@@ -48,7 +54,7 @@ class Execute(OnMarket):
     )
 
     def __post_init__(self) -> None:
-        for name in set(self.baselines) - {"random"}:
+        for name in set(self.rule_names) - {"random"}:
             find(BASELINE, name)
         super().__post_init__()
         if self.mandate.order_lots > self.lots:
@@ -59,7 +65,8 @@ class Execute(OnMarket):
     @property
     def rule_names(self) -> tuple[str, ...]:
         """The teacher plays even if it is not listed, and so does `random`."""
-        return tuple(dict.fromkeys([*self.baselines, *filter(None, [self.learn_from]), "random"]))
+        teacher = [self.learn_from] if self.learn_from and self.learn_from != BEST else []
+        return tuple(dict.fromkeys([*self.baselines, *teacher, "random"]))
 
     @property
     def mandate(self) -> Mandate:
@@ -109,24 +116,25 @@ class Execute(OnMarket):
             **(passive if sim_config.can_rest else {}),
         }
 
-    def teacher(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> Teacher | None:
-        """The rule, as a function of what the network sees."""
-        orders, scaler, column = sim_config.orders, sim_config.scaler, sim_config.inputs.index
-        if (
-            sim_config.continuous
-            or not self.learn_from
-            or "l1_imbalance" not in scaler.names
-            or not {OrderCode.WAIT, OrderCode.BUY, OrderCode.BUY_AT_BEST} <= set(orders)
-        ):
+    def teacher(
+        self, sim_config: SimConfig, tuned: Mapping[str, Any], train_starts: NDArray[Any]
+    ) -> Teacher | None:
+        """For `best`, each baseline gets one, since the actions may follow one better than another."""
+        if sim_config.continuous or not self.learn_from or not sim_config.shape.has_limit_orders:
             return None
-        imbalance, gain = column("l1_imbalance"), scaler.gain[scaler.names.index("l1_imbalance")]
-        own_share = _settings_in(tuned)["rule"]["imbalance_limit"] if self.learn_from == "rule" else np.inf
-        limit = (own_share - 0.5) * gain if gain else np.inf
-        leads = ThresholdRule(column("order_ticks_from_touch"), -1, 0, orders.index(OrderCode.WAIT))
-        return Teacher(
-            orders.index(OrderCode.BUY_AT_BEST),
-            (leads, ThresholdRule(imbalance, 1, limit, orders.index(OrderCode.BUY))),
-        )
+        rules = self.rules(sim_config, tuned)
+        del rules["random"]
+        if self.learn_from != BEST and self.learn_from not in rules:
+            raise FoxrlError(
+                f"task.learn_from={self.learn_from} cannot teach with these sizes and this data. Choose "
+                f"{BEST}, null, or one of {', '.join(rules)}."
+            )
+        if self.learn_from != BEST:
+            return fit_teacher(sim_config, rules[self.learn_from], train_starts)
+        teachers = {name: fit_teacher(sim_config, rule, train_starts) for name, rule in rules.items()}
+        best = max(teachers, key=lambda name: teachers[name].play(sim_config, train_starts).returns.mean())
+        log.info("The policy starts from %s.", best)
+        return teachers[best]
 
 
 def _settings_in(tuned: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -1,0 +1,110 @@
+"""Finds the teacher that comes nearest to a baseline, with the actions and inputs that a network has."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.baselines.play import Rule, decisions
+from foxrl.baselines.teacher import Teacher, ThresholdRule
+from foxrl.market.events import PRICE
+from foxrl.market.records import ASK, BID
+from foxrl.market.splits import evenly_spaced
+from foxrl.sim.config import RolloutParams, SimConfig
+from foxrl.sim.simulator import Effect, VectorSimulator
+
+# What a baseline can see. A threshold on any other input would fit only noise.
+_SEEN = (
+    "spread_ticks",
+    "spread_bps",
+    "l1_imbalance",
+    "position",
+    "step_normalized",
+    "order_ticks_from_touch",
+)
+_MOST_DECISIONS, _MOST_EXCEPTIONS = 1 << 15, 6
+_LEAST_GAIN = 0.01  # of the distance that is left
+
+
+def fit_teacher(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teacher:
+    """A decision list (Rivest 1987), grown greedily on the states that the rule itself comes to."""
+    starts = evenly_spaced(starts, max(_MOST_DECISIONS // sim_config.horizon, 1))
+    observations, distances = map(np.concatenate, zip(*_lessons(sim_config, rule, starts), strict=True))
+    columns = [column for column, name in enumerate(sim_config.inputs) if name in _SEEN]
+
+    def distance(teacher: Teacher) -> float:
+        return float(np.take_along_axis(distances, teacher.actions(observations)[:, None], 1).sum())
+
+    teacher = Teacher(int(distances.sum(0).argmin()), ())
+    for _ in range(_MOST_EXCEPTIONS):
+        nearest = min(
+            _with_one_more(teacher, observations, distances, columns), key=distance, default=teacher
+        )
+        if distance(nearest) >= (1 - _LEAST_GAIN) * distance(teacher):
+            break
+        teacher = nearest
+    return teacher
+
+
+def _lessons(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Iterator[tuple[NDArray[Any], ...]]:
+    """For each step: the observations, and how far each action's effect is from that of the rule's order."""
+    # With latency, an order's effect could come only in a later step.
+    sim_config = replace(sim_config, costs=sim_config.costs._replace(latency_ns=0))
+    for window in sim_config.data_loader.windows(starts):
+        simulator = VectorSimulator(sim_config, window, RolloutParams())
+        volume_so_far = window.market_data.volume_so_far()
+        for rows, commands in decisions(simulator, rule, starts[window.first_episode :], volume_so_far):
+            if not (is_open := simulator.accounts["position"] != 0).any():
+                break
+            quotes = sim_config.market.touch[rows, :, PRICE]
+            spread, wanted = np.maximum(quotes[:, ASK] - quotes[:, BID], 1), simulator.tried(commands)
+            effects = (simulator.tried(action[None]) for action in sim_config.commands)
+            distances = np.stack([_distance(effect, wanted, spread) for effect in effects], 1)
+            yield simulator.observations[is_open], distances[is_open]
+            simulator.send(commands)
+
+
+def _distance(one: Effect, other: Effect, spread: NDArray[Any]) -> NDArray[np.float64]:
+    """The lots that only one crosses, offers or has filled.
+
+    Those that both still offer count by the gap between their prices, in spreads.
+    """
+    crossed, filled = (np.abs(one.line[lots] - other.line[lots]) for lots in ("taker_lots", "maker_lots"))
+    offered = [effect.line["maker_lots"] + effect.orders["lots"].sum(1) for effect in (one, other)]
+    first, second = one.orders[:, 0], other.orders[:, 0]
+    apart = np.minimum(np.abs(first["price"] - second["price"]) / spread, 1)
+    resting = np.minimum(first["lots"], second["lots"]) * apart
+    # A filled order has no price left to compare. Another price shows in the money, and counts as one lot.
+    repriced = one.line["money"] != other.line["money"]
+    return crossed + filled + np.abs(offered[0] - offered[1]) + resting + repriced
+
+
+def _with_one_more(
+    teacher: Teacher, observations: NDArray[Any], distances: NDArray[Any], columns: Sequence[int]
+) -> Iterator[Teacher]:
+    """For each side of each input: with the best exception that overrules the others, and that yields."""
+    gains = np.take_along_axis(distances, teacher.actions(observations)[:, None], 1) - distances
+    is_usual = teacher._replace(usual=-1).actions(observations) < 0
+    for column, sign in product(columns, (1, -1)):
+        if last := _best_threshold(observations, gains, column, sign):
+            yield teacher._replace(exceptions=(*teacher.exceptions, last))
+        if first := _best_threshold(observations[is_usual], gains[is_usual], column, sign):
+            yield teacher._replace(exceptions=(first, *teacher.exceptions))
+
+
+def _best_threshold(
+    observations: NDArray[Any], gains: NDArray[Any], column: int, sign: int
+) -> ThresholdRule | None:
+    """`gains` is [rows, actions]. The limit lies halfway between two values that were seen."""
+    order = np.argsort(-sign * observations[:, column], kind="stable")
+    values = sign * observations[order, column]
+    cuts = np.flatnonzero(values[1:] < values[:-1])
+    if not len(cuts):
+        return None
+    totals = gains[order].cumsum(0)[cuts]
+    best, action = np.unravel_index(totals.argmax(), totals.shape)
+    limit = float(values[cuts[best] : cuts[best] + 2].mean())
+    return ThresholdRule(column, sign, limit, int(action))
