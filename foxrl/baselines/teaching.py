@@ -30,13 +30,24 @@ _LEAST_GAIN = 0.01  # of the distance that is left
 
 
 def fit_teacher(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teacher:
-    """A decision list (Rivest 1987), grown greedily on the states that the rule itself comes to."""
+    return fit_teachers(sim_config, [rule], starts)[0]
+
+
+def fit_teachers(sim_config: SimConfig, rules: Sequence[Rule], starts: NDArray[Any]) -> list[Teacher]:
+    """Together, so that a market that fits one window is unpacked once."""
     starts = evenly_spaced(starts, max(_MOST_DECISIONS // sim_config.horizon, 1))
+    # With latency, an order's effect could come only in a later step.
+    prompt = replace(sim_config, costs=sim_config.costs._replace(latency_ns=0))
+    return [_fitted(prompt, rule, starts) for rule in rules]
+
+
+def _fitted(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teacher:
+    """A decision list (Rivest 1987), grown greedily on the states that the rule itself comes to."""
     observations, distances = map(np.concatenate, zip(*_lessons(sim_config, rule, starts), strict=True))
     columns = [column for column, name in enumerate(sim_config.inputs) if name in _SEEN]
 
     def distance(teacher: Teacher) -> float:
-        return float(np.take_along_axis(distances, teacher.actions(observations)[:, None], 1).sum())
+        return float(_distances_of(teacher, observations, distances).sum())
 
     teacher = Teacher(int(distances.sum(0).argmin()), ())
     for _ in range(_MOST_EXCEPTIONS):
@@ -51,8 +62,6 @@ def fit_teacher(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teac
 
 def _lessons(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Iterator[tuple[NDArray[Any], ...]]:
     """For each step: the observations, and how far each action's effect is from that of the rule's order."""
-    # With latency, an order's effect could come only in a later step.
-    sim_config = replace(sim_config, costs=sim_config.costs._replace(latency_ns=0))
     for window in sim_config.data_loader.windows(starts):
         simulator = VectorSimulator(sim_config, window, RolloutParams())
         volume_so_far = window.market_data.volume_so_far()
@@ -82,11 +91,16 @@ def _distance(one: Effect, other: Effect, spread: NDArray[Any]) -> NDArray[np.fl
     return crossed + filled + np.abs(offered[0] - offered[1]) + resting + repriced
 
 
+def _distances_of(teacher: Teacher, observations: NDArray[Any], distances: NDArray[Any]) -> NDArray[Any]:
+    """[rows, 1]: of the actions that it takes."""
+    return np.take_along_axis(distances, teacher.actions(observations)[:, None], 1)
+
+
 def _with_one_more(
     teacher: Teacher, observations: NDArray[Any], distances: NDArray[Any], columns: Sequence[int]
 ) -> Iterator[Teacher]:
     """For each side of each input: with the best exception that overrules the others, and that yields."""
-    gains = np.take_along_axis(distances, teacher.actions(observations)[:, None], 1) - distances
+    gains = _distances_of(teacher, observations, distances) - distances
     is_usual = teacher._replace(usual=-1).actions(observations) < 0
     for column, sign in product(columns, (1, -1)):
         if last := _best_threshold(observations, gains, column, sign):

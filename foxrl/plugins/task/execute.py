@@ -10,7 +10,7 @@ from pydantic import Field
 from foxrl.baselines.execution import PlainRule, parent_of
 from foxrl.baselines.play import Rule, random_orders
 from foxrl.baselines.teacher import Teacher
-from foxrl.baselines.teaching import fit_teacher
+from foxrl.baselines.teaching import fit_teacher, fit_teachers
 from foxrl.baselines.volume_curve import VolumeCurve, fit_rates
 from foxrl.config.schema import BEST
 from foxrl.contracts.commands import Action, OrderCode
@@ -119,22 +119,26 @@ class Execute(OnMarket):
     def teacher(
         self, sim_config: SimConfig, tuned: Mapping[str, Any], train_starts: NDArray[Any]
     ) -> Teacher | None:
-        """For `best`, each baseline gets one, since the actions may follow one better than another."""
         if sim_config.continuous or not self.learn_from or not sim_config.shape.has_limit_orders:
             return None
         rules = self.rules(sim_config, tuned)
         del rules["random"]
-        if self.learn_from != BEST and self.learn_from not in rules:
+        if self.learn_from == BEST:
+            return _best_teacher(sim_config, rules, train_starts)
+        if self.learn_from not in rules:
             raise FoxrlError(
                 f"task.learn_from={self.learn_from} cannot teach with these sizes and this data. Choose "
                 f"{BEST}, null, or one of {', '.join(rules)}."
             )
-        if self.learn_from != BEST:
-            return fit_teacher(sim_config, rules[self.learn_from], train_starts)
-        teachers = {name: fit_teacher(sim_config, rule, train_starts) for name, rule in rules.items()}
-        best = max(teachers, key=lambda name: teachers[name].play(sim_config, train_starts).returns.mean())
-        log.info("The policy starts from %s.", best)
-        return teachers[best]
+        return fit_teacher(sim_config, rules[self.learn_from], train_starts)
+
+
+def _best_teacher(sim_config: SimConfig, rules: Mapping[str, Rule], starts: NDArray[Any]) -> Teacher:
+    """Each rule gets one, since the actions may follow one better than another."""
+    teachers = dict(zip(rules, fit_teachers(sim_config, list(rules.values()), starts), strict=True))
+    best = max(teachers, key=lambda name: teachers[name].play(sim_config, starts).returns.mean())
+    log.info("The policy starts from %s.", best)
+    return teachers[best]
 
 
 def _settings_in(tuned: Mapping[str, Any]) -> Mapping[str, Any]:
