@@ -4,6 +4,7 @@ defaults:
   - task: trade
   - fill: queue
   - impact: ${foxrl_if_equal:${loader},synthetic,none,transient}
+  - reward: pnl
   - actions: full
   - encoder: mlp
   - head: scalar

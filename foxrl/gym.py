@@ -20,6 +20,7 @@ from foxrl.sim.config import SimConfig
 
 __all__: list[str] = []
 
+_SLOTS = ("loader", "task", "actions", "fill", "impact", "reward")
 _SpanName = Literal["train", "validation", "test"]
 
 
@@ -61,7 +62,7 @@ def _open(
     if config.is_external:
         raise FoxrlError("That task has no market. Choose task=trade or task=execute.")
     settings = config.settings
-    plugins = {slot: config.choices[slot].build() for slot in ("loader", "task", "actions", "fill", "impact")}
+    plugins = {slot: config.choices[slot].build() for slot in _SLOTS}
     market = with_features(open_market(plugins["loader"], settings.signals), settings.signals.features.use)
     splits = split_by_settings(market, settings.splits, settings.episode).splits
     return set_up_task(plugins, settings.episode, market, splits)[0], getattr(splits, span).starts

@@ -15,7 +15,10 @@ from foxrl.errors import FoxrlError, suggest
 from foxrl.files import parse_yaml
 
 # In the order of the defaults list. An agent is a `foxrl.learn.agent.Agent`.
-SLOTS = ("loader", "task", "fill", "impact", "actions", "encoder", "head", "selector", "controller", "agent")
+SLOTS = (
+    *("loader", "task", "fill", "impact", "reward", "actions"),
+    *("encoder", "head", "selector", "controller", "agent"),
+)
 LISTED = FEATURE, BASELINE = "feature", "baseline"  # a run takes several, so Hydra has no group of them
 # The sizes that foxrl itself gives to a constructor.
 WIRED = {"encoder": ("inputs",), "head": ("inputs", "actions")}

@@ -1,5 +1,11 @@
-lots: 1                 # of the parent order
-child_lots: null        # null: a tenth of the parent, and at least one
+lots: 1                 # of the parent order, or of the largest
+min_lots: null          # of the smallest; null: all are of one size
+min_horizon: null       # the shortest deadline, given as the horizon is; null: all have the whole horizon
+side: both              # or buy, sell
+limit_ticks: null       # no fill is further than this from the mid at the start, against us; null: no limit
+max_participation: null # our lots stay within this share of all that trade, such as 0.1; null: no cap
+price_step: 1           # our limit prices are multiples of this many ticks
+child_lots: null        # null: a tenth of the parent, and at least one; a smaller parent's are in proportion
 urgency: 2.0            # of the almgren_chriss baseline: kappa x the horizon; near 0 it is twap
 learn_from: follow      # the baseline that the policy starts from, and must clearly beat to leave; or best, or null
 # The plain rules that play beside the policy. Each is a plugin, and is tuned on the training span.

@@ -25,12 +25,13 @@ _WORDS = {  # the event, and how it came about
     Kind.ACTIVE_FILL: ("fill", "active"),
     Kind.PASSIVE_FILL: ("fill", "passive"),
     Kind.CLOSING_FILL: ("fill", "close"),
+    Kind.UNFILLED: ("unfilled", "close"),
 }
 
 
 def parts_of(market: Market, first_rows: NDArray[Any], fills: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """What each fill adds to the result of its episode, in ticks."""
-    bought, is_close = fills["side"] * fills["lots"].astype(np.int64), fills["kind"] == Kind.CLOSING_FILL
+    bought, is_close = fills["side"] * fills["lots"].astype(np.int64), fills["kind"] >= Kind.CLOSING_FILL
     price, mid = fills["price"] / market.units_a_tick, fills["mid_half_ticks"] / (2 * market.units_a_tick)
     return {
         "spread": bought * (mid - price) * ~is_close,
@@ -42,8 +43,10 @@ def parts_of(market: Market, first_rows: NDArray[Any], fills: NDArray[Any]) -> d
 
 
 class Blotter:
-    def __init__(self, sim_config: SimConfig, starts: NDArray[Any]) -> None:
+    def __init__(self, sim_config: SimConfig, starts: NDArray[Any], parents: NDArray[Any]) -> None:
         self._sim_config, self._starts = sim_config, starts
+        # The simulator holds a parent order as a position to close. A trader counts what is done.
+        self._parent_lots = parents["side"] * parents["lots"]
         self._sums: Counter[Any] = Counter()
 
     def write(self, file: IO[bytes], journal: Iterable[NDArray[Any]]) -> None:
@@ -80,16 +83,22 @@ class Blotter:
                 "lots": entries["lots"].copy(),
                 "price": pa.array(entries["price"] * unit / NANO, mask=has_no_price),
                 "mid": entries["mid_half_ticks"] * unit / (2 * NANO),
-                "position": entries["position"] + self._parent_lots(entries),
+                "position": self._positions(entries),
                 "fee_ticks": fees + 0.0,
                 "result_ticks": (gain - fees - impact) / sim_config.mandate.lots_a_result + 0.0,
                 "impact_ticks": impact + 0.0,
             }
         )
 
-    def _parent_lots(self, entries: NDArray[Any]) -> NDArray[Any]:
-        """The simulator holds a parent order as a position to close. A trader counts what is done."""
-        return entries["side"] * self._sim_config.mandate.opening_lots
+    def _positions(self, entries: NDArray[Any]) -> NDArray[Any]:
+        """Without the lots that are booked but unfilled."""
+        episode, unfilled = entries["episode"], entries["lots"] * (entries["kind"] == Kind.UNFILLED)
+        before = np.append(0, unfilled.cumsum())
+        unfilled = before[1:] - before[np.searchsorted(episode, episode)]
+        positions: NDArray[Any] = (
+            entries["position"] + self._parent_lots[episode] - entries["side"] * unfilled
+        )
+        return positions
 
     def _add_up(self, entries: NDArray[Any]) -> None:
         market, sums = self._sim_config.market, self._sums
@@ -99,7 +108,8 @@ class Blotter:
         price = fills["price"] / market.units_a_tick
         for part, ticks in parts_of(market, start, fills).items():
             sums[part] += ticks.sum()
-        sums["closing_lots"] += np.abs(bought[fills["kind"] == Kind.CLOSING_FILL]).sum()
+        sums["closing_lots"] += np.abs(bought[fills["kind"] >= Kind.CLOSING_FILL]).sum()
+        sums["unfilled_lots"] += np.abs(bought[fills["kind"] == Kind.UNFILLED]).sum()
 
         is_passive = fills["kind"] == Kind.PASSIVE_FILL
         sums["limit_orders"] += len(posted)

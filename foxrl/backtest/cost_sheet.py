@@ -14,9 +14,10 @@ from foxrl.judge.result_split import PARTS
 from foxrl.market.records import NANO
 from foxrl.sim.config import SimConfig
 from foxrl.sim.journal import Kind
+from foxrl.sim.mandate import Mandate
 from foxrl.sim.simulator import Outcome
 
-_SCHEDULE_POINTS = 31
+_SCHEDULE_POINTS, _SIZE_BANDS = 31, 4
 
 
 def cost_sheet(
@@ -26,40 +27,61 @@ def cost_sheet(
     journal: Iterable[NDArray[Any]],
     traded: Traded,
 ) -> CostSheet:
-    market, lots, sides = sim_config.market, sim_config.mandate.opening_lots, outcome.accounts["side"]
-    columns: dict[str, NDArray[Any]] = {name: np.zeros(len(starts)) for name in (*PARTS, "seconds_to_fill")}
+    market, parents = sim_config.market, outcome.accounts["parent"]
+    lots, sides = parents["lots"], parents["side"]
+    totals = {name: np.zeros(len(starts)) for name in (*PARTS, "seconds_to_fill", "unfilled_lots")}
     for entries in journal:
         fills = entries[entries["kind"] >= Kind.ACTIVE_FILL]
-        first_rows = starts[fills["episode"]]
+        first_rows, is_unfilled = starts[fills["episode"]], fills["kind"] == Kind.UNFILLED
         of_fills = {part: -ticks for part, ticks in parts_of(market, first_rows, fills).items()}
         of_fills["seconds_to_fill"] = fills["lots"] * ((fills["ns"] - market.row_ns[first_rows]) / NANO)
+        of_fills["unfilled_lots"] = fills["lots"] * is_unfilled
         for name, values in of_fills.items():
-            columns[name] += np.bincount(fills["episode"], values, len(starts)) / lots
+            totals[name] += np.bincount(fills["episode"], values, len(starts))
 
-    shortfalls, has_trades = -outcome.returns, traded.lots > 0
+    shortfalls, has_trades = -outcome.results * (sim_config.mandate.lots_a_result / lots), traded.lots > 0
     vwap_shortfalls = sides * (traded.vwap_ticks - market.mid_ticks[starts])
-    columns |= {
-        "vwap_slippage": (shortfalls - columns["fees"] - vwap_shortfalls) * has_trades,
-        "episodes_with_trades": has_trades,
-        "lots": np.full(len(starts), lots),
+    totals |= {
+        "vwap_slippage": (lots * (shortfalls - vwap_shortfalls) - totals["fees"]) * has_trades,
+        "lots_with_trades": lots * has_trades,
+        "filled_lots": lots - totals["unfilled_lots"],
         "maker_lots": outcome.ledger["maker_lots"].sum(1),
         "volume": traded.lots,
     }
     days = market.calendar.days_of(market.row_ns[starts])
     groups = {
         "side": {"buy": sides > 0, "sell": sides < 0},
-        "size": {str(lots): np.full(len(starts), True)},
+        "size": {name: (lots >= low) & (lots <= high) for name, low, high in _size_bands(sim_config.mandate)},
         "day": {date.fromordinal(day).isoformat(): days == day for day in np.unique(days)},
     }
-    done = np.append(0, (1 - np.abs(outcome.ledger["position"]) / lots).sum(0))
-    schedule = np.interp(np.linspace(0, sim_config.horizon, _SCHEDULE_POINTS), range(len(done)), done)
     return CostSheet(
         {
             by: {
-                name: Group.of(shortfalls[inside], {key: values[inside] for key, values in columns.items()})
+                name: Group.of(
+                    shortfalls[inside], lots[inside], {key: each[inside] for key, each in totals.items()}
+                )
                 for name, inside in named.items()
+                if inside.any()
             }
             for by, named in groups.items()
         },
-        schedule.tolist(),
+        _schedule(outcome).tolist(),
     )
+
+
+def _size_bands(mandate: Mandate) -> list[tuple[str, int, int]]:
+    """Each one's name, and its smallest and largest size."""
+    sizes = np.arange(mandate.min_lots or mandate.opening_lots, mandate.opening_lots + 1)
+    ends = ((band[0], band[-1]) for band in np.array_split(sizes, min(_SIZE_BANDS, len(sizes))))
+    return [(f"{low}-{high}" if low < high else str(low), low, high) for low, high in ends]
+
+
+def _schedule(outcome: Outcome) -> NDArray[Any]:
+    """The lots that are done at even shares of each parent's own time."""
+    parents, done = outcome.accounts["parent"], np.zeros(_SCHEDULE_POINTS)
+    for steps in np.unique(parents["steps"]):
+        alike = parents["steps"] == steps
+        left = np.abs(outcome.ledger["position"][alike, :steps]).sum(0)
+        times = np.linspace(0, steps, _SCHEDULE_POINTS)
+        done += np.interp(times, range(steps + 1), np.append(0, parents["lots"][alike].sum() - left))
+    return done

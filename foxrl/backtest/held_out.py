@@ -107,7 +107,7 @@ class Backtest:
 
         def evidence_of(index: int, outcomes: Mapping[str, Outcome], sample: Mapping[str, Any]) -> Evidence:
             played = outcomes["policy"]
-            candidate, blotter = candidates[index], Blotter(sim_config, starts)
+            candidate, blotter = candidates[index], Blotter(sim_config, starts, played.accounts["parent"])
             stress = {case: stressed[index] for case, stressed in cases.items()}
             with whole_file(candidate.folder / BLOTTER) as file:
                 blotter.write(file, journal_of(sim_config, starts, played, candidate.policy.rollout_params))
@@ -121,7 +121,7 @@ class Backtest:
                     "decisions": int(played.lengths.sum()),
                     "orders_acted": int(played.accounts["orders_acted"].sum()),
                     "lots_traded": int(played.accounts["lots_traded"].sum()),
-                    "parent_lots": len(starts) * mandate.opening_lots,
+                    "parent_lots": int(played.accounts["parent"]["lots"].sum()),
                     "resting_lots": int(blotter.counts()["limit_lots"]) + rested,
                 }
             )

@@ -26,10 +26,11 @@ def sample_episode(
     sim_config: SimConfig, starts: NDArray[Any], played: Outcome, policy: Policy
 ) -> dict[str, Any]:
     """That of the median result, so that it is no showpiece."""
-    market, episode = sim_config.market, int(np.argsort(played.returns, kind="stable")[len(starts) // 2])
-    one, steps = slice(episode, episode + 1), min(sim_config.horizon, _MOST_STEPS)
+    market, episode = sim_config.market, int(np.argsort(played.results, kind="stable")[len(starts) // 2])
+    one = slice(episode, episode + 1)
+    steps = min(int(sim_config.steps_of(played.accounts)[episode]), _MOST_STEPS)
     slots = sim_config.shape.slots
-    (window,) = sim_config.data_loader.windows(starts[one], played.accounts["side"][one])
+    (window,) = sim_config.data_loader.windows(starts[one], played.accounts["parent"][one])
     simulator = VectorSimulator(sim_config, window, policy.rollout_params, _ENTRIES_A_COMMAND * slots * steps)
     observations, opening = (
         np.empty((steps, len(sim_config.inputs)), np.float32),
@@ -46,7 +47,7 @@ def sample_episode(
     return {
         "episode": episode,
         "from": utc(market.row_ns[starts[episode]]),
-        "result": float(played.returns[episode]),
+        "result": float(played.results[episode]),
         "mid": (market.mid_ticks[starts[episode] :][: steps + 1] * tick).tolist(),
         "position": positions,
         "orders": [

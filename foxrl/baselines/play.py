@@ -26,10 +26,10 @@ def play_rules(
     """Together, so that each window is unpacked once."""
 
     def play(window: Window) -> list[Outcome]:
-        outcomes, volume_so_far = [], window.market_data.volume_so_far()
+        outcomes = []
         for rule in rules:
             simulator = VectorSimulator(sim_config, window, RolloutParams(key))
-            for _, commands in decisions(simulator, rule, starts[window.first_episode :], volume_so_far):
+            for _, commands in decisions(simulator, rule, starts[window.first_episode :]):
                 simulator.send(commands)
             outcomes.append(simulator.outcome())
         return outcomes
@@ -38,14 +38,20 @@ def play_rules(
 
 
 def decisions(
-    simulator: VectorSimulator, rule: Rule, starts: NDArray[Any], volume_so_far: NDArray[Any]
+    simulator: VectorSimulator, rule: Rule, starts: NDArray[Any]
 ) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
     """For each step, the market's rows and the rule's commands. The caller sends them."""
-    (episodes, horizon), first = simulator.ledger.shape, simulator.accounts["start"]
+    episodes, horizon = simulator.ledger.shape
     for step in range(horizon):
         simulator.observe()
-        rows, volume = starts[:episodes] + step, volume_so_far[first + step] - volume_so_far[first]
-        yield rows, rule(simulator.accounts, rows, simulator.draws[:, 0], volume)
+        yield starts[:episodes] + step, commands_of(rule, simulator, starts[:episodes] + step)
+
+
+def commands_of(rule: Rule, simulator: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
+    """For episodes that have been observed at these rows of the market."""
+    accounts, so_far = simulator.accounts, simulator.market_data.row_volume
+    volume = so_far[accounts["start"] + accounts["step"]] - so_far[accounts["start"]]
+    return rule(accounts, rows, simulator.draws[:, 0], volume)
 
 
 def random_orders(table: NDArray[np.int64]) -> Rule:
@@ -56,7 +62,7 @@ def random_orders(table: NDArray[np.int64]) -> Rule:
 def best_rule(sim_config: SimConfig, rules: Mapping[str, Rule], starts: NDArray[Any], key: int) -> str:
     """The first of those that earn most on these episodes."""
     outcomes = play_rules(sim_config, list(rules.values()), starts, key)
-    return list(rules)[np.argmax([outcome.returns.mean() for outcome in outcomes])]
+    return list(rules)[np.argmax([outcome.results.mean() for outcome in outcomes])]
 
 
 def best_settings(
@@ -72,6 +78,6 @@ def best_settings(
         tries = {repr(settings): settings for settings in (best | {key: value} for value in choices[key])}
         if new := [name for name in tries if name not in means]:
             outcomes = play_rules(sim_config, [rule_at(tries[name]) for name in new], starts)
-            means |= {name: outcome.returns.mean() for name, outcome in zip(new, outcomes, strict=True)}
+            means |= {name: outcome.results.mean() for name, outcome in zip(new, outcomes, strict=True)}
         best = tries[max(tries, key=means.__getitem__)]
     return best

@@ -24,6 +24,8 @@ _SEEN = (
     "position",
     "step_normalized",
     "order_ticks_from_touch",
+    "schedule_lead",
+    "participation",
 )
 _MOST_DECISIONS, _MOST_EXCEPTIONS = 1 << 15, 6
 _LEAST_GAIN = 0.01  # of the distance that is left
@@ -64,13 +66,12 @@ def _lessons(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Iterato
     """For each step: the observations, and how far each action's effect is from that of the rule's order."""
     for window in sim_config.data_loader.windows(starts):
         simulator = VectorSimulator(sim_config, window, RolloutParams())
-        volume_so_far = window.market_data.volume_so_far()
-        for rows, commands in decisions(simulator, rule, starts[window.first_episode :], volume_so_far):
+        for rows, commands in decisions(simulator, rule, starts[window.first_episode :]):
             if not (is_open := simulator.accounts["position"] != 0).any():
                 break
             quotes = sim_config.market.touch[rows, :, PRICE]
-            spread, wanted = np.maximum(quotes[:, ASK] - quotes[:, BID], 1), simulator.tried(commands)
-            effects = (simulator.tried(action[None]) for action in sim_config.commands)
+            spread = np.maximum(quotes[:, ASK] - quotes[:, BID], 1)
+            wanted, *effects = simulator.tried([commands, *sim_config.commands[:, None]])
             distances = np.stack([_distance(effect, wanted, spread) for effect in effects], 1)
             yield simulator.observations[is_open], distances[is_open]
             simulator.send(commands)

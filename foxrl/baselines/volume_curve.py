@@ -22,7 +22,7 @@ def fit_rates(sim_config: SimConfig, starts: NDArray[Any]) -> list[float]:
     for market_data, accounts, first in sim_config.data_loader.windows(starts):
         rows = (starts[first:][: len(accounts), None] + steps).ravel()
         bins = _into_day_ns(market.calendar, market.row_ns[rows]) * _BINS // DAY_NS % _BINS
-        traded = np.diff(market_data.volume_so_far())[accounts["start"][:, None] + steps]
+        traded = np.diff(market_data.row_volume)[accounts["start"][:, None] + steps]
         lots += np.bincount(bins, traded.ravel(), _BINS)
         spans_ns += np.bincount(bins, market.row_ns[rows + 1] - market.row_ns[rows], _BINS)
     if not (lots.any() and spans_ns.any()) or np.ptp(market.calendar.days_of(market.row_ns[starts])) == 0:
@@ -36,7 +36,7 @@ class VolumeCurve:
     def __init__(self, calendar: Calendar, rates: Sequence[float]) -> None:
         self._calendar, self._so_far = calendar, np.append(0, np.cumsum(rates))
 
-    def share(self, start_ns: NDArray[Any], part_ns: float, whole_ns: float) -> NDArray[Any]:
+    def share(self, start_ns: NDArray[Any], part_ns: Any, whole_ns: Any) -> NDArray[Any]:
         """Of the usual volume within `whole_ns` of each start, the share that comes within `part_ns`."""
         first = _into_day_ns(self._calendar, start_ns)
         before, part, whole = (self._until(first + ns) for ns in (0, part_ns, whole_ns))

@@ -38,24 +38,24 @@ def duration_text(length_ns: int) -> str:
     )
 
 
-def steps_in(horizon: int | str, interval: int | str) -> int:
+def steps_in(horizon: int | str, interval: int | str, key: str = "horizon") -> int:
     """The decisions of an episode, at this `loader.snapshot_interval`."""
-    if isinstance(horizon, int):
+    if not isinstance(horizon, str):
         return horizon
     if not is_duration(interval):
         raise FoxrlError(
-            f"horizon={horizon} is a time, but the rows are counted in events or bars, whose length in time "
+            f"{key}={horizon} is a time, but the rows are counted in events or bars, whose length in time "
             "varies. Give a count, or on order books a time such as loader.snapshot_interval=5s."
         )
     steps, left_over = divmod(duration_ns(horizon), duration_ns(interval))
     if left_over:
         nearest = duration_text(max(steps, 1) * duration_ns(interval))
         raise FoxrlError(
-            f"horizon={horizon} is no multiple of loader.snapshot_interval={interval}. Try horizon={nearest}."
+            f"{key}={horizon} is no multiple of loader.snapshot_interval={interval}. Try {key}={nearest}."
         )
     if steps > MOST_STEPS:
         raise FoxrlError(
-            f"horizon={horizon} is {steps:,} decisions of loader.snapshot_interval={interval}, and the limit "
+            f"{key}={horizon} is {steps:,} decisions of loader.snapshot_interval={interval}, and the limit "
             f"is {MOST_STEPS:,}."
         )
     return steps

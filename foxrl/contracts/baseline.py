@@ -7,21 +7,25 @@ from numpy.typing import ArrayLike, NDArray
 
 
 class Parent(NamedTuple):
-    """What is known before the first order."""
+    """What is known before the first order. `choices` gets the largest parent alone."""
 
-    lots: int
-    child_lots: int
-    steps: int
+    lots: NDArray[Any]  # these three have a value for each episode
+    child_lots: NDArray[Any]
+    steps: NDArray[Any]
+    has_limits: bool  # of price or participation, to which the exchange cuts our orders
     can_rest: bool
     shows_volume: bool  # bars do not
     impact_kept: float  # the share of our own impact that outlasts a step
     urgency: float
-    # Start times and a count of steps, to the share of the horizon's volume that earlier days had by then.
-    usual_volume_share: Callable[[NDArray[Any], int], NDArray[Any]]
+    # Start times, steps done and steps in all, to the share of the volume that earlier days had by then.
+    usual_volume_share: Callable[[NDArray[Any], int, NDArray[Any]], NDArray[Any]]
 
 
 class Situation(NamedTuple):
-    """One step of some episodes. It holds nothing from later, and a sale looks like a purchase."""
+    """One step of some episodes. It holds nothing from later, and a sale looks like a purchase.
+
+    A tick is one step of our own prices, and our touch is rounded to those.
+    """
 
     step: int
     start_ns: NDArray[Any]
@@ -40,6 +44,7 @@ class Orders(NamedTuple):
     cross: ArrayLike = 0  # lots to send at market
     rest: ArrayLike = 0  # or else lots to rest
     ticks: ArrayLike = 0  # from our own touch towards the far side
+    depth: ArrayLike = 0  # or from this deeper level of our own side
 
 
 class Baseline(Protocol):

@@ -15,6 +15,7 @@ class Command(NamedTuple):
     depth: int = 0
     spread_percent: int = 0
     ticks: int = 0
+    times: int = 1  # the task's own size so many times
 
 
 class OrderCode(IntEnum):

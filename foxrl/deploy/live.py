@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from foxrl.config.durations import steps_in
 from foxrl.contracts.data import FUTURES_DAY, Feed
 from foxrl.deploy.graph import Graph
 from foxrl.deploy.paper import Account, PaperEpisode
@@ -28,6 +29,7 @@ from foxrl.market.sessions import Sessions
 from foxrl.market.streaming import RowStream
 from foxrl.seeds import Stream, stream_key
 from foxrl.sim.fill import DrawnFill, is_exact
+from foxrl.sim.market_data import PARENT
 
 _NO_BOOKS = PackedBooks((), 1)  # the episode keeps its own
 
@@ -103,17 +105,36 @@ class LivePolicy:
         self._episodes = self._deadline_ns = 0
         self._has_parent = bool(self._sim_config.mandate.opening_lots)
         self._next_side = 0 if self._has_parent else 1  # zero: no episode is due
+        self._parent = np.zeros(1, PARENT)
         self._known: _Known | None = None
         self._account: Account | None = None
         self._recent: Any = None  # the events from the last finished book on
         self._row: Any = None  # the last
         self._decisions: deque[Decision] = deque()
 
-    def start(self, side: int = 1) -> None:
-        """Begins an episode at the next row. A parent order buys with +1, and sells with -1."""
-        if side not in ((1, -1) if self._has_parent else (1,)):
-            raise FoxrlError(f"side={side!r} is not possible. It is 1, or -1 for a parent order to sell.")
-        self._episode, self._next_side = None, side
+    def start(self, side: int = 1, lots: int | None = None, deadline: int | str | None = None) -> None:
+        """Begins an episode at the next row. A parent order buys with +1, and sells with -1.
+
+        Its `deadline` is a count of decisions or a time. By default it and `lots` are the most in training.
+        """
+        own_side, ranges = self._sim_config.mandate.side, self._sim_config.parent_ranges
+        if side not in ((own_side,) if own_side else (1, -1) if self._has_parent else (1,)):
+            known = (
+                f"This policy knows only {own_side}"
+                if own_side
+                else "It is 1, or -1 for a parent order to sell"
+            )
+            raise FoxrlError(f"side={side!r} is not possible. {known}.")
+        parent = np.zeros(1, PARENT)
+        parent["side"] = side
+        steps = steps_in(deadline, self._feed.snapshot_interval, "deadline") if deadline else deadline
+        for key, given in {"lots": lots, "steps": steps}.items():
+            fewest, most = ranges.get(key, (0, 0))
+            if given is not None and not (ranges and given in range(fewest, most + 1)):
+                known = f"parents of {fewest} to {most} {key}" if ranges else "no parent order"
+                raise FoxrlError(f"This policy was trained on {known}, so it cannot take {given!r} {key}.")
+            parent[key] = given or most
+        self._episode, self._next_side, self._parent = None, side, parent
         self._decisions.clear()
 
     def feed(
@@ -212,7 +233,7 @@ class LivePolicy:
             market = replace(self._sim_config.market, books=PackedBooks((), 1, has_order_ids=True))
             self._sim_config = replace(self._sim_config, market=market, fill=EXACT)
         self._episode = PaperEpisode(
-            self._sim_config, self._rollout_params, self._episodes, self._next_side, self._recent, normals
+            self._sim_config, self._rollout_params, self._episodes, self._parent, self._recent, normals
         )
         self._episodes, self._deadline_ns = self._episodes + 1, deadline_ns
         self._inputs = self._graph.blank | (
@@ -228,7 +249,7 @@ class LivePolicy:
         state = np.concatenate([*map(market.feature, sim_config.scaler.names), account_inputs])
         step = episode.step
         action: Any = None
-        if closes or step == sim_config.horizon:
+        if closes or step == episode.steps:
             self._episode, order = None, episode.close()
         else:
             inputs = self._inputs | {"state": torch.from_numpy(state)}

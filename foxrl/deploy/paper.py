@@ -20,6 +20,7 @@ from foxrl.sim.market_data import (
     no_drawn_fills,
     open_accounts,
     rows_at,
+    volume_so_far,
 )
 from foxrl.sim.simulator import VectorSimulator
 
@@ -52,7 +53,7 @@ class PaperEpisode:
         sim_config: SimConfig,
         rollout_params: RolloutParams,
         number: int,
-        side: int,
+        parent: NDArray[Any],
         events: Events,
         normals: int,
     ) -> None:
@@ -65,21 +66,21 @@ class PaperEpisode:
             fill_ages=no_drawn_fills(rows),
             event_ns=events.event_ns.copy(),
             row_ns=np.zeros(rows, np.int64),
+            row_volume=np.zeros(rows, np.int64),
             removals=events.removals.copy(),
             queue_news=events.queue_news.copy(),
         )
         self._books, self._events, self._last_book_event = 1, len(events.events), 0
         self._removals = len(events.removals)
-        opened = open_accounts(
-            sim_config.params(rollout_params, 0), np.arange(1), market_data.rows, np.array([side])
-        )
+        first_row = rows_at(market_data, *np.zeros((2, 1), int))
+        opened = open_accounts(sim_config.params(rollout_params, 0), np.arange(1), first_row, parent)
         draws = sim_config.actions + normals if normals else 0
         self._simulator = VectorSimulator(
             sim_config, Window(market_data, opened, number), rollout_params, normals=draws
         )
         self._simulator.params["stays_open"] = True
         self._account, self._parent = self._simulator.accounts[0], -int(opened["position"][0])
-        self._command, self.step = 0, -1
+        self._command, self.step, self.steps = 0, -1, int(sim_config.steps_of(opened)[0])
 
     @property
     def position(self) -> int:
@@ -127,16 +128,28 @@ class PaperEpisode:
         self._command, instruction = command, np.zeros(1, _INSTRUCTION)
         self._simulator.call("preview_command", command, instruction)
         kind, side, lots, price = instruction[0].tolist()
-        return Instruction(_WORDS[kind], side, lots, price if _WORDS[kind] == "limit" else None)
+        has_price = _WORDS[kind] == "limit" or (lots and self._worst_price is not None)
+        return Instruction(_WORDS[kind], side, lots, price if has_price else None)
 
     def close(self) -> Instruction:
         position = int(self._account["position"]) + self._simulator.call("lots_to_arrive")
-        return Instruction("close", -int(np.sign(position)), abs(position), None)
+        lots = min(abs(position), self._simulator.call("lots_allowed_now"))
+        return Instruction("close", -int(np.sign(position * lots)), lots, self._worst_price if lots else None)
+
+    @property
+    def _worst_price(self) -> int | None:
+        has_limit = self._sim_config.mandate.limit_ticks < np.inf
+        return int(self._account["parent"]["worst_price"]) if has_limit else None
 
     def _add_row(self, time_ns: int, confidence: float) -> None:
         """It also says again when the orders in flight arrive, as far as that is known by now."""
         market_data, unsettled = self._simulator.market_data, slice(self._account["arrived"], self.step + 1)
         market_data.row_ns[self.step] = time_ns
+        if self.step:
+            news = market_data.events[market_data.rows["event"][self.step - 1] : self._last_book_event + 1]
+            market_data.row_volume[self.step] = market_data.row_volume[self.step - 1] + volume_so_far(
+                news, -1
+            )
         market_data.rows[["event", "confidence"]][self.step] = self._last_book_event, confidence
         earlier, row_ns = market_data.rows[unsettled], market_data.row_ns[unsettled]
         seen, due_ns = earlier["event"], row_ns + self._sim_config.costs.latency_ns

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,8 @@ def set_up_task(
 ) -> tuple[SimConfig, Mapping[str, str]]:
     """It also gives the fill's files for a run's folder.
 
-    `plugins` has the task, the actions, the fill and the impact. A trained policy brings its `scaler`, and
-    on other data it has only a test span.
+    `plugins` has the task, the actions, the fill, the impact and the reward. A trained policy brings its
+    `scaler`, and on other data it has only a test span.
     """
     splits, named = (spans, spans._asdict()) if isinstance(spans, Splits) else (None, {"test": spans})
     first, fill = next(iter(named.values())), plugins["fill"]
@@ -40,6 +41,7 @@ def set_up_task(
     sim_config = plugins["task"].sim_config(
         market, scaler or first.rows, horizon, costs, plugins["actions"], fill
     )
+    sim_config = replace(sim_config, reward=plugins["reward"])
     _warn_of_size(sim_config, first)
     if market.feed.matching:
         log.warning(

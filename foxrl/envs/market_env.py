@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from foxrl.market.scaler import CLIP
 from foxrl.sim.config import RolloutParams, SimConfig
+from foxrl.sim.market_data import PARENT
 from foxrl.sim.simulator import VectorSimulator
 
 _Info = dict[str, Any]
@@ -25,6 +26,7 @@ class _EnvPool:
 
     def __init__(self, sim_config: SimConfig, starts: NDArray[Any]) -> None:
         self._sim_config, self._starts = sim_config, starts
+        self._ranges = sim_config.parent_ranges
         self.observation_space = spaces.Box(-CLIP, CLIP, (len(sim_config.inputs),), np.float32)
         self.action_space: spaces.Space[Any] = (
             spaces.Box(-1, 1, (sim_config.actions,), np.float32)
@@ -41,15 +43,15 @@ class _EnvPool:
         return twin
 
     def open(self, count: int, randoms: _Randoms, options: _Info | None) -> None:
-        self.rows, sides = self._draw(np.ones(count, bool), randoms, options or {})
-        (window,) = self._sim_config.data_loader.windows(self.rows, sides)
+        self.rows, parents = self._draw(np.ones(count, bool), randoms, options or {})
+        (window,) = self._sim_config.data_loader.windows(self.rows, parents)
         self._episodes = VectorSimulator(self._sim_config, window, RolloutParams())
 
     def restart(self, which: NDArray[np.bool_], randoms: _Randoms, options: _Info) -> None:
         if which.any():
-            self.rows[which], sides = self._draw(which, randoms, options)
+            self.rows[which], parents = self._draw(which, randoms, options)
             self._episodes.accounts[which] = self._sim_config.data_loader.accounts_on_whole(
-                self.rows[which], sides
+                self.rows[which], parents
             )
 
     def step(self, actions: NDArray[Any], restart: NDArray[np.bool_], randoms: _Randoms) -> NDArray[Any]:
@@ -62,7 +64,9 @@ class _EnvPool:
         self.restart(restart, randoms, {})
         fresh = accounts[restart] if restart.any() else None
         self._episodes.act(actions)
-        rewards = self._episodes.ledger["money"][np.arange(len(accounts)), accounts["step"] - 1]
+        rewards = self._sim_config.rewards(
+            self._episodes.ledger[np.arange(len(accounts)), accounts["step"] - 1]
+        )
         if fresh is not None:
             accounts[restart] = fresh
         return np.where(restart, 0, rewards).astype(np.float64)
@@ -82,7 +86,7 @@ class _EnvPool:
 
     def info(self) -> dict[str, NDArray[Any]]:
         accounts, sim_config = self._episodes.accounts, self._sim_config
-        row, parent = self.rows + accounts["step"], accounts["side"] * sim_config.mandate.opening_lots
+        row, parent = self.rows + accounts["step"], accounts["side"] * accounts["parent"]["lots"]
         return {
             "row": row,
             "time_ns": sim_config.market.row_ns[row],
@@ -99,11 +103,9 @@ class _EnvPool:
             if randoms[1:]
             else [(randoms[0], which.sum())]
         )
-        draws = [
-            (self._starts[random.integers(len(self._starts), size=count)], random.choice([1, -1], count))
-            for random, count in shares
-        ]
-        rows, sides = map(np.concatenate, zip(*draws, strict=True))
+        rows, parents = map(
+            np.concatenate, zip(*(self._random_episodes(*share) for share in shares), strict=True)
+        )
         if "row" in options:
             rows[:] = np.broadcast_to(options["row"], len(which))[which]
             if not np.isin(rows, self._starts).all():
@@ -111,11 +113,21 @@ class _EnvPool:
                     f"No episode of this span starts at row {options['row']}. Its starts are in `starts`, "
                     f"from {self._starts[0]} to {self._starts[-1]}."
                 )
-        if "side" in options:
-            sides[:] = np.broadcast_to(options["side"], len(which))[which]
-        if (np.abs(sides) != 1).any():
+        for key in options.keys() & {"side", *self._ranges}:
+            parents[key] = np.broadcast_to(options[key], len(which))[which]
+        if (np.abs(parents["side"]) != 1).any():
             raise ValueError("The side should be 1 to buy or -1 to sell")
-        return rows, sides
+        for key, (fewest, most) in self._ranges.items():
+            if not ((parents[key] >= fewest) & (parents[key] <= most)).all():
+                raise ValueError(f"A parent's {key} should be from {fewest} to {most}")
+        return rows, parents
+
+    def _random_episodes(self, random: np.random.Generator, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        rows, parents = self._starts[random.integers(len(self._starts), size=count)], np.zeros(count, PARENT)
+        parents["side"] = self._sim_config.mandate.side or random.choice([1, -1], count)
+        for key, (fewest, most) in self._ranges.items():
+            parents[key] = random.integers(fewest, most + 1, count) if fewest < most else most
+        return rows, parents
 
 
 class MarketEnv(gymnasium.Env[NDArray[np.float32], Any]):

@@ -15,20 +15,20 @@ _BAND_ENDS = np.array([0, 0.01, 0.02, 0.03, 0.04, _WORST, 0.07, 0.1, 0.14, 0.2, 
 
 
 class Group(NamedTuple):
-    """Of some episodes."""
+    """Of some episodes, each of which counts by its lots."""
 
     sums: Mapping[str, float]
     bands: Sequence[float]  # the mean shortfall in each
 
     @classmethod
-    def of(cls, shortfalls: NDArray[Any], columns: Mapping[str, NDArray[Any]]) -> "Group":
-        ones = np.ones(len(shortfalls))
-        columns = {"episodes": ones, "shortfall": shortfalls, "squares": shortfalls**2, **columns}
-        return cls({name: float(values.sum()) for name, values in columns.items()}, _bands(shortfalls, ones))
+    def of(cls, shortfalls: NDArray[Any], lots: NDArray[Any], totals: Mapping[str, NDArray[Any]]) -> "Group":
+        """`shortfalls` are for a lot, and `totals` for a whole episode."""
+        totals = {"lots": lots, "shortfall": lots * shortfalls, "squares": lots * shortfalls**2, **totals}
+        return cls({name: float(values.sum()) for name, values in totals.items()}, _bands(shortfalls, lots))
 
     @classmethod
     def added(cls, groups: Sequence["Group"]) -> "Group":
-        weights = np.outer([group.sums["episodes"] for group in groups], np.diff(_BAND_ENDS))
+        weights = np.outer([group.sums["lots"] for group in groups], np.diff(_BAND_ENDS))
         return cls(
             {name: sum(group.sums[name] for group in groups) for name in groups[0].sums},
             _bands(np.ravel([group.bands for group in groups]), weights.ravel()),
@@ -37,7 +37,7 @@ class Group(NamedTuple):
     def summary(self) -> dict[str, Any]:
         sums = self.sums
 
-        def ratio(part: str, whole: str = "episodes") -> Any:
+        def ratio(part: str, whole: str = "lots") -> Any:
             return sums[part] / sums[whole] + 0.0 if sums[whole] else None
 
         return {
@@ -46,9 +46,10 @@ class Group(NamedTuple):
             "worst_5_percent": float(
                 (np.diff(_BAND_ENDS) * self.bands)[_BAND_ENDS[1:] <= _WORST].sum() / _WORST
             ),
-            "vwap_slippage": ratio("vwap_slippage", "episodes_with_trades"),
-            "participation": ratio("lots", "volume"),
-            "maker_share": ratio("maker_lots", "lots"),
+            "vwap_slippage": ratio("vwap_slippage", "lots_with_trades"),
+            "participation": ratio("filled_lots", "volume"),
+            "maker_share": ratio("maker_lots"),
+            "unfilled_share": ratio("unfilled_lots"),
             "seconds_to_fill": ratio("seconds_to_fill"),
         }
 
@@ -57,7 +58,7 @@ class CostSheet(NamedTuple):
     """Of the policy, or of one rule."""
 
     groups: Mapping[str, Mapping[str, Group]]  # by side, size and day
-    schedule: Sequence[float]  # the shares that are done at even times, summed over the episodes
+    schedule: Sequence[float]  # the lots that are done at even times, summed over the episodes
 
     @classmethod
     def of(cls, plain: Mapping[str, Any]) -> "CostSheet":
@@ -86,7 +87,7 @@ class CostSheet(NamedTuple):
         whole = Group.added(list(self.groups["size"].values()))
         return {
             **whole.summary(),
-            "schedule": [round(done / whole.sums["episodes"], 4) for done in self.schedule],
+            "schedule": [round(done / whole.sums["lots"], 4) for done in self.schedule],
             **{
                 f"by_{by}": {name: group.summary() for name, group in named.items()}
                 for by, named in self.groups.items()

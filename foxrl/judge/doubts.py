@@ -9,7 +9,8 @@ MOST_PARTICIPATION = 0.25
 
 def participation(counts: Mapping[str, float]) -> float | None:
     """Our lots as a share of the visible volume in the same episodes. Bars show none."""
-    return counts["lots_traded"] / counts["visible_volume"] if counts.get("visible_volume") else None
+    filled = counts["lots_traded"] - counts.get("unfilled_lots", 0)
+    return filled / counts["visible_volume"] if counts.get("visible_volume") else None
 
 
 def doubts(evidence: Evidence) -> Iterator[str]:
@@ -28,8 +29,9 @@ def doubts(evidence: Evidence) -> Iterator[str]:
         return
     counts = trading.counts
     if counts["lots_traded"] > MOST_PARTICIPATION * counts.get("visible_volume", float("inf")):
-        share = participation(counts)
+        share = participation({**counts, "unfilled_lots": 0})
         size = f"are {share:.0%} of the visible volume" if share else "meet no visible volume"
+        size += ", with those that stay unfilled" * bool(counts.get("unfilled_lots"))
         yield (
             f"Our lots {size}, and above a participation of {MOST_PARTICIPATION:.0%} a replay cannot say how "
             "the market would answer. Lower task.lots, or raise horizon."

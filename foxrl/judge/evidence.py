@@ -32,7 +32,7 @@ class Trading(NamedTuple):
     # The blotter's, with "decisions", "orders_acted", "lots_traded", "parent_lots", "resting_lots"
     # (the benchmark's too) and, where the data has trades, "visible_volume".
     counts: Mapping[str, float]
-    lots_a_result: int
+    lots_a_result: float
     fee_ticks: float  # a taker's
     optimum: float | None  # in the long run
     stress: Mapping[str, Stressed]

@@ -8,7 +8,7 @@ MARKOUT_ROWS = (1, 5, 20)
 PARTS = ("spread", "fees", "impact", "drift", "forced_close")
 
 
-def summary(counts: Mapping[str, float], results: int) -> dict[str, Any]:
+def summary(counts: Mapping[str, float], results: float) -> dict[str, Any]:
     """The parts of the result sum to its mean over `results` episodes, or lots of a parent order."""
     sums = Counter(counts)
 
@@ -19,6 +19,7 @@ def summary(counts: Mapping[str, float], results: int) -> dict[str, Any]:
     return {
         "result_split": {part: float(sums[part] / results) + 0.0 for part in PARTS},
         "test_completion_rate": None if closed is None else 1 - closed,
+        "test_unfilled_share": ratio("unfilled_lots", "parent_lots"),
         "limit_orders": {
             "orders": int(sums["limit_orders"]),
             "fill_rate": ratio("rested_lots_filled", "limit_lots"),

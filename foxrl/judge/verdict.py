@@ -32,7 +32,7 @@ PLUGIN_KEYS: dict[str, Any] = {
 MARKET_KEYS = dict.fromkeys(
     """
     optimum test_trade_rate test_lots_per_episode result_split limit_orders break_even_fee_ticks stress
-    test_completion_rate fee_ticks latency_us pruned_actions
+    test_completion_rate test_unfilled_share fee_ticks latency_us pruned_actions
     maker_fee_ticks taker_fee_ticks impact participation test_days earlier_looks rules cost_analysis
     """.split()  # noqa: SIM905
 )

@@ -18,7 +18,18 @@ from foxrl.store.folder import FILL, RunFolder
 _SWAPPABLE = ("loader", "fill", "impact")
 # These made the policy, or decide which rows it has not seen.
 _FROZEN = (
-    *("task", "actions", "encoder", "head", "selector", "controller", "agent", "experiment", "plugins"),
+    *(
+        "task",
+        "actions",
+        "encoder",
+        "head",
+        "selector",
+        "controller",
+        "agent",
+        "reward",
+        "experiment",
+        "plugins",
+    ),
     *(
         "features.use",
         "task.spread_in",

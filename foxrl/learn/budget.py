@@ -29,6 +29,7 @@ class Budget(NamedTuple):
     """In rounds. Where the signal is faint, a stage without luck comes before the one on true rewards.
 
     The first can learn only what the forecast sees, and the second only what stands out. Validation chooses.
+    A parent order has only the first.
     """
 
     without_luck: int
@@ -50,14 +51,15 @@ class Budget(NamedTuple):
             on_true_rewards = round(usual * by_size * (_TIMES_IF_STRONG if is_strong else 1))
             without_luck, planned = times * usual, times * usual + on_true_rewards
         most = settings.rounds or _MOST_TIMES_PLANNED * planned
+        if data.must_hold and settings.remove_luck:
+            without_luck = most
         return cls(without_luck, planned, most, settings.validate_every or max(planned // _VALIDATIONS, 2))
 
     @property
     def progress(self) -> NDArray[np.float64]:
         """For each round, from 0 to 1 in each stage. The learning rate and exploration follow it."""
-        stages = (
-            np.linspace(0, 1, rounds) for rounds in (self.without_luck, self.planned - self.without_luck)
-        )
+        first = min(self.without_luck, self.planned)
+        stages = (np.linspace(0, 1, rounds) for rounds in (first, self.planned - first))
         return np.concatenate([*stages, np.ones(self.most - self.planned)])
 
     @property

@@ -25,7 +25,7 @@ class Forecast(NamedTuple):
     edge: float  # the same in deviations of that position's result in a step
     cost: float  # of taking that position
     lifetime: int  # steps within which half of what it foresees has come
-    surprises: NDArray[np.float32]  # for each row: its next move in ticks, less the forecast of it
+    surprises: NDArray[np.float32]  # for each row: its next move less the forecast, in the task's unit
 
     @property
     def pays(self) -> bool:
@@ -37,8 +37,11 @@ class Forecast(NamedTuple):
 
 
 def fit_forecast(sim_config: SimConfig, train: range, validation: range) -> Forecast | None:
-    """Of the next row's mid, from the market's inputs. None if it foresees nothing on the validation span."""
-    market = sim_config.market
+    """Of the next row's mid, from the market's inputs. None if it foresees nothing on the validation span.
+
+    A parent order holds a position whatever is foreseen, so for one the whole move is then a surprise.
+    """
+    market, mandate = sim_config.market, sim_config.mandate
     is_within = np.append(np.diff(market.row_segment[: validation.stop]) == 0, False)
     moves = np.append(np.diff(market.mid_ticks[: validation.stop]), 0) * is_within
     fitted, checked = (
@@ -50,17 +53,18 @@ def fit_forecast(sim_config: SimConfig, train: range, validation: range) -> Fore
         for rows in (*_chunks(train), *_chunks(checked)):
             linear[rows] = sim_config.scaler.apply(market, rows) @ weights.astype(np.float32)
         gains = (linear * moves)[checked]
-        if gains.sum() <= _LEAST_T * np.sqrt(gains @ gains):
+        foresees = gains.sum() > _LEAST_T * np.sqrt(gains @ gains)
+        if not (foresees or mandate.opening_lots):
             return None
-        drift = _bent(linear, moves, fitted)
-        cost, lots = taker_cost(sim_config, train), sim_config.mandate.max_position
-        earnings = _earnings(drift[checked], cost)
+        drift = _bent(linear, moves, fitted) if foresees else np.zeros(len(moves))
+        cost, lots = taker_cost(sim_config, train), mandate.max_position / mandate.lots_a_result
+        earnings = 0.0 if mandate.opening_lots else _earnings(drift[checked], cost)
         return Forecast(
             lots * earnings,
-            earnings / float(moves[checked].std()),
+            earnings and earnings / float(moves[checked].std()),
             lots * cost,
             _lifetime(drift[checked], sim_config.horizon),
-            ((moves - drift) * is_within).astype(np.float32),
+            ((moves - drift) * is_within / mandate.lots_a_result).astype(np.float32),
         )
 
 

@@ -12,10 +12,10 @@ def luck_in(outcome: Outcome, starts: NDArray[Any], surprises: NDArray[np.float3
     """[episodes, horizon]: the lots held through each step, times its surprise.
 
     Only lots that were decided before the move count, so its mean is zero for any policy. A resting order's
-    fill and the final close come with the move.
+    fill and the final close come with the move. So may any fill of a parent order, whose limit orders cross.
     """
-    after, horizon = outcome.ledger["position"], outcome.ledger.shape[1]
-    before = np.pad(after[:, :-1], ((0, 0), (1, 0)))
+    after, horizon, parents = outcome.ledger["position"], outcome.ledger.shape[1], outcome.accounts["parent"]
+    before = np.column_stack([-parents["side"] * parents["lots"], after[:, :-1]])
     is_decided = (outcome.ledger["maker_lots"] == 0) & (np.arange(horizon) < horizon - 1)
-    held = np.where(is_decided, after, before).astype(np.float32)
+    held = np.where(is_decided & (parents["lots"] == 0)[:, None], after, before).astype(np.float32)
     return held * surprises[starts[:, None] + np.arange(horizon)]

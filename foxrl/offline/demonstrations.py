@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.baselines.play import Rule
+from foxrl.baselines.play import Rule, commands_of
 from foxrl.envs.external import ExternalEnv, ExternalEpisodes, ExternalRule, in_batches
 from foxrl.offline.transitions import Transitions
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
@@ -19,16 +19,17 @@ Demonstrator = Callable[[VectorSimulator, NDArray[Any]], NDArray[Any]]
 
 
 def rule_demonstrator(rule: Rule) -> Demonstrator:
-    """Of a rule that does not read the volume."""
-    return lambda episodes, rows: episodes.points_for(
-        rule(episodes.accounts, rows, episodes.draws[:, 0], np.zeros_like(rows)), RolloutParams()
-    )
+    return lambda episodes, rows: episodes.points_for(commands_of(rule, episodes, rows), RolloutParams())
 
 
-def constant_demonstrator(size: float, urgency: float, urgent_from_step: float = np.inf) -> Demonstrator:
-    return lambda episodes, rows: np.where(
-        episodes.accounts["step"][:, None] < urgent_from_step, [size, urgency], [size, 1.0]
-    )
+def constant_demonstrator(size: float, urgency: float, patience: float = 1) -> Demonstrator:
+    """After the share `patience` of a parent's time, it crosses."""
+
+    def points(episodes: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
+        is_patient = episodes.accounts["step"] < patience * episodes.accounts["parent"]["steps"]
+        return np.where(is_patient[:, None], [size, urgency], [size, 1.0])
+
+    return points
 
 
 def at_random(episodes: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:

@@ -77,6 +77,11 @@ class MarketProblem:
         sim_config, self.files = set_up_task(plan.parts, settings.episode, market, spans, scaler)
         self.sim_config = sim_config
         self.inputs, self.actions = sim_config.inputs, sim_config.actions
+        if trained and tuple(trained["inputs"]) != self.inputs:
+            raise FoxrlError(
+                "With these settings of the task a policy has other inputs than this one was trained on. "
+                "Train again with them."
+            )
         adds_risk = not sim_config.mandate.reduces_only
         facts = {
             "an alpha": market.has_alpha and adds_risk,
@@ -114,6 +119,7 @@ class MarketProblem:
             demonstrations=self._offline,
             position_input=None if sim_config.mandate.reduces_only else self.inputs.index("position"),
             forecast=lambda: self._forecast,
+            must_hold=bool(sim_config.mandate.opening_lots),
         )
 
     def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:
@@ -204,8 +210,6 @@ class MarketProblem:
 
     @cached_property
     def _forecast(self) -> Forecast | None:
-        if self.sim_config.mandate.opening_lots:  # a parent order's result is mostly its costs
-            return None
         return fit_forecast(self.sim_config, self.spans["train"].rows, self.spans["validation"].rows)
 
     @cached_property
@@ -243,11 +247,7 @@ class MarketProblem:
         sim_config, task, sources = self.sim_config, self._task, self._plan.parts["agent"].sources
         if self._trained or not sources:
             return None
-        demonstrators = {
-            name: rule_demonstrator(rule)
-            for name, rule in self.rules.items()
-            if name in getattr(task, "cloneable", self.rules)
-        }
+        demonstrators = {name: rule_demonstrator(rule) for name, rule in self.rules.items()}
         demonstrators["random"] = at_random
         if hasattr(task, "demonstrators"):
             demonstrators |= task.demonstrators(sim_config)

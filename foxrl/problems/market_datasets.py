@@ -89,7 +89,7 @@ class _Dqn:
         self._policy, _ = policies_in(trained, plan)
         self._orders, self._scaler = command_table(trained["orders"]), Scaler(**trained["scaler"])
         self._market = with_features(sim_config.market, plan.config.settings.signals.features.use)
-        self._horizon, shown = sim_config.horizon, _offered(sim_config)
+        self._steps_of, shown = sim_config.steps_of, _offered(sim_config)
         self._of_account = [shown.index(name) for name in trained["inputs"][len(self._scaler.names) :]]
         self._memory: Memory = ()
 
@@ -97,9 +97,8 @@ class _Dqn:
     def __call__(self, simulator: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
         network, of_market = self._policy.network, self._scaler.apply(self._market, rows)
         of_market[np.outer(simulator.accounts["side"] < 0, self._scaler.is_mirrored)] *= -1
-        shown = np.column_stack(
-            [simulator.observations, countdown(self._horizon - simulator.accounts["step"])]
-        )
+        steps_left = self._steps_of(simulator.accounts) - simulator.accounts["step"]
+        shown = np.column_stack([simulator.observations, countdown(steps_left.clip(0))])
         seen = np.hstack([of_market, shown[:, self._of_account]], dtype=np.float32)
         if simulator.accounts["step"][0] == 0:
             self._memory = network.start(len(rows), torch.device("cpu"))

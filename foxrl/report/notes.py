@@ -86,9 +86,11 @@ def findings(verdict: _Verdict, digits: int) -> Iterator[str]:
         yield from _on_market(verdict, digits)
     if analysis := verdict.get("cost_analysis"):
         costs = analysis["policy"]
-        buy, sell = (costs["by_side"][side]["shortfall"] for side in ("buy", "sell"))
+        sides = (
+            f"to {side} costs it {own['shortfall']:.{digits}f}" for side, own in costs["by_side"].items()
+        )
         yield (
-            f"A purchase costs it {buy:.{digits}f} ticks a lot and a sale {sell:.{digits}f}. "
+            f"In ticks a lot, {' and '.join(sides)}. "
             f"The deviation is {costs['deviation']:.{digits}f}, "
             f"and the worst 5% cost {costs['worst_5_percent']:.{digits}f}."
         )
@@ -184,6 +186,11 @@ def _on_market(verdict: _Verdict, digits: int) -> Iterator[str]:
         yield f"Its lots are {verdict['participation']:.1%} of the visible volume."
     if verdict["test_completion_rate"] is not None:
         yield f"It completes {verdict['test_completion_rate']:.1%} of the lots before the deadline."
+    if verdict.get("test_unfilled_share"):
+        yield (
+            f"Its limits leave {verdict['test_unfilled_share']:.1%} of the lots unfilled. The result "
+            "includes what they would have cost at the deadline."
+        )
     if limits["orders"]:
         marks = [
             f"{ticks:+.2f} after {rows}"

@@ -15,8 +15,8 @@ from foxrl.sim.core.library import DECLARED
 
 MOST_SLOTS, MOST_LOTS, _MOST_TICKS = DECLARED.constant("MOST_SLOTS"), 2**27 - 1, 2**15 - 1
 KINDS = {kind: DECLARED.constant(kind.upper()) for kind in ("keep", "cancel", "market", "limit")}
-_SIDE_BIT, _DEPTH_BIT, _PERCENT_BIT, _TICKS_BIT, LOTS_BIT = (
-    DECLARED.constant(f"{field}_BIT") for field in ("SIDE", "DEPTH", "PERCENT", "TICKS", "LOTS")
+_SIDE_BIT, _DEPTH_BIT, _PERCENT_BIT, _TICKS_BIT, LOTS_BIT, _MORE_BIT = (
+    DECLARED.constant(f"{field}_BIT") for field in ("SIDE", "DEPTH", "PERCENT", "TICKS", "LOTS", "MORE")
 )
 _RANGES = {
     "side": (-1, 1),
@@ -24,6 +24,7 @@ _RANGES = {
     "depth": (0, DEPTH - 1),
     "spread_percent": (0, 100),
     "ticks": (-_MOST_TICKS, _MOST_TICKS),
+    "times": (1, 16),
 }
 
 
@@ -38,9 +39,9 @@ def packed(command: Command) -> int:
             )
     if command.kind in ("keep", "cancel"):
         return KINDS[command.kind]
-    side, lots, depth, percent, ticks = map(int, command[1:])
+    side, lots, depth, percent, ticks, times = map(int, command[1:])
     price = depth << _DEPTH_BIT | percent << _PERCENT_BIT | (ticks & 0xFFFF) << _TICKS_BIT
-    return KINDS[command.kind] | (side & 3) << _SIDE_BIT | price | lots << LOTS_BIT
+    return KINDS[command.kind] | (side & 3) << _SIDE_BIT | price | lots << LOTS_BIT | times - 1 << _MORE_BIT
 
 
 class Send(IntEnum):
@@ -55,9 +56,10 @@ def sized(command: Any, lots: NDArray[Any]) -> NDArray[Any]:
     return np.where(lots > 0, lots.astype(np.int64) << LOTS_BIT | command, Send.WAIT)
 
 
-def moved(command: int, ticks: NDArray[Any]) -> NDArray[Any]:
-    """A limit order that many ticks towards the far side."""
-    return (ticks.astype(np.int64).clip(-_MOST_TICKS, _MOST_TICKS) & 0xFFFF) << _TICKS_BIT | command
+def priced(command: int, depth: NDArray[Any], ticks: NDArray[Any]) -> NDArray[Any]:
+    """A limit order that many ticks towards the far side from that level of our own."""
+    offset = ticks.astype(np.int64).clip(-_MOST_TICKS, _MOST_TICKS) & 0xFFFF
+    return offset << _TICKS_BIT | depth.astype(np.int64).clip(0, DEPTH - 1) << _DEPTH_BIT | command
 
 
 def row_of(action: Action) -> tuple[Command, ...]:
@@ -92,5 +94,6 @@ def name_of(action: Action) -> str:
 
 
 def _words(command: Command) -> str:
-    given = [f"{field}={value}" for field, value in command._asdict().items() if value and field != "kind"]
+    changed = (field for field, usual in command._field_defaults.items() if getattr(command, field) != usual)
+    given = [f"{field}={getattr(command, field)}" for field in changed]
     return " ".join([command.kind, *given])

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from foxrl.config.schema import Costs
 from foxrl.contracts.commands import Action
+from foxrl.contracts.reward import Reward
 from foxrl.errors import FoxrlError
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
-from foxrl.sim.commands import any_limit_order, command_table
+from foxrl.sim.commands import any_limit_order, command_table, row_of
 from foxrl.sim.core.library import DECLARED, call
 from foxrl.sim.fill import DrawnFill, Fill, is_exact
 from foxrl.sim.inputs import AccountInputs
@@ -22,6 +23,7 @@ from foxrl.sim.market_data import MarketDataLoader
 
 SIM_PARAMS = DECLARED.struct("SimParams")
 POINT_WIDTH, _MOST_MARKET_INPUTS = DECLARED.constant("POINT_WIDTH"), 32 * DECLARED.constant("MIRROR_WORDS")
+_SHORT_LADDER, _DESK_LADDER = map(DECLARED.constant, ("SHORT_LADDER", "DESK_LADDER"))
 REFILL_NS = 60 * NANO
 
 
@@ -54,6 +56,7 @@ class SimConfig:
     costs: Costs
     horizon: int
     mandate: Mandate
+    reward: Reward | None = None  # None: the money
 
     def __post_init__(self) -> None:
         if len(self.scaler.names) > _MOST_MARKET_INPUTS:
@@ -66,6 +69,8 @@ class SimConfig:
                 f"fill.model=exact needs order ids, and {self.market.feed.name} has none. Use loader=mbo or "
                 "loader=lobster, or fill.model=pessimistic."
             )
+        if self.mandate.max_participation < 1 and not self.market.has_queues:
+            raise FoxrlError("task.max_participation needs the volume that others trade, and bars show none.")
 
     @property
     def continuous(self) -> bool:
@@ -112,12 +117,44 @@ class SimConfig:
         """Whether a network's commands need more than a byte each."""
         return self.continuous or int(self.commands.max()) > np.iinfo(np.uint8).max
 
+    @property
+    def holding_charge(self) -> float | None:
+        """The reward as the kernels know it, or None. A subclass may have changed what it inherits."""
+        if self.reward is None:
+            return 0.0
+        reward: Any = self.reward
+        return reward._holding / self.mandate.max_position**2 if "_holding" in vars(type(reward)) else None
+
+    def rewards(self, ledger: NDArray[Any]) -> NDArray[np.float32]:
+        if self.reward is None:
+            return np.ascontiguousarray(ledger["money"])
+        shown = ledger.view()
+        shown.flags.writeable = False  # the verdict reads it later
+        rewards = np.array(self.reward.rewards(shown, self.mandate.max_position), np.float32)
+        if rewards.shape != ledger.shape or not np.isfinite(rewards).all():
+            raise FoxrlError(
+                f"The reward {type(self.reward).__name__} should give one finite number for each line of "
+                "the ledger."
+            )
+        return rewards
+
+    @property
+    def parent_ranges(self) -> dict[str, tuple[int, int]]:
+        """The fewest and the most lots and steps of a parent order, if the task has one."""
+        mandate = self.mandate
+        ends = {"lots": (mandate.min_lots, mandate.opening_lots), "steps": (mandate.min_steps, self.horizon)}
+        return {key: (fewest or most, most) for key, (fewest, most) in ends.items() if mandate.opening_lots}
+
+    def steps_of(self, accounts: NDArray[Any]) -> NDArray[Any]:
+        """Until each episode's close."""
+        return np.where(accounts["parent"]["lots"], accounts["parent"]["steps"], self.horizon)
+
     def lots_an_order(self, attenuation: float) -> int:
         return call("lots_an_order", self._base_params, float(attenuation))
 
     def episodes_from(self, rows: NDArray[Any]) -> NDArray[Any]:
-        """The starts that judge these rows. A parent order is both bought and sold from each."""
-        return rows.repeat(2) if self.mandate.opening_lots else rows
+        """The starts that judge these rows. A parent order without a side is bought and sold from each."""
+        return rows.repeat(2) if self.mandate.opening_lots and not self.mandate.side else rows
 
     def params(self, rollout_params: RolloutParams, first_episode: int) -> NDArray[Any]:
         params = self._base_params.copy()
@@ -143,7 +180,9 @@ class SimConfig:
         params["has_queues"], params["depths"] = market.has_queues, market.feed.depth
         params["horizon"] = self.horizon
         params["lots"] = self.mandate.order_lots
-        params["rests"] = self.shape.has_limit_orders
+        goes_inside = any(command.spread_percent for order in self.orders for command in row_of(order))
+        params["rungs"] = self.shape.has_limit_orders * (_DESK_LADDER if goes_inside else _SHORT_LADDER)
+        params["holding_charge"] = self.holding_charge or 0
         bits = np.array([*self.scaler.is_mirrored, *[False] * _MOST_MARKET_INPUTS][:_MOST_MARKET_INPUTS])
         params["mirrored"] = np.packbits(bits, bitorder="little").view("<i4")
         params["queue_setting"] = self.fill.queue_setting

@@ -3,6 +3,14 @@
 from typing import Any, NamedTuple
 
 _OF_AN_ORDER = ("side", "ticks_from_touch", "queue_ahead")
+_OF_A_PARENT = (
+    "parent_lots",
+    "parent_steps",
+    "schedule_lead",
+    "participation",
+    "room_to_limit",
+    "lots_allowed",
+)
 
 
 class AccountInputs(NamedTuple):
@@ -12,6 +20,7 @@ class AccountInputs(NamedTuple):
     orders: int = 0  # slots whose working orders are shown
     has_side: bool = False
     has_countdown: bool = False
+    has_parent: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -22,6 +31,7 @@ class AccountInputs(NamedTuple):
             *(f"{order}_{name}" for order in orders for name in _OF_AN_ORDER),
             *("side",) * self.has_side,
             *("countdown",) * self.has_countdown,
+            *_OF_A_PARENT * self.has_parent,
         )
 
 

@@ -20,6 +20,7 @@ class Kind(IntEnum):
     ACTIVE_FILL = 5
     PASSIVE_FILL = 6
     CLOSING_FILL = 7
+    UNFILLED = 8  # lots that a parent's limits kept from the close, at what they would have cost
 
 
 class Journal(NamedTuple):

@@ -1,24 +1,33 @@
 """A task, as data. The simulator knows no more of it than this."""
 
+import math
 from typing import NamedTuple
 
 
 class Mandate(NamedTuple):
-    order_lots: int  # of an order that has no size of its own
+    order_lots: int  # of an order that has no size of its own; a smaller parent's are smaller in proportion
     max_position: int
     close_penalty_ticks: int = 0  # for each lot that the last close cannot fill from the visible book
-    opening_lots: int = 0  # a parent order. It opens as a position to close, and is played on both sides.
+    opening_lots: int = 0  # the largest parent order. It opens as a position to close.
     reduces_only: bool = False  # every order works the position off, whatever its side
     ends_when_flat: bool = False
+    # The rest are of parent orders.
+    side: int = 0  # 0: each start is played on both
+    min_lots: int = 0  # 0: all are of one size
+    min_steps: int = 0  # 0: all have the whole horizon
+    price_step: int = 1  # ticks between the prices at which we may rest
+    limit_ticks: float = math.inf  # from the mid at the start to the worst price allowed
+    max_participation: float = 1.0
 
     @property
-    def lots_a_result(self) -> int:
-        """The result of a parent order is for each of its lots."""
-        return self.opening_lots or 1
+    def lots_a_result(self) -> float:
+        """The result of parent orders is for each lot of a mean one, so a larger one counts for more."""
+        return (self.opening_lots + (self.min_lots or self.opening_lots)) / 2 or 1
+
+    @property
+    def has_limits(self) -> bool:
+        return self.limit_ticks < math.inf or self.max_participation < 1
 
     def times(self, factor: int) -> "Mandate":
-        return self._replace(
-            order_lots=factor * self.order_lots,
-            max_position=factor * self.max_position,
-            opening_lots=factor * self.opening_lots,
-        )
+        sizes = ("order_lots", "max_position", "opening_lots", "min_lots")
+        return self._replace(**{name: factor * getattr(self, name) for name in sizes})

@@ -24,7 +24,7 @@ from foxrl.market.scaler import Scaler
 from foxrl.sim.core.library import DECLARED, call
 
 WINDOW_BYTES = 1 << 28
-ACCOUNT, ROW = map(DECLARED.struct, ("Account", "Row"))
+ACCOUNT, PARENT, ROW = map(DECLARED.struct, ("Account", "Parent", "Row"))
 ORDER_DEPTHS, NEVER = map(DECLARED.constant, ("ORDER_DEPTHS", "NEVER"))
 
 FillAges = Callable[[NDArray[Any]], NDArray[np.int8]]  # rows to their part of `MarketData.fill_ages`
@@ -40,17 +40,18 @@ class MarketData(NamedTuple):
     fill_ages: NDArray[np.int8]
     event_ns: NDArray[np.int64]
     row_ns: NDArray[np.int64]
+    row_volume: NDArray[np.int64]
     removals: NDArray[Any]  # of REMOVAL
     queue_news: NDArray[np.int32]
 
-    def volume_so_far(self, weights: Any = 1) -> NDArray[Any]:
-        """At each row, the lots that others have traded, each times its event's weight.
 
-        Trades without a side do not count, since they never fill us.
-        """
-        lots = np.abs(self.events[:, TRADE_LOTS].astype(np.int64))
-        so_far: NDArray[Any] = (lots * weights).cumsum()[self.rows["event"]]
-        return so_far
+def volume_so_far(events: NDArray[np.int32], row_events: Any, weights: Any = 1) -> NDArray[Any]:
+    """At each row, the lots that others have traded, each times its event's weight.
+
+    Trades without a side do not count, since they never fill us.
+    """
+    so_far: NDArray[Any] = (np.abs(events[:, TRADE_LOTS].astype(np.int64)) * weights).cumsum()[row_events]
+    return so_far
 
 
 def arrivals(event_ns: NDArray[np.int64], seen: NDArray[Any], due_ns: NDArray[Any]) -> NDArray[Any]:
@@ -80,12 +81,12 @@ def no_drawn_fills(rows: int) -> NDArray[np.int8]:
 
 
 def open_accounts(
-    params: NDArray[Any], starts: NDArray[Any], first_rows: NDArray[Any], sides: NDArray[Any] | None
+    params: NDArray[Any], starts: NDArray[Any], first_rows: NDArray[Any], parents: NDArray[Any] | None
 ) -> NDArray[Any]:
-    """Without `sides`, parent orders buy and sell by turns."""
-    accounts, both = np.zeros(len(starts), ACCOUNT), np.zeros((2, len(starts)), np.int64)
-    both[0], both[1] = starts, 0 if sides is None else sides
-    call("open_episodes", params, both[0], first_rows, both[1], len(starts), accounts)
+    """What `parents` leave at zero, of their side, lots and steps, follows from their places."""
+    accounts, given = np.zeros(len(starts), ACCOUNT), np.zeros(len(starts), PARENT)
+    given[:] = 0 if parents is None else parents
+    call("open_episodes", params, np.array(starts, np.int64), first_rows, given, len(starts), accounts)
     return accounts
 
 
@@ -122,15 +123,15 @@ class MarketDataLoader:
     def whole(self) -> MarketData:
         return self._unpack(np.array([0]), np.array([len(self._market) - 1]))
 
-    def windows(self, starts: NDArray[Any], sides: NDArray[Any] | None = None) -> Iterator[Window]:
-        """`sides` are as for `open_accounts`."""
+    def windows(self, starts: NDArray[Any], parents: NDArray[Any] | None = None) -> Iterator[Window]:
+        """`parents` are as for `open_accounts`."""
         if self.is_small:
-            return iter([Window(self.whole, self.accounts_on_whole(starts, sides))])
-        return self.own_windows(starts, sides)
+            return iter([Window(self.whole, self.accounts_on_whole(starts, parents))])
+        return self.own_windows(starts, parents)
 
-    def own_windows(self, starts: NDArray[Any], sides: NDArray[Any] | None = None) -> Iterator[Window]:
+    def own_windows(self, starts: NDArray[Any], parents: NDArray[Any] | None = None) -> Iterator[Window]:
         """Each is unpacked afresh, and holds only the rows of its episodes."""
-        accounts, done = self.accounts_on_whole(starts, sides), 0
+        accounts, done = self.accounts_on_whole(starts, parents), 0
         while done < len(starts):
             count = len(starts) - done
             while count > 1 and self._bytes(*self._runs(starts[done : done + count])) > WINDOW_BYTES:
@@ -138,7 +139,7 @@ class MarketDataLoader:
             yield self._window(accounts[done : done + count], done)
             done += count
 
-    def accounts_on_whole(self, starts: NDArray[Any], sides: NDArray[Any] | None = None) -> NDArray[Any]:
+    def accounts_on_whole(self, starts: NDArray[Any], parents: NDArray[Any] | None = None) -> NDArray[Any]:
         market = self._market
         # Neither the library nor the kernels check their indices.
         if len(starts) and not 0 <= starts.min() <= starts.max() < len(market) - self._horizon:
@@ -146,21 +147,23 @@ class MarketDataLoader:
         first_rows = np.zeros(len(starts), ROW)
         first_rows["event"] = market.row_event[starts] - market.row_event[0]
         first_rows["bid"], first_rows["ask"] = market.touch[starts][:, :, PRICE].T
-        return open_accounts(self._params, starts, first_rows, sides)
+        return open_accounts(self._params, starts, first_rows, parents)
 
     def whole_in_parts(self) -> Iterator[MarketData]:
         """Laid end to end, these are `whole`."""
         market = self._market
         marks = np.arange(market.row_event[0], market.row_event[-1], max(WINDOW_BYTES // BYTES_AN_EVENT, 1))
         cuts = np.unique([0, *np.searchsorted(market.row_event, marks), len(market) - 1])
-        events = books = removals = 0
+        events = books = removals = volume = 0
         for first, last in pairwise(cuts):
             part = self._unpack(np.array([first]), np.array([last]))
+            part.row_volume[:] += volume - part.row_volume[0]
+            volume = part.row_volume[-1]
             if last != cuts[-1]:  # that row opens the next part
                 event, book = part.rows[-1][["event", "book"]]
                 # The removals before that row's event stay here, since a part's first event has none.
                 gone = part.queue_news[event, REMOVALS_END] if market.has_order_ids else 0
-                lengths = [book, event, -1, -1, -1, event, -1, gone, event]
+                lengths = [book, event, -1, -1, -1, event, -1, -1, gone, event]
                 arrays: tuple[Any, ...] = part
                 part = MarketData._make(array[:length] for array, length in zip(arrays, lengths, strict=True))
             part.events[:, BOOK] += books
@@ -212,7 +215,7 @@ class MarketDataLoader:
 
     def _bytes(self, first: NDArray[Any], last: NDArray[Any]) -> int:
         events = (self._last_reachable_event(last) - self._market.row_event[first] + 1).sum()
-        bytes_a_row = ROW.itemsize + 8 + 4 * len(self._scaler.names) + 2 * ORDER_DEPTHS
+        bytes_a_row = ROW.itemsize + 16 + 4 * len(self._scaler.names) + 2 * ORDER_DEPTHS
         return int(self._bytes_an_event * events + bytes_a_row * (last - first + 1).sum())
 
     def _unpack(self, first: NDArray[Any], last: NDArray[Any]) -> MarketData:
@@ -245,6 +248,7 @@ class MarketDataLoader:
             fill_ages=self._fill_ages(all_rows) if self._fill_ages else no_drawn_fills(len(all_rows)),
             event_ns=events.event_ns,
             row_ns=market.row_ns[all_rows],
+            row_volume=volume_so_far(events.events, described["event"]),
             removals=events.removals,
             queue_news=events.queue_news,
         )

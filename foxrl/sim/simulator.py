@@ -11,7 +11,7 @@ from foxrl.sim.commands import Send
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
 from foxrl.sim.core.library import DECLARED, address, bind, call
 from foxrl.sim.journal import Journal
-from foxrl.sim.market_data import MarketData, Window
+from foxrl.sim.market_data import ACCOUNT, MarketData, Window
 
 EXTRA_DRAWS = 2  # a selector gets one draw for each action, and these
 LEDGER_LINE, _HOST_BATCH = map(DECLARED.struct, ("LedgerLine", "HostBatch"))
@@ -22,6 +22,7 @@ class Outcome(NamedTuple):
     accounts: NDArray[Any]  # [episodes] of ACCOUNT, after the close
     ledger: NDArray[Any]  # [episodes, horizon] of LEDGER_LINE
     sent: NDArray[Any]  # [episodes, horizon, slots]: the commands, after the gate
+    rewards: NDArray[np.float32]  # [episodes, horizon]: what a learner gets
 
     @classmethod
     def joined(cls, outcomes: Iterable["Outcome"]) -> "Outcome":
@@ -33,9 +34,8 @@ class Outcome(NamedTuple):
         return self.ledger["money"]
 
     @property
-    def rewards(self) -> NDArray[np.float32]:
-        """What a learner gets. Reference: `reward_of` in core/account.h."""
-        return np.ascontiguousarray(self.money)
+    def results(self) -> NDArray[np.float64]:
+        return self.money.sum(1, dtype=np.float64)
 
     @property
     def lengths(self) -> NDArray[Any]:
@@ -48,7 +48,7 @@ class Outcome(NamedTuple):
 
     @property
     def returns(self) -> NDArray[np.float64]:
-        return self.money.sum(1, dtype=np.float64)
+        return self.rewards.sum(1, dtype=np.float64)
 
     @property
     def trade_rate(self) -> float:
@@ -84,7 +84,7 @@ class VectorSimulator:
         self.observations = np.empty((count, len(sim_config.inputs)), np.float32)
         self.draws = np.empty((count, len(sim_config.orders) + EXTRA_DRAWS), np.float32)
         self.noise = np.empty((count, normals), np.float32)
-        self.ledger = np.empty(steps, LEDGER_LINE)
+        self.ledger = np.zeros(steps, LEDGER_LINE)
         self.journal = Journal.of(journal_entries)
         self._sent = np.empty((*steps, slots), np.int64)
         self._commands = np.empty((count, slots), np.int64)
@@ -137,13 +137,15 @@ class VectorSimulator:
             self._commands[:, 0], self._commands[:, 1:] = commands, Send.WAIT
         _require_steps_left(self._advance())
 
-    def tried(self, commands: NDArray[Any]) -> Effect:
-        """What `send` would do. The episodes stay where they are."""
-        accounts, sweeps = self.accounts.copy(), self._sweeps.copy()
-        self.send(commands)
-        effect = Effect(self.ledger[:, accounts["step"][0]].copy(), self.accounts["orders"].copy())
-        self.accounts[:], self._sweeps[:] = accounts, sweeps
-        return effect
+    def tried(self, choices: Iterable[NDArray[Any]]) -> list[Effect]:
+        """What `send` would do with each. The episodes stay where they are."""
+        step, accounts, effects = self.accounts["step"][0], self.accounts.view(np.uint8), []
+        before = accounts.copy(), self._sweeps.copy()  # as bytes, which are copied far faster than fields
+        for commands in choices:
+            self.send(commands)
+            effects.append(Effect(self.ledger[:, step].copy(), accounts.copy().view(ACCOUNT)["orders"]))
+            accounts[:], self._sweeps[:] = before
+        return effects
 
     def send_all(self, commands: NDArray[Any]) -> None:
         """[episodes, horizon, slots], one episode after another."""
@@ -172,7 +174,7 @@ class VectorSimulator:
         return points
 
     def outcome(self) -> Outcome:
-        return Outcome(self.accounts, self.ledger, self._sent)
+        return Outcome(self.accounts, self.ledger, self._sent, self._sim_config.rewards(self.ledger))
 
 
 def _require_steps_left(has_advanced: int) -> None:

@@ -17,7 +17,7 @@ from tests.support.parts import fitted_to, market_of, replay_orders, sim_config_
 
 def blotter_of(sim_config, starts, orders):
     outcome, file = replay_orders(sim_config, starts, orders)[0].outcome(), io.BytesIO()
-    blotter = Blotter(sim_config, np.array(starts))
+    blotter = Blotter(sim_config, np.array(starts), outcome.accounts["parent"])
     blotter.write(file, journal_of(sim_config, np.array(starts), outcome, RolloutParams()))
     return (
         outcome,

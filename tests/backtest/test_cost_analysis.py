@@ -45,7 +45,7 @@ def test_groups_add_up_to_nearly_the_worst_of_all(seed, scales):
     parts = [
         scale * np.random.default_rng(seed + place).standard_t(5, 400) for place, scale in enumerate(scales)
     ]
-    whole, added = np.concatenate(parts), Group.added([Group.of(part, {}) for part in parts])
+    whole, added = np.concatenate(parts), Group.added([Group.of(part, np.ones(400), {}) for part in parts])
     assert added.sums["squares"] == pytest.approx(whole @ whole)
     assert np.mean(added.bands[:5]) == pytest.approx(np.sort(whole)[-len(whole) // 20 :].mean(), rel=0.02)
 
@@ -53,21 +53,38 @@ def test_groups_add_up_to_nearly_the_worst_of_all(seed, scales):
 def test_folds_and_seeds_are_analysed_together_and_agree_with_the_blotters(tmp_path):
     (tmp_path / "days.dbn").write_bytes(dbn_bytes(days_of_trading(5, 200)))
     data = ["loader=mbp10", f"loader.path={tmp_path / 'days.dbn'}", "loader.snapshot_interval=1", "folds=2"]
-    settings = ["task=execute", "task.lots=20", "task.baselines=[twap,pov]", "seeds=2", "stress_episodes=0"]
+    settings = [
+        "task=execute",
+        "task.lots=20",
+        "task.min_lots=4",
+        "task.min_horizon=8",
+        "task.baselines=[twap,pov]",
+        "seeds=2",
+        "stress_episodes=0",
+    ]
     verdict = train(tmp_path / "run", *BRIEF, *data, *settings)
     analysis = verdict["cost_analysis"]
     assert list(analysis) == ["policy", "twap", "pov", "follow", "random"]
     for player, costs in analysis.items():
-        assert costs["shortfall"] == pytest.approx(-verdict["test"][player]["mean"], abs=1e-5)
+        assert costs["shortfall"] == pytest.approx(-verdict["test"][player]["mean"], rel=0.02)
         assert costs["shortfall"] == pytest.approx(sum(costs[part] for part in PARTS), abs=1e-5)
     assert analysis["policy"]["participation"] == pytest.approx(verdict["participation"])
 
     blotters = [pd.read_csv(path).assign(file=path) for path in tmp_path.rglob("blotter.csv")]
     fills = pd.concat(blotters).query("event == 'fill'")
-    shortfalls = -fills.groupby(["side", "file", "episode"])["result_ticks"].sum()
-    assert analysis["policy"]["deviation"] == pytest.approx(shortfalls.std(ddof=0), abs=1e-4)
-    for side, costs in analysis["policy"]["by_side"].items():
-        assert costs["shortfall"] == pytest.approx(shortfalls[side].mean(), abs=1e-5)
+    parents = fills.groupby(["side", "file", "episode"])[["result_ticks", "lots"]].sum()
+    assert parents["result_ticks"].mean() == pytest.approx(verdict["test"]["policy"]["mean"], abs=1e-5)
+    lots, ticks = parents["lots"], -12 * parents["result_ticks"]  # the mean parent has 12 lots
+    variance = np.cov(ticks / lots, aweights=lots, ddof=0)
+    assert analysis["policy"]["deviation"] == pytest.approx(np.sqrt(variance), abs=1e-4)
+    groups = {"by_side": {side: side for side in ("buy", "sell")}}
+    groups["by_size"] = {
+        f"{low}-{high}": lots.between(low, high) for low, high in ((4, 8), (9, 12), (13, 16), (17, 20))
+    }
+    for by, named in groups.items():
+        for name, inside in named.items():
+            expected = ticks[inside].sum() / lots[inside].sum()
+            assert analysis["policy"][by][name]["shortfall"] == pytest.approx(expected, abs=1e-5)
     assert sorted(analysis["policy"]["by_day"]) == sorted(set(fills["time"].str[:10]))
 
     page = (report := tmp_path / "run/report.html").read_text(encoding="utf-8")

@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 from foxrl.baselines.play import best_settings, play_rule, play_rules
 from foxrl.baselines.volume_curve import VolumeCurve, fit_rates
 from foxrl.market.calendars import Calendar
-from foxrl.plugins.baseline.at_market import obizhaeva_wang_lots
 from foxrl.sim.commands import Send, sized
 from tests.support.books import HOUR_MS, MS, book, days_of_trading, in_time_order, rough_books, trade
 from tests.support.command import TINY, foxrl, install_plugin, train
-from tests.support.parts import market_of, plugin, sim_config_of
+from tests.support.parts import market_of, plugin, schedule_of, sim_config_of
 
 TASK = plugin("task", "execute")
 WIDE = book({100: 50}, {140: 1000})
@@ -43,8 +42,10 @@ def done_by_step(outcome, lots=100):
 def test_obizhaeva_wang_has_the_sizes_of_a_linear_solve():
     """The cost is x'Mx / 2, with M(i, j) = a^|i - j|, so the best x solves Mx = 1, up to scale."""
     best = np.linalg.solve(0.5 ** np.abs(np.subtract.outer(range(5), range(5))), np.ones(5))
-    assert obizhaeva_wang_lots(7000, 5, 5, 0.5).tolist() == np.rint(7000 * best / best.sum()).tolist()
-    assert obizhaeva_wang_lots(7000, 9, 5, 0.5**0.5)[::2].tolist() == [2000, 1000, 1000, 1000, 2000]
+    schedule = partial(schedule_of, "obizhaeva_wang", 7000, times_the_decay=1)
+    assert schedule(5, 0.5, share_of_steps=1) == np.rint(7000 * best / best.sum()).tolist()
+    assert schedule(9, 0.5**0.5, share_of_steps=0.55) == [2000, 0, 1000, 0, 1000, 0, 1000, 0, 2000]
+    assert schedule(1, 0.5, share_of_steps=1) == [7000]
 
 
 @pytest.mark.parametrize(
@@ -62,6 +63,24 @@ def test_a_peg_may_follow_the_touch_back(retreats, price):
     outcome = played(
         [WIDE, WIDE, lower, lower, trade(80, 500, "A"), lower, lower], "peg", 3, ticks=1, retreats=retreats
     )
+    assert -outcome.accounts["cash"][0] == 100 * price
+
+
+@pytest.mark.parametrize(
+    ("settings", "price"),
+    [
+        ({"depth": 1}, 91),
+        ({"yields_below": 0.3}, 91),
+        ({"yields_below": 0.2}, 101),
+        ({"takes_spread": 50}, 140),
+        ({"takes_spread": 20}, 101),
+        ({"takes_above": 0.2}, 140),
+    ],
+)
+def test_a_peg_may_go_deeper_or_take_the_far_touch(settings, price):
+    """The bid has a quarter of the lots at the touch."""
+    level = book({100: 50, 90: 50}, {140: 150})
+    outcome = played([level, level, trade(80, 500, "A"), level, level, level], "peg", 3, ticks=1, **settings)
     assert -outcome.accounts["cash"][0] == 100 * price
 
 

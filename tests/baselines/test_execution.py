@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from foxrl.baselines.play import play_rules
 from foxrl.market.splits import split_market
-from foxrl.plugins.baseline.at_market import almgren_chriss_lots, twap_lots
 from tests.support.books import TICK, book, in_time_order, mirrored, rough_books, trade
-from tests.support.parts import load, market_of, plugin, replay_orders, sim_config_of
+from tests.support.parts import load, market_of, plugin, replay_orders, schedule_of, sim_config_of
 
 TASK = plugin("task", "execute")
 seeds, latencies = st.integers(0, 999), st.sampled_from([0, 500, 20_000])
@@ -61,11 +60,11 @@ def test_a_sale_is_a_purchase_in_the_mirrored_market(seed, latency_us, model):
 
 
 def test_schedules():
-    assert np.flatnonzero(twap_lots(4, 10)).tolist() == [0, 2, 5, 7] and twap_lots(1, 60)[0] == 1
-    assert twap_lots(7, 3).tolist() == [3, 2, 2]
-    assert almgren_chriss_lots(7, 60, 1e-3).tolist() == twap_lots(7, 60).tolist()
+    assert np.flatnonzero(schedule_of("twap", 4, 10)).tolist() == [0, 2, 5, 7]
+    assert schedule_of("twap", 7, 3) == [3, 2, 2] and schedule_of("twap", 1, 3) == [1, 0, 0]
+    assert schedule_of("almgren_chriss", 7, 60, urgency=1e-3) == schedule_of("twap", 7, 60)
     # Half is left where sinh(2 (1 - t)) = sinh(2) / 2, at t = 0.3217.
-    assert np.flatnonzero(almgren_chriss_lots(2, 1000, 2)).tolist() == [0, 321]
+    assert np.flatnonzero(schedule_of("almgren_chriss", 2, 1000)).tolist() == [0, 321]
 
 
 def test_each_rule_on_a_market_that_runs_away_from_a_buyer():

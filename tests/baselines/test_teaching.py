@@ -39,8 +39,8 @@ def wide(**terms):
             ("full", "rule", {"imbalance_limit": 0.71}),
             ("desk", "cross", {}),
             ("desk", "follow_all", {}),
-            ("desk", "peg", {"ticks": -1, "retreats": True}),
-            ("desk", "peg", {"spread_share": 0.5, "shown": 0.1, "retreats": True}),
+            ("desk", "peg", {"ticks": 1, "depth": 2}),
+            ("desk", "peg", {"spread_share": 0.5, "retreats": True}),
         ]
     ),
 )
@@ -85,8 +85,7 @@ def test_trying_commands_leaves_no_trace(seed, latency_us):
     plain, trying = (VectorSimulator(sim_config, window, RolloutParams()) for _ in range(2))
     for step in range(sim_config.horizon):
         other, sent = random.choice(sim_config.commands, (2, len(STARTS)))
-        trying.tried(other)
-        effect = trying.tried(sent)
+        _, effect = trying.tried([other, sent])
         plain.send(sent), trying.send(sent)
         np.testing.assert_array_equal(effect.line, plain.ledger[:, step])
     np.testing.assert_array_equal(trying.ledger, plain.ledger)
@@ -108,6 +107,6 @@ def test_what_cannot_work_is_refused(settings, cause):
 
 def test_a_desks_actions_train_from_the_best_rule_and_evaluate():
     verdict = train("run", *TINY, "task=execute", "task.lots=20", "actions=desk")
-    assert verdict["n_allowed_actions"] == 20
+    assert verdict["n_allowed_actions"] == 19
     said = foxrl("evaluate", "run", "hydra.run.dir=again")
     assert said.status == 0, said.err

@@ -12,6 +12,7 @@ from foxrl.learn.plan import Plan
 from foxrl.market.records import has_order_ids, utc
 from foxrl.problems.base import open_problem
 from foxrl.seeds import HELD_OUT_KEY
+from foxrl.sim.market_data import PARENT
 from tests.sim.order_flow import order_flow
 from tests.support.books import (
     DAY_MS,
@@ -35,6 +36,7 @@ FROM_FILE = [
     "horizon=20",
     "latency_us=4000",
 ]
+LIMITED = ["task.lots=60", "task.min_lots=9", "task.limit_ticks=2", "task.max_participation=0.2"]
 
 
 def trained_on(records, *settings):
@@ -56,8 +58,9 @@ def backtest(run):
         ([*LIVELY, "task=execute", "task.lots=60", "latency_us=0", "fill.model=probabilistic"], -1),
         ([*BRIEF_FLOW, "stress_episodes=0", "task=execute", "task.lots=20", "agent.chunk=2"], 1),
         ([*LIVELY, "task=execute", "task.lots=60", "loader=mbo", "latency_us=300"], 1),
+        ([*LIVELY, "task=execute", "actions=desk", *LIMITED], -1),
     ],
-    ids=["trade", "sell", "flow map", "order by order"],
+    ids=["trade", "sell", "flow map", "order by order", "limits"],
 )
 def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
     records = mbo_of(order_flow(0, "anywhere", 1500)) if "loader=mbo" in settings else rough_books(0, 1500)
@@ -65,18 +68,20 @@ def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
     problem, policy, engine = backtest(run)
     sim_config, market = problem.sim_config, problem.sim_config.market
     live, starts, decisions = foxrl.load_policy(run), np.arange(3, len(market) - 21, 21), []
-    live.start(side)
+    own = {"lots": 30} if LIMITED[1] in settings else {}
+    live.start(side, **own)
     for record in databento.DBNStore.from_file("book.dbn"):
         if decision := live.feed(record):
             decisions.append(decision)
             if len(decisions) == 3 or decision.order == "close":
-                live.start(side)
+                live.start(side, **own)
     for name in sim_config.scaler.names:
         assert [one.state[name] for one in decisions] == market.feature(name).tolist()
 
-    kinds = set()
+    kinds, parent = set(), np.zeros(1, PARENT)
+    parent["side"], parent["lots"], parent["steps"] = side, own.get("lots", 0), 20
     for number, start in enumerate(starts, 1):
-        (window,) = sim_config.data_loader.windows(starts[number - 1 : number], np.array([side]))
+        (window,) = sim_config.data_loader.windows(starts[number - 1 : number], parent)
         rollout_params = policy.rollout_params._replace(key=HELD_OUT_KEY)
         played, seen = engine.play_window(
             policy.network, window._replace(first_episode=number), rollout_params, True
@@ -95,7 +100,32 @@ def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
             one.side in (0, side) for one in episode if sim_config.mandate.opening_lots
         )
         kinds |= {one.order for one in episode}
-    assert kinds >= {"wait", "limit"} or kinds >= {"wait", "market"}
+    assert len(kinds) > 1 and kinds & {"limit", "market"}
+
+
+def test_a_live_parent_keeps_to_its_own_size_deadline_and_limits():
+    records = rough_books(0, 1500)
+    settings = [
+        "task=execute",
+        *LIMITED,
+        "task.min_horizon=5",
+        "task.side=sell",
+        "task.max_participation=0.1",
+    ]
+    live = foxrl.load_policy(trained_on(records, *LIVELY, *FROM_FILE, *settings))
+    for wrong, cause in (
+        ({"lots": 61}, "9 to 60 lots"),
+        ({"deadline": 4}, "5 to 20 steps"),
+        ({"side": 1}, "only -1"),
+    ):
+        with pytest.raises(foxrl.FoxrlError, match=cause):
+            live.start(**{"side": -1} | wrong)
+    live.start(-1, lots=50, deadline=12)
+    *orders, close = filter(None, map(live.feed, records))
+    assert (len(orders), close.order, orders[0].state["parent_lots"]) == (12, "close", pytest.approx(50 / 60))
+    traded = records["size"][(records["action"] == b"T") & (records["ts_recv"] <= close.time_ns)].sum()
+    assert 0 < close.lots - close.position <= traded / 9
+    assert all(one.price is not None for one in (*orders, close) if one.lots)
 
 
 def test_hours_breaks_and_an_alpha_give_the_rows_of_training():

@@ -28,6 +28,7 @@ SMALL = (64, 0)  # the budget of any kernel that a case does not name
 FEW, MANY = 32, 10**5  # episodes, which decide a rollout's shape
 WITH_IMPACT = {
     "impact": ("full", {"impact": 0.01}),
+    "desk": ("desk", {"impact": 0.01, "task": "execute"}),
     "quotes": ([0, (Command("limit", 1), Command("limit", -1))], {"impact": 0.01}),
 }
 
@@ -96,6 +97,7 @@ LINEAR, NOISY, MAMBA = (
         case(rollout, *MAMBA, "full", MANY, rollout=(96, 640)),
         case(rollout, *MAMBA, "impact", MANY, rollout=(128, 580)),
         case(rollout, *MAMBA, "exact", MANY, rollout=(128, 580)),
+        case(rollout, *NOISY, "desk", FEW, rollout=(128, 130)),
         case(rollout, *MAMBA, "quotes", MANY, rollout=(96, 1520)),
         case(rollout, *MAMBA, "pruned", FEW, rollout=(96, 0)),
         case(rollout, *MAMBA, "pruned", MANY, rollout=(96, 300)),
@@ -106,9 +108,9 @@ LINEAR, NOISY, MAMBA = (
         case(learner, *MAMBA, gradient=(128, 0), value_spread=(116, 0)),
         case(learner, *LINEAR, architecture="sm_80", gradient=(84, 0)),
         case(learner, *NOISY, architecture="sm_89", gradient=(128, 0), value_spread=(80, 0)),
-        case(around, *MAMBA, open_round=(72, 0)),
-        case(around, *LINEAR, architecture="sm_80", open_round=(72, 0)),
-        case(around, *NOISY, architecture="sm_89", open_round=(72, 0)),
+        case(around, *MAMBA, open_round=(80, 0)),
+        case(around, *LINEAR, architecture="sm_80", open_round=(80, 0)),
+        case(around, *NOISY, architecture="sm_89", open_round=(80, 0)),
         case(step, "full", advance_all=(152, 0)),
         case(step, "continuous", advance_all=(152, 0)),
         case(external_step_source, 4, 4, ()),

@@ -32,25 +32,25 @@ class Fill(NamedTuple):
 class Oracle:
     """`mandate` and `costs` are the simulator's, as plain data."""
 
-    def __init__(self, events, mandate, costs, parent_side):
+    def __init__(self, events, mandate, costs, parent_side, parent_lots):
         self.events, self.mandate, self.costs = events, mandate, costs
-        self.position = self.opening = -parent_side * mandate.opening_lots
+        self.position = self.opening = -parent_side * parent_lots
         self.working, self.gone, self.fills = {}, {}, []
         self.impact_ticks, self.number, self.ns = 0.0, 0, 0
 
     def play(self, decision_ns, actions):
         """There is a time for each action, and one for the close. Gives the result, in the task's unit."""
-        slots = len(actions[0])
+        slots, first_book = len(actions[0]), self.book_at(decision_ns[0])
+        self.mid = (max(levels(first_book, 1)) + min(levels(first_book, -1))) / 2
         for step, (sent_ns, action) in enumerate(zip(decision_ns, actions, strict=False)):
             self.run_until(sent_ns + self.costs.latency_ns)
             self.arrive(step * slots, action, self.book_at(sent_ns))
         self.run_until(decision_ns[-1] + self.costs.latency_ns)
         self.close(len(actions) * slots)
-        first_book = self.book_at(decision_ns[0])
-        worth = self.opening * (max(levels(first_book, 1)) + min(levels(first_book, -1))) / 2
+        worth = self.opening * self.mid
         fee = {True: self.costs.maker_fee_ticks, False: self.costs.taker_fee_ticks}
         paid = sum(fill.lots * (fill.side * fill.price + fee[fill.is_maker]) for fill in self.fills)
-        return (-paid - max(self.impact_ticks, 0) - worth) / (self.mandate.opening_lots or 1)
+        return (-paid - max(self.impact_ticks, 0) - worth) / self.mandate.lots_a_result
 
     def book_at(self, ns):
         return [event for event in self.events if event.ns <= ns][-1].orders
@@ -95,10 +95,26 @@ class Oracle:
     def terms(self, command):
         if command.kind == "cancel":
             return 0, 0
-        lots = command.lots or (self.mandate.order_lots if command.side else abs(self.position))
+        own = self.mandate.order_lots
+        if self.opening:
+            own = max(own * abs(self.opening) // self.mandate.opening_lots, 1)
+        lots = command.lots or (command.times * own if command.side else abs(self.position))
         if command.side and not self.mandate.reduces_only:
             return command.side, lots
         return (1 if self.position < 0 else -1), min(lots, abs(self.position))
+
+    def worst(self, side):
+        return self.mid + side * self.mandate.limit_ticks
+
+    def price_of(self, command, side, seen):
+        if command.kind != "limit":
+            return None
+        own, far, step = list(levels(seen, side)), next(iter(levels(seen, -side))), self.mandate.price_step
+        level = own[command.depth] if command.depth < len(own) else own[0] - side * command.depth
+        price = level + side * (abs(far - own[0]) * command.spread_percent // 100 + command.ticks * step)
+        while price % step or side * price > side * self.worst(side):
+            price -= side
+        return price
 
     def room(self, side):
         return (0 if self.mandate.reduces_only else self.mandate.max_position) - side * self.position
@@ -109,7 +125,7 @@ class Oracle:
             if command.kind == "keep":
                 continue
             (side, lots), old = self.terms(command), self.working.get(slot)
-            if lots and old and (old.side, old.price) == (side, price_of(command, side, seen)):
+            if lots and old and (old.side, old.price) == (side, self.price_of(command, side, seen)):
                 old.lots = min(old.lots, lots)
             elif not lots or lots <= self.room(side):
                 self.working.pop(slot, None)
@@ -117,7 +133,7 @@ class Oracle:
         for slot, command in new:
             side, lots = self.terms(command)
             self.place(
-                slot, Ours(first_id + slot, self.number + 0.5, side, price_of(command, side, seen), lots)
+                slot, Ours(first_id + slot, self.number + 0.5, side, self.price_of(command, side, seen), lots)
             )
 
     def place(self, slot, order):
@@ -129,7 +145,7 @@ class Oracle:
             other.side == -side and side * other.price <= side * order.price for other in others
         )
         if 0 < order.lots <= room and not meets_ours:
-            got = self.take(side, order.price, order.lots)
+            got = self.take(side, self.worst(side) if order.price is None else order.price, order.lots)
             self.fill(order.id, side, got, is_maker=False)
             order.lots -= sum(got.values())
             if order.lots and order.price is not None:
@@ -166,11 +182,3 @@ class Oracle:
 
 def priority(order):
     return -order.side * order.price, order.joined, getattr(order, "id", 0)
-
-
-def price_of(command, side, seen):
-    if command.kind != "limit":
-        return None
-    own, far = list(levels(seen, side)), next(iter(levels(seen, -side)))
-    level = own[command.depth] if command.depth < len(own) else own[0] - side * command.depth
-    return level + side * (abs(far - own[0]) * command.spread_percent // 100 + command.ticks)

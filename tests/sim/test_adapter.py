@@ -5,20 +5,19 @@ from hypothesis import strategies as st
 
 from foxrl.baselines.play import play_rule, random_orders
 from foxrl.offline.demonstrations import constant_demonstrator, record_on_market, rule_demonstrator
-from foxrl.plugins.baseline.at_market import twap_lots
 from foxrl.sim.commands import LOTS_BIT, Send, sized
 from foxrl.sim.config import RolloutParams
 from foxrl.sim.market_data import Window
 from foxrl.sim.simulator import VectorSimulator
 from tests.support.books import rough_books
-from tests.support.parts import market_of, plugin, sim_config_of
+from tests.support.parts import market_of, plugin, schedule_of, sim_config_of
 
 MARKET = market_of(rough_books(0, 1500), interval=2)
 STARTS = np.arange(0, 400, 7)
 
 
-def adapted(task, horizon=20, **terms):
-    return sim_config_of(MARKET, horizon, "continuous", task=task, **terms)
+def adapted(task, horizon=20, actions="continuous", **terms):
+    return sim_config_of(MARKET, horizon, actions, task=task, **terms)
 
 
 def sent_for(sim_config, *points):
@@ -40,7 +39,7 @@ def test_size_zero_at_market_is_twap(lots, horizon):
     """So long as each child fills: here none arrives before the end."""
     sim_config = adapted("execute", horizon, lots=lots, latency_us=10**9)
     sent = [size for size, _ in sent_for(sim_config, *[(0, 1)] * horizon)]
-    assert sent == twap_lots(lots, horizon).tolist()
+    assert sent == schedule_of("twap", lots, horizon)
 
 
 @pytest.mark.parametrize(
@@ -82,11 +81,18 @@ def test_in_the_dead_band_only_urgency_cancels():
 
 @pytest.mark.parametrize(
     ("task", "terms"),
-    [("trade", {}), ("trade", {"lots": 2, "max_position": 6}), ("execute", {}), ("execute", {"lots": 20})],
+    [
+        ("trade", {}),
+        ("trade", {"lots": 2, "max_position": 6}),
+        ("execute", {}),
+        ("execute", {"lots": 20}),
+        ("execute", {"actions": "continuous_desk", "lots": 40, "min_lots": 10, "min_horizon": 50}),
+    ],
 )
 def test_an_order_s_cell_sends_that_order(task, terms):
     sim_config = adapted(task, 60, fee=0.1, **terms)
-    rules = [random_orders(sim_config.commands)]
+    table = sim_config.commands  # a parent's adapter has no cancel
+    rules = [random_orders(table[table[:, 0] != Send.CANCEL])]
     if task == "execute":
         rules += [
             plugin("task", "execute").rules(sim_config, {})["follow"],

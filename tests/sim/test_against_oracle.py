@@ -5,6 +5,7 @@ from the front. The simulator may count more size as taken than the oracle does,
 """
 
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -21,7 +22,7 @@ from tests.support.orders import mbo_of
 from tests.support.parts import market_of, replay_orders, sim_config_of
 
 EPISODES, HORIZON = 24, 24
-TABLES = {"nine": range(9), "quotes": QUOTES, "ladder": LADDER}
+TABLES = {"nine": range(9), "quotes": QUOTES, "ladder": LADDER, "desk": "desk"}
 
 
 def play_both(events, sim_config, chosen):
@@ -31,8 +32,14 @@ def play_both(events, sim_config, chosen):
     (journal,) = journal_of(sim_config, starts, outcome, RolloutParams())
     rows = [(*row_of(order), *[Command("keep")] * 3)[: sim_config.shape.slots] for order in sim_config.orders]
     for episode, start in enumerate(starts):
-        oracle = Oracle(events, sim_config.mandate, sim_config.costs, 1 - 2 * (episode % 2))
-        expected = oracle.play(row_ns[start:][: HORIZON + 1], [rows[action] for action in chosen[episode]])
+        lots, steps = (
+            int(outcome.accounts["parent"]["lots"][episode]),
+            sim_config.steps_of(outcome.accounts)[episode],
+        )
+        oracle = Oracle(events, sim_config.mandate, sim_config.costs, 1 - 2 * (episode % 2), lots)
+        expected = oracle.play(
+            row_ns[start:][: steps + 1], [rows[action] for action in chosen[episode, :steps]]
+        )
         fills = Counter()
         for entry in journal[(journal["episode"] == episode) & (journal["kind"] >= Kind.ACTIVE_FILL)]:
             is_maker = entry["kind"] == Kind.PASSIVE_FILL
@@ -58,13 +65,16 @@ def is_same(fills, true_fills):
 @pytest.mark.parametrize(
     ("model", "cancels_from"), [("pessimistic", "back"), ("optimistic", "front"), ("exact", "anywhere")]
 )
-@pytest.mark.parametrize("task", ["trade", "execute"])
-@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize(
+    ("task", "table"), [*product(["trade", "execute"], ["nine", "quotes", "ladder"]), ("execute", "desk")]
+)
 def test_every_fill_and_the_result(model, cancels_from, task, table):
     same, lots = [], Counter()
     for seed, (interval, latency_us) in enumerate([(1, 0), (3, 600), ("2ms", 0), ("1ms", 2500)]):
         events, random = order_flow(seed + len(table), cancels_from), np.random.default_rng(seed)
         sizes = {"lots": 2 + 3 * seed, "max_position": 25} if task == "trade" else {"lots": 30 + 40 * seed}
+        if table == "desk":
+            sizes |= {"min_lots": 9, "min_horizon": 8, "limit_ticks": 2, "price_step": 1 + seed % 2}
         market = market_of((mbo_of if model == "exact" else records_of)(events), interval)
         sim_config = sim_config_of(
             market, HORIZON, TABLES[table], (-0.1, 0.3), latency_us, task, model, impact=0.07, **sizes

@@ -11,6 +11,7 @@ import torch
 from foxrl.config.job import JobConfig
 from foxrl.config.run import RunConfig
 from foxrl.config.schema import AlphaSettings, Costs, FeatureSettings, Impact
+from foxrl.contracts.baseline import Parent, Situation
 from foxrl.launch.compose import compose_config
 from foxrl.learn.checkpoint import find_checkpoint
 from foxrl.learn.flow.network import FlowNetwork
@@ -132,6 +133,16 @@ def replay_orders(sim_config, starts, orders, rollout_params=None):
         draws.append(episodes.draws.copy())
         episodes.send(column.copy())
     return episodes, np.stack(observations, 1), np.stack(draws, 1)
+
+
+def schedule_of(name, lots, steps, impact_kept=0.0, urgency=2.0, **settings):
+    """The lots that a baseline sends at market in each step, if each fills."""
+    parent = Parent(*np.array([[lots], [1], [steps]]), False, False, False, impact_kept, urgency, None)
+    nothing = Situation._make(np.zeros((len(Situation._fields), 1), int))
+    rule = plugin("baseline", name)
+    return [
+        int(rule.orders(parent, nothing._replace(step=step), **settings).cross[0]) for step in range(steps)
+    ]
 
 
 class TorchOnlyGru(torch.nn.Module):

@@ -73,14 +73,14 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams&
   const Account& opened = batch.accounts[exists ? account_index : member * batch.episodes];
   const Row* const rows = market.rows + opened.start;
   // Opened again, so that the compiler knows which fields are zero, and keeps no register for those that stay so.
-  Account account = open_episode(params, opened.episode, opened.start, rows[0], opened.side);
+  Account account = open_episode(opened.episode, opened.start, rows[0], HAS_PARENT ? opened.parent : Parent{});
   Sweep* const sweeps = reinterpret_cast<Sweep*>(all_sweeps + column * SWEEPS_STRIDE);
   Sent sent{batch.sent + account_index * params.horizon * ORDER_SLOTS};
   bool finite = true;
   for (int step = 0; step < params.horizon; ++step) {
     const Row &from = rows[step], &to = rows[step + 1];  // left in the cache, since registers are short
     const OrderSender sender(params, account, sent, plays);
-    if (plays) observe_account(LAYOUT, params, account, sent, from, tiles.observations.column(column));
+    if (plays) observe_account(LAYOUT, market, params, account, sent, from, tiles.observations.column(column));
     hand_over();
     if (!HAS_LIMIT_ORDERS && plays) look_ahead(market, rows + step, step + 2 <= params.horizon, 0);
     const Trading<Sent> trading{{market, params, account, sweeps}, sent, from, to};
@@ -92,7 +92,7 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams&
       Command commands[ORDER_SLOTS];
       sender.write(params, account, action, batch.actions + (first + step) * OrderSender::WIDTH, commands);
       const LedgerLine line = trading.finish(commands);
-      batch.rewards[first + step] = reward_of(line);
+      batch.rewards[first + step] = reward_of(params, line);
       if (batch.ledger) batch.ledger[account_index * params.horizon + step] = line;
     }
   }

@@ -46,14 +46,14 @@ extern "C" __global__ void open_round(MarketData market, Batch batch, Round roun
   sync_workers();
   for (int episode = thread_in_block(); episode < batch.episodes && !schedule.idle; episode += LANES * WORKERS) {
     const int start = starts[CounterRng{schedule.start_key, episode, 0}.below(start_count)];
-    batch.accounts[member * batch.episodes + episode] = open_episode(*terms, episode, start, market.rows[start]);
+    batch.accounts[member * batch.episodes + episode] = open_episode(episode, start, market.rows[start], parent_for(*terms, episode, market.rows[start]));
   }
 }
 
 // Reference: luck_in in learn/luck.py.
-DEVICE int lots_held(const LedgerLine* ledger, int step, int horizon) {
-  if (!ledger[step].maker_lots && step < horizon - 1) return ledger[step].position;
-  return step ? ledger[step - 1].position : 0;
+DEVICE int lots_held(const Parent& parent, const LedgerLine* ledger, int step, int horizon) {
+  if (!parent.lots && !ledger[step].maker_lots && step < horizon - 1) return ledger[step].position;
+  return step ? ledger[step - 1].position : -parent.side * parent.lots;
 }
 
 // A warp enters one episode in the slot stats, counts its actions, and then takes any luck out of its rewards.
@@ -74,7 +74,8 @@ extern "C" __global__ void total_episodes(Batch batch, SlotStats slot_stats, Rou
     for (int action = 0; action < ACTIONS; ++action) counts[action] += batch.actions[first + step] == action;
   }
   for (int step = lane(); step < length && round.schedule[member].removes_luck; step += LANES)
-    batch.rewards[first + step] -= lots_held(batch.ledger + played * params.horizon, step, params.horizon) * surprises[start + step] + usual_earnings;
+    batch.rewards[first + step] -=
+        lots_held(batch.accounts[played].parent, batch.ledger + played * params.horizon, step, params.horizon) * surprises[start + step] + usual_earnings;
   result = sum_of_lanes(result);
   if (lane() == 0) slot_stats.lengths[slot] = length, slot_stats.results[slot] = result;
 #pragma unroll

@@ -34,6 +34,7 @@ extern "C" __global__ void advance_all(MarketData market, Batch batch, SimParams
   if (episode >= batch.episodes) return;
   if (!isfinite(output_sums[episode])) host_params->non_finite = 1;
   Account account = batch.accounts[episode];
+  if (!HAS_PARENT) account.parent = {};  // so that the compiler knows
   const long long first = 1LL * episode * params.horizon, at = first + account.step;
   Sent sent{batch.sent + first * ORDER_SLOTS};
   Command commands[ORDER_SLOTS];
@@ -41,6 +42,6 @@ extern "C" __global__ void advance_all(MarketData market, Batch batch, SimParams
       .write(params, account, actions + episode * OrderSender::WIDTH, batch.actions + at * OrderSender::WIDTH, commands);
   const Row* rows = market.rows + account.start + account.step;
   const LedgerLine line = Trading<Sent>{{market, params, account, sweeps + 2LL * MOST_SWEEPS * episode}, sent, rows[0], rows[1]}.play(commands);
-  batch.ledger[at] = line, batch.rewards[at] = reward_of(line);
+  batch.ledger[at] = line, batch.rewards[at] = reward_of(params, line);
   batch.accounts[episode] = account;
 }

@@ -74,6 +74,8 @@ def simulator_sizes(sim_config: SimConfig, draws: int) -> dict[str, int]:
         "ORDERS_SHOWN": account_inputs.orders,
         "HAS_SIDE_INPUT": account_inputs.has_side,
         "HAS_COUNTDOWN": account_inputs.has_countdown,
+        "HAS_PARENT": bool(sim_config.mandate.opening_lots),
+        "SHOWS_PARENT": account_inputs.has_parent,
         "INPUTS": len(sim_config.inputs),
         "ACTIONS": sim_config.actions,
         "DRAWS": draws,
@@ -111,7 +113,10 @@ class DeviceEngine(MarketEngine):
         batch = self.launch(network, window, rollout_params, record)
         # These copies wait for the device, so the params are free for the next call.
         ledger = on_host(batch.ledger).view(LEDGER_LINE)[..., 0]
-        outcome = Outcome(on_host(batch.accounts).view(ACCOUNT), ledger, on_host(batch.sent))
+        rewards = self.sim_config.rewards(ledger)
+        outcome = Outcome(on_host(batch.accounts).view(ACCOUNT), ledger, on_host(batch.sent), rewards)
+        if self.sim_config.holding_charge is None:
+            batch.rewards.copy_(torch.from_numpy(rewards))
         if self.params["non_finite"][0]:
             raise Diverged("the network's output")
         return outcome, Experience(batch.observations, batch.actions, batch.rewards) if record else None

@@ -22,6 +22,7 @@ class DeviceMarketData(NamedTuple):
     fill_ages: Tensor
     event_ns: Tensor
     row_ns: Tensor
+    row_volume: Tensor
     removals: Tensor
     queue_news: Tensor
 
@@ -32,7 +33,7 @@ def upload_whole(data_loader: MarketDataLoader, rows: int, device: torch.device)
     events = data_loader.most_events()
     for arrays in map(_arrays, data_loader.whole_in_parts()):
         queues = data_loader.most_removals, events if len(arrays[-1]) else 0
-        lengths = [events, events, rows, rows, rows, events, rows, *queues]
+        lengths = [events, events, rows, rows, rows, events, rows, rows, *queues]
         market_data = market_data or _buffers(arrays, lengths, device)
         for index, array in enumerate(arrays):
             market_data[index][done[index] :][: len(array)].copy_(array)

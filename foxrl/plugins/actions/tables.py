@@ -1,6 +1,13 @@
 from foxrl.contracts.commands import Action, Command, OrderCode
 
-_SIZES = (1, 0)  # a command with a side is for a child, and one without for the whole position
+# A command with a side is for some children, and one without for the whole position.
+_SOME: list[dict[str, int]] = [{"side": 1, "times": times} for times in (1, 2, 4)]
+_ALL: dict[str, int] = {}
+_PRICES = [  # the adapter's DESK_LADDER has the same
+    *({"depth": depth, "ticks": 1} for depth in (2, 1)),
+    *({"ticks": ticks} for ticks in (0, 1, 2)),
+    *({"spread_percent": percent} for percent in (25, 50, 75, 100)),
+]
 
 
 class Full:
@@ -17,16 +24,16 @@ class Pruned:
 
 
 class Desk:
-    """For a parent order: a child or all that is left, at prices from behind the touch to the far side."""
+    """For a parent order: from a child to all that is left, at prices from behind the touch to crossing."""
 
     provides = Full.provides
     needs = frozenset({"a parent order"})
     orders: tuple[Action, ...] = (
         Command("keep"),
         Command("cancel"),
-        *(Command("market", side) for side in _SIZES),
-        *(Command("limit", side, ticks=ticks) for side in _SIZES for ticks in (-1, 0, 1, 2)),
-        *(Command("limit", side, spread_percent=percent) for side in _SIZES for percent in (10, 25, 50, 75)),
+        *(Command("market", **size) for size in (*_SOME, _ALL)),
+        *(Command("limit", **size, ticks=ticks) for size in (_SOME[0], _SOME[-1]) for ticks in (0, 1)),
+        *(Command("limit", **_ALL, **price) for price in _PRICES),
     )
 
 
@@ -37,8 +44,15 @@ class Continuous(Full):
     needs = frozenset({"a flow map"})
 
 
+class ContinuousDesk(Desk):
+    """The same, with the prices of `desk`."""
+
+    provides = Continuous.provides
+    needs = Continuous.needs | Desk.needs
+
+
 class ContinuousMarket(Pruned):
-    """The same, with every order at market whatever its urgency."""
+    """`continuous`, with every order at market whatever its urgency."""
 
     provides = frozenset({"continuous actions"})
     needs = Continuous.needs

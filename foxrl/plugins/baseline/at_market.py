@@ -1,7 +1,6 @@
 """Rules that only cross the spread."""
 
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,41 +23,48 @@ class Cross(_Untuned):
 
 class Twap(_Untuned):
     def orders(self, parent: Parent, now: Situation) -> Orders:
-        return Orders(cross=twap_lots(parent.lots, parent.steps)[now.step])
+        return _on_schedule(parent, now, lambda done: -(-parent.lots * done // parent.steps))
 
 
 class AlmgrenChriss(_Untuned):
+    """Almgren and Chriss (2000): the share left at time t of 1 is sinh(urgency (1 - t)) / sinh(urgency)."""
+
     def orders(self, parent: Parent, now: Situation) -> Orders:
-        return Orders(cross=almgren_chriss_lots(parent.lots, parent.steps, parent.urgency)[now.step])
+        def lots_due(done: NDArray[Any]) -> NDArray[Any]:
+            left = np.sinh(parent.urgency * (1 - done / parent.steps)) / np.sinh(parent.urgency)
+            return np.ceil(parent.lots * (1 - left))
+
+        return _on_schedule(parent, now, lots_due)
 
 
 class ObizhaevaWang:
-    """A replayed book recovers at its own pace, so the decay is tuned around that of the impact model."""
+    """Obizhaeva and Wang (2013): a block at each end, and between them what the book recovers.
+
+    A replayed book recovers at its own pace, so the decay is tuned around that of the impact model.
+    """
 
     def choices(self, parent: Parent) -> Mapping[str, Sequence[Any]]:
         return {"share_of_steps": (1, 0.5, 0.2, 0.1, 0.05), "times_the_decay": (1, 0.25, 4, 16, 64)}
 
     def orders(self, parent: Parent, now: Situation, share_of_steps: float, times_the_decay: float) -> Orders:
-        trades, kept = max(round(share_of_steps * parent.steps), 2), parent.impact_kept**times_the_decay
-        return Orders(cross=obizhaeva_wang_lots(parent.lots, parent.steps, trades, kept)[now.step])
+        gaps = np.maximum(np.rint(share_of_steps * parent.steps) - 1, 1)
+        steps_a_gap = np.maximum(parent.steps - 1, 1) / gaps
+        recovered = 1 - parent.impact_kept ** (times_the_decay * steps_a_gap)  # as a share of a block
+
+        def lots_due(done: NDArray[Any]) -> NDArray[Any]:
+            gaps_done = (
+                np.ceil((done - 0.5) / steps_a_gap) - 1
+            )  # a trade goes at the step nearest to its time
+            share = (1 + gaps_done * recovered) / (2 + (gaps - 1) * recovered)
+            return np.rint(parent.lots * np.select([done == 0, done == parent.steps], [0, 1], share))
+
+        return _on_schedule(parent, now, lots_due)
 
 
-@lru_cache(maxsize=4)
-def twap_lots(lots: int, steps: int) -> NDArray[Any]:
-    return np.bincount(steps * np.arange(lots) // lots, minlength=steps)
-
-
-@lru_cache(maxsize=4)
-def almgren_chriss_lots(lots: int, steps: int, urgency: float) -> NDArray[Any]:
-    """Almgren and Chriss (2000): the share left at time t of 1 is sinh(urgency (1 - t)) / sinh(urgency)."""
-    times = 1 - np.arcsinh((1 - np.arange(lots) / lots) * np.sinh(urgency)) / urgency
-    return np.bincount((steps * times).astype(np.int64), minlength=steps)
-
-
-@lru_cache(maxsize=4)
-def obizhaeva_wang_lots(lots: int, steps: int, trades: int, kept_a_step: float) -> NDArray[Any]:
-    """Obizhaeva and Wang (2013): a block at each end, and between them what the book recovers."""
-    sizes = np.full(trades, 1 - kept_a_step ** ((steps - 1) / (trades - 1)))
-    sizes[[0, -1]] = 1
-    whole = np.diff(np.rint(lots * sizes.cumsum() / sizes.sum()), prepend=0)
-    return np.bincount(np.linspace(0, steps - 1, trades).round().astype(int), whole, steps).astype(np.int64)
+def _on_schedule(parent: Parent, now: Situation, lots_due: Callable[[NDArray[Any]], NDArray[Any]]) -> Orders:
+    """`lots_due` is for a count of steps. What a limit has held back goes again."""
+    before, after = (
+        lots_due(np.minimum(done, parent.steps)).astype(np.int64) for done in (now.step, now.step + 1)
+    )
+    catches_up = parent.has_limits & ~now.is_in_flight
+    return Orders(cross=after - np.where(catches_up, parent.lots - now.lots_left, before))

@@ -30,7 +30,9 @@ class PassiveTwap:
 
 class Vwap(PassiveTwap):
     def orders(self, parent: Parent, now: Situation, **settings: Any) -> Orders:
-        return _paced(parent, now, parent.usual_volume_share(now.start_ns, now.step + 1), **settings)
+        return _paced(
+            parent, now, parent.usual_volume_share(now.start_ns, now.step + 1, parent.steps), **settings
+        )
 
 
 class Pov:

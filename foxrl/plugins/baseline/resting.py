@@ -9,17 +9,42 @@ from foxrl.contracts.baseline import Orders, Parent, Situation
 
 Choices = Mapping[str, Sequence[Any]] | None
 
-PRICES = {"ticks": (0, 1, 2, -1), "spread_share": (0, 0.1, 0.25, 0.5, 0.75), "retreats": (False, True)}
+PRICES = {
+    "ticks": (0, 1, 2, -1),
+    "spread_share": (0, 0.1, 0.25, 0.5, 0.75),
+    "retreats": (False, True),
+    "depth": (0, 1, 2),
+    "takes_spread": (0, 1, 2, 5, 10, 20, 50),
+    "takes_above": (1, 0.95, 0.9, 0.8, 0.7),
+    "yields_below": (0, 0.05, 0.1, 0.2, 0.3, 0.5),
+}
 
 
 def pegged(
-    now: Situation, lots: Any, ticks: int = 0, spread_share: float = 0, retreats: bool = False
+    now: Situation,
+    lots: Any,
+    ticks: int = 0,
+    spread_share: Any = 0,
+    retreats: bool = False,
+    depth: int = 0,
+    takes_spread: int = 0,
+    takes_above: float = 1,
+    yields_below: float = 0,
 ) -> Orders:
-    """That far ahead of our touch, but short of the far one. Only if it `retreats` does it move back."""
-    ahead = np.minimum(ticks + np.floor(spread_share * now.spread_ticks), np.ceil(now.spread_ticks) - 1)
+    """That far ahead of a level of our side, but short of the far touch. It moves back only if it `retreats`.
+
+    It goes to the far touch while the spread is narrow or our side's share of the touch is high, and a level
+    deeper while that share is low.
+    """
+    far = np.ceil(now.spread_ticks)
+    takes = (far <= takes_spread) | (now.own_share > takes_above)
+    depths = (depth + (now.own_share < yields_below)) * ~takes
+    ahead = np.minimum(ticks + np.floor(spread_share * now.spread_ticks), far + depths - 1)
+    ahead = np.where(takes, far, ahead)
     is_misplaced = now.ticks_behind + ahead != 0 if retreats else now.ticks_behind + ahead > 0
-    sends = np.where(now.lots_resting > 0, is_misplaced, ~now.is_in_flight)
-    return Orders(rest=lots * sends, ticks=ahead.astype(np.int64))
+    # A deeper level's price is not shown. An order that repeats its price keeps its place.
+    sends = np.where(now.lots_resting > 0, is_misplaced | (depths > 0), ~now.is_in_flight)
+    return Orders(rest=lots * sends, ticks=ahead.astype(np.int64), depth=depths)
 
 
 class Join:
@@ -41,7 +66,7 @@ class Follow(Join):
 
 class FollowAll:
     def choices(self, parent: Parent) -> Choices:
-        return {} if parent.can_rest and parent.child_lots < parent.lots else None
+        return {} if parent.can_rest and (parent.child_lots < parent.lots).any() else None
 
     def orders(self, parent: Parent, now: Situation) -> Orders:
         return pegged(now, now.lots_left)
@@ -69,5 +94,5 @@ class Peg:
     def orders(
         self, parent: Parent, now: Situation, climb: float, shown: float, spread_share: float, **price: Any
     ) -> Orders:
-        spread_share += climb * ((now.step + 1) / parent.steps) ** 2
-        return pegged(now, int(np.ceil(shown * parent.lots)), spread_share=spread_share, **price)
+        share = spread_share + climb * ((now.step + 1) / parent.steps) ** 2
+        return pegged(now, np.ceil(shown * parent.lots).astype(np.int64), spread_share=share, **price)

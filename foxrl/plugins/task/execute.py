@@ -1,7 +1,8 @@
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from foxrl.baselines.play import Rule, random_orders
 from foxrl.baselines.teacher import Teacher
 from foxrl.baselines.teaching import fit_teacher, fit_teachers
 from foxrl.baselines.volume_curve import VolumeCurve, fit_rates
+from foxrl.config.durations import Horizon, steps_in
 from foxrl.config.schema import BEST
 from foxrl.contracts.commands import Action, OrderCode
 from foxrl.contracts.data import Actions
@@ -20,11 +22,13 @@ from foxrl.offline.demonstrations import Demonstrator, constant_demonstrator
 from foxrl.plugins.task.on_market import Lots, OnMarket
 from foxrl.registry import BASELINE, find
 from foxrl.sim.config import SimConfig
+from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.mandate import Mandate
 
 log = logging.getLogger(__name__)
 
 _ORDERS = (OrderCode.WAIT, OrderCode.BUY, OrderCode.BUY_AT_BEST, OrderCode.BUY_AT_SECOND, OrderCode.FLATTEN)
+_SIDES = {"both": 0, "buy": 1, "sell": -1}
 _CHILDREN = 10
 _PATIENCE = 0.75  # of the horizon
 
@@ -38,10 +42,14 @@ class Execute(OnMarket):
     urgency: Annotated[float, Field(ge=1e-3, le=100)]
     learn_from: str | None
     baselines: list[str]
+    min_lots: Lots | None = None
+    min_horizon: Horizon | None = None
+    side: Literal["both", "buy", "sell"] = "both"
+    limit_ticks: Annotated[float, Field(ge=-1e5, le=1e5)] | None = None
+    max_participation: Annotated[float, Field(gt=0, lt=1)] | None = None
+    price_step: Annotated[int, Field(ge=1, le=1000)] = 1
 
     provides = frozenset({"a parent order"})
-    # The flow map's adapter has no price inside the spread.
-    cloneable = ("cross", "twap", "almgren_chriss", "obizhaeva_wang", "join", "follow", "rule", "follow_all")
     unit = "ticks a lot"
     usual_demonstrators = (
         "twap",
@@ -57,10 +65,9 @@ class Execute(OnMarket):
         for name in set(self.rule_names) - {"random"}:
             find(BASELINE, name)
         super().__post_init__()
-        if self.mandate.order_lots > self.lots:
-            raise FoxrlError(
-                f"task.child_lots={self.child_lots} is more than task.lots={self.lots}. Lower it."
-            )
+        for key, lots in (("child_lots", self.child_lots), ("min_lots", self.min_lots)):
+            if lots and lots > self.lots:
+                raise FoxrlError(f"task.{key}={lots} is more than task.lots={self.lots}. Lower it.")
 
     @property
     def rule_names(self) -> tuple[str, ...]:
@@ -77,7 +84,24 @@ class Execute(OnMarket):
             opening_lots=self.lots,
             reduces_only=True,
             ends_when_flat=True,
+            side=_SIDES[self.side],
+            min_lots=self.min_lots or 0,
+            price_step=self.price_step,
+            limit_ticks=math.inf if self.limit_ticks is None else self.limit_ticks,
+            max_participation=self.max_participation or 1.0,
         )
+
+    def _mandate_over(self, horizon: int, interval: int | str) -> Mandate:
+        min_steps = steps_in(self.min_horizon, interval, "task.min_horizon") if self.min_horizon else 0
+        if min_steps > horizon:
+            raise FoxrlError(f"task.min_horizon={self.min_horizon} is longer than the horizon. Lower it.")
+        return self.mandate._replace(min_steps=min_steps)
+
+    def _account_inputs(self, actions: Actions) -> AccountInputs:
+        """Without any of these, the inputs are those of 0.1.0."""
+        is_for_parents = bool(self.provides & set(getattr(actions, "needs", ())))
+        shows = is_for_parents or self.min_lots or self.min_horizon or self.mandate.has_limits
+        return super()._account_inputs(actions)._replace(has_parent=bool(shows))
 
     def orders(self, actions: Actions) -> tuple[Action, ...]:
         """A sale is a mirrored purchase, so the numbered orders to sell are left out."""
@@ -108,7 +132,7 @@ class Execute(OnMarket):
 
     def demonstrators(self, sim_config: SimConfig) -> dict[str, Demonstrator]:
         """Schedules at market, in the adapter's own terms."""
-        passive = {"passive_then_cross": constant_demonstrator(0.3, 0.0, _PATIENCE * sim_config.horizon)}
+        passive = {"passive_then_cross": constant_demonstrator(0.3, 0.0, _PATIENCE)}
         return {
             "twap": constant_demonstrator(0.0, 1.0),
             "front_loaded": constant_demonstrator(0.3, 1.0),

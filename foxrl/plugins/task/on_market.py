@@ -77,9 +77,11 @@ class OnMarket:
             raise FoxrlError(f"The column {min(taken)} has the name of one of foxrl's own inputs. Rename it.")
         if isinstance(scale, range):
             scale = Scaler.fit(market, [*user_columns, *market_inputs], scale, symmetric=has_two_sides)
-        return SimConfig(
-            market, scale, account_inputs, self.orders(actions), fill, costs, horizon, self.mandate
-        )
+        mandate = self._mandate_over(horizon, market.feed.snapshot_interval)
+        return SimConfig(market, scale, account_inputs, self.orders(actions), fill, costs, horizon, mandate)
+
+    def _mandate_over(self, horizon: int, interval: int | str) -> Mandate:
+        return self.mandate
 
     def _account_inputs(self, actions: Actions) -> AccountInputs:
         orders = self.orders(actions)

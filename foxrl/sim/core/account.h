@@ -1,7 +1,7 @@
 // One episode's standing with the exchange. Prices are in ticks and sizes in lots.
 // Python reads the fields from here, and a new one starts at zero.
 #pragma once
-#include "params.h"
+#include "parent.h"
 
 constexpr int MOST_SLOTS = 4;
 
@@ -41,6 +41,7 @@ struct Account {
   int position;          // a parent order to buy starts short
   int sweeps[2];         // how many of them taken.h remembers, of the bids and of the asks
   float carried;         // the part of a lot by which the adapter's market orders are ahead of their pace
+  Parent parent;
   Shift shift;
   Order orders[MOST_SLOTS];
 };
@@ -52,7 +53,22 @@ struct alignas(16) LedgerLine {
   int maker_lots, taker_lots;
 };
 
-DEVICE float reward_of(const LedgerLine& line) { return line.money; }
+// Reference: `Inventory` in plugins/reward/inventory.py. Without a charge it is the money.
+DEVICE float reward_of(const SimParams& params, const LedgerLine& line) {
+  return line.money - params.holding_charge * line.position * line.position;
+}
+
+// The lots that others have traded between the episode's start and this row.
+DEVICE long long volume_until(const MarketData& market, const Account& account, int row) {
+  return market.row_volume[row] - market.row_volume[account.start];
+}
+
+// How many lots an order from this row may have.
+DEVICE int lots_allowed(const MarketData& market, const SimParams& params, const Account& account, int position, int row) {
+  constexpr int ANY_SIZE = 0x7fffffff;
+  const bool is_capped = account.parent.lots && params.mandate.max_participation < 1;
+  return is_capped ? lots_under_cap(params, account.parent, position, volume_until(market, account, row)) : ANY_SIZE;
+}
 
 // How many lots the mandate lets us add on this side. Whatever foresees an order's effect asks this too.
 DEVICE int room_for(const Mandate& mandate, int position, int side) {

@@ -4,6 +4,17 @@
 
 constexpr int POINT_WIDTH = 2;
 
+// The prices at which the adapter rests, from the most patient. `SimParams.rungs` says which ladder it has.
+constexpr int SHORT_LADDER = 2;
+constexpr int DESK_LADDER = 9;
+
+DEVICE Command price_on_ladder(int rungs, int rung) {
+  constexpr Command AHEAD = 1 << TICKS_BIT, LEVEL = 1 << DEPTH_BIT, QUARTER = 25 << PERCENT_BIT;
+  if (rungs == SHORT_LADDER) return rung ? 0 : LEVEL;
+  // A tick ahead of the third level and of the second; the touch; one and two ticks ahead; quarters of the spread.
+  return rung < 2 ? AHEAD + (2 - rung) * LEVEL : rung < 5 ? (rung - 2) * AHEAD : (rung - 4) * QUARTER;
+}
+
 // It is made when the episode is observed, since the exchange may run on before the point is known.
 struct Adapter {
   static constexpr double EDGE = 0.8;  // of the size: below minus this a parent order waits, and above it all that is left goes
@@ -17,11 +28,11 @@ struct Adapter {
   bool is_working;
 
   DEVICE Adapter(const SimParams& params, const Account& account, int in_flight)
-      : position(account.position + in_flight), steps_left(params.horizon - account.step), is_working(account.orders[0].side != 0) {}
+      : position(account.position + in_flight), steps_left(steps_of(params, account.parent) - account.step), is_working(account.orders[0].side != 0) {}
 
   // It also carries forward the part of a lot by which a parent's market orders are ahead.
   DEVICE Command command_for(const SimParams& params, float& carried, double size, double urgency) const {
-    const double market_share = params.rests ? max(0., min((urgency - TOUCH) / (CROSS - TOUCH), 1.)) : 1.;
+    const double market_share = params.rungs ? max(0., min((urgency - TOUCH) / (CROSS - TOUCH), 1.)) : 1.;
     int at_market, resting, side = 1;
     if (params.mandate.reduces_only) {
       const int left = magnitude(position);
@@ -39,29 +50,56 @@ struct Adapter {
       at_market = product(market_share, resting) + 0.5;
     }
     if (at_market > 0) return make_command(MARKET, side, at_market);
-    return resting > 0 ? make_command(LIMIT, side, resting, urgency < BEHIND) : KEEP;
+    return resting > 0 ? make_command(LIMIT, side, resting) | price_on_ladder(params.rungs, rung_at(params.rungs, urgency)) : KEEP;
+  }
+
+  // The lowest urgency of a rung. Above the last is that of a market order.
+  static DEVICE double floor_of(int rungs, int rung) {
+    return rungs == SHORT_LADDER && rung == 1 ? BEHIND : -1 + product(rung, (1 + TOUCH) / rungs);
+  }
+
+  static DEVICE int rung_at(int rungs, double urgency) {
+    int rung = 0;
+    while (rung + 1 < rungs && urgency >= floor_of(rungs, rung + 1)) ++rung;
+    return rung;
+  }
+
+  // The one with the command's own terms, or else the first of those whose price is nearest.
+  static DEVICE int rung_for(const MarketData& market, const SimParams& params, int rungs, const Parent& parent, const Row& row, int side,
+                             Command command) {
+    const int wanted = limit_price(market, params, parent, row, side, command);
+    int nearest = 0, least = ANY_PRICE;
+    for (int rung = 0; rung < rungs; ++rung) {
+      const Command price = price_on_ladder(rungs, rung);
+      const bool is_same = unsigned(command) >> DEPTH_BIT == price >> DEPTH_BIT;
+      const int distance = is_same ? -1 : magnitude(limit_price(market, params, parent, row, side, price) - wanted);
+      if (distance < least) nearest = rung, least = distance;
+    }
+    return nearest;
   }
 
   // A point in the cell that sends the command, or in the nearest one. Two numbers in [0, 1] place it there.
-  DEVICE void point_for(const SimParams& params, float carried, Command command, const float* place, float* point) const {
-    constexpr int AT_MARKET = -1;  // in place of a depth
-    Terms terms = terms_of(params, position, command);
-    int depth = !terms.lots ? 0 : kind_of(command) == MARKET ? AT_MARKET : min(depth_of(command), 1);
+  DEVICE void point_for(const MarketData& market, const SimParams& params, const Account& account, const Row& row, Command command,
+                        const float* place, float* point) const {
+    const int rungs = max(params.rungs, +SHORT_LADDER);
+    const double carried = account.carried;
+    Terms terms = terms_of(params, account.parent, position, command);
+    bool is_at_market = terms.lots && kind_of(command) == MARKET;
     double smallest = -1, largest = -EDGE;
     if (!params.mandate.reduces_only) {
-      if (terms.lots > room_for(params.mandate, position, terms.side)) terms.lots = depth = 0;
-      else if (terms.lots == 0 && command != KEEP) depth = AT_MARKET;
+      if (terms.lots > room_for(params.mandate, position, terms.side)) terms.lots = is_at_market = 0;
+      else if (terms.lots == 0 && command != KEEP) is_at_market = true;
       const int target = position + terms.side * terms.lots;
       smallest = max((target - 0.5) / params.mandate.max_position, -1.);
       largest = min((target + 0.5) / params.mandate.max_position, 1.);
     } else if (terms.lots) {
-      const double exact = magnitude(position) + double(carried), most = terms.lots + (depth == AT_MARKET ? double(carried) : 0);
+      const double exact = magnitude(position) + carried, most = terms.lots + (is_at_market ? carried : 0);
       smallest = size_for((most - 1) / exact);
       largest = terms.lots == magnitude(position) ? 1 : size_for(most / exact);
     }
-    const double urgencies[] = {1, CROSS, TOUCH, BEHIND, BEHIND, -1};  // the highest and the lowest of each depth
-    const double* urgency = urgencies + 2 * (depth - AT_MARKET);
-    point[0] = inside(smallest, largest, place[0]), point[1] = inside(urgency[1], urgency[0], place[1]);
+    const int rung = rung_for(market, params, rungs, account.parent, row, terms.side, terms.lots ? command : KEEP);
+    point[0] = inside(smallest, largest, place[0]);
+    point[1] = is_at_market ? inside(CROSS, 1, place[1]) : inside(floor_of(rungs, rung), floor_of(rungs, rung + 1), place[1]);
   }
 
   DEVICE double share_of_parent(double size) const {

@@ -42,6 +42,7 @@ struct MarketData {
   const signed char* fill_ages;  // [rows, side, depth]: an order this old fills in the step from the row
   const long long* event_ns;
   const long long* row_ns;
+  const long long* row_volume;  // the lots that others have traded so far
   const Removal* removals;
   const QueueNews* queue_news;  // [events], or none
 };

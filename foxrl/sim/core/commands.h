@@ -1,7 +1,7 @@
 // What a policy can send to the exchange. An action is a row of commands, one for each slot, and a slot holds at most
 // one working order. sim/commands.py makes them.
 #pragma once
-#include "params.h"
+#include "parent.h"
 
 // A command's fields are packed into an integer, so that a GPU keeps it in a register. The usual ones fit its low byte.
 using Command = long long;
@@ -11,6 +11,7 @@ constexpr int DEPTH_BIT = 4;    // the level of our own side from which a limit 
 constexpr int PERCENT_BIT = 8;  // of the spread, towards the far side
 constexpr int TICKS_BIT = 16;   // towards the far side
 constexpr int LOTS_BIT = 32;    // 0: the task's own size, or without a side the whole position
+constexpr int MORE_BIT = 59;    // so many times that size, less one
 
 // The bits below the side.
 constexpr int KEEP = 0;
@@ -24,18 +25,18 @@ DEVICE int side_of(Command command) { return (bits_of(command, SIDE_BIT, DEPTH_B
 DEVICE int depth_of(Command command) { return bits_of(command, DEPTH_BIT, PERCENT_BIT); }
 DEVICE int percent_of(Command command) { return bits_of(command, PERCENT_BIT, TICKS_BIT); }
 DEVICE int ticks_of(Command command) { return int(command) >> TICKS_BIT; }
-DEVICE int lots_of(Command command) { return int(command >> LOTS_BIT); }
+DEVICE int lots_of(Command command) { return bits_of(command >> LOTS_BIT, 0, MORE_BIT - LOTS_BIT); }
+DEVICE int times_of(Command command) { return 1 + int(command >> MORE_BIT); }
 
-DEVICE Command make_command(int kind, int side, int lots, int depth = 0) {
-  return Command(lots) << LOTS_BIT | depth << DEPTH_BIT | (side & 3) << SIDE_BIT | kind;
-}
+DEVICE Command make_command(int kind, int side, int lots) { return Command(lots) << LOTS_BIT | (side & 3) << SIDE_BIT | kind; }
 
 struct Terms { int side, lots; };
 
 // Of a command that meets this position. One without lots cancels.
-DEVICE Terms terms_of(const SimParams& params, int position, Command command) {
+DEVICE Terms terms_of(const SimParams& params, const Parent& parent, int position, Command command) {
   if (kind_of(command) <= CANCEL) return {0, 0};
-  const int side = side_of(command), lots = lots_of(command) ? lots_of(command) : side ? params.lots : magnitude(position);
+  const int side = side_of(command), own_size = parent.lots ? parent.child_lots : params.lots;
+  const int lots = lots_of(command) ? lots_of(command) : side ? times_of(command) * own_size : magnitude(position);
   if (side && !params.mandate.reduces_only) return {side, lots};
   return {-sign(position), min(lots, magnitude(position))};
 }

@@ -3,12 +3,11 @@
 #pragma once
 #include "exchange.h"
 
-// Only the event and the touch of its first row are read. With no side, parent orders buy and sell by turns.
-DEVICE Account open_episode(const SimParams& params, int episode, int start, const Row& row, int side = 0) {
+// Only the event and the touch of its first row are read.
+DEVICE Account open_episode(int episode, int start, const Row& row, const Parent& parent) {
   Account account{};
-  account.episode = episode, account.start = start, account.event = row.event;
-  account.side = !params.mandate.opening_lots ? 1 : side ? side : 1 - 2 * (episode % 2);
-  account.position = -account.side * params.mandate.opening_lots;
+  account.episode = episode, account.start = start, account.event = row.event, account.parent = parent;
+  account.side = parent.lots ? parent.side : 1, account.position = -parent.side * parent.lots;
   account.marked_half_ticks = 1LL * account.position * (row.bid + row.ask);
   return account;
 }
@@ -23,7 +22,7 @@ DEVICE int lots_in_flight(const SimParams& params, const Account& account, const
     for (int slot = 0; slot < sent.shape.slots; ++slot) {
       const Command command = sent.at(account.step, step, slot);
       if (kind_of(command) != MARKET) continue;
-      const auto [side, lots] = terms_of(params, position, command);
+      const auto [side, lots] = terms_of(params, account.parent, position, command);
       if (lots <= room_for(params.mandate, position, side)) position += side * lots;
     }
   }
@@ -31,11 +30,11 @@ DEVICE int lots_in_flight(const SimParams& params, const Account& account, const
 }
 
 // Without confidence in the alpha, an action goes out only if all of it lowers risk. An export has this rule in its own graph.
-DEVICE bool passes_gate(const SimParams& params, int position, float confidence, const Command* action, int slots) {
+DEVICE bool passes_gate(const SimParams& params, const Parent& parent, int position, float confidence, const Command* action, int slots) {
   bool lowers_risk = true;
   UNROLLED
   for (int slot = 0; slot < slots; ++slot) {
-    const auto [side, lots] = terms_of(params, position, action[slot]);
+    const auto [side, lots] = terms_of(params, parent, position, action[slot]);
     lowers_risk &= lots == 0 || magnitude(position + side * lots) < magnitude(position);
   }
   return confidence >= params.threshold || lowers_risk;
@@ -58,7 +57,7 @@ struct Step {
   const SimParams& params = exchange.params;
   Account& account = exchange.account;
   const int position_seen = account.position;
-  const bool closing = account.step + 1 == params.horizon && !params.stays_open;
+  const bool closing = account.step + 1 == steps_of(params, account.parent) && !params.stays_open;
   const int now = closing ? to.arrival : to.event;
   const int next_mid_half_ticks = to.bid + to.ask;
   const Sending own = sending_from(exchange.market, from);
@@ -73,7 +72,8 @@ struct Step {
 
   // Sends the action, which has a command for each slot, and moves to the next row.
   DEVICE LedgerLine finish(const Command* action) const {
-    const bool goes_out = passes_gate(params, position_seen, own.row.confidence, action, sent.shape.slots);
+    const bool is_over = account.parent.lots && account.step >= account.parent.steps;
+    const bool goes_out = !is_over && passes_gate(params, account.parent, position_seen, own.row.confidence, action, sent.shape.slots);
     bool is_sent = false;
     UNROLLED
     for (int slot = 0; slot < sent.shape.slots; ++slot) {

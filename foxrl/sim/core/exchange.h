@@ -5,7 +5,8 @@
 #include "taken.h"
 
 // What the exchange tells a journal. MARKET_CANCEL is of what a market order could not fill.
-enum class Kind { MARKET_ORDER, LIMIT_ORDER, CLOSING_ORDER, CANCEL, MARKET_CANCEL, ACTIVE_FILL, PASSIVE_FILL, CLOSING_FILL };
+// UNFILLED lots are those of a close that a parent's limits forbid. They are booked at what they would have cost.
+enum class Kind { MARKET_ORDER, LIMIT_ORDER, CLOSING_ORDER, CANCEL, MARKET_CANCEL, ACTIVE_FILL, PASSIVE_FILL, CLOSING_FILL, UNFILLED };
 
 // `book` is the one just before it.
 struct Report {
@@ -21,12 +22,12 @@ struct NoJournal {
   DEVICE void record(const Exchange&, const Report&) const {}
 };
 
-constexpr int ANY_PRICE = 0x7fffffff;  // times the side, the limit of a market order
-
-// Of a limit order that is sent from this row. A share of the spread is rounded away from the far side.
-DEVICE int limit_price(const MarketData& market, const SimParams& params, const Row& row, int side, Command command) {
+// Of an order that is sent from this row. A share of the spread is rounded away from the far side.
+DEVICE int limit_price(const MarketData& market, const SimParams& params, const Parent& parent, const Row& row, int side, Command command) {
   const int into_spread = percent_of(command) ? int(1LL * (row.ask - row.bid) * percent_of(command) / 100) : 0;
-  return level_price(market, row, side, depth_of(command)) + side * (into_spread + ticks_of(command) * params.units_a_tick);
+  const int step = price_step_of(params, parent);
+  const int price = level_price(market, row, side, depth_of(command)) + side * (into_spread + ticks_of(command) * step * params.units_a_tick);
+  return step > 1 ? rounded_to(step * params.units_a_tick, side, within_limit(parent, side, price)) : within_limit(parent, side, price);
 }
 
 // Loops over the slots are unrolled, since an index that is not constant would move the account out of a GPU's registers.
@@ -118,7 +119,12 @@ struct Exchange {
     const long long penalty = 1LL * side * params.mandate.close_penalty_ticks * params.units_a_tick;
     const Level touch = quote(market, book, -side, 0);
     Burst burst;
-    const auto fill_at = [&](long long price, int lots) { fill({Kind::CLOSING_FILL, id, side, price, lots, book}, touch.price, burst); };
+    const auto fill_at = [&](long long price, int lots) {
+      const bool is_too_dear = account.parent.lots && side * price > 1LL * side * account.parent.worst_price;
+      const int allowed = is_too_dear ? 0 : min(lots, allowance());
+      fill({Kind::CLOSING_FILL, id, side, price, allowed, book}, touch.price, burst);
+      fill({Kind::UNFILLED, id, side, price, lots - allowed, book}, touch.price, burst);
+    };
     journal.record(*this, {Kind::CLOSING_ORDER, id, side, 0, magnitude(account.position), book});
     const int worst = sweep(book, touch, side, side * ANY_PRICE, magnitude(account.position), true,
                             [&](int price, int lots) { fill_at(price + penalty * (book != met), lots); });
@@ -132,10 +138,21 @@ struct Exchange {
 
   DEVICE bool rests(Command command) const { return shape.has_limit_orders && kind_of(command) == LIMIT; }
 
+  DEVICE int allowance() const { return lots_allowed(market, params, account, account.position, last_sent_from()); }
+
+  DEVICE Terms allowed_terms(Command command) const {
+    const Terms terms = terms_of(params, account.parent, account.position, command);
+    return {terms.side, min(terms.lots, allowance())};
+  }
+
+  DEVICE int price_of(Command command, const Row& seen, int side) const {
+    return rests(command) ? limit_price(market, params, account.parent, seen, side, command) : within_limit(account.parent, side, side * ANY_PRICE);
+  }
+
   // Whether the command makes a new order. One that repeats the working order's price keeps that order, and its place.
   DEVICE bool make_way(Order& working, Command command, const Row& seen, bool& has_acted) const {
-    const auto [side, lots] = terms_of(params, account.position, command);
-    const bool repeats = lots > 0 && rests(command) && side == working.side && limit_price(market, params, seen, side, command) == working.price;
+    const auto [side, lots] = allowed_terms(command);
+    const bool repeats = lots > 0 && rests(command) && side == working.side && price_of(command, seen, side) == working.price;
     if (!repeats && lots > 0 && lots > room_for(params.mandate, account.position, side)) return false;
     has_acted |= !repeats && working.side != 0;
     cut_to(working, repeats ? lots : 0);
@@ -144,11 +161,11 @@ struct Exchange {
 
   // It takes what the book offers up to its price, and a limit order rests with the remainder. False if it is refused.
   DEVICE bool place(int slot, Command command, const Row& seen, Top top) const {
-    auto [side, lots] = terms_of(params, account.position, command);
+    auto [side, lots] = allowed_terms(command);
     const bool is_limit = rests(command);
-    const int price = is_limit ? limit_price(market, params, seen, side, command) : side * ANY_PRICE;
+    const int price = price_of(command, seen, side);
     if (shape.slots > 1) {
-      int room = room_for(params.mandate, account.position, side);
+      int room = min(room_for(params.mandate, account.position, side), allowance());
       bool meets_ours = false;
       UNROLLED
       for (int other = 0; other < shape.slots; ++other) {

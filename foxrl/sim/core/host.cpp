@@ -50,9 +50,9 @@ Adapter adapter_of(const HostBatch& batch, Index episode) {
 
 }  // namespace
 
-EXPORT void open_episodes(const SimParams& params, const Index* starts, const Row* rows, const Index* sides, Index count,
+EXPORT void open_episodes(const SimParams& params, const Index* starts, const Row* rows, const Parent* given, Index count,
                           Account* accounts) {
-  for (Index i = 0; i < count; ++i) accounts[i] = open_episode(params, i, starts[i], rows[i], sides[i]);
+  for (Index i = 0; i < count; ++i) accounts[i] = open_episode(i, starts[i], rows[i], parent_for(params, i, rows[i], given[i]));
 }
 
 // Each episode also gets its step's uniform draws, and its normal ones.
@@ -97,9 +97,9 @@ EXPORT void points_for(const HostBatch& given, const SimParams& params, const Co
   batch.params = &params;
   for (Index episode = 0; episode < batch.episodes; ++episode) {
     const Account& account = batch.accounts[episode];
-    const float confidence = batch.market.rows[account.start + account.step].confidence;
-    const Command command = passes_gate(params, account.position, confidence, commands + episode, 1) ? commands[episode] : KEEP;
-    adapter_of(batch, episode).point_for(params, account.carried, command, places + POINT_WIDTH * episode, points + POINT_WIDTH * episode);
+    const Row& row = batch.market.rows[account.start + account.step];
+    const Command command = passes_gate(params, account.parent, account.position, row.confidence, commands + episode, 1) ? commands[episode] : KEEP;
+    adapter_of(batch, episode).point_for(batch.market, params, account, row, command, places + POINT_WIDTH * episode, points + POINT_WIDTH * episode);
   }
 }
 
@@ -108,18 +108,23 @@ EXPORT void track_limit_price(const HostBatch& batch, Command command, Index ste
   const int side = side_of(command);
   for (Index episode = 0; episode < batch.episodes; ++episode) {
     const Row* rows = batch.market.rows + batch.accounts[episode].start;
-    prices[episode] = limit_price(batch.market, *batch.params, rows[0], side, command);
+    prices[episode] = limit_price(batch.market, *batch.params, {}, rows[0], side, command);
     for (Index step = 0; step < steps; ++step) *depths++ = depth_of(batch.market, rows[step], side, prices[episode]);
   }
 }
 
-// These three are for a live episode, which is a batch of one.
+// These four are for a live episode, which is a batch of one.
 
 EXPORT void preview_command(const HostBatch& batch, Command command, Instruction& instruction) {
   instruction = preview(batch.market, *batch.params, *batch.accounts, sent_by(batch, 0), command);
 }
 
 EXPORT int lots_to_arrive(const HostBatch& batch) { return lots_in_flight(*batch.params, *batch.accounts, sent_by(batch, 0)); }
+
+EXPORT int lots_allowed_now(const HostBatch& batch) {
+  const Account& account = *batch.accounts;
+  return lots_allowed(batch.market, *batch.params, account, account.position + lots_to_arrive(batch), account.start + account.step);
+}
 
 EXPORT void adopt_account(const HostBatch& batch, const RealAccount& real, Index step) {
   Sent sent = sent_by(batch, 0);

@@ -5,7 +5,7 @@
 struct Instruction {
   int kind;  // of a command
   int side, lots;
-  int price;  // of a limit order
+  int price;  // of a limit order, or the worst that another may pay
 };
 
 // What the gate and the exchange will make of a command, if the orders in flight fill.
@@ -13,11 +13,13 @@ template <class Sent>
 DEVICE Instruction preview(const MarketData& market, const SimParams& params, const Account& account, const Sent& sent, Command command) {
   const Row& row = market.rows[account.start + account.step];
   const int position = account.position + lots_in_flight(params, account, sent);
-  const auto [side, lots] = terms_of(params, position, command);
-  if (command == KEEP || !passes_gate(params, account.position, row.confidence, &command, 1)) return {KEEP, 0, 0, 0};
+  const auto [side, wanted] = terms_of(params, account.parent, position, command);
+  const int lots = min(wanted, lots_allowed(market, params, account, position, account.start + account.step));
+  if (command == KEEP || !passes_gate(params, account.parent, account.position, row.confidence, &command, 1)) return {KEEP, 0, 0, 0};
   if (lots == 0) return {CANCEL, 0, 0, 0};
   if (lots > room_for(params.mandate, position, side)) return {KEEP, 0, 0, 0};
-  return {kind_of(command), side, lots, kind_of(command) == LIMIT ? limit_price(market, params, row, side, command) : 0};
+  const bool is_limit = kind_of(command) == LIMIT;
+  return {kind_of(command), side, lots, is_limit ? limit_price(market, params, account.parent, row, side, command) : account.parent.worst_price};
 }
 
 // Lots are positive when bought.

@@ -8,6 +8,7 @@ struct InputLayout {
   int orders;  // slots whose working orders are shown
   int has_side;
   int has_countdown;
+  int has_parent;
 };
 
 // A seller sees the market as a buyer would.
@@ -15,18 +16,35 @@ DEVICE float market_input(const SimParams& params, int side, int input, float fe
   return side < 0 && params.mirrored[input >> 5] >> (input & 31) & 1 ? -feature : feature;
 }
 
+// What tells one parent order from another, how it stands against the plain schedules, and the room under its limits.
+template <class Observation>
+DEVICE void observe_parent(const MarketData& market, const SimParams& params, const Account& account, const Row& row, int step, int at,
+                           Observation observation) {
+  constexpr Real MOST_SPREADS_SHOWN = 4;
+  const Parent& parent = account.parent;
+  const int left = magnitude(account.position), done = parent.lots - left, here = account.start + account.step;
+  const Real room = parent.side * (Real(parent.worst_price) - touch(row, parent.side));
+  observation[at++] = ratio(parent.lots, params.mandate.opening_lots);
+  observation[at++] = ratio(parent.steps, params.horizon);
+  observation[at++] = ratio(done, parent.lots) - ratio(step, parent.steps);
+  observation[at++] = ratio(done, max(done + volume_until(market, account, here), 1LL));
+  observation[at++] = max(-1.f, min(ratio(room, MOST_SPREADS_SHOWN * max(row.ask - row.bid, 1)), 1.f));
+  observation[at++] = ratio(min(left, lots_allowed(market, params, account, account.position, here)), parent.lots);
+}
+
 template <class Sent, class Observation>
-DEVICE void observe_account(InputLayout layout, const SimParams& params, const Account& account, const Sent& sent, const Row& row,
-                            Observation observation) {
+DEVICE void observe_account(InputLayout layout, const MarketData& market, const SimParams& params, const Account& account, const Sent& sent,
+                            const Row& row, Observation observation) {
   constexpr Real MOST_TICKS_SHOWN = 4, MOST_AHEAD_SHOWN = 100000, LOG_AHEAD_SCALE = 5;
-  const int max_position = params.mandate.max_position;
+  const int max_position = account.parent.lots ? account.parent.lots : params.mandate.max_position;
+  const int steps = steps_of(params, account.parent), step = account.parent.lots ? min(account.step, steps) : account.step;
   int at = layout.market;
   if (layout.has_adapter) {
     observation[at++] = account.carried;
     observation[at++] = ratio(account.orders[0].lots, max_position);
   }
   observation[at++] = ratio(params.mandate.reduces_only ? magnitude(account.position) : account.position, max_position);
-  observation[at++] = ratio(account.step, params.horizon);
+  observation[at++] = ratio(step, steps);
   observation[at++] = ratio(account.side * lots_in_flight(params, account, sent), max_position);
   UNROLLED
   for (int slot = 0; slot < sent.shape.slots; ++slot) {
@@ -34,11 +52,12 @@ DEVICE void observe_account(InputLayout layout, const SimParams& params, const A
     const Order& order = account.orders[slot];
     const int side = order.side, behind_touch = side * (touch(row, side) - order.price);
     observation[at++] = account.side * side;
-    observation[at++] = max(-1.f, min(ratio(behind_touch, MOST_TICKS_SHOWN * params.units_a_tick), 1.f));
+    observation[at++] = max(-1.f, min(ratio(behind_touch, MOST_TICKS_SHOWN * price_step_of(params, account.parent) * params.units_a_tick), 1.f));
     observation[at++] = ratio(log_one_plus(min(Real(order.queue_ahead), +MOST_AHEAD_SHOWN)), LOG_AHEAD_SCALE);
   }
   if (layout.has_side) observation[at++] = account.side;
-  if (layout.has_countdown) observation[at] = ratio(32, 16 + params.horizon - account.step);  // reference: sim/inputs.py
+  if (layout.has_countdown) observation[at++] = ratio(32, 16 + steps - step);  // reference: sim/inputs.py
+  if (layout.has_parent) observe_parent(market, params, account, row, step, at, observation);
 }
 
 template <class Sent>
@@ -47,5 +66,5 @@ DEVICE void observe(InputLayout layout, const MarketData& market, const SimParam
   const long long row = account.start + account.step;
   for (int input = 0; input < layout.market; ++input)
     observation[input] = market_input(params, account.side, input, market.features[row * layout.market + input]);
-  observe_account(layout, params, account, sent, market.rows[row], observation);
+  observe_account(layout, market, params, account, sent, market.rows[row], observation);
 }

@@ -8,6 +8,8 @@ constexpr int MIRROR_WORDS = 10;
 // A task, as data. `Mandate` in sim/mandate.py says what each means.
 struct Mandate {
   int max_position, opening_lots, reduces_only, ends_when_flat, close_penalty_ticks;
+  int side, min_lots, min_steps, price_step;
+  double limit_ticks, max_participation;
 };
 
 struct SimParams {
@@ -23,12 +25,13 @@ struct SimParams {
   int horizon;
   int units_a_tick;   // of prices
   int lots;           // of an order that has no size of its own
-  int rests;          // 0: the adapter sends only market orders
+  int rungs;          // the prices at which the adapter rests: none, or those of one of its ladders
   int mirrored[MIRROR_WORDS];  // a bit for each of the market's inputs: it changes sign with the side
   int queue_setting;  // for the fill model's `on_depth`
   int drawn_lots;     // that a drawn fill is for
   int has_queues;     // bars have none
   int depths;         // levels of a side that the data shows
+  float holding_charge;  // of the reward
   float threshold;    // of the confidence gate
   float exploration;
   int stays_open;  // 1: nothing is closed at the horizon, since a live close meets books that are still to come

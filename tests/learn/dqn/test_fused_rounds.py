@@ -22,6 +22,7 @@ SHORT = ["engine=fused", "loader.events=3000", "horizon=70", "validation_episode
 SHORT += ["agent.rounds=3", "agent.episodes_per_round=5", "agent.batch_size=130", "head.init_gain=1"]
 MAMBA = ["head=c51", "encoder=mamba2"]
 EXECUTE = ["task=execute", "task.lots=8", "task.learn_from=rule", "agent.replay_episodes=7"]
+RISKY_RANGE = ["task.min_lots=3", "task.min_horizon=20", "reward=inventory"]
 NOISY = ["head=quantile", "selector=noisy", "agent.double_q=true"]
 ODD_MAMBA = ["encoder=mamba2", "encoder.width=15", "encoder.heads=3", "encoder.state=5", "encoder.window=7"]
 
@@ -129,7 +130,7 @@ CONTROLLED = [
     ("plugins", "has_header"),
     [
         ([*MAMBA, "agent.replay_episodes=7", "agent.lr=0.001"], True),
-        ([*EXECUTE, "agent.lr=0.001", "agent.averaging=0.3"], True),
+        ([*EXECUTE, *RISKY_RANGE, "agent.lr=0.001", "agent.averaging=0.3"], True),
         ([*CONTROLLED, "agent.optimizer=sgd", "agent.grad_clip=0.01", "agent.lr=0.5"], True),
         ([*CONTROLLED, "agent.optimizer=sgd"], False),
         ([*NOISY, "agent.lr=0.001"], True),
@@ -147,14 +148,14 @@ def test_rounds_match_torch(device, plugins, has_header):
         agent.contexts[0].controller.__class__ = ControllerWithoutHeader
         agent.prepare(agent.contexts)
     assert agent.runner.learner == "fused" and isinstance(reference.runner, EagerRounds)
-    assert agent.budget.without_luck == (2 if FAINT[0] in plugins else 0)
+    assert agent.budget.without_luck == (2 if FAINT[0] in plugins else 3 * (EXECUTE[0] in plugins))
 
     for rounds in (slice(0, 2), slice(2, 3)):
         (ours,), (theirs,) = (
             trainer.runner.run(trainer.schedule[:, rounds]) for trainer in (agent, reference)
         )
         for got, expected in zip(ours, theirs, strict=True):
-            assert got[:5] == pytest.approx(expected[:5], rel=1e-9)
+            assert got[:5] == pytest.approx(expected[:5], rel=1e-6 if RISKY_RANGE[0] in plugins else 1e-9)
             assert got.action_counts.tolist() == expected.action_counts.tolist()
             assert got.learning["loss"] == pytest.approx(expected.learning["loss"], rel=1e-3)
             assert got[-2:] == pytest.approx(expected[-2:], rel=2e-3)

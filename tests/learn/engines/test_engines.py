@@ -185,6 +185,15 @@ def test_several_orders_with_impact_and_rebates(device, kind, actions, task, int
     assert outcome.ledger["maker_lots"].any() and outcome.accounts["shift"]["ticks"].all()
 
 
+@pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
+def test_a_range_of_parents_under_limits(device, market, kind):
+    terms = {"min_lots": 5, "min_horizon": 3, "limit_ticks": 3, "max_participation": 0.4, "price_step": 2}
+    sim_config = sim_config_of(market, 40, "desk", 0.1, 1500, "execute", impact=0.013, lots=90, **terms)
+    network = network_of(sim_config, "identity")
+    outcome, _ = check(kind(sim_config, network, plugin("selector", "epsilon")), network, 65, EXPLORING)
+    assert outcome.ledger["maker_lots"].any() and len(np.unique(outcome.lengths)) > 10
+
+
 def check_fills(kind, market, horizon, model, task, episodes, own_column=False, **terms):
     fill = fitted_to(market, lots=2) if model == "fitted" else model
     if own_column:

@@ -147,3 +147,10 @@ def test_a_graph_learns_as_eager_torch_does(overrides):
         assert (learner.name == "graphs") == uses_graphs
         weights.append(learner.network.state_dict() | learner.targets.state_dict())
     torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
+
+
+def test_a_desk_s_prices_for_a_range_of_parents(device):
+    sim_config = adapted("execute", "continuous_desk", lots=40, min_lots=4, min_horizon=5)
+    network = flow_network(len(sim_config.inputs), 2)
+    engine = FusedEngine(sim_config, network, plugin("selector", "one_step"))
+    assert {Send.BUY, Send.BUY_AT_BEST, Send.BUY_AT_SECOND} < check(engine, network, 65, EXPLORING)

@@ -1,0 +1,1 @@
+"""Built-in choices for `reward=`."""
