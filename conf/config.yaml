@@ -14,10 +14,13 @@ defaults:
   - optional for_loader/fill@fill: ${loader}_${fill}
   - optional for_agent: ${agent}
   - optional for_task: ${task}
-  - optional for_task/actions@task: ${task}_${actions}
   - optional for_task/agent@agent: ${task}_${agent}
   - optional for_task/head@head: ${task}_${head}
   - optional for_task/selector@selector: ${task}_${selector}
+  - optional for_actions: ${actions}
+  - optional for_actions/agent@agent: ${actions}_${agent}
+  - optional for_actions/head@head: ${actions}_${head}
+  - optional for_actions/selector@selector: ${actions}_${selector}
   - optional hydra/for_launcher: null  # the command sets it, since Hydra cannot look its launcher up here
   - experiment: null
   - optional experiment/head@head: ${experiment}_${head}
@@ -63,7 +66,7 @@ alpha:
   symbol: null            # the one to take
   trust: false            # true: do not refuse what looks like several instruments
 features:
-  use: [basic, depth, microprice, order_flow, signed_volume, volatility, averages]  # plugins; also time_of_day
+  use: [basic, depth, microprice, order_flow, signed_volume, volatility, averages]  # plugins; also gaps, trade_prices, time_of_day
   path: null              # a CSV or Parquet table of times and more inputs for the policy
   columns: null           # such as [a,b]; null: all
   time_column: null       # these are as for the alpha

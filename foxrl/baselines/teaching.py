@@ -32,19 +32,10 @@ _LEAST_GAIN = 0.01  # of the distance that is left
 
 
 def fit_teacher(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teacher:
-    return fit_teachers(sim_config, [rule], starts)[0]
-
-
-def fit_teachers(sim_config: SimConfig, rules: Sequence[Rule], starts: NDArray[Any]) -> list[Teacher]:
-    """Together, so that a market that fits one window is unpacked once."""
+    """A decision list (Rivest 1987), grown greedily on the states that the rule itself comes to."""
     starts = evenly_spaced(starts, max(_MOST_DECISIONS // sim_config.horizon, 1))
     # With latency, an order's effect could come only in a later step.
-    prompt = replace(sim_config, costs=sim_config.costs._replace(latency_ns=0))
-    return [_fitted(prompt, rule, starts) for rule in rules]
-
-
-def _fitted(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teacher:
-    """A decision list (Rivest 1987), grown greedily on the states that the rule itself comes to."""
+    sim_config = replace(sim_config, costs=sim_config.costs._replace(latency_ns=0))
     observations, distances = map(np.concatenate, zip(*_lessons(sim_config, rule, starts), strict=True))
     columns = [column for column, name in enumerate(sim_config.inputs) if name in _SEEN]
 

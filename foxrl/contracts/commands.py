@@ -15,7 +15,7 @@ class Command(NamedTuple):
     depth: int = 0
     spread_percent: int = 0
     ticks: int = 0
-    times: int = 1  # the task's own size so many times
+    times: float = 1  # the task's own size so many times, in halves, rounded up
 
 
 class OrderCode(IntEnum):

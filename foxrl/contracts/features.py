@@ -16,6 +16,7 @@ class Rows(NamedTuple):
     sizes: NDArray[np.float64]  # [rows, bid or ask, 10]
     bought: NDArray[np.float64]  # lots that aggressors bought since the row before
     sold: NDArray[np.float64]
+    turnover: NDArray[np.float64]  # of both, each lot times its price in ticks
     basic: Mapping[str, NDArray[np.float64]]  # by name, the inputs that foxrl works out from every event
 
 

@@ -15,16 +15,16 @@ from foxrl.sim.core.library import DECLARED
 
 MOST_SLOTS, MOST_LOTS, _MOST_TICKS = DECLARED.constant("MOST_SLOTS"), 2**27 - 1, 2**15 - 1
 KINDS = {kind: DECLARED.constant(kind.upper()) for kind in ("keep", "cancel", "market", "limit")}
-_SIDE_BIT, _DEPTH_BIT, _PERCENT_BIT, _TICKS_BIT, LOTS_BIT, _MORE_BIT = (
-    DECLARED.constant(f"{field}_BIT") for field in ("SIDE", "DEPTH", "PERCENT", "TICKS", "LOTS", "MORE")
+_SIDE_BIT, _DEPTH_BIT, _PERCENT_BIT, _TICKS_BIT, LOTS_BIT, _HALVES_BIT = (
+    DECLARED.constant(f"{field}_BIT") for field in ("SIDE", "DEPTH", "PERCENT", "TICKS", "LOTS", "HALVES")
 )
+_TIMES = [halves / 2 for halves in range(1, 16)]
 _RANGES = {
     "side": (-1, 1),
     "lots": (0, MOST_LOTS),
     "depth": (0, DEPTH - 1),
     "spread_percent": (0, 100),
     "ticks": (-_MOST_TICKS, _MOST_TICKS),
-    "times": (1, 16),
 }
 
 
@@ -37,11 +37,19 @@ def packed(command: Command) -> int:
             raise FoxrlError(
                 f"In {command}, {field} should be a whole number from {lowest:,} to {highest:,}."
             )
+    if command.times not in _TIMES:
+        raise FoxrlError(f"In {command}, times should be a multiple of 0.5, from 0.5 to {_TIMES[-1]}.")
     if command.kind in ("keep", "cancel"):
         return KINDS[command.kind]
-    side, lots, depth, percent, ticks, times = map(int, command[1:])
+    side, lots, depth, percent, ticks = map(int, command[1:-1])
     price = depth << _DEPTH_BIT | percent << _PERCENT_BIT | (ticks & 0xFFFF) << _TICKS_BIT
-    return KINDS[command.kind] | (side & 3) << _SIDE_BIT | price | lots << LOTS_BIT | times - 1 << _MORE_BIT
+    return (
+        KINDS[command.kind]
+        | (side & 3) << _SIDE_BIT
+        | price
+        | lots << LOTS_BIT
+        | (int(2 * command.times) ^ 2) << _HALVES_BIT
+    )
 
 
 class Send(IntEnum):

@@ -61,7 +61,7 @@ def _random_rows(spread: int) -> Rows:
     time_ns = _FIRST_NS + random.integers(1, NANO, _ROWS).cumsum()
     is_first = np.isin(np.arange(_ROWS), [0, _BREAK])
     bought, sold = np.where((random.random((2, _ROWS)) < 0.4) & ~is_first, random.poisson(3, (2, _ROWS)), 0.0)
-    return Rows(time_ns, is_first, prices, sizes, bought, sold, basic)
+    return Rows(time_ns, is_first, prices, sizes, bought, sold, (bought + sold) * bids, basic)
 
 
 def _mirrored(rows: Rows) -> Rows:

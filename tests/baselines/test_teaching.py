@@ -107,6 +107,6 @@ def test_what_cannot_work_is_refused(settings, cause):
 
 def test_a_desks_actions_train_from_the_best_rule_and_evaluate():
     verdict = train("run", *TINY, "task=execute", "task.lots=20", "actions=desk")
-    assert verdict["n_allowed_actions"] == 19
+    assert verdict["n_allowed_actions"] == 20
     said = foxrl("evaluate", "run", "hydra.run.dir=again")
     assert said.status == 0, said.err

@@ -46,13 +46,27 @@ def computed(name, bids, asks, bought=0, is_first=False):
     }
     zeros, firsts = np.zeros(count), (np.arange(count) == 0) | is_first
     feature = registry.find("feature", name).load()()
-    values = feature.compute(Rows(np.arange(count), firsts, prices, sizes, zeros + bought, zeros, basic))
+    values = feature.compute(
+        Rows(np.arange(count), firsts, prices, sizes, zeros + bought, zeros, bought * prices[:, 1, 0], basic)
+    )
     return dict(zip(feature.columns, values.T.tolist(), strict=True))
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_the_built_in_ones_keep_the_contract(name):
     check_plugin("feature", name)
+
+
+def test_gaps_count_an_empty_level_as_the_one_before():
+    gaps = computed("gaps", [[(100, 1), (93, 1)]], [[(140, 1), (141, 1), (143, 1)]])
+    expected = {"lean_2": 2 / 8, "lean_3": 4 / 8, "both_2": 2 * 8, "both_3": 4 * 8}
+    assert {name: np.exp(value) for name, (value,) in gaps.items()} == pytest.approx(expected)
+
+
+def test_a_trade_s_price_fades_into_the_mid():
+    """Five lots are bought at 140, 20 above the mid. That row's weight is a half, and then a quarter."""
+    prices = computed("trade_prices", [[(100, 1)]] * 2, [[(140, 1)]] * 2, bought=np.array([5, 0]))
+    assert np.sinh(prices["over_1"]) == pytest.approx([20 * 0.5 / 0.52, 20 * 0.25 / 0.27])
 
 
 def test_the_microprice_leans_away_from_the_larger_size():

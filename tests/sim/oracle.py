@@ -4,6 +4,7 @@ It shares no code with the simulator, and takes none of its short cuts. Our orde
 market's, time runs in nanoseconds, taken size is checked at every book, and impact is summed fill by fill.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -98,7 +99,7 @@ class Oracle:
         own = self.mandate.order_lots
         if self.opening:
             own = max(own * abs(self.opening) // self.mandate.opening_lots, 1)
-        lots = command.lots or (command.times * own if command.side else abs(self.position))
+        lots = command.lots or (math.ceil(command.times * own) if command.side else abs(self.position))
         if command.side and not self.mandate.reduces_only:
             return command.side, lots
         return (1 if self.position < 0 else -1), min(lots, abs(self.position))

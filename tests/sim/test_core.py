@@ -23,10 +23,12 @@ needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 
 @needs_compiler
 def test_python_and_the_compiler_agree_on_every_offset_and_number():
-    odd = Command("limit", -1, lots=70_000, depth=9, spread_percent=100, ticks=-300, times=16)
+    odd = Command("limit", -1, lots=70_000, depth=9, spread_percent=100, ticks=-300, times=7.5)
     facts = [f"make_command(LIMIT, -1, 5) == {packed(Command('limit', -1, 5))}"]
-    readers = ("side", "lots", "depth", "percent", "ticks", "times")
-    facts += [f"{name}_of({packed(odd)}) == {value}" for name, value in zip(readers, odd[1:], strict=True)]
+    readers = ("side", "lots", "depth", "percent", "ticks", "halves")
+    facts += [
+        f"{name}_of({packed(odd)}) == {value}" for name, value in zip(readers, (*odd[1:-1], 15), strict=True)
+    ]
     facts += [f"int(Kind::{kind.name}) == {kind}" for kind in Kind]
     for name in (
         "Account",

@@ -53,8 +53,12 @@ class PpoLearner:
         self._picks = torch.arange(settings.episodes_per_round // settings.minibatches, device=device)
         self._round: _Round | None = None
         self.update = Graphed(self._update, device)
-        self._optimizer = torch.optim.Adam(
-            self._weights, self._rates[0], fused=True, capturable=self.update.is_graph
+        self._optimizer = torch.optim.AdamW(
+            self._weights,
+            self._rates[0],
+            weight_decay=settings.weight_decay,
+            fused=True,
+            capturable=self.update.is_graph,
         )
 
     def learn(

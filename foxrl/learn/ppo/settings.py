@@ -22,8 +22,10 @@ class PpoSettings:
     entropy: NonNegativeFloat
     value_weight: PositiveFloat
     imitation: NonNegativeFloat
+    final_imitation_share: Share
     lr: PositiveFloat
     final_lr_share: Share
+    weight_decay: NonNegativeFloat
     grad_clip: PositiveFloat
     reward_scale: PositiveFloat | None
     validate_every: PositiveInt | None
@@ -32,8 +34,8 @@ class PpoSettings:
     lacks = frozenset({"head"})
     per_member = frozenset(
         {
-            *("gamma", "gae_lambda", "clip", "entropy", "value_weight", "imitation"),
-            *("lr", "final_lr_share", "grad_clip", "reward_scale"),
+            *("gamma", "gae_lambda", "clip", "entropy", "value_weight", "imitation", "final_imitation_share"),
+            *("lr", "final_lr_share", "weight_decay", "grad_clip", "reward_scale"),
         }
     )
 

@@ -36,7 +36,7 @@ class PpoTrainer:
         rates = Rates(
             settings.lr * (left + (1 - left) * settings.final_lr_share),
             settings.entropy * left,
-            settings.imitation * left**2,
+            settings.imitation * (left**2 + (1 - left**2) * settings.final_imitation_share),
         )
         scaled = experience._replace(rewards=experience.rewards / reward_scale)
         learnt = self.learner.learn(scaled, results, gamma, rates, shuffle_key)

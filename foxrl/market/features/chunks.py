@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.contracts.features import Rows
-from foxrl.market.events import PRICE, SIZE, TRADE_LOTS, Events
+from foxrl.market.events import PRICE, SIZE, TRADE_HALF_TICKS, TRADE_LOTS, Events
 from foxrl.market.rows import Market
 from foxrl.market.sampling import FEATURES
 
@@ -20,13 +20,15 @@ class Chunker:
 
     def __init__(self, first_event: int = 0, units_a_tick: int = 1) -> None:
         self._events, self._units_a_tick = first_event, units_a_tick
-        # For each book that a row may still have: its event, its levels, and the lots traded until then.
+        # For each book that a row may still have: its event, its levels, and the trading until then:
+        # the lots bought, those sold, and their turnover. A sum may wrap around, since only differences count.
         self._books: list[tuple[NDArray[Any], ...]] = []
-        self._traded, self._traded_at_row, self._segment = np.zeros(2, np.int64), np.zeros(2, np.int64), -1
+        self._traded, self._traded_at_row, self._segment = np.zeros(3, np.int64), np.zeros(3, np.int64), -1
 
     def add(self, events: Events) -> None:
         lots = events.events[:, TRADE_LOTS].astype(np.int64)
-        traded = self._traded + np.column_stack([lots.clip(0), (-lots).clip(0)]).cumsum(0)
+        turnover = np.abs(lots) * events.events[:, TRADE_HALF_TICKS]
+        traded = self._traded + np.column_stack([lots.clip(0), (-lots).clip(0), turnover]).cumsum(0)
         books = np.flatnonzero(lots == 0)
         self._books.append((self._events + books, events.levels, traded[books]))
         self._events, self._traded = self._events + len(lots), traded[-1] if len(lots) else self._traded
@@ -41,7 +43,7 @@ class Chunker:
 
         shown = levels[books]
         arrays = [np.array(rows["ns"]), is_first, shown[..., PRICE] / self._units_a_tick]
-        arrays += [shown[..., SIZE].astype(np.float64), *volumes.T.astype(np.float64)]
+        arrays += [shown[..., SIZE].astype(np.float64), *(volumes / [1, 1, 2 * self._units_a_tick]).T]
         basic = {name: np.array(rows[name]) for name in FEATURES}
         for array in (*arrays, *basic.values()):
             array.flags.writeable = False  # all features share them

@@ -1,9 +1,8 @@
+from typing import Any
+
 from foxrl.contracts.commands import Action, Command, OrderCode
 
-# A command with a side is for some children, and one without for the whole position.
-_SOME: list[dict[str, int]] = [{"side": 1, "times": times} for times in (1, 2, 4)]
-_ALL: dict[str, int] = {}
-_PRICES = [  # the adapter's DESK_LADDER has the same
+_PRICES: list[dict[str, Any]] = [  # the adapter's DESK_LADDER has the same
     *({"depth": depth, "ticks": 1} for depth in (2, 1)),
     *({"ticks": ticks} for ticks in (0, 1, 2)),
     *({"spread_percent": percent} for percent in (25, 50, 75, 100)),
@@ -24,16 +23,18 @@ class Pruned:
 
 
 class Desk:
-    """For a parent order: from a child to all that is left, at prices from behind the touch to crossing."""
+    """For a parent order: from half a child to all that is left, from behind the touch to crossing."""
 
     provides = Full.provides
     needs = frozenset({"a parent order"})
     orders: tuple[Action, ...] = (
         Command("keep"),
         Command("cancel"),
-        *(Command("market", **size) for size in (*_SOME, _ALL)),
-        *(Command("limit", **size, ticks=ticks) for size in (_SOME[0], _SOME[-1]) for ticks in (0, 1)),
-        *(Command("limit", **_ALL, **price) for price in _PRICES),
+        # A command with a side is for some children, and one without for all that is left.
+        *(Command("market", 1, times=times) for times in (0.5, 1, 1.5, 3)),
+        Command("market"),
+        *(Command("limit", 1, ticks=ticks, times=times) for times in (1, 3) for ticks in (0, 1)),
+        *(Command("limit", **price) for price in _PRICES),
     )
 
 

@@ -31,6 +31,20 @@ class Depth:
         return np.column_stack([_lean(near), _lean(lots), -_lean(distances), np.log(lots.sum(1))])
 
 
+class Gaps:
+    """How far the second and the third level lie behind the touch. A lone quote far ahead seldom lasts.
+
+    Each is ln(1 + ticks). `lean` is that of the asks less that of the bids, and `both` is their sum.
+    """
+
+    columns, signed = ("lean_2", "lean_3", "both_2", "both_3"), ("lean_2", "lean_3")
+
+    def compute(self, rows: Rows) -> NDArray[np.float64]:
+        behind = np.abs(rows.prices[:, :, 1:3] - rows.prices[:, :, :1]) * (rows.sizes[:, :, 1:3] > 0)
+        gaps = np.log1p(np.maximum.accumulate(behind, 2))  # an empty level counts as the one before it
+        return np.hstack([gaps[:, ASK] - gaps[:, BID], gaps.sum(1)])
+
+
 class Microprice:
     """Less the mid, in ticks. It is the average of the best quotes, each weighted by the other's size."""
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from foxrl.baselines.execution import PlainRule, parent_of
-from foxrl.baselines.play import Rule, random_orders
+from foxrl.baselines.play import Rule, play_rules, random_orders
 from foxrl.baselines.teacher import Teacher
-from foxrl.baselines.teaching import fit_teacher, fit_teachers
+from foxrl.baselines.teaching import fit_teacher
 from foxrl.baselines.volume_curve import VolumeCurve, fit_rates
 from foxrl.config.durations import Horizon, steps_in
 from foxrl.config.schema import BEST
@@ -158,9 +158,16 @@ class Execute(OnMarket):
 
 
 def _best_teacher(sim_config: SimConfig, rules: Mapping[str, Rule], starts: NDArray[Any]) -> Teacher:
-    """Each rule gets one, since the actions may follow one better than another."""
-    teachers = dict(zip(rules, fit_teachers(sim_config, list(rules.values()), starts), strict=True))
-    best = max(teachers, key=lambda name: teachers[name].play(sim_config, starts).returns.mean())
+    """The actions may follow one rule better than another, so each is tried until no other could earn more."""
+    outcomes = play_rules(sim_config, list(rules.values()), starts)
+    own = {name: outcome.returns.mean() for name, outcome in zip(rules, outcomes, strict=True)}
+    teachers, means = {}, {}
+    for name in sorted(own, key=own.__getitem__, reverse=True):
+        teachers[name] = fit_teacher(sim_config, rules[name], starts)
+        means[name] = teachers[name].play(sim_config, starts).returns.mean()
+        if all(own[other] <= max(means.values()) for other in own.keys() - means.keys()):
+            break
+    best = max(means, key=means.__getitem__)
     log.info("The policy starts from %s.", best)
     return teachers[best]
 

@@ -11,7 +11,7 @@ constexpr int DEPTH_BIT = 4;    // the level of our own side from which a limit 
 constexpr int PERCENT_BIT = 8;  // of the spread, towards the far side
 constexpr int TICKS_BIT = 16;   // towards the far side
 constexpr int LOTS_BIT = 32;    // 0: the task's own size, or without a side the whole position
-constexpr int MORE_BIT = 59;    // so many times that size, less one
+constexpr int HALVES_BIT = 59;  // of the task's own size, with the bit for two flipped
 
 // The bits below the side.
 constexpr int KEEP = 0;
@@ -25,8 +25,8 @@ DEVICE int side_of(Command command) { return (bits_of(command, SIDE_BIT, DEPTH_B
 DEVICE int depth_of(Command command) { return bits_of(command, DEPTH_BIT, PERCENT_BIT); }
 DEVICE int percent_of(Command command) { return bits_of(command, PERCENT_BIT, TICKS_BIT); }
 DEVICE int ticks_of(Command command) { return int(command) >> TICKS_BIT; }
-DEVICE int lots_of(Command command) { return bits_of(command >> LOTS_BIT, 0, MORE_BIT - LOTS_BIT); }
-DEVICE int times_of(Command command) { return 1 + int(command >> MORE_BIT); }
+DEVICE int lots_of(Command command) { return bits_of(command >> LOTS_BIT, 0, HALVES_BIT - LOTS_BIT); }
+DEVICE int halves_of(Command command) { return int(command >> HALVES_BIT) ^ 2; }
 
 DEVICE Command make_command(int kind, int side, int lots) { return Command(lots) << LOTS_BIT | (side & 3) << SIDE_BIT | kind; }
 
@@ -36,7 +36,8 @@ struct Terms { int side, lots; };
 DEVICE Terms terms_of(const SimParams& params, const Parent& parent, int position, Command command) {
   if (kind_of(command) <= CANCEL) return {0, 0};
   const int side = side_of(command), own_size = parent.lots ? parent.child_lots : params.lots;
-  const int lots = lots_of(command) ? lots_of(command) : side ? times_of(command) * own_size : magnitude(position);
+  const int own_lots = halves_of(command) == 2 ? own_size : (halves_of(command) * own_size + 1) / 2;
+  const int lots = lots_of(command) ? lots_of(command) : side ? own_lots : magnitude(position);
   if (side && !params.mandate.reduces_only) return {side, lots};
   return {-sign(position), min(lots, magnitude(position))};
 }

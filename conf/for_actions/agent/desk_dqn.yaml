@@ -1,0 +1,9 @@
+rounds: 60
+updates_per_round: 100
+batch_size: 1024
+n_step: 3
+lr: 0.002
+weight_decay: 0.1
+averaging: 0.002
+imitation: 0.05
+final_imitation_share: 1.0
