@@ -19,6 +19,7 @@ reward_scale: null       # ticks a unit of value; null: a typical return on the 
 terminal_reward: false   # pay an episode's whole result on its last step
 imitation: 6.0           # ticks: the weight of acting as the task's teacher does, where it has one
 final_imitation_share: 1.0e-4  # it falls geometrically to this share; lower in proportion beyond 5,000 rows
+imitation_falls_in: 1.0  # this share of the planned rounds
 validate_every: null     # rounds; null: a tenth of those planned, and at least 2
 check_every: 50          # episodes between checks of the kill criteria
 stop_on_kill: false      # stop at the first check that fails

@@ -12,8 +12,9 @@ remove_luck: true       # learn a faint signal from rewards without the moves th
 clip: 0.3               # the share by which a round may change an action's chance
 entropy: 0.4            # the weight of its bonus; it falls to zero over the planned rounds
 value_weight: 1.0       # of the critic's squared error
-imitation: 3.0          # the weight of acting as the task's teacher does, where it has one; it falls too
-final_imitation_share: 0.0  # to this share
+imitation: 3.0          # the weight of acting as the task's teacher does, where it has one
+final_imitation_share: 0.01  # it falls geometrically to this share; lower in proportion beyond 5,000 rows
+imitation_falls_in: 1.0  # this share of the planned rounds
 lr: 0.01
 final_lr_share: 0.1     # the rate falls linearly to this share of lr
 weight_decay: 0.0

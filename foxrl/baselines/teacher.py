@@ -12,12 +12,18 @@ from foxrl.sim.simulator import Outcome, VectorSimulator
 
 
 class ThresholdRule(NamedTuple):
-    """Takes `action` where sign x the observation's `column` is above `limit`."""
+    """Takes `action` where sign x the observation's `column`, plus weight x its `other`, is above `limit`."""
 
     column: int
     sign: int
     limit: float
     action: int
+    other: int = 0
+    weight: float = 0.0
+
+    def score(self, observations: Any) -> Any:
+        """Of arrays or tensors, [..., inputs]."""
+        return self.sign * observations[..., self.column] + self.weight * observations[..., self.other]
 
 
 class Teacher(NamedTuple):
@@ -27,8 +33,8 @@ class Teacher(NamedTuple):
     def actions(self, observations: NDArray[np.float32]) -> NDArray[np.int64]:
         """[rows, inputs] to places in the table of actions."""
         chosen = np.full(len(observations), self.usual)
-        for column, sign, limit, action in self.exceptions:
-            chosen[sign * observations[:, column] > limit] = action
+        for rule in self.exceptions:
+            chosen[rule.score(observations) > rule.limit] = rule.action
         return chosen
 
     def play(self, sim_config: SimConfig, starts: NDArray[Any]) -> Outcome:

@@ -24,29 +24,33 @@ _SEEN = (
     "position",
     "step_normalized",
     "order_ticks_from_touch",
-    "schedule_lead",
     "participation",
 )
+_PACES = np.arange(2, 25) / 16  # of a schedule, in parents a horizon
 _MOST_DECISIONS, _MOST_EXCEPTIONS = 1 << 15, 6
+_ROUNDING = 1e-5  # by which a GPU's inputs may differ
 _LEAST_GAIN = 0.01  # of the distance that is left
 
 
 def fit_teacher(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teacher:
-    """A decision list (Rivest 1987), grown greedily on the states that the rule itself comes to."""
+    """A decision list (Rivest 1987), grown greedily on the states of keeping nearest to the rule."""
     starts = evenly_spaced(starts, max(_MOST_DECISIONS // sim_config.horizon, 1))
     # With latency, an order's effect could come only in a later step.
     sim_config = replace(sim_config, costs=sim_config.costs._replace(latency_ns=0))
     observations, distances = map(np.concatenate, zip(*_lessons(sim_config, rule, starts), strict=True))
+    left, time = map(sim_config.inputs.index, ("position", "step_normalized"))
     columns = [column for column, name in enumerate(sim_config.inputs) if name in _SEEN]
+    forms = [ThresholdRule(column, sign, 0, 0) for column, sign in product(columns, (1, -1))]
+    forms += [
+        ThresholdRule(left, sign, 0, 0, time, sign * pace) for sign, pace in product((1, -1), _PACES.tolist())
+    ]
 
     def distance(teacher: Teacher) -> float:
         return float(_distances_of(teacher, observations, distances).sum())
 
     teacher = Teacher(int(distances.sum(0).argmin()), ())
     for _ in range(_MOST_EXCEPTIONS):
-        nearest = min(
-            _with_one_more(teacher, observations, distances, columns), key=distance, default=teacher
-        )
+        nearest = min(_with_one_more(teacher, observations, distances, forms), key=distance, default=teacher)
         if distance(nearest) >= (1 - _LEAST_GAIN) * distance(teacher):
             break
         teacher = nearest
@@ -65,7 +69,7 @@ def _lessons(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Iterato
             wanted, *effects = simulator.tried([commands, *sim_config.commands[:, None]])
             distances = np.stack([_distance(effect, wanted, spread) for effect in effects], 1)
             yield simulator.observations[is_open], distances[is_open]
-            simulator.send(commands)
+            simulator.act(distances.argmin(1))
 
 
 def _distance(one: Effect, other: Effect, spread: NDArray[Any]) -> NDArray[np.float64]:
@@ -89,28 +93,29 @@ def _distances_of(teacher: Teacher, observations: NDArray[Any], distances: NDArr
 
 
 def _with_one_more(
-    teacher: Teacher, observations: NDArray[Any], distances: NDArray[Any], columns: Sequence[int]
+    teacher: Teacher, observations: NDArray[Any], distances: NDArray[Any], forms: Sequence[ThresholdRule]
 ) -> Iterator[Teacher]:
-    """For each side of each input: with the best exception that overrules the others, and that yields."""
+    """For each form: with the best exception that overrules the others, and that yields."""
     gains = _distances_of(teacher, observations, distances) - distances
     is_usual = teacher._replace(usual=-1).actions(observations) < 0
-    for column, sign in product(columns, (1, -1)):
-        if last := _best_threshold(observations, gains, column, sign):
+    for form in forms:
+        if last := _best_threshold(observations, gains, form):
             yield teacher._replace(exceptions=(*teacher.exceptions, last))
-        if first := _best_threshold(observations[is_usual], gains[is_usual], column, sign):
+        if first := _best_threshold(observations[is_usual], gains[is_usual], form):
             yield teacher._replace(exceptions=(first, *teacher.exceptions))
 
 
 def _best_threshold(
-    observations: NDArray[Any], gains: NDArray[Any], column: int, sign: int
+    observations: NDArray[Any], gains: NDArray[Any], form: ThresholdRule
 ) -> ThresholdRule | None:
     """`gains` is [rows, actions]. The limit lies halfway between two values that were seen."""
-    order = np.argsort(-sign * observations[:, column], kind="stable")
-    values = sign * observations[order, column]
-    cuts = np.flatnonzero(values[1:] < values[:-1])
+    scores = form.score(observations)
+    order = np.argsort(-scores, kind="stable")
+    values = scores[order]
+    cuts = np.flatnonzero(values[1:] < values[:-1] - _ROUNDING)
     if not len(cuts):
         return None
     totals = gains[order].cumsum(0)[cuts]
     best, action = np.unravel_index(totals.argmax(), totals.shape)
     limit = float(values[cuts[best] : cuts[best] + 2].mean())
-    return ThresholdRule(column, sign, limit, int(action))
+    return form._replace(limit=limit, action=int(action))

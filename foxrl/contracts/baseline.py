@@ -12,7 +12,7 @@ class Parent(NamedTuple):
     lots: NDArray[Any]  # these three have a value for each episode
     child_lots: NDArray[Any]
     steps: NDArray[Any]
-    has_limits: bool  # of price or participation, to which the exchange cuts our orders
+    may_be_cut: bool  # its orders, to a limit or to a policy's sizes, so that a schedule must catch up
     can_rest: bool
     shows_volume: bool  # bars do not
     impact_kept: float  # the share of our own impact that outlasts a step

@@ -11,6 +11,7 @@ from foxrl.learn.agent import MemberContext, TrainingData
 
 _USUAL_ROWS, _MOST_TIMES_USUAL, _MOST_TIMES_PLANNED = 300_000, 3, 3
 _TIMES_WITHOUT_LUCK, _TIMES_IF_STRONG = 2, 0.8
+_FEW_ROWS = 5000
 _VALIDATIONS = 10  # in the planned rounds
 _LATEST_SHARE, _LEAST_GAIN = 0.25, 0.02
 _FEWEST_STEPS_AHEAD = 1 / (1 - 0.97)
@@ -72,6 +73,14 @@ class Budget(NamedTuple):
         """For each round."""
         first = [_returns(ctx, removes_luck=True)] * self.without_luck if self.without_luck else []
         return first + [_returns(ctx, removes_luck=False)] * (self.most - self.without_luck)
+
+    def imitation(self, data: TrainingData, settings: Any) -> NDArray[np.float64]:
+        """For each round. The teacher guards against learning by heart, so with more data it holds less."""
+        final_share = settings.final_imitation_share * min(1, _FEW_ROWS / data.distinct_states)
+        weights: NDArray[np.float64] = final_share ** np.minimum(
+            self.progress / settings.imitation_falls_in, 1
+        )
+        return float(settings.imitation) * weights
 
     def is_spent(self, metrics: Sequence[Mapping[str, float]]) -> bool:
         """After a validation: whether the plan is done, and the latest rounds have brought nothing."""

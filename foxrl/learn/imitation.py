@@ -9,6 +9,6 @@ from foxrl.baselines.teacher import Teacher
 def taught_actions(teacher: Teacher, observations: Tensor) -> Tensor:
     """[..., inputs] to actions. Reference: `Teacher.actions`."""
     chosen = torch.full(observations.shape[:-1], teacher.usual, device=observations.device)
-    for column, sign, limit, action in teacher.exceptions:
-        chosen = torch.where(sign * observations[..., column] > limit, action, chosen)
+    for rule in teacher.exceptions:
+        chosen = torch.where(rule.score(observations) > rule.limit, rule.action, chosen)
     return chosen

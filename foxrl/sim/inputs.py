@@ -10,6 +10,7 @@ _OF_A_PARENT = (
     "participation",
     "room_to_limit",
     "lots_allowed",
+    "own_impact",
 )
 
 

@@ -111,12 +111,15 @@ def test_prices_are_held_to_their_step_and_rounded_away_from_the_far_side(ticks,
 def test_what_a_policy_sees_of_its_parent():
     """The first parent has the middle size and deadline. After a step it has 7 of 70 lots, and others 63."""
     records = in_time_order(WIDE, WIDE, trade(100, 63, "A"), *[WIDE] * 9)
-    sim_config = executing(records, 7, lots=100, min_lots=40, min_horizon=3, limit_ticks=60)
+    sim_config = executing(
+        records, 7, lots=100, min_lots=40, min_horizon=3, limit_ticks=60, impact=0.1, half_life_ms=2
+    )
     seen = dict(
         zip(sim_config.inputs, replay_orders(sim_config, [0], [[Send.BUY] * 2])[1][0, 1], strict=True)
     )
     expected = {"position": 0.9, "step_normalized": 0.2, "parent_lots": 0.7, "parent_steps": 5 / 7}
     expected |= {"schedule_lead": -0.1, "participation": 0.1, "room_to_limit": 0.5, "lots_allowed": 0.9}
+    expected |= {"own_impact": 0.1 / 2}
     assert {name: seen[name] for name in expected} == pytest.approx(expected)
 
 

@@ -3,7 +3,7 @@ updates_per_round: 100
 batch_size: 1024
 n_step: 3
 lr: 0.002
-weight_decay: 0.1
+weight_decay: 0.5
 averaging: 0.002
-imitation: 0.05
-final_imitation_share: 1.0
+final_imitation_share: 0.03
+imitation_falls_in: 0.25

@@ -1,5 +1,6 @@
-rounds: 200
-gae_lambda: 0.4
-entropy: 0.05
-imitation: 0.1
-weight_decay: 0.1
+rounds: 150
+gae_lambda: 0.5
+entropy: 0.1
+weight_decay: 0.2
+final_imitation_share: 0.1
+imitation_falls_in: 0.25

@@ -26,15 +26,17 @@ DEVICE void store_values(Outputs network) {
   });
 }
 
-// Reference: taught_actions in learn/imitation.py. Each rule is an input, a sign, a limit and an action.
+// Reference: taught_actions in learn/imitation.py.
+struct ThresholdRule { float column, sign, limit, action, other, weight; };
+
 struct Teacher {
-  const float4* rules;
+  const ThresholdRule* rules;
   long long count, usual;
 
   DEVICE int action(Column observation) const {
     int chosen = usual;
-    for (int i = 0; i < count; ++i)
-      if (rules[i].y * observation[int(rules[i].x)] > rules[i].z) chosen = rules[i].w;
+    for (const ThresholdRule* rule = rules; rule < rules + count; ++rule)
+      if (rule->sign * observation[int(rule->column)] + rule->weight * observation[int(rule->other)] > rule->limit) chosen = rule->action;
     return chosen;
   }
 };

@@ -23,6 +23,7 @@ class PpoSettings:
     value_weight: PositiveFloat
     imitation: NonNegativeFloat
     final_imitation_share: Share
+    imitation_falls_in: Annotated[float, Field(gt=0, le=1)]
     lr: PositiveFloat
     final_lr_share: Share
     weight_decay: NonNegativeFloat

@@ -18,7 +18,7 @@ from foxrl.sim.rng import round_keys
 class PpoTrainer:
     def __init__(self, ctx: MemberContext, settings: PpoSettings, budget: Budget) -> None:
         self._ctx, self._settings, self._budget, data = ctx, settings, budget, ctx.training_data
-        self._returns = budget.returns(ctx)
+        self._returns, self._imitation = budget.returns(ctx), budget.imitation(data, settings)
         self._network = ctx.network.to(ctx.engine.device)
         self.learner = PpoLearner(self._network, settings, data.teacher)
         streams = Stream.STARTS, Stream.ACTIONS, Stream.REPLAY
@@ -36,7 +36,7 @@ class PpoTrainer:
         rates = Rates(
             settings.lr * (left + (1 - left) * settings.final_lr_share),
             settings.entropy * left,
-            settings.imitation * (left**2 + (1 - left**2) * settings.final_imitation_share),
+            float(self._imitation[index]),
         )
         scaled = experience._replace(rewards=experience.rewards / reward_scale)
         learnt = self.learner.learn(scaled, results, gamma, rates, shuffle_key)

@@ -17,7 +17,7 @@ from foxrl.seeds import Stream
 from foxrl.sim.rng import round_keys
 
 _FEWEST_UPDATES, _MOST_UPDATES, _ROWS_AN_UPDATE = 25, 200, 400
-_FEW_ROWS, _USUAL_ROUNDS = 5000, 20
+_USUAL_ROUNDS = 20
 _STEPS_WITHOUT_LUCK, _STEPS_IF_STRONG = 8, 3  # of a return; luck makes each further one noisier
 _LONGEST_INTERVAL = 100  # rounds, so that progress shows
 
@@ -95,9 +95,7 @@ class Dqn(DqnSettings, Agent):
         schedule["replay_round"] = schedule["round"] - budget.without_luck * (1 - schedule["removes_luck"])
         schedule["exploration"] = [ctx.selector.exploration(share) for share in progress.tolist()]
         schedule["lr"] = self.lr * (1 - progress * (1 - self.final_lr_share))
-        # The teacher guards against learning by heart, so with more data it lets go sooner.
-        final_share = self.final_imitation_share * min(1, _FEW_ROWS / ctx.training_data.distinct_states)
-        schedule["imitation"] = self.imitation / schedule["reward_scale"] * final_share**progress
+        schedule["imitation"] = budget.imitation(ctx.training_data, self) / schedule["reward_scale"]
         return schedule
 
     def training_step(self, interval: int) -> None:

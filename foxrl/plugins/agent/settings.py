@@ -33,6 +33,7 @@ class DqnSettings:
     terminal_reward: bool
     imitation: NonNegativeFloat
     final_imitation_share: Annotated[float, Field(gt=0, le=1)]
+    imitation_falls_in: Annotated[float, Field(gt=0, le=1)]
     validate_every: PositiveInt | None
     check_every: PositiveInt
     stop_on_kill: bool

@@ -62,9 +62,9 @@ class ObizhaevaWang:
 
 
 def _on_schedule(parent: Parent, now: Situation, lots_due: Callable[[NDArray[Any]], NDArray[Any]]) -> Orders:
-    """`lots_due` is for a count of steps. What a limit has held back goes again."""
+    """`lots_due` is for a count of steps. What was cut from an order goes again."""
     before, after = (
         lots_due(np.minimum(done, parent.steps)).astype(np.int64) for done in (now.step, now.step + 1)
     )
-    catches_up = parent.has_limits & ~now.is_in_flight
+    catches_up = parent.may_be_cut & ~now.is_in_flight
     return Orders(cross=after - np.where(catches_up, parent.lots - now.lots_left, before))

@@ -119,12 +119,17 @@ class Execute(OnMarket):
         return released | {"settings": settings, "volume_rates": rates}
 
     def rules(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
-        playing = self._playing(sim_config, tuned.get("volume_rates", [1.0]))
-        rules = {rule.name: rule.at(_settings_in(tuned).get(rule.name, {})) for rule in playing}
-        return rules | {"random": random_orders(sim_config.commands)}
+        return self._tuned_rules(sim_config, tuned) | {"random": random_orders(sim_config.commands)}
 
-    def _playing(self, sim_config: SimConfig, rates: Sequence[float]) -> list[PlainRule]:
+    def _tuned_rules(
+        self, sim_config: SimConfig, tuned: Mapping[str, Any], teach: bool = False
+    ) -> dict[str, Rule]:
+        playing = self._playing(sim_config, tuned.get("volume_rates", [1.0]), teach)
+        return {rule.name: rule.at(_settings_in(tuned).get(rule.name, {})) for rule in playing}
+
+    def _playing(self, sim_config: SimConfig, rates: Sequence[float], teach: bool = False) -> list[PlainRule]:
         parent = parent_of(sim_config, self.urgency, VolumeCurve(sim_config.market.calendar, rates))
+        parent = parent._replace(may_be_cut=parent.may_be_cut or teach)
         rules = (PlainRule(name, sim_config, parent) for name in self.rule_names if name != "random")
         if playing := [rule for rule in rules if rule.choices is not None]:
             return playing
@@ -145,8 +150,7 @@ class Execute(OnMarket):
     ) -> Teacher | None:
         if sim_config.continuous or not self.learn_from or not sim_config.shape.has_limit_orders:
             return None
-        rules = self.rules(sim_config, tuned)
-        del rules["random"]
+        rules = self._tuned_rules(sim_config, tuned, teach=True)
         if self.learn_from == BEST:
             return _best_teacher(sim_config, rules, train_starts)
         if self.learn_from not in rules:

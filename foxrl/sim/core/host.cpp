@@ -128,7 +128,7 @@ EXPORT int lots_allowed_now(const HostBatch& batch) {
 
 EXPORT void adopt_account(const HostBatch& batch, const RealAccount& real, Index step) {
   Sent sent = sent_by(batch, 0);
-  adopt(batch.market, *batch.accounts, sent, real, step);
+  adopt(batch.market, *batch.params, *batch.accounts, sent, real, step);
 }
 
 EXPORT int lots_an_order(const SimParams& params, double attenuation) { return attenuated_lots(params, attenuation); }

@@ -13,6 +13,10 @@ DEVICE double half_to_the(double power) {
   return value;
 }
 
+DEVICE double shift_at(const SimParams& params, const Shift& shift, long long now_ns) {
+  return product(shift.ticks, half_to_the(product(double(now_ns - shift.ns), params.half_lives_a_ns)));
+}
+
 // The fills that one order gets at one moment. Together their x lots pay the shift so far, and whatever their walk
 // beyond the touch lacks of half their own shift.
 struct Burst {
@@ -21,7 +25,7 @@ struct Burst {
   // What this fill adds to that, in ticks. `beyond_touch` is in ticks a lot.
   DEVICE double add(const SimParams& params, Shift& shift, long long now_ns, int side, int more, double beyond_touch) {
     const double per_lot = params.impact_ticks_per_lot, topped_up_before = topped_up;
-    if (lots == 0) shift.ticks = product(shift.ticks, half_to_the(product(double(now_ns - shift.ns), params.half_lives_a_ns)));
+    if (lots == 0) shift.ticks = shift_at(params, shift, now_ns);
     shift.ns = now_ns;
     const double shift_before = product(side, shift.ticks) - product(per_lot, lots);
     shift.ticks += product(per_lot, side * more);

@@ -28,9 +28,12 @@ struct RealAccount {
   int position, lots_in_flight, working_lots, working_price;
 };
 
-// Moves to a step, with the real account in place of the simulated one. Lots in flight become the last step's order.
+// Moves to a step, with the real account in place of the simulated one. Lots in flight become the last step's order,
+// and new fills shift the price as of now.
 template <class Sent>
-DEVICE void adopt(const MarketData& market, Account& account, Sent& sent, const RealAccount& real, int step) {
+DEVICE void adopt(const MarketData& market, const SimParams& params, Account& account, Sent& sent, const RealAccount& real, int step) {
+  const int bought = real.position - account.position;
+  Burst{}.add(params, account.shift, market.row_ns[account.start + step], sign(bought), magnitude(bought), 0);
   account.step = step, account.event = market.rows[account.start + step].event, account.position = real.position;
   const int level_size = int(min(real.queue_ahead, double(UNKNOWN_SIZE)));
   const Order working{real.queue_ahead, 0, sign(real.working_lots), real.working_price, magnitude(real.working_lots), level_size, 0, 0, 0};

@@ -16,7 +16,8 @@ DEVICE float market_input(const SimParams& params, int side, int input, float fe
   return side < 0 && params.mirrored[input >> 5] >> (input & 31) & 1 ? -feature : feature;
 }
 
-// What tells one parent order from another, how it stands against the plain schedules, and the room under its limits.
+// What tells one parent order from another, how it stands against the plain schedules, the room under its limits, and
+// how much of its own impact is left.
 template <class Observation>
 DEVICE void observe_parent(const MarketData& market, const SimParams& params, const Account& account, const Row& row, int step, int at,
                            Observation observation) {
@@ -30,6 +31,8 @@ DEVICE void observe_parent(const MarketData& market, const SimParams& params, co
   observation[at++] = ratio(done, max(done + volume_until(market, account, here), 1LL));
   observation[at++] = max(-1.f, min(ratio(room, MOST_SPREADS_SHOWN * max(row.ask - row.bid, 1)), 1.f));
   observation[at++] = ratio(min(left, lots_allowed(market, params, account, account.position, here)), parent.lots);
+  const Real whole_shift = params.impact_ticks_per_lot * parent.side * parent.lots;
+  observation[at] = whole_shift ? ratio(shift_at(params, account.shift, market.row_ns[here]), whole_shift) : 0;
 }
 
 template <class Sent, class Observation>
