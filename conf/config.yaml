@@ -5,7 +5,7 @@ defaults:
   - fill: queue
   - impact: ${foxrl_if_equal:${loader},synthetic,none,transient}
   - reward: pnl
-  - actions: full
+  - actions: ${foxrl_actions:full}  # desk for a parent order on order-by-order data
   - encoder: mlp
   - head: scalar
   - selector: epsilon
@@ -17,10 +17,10 @@ defaults:
   - optional for_task/agent@agent: ${task}_${agent}
   - optional for_task/head@head: ${task}_${head}
   - optional for_task/selector@selector: ${task}_${selector}
-  - optional for_actions: ${actions}
-  - optional for_actions/agent@agent: ${actions}_${agent}
-  - optional for_actions/head@head: ${actions}_${head}
-  - optional for_actions/selector@selector: ${actions}_${selector}
+  - optional for_actions: ${foxrl_actions:full}
+  - optional for_actions/agent@agent: ${foxrl_actions:full}_${agent}
+  - optional for_actions/head@head: ${foxrl_actions:full}_${head}
+  - optional for_actions/selector@selector: ${foxrl_actions:full}_${selector}
   - optional hydra/for_launcher: null  # the command sets it, since Hydra cannot look its launcher up here
   - experiment: null
   - optional experiment/head@head: ${experiment}_${head}

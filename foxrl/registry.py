@@ -1,6 +1,7 @@
 """Finds plugins through entry points, and imports one only when it is chosen."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass
 from functools import lru_cache
@@ -100,9 +101,7 @@ def top_level_defaults() -> dict[str, Any]:
 def default_plugins() -> dict[str, str]:
     entries = [entry for entry in _main_config()["defaults"] if isinstance(entry, dict)]
     # A choice that depends on another, as in ${foxrl_if_equal:...,then,otherwise}, counts as its last word.
-    return {
-        slot: entry[slot].rstrip("}").split(",")[-1] for entry in entries for slot in SLOTS if slot in entry
-    }
+    return {slot: re.findall(r"\w+", entry[slot])[-1] for entry in entries for slot in SLOTS if slot in entry}
 
 
 def _main_config() -> Any:

@@ -28,9 +28,16 @@ def register_with_hydra() -> None:
     resolvers: dict[str, Any] = {
         "foxrl_token": lambda: token,
         "foxrl_if_equal": lambda left, right, then, otherwise: then if left == right else otherwise,
+        "foxrl_actions": _chosen_actions,
     }
     for name, resolver in resolvers.items():
         OmegaConf.register_new_resolver(name, resolver, replace=True)
+
+
+def _chosen_actions(usual: str, *, _root_: DictConfig) -> str:
+    """`_root_` has the choices that Hydra knows. Programs of 0.1.0 count on `usual`, and had neither loader."""
+    is_for_a_desk = _root_.task == "execute" and _root_.loader in ("lobster", "mbo")
+    return str(_root_.get("actions") or ("desk" if is_for_a_desk else usual))
 
 
 def plain_config(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, Any]:

@@ -249,6 +249,10 @@ class MarketProblem:
             return None
         demonstrators = {name: rule_demonstrator(rule) for name, rule in self.rules.items()}
         demonstrators["random"] = at_random
+        if BEST in (sources.demonstrators or ()):
+            demonstrators[BEST] = demonstrators[
+                best_rule(sim_config, self.rules, self._tuning_starts(), BASELINES_KEY)
+            ]
         if hasattr(task, "demonstrators"):
             demonstrators |= task.demonstrators(sim_config)
         return OfflineData(

@@ -5,5 +5,5 @@ n_step: 3
 lr: 0.002
 weight_decay: 0.5
 averaging: 0.002
-final_imitation_share: 0.03
+final_imitation_share: 0.1
 imitation_falls_in: 0.25
