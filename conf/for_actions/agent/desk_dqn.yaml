@@ -1,3 +1,4 @@
+# A price gains little against the noise of a fill, so the policy keeps a weak pull to its teacher.
 rounds: 60
 updates_per_round: 100
 batch_size: 1024

@@ -1,3 +1,4 @@
+# A price gains little against the noise of a fill, so the policy keeps a weak pull to its teacher.
 rounds: 150
 gae_lambda: 0.5
 entropy: 0.1

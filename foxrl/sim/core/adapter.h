@@ -78,11 +78,23 @@ struct Adapter {
     return nearest;
   }
 
+  // A command that leaves the working order as it is. It lies near the one that placed it, and so is easier to clone than a wait.
+  static DEVICE Command repeating(const MarketData& market, const SimParams& params, const Account& account, const Row& row) {
+    const Order& order = account.orders[0];
+    for (int turn = 0; turn < DESK_LADDER && order.side && !account.orders_in_flight; ++turn) {
+      const int rung = (turn + 2) % DESK_LADDER;  // from the touch on, since a deeper level seldom has the same price for long
+      const Command command = make_command(LIMIT, 1, order.lots) | price_on_ladder(DESK_LADDER, rung);
+      if (limit_price(market, params, account.parent, row, order.side, command) == order.price) return command;
+    }
+    return KEEP;
+  }
+
   // A point in the cell that sends the command, or in the nearest one. Two numbers in [0, 1] place it there.
   DEVICE void point_for(const MarketData& market, const SimParams& params, const Account& account, const Row& row, Command command,
                         const float* place, float* point) const {
     const int rungs = max(params.rungs, +SHORT_LADDER);
     const double carried = account.carried;
+    if (command == KEEP && rungs == DESK_LADDER) command = repeating(market, params, account, row);
     Terms terms = terms_of(params, account.parent, position, command);
     bool is_at_market = terms.lots && kind_of(command) == MARKET;
     double smallest = -1, largest = -EDGE;
