@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from foxrl.config.durations import steps_in
+from foxrl.config.schema import Impact
 from foxrl.contracts.data import FUTURES_DAY, Feed
 from foxrl.deploy.graph import Graph
 from foxrl.deploy.paper import Account, PaperEpisode
@@ -89,7 +90,7 @@ class LivePolicy:
             self._market(np.zeros(1, ROW), blank),
             scaler,
             episode.steps(self._feed.snapshot_interval),
-            episode.costs,
+            episode.costs._replace(impact=Impact(*trained.get("impact", ()))),
             plan.parts["actions"],
             QueueModel() if isinstance(fill, DrawnFill) or is_exact(fill) else fill,
         )
@@ -127,7 +128,10 @@ class LivePolicy:
             raise FoxrlError(f"side={side!r} is not possible. {known}.")
         parent = np.zeros(1, PARENT)
         parent["side"] = side
-        steps = steps_in(deadline, self._feed.snapshot_interval, "deadline") if deadline else deadline
+        try:
+            steps = deadline and steps_in(deadline, self._feed.snapshot_interval, "deadline")
+        except ValueError as error:
+            raise FoxrlError(f"deadline={deadline!r} is not possible. {error}.") from None
         for key, given in {"lots": lots, "steps": steps}.items():
             fewest, most = ranges.get(key, (0, 0))
             if given is not None and not (ranges and given in range(fewest, most + 1)):

@@ -15,7 +15,15 @@ _IDLE = ("strict", "threads", "checkpoint_every_s", "loader.workers", "loader.ca
 _TERMS = (
     *("data", "loader", "task", "fill", "horizon", "fee_ticks", "latency_us"),
     *("validation_share", "test_share", "folds", "fold", "fold_days"),
-    *("impact", "maker_fee_ticks", "taker_fee_ticks", "validation_from", "test_from", "min_test_days"),
+    *(
+        "reward",
+        "impact",
+        "maker_fee_ticks",
+        "taker_fee_ticks",
+        "validation_from",
+        "test_from",
+        "min_test_days",
+    ),
 )
 _NOT_TERMS = ("task.learn_from", "task.spread_in", "task.child_lots")
 

@@ -89,6 +89,8 @@ class MarketProblem:
             "rules with limit orders": not adds_risk and sim_config.can_rest,
         }
         self.provides = {name for name, holds in facts.items() if holds}
+        if sim_config.mandate.opening_lots > 1 and not trained and plan.config.name_in("actions") == "full":
+            log.info("actions=full lacks the orders of the best plain rules. actions=desk has them.")
         if self._task.benchmark != BEST and self._task.benchmark not in self.rules:
             raise FoxrlError(
                 f"task.benchmark={self._task.benchmark} does not play with these sizes and this data. Choose "
@@ -147,6 +149,7 @@ class MarketProblem:
                 for order in sim_config.orders
             ],
             "rules": RULES,
+            "impact": list(sim_config.costs.impact),
             "scaler": asdict(sim_config.scaler),
             "tick_nano": int(market.feed.tick_nano),
             "tuned": self._tuned,

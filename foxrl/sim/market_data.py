@@ -113,6 +113,7 @@ class MarketDataLoader:
         if isinstance(books, PackedBooks) and books.has_order_ids:
             self.most_removals = books.removals
             self._bytes_an_event += 12 + REMOVAL.itemsize * books.removals / books.events
+        self._latest: dict[bytes, MarketData] = {}
         self.whole_bytes = self._bytes(np.array([0]), np.array([len(market) - 1]))
 
     @property
@@ -130,7 +131,7 @@ class MarketDataLoader:
         return self.own_windows(starts, parents)
 
     def own_windows(self, starts: NDArray[Any], parents: NDArray[Any] | None = None) -> Iterator[Window]:
-        """Each is unpacked afresh, and holds only the rows of its episodes."""
+        """Each holds only the rows of its episodes."""
         accounts, done = self.accounts_on_whole(starts, parents), 0
         while done < len(starts):
             count = len(starts) - done
@@ -185,7 +186,11 @@ class MarketDataLoader:
     def _window(self, accounts: NDArray[Any], first_episode: int) -> Window:
         starts = accounts["start"].astype(np.int64)
         first, last = self._runs(starts)
-        market_data = self._unpack(first, last)
+        # Tuning plays the same episodes again and again. Any other window is let go before the next is unpacked.
+        if (key := first.tobytes() + last.tobytes()) not in self._latest:
+            self._latest.clear()
+            self._latest[key] = self._unpack(first, last)
+        market_data = self._latest[key]
         rows_before = np.cumsum([0, *(last - first + 1)])
         run = np.searchsorted(first, starts, side="right") - 1
         accounts["start"] = rows_before[run] + starts - first[run]

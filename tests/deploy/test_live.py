@@ -37,6 +37,7 @@ FROM_FILE = [
     "latency_us=4000",
 ]
 LIMITED = ["task.lots=60", "task.min_lots=9", "task.limit_ticks=2", "task.max_participation=0.2"]
+LIMITED += ["impact.ticks_per_lot=0.01", "impact.half_life=50ms"]
 
 
 def trained_on(records, *settings):
