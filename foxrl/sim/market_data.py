@@ -186,7 +186,7 @@ class MarketDataLoader:
     def _window(self, accounts: NDArray[Any], first_episode: int) -> Window:
         starts = accounts["start"].astype(np.int64)
         first, last = self._runs(starts)
-        # Tuning plays the same episodes again and again. Any other window is let go before the next is unpacked.
+        # Tuning plays the same episodes many times. Another window is let go before this is unpacked.
         if (key := first.tobytes() + last.tobytes()) not in self._latest:
             self._latest.clear()
             self._latest[key] = self._unpack(first, last)

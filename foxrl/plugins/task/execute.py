@@ -162,7 +162,7 @@ class Execute(OnMarket):
 
 
 def _best_teacher(sim_config: SimConfig, rules: Mapping[str, Rule], starts: NDArray[Any]) -> Teacher:
-    """The actions may follow one rule better than another, so each is tried until no other could earn more."""
+    """The actions may follow one rule better than another, so each is tried until none left earns more."""
     outcomes = play_rules(sim_config, list(rules.values()), starts)
     own = {name: outcome.returns.mean() for name, outcome in zip(rules, outcomes, strict=True)}
     teachers, means = {}, {}
