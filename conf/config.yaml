@@ -14,13 +14,14 @@ defaults:
   - optional for_loader/fill@fill: ${loader}_${fill}
   - optional for_agent: ${agent}
   - optional for_task: ${task}
+  - optional for_task/actions@task: ${task}_${foxrl_actions:full}
   - optional for_task/agent@agent: ${task}_${agent}
   - optional for_task/head@head: ${task}_${head}
   - optional for_task/selector@selector: ${task}_${selector}
   - optional for_actions: ${foxrl_actions:full}
   - optional for_actions/agent@agent: ${foxrl_actions:full}_${agent}
   - optional for_actions/head@head: ${foxrl_actions:full}_${head}
-  - optional for_actions/selector@selector: ${foxrl_actions:full}_${selector}
+  - optional for_actions/selector@selector: ${foxrl_actions:full}_${oc.select:selector,none}
   - optional hydra/for_launcher: null  # the command sets it, since Hydra cannot look its launcher up here
   - experiment: null
   - optional experiment/head@head: ${experiment}_${head}

@@ -76,6 +76,8 @@ def small_config(*arguments):
         if name in (settings := config[group] if group else config):
             is_time = isinstance(settings[name], str)
             settings[name] = f"{10 * most}ms" if is_time else min(most, settings[name] or most)
+    if config["fold_days"]["test"]:
+        config["folds"], config["fold_days"]["test"] = 2, 1
     return config
 
 
@@ -133,6 +135,10 @@ def test_the_commands_run(page, desk):
         "fills.md": "foxrl features data/es -o es.parquet",
         "verdict.md": "foxrl loader=mbp10 loader.path=data/es hydra.run.dir=outputs/first",
     }
+    if page == "execution.md":
+        Path("data/yhoo").mkdir()
+        for day in range(2, 6):
+            write_lobster("data/yhoo", order_flow(day, "anywhere", 1500), day=f"2024-01-0{day}")
     for command in filter(None, [earlier.get(page), *commands(page)]):
         run(command)
 
@@ -190,7 +196,8 @@ def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, des
         check_plugin(slot, "mine")
     install_plugin(site, "guide_feature", "feature", "widening", "from guide import SpreadChange as Plugin")
     install_plugin(site, "guide_baseline", "baseline", "tight", "from guide import CrossWhenTight as Plugin")
-    assert "tight" in train("parent", "task=execute", "task.baselines=[tight,twap]")["test"]
+    install_plugin(site, "guide_reward", "reward", "resting", "from guide import PreferResting as Plugin")
+    assert "tight" in train("parent", "task=execute", "task.baselines=[tight,twap]", "reward=resting")["test"]
     mine = [f"{slot}=mine" for slot in slots]
     verdict = train("run", "engine=cpu", "features.use=[basic,averages,widening]", *mine)
     assert "widening.ticks" in read_checkpoint(Path("run/best.ckpt"))["inputs"]

@@ -70,6 +70,7 @@ def _mirrored(rows: Rows) -> Rows:
         sizes=rows.sizes[:, ::-1],
         bought=rows.sold,
         sold=rows.bought,
+        turnover=2 * _MIDDLE_TICKS * (rows.bought + rows.sold) - rows.turnover,
         basic={
             name: 2 * NEUTRAL[name] - values if name in NEUTRAL else values
             for name, values in rows.basic.items()

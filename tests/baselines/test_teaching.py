@@ -52,6 +52,17 @@ def test_a_teacher_is_its_rule_where_the_actions_allow(seed, case):
     np.testing.assert_array_equal(taught.ledger, play_rule(sim_config, rule, STARTS).ledger)
 
 
+def test_a_teacher_keeps_to_a_schedule_that_its_sizes_cannot_match():
+    """The schedule has 1,000 lots in 60 steps, and the smallest order is 50."""
+    market, task = (
+        market_of(in_time_order(*[book({100: 9999}, {101: 9999})] * 70)),
+        plugin("task", "execute", learn_from="twap"),
+    )
+    sim_config, buys = sim_config_of(market, 60, "desk", task="execute", lots=1000), np.array([0])
+    left = -task.teacher(sim_config, {}, buys).play(sim_config, buys).ledger["position"][0]
+    assert np.abs(left - np.linspace(1000, 0, 61)[1:]).max() <= 50
+
+
 def test_a_latency_of_several_steps_hides_nothing_from_the_fit():
     slow, prompt = rough(0, latency_us=20_000), rough(0)
     teachers = [fit_teacher(config, TASK.rules(config, {})["follow"], STARTS) for config in (slow, prompt)]
@@ -73,7 +84,7 @@ def test_the_best_teacher_steps_ahead_of_the_queue_if_an_action_does(actions, le
 @given(seeds)
 def test_torch_follows_a_teacher_as_numpy_does(seed):
     observations = np.random.default_rng(seed).standard_normal((50, 3), np.float32)
-    teacher = Teacher(2, (ThresholdRule(0, 1, 0.25, 0), ThresholdRule(2, -1, 0.5, 1)))
+    teacher = Teacher(2, (ThresholdRule(0, 1, 0.25, 0), ThresholdRule(2, -1, 0.5, 1, other=1, weight=0.75)))
     by_torch = taught_actions(teacher, torch.from_numpy(observations))
     np.testing.assert_array_equal(by_torch, teacher.actions(observations))
 

@@ -37,9 +37,9 @@ def should_work(chosen):
         is_flow == chosen["actions"].startswith("continuous") == (chosen["selector"] in FLOW_SELECTORS)
         and (chosen["controller"] == "none" if is_flow else chosen["task"] not in ("liquidation", "goal"))
         and (chosen["head"], chosen["selector"]) != ("scalar", "thompson")
-        and (chosen["actions"] != "desk" or chosen["task"] == "execute")
+        and (not chosen["actions"].endswith("desk") or chosen["task"] == "execute")
         and (chosen["agent"] != "ppo" or chosen["selector"] == "softmax")
-        and (chosen["loader"], chosen["fill"], chosen["actions"] in ("full", "desk", "continuous"))
+        and (chosen["loader"], chosen["fill"], chosen["actions"] not in ("pruned", "continuous_market"))
         != ("fxcache", "queue", True)
     )
 

@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.execution import TERMS
+from benchmarks.known_schedules import CASES, gap_closed
 from tests.support.command import foxrl, train
 
 pytestmark = pytest.mark.slow
@@ -28,6 +29,18 @@ SLOW_AND_NOISY = ["loader.flip_rate=0.002", "loader.tilt=0.1", "loader.clarity=0
 def test_the_policy_comes_close_to_the_optimum(overrides, share):
     verdict = train("run", "strict=true", *LIGHT, *overrides)
     assert verdict["test"]["policy"]["mean"] >= share * verdict["test"]["optimum"]["mean"] > 5
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("agent", ["dqn", "ppo"])
+def test_without_noise_a_parent_order_finds_the_best_schedule(agent):
+    assert gap_closed(*CASES[1], [f"agent={agent}"]) >= 0.9
+
+
+def test_a_parent_order_uses_a_planted_signal():
+    parents = ["task=execute", "actions=desk", "task.min_lots=5", "task.lots=20", "horizon=30"]
+    brief = ["loader.events=60000", "task.baselines=[twap,follow_all]", "agent=ppo", "agent.rounds=30"]
+    assert train("run", *parents, *brief, *LIGHT)["beats_best_rule"]
 
 
 def test_no_pass_without_a_signal():

@@ -53,7 +53,7 @@ CASES = {
         "agent.terminal_reward=true",
     ],
     "taught c51": [*MAMBA, *EXECUTE],
-    "taught scalar": EXECUTE,
+    "taught scalar": [*EXECUTE, "actions=desk", "task.learn_from=twap", "agent.n_step=6"],
     "taught quantile": ["encoder=identity", "head=quantile", "head.quantiles=11", "head.cvar=0.4", *EXECUTE],
     "noisy quantile": NOISY,
 }

@@ -1,0 +1,1 @@
+learn_from: best
