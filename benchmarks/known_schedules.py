@@ -20,6 +20,7 @@ from foxrl.market.records import F_LAST, NANO, blank_records
 TERMS = ["task=execute", "actions=desk", "stress_episodes=0", "explain=false"]
 # Decisions, and the half-life of impact in decisions. The close is one more trade.
 CASES = ((9, 3), (20, 6), (60, 12))
+BLIND = ("cross", "twap", "almgren_chriss", "obizhaeva_wang", "join", "follow", "follow_all")  # to the signal
 LOTS, TICKS_PER_LOT = 1000, 0.01
 _ROWS, _FIRST_NS = 20_000, 1_704_067_200 * NANO
 
@@ -57,10 +58,14 @@ def gap_closed(steps: int, half_life: int, overrides: Sequence[str]) -> float:
 
 
 def on_planted_signal(market: str, overrides: Sequence[str]) -> str:
+    """Against the closest rule that ignores it, and the closest of all."""
     verdict = verdict_of([*TERMS, f"loader.market={market}", "horizon=60", "task.lots=20", *overrides])
     rules = {name: verdict["policy_minus"][name] for name in verdict["cost_analysis"] if name != "policy"}
-    name, least = min(rules.items(), key=lambda item: item[1]["low"])
-    return f"saves {least['mean']:.3f} ({least['low']:+.3f} to {least['high']:+.3f}) against {name}, its closest rule"
+    closest = (min(names, key=lambda name: rules[name]["low"]) for names in (BLIND, rules))
+    return ", and ".join(
+        "saves {mean:.3f} ({low:+.3f} to {high:+.3f}) against ".format(**rules[name]) + name
+        for name in closest
+    )
 
 
 if __name__ == "__main__":

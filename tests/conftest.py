@@ -11,6 +11,8 @@ import torch
 from hypothesis import HealthCheck, settings
 
 from foxrl.kernels.driver import gpu, why_no_gpu
+from foxrl.market.splits import evenly_spaced
+from foxrl.plugins.task.execute import Execute
 from foxrl.sim.core import build, library
 from tests.support.host_gpu import HostGpu
 from tests.support.quick_hydra import spare_hydra_its_repeats
@@ -72,6 +74,23 @@ def cache_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setattr("foxrl.market.dataset.file_loader.cache_home", lambda: folder)
     monkeypatch.setattr("foxrl.store.looks.cache_home", lambda: folder)
     return folder / "markets"
+
+
+@pytest.fixture(autouse=True)
+def brief_tuning(request, monkeypatch):
+    """Tuning a desk's rules in full would take longer than most tests' whole run."""
+    if not request.node.get_closest_marker("slow") and request.path.parent.name not in (
+        "baselines",
+        "released",
+    ):
+        tune, teacher = Execute.tune, Execute.teacher
+        monkeypatch.setattr(Execute, "tune", lambda *terms: tune(*terms[:-1], _a_few(terms[-1])))
+        monkeypatch.setattr(Execute, "teacher", lambda *terms: teacher(*terms[:-1], _a_few(terms[-1])))
+        monkeypatch.setattr("foxrl.baselines.play._MOST_PASSES", 1)
+
+
+def _a_few(starts):
+    return evenly_spaced(starts, 32)
 
 
 @pytest.fixture

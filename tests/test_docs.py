@@ -137,7 +137,7 @@ def test_the_commands_run(page, desk):
     }
     if page == "execution.md":
         Path("data/yhoo").mkdir()
-        for day in range(2, 6):
+        for day in range(2, 7):
             write_lobster("data/yhoo", order_flow(day, "anywhere", 1500), day=f"2024-01-0{day}")
     for command in filter(None, [earlier.get(page), *commands(page)]):
         run(command)

@@ -22,6 +22,7 @@ SHORT = ["engine=fused", "loader.events=3000", "horizon=70", "validation_episode
 SHORT += ["agent.rounds=3", "agent.episodes_per_round=5", "agent.batch_size=130", "head.init_gain=1"]
 MAMBA = ["head=c51", "encoder=mamba2"]
 EXECUTE = ["task=execute", "task.lots=8", "task.learn_from=rule", "agent.replay_episodes=7"]
+EXECUTE += ["task.baselines=[twap]"]
 RISKY_RANGE = ["task.min_lots=3", "task.min_horizon=20", "reward=inventory"]
 NOISY = ["head=quantile", "selector=noisy", "agent.double_q=true"]
 ODD_MAMBA = ["encoder=mamba2", "encoder.width=15", "encoder.heads=3", "encoder.state=5", "encoder.window=7"]
