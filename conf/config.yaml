@@ -5,7 +5,7 @@ defaults:
   - fill: queue
   - impact: ${foxrl_if_equal:${loader},synthetic,none,transient}
   - reward: pnl
-  - actions: ${foxrl_actions:full}  # desk for a parent order on order-by-order data
+  - actions: ${foxrl_actions:full}  # quotes for task=quote; desk for a parent order on order-by-order data
   - encoder: mlp
   - head: scalar
   - selector: epsilon

@@ -60,7 +60,7 @@ def _open(
     typed = shlex.split(overrides) if isinstance(overrides, str) else overrides
     config = RunConfig.of(config_of([*defaults, *typed]))
     if config.is_external:
-        raise FoxrlError("That task has no market. Choose task=trade or task=execute.")
+        raise FoxrlError("That task has no market. Choose task=trade, task=execute or task=quote.")
     settings = config.settings
     plugins = {slot: config.choices[slot].build() for slot in _SLOTS}
     market = with_features(open_market(plugins["loader"], settings.signals), settings.signals.features.use)

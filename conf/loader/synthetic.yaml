@@ -1,4 +1,4 @@
-market: clear          # or noisy, nosignal
+market: clear          # or noisy, nosignal; or quoting, for task=quote
 events: 400000         # finished books, ten a second
 snapshot_interval: 1   # or a time; the signal is planted in every event; the optimum is known only at 1
 seed: 0                # of the market; the top-level seed is that of the training

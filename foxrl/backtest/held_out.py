@@ -16,7 +16,6 @@ from foxrl.backtest.sample import sample_episode
 from foxrl.backtest.stress import harder_cases
 from foxrl.backtest.volume import traded_by_others
 from foxrl.baselines.play import play_rule, play_rules
-from foxrl.baselines.trading import oracle_rule
 from foxrl.config.schema import BacktestSettings
 from foxrl.cores import usable_cores
 from foxrl.envs.task import Task
@@ -88,15 +87,12 @@ class Backtest:
         days = None if market.feed.synthetic else Days(blocks.days, settings.min_test_days, blocks.covered_ns)
         mandate, fee_ticks = sim_config.mandate, sim_config.costs.taker_fee_ticks
         optimum, expected = {}, None
-        if (
-            market.feed.optimum
-            and mandate.max_position == 1
-            and not mandate.opening_lots
-            and not sim_config.shape.has_impact
-        ):
-            known = market.feed.optimum(market, sim_config.horizon, fee_ticks)
-            optimum["optimum"] = blocks.add_up(play_rule(sim_config, oracle_rule(known), starts).money)
-            expected = known.expected_ticks
+        known = getattr(task, "optimum", None) if not sim_config.shape.has_impact else None
+        if best := known and known(sim_config):
+            optimum["optimum"], expected = (
+                blocks.add_up(play_rule(sim_config, best[0], starts).money),
+                best[1],
+            )
 
         def costs_of(outcome: Outcome, rollout_params: RolloutParams) -> CostSheet:
             journal = journal_of(sim_config, starts, outcome, rollout_params)

@@ -24,7 +24,7 @@ def verdict_table(verdict: _Verdict, folder: Path) -> str:
         f"Result on {verdict['data']['name']}, in {verdict['unit']}{', net of costs' * on_market}:",
         f"  {'':<{_NAME_WIDTH}}{'mean':>9}   {'95% interval':^20}",
         *(
-            f"{_row(name, estimate, digits)}   {notes.what_is(name, on_market)}"
+            f"{_row(name, estimate, digits)}   {notes.what_is(name, verdict['task'])}"
             for name, estimate in verdict["test"].items()
         ),
         *_against_benchmark(verdict, digits),

@@ -16,6 +16,7 @@ class Command(NamedTuple):
     spread_percent: int = 0
     ticks: int = 0
     times: float = 1  # the task's own size so many times, in halves, rounded up
+    short_of_mid: bool = False  # holds a limit order's price on its own side of the mid
 
 
 class OrderCode(IntEnum):

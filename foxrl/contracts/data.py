@@ -42,6 +42,7 @@ class Feed:
     matching: str | None = None  # the name of its rule, if that is known not to be first in, first out
     day_start: str = FUTURES_DAY  # of a trading day: a whole hour, and its zone
     depth: int = 10  # levels that a side can show. Beyond the last, sizes are unknown.
+    quoting_law: Any = None  # a `foxrl.market.quoting_market.QuotingMarket`, whose best quotes are known
 
 
 class Loader(Protocol):

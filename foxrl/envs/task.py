@@ -20,7 +20,8 @@ class Task(Protocol):
     `open(horizon, continuous)`, which gives a `foxrl.envs.external.ExternalEnv`, and `baselines()`.
 
     It may add `teacher(sim_config, tuned, train_starts)`, which gives a `foxrl.baselines.teacher.Teacher` or
-    None; and `demonstrators(sim_config)`, for the flow map to clone beside the baselines.
+    None; `optimum(sim_config)`, which gives the best rule without impact and its mean, or None; and
+    `demonstrators(sim_config)`, for the flow map to clone beside the baselines.
     """
 
     benchmark: str  # the baseline that a policy must beat to pass, or "best"

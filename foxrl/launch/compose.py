@@ -35,9 +35,10 @@ def register_with_hydra() -> None:
 
 
 def _chosen_actions(usual: str, *, _root_: DictConfig) -> str:
-    """`_root_` has the choices that Hydra knows. Programs of 0.1.0 count on `usual`, and had neither loader."""
+    """`_root_` has Hydra's known choices. Programs of 0.1.0 count on `usual`, and had neither loader."""
     is_for_a_desk = _root_.task == "execute" and _root_.loader in ("lobster", "mbo")
-    return str(_root_.get("actions") or ("desk" if is_for_a_desk else usual))
+    usual = "quotes" if _root_.task == "quote" else "desk" if is_for_a_desk else usual
+    return str(_root_.get("actions") or usual)
 
 
 def plain_config(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,12 +19,12 @@ from foxrl.market.rows import Market, logistic
 TICK_NANO = NANO // 4
 MOVE_CHANCE = 0.3
 _SMALL_TRADE_CHANCE = 0.2
-_FIRST_BID_TICKS = 20_000
+FIRST_BID_TICKS = 20_000
 _FIRST_NS = 1_704_067_200 * NANO
 _EVENT_NS = NANO // 10
-_CHUNK_BOOKS = 16_384
+CHUNK_BOOKS = 16_384
 _MEAN_LOTS = 100
-_LOTS_A_DEVIATION = 10
+LOTS_A_DEVIATION = 10
 _BELIEFS = np.linspace(0, 1, 201)  # that the regime is +1
 
 
@@ -41,13 +41,13 @@ class SyntheticMarket:
         regime = 1 - 2 * (flips % 2)
         upward = random.random(count) < (1 + self.tilt * regime) / 2
         move = (random.random(count) < MOVE_CHANCE) * np.where(upward, 1, -1)
-        bid = _FIRST_BID_TICKS + np.cumsum(move)
-        lean = np.round(_LOTS_A_DEVIATION * (self.clarity * regime + random.standard_normal(count)))
+        bid = FIRST_BID_TICKS + np.cumsum(move)
+        lean = np.round(LOTS_A_DEVIATION * (self.clarity * regime + random.standard_normal(count)))
         lean = lean.clip(1 - _MEAN_LOTS, _MEAN_LOTS - 1)
-        for start in range(0, count, _CHUNK_BOOKS):
+        for start in range(0, count, CHUNK_BOOKS):
             # The book before the chunk is made again, since the first trade shows it.
-            index = np.arange(max(start - 1, 0), min(start + _CHUNK_BOOKS, count))
-            records = _with_trades(_books(index, bid[index], lean[index]), move[index], random)
+            index = np.arange(max(start - 1, 0), min(start + CHUNK_BOOKS, count))
+            records = _with_trades(books_at(index, bid[index], lean[index]), move[index], random)
             yield records[1:] if start else records
 
     def optimum(self, market: Market, horizon: int, fee_ticks: float) -> Optimum:
@@ -75,7 +75,7 @@ class SyntheticMarket:
     def _beliefs(self, market: Market) -> NDArray[Any]:
         bid, ask = market.touch[:, BID], market.touch[:, ASK]
         move = np.diff(bid[:, PRICE], prepend=bid[0, PRICE])
-        signal = (bid[:, SIZE] - ask[:, SIZE]) / (2 * _LOTS_A_DEVIATION)
+        signal = (bid[:, SIZE] - ask[:, SIZE]) / (2 * LOTS_A_DEVIATION)
         belief, beliefs = 0.5, []
         for likelihood in logistic(self._evidence(move, signal)).tolist():
             belief = self._posterior(belief, likelihood)
@@ -118,7 +118,7 @@ def _nearest_belief(belief: NDArray[Any]) -> NDArray[Any]:
     return np.round(belief * (len(_BELIEFS) - 1)).astype(np.int64)
 
 
-def _books(index: NDArray[Any], bid: NDArray[Any], lean: NDArray[Any]) -> Records:
+def books_at(index: NDArray[Any], bid: NDArray[Any], lean: NDArray[Any]) -> Records:
     books = blank_records(len(index))
     books["publisher_id"] = books["instrument_id"] = 1
     books["ts_recv"] = books["ts_event"] = _FIRST_NS + index * _EVENT_NS

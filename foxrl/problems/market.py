@@ -108,6 +108,8 @@ class MarketProblem:
         sim_config, train = self.sim_config, self.spans["train"]
         starts = train.spread_starts(_RANDOM_EPISODES)
         confidence = partial(sim_config.market.feature, "alpha_confidence")
+        # A maker's position changes by chance, and a return that stopped short of each fill would be biased.
+        trades_at_will = not sim_config.mandate.reduces_only and "quoting" not in self._plan.config.provided
         return TrainingData(
             starts=train.starts,
             steps=sim_config.horizon,
@@ -119,7 +121,7 @@ class MarketProblem:
             confidence=confidence if "an alpha" in self.provides else None,
             teacher=self._teacher,
             demonstrations=self._offline,
-            position_input=None if sim_config.mandate.reduces_only else self.inputs.index("position"),
+            position_input=self.inputs.index("position") if trades_at_will else None,
             forecast=lambda: self._forecast,
             must_hold=bool(sim_config.mandate.opening_lots),
         )

@@ -26,6 +26,12 @@ _WHAT_IT_IS = {
     "vwap": "the same, by earlier days' volume",
     "pov": "the same, as a share of the volume",
     "join": "rests at the touch",
+    "join_both": "quotes at both touches",
+    "band": "the same, within a tuned position",
+    "skew": "moves its quotes against its position",
+    "drop_threatened": "withdraws the thin side of the touch",
+    "avellaneda_stoikov": "quotes by a formula, with a deadline",
+    "glft": "quotes by a formula, without one",
     "follow": "rests, and follows the touch",
     "follow_all": "follow, with the whole parent",
     "rule": "a tuned threshold on the signal",
@@ -50,8 +56,9 @@ _SYNTHETIC = "This market is synthetic: the result says nothing about real ones.
 _Verdict = Mapping[str, Any]
 
 
-def what_is(player: str, on_market: bool) -> str:
-    return _WHAT_IT_IS.get(player, "") + " with market orders" * (on_market and player == "optimum")
+def what_is(player: str, task: str) -> str:
+    limited = {"trade": " with market orders", "quote": " at the touch"}
+    return _WHAT_IT_IS.get(player, "") + limited.get(task, "") * (player == "optimum")
 
 
 def as_typed(settings: Mapping[str, Any]) -> str:

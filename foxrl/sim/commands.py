@@ -41,8 +41,9 @@ def packed(command: Command) -> int:
         raise FoxrlError(f"In {command}, times should be a multiple of 0.5, from 0.5 to {_TIMES[-1]}.")
     if command.kind in ("keep", "cancel"):
         return KINDS[command.kind]
-    side, lots, depth, percent, ticks = map(int, command[1:-1])
+    side, lots, depth, percent, ticks = map(int, command[1:6])
     price = depth << _DEPTH_BIT | percent << _PERCENT_BIT | (ticks & 0xFFFF) << _TICKS_BIT
+    price |= bool(command.short_of_mid) << DECLARED.constant("SHORT_BIT")
     return (
         KINDS[command.kind]
         | (side & 3) << _SIDE_BIT

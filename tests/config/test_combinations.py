@@ -17,7 +17,7 @@ from tests.support.command import BRIEF, BRIEF_FLOW, BRIEF_PPO, foxrl, train
 from tests.support.orders import mbo_of, write_lobster
 
 NAMES = {slot: [entry.name for entry in registry.installed(slot) if entry.is_built_in] for slot in SLOTS}
-ON_MARKET = ("trade", "execute")
+ON_MARKET = ("trade", "execute", "quote")
 FLOW_SELECTORS = ("one_step", "best_of_n", "qgbs")
 OF_THE_MARKET = {"loader": "synthetic", "fill": "queue"}
 
@@ -38,6 +38,8 @@ def should_work(chosen):
         and (chosen["controller"] == "none" if is_flow else chosen["task"] not in ("liquidation", "goal"))
         and (chosen["head"], chosen["selector"]) != ("scalar", "thompson")
         and (not chosen["actions"].endswith("desk") or chosen["task"] == "execute")
+        and (chosen["actions"] == "quotes") == (chosen["task"] == "quote")
+        and (chosen["task"], chosen["loader"]) != ("quote", "fxcache")
         and (chosen["agent"] != "ppo" or chosen["selector"] == "softmax")
         and (chosen["loader"], chosen["fill"], chosen["actions"] not in ("pruned", "continuous_market"))
         != ("fxcache", "queue", True)

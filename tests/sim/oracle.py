@@ -113,6 +113,8 @@ class Oracle:
         own, far, step = list(levels(seen, side)), next(iter(levels(seen, -side))), self.mandate.price_step
         level = own[command.depth] if command.depth < len(own) else own[0] - side * command.depth
         price = level + side * (abs(far - own[0]) * command.spread_percent // 100 + command.ticks * step)
+        while command.short_of_mid and side * (2 * price - own[0] - far) >= 0:
+            price -= side
         while price % step or side * price > side * self.worst(side):
             price -= side
         return price

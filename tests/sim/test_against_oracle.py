@@ -22,7 +22,7 @@ from tests.support.orders import mbo_of
 from tests.support.parts import market_of, replay_orders, sim_config_of
 
 EPISODES, HORIZON = 24, 24
-TABLES = {"nine": range(9), "quotes": QUOTES, "ladder": LADDER, "desk": "desk"}
+TABLES = {"nine": range(9), "quotes": QUOTES, "ladder": LADDER, "desk": "desk", "maker": "quotes"}
 
 
 def play_both(events, sim_config, chosen):
@@ -66,13 +66,14 @@ def is_same(fills, true_fills):
     ("model", "cancels_from"), [("pessimistic", "back"), ("optimistic", "front"), ("exact", "anywhere")]
 )
 @pytest.mark.parametrize(
-    ("task", "table"), [*product(["trade", "execute"], ["nine", "quotes", "ladder"]), ("execute", "desk")]
+    ("task", "table"),
+    [*product(["trade", "execute"], ["nine", "quotes", "ladder"]), ("execute", "desk"), ("quote", "maker")],
 )
 def test_every_fill_and_the_result(model, cancels_from, task, table):
     same, lots = [], Counter()
     for seed, (interval, latency_us) in enumerate([(1, 0), (3, 600), ("2ms", 0), ("1ms", 2500)]):
         events, random = order_flow(seed + len(table), cancels_from), np.random.default_rng(seed)
-        sizes = {"lots": 2 + 3 * seed, "max_position": 25} if task == "trade" else {"lots": 30 + 40 * seed}
+        sizes = {"lots": 2 + 3 * seed, "max_position": 25} if task != "execute" else {"lots": 30 + 40 * seed}
         if table == "desk":
             sizes |= {"min_lots": 9, "min_horizon": 8, "limit_ticks": 2, "price_step": 1 + seed % 2}
         market = market_of((mbo_of if model == "exact" else records_of)(events), interval)

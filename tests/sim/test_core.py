@@ -27,7 +27,7 @@ def test_python_and_the_compiler_agree_on_every_offset_and_number():
     facts = [f"make_command(LIMIT, -1, 5) == {packed(Command('limit', -1, 5))}"]
     readers = ("side", "lots", "depth", "percent", "ticks", "halves")
     facts += [
-        f"{name}_of({packed(odd)}) == {value}" for name, value in zip(readers, (*odd[1:-1], 15), strict=True)
+        f"{name}_of({packed(odd)}) == {value}" for name, value in zip(readers, (*odd[1:6], 15), strict=True)
     ]
     facts += [f"int(Kind::{kind.name}) == {kind}" for kind in Kind]
     for name in (

@@ -21,7 +21,7 @@ class Chunker:
     def __init__(self, first_event: int = 0, units_a_tick: int = 1) -> None:
         self._events, self._units_a_tick = first_event, units_a_tick
         # For each book that a row may still have: its event, its levels, and the trading until then:
-        # the lots bought, those sold, and their turnover. A sum may wrap around, since only differences count.
+        # the lots bought, those sold, and their turnover. A sum may wrap, since only differences count.
         self._books: list[tuple[NDArray[Any], ...]] = []
         self._traded, self._traded_at_row, self._segment = np.zeros(3, np.int64), np.zeros(3, np.int64), -1
 

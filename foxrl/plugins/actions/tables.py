@@ -1,3 +1,4 @@
+from itertools import product
 from typing import Any
 
 from foxrl.contracts.commands import Action, Command, OrderCode
@@ -7,6 +8,11 @@ _PRICES: list[dict[str, Any]] = [  # the adapter's DESK_LADDER has the same
     *({"ticks": ticks} for ticks in (0, 1, 2)),
     *({"spread_percent": percent} for percent in (25, 50, 75, 100)),
 ]
+
+
+def _quotes(side: int) -> list[Command]:
+    at_touch = Command("limit", side, short_of_mid=True)
+    return [Command("cancel"), at_touch._replace(depth=1), at_touch, at_touch._replace(ticks=1)]
 
 
 class Full:
@@ -36,6 +42,14 @@ class Desk:
         *(Command("limit", 1, ticks=ticks, times=times) for times in (1, 3) for ticks in (0, 1)),
         *(Command("limit", **price) for price in _PRICES),
     )
+
+
+class Quotes:
+    """A bid and an ask, each off, behind the touch, at it or a tick inside; or close the position."""
+
+    provides = Full.provides | {"two quotes"}
+    needs = frozenset({"quoting"})
+    orders: tuple[Action, ...] = (*product(_quotes(1), _quotes(-1)), (Command("market"), Command("cancel")))
 
 
 class Continuous(Full):

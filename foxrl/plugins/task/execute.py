@@ -19,8 +19,7 @@ from foxrl.contracts.commands import Action, OrderCode
 from foxrl.contracts.data import Actions
 from foxrl.errors import FoxrlError
 from foxrl.offline.demonstrations import Demonstrator, constant_demonstrator
-from foxrl.plugins.task.on_market import Lots, OnMarket
-from foxrl.registry import BASELINE, find
+from foxrl.plugins.task.on_market import Lots, OnMarket, require_baselines
 from foxrl.sim.config import SimConfig
 from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.mandate import Mandate
@@ -62,8 +61,7 @@ class Execute(OnMarket):
     )
 
     def __post_init__(self) -> None:
-        for name in set(self.rule_names) - {"random"}:
-            find(BASELINE, name)
+        require_baselines(set(self.rule_names) - {"random"}, "orders", "task=execute")
         super().__post_init__()
         for key, lots in (("child_lots", self.child_lots), ("min_lots", self.min_lots)):
             if lots and lots > self.lots:

@@ -1,6 +1,6 @@
 """What the tasks on a market share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Annotated, Literal
@@ -14,6 +14,7 @@ from foxrl.errors import FoxrlError
 from foxrl.market.rows import ALPHA_INPUTS, Market
 from foxrl.market.sampling import FEATURES
 from foxrl.market.scaler import Scaler
+from foxrl.registry import BASELINE, find
 from foxrl.sim.commands import any_limit_order, command_table, row_of
 from foxrl.sim.config import SimConfig
 from foxrl.sim.fill import Fill
@@ -86,3 +87,33 @@ class OnMarket:
     def _account_inputs(self, actions: Actions) -> AccountInputs:
         orders = self.orders(actions)
         return AccountInputs(is_continuous(actions), command_table(orders).shape[1] * any_limit_order(orders))
+
+
+@dataclass(frozen=True)
+class WithinLimit(OnMarket):
+    """It starts and ends flat, and may hold a position of either sign."""
+
+    lots: Lots
+    max_position: Lots | None
+
+    unit = "ticks an episode"
+    usual_orders_held = 1  # without a `max_position`
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mandate.max_position < self.lots:
+            raise FoxrlError(
+                f"task.lots={self.lots} is more than task.max_position={self.max_position}, so no order "
+                "could fill. Raise the limit or lower the size."
+            )
+
+    @property
+    def mandate(self) -> Mandate:
+        limit = self.max_position or self.usual_orders_held * self.lots
+        return Mandate(self.lots, limit, self.close_penalty_ticks)
+
+
+def require_baselines(names: Iterable[str], method: str, task: str) -> None:
+    for name in names:
+        if not hasattr(find(BASELINE, name).load(), method):
+            raise FoxrlError(f"The baseline {name} is not for {task}, since it has no method `{method}`.")

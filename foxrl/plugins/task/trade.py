@@ -6,38 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.baselines.play import Rule, best_settings, random_orders
-from foxrl.baselines.trading import signal_rule, stay_flat, stay_long
-from foxrl.errors import FoxrlError
+from foxrl.baselines.trading import oracle_rule, signal_rule, stay_flat, stay_long
 from foxrl.market.rows import Market
-from foxrl.plugins.task.on_market import Lots, OnMarket
+from foxrl.plugins.task.on_market import WithinLimit
 from foxrl.sim.config import SimConfig
-from foxrl.sim.mandate import Mandate
 
 _THRESHOLD_QUANTILES = (0.0, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99)
 
 
 @dataclass(frozen=True)
-class Trade(OnMarket):
+class Trade(WithinLimit):
     """Earn ticks within the horizon, starting and ending flat."""
 
-    lots: Lots
-    max_position: Lots | None
-
     rule_names = ("flat", "random", "long", "rule")
-    unit = "ticks an episode"
     usual_demonstrators = ("rule", "flat", "long", "random")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.mandate.max_position < self.lots:
-            raise FoxrlError(
-                f"task.lots={self.lots} is more than task.max_position={self.max_position}, so no order "
-                "could fill. Raise the limit or lower the size."
-            )
-
-    @property
-    def mandate(self) -> Mandate:
-        return Mandate(self.lots, self.max_position or self.lots, self.close_penalty_ticks)
 
     def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
         signal = _signal(sim_config.market)
@@ -53,6 +35,13 @@ class Trade(OnMarket):
             "long": stay_long,
             "rule": signal_rule(_signal(sim_config.market), tuned["threshold"]),
         }
+
+    def optimum(self, sim_config: SimConfig) -> tuple[Rule, float] | None:
+        market = sim_config.market
+        if not market.feed.optimum or sim_config.mandate.max_position > 1:
+            return None
+        known = market.feed.optimum(market, sim_config.horizon, sim_config.costs.taker_fee_ticks)
+        return oracle_rule(known), known.expected_ticks
 
 
 def _signal(market: Market) -> NDArray[Any]:

@@ -9,6 +9,7 @@ using Command = long long;
 constexpr int SIDE_BIT = 2;     // +1, -1, or 0 for whichever lowers the position
 constexpr int DEPTH_BIT = 4;    // the level of our own side from which a limit order is priced
 constexpr int PERCENT_BIT = 8;  // of the spread, towards the far side
+constexpr int SHORT_BIT = 15;   // the price stays short of the mid
 constexpr int TICKS_BIT = 16;   // towards the far side
 constexpr int LOTS_BIT = 32;    // 0: the task's own size, or without a side the whole position
 constexpr int HALVES_BIT = 59;  // of the task's own size, with the bit for two flipped
@@ -23,7 +24,8 @@ DEVICE int bits_of(Command command, int from, int to) { return unsigned(command)
 DEVICE int kind_of(Command command) { return bits_of(command, 0, SIDE_BIT); }
 DEVICE int side_of(Command command) { return (bits_of(command, SIDE_BIT, DEPTH_BIT) ^ 2) - 2; }
 DEVICE int depth_of(Command command) { return bits_of(command, DEPTH_BIT, PERCENT_BIT); }
-DEVICE int percent_of(Command command) { return bits_of(command, PERCENT_BIT, TICKS_BIT); }
+DEVICE int percent_of(Command command) { return bits_of(command, PERCENT_BIT, SHORT_BIT); }
+DEVICE bool is_short_of_mid(Command command) { return bits_of(command, SHORT_BIT, TICKS_BIT); }
 DEVICE int ticks_of(Command command) { return int(command) >> TICKS_BIT; }
 DEVICE int lots_of(Command command) { return bits_of(command >> LOTS_BIT, 0, HALVES_BIT - LOTS_BIT); }
 DEVICE int halves_of(Command command) { return int(command >> HALVES_BIT) ^ 2; }

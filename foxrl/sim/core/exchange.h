@@ -26,7 +26,8 @@ struct NoJournal {
 DEVICE int limit_price(const MarketData& market, const SimParams& params, const Parent& parent, const Row& row, int side, Command command) {
   const int into_spread = percent_of(command) ? int(1LL * (row.ask - row.bid) * percent_of(command) / 100) : 0;
   const int step = price_step_of(params, parent);
-  const int price = level_price(market, row, side, depth_of(command)) + side * (into_spread + ticks_of(command) * step * params.units_a_tick);
+  int price = level_price(market, row, side, depth_of(command)) + side * (into_spread + ticks_of(command) * step * params.units_a_tick);
+  if (is_short_of_mid(command)) price = side * min(side * price, side * touch(row, side) + (row.ask - row.bid - 1) / 2);
   return step > 1 ? rounded_to(step * params.units_a_tick, side, within_limit(parent, side, price)) : within_limit(parent, side, price);
 }
 

@@ -194,6 +194,15 @@ def test_a_range_of_parents_under_limits(device, market, kind):
     assert outcome.ledger["maker_lots"].any() and len(np.unique(outcome.lengths)) > 10
 
 
+def test_a_maker_s_quotes(device, market):
+    sim_config = sim_config_of(market, 40, "quotes", (-0.1, 0.3), 1500, "quote", impact=0.013)
+    network = network_of(sim_config, "identity")
+    outcome, _ = check(
+        FusedEngine(sim_config, network, plugin("selector", "epsilon")), network, 65, EXPLORING
+    )
+    assert outcome.ledger["maker_lots"].any() and outcome.ledger["taker_lots"].any()
+
+
 def check_fills(kind, market, horizon, model, task, episodes, own_column=False, **terms):
     fill = fitted_to(market, lots=2) if model == "fitted" else model
     if own_column:
