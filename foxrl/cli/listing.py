@@ -58,7 +58,9 @@ def plugin_table() -> str:
     """Imports no plugin, so a broken one cannot break the list."""
     defaults, lines = {slot: [name] for slot, name in registry.default_plugins().items()}, []
     defaults[FEATURE] = registry.top_level_defaults()["features"]["use"]
-    defaults[BASELINE] = registry.find("task", "execute").defaults()["baselines"]
+    defaults[BASELINE] = [
+        name for task in ("execute", "quote") for name in registry.find("task", task).defaults()["baselines"]
+    ]
     for slot in (*SLOTS, *LISTED):
         plugins = registry.installed(slot)
         offers = Counter(plugin.name for plugin in plugins)

@@ -93,6 +93,7 @@ class TrainingData:
     demonstrations: Callable[[int], Transitions] | None = None  # for a seed
     position_input: int | None = None  # its column, where a trade can be undone
     forecast: Callable[[], Forecast | None] = lambda: None
+    one_tick: float = 1  # in the task's unit: of one order, or of a lot of a parent
     must_hold: bool = False  # a position, as a parent order does, so that luck drowns all else
 
 

@@ -123,6 +123,7 @@ class MarketProblem:
             demonstrations=self._offline,
             position_input=self.inputs.index("position") if trades_at_will else None,
             forecast=lambda: self._forecast,
+            one_tick=1 if sim_config.mandate.opening_lots else sim_config.mandate.order_lots,
             must_hold=bool(sim_config.mandate.opening_lots),
         )
 

@@ -99,6 +99,17 @@ def test_no_quote_passes_the_mid_that_it_saw_or_the_limit(seed, latency_us):
     assert np.abs(journal["position"]).max() <= 5 and not outcome.accounts["position"].any()
 
 
+@pytest.mark.parametrize(("fee", "starts_flat"), [(0, False), (2, True)])
+def test_a_policy_starts_from_not_quoting_unless_a_rule_earns(fee, starts_flat):
+    sim_config, starts = (
+        quoting(np.concatenate(list(LAW.chunks(6000, 0))), 50, fee=fee),
+        np.arange(0, 5900, 50),
+    )
+    teacher = TASK.teacher(sim_config, TASK.tune(sim_config, starts), starts)
+    assert (teacher is not None) == starts_flat
+    assert not teacher or not teacher.play(sim_config, starts).accounts["orders_acted"].any()
+
+
 def test_a_run_is_judged_beside_every_rule_and_the_optimum():
     verdict = train("run", *TINY, "task=quote", "loader.market=quoting")
     assert {"flat", *TASK.baselines, "optimum"} < verdict["test"].keys() and verdict[

@@ -95,7 +95,8 @@ class Dqn(DqnSettings, Agent):
         schedule["replay_round"] = schedule["round"] - budget.without_luck * (1 - schedule["removes_luck"])
         schedule["exploration"] = [ctx.selector.exploration(share) for share in progress.tolist()]
         schedule["lr"] = self.lr * (1 - progress * (1 - self.final_lr_share))
-        schedule["imitation"] = budget.imitation(ctx.training_data, self) / schedule["reward_scale"]
+        imitation = budget.imitation(ctx.training_data, self) * ctx.training_data.one_tick
+        schedule["imitation"] = imitation / schedule["reward_scale"]
         return schedule
 
     def training_step(self, interval: int) -> None:

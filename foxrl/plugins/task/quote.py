@@ -2,15 +2,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.baselines.calibration import calibrate
-from foxrl.baselines.play import Rule, random_orders
+from foxrl.baselines.play import Rule, play_rules, random_orders
 from foxrl.baselines.quoting import QuotingRule, best_quotes
+from foxrl.baselines.teacher import Teacher
 from foxrl.baselines.trading import stay_flat
 from foxrl.contracts.quoter import Calibration, Maker
 from foxrl.plugins.task.on_market import WithinLimit, require_baselines
+from foxrl.sim.commands import Send
 from foxrl.sim.config import SimConfig
+
+_LEAST_T = 5  # high, since the rules were tuned on these episodes, which may overlap
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,17 @@ class Quote(WithinLimit):
         playing = self._playing(sim_config, tuned["calibration"] and Calibration(**tuned["calibration"]))
         rules = {rule.name: rule.at(tuned["settings"].get(rule.name, {})) for rule in playing}
         return {"flat": stay_flat, **rules, "random": random_orders(sim_config.commands)}
+
+    def teacher(
+        self, sim_config: SimConfig, tuned: Mapping[str, Any], train_starts: NDArray[Any]
+    ) -> Teacher | None:
+        """Most quoting loses money. Unless a rule is shown to earn, the policy starts from not quoting."""
+        rules = self.rules(sim_config, tuned)
+        for outcome in play_rules(sim_config, list(rules.values()), train_starts):
+            if outcome.results.mean() > _LEAST_T * outcome.results.std() / len(train_starts) ** 0.5:
+                return None
+        idle = np.flatnonzero(np.isin(sim_config.commands, [Send.WAIT, Send.CANCEL]).all(1))
+        return Teacher(int(idle[0]), ()) if len(idle) else None
 
     def optimum(self, sim_config: SimConfig) -> tuple[Rule, float] | None:
         law = sim_config.market.feed.quoting_law
