@@ -1,20 +1,17 @@
 """Plays and tunes the baseline plugins of a parent order."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.baselines.play import Rule, best_settings
+from foxrl.baselines.plugged import PluggedRule
 from foxrl.baselines.volume_curve import VolumeCurve
-from foxrl.config.choices import Choice
 from foxrl.contracts.baseline import Parent, Situation
 from foxrl.errors import FoxrlError
 from foxrl.market.events import PRICE
 from foxrl.market.records import ASK, BID
-from foxrl.registry import BASELINE
 from foxrl.sim.commands import Send, priced, sized
 from foxrl.sim.config import SimConfig
 
@@ -35,19 +32,7 @@ def parent_of(sim_config: SimConfig, urgency: float, curve: VolumeCurve) -> Pare
     )
 
 
-class PlainRule:
-    def __init__(self, name: str, sim_config: SimConfig, parent: Parent) -> None:
-        self.name, self._sim_config, self._parent = name, sim_config, parent
-        self._plugin = Choice.of(BASELINE, name).build()
-        self.choices = self._plugin.choices(parent)
-
-    def tuned_on(self, starts: NDArray[Any]) -> dict[str, Any]:
-        return best_settings(self._sim_config, self.at, self.choices, starts)
-
-    def at(self, settings: Mapping[str, Any]) -> Rule:
-        usual = {key: values[0] for key, values in self.choices.items()}
-        return partial(self._commands, usual | dict(settings))
-
+class PlainRule(PluggedRule):
     def _commands(
         self,
         settings: Mapping[str, Any],
@@ -59,7 +44,7 @@ class PlainRule:
         own: dict[str, Any] = {
             key: accounts["parent"][key].astype(np.int64) for key in ("lots", "child_lots", "steps")
         }
-        parent, now = self._parent._replace(**own), self._situation(accounts, rows, volume)
+        parent, now = self._known._replace(**own), self._situation(accounts, rows, volume)
         orders = [np.asarray(part) for part in self._plugin.orders(parent, now, **settings)]
         if any(part.dtype.kind not in "iu" or part.shape not in ((), rows.shape) for part in orders):
             raise FoxrlError(

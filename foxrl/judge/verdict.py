@@ -84,7 +84,7 @@ def _on_market(trading: Trading, test: Mapping[str, Estimate], episodes: int) ->
     return {
         "optimum": optimum,
         "test_trade_rate": counts["orders_acted"] / counts["decisions"],
-        "test_lots_per_episode": lots,
+        "test_lots_per_episode": lots - counts.get("unfilled_lots", 0) / episodes,
         **result_split.summary(counts, episodes * trading.lots_a_result),
         # The policy does not see the fee, so its result is linear in it.
         "break_even_fee_ticks": before_fees / lots if lots else None,

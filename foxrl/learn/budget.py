@@ -112,7 +112,9 @@ class Budget(NamedTuple):
                 "rounds_without_luck": min(self.without_luck, rounds),
                 "chosen_round": chosen,
                 "ended_by": next(cause for cause, holds in causes.items() if holds),
-                "forecast": forecast and {"edge": forecast.edge, "lifetime": forecast.lifetime},
+                "forecast": {"edge": forecast.edge, "lifetime": forecast.lifetime}
+                if forecast and forecast.lifetime
+                else None,
             },
         }
 

@@ -24,7 +24,7 @@ class Forecast(NamedTuple):
     earnings: float  # of trading the largest position on it, in ticks a step after costs
     edge: float  # the same in deviations of that position's result in a step
     cost: float  # of taking that position
-    lifetime: int  # steps within which half of what it foresees has come
+    lifetime: int  # steps within which half of what it foresees has come; 0 if that is nothing
     surprises: NDArray[np.float32]  # for each row: its next move less the forecast, in the task's unit
 
     @property
@@ -63,7 +63,7 @@ def fit_forecast(sim_config: SimConfig, train: range, validation: range) -> Fore
             lots * earnings,
             earnings and earnings / float(moves[checked].std()),
             lots * cost,
-            _lifetime(drift[checked], sim_config.horizon),
+            _lifetime(drift[checked], sim_config.horizon) if foresees else 0,
             ((moves - drift) * is_within / mandate.lots_a_result).astype(np.float32),
         )
 
