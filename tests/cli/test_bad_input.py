@@ -44,7 +44,7 @@ def refusal(*arguments):
         ("fee_ticks=nan", "fee_ticks=nan is not possible"),
         ("latency_us=-1", "latency_us=-1"),
         ("engine=gpu", "'auto', 'fused', 'step' or 'cpu'"),
-        ("loader.market=calm", "'clear', 'noisy' or 'nosignal'"),
+        ("loader.market=calm", "'clear', 'noisy', 'nosignal' or 'quoting'"),
         ("agent.gamma=1.5", "agent.gamma=1.5"),
         ("test_share=0.9", "no rows to train on"),
         ("head=c51 head.vmin=9", "must be below head.vmax"),
