@@ -14,7 +14,6 @@ from foxrl.judge.result_split import PARTS
 from foxrl.market.records import NANO
 from foxrl.sim.config import SimConfig
 from foxrl.sim.journal import Kind
-from foxrl.sim.mandate import Mandate
 from foxrl.sim.simulator import Outcome
 
 _SCHEDULE_POINTS, _SIZE_BANDS = 31, 4
@@ -49,9 +48,10 @@ def cost_sheet(
         "volume": traded.lots,
     }
     days = market.calendar.days_of(market.row_ns[starts])
+    size_bands = _size_bands(*sim_config.parent_ranges["lots"])
     groups = {
         "side": {"buy": sides > 0, "sell": sides < 0},
-        "size": {name: (lots >= low) & (lots <= high) for name, low, high in _size_bands(sim_config.mandate)},
+        "size": {name: (lots >= low) & (lots <= high) for name, low, high in size_bands},
         "day": {date.fromordinal(day).isoformat(): days == day for day in np.unique(days)},
     }
     return CostSheet(
@@ -69,9 +69,9 @@ def cost_sheet(
     )
 
 
-def _size_bands(mandate: Mandate) -> list[tuple[str, int, int]]:
+def _size_bands(fewest: int, most: int) -> list[tuple[str, int, int]]:
     """Each one's name, and its smallest and largest size."""
-    sizes = np.arange(mandate.min_lots or mandate.opening_lots, mandate.opening_lots + 1)
+    sizes = np.arange(fewest, most + 1)
     ends = ((band[0], band[-1]) for band in np.array_split(sizes, min(_SIZE_BANDS, len(sizes))))
     return [(f"{low}-{high}" if low < high else str(low), low, high) for low, high in ends]
 

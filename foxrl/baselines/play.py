@@ -44,7 +44,8 @@ def decisions(
     episodes, horizon = simulator.ledger.shape
     for step in range(horizon):
         simulator.observe()
-        yield starts[:episodes] + step, commands_of(rule, simulator, starts[:episodes] + step)
+        rows = starts[:episodes] + step
+        yield rows, commands_of(rule, simulator, rows)
 
 
 def commands_of(rule: Rule, simulator: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:

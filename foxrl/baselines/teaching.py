@@ -98,10 +98,11 @@ def _with_one_more(
     """For each form: with the best exception that overrules the others, and that yields."""
     gains = _distances_of(teacher, observations, distances) - distances
     is_usual = teacher._replace(usual=-1).actions(observations) < 0
+    usual_observations, usual_gains = observations[is_usual], gains[is_usual]
     for form in forms:
         if last := _best_threshold(observations, gains, form):
             yield teacher._replace(exceptions=(*teacher.exceptions, last))
-        if first := _best_threshold(observations[is_usual], gains[is_usual], form):
+        if first := _best_threshold(usual_observations, usual_gains, form):
             yield teacher._replace(exceptions=(first, *teacher.exceptions))
 
 

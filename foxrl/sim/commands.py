@@ -15,8 +15,9 @@ from foxrl.sim.core.library import DECLARED
 
 MOST_SLOTS, MOST_LOTS, _MOST_TICKS = DECLARED.constant("MOST_SLOTS"), 2**27 - 1, 2**15 - 1
 KINDS = {kind: DECLARED.constant(kind.upper()) for kind in ("keep", "cancel", "market", "limit")}
-_SIDE_BIT, _DEPTH_BIT, _PERCENT_BIT, _TICKS_BIT, LOTS_BIT, _HALVES_BIT = (
-    DECLARED.constant(f"{field}_BIT") for field in ("SIDE", "DEPTH", "PERCENT", "TICKS", "LOTS", "HALVES")
+_SIDE_BIT, _DEPTH_BIT, _PERCENT_BIT, _SHORT_BIT, _TICKS_BIT, LOTS_BIT, _HALVES_BIT = (
+    DECLARED.constant(f"{field}_BIT")
+    for field in ("SIDE", "DEPTH", "PERCENT", "SHORT", "TICKS", "LOTS", "HALVES")
 )
 _TIMES = [halves / 2 for halves in range(1, 16)]
 _RANGES = {
@@ -43,7 +44,7 @@ def packed(command: Command) -> int:
         return KINDS[command.kind]
     side, lots, depth, percent, ticks = map(int, command[1:6])
     price = depth << _DEPTH_BIT | percent << _PERCENT_BIT | (ticks & 0xFFFF) << _TICKS_BIT
-    price |= bool(command.short_of_mid) << DECLARED.constant("SHORT_BIT")
+    price |= bool(command.short_of_mid) << _SHORT_BIT
     return (
         KINDS[command.kind]
         | (side & 3) << _SIDE_BIT
