@@ -55,7 +55,7 @@ def simulated(market: Market, fill: Fill, starts: Any, rest: int, lots: int, lat
         sent = np.zeros((len(episodes), rest, 1), np.int64)
         sent[:, 0, 0] = np.array(list(map(packed, orders)))[episodes % 2]
         simulator.send_all(sent)
-        journal = simulator.journal.entries[: simulator.journal.used[0]]
+        journal = simulator.journal.written
         is_fill = np.isin(journal["kind"], [Kind.ACTIVE_FILL, Kind.PASSIVE_FILL])
         for episode, ns, filled in journal[is_fill][["episode", "ns", "lots"]].tolist():
             if ns < market.row_ns[starts[episode] + rest]:

@@ -7,12 +7,11 @@ from foxrl.errors import FoxrlError
 
 if TYPE_CHECKING:
     from foxrl.api import Run, load_policy, train
-    from foxrl.deploy.live import Decision
-    from foxrl.deploy.paper import Account
+    from foxrl.deploy.decisions import Account, Decision, MultiOrderDecision, Order
 
-__all__ = ["Account", "Decision", "FoxrlError", "Run", "load_policy", "train"]
+__all__ = ["Account", "Decision", "FoxrlError", "MultiOrderDecision", "Order", "Run", "load_policy", "train"]
 
-_HOMES = {"Account": "foxrl.deploy.paper", "Decision": "foxrl.deploy.live"}
+_HOMES = dict.fromkeys(["Account", "Decision", "MultiOrderDecision", "Order"], "foxrl.deploy.decisions")
 
 
 def __getattr__(name: str) -> Any:

@@ -130,7 +130,7 @@ def scaling() -> None:
 
 
 def queues(folder: Path) -> None:
-    """steps a second with nine actions and 32,768 episodes; on real ES books a row has 10 events"""
+    """steps a second with 4,096 and 32,768 episodes; on real ES books a row has 10 events"""
     real = [
         *THOMPSON[1:],
         "loader=mbp10",
@@ -145,12 +145,14 @@ def queues(folder: Path) -> None:
         "ES, one working order": partial(Setup, *real, "impact=none"),
         "ES, one working order, impact": partial(Setup, *real),
         "ES, two working orders, impact": partial(Setup, *real, "task.max_position=10", orders=BOTH_SIDES),
+        "ES, task=quote as it comes": partial(Setup, *real[-4:], "task=quote"),
+        "ES, task=quote, C51 and Mamba-2": partial(Setup, *real, "task=quote"),
     }
-    first = None
     for name, setup in cases.items():
-        rate = rollout_rate(setup().training(), 32768)
-        first = first or rate
-        print(f"  {name:<32}{rate:10.3g}{rate / first:6.0%}", flush=True)
+        prepared = setup().training()
+        print(
+            f"  {name:<32}", *(f"{rollout_rate(prepared, count):10.3g}" for count in BATCHES[:2]), flush=True
+        )
 
 
 def _waited(work: Callable[[], Any]) -> Callable[[], Any]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from foxrl.backtest.blotter import Blotter
 from foxrl.backtest.cost_sheet import cost_sheet
+from foxrl.backtest.maker_sheet import maker_sheet
 from foxrl.backtest.replaying import journal_of
 from foxrl.backtest.sample import sample_episode
 from foxrl.backtest.stress import harder_cases
@@ -100,6 +101,11 @@ class Backtest:
 
         costed = zip(rules, outcomes, strict=True) if mandate.opening_lots else ()
         rules_costs = {name: costs_of(outcome, RolloutParams(BASELINES_KEY)) for name, outcome in costed}
+        making = {
+            name: maker_sheet(sim_config, starts, outcome, RolloutParams(BASELINES_KEY))
+            for name, outcome in zip(rules, outcomes, strict=True)
+            if sim_config.makes_a_market
+        }
 
         def evidence_of(index: int, outcomes: Mapping[str, Outcome], sample: Mapping[str, Any]) -> Evidence:
             played = outcomes["policy"]
@@ -127,6 +133,9 @@ class Backtest:
             if rules_costs:
                 costs = {"policy": costs_of(played, candidate.policy.rollout_params)} | rules_costs
                 trading = trading._replace(costs=costs)
+            if making:
+                own = maker_sheet(sim_config, starts, played, candidate.policy.rollout_params)
+                trading = trading._replace(making={"policy": own} | making)
             return Evidence(blocks, block_sums, benchmark, list(rules), task.unit, trading)
 
         cases = dict(self._stress([candidate.policy for candidate in candidates], benchmark))

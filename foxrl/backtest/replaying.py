@@ -17,6 +17,12 @@ def journal_of(
     sim_config: SimConfig, starts: NDArray[Any], outcome: Outcome, rollout_params: RolloutParams
 ) -> Iterator[NDArray[Any]]:
     """Entries of `journal.ENTRY` for some episodes at a time, by episode and then in order of time."""
+    return (replay.journal.written for replay in replays_of(sim_config, starts, outcome, rollout_params))
+
+
+def replays_of(
+    sim_config: SimConfig, starts: NDArray[Any], outcome: Outcome, rollout_params: RolloutParams
+) -> Iterator[VectorSimulator]:
     at_once = max(1, _STEPS_AT_ONCE // sim_config.horizon)
     for window in sim_config.data_loader.windows(starts):
         for first in range(0, len(window.accounts), at_once):
@@ -28,7 +34,7 @@ def journal_of(
                 simulator = _replay(sim_config, part, rollout_params, sent, count)
             if not np.array_equal(simulator.ledger, ledger):
                 raise RuntimeError("The engine's fills differ from those of the CPU's simulator")
-            yield simulator.journal.entries[:count]
+            yield simulator
 
 
 def _replay(

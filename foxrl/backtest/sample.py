@@ -7,7 +7,9 @@ import torch
 from numpy.typing import NDArray
 
 from foxrl.learn.agent import Policy
+from foxrl.market.events import PRICE
 from foxrl.market.records import NANO, utc
+from foxrl.market.rows import Market
 from foxrl.sim.commands import name_of
 from foxrl.sim.config import SimConfig
 from foxrl.sim.journal import Kind
@@ -42,7 +44,7 @@ def sample_episode(
         observations[step] = simulator.observations[0]
         simulator.send(played.sent[one, step])
         positions.append(int(simulator.accounts["position"][0] - opening))
-    entries, tick = simulator.journal.entries[: simulator.journal.used[0]], market.feed.tick_nano / NANO
+    entries, tick = simulator.journal.written, market.feed.tick_nano / NANO
     first_order = min(int(entries["order"][0]) // slots, steps - 1) if len(entries) else 0
     return {
         "episode": episode,
@@ -58,6 +60,20 @@ def sample_episode(
         "returns": _returns(
             sim_config, policy, observations[: first_order + 1], int(window.accounts["side"][0])
         ),
+    } | (_quoted(market, starts[episode], steps, entries) if sim_config.makes_a_market else {})
+
+
+def _quoted(market: Market, start: int, steps: int, entries: NDArray[Any]) -> dict[str, Any]:
+    """The touch, and for each quote the steps between which it rested, its side and its price."""
+    unit = market.feed.tick_nano / NANO / market.units_a_tick
+    ends = {
+        order: step + (kind != Kind.CANCEL or step == steps - 1)
+        for order, step, kind in entries[["order", "step", "kind"]].tolist()
+    }
+    placed = entries[entries["kind"] == Kind.LIMIT_ORDER][["order", "step", "side", "price"]].tolist()
+    return {
+        "touch": (market.touch[start : start + steps + 1, :, PRICE].T * unit).tolist(),
+        "quotes": [[step, ends[order], side, price * unit] for order, step, side, price in placed],
     }
 
 

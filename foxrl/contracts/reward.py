@@ -9,6 +9,6 @@ class Reward(Protocol):
     def rewards(self, ledger: NDArray[Any], max_position: int) -> NDArray[Any]:
         """One for each line of the ledger, from that line alone.
 
-        A line is one step. Its fields are `money`, in the task's unit, `position`, `maker_lots` and
-        `taker_lots`. A parent order's position is what is left to do, and is negative for a purchase.
+        A line is one step. Its fields are `money`, in the task's unit, `position`, `maker_lots`,
+        `taker_lots` and `messages`. A parent order's position is what is left, and negative for a purchase.
         """

@@ -12,8 +12,9 @@ import torch
 from foxrl.config.durations import steps_in
 from foxrl.config.schema import Impact
 from foxrl.contracts.data import FUTURES_DAY, Feed
+from foxrl.deploy.decisions import Account, Decision, MultiOrderDecision
 from foxrl.deploy.graph import Graph
-from foxrl.deploy.paper import Account, PaperEpisode
+from foxrl.deploy.paper import PaperEpisode
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.fills.queues import EXACT, QueueModel
@@ -22,7 +23,6 @@ from foxrl.market.breaks import deadlines
 from foxrl.market.events import Events, PackedBooks, since_last_book
 from foxrl.market.features.chunks import Chunker
 from foxrl.market.features.computing import showing, started
-from foxrl.market.records import NANO
 from foxrl.market.rows import Market, Signals
 from foxrl.market.sampling import ROW, SEGMENT
 from foxrl.market.scaler import Scaler
@@ -33,20 +33,6 @@ from foxrl.sim.fill import DrawnFill, is_exact
 from foxrl.sim.market_data import PARENT
 
 _NO_BOOKS = PackedBooks((), 1)  # the episode keeps its own
-
-
-class Decision(NamedTuple):
-    """docs/handover.md describes it."""
-
-    time_ns: int
-    step: int
-    order: str
-    side: int
-    lots: int
-    price: float | None
-    position: int
-    action: Any
-    state: dict[str, float]
 
 
 class _Known(NamedTuple):
@@ -95,8 +81,6 @@ class LivePolicy:
             QueueModel() if isinstance(fill, DrawnFill) or is_exact(fill) else fill,
         )
         self._wants_exact = is_exact(fill)
-        if self._sim_config.shape.slots > 1:
-            raise FoxrlError(f"The policy of {run} works several orders at once, and a Decision holds one.")
         policy = policies_in(trained, plan)[0]
         self._graph = Graph(
             policy, plan.parts["selector"], trained["scaler"], trained["actions"], self._sim_config
@@ -111,7 +95,7 @@ class LivePolicy:
         self._account: Account | None = None
         self._recent: Any = None  # the events from the last finished book on
         self._row: Any = None  # the last
-        self._decisions: deque[Decision] = deque()
+        self._decisions: deque[Decision | MultiOrderDecision] = deque()
 
     def start(self, side: int = 1, lots: int | None = None, deadline: int | str | None = None) -> None:
         """Begins an episode at the next row. A parent order buys with +1, and sells with -1.
@@ -147,7 +131,7 @@ class LivePolicy:
         account: Account | None = None,
         alpha_logit: float | None = None,
         features: Mapping[str, float] | None = None,
-    ) -> Decision | None:
+    ) -> Decision | MultiOrderDecision | None:
         """A decision if the record completes a row. Without an `account`, the simulator keeps one."""
         known = self._checked(alpha_logit, features or {})
         self._stream.push(record, self.instrument_id, self.publisher_id)
@@ -159,7 +143,7 @@ class LivePolicy:
         account: Account | None = None,
         alpha_logit: float | None = None,
         features: Mapping[str, float] | None = None,
-    ) -> Decision | None:
+    ) -> Decision | MultiOrderDecision | None:
         """Lets time pass without a record. What it is not given stays as it was."""
         known = self._known
         if alpha_logit is not None or features:
@@ -180,7 +164,7 @@ class LivePolicy:
             raise FoxrlError("The alpha or a feature is NaN or infinite. Give the last value that is known.")
         return _Known(alpha_logit, dict(features))
 
-    def _catch_up(self, account: Account | None, known: _Known) -> Decision | None:
+    def _catch_up(self, account: Account | None, known: _Known) -> Decision | MultiOrderDecision | None:
         """Decides on the stream's news. On paper no decision is lost. A real account gets only the latest."""
         stream, decisions = self._stream, self._decisions
         earlier, self._known, self._account = self._known or known, known, account
@@ -254,7 +238,7 @@ class LivePolicy:
         step = episode.step
         action: Any = None
         if closes or step == episode.steps:
-            self._episode, order = None, episode.close()
+            self._episode, orders = None, episode.close()
         else:
             inputs = self._inputs | {"state": torch.from_numpy(state)}
             if self._graph.is_flow:
@@ -262,18 +246,16 @@ class LivePolicy:
             outputs = dict(zip(self._graph.outputs, self._graph(*inputs.values()), strict=True))
             self._inputs["memory"] = outputs["next_memory"]
             if self._graph.is_flow:
-                action, order = (
-                    tuple(outputs["action"].tolist()),
-                    episode.send_point(outputs["action"].numpy()),
-                )
+                action = tuple(outputs["action"].tolist())
+                orders = episode.send_point(outputs["action"].numpy())
             else:
                 action = int(outputs["action"])
-                order = episode.send(int(sim_config.commands[action, 0]))
-        kind, side, lots, ticks = order
-        price = None if ticks is None else ticks * self._feed.tick_nano / NANO
+                orders = episode.send(sim_config.commands[action])
         named = dict(zip(sim_config.inputs, state.tolist(), strict=True))
         self._decisions.append(
-            Decision(time_ns, step, kind, side, lots, price, episode.position, action, named)
+            Decision(time_ns, step, *orders[0], episode.position, action, named)
+            if len(orders) == 1
+            else MultiOrderDecision(time_ns, step, orders, episode.position, action, named)
         )
 
     def _market(self, row: Any, known: _Known) -> Market:

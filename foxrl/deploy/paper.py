@@ -1,10 +1,11 @@
 """One episode on market data that grows as the records come."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.deploy.decisions import Account, Order
 from foxrl.errors import FoxrlError
 from foxrl.market.events import BOOK, MAX_TICKS, REMOVALS_END, TRADE_LOTS, Events
 from foxrl.market.records import NANO
@@ -26,23 +27,6 @@ from foxrl.sim.simulator import VectorSimulator
 
 _INSTRUCTION, _REAL_ACCOUNT = map(DECLARED.struct, ("Instruction", "RealAccount"))
 _WORDS = {number: kind.replace("keep", "wait") for kind, number in KINDS.items()}
-
-
-class Instruction(NamedTuple):
-    kind: str
-    side: int
-    lots: int
-    price_ticks: int | None
-
-
-class Account(NamedTuple):
-    """As it stands at a real exchange. Lots are positive when bought. docs/handover.md describes it."""
-
-    position: int = 0
-    lots_in_flight: int = 0
-    working_lots: int = 0
-    working_price: float = 0.0
-    queue_ahead: float = 0.0
 
 
 class PaperEpisode:
@@ -80,7 +64,8 @@ class PaperEpisode:
         )
         self._simulator.params["stays_open"] = True
         self._account, self._parent = self._simulator.accounts[0], -int(opened["position"][0])
-        self._command, self.step, self.steps = 0, -1, int(sim_config.steps_of(opened)[0])
+        self._action = np.zeros((1, sim_config.shape.slots), np.int64)
+        self.step, self.steps = -1, int(sim_config.steps_of(opened)[0])
 
     @property
     def position(self) -> int:
@@ -116,30 +101,30 @@ class PaperEpisode:
         if real is not None:
             self._simulator.call("adopt_account", real, self.step)
         elif self.step:
-            self._simulator.send(self._command)
+            self._simulator.send(self._action)
         self._simulator.observe()
         return self._simulator.observations[0, len(self._sim_config.scaler.names) :]
 
-    def send_point(self, point: NDArray[np.float32]) -> Instruction:
-        return self.send(int(self._simulator.commands_for(point)[0]))
+    def send_point(self, point: NDArray[np.float32]) -> tuple[Order, ...]:
+        return self.send(self._simulator.commands_for(point)[0])
 
-    def send(self, command: int) -> Instruction:
-        """What the exchange will make of it, if the orders in flight fill. It is played at the next row."""
-        self._command, instruction = command, np.zeros(1, _INSTRUCTION)
-        self._simulator.call("preview_command", command, instruction)
-        kind, side, lots, price = instruction[0].tolist()
-        has_price = _WORDS[kind] == "limit" or (lots and self._worst_price is not None)
-        return Instruction(_WORDS[kind], side, lots, price if has_price else None)
+    def send(self, commands: NDArray[np.int64]) -> tuple[Order, ...]:
+        """What the exchange will make of each slot's, after those in flight. It is played at the next row."""
+        self._action[0], instructions = commands, np.zeros(len(commands), _INSTRUCTION)
+        self._simulator.call("preview_action", self._action, instructions)
+        return tuple(self._order(_WORDS[kind], *terms) for kind, *terms in instructions.tolist())
 
-    def close(self) -> Instruction:
+    def close(self) -> tuple[Order, ...]:
         position = int(self._account["position"]) + self._simulator.call("lots_to_arrive")
         lots = min(abs(position), self._simulator.call("lots_allowed_now"))
-        return Instruction("close", -int(np.sign(position * lots)), lots, self._worst_price if lots else None)
+        side, worst_price = -int(np.sign(position * lots)), int(self._account["parent"]["worst_price"])
+        others = [Order("cancel")] * (self._sim_config.shape.slots - 1)
+        return self._order("close", side, lots, worst_price), *others
 
-    @property
-    def _worst_price(self) -> int | None:
-        has_limit = self._sim_config.mandate.limit_ticks < np.inf
-        return int(self._account["parent"]["worst_price"]) if has_limit else None
+    def _order(self, word: str, side: int, lots: int, ticks: int) -> Order:
+        has_price = word == "limit" or (lots and self._sim_config.mandate.limit_ticks < np.inf)
+        price = ticks * self._sim_config.market.feed.tick_nano / NANO
+        return Order(word, side, lots, price if has_price else None)
 
     def _add_row(self, time_ns: int, confidence: float) -> None:
         """It also says again when the orders in flight arrive, as far as that is known by now."""
@@ -160,28 +145,29 @@ class PaperEpisode:
         market_data.rows[unsettled] = rows
 
     def _checked(self, given: Account) -> NDArray[Any]:
-        limit, lots = (
-            self._sim_config.mandate.max_position,
-            (given.position, given.lots_in_flight, given.working_lots),
-        )
-        ends = sorted((0, self._parent)) if self._parent else (-limit, limit)
-        if (
-            not np.isfinite(given).all()
-            or any(count != int(count) for count in lots)
-            or given.queue_ahead < 0
-        ):
+        limit, slots = self._sim_config.mandate.max_position, self._sim_config.shape.slots
+        if any(np.shape(part) != (slots,) and (np.ndim(part) or (part and slots > 1)) for part in given[2:]):
+            raise FoxrlError(
+                f"{given} is not possible. This policy has {slots} slots for orders, so give {slots} of "
+                "working_lots, of working_price and of queue_ahead."
+            )
+        working, prices, queues = (np.broadcast_to(part, slots).astype(float) for part in given[2:])
+        lots = np.array([given.position, given.lots_in_flight, *working])
+        if not np.isfinite([*lots, *prices, *queues]).all() or (lots % 1).any() or queues.min() < 0:
             raise FoxrlError(f"{given} is not possible. Lots are whole, and the queue is not negative.")
+        ends = sorted((0, self._parent)) if self._parent else (-limit, limit)
         if not ends[0] <= given.position <= ends[1]:
             raise FoxrlError(
                 f"This policy knows positions from {ends[0]} to {ends[1]}, and not {given.position}."
             )
-        ticks = round(given.working_price * NANO / self._sim_config.market.feed.tick_nano)
-        if max(map(abs, lots)) > MOST_LOTS or abs(ticks) >= MAX_TICKS:
+        ticks = (prices * NANO / self._sim_config.market.feed.tick_nano).round()
+        if np.abs(lots).max() > MOST_LOTS or np.abs(ticks).max() >= MAX_TICKS:
             raise FoxrlError(f"{given} is beyond the limits of {MOST_LOTS:,} lots and {MAX_TICKS:,} ticks.")
-        position = given.position - self._parent
-        return np.array(
-            [(given.queue_ahead, position, given.lots_in_flight, given.working_lots, ticks)], _REAL_ACCOUNT
-        )
+        real = np.zeros(1, _REAL_ACCOUNT)
+        real["position"], real["lots_in_flight"] = given.position - self._parent, given.lots_in_flight
+        for field, values in {"working_lots": working, "working_price": ticks, "queue_ahead": queues}.items():
+            real[field][0, :slots] = values
+        return real
 
 
 def _appended(array: NDArray[Any], used: int, more: NDArray[Any]) -> NDArray[Any]:

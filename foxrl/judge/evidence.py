@@ -8,6 +8,7 @@ import numpy as np
 from foxrl.config.schema import BEST
 from foxrl.judge.costs import CostSheet, Group
 from foxrl.judge.intervals import BlockSums, Bootstrap
+from foxrl.judge.making import MakerSheet
 
 FORMAT = 1
 
@@ -40,6 +41,7 @@ class Trading(NamedTuple):
     days: Days | None = None
     matching: str | None = None  # if it is not first in, first out
     costs: Mapping[str, CostSheet] | None = None  # of parent orders: for the policy and for each rule
+    making: Mapping[str, MakerSheet] | None = None  # likewise, of quotes
 
 
 class Evidence(NamedTuple):
@@ -91,7 +93,7 @@ class Evidence(NamedTuple):
             pieces = stored.get("pieces", [[]] * len(stored["sums"]))
             return BlockSums(*(np.array(part, float) for part in (stored["sums"], stored["excess"], pieces)))
 
-        trading = plain["trading"] and Trading(**plain["trading"])
+        trading: Any = plain["trading"] and Trading(**plain["trading"])
         if trading:
             stress = {
                 case: Stressed(
@@ -104,9 +106,8 @@ class Evidence(NamedTuple):
             trading = trading._replace(
                 stress=stress,
                 days=trading.days and Days(**plain["trading"]["days"]),
-                costs={name: CostSheet.of(sheet) for name, sheet in plain["trading"]["costs"].items()}
-                if trading.costs
-                else None,
+                costs=trading.costs and {name: CostSheet.of(sheet) for name, sheet in trading.costs.items()},
+                making=trading.making and {name: MakerSheet(**own) for name, own in trading.making.items()},
             )
         return cls._make(plain[key] for key in cls._fields)._replace(
             blocks=Bootstrap(**plain["blocks"]),
@@ -130,14 +131,19 @@ def _combined(
     if trading:
         keys = dict.fromkeys(key for part in tradings for key in part.counts)
         cases = [case for case in trading.stress if all(case in part.stress for part in tradings)]
-        sheets = [part.costs or {} for part in tradings]
-        costed = [name for name in sheets[0] if all(name in named for named in sheets)]
         trading = trading._replace(
-            costs={name: CostSheet.added([named[name] for named in sheets]) for name in costed} or None,
+            costs=_added(CostSheet, [part.costs or {} for part in tradings]),
+            making=_added(MakerSheet, [part.making or {} for part in tradings]),
             counts={key: sum(part.counts.get(key, 0) for part in tradings) for key in keys},
             stress={case: stressed([part.stress[case] for part in tradings]) for case in cases},
         )
     return first._replace(blocks=blocks_of(blocks), tallies=block_sums, trading=trading)
+
+
+def _added(kind: type[CostSheet | MakerSheet], sheets: Sequence[Mapping[str, Any]]) -> dict[str, Any] | None:
+    """Of the players that all parts have."""
+    players = [name for name in sheets[0] if all(name in named for named in sheets)]
+    return {name: kind.added([named[name] for named in sheets]) for name in players} or None
 
 
 def _plain(value: Any) -> Any:
@@ -145,7 +151,7 @@ def _plain(value: Any) -> Any:
         value = {key: getattr(value, key) for key in ("weights", "episodes", "are_days")}
     elif isinstance(value, BlockSums):
         value = vars(value)
-    elif isinstance(value, Evidence | Trading | Stressed | Days | CostSheet | Group):
+    elif isinstance(value, Evidence | Trading | Stressed | Days | CostSheet | Group | MakerSheet):
         value = value._asdict()
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}

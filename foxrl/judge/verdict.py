@@ -34,6 +34,7 @@ MARKET_KEYS = dict.fromkeys(
     optimum test_trade_rate test_lots_per_episode result_split limit_orders break_even_fee_ticks stress
     test_completion_rate test_unfilled_share fee_ticks latency_us pruned_actions
     maker_fee_ticks taker_fee_ticks impact participation test_days earlier_looks rules cost_analysis
+    maker_analysis
     """.split()  # noqa: SIM905
 )
 
@@ -91,6 +92,7 @@ def _on_market(trading: Trading, test: Mapping[str, Estimate], episodes: int) ->
         "participation": participation(counts),
         "test_days": trading.days and trading.days.held,
         "cost_analysis": trading.costs and {name: sheet.summary() for name, sheet in trading.costs.items()},
+        "maker_analysis": trading.making and {name: own.summary() for name, own in trading.making.items()},
         "stress": [
             {
                 "case": case,

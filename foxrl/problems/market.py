@@ -109,7 +109,7 @@ class MarketProblem:
         starts = train.spread_starts(_RANDOM_EPISODES)
         confidence = partial(sim_config.market.feature, "alpha_confidence")
         # A maker's position changes by chance, and a return that stopped short of each fill would be biased.
-        trades_at_will = not sim_config.mandate.reduces_only and "quoting" not in self._plan.config.provided
+        trades_at_will = not (sim_config.mandate.reduces_only or sim_config.makes_a_market)
         return TrainingData(
             starts=train.starts,
             steps=sim_config.horizon,

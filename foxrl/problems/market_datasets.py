@@ -39,7 +39,8 @@ def open_dataset(
     plan = plan_on_cpu(trained)
     if plan.config.name_in("task") != task or trained["actions"] != len(trained["orders"]):
         raise FoxrlError(f"agent.dataset: {path} should be a run of agent=dqn with task={task}.")
-    if not all(isinstance(order, int) for order in trained["orders"]):
+    is_numbered = all(isinstance(order, int) for order in trained["orders"])
+    if not is_numbered and plan.config.name_in("actions") != "quotes":
         raise FoxrlError(f"agent.dataset: the policy of {path} has commands that the adapter cannot send.")
     check_inputs(sim_config.market, trained)
     of_account = trained["inputs"][len(trained["scaler"]["names"]) :]
@@ -87,7 +88,7 @@ class _Dqn:
 
     def __init__(self, sim_config: SimConfig, trained: Stored, plan: Plan) -> None:
         self._policy, _ = policies_in(trained, plan)
-        self._orders, self._scaler = command_table(trained["orders"]), Scaler(**trained["scaler"])
+        self._orders, self._scaler = command_table(plan.parts["actions"].orders), Scaler(**trained["scaler"])
         self._market = with_features(sim_config.market, plan.config.settings.signals.features.use)
         self._steps_of, shown = sim_config.steps_of, _offered(sim_config)
         self._of_account = [shown.index(name) for name in trained["inputs"][len(self._scaler.names) :]]

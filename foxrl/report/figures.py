@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foxrl.judge.making import MARKOUT_SECONDS
 from foxrl.report.charts import Plot
 from foxrl.report.notes import KILL_CRITERIA
 
@@ -57,18 +58,26 @@ def kill_criteria(verdict: Mapping[str, Any]) -> Iterator[Figure]:
 
 
 def episode(sample: Mapping[str, Any]) -> list[Figure]:
-    steps, orders = range(len(sample["mid"])), sample["orders"][:_MOST_MARKS]
-    prices = Plot(
-        "Orders on the mid price", "", steps, [*sample["mid"], *(order[3] for order in orders)], (_WIDE, 280)
+    """A maker's shows the touch in place of the mid, and each quote for as long as it rested."""
+    steps, lines = range(len(sample["mid"])), sample.get("touch", [sample["mid"]])
+    quotes, title = (
+        sample.get("quotes", [])[:_MOST_MARKS],
+        "Best bid and ask" if len(lines) > 1 else "Mid price",
     )
-    prices.line(steps, sample["mid"], "price", in_steps=True)
+    orders = [order for order in sample["orders"] if not (quotes and order[1] == "limit")][:_MOST_MARKS]
+    shown = [*np.ravel(lines), *(price for *_, price in (*orders, *quotes))]
+    prices = Plot(f"Orders on the {title.lower()}", "", steps, shown, (_WIDE, 280))
+    for line in lines:
+        prices.line(steps, line, "price", in_steps=True)
+    for first, last, side, price in quotes:
+        prices.line([first, last], [price, price], "quote buy" if side > 0 else "quote sell")
     for step, kind, lots, price in orders:
         side = "buy" if lots > 0 else "sell"
         tip = f"Step {step}: {_ORDER_WORDS[kind]}, {side} {abs(lots)} at {price:.10g}"
         prices.mark(step + (kind in ("passive", "close")), price, lots > 0, f"{side} {kind}", tip)
     position = Plot("Position", "step", steps, sample["position"], (_WIDE, 110), whole="xy")
     position.line(steps, sample["position"], "main", in_steps=True)
-    return [Figure("Mid price", prices), Figure("Position, in lots", position)]
+    return [Figure(title, prices), Figure("Position, in lots", position)]
 
 
 def cheapest(analysis: Mapping[str, Any]) -> list[str]:
@@ -87,10 +96,34 @@ def parent_orders(analysis: Mapping[str, Any]) -> list[Figure]:
         "Cost against risk", "deviation, in ticks a lot", [0, *risks, 1.05 * max(risks)], costs, whole=""
     )
     for index, (name, player) in reversed(list(enumerate(shown.items()))):
-        style = f"series{index}" if index else "price policy"
+        style = _style_of(index)
         schedules.line(np.linspace(0, 1, len(player["schedule"])), player["schedule"], style)
         frontier.dot(player["deviation"], player["shortfall"], style, name)
     return [Figure("Mean share that is done", schedules), Figure("Shortfall against its deviation", frontier)]
+
+
+def best_makers(analysis: Mapping[str, Any]) -> list[str]:
+    """The policy, and the rules that had fills."""
+    rules = [name for name, own in analysis.items() if own["maker_lots"] and name not in ("policy", "random")]
+    return ["policy", *sorted(rules, key=lambda name: -analysis[name]["profit"])][:_COLOURS]
+
+
+def makers(analysis: Mapping[str, Any]) -> list[Figure]:
+    shown = [analysis[name] for name in best_makers(analysis)]
+    held = np.array([player["position_over_time"] for player in shown])
+    marks = np.array([list(player["markout_ticks"].values())[1:] for player in shown], float)
+    waits, known = np.log10(MARKOUT_SECONDS), [0, *marks[np.isfinite(marks)]]
+    positions = Plot("Mean position", "share of the horizon", [0, 1], held, whole="")
+    markouts = Plot("Mark-outs", "seconds after the fill, as a power of ten", waits, known)
+    for index in reversed(range(len(shown))):
+        positions.line(np.linspace(0, 1, held.shape[1]), held[index], _style_of(index))
+        if shown[index]["maker_lots"]:
+            markouts.line(waits, marks[index], _style_of(index))
+    return [Figure("Mean lots held, long or short", positions), Figure("Mark-out, in ticks a lot", markouts)]
+
+
+def _style_of(place: int) -> str:
+    return f"series{place}" if place else "price policy"
 
 
 def distributions(quantiles: Mapping[str, Sequence[float]], scale: float, unit: str) -> Plot:

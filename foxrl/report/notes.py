@@ -101,6 +101,13 @@ def findings(verdict: _Verdict, digits: int) -> Iterator[str]:
             f"The deviation is {costs['deviation']:.{digits}f}, "
             f"and the worst 5% cost {costs['worst_5_percent']:.{digits}f}."
         )
+    if (making := (verdict.get("maker_analysis") or {}).get("policy")) and making["maker_lots"]:
+        (_, captured), *_, (wait, left) = making["markout_ticks"].items()
+        rebate = making["break_even_rebate_ticks"]
+        yield (
+            f"A passive lot captures {captured:+.2f} ticks, and is worth {left:+.2f} after {wait}. "
+            f"The quotes break even at a maker's {'rebate' if rebate > 0 else 'fee'} of {abs(rebate):.2f}."
+        )
     if failed := [name for key, (name, _) in KILL_CRITERIA.items() if verdict.get(key) is False]:
         yield f"Training health checks that failed: {', '.join(failed)}."
     if "cloned" in verdict["test"]:

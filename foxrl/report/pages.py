@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from foxrl.judge.finding import digits_for
 from foxrl.judge.leaderboard import CONFIDENCE, Leaderboard
+from foxrl.judge.making import MARKOUT_SECONDS
 from foxrl.report import figures, notes
 from foxrl.report.charts import intervals
 
@@ -42,6 +43,7 @@ class Failure(NamedTuple):
 def run_page(run: RunFiles) -> str:
     verdict, sample, scale = run.verdict, run.sample, run.lead.get("reward_scale")
     returns, analysis = sample and sample["returns"], verdict.get("cost_analysis")
+    making = verdict.get("maker_analysis")
     return _render(
         "run.html",
         **run._asdict(),
@@ -57,6 +59,9 @@ def run_page(run: RunFiles) -> str:
         checks=list(figures.kill_criteria(run.lead)),
         costed=analysis and figures.cheapest(analysis),
         cost_charts=analysis and figures.parent_orders(analysis),
+        makers=making and figures.best_makers(making),
+        maker_charts=making and figures.makers(making),
+        markouts=MARKOUT_SECONDS,
         episode=sample and figures.episode(sample),
         distributions=returns
         and figures.distributions(returns["quantiles"], scale or 1, "ticks" if scale else "reward scales"),

@@ -1,6 +1,6 @@
 """A market with the terms of trading on it: all that the simulator needs to play episodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from foxrl.sim.fill import DrawnFill, Fill, is_exact
 from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.mandate import Mandate
 from foxrl.sim.market_data import MarketDataLoader
+from foxrl.sim.reward import ChargedMoney
 
 SIM_PARAMS = DECLARED.struct("SimParams")
 POINT_WIDTH, _MOST_MARKET_INPUTS = DECLARED.constant("POINT_WIDTH"), 32 * DECLARED.constant("MIRROR_WORDS")
@@ -56,7 +57,7 @@ class SimConfig:
     costs: Costs
     horizon: int
     mandate: Mandate
-    reward: Reward | None = None  # None: the money
+    reward: Reward = field(default_factory=ChargedMoney)
 
     def __post_init__(self) -> None:
         if len(self.scaler.names) > _MOST_MARKET_INPUTS:
@@ -118,16 +119,15 @@ class SimConfig:
         return self.continuous or int(self.commands.max()) > np.iinfo(np.uint8).max
 
     @property
-    def holding_charge(self) -> float | None:
-        """The reward as the kernels know it, or None. A subclass may have changed what it inherits."""
-        if self.reward is None:
-            return 0.0
-        reward: Any = self.reward
-        return reward._holding / self.mandate.max_position**2 if "_holding" in vars(type(reward)) else None
+    def makes_a_market(self) -> bool:
+        """Whether it can rest orders on both sides at once."""
+        return self.shape.slots > 1 and self.shape.has_limit_orders and not self.mandate.reduces_only
+
+    @property
+    def kernels_know_reward(self) -> bool:
+        return type(self.reward).rewards is ChargedMoney.rewards
 
     def rewards(self, ledger: NDArray[Any]) -> NDArray[np.float32]:
-        if self.reward is None:
-            return np.ascontiguousarray(ledger["money"])
         shown = ledger.view()
         shown.flags.writeable = False  # the verdict reads it later
         rewards = np.array(self.reward.rewards(shown, self.mandate.max_position), np.float32)
@@ -182,7 +182,9 @@ class SimConfig:
         params["lots"] = self.mandate.order_lots
         goes_inside = any(command.spread_percent for order in self.orders for command in row_of(order))
         params["rungs"] = self.shape.has_limit_orders * (_DESK_LADDER if goes_inside else _SHORT_LADDER)
-        params["holding_charge"] = self.holding_charge or 0
+        if isinstance(self.reward, ChargedMoney):
+            params["holding_charge"] = self.reward.holding / self.mandate.max_position**2
+            params["message_charge"] = self.reward.message
         bits = np.array([*self.scaler.is_mirrored, *[False] * _MOST_MARKET_INPUTS][:_MOST_MARKET_INPUTS])
         params["mirrored"] = np.packbits(bits, bitorder="little").view("<i4")
         params["queue_setting"] = self.fill.queue_setting

@@ -27,7 +27,7 @@ class AccountInputs(NamedTuple):
     def names(self) -> tuple[str, ...]:
         orders = [f"order{slot + 1}" if slot else "order" for slot in range(self.orders)]
         return (
-            *("lot_carried", "order_lots") * self.has_adapter,
+            *("lot_carried", "order_lots") * (self.has_adapter and self.orders <= 1),
             *("position", "step_normalized", "lots_in_flight"),
             *(f"{order}_{name}" for order in orders for name in _OF_AN_ORDER),
             *("side",) * self.has_side,

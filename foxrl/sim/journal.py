@@ -30,3 +30,7 @@ class Journal(NamedTuple):
     @classmethod
     def of(cls, capacity: int) -> "Journal":
         return cls(np.empty(capacity, ENTRY), np.zeros(1, np.int64))
+
+    @property
+    def written(self) -> NDArray[Any]:
+        return self.entries[: self.used[0]]

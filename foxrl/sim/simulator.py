@@ -131,11 +131,14 @@ class VectorSimulator:
 
     def send(self, commands: NDArray[Any] | int) -> None:
         """[episodes, slots], or only the first slot's."""
+        self._lay_out(commands)
+        _require_steps_left(self._advance())
+
+    def _lay_out(self, commands: NDArray[Any] | int) -> None:
         if np.ndim(commands) == 2:
             self._commands[:] = commands
         else:
             self._commands[:, 0], self._commands[:, 1:] = commands, Send.WAIT
-        _require_steps_left(self._advance())
 
     def tried(self, choices: Iterable[NDArray[Any]]) -> list[Effect]:
         """What `send` would do with each. The episodes stay where they are."""
@@ -161,7 +164,7 @@ class VectorSimulator:
 
     def commands_for(self, points: NDArray[Any]) -> NDArray[np.int64]:
         """Once a step, since the adapter carries parts of a lot forward."""
-        commands = np.empty(len(self.accounts), np.int64)
+        commands = np.empty_like(self._commands)
         points = np.ascontiguousarray(points, np.float32).reshape(len(commands), POINT_WIDTH)
         self.call("commands_for", points, commands)
         return commands
@@ -170,8 +173,16 @@ class VectorSimulator:
         """Points that send what these would, so gated and sized. Two draws place each in its cell."""
         params, places = self._sim_config.params(rollout_params, 0), self.draws[:, -POINT_WIDTH:].copy()
         points = np.empty_like(places)
-        self.call("points_for", params, np.full(len(places), np.ravel(commands), np.int64), places, points)
+        self._lay_out(commands)
+        self.call("points_for", params, self._commands, places, points)
         return points
+
+    def mids_at(self, episodes: NDArray[Any], times_ns: NDArray[Any]) -> NDArray[Any]:
+        """In ticks. `episodes` are places in the whole batch. Beyond its close, an episode's mid stands."""
+        starts = self.accounts["start"][episodes - self.accounts["episode"][0]].astype(np.int64)
+        half_ticks = np.empty(len(starts), np.int32)
+        self.call("mids_at", starts, np.array(times_ns, np.int64), len(starts), half_ticks)
+        return half_ticks / (2 * self._sim_config.market.units_a_tick)
 
     def outcome(self) -> Outcome:
         return Outcome(self.accounts, self.ledger, self._sent, self._sim_config.rewards(self.ledger))

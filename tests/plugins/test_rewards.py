@@ -17,8 +17,9 @@ class Plugin:
 
 
 def test_half_the_position_pays_a_quarter_of_the_charge():
-    ledger = np.array([(3, 10, 0, 0), (3, -5, 0, 0), (3, 0, 0, 0)], LEDGER_LINE)
+    ledger = np.array([(3, 10, 0, 0, 0), (3, -5, 0, 0, 0), (3, 0, 0, 0, 4)], LEDGER_LINE)
     assert Inventory(holding=2).rewards(ledger, 10).tolist() == [1, 2.5, 3]
+    assert Inventory(holding=2, message=0.25).rewards(ledger, 10).tolist() == [1, 2.5, 2]
 
 
 def test_a_charge_for_risk_makes_a_parent_order_hurry():

@@ -79,7 +79,7 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams&
   bool finite = true;
   for (int step = 0; step < params.horizon; ++step) {
     const Row &from = rows[step], &to = rows[step + 1];  // left in the cache, since registers are short
-    const OrderSender sender(params, account, sent, plays);
+    const OrderSender sender(params, account, from, sent, plays);
     if (plays) observe_account(LAYOUT, market, params, account, sent, from, tiles.observations.column(column));
     hand_over();
     if (!HAS_LIMIT_ORDERS && plays) look_ahead(market, rows + step, step + 2 <= params.horizon, 0);

@@ -38,9 +38,9 @@ extern "C" __global__ void advance_all(MarketData market, Batch batch, SimParams
   const long long first = 1LL * episode * params.horizon, at = first + account.step;
   Sent sent{batch.sent + first * ORDER_SLOTS};
   Command commands[ORDER_SLOTS];
-  OrderSender(params, account, sent, true)
-      .write(params, account, actions + episode * OrderSender::WIDTH, batch.actions + at * OrderSender::WIDTH, commands);
   const Row* rows = market.rows + account.start + account.step;
+  OrderSender(params, account, rows[0], sent, true)
+      .write(params, account, actions + episode * OrderSender::WIDTH, batch.actions + at * OrderSender::WIDTH, commands);
   const LedgerLine line = Trading<Sent>{{market, params, account, sweeps + 2LL * MOST_SWEEPS * episode}, sent, rows[0], rows[1]}.play(commands);
   batch.ledger[at] = line, batch.rewards[at] = reward_of(params, line);
   batch.accounts[episode] = account;

@@ -115,7 +115,7 @@ class DeviceEngine(MarketEngine):
         ledger = on_host(batch.ledger).view(LEDGER_LINE)[..., 0]
         rewards = self.sim_config.rewards(ledger)
         outcome = Outcome(on_host(batch.accounts).view(ACCOUNT), ledger, on_host(batch.sent), rewards)
-        if self.sim_config.holding_charge is None:
+        if not self.sim_config.kernels_know_reward:
             batch.rewards.copy_(torch.from_numpy(rewards))
         if self.params["non_finite"][0]:
             raise Diverged("the network's output")

@@ -66,6 +66,13 @@ class ContinuousDesk(Desk):
     needs = Continuous.needs | Desk.needs
 
 
+class ContinuousQuotes(Quotes):
+    """The depths of a bid and an ask, which sim/core/quote_adapter.h turns into orders."""
+
+    provides = Continuous.provides | Quotes.provides
+    needs = Continuous.needs | Quotes.needs
+
+
 class ContinuousMarket(Pruned):
     """`continuous`, with every order at market whatever its urgency."""
 

@@ -1,20 +1,16 @@
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
-from numpy.typing import NDArray
 from pydantic import Field
+
+from foxrl.sim.reward import ChargedMoney
+
+_Charge = Annotated[float, Field(ge=0, le=1e6)]
 
 
 @dataclass(frozen=True)
-class Inventory:
-    """The money, less a charge for risk. A price move's variance grows with the square of the position."""
+class Inventory(ChargedMoney):
+    """The money, less a charge for holding a position and one for each message."""
 
-    holding: Annotated[float, Field(ge=0, le=1e6)]
-
-    @property
-    def _holding(self) -> float:
-        return self.holding
-
-    def rewards(self, ledger: NDArray[Any], max_position: int) -> NDArray[Any]:
-        rewards: NDArray[Any] = ledger["money"] - self.holding * (ledger["position"] / max_position) ** 2
-        return rewards
+    holding: _Charge
+    message: _Charge

@@ -1,13 +1,5 @@
-from typing import Any
-
-from numpy.typing import NDArray
+from foxrl.sim.reward import ChargedMoney
 
 
-class Pnl:
+class Pnl(ChargedMoney):
     """The money itself."""
-
-    _holding = 0.0
-
-    def rewards(self, ledger: NDArray[Any], max_position: int) -> NDArray[Any]:
-        money: NDArray[Any] = ledger["money"]
-        return money

@@ -56,8 +56,11 @@ class OnMarket:
         )
         if not orders:
             raise FoxrlError("The actions have no orders. Give them some, such as numbers from 0 to 8.")
-        if command_table(orders).shape[1] > 1 and is_continuous(actions):
-            raise FoxrlError("The adapter of continuous actions has one slot, and these orders need more.")
+        slots = 2 if "two quotes" in getattr(actions, "provides", ()) else 1
+        if is_continuous(actions) and command_table(orders).shape[1] != slots:
+            raise FoxrlError(
+                "The adapter of continuous actions has one slot, or two for quotes, and these orders differ."
+            )
         return orders
 
     def inputs(self, actions: Actions) -> tuple[str, ...]:

@@ -29,6 +29,7 @@ struct Account {
   long long lots_traded;
   double charges_ticks;        // fees and impact, in this step
   int maker_lots, taker_lots;  // in this step
+  int messages;                // in this step: orders and cancels, without the close's
   int episode;                 // its place in the batch
   int side;                    // -1 sees a mirrored market, as a parent order to sell does
   int start;                   // row
@@ -47,15 +48,16 @@ struct Account {
 };
 
 // What one step did. A reward is a function of it, and the verdict reads only its money.
-struct alignas(16) LedgerLine {
+struct LedgerLine {
   float money;  // the change in cash + position x mid, less fees and impact, in the task's unit
   int position;
   int maker_lots, taker_lots;
+  int messages;
 };
 
-// Reference: `Inventory` in plugins/reward/inventory.py. Without a charge it is the money.
+// Reference: `ChargedMoney` in sim/reward.py.
 DEVICE float reward_of(const SimParams& params, const LedgerLine& line) {
-  return line.money - params.holding_charge * line.position * line.position;
+  return line.money - params.holding_charge * line.position * line.position - params.message_charge * line.messages;
 }
 
 // The lots that others have traded between the episode's start and this row.

@@ -27,10 +27,14 @@ struct Adapter {
   int steps_left;
   bool is_working;
 
-  DEVICE Adapter(const SimParams& params, const Account& account, int in_flight)
+  DEVICE Adapter(const SimParams& params, const Account& account, const Row&, int in_flight)
       : position(account.position + in_flight), steps_left(steps_of(params, account.parent) - account.step), is_working(account.orders[0].side != 0) {}
 
   // It also carries forward the part of a lot by which a parent's market orders are ahead.
+  DEVICE void commands_for(const SimParams& params, float& carried, const float* point, Command* commands) const {
+    *commands = command_for(params, carried, point[0], point[1]);
+  }
+
   DEVICE Command command_for(const SimParams& params, float& carried, double size, double urgency) const {
     const double market_share = params.rungs ? max(0., min((urgency - TOUCH) / (CROSS - TOUCH), 1.)) : 1.;
     int at_market, resting, side = 1;
@@ -90,8 +94,9 @@ struct Adapter {
   }
 
   // A point in the cell that sends the command, or in the nearest one. Two numbers in [0, 1] place it there.
-  DEVICE void point_for(const MarketData& market, const SimParams& params, const Account& account, const Row& row, Command command,
+  DEVICE void point_for(const MarketData& market, const SimParams& params, const Account& account, const Row& row, const Command* commands,
                         const float* place, float* point) const {
+    Command command = *commands;
     const int rungs = max(params.rungs, +SHORT_LADDER);
     const double carried = account.carried;
     if (command == KEEP && rungs == DESK_LADDER) command = repeating(market, params, account, row);

@@ -93,9 +93,9 @@ struct Step {
   DEVICE LedgerLine close_ledger_line() const {
     const long long marked = 2 * account.cash + 1LL * account.position * next_mid_half_ticks;
     const double ticks = product(marked - account.marked_half_ticks, params.unit_ticks / 2) - account.charges_ticks;
-    const LedgerLine line{float(product(ticks, params.result_scale)), account.position, account.maker_lots, account.taker_lots};
+    const LedgerLine line{float(product(ticks, params.result_scale)), account.position, account.maker_lots, account.taker_lots, account.messages};
     account.marked_half_ticks = marked, account.lots_traded += 0LL + line.maker_lots + line.taker_lots;
-    account.charges_ticks = account.maker_lots = account.taker_lots = 0;
+    account.charges_ticks = account.maker_lots = account.taker_lots = account.messages = 0;
     return line;
   }
 

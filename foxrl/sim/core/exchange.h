@@ -156,34 +156,40 @@ struct Exchange {
     const bool repeats = lots > 0 && rests(command) && side == working.side && price_of(command, seen, side) == working.price;
     if (!repeats && lots > 0 && lots > room_for(params.mandate, account.position, side)) return false;
     has_acted |= !repeats && working.side != 0;
+    account.messages += working.lots > (repeats ? lots : 0);
     cut_to(working, repeats ? lots : 0);
     return !repeats && lots > 0;
   }
 
+  // How many lots a new order may have beside the other slots' orders. It has none if it would meet one of them.
+  DEVICE int lots_beside_others(Terms terms, bool is_limit, int price) const {
+    if (shape.slots == 1) return terms.lots;
+    int room = min(room_for(params.mandate, account.position, terms.side), allowance());
+    bool meets_ours = false;
+    UNROLLED
+    for (int other = 0; other < shape.slots; ++other) {
+      const Order& order = account.orders[other];
+      room -= order.side == terms.side ? order.lots : 0;
+      meets_ours |= is_limit && order.side == -terms.side && terms.side * order.price <= terms.side * price;
+    }
+    const int lots = params.mandate.reduces_only ? min(terms.lots, room) : terms.lots;
+    return lots <= 0 || lots > room || meets_ours ? 0 : lots;
+  }
+
   // It takes what the book offers up to its price, and a limit order rests with the remainder. False if it is refused.
   DEVICE bool place(int slot, Command command, const Row& seen, Top top) const {
-    auto [side, lots] = allowed_terms(command);
+    const Terms terms = allowed_terms(command);
     const bool is_limit = rests(command);
-    const int price = price_of(command, seen, side);
-    if (shape.slots > 1) {
-      int room = min(room_for(params.mandate, account.position, side), allowance());
-      bool meets_ours = false;
-      UNROLLED
-      for (int other = 0; other < shape.slots; ++other) {
-        const Order& order = account.orders[other];
-        room -= order.side == side ? order.lots : 0;
-        meets_ours |= is_limit && order.side == -side && side * order.price <= side * price;
-      }
-      if (params.mandate.reduces_only) lots = min(lots, room);
-      if (lots <= 0 || lots > room || meets_ours) return false;
-    }
-    const int id = new_id(slot), book = seen.arrival_book, own_side = side;  // a lambda cannot capture a binding
+    const int side = terms.side, price = price_of(command, seen, side), lots = lots_beside_others(terms, is_limit, price);
+    if (shape.slots > 1 && lots == 0) return false;
+    account.messages += 1;
+    const int id = new_id(slot), book = seen.arrival_book;
     journal.record(*this, {is_limit ? Kind::LIMIT_ORDER : Kind::MARKET_ORDER, id, side, is_limit ? price : 0, lots, book});
     const int target = account.position + side * lots;
     Burst burst;
     if (top.is_tradable() && top.reaches(side, price))
       sweep(book, top.of(-side), side, price, lots, true,
-            [&](int at, int taking) { fill({Kind::ACTIVE_FILL, id, own_side, at, taking, book}, top.of(-own_side).price, burst); });
+            [&](int at, int taking) { fill({Kind::ACTIVE_FILL, id, side, at, taking, book}, top.of(-side).price, burst); });
     const int left = magnitude(target - account.position);
     if (is_limit && top.is_tradable() && left > 0) {
       const int queue = size_at(market, book, top.of(side), side, price, params.depths);

@@ -1,11 +1,10 @@
 // The simulator as a library for the CPU: loops over episodes, behind a C interface. library.py calls it.
 // Every argument is a pointer, a 64-bit integer or a double.
 #define FOXRL_HOST
-#include "adapter.h"
 #include "journal.h"
 #include "live.h"
 #include "observation.h"
-#include "queue.h"
+#include "quote_adapter.h"
 #include "rng.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
@@ -43,9 +42,13 @@ Sent sent_by(const HostBatch& batch, Index episode) {
   return {(unsigned long long*)batch.sent + episode * batch.params->horizon * batch.shape.slots, batch.shape};
 }
 
-Adapter adapter_of(const HostBatch& batch, Index episode) {
+template <class Use>
+void with_adapter(const HostBatch& batch, Index episode, Use use) {
   const Account& account = batch.accounts[episode];
-  return {*batch.params, account, lots_in_flight(*batch.params, account, sent_by(batch, episode))};
+  const Row& row = batch.market.rows[account.start + account.step];
+  const int in_flight = lots_in_flight(*batch.params, account, sent_by(batch, episode));
+  if (batch.shape.slots == 1) use(Adapter{*batch.params, account, row, in_flight});
+  else use(QuoteAdapter{*batch.params, account, row, in_flight});
 }
 
 }  // namespace
@@ -87,19 +90,35 @@ EXPORT int advance_all(const HostBatch& batch, const Command* commands, Index st
 }
 
 EXPORT void commands_for(const HostBatch& batch, const float* points, Command* commands) {
-  for (Index episode = 0; episode < batch.episodes; ++episode, points += POINT_WIDTH)
-    commands[episode] = adapter_of(batch, episode).command_for(*batch.params, batch.accounts[episode].carried, points[0], points[1]);
+  for (Index episode = 0; episode < batch.episodes; ++episode, points += POINT_WIDTH, commands += batch.shape.slots)
+    with_adapter(batch, episode, [&](auto adapter) { adapter.commands_for(*batch.params, batch.accounts[episode].carried, points, commands); });
 }
 
 // `params` has the gate and the size under which the commands were meant.
 EXPORT void points_for(const HostBatch& given, const SimParams& params, const Command* commands, const float* places, float* points) {
+  const Command WAIT[MOST_SLOTS] = {};
   HostBatch batch = given;
   batch.params = &params;
-  for (Index episode = 0; episode < batch.episodes; ++episode) {
+  for (Index episode = 0; episode < batch.episodes; ++episode, commands += batch.shape.slots, places += POINT_WIDTH, points += POINT_WIDTH) {
     const Account& account = batch.accounts[episode];
     const Row& row = batch.market.rows[account.start + account.step];
-    const Command command = passes_gate(params, account.parent, account.position, row.confidence, commands + episode, 1) ? commands[episode] : KEEP;
-    adapter_of(batch, episode).point_for(batch.market, params, account, row, command, places + POINT_WIDTH * episode, points + POINT_WIDTH * episode);
+    const Command* action = passes_gate(params, account.parent, account.position, row.confidence, commands, batch.shape.slots) ? commands : WAIT;
+    with_adapter(batch, episode, [&](auto adapter) { adapter.point_for(batch.market, params, account, row, action, places, points); });
+  }
+}
+
+// The mid, in half ticks, at each of these times of these episodes. After an episode's close it is that of the close.
+EXPORT void mids_at(const HostBatch& batch, const Index* starts, const Index* times_ns, Index count, int* mids) {
+  const MarketData& market = batch.market;
+  for (Index i = 0; i < count; ++i) {
+    int event = market.rows[starts[i]].event, last = market.rows[starts[i] + batch.params->horizon].arrival;
+    while (event < last) {
+      const int middle = event + (last - event + 1) / 2;
+      if (market.event_ns[middle] <= times_ns[i]) event = middle;
+      else last = middle - 1;
+    }
+    const Top top = top_of(market, last_tradable(market, market.events[event].book));
+    mids[i] = top.bid.price + top.ask.price;
   }
 }
 
@@ -115,8 +134,8 @@ EXPORT void track_limit_price(const HostBatch& batch, Command command, Index ste
 
 // These four are for a live episode, which is a batch of one.
 
-EXPORT void preview_command(const HostBatch& batch, Command command, Instruction& instruction) {
-  instruction = preview(batch.market, *batch.params, *batch.accounts, sent_by(batch, 0), command);
+EXPORT void preview_action(const HostBatch& batch, const Command* action, Instruction* instructions) {
+  preview(batch.market, *batch.params, *batch.accounts, sent_by(batch, 0), action, instructions);
 }
 
 EXPORT int lots_to_arrive(const HostBatch& batch) { return lots_in_flight(*batch.params, *batch.accounts, sent_by(batch, 0)); }

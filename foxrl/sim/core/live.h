@@ -1,6 +1,7 @@
-// Where an episode with one slot meets a real exchange: what to tell the gateway, and the account that it reports.
+// Where an episode meets a real exchange: what to tell the gateway, and the account that it reports.
 #pragma once
 #include "episode.h"
+#include "queue.h"
 
 struct Instruction {
   int kind;  // of a command
@@ -8,24 +9,50 @@ struct Instruction {
   int price;  // of a limit order, or the worst that another may pay
 };
 
-// What the gate and the exchange will make of a command, if the orders in flight fill.
+// Changes the exchange's account as the action from this row will, if its market orders fill and its limit orders rest.
+template <class Exchange>
+DEVICE void intend(const Exchange& exchange, const Command* action, const Row& row, Instruction* instructions) {
+  Account& account = exchange.account;
+  bool makes_order[MOST_SLOTS], has_acted = false;
+  account.arrived += 1;
+  for (int slot = 0; slot < exchange.shape.slots; ++slot) {
+    const auto [side, lots] = exchange.allowed_terms(action[slot]);
+    const bool is_dropped = action[slot] == KEEP || (lots > 0 && lots > room_for(exchange.params.mandate, account.position, side));
+    instructions[slot] = is_dropped ? Instruction{}
+                         : lots     ? Instruction{kind_of(action[slot]), side, lots, exchange.price_of(action[slot], row, side)}
+                                    : Instruction{CANCEL, 0, 0, 0};
+    makes_order[slot] = !is_dropped && exchange.make_way(account.orders[slot], action[slot], row, has_acted);
+  }
+  for (int slot = 0; slot < exchange.shape.slots; ++slot) {
+    if (!makes_order[slot]) continue;
+    auto& [kind, side, lots, price] = instructions[slot];
+    lots = exchange.lots_beside_others(exchange.allowed_terms(action[slot]), kind == LIMIT, price);
+    if (lots == 0) instructions[slot] = {CANCEL, 0, 0, 0};
+    else if (kind == MARKET) account.position += side * lots;
+    else account.orders[slot] = {0, 0, side, price, lots, 0, 0, 0, 0};
+  }
+}
+
+// What the gate and the exchange will make of an action, after those that are in flight. There is one for each slot.
 template <class Sent>
-DEVICE Instruction preview(const MarketData& market, const SimParams& params, const Account& account, const Sent& sent, Command command) {
-  const Row& row = market.rows[account.start + account.step];
-  const int position = account.position + lots_in_flight(params, account, sent);
-  const auto [side, wanted] = terms_of(params, account.parent, position, command);
-  const int lots = min(wanted, lots_allowed(market, params, account, position, account.start + account.step));
-  if (command == KEEP || !passes_gate(params, account.parent, account.position, row.confidence, &command, 1)) return {KEEP, 0, 0, 0};
-  if (lots == 0) return {CANCEL, 0, 0, 0};
-  if (lots > room_for(params.mandate, position, side)) return {KEEP, 0, 0, 0};
-  const bool is_limit = kind_of(command) == LIMIT;
-  return {kind_of(command), side, lots, is_limit ? limit_price(market, params, account.parent, row, side, command) : account.parent.worst_price};
+DEVICE void preview(const MarketData& market, const SimParams& params, Account account, const Sent& sent, const Command* action,
+                    Instruction* instructions) {
+  const Exchange<Queue, Shape> exchange{market, params, account, nullptr, sent.shape};
+  const Row* const rows = market.rows + account.start;
+  const bool goes_out = passes_gate(params, account.parent, account.position, rows[account.step].confidence, action, sent.shape.slots);
+  for (int step = account.arrived; step <= account.step; ++step) {
+    Command commands[MOST_SLOTS];
+    for (int slot = 0; slot < sent.shape.slots; ++slot)
+      commands[slot] = step < account.step ? sent.at(account.step, step, slot) : goes_out ? action[slot] : KEEP;
+    intend(exchange, commands, rows[step], instructions);
+  }
 }
 
 // Lots are positive when bought.
 struct RealAccount {
-  double queue_ahead;
-  int position, lots_in_flight, working_lots, working_price;
+  double queue_ahead[MOST_SLOTS];
+  int working_lots[MOST_SLOTS], working_price[MOST_SLOTS];
+  int position, lots_in_flight;
 };
 
 // Moves to a step, with the real account in place of the simulated one. Lots in flight become the last step's order,
@@ -35,10 +62,13 @@ DEVICE void adopt(const MarketData& market, const SimParams& params, Account& ac
   const int bought = real.position - account.position;
   Burst{}.add(params, account.shift, market.row_ns[account.start + step], sign(bought), magnitude(bought), 0);
   account.step = step, account.event = market.rows[account.start + step].event, account.position = real.position;
-  const int level_size = int(min(real.queue_ahead, double(UNKNOWN_SIZE)));
-  const Order working{real.queue_ahead, 0, sign(real.working_lots), real.working_price, magnitude(real.working_lots), level_size, 0, 0, 0};
-  account.orders[0] = real.working_lots ? working : Order{};
   account.orders_in_flight = step > 0 && real.lots_in_flight != 0;
   account.arrived = step - account.orders_in_flight;
-  if (account.orders_in_flight) sent.add(step - 1, 0, make_command(MARKET, sign(real.lots_in_flight), magnitude(real.lots_in_flight)));
+  const Command in_flight = make_command(MARKET, sign(real.lots_in_flight), magnitude(real.lots_in_flight));
+  for (int slot = 0; slot < sent.shape.slots; ++slot) {
+    const int lots = real.working_lots[slot], level_size = int(min(real.queue_ahead[slot], double(UNKNOWN_SIZE)));
+    const Order working{real.queue_ahead[slot], 0, sign(lots), real.working_price[slot], magnitude(lots), level_size, 0, 0, 0};
+    account.orders[slot] = lots ? working : Order{};
+    if (account.orders_in_flight) sent.add(step - 1, slot, slot ? KEEP : in_flight);
+  }
 }

@@ -42,7 +42,7 @@ DEVICE void observe_account(InputLayout layout, const MarketData& market, const 
   const int max_position = account.parent.lots ? account.parent.lots : params.mandate.max_position;
   const int steps = steps_of(params, account.parent), step = account.parent.lots ? min(account.step, steps) : account.step;
   int at = layout.market;
-  if (layout.has_adapter) {
+  if (layout.has_adapter && sent.shape.slots == 1) {
     observation[at++] = account.carried;
     observation[at++] = ratio(account.orders[0].lots, max_position);
   }

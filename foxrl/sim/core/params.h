@@ -31,7 +31,7 @@ struct SimParams {
   int drawn_lots;     // that a drawn fill is for
   int has_queues;     // bars have none
   int depths;         // levels of a side that the data shows
-  float holding_charge;  // of the reward
+  float holding_charge, message_charge;  // of the reward
   float threshold;    // of the confidence gate
   float exploration;
   int stays_open;  // 1: nothing is closed at the horizon, since a live close meets books that are still to come

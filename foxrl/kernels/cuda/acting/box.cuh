@@ -1,19 +1,23 @@
-// Acting in the box of (size, urgency). Reference: FlowNetwork.act in learn/flow/network.py.
+// Acting in the box of an adapter. Reference: FlowNetwork.act in learn/flow/network.py.
 #pragma once
 #include "batch.cuh"
-#include "sim/core/adapter.h"
+#include "sim/core/quote_adapter.h"
 
-struct OrderSender : Adapter {
+template <int SLOTS> struct AdapterFor { using Type = QuoteAdapter; };
+template <> struct AdapterFor<1> { using Type = Adapter; };
+
+struct OrderSender {
   static constexpr int WIDTH = POINT_WIDTH;
+  AdapterFor<ORDER_SLOTS>::Type adapter;
 
   // A lane that does not play has no orders to read.
   template <class Sent>
-  DEVICE OrderSender(const SimParams& params, const Account& account, const Sent& sent, bool plays)
-      : Adapter(params, account, plays ? lots_in_flight(params, account, sent) : 0) {}
+  DEVICE OrderSender(const SimParams& params, const Account& account, const Row& row, const Sent& sent, bool plays)
+      : adapter(params, account, row, plays ? lots_in_flight(params, account, sent) : 0) {}
 
   DEVICE void write(const SimParams& params, Account& account, const float* action, Action* stored, Command* commands) const {
     stored[0] = action[0], stored[1] = action[1];
-    *commands = command_for(params, account.carried, action[0], action[1]);
+    adapter.commands_for(params, account.carried, action, commands);
   }
 };
 

@@ -7,7 +7,7 @@ struct OrderSender {
   static constexpr int WIDTH = 1;
 
   template <class Sent>
-  DEVICE OrderSender(const SimParams&, const Account&, const Sent&, bool) {}
+  DEVICE OrderSender(const SimParams&, const Account&, const Row&, const Sent&, bool) {}
   template <class Number>
   DEVICE void write(const SimParams&, Account&, const Number* action, Action* stored, Command* commands) const {
     *stored = *action;

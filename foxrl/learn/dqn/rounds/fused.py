@@ -126,7 +126,7 @@ class FusedRounds:
         network, gpu, float32 = ctx.network, engine.gpu, ctx.float32
         if not engine.is_resident:
             raise CannotFuse("the market does not fit in half of the GPU's memory")
-        if engine.sim_config.holding_charge is None:
+        if not engine.sim_config.kernels_know_reward:
             raise CannotFuse("the reward is computed on the host")
         for slot in ("encoder", "head"):
             if getattr(network, slot).device_code().learning is None:
