@@ -42,7 +42,7 @@ class Teacher(NamedTuple):
             simulator = VectorSimulator(sim_config, window, RolloutParams())
             for _ in range(sim_config.horizon):
                 simulator.observe()
-                simulator.act(self.actions(simulator.observations))
+                simulator.send(sim_config.commands[self.actions(simulator.observations)])
             return simulator.outcome()
 
         return Outcome.joined(map(play, sim_config.data_loader.windows(starts)))

@@ -7,6 +7,7 @@ from operator import or_
 from foxrl.contracts.device import DeviceCode
 
 LANES = 32
+_INTEGERS = {1: "char", 4: "int", 8: "long long"}
 
 
 def compose(
@@ -18,11 +19,11 @@ def compose(
     rows: int = LANES,
     float32: bool = True,
     continuous: bool = False,
-    wide_commands: bool = False,
+    command_bytes: int = 1,
 ) -> str:
     """`parts` become type aliases, `sizes` constants, and `commands` the function `command_of(action, slot)`.
 
-    Without `float32`, matrix products are in TF32. Without `wide_commands`, a command is stored in one byte.
+    Without `float32`, matrix products are in TF32.
     """
     parts = parts or {}
     command_of = "".join(
@@ -38,12 +39,13 @@ def compose(
         f"#define FOXRL_ROWS {rows}",
         f"#define FOXRL_FLOAT32 {int(float32)}",
         f"#define FOXRL_CONTINUOUS {int(continuous)}",
-        f"#define FOXRL_WIDE_COMMANDS {int(wide_commands)}",
+        f"#define FOXRL_STORED_COMMAND unsigned {_INTEGERS[command_bytes]}",
         '#include "tile.cuh"',
         *(f'#include "{part.header}"' for part in parts.values()),
         *(f"using {alias} = {part.struct};" for alias, part in parts.items()),
         *(f"constexpr int {name} = {int(size)};" for name, size in (sizes or {}).items()),
-        f"DEVICE long long command_of(int action, int slot) {{ return ({command_of}0) & {used_bits}LL; }}",
+        f"constexpr long long USED_BITS = {-1 if continuous else used_bits}LL;",
+        f"DEVICE long long command_of(int action, int slot) {{ return ({command_of}0) & USED_BITS; }}",
         f'#include "{file}"',
     ]
     return "\n".join(lines) + "\n"

@@ -114,9 +114,10 @@ class SimConfig:
         return self.market.has_queues or isinstance(self.fill, DrawnFill)
 
     @property
-    def has_wide_commands(self) -> bool:
-        """Whether a network's commands need more than a byte each."""
-        return self.continuous or int(self.commands.max()) > np.iinfo(np.uint8).max
+    def command_bytes(self) -> int:
+        """That each of a network's commands fits in. An adapter's orders have their own sizes."""
+        largest = int(self.commands.max())
+        return 8 if self.continuous or largest >= 1 << 32 else 4 if largest >= 1 << 8 else 1
 
     @property
     def makes_a_market(self) -> bool:

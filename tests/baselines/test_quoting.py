@@ -1,6 +1,7 @@
 """The market of a maker, its optimum, and the rules that quote."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from foxrl.market.quoting_market import CUT, SIGNALS, QuotingMarket, Terms
 from foxrl.sim.config import RolloutParams
 from foxrl.sim.journal import Kind
 from tests.support.books import book, in_time_order, rough_books, trade
-from tests.support.command import TINY, foxrl, train
+from tests.support.command import BRIEF_FLOW, TINY, foxrl, train
 from tests.support.parts import market_of, plugin, replay_orders, sim_config_of
 
 LAW, TASK = QuotingMarket(), plugin("task", "quote")
@@ -112,9 +113,15 @@ def test_a_policy_starts_from_not_quoting_unless_a_rule_earns(fee, starts_flat):
 
 def test_a_run_is_judged_beside_every_rule_and_the_optimum():
     verdict = train("run", *TINY, "task=quote", "loader.market=quoting")
-    assert {"flat", *TASK.baselines, "optimum"} < verdict["test"].keys() and verdict[
-        "n_allowed_actions"
-    ] == 17
+    assert {"flat", *TASK.baselines, "optimum"} < verdict["test"].keys()
+    for player, making in verdict["maker_analysis"].items():
+        assert sum(making["split"].values()) == pytest.approx(verdict["test"][player]["mean"], abs=1e-4)
+    assert "Break-even rebate" in Path("run/report.html").read_text()
+
+
+def test_a_flow_map_quotes_where_no_rule_earns():
+    verdict = train("run", *BRIEF_FLOW, "task=quote", "loader.market=quoting", "fee_ticks=2", "seeds=2")
+    assert verdict["benchmark"] == "flat" and verdict["maker_analysis"]["join_both"]["maker_lots"] > 1
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,11 @@ FROM_FILE = [
 ]
 LIMITED = ["task.lots=60", "task.min_lots=9", "task.limit_ticks=2", "task.max_participation=0.2"]
 LIMITED += ["impact.ticks_per_lot=0.01", "impact.half_life=50ms"]
+QUOTING = ["task=quote", "task.baselines=[join_both]", "task.lots=2", "agent.imitation=0"]
+
+
+def orders_of(decision):
+    return getattr(decision, "orders", [decision])
 
 
 def trained_on(records, *settings):
@@ -60,8 +65,9 @@ def backtest(run):
         ([*BRIEF_FLOW, "stress_episodes=0", "task=execute", "task.lots=20", "agent.chunk=2"], 1),
         ([*LIVELY, "task=execute", "task.lots=60", "loader=mbo", "latency_us=300"], 1),
         ([*LIVELY, "task=execute", "actions=desk", *LIMITED], -1),
+        ([*LIVELY, *QUOTING], 1),
     ],
-    ids=["trade", "sell", "flow map", "order by order", "limits"],
+    ids=["trade", "sell", "flow map", "order by order", "limits", "quotes"],
 )
 def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
     records = mbo_of(order_flow(0, "anywhere", 1500)) if "loader=mbo" in settings else rough_books(0, 1500)
@@ -74,7 +80,7 @@ def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
     for record in databento.DBNStore.from_file("book.dbn"):
         if decision := live.feed(record):
             decisions.append(decision)
-            if len(decisions) == 3 or decision.order == "close":
+            if len(decisions) == 3 or orders_of(decision)[0].order == "close":
                 live.start(side, **own)
     for name in sim_config.scaler.names:
         assert [one.state[name] for one in decisions] == market.feature(name).tolist()
@@ -97,11 +103,28 @@ def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
         np.testing.assert_allclose(
             states[:, n_features:], seen.observations[0, :length, n_features:], atol=1e-5
         )
-        assert close.order == "close" and all(
-            one.side in (0, side) for one in episode if sim_config.mandate.opening_lots
-        )
-        kinds |= {one.order for one in episode}
+        assert orders_of(close)[0].order == "close"
+        assert all(one.side in (0, side) for one in episode if sim_config.mandate.opening_lots)
+        kinds |= {order.order for one in episode for order in orders_of(one)}
     assert len(kinds) > 1 and kinds & {"limit", "market"}
+
+
+def test_live_quotes_never_meet_each_other_or_pass_the_limit():
+    records, random = rough_books(0, 1500), np.random.default_rng(0)
+    live, prices = foxrl.load_policy(trained_on(records, *FROM_FILE, *LIVELY, *QUOTING)), []
+    for record in records:
+        position, queues = int(random.integers(-6, 7)), (5, 70)
+        bid = record["levels"]["price"][0, 0] / 1e9
+        account = foxrl.Account(position, 0, (1 * (position < 6), 0), (bid, 0), queues)
+        if decision := live.feed(record, account):
+            assert isinstance(decision, foxrl.MultiOrderDecision) and decision.position == position
+            assert (decision.state["order_side"], decision.state["order2_side"]) == (position < 6, 0)
+            assert all(abs(position + order.side * order.lots) <= 6 for order in decision.orders)
+            prices += [[order.price for order in decision.orders]] * all(one.price for one in decision.orders)
+    assert len(prices) > 10 and all(bid < ask for bid, ask in prices)
+    with pytest.raises(foxrl.FoxrlError, match="has 2 slots"):
+        for record in records[-20:]:
+            live.feed(record, foxrl.Account(working_lots=1))
 
 
 def test_a_live_parent_keeps_to_its_own_size_deadline_and_limits():

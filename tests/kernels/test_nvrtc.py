@@ -13,7 +13,6 @@ from foxrl.learn.engines.choice import choose_engine
 from foxrl.learn.engines.external import external_step_source
 from foxrl.learn.engines.fused import Rollout
 from foxrl.learn.engines.step import step_source
-from foxrl.slots import Command
 from tests.sim.order_flow import order_flow
 from tests.support.books import rough_books
 from tests.support.host_gpu import HostGpu
@@ -29,7 +28,7 @@ FEW, MANY = 32, 10**5  # episodes, which decide a rollout's shape
 WITH_IMPACT = {
     "impact": ("full", {"impact": 0.01}),
     "desk": ("desk", {"impact": 0.01, "task": "execute"}),
-    "quotes": ([0, (Command("limit", 1), Command("limit", -1))], {"impact": 0.01}),
+    "quotes": ("quotes", {"impact": 0.01, "task": "quote"}),
 }
 
 
@@ -96,7 +95,7 @@ LINEAR, NOISY, MAMBA = (
         case(rollout, *MAMBA, "full", FEW, rollout=(96, 220)),
         case(rollout, *MAMBA, "full", MANY, rollout=(96, 640)),
         case(rollout, *MAMBA, "impact", MANY, rollout=(128, 580)),
-        case(rollout, *MAMBA, "exact", MANY, rollout=(128, 580)),
+        case(rollout, *MAMBA, "exact", MANY, rollout=(128, 600)),
         case(rollout, *NOISY, "desk", FEW, rollout=(128, 130)),
         case(rollout, *MAMBA, "quotes", MANY, rollout=(96, 1520)),
         case(rollout, *MAMBA, "pruned", FEW, rollout=(96, 0)),

@@ -105,5 +105,3 @@ def test_a_plugin_s_table_may_work_several_orders(site):
     orders = pd.read_csv("run/blotter.csv").query("event == 'order' and how == 'limit'")
     assert set(zip(orders["order"] % 2, orders["side"], strict=True)) == {(0, "buy"), (1, "sell")}
     assert foxrl("export", "run").status == 0
-    with pytest.raises(package.FoxrlError, match="several orders at once"):
-        package.load_policy("run")

@@ -88,8 +88,8 @@ def test_a_maker_and_a_taker_pay_their_own_fees():
     records = [usual(0), trade(100, 13, "A"), usual(), usual()]
     market = market_of(in_time_order(usual(-1), *records))
     episodes = replay_orders(sim_config_of(market, 2, fee=(-0.2, 0.3), lots=5), [0], [[BID, WAIT]])[0]
-    money, positions, maker_lots, taker_lots = zip(*episodes.ledger[0].tolist(), strict=True)
-    assert (positions, maker_lots, taker_lots) == ((3, 0), (3, 0), (0, 3))
+    money, positions, maker_lots, taker_lots, messages = zip(*episodes.ledger[0].tolist(), strict=True)
+    assert (positions, maker_lots, taker_lots, messages) == ((3, 0), (3, 0), (0, 3), (1, 0))
     assert money == pytest.approx([3 * (0.5 + 0.2), -3 * (0.5 + 0.3)])
 
 

@@ -9,11 +9,7 @@ using Action = float;
 using Action = unsigned char;
 #endif
 
-#if FOXRL_WIDE_COMMANDS
-using StoredCommand = unsigned long long;
-#else
-using StoredCommand = unsigned char;
-#endif
+using StoredCommand = FOXRL_STORED_COMMAND;
 
 // For each member of a population. From `sent` on, the arrays have a column for each step.
 // The last three have `slots` rows a member, so that they can be a replay.

@@ -12,7 +12,7 @@ static_assert(Encoder::WEIGHTS == ENCODER_WEIGHTS && Head::WEIGHTS == HEAD_WEIGH
               "A header and its plugin disagree about the number of weights");
 
 using Decision = ActionChooser<Head, Selector>;
-using Sent = SentCommands<StoredCommand, KernelShape, true>;
+using Sent = SentCommands<StoredCommand, KernelShape, USED_BITS, true>;
 
 constexpr int THREADS = LANES * (WORKERS + TRADERS);
 // The floats of `SharedTiles`.

@@ -4,7 +4,7 @@
 #include "acting.cuh"
 #include "sim/core/rng.h"
 
-using Sent = SentCommands<StoredCommand, KernelShape>;
+using Sent = SentCommands<StoredCommand, KernelShape, USED_BITS>;
 
 extern "C" __global__ void observe_all(MarketData market, Batch batch, const SimParams* host_params, float* observations,
                                        float* draws, float* exploration) {

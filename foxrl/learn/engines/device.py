@@ -46,7 +46,7 @@ class Batch(NamedTuple):
     ) -> "Batch":
         steps = (members * (slots or episodes), sim_config.horizon)
         action = torch.from_numpy(blank_actions((), sim_config.actions, sim_config.continuous))
-        command_type = torch.int64 if sim_config.has_wide_commands else torch.uint8
+        command_type = {1: torch.uint8, 4: torch.uint32, 8: torch.int64}[sim_config.command_bytes]
         played = (members * episodes, sim_config.horizon)
         return cls(
             accounts=torch.empty(members * episodes * ACCOUNT.itemsize, dtype=torch.uint8, device=device),

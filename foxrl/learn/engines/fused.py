@@ -72,7 +72,7 @@ class Rollout:
             self._workers,
             float32=float32,
             continuous=sim_config.continuous,
-            wide_commands=sim_config.has_wide_commands,
+            command_bytes=sim_config.command_bytes,
         )
 
     def load(self) -> Kernel:

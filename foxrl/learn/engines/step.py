@@ -23,7 +23,7 @@ def step_source(sim_config: SimConfig, draws: int) -> str:
         sizes,
         sim_config.commands.tolist(),
         continuous=sim_config.continuous,
-        wide_commands=sim_config.has_wide_commands,
+        command_bytes=sim_config.command_bytes,
     )
 
 

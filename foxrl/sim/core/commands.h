@@ -44,9 +44,9 @@ DEVICE Terms terms_of(const SimParams& params, const Parent& parent, int positio
   return {-sign(position), min(lots, magnitude(position))};
 }
 
-// An episode's commands, by step and slot. `Stored` may be a byte, if all of them fit one.
+// An episode's commands, by step and slot. `Stored` is any unsigned integer that all fit, and none has a bit outside `BITS_USED`.
 // On a GPU a store does not stay in the cache, so a kernel that plays a whole episode keeps the latest in a register.
-template <class Stored, class Shape, bool KEEPS_LATEST = false>
+template <class Stored, class Shape, Command BITS_USED = -1, bool KEEPS_LATEST = false>
 struct SentCommands {
   static constexpr int BITS = 8 * sizeof(Stored), KEPT = KEEPS_LATEST ? 64 / BITS : 0;
   Stored* all;
@@ -59,6 +59,6 @@ struct SentCommands {
   }
   DEVICE Command at(int steps_sent, int step, int slot) const {
     const int back = (steps_sent - step) * shape.slots - 1 - slot;
-    return back < KEPT ? Stored(latest >> BITS * back) : all[step * shape.slots + slot];
+    return Command(back < KEPT ? Stored(latest >> BITS * back) : all[step * shape.slots + slot]) & BITS_USED;
   }
 };

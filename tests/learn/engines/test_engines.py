@@ -172,11 +172,13 @@ def test_fills_with_size_gate_and_latency(device, market, kind, latency_us):
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
 @pytest.mark.parametrize(
-    ("actions", "task"), [(QUOTES, "trade"), (LADDER, "execute")], ids=["quotes", "ladder"]
+    ("actions", "task"),
+    [(QUOTES, "trade"), (LADDER, "execute"), ("quotes", "quote")],
+    ids=["two", "ladder", "maker"],
 )
 @pytest.mark.parametrize(("interval", "latency_us"), [(3, 20_000), ("2ms", 700)])
 def test_several_orders_with_impact_and_rebates(device, kind, actions, task, interval, latency_us):
-    sizes = {"lots": 3, "max_position": 30} if task == "trade" else {"lots": 150}
+    sizes = {"lots": 3, "max_position": 30} if task != "execute" else {"lots": 150}
     market = market_of(rough_books(0, 1500), interval)
     sim_config = sim_config_of(market, 50, actions, (-0.1, 0.3), latency_us, task, impact=0.013, **sizes)
     network = network_of(sim_config, "identity")

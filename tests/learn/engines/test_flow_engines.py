@@ -83,6 +83,14 @@ def test_without_limit_orders_urgency_counts_for_nothing(device):
     assert check(engine, network, 33, EXPLORING) == {Send.WAIT, Send.BUY, Send.SELL}
 
 
+@pytest.mark.parametrize("kind", [FusedEngine, StepEngine, CpuEngine])
+def test_two_depths_become_two_quotes(device, kind):
+    sim_config = adapted("quote", "continuous_quotes", lots=2)
+    network = flow_network(len(sim_config.inputs), 2)
+    sent = check(kind(sim_config, network, plugin("selector", "one_step")), network, 65, EXPLORING)
+    assert sent == {Send.CANCEL, Send.BUY_AT_BEST, Send.SELL_AT_BEST, Send.FLATTEN}
+
+
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
 @pytest.mark.parametrize("episodes", [1, 31, 1025])
 def test_any_number_of_episodes(device, kind, episodes):
