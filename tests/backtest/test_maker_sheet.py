@@ -16,9 +16,9 @@ BOTH, KEEP = (Send.BUY_AT_BEST, Send.SELL_AT_BEST), (Send.WAIT, Send.WAIT)
 @pytest.fixture(scope="module")
 def sheet():
     """It quotes 100 at 104, and buys two lots after 2 s. The mid then falls from 102 to 101, 99 and 98."""
-    books = [book({bid: 5}, {bid + 4: 5}) for bid in (100, 100, 99, 97, 96, 96)]
-    records = in_time_order(books[0], books[1], trade(100, 9, "A"), *books[2:])
-    records["ts_recv"] = records["ts_event"] = START_NS + MS * np.array([0, 1000, 2000, 2050, 2500, 8000, 9000])
+    books = [book({bid: 5}, {bid + 4: 5}) for bid in (100, 99, 97, 96)]
+    records = in_time_order(*books[:1] * 3, trade(100, 9, "A"), *books[1:])
+    records["ts_recv"] = records["ts_event"] = START_NS + MS * np.array([-1, 0, 1000, 2000, 2050, 2500, 8000])
     sim_config = sim_config_of(market_of(records), 4, "quotes", (-0.25, 0.5), task="quote", lots=2)
     starts = np.array([0])
     outcome = replay_orders(sim_config, starts, np.array([[BOTH, BOTH, KEEP, KEEP]]))[0].outcome()

@@ -9,7 +9,7 @@ from tests.support.books import book, in_time_order, rough_books, trade
 from tests.support.parts import market_of, sim_config_of
 
 WIDE = book({1000: 5}, {1020: 5})
-TAPE = market_of(in_time_order(WIDE, trade(1000, 9, "A"), WIDE, WIDE, WIDE))
+TAPE = market_of(in_time_order(WIDE, WIDE, trade(1000, 9, "A"), WIDE, WIDE, WIDE))
 
 
 def after(*points):
