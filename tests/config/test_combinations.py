@@ -38,7 +38,7 @@ def should_work(chosen):
         and (chosen["controller"] == "none" if is_flow else chosen["task"] not in ("liquidation", "goal"))
         and (chosen["head"], chosen["selector"]) != ("scalar", "thompson")
         and (not chosen["actions"].endswith("desk") or chosen["task"] == "execute")
-        and (chosen["actions"] == "quotes") == (chosen["task"] == "quote")
+        and chosen["actions"].endswith("quotes") == (chosen["task"] == "quote")
         and (chosen["task"], chosen["loader"]) != ("quote", "fxcache")
         and (chosen["agent"] != "ppo" or chosen["selector"] == "softmax")
         and (chosen["loader"], chosen["fill"], chosen["actions"] not in ("pruned", "continuous_market"))

@@ -57,7 +57,7 @@ class OnMarket:
         if not orders:
             raise FoxrlError("The actions have no orders. Give them some, such as numbers from 0 to 8.")
         slots = 2 if "two quotes" in getattr(actions, "provides", ()) else 1
-        if is_continuous(actions) and command_table(orders).shape[1] != slots:
+        if command_table(orders).shape[1] != slots and is_continuous(actions):  # it refuses unknown orders
             raise FoxrlError(
                 "The adapter of continuous actions has one slot, or two for quotes, and these orders differ."
             )
