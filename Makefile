@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
-SIMULATOR := $(wildcard foxrl/sim/core/*.h foxrl/sim/core/*.cpp) foxrl/sim/core/build.py
+NATIVE := $(wildcard foxrl/*/*/*.h foxrl/*/*/*.cpp) foxrl/native/build.py
 
 .PHONY: demo test test-all test-sanitized lint install install-cuda
 
@@ -16,10 +16,10 @@ test: .venv/installed-dev
 test-all: .venv/installed-dev
 	$(PYTEST)
 
-# The simulator's own tests, with a library that stops at a bad address or at undefined behaviour. It needs g++.
+# The C++ libraries' own tests, with builds that stop at a bad address or at undefined behaviour. It needs g++.
 test-sanitized: .venv/installed-dev
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" ASAN_OPTIONS=detect_leaks=0 \
-		$(PYTEST) --sanitize --capture=sys tests/sim tests/released/test_golden.py tests/released/test_live.py
+		$(PYTEST) --sanitize --capture=sys tests/sim tests/kernels/test_cpu_kernels.py tests/released/test_golden.py tests/released/test_live.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -34,7 +34,7 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("foxrl needs Python 3.11 to 3.13. Name one: make PYTHON=python3.12 ...")'
 	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
-.venv/installed: pyproject.toml setup.py constraints.txt $(SIMULATOR) | $(BIN)/python
+.venv/installed: pyproject.toml setup.py constraints.txt $(NATIVE) | $(BIN)/python
 	@echo "Installing into .venv. The first time, torch makes this a matter of minutes."
 	$(INSTALL) .
 	@touch $@

@@ -1,4 +1,4 @@
-"""Builds the simulator's library at install time. All else about the package is in pyproject.toml."""
+"""Builds the C++ libraries at install time. All else about the package is in pyproject.toml."""
 
 import runpy
 from pathlib import Path
@@ -7,20 +7,25 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 
-CORE = "foxrl.sim.core"
-builder = runpy.run_path(str(Path(*CORE.split("."), "build.py")))
+NATIVE = "foxrl.native"
+builder = runpy.run_path(str(Path(*NATIVE.split("."), "build.py")))
 
 
-class BuildSimulator(build_ext):
-    """ctypes loads the library, so it is no extension module, and needs none of Python's headers."""
+class BuildLibraries(build_ext):
+    """ctypes loads them, so they are no extension modules, and need none of Python's headers."""
+
+    def initialize_options(self) -> None:
+        super().initialize_options()
+        self.parallel = True
 
     def get_ext_filename(self, fullname: str) -> str:
-        return str(Path(*fullname.split(".")).with_name(builder["library_name"]()))
+        path = Path(*fullname.split("."))
+        return str(path.with_name(builder["RECIPES"][path.name].file_name(path.name)))
 
     def build_extension(self, extension: Extension) -> None:
-        folder = Path(self.get_ext_fullpath(extension.name)).parent
-        folder.mkdir(parents=True, exist_ok=True)
-        builder["build"](folder)
+        path = Path(self.get_ext_fullpath(extension.name))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        builder["build"](extension.name.rpartition(".")[2], path.parent)
 
 
 class WheelForAnyPython(bdist_wheel):
@@ -31,8 +36,8 @@ class WheelForAnyPython(bdist_wheel):
 setup(
     packages=[*find_packages(include=["foxrl*"]), "foxrl.conf"],
     package_dir={"foxrl": "foxrl", "foxrl.conf": "conf"},
-    ext_modules=[Extension(f"{CORE}.simulator", sources=[])],
-    cmdclass={"build_ext": BuildSimulator, "bdist_wheel": WheelForAnyPython},
+    ext_modules=[Extension(f"{NATIVE}.{name}", sources=[]) for name in builder["RECIPES"]],
+    cmdclass={"build_ext": BuildLibraries, "bdist_wheel": WheelForAnyPython},
     # pip installs this for the build alone.
     setup_requires=[] if builder["find_system_compiler"]() else ["ziglang>=0.15,<0.18"],
 )

@@ -3,7 +3,7 @@ import gc
 import logging
 import os
 import shutil
-from functools import partial
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -12,8 +12,9 @@ from hypothesis import HealthCheck, settings
 
 from foxrl.kernels.driver import gpu, why_no_gpu
 from foxrl.market.splits import evenly_spaced
+from foxrl.native import library
+from foxrl.native.build import RECIPES
 from foxrl.plugins.task.execute import Execute
-from foxrl.sim.core import build, library
 from tests.support.host_gpu import HostGpu
 from tests.support.quick_hydra import spare_hydra_its_repeats
 
@@ -34,12 +35,17 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def sanitized_simulator(request, tmp_path_factory):
+def sanitized_libraries(request, tmp_path_factory):
+    checks = ["-g", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+
+    @cache
+    def load(name):
+        path, recipe = tmp_path_factory.mktemp("sanitized") / f"{name}.so", RECIPES[name]
+        recipe._replace(flags=[*recipe.flags, "-O1"]).compile(["g++", *checks], path)
+        return ctypes.CDLL(path)
+
     if request.config.getoption("--sanitize"):
-        path = tmp_path_factory.mktemp("sanitized") / "simulator.so"
-        checks = ["-g", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
-        build.compile_library(["g++", *checks], build.CORE / "host.cpp", path)
-        library.library = partial(ctypes.CDLL, path)
+        library.load = load
 
 
 def pytest_configure():

@@ -31,8 +31,8 @@ class Teacher(NamedTuple):
     exceptions: Sequence[ThresholdRule]  # of two that hold, the later wins
 
     def actions(self, observations: NDArray[np.float32]) -> NDArray[np.int64]:
-        """[rows, inputs] to places in the table of actions."""
-        chosen = np.full(len(observations), self.usual)
+        """[..., inputs] to places in the table of actions."""
+        chosen = np.full(observations.shape[:-1], self.usual)
         for rule in self.exceptions:
             chosen[rule.score(observations) > rule.limit] = rule.action
         return chosen

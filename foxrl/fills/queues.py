@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from foxrl.contracts.device import DeviceCode
-from foxrl.sim.core.build import CORE
+from foxrl.native.build import RECIPES
 from foxrl.sim.core.library import DECLARED
 
 PESSIMISTIC, OPTIMISTIC = map(DECLARED.constant, ("PESSIMISTIC", "OPTIMISTIC"))
@@ -16,7 +16,7 @@ class QueueModel:
     is_exact: bool = False
 
     def device_code(self) -> DeviceCode:
-        return DeviceCode(CORE / "queue.h", "Queue")
+        return DeviceCode(RECIPES["simulator"].folder / "queue.h", "Queue")
 
 
 EXACT = QueueModel(is_exact=True)

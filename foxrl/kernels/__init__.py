@@ -1,4 +1,4 @@
-"""The hot steps: CUDA sources with the only Python that imports PyCUDA, and Numba for the CPU."""
+"""The hot steps: CUDA sources with the only Python that imports PyCUDA, and C++ for the CPU."""
 
 from pathlib import Path
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import lfilter
+from threadpoolctl import threadpool_limits
 
-from foxrl.learn.compiled.parts import numpy_threads
 from foxrl.learn.reward_scale import taker_cost
 from foxrl.sim.config import SimConfig
 
@@ -48,7 +48,7 @@ def fit_forecast(sim_config: SimConfig, train: range, validation: range) -> Fore
         slice(rows.start, rows.stop) for rows in (train[-_MOST_ROWS:], validation[:_MOST_ROWS])
     )
 
-    with numpy_threads(1):  # so that the sums are the same on any number of cores
+    with threadpool_limits(1, "blas"):  # so that the sums are the same on any number of cores
         weights, linear = _sparse_fit(sim_config, fitted, moves), np.zeros(len(moves))
         for rows in (*_chunks(train), *_chunks(checked)):
             linear[rows] = sim_config.scaler.apply(market, rows) @ weights.astype(np.float32)

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from foxrl.market.blocks import EXECUTED, F_REMOVES, TRADE_SLOT, UNSEEN, Block, BlockSlice
+from foxrl.market.blocks import F_REMOVES, Block, BlockSlice
+from foxrl.market.core.library import DECLARED, call
 from foxrl.market.records import DEPTH, F_LAST
 
 PRICE, SIZE = 0, 1  # the last axis of `levels`
 BOOK, TRADE_HALF_TICKS, TRADE_LOTS = 0, 1, 2  # the columns of `events`
-MAX_TICKS = 2**29  # so that half ticks, and a bid plus an ask, fit 32 bits
-MAX_LOTS = 2**31 - 1
+MAX_TICKS, MAX_LOTS = map(DECLARED.constant, ("MAX_TICKS", "MAX_LOTS"))
+EXECUTED, UNSEEN = map(DECLARED.enum("How").index, ("EXECUTED", "UNSEEN"))
 BYTES_AN_EVENT = 16 * DEPTH + 20  # at most, without removals
 REMOVAL = np.dtype([("joined_ns", "<i8"), ("price", "<i4"), ("lots", "<i4"), ("age", "<i4")], align=True)
 REMOVALS_END, EXECUTIONS, UNSEEN_LOTS = 0, 1, 2  # the columns of `queue_news`
@@ -86,8 +86,10 @@ class PackedBooks:
                 block_slice, offset = self.slices[index], int(self._first_event[index])
                 block, skip = block_slice.read(), max(event_range.start - offset, 0)
                 into = slice(done, done + min(event_range.stop - offset, block_slice.stats.events) - skip)
-                found = events[into], event_ns[into], levels.reshape(total, 4 * DEPTH)
-                books = _unpack(*block[:2], block_slice.records.start, skip, self._tick_nano, *found, books)
+                wanted = block_slice.records.start, len(block.heads), skip, into.stop - done, self._tick_nano
+                books = call(
+                    "unpack_events", *block[:2], *wanted, events[into], event_ns[into], levels, books
+                )
                 done = into.stop
                 if self.has_order_ids:
                     packed, next_event = _removals_in(block, block_slice.records)
@@ -125,56 +127,3 @@ def _queue_changes(
     news[:, REMOVALS_END] = np.bincount(next_event[kept], minlength=events)[:events].cumsum()
     news[:, EXECUTIONS] = np.bincount(next_event[kept][is_execution], minlength=events + 1)[1:]
     return removals, news
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def in_ticks(change: Any, tick_nano: int) -> tuple[int, int]:
-    """A level's price and size. A stub quote beyond the limit counts as none."""
-    ticks = change.price // tick_nano
-    return (ticks, min(int(change.lots), MAX_LOTS)) if -MAX_TICKS < ticks < MAX_TICKS else (0, 0)
-
-
-@njit(cache=True, nogil=True)
-def _unpack(
-    heads: Any,
-    changes: Any,
-    first_record: int,
-    skip: int,
-    tick_nano: int,
-    events: Any,
-    event_ns: Any,
-    levels: Any,
-    books: int,
-) -> int:
-    """Fills `events`, after skipping some, and returns the new count of `books`."""
-    slots = np.zeros(2 * TRADE_SLOT, np.int32)
-    at, event, half_ticks, lots = 0, -skip, 0, 0
-    for index in range(len(heads)):
-        head = heads[index]
-        for _ in range(head.changes):
-            change = changes[at]
-            ticks, size = in_ticks(change, tick_nano)
-            if change.slot == TRADE_SLOT:
-                half_ticks, lots = 2 * ticks + (ticks * tick_nano != change.price), size
-            else:
-                slots[2 * change.slot + PRICE], slots[2 * change.slot + SIZE] = ticks, size
-            at += 1
-        if index < first_record:
-            continue
-        if abs(head.kind) == 1 and event < len(events):
-            if event >= 0:
-                events[event, BOOK], event_ns[event] = books - 1, head.ns
-                events[event, TRADE_HALF_TICKS], events[event, TRADE_LOTS] = half_ticks, head.kind * lots
-            event += 1
-        if head.bits & F_LAST and event < len(events):
-            if event >= 0:
-                events[event, BOOK], event_ns[event] = books, head.ns
-                events[event, TRADE_HALF_TICKS] = events[event, TRADE_LOTS] = 0
-                book = levels[books]
-                for slot in range(2 * TRADE_SLOT):
-                    book[slot] = slots[slot]
-                books += 1
-            event += 1
-        if event == len(events):
-            break
-    return books

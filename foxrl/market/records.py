@@ -6,21 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-DEPTH = 10
-BID, ASK = 0, 1
-UNDEFINED_PRICE = 2**63 - 1
-NANO = 1_000_000_000  # price units a point, and nanoseconds a second
+from foxrl.market.core.library import DECLARED
+
+DEPTH, BID, ASK, UNDEFINED_PRICE = map(DECLARED.constant, ("DEPTH", "BID", "ASK", "UNDEFINED_PRICE"))
+NANO = DECLARED.constant("NANO")  # price units a point, and nanoseconds a second
 HOUR_NS = 3600 * NANO
 DAY_NS = 86_400 * NANO
 END_OF_TIME_NS = 2**62  # in the year 2116
 CHUNK_RECORDS = 8192
 
-F_LAST = 128
-F_TOB = 64
-F_SNAPSHOT = 32
-F_MBP = 16
-F_BAD_TS_RECV = 8
-F_MAYBE_BAD_BOOK = 4
+F_LAST, F_SNAPSHOT, F_MAYBE_BAD_BOOK = map(DECLARED.constant, ("F_LAST", "F_SNAPSHOT", "F_MAYBE_BAD_BOOK"))
+F_TOB, F_MBP, F_BAD_TS_RECV = 64, 16, 8
 
 RTYPE, MBO_RTYPE = 10, 160
 _LEVEL = np.dtype([("price", "<i8", 2), ("size", "<u4", 2), ("count", "<u4", 2)])  # each [BID, ASK]

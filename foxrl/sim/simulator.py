@@ -1,15 +1,15 @@
 """Batches of episodes, played on the CPU."""
 
-import ctypes
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.native.library import address, address_of_function
 from foxrl.sim.commands import Send
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
-from foxrl.sim.core.library import DECLARED, address, bind, call
+from foxrl.sim.core.library import DECLARED, SIMULATOR, bind, call
 from foxrl.sim.journal import Journal
 from foxrl.sim.market_data import ACCOUNT, MarketData, Window
 
@@ -111,7 +111,7 @@ class VectorSimulator:
         batch["sweeps"], batch["episodes"] = address(self._sweeps), count
         batch["layout"] = len(sim_config.scaler.names), *sim_config.account_inputs
         batch["shape"] = sim_config.shape._replace(has_limit_orders=True)
-        batch["on_depth"] = ctypes.cast(getattr(sim_config.fill, "on_depth", 0), ctypes.c_void_p).value or 0
+        batch["on_depth"] = address_of_function(getattr(sim_config.fill, "on_depth", 0))
         self.read_from(self.market_data)
         outputs = (self.observations, self.draws, self.noise)
         self.observe = bind(
@@ -128,6 +128,12 @@ class VectorSimulator:
     def call(self, name: str, *arguments: Any) -> int:
         """A function of core/host.cpp that takes the batch first."""
         return call(name, self._batch, *arguments)
+
+    @property
+    def handles(self) -> tuple[int, ...]:
+        """The addresses by which another library plays these episodes: of the batch, and of two functions."""
+        functions = map(SIMULATOR.function, ("observe_some", "act_some"))
+        return address(self._batch), *map(address_of_function, functions)
 
     def send(self, commands: NDArray[Any] | int) -> None:
         """[episodes, slots], or only the first slot's."""

@@ -36,7 +36,7 @@ def provenance(config: RunConfig, origins: Mapping[str, Any], is_evaluation: boo
             for slot, c in config.choices.items()
         },
         "versions": {"python": platform.python_version()}
-        | {name: metadata.version(name) for name in ("foxrl", "torch", "lightning", "numba", "numpy")},
+        | {name: metadata.version(name) for name in ("foxrl", "torch", "lightning", "numpy")},
     }
 
 

@@ -18,7 +18,6 @@ def expect(status, line):
 
 for status, line in ((0, "plugins"), (0, "--help"), (2, "head=c5"), (2, "horizon=0"), (2, "agent.gamma=1.5")):
     expect(status, line)
-assert "numba" not in sys.modules
 
 for line in ("report run", "report .", "inspect book.dbn", "features book.dbn"):
     expect(0, line + " loader.cache=cache" * ("book" in line))

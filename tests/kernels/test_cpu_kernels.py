@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from foxrl.kernels.cpu import maths
-from foxrl.learn.compiled.parts import can_compile
+from foxrl.baselines.teacher import Teacher, ThresholdRule
+from foxrl.learn.compiled import NETWORKS, CompiledNetwork, can_compile
 from foxrl.learn.dqn.compiled_learner import CompiledLearner
 from foxrl.learn.dqn.kill_criteria import flat_weights, value_spread
 from foxrl.learn.dqn.learner import Learner
@@ -19,12 +19,14 @@ from foxrl.plugins.encoder.identity import Identity
 from foxrl.plugins.encoder.mamba2 import Mamba2
 from foxrl.plugins.encoder.mlp import Mlp
 from foxrl.plugins.head.c51 import C51
+from foxrl.plugins.head.quantile import Quantile
 from foxrl.plugins.head.scalar import Scalar
 
 INPUTS, ACTIONS, HORIZON = 7, 4, 50
 HYPERPARAMS = SimpleNamespace(
     start_key=0, lr=0.01, weight_decay=0.3, grad_clip=0.05, averaging=0.3, target_every=4, imitation=0
 )
+TEACHER = Teacher(1, [ThresholdRule(2, -1, 0.3, 3)])
 ENCODERS = {
     "mamba2": lambda: Mamba2(INPUTS, 32, 4, 16, 16),
     "odd mamba2": lambda: Mamba2(INPUTS, 9, 3, 5, 3),
@@ -37,6 +39,7 @@ ENCODERS = {
 HEADS = {
     "c51": lambda width: C51(width, ACTIONS, 51, -5, 5, 1, 0.7, 30, None, 1, 0.7),
     "narrow c51": lambda width: C51(width, ACTIONS, 6, -2, 1, 1, 0, 0, 0.5, 1, None),
+    "quantile": lambda width: Quantile(width, ACTIONS, 7, 1, 0.3, 0.7, 30, 1, 0.7),
     "scalar": lambda width: Scalar(width, ACTIONS, 0.9, 0.03, -1, "target", 1),
     "soft scalar": lambda width: Scalar(width, ACTIONS, 0.5, 1.0, -1.2, "online", 1),
 }
@@ -44,8 +47,16 @@ PAIRS = [
     *((encoder, "c51") for encoder in ENCODERS),
     ("mamba2", "narrow c51"),
     ("mamba2", "scalar"),
+    ("stacked mlp", "quantile"),
     ("mlp", "soft scalar"),
 ]
+
+
+@pytest.fixture(params=["networks", "networks_avx2", "networks_avx512"])
+def each_width(request, monkeypatch):
+    if len(request.param) > len(NETWORKS.name):
+        pytest.skip("the processor has no such vectors")
+    monkeypatch.setattr(NETWORKS, "name", request.param)
 
 
 def network_of(encoder, head, seed=0):
@@ -73,8 +84,8 @@ def in_float64(batch):
 def both_learners(encoder, head, optimizer, double_q):
     network = network_of(encoder, head)
     learners = (
-        Learner(deepcopy(network).double(), optimizer, double_q),
-        CompiledLearner(network, optimizer, double_q),
+        Learner(deepcopy(network).double(), optimizer, double_q, TEACHER),
+        CompiledLearner(network, optimizer, double_q, TEACHER),
     )
     for learner in learners:
         learner.target.load_state_dict(network_of(encoder, head, seed=1).state_dict())
@@ -82,13 +93,15 @@ def both_learners(encoder, head, optimizer, double_q):
 
 
 @pytest.mark.parametrize(("encoder", "head"), PAIRS)
-@pytest.mark.parametrize(("double_q", "n_step", "length"), [(False, 1, 13), (True, 3, 1), (True, 2, HORIZON)])
-def test_gradients_match_float64(encoder, head, double_q, n_step, length):
+@pytest.mark.parametrize(
+    ("double_q", "n_step", "length", "imitation"), [(False, 1, 13, 0), (True, 3, 1, 0), (True, 2, HORIZON, 4)]
+)
+def test_gradients_match_float64(each_width, encoder, head, double_q, n_step, length, imitation):
     exact, fast = both_learners(encoder, head, "sgd", double_q)
     batch = sequences_for(fast.online, n_step, length)
-    loss = exact.loss(in_float64(batch))[0]
+    loss = exact.loss(in_float64(batch), imitation)[0]
     loss.backward()
-    gradient, metrics = fast.gradient(batch)
+    gradient, metrics = fast.gradient(batch, imitation)
     assert gradient.dtype == np.float32 and metrics["loss"] == pytest.approx(loss.item(), rel=1e-5)
     parts = torch.from_numpy(gradient).split([parameter.numel() for parameter in exact.online.parameters()])
     for part, (name, wanted) in zip(parts, exact.online.named_parameters(), strict=True):
@@ -99,7 +112,6 @@ def test_gradients_match_float64(encoder, head, double_q, n_step, length):
 def test_updates_match_float64(optimizer):
     exact, fast = both_learners("odd mamba2", "narrow c51", optimizer, double_q=False)
     before = flat_weights(fast.online)
-    fast.warm_up(sequences_for(fast.online, 1, 13))
     exact.set_hyperparams(HYPERPARAMS)
     fast.set_hyperparams(HYPERPARAMS)
     batches = [sequences_for(fast.online, 1, 13) for _ in range(10)]
@@ -112,14 +124,11 @@ def test_updates_match_float64(optimizer):
 
 @pytest.mark.parametrize(("encoder", "head"), PAIRS)
 @torch.no_grad()
-def test_steps_match_float64(encoder, head):
-    network, observations = network_of(encoder, head), torch.randn(11, HORIZON, INPUTS)
-    exact, encoder, head = deepcopy(network).double(), network.encoder._compiled(), network.head._compiled()
-    wanted = exact.head.values(exact(observations.double()))
-    encoder.start(11)
-    for step in range(HORIZON):
-        values = head.values(encoder.step(observations[:, step].numpy()))
-        np.testing.assert_allclose(values.T, wanted[:, step], atol=5e-5)
+def test_means_match_float64(each_width, encoder, head):
+    network, observations = network_of(encoder, head), 3 * torch.randn(11, HORIZON, INPUTS)
+    exact = deepcopy(network).double()
+    wanted = exact.means(exact(observations.double())).permute(2, 0, 1)
+    np.testing.assert_allclose(CompiledNetwork(network).means(observations.numpy()), wanted, atol=1e-4)
 
 
 @pytest.mark.parametrize(("encoder", "head"), [("mamba2", "c51"), ("stacked mlp", "scalar")])
@@ -135,7 +144,9 @@ def test_the_value_spread_matches_float64(encoder, head):
 
 @pytest.mark.parametrize("encoder", ["mamba2", "mlp"])
 def test_a_second_thread_changes_no_bit(encoder):
-    learners = [CompiledLearner(network_of(encoder, "c51"), "adamw", False, threads) for threads in (1, 2)]
+    learners = [
+        CompiledLearner(network_of(encoder, "c51"), "adamw", False, threads=threads) for threads in (1, 2)
+    ]
     batches = [sequences_for(learners[0].online, 1, 13) for _ in range(50)]
     for learner in learners:
         learner.set_hyperparams(HYPERPARAMS)
@@ -160,9 +171,3 @@ def test_a_subclass_keeps_its_own_code():
     head = Doubled(8, ACTIONS, 51, -5, 5, 1, 0.7, 30, None, 1, 0.7)
     network = Network(ENCODERS["mlp"](), head, INPUTS)
     assert can_compile(network_of("mlp", "c51")) and not can_compile(network)
-
-
-def test_the_series_are_as_good_as_float32():
-    for x in np.linspace(-40, 40, 801, dtype=np.float32):
-        assert maths.exp(x) == pytest.approx(np.exp(float(x)), rel=3e-6, abs=0)
-        assert maths.softplus(x) == pytest.approx(np.logaddexp(0, float(x)), rel=3e-6, abs=0)

@@ -8,16 +8,17 @@ import numpy as np
 import pytest
 
 from foxrl.errors import FoxrlError
-from foxrl.kernels.declarations import Declarations
+from foxrl.native import build, library
+from foxrl.native.declarations import Declarations
+from foxrl.native.library import load
 from foxrl.sim.commands import Send, packed
-from foxrl.sim.core import build, library
 from foxrl.sim.core.library import DECLARED
-from foxrl.sim.core.library import library as cached_library
 from foxrl.sim.journal import Kind
 from foxrl.slots import Command
 from tests.support.books import book, in_time_order
 from tests.support.parts import market_of, replay_orders, sim_config_of
 
+CORE = build.RECIPES["simulator"].folder
 needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 
 
@@ -46,7 +47,7 @@ def test_python_and_the_compiler_agree_on_every_offset_and_number():
             f"__builtin_offsetof({name}, {field}) == {layout.fields[field][1]}" for field in layout.names
         ]
     checks = "".join(f'  if (!({fact})) puts("{fact}");\n' for fact in facts)
-    source = f'#include <stdio.h>\n#include "{build.CORE / "host.cpp"}"\nint main() {{\n{checks}}}'
+    source = f'#include <stdio.h>\n#include "{CORE / "host.cpp"}"\nint main() {{\n{checks}}}'
     command = ["g++", "-std=c++17", "-Wall", "-Wextra", "-Werror", "-o", "facts", "-x", "c++", "-"]
     compiled = subprocess.run(command, input=source, text=True, capture_output=True)
     assert compiled.returncode == 0, compiled.stderr
@@ -70,17 +71,17 @@ def test_nested_structs_are_read_and_other_members_are_refused(tmp_path):
 @pytest.fixture
 def edited_checkout(tmp_path, monkeypatch):
     """Its library was built before every order became one of 7 lots."""
-    core = shutil.copytree(build.CORE, tmp_path / "core")
+    core = shutil.copytree(CORE, tmp_path / "core")
     host = core / "host.cpp"
     host.write_text(host.read_text().replace("return attenuated_lots(params, attenuation);", "return 7;"))
-    for module in (build, library):
-        monkeypatch.setattr(module, "CORE", core)
+    monkeypatch.setitem(build.RECIPES, "simulator", build.RECIPES["simulator"]._replace(folder=core))
+    monkeypatch.setattr(library, "BUILT", core)
     return core
 
 
 @needs_compiler
 def test_an_edited_checkout_is_built_again(edited_checkout):
-    assert cached_library.__wrapped__().lots_an_order(ctypes.c_void_p(), ctypes.c_double()) == 7
+    assert load.__wrapped__("simulator").lots_an_order(ctypes.c_void_p(), ctypes.c_double()) == 7
     assert len(list(edited_checkout.glob("*.so"))) == 1
 
 
@@ -89,7 +90,7 @@ def test_without_a_compiler_an_edited_checkout_is_refused(edited_checkout, monke
     monkeypatch.delenv("CXX", raising=False)
     monkeypatch.setattr(build, "find_spec", lambda name: None)
     with pytest.raises(FoxrlError, match=r"no C\+\+ compiler. Install foxrl again"):
-        cached_library.__wrapped__()
+        load.__wrapped__("simulator")
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from scipy.special import entr
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
-from foxrl.learn.compiled.parts import can_compile, numpy_threads
+from foxrl.learn.compiled import CompiledNetwork, can_compile
 from foxrl.learn.dqn.schedule import RoundMetrics
 from foxrl.learn.network import Network
 from foxrl.learn.smoothing import WienerEma
@@ -27,11 +27,7 @@ def flat_weights(network: Network) -> Tensor:
 @torch.no_grad()
 def value_spread(network: Network, observations: Tensor, played: Tensor) -> float:
     if can_compile(network):
-        with numpy_threads(1):
-            features = network.encoder._compiled().encode(
-                observations.numpy().swapaxes(0, 1), np.flatnonzero(played.T)
-            )
-            return float(np.ptp(network.head._compiled().values(features), 0).mean())
+        return float(np.ptp(CompiledNetwork(network).means(observations.numpy()), 0)[played.numpy()].mean())
     values = network.means(network(observations))[played]
     return float((values.amax(-1) - values.amin(-1)).mean())
 

@@ -46,10 +46,6 @@ class Learner:
         self._imitation, self._target_every = float(hyperparams.imitation), int(hyperparams.target_every)
         self._noise_key, self._first_update = int(hyperparams.start_key), self.updates
 
-    def warm_up(self, batch: SequenceBatch) -> None:
-        """Compiles whatever the loss needs, and changes no weight."""
-        self.loss(batch)[0].backward()
-
     def loss(self, batch: SequenceBatch, imitation: float = 0) -> tuple[Tensor, dict[str, Tensor]]:
         lesson = self._lesson(batch)
         losses, metrics = self.online.head.loss(lesson)

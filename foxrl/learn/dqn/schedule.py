@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 from numpy.typing import NDArray
 
 from foxrl.kernels import SOURCES
-from foxrl.kernels.declarations import Declarations
+from foxrl.native.declarations import Declarations
 
 SCHEDULE, ROUND_METRICS = map(Declarations(SOURCES / "training.cuh").struct, ("Schedule", "RoundMetrics"))
 
@@ -44,7 +44,9 @@ class RoundMetrics(NamedTuple):
 
 
 class Rounds(Protocol):
-    learner: str  # for the verdict
+    @property
+    def learner(self) -> str:
+        """For the verdict."""
 
     def run(self, schedule: NDArray[Any]) -> list[list[RoundMetrics]]:
         """`schedule` is [members, rounds], and so are the metrics. An idle member has none."""

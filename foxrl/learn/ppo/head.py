@@ -1,9 +1,10 @@
+from typing import Any
+
 from torch import Tensor
 
 from foxrl.contracts.device import DeviceCode
 from foxrl.kernels import SOURCES
 from foxrl.kernels.sources import dense_weights
-from foxrl.learn.compiled.scalar import CompiledScalar
 from foxrl.learn.linear_head import LinearHead
 
 _INIT_GAIN = 0.1
@@ -18,8 +19,8 @@ class PolicyHead(LinearHead):
     def values(self, outputs: Tensor) -> Tensor:
         return outputs[..., 0]
 
-    def _compiled(self) -> CompiledScalar:
-        return CompiledScalar(self)
+    def _compiled(self) -> dict[str, Any]:
+        return {"kind": "SCALAR"}
 
     def device_code(self) -> DeviceCode:
         return DeviceCode(

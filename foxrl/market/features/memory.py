@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from foxrl.contracts.features import Rows
+from foxrl.market.core.library import call
 
 
 class Previous:
@@ -40,15 +40,7 @@ class MovingAverages:
         self._decays, self._latest = 0.5 ** (1 / np.array(half_lives)), np.zeros(len(half_lives))
 
     def __call__(self, values: NDArray[np.float64], is_first: NDArray[np.bool_]) -> NDArray[np.float64]:
-        return _averages(np.array(values, np.float64), np.array(is_first), self._decays, self._latest)
-
-
-@njit(cache=True)
-def _averages(values: Any, is_first: Any, decays: Any, latest: Any) -> NDArray[np.float64]:
-    averages = np.empty((len(values), len(decays)))
-    for row in range(len(values)):
-        for at, decay in enumerate(decays):
-            averages[row, at] = latest[at] = (
-                decay * latest[at] * (not is_first[row]) + (1 - decay) * values[row]
-            )
-    return averages
+        averages = np.empty((len(values), len(self._decays)))
+        rows = np.ascontiguousarray(values, np.float64), np.ascontiguousarray(is_first, bool), len(values)
+        call("moving_averages", *rows, self._decays, self._latest, len(self._decays), averages)
+        return averages

@@ -13,9 +13,9 @@ from typing import Any
 
 import databento_dbn
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from foxrl.market.core.library import DECLARED, call
 from foxrl.market.formats.facts import (
     CONTRACT_SIZE,
     DEFINITION_NUMBERS,
@@ -40,7 +40,7 @@ from foxrl.market.records import (
 
 MAX_HEADER_BYTES = 1 << 28
 _PREFIX_BYTES = 8  # "DBN", the version and the header's length
-_SHORTEST_RECORD = 16
+_SHORTEST_RECORD = DECLARED.constant("SHORTEST_RECORD")
 _FIRST_BYTES = 1 << 24
 
 _RTYPES = {int(rtype): str(rtype) for rtype in databento_dbn.RType.variants()}
@@ -195,21 +195,9 @@ def _definition_fields(message: Any) -> dict[str, Any]:
     return numbers | {name: str(getattr(message, name)) for name in (*DEFINITION_TEXTS, MATCH_ALGORITHM)}
 
 
-@njit(cache=True, nogil=True)
 def _walk(data: NDArray[np.uint8], book_bytes: int, book_rtype: int) -> tuple[NDArray[np.int64], int, bool]:
     """Where each whole record starts, where the last ends, and whether what follows can be a record."""
-    offsets = np.empty(len(data) // _SHORTEST_RECORD, np.int64)
-    count = at = 0
-    while at + 2 <= len(data):
-        if data[at] == book_bytes // 4 and data[at + 1] == book_rtype:
-            size = book_bytes  # a constant lets the processor read ahead
-        else:
-            size = 4 * int(data[at])
-            if size < _SHORTEST_RECORD or data[at + 1] == book_rtype:
-                return offsets[:count], at, False
-        if at + size > len(data):
-            break
-        offsets[count] = at
-        count += 1
-        at += size
-    return offsets[:count], at, True
+    offsets, found = np.empty(len(data) // _SHORTEST_RECORD, np.int64), np.empty(2, np.int64)
+    is_sound = call("walk_records", data, len(data), book_bytes, book_rtype, offsets, found)
+    count, end = found.tolist()
+    return offsets[:count], end, bool(is_sound)

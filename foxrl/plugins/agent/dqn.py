@@ -154,6 +154,7 @@ class Dqn(DqnSettings, Agent):
 
     def restore(self, state: Any) -> None:
         self.runner.restore(state["rounds"])
+        self.learner = self.runner.learner
         for criteria, saved in zip(self.kill_criteria, state["kill_criteria"], strict=True):
             criteria.restore(saved)
 

@@ -1,10 +1,10 @@
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor, nn
 
 from foxrl.contracts.device import DeviceCode
 from foxrl.kernels import SOURCES
-from foxrl.learn.compiled.mlp import CompiledMlp
 from foxrl.plugins.encoder.settings import IdentitySettings
 
 
@@ -21,8 +21,8 @@ class Identity(IdentitySettings, nn.Module):
     def forward(self, observations: Tensor) -> Tensor:
         return observations
 
-    def _compiled(self) -> CompiledMlp:
-        return CompiledMlp(self)
+    def _compiled(self) -> dict[str, Any]:
+        return {"kind": "MLP", "layers": 0, "stack": 1}
 
     def device_code(self) -> DeviceCode:
         header = SOURCES / "encoder/identity.cuh"

@@ -1,4 +1,5 @@
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -6,11 +7,10 @@ from torch.nn.functional import pad, silu, softplus
 
 from foxrl.contracts.device import DeviceCode
 from foxrl.kernels import SOURCES
-from foxrl.kernels.cpu.mamba2 import CONV_WIDTH, NORM_EPSILON
 from foxrl.kernels.sources import dense_weights
-from foxrl.learn.compiled.mamba2 import CompiledMamba2
 from foxrl.plugins.encoder.settings import Mamba2Settings
 
+CONV_WIDTH, NORM_EPSILON = 4, 1e-5
 Memory = tuple[Tensor, Tensor, Tensor]
 
 
@@ -103,8 +103,8 @@ class Mamba2(Mamba2Settings, nn.Module):
         features: Tensor = embedded + self.output(normed * self.norm_weight)
         return features
 
-    def _compiled(self) -> CompiledMamba2:
-        return CompiledMamba2(self)
+    def _compiled(self) -> dict[str, Any]:
+        return {"kind": "MAMBA2", "heads": self.heads, "state": self.state, "window": self.window}
 
     def device_code(self) -> DeviceCode:
         sizes = f"{self.embed.in_features}, {self.width}, {self.heads}, {self.state}, {self.window}"

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from foxrl.contracts.device import DeviceCode
 from foxrl.kernels import SOURCES
 from foxrl.kernels.sources import dense_weights
-from foxrl.learn.compiled.mlp import CompiledMlp
 from foxrl.plugins.encoder.settings import MlpSettings
 
 
@@ -38,8 +37,8 @@ class Mlp(MlpSettings, nn.Module):
             hidden = layer(hidden).relu()
         return hidden
 
-    def _compiled(self) -> CompiledMlp:
-        return CompiledMlp(self)
+    def _compiled(self) -> dict[str, Any]:
+        return {"kind": "MLP", "layers": len(self.layers), "stack": self.stack}
 
     def device_code(self) -> DeviceCode:
         return DeviceCode(

@@ -7,7 +7,6 @@ from torch import Tensor
 from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.model import Lesson
 from foxrl.kernels import losses as kernels
-from foxrl.learn.compiled.c51 import CompiledC51
 from foxrl.learn.dqn import losses
 from foxrl.plugins.head.returns import ReturnsHead
 from foxrl.plugins.head.settings import C51Settings
@@ -23,7 +22,7 @@ class C51(C51Settings, ReturnsHead):
     def __post_init__(self) -> None:
         super().__post_init__()
         ReturnsHead.__init__(self, self.inputs, self.actions, self.atoms, self.init_gain)
-        self._gap, self._acts_in_torch = (self.vmax - self.vmin) / (self.atoms - 1), self.cvar < 1
+        self._gap = (self.vmax - self.vmin) / (self.atoms - 1)
         self.register_buffer("support", torch.linspace(self.vmin, self.vmax, self.atoms))
         if self.init_spread:
             # From a uniform start, most of the training would go into narrowing the distribution.
@@ -54,8 +53,8 @@ class C51(C51Settings, ReturnsHead):
     def summary(self) -> dict[str, Any]:
         return {"c51": True, "c51_n_atoms": self.atoms, "c51_vmin": self.vmin, "c51_vmax": self.vmax}
 
-    def _compiled(self) -> CompiledC51:
-        return CompiledC51(self)
+    def _compiled(self) -> dict[str, Any]:
+        return self._terms(kind="C51", vmin=self.vmin, vmax=self.vmax, loss_knee=self.loss_knee or 0)
 
     def device_code(self) -> DeviceCode:
         settings = self.vmin, self._gap, self.loss_knee or math.inf

@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -37,6 +38,9 @@ class Quantile(QuantileSettings, ReturnsHead):
         target = self._reward(lesson)[:, None] + lesson.discount[:, None] * self._following(lesson)
         taken = losses.of_action(lesson.online_t, lesson.action)
         return losses.quantile_loss(taken, target, self.kappa, self.mean_weight), {}
+
+    def _compiled(self) -> dict[str, Any]:
+        return self._terms(kind="QUANTILE", kappa=self.kappa)
 
     def device_code(self) -> DeviceCode:
         return self._code("Quantile", str(self.quantiles), (self.kappa,))

@@ -42,6 +42,9 @@ class ReturnsHead(LinearHead):
         """[N, outputs]: the target network's, for the next step's best action."""
         return losses.of_action(lesson.target_next, self.means(lesson.chooser_next).argmax(-1))
 
+    def _terms(self, **own: Any) -> dict[str, Any]:
+        return {"cvar": self.cvar, "action_gap": self.action_gap, "mean_weight": self.mean_weight} | own
+
     def _code(self, name: str, sizes: str, settings: tuple[float, ...], **others: Any) -> DeviceCode:
         header = Path(SOURCES, "head", name.lower())
         weight, bias = self._in_slots(self.linear.weight), self._in_slots(self.linear.bias[:, None])[..., 0]

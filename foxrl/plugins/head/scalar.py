@@ -8,7 +8,6 @@ from foxrl.contracts.model import Lesson
 from foxrl.kernels import SOURCES
 from foxrl.kernels import losses as kernels
 from foxrl.kernels.sources import dense_weights
-from foxrl.learn.compiled.scalar import CompiledScalar
 from foxrl.learn.dqn import losses
 from foxrl.learn.linear_head import LinearHead
 from foxrl.plugins.head.settings import ScalarSettings
@@ -42,8 +41,9 @@ class Scalar(ScalarSettings, LinearHead):
     def summary(self) -> dict[str, Any]:
         return {"alpha_m": self.alpha, "tau": self.tau}
 
-    def _compiled(self) -> CompiledScalar:
-        return CompiledScalar(self)
+    def _compiled(self) -> dict[str, Any]:
+        terms = {"alpha": self.alpha, "tau": self.tau, "floor": self.floor}
+        return {"kind": "SCALAR", "bonus_is_online": self.bonus_from == "online"} | terms
 
     def device_code(self) -> DeviceCode:
         return DeviceCode(

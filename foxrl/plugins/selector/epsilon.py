@@ -1,6 +1,5 @@
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,10 +20,8 @@ class Epsilon(EpsilonSettings):
         random_action = (draws[:, -1] * values.shape[-1]).long()
         return torch.where(draws[:, -2] < exploration, random_action, values.argmax(-1))
 
-    def _select_compiled(self, head: Any, features: Any, draws: Any, exploration: Any) -> Any:
-        values = head.values(features)
-        random_action = (draws[:, -1] * len(values)).astype(int)
-        return values, np.where(draws[:, -2] < exploration, random_action, values.argmax(0))
+    def _compiled(self) -> str:
+        return "EPSILON"
 
     def summary(self) -> dict[str, Any]:
         return {"eps_start": self.start, "eps_end": self.end}

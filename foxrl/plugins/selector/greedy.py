@@ -1,5 +1,3 @@
-from typing import Any
-
 from torch import Tensor
 
 from foxrl.contracts.device import DeviceCode
@@ -17,9 +15,8 @@ class Greedy(GreedySettings):
     def select(self, head: Head, outputs: Tensor, draws: Tensor, exploration: Tensor) -> Tensor:
         return head.values(outputs).argmax(-1)
 
-    def _select_compiled(self, head: Any, features: Any, draws: Any, exploration: Any) -> Any:
-        values = head.values(features)
-        return values, values.argmax(0)
+    def _compiled(self) -> str:
+        return "GREEDY"
 
     def device_code(self) -> DeviceCode:
         return DeviceCode(SOURCES / "selector/greedy.cuh", "Greedy")

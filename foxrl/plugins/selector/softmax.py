@@ -1,6 +1,3 @@
-from typing import Any
-
-import numpy as np
 from torch import Tensor
 
 from foxrl.contracts.device import DeviceCode
@@ -19,10 +16,8 @@ class Softmax(SoftmaxSettings):
         values = head.values(outputs)
         return (values - (-draws[:, : values.shape[1]].log()).log()).argmax(-1)
 
-    def _select_compiled(self, head: Any, features: Any, draws: Any, exploration: Any) -> Any:
-        values = head.values(features)
-        with np.errstate(divide="ignore"):  # a draw of zero loses
-            return values, (values - np.log(-np.log(draws.T[: len(values)]))).argmax(0)
+    def _compiled(self) -> str:
+        return "SOFTMAX"
 
     def device_code(self) -> DeviceCode:
         return DeviceCode(SOURCES / "selector/softmax.cuh", "SoftmaxChoice")

@@ -1,6 +1,3 @@
-from typing import Any
-
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,9 +17,8 @@ class Thompson(ThompsonSettings):
         drawn = head.quantile(outputs, draws[:, : outputs.shape[1]])
         return torch.where(drawn == drawn.amax(-1, keepdim=True), head.values(outputs), -torch.inf).argmax(-1)
 
-    def _select_compiled(self, head: Any, features: Any, draws: Any, exploration: Any) -> Any:
-        values, drawn = head.values_and_quantiles(features, draws.T)
-        return values, np.where(drawn == drawn.max(0), values, -np.inf).argmax(0)
+    def _compiled(self) -> str:
+        return "THOMPSON"
 
     def device_code(self) -> DeviceCode:
         return DeviceCode(SOURCES / "selector/thompson.cuh", "Thompson")

@@ -42,6 +42,21 @@ Sent sent_by(const HostBatch& batch, Index episode) {
   return {(unsigned long long*)batch.sent + episode * batch.params->horizon * batch.shape.slots, batch.shape};
 }
 
+CounterRng draws_of(const HostBatch& batch, Index episode) {
+  return {batch.params->key, int(batch.params->first_episode + episode), batch.accounts[episode].step};
+}
+
+void advance(const HostBatch& batch, const SimParams& params, Index episode, const Command* commands, Index steps) {
+  Account& account = batch.accounts[episode];
+  const HostExchange exchange{batch.market, params, account, batch.sweeps + episode * 2 * MOST_SWEEPS, batch.shape, {batch.on_depth}, {batch.journal}};
+  Sent sent = sent_by(batch, episode);
+  for (Index i = 0; i < steps; ++i, commands += batch.shape.slots) {
+    const Row* row = batch.market.rows + account.start + account.step;
+    LedgerLine& line = batch.ledger[episode * params.horizon + account.step];
+    line = Step<HostExchange, Sent>{exchange, sent, row[0], row[1]}.play(commands);
+  }
+}
+
 template <class Use>
 void with_adapter(const HostBatch& batch, Index episode, Use use) {
   const Account& account = batch.accounts[episode];
@@ -58,17 +73,23 @@ EXPORT void open_episodes(const SimParams& params, const Index* starts, const Ro
   for (Index i = 0; i < count; ++i) accounts[i] = open_episode(i, starts[i], rows[i], parent_for(params, i, rows[i], given[i]));
 }
 
-// Each episode also gets its step's uniform draws, and its normal ones.
+// Each episode also gets its step's uniform draws. It tells whether any of them has a position.
+EXPORT int observe_some(const HostBatch& batch, Index first, Index count, float* observations, Index inputs, float* uniforms, Index uniform_count) {
+  bool holds = false;
+  for (Index episode = first; episode < first + count; ++episode, observations += inputs) {
+    const Account& account = batch.accounts[episode];
+    observe(batch.layout, batch.market, *batch.params, account, sent_by(batch, episode), observations);
+    for (int i = 0; i < uniform_count; ++i) *uniforms++ = draws_of(batch, episode)[i];
+    holds |= account.position != 0;
+  }
+  return holds;
+}
+
 EXPORT void observe_all(const HostBatch& batch, float* observations, Index inputs, float* uniforms, Index uniform_count,
                         float* normals, Index normal_count) {
-  const SimParams& params = *batch.params;
-  for (Index episode = 0; episode < batch.episodes; ++episode) {
-    const Account& account = batch.accounts[episode];
-    observe(batch.layout, batch.market, params, account, sent_by(batch, episode), observations + episode * inputs);
-    const CounterRng draws{params.key, int(params.first_episode + episode), account.step};
-    for (int i = 0; i < uniform_count; ++i) *uniforms++ = draws[i];
-    for (int i = 0; i < normal_count; ++i) *normals++ = draws.normal(i);
-  }
+  observe_some(batch, 0, batch.episodes, observations, inputs, uniforms, uniform_count);
+  for (Index episode = 0; episode < batch.episodes; ++episode)
+    for (int i = 0; i < normal_count; ++i) *normals++ = draws_of(batch, episode).normal(i);
 }
 
 // `commands` is [episodes, steps, slots]. It does nothing, and returns 0, if an episode has fewer steps left.
@@ -76,17 +97,14 @@ EXPORT int advance_all(const HostBatch& batch, const Command* commands, Index st
   const SimParams params = *batch.params;
   for (Index episode = 0; episode < batch.episodes; ++episode)
     if (batch.accounts[episode].step + steps > params.horizon) return 0;
-  for (Index episode = 0; episode < batch.episodes; ++episode) {
-    Account& account = batch.accounts[episode];
-    const HostExchange exchange{batch.market, params, account, batch.sweeps + episode * 2 * MOST_SWEEPS, batch.shape, {batch.on_depth}, {batch.journal}};
-    Sent sent = sent_by(batch, episode);
-    for (Index i = 0; i < steps; ++i, commands += batch.shape.slots) {
-      const Row* row = batch.market.rows + account.start + account.step;
-      LedgerLine& line = batch.ledger[episode * params.horizon + account.step];
-      line = Step<HostExchange, Sent>{exchange, sent, row[0], row[1]}.play(commands);
-    }
-  }
+  for (Index episode = 0; episode < batch.episodes; ++episode) advance(batch, params, episode, commands + episode * steps * batch.shape.slots, steps);
   return 1;
+}
+
+// One step. `table` is [actions, slots].
+EXPORT void act_some(const HostBatch& batch, Index first, Index count, const Command* table, const int* actions) {
+  const SimParams params = *batch.params;
+  for (Index i = 0; i < count; ++i) advance(batch, params, first + i, table + actions[i] * batch.shape.slots, 1);
 }
 
 EXPORT void commands_for(const HostBatch& batch, const float* points, Command* commands) {

@@ -98,6 +98,7 @@ def test_fused_plays_every_built_in(device, market, encoder, choices):
         (FusedEngine, "c51", {"cvar": 0.2}, "noisy"),
         *((kind, "scalar", {}, "noisy") for kind in (FusedEngine, StepEngine, CpuEngine)),
         (CpuEngine, "c51", {"cvar": 0.2}, "epsilon"),
+        (CpuEngine, "quantile", {"quantiles": 13, "cvar": 0.3}, "thompson"),
     ],
 )
 def test_quantiles_cvar_and_noise_act_as_torch_does(device, market, kind, head, settings, selector):

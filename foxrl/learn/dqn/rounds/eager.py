@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from foxrl.learn.agent import MemberContext
-from foxrl.learn.compiled.parts import can_compile
+from foxrl.learn.compiled import can_compile
 from foxrl.learn.dqn.compiled_learner import CompiledLearner
 from foxrl.learn.dqn.kill_criteria import EPISODES_FOR_SPREAD, flat_weights, value_spread
 from foxrl.learn.dqn.learner import Learner
@@ -21,8 +21,11 @@ from foxrl.learn.experience import Experience
 class EagerRounds:
     def __init__(self, contexts: Sequence[MemberContext], dqn_config: DqnConfig) -> None:
         self.members = [_Member(ctx, dqn_config) for ctx in contexts]
-        self.learner = self.members[0].learner.name
-        self.members[0].warm_up()
+        contexts[0].engine.warm_up(self.members[0].network)
+
+    @property
+    def learner(self) -> str:
+        return self.members[0].learner.name
 
     def run(self, schedule: NDArray[Any]) -> list[list[RoundMetrics]]:
         return [
@@ -41,8 +44,7 @@ class EagerRounds:
 
     def restore(self, state: Sequence[Mapping[str, Any]]) -> None:
         for member, saved in zip(self.members, state, strict=True):
-            member.learner.restore(saved["learner"])
-            member.replay.restore(saved["replay"])
+            member.restore(saved)
 
 
 class _Member:
@@ -57,20 +59,18 @@ class _Member:
             ctx.engine.device,
             dqn_config.position_input,
         )
-        terms = self.network, dqn_config.optimizer, dqn_config.double_q
-        teacher = ctx.training_data.teacher
+        self._terms = self.network, dqn_config.optimizer, dqn_config.double_q, ctx.training_data.teacher
+        is_compiled = can_compile(self.network) and not self.network.noise
         self.learner = (
-            CompiledLearner(*terms, ctx.engine.threads)
-            if can_compile(self.network) and not teacher and not self.network.noise
-            else Learner(*terms, teacher)
+            CompiledLearner(*self._terms, ctx.engine.threads) if is_compiled else Learner(*self._terms)
         )
 
-    def warm_up(self) -> None:
-        first = torch.zeros(self.dqn_config.sequences, dtype=torch.long, device=self.replay.device)
-        self.learner.warm_up(
-            self.replay.sequences(first, first, self.dqn_config.length, self.network.encoder.context)
-        )
-        self.ctx.engine.warm_up(self.network)
+    def restore(self, state: Mapping[str, Any]) -> None:
+        # Release 0.1.0 learnt quantiles and teachers in torch, and such a run goes on in it.
+        if isinstance(state["learner"]["moments"], Mapping) and not isinstance(self.learner, Learner):
+            self.learner = Learner(*self._terms)
+        self.learner.restore(state["learner"])
+        self.replay.restore(state["replay"])
 
     def round(self, hyperparams: Any) -> RoundMetrics:
         ctx, controller = self.ctx, self.ctx.controller

@@ -1,1 +1,0 @@
-"""Numba kernels for the CPU. Arrays are [features, rows], so that inner loops are long ones over rows."""

@@ -1,0 +1,1 @@
+"""The loops over a market's records, in C++."""

@@ -1,0 +1,6 @@
+"""The functions of host.cpp, and the structs and constants of the headers."""
+
+from foxrl.native.library import Library
+
+_MARKET = Library("market")
+DECLARED, call = _MARKET.declared, _MARKET.call
