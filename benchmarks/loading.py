@@ -3,7 +3,7 @@
     python -m benchmarks.loading FOLDER [--train]
 
 It writes 22 generated ES-like days into FOLDER, which needs 17 GB with the caches. Each measurement has
-its own process and an empty cache, and leaves out Python's imports and Numba's compiling. foxrl's time
+its own process and an empty cache, and leaves out Python's imports. foxrl's time
 includes hashing the files, checking them and writing the cache. It reads memory as Linux reports it.
 """
 

@@ -53,7 +53,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for run in ("first", "later"):
             times = output_times(
-                [*FOXRL, *DEMO, f"hydra.run.dir={run}"], folder, NUMBA_CACHE_DIR=folder, XDG_CACHE_HOME=folder
+                [*FOXRL, *DEMO, f"hydra.run.dir={run}"], folder, XDG_CACHE_HOME=folder
             )
             silence = max(later - earlier for earlier, later in pairwise(times))
             print(

@@ -4,7 +4,7 @@ feature can depend on a later one.
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ ROW, SEGMENT, _STATE = map(DECLARED.struct, ("SampledRow", "Segment", "SamplerSt
 WINDOW_ROWS, _NEVER, _NO_CAUSE = map(DECLARED.constant, ("WINDOW_ROWS", "NEVER", "NO_CAUSE"))
 FEATURES = tuple(name for name in ROW.names or () if ROW[name] == np.float64)
 UNTRADABLE = ("crossed", "locked", "one_sided", "flagged_bad", "beyond_limit")
-Cause: Any = IntEnum("Cause", DECLARED.enum("Cause"), start=0)  # type: ignore[misc]
+Cause = cast(Any, IntEnum)("Cause", DECLARED.enum("Cause"), start=0)
 
 
 def rows_in(segments: NDArray[Any], books_a_row: int) -> NDArray[Any]:
@@ -34,7 +34,7 @@ class Sampler:
         self._max_gap_ns = round(max_gap_s * NANO)
         self.interval_ns = duration_ns(interval) if is_duration(interval) else 0
         self._books_a_row = interval if isinstance(interval, int) else 0
-        self._state = np.zeros(1, _STATE)
+        self._state: Any = np.zeros(1, _STATE)
         settings = tick_nano, self._books_a_row, self.interval_ns, self._max_gap_ns
         self._state[["tick_nano", "books_a_row", "interval_ns", "max_gap_ns"]] = settings
         self._state[["segment", "due", "trade_ns", "untradable_ns"]] = -1, Cause.START, _NEVER, _NEVER
