@@ -7,7 +7,6 @@ Every part goes through the product's own verdict. The first two also go through
 
 import argparse
 import logging
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise, product
@@ -43,11 +42,8 @@ def verdicts_on(overrides: list[str], seeds: range, constant: bool = False) -> l
         if constant:
             network.head.linear.bias.data[seed] = 1e6
         policies.append(Policy(network, 0.0, 1.0))
-    with tempfile.TemporaryDirectory() as folder:
-        candidates = [
-            Candidate(policy, policy, {}, Path(tempfile.mkdtemp(dir=folder))) for policy in policies
-        ]
-        evidence = problem.backtest(problem.engine(policies[0].network), candidates)
+    candidates = [Candidate(policy, policy, {}, None) for policy in policies]
+    evidence = problem.backtest(problem.engine(policies[0].network), candidates)
     return [judge(found)["verdict"] for found in evidence]
 
 

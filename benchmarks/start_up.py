@@ -52,9 +52,7 @@ def main() -> None:
     }
     with tempfile.TemporaryDirectory() as folder:
         for run in ("first", "later"):
-            times = output_times(
-                [*FOXRL, *DEMO, f"hydra.run.dir={run}"], folder, XDG_CACHE_HOME=folder
-            )
+            times = output_times([*FOXRL, *DEMO, f"hydra.run.dir={run}"], folder, XDG_CACHE_HOME=folder)
             silence = max(later - earlier for earlier, later in pairwise(times))
             print(
                 f"The demo's {run} run: first line after {times[1]:.2f} s, "

@@ -55,6 +55,7 @@ validation_episodes: 256  # at most, spread evenly over the span; task=execute p
 test_episodes: 2048
 stress_episodes: 256      # of those, for each row of the stress table; 0: no table
 explain: true             # find which inputs the policy relies on, for the report
+member_blotters: true     # false: the members of a population write no blotter.csv
 checkpoint_every_s: 2     # or less often, to keep writing under 5% of the time; 0: at every chance
 threads: null             # on the CPU; null: one for torch, and more where that pays and changes no result
 

@@ -57,8 +57,13 @@ class Blotter:
             pyarrow.csv.write_csv(self._table(entries), file, options)
             self._add_up(entries)
 
+    def add_up(self, journal: Iterable[NDArray[Any]]) -> None:
+        """Without writing."""
+        for entries in journal:
+            self._add_up(entries)
+
     def counts(self) -> dict[str, float]:
-        """Of what was written, for `summary`. Those of several blotters may be added."""
+        """Of what it was given, for `summary`. Those of several blotters may be added."""
         return dict(self._sums)
 
     def _table(self, entries: NDArray[Any]) -> Any:

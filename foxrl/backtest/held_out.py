@@ -1,198 +1,154 @@
-"""Plays the test span with the chosen policies, and everything that they are compared with."""
+"""Plays the test span with the chosen policies, and sets their results beside the baselines'."""
 
-import gc
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from foxrl.backtest.baselines import Baselines, Sheets
 from foxrl.backtest.blotter import Blotter
-from foxrl.backtest.cost_sheet import cost_sheet
-from foxrl.backtest.maker_sheet import maker_sheet
-from foxrl.backtest.replaying import journal_of
+from foxrl.backtest.episodes import AS_TESTED, HeldOut, Trial
+from foxrl.backtest.replaying import Orders, replays_of
 from foxrl.backtest.sample import sample_episode
-from foxrl.backtest.stress import harder_cases
-from foxrl.backtest.volume import traded_by_others
-from foxrl.baselines.play import play_rule, play_rules
-from foxrl.config.schema import BacktestSettings
-from foxrl.cores import usable_cores
-from foxrl.envs.task import Task
+from foxrl.backtest.tallying import tallies
 from foxrl.files import whole_file
-from foxrl.judge.costs import CostSheet
+from foxrl.forking import in_copies
 from foxrl.judge.evidence import Days, Evidence, Stressed, Trading
-from foxrl.judge.intervals import ENOUGH_BLOCKS, ENOUGH_DAYS, Blocks, BlockSums
+from foxrl.judge.intervals import BlockSums
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import Engine, MarketEngine
-from foxrl.market.rows import Market
-from foxrl.market.splits import Span
-from foxrl.seeds import BASELINES_KEY
-from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.simulator import Outcome
-from foxrl.store.folder import BLOTTER
 
-_MOST_THREADS = 8
-
-_Case = tuple[str, Sequence[Stressed]]
-
-
-def enough_days(market: Market) -> int:
-    """To be the blocks. A synthetic market's days are alike, and so no better than other blocks."""
-    return ENOUGH_BLOCKS if market.feed.synthetic else ENOUGH_DAYS
+_MOST_ORDER_BYTES = 1 << 31  # of the members that wait for their replay
 
 
 class Candidate(NamedTuple):
+    """Its networks are on the CPU."""
+
     policy: Policy
     untrained: Policy
-    variants: Mapping[str, tuple[Policy, Engine]]
-    folder: Path
+    variants: Mapping[str, tuple[Policy, Any]]  # each with its engine
+    blotter: Path | None
+
+    def players(self, engine: Engine) -> dict[str, tuple[Policy, Any]]:
+        return {"policy": (self.policy, engine), **self.variants, "untrained": (self.untrained, engine)}
 
     def play(self, engine: Engine, starts: NDArray[Any]) -> dict[str, Any]:
-        """The results of "policy", of each variant, and of "untrained"."""
-        players = {"policy": (self.policy, engine), **self.variants, "untrained": (self.untrained, engine)}
-        played = {
-            (policy, its_engine): policy.play(its_engine, starts)
-            for policy, its_engine in dict.fromkeys(players.values())
-        }
+        players = self.players(engine)
+        played = {player: player[0].play(player[1], starts) for player in dict.fromkeys(players.values())}
         return {name: played[player] for name, player in players.items()}
+
+
+class _Replayed(NamedTuple):
+    """What only the exchange's journal shows."""
+
+    counts: dict[str, float]
+    sample: dict[str, Any]
+    sheets: Sheets
 
 
 @dataclass(frozen=True)
 class Backtest:
-    """What does not depend on the policy is played once for all candidates."""
-
-    task: Task
-    tuned: Mapping[str, Any]  # the baselines' settings
-    settings: BacktestSettings
-    threads: int | None
+    held_out: HeldOut
+    baselines: Baselines
     engine: MarketEngine
-    span: Span
-    benchmark: str | None  # None: whichever plain rule does best on this very span
-    days: NDArray[Any] | None = None  # their first rows, where other spans bring them up to enough blocks
+    unit: str
 
     def evidence(self, candidates: Sequence[Candidate]) -> list[Evidence]:
         """Writes the blotters too."""
-        sim_config, settings, task = self.engine.sim_config, self.settings, self.task
-        market, starts = sim_config.market, self._starts(settings.test_episodes)
-        blocks, rules = self._blocks(starts), task.rules(sim_config, self.tuned)
-        outcomes = play_rules(sim_config, list(rules.values()), starts, BASELINES_KEY)
-        baselines = {
-            name: blocks.add_up(outcome.money) for name, outcome in zip(rules, outcomes, strict=True)
+        own_sums, replayed = zip(*self._policies(candidates), strict=True)
+        players = [candidate.players(self.engine) for candidate in candidates]
+        sums = {"policy": own_sums}
+        for name, player in players[0].items():
+            if player == players[0]["policy"]:
+                sums[name] = own_sums
+            else:
+                played = tallies(player[1], self.held_out.trial, [own[name][0] for own in players])
+                sums[name] = tuple(tally.sums[AS_TESTED] for tally in played)
+        stress: list[dict[str, Stressed]] = [{} for _ in candidates]
+        trials = self.held_out.stress_trials()
+        while trials:  # each lets go of its market data
+            self._stress(trials.pop(0), [candidate.policy for candidate in candidates], stress)
+        return [
+            self._evidence({name: of_all[index] for name, of_all in sums.items()}, own, stress[index])
+            for index, own in enumerate(replayed)
+        ]
+
+    def _policies(self, candidates: Sequence[Candidate]) -> Iterator[tuple[BlockSums, _Replayed]]:
+        sim_config, starts, _ = trial = self.held_out.trial
+        policies = [candidate.policy for candidate in candidates]
+        pending = zip(candidates, tallies(self.engine, trial, policies, keeps_orders=True), strict=True)
+        order_bytes = len(starts) * sim_config.horizon * sim_config.shape.slots * sim_config.command_bytes
+        # Large market data would be unpacked in each copy.
+        at_once = max(1, _MOST_ORDER_BYTES // order_bytes) if sim_config.data_loader.is_small else 1
+        while some := list(islice(pending, at_once)):
+            replayed = in_copies(lambda played: self._replay(played[0], played[1].orders), some)
+            yield from zip((tally.sums[AS_TESTED] for _, tally in some), replayed, strict=True)
+
+    def _replay(self, candidate: Candidate, orders: Orders | None) -> _Replayed:
+        assert orders
+        (sim_config, starts, _), policy, parts = self.held_out.trial, candidate.policy, []
+
+        def journal() -> Iterator[NDArray[Any]]:
+            for replay in replays_of(sim_config, starts, orders, policy.rollout_params):
+                parts.append(replay.outcome())
+                yield replay.journal.written
+
+        blotter = Blotter(sim_config, starts, sim_config.data_loader.accounts_on_whole(starts)["parent"])
+        if candidate.blotter:
+            with whole_file(candidate.blotter) as file:
+                blotter.write(file, journal())
+        else:
+            blotter.add_up(journal())
+        played, baselines, counts = Outcome.joined(parts), self.baselines, blotter.counts()
+        if sim_config.market.has_queues:
+            counts["visible_volume"] = int(baselines.traded.lots.sum())
+        counts |= {
+            "decisions": int(played.lengths.sum()),
+            "orders_acted": int(played.accounts["orders_acted"].sum()),
+            "lots_traded": int(played.accounts["lots_traded"].sum()),
+            "parent_lots": int(played.accounts["parent"]["lots"].sum()),
+            "resting_lots": int(counts["limit_lots"]) + baselines.rested_lots,
         }
-        benchmark = self.benchmark or max(baselines, key=lambda name: baselines[name].sums.sum())
-        rested = int(outcomes[list(rules).index(benchmark)].ledger["maker_lots"].sum())
-        traded = traded_by_others(sim_config, starts)
-        volume = {"visible_volume": int(traded.lots.sum())} if market.has_queues else {}
-        days = None if market.feed.synthetic else Days(blocks.days, settings.min_test_days, blocks.covered_ns)
-        mandate, fee_ticks = sim_config.mandate, sim_config.costs.taker_fee_ticks
-        optimum, expected = {}, None
-        known = getattr(task, "optimum", None) if not sim_config.shape.has_impact else None
-        if best := known and known(sim_config):
-            optimum["optimum"], expected = (
-                blocks.add_up(play_rule(sim_config, best[0], starts).money),
-                best[1],
-            )
-
-        def costs_of(outcome: Outcome, rollout_params: RolloutParams) -> CostSheet:
-            journal = journal_of(sim_config, starts, outcome, rollout_params)
-            return cost_sheet(sim_config, starts, outcome, journal, traded)
-
-        costed = zip(rules, outcomes, strict=True) if mandate.opening_lots else ()
-        rules_costs = {name: costs_of(outcome, RolloutParams(BASELINES_KEY)) for name, outcome in costed}
-        making = {
-            name: maker_sheet(sim_config, starts, outcome, RolloutParams(BASELINES_KEY))
-            for name, outcome in zip(rules, outcomes, strict=True)
-            if sim_config.makes_a_market
-        }
-
-        def evidence_of(index: int, outcomes: Mapping[str, Outcome], sample: Mapping[str, Any]) -> Evidence:
-            played = outcomes["policy"]
-            candidate, blotter = candidates[index], Blotter(sim_config, starts, played.accounts["parent"])
-            stress = {case: stressed[index] for case, stressed in cases.items()}
-            with whole_file(candidate.folder / BLOTTER) as file:
-                blotter.write(file, journal_of(sim_config, starts, played, candidate.policy.rollout_params))
-            learnt = {name: blocks.add_up(outcome.money) for name, outcome in outcomes.items()}
-            untrained = {"untrained": learnt.pop("untrained")}
-            block_sums = learnt | baselines | untrained | optimum
-            counts = (
-                blotter.counts()
-                | volume
-                | {
-                    "decisions": int(played.lengths.sum()),
-                    "orders_acted": int(played.accounts["orders_acted"].sum()),
-                    "lots_traded": int(played.accounts["lots_traded"].sum()),
-                    "parent_lots": int(played.accounts["parent"]["lots"].sum()),
-                    "resting_lots": int(blotter.counts()["limit_lots"]) + rested,
-                }
-            )
-            trading = Trading(
-                counts, mandate.lots_a_result, fee_ticks, expected, stress, sample, days, market.feed.matching
-            )
-            if rules_costs:
-                costs = {"policy": costs_of(played, candidate.policy.rollout_params)} | rules_costs
-                trading = trading._replace(costs=costs)
-            if making:
-                own = maker_sheet(sim_config, starts, played, candidate.policy.rollout_params)
-                trading = trading._replace(making={"policy": own} | making)
-            return Evidence(blocks, block_sums, benchmark, list(rules), task.unit, trading)
-
-        cases = dict(self._stress([candidate.policy for candidate in candidates], benchmark))
-        if self.engine.device.type == "cuda":
-            gc.collect()  # the stress cases' engines: PyCUDA frees only on the thread that allocated
-        # A blotter takes far longer than a GPU's plays. Large market data would be unpacked for each thread.
-        threads = self.threads or min(usable_cores(), _MOST_THREADS) if sim_config.data_loader.is_small else 1
-        pending: list[Future[Evidence]] = []
-        with ThreadPoolExecutor(threads) as pool:
-            for index, candidate in enumerate(candidates):
-                if index >= threads:
-                    pending[index - threads].result()  # so that outcomes do not pile up
-                results = candidate.play(self.engine, starts)
-                sample = sample_episode(sim_config, starts, results["policy"], candidate.policy)
-                pending.append(pool.submit(evidence_of, index, results, sample))
-        return [future.result() for future in pending]
-
-    def _stress(self, policies: Sequence[Policy], benchmark: str) -> Iterator[_Case]:
-        """Case by case, each for all policies."""
-        settings, task, usual = self.settings, self.task, self.engine.sim_config
-        if not settings.stress_episodes:
-            return
-        starts = self._starts(min(settings.stress_episodes, settings.test_episodes))
-        whole, is_early = self._blocks(starts), starts < starts[len(starts) // 2]
-
-        def play(sim_config: SimConfig, *views: tuple[str, Blocks, Any]) -> Iterator[_Case]:
-            engine = self.engine
-            if sim_config is not usual:
-                holds_data = len(policies) > 1 and sim_config.data_loader.is_small
-                engine = type(engine)(
-                    sim_config, policies[0].network, engine.selector, holds_data, engine.threads
-                )
-
-            def tallies(outcome: Any) -> list[BlockSums]:
-                return [blocks.add_up(outcome.money[episodes]) for _, blocks, episodes in views]
-
-            rule = task.rules(sim_config, self.tuned)[benchmark]
-            ruled = tallies(play_rule(sim_config, rule, starts, BASELINES_KEY))
-            played = [tallies(policy.play(engine, starts)) for policy in policies]
-            for index, (case, blocks, _) in enumerate(views):
-                yield case, [Stressed(blocks, sums[index], ruled[index]) for sums in played]
-
-        halves = (("first half", is_early), ("second half", ~is_early)) if is_early.any() else ()
-        yield from play(
-            usual,
-            ("as tested", whole, ...),
-            *((case, self._blocks(starts[in_half]), in_half) for case, in_half in halves),
+        return _Replayed(
+            counts,
+            sample_episode(sim_config, starts, played, policy),
+            Sheets.of(self.held_out, baselines.traded, played, policy.rollout_params),
         )
-        for case, harder in harder_cases(usual):
-            yield from play(harder, (case, whole, ...))
 
-    def _starts(self, most: int) -> NDArray[Any]:
-        return self.engine.sim_config.episodes_from(self.span.spread_starts(most))
+    def _stress(self, trial: Trial, policies: Sequence[Policy], stress: list[dict[str, Stressed]]) -> None:
+        """Adds the trial's cases to each policy's."""
+        engine = self.engine
+        if trial.sim_config is not engine.sim_config:
+            network = policies[0].network
+            engine = type(engine)(trial.sim_config, network, engine.selector, False, engine.threads)
+        for cases, tally in zip(stress, tallies(engine, trial, policies), strict=True):
+            for case, sums in tally.sums.items():
+                cases[case] = Stressed(trial.views[case].blocks, sums, self.baselines.stress[case])
 
-    def _blocks(self, starts: NDArray[Any]) -> Blocks:
-        sim_config = self.engine.sim_config
-        market = sim_config.market
-        return Blocks(
-            starts, sim_config.horizon, market.row_ns, self.days, enough_days(market), market.calendar
+    def _evidence(
+        self, learnt: dict[str, BlockSums], replayed: _Replayed, stress: Mapping[str, Stressed]
+    ) -> Evidence:
+        held_out, baselines = self.held_out, self.baselines
+        sim_config, blocks, feed = held_out.sim_config, held_out.blocks, held_out.sim_config.market.feed
+        last = {"untrained": learnt.pop("untrained")}
+        if baselines.optimum:
+            last["optimum"] = baselines.optimum
+        sheets = {"policy": replayed.sheets} | baselines.sheets
+        trading = Trading(
+            replayed.counts,
+            sim_config.mandate.lots_a_result,
+            sim_config.costs.taker_fee_ticks,
+            baselines.expected_optimum,
+            stress,
+            replayed.sample,
+            None if feed.synthetic else Days(blocks.days, held_out.settings.min_test_days, blocks.covered_ns),
+            feed.matching,
+            costs={name: own.costs for name, own in sheets.items() if own.costs} or None,
+            making={name: own.making for name, own in sheets.items() if own.making} or None,
         )
+        sums = learnt | baselines.rules | last
+        return Evidence(blocks, sums, baselines.benchmark, list(baselines.rules), self.unit, trading)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from foxrl.errors import FoxrlError
-from foxrl.learn.checkpoint import Stored
 from foxrl.market.records import NANO, utc
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
@@ -76,7 +75,7 @@ def has_seen(market: Market, seen: Mapping[str, Any], rows: range) -> bool:
     return bool(overlaps) and _may_be_related(market, seen)
 
 
-def check_inputs(market: Market, trained: Stored) -> None:
+def check_inputs(market: Market, trained: Mapping[str, Any]) -> None:
     seen, feed, columns = trained["seen"], market.feed, list(market.signals.columns)
     wanted = Scaler(**trained["scaler"]).user_columns
     if columns != wanted:

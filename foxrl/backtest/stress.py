@@ -13,6 +13,7 @@ _TIMES_THE_HALF_LIFE = 4
 
 
 def harder_cases(usual: SimConfig) -> Iterator[tuple[str, SimConfig]]:
+    usual = replace(usual, keeps_whole=False)
     costs, impact = usual.costs, usual.costs.impact
     taker = max(2 * costs.taker_fee_ticks, _MORE_FEE_TICKS)
     maker = taker + (costs.maker_fee_ticks - costs.taker_fee_ticks)

@@ -25,16 +25,16 @@ def play_rules(
 ) -> list[Outcome]:
     """Together, so that each window is unpacked once."""
 
-    def play(window: Window) -> list[Outcome]:
-        outcomes = []
-        for rule in rules:
-            simulator = VectorSimulator(sim_config, window, RolloutParams(key))
-            for _, commands in decisions(simulator, rule, starts[window.first_episode :]):
-                simulator.send(commands)
-            outcomes.append(simulator.outcome())
-        return outcomes
+    def play(window: Window, rule: Rule) -> Outcome:
+        simulator = VectorSimulator(sim_config, window, RolloutParams(key))
+        for _, commands in decisions(simulator, rule, starts[window.first_episode :]):
+            simulator.send(commands)
+        return simulator.outcome()
 
-    return list(map(Outcome.joined, zip(*map(play, sim_config.data_loader.windows(starts)), strict=True)))
+    def play_all(window: Window) -> list[Outcome]:
+        return [play(window, rule) for rule in rules]
+
+    return list(map(Outcome.joined, zip(*map(play_all, sim_config.data_loader.windows(starts)), strict=True)))
 
 
 def decisions(
@@ -43,13 +43,13 @@ def decisions(
     """For each step, the market's rows and the rule's commands. The caller sends them."""
     episodes, horizon = simulator.ledger.shape
     for step in range(horizon):
-        simulator.observe()
+        simulator.draw()
         rows = starts[:episodes] + step
         yield rows, commands_of(rule, simulator, rows)
 
 
 def commands_of(rule: Rule, simulator: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
-    """For episodes that have been observed at these rows of the market."""
+    """For episodes that have had their draws at these rows of the market."""
     accounts, so_far = simulator.accounts, simulator.market_data.row_volume
     volume = so_far[accounts["start"] + accounts["step"]] - so_far[accounts["start"]]
     return rule(accounts, rows, simulator.draws[:, 0], volume)

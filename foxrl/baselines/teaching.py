@@ -64,6 +64,7 @@ def _lessons(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Iterato
         for rows, commands in decisions(simulator, rule, starts[window.first_episode :]):
             if not (is_open := simulator.accounts["position"] != 0).any():
                 break
+            simulator.observe()
             quotes = sim_config.market.touch[rows, :, PRICE]
             spread = np.maximum(quotes[:, ASK] - quotes[:, BID], 1)
             wanted, *effects = simulator.tried([commands, *sim_config.commands[:, None]])

@@ -1,5 +1,6 @@
 """The `foxrl` command. It imports little, so that help and typing mistakes are answered at once."""
 
+import atexit
 import gc
 import logging
 import sys
@@ -20,6 +21,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's own rate, the imports keep 
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # this is the program, and not a call from another
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # collecting all of torch on the way out takes over a second
     with logging_to_stderr(), heartbeat():
         try:
             with signals_to(stop_now):

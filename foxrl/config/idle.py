@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 _OF_A_MARKET = {
     *("loader", "fill", "actions", "alpha", "features", "fee_ticks", "latency_us"),
     *("impact", "maker_fee_ticks", "taker_fee_ticks", "min_test_days", "validation_from", "test_from"),
-    *("validation_share", "test_share", "stress_episodes", "explain", "reward"),
+    *("validation_share", "test_share", "stress_episodes", "explain", "member_blotters", "reward"),
 }
 
 

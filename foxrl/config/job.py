@@ -13,7 +13,7 @@ from foxrl.config.schema import Settings
 from foxrl.errors import FoxrlError
 from foxrl.registry import SLOTS
 
-MOST_MEMBERS = 512
+MOST_MEMBERS = 1024
 
 
 class Variant(NamedTuple):

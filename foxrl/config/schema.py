@@ -143,6 +143,7 @@ class BacktestSettings:
     test_episodes: PositiveInt
     stress_episodes: NonNegativeInt
     explain: bool
+    member_blotters: bool
     min_test_days: NonNegativeInt
     strict: bool
 

@@ -157,7 +157,7 @@ class Blocks(Bootstrap):
         enough_days: int = ENOUGH_BLOCKS,
         calendar: Calendar = FUTURES,
     ) -> None:
-        covered, place = np.unique(starts[:, None] + np.arange(horizon), return_inverse=True)
+        covered, place = _covered(starts, horizon)
         first_rows = covered[calendar.first_of_each_day(row_ns[covered])] if days is None else days
         day = np.searchsorted(first_rows, covered, side="right")
         self.days = len(np.unique(day))
@@ -166,16 +166,26 @@ class Blocks(Bootstrap):
         are_days = days is not None or bool(block[-1] + 1 >= enough_days)
         if not are_days:
             block = np.arange(len(covered)) * min(len(covered) // horizon, _MOST_BLOCKS) // len(covered)
-        self._block = block[place].ravel()
-        self._piece = place.ravel() * min(len(covered), _MOST_PIECES) // len(covered)
-        super().__init__(np.bincount(self._block) / horizon, len(starts), are_days)
+        piece = np.arange(len(covered)) * min(len(covered), _MOST_PIECES) // len(covered)
+        # Of each step of each episode. Small integers sort quickly.
+        self.block, self.piece = (part.astype(np.min_scalar_type(part[-1]))[place] for part in (block, piece))
+        super().__init__(np.bincount(self.block) / horizon, len(starts), are_days)
 
     def add_up(self, rewards: NDArray[Any]) -> BlockSums:
         """`rewards` are [episodes, horizon]."""
         # The first block holds more openings than its share, and the last more closes. That is not chance.
         excess = rewards - rewards.mean(0, np.float64)
-        parts = ((self._block, rewards), (self._block, excess), (self._piece, excess))
+        parts = ((self.block, rewards), (self.block, excess), (self.piece, excess))
         return BlockSums(*(np.bincount(part, values.ravel())[None].astype(float) for part, values in parts))
+
+
+def _covered(starts: NDArray[Any], horizon: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The rows that the episodes cover, and the place among those of each of their steps."""
+    firsts = np.unique(starts)
+    lengths = np.append(np.diff(firsts).clip(max=horizon), horizon)
+    before = lengths.cumsum() - lengths
+    covered = (firsts - before).repeat(lengths) + np.arange(lengths.sum())
+    return covered, (before[np.searchsorted(firsts, starts), None] + np.arange(horizon)).ravel()
 
 
 @lru_cache(maxsize=8)

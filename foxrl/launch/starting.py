@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from foxrl.config.job import JobConfig
+from foxrl.cores import workers_limited_to
 from foxrl.messages import heartbeat, now_doing
 from foxrl.store.folder import RunFolder
 
@@ -17,8 +18,13 @@ def start_job(
     """Gives the verdict. With `trained`, a checkpoint, it only judges."""
     with folder, heartbeat():
         job = JobConfig.of(config, overridden)
-        now_doing("importing torch and Lightning")
 
-        from foxrl.run.job import run_job
+        from foxrl.run.head_start import head_start
 
-        return run_job(job, folder, trained)
+        threads = job.variants[0].config.settings.compute.threads
+        with workers_limited_to(threads), head_start(job, trains=not trained) as early:
+            now_doing("importing torch and Lightning")
+
+            from foxrl.run.job import run_job
+
+            return run_job(job, folder, trained, early)

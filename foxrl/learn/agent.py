@@ -42,11 +42,12 @@ class Policy(NamedTuple):
     def rollout_params(self) -> RolloutParams:
         return RolloutParams(threshold=self.threshold, attenuation=self.attenuation)
 
-    def play(self, engine: Engine, starts: NDArray[Any]) -> Results:
+    def held_out_params(self, starts: NDArray[Any]) -> RolloutParams:
         """A flow map's noise follows the starts, so that no two batches or spans share theirs."""
-        return engine.play(
-            self.network, starts, self.rollout_params._replace(key=HELD_OUT_KEY ^ int(starts[0]))
-        )[0]
+        return self.rollout_params._replace(key=HELD_OUT_KEY ^ int(starts[0]))
+
+    def play(self, engine: Engine, starts: NDArray[Any]) -> Results:
+        return engine.play(self.network, starts, self.held_out_params(starts))[0]
 
 
 @dataclass

@@ -14,12 +14,17 @@ from foxrl.registry import WIRED
 
 
 class Plan:
-    def __init__(self, config: RunConfig) -> None:
-        self.config = config
-        self.parts = {slot: choice.build() for slot, choice in config.choices.items() if slot not in WIRED}
+    def __init__(self, config: RunConfig, at_hand: Mapping[str, Any] | None = None) -> None:
+        """`at_hand` are plugins that have been built already."""
+        self.config, at_hand = config, at_hand or {}
+        self.parts = {
+            slot: at_hand[slot] if slot in at_hand else choice.build()
+            for slot, choice in config.choices.items()
+            if slot not in WIRED
+        }
         task, actions = self.parts["task"], self.parts["actions"]
         sizes = (1, 2) if config.is_external else (len(task.inputs(actions)), len(task.orders(actions)))
-        # Built once here only so that its plugins can refuse their settings before data loads.
+        # Built once here only so that its plugins can refuse their settings before a run begins.
         network = self.network(*sizes)
         built = self.parts | {"encoder": network.encoder, "head": network.head}
         without_header = {
@@ -67,6 +72,6 @@ class Member(NamedTuple):
     varied: Mapping[str, Any]  # its values of the settings that differ between members
 
 
-def members_of(job: JobConfig) -> list[Member]:
-    plans = [(Plan(config), varied) for config, varied in job.variants]
+def members_of(job: JobConfig, at_hand: Mapping[str, Any] | None = None) -> list[Member]:
+    plans = [(Plan(config, at_hand), varied) for config, varied in job.variants]
     return [Member(plan.with_seed(seed), varied) for plan, varied in plans for seed in job.seeds]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from foxrl.market.rows import ALPHA_INPUTS, Market
 
 CLIP = 5.0  # standard deviations: order flow has heavy tails
+_ROWS_IN_CACHE = 8192
 # The basic inputs that have a direction, each with the value that has none.
 NEUTRAL = {"alpha_logit": 0.0, "l1_imbalance": 0.5, "ofi_sum_5": 0.0, "mid_drift_5": 0.0}
 
@@ -44,6 +45,12 @@ class Scaler:
 
     def apply(self, market: Market, rows: NDArray[Any]) -> NDArray[np.float32]:
         table = np.empty((len(rows), len(self.names)), np.float32)
-        for column, name, mean, gain in zip(table.T, self.names, self.mean, self.gain, strict=True):
-            column[:] = ((market.feature(name, rows) - mean) * gain).clip(-CLIP, CLIP)
+        for first in range(0, len(rows), _ROWS_IN_CACHE):
+            some = rows[first : first + _ROWS_IN_CACHE]
+            is_a_run = (np.diff(some) == 1).all()
+            chosen = slice(some[0], some[-1] + 1) if is_a_run else some
+            columns = np.array([market.feature(name, chosen) for name in self.names])
+            columns -= np.array(self.mean)[:, None]
+            columns *= np.array(self.gain)[:, None]
+            table[first : first + len(some)] = columns.clip(-CLIP, CLIP, out=columns).T
         return table

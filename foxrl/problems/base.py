@@ -18,6 +18,8 @@ from foxrl.learn.plan import Plan
 from foxrl.messages import now_doing
 from foxrl.problems.external import ExternalProblem
 from foxrl.problems.market import MarketProblem
+from foxrl.problems.prepared import PreparedMarket
+from foxrl.store.folder import BLOTTER
 
 log = logging.getLogger(__name__)
 
@@ -60,9 +62,13 @@ class Problem(Protocol):
     def close(self) -> None: ...
 
 
-def open_problem(plan: Plan, trained: Stored | None = None) -> Problem:
+def open_problem(
+    plan: Plan, trained: Stored | None = None, prepared: PreparedMarket | None = None
+) -> Problem:
     """With `trained`, it is only for judging that policy."""
-    return ExternalProblem(plan, trained) if plan.config.is_external else MarketProblem(plan, trained)
+    if plan.config.is_external:
+        return ExternalProblem(plan, trained)
+    return MarketProblem(plan, trained, prepared)
 
 
 def candidates_of(
@@ -83,11 +89,10 @@ def candidates_of(
 
     candidates = []
     for plan, (policy, untrained), folder in stored:
-        policy.network.to(engine.device)
-        untrained.network.to(engine.device)
         variants = {
             name: (policy._replace(network=network), engine_with(selector))
             for name, (network, selector) in plan.parts["agent"].variants(policy.network).items()
         }
-        candidates.append(Candidate(policy, untrained, variants, folder))
+        has_blotter = len(stored) == 1 or plan.config.settings.backtest.member_blotters
+        candidates.append(Candidate(policy, untrained, variants, folder / BLOTTER if has_blotter else None))
     return candidates

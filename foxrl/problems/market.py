@@ -1,7 +1,6 @@
-"""The data of a run, made ready to trade on."""
+"""A prepared market, as agents and the backtest use it."""
 
 import hashlib
-import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -13,89 +12,49 @@ import xxhash
 from numpy.typing import NDArray
 
 from foxrl.backtest.explaining import DECISIONS, explain
-from foxrl.backtest.held_out import Backtest, Candidate, enough_days
-from foxrl.backtest.leakage import check_inputs, fingerprint, unseen_span
+from foxrl.backtest.held_out import Backtest, Candidate
+from foxrl.backtest.leakage import fingerprint
 from foxrl.baselines.play import Rule, best_rule, play_rule, random_orders
-from foxrl.baselines.teacher import Teacher
 from foxrl.config.durations import duration_text
 from foxrl.config.schema import BEST
 from foxrl.contracts.commands import OrderCode
-from foxrl.envs.market import set_up_task
-from foxrl.errors import FoxrlError
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Blocks
 from foxrl.learn.agent import Policy, TrainingData
 from foxrl.learn.checkpoint import Stored
 from foxrl.learn.engines.base import MarketEngine
 from foxrl.learn.engines.choice import MARKET_ENGINES
-from foxrl.learn.forecast import Forecast, fit_forecast
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
 from foxrl.learn.reward_scale import typical_return
-from foxrl.market.features.computing import with_features
-from foxrl.market.opening import open_market, split_by_settings
 from foxrl.market.records import NANO, utc
 from foxrl.market.rows import Market
-from foxrl.market.scaler import Scaler
-from foxrl.market.splits import Span, Splits
 from foxrl.offline.dataset import OfflineData
 from foxrl.offline.demonstrations import at_random, record_on_market, rule_demonstrator
 from foxrl.problems.market_datasets import open_dataset
+from foxrl.problems.prepared import PreparedMarket
 from foxrl.seeds import BASELINES_KEY
 from foxrl.sim.commands import row_of
 from foxrl.sim.simulator import Outcome
-from foxrl.store.provenance import CORRECTED, RULES
+from foxrl.store.provenance import RULES
 
-log = logging.getLogger(__name__)
-
-_TUNING_EPISODES, _RANDOM_EPISODES = 512, 256
+_RANDOM_EPISODES = 256
 
 
 class MarketProblem:
-    def __init__(self, plan: Plan, trained: Stored | None = None) -> None:
-        settings = self._settings = plan.config.settings
-        self._plan, self._trained, self._task = plan, trained, plan.parts["task"]
-        market = with_features(
-            open_market(plan.parts["loader"], settings.signals), settings.signals.features.use
-        )
-        spans: Splits | Span
-        self._is_unseen, self._block_rows = True, None
-        if trained is None or trained["seen"]["sha256"] == market.sha256:
-            spans, test_days = split_by_settings(market, settings.splits, settings.episode)
-            if (settings.splits.folds or 0) * len(test_days) >= enough_days(market):
-                self._block_rows = test_days
-            self.spans: dict[str, Span] = spans._asdict()
-        else:
-            horizon = settings.episode.steps(market.feed.snapshot_interval)
-            spans, self._is_unseen = unseen_span(market, trained["seen"], horizon)
-            self.spans = {"test": spans}
-        if trained:
-            check_inputs(market, trained)
-            if trained.get("rules") != RULES:
-                log.warning("This policy was trained %s", CORRECTED)
-        scaler = Scaler(**trained["scaler"]) if trained else None
-        sim_config, self.files = set_up_task(plan.parts, settings.episode, market, spans, scaler)
-        self.sim_config = sim_config
-        self.inputs, self.actions = sim_config.inputs, sim_config.actions
-        if trained and tuple(trained["inputs"]) != self.inputs:
-            raise FoxrlError(
-                "With these settings of the task a policy has other inputs than this one was trained on. "
-                "Train again with them."
-            )
-        adds_risk = not sim_config.mandate.reduces_only
-        facts = {
-            "an alpha": market.has_alpha and adds_risk,
-            "orders of several lots": sim_config.mandate.order_lots > 1 and adds_risk,
-            "rules with limit orders": not adds_risk and sim_config.can_rest,
-        }
-        self.provides = {name for name, holds in facts.items() if holds}
-        if sim_config.mandate.opening_lots > 1 and not trained and plan.config.name_in("actions") == "full":
-            log.info("actions=full lacks the orders of the best plain rules. actions=desk has them.")
-        if self._task.benchmark != BEST and self._task.benchmark not in self.rules:
-            raise FoxrlError(
-                f"task.benchmark={self._task.benchmark} does not play with these sizes and this data. Choose "
-                f"{BEST}, or one of {', '.join(self.rules)}."
-            )
+    def __init__(
+        self, plan: Plan, trained: Stored | None = None, prepared: PreparedMarket | None = None
+    ) -> None:
+        self._plan, self._trained, self._settings = plan, trained, plan.config.settings
+        self.prepared = prepared = prepared or PreparedMarket(plan.config, plan.parts, trained)
+        prepared.catch_up()
+        self.sim_config, self.spans = prepared.sim_config, prepared.spans
+        self.inputs, self.actions = self.sim_config.inputs, self.sim_config.actions
+        self.provides, self.files = prepared.provides, prepared.files
+
+    @property
+    def rules(self) -> dict[str, Rule]:
+        return self.prepared.rules
 
     def engine(self, network: Network, selector: str | None = None) -> MarketEngine:
         name, part = self._plan.acting(selector)
@@ -119,23 +78,23 @@ class MarketProblem:
                 play_rule(sim_config, random_orders(sim_config.commands), starts, BASELINES_KEY).returns
             ),
             confidence=confidence if "an alpha" in self.provides else None,
-            teacher=self._teacher,
+            teacher=self.prepared.teacher,
             demonstrations=self._offline,
             position_input=self.inputs.index("position") if trades_at_will else None,
-            forecast=lambda: self._forecast,
+            forecast=lambda: self.prepared.forecast,
             one_tick=1 if sim_config.mandate.opening_lots else sim_config.mandate.order_lots,
             must_hold=bool(sim_config.mandate.opening_lots),
         )
 
     def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:
         """Some checkpoint will beat the safe rule by luck, so a gain counts less a margin."""
-        sim_config, starts = self.sim_config, self._validation_starts()
+        sim_config, starts = self.sim_config, self.prepared.validation_starts()
         if not (outcome := self._safe_outcome(starts)):
             return starts, None
         blocks = Blocks(starts, sim_config.horizon, sim_config.market.row_ns)
         safe = blocks.add_up(outcome.rewards)
 
-        share = 0.5 if self._teacher else 1  # of the way to the interval's lower end
+        share = 0.5 if self.prepared.teacher else 1  # of the way to the interval's lower end
 
         def margin(rewards: NDArray[Any]) -> float:
             gain = blocks.estimate(blocks.add_up(rewards) - safe)
@@ -155,7 +114,7 @@ class MarketProblem:
             "impact": list(sim_config.costs.impact),
             "scaler": asdict(sim_config.scaler),
             "tick_nano": int(market.feed.tick_nano),
-            "tuned": self._tuned,
+            "tuned": self.prepared.tuned,
             "seen": fingerprint(market, range(self.spans["train"].rows.start, self.spans["test"].rows.start)),
         }
 
@@ -180,17 +139,10 @@ class MarketProblem:
 
     def backtest(self, engine: MarketEngine, candidates: Sequence[Candidate]) -> list[Evidence]:
         seen = "The policy was trained or chosen on these times, so the result is not held out."
-        evidence = Backtest(
-            self._task,
-            self._tuned,
-            self._settings.backtest,
-            self._settings.compute.threads,
-            engine,
-            self.spans["test"],
-            self._benchmark,
-            self._block_rows,
-        ).evidence(candidates)
-        return [found._replace(doubt=None if self._is_unseen else seen) for found in evidence]
+        prepared = self.prepared
+        backtest = Backtest(prepared.held_out, prepared.baselines, engine, prepared.task.unit)
+        doubt = None if prepared.is_unseen else seen
+        return [found._replace(doubt=doubt) for found in backtest.evidence(candidates)]
 
     def explain(self, policy: Policy) -> dict[str, Any]:
         sim_config, settings, (name, selector) = self.sim_config, self._settings, self._plan.acting(None)
@@ -203,61 +155,27 @@ class MarketProblem:
         )
 
     def close(self) -> None:
-        pass
+        self.prepared.close()
 
     def _safe_outcome(self, starts: NDArray[Any]) -> Outcome | None:
         """Of the teacher; or of staying flat, where the budget is left to data that shows no signal."""
-        if self._teacher:
-            return self._teacher.play(self.sim_config, starts)
+        if self.prepared.teacher:
+            return self.prepared.teacher.play(self.sim_config, starts)
         if getattr(self._plan.parts["agent"], "rounds", 0) is None and "flat" in self.rules:
-            has_signal = self._forecast and self._forecast.pays
+            has_signal = self.prepared.forecast and self.prepared.forecast.pays
             return None if has_signal else play_rule(self.sim_config, self.rules["flat"], starts)
         return None
 
     @cached_property
-    def _forecast(self) -> Forecast | None:
-        return fit_forecast(self.sim_config, self.spans["train"].rows, self.spans["validation"].rows)
-
-    @cached_property
-    def _tuned(self) -> dict[str, Any]:
-        if self._trained:
-            return dict(self._trained["tuned"])
-        return dict(self._task.tune(self.sim_config, self._tuning_starts()))
-
-    def _tuning_starts(self) -> NDArray[Any]:
-        return self.sim_config.episodes_from(self.spans["train"].spread_starts(_TUNING_EPISODES))
-
-    @cached_property
-    def rules(self) -> dict[str, Rule]:
-        return dict(self._task.rules(self.sim_config, self._tuned))
-
-    @cached_property
-    def _benchmark(self) -> str | None:
-        if self._task.benchmark != BEST:
-            return str(self._task.benchmark)
-        if "validation" in self.spans:
-            return best_rule(self.sim_config, self.rules, self._validation_starts(), BASELINES_KEY)
-        return None  # other data has no validation span, so the policy must beat every rule
-
-    def _validation_starts(self) -> NDArray[Any]:
-        episodes = self._settings.training.validation_episodes
-        return self.sim_config.episodes_from(self.spans["validation"].spread_starts(episodes))
-
-    @cached_property
-    def _teacher(self) -> Teacher | None:
-        teacher = getattr(self._task, "teacher", None)
-        return teacher(self.sim_config, self._tuned, self._tuning_starts()) if teacher else None
-
-    @cached_property
     def _offline(self) -> OfflineData | None:
-        sim_config, task, sources = self.sim_config, self._task, self._plan.parts["agent"].sources
+        sim_config, task, sources = self.sim_config, self.prepared.task, self._plan.parts["agent"].sources
         if self._trained or not sources:
             return None
         demonstrators = {name: rule_demonstrator(rule) for name, rule in self.rules.items()}
         demonstrators["random"] = at_random
         if BEST in (sources.demonstrators or ()):
             demonstrators[BEST] = demonstrators[
-                best_rule(sim_config, self.rules, self._tuning_starts(), BASELINES_KEY)
+                best_rule(sim_config, self.rules, self.prepared.tuning_starts(), BASELINES_KEY)
             ]
         if hasattr(task, "demonstrators"):
             demonstrators |= task.demonstrators(sim_config)

@@ -15,6 +15,7 @@ import yaml
 from foxrl.config.idle import warn_of_idle_settings
 from foxrl.config.job import JobConfig
 from foxrl.files import write_whole
+from foxrl.forking import in_copies
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.pooling import JudgedRun, Verdict, best_member, join, pool
 from foxrl.judge.verdict import PLUGIN_KEYS, judge
@@ -24,6 +25,7 @@ from foxrl.messages import now_doing
 from foxrl.problems.base import Problem, candidates_of, open_problem
 from foxrl.report.results import read_evidence, write_results
 from foxrl.run.guards import collected_warnings, memory_errors_explained
+from foxrl.run.head_start import HeadStart
 from foxrl.run.training import Training
 from foxrl.store.folder import (
     CHECKPOINT,
@@ -45,7 +47,7 @@ log = logging.getLogger(__name__)
 
 
 def run_job(
-    job: JobConfig, folder: RunFolder, trained: Stored | None = None, is_fold: bool = False
+    job: JobConfig, folder: RunFolder, trained: Stored | None, early: HeadStart, is_fold: bool = False
 ) -> Verdict:
     """Returns what it wrote to verdict.json. With `trained`, from `find_checkpoint`, it only judges.
 
@@ -53,21 +55,25 @@ def run_job(
     """
     try:
         with collected_warnings() as warnings, memory_errors_explained():
-            results = _run(job, folder, trained)
+            results = _run(job, folder, trained, early)
             looks = None if is_fold else _earlier_looks(results[-1].verdict, folder.path)
             for judged in results:
                 judged.verdict["earlier_looks"] = looks
-                judged.verdict.setdefault("warnings", warnings)
-                write_results(folder.path / judged.folder, judged.verdict, judged.evidence)
+                judged.verdict.setdefault("warnings", [*early.warnings, *warnings])
+            # The whole run comes last, since its verdict marks it as finished.
+            for some in (results[:-1], results[-1:]):
+                in_copies(
+                    lambda run: write_results(folder.path / run.folder, run.verdict, run.evidence), some
+                )
             (folder.path / PROGRESS).unlink(missing_ok=True)
             return results[-1].verdict
     finally:
         gc.collect()  # Lightning's objects form cycles, which would hold GPU memory into a sweep's next job
 
 
-def _run(job: JobConfig, folder: RunFolder, trained: Stored | None) -> list[JudgedRun]:
-    """The whole run comes after any members, since its verdict marks it as finished."""
-    members = members_of(job)
+def _run(job: JobConfig, folder: RunFolder, trained: Stored | None, early: HeadStart) -> list[JudgedRun]:
+    """Any members, and then the whole run."""
+    members = members_of(job, early.market.parts if early.market else None)
     plan, is_resumed = members[0].plan, folder.has_begun
     settings = plan.config.settings
     log.info("Engine: %s, because %s", plan.engine, plan.engine_reason)
@@ -76,9 +82,9 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None) -> list[Judg
     member_dirs = (
         [f"{MEMBERS}/{index}" for index in range(len(members))] if members[1:] and not folds else ["."]
     )
-    began = time.perf_counter()
-    now_doing("reading the data")
-    with closing(open_problem(plan, trained)) as problem:
+    began = time.perf_counter() - early.seconds
+    now_doing("playing the baselines" if early.market else "reading the data")
+    with closing(open_problem(plan, trained, early.market)) as problem:
         warn_of_idle_settings(plan.config, job.overridden, plan.engine, problem.provides)
         # It reads an agent's dataset, which may be refused.
         origins = provenance(plan.config, problem.origins(), bool(trained))
@@ -87,12 +93,11 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None) -> list[Judg
         )
         folder.claim()
         if is_migrated or not is_resumed:
-            configs = {
-                member_dir: member.plan.config.to_store()
-                for member_dir, member in zip(member_dirs, members, strict=False)
-            }
-            for member_dir, config in (configs | {".": job.to_store()}).items():
-                _describe(folder.path / member_dir, config, origins, problem)
+            in_copies(
+                lambda own: _describe(folder.path / own[0], own[1].plan.config.to_store(), origins, problem),
+                [own for own in zip(member_dirs, members, strict=False) if own[0] != "."],
+            )
+            _describe(folder.path, job.to_store(), origins, problem)
         facts = _facts(plan, problem) | {"load_seconds": time.perf_counter() - began}
         if trained:
             return [_evaluate(plan, problem, trained, folder.path, facts)]
@@ -166,15 +171,11 @@ def _train(
         JudgedRun(
             member_dir,
             varied,
-            judge(member_evidence)
-            | PLUGIN_KEYS
-            | summary
-            | facts
-            | {"seed": plan.config.settings.training.seed},
+            verdict | PLUGIN_KEYS | summary | facts | {"seed": plan.config.settings.training.seed},
             member_evidence,
         )
-        for (plan, varied), member_dir, summary, member_evidence in zip(
-            members, member_dirs, summaries, evidence, strict=True
+        for (plan, varied), member_dir, summary, member_evidence, verdict in zip(
+            members, member_dirs, summaries, evidence, in_copies(judge, evidence), strict=True
         )
     ]
     best = best_member(judged)
@@ -199,7 +200,7 @@ def _fold(job: JobConfig, folder: Path, fold: int, folds: int) -> JudgedRun:
     if not (folder / fold_dir / VERDICT).exists():
         log.info("\nFold %d of %d", fold + 1, folds)
         with RunFolder(folder / fold_dir, {}, resumes=True) as fold_folder:
-            run_job(job.in_fold(fold), fold_folder, is_fold=True)
+            run_job(job.in_fold(fold), fold_folder, None, HeadStart(), is_fold=True)
     return JudgedRun(fold_dir, {}, read_json(folder / fold_dir / VERDICT), read_evidence(folder / fold_dir))
 
 

@@ -36,7 +36,7 @@ class Training:
 
     def __init__(self, plans: Sequence[Plan], problem: Problem) -> None:
         self._began, self._plans = time.perf_counter(), plans
-        now_doing("tuning the baselines and setting up; a first run compiles its kernels")
+        now_doing("setting up; a first run on a GPU compiles its kernels")
         networks, settings = [], plans[0].config.settings.training
         self._settings = settings
         for plan in plans:

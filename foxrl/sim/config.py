@@ -58,6 +58,7 @@ class SimConfig:
     horizon: int
     mandate: Mandate
     reward: Reward = field(default_factory=ChargedMoney)
+    keeps_whole: bool = True  # a small market, unpacked; not worth it for a few episodes
 
     def __post_init__(self) -> None:
         if len(self.scaler.names) > _MOST_MARKET_INPUTS:
@@ -101,7 +102,9 @@ class SimConfig:
     @cached_property
     def data_loader(self) -> MarketDataLoader:
         ages = partial(self.fill.fill_ages, self.market) if isinstance(self.fill, DrawnFill) else None
-        return MarketDataLoader(self.market, self.scaler, self._base_params, self.costs.latency_ns, ages)
+        return MarketDataLoader(
+            self.market, self.scaler, self._base_params, self.costs.latency_ns, ages, self.keeps_whole
+        )
 
     @property
     def actions(self) -> int:

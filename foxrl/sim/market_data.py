@@ -106,6 +106,7 @@ class MarketDataLoader:
         params: NDArray[Any],
         latency_ns: int,
         fill_ages: FillAges | None,
+        keeps_whole: bool,
     ) -> None:
         self._market, self._scaler, self._params, self._latency_ns = market, scaler, params, latency_ns
         self._horizon, self._fill_ages = int(params["horizon"][0]), fill_ages
@@ -115,10 +116,12 @@ class MarketDataLoader:
             self._bytes_an_event += 12 + REMOVAL.itemsize * books.removals / books.events
         self._latest: dict[bytes, MarketData] = {}
         self.whole_bytes = self._bytes(np.array([0]), np.array([len(market) - 1]))
+        self._keeps_whole = keeps_whole
 
     @property
     def is_small(self) -> bool:
-        return self.whole_bytes <= WINDOW_BYTES
+        """Enough to be kept whole."""
+        return self._keeps_whole and self.whole_bytes <= WINDOW_BYTES
 
     @cached_property
     def whole(self) -> MarketData:
@@ -153,6 +156,9 @@ class MarketDataLoader:
     def whole_in_parts(self) -> Iterator[MarketData]:
         """Laid end to end, these are `whole`."""
         market = self._market
+        if self.is_small:
+            yield self.whole
+            return
         marks = np.arange(market.row_event[0], market.row_event[-1], max(WINDOW_BYTES // BYTES_AN_EVENT, 1))
         cuts = np.unique([0, *np.searchsorted(market.row_event, marks), len(market) - 1])
         events = books = removals = volume = 0

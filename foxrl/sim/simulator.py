@@ -18,6 +18,16 @@ LEDGER_LINE, _HOST_BATCH = map(DECLARED.struct, ("LedgerLine", "HostBatch"))
 SWEEP_BYTES = 2 * DECLARED.constant("MOST_SWEEPS") * DECLARED.constant("SWEEP_BYTES")  # an episode
 
 
+def money_checksums(bits: Any, weights: Any) -> Any:
+    """For each episode, of arrays or tensors. Integers add up exactly, in any order."""
+    return (bits * weights).sum(-1)
+
+
+def checksums_of(ledger: NDArray[Any]) -> NDArray[np.int64]:
+    bits = (ledger["money"] + np.float32(0)).view(np.int32)  # adding makes one zero of both
+    return np.asarray(money_checksums(bits, np.arange(1, ledger.shape[1] + 1)))
+
+
 class Outcome(NamedTuple):
     accounts: NDArray[Any]  # [episodes] of ACCOUNT, after the close
     ledger: NDArray[Any]  # [episodes, horizon] of LEDGER_LINE
@@ -26,12 +36,17 @@ class Outcome(NamedTuple):
 
     @classmethod
     def joined(cls, outcomes: Iterable["Outcome"]) -> "Outcome":
-        return cls._make(map(np.concatenate, zip(*outcomes, strict=True)))
+        first, *others = outcomes
+        return cls._make(map(np.concatenate, zip(first, *others, strict=True))) if others else first
 
     @property
     def money(self) -> NDArray[np.float32]:
         """[episodes, horizon], in the task's unit. A verdict reads this."""
         return self.ledger["money"]
+
+    @property
+    def checksums(self) -> NDArray[np.int64]:
+        return checksums_of(self.ledger)
 
     @property
     def results(self) -> NDArray[np.float64]:
@@ -66,7 +81,7 @@ class Effect(NamedTuple):
 class VectorSimulator:
     """Episodes in lockstep: `observe`, and then `send` or `act`, once for each step of the horizon.
 
-    `observe` also draws uniform `draws`, and `normals` numbers of `noise`.
+    `observe` also draws uniform `draws`, and `normals` numbers of `noise`. `draw` gives only the first draws.
     """
 
     def __init__(
@@ -95,9 +110,8 @@ class VectorSimulator:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy's arrays lie elsewhere, so it gives the library their addresses afresh."""
-        return {
-            name: value for name, value in vars(self).items() if name not in ("_batch", "observe", "_advance")
-        }
+        bound = ("_batch", "observe", "draw", "_advance")
+        return {name: value for name, value in vars(self).items() if name not in bound}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -117,6 +131,7 @@ class VectorSimulator:
         self.observe = bind(
             "observe_all", batch, *(part for table in outputs for part in (table, table.shape[1]))
         )
+        self.draw = bind("draw_first", batch, self.draws, self.draws.shape[1])
         self._advance = bind("advance_all", batch, self._commands, 1)
 
     def read_from(self, market_data: MarketData) -> None:

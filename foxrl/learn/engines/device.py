@@ -124,8 +124,7 @@ class DeviceEngine(MarketEngine):
     @torch.no_grad()
     def launch(self, network: Network, window: Window, rollout_params: RolloutParams, record: bool) -> Batch:
         """Starts the episodes, and leaves their results on the device."""
-        if not self.is_resident:
-            self.market_data = upload(window.market_data, self.market_data, self.device)
+        self._bring(window)
         shape = (len(window.accounts), record)
         if shape not in self._batches:
             self._batches[shape] = Batch.allocate(self.sim_config, *shape, self.device, has_ledger=True)
@@ -134,6 +133,10 @@ class DeviceEngine(MarketEngine):
         batch.accounts.copy_(torch.from_numpy(window.accounts.view(np.uint8)))
         self.run(network, batch, explore=rollout_params.exploration is not None)
         return batch
+
+    def _bring(self, window: Window) -> None:
+        if not self.is_resident:
+            self.market_data = upload(window.market_data, self.market_data, self.device)
 
     @abstractmethod
     def run(self, network: Network, batch: Batch, explore: bool) -> None:

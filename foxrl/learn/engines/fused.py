@@ -1,16 +1,21 @@
 """One cubin, composed from the plugins' headers, plays whole episodes."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from foxrl.kernels.compose import LANES, compose
 from foxrl.kernels.driver import Gpu, Kernel
+from foxrl.learn.engines.base import Diverged
 from foxrl.learn.engines.device import Batch, DeviceEngine, simulator_sizes
 from foxrl.learn.network import Network
 from foxrl.learn.packing import pack, packed_sizes
-from foxrl.sim.config import Shape, SimConfig
+from foxrl.sim.config import SIM_PARAMS, RolloutParams, Shape, SimConfig
+from foxrl.sim.market_data import Window
 
 _STATIC_SHARED_BYTES = 2048  # the kernel's own, and what the driver keeps
 
@@ -101,10 +106,41 @@ class FusedEngine(DeviceEngine):
 
     def _set_up(self, network: Network, keep_resident: bool) -> None:
         super()._set_up(network, keep_resident)
-        self.rollout = Rollout(self.gpu, self.sim_config, network, self.selector, LANES, float32=True)
+        self.rollout = self.rollout_for(network, LANES)
+
+    def rollout_for(self, network: Network, episodes: int) -> Rollout:
+        return Rollout(self.gpu, self.sim_config, network, self.selector, episodes, float32=True)
 
     def warm_up(self, network: Network) -> None:
         self.rollout.load()
 
     def run(self, network: Network, batch: Batch, explore: bool) -> None:
         self.rollout.launch(self.market_data, batch, self.params_address, pack(network).to(self.device)[None])
+
+    def play_together(
+        self, networks: Sequence[Network], rollout_params: Sequence[RolloutParams], starts: NDArray[Any]
+    ) -> tuple[Tensor, Tensor]:
+        """All play the same episodes. The money and the commands are [networks, episodes, horizon, ...]."""
+        sim_config, members = self.sim_config, len(networks)
+        rollout = self.rollout_for(networks[0], members * len(starts)) if members > 1 else self.rollout
+        weights = torch.stack(list(map(pack, networks))).to(self.device)
+
+        def on_device(records: NDArray[Any]) -> Tensor:
+            return torch.from_numpy(records.view(np.uint8)).to(self.device)
+
+        def play(window: Window) -> tuple[Tensor, Tensor]:
+            self._bring(window)
+            batch = Batch.allocate(sim_config, len(window.accounts), False, self.device, members)
+            batch.accounts.view(members, -1).copy_(on_device(window.accounts))
+            params = np.zeros(members, SIM_PARAMS)
+            params[:] = [sim_config.params(own, window.first_episode)[0] for own in rollout_params]
+            params["holding_charge"] = params["message_charge"] = 0  # so that the rewards are the money
+            given = on_device(params)
+            rollout.launch(self.market_data, batch, given, weights)
+            if given.cpu().numpy().view(SIM_PARAMS)["non_finite"].any():
+                raise Diverged("the network's output")
+            return batch.rewards.unflatten(0, (members, -1)), batch.sent.unflatten(0, (members, -1))
+
+        parts = list(map(play, self.windows(starts)))
+        money, sent = (torch.cat(part, 1) for part in zip(*parts, strict=True)) if parts[1:] else parts[0]
+        return money, sent

@@ -57,6 +57,17 @@ void advance(const HostBatch& batch, const SimParams& params, Index episode, con
   }
 }
 
+// In lockstep, each episode's step lies far from the last one's in memory.
+constexpr int AHEAD = 8;
+
+void fetch_step(const HostBatch& batch, const SimParams& params, Index episode) {
+  const Account& account = batch.accounts[episode];
+  const Index line = episode * params.horizon + account.step;
+  __builtin_prefetch(batch.market.rows + account.start + account.step + 1);
+  __builtin_prefetch(batch.ledger + line, 1);
+  __builtin_prefetch(batch.sent + line * batch.shape.slots, 1);
+}
+
 template <class Use>
 void with_adapter(const HostBatch& batch, Index episode, Use use) {
   const Account& account = batch.accounts[episode];
@@ -92,12 +103,19 @@ EXPORT void observe_all(const HostBatch& batch, float* observations, Index input
     for (int i = 0; i < normal_count; ++i) *normals++ = draws_of(batch, episode).normal(i);
 }
 
+EXPORT void draw_first(const HostBatch& batch, float* uniforms, Index uniform_count) {
+  for (Index episode = 0; episode < batch.episodes; ++episode) uniforms[episode * uniform_count] = draws_of(batch, episode)[0];
+}
+
 // `commands` is [episodes, steps, slots]. It does nothing, and returns 0, if an episode has fewer steps left.
 EXPORT int advance_all(const HostBatch& batch, const Command* commands, Index steps) {
   const SimParams params = *batch.params;
   for (Index episode = 0; episode < batch.episodes; ++episode)
     if (batch.accounts[episode].step + steps > params.horizon) return 0;
-  for (Index episode = 0; episode < batch.episodes; ++episode) advance(batch, params, episode, commands + episode * steps * batch.shape.slots, steps);
+  for (Index episode = 0; episode < batch.episodes; ++episode) {
+    if (episode + AHEAD < batch.episodes) fetch_step(batch, params, episode + AHEAD);
+    advance(batch, params, episode, commands + episode * steps * batch.shape.slots, steps);
+  }
   return 1;
 }
 

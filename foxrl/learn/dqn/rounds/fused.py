@@ -143,7 +143,9 @@ class FusedRounds:
         controller: Any = ctx.controller
         code = controller.device_code() if self._controller_on_device else _HOST_CONTROLLER
         round_code = round_source(network, code, engine.actions, dqn_config.longest_interval)
-        rollouts = (self._rollout, self._greedy_rollout, engine.rollout)
+        rollouts = [self._rollout, self._greedy_rollout, engine.rollout]
+        if members > 1:  # the test's, which costs no time beside the others
+            rollouts.append(engine.rollout_for(network, LANES * gpu.multiprocessors + 1))
         gpu.load(learner, round_code, *(rollout.source for rollout in rollouts))
         self._updates = Updates(gpu, learner, network.encoder.context, dqn_config, members)
         if not self._updates.fits:

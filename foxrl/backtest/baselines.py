@@ -1,0 +1,83 @@
+"""All of a backtest that does not depend on the policy. It needs no torch, so it can be played early."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from foxrl.backtest.cost_sheet import cost_sheet
+from foxrl.backtest.episodes import HeldOut
+from foxrl.backtest.maker_sheet import maker_sheet
+from foxrl.backtest.replaying import journal_of
+from foxrl.backtest.volume import Traded, traded_by_others
+from foxrl.baselines.play import play_rule, play_rules
+from foxrl.envs.task import Task
+from foxrl.judge.costs import CostSheet
+from foxrl.judge.intervals import BlockSums
+from foxrl.judge.making import MakerSheet
+from foxrl.seeds import BASELINES_KEY
+from foxrl.sim.config import RolloutParams
+from foxrl.sim.simulator import Outcome
+
+
+class Sheets(NamedTuple):
+    """Of one player: for parent orders, and for quotes."""
+
+    costs: CostSheet | None
+    making: MakerSheet | None
+
+    @classmethod
+    def of(
+        cls, held_out: HeldOut, traded: Traded, outcome: Outcome, rollout_params: RolloutParams
+    ) -> "Sheets":
+        sim_config, starts, _ = held_out.trial
+        journal = journal_of(sim_config, starts, outcome, rollout_params)
+        has_parents = sim_config.mandate.opening_lots
+        return cls(
+            cost_sheet(sim_config, starts, outcome, journal, traded) if has_parents else None,
+            maker_sheet(sim_config, starts, outcome, rollout_params) if sim_config.makes_a_market else None,
+        )
+
+
+class Baselines(NamedTuple):
+    rules: dict[str, BlockSums]
+    sheets: dict[str, Sheets]
+    benchmark: str
+    rested_lots: int  # the benchmark's
+    stress: dict[str, BlockSums]  # likewise
+    traded: Traded
+    optimum: BlockSums | None
+    expected_optimum: float | None  # in the long run
+
+
+def play_baselines(
+    held_out: HeldOut, task: Task, tuned: Mapping[str, Any], benchmark: str | None
+) -> Baselines:
+    """Without a `benchmark`, it is whichever plain rule does best on this very span."""
+    (sim_config, starts, _), blocks = held_out.trial, held_out.blocks
+    rules, traded = task.rules(sim_config, tuned), traded_by_others(sim_config, starts)
+    known = getattr(task, "optimum", None) if not sim_config.shape.has_impact else None
+    oracle, expected = (known and known(sim_config)) or (None, None)
+    played = play_rules(sim_config, [*rules.values(), *filter(None, [oracle])], starts, BASELINES_KEY)
+    outcomes = dict(zip(rules, played, strict=False))
+    sums = {name: blocks.add_up(outcome.money) for name, outcome in outcomes.items()}
+    benchmark = benchmark or max(sums, key=lambda name: sums[name].sums.sum())
+    return Baselines(
+        rules=sums,
+        sheets={
+            name: Sheets.of(held_out, traded, outcome, RolloutParams(BASELINES_KEY))
+            for name, outcome in outcomes.items()
+        },
+        benchmark=benchmark,
+        rested_lots=int(outcomes[benchmark].ledger["maker_lots"].sum()),
+        stress=dict(_stressed(held_out, task, tuned, benchmark)),
+        traded=traded,
+        optimum=blocks.add_up(played[-1].money) if oracle else None,
+        expected_optimum=expected,
+    )
+
+
+def _stressed(
+    held_out: HeldOut, task: Task, tuned: Mapping[str, Any], benchmark: str
+) -> Iterator[tuple[str, BlockSums]]:
+    for trial in held_out.stress_trials():
+        rule = task.rules(trial.sim_config, tuned)[benchmark]
+        yield from trial.add_up(play_rule(trial.sim_config, rule, trial.starts, BASELINES_KEY).money).items()

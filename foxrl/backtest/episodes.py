@@ -1,0 +1,77 @@
+"""The episodes of the test span, and the blocks of time by which their results are added up."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from foxrl.backtest.stress import harder_cases
+from foxrl.config.schema import BacktestSettings
+from foxrl.judge.intervals import ENOUGH_BLOCKS, ENOUGH_DAYS, Blocks, BlockSums
+from foxrl.market.rows import Market
+from foxrl.market.splits import Span
+from foxrl.sim.config import SimConfig
+
+AS_TESTED = "as tested"
+
+
+def enough_days(market: Market) -> int:
+    """To be the blocks. A synthetic market's days are alike, and so no better than other blocks."""
+    return ENOUGH_BLOCKS if market.feed.synthetic else ENOUGH_DAYS
+
+
+class View(NamedTuple):
+    """Some episodes of a batch, with their blocks."""
+
+    blocks: Blocks
+    episodes: slice = slice(None)
+
+
+class Trial(NamedTuple):
+    """Episodes to play on some terms. Each view gives one result."""
+
+    sim_config: SimConfig
+    starts: NDArray[Any]
+    views: dict[str, View]
+
+    def add_up(self, money: NDArray[Any]) -> dict[str, BlockSums]:
+        return {case: blocks.add_up(money[episodes]) for case, (blocks, episodes) in self.views.items()}
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    sim_config: SimConfig
+    span: Span
+    settings: BacktestSettings
+    days: NDArray[Any] | None = None  # their first rows, where other spans bring them up to enough blocks
+
+    @cached_property
+    def trial(self) -> Trial:
+        """The one that the verdict rests on."""
+        starts = self._starts(self.settings.test_episodes)
+        return Trial(self.sim_config, starts, {AS_TESTED: View(self._blocks(starts))})
+
+    @property
+    def blocks(self) -> Blocks:
+        return self.trial.views[AS_TESTED].blocks
+
+    def stress_trials(self) -> list[Trial]:
+        """Their views are the rows of the stress table."""
+        if not self.settings.stress_episodes:
+            return []
+        starts = self._starts(min(self.settings.stress_episodes, self.settings.test_episodes))
+        whole, early = View(self._blocks(starts)), int((starts < starts[len(starts) // 2]).sum())
+        halves = {"first half": slice(early), "second half": slice(early, None)} if early else {}
+        views = {case: View(self._blocks(starts[half]), half) for case, half in halves.items()}
+        return [
+            Trial(self.sim_config, starts, {AS_TESTED: whole} | views),
+            *(Trial(harder, starts, {case: whole}) for case, harder in harder_cases(self.sim_config)),
+        ]
+
+    def _starts(self, most: int) -> NDArray[Any]:
+        return self.sim_config.episodes_from(self.span.spread_starts(most))
+
+    def _blocks(self, starts: NDArray[Any]) -> Blocks:
+        market, horizon = self.sim_config.market, self.sim_config.horizon
+        return Blocks(starts, horizon, market.row_ns, self.days, enough_days(market), market.calendar)
