@@ -142,7 +142,6 @@ def device(request, monkeypatch):
     host = request.getfixturevalue("host_gpu")
     monkeypatch.setattr("foxrl.learn.engines.choice.why_no_gpu", lambda: None)
     monkeypatch.setattr("foxrl.learn.engines.choice.has_tensor_cores", lambda: True)
-    monkeypatch.setattr("foxrl.kernels.losses.gpu", lambda: host)
     monkeypatch.setattr("foxrl.learn.engines.device.gpu", lambda: host)
     monkeypatch.setattr("foxrl.learn.engines.external.gpu", lambda: host)
     monkeypatch.setattr("foxrl.learn.engines.stepper.Stepper._capture", lambda stepper: stepper._step)

@@ -83,19 +83,37 @@ def policy() -> None:
         partial(torch_graphs.Trainer, recipe_of(training), market_of(training), networks[0])
     )
 
-    def in_torch() -> list[bool]:
-        for interval in _intervals(training):
-            for hyperparams in zip(*(column.tolist() for column in interval), strict=True):
-                trainer.train_round(*hyperparams)
-            if trainer.validate() >= goal:
-                return [True]
-        return [False]
-
     finishes = []
     for seed, network in enumerate(networks):
         trainer.restart(network, seed)
-        finishes.append(Finish(*timed(in_torch)))
+        finishes.append(Finish(*timed(partial(_race_in_torch, trainer, training, goal))))
     show_race("torch graphs", finishes, ours, f"capturing {capturing:.1f} s")
+
+
+def plugin() -> None:
+    """seconds for 20 rounds with their validations, where the network runs in torch as a plugin's does"""
+    setup = Setup(*RACE, "engine=step")
+    ours = [setup.fit(setup.training())[0][0]["train_seconds"] for _ in range(4)][1:]
+    training = setup.training()
+    peer = partial(
+        torch_graphs.Trainer, recipe_of(training), market_of(training), training.contexts[0].network.cuda()
+    )
+    theirs = []
+    for _ in ours:
+        capturing, trainer = timed(peer)
+        theirs.append((capturing, timed(partial(_race_in_torch, trainer, training, np.inf))[0]))
+    our_seconds, (capturing, seconds) = np.median(ours), np.median(theirs, 0)
+    print(f"  foxrl {our_seconds:.2f} s, with its captures")
+    print(f"  torch graphs {seconds:.2f} s ({seconds / our_seconds:.2f}x), and {capturing:.2f} s to capture")
+
+
+def _race_in_torch(trainer: torch_graphs.Trainer, training: Training, goal: float) -> list[bool]:
+    for interval in _intervals(training):
+        for hyperparams in zip(*(column.tolist() for column in interval), strict=True):
+            trainer.train_round(*hyperparams)
+        if trainer.validate() >= goal:
+            return [True]
+    return [False]
 
 
 def population() -> None:

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import jax
 import numpy as np
@@ -13,6 +14,7 @@ import torch
 from benchmarks.peers import jax_dqn, torch_graphs
 from benchmarks.peers.recipe import market_of, recipe_of
 from benchmarks.speed.common import NOISY, Setup, median_seconds, peak_megabytes, timed
+from foxrl.kernels.driver import gpu
 from foxrl.learn.engines.device import Batch
 from foxrl.learn.engines.fused import Rollout
 from foxrl.learn.packing import pack
@@ -113,6 +115,23 @@ def training() -> None:
     encoder, head, one_action = multiply_adds(network)
     floor = _FLOAT32_RATE / (2 * (encoder + head) + 3 * (encoder + one_action))  # act, target, and learn
     print(f"  {_against_peers(ours, of_jax, of_torch)}; {peak}; {_against_floor(ours, floor)}")
+
+
+def capped() -> None:
+    """seconds a round with the 99 KB of shared memory of an RTX, L4 or A10, and with this card's own"""
+    cases = {
+        "the demo": [*NOISY, "actions=pruned"],
+        "the demo, 64 seeds": [*NOISY, "actions=pruned", "seeds=64"],
+    }
+    cases |= {"4,096 episodes": [*THOMPSON, *EACH_ONCE], "the default network": ["agent.rounds=20"]}
+    for name, overrides in cases.items():
+        setup, seconds = Setup(*overrides), []
+        for limit in (99 * 1024, gpu().shared_bytes):
+            with patch.object(gpu(), "shared_bytes", limit):
+                agent = setup.training().agent
+            assert agent.learner == "fused"
+            seconds.append(median_seconds(partial(agent.runner.run, agent.schedule[:, :1])))
+        print(f"  {name:<22}{seconds[0]:9.4f}{seconds[1]:9.4f}{seconds[0] / seconds[1]:7.2f}x", flush=True)
 
 
 def scaling() -> None:

@@ -87,8 +87,9 @@ class PreparedMarket:
         self._fit = Forked(self._fit_forecast)
 
     def close(self) -> None:
-        for work in filter(None, (self._study, self._fit)):
-            work.close()
+        for work in (self._study, self._fit):
+            if work:
+                work.close()
 
     def catch_up(self) -> None:
         """Takes what was worked out ahead about the rules."""

@@ -6,7 +6,6 @@ import pytest
 
 from foxrl.errors import FoxrlError
 from foxrl.kernels import nvrtc
-from foxrl.kernels.compose import compose
 from foxrl.learn.dqn.rounds.fused import round_source
 from foxrl.learn.dqn.rounds.updates import learner_source
 from foxrl.learn.engines.choice import choose_engine
@@ -62,8 +61,9 @@ def flow_rollout():
     return Rollout(HostGpu(None), adapted, network, plugin("selector", "one_step"), FEW, float32=True).source
 
 
-def learner(*plugins):
-    return learner_source(network_with(*plugins), 9, double_q=True, imitates=True, float32=False)
+def learner(encoder, head, selector, kilobytes):
+    network = network_with(encoder, head, selector)
+    return learner_source(network, 9, True, imitates=True, float32=False, shared_bytes=kilobytes * 1024)
 
 
 def around(*plugins):
@@ -76,7 +76,7 @@ def step(actions):
 
 
 def case(source, *arguments, architecture="sm_90", **budgets):
-    name = "-".join(map(str, [source.__name__, *arguments]))
+    name = "-".join(map(str, [source.__name__, *arguments, architecture]))
     return pytest.param(source, arguments, architecture, budgets, id=name)
 
 
@@ -103,18 +103,23 @@ LINEAR, NOISY, MAMBA = (
         case(rollout, *LINEAR, "pruned", MANY, rollout=(72, 100)),
         case(rollout, *LINEAR, "full", MANY, architecture="sm_80", rollout=(72, 360)),
         case(rollout, *NOISY, "full", MANY, architecture="sm_89", rollout=(72, 400)),
+        case(rollout, *LINEAR, "pruned", FEW, architecture="sm_86", rollout=(112, 0)),
+        case(rollout, *MAMBA, "pruned", FEW, architecture="sm_120", rollout=(96, 20)),
         case(flow_rollout, rollout=(96, 250)),
-        case(learner, *MAMBA, gradient=(128, 0), value_spread=(116, 0)),
-        case(learner, *LINEAR, architecture="sm_80", gradient=(84, 0)),
-        case(learner, *NOISY, architecture="sm_89", gradient=(128, 0), value_spread=(80, 0)),
+        case(learner, *MAMBA, 227, gradient=(128, 0), value_spread=(116, 0)),
+        case(learner, *MAMBA, 99, architecture="sm_86", gradient=(128, 0), value_spread=(128, 40)),
+        case(learner, *MAMBA, 99, architecture="sm_120", gradient=(128, 0), value_spread=(128, 0)),
+        case(learner, *LINEAR, 163, architecture="sm_80", gradient=(84, 0)),
+        case(learner, *NOISY, 99, architecture="sm_89", gradient=(128, 0), value_spread=(80, 0)),
         case(around, *MAMBA, open_round=(80, 0)),
         case(around, *LINEAR, architecture="sm_80", open_round=(80, 0)),
         case(around, *NOISY, architecture="sm_89", open_round=(80, 0)),
+        case(around, *LINEAR, architecture="sm_86", open_round=(80, 0)),
+        case(around, *MAMBA, architecture="sm_120", open_round=(80, 0)),
         case(step, "full", advance_all=(152, 0)),
         case(step, "continuous", advance_all=(152, 0)),
         case(external_step_source, 4, 4, ()),
         case(external_step_source, 4, 66, (2,)),
-        *(case(compose, file) for file in ("munchausen_target.cu", "c51_target.cu", "c51_loss.cu")),
     ],
 )
 def test_a_kernel_compiles_within_its_registers(source, arguments, architecture, budgets):

@@ -74,7 +74,7 @@ class HostGpu:
 
 class HostKernel(Kernel):
     def reserve_shared(self, size):
-        assert size <= HostGpu.shared_bytes
+        assert size <= self._gpu.shared_bytes
         self._shared_bytes = size
 
     def launch(self, blocks, warps, *arguments):

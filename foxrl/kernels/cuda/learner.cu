@@ -1,6 +1,6 @@
-// One update's gradient: sample, encode with both networks, target, loss and backward, all in shared memory.
+// One update's gradient: sample, encode with both networks, target, loss and backward.
 // Reference: Learner.update in learn/dqn/learner.py, up to the optimiser. A block takes one tile of one member.
-// Composed with: Encoder, Head, INPUTS, ACTIONS, CONTEXT, ALL_WEIGHTS, DOUBLE_Q and IMITATES.
+// Composed with: Encoder, Head, INPUTS, ACTIONS, CONTEXT, ALL_WEIGHTS, DOUBLE_Q, IMITATES and SHARED_BYTES.
 #include "replay.cuh"
 
 using Encoding = Learning<Encoder>;
@@ -9,15 +9,48 @@ using Scoring = Learning<Head>;
 constexpr float MARGIN = 0.05f;
 constexpr int SCRATCH = Encoding::SCRATCH > Scoring::SCRATCH ? Encoding::SCRATCH : Scoring::SCRATCH;
 
-struct SharedTiles {
-  Tile observations, online = observations + INPUTS, target = online + Encoder::WIDTH, d_online = target + Encoder::WIDTH;
-  Tile online_values = d_online + Encoder::WIDTH, target_values = online_values + ACTIONS;
-  Tile kept = target_values + ACTIONS, scratch = kept + Encoding::KEPT;
+// What does not fit in shared memory lies in a workspace in global memory. These are floats.
+constexpr int BUDGET = SHARED_BYTES / sizeof(float);
+constexpr int MAIN_FLOATS = (INPUTS + 3 * Encoder::WIDTH + 2 * ACTIONS) * TILE_STRIDE;
+constexpr int KEPT_FLOATS = Encoding::KEPT * TILE_STRIDE, SCRATCH_FLOATS = SCRATCH * TILE_STRIDE;
+constexpr int SHARED_MAIN = MAIN_FLOATS <= BUDGET ? MAIN_FLOATS : 0;
+constexpr int SHARED_KEPT = SHARED_MAIN + KEPT_FLOATS <= BUDGET ? KEPT_FLOATS : 0;
+constexpr int SHARED_SCRATCH = SHARED_MAIN + SHARED_KEPT + SCRATCH_FLOATS <= BUDGET ? SCRATCH_FLOATS : 0;
+constexpr int SHARED = SHARED_MAIN + SHARED_KEPT + SHARED_SCRATCH;
+constexpr int WORKSPACE = MAIN_FLOATS + KEPT_FLOATS + SCRATCH_FLOATS - SHARED;
+
+struct Tiles {
+  float *shared, *workspace;
+  Tile observations{SHARED_MAIN ? shared : workspace}, online = observations + INPUTS, target = online + Encoder::WIDTH;
+  Tile d_online = target + Encoder::WIDTH, online_values = d_online + Encoder::WIDTH, target_values = online_values + ACTIONS;
+  Tile kept{SHARED_KEPT ? shared + SHARED_MAIN : workspace + MAIN_FLOATS - SHARED_MAIN};
+  Tile scratch{SHARED_SCRATCH ? shared + SHARED - SCRATCH_FLOATS : workspace + WORKSPACE - SCRATCH_FLOATS};
 };
 
-// Tells the host the floats of shared memory that a block needs.
+// Tells the host what to allocate for a block: floats of shared memory, and of workspace.
 extern "C" __global__ void learner_needs(int* needs) {
-  needs[0] = (INPUTS + 3 * Encoder::WIDTH + 2 * ACTIONS + Encoding::KEPT + SCRATCH) * TILE_STRIDE;
+  needs[0] = SHARED;
+  needs[1] = WORKSPACE;
+}
+
+struct Work {
+  float* workspace;
+  long long tiles, members;
+};
+
+// `visit(tiles, member, tile)`. With a workspace, a few blocks take all the work by turns, so that it stays in the cache.
+template <class Visit>
+DEVICE void each_tile(Work work, Visit visit) {
+  const Tiles tiles{dynamic_shared(), work.workspace + 1LL * blockIdx.x * WORKSPACE};
+  if constexpr (WORKSPACE == 0) {
+    visit(tiles, blockIdx.y, blockIdx.x);
+  } else {
+#pragma unroll 1
+    for (int task = blockIdx.x; task < work.tiles * work.members; task += gridDim.x) {
+      visit(tiles, task / int(work.tiles), task % int(work.tiles));
+      __syncthreads();
+    }
+  }
 }
 
 DEVICE void store_values(Outputs network) {
@@ -42,7 +75,7 @@ struct Teacher {
 };
 
 // Reference: margin_loss in learn/dqn/losses.py.
-DEVICE void imitate(const Teacher& teacher, float weight, const SharedTiles& tiles, Outputs online, Transitions& steps, Gradients gradients) {
+DEVICE void imitate(const Teacher& teacher, float weight, const Tiles& tiles, Outputs online, Transitions& steps, Gradients gradients) {
   __shared__ int taught[ROWS], rival[ROWS];
   if (const int row = thread_in_block(); row < ROWS) {
     const Column values = online.values.column(row);
@@ -71,60 +104,60 @@ DEVICE void add_up(const Transitions& steps, Totals& totals) {
 }
 
 extern "C" __global__ void __launch_bounds__(LANES * WORKERS, 1)
-gradient(Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round, Weights weights, Teacher teacher, int update) {
+gradient(Work work, Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round, Weights weights, Teacher teacher, int update) {
   __shared__ Transitions steps;
-  const int member = blockIdx.y;
-  const Schedule schedule = round.schedule[member];
-  if (schedule.idle) return;
-  const SharedTiles tiles{{dynamic_shared()}};
-  const Replay replay{batch, slot_stats, dqn_config, schedule, member, round.params_of_members[member].horizon};
-  const auto drawn = [&](int sequence) { return replay.draw(update, sequence); };
-  if (!replay.load(dqn_config.sequences, dqn_config.length, drawn, steps, tiles.observations)) return;
+  each_tile(work, [&](const Tiles& tiles, int member, int tile) {
+    const Schedule schedule = round.schedule[member];
+    if (schedule.idle) return;
+    const Replay replay{batch, slot_stats, dqn_config, schedule, member, round.params_of_members[member].horizon};
+    const auto drawn = [&](int sequence) { return replay.draw(update, sequence); };
+    if (!replay.load(tile, dqn_config.sequences, dqn_config.length, drawn, steps, tiles.observations)) return;
 
-  const long long offset = 1LL * member * ALL_WEIGHTS;
-  const Outputs online{weights.online + offset + Encoder::WEIGHTS, tiles.online, tiles.online_values};
-  const Outputs target{weights.target + offset + Encoder::WEIGHTS, tiles.target, tiles.target_values};
-  const Sums sums{weights.gradient + offset};
-  const Gradients gradients{sums + Encoder::WEIGHTS, tiles.d_online};
-  each_cell<Encoder::WIDTH>([&](int i, int row) { tiles.d_online(i, row) = 0; });
+    const long long offset = 1LL * member * ALL_WEIGHTS;
+    const Outputs online{weights.online + offset + Encoder::WEIGHTS, tiles.online, tiles.online_values};
+    const Outputs target{weights.target + offset + Encoder::WEIGHTS, tiles.target, tiles.target_values};
+    const Sums sums{weights.gradient + offset};
+    const Gradients gradients{sums + Encoder::WEIGHTS, tiles.d_online};
+    each_cell<Encoder::WIDTH>([&](int i, int row) { tiles.d_online(i, row) = 0; });
 #pragma unroll 1
-  for (int is_online = 0; is_online < 2; ++is_online) {  // last, so that what is kept is the online network's
-    const Outputs network = is_online ? online : target;
-    Encoding::forward(network.weights - Encoder::WEIGHTS, tiles.observations, network.features, tiles.kept);
+    for (int is_online = 0; is_online < 2; ++is_online) {  // last, so that what is kept is the online network's
+      const Outputs network = is_online ? online : target;
+      Encoding::forward(network.weights - Encoder::WEIGHTS, tiles.observations, network.features, tiles.kept);
+      sync_workers();
+      if (!is_online || DOUBLE_Q || IMITATES || Scoring::NEEDS_ONLINE_VALUES) store_values(network);
+    }
     sync_workers();
-    if (!is_online || DOUBLE_Q || IMITATES || Scoring::NEEDS_ONLINE_VALUES) store_values(network);
-  }
-  sync_workers();
-  Scoring::learn(online, target, (DOUBLE_Q ? online : target).values, steps, gradients, tiles.scratch);
-  if constexpr (IMITATES) imitate(teacher, schedule.imitation, tiles, online, steps, gradients);
-  sync_workers();
-  add_up(steps, round.of(member, update, dqn_config));
-  Encoding::backward(weights.online + offset, sums, tiles.observations, tiles.online, tiles.d_online, tiles.kept, tiles.scratch);
+    Scoring::learn(online, target, (DOUBLE_Q ? online : target).values, steps, gradients, tiles.scratch);
+    if constexpr (IMITATES) imitate(teacher, schedule.imitation, tiles, online, steps, gradients);
+    sync_workers();
+    add_up(steps, round.of(member, update, dqn_config));
+    Encoding::backward(weights.online + offset, sums, tiles.observations, tiles.online, tiles.d_online, tiles.kept, tiles.scratch);
+  });
 }
 
 // The kill criterion, over the first `episodes` of the round. Reference: value_spread in learn/dqn/kill_criteria.py.
 extern "C" __global__ void __launch_bounds__(LANES * WORKERS, 1)
-value_spread(Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round, Weights weights, int episodes) {
+value_spread(Work work, Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round, Weights weights, int episodes) {
   __shared__ Transitions steps;
-  const int member = blockIdx.y;
-  const Schedule schedule = round.schedule[member];
-  if (schedule.idle || !schedule.measures) return;
-  const SharedTiles tiles{{dynamic_shared()}};
-  const SimParams& params = round.params_of_members[member];
-  const Replay replay{batch, slot_stats, dqn_config, schedule, member, params.horizon};
-  const auto latest = [&](int episode) { return Sequence{int(batch.slot(0, params, episode)), 0}; };
-  if (!replay.load(episodes, params.horizon, latest, steps, tiles.observations)) return;
+  each_tile(work, [&](const Tiles& tiles, int member, int tile) {
+    const Schedule schedule = round.schedule[member];
+    if (schedule.idle || !schedule.measures) return;
+    const SimParams& params = round.params_of_members[member];
+    const Replay replay{batch, slot_stats, dqn_config, schedule, member, params.horizon};
+    const auto latest = [&](int episode) { return Sequence{int(batch.slot(0, params, episode)), 0}; };
+    if (!replay.load(tile, episodes, params.horizon, latest, steps, tiles.observations)) return;
 
-  const float* online = weights.online + 1LL * member * ALL_WEIGHTS;
-  Encoding::forward(online, tiles.observations, tiles.online, tiles.kept);
-  sync_workers();
-  store_values({online + Encoder::WEIGHTS, tiles.online, tiles.online_values});
-  sync_workers();
-  if (const int row = thread_in_block(); row < ROWS && steps.action[row] != NO_ACTION) {
-    const Column values = tiles.online_values.column(row);
-    float least = values[0];
-    for (int action = 1; action < ACTIONS; ++action) least = fminf(least, values[action]);
-    steps.metric[row] = values[argmax<ACTIONS>(values)] - least;
-  }
-  add_up(steps, round.of(member, dqn_config.updates, dqn_config));
+    const float* online = weights.online + 1LL * member * ALL_WEIGHTS;
+    Encoding::forward(online, tiles.observations, tiles.online, tiles.kept);
+    sync_workers();
+    store_values({online + Encoder::WEIGHTS, tiles.online, tiles.online_values});
+    sync_workers();
+    if (const int row = thread_in_block(); row < ROWS && steps.action[row] != NO_ACTION) {
+      const Column values = tiles.online_values.column(row);
+      float least = values[0];
+      for (int action = 1; action < ACTIONS; ++action) least = fminf(least, values[action]);
+      steps.metric[row] = values[argmax<ACTIONS>(values)] - least;
+    }
+    add_up(steps, round.of(member, dqn_config.updates, dqn_config));
+  });
 }

@@ -46,17 +46,17 @@ struct Replay {
     return reach;
   }
 
-  // Fills the block's tile from `count` sequences of `length` steps, which `sequence_at(index)` gives. It tells
+  // Fills the block's rows with one `tile` of `count` sequences of `length` steps, which `sequence_at(index)` gives. It tells
   // whether there is anything to learn from.
   template <class SequenceAt>
-  DEVICE bool load(int count, int length, SequenceAt sequence_at, Transitions& steps, Tile observations) const {
+  DEVICE bool load(int tile, int count, int length, SequenceAt sequence_at, Transitions& steps, Tile observations) const {
     __shared__ long long source[ROWS];
     bool learns = false;
     if (const int row = thread_in_block(); row < ROWS) {
-      const int pieces = ceil_div(length, piece()), place = blockIdx.x * piece() + row % (ROWS / 2);
-      const int index = CONTEXT > 1 ? blockIdx.x / pieces : place / length;
+      const int pieces = ceil_div(length, piece()), place = tile * piece() + row % (ROWS / 2);
+      const int index = CONTEXT > 1 ? tile / pieces : place / length;
       const Sequence sequence = sequence_at(min(index, count - 1));
-      const int first = sequence.first + (CONTEXT > 1 ? blockIdx.x % pieces * piece() : place % length);
+      const int first = sequence.first + (CONTEXT > 1 ? tile % pieces * piece() : place % length);
       const long long slot = member * batch.slots + sequence.slot;
       const int from = CONTEXT > 1 ? max(first - (CONTEXT - 1), 0) + row : max(first, 0), reach = reach_from(slot, from);
       const int step = CONTEXT > 1 ? from : from + row / (ROWS / 2) * reach;

@@ -77,9 +77,10 @@ def c51_target(
     # With `below + 1` as the other neighbour, mass that lands exactly on an atom is not lost.
     below = place.floor().nan_to_num().clamp(max=last - 1)
     upper_mass, index = mass * (place - below), below.long()
-    return (
-        torch.zeros_like(mass).scatter_add(1, index, mass - upper_mass).scatter_add(1, index + 1, upper_mass)
-    )
+    parts = torch.cat([mass - upper_mass, upper_mass], 1)
+    if parts.is_cuda:  # it adds in any order, so these become multiples of 2^-52, whose sums are exact
+        parts = parts.double() + 1 - 1
+    return parts.new_zeros(mass.shape).scatter_add_(1, torch.cat([index, index + 1], 1), parts).to(mass.dtype)
 
 
 def c51_loss(logits_t: Tensor, action: Tensor, target: Tensor, atoms: Tensor, mean_weight: float) -> Tensor:

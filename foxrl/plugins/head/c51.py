@@ -6,7 +6,6 @@ from torch import Tensor
 
 from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.model import Lesson
-from foxrl.kernels import losses as kernels
 from foxrl.learn.dqn import losses
 from foxrl.plugins.head.returns import ReturnsHead
 from foxrl.plugins.head.settings import C51Settings
@@ -41,13 +40,12 @@ class C51(C51Settings, ReturnsHead):
         return self.support[below.sum(-1)]
 
     def loss(self, lesson: Lesson) -> tuple[Tensor, dict[str, Tensor]]:
-        maths = kernels if lesson.online_t.is_cuda else losses
         following = self._following(lesson)
-        target = maths.c51_target(
+        target = losses.c51_target(
             following, self._reward(lesson), lesson.discount, self.support, self.loss_knee
         )
         edge_mass = (target[:, 0] + target[:, -1]).mean()
-        loss = maths.c51_loss(lesson.online_t, lesson.action, target, self.support, self.mean_weight)
+        loss = losses.c51_loss(lesson.online_t, lesson.action, target, self.support, self.mean_weight)
         return loss, {"edge_mass": edge_mass}
 
     def summary(self) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from torch import Tensor
 from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.model import Lesson
 from foxrl.kernels import SOURCES
-from foxrl.kernels import losses as kernels
 from foxrl.kernels.sources import dense_weights
 from foxrl.learn.dqn import losses
 from foxrl.learn.linear_head import LinearHead
@@ -25,7 +24,7 @@ class Scalar(ScalarSettings, LinearHead):
 
     def loss(self, lesson: Lesson) -> tuple[Tensor, dict[str, Tensor]]:
         q_t = self.values(lesson.online_t)
-        target = (kernels if q_t.is_cuda else losses).munchausen_target(
+        target = losses.munchausen_target(
             q_t.detach() if self.bonus_from == "online" else self.values(lesson.target_t),
             self.values(lesson.target_next),
             self.values(lesson.chooser_next),

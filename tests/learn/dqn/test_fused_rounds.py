@@ -49,7 +49,6 @@ CASES = {
     "long window": [
         "encoder=mamba2",
         "encoder.window=32",
-        "features.use=[basic]",  # with more inputs it does not fit in shared memory
         "agent.batch_size=null",
         "agent.terminal_reward=true",
     ],
@@ -84,7 +83,7 @@ def gradient_in_float64(agent, online, target):
     learner = Learner(deepcopy(online).double(), "sgd", dqn_config.double_q, ctx.training_data.teacher)
     learner.target.load_state_dict(target.state_dict())
     learner.set_hyperparams(agent.schedule.view(np.recarray)[0, 0])
-    loss, _ = learner.loss(batch, float(hyperparams["imitation"]))
+    loss, _ = learner.loss(batch)
     loss.backward()
     return loss.item(), {name: parameter.grad for name, parameter in learner.online.named_parameters()}
 
@@ -196,13 +195,24 @@ def test_nan_shows_in_the_loss_or_the_rollout(device, plugins):
         agent.runner.run(agent.schedule[:, 1:2])
 
 
-@pytest.mark.parametrize(
-    ("settings", "cause"),
-    [(["encoder.width=512"], "too wide"), (["encoder.stack=60"], "context and agent.n_step")],
-)
-def test_what_does_not_fit_learns_in_torch_and_says_so(device, said, settings, cause):
-    assert isinstance(training_of(*SHORT, *settings).agent.runner, EagerRounds)
-    assert cause in said()
+def test_too_long_a_context_learns_in_torch_and_says_so(device, said):
+    assert isinstance(training_of(*SHORT, "encoder.stack=60").agent.runner, EagerRounds)
+    assert "context and agent.n_step" in said()
+
+
+@pytest.mark.parametrize(("case", "kilobytes"), [("c51 mamba2", 99), ("defaults", 12)])
+def test_less_shared_memory_changes_no_result(device, monkeypatch, case, kilobytes):
+    def trained():
+        agent = training_of(*SHORT, *CASES[case], "seeds=2", "agent.updates_per_round=2").agent
+        assert agent.runner.learner == "fused"
+        agent.runner.run(agent.schedule[:, :2])
+        return agent
+
+    usual = trained()
+    monkeypatch.setattr(usual.contexts[0].engine.gpu, "shared_bytes", kilobytes * 1024)
+    capped = trained()
+    assert capped.runner._updates._workspace.numel() and not usual.runner._updates._workspace.numel()
+    assert torch.equal(capped.runner.weights.online, usual.runner.weights.online)
 
 
 def test_a_fused_population_resumes_bit_for_bit(device, tmp_path):

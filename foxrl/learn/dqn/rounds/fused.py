@@ -138,7 +138,12 @@ class FusedRounds:
             for episodes in (dqn_config.episodes, len(ctx.validation.starts))
         )
         learner = learner_source(
-            network, engine.actions, dqn_config.double_q, bool(ctx.training_data.teacher), float32
+            network,
+            engine.actions,
+            dqn_config.double_q,
+            bool(ctx.training_data.teacher),
+            float32,
+            gpu.shared_bytes,
         )
         controller: Any = ctx.controller
         code = controller.device_code() if self._controller_on_device else _HOST_CONTROLLER
@@ -148,8 +153,6 @@ class FusedRounds:
             rollouts.append(engine.rollout_for(network, LANES * gpu.multiprocessors + 1))
         gpu.load(learner, round_code, *(rollout.source for rollout in rollouts))
         self._updates = Updates(gpu, learner, network.encoder.context, dqn_config, members)
-        if not self._updates.fits:
-            raise CannotFuse("the network is too wide for the GPU's shared memory")
         self._kernels = {name: gpu.kernel(round_code, name) for name in _ROUND_KERNELS}
         for rollout in rollouts:
             rollout.load()

@@ -1,9 +1,11 @@
-"""The kernels of learner.cu, and whether a network fits them."""
+"""The kernels of learner.cu, and whether a sequence fits their tile."""
 
 from typing import Any
 
+import torch
+
 from foxrl.kernels.compose import compose
-from foxrl.kernels.driver import Gpu
+from foxrl.kernels.driver import Gpu, Kernel
 from foxrl.learn.dqn.schedule import DqnConfig
 from foxrl.learn.network import Network
 from foxrl.learn.packing import packed_sizes
@@ -13,7 +15,9 @@ _FEWEST_LEARNT = 8  # of a tile's rows
 _STATIC_SHARED_BYTES = 4096  # the kernel's own, and what the driver keeps
 
 
-def learner_source(network: Network, actions: int, double_q: bool, imitates: bool, float32: bool) -> str:
+def learner_source(
+    network: Network, actions: int, double_q: bool, imitates: bool, float32: bool, shared_bytes: int
+) -> str:
     code = {"Encoder": network.encoder.device_code(), "Head": network.head.device_code()}
     sizes = {
         "INPUTS": network.inputs,
@@ -22,6 +26,7 @@ def learner_source(network: Network, actions: int, double_q: bool, imitates: boo
         "ALL_WEIGHTS": packed_sizes(network)["ALL_WEIGHTS"],
         "DOUBLE_Q": double_q,
         "IMITATES": imitates,
+        "SHARED_BYTES": shared_bytes - _STATIC_SHARED_BYTES,
     }
     learning = {alias: part._replace(header=part.learning) for alias, part in code.items()}
     return compose("learner.cu", learning, sizes, workers=WORKERS, rows=ROWS, float32=float32)
@@ -41,23 +46,22 @@ def _piece(context: int, n_step: int) -> int:
 class Updates:
     def __init__(self, gpu: Gpu, source: str, context: int, dqn_config: DqnConfig, members: int) -> None:
         self._context, self._dqn_config, self._members = context, dqn_config, members
-        shared_bytes = 4 * gpu.kernel(source, "learner_needs").read_ints(1)[0]
-        self.fits = shared_bytes <= gpu.shared_bytes - _STATIC_SHARED_BYTES
+        shared_floats, workspace_floats = gpu.kernel(source, "learner_needs").read_ints(2)
+        self._workspace = torch.empty(gpu.multiprocessors, workspace_floats, device=gpu.device)
         self._gradient, self._value_spread = (
             gpu.kernel(source, name) for name in ("gradient", "value_spread")
         )
-        for kernel in (self._gradient, self._value_spread) if self.fits else ():
-            kernel.reserve_shared(shared_bytes)
+        for kernel in (self._gradient, self._value_spread):
+            kernel.reserve_shared(4 * shared_floats)
 
     def gradient(self, *arguments: Any) -> None:
-        self._gradient.launch(
-            self._blocks(self._dqn_config.sequences, self._dqn_config.length), WORKERS, *arguments
-        )
+        self._launch(self._gradient, self._dqn_config.sequences, self._dqn_config.length, *arguments)
 
     def value_spread(self, episodes: int, horizon: int, *arguments: Any) -> None:
-        self._value_spread.launch(self._blocks(episodes, horizon), WORKERS, *arguments, episodes)
+        self._launch(self._value_spread, episodes, horizon, *arguments, episodes)
 
-    def _blocks(self, sequences: int, length: int) -> tuple[int, int]:
-        piece = _piece(self._context, self._dqn_config.n_step)
+    def _launch(self, kernel: Kernel, sequences: int, length: int, *arguments: Any) -> None:
+        piece, workspace = _piece(self._context, self._dqn_config.n_step), self._workspace
         tiles = sequences * -(-length // piece) if self._context > 1 else -(-sequences * length // piece)
-        return tiles, self._members
+        blocks = (len(workspace), 1) if workspace.numel() else (tiles, self._members)
+        kernel.launch(blocks, WORKERS, (workspace, tiles, self._members), *arguments)
