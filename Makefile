@@ -39,6 +39,10 @@ $(BIN)/python:
 	$(INSTALL) .
 	@touch $@
 
+.venv/installed-cuda: .venv/installed
+	PIP_CONSTRAINT=constraints.txt $(BIN)/python -m foxrl.install_cuda
+	@touch $@
+
 .venv/installed-%: .venv/installed
 	$(INSTALL) '.[$*]'
 	@touch $@

@@ -36,7 +36,7 @@ class JobConfig:
         count = training.seeds * math.prod(map(len, lists.values()))
         if count > MOST_MEMBERS:
             raise FoxrlError(
-                f"That is {count:,} members, and a population holds at most {MOST_MEMBERS}. "
+                f"That is {count:,} members, and a population holds at most {MOST_MEMBERS:,}. "
                 "Lower seeds, or sweep a setting with -m."
             )
         variants = [

@@ -16,21 +16,22 @@ from numpy.typing import NDArray
 from foxrl.kernels.compose import LANES
 from foxrl.kernels.nvrtc import compile_cubin, nvrtc_version, why_not_for
 
+_INSTALL = "`python -m foxrl.install_cuda`"
 _WARPS = 4  # a block, in kernels with one thread for each item
 
 
 def why_no_gpu() -> str | None:
     """What is missing for the GPU engines, with the way out. Asking makes no CUDA context."""
     if torch.version.cuda is None:
-        return "torch has no CUDA (for a GPU, install a CUDA build of torch and `pip install '.[cuda]'`)"
+        return f"torch has no CUDA (for a GPU, install a CUDA build of torch and run {_INSTALL})"
     if not torch.cuda.is_available():
         return "no CUDA device is visible (check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES)"
     try:
         import_module("pycuda.driver")
     except ImportError as error:
-        return f"PyCUDA cannot be imported ({error}; `pip install '.[cuda]'`, which needs the CUDA toolkit)"
+        return f"PyCUDA cannot be imported ({error}; run {_INSTALL})"
     if nvrtc_version() is None:
-        return "NVRTC cannot be loaded (it comes with a CUDA build of torch, and `pip install '.[cuda]'`)"
+        return f"NVRTC cannot be loaded (it comes with a CUDA build of torch, and {_INSTALL})"
     return why_not_for(torch.cuda.get_device_capability())
 
 

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -60,11 +61,9 @@ def run_job(
             for judged in results:
                 judged.verdict["earlier_looks"] = looks
                 judged.verdict.setdefault("warnings", [*early.warnings, *warnings])
-            # The whole run comes last, since its verdict marks it as finished.
-            for some in (results[:-1], results[-1:]):
-                in_copies(
-                    lambda run: write_results(folder.path / run.folder, run.verdict, run.evidence), some
-                )
+            write = partial(_write, folder.path)
+            in_copies(write, results[:-1])
+            write(results[-1])  # last, since its verdict marks the run as finished
             (folder.path / PROGRESS).unlink(missing_ok=True)
             return results[-1].verdict
     finally:
@@ -110,6 +109,10 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None, early: HeadS
         verdict, evidence = pool(judged)
         judged.append(_whole_run(folder.path, verdict["population"]["best_member"], verdict, evidence))
     return judged
+
+
+def _write(folder: Path, judged: JudgedRun) -> None:
+    write_results(folder / judged.folder, judged.verdict, judged.evidence)
 
 
 def _earlier_looks(verdict: Verdict, folder: Path) -> int | None:

@@ -127,4 +127,4 @@ def test_more_memory_than_there_is():
 def test_a_gpu_engine_without_cuda(engine, monkeypatch):
     monkeypatch.setattr("torch.version.cuda", None)
     message = refusal(f"engine={engine}")
-    assert "pip install '.[cuda]'" in message and "engine=cpu can" in message
+    assert "foxrl.install_cuda" in message and "engine=cpu can" in message

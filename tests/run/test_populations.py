@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support.command import TINY, foxrl, train, verdict_in
+from tests.support.command import TINY, assert_same_run, foxrl, python, train, verdict_in
 
 SETTINGS = [*TINY, "engine=cpu", "agent.rounds=4"]
 
@@ -56,6 +56,28 @@ def test_the_checkpoint_is_the_best_member_on_validation(population, tmp_path):
         assert verdict_in(tmp_path / str(index))["test"] == wanted["test"]
 
 
+def test_dropping_the_members_blotters_changes_no_verdict(population, tmp_path):
+    folder = population[0]
+    settings = [*SETTINGS, "seed=5", "seeds=3", "agent.lr=[0.05,0.001]", "member_blotters=false"]
+    assert train(tmp_path, *settings) == verdict_in(folder)
+    assert verdict_in(tmp_path / "members/4") == verdict_in(folder / "members/4")
+    assert not list(tmp_path.glob("members/*/blotter.csv"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ["trade", "execute"])
+def test_a_new_process_that_works_ahead_in_copies_gives_the_same_run(tmp_path, task):
+    settings = [*SETTINGS, f"task={task}", "seeds=4", "loader.events=400", "horizon=10"]
+    for name, cores in (("alone", 1), ("forked", 4)):
+        command = (
+            f"import foxrl.cores; foxrl.cores.usable_cores = lambda: {cores}; "
+            "from foxrl.cli.main import main; raise SystemExit(main())"
+        )
+        result = python("-c", command, *settings, f"hydra.run.dir={tmp_path / name}")
+        assert result.status == 0, result.err
+    assert_same_run(tmp_path / "alone", tmp_path / "forked")
+
+
 def test_members_stop_one_by_one(tmp_path):
     settings = [*SETTINGS, "agent.rounds=8", "agent.validate_every=1", "seeds=4", "head.init_gain=1"]
     train(tmp_path / "whole", *settings, "agent.rounds=1")
@@ -75,8 +97,8 @@ def test_a_gymnasium_task_takes_seeds(tmp_path):
     ("overrides", "words"),
     [
         (["seeds=0"], "seeds"),
-        (["seeds=300", "agent.gamma=[0.9,0.95]"], "600 members"),
-        (["seeds=1000000000"], "at most 512"),
+        (["seeds=600", "agent.gamma=[0.9,0.95]"], "1,200 members"),
+        (["seeds=1000000000"], "at most 1,024"),
         (["agent.gamma=[]"], "one or more"),
         (["agent.gamma=[0.9,0.9]"], "each once"),
         (["agent.gamma=[0.9,7]"], "agent.gamma"),
