@@ -21,7 +21,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.es_days import RECORDS_A_DAY, write_day
 from foxrl import registry
 from foxrl.market.events import PRICE, SIZE
 from foxrl.market.records import ASK, BID, F_LAST
@@ -96,6 +95,8 @@ def linked(folder: Path, days: Sequence[Path]) -> Path:
 
 
 def main(folder: Path, with_training: bool) -> None:
+    from benchmarks.es_days import RECORDS_A_DAY, write_day  # only this needs the `peers` extra
+
     for name in ("days", "short", "tiny"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     short, cache = write_day(folder / "short", 0, PEER_RECORDS), folder / "cache"

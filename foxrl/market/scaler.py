@@ -49,7 +49,7 @@ class Scaler:
             some = rows[first : first + _ROWS_IN_CACHE]
             is_a_run = (np.diff(some) == 1).all()
             chosen = slice(some[0], some[-1] + 1) if is_a_run else some
-            columns = np.array([market.feature(name, chosen) for name in self.names])
+            columns = np.array([market.feature(name, chosen) for name in self.names]).reshape(-1, len(some))
             columns -= np.array(self.mean)[:, None]
             columns *= np.array(self.gain)[:, None]
             table[first : first + len(some)] = columns.clip(-CLIP, CLIP, out=columns).T

@@ -2,6 +2,7 @@
 
 import logging
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from foxrl.backtest.leakage import check_inputs, has_seen
+from foxrl.contracts.commands import Command
 from foxrl.errors import FoxrlError
 from foxrl.learn.checkpoint import Stored, find_checkpoint, plan_on_cpu, policies_in
 from foxrl.learn.network import Memory
@@ -88,7 +90,9 @@ class _Dqn:
 
     def __init__(self, sim_config: SimConfig, trained: Stored, plan: Plan) -> None:
         self._policy, _ = policies_in(trained, plan)
-        self._orders, self._scaler = command_table(plan.parts["actions"].orders), Scaler(**trained["scaler"])
+        # As stored, since a task leaves some of its actions out.
+        orders = [row if isinstance(row, int) else list(starmap(Command, row)) for row in trained["orders"]]
+        self._orders, self._scaler = command_table(orders), Scaler(**trained["scaler"])
         self._market = with_features(sim_config.market, plan.config.settings.signals.features.use)
         self._steps_of, shown = sim_config.steps_of, _offered(sim_config)
         self._of_account = [shown.index(name) for name in trained["inputs"][len(self._scaler.names) :]]

@@ -99,7 +99,8 @@ def both_learners(encoder, head, optimizer, double_q):
 def test_gradients_match_float64(each_width, encoder, head, double_q, n_step, length, imitation):
     exact, fast = both_learners(encoder, head, "sgd", double_q)
     batch = sequences_for(fast.online, n_step, length)
-    loss = exact.loss(in_float64(batch), imitation)[0]
+    exact._imitation_weight.fill_(imitation)
+    loss = exact.loss(in_float64(batch))[0]
     loss.backward()
     gradient, metrics = fast.gradient(batch, imitation)
     assert gradient.dtype == np.float32 and metrics["loss"] == pytest.approx(loss.item(), rel=1e-5)

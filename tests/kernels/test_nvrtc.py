@@ -107,7 +107,7 @@ LINEAR, NOISY, MAMBA = (
         case(rollout, *MAMBA, "pruned", FEW, architecture="sm_120", rollout=(96, 20)),
         case(flow_rollout, rollout=(96, 250)),
         case(learner, *MAMBA, 227, gradient=(128, 0), value_spread=(116, 0)),
-        case(learner, *MAMBA, 99, architecture="sm_86", gradient=(128, 0), value_spread=(128, 40)),
+        case(learner, *MAMBA, 99, architecture="sm_86", gradient=(128, 90), value_spread=(128, 40)),
         case(learner, *MAMBA, 99, architecture="sm_120", gradient=(128, 0), value_spread=(128, 0)),
         case(learner, *LINEAR, 163, architecture="sm_80", gradient=(84, 0)),
         case(learner, *NOISY, 99, architecture="sm_89", gradient=(128, 0), value_spread=(80, 0)),

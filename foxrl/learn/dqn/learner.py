@@ -72,7 +72,7 @@ class Learner:
         if self._batch and self._find_gradient.is_graph:
             torch._foreach_copy_(list(self._batch), list(batch))
         else:
-            self._batch = batch._make(part.contiguous().clone() for part in batch)
+            self._batch = SequenceBatch(*(part.contiguous().clone() for part in batch))
         self._find_gradient()
         torch.nn.utils.clip_grad_value_(self._weights, self._grad_clip, foreach=True)
         self.optimizer.step()
