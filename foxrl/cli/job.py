@@ -117,7 +117,8 @@ def _run(config: DictConfig, hydra: Any, overrides: list[str], resumes: bool) ->
         raise taken(folder.path)
     if (folder.path / VERDICT).exists():
         return read_json(folder.path / VERDICT)
-    return start_job(read_config(folder.path) if folder.has_begun else plain, folder, keys_of(overrides))
+    settings = read_config(folder.path) if folder.has_begun else plain
+    return start_job(settings, folder, keys_of(overrides), ends_process=hydra.mode is RunMode.RUN)
 
 
 def show_verdict(verdict: Mapping[str, Any], path: Path, as_json: bool = False) -> int:

@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # its parts load on first use, after a run has begun its baselines
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 from foxrl.market.calendars import FUTURES, Calendar
 from foxrl.seeds import BOOTSTRAP_KEY
@@ -105,7 +105,7 @@ class Bootstrap:
         least = self._margin_of_swings(excess, block_sums.pieces.mean(0))
         below, above = min(below, -least), max(above, least)
         if len(means) > 1:
-            of_seeds = stats.t.ppf(_UPPER, len(means) - 1) * means.std(ddof=1) / np.sqrt(len(means))
+            of_seeds = scipy.stats.t.ppf(_UPPER, len(means) - 1) * means.std(ddof=1) / np.sqrt(len(means))
             below, above = -np.hypot(below, of_seeds), np.hypot(above, of_seeds)
         return Estimate(mean, float(mean + below), float(mean + above))
 
@@ -117,7 +117,7 @@ class Bootstrap:
         """
         within, between = float(np.linalg.norm(pieces)), float(np.linalg.norm(excess))
         widening = 1 + min(max(within - between, 0) / 2, between / 4) / between if between else 1.25
-        return float(stats.norm.ppf(_UPPER) * widening * within / self.episodes)
+        return float(scipy.stats.norm.ppf(_UPPER) * widening * within / self.episodes)
 
     def _margins(self, excess: NDArray[np.float64], active: int) -> tuple[float, float]:
         """From the mean to each end.
@@ -137,7 +137,7 @@ class Bootstrap:
         )
         ratios = shift / np.sqrt(np.maximum(variance, (_LEAST_ERROR * error) ** 2))
         low_ratio, high_ratio = np.quantile(ratios, [1 - _UPPER, _UPPER])
-        student = stats.t.ppf(_UPPER, max(active - 1, 1))
+        student = scipy.stats.t.ppf(_UPPER, max(active - 1, 1))
         return -error * max(high_ratio, student), error * max(-low_ratio, student)
 
 

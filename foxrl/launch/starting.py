@@ -1,6 +1,7 @@
 """Starts a job from a plain config. Settings are checked first, since torch takes seconds to import."""
 
 from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 from foxrl.config.job import JobConfig
@@ -14,11 +15,13 @@ def start_job(
     folder: RunFolder,
     overridden: Collection[str],
     trained: Mapping[str, Any] | None = None,
+    ends_process: bool = False,
 ) -> dict[str, Any]:
     """Gives the verdict. With `trained`, a checkpoint, it only judges."""
     with folder, heartbeat():
         job = JobConfig.of(config, overridden)
 
+        from foxrl.run.guards import memory_returned
         from foxrl.run.head_start import head_start
 
         threads = job.variants[0].config.settings.compute.threads
@@ -27,4 +30,5 @@ def start_job(
 
             from foxrl.run.job import run_job
 
-            return run_job(job, folder, trained, early)
+            with nullcontext() if ends_process else memory_returned():
+                return run_job(job, folder, trained, early)

@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.signal import lfilter
 from threadpoolctl import threadpool_limits
 
-from foxrl.learn.reward_scale import taker_cost
+from foxrl.learn.reward_scale import discounted_sums, taker_cost
 from foxrl.sim.config import SimConfig
 
 _CHUNK_ROWS, _MOST_ROWS = 1 << 16, 1 << 21  # the latest of the training span are fitted
@@ -116,5 +115,5 @@ def _lifetime(drift: NDArray[Any], horizon: int) -> int:
     """The shortest 1 / (1 - gamma) that counts half of what a forecast foresees within the horizon."""
     backwards = (drift - drift.mean())[::-1]
     spans = np.unique(np.geomspace(1, horizon, 32).round()).astype(int)
-    counted = np.array([backwards @ lfilter([1], [1, 1 / span - 1], backwards) for span in spans])
+    counted = np.array([backwards @ discounted_sums(backwards, 1 - 1 / span) for span in spans])
     return int(spans[np.argmax(counted >= counted.max() / 2)])

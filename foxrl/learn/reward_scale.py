@@ -1,9 +1,17 @@
 """The size of a typical return, so that one set of defaults suits any instrument."""
 
 import numpy as np
-from scipy.signal import lfilter
+from numpy.typing import NDArray
 
+from foxrl.market.core.library import call
 from foxrl.sim.config import SimConfig
+
+
+def discounted_sums(values: NDArray[np.float64], discount: float) -> NDArray[np.float64]:
+    """Of each value and those before it. Importing scipy.signal for this would take a second."""
+    sums = np.array(values, np.float64)
+    call("discounted_sums", sums, len(sums), float(discount))
+    return sums
 
 
 def taker_cost(sim_config: SimConfig, train: range) -> float:
@@ -17,6 +25,6 @@ def typical_return(sim_config: SimConfig, train: range, gamma: float) -> float:
     market, rows = sim_config.market, slice(train.start, train.stop)
     moves = np.diff(market.mid_ticks[rows]) * (np.diff(market.row_segment[rows]) == 0)
     reach = min(gamma, 1 - 1 / sim_config.horizon)
-    returns = lfilter([1], [1, -reach], moves[::-1])
+    returns = discounted_sums(moves[::-1], reach)
     lots = sim_config.mandate.max_position / sim_config.mandate.lots_a_result
     return float(lots * np.sqrt(np.mean(returns**2) + taker_cost(sim_config, train) ** 2))

@@ -60,13 +60,13 @@ Records = NDArray[Any]
 
 def blank_records(count: int) -> Records:
     """Valid records of an empty book."""
-    records = np.zeros(count, MBP10)
-    records["length"] = MBP10.itemsize // 4
-    records["rtype"] = RTYPE
-    records["action"] = b"M"
-    records["side"] = b"N"
-    records["levels"]["price"] = UNDEFINED_PRICE
-    return records
+    record = np.zeros(1, MBP10)
+    record["length"] = MBP10.itemsize // 4
+    record["rtype"] = RTYPE
+    record["action"] = b"M"
+    record["side"] = b"N"
+    record["levels"]["price"] = UNDEFINED_PRICE
+    return record.repeat(count)
 
 
 def blank_orders(count: int) -> Records:

@@ -134,7 +134,11 @@ def books_at(index: NDArray[Any], bid: NDArray[Any], lean: NDArray[Any]) -> Reco
 
 def _with_trades(books: Records, move: NDArray[Any], random: np.random.Generator) -> Records:
     """A move is a trade that empties the touch. Other trades are small, and know nothing of the regime."""
-    trades, move = books[:-1].copy(), move[1:]  # as in real data, a trade shows the book before it
+    raw = books.view(f"V{books.itemsize}")  # since NumPy copies records field by field
+    trades, move = (
+        raw[:-1].copy().view(books.dtype),
+        move[1:],
+    )  # as in real data, a trade shows the book before it
     count = len(trades)
     buyer = np.where(move != 0, move > 0, random.random(count) < 0.5)
     touch, hit = trades["levels"][:, 0], (np.arange(count), np.where(buyer, ASK, BID))
@@ -144,4 +148,4 @@ def _with_trades(books: Records, move: NDArray[Any], random: np.random.Generator
     trades["size"] = np.where(move != 0, touch["size"][hit], small)
     trades["ts_recv"] = trades["ts_event"] = books["ts_recv"][1:]
     happens = (move != 0) | (random.random(count) < _SMALL_TRADE_CHANCE)
-    return np.insert(books, np.flatnonzero(happens) + 1, trades[happens])
+    return np.insert(raw, np.flatnonzero(happens) + 1, trades.view(raw.dtype)[happens]).view(books.dtype)

@@ -1,5 +1,6 @@
 """What surrounds a job: its warnings are kept for the verdict, and a lack of memory is explained."""
 
+import gc
 import logging
 import re
 from collections.abc import Iterator
@@ -38,3 +39,12 @@ def memory_errors_explained() -> Iterator[None]:
             "flow map, agent.demonstrations and agent.replay_steps) and horizon, so lower one of those. If "
             "that does not help, lower agent.episodes_per_round, agent.batch_size or test_episodes."
         ) from error
+
+
+@contextmanager
+def memory_returned() -> Iterator[None]:
+    """Lightning's objects form cycles, which would hold GPU memory into the next job."""
+    try:
+        yield
+    finally:
+        gc.collect()

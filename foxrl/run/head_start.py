@@ -42,4 +42,15 @@ def head_start(job: JobConfig, trains: bool) -> Iterator[HeadStart]:
         # Only now, since a copy that is made during an import finds that module half done.
         if can_fork():
             market.work_ahead()
+        with ThreadPoolExecutor(1) as waker:
+            if config.settings.compute.engine != "cpu":
+                waker.submit(_wake_gpu)  # any error shows again when the engine is made
+            import_module("lightning")
         yield HeadStart(market, tuple(warnings), seconds)
+
+
+def _wake_gpu() -> None:
+    from foxrl.kernels.driver import gpu, why_no_gpu
+
+    if not why_no_gpu():
+        gpu()

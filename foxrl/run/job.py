@@ -1,6 +1,5 @@
 """One run: check, load, train, judge, write. Or the same for a policy that is already trained."""
 
-import gc
 import logging
 import time
 from collections.abc import Mapping, Sequence
@@ -25,7 +24,7 @@ from foxrl.learn.plan import Member, Plan, members_of
 from foxrl.messages import now_doing
 from foxrl.problems.base import Problem, candidates_of, open_problem
 from foxrl.report.results import read_evidence, write_results
-from foxrl.run.guards import collected_warnings, memory_errors_explained
+from foxrl.run.guards import collected_warnings, memory_errors_explained, memory_returned
 from foxrl.run.head_start import HeadStart
 from foxrl.run.training import Training
 from foxrl.store.folder import (
@@ -54,20 +53,17 @@ def run_job(
 
     If the folder holds the beginning of this run, it goes on from there.
     """
-    try:
-        with collected_warnings() as warnings, memory_errors_explained():
-            results = _run(job, folder, trained, early)
-            looks = None if is_fold else _earlier_looks(results[-1].verdict, folder.path)
-            for judged in results:
-                judged.verdict["earlier_looks"] = looks
-                judged.verdict.setdefault("warnings", [*early.warnings, *warnings])
-            write = partial(_write, folder.path)
-            in_copies(write, results[:-1])
-            write(results[-1])  # last, since its verdict marks the run as finished
-            (folder.path / PROGRESS).unlink(missing_ok=True)
-            return results[-1].verdict
-    finally:
-        gc.collect()  # Lightning's objects form cycles, which would hold GPU memory into a sweep's next job
+    with collected_warnings() as warnings, memory_errors_explained():
+        results = _run(job, folder, trained, early)
+        looks = None if is_fold else _earlier_looks(results[-1].verdict, folder.path)
+        for judged in results:
+            judged.verdict["earlier_looks"] = looks
+            judged.verdict.setdefault("warnings", [*early.warnings, *warnings])
+        write = partial(_write, folder.path)
+        in_copies(write, results[:-1])
+        write(results[-1])  # last, since its verdict marks the run as finished
+        (folder.path / PROGRESS).unlink(missing_ok=True)
+        return results[-1].verdict
 
 
 def _run(job: JobConfig, folder: RunFolder, trained: Stored | None, early: HeadStart) -> list[JudgedRun]:
@@ -202,7 +198,7 @@ def _fold(job: JobConfig, folder: Path, fold: int, folds: int) -> JudgedRun:
     fold_dir = f"{FOLDS}/{fold}"
     if not (folder / fold_dir / VERDICT).exists():
         log.info("\nFold %d of %d", fold + 1, folds)
-        with RunFolder(folder / fold_dir, {}, resumes=True) as fold_folder:
+        with RunFolder(folder / fold_dir, {}, resumes=True) as fold_folder, memory_returned():
             run_job(job.in_fold(fold), fold_folder, None, HeadStart(), is_fold=True)
     return JudgedRun(fold_dir, {}, read_json(folder / fold_dir / VERDICT), read_evidence(folder / fold_dir))
 

@@ -1,4 +1,4 @@
-// The loops over a market's records, behind a C interface. Every argument is a pointer or a 64-bit integer.
+// The loops over a market's records, behind a C interface. Every argument is a pointer, a 64-bit integer or a double.
 #include "order_book.h"
 #include "sampler.h"
 
@@ -78,6 +78,10 @@ EXPORT int sample_clock(SamplerState& state, Segment* segment, SampledRow* rows,
   Sampler sampler(state, segment, rows);
   sampler.pass_time(until_ns);
   return sampler.row - rows;
+}
+
+EXPORT void discounted_sums(double* values, Index count, double discount) {
+  for (Index i = 1; i < count; ++i) values[i] += discount * values[i - 1];
 }
 
 // `averages` is [rows, count]. Each starts again from zero at a first row.
