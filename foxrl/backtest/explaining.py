@@ -1,11 +1,13 @@
 """Which inputs a policy relies on, and what it does across the two main ones, on validation rows."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.forking import in_copies
 from foxrl.judge.intervals import Blocks
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import MarketEngine, joined
@@ -28,15 +30,17 @@ def explain(engine: MarketEngine, policy: Policy, starts: NDArray[Any]) -> dict[
     varying = np.flatnonzero(scaler.gain).tolist()
     as_is: list[tuple[Outcome, Experience | None]] = []
     shuffled = []
+
+    def money_without(window: Window, column: int) -> NDArray[np.float32]:
+        return engine.play_window(policy.network, _shuffled(window, column), rollout_params, False)[0].money
+
     for window in sim_config.data_loader.own_windows(starts):
         outcome, experience = engine.play_window(policy.network, window, rollout_params, record=True)
         assert experience is not None
         as_is.append((outcome, Experience._make(tensor.to("cpu", copy=True) for tensor in experience)))
+        without = partial(money_without, window)
         shuffled.append(
-            [
-                engine.play_window(policy.network, _shuffled(window, column), rollout_params, False)[0].money
-                for column in varying
-            ]
+            in_copies(without, varying) if engine.device.type == "cpu" else [*map(without, varying)]
         )
     outcome, experience = joined(as_is)
     assert experience is not None

@@ -135,10 +135,8 @@ def books_at(index: NDArray[Any], bid: NDArray[Any], lean: NDArray[Any]) -> Reco
 def _with_trades(books: Records, move: NDArray[Any], random: np.random.Generator) -> Records:
     """A move is a trade that empties the touch. Other trades are small, and know nothing of the regime."""
     raw = books.view(f"V{books.itemsize}")  # since NumPy copies records field by field
-    trades, move = (
-        raw[:-1].copy().view(books.dtype),
-        move[1:],
-    )  # as in real data, a trade shows the book before it
+    # As in real data, a trade shows the book before it.
+    trades, move = raw[:-1].copy().view(books.dtype), move[1:]
     count = len(trades)
     buyer = np.where(move != 0, move > 0, random.random(count) < 0.5)
     touch, hit = trades["levels"][:, 0], (np.arange(count), np.where(buyer, ASK, BID))
