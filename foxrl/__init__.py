@@ -7,11 +7,23 @@ from foxrl.errors import FoxrlError
 
 if TYPE_CHECKING:
     from foxrl.api import Run, load_policy, train
-    from foxrl.deploy.decisions import Account, Decision, MultiOrderDecision, Order
+    from foxrl.deploy.decisions import Account, Decision, MultiOrderDecision, Order, Request
 
-__all__ = ["Account", "Decision", "FoxrlError", "MultiOrderDecision", "Order", "Run", "load_policy", "train"]
+__all__ = [
+    "Account",
+    "Decision",
+    "FoxrlError",
+    "MultiOrderDecision",
+    "Order",
+    "Request",
+    "Run",
+    "load_policy",
+    "train",
+]
 
-_HOMES = dict.fromkeys(["Account", "Decision", "MultiOrderDecision", "Order"], "foxrl.deploy.decisions")
+_HOMES = dict.fromkeys(
+    ["Account", "Decision", "MultiOrderDecision", "Order", "Request"], "foxrl.deploy.decisions"
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -75,12 +75,20 @@ def train(
 
 
 def load_policy(
-    run: Folder, instrument_id: int | None = None, publisher_id: int | None = None, seed: int = 0
+    run: Folder,
+    instrument_id: int | None = None,
+    publisher_id: int | None = None,
+    seed: int = 0,
+    paper: bool = True,
+    stale_after: str | None = None,
 ) -> "LivePolicy":
-    """It needs only the run's best.ckpt, and none of its data. The `seed` is of a flow map's noise."""
+    """It needs only the run's best.ckpt, and none of its data. The `seed` is of a flow map's noise.
+
+    With `paper=False` decisions carry requests, and you report what becomes of them.
+    """
     from foxrl.deploy.live import LivePolicy
 
-    return LivePolicy(run, instrument_id, publisher_id, seed)
+    return LivePolicy(run, instrument_id, publisher_id, seed, paper, stale_after)
 
 
 def _as_override(value: Any) -> str:

@@ -26,6 +26,7 @@ def fingerprint(market: Market, seen: range) -> dict[str, Any]:
         "symbols": sorted(symbols_of(market)),
         "snapshot_interval": market.feed.snapshot_interval if market.has_queues else None,
         "max_gap_s": market.feed.max_gap_s,
+        "usual_row_ns": market.usual_row_ns,
         "day_start": market.feed.day_start,
         "has_alpha": market.has_alpha,
         "ns": market.row_ns[rows].tolist(),

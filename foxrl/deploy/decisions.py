@@ -1,4 +1,4 @@
-"""What a live policy tells a gateway, and what it is told. docs/handover.md describes them."""
+"""What a live policy tells a gateway, and what it is told. docs/live.md describes them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,7 +13,17 @@ class Order(NamedTuple):
     price: float | None = None
 
 
-class Decision(NamedTuple):
+class Request(NamedTuple):
+    """One message for the exchange. A market order with a price is immediate-or-cancel at that price."""
+
+    kind: str  # market, limit or cancel
+    order_id: int
+    side: int
+    lots: int
+    price: float | None
+
+
+class _OneOrder(NamedTuple):
     time_ns: int
     step: int
     order: str
@@ -25,15 +35,23 @@ class Decision(NamedTuple):
     state: dict[str, float]
 
 
-class MultiOrderDecision(NamedTuple):
-    """Of a policy with several slots, such as a bid and an ask."""
-
+class _SeveralOrders(NamedTuple):
     time_ns: int
     step: int
     orders: tuple[Order, ...]
     position: int
     action: Any
     state: dict[str, float]
+
+
+class Decision(_OneOrder):
+    requests: tuple[Request, ...] = ()  # no field, so that a decision unpacks as it always has
+
+
+class MultiOrderDecision(_SeveralOrders):
+    """Of a policy with several slots, such as a bid and an ask."""
+
+    requests: tuple[Request, ...] = ()
 
 
 class Account(NamedTuple):
@@ -43,4 +61,4 @@ class Account(NamedTuple):
     lots_in_flight: int = 0
     working_lots: int | Sequence[int] = 0
     working_price: float | Sequence[float] = 0.0
-    queue_ahead: float | Sequence[float] = 0.0
+    queue_ahead: float | Sequence[float | None] | None = 0.0  # None: the policy estimates it

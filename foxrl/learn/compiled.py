@@ -4,7 +4,7 @@ An encoder's or a head's `_compiled` gives its fields of kernels/cpu/config.h, a
 """
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import chain
 from typing import Any
 
@@ -25,9 +25,7 @@ _CONFIG, _WORKSPACE = map(NETWORKS.declared.struct, ("NetworkConfig", "Workspace
 _LINE_BYTES = 4 * NETWORKS.declared.constant("LINE")
 
 
-class _Workspace(threading.local):
-    """Each thread keeps one, since fresh memory would cost more than a small update."""
-
+class _Workspace:
     def __init__(self) -> None:
         self.record = np.zeros(1, _WORKSPACE)
         self._grow()
@@ -46,7 +44,11 @@ class _Workspace(threading.local):
         self.record[0] = -(-address(self._memory) // _LINE_BYTES) * _LINE_BYTES, floats, 0
 
 
-_workspace = _Workspace()
+class _ThreadsWorkspace(_Workspace, threading.local):
+    """Each thread keeps one, since fresh memory would cost more than a small update."""
+
+
+_workspace = _ThreadsWorkspace()
 
 
 def can_compile(network: Network) -> bool:
@@ -70,6 +72,13 @@ class CompiledNetwork:
     def call(self, function: str, *arguments: Any) -> int:
         """One of kernels/cpu/host.cpp that takes a network first."""
         return _workspace.call(function, self._config, self.weights, *arguments)
+
+    def greedy(self, observation: Floats, step: NDArray[np.int64]) -> Callable[[], int]:
+        """For one episode. Each call reads both arrays, and gives the action, or -1 if it diverged."""
+        memory, arguments = _Workspace(), (self._config, self.weights, observation, step)
+        memory.call("greedy_action", *arguments)
+        self._memory = memory  # the call knows only its address
+        return NETWORKS.bind("greedy_action", memory.record, *arguments)
 
     def means(self, observations: Floats) -> Floats:
         """[sequences, steps, inputs] to [actions, sequences, steps]."""

@@ -34,25 +34,6 @@ class Events(NamedTuple):
     queue_news: NDArray[np.int32] = np.empty((0, 3), np.int32)
 
 
-def since_last_book(earlier: Events | None, later: Events) -> Events | None:
-    """The last finished book of the two, and the trades after it. `earlier` is an earlier result."""
-    news = later.queue_news.copy()
-    if len(later.levels):
-        first = np.flatnonzero(later.events[:, TRADE_LOTS] == 0)[-1]
-        applied = news[first, REMOVALS_END] if len(news) else 0
-        news[:, REMOVALS_END] -= applied
-        events = later.events[first:].copy(), later.event_ns[first:], later.levels[-1:]
-        latest = Events(*events, later.removals[applied:], news[first:])
-    elif earlier:
-        news[:, REMOVALS_END] += len(earlier.removals)
-        pairs: Any = zip(earlier, later._replace(queue_news=news), strict=True)
-        latest = Events._make(np.concatenate(pair, dtype=pair[0].dtype) for pair in pairs)
-    else:
-        return None
-    latest.events[:, BOOK] = 0
-    return latest
-
-
 class Books(Protocol):
     def unpack(self, event_ranges: Sequence[range]) -> Events:
         """These events, end to end. A trade before a range's first book has none of its own."""
@@ -67,15 +48,7 @@ class PackedBooks:
 
     def unpack(self, event_ranges: Sequence[range]) -> Events:
         spans = (np.searchsorted(self._first_event, [part[0], part[-1]], "right") for part in event_ranges)
-        pieces = zip(event_ranges, (range(first - 1, stop) for first, stop in spans), strict=True)
-        return self._unpack(list(pieces), keeps_ends=False)
-
-    def everything(self) -> Events:
-        """With the removals that come before the first event and after the last, for a live stream."""
-        return self._unpack([(range(self.events), range(len(self.slices)))], keeps_ends=True)
-
-    def _unpack(self, pieces: Sequence[tuple[range, range]], keeps_ends: bool) -> Events:
-        """Each piece is a range of events, and the slices that hold it."""
+        pieces = list(zip(event_ranges, (range(first - 1, stop) for first, stop in spans), strict=True))
         total = sum(len(event_range) for event_range, _ in pieces)
         events, event_ns = np.empty((total, 3), np.int32), np.empty(total, np.int64)
         levels, removals = np.empty((total, 2, DEPTH, 2), np.int32), []
@@ -94,7 +67,7 @@ class PackedBooks:
                 if self.has_order_ids:
                     packed, next_event = _removals_in(block, block_slice.records)
                     next_event += offset
-                    is_kept = keeps_ends | (event_range.start < next_event) & (next_event < event_range.stop)
+                    is_kept = (event_range.start < next_event) & (next_event < event_range.stop)
                     removals.append((packed[is_kept], next_event[is_kept] + shift))
         queues = _queue_changes(removals, total, self._tick_nano) if removals else ()
         return Events(events, event_ns, levels[:books], *queues)

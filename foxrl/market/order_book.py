@@ -27,6 +27,8 @@ def refuse_levels(records: Records, name: str, done: int = 0) -> None:
 
 
 class OrderBook:
+    SAVED = ("_state", "_orders", "_levels")
+
     def __init__(self) -> None:
         self._state = np.zeros(1, _STATE)
         self._orders: NDArray[Any] = np.zeros(16, _ORDER)
@@ -55,11 +57,11 @@ class OrderBook:
         Records with `levels`, [side, depth, price or lots], bring their book. Their orders then only tell
         who stood where.
         """
-        self._make_room(int(np.isin(records["action"][chosen].view(np.uint8), list(b"AM")).sum()))
-        book = self._state, self._orders, len(self._orders), self._levels, self._levels.shape[1]
+        book = self.with_room(int(np.isin(records["action"][chosen].view(np.uint8), list(b"AM")).sum()))
         return packed_by("pack_orders", records, times, chosen, clock_ns, records.itemsize, done, *book)
 
-    def _make_room(self, adds: int) -> None:
+    def with_room(self, adds: int) -> tuple[Any, ...]:
+        """The book as the library takes it, for so many more orders."""
         orders, depth = int(self._state["orders"][0]) + adds, int(self._state["depths"].max()) + adds + DEPTH
         if 2 * orders > len(self._orders):
             held, self._orders = self._orders, np.zeros(1 << (2 * orders).bit_length(), _ORDER)
@@ -67,3 +69,4 @@ class OrderBook:
         if depth > self._levels.shape[1]:
             held, self._levels = self._levels, np.zeros((2, 2 * depth), _LEVEL)
             self._levels[:, : held.shape[1]] = held
+        return self._state, self._orders, len(self._orders), self._levels, self._levels.shape[1]

@@ -199,13 +199,15 @@ def about_rows(feed: Feed, slices: Sequence[BlockSlice]) -> int:
 def check_ticks(feed: Feed, slices: Sequence[BlockSlice]) -> None:
     for block_slice in slices:
         if block_slice.stats.tick_nano % feed.tick_nano:
-            changes = block_slice.read().changes
-            quotes = changes["price"][changes["slot"] != TRADE_SLOT]
-            raise FoxrlError(
-                f"The quote {quotes[quotes % feed.tick_nano != 0][0] / NANO} of {feed.name}, near "
-                f"{utc(block_slice.stats.first_ns)}, is not a whole number of ticks of "
-                f"{feed.tick_nano / NANO}. Check the prices and loader.tick."
-            )
+            raise off_grid(feed, block_slice.read().changes, block_slice.stats.first_ns)
+
+
+def off_grid(feed: Feed, changes: NDArray[Any], time_ns: int) -> FoxrlError:
+    quotes = changes["price"][changes["slot"] != TRADE_SLOT]
+    return FoxrlError(
+        f"The quote {quotes[quotes % feed.tick_nano != 0][0] / NANO} of {feed.name}, near {utc(time_ns)}, is "
+        f"not a whole number of ticks of {feed.tick_nano / NANO}. Check the prices and loader.tick."
+    )
 
 
 def refuse_too_many_rows(name: str, rows: int, way_out: str, columns: int = 0) -> None:

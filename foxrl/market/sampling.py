@@ -30,16 +30,18 @@ def rows_in(segments: NDArray[Any], books_a_row: int) -> NDArray[Any]:
 class Sampler:
     """A row comes after every so many finished books, or on a clock at every multiple of a length of time."""
 
+    SAVED = ("state", "segment")
+
     def __init__(self, tick_nano: int, interval: int | str, max_gap_s: float) -> None:
         self._max_gap_ns = round(max_gap_s * NANO)
         self.interval_ns = duration_ns(interval) if is_duration(interval) else 0
         self._books_a_row = interval if isinstance(interval, int) else 0
-        self._state: Any = np.zeros(1, _STATE)
+        self.state: Any = np.zeros(1, _STATE)
         settings = tick_nano, self._books_a_row, self.interval_ns, self._max_gap_ns
-        self._state[["tick_nano", "books_a_row", "interval_ns", "max_gap_ns"]] = settings
-        self._state[["segment", "due", "trade_ns", "untradable_ns"]] = -1, Cause.START, _NEVER, _NEVER
+        self.state[["tick_nano", "books_a_row", "interval_ns", "max_gap_ns"]] = settings
+        self.state[["segment", "due", "trade_ns", "untradable_ns"]] = -1, Cause.START, _NEVER, _NEVER
         self._closed: list[NDArray[Any]] = []
-        self._open = np.zeros(1, SEGMENT)
+        self.segment = np.zeros(1, SEGMENT)  # the open one
         self._instrument_id: int | None = None
 
     def all_rows(self, slices: Sequence[BlockSlice]) -> Iterator[NDArray[Any]]:
@@ -56,13 +58,13 @@ class Sampler:
                 block_slice.break_ns or stats.first_ns, Cause.ROLL if rolls else Cause.CLOSED
             )
         rows, segments = np.empty(self._most_rows(block_slice), ROW), np.empty(len(records) + 1, SEGMENT)
-        segments[0] = self._open[0]
+        segments[0] = self.segment[0]
         block, counts = block_slice.read(), np.empty(2, np.int64)
-        call("sample_rows", self._state, segments, rows, *block[:2], records.start, records.stop, counts)
+        call("sample_rows", self.state, segments, rows, *block[:2], records.start, records.stop, counts)
         made, last = counts.tolist()
         if last:
             self._closed.append(segments[:last].copy())
-        self._open = segments[last : last + 1].copy()
+        self.segment = segments[last : last + 1].copy()
         return np.concatenate([earlier, rows[:made]]) if len(earlier) else rows[:made]
 
     def rows_before(self, time_ns: int) -> NDArray[Any]:
@@ -70,13 +72,13 @@ class Sampler:
         if not self.interval_ns:
             return np.empty(0, ROW)
         rows = np.empty(self._most_rows_before(time_ns), ROW)
-        return rows[: call("sample_clock", self._state, self._open, rows, time_ns)]
+        return rows[: call("sample_clock", self.state, self.segment, rows, time_ns)]
 
     def pause(self, time_ns: int, cause: int = Cause.CLOSED) -> NDArray[Any]:
         """Ends the segment at that time, and gives its last rows."""
         rows = self.rows_before(time_ns)
-        if self._state["due"][0] != Cause.START:
-            self._state["due"] = cause
+        if self.state["due"][0] != Cause.START:
+            self.state["due"] = cause
         return rows
 
     def _most_rows(self, block_slice: BlockSlice) -> int:
@@ -88,19 +90,14 @@ class Sampler:
         )
 
     def _most_rows_before(self, time_ns: int) -> int:
-        waiting_ns = time_ns - int(self._state["next_row_ns"][0]) if self._state["due"][0] == _NO_CAUSE else 0
+        waiting_ns = time_ns - int(self.state["next_row_ns"][0]) if self.state["due"][0] == _NO_CAUSE else 0
         return min(max(waiting_ns, 0), self._max_gap_ns) // self.interval_ns + 1
 
     @property
     def segments(self) -> NDArray[Any]:
-        return np.concatenate([*self._closed, self._open])[1:]  # the first stands for "none yet"
-
-    @property
-    def books_until_row(self) -> int:
-        """At least: a break puts the row off."""
-        return self._books_a_row - int(self._state["books_in_row"][0])
+        return np.concatenate([*self._closed, self.segment])[1:]  # the first stands for "none yet"
 
     @property
     def counts(self) -> dict[str, int]:
-        counts = self._state["counts"]
+        counts = self.state["counts"]
         return dict(zip(counts.dtype.names or (), counts.item(), strict=True))

@@ -1,6 +1,6 @@
 """Batches of episodes, played on the CPU."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from foxrl.native.library import address, address_of_function
 from foxrl.sim.commands import Send
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
-from foxrl.sim.core.library import DECLARED, SIMULATOR, bind, call
+from foxrl.sim.core.library import DECLARED, SIMULATOR, bind
 from foxrl.sim.journal import Journal
 from foxrl.sim.market_data import ACCOUNT, MarketData, Window
 
@@ -84,6 +84,8 @@ class VectorSimulator:
     `observe` also draws uniform `draws`, and `normals` numbers of `noise`. `draw` gives only the first draws.
     """
 
+    SAVED = ("params", "accounts", "_sent", "_sweeps")
+
     def __init__(
         self,
         sim_config: SimConfig,
@@ -101,9 +103,9 @@ class VectorSimulator:
         self.noise = np.empty((count, normals), np.float32)
         self.ledger = np.zeros(steps, LEDGER_LINE)
         self.journal = Journal.of(journal_entries)
-        self._sent = np.empty((*steps, slots), np.int64)
+        self._sent = np.zeros((*steps, slots), np.int64)
         self._commands = np.empty((count, slots), np.int64)
-        self._sweeps = np.empty((count, SWEEP_BYTES), np.uint8)
+        self._sweeps = np.zeros((count, SWEEP_BYTES), np.uint8)
 
         self.market_data = window.market_data
         self._bind()
@@ -140,9 +142,16 @@ class VectorSimulator:
         self._batch["market"] = tuple(map(address, market_data))
         self._batch["journal"] = address(entries), len(entries), address(self.journal.used)
 
-    def call(self, name: str, *arguments: Any) -> int:
+    def bind(self, name: str, *arguments: Any) -> Callable[[], int]:
         """A function of core/host.cpp that takes the batch first."""
-        return call(name, self._batch, *arguments)
+        return bind(name, self._batch, *arguments)
+
+    def call(self, name: str, *arguments: Any) -> int:
+        return self.bind(name, *arguments)()
+
+    def use_exact_queues(self) -> None:
+        """A live stream shows only with its first record whether it has order ids."""
+        self._batch["shape"]["has_exact_queues"] = True
 
     @property
     def handles(self) -> tuple[int, ...]:

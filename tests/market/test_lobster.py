@@ -15,7 +15,14 @@ from foxrl.market.records import HOUR_NS, NANO
 from tests.sim.order_flow import order_flow, records_of
 from tests.support.books import zstd
 from tests.support.command import BRIEF, foxrl, train
-from tests.support.orders import LOBSTER_NS, assert_same_books, book_file_of, books_of, write_lobster
+from tests.support.orders import (
+    LOBSTER_NS,
+    all_events,
+    assert_same_books,
+    book_file_of,
+    books_of,
+    write_lobster,
+)
 from tests.support.parts import assert_same_market, load, market_of, replay_orders, sim_config_of
 
 FLOW = order_flow(0, "anywhere")
@@ -78,7 +85,7 @@ def test_inspect_counts_hidden_executions_and_unknown_orders():
     (book,) = json.loads(foxrl("inspect", path, "--json").out)["instruments"]
     assert [book[key] for key in ("records", "trades", "volume", "unsided_trades")] == [6, 2, 10, 1]
     assert (book["unknown_order_ids"], book["unknown_order_id_share"], book["tick"]) == (1, 0.5, 0.01)
-    assert load(path, "lobster").books.everything().events[1].tolist() == [0, 2 * 10001, 3]
+    assert all_events(load(path, "lobster")).events[1].tolist() == [0, 2 * 10001, 3]
 
 
 def test_a_clock_has_no_rows_in_a_halt_or_after_the_close():

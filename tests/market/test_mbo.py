@@ -14,7 +14,7 @@ from foxrl.market.records import F_LAST, F_MAYBE_BAD_BOOK, F_TOB, NANO
 from tests.sim.order_flow import order_flow, records_of
 from tests.support.books import MS, dbn_bytes, rough_books
 from tests.support.command import foxrl
-from tests.support.orders import assert_same_books, mbo, mbo_of
+from tests.support.orders import all_events, assert_same_books, mbo, mbo_of
 from tests.support.parts import assert_same_market, load, market_of
 from tests.support.vendor import export
 
@@ -50,7 +50,7 @@ def test_many_orders_come_and_go_in_any_order():
         *([(action, *order)] for action, some in (("A", orders), ("C", gone)) for order in some),
     ]
     left = np.bincount([order[1] for order in set(orders) - set(gone)])
-    bids = market_of(mbo(*events)).books.everything().levels[-1, 0]
+    bids = all_events(market_of(mbo(*events))).levels[-1, 0]
     assert bids.tolist() == [[price, 2 * left[price]] for price in np.flatnonzero(left)[::-1][:10]]
 
 
@@ -158,9 +158,7 @@ def test_damage_is_refused_or_read(cache_folder, name, seed, is_cut):
 def test_es_equals_its_ten_levels(real_data):
     ours, theirs = load(real_data / "es-other", "mbo"), load(real_data / "es")
     assert (ours.feed.tick_value, ours.has_order_ids) == (12.5, True)
-    assert set(map(bytes, theirs.books.everything().levels)) >= set(
-        map(bytes, ours.books.everything().levels)
-    )
+    assert set(map(bytes, all_events(theirs).levels)) >= set(map(bytes, all_events(ours).levels))
 
 
 def test_arl_equals_the_vendors_ten_levels(real_data):
@@ -172,7 +170,7 @@ def test_arl_equals_the_vendors_ten_levels(real_data):
         f"{side}_{kind}_{depth:02}" for side in ("bid", "ask") for depth in range(10) for kind in ("px", "sz")
     ]
     theirs = (finished[names].fillna(0).to_numpy().reshape(-1, 2, 10, 2) * [100, 1]).round()
-    events = load(real_data / "mbo/ARL-20250717.mbo.csv.zst", "mbo").books.everything()
+    events = all_events(load(real_data / "mbo/ARL-20250717.mbo.csv.zst", "mbo"))
     ours = np.searchsorted(events.event_ns[events.events[:, 2] == 0], finished["ns"], "right") - 1
     np.testing.assert_array_equal(events.levels[ours], theirs)
     assert len(set(ours)) == len(events.levels) == 3213

@@ -93,9 +93,13 @@ def book_file_of(path):
     return path.with_name(path.name.replace("message", "orderbook"))
 
 
+def all_events(market):
+    return market.books.unpack([range(market.books.events)])
+
+
 def books_of(market):
     """Every book of a market, as (time from the first, levels)."""
-    events = market.books.everything()
+    events = all_events(market)
     return events.event_ns[events.events[:, 2] == 0] - events.event_ns[0], events.levels
 
 

@@ -92,3 +92,21 @@ bool play(const NetworkConfig& config, const float* weights, Arena arena, const 
   }
   return sum(check) == 0;
 }
+
+// One step of one episode, as the first of a band.
+template <class Encoder>
+int decide(const NetworkConfig& config, const float* weights, Arena arena, const float* observation, int step) {
+  const Episodes greedy{};
+  Network<Encoder> network(config, weights, arena, 0, BAND);
+  const Chooser chooser(config.head, greedy, arena);
+  const Tile observations = arena.tile(config.encoder.inputs, BAND);
+  if (!arena.suffices()) return 0;
+
+  if (step == 0) network.encoder.start();
+  clear(observations, config.encoder.inputs, BAND), transpose(observation, 1, config.encoder.inputs, observations);
+  chooser.scores.compute(config.head, network.layer, network.encoder.step(observations, step), BAND);
+  float check = 0, action = 0;
+  for (int i = 0; i < config.head.actions; ++i) check += 0 * chooser.scores.means.at(i, 0);
+  with_head(config.head, [&](auto head) { action = chooser.choose(head, 0)[0]; });
+  return check == 0 ? action : -1;
+}

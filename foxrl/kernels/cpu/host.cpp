@@ -9,6 +9,11 @@ EXPORT int play_episodes(Workspace& workspace, const NetworkConfig& config, cons
   return with_encoder(config, [&](auto chosen) { return play<typename decltype(chosen)::Is>(config, weights, Arena(workspace), episodes, first, stop); });
 }
 
+// For a live episode, whose memory stays in the workspace. It returns -1 if the network's outputs are not finite.
+EXPORT int greedy_action(Workspace& workspace, const NetworkConfig& config, const float* weights, const float* observation, const Index& step) {
+  return with_encoder(config, [&](auto chosen) { return decide<typename decltype(chosen)::Is>(config, weights, Arena(workspace), observation, step); });
+}
+
 // [actions, sequences x length]: the expected returns.
 EXPORT void action_means(Workspace& workspace, const NetworkConfig& config, const float* weights, const float* observations, Index sequences,
                          Index length, float* means) {

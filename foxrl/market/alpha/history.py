@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.market.features.memory import MovingAverages
+from foxrl.market.core.library import call
 from foxrl.market.rows import Market
 
 HALF_LIVES = (2, 4, 8, 16, 32, 128)  # in rows
@@ -21,5 +21,6 @@ def history_columns(market: Market) -> Iterator[tuple[str, NDArray[np.float32]]]
     }
     for name, values in series.items():
         for half_life in HALF_LIVES:
-            averages = MovingAverages([half_life])(values, is_first)
-            yield f"{name}_ema_{half_life}", averages[:, 0].astype(np.float32)
+            averages = np.array(values, np.float64)
+            call("moving_average", averages, is_first, len(averages), 0.5 ** (1 / half_life))
+            yield f"{name}_ema_{half_life}", averages.astype(np.float32)

@@ -1,6 +1,7 @@
 // The loops over a market's records, behind a C interface. Every argument is a pointer, a 64-bit integer or a double.
+#include "features.h"
 #include "order_book.h"
-#include "sampler.h"
+#include "tape.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -84,9 +85,39 @@ EXPORT void discounted_sums(double* values, Index count, double discount) {
   for (Index i = 1; i < count; ++i) values[i] += discount * values[i - 1];
 }
 
-// `averages` is [rows, count]. Each starts again from zero at a first row.
-EXPORT void moving_averages(const double* values, const bool* is_first, Index rows, const double* decays, double* latest, Index count,
-                            double* averages) {
-  for (Index row = 0; row < rows; ++row)
-    for (Index i = 0; i < count; ++i) *averages++ = latest[i] = decays[i] * latest[i] * !is_first[row] + (1 - decays[i]) * values[row];
+EXPORT void describe_rows(const Event* events, const Book* books, Index first_event, RowCursor& cursor, const SampledRow* rows, Index count,
+                          const FeatureRows& described) {
+  describe(events, books, first_event, cursor, rows, count, described);
 }
+
+// `values` is [rows, columns].
+EXPORT void compute_feature(Index kind, const FeatureRows& rows, Index count, double* memory, double* values) {
+  for (Index at = 0; at < count; ++at) values = FeatureRow(rows, at, memory, values).compute(FeatureKind(kind));
+}
+
+// Each starts again from zero at a first row.
+EXPORT void moving_average(double* values, const bool* is_first, Index count, double decay) {
+  double latest = 0;
+  for (Index at = 0; at < count; ++at) values[at] = latest = decay * latest * !is_first[at] + (1 - decay) * values[at];
+}
+
+// These three are for a live stream.
+
+// Of a block of one record. It returns how many rows that makes, which is one at most, or OFF_GRID.
+EXPORT int add_to_tape(const TapeArrays& kept, TapeCounts& counts, const Head& head, const Change* changes, const PackedRemoval& removal,
+                       const BlockSizes&, SamplerState& state, Segment& open, SampledRow* row) {
+  for (int i = 0; i < head.changes; ++i)
+    if (changes[i].slot != TRADE_SLOT && changes[i].price % state.tick_nano) return OFF_GRID;
+  Tape{kept, counts}.add(head, changes, removal, state.tick_nano);
+  Segment segments[2] = {open};
+  Sampler sampler(state, segments, row);
+  sampler.read(&head, changes, 0, 1);
+  open = *sampler.segment;
+  return sampler.row - row;
+}
+
+EXPORT void describe_on_tape(const TapeArrays& kept, TapeCounts& counts, const SampledRow* row, const FeatureRows& described) {
+  describe(kept.events, kept.levels, counts.first_event, counts.cursor, row, 1, described);
+}
+
+EXPORT void forget_before(const TapeArrays& kept, TapeCounts& counts, Index event) { Tape{kept, counts}.forget_before(event); }

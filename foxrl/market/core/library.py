@@ -3,4 +3,4 @@
 from foxrl.native.library import Library
 
 _MARKET = Library("market")
-DECLARED, call = _MARKET.declared, _MARKET.call
+DECLARED, bind, call = _MARKET.declared, _MARKET.bind, _MARKET.call

@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from foxrl.config.choices import Choice
 from foxrl.market.cache import Cache, CannotCache, Damaged
 from foxrl.market.features.chunks import chunks_of
+from foxrl.market.features.compiled import CompiledFeature
 from foxrl.market.features.running import RunningFeature
 from foxrl.market.rows import Market, refuse_too_many_rows
 from foxrl.market.sampling import FEATURES
+from foxrl.native.build import RECIPES
 
 _Columns = dict[str, NDArray[np.float32]]
 
@@ -82,7 +84,9 @@ def _read(cache: Cache, path: Path, feature: RunningFeature) -> _Columns:
 
 
 def _identity(name: str) -> list[str]:
-    """With the text of its module, so that an edit takes effect at once."""
+    """With the text of its code, so that an edit takes effect at once."""
     choice = Choice.of("feature", name)
     source = hashlib.sha256(Path(inspect.getfile(choice.declaration)).read_bytes()).hexdigest()
-    return [name, choice.plugin.entry_point.value, choice.plugin.origin, source, repr(dict(choice.settings))]
+    library = [RECIPES["market"].file_name("market")] * issubclass(choice.declaration, CompiledFeature)
+    plugin = choice.plugin
+    return [name, plugin.entry_point.value, plugin.origin, source, repr(dict(choice.settings)), *library]

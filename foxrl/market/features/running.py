@@ -18,10 +18,12 @@ _ROUNDING = 1e-5  # of a column's size
 class RunningFeature:
     """`names` are its columns as inputs. Only `basic` has no prefix."""
 
+    SAVED = ("feature",)
+
     def __init__(self, name: str, build: Callable[[], Feature]) -> None:
-        self.name, self._build, self._feature = name, build, build()
-        columns = getattr(self._feature, "columns", None)
-        signed = getattr(self._feature, "signed", None)
+        self.name, self._build, self.feature = name, build, build()
+        columns = getattr(self.feature, "columns", None)
+        signed = getattr(self.feature, "signed", None)
         if not isinstance(columns, list | tuple) or not columns or len(set(map(str, columns))) < len(columns):
             raise self._refusal("should have `columns`, a tuple of names that differ")
         if signed is None or isinstance(signed, str) or not set(signed) <= set(columns):
@@ -33,7 +35,7 @@ class RunningFeature:
         return RunningFeature(self.name, self._build)
 
     def compute(self, rows: Rows) -> NDArray[np.float32]:
-        given, shape = np.asarray(self._feature.compute(rows)), (len(rows.time_ns), len(self.names))
+        given, shape = np.asarray(self.feature.compute(rows)), (len(rows.time_ns), len(self.names))
         if given.shape != shape or given.dtype.kind not in "biuf":
             raise self._refusal(
                 f"gave {given.dtype} of the shape {given.shape}, and should give numbers of the shape {shape}"

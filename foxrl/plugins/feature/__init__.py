@@ -1,1 +1,1 @@
-"""The built-in features."""
+"""The built-in features. market/core/features.h computes them."""

@@ -168,7 +168,7 @@ EXPORT void track_limit_price(const HostBatch& batch, Command command, Index ste
   }
 }
 
-// These four are for a live episode, which is a batch of one.
+// These five are for a live episode, which is a batch of one.
 
 EXPORT void preview_action(const HostBatch& batch, const Command* action, Instruction* instructions) {
   preview(batch.market, *batch.params, *batch.accounts, sent_by(batch, 0), action, instructions);
@@ -181,9 +181,21 @@ EXPORT int lots_allowed_now(const HostBatch& batch) {
   return lots_allowed(batch.market, *batch.params, account, account.position + lots_to_arrive(batch), account.start + account.step);
 }
 
-EXPORT void adopt_account(const HostBatch& batch, const RealAccount& real, Index step) {
+// The first row opens the episode. A `worst_price` of ANY_PRICE leaves the parent's limit to the task.
+// On paper, the last step's action is played up to the row.
+EXPORT void move_to_row(const HostBatch& batch, const NextRow& next, const Parent& given, const Command* action) {
+  Account& account = *batch.accounts;
+  add_row(batch.market, *batch.params, next, next.step ? account.arrived : 0);
+  if (next.step && action) advance(batch, *batch.params, 0, action, 1);
+  if (next.step) return;
+  Parent parent = parent_for(*batch.params, 0, batch.market.rows[0], given);
+  if (parent.lots && given.worst_price != ANY_PRICE) parent.worst_price = given.worst_price;
+  account = open_episode(0, 0, batch.market.rows[0], parent);
+}
+
+EXPORT void adopt_account(const HostBatch& batch, const NextRow& next, const RealAccount& real) {
   Sent sent = sent_by(batch, 0);
-  adopt(batch.market, *batch.params, *batch.accounts, sent, real, step);
+  adopt(batch.market, *batch.params, *batch.accounts, sent, PluggedQueue{batch.on_depth}, real, next.step);
 }
 
 EXPORT int lots_an_order(const SimParams& params, double attenuation) { return attenuated_lots(params, attenuation); }

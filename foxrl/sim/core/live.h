@@ -48,27 +48,96 @@ DEVICE void preview(const MarketData& market, const SimParams& params, Account a
   }
 }
 
-// Lots are positive when bought.
-struct RealAccount {
-  double queue_ahead[MOST_SLOTS];
-  int working_lots[MOST_SLOTS], working_price[MOST_SLOTS];
-  int position, lots_in_flight;
+// The next row of a live episode. Its market data has `events` so far.
+struct NextRow {
+  long long step, time_ns, event, events;
+  double confidence;
 };
+
+// Reference: `arrivals` in sim/market_data.py.
+DEVICE int arrival_of(const MarketData& market, int seen, int events, long long due_ns) {
+  if (due_ns == market.event_ns[seen]) return seen;
+  for (int last = events - 1; seen < last;) {
+    const int middle = seen + (last - seen + 1) / 2;
+    if (market.event_ns[middle] <= due_ns) seen = middle;
+    else last = middle - 1;
+  }
+  return seen;
+}
+
+// It also says again when the orders from the row `unsettled` on arrive, as far as that is known by now.
+// Reference: `MarketDataLoader._unpack` in sim/market_data.py.
+DEVICE void add_row(const MarketData& market, const SimParams& params, const NextRow& next, int unsettled) {
+  Row* const rows = const_cast<Row*>(market.rows);
+  const int step = next.step, book = market.events[next.event].book;
+  const Top top = top_of(market, book);
+  rows[step] = {int(next.event), book, top.bid.price, top.ask.price, 0, 0, 0, float(next.confidence)};
+  const_cast<long long*>(market.row_ns)[step] = next.time_ns;
+  long long& volume = const_cast<long long*>(market.row_volume)[step] = step ? market.row_volume[step - 1] : 0;
+  for (int event = next.event; step && event > rows[step - 1].event; --event) volume += magnitude(market.events[event].trade_lots);
+
+  for (int at = unsettled; at <= step; ++at) {
+    const long long due_ns = market.row_ns[at] + params.latency_ns;
+    Row& row = rows[at];
+    row.arrival = arrival_of(market, row.event, next.events, due_ns), row.arrival_book = market.events[row.arrival].book;
+    int later = at + 1;
+    while (later <= step && rows[later].event <= row.arrival && market.row_ns[later] <= due_ns) ++later;
+    row.rows_in_flight = later - at - 1;
+  }
+}
+
+// Lots are positive when bought.
+struct RealOrder {
+  long long lots, price;
+  double queue_ahead;  // below zero: the queue model estimates it
+  long long joins_ns;  // when it reaches the exchange; 0 if that is not known, or was before the last row
+};
+
+struct RealAccount {
+  long long position, lots_in_flight;
+  RealOrder orders[MOST_SLOTS];
+};
+
+// The queue model follows a real order from the last row to the event `now`. Only the gateway says what fills.
+template <class Fill>
+DEVICE Order followed(const MarketData& market, const SimParams& params, const Account& account, Shape shape, Fill fill, int slot,
+                      const RealOrder& real, int now) {
+  Account alone{};
+  const Exchange<Fill, Shape> exchange{market, params, alone, nullptr, shape, fill};
+  Order& order = alone.orders[0] = account.orders[slot];
+  const int side = sign(real.lots), price = real.price;
+  alone.event = account.event;
+  if (real.joins_ns || order.side != side || order.price != price) {
+    const long long joins_ns = real.joins_ns ? real.joins_ns : market.row_ns[account.step] + params.latency_ns;
+    alone.event = arrival_of(market, account.event, now + 1, joins_ns);
+    const int book = last_tradable(market, market.events[alone.event].book);
+    const int queue = size_at(market, book, quote(market, book, side, 0), side, price, params.depths);
+    order = {double(queue), 0, side, price, 0, queue, 0, 0, alone.event};
+  }
+  order.lots = magnitude(int(real.lots));
+  for (int reaching[MOST_SLOTS]; alone.event < now;) {
+    const Event event = market.events[++alone.event];
+    const Top top = top_of(market, event.book);
+    if (shape.has_exact_queues) exchange.apply_removals();
+    if (top.is_tradable()) event.trade_lots ? exchange.on_trade(event, reaching) : exchange.on_book(event.book, top);
+  }
+  return order;
+}
 
 // Moves to a step, with the real account in place of the simulated one. Lots in flight become the last step's order,
 // and new fills shift the price as of now.
-template <class Sent>
-DEVICE void adopt(const MarketData& market, const SimParams& params, Account& account, Sent& sent, const RealAccount& real, int step) {
-  const int bought = real.position - account.position;
-  Burst{}.add(params, account.shift, market.row_ns[account.start + step], sign(bought), magnitude(bought), 0);
-  account.step = step, account.event = market.rows[account.start + step].event, account.position = real.position;
+template <class Sent, class Fill>
+DEVICE void adopt(const MarketData& market, const SimParams& params, Account& account, Sent& sent, Fill fill, const RealAccount& real, int step) {
+  const int bought = real.position - account.position, now = market.rows[step].event;
+  Burst{}.add(params, account.shift, market.row_ns[step], sign(bought), magnitude(bought), 0);
+  for (int slot = 0; slot < sent.shape.slots; ++slot) {
+    const RealOrder& given = real.orders[slot];
+    Order& order = account.orders[slot] = given.lots ? followed(market, params, account, sent.shape, fill, slot, given, now) : Order{};
+    if (given.lots && given.queue_ahead >= 0) order.queue_ahead = given.queue_ahead;
+  }
+  account.step = step, account.event = now, account.position = real.position;
   account.orders_in_flight = step > 0 && real.lots_in_flight != 0;
   account.arrived = step - account.orders_in_flight;
-  const Command in_flight = make_command(MARKET, sign(real.lots_in_flight), magnitude(real.lots_in_flight));
-  for (int slot = 0; slot < sent.shape.slots; ++slot) {
-    const int lots = real.working_lots[slot], level_size = int(min(real.queue_ahead[slot], double(UNKNOWN_SIZE)));
-    const Order working{real.queue_ahead[slot], 0, sign(lots), real.working_price[slot], magnitude(lots), level_size, 0, 0, 0};
-    account.orders[slot] = lots ? working : Order{};
-    if (account.orders_in_flight) sent.add(step - 1, slot, slot ? KEEP : in_flight);
-  }
+  const Command in_flight = make_command(MARKET, sign(real.lots_in_flight), magnitude(int(real.lots_in_flight)));
+  for (int slot = 0; slot < sent.shape.slots && account.orders_in_flight; ++slot) sent.add(step - 1, slot, slot ? KEEP : in_flight);
 }

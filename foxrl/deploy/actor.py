@@ -1,0 +1,64 @@
+"""A trained network that decides one step at a time."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from foxrl.errors import FoxrlError
+from foxrl.learn.compiled import CompiledNetwork, can_compile
+from foxrl.learn.network import Memory, Network
+
+Floats = NDArray[np.float32]
+
+
+class Actor:
+    """Its memory is saved as what it has seen in the episode, which any encoder can be shown again."""
+
+    SAVED = ("_history",)
+
+    def __init__(self, network: Network, selector: Any, draws: int) -> None:
+        self._network, self._selector = network.eval().requires_grad_(False), selector
+        self._observation, self._step = np.zeros(network.inputs, np.float32), np.zeros(1, np.int64)
+        self._compiled = CompiledNetwork(network) if can_compile(network) else None
+        self._greedy = self._compiled and self._compiled.greedy(self._observation, self._step)
+        self._memory: Memory = ()
+        self._seen: list[Floats] = []
+        self._draws: list[Floats] = []
+        self.act(0, self._observation, np.zeros((1, draws), np.float32))  # a first call is slow
+
+    def act(self, step: int, observation: Floats, draws: Floats) -> int | tuple[float, ...]:
+        """A place in the table of actions, or a flow map's point."""
+        if step == 0:
+            self._seen, self._draws = [], []
+        self._seen.append(observation.copy())
+        self._draws.append(draws.copy())
+        if self._greedy:
+            self._observation[:], self._step[0] = observation, step
+            action: Any = self._greedy()
+            is_finite = action >= 0
+        else:
+            action, is_finite = self._in_torch(step)
+        if not is_finite:
+            raise FoxrlError(
+                "The network gave NaN or infinity, so the policy cannot go on. Call policy.stop()."
+            )
+        return tuple(action) if isinstance(action, list) else int(action)
+
+    @torch.no_grad()
+    def _in_torch(self, step: int) -> tuple[Any, bool]:
+        memory = self._memory if step else self._network.start(1, torch.device("cpu"))
+        seen, draws = torch.tensor(self._seen[-1])[None], torch.from_numpy(self._draws[-1])
+        actions, sums, self._memory = self._network.act(seen, memory, self._selector, draws, None)
+        return actions[0].tolist(), math.isfinite(sums)
+
+    @property
+    def _history(self) -> tuple[Floats, Floats]:
+        return np.array(self._seen), np.array(self._draws)
+
+    @_history.setter
+    def _history(self, history: tuple[Floats, Floats]) -> None:
+        for step, (observation, draws) in enumerate(zip(*history, strict=True)):
+            self.act(step, observation, draws)

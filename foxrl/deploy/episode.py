@@ -1,0 +1,195 @@
+"""The simulator's episodes, one after another, on a live stream's tape."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.deploy.decisions import Account, Order
+from foxrl.errors import FoxrlError
+from foxrl.market.events import MAX_TICKS
+from foxrl.market.records import NANO
+from foxrl.market.tape import Moment, Tape
+from foxrl.sim.commands import KINDS, MOST_LOTS, MOST_SLOTS, Send
+from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
+from foxrl.sim.core.library import DECLARED
+from foxrl.sim.market_data import ACCOUNT, PARENT, ROW, MarketData, Window, no_drawn_fills
+from foxrl.sim.simulator import VectorSimulator
+
+ANY_PRICE = DECLARED.constant("ANY_PRICE")
+_INSTRUCTION, _NEXT_ROW, _REAL_ACCOUNT = map(DECLARED.struct, ("Instruction", "NextRow", "RealAccount"))
+_WORDS = {number: kind.replace("keep", "wait") for kind, number in KINDS.items()}
+_NO_ORDER, _ESTIMATED = (0, 0, 0.0, 0), -1.0
+
+
+class LiveEpisode:
+    """A step draws so many `normals`. Calls are bound beforehand, since a decision waits."""
+
+    SAVED = ("most_steps", "_simulator", "_rows", "_parent", "_action", "number", "step", "steps", "is_open")
+
+    def __init__(
+        self, sim_config: SimConfig, rollout_params: RolloutParams, tape: Tape, normals: int
+    ) -> None:
+        self._sim_config, self._rollout_params, self._tape = sim_config, rollout_params, tape
+        self._normals, self._slots = normals, sim_config.shape.slots
+        self._features, self._tick_nano = len(sim_config.scaler.names), sim_config.market.feed.tick_nano
+        self._next, self._real = np.zeros(1, _NEXT_ROW), np.zeros(1, _REAL_ACCOUNT)
+        self._parent, self._point = np.zeros(1, PARENT), np.zeros(POINT_WIDTH, np.float32)
+        self._action, self._instructions = (
+            np.zeros(self._slots, np.int64),
+            np.zeros(self._slots, _INSTRUCTION),
+        )
+        self.number, self.step, self.steps, self.is_open = -1, -1, 0, False
+        self.most_steps = sim_config.horizon
+
+    @property
+    def most_steps(self) -> int:
+        return len(self._rows[0]) - 1
+
+    @most_steps.setter
+    def most_steps(self, steps: int) -> None:
+        """Only between episodes."""
+        rows, sim_config = steps + 1, self._sim_config
+        self._rows: tuple[NDArray[Any], ...] = (
+            np.zeros(rows, ROW),
+            np.zeros((rows, self._features), np.float32),
+            *np.zeros((2, rows), np.int64),
+        )
+        self._fill_ages = no_drawn_fills(rows)
+        window = Window(self._market_data(), np.zeros(1, ACCOUNT))
+        simulator = self._simulator = VectorSimulator(
+            replace(sim_config, horizon=steps), window, self._rollout_params, normals=self._normals
+        )
+        simulator.params[:] = sim_config.params(self._rollout_params, 0)  # with the horizon of training
+        simulator.params["stays_open"] = True
+        self.observation, self.draws = simulator.observations[0], simulator.noise
+        self._account, self._number = simulator.accounts[0], simulator.params["first_episode"]
+        self._play_to_row = simulator.bind("move_to_row", self._next, self._parent, self._action)
+        self._skip_to_row = simulator.bind("move_to_row", self._next, self._parent, 0)
+        self._adopt = simulator.bind("adopt_account", self._next, self._real)
+        self._preview = simulator.bind("preview_action", self._action, self._instructions)
+        self._adapt = simulator.bind("commands_for", self._point, self._action)
+        self._to_arrive, self.lots_allowed = map(simulator.bind, ("lots_to_arrive", "lots_allowed_now"))
+
+    @property
+    def parent_lots(self) -> int:
+        """Positive to buy."""
+        side, lots, *_ = self._parent.item()
+        return int(side * lots)
+
+    @property
+    def position(self) -> int:
+        return int(self._account["position"]) + self.parent_lots
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """Of the position."""
+        limit, parent = self._sim_config.mandate.max_position, self.parent_lots
+        return (min(parent, 0), max(parent, 0)) if parent else (-limit, limit)
+
+    def open(self, moment: Moment, steps: int, side: int, lots: int, worst_price: int) -> None:
+        """At the last row that the tape described. Without a parent order there are no `lots`."""
+        if steps > self.most_steps:
+            self.most_steps = steps
+        self._tape.forget_before(moment.event)
+        self._parent[0] = side, lots, steps, 0, worst_price
+        self.number, self.step, self.steps, self.is_open = self.number + 1, -1, steps, True
+        self._number[0] = self.number
+
+    def observe(
+        self,
+        moment: Moment,
+        scaled: NDArray[np.float64],
+        confidence: float,
+        account: Account | None,
+        joins_ns: list[int] | None = None,
+        has_exact_queues: bool = False,
+    ) -> None:
+        """Moves on to the moment, and writes `observation`. `joins_ns` are as in `RealOrder` of live.h."""
+        if account is not None:
+            self._real[0] = self._checked(account, joins_ns or [0] * self._slots)
+        simulator, first = self._simulator, self._tape.first_event
+        if simulator.market_data.events is not self._tape.arrays.events:
+            simulator.read_from(self._market_data())
+        if has_exact_queues:
+            simulator.use_exact_queues()
+        self.step += 1
+        self._rows[1][self.step] = scaled
+        self._next[0] = self.step, moment.time_ns, moment.event - first, moment.events - first, confidence
+        if account is None:
+            self._play_to_row()
+        else:
+            self._skip_to_row()
+            self._adopt()
+        simulator.observe()
+
+    def send(self, action: int | tuple[float, ...] | None) -> tuple[Order, ...]:
+        """What the exchange will make of it in each slot, after the orders in flight. None cancels all."""
+        if isinstance(action, tuple):
+            self._point[:] = action
+            self._adapt()
+        else:
+            self._action[:] = Send.CANCEL if action is None else self._sim_config.commands[action]
+        self._preview()
+        return tuple(self._order(_WORDS[kind], *terms) for kind, *terms in self._instructions.tolist())
+
+    def close(self) -> tuple[Order, ...]:
+        self.is_open = False
+        position = int(self._account["position"]) + self._to_arrive()
+        lots = min(abs(position), self.lots_allowed())
+        side, worst_price = (position < 0) - (position > 0), int(self._account["parent"]["worst_price"])
+        return self._order("close", side * bool(lots), lots, worst_price), *[Order("cancel")] * (
+            self._slots - 1
+        )
+
+    def _order(self, word: str, side: int, lots: int, ticks: int) -> Order:
+        has_price = word == "limit" or (lots and self.parent_lots and abs(ticks) != ANY_PRICE)
+        return Order(word, side, lots, ticks * self._tick_nano / NANO if has_price else None)
+
+    def _market_data(self) -> MarketData:
+        (rows, features, row_ns, row_volume), tape = self._rows, self._tape.arrays._asdict()
+        return MarketData(
+            rows=rows,
+            features=features,
+            fill_ages=self._fill_ages,
+            row_ns=row_ns,
+            row_volume=row_volume,
+            **tape,
+        )
+
+    def _checked(self, given: Account, joins_ns: list[int]) -> tuple[Any, ...]:
+        """As a `RealAccount`."""
+        working, prices, queues = (self._by_slot(part, given) for part in given[2:])
+        lots, known = (
+            (given.position, given.lots_in_flight, *working),
+            [0 if q is None else q for q in queues],
+        )
+        if (
+            not all(map(math.isfinite, (*lots, *prices, *known)))
+            or any(n % 1 for n in lots)
+            or min(known) < 0
+        ):
+            raise FoxrlError(f"{given} is not possible. Lots are whole, and the queue is not negative.")
+        low, high = self.bounds
+        if not low <= given.position <= high:
+            raise FoxrlError(f"This policy knows positions from {low} to {high}, and not {given.position}.")
+        ticks = [round(price * NANO / self._tick_nano) for price in prices]
+        if max(map(abs, lots)) > MOST_LOTS or max(map(abs, ticks)) >= MAX_TICKS:
+            raise FoxrlError(f"{given} is beyond the limits of {MOST_LOTS:,} lots and {MAX_TICKS:,} ticks.")
+        queues = [_ESTIMATED if queue is None else queue for queue in queues]
+        orders = [
+            *zip(working, ticks, queues, joins_ns, strict=True),
+            *[_NO_ORDER] * (MOST_SLOTS - self._slots),
+        ]
+        return given.position - self.parent_lots, given.lots_in_flight, orders
+
+    def _by_slot(self, part: Any, given: Account) -> list[Any]:
+        is_one = not (isinstance(part, list | tuple) or np.ndim(part))
+        if (part and self._slots > 1) if is_one else len(part) != self._slots:
+            raise FoxrlError(
+                f"{given} is not possible. This policy has {self._slots} slots for orders, so give "
+                f"{self._slots} of working_lots, of working_price and of queue_ahead."
+            )
+        return [part] * self._slots if is_one else list(part)

@@ -1,0 +1,53 @@
+"""What a live policy needs of a checkpoint. It needs none of the run's data."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+from foxrl.config.schema import Impact
+from foxrl.contracts.data import FUTURES_DAY, Feed
+from foxrl.errors import FoxrlError
+from foxrl.fills.queues import QueueModel
+from foxrl.learn.checkpoint import find_checkpoint, plan_on_cpu, policies_in
+from foxrl.market.events import PackedBooks
+from foxrl.market.features.computing import showing, started
+from foxrl.market.rows import Market, Signals
+from foxrl.market.sampling import ROW, SEGMENT
+from foxrl.market.scaler import Scaler
+from foxrl.market.sessions import Sessions
+from foxrl.sim.fill import DrawnFill, is_exact
+
+
+class Trained:
+    def __init__(self, run: Path) -> None:
+        stored = find_checkpoint(run)
+        if not stored.get("seen", {}).get("snapshot_interval"):
+            raise FoxrlError(
+                f"The policy of {run} was not trained on an order book, so it takes no records. Export it."
+            )
+        plan, seen = plan_on_cpu(stored), stored["seen"]
+        loader, episode = plan.config.choices["loader"].settings, plan.config.settings.episode
+        self.feed = Feed("the stream", (), stored["tick_nano"], seen["snapshot_interval"], seen["max_gap_s"])
+        sessions = Sessions.parse(None, None, loader.get("hours"), loader.get("timezone", "UTC"))
+        self.sessions = sessions.on(seen.get("day_start", FUTURES_DAY))
+        self.usual_row_ns: float | None = seen.get("usual_row_ns")
+        self.features = started(plan.config.settings.signals.features.use)
+        self.policy, self.selector = policies_in(stored, plan)[0], plan.parts["selector"]
+
+        scaler, fill, one = Scaler(**stored["scaler"]), plan.parts["fill"], np.zeros(1, np.float32)
+        signals = Signals(one if seen["has_alpha"] else None, dict.fromkeys(scaler.user_columns, one))
+        market = Market(self.feed, PackedBooks((), 1), np.zeros(1, ROW), np.zeros(0, SEGMENT), signals)
+        self.wants_exact_queues = is_exact(fill)
+        self.sim_config = plan.parts["task"].sim_config(
+            showing(market, self.features, {}),
+            scaler,
+            episode.steps(self.feed.snapshot_interval),
+            episode.costs._replace(impact=Impact(*stored.get("impact", ()))),
+            plan.parts["actions"],
+            QueueModel() if isinstance(fill, DrawnFill) or is_exact(fill) else fill,
+        )
+        digest = hashlib.sha256(repr((scaler, self.sim_config.mandate, self.feed.snapshot_interval)).encode())
+        for weights in self.policy.network.parameters():
+            digest.update(weights.detach().numpy().tobytes())
+        self.sha256 = digest.hexdigest()

@@ -1,0 +1,63 @@
+// A live stream's latest events, laid out as the simulator reads them. tape.py holds the memory.
+#pragma once
+#include <string.h>
+
+#include "rows.h"
+
+constexpr int OFF_GRID = -1;
+
+// sim/core/book.h says what these two are.
+struct Removal { Index joined_ns; int price, lots, age; };
+struct QueueNews { int removals_end, executions, unseen_lots; };
+
+// `Events` of events.py.
+struct TapeArrays {
+  Event* events;
+  long long* event_ns;
+  Book* levels;
+  Removal* removals;
+  QueueNews* queue_news;
+};
+
+struct TapeCounts {
+  long long first_event;  // the number in the whole stream of the first that is kept
+  long long events, books, removals;
+  RowCursor cursor;
+};
+
+struct Tape {
+  const TapeArrays& kept;
+  TapeCounts& counts;
+
+  void add(const Head& head, const Change* changes, const PackedRemoval& removal, Index tick_nano) const {
+    counts.books = unpack(&head, changes, 0, 1, 0, 2, tick_nano, kept.events + counts.events, kept.event_ns + counts.events, kept.levels, counts.books);
+    if (is_sided(head)) count_event();
+    if (head.bits & F_REMOVES && counts.events) add_removal(removal, tick_nano);
+    if (head.bits & F_LAST) count_event();
+  }
+
+  // The event must be a book.
+  void forget_before(Index event) const {
+    const Index first = event - counts.first_event, book = kept.events[first].book, removal = kept.queue_news[first].removals_end;
+    counts.first_event = event, counts.events -= first, counts.books -= book, counts.removals -= removal;
+    move_up(kept.events, first, counts.events), move_up(kept.event_ns, first, counts.events), move_up(kept.queue_news, first, counts.events);
+    move_up(kept.levels, book, counts.books), move_up(kept.removals, removal, counts.removals);
+    for (Index at = 0; at < counts.events; ++at) kept.events[at].book -= book, kept.queue_news[at].removals_end -= removal;
+  }
+
+  void count_event() const { kept.queue_news[counts.events++] = {int(counts.removals), 0, 0}; }
+
+  // Reference: `_queue_changes` in events.py.
+  void add_removal(const PackedRemoval& removal, Index tick_nano) const {
+    QueueNews& last = kept.queue_news[counts.events - 1];
+    const Index ticks = floor_div(removal.price, tick_nano), lots = removal.lots;
+    if (removal.how == UNSEEN) last.unseen_lots = min<Index>(last.unseen_lots + max(lots, -lots), MAX_LOTS);
+    if (removal.how == UNSEEN || ticks * tick_nano != removal.price || max(ticks, -ticks) >= MAX_TICKS) return;
+    const Index at = removal.how == EXECUTED ? last.removals_end + last.executions++ : counts.removals;
+    memmove(kept.removals + at + 1, kept.removals + at, (counts.removals++ - at) * sizeof(Removal));
+    kept.removals[at] = {removal.joined_ns, int(ticks), removal.lots, removal.age};
+  }
+
+  template <class Item>
+  static void move_up(Item* items, Index by, Index count) { memmove(items, items + by, count * sizeof(Item)); }
+};

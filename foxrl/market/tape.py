@@ -1,0 +1,145 @@
+"""A live stream's latest events and the rows that they make, in memory that stays in place.
+
+A record passes through the library's code for files. The calls are bound beforehand, since a decision waits.
+"""
+
+from collections.abc import Callable
+from ctypes import c_int64
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxrl.contracts.data import Feed
+from foxrl.market.blocks import CHANGE, HEAD, PACKED_REMOVAL, TRADE_SLOT, shows_book_before_fill
+from foxrl.market.core.library import DECLARED, bind
+from foxrl.market.events import REMOVAL, Events
+from foxrl.market.features.chunks import Described
+from foxrl.market.order_book import OrderBook
+from foxrl.market.records import DEPTH, MBO, MBP10
+from foxrl.market.rows import off_grid
+from foxrl.market.sampling import ROW, Sampler
+from foxrl.native.library import address
+
+_COUNTS, _ARRAYS = map(DECLARED.struct, ("TapeCounts", "TapeArrays"))
+_OFF_GRID = DECLARED.constant("OFF_GRID")
+_RECORDS_AHEAD, _FIRST_ROOM = 256, 1 << 16  # that there is room for; events
+
+
+class Moment(NamedTuple):
+    """Events have their numbers in the whole stream."""
+
+    time_ns: int
+    event: int  # of the last tradable book
+    events: int  # that had come by then
+    row: bytes | None = None  # of ROW
+
+
+class Tape:
+    """`describe` writes a row into `row` and `described`. `arrays` are replaced when they grow."""
+
+    SAVED = ("sampler", "_orders", "_counts", "_used", "row")
+
+    def __init__(self, feed: Feed) -> None:
+        self._feed, self._orders = feed, OrderBook()
+        self.sampler = Sampler(feed.tick_nano, feed.snapshot_interval, feed.max_gap_s)
+        self._counts = np.array([(0, 0, 0, 0, (0, -1, 1))], _COUNTS)
+        self._numbers = memoryview(self._counts.view(np.int64))
+        self.row, self._new_row = np.zeros(1, ROW), np.zeros(1, ROW)
+        self.described = Described(self.row)
+        self._record, self._time_ns = np.zeros(MBP10.itemsize, np.uint8), np.zeros(1, np.int64)
+        packed = np.zeros(1, HEAD), np.zeros(TRADE_SLOT + 1, CHANGE), np.zeros(1, PACKED_REMOVAL)
+        self._block = (*packed, np.zeros(3, np.int64))
+        self._addresses, self.arrays = np.zeros(1, _ARRAYS), _blank(0)
+        self._grow_to(_FIRST_ROOM)
+        tape, sampler = (self._addresses, self._counts), self.sampler
+        self._add = bind("add_to_tape", *tape, *self._block, sampler.state, sampler.segment, self._new_row)
+        self._describe = bind("describe_on_tape", *tape, self.row, self.described.addresses)
+        self._forget_before = bind("forget_before", *tape)
+        self._pack: Callable[[], int]
+        self._room = 0
+
+    @property
+    def first_event(self) -> int:
+        return self._numbers[0]
+
+    def moment(self, time_ns: int) -> Moment:
+        return Moment(time_ns, int(self.sampler.segment["last_event"][0]), self._events())
+
+    def at_rows(self, rows: NDArray[Any]) -> list[Moment]:
+        times = zip(rows["ns"].tolist(), rows["event"].tolist(), rows, strict=True)
+        return [Moment(time_ns, event, self._events(), row.tobytes()) for time_ns, event, row in times]
+
+    def add(self, record: bytes, time_ns: int, publisher_id: int, is_shown: bool) -> list[Moment]:
+        """Gives the row that it completes. The clock's rows before it must have been made.
+
+        A record that is not shown only changes the book of orders.
+        """
+        if not self._room:
+            self._make_room(len(record) == MBO.itemsize, publisher_id)
+        self._room -= 1
+        self._record.data[: len(record)], self._time_ns[0] = record, time_ns
+        self._block[-1].fill(0)
+        self._pack()
+        made = is_shown and self._add()
+        if made == _OFF_GRID:
+            raise off_grid(self._feed, self._block[1][: self._block[0]["changes"][0]], time_ns)
+        return self.at_rows(self._new_row) if made else []
+
+    def begin_another_book(self) -> None:
+        self._orders, self._room = OrderBook(), 0
+
+    def describe(self, row: bytes) -> None:
+        """Each row once, in order."""
+        self.row.data.cast("B")[:] = row
+        self._describe()
+
+    def forget_before(self, event: int) -> None:
+        """That of the last row that was described."""
+        self._forget_before(c_int64(event))
+
+    def _events(self) -> int:
+        return self._numbers[0] + self._numbers[1]
+
+    def _make_room(self, has_order_ids: bool, publisher_id: int) -> None:
+        self._grow_to(max(self._numbers[1:4]) + 2 * _RECORDS_AHEAD)
+        one = self._record, self._time_ns, np.zeros(1, np.int64), 1, 0, *self._block
+        self._pack = (
+            bind("pack_orders", *one, MBO.itemsize, 0, *self._orders.with_room(_RECORDS_AHEAD))
+            if has_order_ids
+            else bind("pack_levels", *one, shows_book_before_fill(publisher_id))
+        )
+        self._room = _RECORDS_AHEAD
+
+    def _grow_to(self, count: int) -> None:
+        if count > len(self.arrays.events):
+            used, self.arrays = self._used, _blank(2 * count)
+            self._addresses[0] = tuple(map(address, self.arrays))
+            self._copy_in(used)
+
+    def _copy_in(self, events: Events) -> None:
+        for array, part in zip(self.arrays, events, strict=True):
+            array[: len(part)] = part
+
+    @property
+    def _used(self) -> Events:
+        events, books, removals = self._numbers[1:4]
+        arrays: tuple[Any, ...] = self.arrays
+        counts = events, events, books, removals, events
+        return Events._make(array[:count] for array, count in zip(arrays, counts, strict=True))
+
+    @_used.setter
+    def _used(self, events: Events) -> None:
+        self._grow_to(max(map(len, events)))
+        self._copy_in(events)
+        self._room = 0
+
+
+def _blank(count: int) -> Events:
+    return Events(
+        np.zeros((count, 3), np.int32),
+        np.zeros(count, np.int64),
+        np.zeros((count, 2, DEPTH, 2), np.int32),
+        np.zeros(count, REMOVAL),
+        np.zeros((count, 3), np.int32),
+    )
