@@ -7,9 +7,12 @@ job: it gets its inputs ready made, and keeps no book and no orders.
 """
 
 import argparse
+import logging
 import os
 import tempfile
 import time
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +24,13 @@ import torch
 import foxrl
 from foxrl.market.recognising import loader_for
 
+CLOCK_NS = 500_000_000
 BRIEF = ["engine=cpu", "horizon=60", "test_episodes=64", "stress_episodes=0", "explain=false"]
 LIVELY = ["agent.rounds=2", "head.init_gain=3", "agent.lr=1e-5"]  # so that it sends many orders
 POLICIES = {
     "DQN": LIVELY,
     "DQN, C51 and Mamba-2": [*LIVELY, "head=c51", "encoder=mamba2"],
-    "DQN, on a clock": [*LIVELY, "loader.snapshot_interval=500ms"],
+    "DQN, on a clock": [*LIVELY, f"loader.snapshot_interval={CLOCK_NS}ns"],
     "DQN, parent orders": [*LIVELY, "task=execute", "task.lots=20", "actions=desk"],
     "DQN, quotes": [*LIVELY, "task=quote", "agent.imitation=0"],
     "PPO": ["agent=ppo", "agent.rounds=2"],
@@ -35,13 +39,23 @@ POLICIES = {
 }
 
 
+def calls(policy: Any, records: list[Any], ticks: bool) -> Iterator[tuple[Any, Any]]:
+    """On a clock, a timer fires at each row's time."""
+    timer_ns = (records[0].ts_recv // CLOCK_NS + 1) * CLOCK_NS
+    for record in records:
+        while ticks and timer_ns < record.ts_recv:
+            yield policy.tick, timer_ns
+            timer_ns += CLOCK_NS
+        yield policy.feed, record
+
+
 def decide(run: foxrl.Run, records: list[Any], paper: bool) -> tuple[list[int], list[int], list[Any]]:
     """The nanoseconds of calls with a decision and of the others, and the decisions."""
     policy, deciding, others, decisions = foxrl.load_policy(run, paper=paper), [], [], []
     policy.start()
-    for record in records:
+    for call, argument in calls(policy, records, isinstance(run.verdict["data"]["snapshot_interval"], str)):
         began = time.perf_counter_ns()
-        decision = policy.feed(record)
+        decision = call(argument)
         (deciding if decision else others).append(time.perf_counter_ns() - began)
         if not decision:
             continue
@@ -76,6 +90,8 @@ def main() -> None:
     records = list(databento.DBNStore.from_file(path))
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:1])
     torch.set_num_threads(1)
+    warnings.simplefilter("ignore")
+    logging.getLogger("foxrl").addHandler(logging.FileHandler(os.devnull))
     data = [f"loader={loader_for(path)}", f"loader.path={path}", "loader.snapshot_interval=10"]
     print(f"{'':30}{'count':>7}{'first':>7}{'median':>7}{'99%':>7}{'most':>7}{'others':>7}{'peer, 99%':>10}")
     for name, settings in POLICIES.items():

@@ -34,12 +34,12 @@ class Actor:
         if step == 0:
             self._seen, self._draws = [], []
         self._seen.append(observation.copy())
-        self._draws.append(draws.copy())
         if self._greedy:
             self._observation[:], self._step[0] = observation, step
             action: Any = self._greedy()
             is_finite = action >= 0
         else:
+            self._draws.append(draws.copy())
             action, is_finite = self._in_torch(step)
         if not is_finite:
             raise FoxrlError(
@@ -60,5 +60,5 @@ class Actor:
 
     @_history.setter
     def _history(self, history: tuple[Floats, Floats]) -> None:
-        for step, (observation, draws) in enumerate(zip(*history, strict=True)):
-            self.act(step, observation, draws)
+        for step, observation in enumerate(history[0]):
+            self.act(step, observation, history[1][step] if len(history[1]) else history[1])

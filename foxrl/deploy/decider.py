@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foxrl.deploy.accounts import RealAccount
 from foxrl.deploy.actor import Actor
 from foxrl.deploy.decisions import Account, Order, Request
 from foxrl.deploy.episode import LiveEpisode
@@ -31,7 +32,7 @@ class Decided(NamedTuple):
 
 
 class Decider:
-    """With a `tracker` the orders are real. Otherwise each call gives an account, or the simulator keeps one."""
+    """With a `tracker` the orders are real. Otherwise each call gives an account, or the simulator does."""
 
     SAVED = (
         *("warnings", "stream", "inputs", "episode", "tracker", "_actor", "decisions", "due", "is_stale"),
@@ -54,9 +55,7 @@ class Decider:
         self.parents = Parents(sim_config, self.stream.interval_ns or trained.usual_row_ns, self.warnings)
         self.tracker = None
         if not paper:
-            self.tracker = OrderTracker(
-                sim_config.shape.slots, sim_config.costs.latency_ns, has_parent, self.warnings
-            )
+            self.tracker = OrderTracker(sim_config, self.warnings)
             self.tracker.reset(0, (0, 0) if has_parent else self.episode.bounds)
         # The terms of the next episode, if one is to come.
         self.due: Parent | None = None if has_parent else self.parents.checked(1, None, None, None, 0)
@@ -166,9 +165,9 @@ class Decider:
 
     def _decide(self, moment: Moment, closes: bool) -> None:
         episode, inputs, tracker = self.episode, self.inputs, self.tracker
-        account, joins_ns = tracker.account_at(moment.time_ns) if tracker else (self.account, None)
+        account = self._account_at(moment.time_ns)
         is_exact = self._trained.wants_exact_queues and self.stream.has_order_ids
-        episode.observe(moment, inputs.scaled, inputs.confidence, account, joins_ns, is_exact)
+        episode.observe(moment, inputs.scaled, inputs.confidence, account, is_exact)
         action = None
         if closes or episode.step == episode.steps:
             orders, self._close_ns = episode.close(), moment.time_ns
@@ -186,8 +185,8 @@ class Decider:
 
     def _stand_back(self) -> None:
         """Between rows: orders must not rest on a book that the policy cannot see."""
-        account = self.tracker.account_at(0)[0] if self.tracker else self.account
-        if account and (np.any(account.working_lots) or (self.tracker and account.lots_in_flight)):
+        account = self._account_at(0)
+        if account and (account.is_working or (self.tracker and account.lots_in_flight)):
             orders = (Order("cancel"),) * self._sim_config.shape.slots
             self.decisions.append(
                 Decided(
@@ -195,11 +194,15 @@ class Decider:
                 )
             )
 
+    def _account_at(self, time_ns: int) -> RealAccount | None:
+        if self.tracker or self.account is None:
+            return self.tracker.account_at(time_ns) if self.tracker else None
+        terms = self._sim_config.shape.slots, self.episode.bounds, self._trained.feed.tick_nano / NANO
+        return RealAccount.of(self.account, *terms)
+
     def _requested(self, decided: Decided, tracker: OrderTracker) -> Decided:
         low, high = tracker.bounds
         if self._sim_config.mandate.max_participation < 1:
-            most = (
-                abs(decided.position + tracker.account_at(0)[0].lots_in_flight) + self.episode.lots_allowed()
-            )
+            most = abs(decided.position + tracker.account_at(0).lots_in_flight) + self.episode.lots_allowed()
             low, high = max(low, -most), min(high, most)
-        return decided._replace(requests=tuple(tracker.follow(decided.orders, (low, high))))
+        return Decided(*decided[:-1], tuple(tracker.follow(decided.orders, (low, high))))

@@ -1,18 +1,16 @@
 """The simulator's episodes, one after another, on a live stream's tape."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.deploy.decisions import Account, Order
-from foxrl.errors import FoxrlError
-from foxrl.market.events import MAX_TICKS
+from foxrl.deploy.accounts import RealAccount
+from foxrl.deploy.decisions import Order
 from foxrl.market.records import NANO
 from foxrl.market.tape import Moment, Tape
-from foxrl.sim.commands import KINDS, MOST_LOTS, MOST_SLOTS, Send
+from foxrl.sim.commands import KINDS, Send
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
 from foxrl.sim.core.library import DECLARED
 from foxrl.sim.market_data import ACCOUNT, PARENT, ROW, MarketData, Window, no_drawn_fills
@@ -21,13 +19,23 @@ from foxrl.sim.simulator import VectorSimulator
 ANY_PRICE = DECLARED.constant("ANY_PRICE")
 _INSTRUCTION, _NEXT_ROW, _REAL_ACCOUNT = map(DECLARED.struct, ("Instruction", "NextRow", "RealAccount"))
 _WORDS = {number: kind.replace("keep", "wait") for kind, number in KINDS.items()}
-_NO_ORDER, _ESTIMATED = (0, 0, 0.0, 0), -1.0
 
 
 class LiveEpisode:
     """A step draws so many `normals`. Calls are bound beforehand, since a decision waits."""
 
-    SAVED = ("most_steps", "_simulator", "_rows", "_parent", "_action", "number", "step", "steps", "is_open")
+    SAVED = (
+        "most_steps",
+        "_simulator",
+        "_rows",
+        "_parent",
+        "parent_lots",
+        "_action",
+        "number",
+        "step",
+        "steps",
+        "is_open",
+    )
 
     def __init__(
         self, sim_config: SimConfig, rollout_params: RolloutParams, tape: Tape, normals: int
@@ -42,6 +50,8 @@ class LiveEpisode:
             np.zeros(self._slots, _INSTRUCTION),
         )
         self.number, self.step, self.steps, self.is_open = -1, -1, 0, False
+        self.parent_lots = 0  # positive to buy
+        self._exact: VectorSimulator | None = None
         self.most_steps = sim_config.horizon
 
     @property
@@ -74,12 +84,6 @@ class LiveEpisode:
         self._to_arrive, self.lots_allowed = map(simulator.bind, ("lots_to_arrive", "lots_allowed_now"))
 
     @property
-    def parent_lots(self) -> int:
-        """Positive to buy."""
-        side, lots, *_ = self._parent.item()
-        return int(side * lots)
-
-    @property
     def position(self) -> int:
         return int(self._account["position"]) + self.parent_lots
 
@@ -94,7 +98,7 @@ class LiveEpisode:
         if steps > self.most_steps:
             self.most_steps = steps
         self._tape.forget_before(moment.event)
-        self._parent[0] = side, lots, steps, 0, worst_price
+        self._parent[0], self.parent_lots = (side, lots, steps, 0, worst_price), side * lots
         self.number, self.step, self.steps, self.is_open = self.number + 1, -1, steps, True
         self._number[0] = self.number
 
@@ -103,18 +107,18 @@ class LiveEpisode:
         moment: Moment,
         scaled: NDArray[np.float64],
         confidence: float,
-        account: Account | None,
-        joins_ns: list[int] | None = None,
-        has_exact_queues: bool = False,
+        account: RealAccount | None,
+        has_exact_queues: bool,
     ) -> None:
-        """Moves on to the moment, and writes `observation`. `joins_ns` are as in `RealOrder` of live.h."""
+        """Moves on to the moment, and writes `observation`."""
         if account is not None:
-            self._real[0] = self._checked(account, joins_ns or [0] * self._slots)
+            self._real[0] = account.position - self.parent_lots, account.lots_in_flight, account.orders
         simulator, first = self._simulator, self._tape.first_event
         if simulator.market_data.events is not self._tape.arrays.events:
             simulator.read_from(self._market_data())
-        if has_exact_queues:
+        if has_exact_queues and self._exact is not simulator:
             simulator.use_exact_queues()
+            self._exact = simulator
         self.step += 1
         self._rows[1][self.step] = scaled
         self._next[0] = self.step, moment.time_ns, moment.event - first, moment.events - first, confidence
@@ -158,38 +162,3 @@ class LiveEpisode:
             row_volume=row_volume,
             **tape,
         )
-
-    def _checked(self, given: Account, joins_ns: list[int]) -> tuple[Any, ...]:
-        """As a `RealAccount`."""
-        working, prices, queues = (self._by_slot(part, given) for part in given[2:])
-        lots, known = (
-            (given.position, given.lots_in_flight, *working),
-            [0 if q is None else q for q in queues],
-        )
-        if (
-            not all(map(math.isfinite, (*lots, *prices, *known)))
-            or any(n % 1 for n in lots)
-            or min(known) < 0
-        ):
-            raise FoxrlError(f"{given} is not possible. Lots are whole, and the queue is not negative.")
-        low, high = self.bounds
-        if not low <= given.position <= high:
-            raise FoxrlError(f"This policy knows positions from {low} to {high}, and not {given.position}.")
-        ticks = [round(price * NANO / self._tick_nano) for price in prices]
-        if max(map(abs, lots)) > MOST_LOTS or max(map(abs, ticks)) >= MAX_TICKS:
-            raise FoxrlError(f"{given} is beyond the limits of {MOST_LOTS:,} lots and {MAX_TICKS:,} ticks.")
-        queues = [_ESTIMATED if queue is None else queue for queue in queues]
-        orders = [
-            *zip(working, ticks, queues, joins_ns, strict=True),
-            *[_NO_ORDER] * (MOST_SLOTS - self._slots),
-        ]
-        return given.position - self.parent_lots, given.lots_in_flight, orders
-
-    def _by_slot(self, part: Any, given: Account) -> list[Any]:
-        is_one = not (isinstance(part, list | tuple) or np.ndim(part))
-        if (part and self._slots > 1) if is_one else len(part) != self._slots:
-            raise FoxrlError(
-                f"{given} is not possible. This policy has {self._slots} slots for orders, so give "
-                f"{self._slots} of working_lots, of working_price and of queue_ahead."
-            )
-        return [part] * self._slots if is_one else list(part)

@@ -8,17 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
+from foxrl.market.core.library import DECLARED, bind
 from foxrl.market.features.compiled import CompiledFeature
 from foxrl.market.features.running import RunningFeature
 from foxrl.market.rows import ALPHA_INPUTS, logistic
-from foxrl.market.sampling import FEATURES, ROW
+from foxrl.market.sampling import FEATURES
 from foxrl.market.scaler import CLIP, Scaler
 from foxrl.market.tape import Tape
 from foxrl.messages import Warnings
+from foxrl.native.library import address
 
-_HALF_LIFE_ROWS, _UNUSUAL_DEVIATIONS = 100, 3.0
-_FADING = 0.5 ** (1 / _HALF_LIFE_ROWS)
-_BASIC = slice((ROW.fields or {})[FEATURES[0]][1] // 8, None)  # of a row, as doubles
+_UNUSUAL_DEVIATIONS = 3.0
+_WEIGHT = 1 - 0.5 ** (1 / 100)  # of a row in the recent average, whose half-life is 100 rows
+_INPUTS = DECLARED.struct("LiveInputs")
 
 
 class Signals(NamedTuple):
@@ -28,10 +30,13 @@ class Signals(NamedTuple):
     features: Mapping[str, float]
 
 
+NO_SIGNALS = Signals(None, {})
+
+
 class LiveInputs:
     """`values` and `scaled` are of the last row, in the order of the scaler's names."""
 
-    SAVED = ("_features", "_pool", "_recent", "unusual")
+    SAVED = ("_features", "_pool", "_recent", "unusual", "_shown", "confidence")
 
     def __init__(
         self,
@@ -47,25 +52,31 @@ class LiveInputs:
         names = [*FEATURES, *ALPHA_INPUTS, *self._columns]
         self._signals = slice(len(FEATURES), len(names))
         names += [name for feature in self._features for name in feature.names]
-        self._pool, self._basic = np.zeros(len(names)), tape.row.view(np.float64)[_BASIC]
+        self._pool, self._basic = np.zeros(len(names)), tape.row.view(np.float64)[-len(FEATURES) :]
         self._computes = [
             self._compute(feature, self._pool[None, names.index(feature.names[0]) :][:, : len(feature.names)])
             for feature in self._features
         ]
-        self._places = np.array(list(map(names.index, scaler.names)))
-        self._constant, self._mean = np.array(scaler.gain) == 0, np.array(scaler.mean)
-        self._recent = np.zeros(len(scaler.names))  # a moving average of the scaled values
+        self.values, self.scaled, self._recent = np.zeros((3, len(scaler.names)))
+        places, terms = np.array(list(map(names.index, scaler.names))), np.array([scaler.mean, scaler.gain])
+        self._arrays = self._pool, places, *terms, self.values, self.scaled, self._recent
+        inputs = np.array([(*map(address, self._arrays), len(places), CLIP, _UNUSUAL_DEVIATIONS)], _INPUTS)
+        self._scale_new_row, self._scale_again = (
+            bind("scale_inputs", inputs, weight) for weight in (_WEIGHT, 0.0)
+        )
+        self._shown: Signals | None = None
+        self.confidence = 0.5
         self.unusual: tuple[str, ...] = ()
-        self.show(Signals(None, {}))
+        self.show(NO_SIGNALS)
 
     def checked(self, alpha_logit: float | None, features: Mapping[str, float]) -> Signals:
+        if alpha_logit is None and not (features or self._has_alpha or self._columns):
+            return NO_SIGNALS
         if (alpha_logit is not None) != self._has_alpha or set(features) != set(self._columns):
             raise FoxrlError(
                 f"This policy takes {'an' if self._has_alpha else 'no'} alpha_logit, "
                 f"and the features {self._columns}."
             )
-        if alpha_logit is None and not features:
-            return Signals(None, {})
         with np.errstate(over="ignore"):
             given = np.array([alpha_logit or 0, *features.values()], np.float32)
         if not np.isfinite(given).all():
@@ -79,20 +90,21 @@ class LiveInputs:
         self._pool[: len(FEATURES)] = self._basic
         for compute in self._computes:
             compute()
-        self.show(signals)
-        self._watch()
+        self._put(signals)
+        if self._scale_new_row() or self.unusual:
+            self._list_unusual()
 
     def show(self, signals: Signals) -> None:
         """Beside the last row."""
-        alpha = signals.alpha_logit or 0.0
-        self.confidence = float(logistic(np.array(abs(alpha)))) if alpha else 0.5
-        self._pool[self._signals] = (
-            alpha,
-            self.confidence,
-            *(signals.features.get(name, 0) for name in self._columns),
-        )
-        self.values = self._pool[self._places]
-        self.scaled = self._scaler.scaled(self.values)
+        self._put(signals)
+        self._scale_again()
+
+    def _put(self, signals: Signals) -> None:
+        if signals is not self._shown:
+            alpha, self._shown = signals.alpha_logit or 0.0, signals
+            self.confidence = float(logistic(np.array(abs(alpha))))
+            columns = (signals.features.get(name, 0) for name in self._columns)
+            self._pool[self._signals] = alpha, self.confidence, *columns
 
     def _compute(self, feature: RunningFeature, values: NDArray[np.float64]) -> Callable[[], Any]:
         plugin, described = feature.feature, self._tape.described
@@ -101,19 +113,13 @@ class LiveInputs:
         # A copy, since a feature may keep what it is given.
         return lambda: np.copyto(values, feature.compute(deepcopy(described.rows)))
 
-    def _watch(self) -> None:
-        """An input that never varied in training has no scale, so any change in it counts as the largest."""
-        changed = self._constant & (np.abs(self.values - self._mean) > 1e-6 * np.abs(self._mean))
-        self._recent += (1 - _FADING) * (self.scaled + CLIP * changed - self._recent)
-        distances = np.abs(self._recent)
-        if not self.unusual and distances.max() <= _UNUSUAL_DEVIATIONS:
-            return
+    def _list_unusual(self) -> None:
         # An input stays on the list until it is well back, so that one at the edge does not flicker.
         earlier, self.unusual = (
             self.unusual,
             tuple(
                 name
-                for name, distance in zip(self._scaler.names, distances.tolist(), strict=True)
+                for name, distance in zip(self._scaler.names, np.abs(self._recent).tolist(), strict=True)
                 if distance > _UNUSUAL_DEVIATIONS - (name in self.unusual)
             ),
         )

@@ -9,7 +9,7 @@ from typing import Any
 from foxrl.config.durations import duration_ns
 from foxrl.deploy.decider import Decided, Decider
 from foxrl.deploy.decisions import Account, Decision, MultiOrderDecision, Order, Request
-from foxrl.deploy.inputs import Signals
+from foxrl.deploy.inputs import NO_SIGNALS, Signals
 from foxrl.deploy.orders import Closing, OrderTracker, Sent
 from foxrl.deploy.parents import Deadline, Parent
 from foxrl.deploy.saving import plain, restored
@@ -54,6 +54,11 @@ class LivePolicy:
         """In lots, positive when bought. For a parent order, what is done of it."""
         decider = self._decider
         return decider.tracker.position if decider.tracker else decider.episode.position
+
+    @property
+    def is_active(self) -> bool:
+        """Whether an episode is running or due. After a parent's close it is not, until `start`."""
+        return self._decider.episode.is_open or self._decider.due is not None
 
     @property
     def is_stale(self) -> bool:
@@ -121,7 +126,7 @@ class LivePolicy:
     ) -> Decision | MultiOrderDecision | None:
         """Lets time pass without a record. What it is not given stays as it was."""
         decider = self._decider
-        signals, account = decider.signals or Signals(None, {}), self._given(account)
+        signals, account = decider.signals or NO_SIGNALS, self._given(account)
         if alpha_logit is not None or features:
             signals = decider.inputs.checked(
                 signals.alpha_logit if alpha_logit is None else alpha_logit, features or signals.features

@@ -8,9 +8,13 @@ from collections.abc import Hashable, Sequence
 from numbers import Real
 from typing import NamedTuple
 
-from foxrl.deploy.decisions import Account, Order, Request
+from foxrl.deploy.accounts import ESTIMATED, NO_ORDER, RealAccount
+from foxrl.deploy.decisions import Order, Request
 from foxrl.errors import FoxrlError
+from foxrl.market.records import NANO
 from foxrl.messages import Warnings
+from foxrl.sim.commands import MOST_SLOTS
+from foxrl.sim.config import SimConfig
 
 _REMEMBERED = 1000  # finished orders, whose late and repeated fills are recognised
 
@@ -39,13 +43,12 @@ class OrderTracker:
         *("open", "_finished", "_held", "_closing", "_last_id"),
     )
 
-    def __init__(self, slots: int, latency_ns: int, has_parent: bool, warnings: Warnings) -> None:
-        self._slots, self._latency_ns, self._has_parent, self._warnings = (
-            slots,
-            latency_ns,
-            has_parent,
-            warnings,
+    def __init__(self, sim_config: SimConfig, warnings: Warnings) -> None:
+        self._latency_ns, self._tick_size = (
+            sim_config.costs.latency_ns,
+            sim_config.market.feed.tick_nano / NANO,
         )
+        self._has_parent, self._warnings = bool(sim_config.mandate.opening_lots), warnings
         self.position, self.is_halted, self.now_ns, self._last_id = 0, False, 0, 0
         self.bounds = self._allowed = (0, 0)
         self.open: dict[int, Sent] = {}
@@ -53,27 +56,28 @@ class OrderTracker:
         self._held: dict[int, Order] = {}  # by slot
         self._closing: Closing | None = None
 
-    def account_at(self, time_ns: int) -> tuple[Account, list[int]]:
-        """As the policy means it to be, and when each slot's order joins its queue."""
-        lots, prices, joins_ns, in_flight = [0] * self._slots, [0.0] * self._slots, [0] * self._slots, 0
-        held = [Sent(slot, *order, time_ns) for slot, order in self._held.items()]
-        for order in (*self.open.values(), *held):
-            if order.kind != "limit":
-                in_flight += order.side * order.lots
-            elif not order.is_cancelling:
-                lots[order.slot], prices[order.slot] = order.side * order.lots, order.price or 0.0
-                joins_ns[order.slot] = order.joins_ns
-        for order_id, order in self.open.items():
-            if 0 < order.joins_ns <= time_ns:
-                self.open[order_id] = order._replace(joins_ns=0)
-        return Account(self.position, in_flight, lots, prices, None), joins_ns
+    def account_at(self, time_ns: int) -> RealAccount:
+        """As the policy means it to be. A row at that time sees the orders that have reached the exchange."""
+        orders, in_flight = [NO_ORDER] * MOST_SLOTS, 0
+        held = {-1 - slot: Sent(slot, *order, time_ns) for slot, order in self._held.items()}
+        for order_id, (slot, kind, side, lots, price, joins_ns, is_cancelling, _) in (
+            self.open | held
+        ).items():
+            if kind != "limit":
+                in_flight += side * lots
+            elif not is_cancelling:
+                orders[slot] = side * lots, round((price or 0) / self._tick_size), ESTIMATED, joins_ns
+                if 0 < joins_ns <= time_ns and order_id in self.open:
+                    self.open[order_id] = self.open[order_id]._replace(joins_ns=0)
+        return RealAccount(self.position, in_flight, orders)
 
     def follow(self, orders: Sequence[Order], allowed: tuple[int, int]) -> list[Request]:
         """A decision's orders. A participation cap makes `allowed` narrower than the bounds."""
-        self._allowed, requests = allowed, []
+        self._allowed = allowed
+        requests: list[Request] = []
         for slot, order in enumerate(orders):
             if order.order == "close":
-                intended = self.position + self.account_at(0)[0].lots_in_flight + order.side * order.lots
+                intended = self.position + self.account_at(0).lots_in_flight + order.side * order.lots
                 self._closing = Closing(intended * self._has_parent, order.price)
             if order.order == "wait":
                 continue
@@ -108,9 +112,9 @@ class OrderTracker:
         if not self.bounds[0] <= position <= self.bounds[1]:
             self.is_halted = True
             raise FoxrlError(
-                f"A late fill of order {order_id} would make the position {position}, outside {self.bounds[0]} to "
-                f"{self.bounds[1]}. The policy now only cancels and closes. Cancel its orders, bring the position "
-                "within the limit, and call policy.reconcile(position)."
+                f"A late fill of order {order_id} would make the position {position}, outside "
+                f"{self.bounds[0]} to {self.bounds[1]}. The policy now only cancels and closes. Cancel its "
+                "orders, bring the position within the limit, and call policy.reconcile(position)."
             )
         fill_ids = (*order.fill_ids, *[str(fill_id)] * (fill_id is not None))
         self.position, order = position, order._replace(lots=order.lots - int(lots), fill_ids=fill_ids)

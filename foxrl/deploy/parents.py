@@ -50,7 +50,7 @@ class Parents:
         if not mandate.opening_lots:
             if (lots, deadline, limit_price) != (None, None, None):
                 raise FoxrlError(
-                    "This policy was trained on no parent order, so it takes no lots, deadline or limit_price."
+                    "This policy works no parent order, so it takes no lots, deadline or limit_price."
                 )
             return Parent(1, 0, ANY_PRICE, horizon)
         if lots is not None and not _is_count(lots, MOST_LOTS):
@@ -88,8 +88,8 @@ class Parents:
             length_ns = duration_ns(f"{_ns_in(deadline)}ns" if isinstance(deadline, timedelta) else deadline)
         except ValueError:
             raise FoxrlError(
-                f"deadline={deadline!r} is not possible. Give a count of decisions up to {MOST_STEPS:,}, a length "
-                'of time such as "5min", a datetime with a time zone, or nanoseconds since 1970.'
+                f"deadline={deadline!r} is not possible. Give a count of decisions up to {MOST_STEPS:,}, a "
+                'length of time such as "5min", a datetime with a time zone, or nanoseconds since 1970.'
             ) from None
         # The time runs from the first row, but a feed that has gone silent must not put the close off.
         due_ns = now_ns + length_ns + round(self._row_ns or 0) if now_ns else END_OF_TIME_NS
@@ -109,7 +109,7 @@ class Parents:
             or not abs(float(limit_price)) * NANO < MAX_TICKS * tick_nano
         ):
             raise FoxrlError(
-                f"limit_price={limit_price!r} is not possible. Give a price such as 4800.25, within {MAX_TICKS:,} ticks."
+                f"limit_price={limit_price!r} is not possible. Give a price within {MAX_TICKS:,} ticks of 0."
             )
         return side * (side * round(float(limit_price) * NANO) // tick_nano)
 
@@ -117,7 +117,7 @@ class Parents:
         fewest, most = self._sim_config.parent_ranges[key]
         if not fewest <= given <= most:
             self._warn(
-                f"This policy was trained on parents of {fewest:,} to {most:,} {key}, and this one has {given:,}."
+                f"This policy was trained on parents of {fewest:,} to {most:,} {key}, and not {given:,}."
             )
 
     def _warn(self, cause: str) -> None:

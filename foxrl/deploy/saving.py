@@ -6,7 +6,7 @@ Restoring only writes values into the objects that are there, so a state cannot 
 
 import base64
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from copy import copy
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -17,7 +17,7 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from foxrl.errors import FoxrlError
 
-_CONTAINERS: dict[str, Callable[..., Any]] = {
+_CONTAINERS: dict[str, Any] = {
     "list": list,
     "tuple": tuple,
     "set": set,
@@ -40,13 +40,16 @@ def plain(value: Any, where: str = "") -> Any:
         return ["bytes", value.hex()]
     if isinstance(value, Mapping):
         return ["dict", [[plain(key, where), plain(item, where)] for key, item in value.items()]]
-    if isinstance(value, list | tuple | set | frozenset | deque):
-        kind = type(value).__name__ if hasattr(value, "_fields") else _base_of(value)
-        return [kind, [plain(item, where) for item in value], *[value.maxlen] * (kind == "deque")]  # type: ignore[union-attr]
+    if isinstance(value, deque):
+        return ["deque", [plain(item, where) for item in value], value.maxlen]
+    for kind, container in _CONTAINERS.items():
+        if isinstance(value, container):
+            items = [plain(item, where) for item in value]
+            return [type(value).__name__ if hasattr(value, "_fields") else kind, items]
     if not hasattr(value, "__dict__") or type(value).__module__.startswith(("torch", "pandas")):
         raise FoxrlError(
-            f"The policy's state cannot be saved, since {where} holds a {type(value).__name__}. A feature may keep "
-            "numbers, text, NumPy arrays, and containers or simple objects of those."
+            f"The policy's state cannot be saved, since {where} holds a {type(value).__name__}. A feature "
+            "may keep numbers, text, NumPy arrays, and containers or simple objects of those."
         )
     names = getattr(value, "SAVED", None) or [
         name for name, part in vars(value).items() if not isinstance(part, _CODE)
@@ -106,7 +109,3 @@ def restored(data: Any, present: Any, records: Mapping[str, Any]) -> Any:
     if record is None:
         raise FoxrlError(f"The state cannot be restored, since a feature made a {kind} after its __init__.")
     return record._make(items)
-
-
-def _base_of(container: Any) -> str:
-    return next(kind.__name__ for kind in (list, tuple, set, frozenset, deque) if isinstance(container, kind))

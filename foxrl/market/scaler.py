@@ -1,7 +1,6 @@
 """Standardises the market's features by what they were on the training span."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,14 +50,7 @@ class Scaler:
             is_a_run = (np.diff(some) == 1).all()
             chosen = slice(some[0], some[-1] + 1) if is_a_run else some
             columns = np.array([market.feature(name, chosen) for name in self.names]).reshape(-1, len(some))
-            table[first : first + len(some)] = self.scaled(columns.T)
+            columns -= np.array(self.mean)[:, None]
+            columns *= np.array(self.gain)[:, None]
+            table[first : first + len(some)] = columns.clip(-CLIP, CLIP, out=columns).T
         return table
-
-    def scaled(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The last axis has the inputs."""
-        mean, gain = self._arrays
-        return np.maximum(np.minimum((values - mean) * gain, CLIP), -CLIP)
-
-    @cached_property
-    def _arrays(self) -> NDArray[np.float64]:
-        return np.array([self.mean, self.gain])

@@ -78,7 +78,8 @@ class RowStream:
             if raw[1] == _STATUS_RTYPE and len(raw) >= _STATUS.itemsize:
                 self._on_status(np.frombuffer(raw, _STATUS, 1)[0], instrument_id, publisher_id)
             return
-        instrument, publisher, received, happened, action, flags = np.frombuffer(raw, _HEADERS[raw[1]]).item()
+        header: Any = np.frombuffer(raw, _HEADERS[raw[1]]).item()
+        instrument, publisher, received, happened, action, flags = header
         book = instrument, publisher
         if instrument_id not in (None, instrument) or publisher_id not in (None, publisher):
             return
@@ -154,7 +155,9 @@ class RowStream:
         if self.interval_ns:
             last_row_ns = (before_ns - 1) // self.interval_ns * self.interval_ns
             if last_row_ns >= self._passed_ns:
-                self.news += self.tape.at_rows(self.tape.sampler.rows_before(before_ns))
+                self.news += self.tape.rows_before(
+                    before_ns, last_row_ns < self._passed_ns + self.interval_ns
+                )
                 self._passed_ns = last_row_ns + 1
 
     def _pause(self, time_ns: int, cause: int = Cause.CLOSED) -> None:

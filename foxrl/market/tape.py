@@ -3,9 +3,10 @@
 A record passes through the library's code for files. The calls are bound beforehand, since a decision waits.
 """
 
+import struct
 from collections.abc import Callable
 from ctypes import c_int64
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +23,9 @@ from foxrl.market.sampling import ROW, Sampler
 from foxrl.native.library import address
 
 _COUNTS, _ARRAYS = map(DECLARED.struct, ("TapeCounts", "TapeArrays"))
+_TIME_AND_EVENT = struct.Struct("qq")  # with which a row begins
 _OFF_GRID = DECLARED.constant("OFF_GRID")
-_RECORDS_AHEAD, _FIRST_ROOM = 256, 1 << 16  # that there is room for; events
+_RECORDS_AHEAD, _FIRST_ROOM = 4096, 1 << 16  # that there is room for; events
 
 
 class Moment(NamedTuple):
@@ -44,10 +46,11 @@ class Tape:
         self._feed, self._orders = feed, OrderBook()
         self.sampler = Sampler(feed.tick_nano, feed.snapshot_interval, feed.max_gap_s)
         self._counts = np.array([(0, 0, 0, 0, (0, -1, 1))], _COUNTS)
-        self._numbers = memoryview(self._counts.view(np.int64))
+        self._numbers = self._counts.view(np.int64).data
         self.row, self._new_row = np.zeros(1, ROW), np.zeros(1, ROW)
         self.described = Described(self.row)
         self._record, self._time_ns = np.zeros(MBP10.itemsize, np.uint8), np.zeros(1, np.int64)
+        self._record_bytes, self._row_bytes = self._record.data, self.row.view(np.uint8).data
         packed = np.zeros(1, HEAD), np.zeros(TRADE_SLOT + 1, CHANGE), np.zeros(1, PACKED_REMOVAL)
         self._block = (*packed, np.zeros(3, np.int64))
         self._addresses, self.arrays = np.zeros(1, _ARRAYS), _blank(0)
@@ -55,6 +58,7 @@ class Tape:
         tape, sampler = (self._addresses, self._counts), self.sampler
         self._add = bind("add_to_tape", *tape, *self._block, sampler.state, sampler.segment, self._new_row)
         self._describe = bind("describe_on_tape", *tape, self.row, self.described.addresses)
+        self._sample_clock = bind("sample_clock", sampler.state, sampler.segment, self._new_row)
         self._forget_before = bind("forget_before", *tape)
         self._pack: Callable[[], int]
         self._room = 0
@@ -66,9 +70,14 @@ class Tape:
     def moment(self, time_ns: int) -> Moment:
         return Moment(time_ns, int(self.sampler.segment["last_event"][0]), self._events())
 
+    def rows_before(self, time_ns: int, is_one: bool) -> list[Moment]:
+        """Those of the clock. If at most one is due, it takes a quicker way."""
+        if is_one:
+            return [self._at(self._new_row.tobytes())] if self._sample_clock(c_int64(time_ns)) else []
+        return self.at_rows(self.sampler.rows_before(time_ns))
+
     def at_rows(self, rows: NDArray[Any]) -> list[Moment]:
-        times = zip(rows["ns"].tolist(), rows["event"].tolist(), rows, strict=True)
-        return [Moment(time_ns, event, self._events(), row.tobytes()) for time_ns, event, row in times]
+        return [self._at(row.tobytes()) for row in rows]
 
     def add(self, record: bytes, time_ns: int, publisher_id: int, is_shown: bool) -> list[Moment]:
         """Gives the row that it completes. The clock's rows before it must have been made.
@@ -78,25 +87,29 @@ class Tape:
         if not self._room:
             self._make_room(len(record) == MBO.itemsize, publisher_id)
         self._room -= 1
-        self._record.data[: len(record)], self._time_ns[0] = record, time_ns
-        self._block[-1].fill(0)
+        self._record_bytes[: len(record)], self._time_ns[0] = record, time_ns
         self._pack()
         made = is_shown and self._add()
+        self._block[-1].fill(0)
         if made == _OFF_GRID:
             raise off_grid(self._feed, self._block[1][: self._block[0]["changes"][0]], time_ns)
-        return self.at_rows(self._new_row) if made else []
+        return [self._at(self._new_row.tobytes())] if made else []
 
     def begin_another_book(self) -> None:
         self._orders, self._room = OrderBook(), 0
 
     def describe(self, row: bytes) -> None:
         """Each row once, in order."""
-        self.row.data.cast("B")[:] = row
+        self._row_bytes[:] = row
         self._describe()
 
     def forget_before(self, event: int) -> None:
         """That of the last row that was described."""
         self._forget_before(c_int64(event))
+
+    def _at(self, row: bytes) -> Moment:
+        time_ns, event = _TIME_AND_EVENT.unpack_from(row)
+        return Moment(time_ns, event, self._events(), row)
 
     def _events(self) -> int:
         return self._numbers[0] + self._numbers[1]
@@ -114,11 +127,12 @@ class Tape:
     def _grow_to(self, count: int) -> None:
         if count > len(self.arrays.events):
             used, self.arrays = self._used, _blank(2 * count)
-            self._addresses[0] = tuple(map(address, self.arrays))
+            self._addresses[0] = tuple(map(address, cast(Any, self.arrays)))
             self._copy_in(used)
 
     def _copy_in(self, events: Events) -> None:
-        for array, part in zip(self.arrays, events, strict=True):
+        pairs: Any = zip(self.arrays, events, strict=True)
+        for array, part in pairs:
             array[: len(part)] = part
 
     @property
@@ -130,7 +144,7 @@ class Tape:
 
     @_used.setter
     def _used(self, events: Events) -> None:
-        self._grow_to(max(map(len, events)))
+        self._grow_to(max(len(events.events), len(events.removals)))
         self._copy_in(events)
         self._room = 0
 

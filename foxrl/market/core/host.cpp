@@ -101,7 +101,7 @@ EXPORT void moving_average(double* values, const bool* is_first, Index count, do
   for (Index at = 0; at < count; ++at) values[at] = latest = decay * latest * !is_first[at] + (1 - decay) * values[at];
 }
 
-// These three are for a live stream.
+// The rest are for a live stream.
 
 // Of a block of one record. It returns how many rows that makes, which is one at most, or OFF_GRID.
 EXPORT int add_to_tape(const TapeArrays& kept, TapeCounts& counts, const Head& head, const Change* changes, const PackedRemoval& removal,
@@ -121,3 +121,5 @@ EXPORT void describe_on_tape(const TapeArrays& kept, TapeCounts& counts, const S
 }
 
 EXPORT void forget_before(const TapeArrays& kept, TapeCounts& counts, Index event) { Tape{kept, counts}.forget_before(event); }
+
+EXPORT int scale_inputs(const LiveInputs& inputs, double weight) { return scale(inputs, weight); }

@@ -61,3 +61,30 @@ struct Tape {
   template <class Item>
   static void move_up(Item* items, Index by, Index count) { memmove(items, items + by, count * sizeof(Item)); }
 };
+
+// The market's inputs at a live row. deploy/inputs.py holds the memory.
+struct LiveInputs {
+  const double* pool;       // every value that is known at the row
+  const long long* places;  // of the inputs in it
+  const double* mean;
+  const double* gain;
+  double* values;
+  double* scaled;
+  double* recent;  // a moving average of the scaled values
+  long long count;
+  double clip, unusual;  // standard deviations
+};
+
+// A new row has a `weight` in the average. It tells whether any average is unusual. Reference: `Scaler.apply` in scaler.py.
+inline bool scale(const LiveInputs& inputs, double weight) {
+  bool is_unusual = false;
+  for (Index i = 0; i < inputs.count; ++i) {
+    const double value = inputs.values[i] = inputs.pool[inputs.places[i]], distance = value - inputs.mean[i];
+    inputs.scaled[i] = max(min(distance * inputs.gain[i], inputs.clip), -inputs.clip);
+    // An input that never varied in training has no scale, so any change in it counts as the largest.
+    const bool has_changed = inputs.gain[i] == 0 && fabs(distance) > 1e-6 * fabs(inputs.mean[i]);
+    inputs.recent[i] += weight * ((has_changed ? inputs.clip : inputs.scaled[i]) - inputs.recent[i]);
+    is_unusual |= fabs(inputs.recent[i]) > inputs.unusual;
+  }
+  return is_unusual;
+}
