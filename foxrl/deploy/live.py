@@ -48,12 +48,18 @@ class LivePolicy:
         self.instrument_id, self.publisher_id = instrument_id, publisher_id
         self.tick_size = trained.feed.tick_nano / NANO
         self._decider, self._sha256 = Decider(trained, seed, paper, stale_ns), trained.sha256
+        self.interval_ns = self._decider.stream.interval_ns  # between rows; 0 if they are counted in events
 
     @property
     def position(self) -> int:
         """In lots, positive when bought. For a parent order, what is done of it."""
         decider = self._decider
         return decider.tracker.position if decider.tracker else decider.episode.position
+
+    @property
+    def open_orders(self) -> tuple[int, ...]:
+        """The ids of those that may still fill."""
+        return tuple(self._decider.tracker.open) if self._decider.tracker else ()
 
     @property
     def is_active(self) -> bool:
