@@ -127,7 +127,8 @@ def compare(run: foxrl.Run, data: list[Any], **venue: Any) -> Comparison:
     sim_config, market, horizon = problem.sim_config, problem.sim_config.market, problem.sim_config.horizon
     episodes, starts, row = [], [], 0
     for episode in strategy.episodes:
-        row = max(row, int(np.searchsorted(market.row_ns, episode.time_ns)))
+        if market.row_ns[min(row, len(market) - 1)] != episode.time_ns:  # rows can share a time
+            row = int(np.searchsorted(market.row_ns, episode.time_ns))
         if episode.is_closed and len(episode.actions) == horizon and row + horizon < len(market):
             episodes.append(episode)
             starts.append(row)

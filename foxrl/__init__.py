@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from foxrl.errors import FoxrlError
 
 if TYPE_CHECKING:
-    from foxrl.api import Run, load_policy, train
+    from foxrl.api import Run, evaluate, load_policy, train
     from foxrl.deploy.decisions import Account, Decision, MultiOrderDecision, Order, Request
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Order",
     "Request",
     "Run",
+    "evaluate",
     "load_policy",
     "train",
 ]

@@ -4,25 +4,30 @@ import html
 import json
 import logging
 import os
+import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from foxrl.errors import FoxrlError
+from foxrl.errors import FoxrlError, suggest
 from foxrl.files import user_path
 from foxrl.launch.overrides import config_of, keys_of, quoted, values_of
 from foxrl.launch.starting import start_job
 from foxrl.messages import logging_to_stderr
 from foxrl.signals import Stopped
-from foxrl.store.folder import OVERRIDES, REPORT, VERDICT, RunFolder, new_path, read_json
+from foxrl.store.folder import BLOTTER, METRICS, OVERRIDES, REPORT, VERDICT, RunFolder, new_path, read_json
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from foxrl.deploy.live import LivePolicy
 
 Folder = str | os.PathLike[str]
+Settings = str | Sequence[str] | Mapping[str, Any]
 
 
 class Run:
@@ -37,10 +42,62 @@ class Run:
         # As plain dicts, which raise KeyError.
         self.verdict: dict[str, Any] = json.loads(json.dumps(read_json(self.folder / VERDICT)))
 
+    def results(self) -> "DataFrame":
+        """The mean and its 95% interval for the policy and each baseline, and the policy's lead over each."""
+        leads = _table(self.verdict["policy_minus"]).add_prefix("lead_")
+        return _table(self.verdict["test"]).join(leads)
+
+    def stress(self) -> "DataFrame":
+        """The policy's result on harder terms, and its lead over the benchmark there."""
+        cases = self.verdict.get("stress") or ()
+        results, leads = (
+            _table({row["case"]: row[key] for row in cases}) for key in ("policy", "minus_benchmark")
+        )
+        return results.join(leads.add_prefix("lead_"))
+
+    def costs(self, by: str | None = None) -> "DataFrame":
+        """The cost analysis of parent orders, whole or `by` side, size or day. For quotes, the maker's."""
+        analysis = self.verdict.get("cost_analysis") or self.verdict.get("maker_analysis")
+        if not analysis:
+            raise FoxrlError(f"{self.folder} has no cost analysis. Runs of task=execute and task=quote do.")
+        if by is None:
+            return _table(analysis)
+        if f"by_{by}" not in analysis["policy"]:
+            ways = [key.removeprefix("by_") for key in analysis["policy"] if key.startswith("by_")]
+            raise FoxrlError(f"by={by!r} is not possible. {suggest(str(by), ways)}")
+        groups = {
+            (name, key): group for name, own in analysis.items() for key, group in own[f"by_{by}"].items()
+        }
+        return _table(groups).rename_axis(["player", by])
+
+    def blotter(self) -> "DataFrame":
+        """The test episodes' orders and fills. For a population or folds, `folder` tells whose."""
+        import pandas as pd
+
+        blotter = self._joined(BLOTTER)
+        return blotter.assign(time=pd.to_datetime(blotter["time"], utc=True, format="ISO8601"))
+
+    def metrics(self) -> "DataFrame":
+        """A row for each round of training."""
+        return self._joined(METRICS)
+
     def export(self, out: Folder | None = None) -> Path:
         from foxrl.launch.evaluation import export_run
 
         return export_run(self.folder, user_path(os.fspath(out)) if out else None, {}).path
+
+    def _joined(self, name: str) -> "DataFrame":
+        import pandas as pd
+
+        if (self.folder / name).is_file():
+            return pd.read_csv(self.folder / name)
+        parts = {path.parent.relative_to(self.folder).as_posix(): path for path in self.folder.rglob(name)}
+        if not parts:
+            raise FoxrlError(f"{self.folder} has no {name}.")
+        in_order = sorted(parts, key=lambda folder: list(map(int, re.findall(r"\d+", folder))))
+        return pd.concat(
+            [pd.read_csv(parts[folder]).assign(folder=folder) for folder in in_order], ignore_index=True
+        )
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -53,24 +110,26 @@ class Run:
         return f'<iframe sandbox srcdoc="{page}" style="width: 100%; height: 700px; border: 0"></iframe>'
 
 
-def train(
-    settings: str | Sequence[str] | Mapping[str, Any] = (), folder: Folder | None = None, quiet: bool = False
-) -> Run:
+def train(settings: Settings = (), folder: Folder | None = None, quiet: bool = False) -> Run:
     """Does what the command does. The settings are its words, or a mapping such as {"agent.gamma": 0.9}."""
-    if isinstance(settings, Mapping):
-        settings = [f"{key}={_as_override(value)}" for key, value in settings.items()]
-    lines = shlex.split(settings) if isinstance(settings, str) else list(settings)
+    lines = _lines_of(settings)
     config, named = config_of(lines), values_of([line for line in lines if line.startswith("hydra.run.dir=")])
     path = user_path(os.fspath(folder or named.get("hydra.run.dir") or new_path()))
-    try:
-        with logging_to_stderr(logging.WARNING if quiet else logging.INFO):
-            start_job(config, RunFolder(path, {OVERRIDES: yaml.safe_dump(lines)}), keys_of(lines))
-    except Stopped as stopped:
-        raise (
-            KeyboardInterrupt(f"To go on: foxrl resume {path}")
-            if stopped.is_ctrl_c
-            else SystemExit(stopped.status)
-        ) from None
+    with _running(quiet, f"To go on: foxrl resume {path}"):
+        start_job(config, RunFolder(path, {OVERRIDES: yaml.safe_dump(lines)}), keys_of(lines))
+    return Run(path)
+
+
+def evaluate(run: Folder, settings: Settings = (), folder: Folder | None = None, quiet: bool = False) -> Run:
+    """Judges a run's policy on other data, fees, latency, size or fills, as `foxrl evaluate` does."""
+    from foxrl.launch.evaluation import evaluate_run
+
+    lines = _lines_of(settings)
+    typed = values_of(lines)
+    named = typed.pop("hydra.run.dir", None)
+    path = user_path(os.fspath(folder or named or new_path("-evaluation"))).absolute()
+    with _running(quiet, "The evaluation was stopped."):
+        evaluate_run(user_path(os.fspath(run)), typed, path, {OVERRIDES: yaml.safe_dump(lines)})
     return Run(path)
 
 
@@ -89,6 +148,35 @@ def load_policy(
     from foxrl.deploy.live import LivePolicy
 
     return LivePolicy(run, instrument_id, publisher_id, seed, paper, stale_after)
+
+
+@contextmanager
+def _running(quiet: bool, after_ctrl_c: str) -> Iterator[None]:
+    try:
+        with logging_to_stderr(logging.WARNING if quiet else logging.INFO):
+            yield
+    except Stopped as stopped:
+        raise (KeyboardInterrupt(after_ctrl_c) if stopped.is_ctrl_c else SystemExit(stopped.status)) from None
+
+
+def _table(rows: Mapping[Any, Mapping[str, Any]]) -> "DataFrame":
+    """Of each row's numbers. Null becomes NaN."""
+    import pandas as pd
+
+    def numbers(row: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+        for name, value in row.items():
+            if isinstance(value, Mapping) and not name.startswith("by_"):
+                yield from numbers(value, f"{prefix}{name}_")
+            elif isinstance(value, int | float | None):
+                yield prefix + name, value
+
+    return pd.DataFrame([dict(numbers(row)) for row in rows.values()], pd.Index(list(rows)), dtype=float)
+
+
+def _lines_of(settings: Settings) -> list[str]:
+    if isinstance(settings, Mapping):
+        return [f"{key}={_as_override(value)}" for key, value in settings.items()]
+    return shlex.split(settings) if isinstance(settings, str) else list(settings)
 
 
 def _as_override(value: Any) -> str:

@@ -104,8 +104,8 @@ class PolicyStrategy(Strategy):
         self.subscribe_trade_ticks(instrument_id)
         # A nanosecond after each of the clock's rows, when all data of that time has come.
         interval_ns = self.policy.interval_ns or _TIMER_NS
-        first_ns = -(-self.clock.timestamp_ns() // interval_ns) * interval_ns + 1
-        self.clock.set_timer_ns(f"{self.id}-foxrl", interval_ns, first_ns, 0, self._on_timer)
+        start_ns = (self.clock.timestamp_ns() - 1) // interval_ns * interval_ns + 1
+        self.clock.set_timer_ns(f"{self.id}-foxrl", interval_ns, start_ns, 0, self._on_timer)
 
     def on_stop(self) -> None:
         """Cancels the policy's orders. Its position stays."""

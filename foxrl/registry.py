@@ -15,7 +15,7 @@ import yaml
 from foxrl.errors import FoxrlError, suggest
 from foxrl.files import parse_yaml
 
-# In the order of the defaults list. An agent is a `foxrl.learn.agent.Agent`.
+# In the order of the defaults list.
 SLOTS = (
     *("loader", "task", "fill", "impact", "reward", "actions"),
     *("encoder", "head", "selector", "controller", "agent"),

@@ -9,10 +9,13 @@ A plugin with a `device_code()` method can run inside the fused kernel.
 foxrl/contracts/ has the definitions.
 """
 
-from foxrl.contracts.commands import Command
-from foxrl.contracts.data import Actions, Feed, Loader
+from foxrl.contracts.agent import Agent, Episodes
+from foxrl.contracts.baseline import Baseline, Orders, Parent, Situation
+from foxrl.contracts.commands import Command, OrderCode
+from foxrl.contracts.data import Actions, Feed, Loader, Reader
 from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.features import Feature, Rows
+from foxrl.contracts.market import Fill, Impact, MarketRows, Task
 from foxrl.contracts.model import (
     Controller,
     DistributionalHead,
@@ -22,22 +25,50 @@ from foxrl.contracts.model import (
     Lesson,
     Selector,
 )
+from foxrl.contracts.quoter import Calibration, Maker, Quote, Quoter, Standing
+from foxrl.contracts.reward import Reward
+from foxrl.envs.own_tasks import EnvironmentTask, MarketTask
 from foxrl.market.dataset.file_loader import FileLoader
+from foxrl.market.records import MBO, MBP10, blank_orders, blank_records
 
 __all__ = [
+    "MBO",
+    "MBP10",
     "Actions",
+    "Agent",
+    "Baseline",
+    "Calibration",
     "Command",
     "Controller",
     "DeviceCode",
     "DistributionalHead",
     "Encoder",
+    "EnvironmentTask",
+    "Episodes",
     "Feature",
     "Feed",
     "FileLoader",
+    "Fill",
     "FlowSelector",
     "Head",
+    "Impact",
     "Lesson",
     "Loader",
+    "Maker",
+    "MarketRows",
+    "MarketTask",
+    "OrderCode",
+    "Orders",
+    "Parent",
+    "Quote",
+    "Quoter",
+    "Reader",
+    "Reward",
     "Rows",
     "Selector",
+    "Situation",
+    "Standing",
+    "Task",
+    "blank_orders",
+    "blank_records",
 ]

@@ -1,5 +1,7 @@
 """foxrl installed away from its checkout. Its dependencies are borrowed, so that nothing is downloaded."""
 
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -7,9 +9,10 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.support.command import TINY, verdict_in
+from tests.support.command import BRIEF, verdict_in
 
 pytestmark = pytest.mark.slow
 
@@ -41,6 +44,22 @@ def source(tmp_path):
     return copy
 
 
+def write_desk_csv(path):
+    random, times = np.random.default_rng(0), np.datetime64("2024-01-02T10:00:00") + np.arange(6000)
+    bids, traded = 100 + random.integers(-1, 2, len(times)).cumsum() / 4, random.integers(-3, 4, len(times))
+    columns = (
+        times,
+        bids,
+        bids + 0.25,
+        *random.integers(5, 50, (2, len(times))),
+        bids + 0.25 * (traded > 0),
+        traded,
+    )
+    path.parent.mkdir(parents=True)
+    lines = (",".join(map(str, line)) for line in zip(*columns, strict=True))
+    path.write_text("\n".join(["time,bid,ask,bid_size,ask_size,trade_price,trade_size", *lines]))
+
+
 def as_wheel(source):
     run(sys.executable, "-m", "build", "--no-isolation", cwd=source)  # by way of the source archive
     return next((source / "dist").glob("*.whl"))
@@ -61,6 +80,7 @@ def test_it_trains_from_an_empty_folder(tmp_path, source, package, plugin_flags)
     venv.create(home)
     empty.mkdir()
     plugin = shutil.copytree(ROOT / "examples/foxrl-gru", tmp_path / "plugin")
+    desk = shutil.copytree(ROOT / "examples/foxrl-desk", tmp_path / "desk")
     (site,) = home.glob("lib/python*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     run(
@@ -69,6 +89,7 @@ def test_it_trains_from_an_empty_folder(tmp_path, source, package, plugin_flags)
         package(source),
         *plugin_flags,
         plugin,
+        desk,
         cwd=empty,
     )
 
@@ -85,9 +106,11 @@ def test_it_trains_from_an_empty_folder(tmp_path, source, package, plugin_flags)
     assert run(home / "bin/python", "-c", "import foxrl; print(foxrl.__file__)", cwd=empty).startswith(
         str(site)
     )
-    if package is as_wheel:  # a first run compiles for long, so one is enough
-        run(home / "bin/foxrl", *TINY, "encoder=gru", "hydra.run.dir=run", cwd=empty)
-        assert verdict_in(empty / "run")["steps"] > 0
+    if package is as_wheel:
+        write_desk_csv(empty / "data/desk/day.csv")
+        command = shlex.split(re.search("^foxrl (.*)", (desk / "README.md").read_text(), re.MULTILINE)[1])
+        run(home / "bin/foxrl", *command, *BRIEF, "encoder=gru", "hydra.run.dir=run", cwd=empty)
+        assert "desk_pov" in verdict_in(empty / "run")["test"]
     else:
         assert "context: 8" in run(home / "bin/foxrl", "--cfg", "job", "encoder=gru", cwd=empty)
-        assert "1 passed" in run(home / "bin/python", "-m", "pytest", cwd=plugin)
+        assert "2 passed" in run(home / "bin/python", "-m", "pytest", ".", desk, cwd=plugin)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
@@ -48,6 +49,16 @@ class Feed:
 class Loader(Protocol):
     def open(self) -> Feed:
         """A built-in loader that keeps its own rows gives a `foxrl.market.rows.Market` instead."""
+
+
+class Reader(Protocol):
+    """A loader of a vendor's files. Inherit `FileLoader`, which adds the cache, sessions and rolls."""
+
+    def records(self, path: Path) -> Iterable[NDArray[Any]]:
+        """Of one file, in chunks of `MBP10` or of `MBO`."""
+
+    def symbols(self, path: Path) -> Mapping[int, str]:
+        """The names of that file's instrument ids."""
 
 
 class Actions(Protocol):

@@ -7,11 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.contracts.commands import NUMBERED
+from foxrl.deploy.commands_graph import COLUMNS
 from foxrl.deploy.graph import Graph
 from foxrl.learn.agent import Policy
 from foxrl.seeds import HELD_OUT_KEY
-from foxrl.sim.commands import packed
+from foxrl.sim.commands import KINDS, packed, unpacked
+from foxrl.sim.config import SimConfig
+from foxrl.sim.core.library import DECLARED
 from foxrl.sim.rng import draws_of
+from foxrl.sim.simulator import VectorSimulator
 
 _DECISIONS = 80_000
 _SAME_POINT, _SAME_VALUE = 1e-3, 1e-5
@@ -50,6 +54,9 @@ def compare(
     )
     played, experience = engine.play(policy.network, starts, rollout_params, record=True)
     ties = differences = 0
+    actions, steps = experience.actions.numpy(), experience.actions.shape[:2]
+    chosen, commands = actions.copy(), np.zeros((*steps, graph.slots, len(COLUMNS)), np.int64)
+    carried = np.zeros(steps, np.float32)
     for episode, length in enumerate(played.lengths.tolist()):
         inputs = {name: blank.numpy().copy() for name, blank in graph.blank.items()}
         if "side" in inputs:
@@ -64,6 +71,9 @@ def compare(
                 ]
             outputs = dict(zip(graph.outputs, session.run(None, inputs | {"state": state}), strict=True))
             inputs["memory"] = outputs["next_memory"]
+            chosen[episode, step] = outputs["action"].reshape(action.shape)
+            commands[episode, step] = outputs.get("commands", 0)
+            carried[episode, step] = outputs.get("next_carried", [0])[0]
             if graph.is_flow:
                 differences += not np.abs(outputs["action"] - action).max() <= _SAME_POINT
             elif outputs["action"] != action:
@@ -73,14 +83,49 @@ def compare(
                 ties, differences = ties + bool(is_tie), differences + (not is_tie)
             elif "order" in outputs:
                 differences += packed(NUMBERED[outputs["order"][0]]) != int(played.sent[episode, step, 0])
-    decisions = int(played.lengths.sum())
+    decisions, wrong_commands = int(played.lengths.sum()), 0
+    for window in engine.sim_config.data_loader.windows(starts) if graph.to_commands else ():
+        some = slice(window.first_episode, window.first_episode + len(window.accounts))
+        simulator = VectorSimulator(engine.sim_config, window, rollout_params)
+        for step in range(steps[1]):
+            differs = _differ(
+                engine.sim_config, simulator, chosen[some, step], commands[some, step], carried[some, step]
+            )
+            wrong_commands += int(differs[step < played.lengths[some]].sum())
+            simulator.act(actions[some, step])
     return Agreement(
         len(starts),
         decisions,
         ties,
-        differences,
-        differences <= (samples > 1) * _MOST_SEARCHES_APART * decisions,
+        differences + wrong_commands,
+        differences <= (samples > 1) * _MOST_SEARCHES_APART * decisions and not wrong_commands,
     )
+
+
+def _differ(
+    sim_config: SimConfig,
+    simulator: VectorSimulator,
+    chosen: NDArray[Any],
+    found: NDArray[Any],
+    carried: NDArray[Any],
+) -> NDArray[np.bool_]:
+    """For each episode, whether the graph's commands are other than the simulator's for the same choice."""
+    accounts, earlier = simulator.accounts, simulator.accounts["carried"].copy()
+    commands = simulator.commands_for(chosen) if sim_config.continuous else sim_config.commands[chosen]
+    is_carried = np.isclose(accounts["carried"], carried, atol=1e-6)
+    accounts["carried"], instructions = earlier, np.zeros(commands.shape, DECLARED.struct("Instruction"))
+    simulator.call("preview_action", commands, instructions)
+    prices = (term * (instructions["kind"] == KINDS["limit"]) for term in unpacked(commands)[4:])
+    expected = np.stack([*(instructions[name] for name in COLUMNS[:3]), *prices], -1)
+    # The state shows neither the lots of another slot's order, nor what a cap leaves of one in flight.
+    others_work = (accounts["orders"]["side"] != 0).any(1) | (accounts["orders_in_flight"] > 0)
+    is_crowded = (others_work & (commands.shape[1] > 1))[:, None] & (expected[..., 0] != KINDS["keep"])
+    is_crowded &= expected[..., 2] < found[..., 2]
+    is_unknown = (sim_config.mandate.max_participation < 1) & (accounts["orders_in_flight"] > 0)
+    differs: NDArray[np.bool_] = (
+        ((found != expected).any(2) & ~is_crowded).any(1) & ~is_unknown
+    ) | ~is_carried
+    return differs
 
 
 def _unscaled(graph: Graph, engine: Any, start: int, observations: NDArray[Any]) -> NDArray[np.float64]:

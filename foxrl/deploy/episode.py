@@ -128,6 +128,7 @@ class LiveEpisode:
             self._skip_to_row()
             self._adopt()
         simulator.observe()
+        simulator.raise_any_error()
 
     def send(self, action: int | tuple[float, ...] | None) -> tuple[Order, ...]:
         """What the exchange will make of it in each slot, after the orders in flight. None cancels all."""

@@ -16,6 +16,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from foxrl.config.durations import duration_ns, is_duration
 from foxrl.config.run import RunConfig
 from foxrl.deploy.checking import Agreement, compare
+from foxrl.deploy.commands_graph import COLUMNS
 from foxrl.deploy.graph import Graph
 from foxrl.errors import FoxrlError
 from foxrl.files import write_whole
@@ -61,15 +62,6 @@ def export_policy(
         graph = Graph(
             policy, engine.selector, trained["scaler"], problem.actions, getattr(engine, "sim_config", None)
         )
-        if (
-            not graph.is_flow
-            and "order" not in graph.outputs
-            and "an alpha" in problem.provides
-            and policy.threshold
-        ):
-            raise FoxrlError(
-                "An export holds the confidence gate only for the numbered orders, not for commands."
-            )
         model = _to_onnx(graph, plan)
         agreement = compare(model.SerializeToString(), graph, engine, policy, problem.test_starts)
     if not agreement.is_good:
@@ -99,7 +91,10 @@ def _is_ours(path: Path) -> bool:
 
 
 def _to_onnx(graph: Graph, plan: Plan) -> Any:
-    inputs = tuple(graph.blank.values())
+    from onnx.numpy_helper import from_array
+
+    named = graph.blank | graph.optional
+    inputs = tuple(named.values())
     traced: Any = graph
     for name in ("torch.onnx", "onnxscript", "onnx_ir"):  # their notices are about torchvision and themselves
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -112,7 +107,7 @@ def _to_onnx(graph: Graph, plan: Plan) -> Any:
             program: Any = torch.onnx.export(
                 traced.eval(),
                 inputs,
-                input_names=list(graph.blank),
+                input_names=list(named),
                 output_names=graph.outputs,
                 opset_version=OPSET,
                 dynamo=True,
@@ -125,6 +120,8 @@ def _to_onnx(graph: Graph, plan: Plan) -> Any:
             f"torch cannot export this policy: {cause} Check {' and '.join(outside) or 'its version'}."
         ) from error
     model = program.model_proto
+    # An input with a value of its own may be left out.
+    model.graph.initializer.extend(from_array(usual.numpy(), name) for name, usual in graph.optional.items())
     for part in (
         model.graph,
         *model.graph.node,
@@ -157,6 +154,7 @@ def _about(trained: Stored, plan: Plan, graph: Graph, engine: Any) -> dict[str, 
     return about | {
         "orders": {code: name_of(code) for code in sim_config.orders} if "order" in graph.outputs else None,
         "commands": None if graph.is_flow else rows,
+        "command_columns": COLUMNS,
         "lots": graph.lots,
         "max_position": sim_config.mandate.max_position,
         "horizon": sim_config.horizon,

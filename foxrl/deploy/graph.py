@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from foxrl.contracts.commands import NUMBERED, OrderCode
+from foxrl.deploy.commands_graph import CommandsGraph
 from foxrl.learn.agent import Policy
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.market.scaler import CLIP, Scaler
@@ -14,7 +15,7 @@ from foxrl.sim.config import SimConfig
 
 
 class Graph(nn.Module):
-    """docs/handover.md describes its inputs and outputs. Without a `sim_config` there is no market."""
+    """docs/onnx.md describes its inputs and outputs. Without a `sim_config` there is no market."""
 
     mean: Tensor
     gain: Tensor
@@ -35,6 +36,7 @@ class Graph(nn.Module):
         network = self.network = policy.network.eval().requires_grad_(False)
         self._selector, self._threshold, self._sim_config = selector, policy.threshold, sim_config
         self.lots = sim_config.lots_an_order(policy.attenuation) if sim_config else 0
+        self.slots = sim_config.shape.slots if sim_config else 0
         self.is_flow = isinstance(network, FlowNetwork)
         if isinstance(network, FlowNetwork):
             network.always_plans = True
@@ -65,9 +67,13 @@ class Graph(nn.Module):
             self.blank["noise"] = torch.zeros(network.draws(selector, actions) - actions)
         self.outputs = ["action", "next_memory", *["values"] * (not self.is_flow)]
         self.outputs += ["order"] * (is_numbered and not self.is_flow)
+        self.to_commands = sim_config and CommandsGraph(sim_config, self.lots, policy.threshold)
+        self.optional = self.to_commands.optional if self.to_commands else {}
+        if self.to_commands:
+            self.outputs += ["commands", *["next_carried"] * self.to_commands.carries]
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        given = dict(zip(self.blank, inputs, strict=True))
+        given = dict(zip(self.blank | self.optional, inputs, strict=True))
         scaled = ((given["state"] - self.mean) * self.gain).float().minimum(self.limit).maximum(-self.limit)
         if "side" in given:
             scaled = torch.where(self.has_direction, scaled * given["side"], scaled)
@@ -88,6 +94,8 @@ class Graph(nn.Module):
         )
         if "order" in self.outputs:
             results["order"] = self._gated(self.orders[results["action"]], given["state"])
+        if self.to_commands:
+            results |= self.to_commands(results["action"], given)
         return tuple(results[name] for name in self.outputs)
 
     def _gated(self, order: Tensor, state: Tensor) -> Tensor:

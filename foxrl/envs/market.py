@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from foxrl.config.schema import EpisodeSettings
+from foxrl.config.schema import EpisodeSettings, Impact
+from foxrl.errors import FoxrlError
 from foxrl.market.events import SIZE
+from foxrl.market.records import END_OF_TIME_NS
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
 from foxrl.market.splits import Span, Splits
@@ -37,7 +39,7 @@ def set_up_task(
     horizon = episode.steps(market.feed.snapshot_interval)
     rows = ", ".join(f"{len(span.rows):,} {name}" for name, span in named.items())
     log.info("Data: %s%s; rows: %s", market.feed.name, " (synthetic)" * market.feed.synthetic, rows)
-    costs = episode.costs._replace(impact=plugins["impact"].terms(market, first.rows))
+    costs = episode.costs._replace(impact=impact_of(plugins["impact"], market, first.rows))
     sim_config = plugins["task"].sim_config(
         market, scaler or first.rows, horizon, costs, plugins["actions"], fill
     )
@@ -51,6 +53,16 @@ def set_up_task(
             market.feed.matching,
         )
     return sim_config, fill.prepare(sim_config, splits) if hasattr(fill, "prepare") else {}
+
+
+def impact_of(plugin: Any, market: Market, rows: range) -> Impact:
+    terms = plugin.terms(market, rows)
+    if np.shape(terms) != (2,) or not (0 <= terms[0] < np.inf and 1 <= terms[1] < END_OF_TIME_NS):
+        raise FoxrlError(
+            f"{type(plugin).__name__}.terms gave {terms}. It should give the ticks a lot, from 0 up, and a "
+            "half-life of at least 1 ns."
+        )
+    return Impact(float(terms[0]), int(terms[1]))
 
 
 def _warn_of_size(sim_config: SimConfig, span: Span) -> None:

@@ -1,4 +1,4 @@
-"""What a task plugin supplies."""
+"""What a run asks of a task. A plugin's task gets it from own_tasks.py."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol

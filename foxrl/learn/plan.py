@@ -10,6 +10,7 @@ from foxrl.config.run import RunConfig
 from foxrl.errors import FoxrlError
 from foxrl.learn.engines.choice import choose_engine
 from foxrl.learn.network import Network, declares
+from foxrl.learn.own_agent import as_trained
 from foxrl.registry import WIRED
 
 
@@ -22,6 +23,7 @@ class Plan:
             for slot, choice in config.choices.items()
             if slot not in WIRED
         }
+        self.parts["agent"] = as_trained(self.parts["agent"])
         task, actions = self.parts["task"], self.parts["actions"]
         sizes = (1, 2) if config.is_external else (len(task.inputs(actions)), len(task.orders(actions)))
         # Built once here only so that its plugins can refuse their settings before a run begins.
@@ -41,6 +43,7 @@ class Plan:
         plan.parts = self.parts | {
             slot: self.config.choices[slot].build() for slot in ("selector", "controller", "agent")
         }
+        plan.parts["agent"] = as_trained(plan.parts["agent"])
         return plan
 
     def network(self, inputs: int, actions: int) -> Network:

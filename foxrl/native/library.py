@@ -20,7 +20,7 @@ class Library:
         self.name, self.declared = name, Declarations(*RECIPES[name].sources)
 
     def bind(self, function: str, *arguments: Any) -> Callable[..., int]:
-        """For a call that is made often, on arrays that stay where they are. Any more arguments are ctypes."""
+        """For a call that is made often, on arrays that stay where they are. Later arguments are ctypes."""
         return partial(self.function(function), *map(_c_value, arguments))
 
     def call(self, function: str, *arguments: Any) -> int:

@@ -44,9 +44,10 @@ class ExternalProblem:
         self.inputs, self.actions = external.inputs, external.space.size
         self.provides = {"its own time limit"} if external.max_episode_steps else set()
         self.files: Mapping[str, str] = {}
-        self._rules: dict[str, ExternalRule] = {"random": external.space.at_random} | plan.parts[
-            "task"
-        ].baselines()
+        task = plan.parts["task"]
+        self._rules: dict[str, ExternalRule] = {"random": external.space.at_random} | getattr(
+            task, "rules", task.baselines
+        )()
         self._is_trained = trained is not None
         log.info("Environment: %s, for up to %d steps an episode", external.name, external.horizon)
         if trained is None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from foxrl.contracts.commands import NUMBERED, Action, Command, OrderCode
 from foxrl.errors import FoxrlError
 from foxrl.market.records import DEPTH
-from foxrl.sim.core.library import DECLARED
+from foxrl.sim.core.library import DECLARED, call
 
 MOST_SLOTS, MOST_LOTS, _MOST_TICKS = DECLARED.constant("MOST_SLOTS"), 2**27 - 1, 2**15 - 1
 KINDS = {kind: DECLARED.constant(kind.upper()) for kind in ("keep", "cancel", "market", "limit")}
@@ -52,6 +52,25 @@ def packed(command: Command) -> int:
         | lots << LOTS_BIT
         | (int(2 * command.times) ^ 2) << _HALVES_BIT
     )
+
+
+class Unpacked(NamedTuple):
+    """The fields of core/commands.h, each as an array."""
+
+    kind: Any
+    side: Any
+    lots: Any
+    halves: Any
+    depth: Any
+    spread_percent: Any
+    ticks: Any
+    short_of_mid: Any
+
+
+def unpacked(commands: NDArray[np.int64]) -> Unpacked:
+    fields = np.empty((*commands.shape, len(Unpacked._fields)), np.int64)
+    call("unpack_commands", np.ascontiguousarray(commands), commands.size, fields)
+    return Unpacked._make(np.moveaxis(fields, -1, 0))
 
 
 class Send(IntEnum):

@@ -123,6 +123,12 @@ class SimConfig:
         return 8 if self.continuous or largest >= 1 << 32 else 4 if largest >= 1 << 8 else 1
 
     @property
+    def rungs(self) -> int:
+        """How many prices the adapter can rest at."""
+        goes_inside = any(command.spread_percent for order in self.orders for command in row_of(order))
+        return self.shape.has_limit_orders * (_DESK_LADDER if goes_inside else _SHORT_LADDER)
+
+    @property
     def makes_a_market(self) -> bool:
         """Whether it can rest orders on both sides at once."""
         return self.shape.slots > 1 and self.shape.has_limit_orders and not self.mandate.reduces_only
@@ -184,8 +190,7 @@ class SimConfig:
         params["has_queues"], params["depths"] = market.has_queues, market.feed.depth
         params["horizon"] = self.horizon
         params["lots"] = self.mandate.order_lots
-        goes_inside = any(command.spread_percent for order in self.orders for command in row_of(order))
-        params["rungs"] = self.shape.has_limit_orders * (_DESK_LADDER if goes_inside else _SHORT_LADDER)
+        params["rungs"] = self.rungs
         if isinstance(self.reward, ChargedMoney):
             params["holding_charge"] = self.reward.holding / self.mandate.max_position**2
             params["message_charge"] = self.reward.message

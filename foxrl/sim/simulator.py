@@ -214,7 +214,13 @@ class VectorSimulator:
         self.call("mids_at", starts, np.array(times_ns, np.int64), len(starts), half_ticks)
         return half_ticks / (2 * self._sim_config.market.units_a_tick)
 
+    def raise_any_error(self) -> None:
+        """Of a plugin's queue model."""
+        if hasattr(self._sim_config.fill, "raise_any_error"):
+            self._sim_config.fill.raise_any_error()
+
     def outcome(self) -> Outcome:
+        self.raise_any_error()
         return Outcome(self.accounts, self.ledger, self._sent, self._sim_config.rewards(self.ledger))
 
 

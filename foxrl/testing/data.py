@@ -1,15 +1,19 @@
-"""The contracts of loaders and of tables of actions."""
+"""The contracts of loaders, readers and of tables of actions."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from foxrl.contracts.data import Feed
-from foxrl.errors import FoxrlError
-from foxrl.market.records import MBO, MBP10
+from foxrl.files import user_path
+from foxrl.market.dataset.file_loader import FileLoader
+from foxrl.market.dataset.folder import find_files
+from foxrl.market.records import DAY_NS, MBO, MBP10
 from foxrl.market.rows import Market, build_market
 from foxrl.sim.commands import any_limit_order, command_table
 from foxrl.testing.parts import Build, require
+
+_YEAR_NS = 365 * DAY_NS
 
 
 def check_loader(build: Build) -> None:
@@ -29,6 +33,33 @@ def check_loader(build: Build) -> None:
         )
 
 
+def check_reader(build: Build) -> None:
+    """A `FileLoader`, with the `path` of a small file or folder. Unlike a run, it passes the cache by."""
+    reader = build()
+    require(isinstance(reader, FileLoader), "It should inherit foxrl.slots.FileLoader")
+    for path in find_files(user_path(reader.path), reader.holds, reader.suffixes):
+        first, second = ([np.array(chunk) for chunk in reader.records(path)] for _ in range(2))
+        require(
+            first and {chunk.dtype for chunk in first} in ({MBP10}, {MBO}),
+            "`records` should give arrays of foxrl.slots.MBP10, or of MBO",
+        )
+        records = np.concatenate(first)
+        require(np.array_equal(records, np.concatenate(second)), "It should give the same records each time")
+        times, trades = records["ts_recv"].astype(np.int64), records[records["action"] == b"T"]
+        require(times.min() > _YEAR_NS, "`ts_recv` should be in nanoseconds since 1970")
+        require(np.isin(trades["side"], [b"B", b"A", b"N"]).all(), "A trade's side should be B, A or N")
+    market = reader.open()
+    require(len(market), "It should give at least one row")
+    counts = reader.survey(market.books.slices, market.feed.tick_nano).counts
+    require(
+        counts["crossed"] <= counts["tradable"],
+        "Bids should come first in each level, and lie below the asks",
+    )
+    require(
+        counts["at_own_quote"] <= max(counts["at_far_quote"], 3), "A trade's side should be the aggressor's"
+    )
+
+
 def _market(build: Build) -> Market:
     opened = build().open()
     if isinstance(opened, Market):
@@ -39,20 +70,14 @@ def _market(build: Build) -> Market:
         chunks and all(chunk.dtype in (MBP10, MBO) for chunk in chunks),
         "Chunks should be arrays of foxrl.market.records.MBP10, or of MBO",
     )
-    try:
-        return build_market(replace(opened, chunks=chunks))
-    except FoxrlError as error:
-        raise AssertionError(str(error)) from error
+    return build_market(replace(opened, chunks=chunks))
 
 
 def check_actions(build: Build) -> None:
     table = build()
     orders = tuple(table.orders)
     require(orders, "`orders` should not be empty")
-    try:
-        commands = command_table(orders)
-    except FoxrlError as error:
-        raise AssertionError(str(error)) from error
+    commands = command_table(orders)
     require(len(np.unique(commands, axis=0)) == len(orders), "Each order should stand once")
     require(
         any_limit_order(orders) == ("limit orders" in getattr(table, "provides", ())),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foxrl.contracts.features import Rows
-from foxrl.errors import FoxrlError
+from foxrl.deploy.saving import plain, restored
 from foxrl.market.features.chunks import part_of
 from foxrl.market.features.running import RunningFeature
 from foxrl.market.records import ASK, BID, DEPTH, NANO
@@ -17,16 +17,14 @@ _MIDDLE_TICKS, _FIRST_NS = 20_000, 1_700_000_000 * NANO
 
 def check_feature(build: Build) -> None:
     """On books with a spread of about 1 tick, and of about 40."""
-    try:
-        feature = RunningFeature(type(build()).__name__, build)
-        for spread in (1, 40):
-            _check_on(feature, _random_rows(spread))
-    except FoxrlError as error:
-        raise AssertionError(str(error)) from error
+    feature = RunningFeature(type(build()).__name__, build)
+    for spread in (1, 40):
+        _check_on(feature, _random_rows(spread))
 
 
 def _check_on(feature: RunningFeature, rows: Rows) -> None:
     feature.check_causal(rows)
+    _check_saving(feature, rows)
     values, mirrored, after_break = (
         feature.afresh().compute(some) for some in (rows, _mirrored(rows), part_of(rows, slice(_BREAK, None)))
     )
@@ -43,6 +41,16 @@ def _check_on(feature: RunningFeature, rows: Rows) -> None:
             f"If buyers and sellers swap, {name} should {'change sign' if is_signed else 'stay as it is'}, "
             f"since `signed` {'has' if is_signed else 'lacks'} it",
         )
+
+
+def _check_saving(feature: RunningFeature, rows: Rows) -> None:
+    unbroken, later = feature.afresh(), part_of(rows, slice(100, 200))
+    unbroken.compute(part_of(rows, slice(100)))
+    resumed = restored(plain(unbroken), feature.afresh(), {})
+    require(
+        np.array_equal(unbroken.compute(later), resumed.compute(later)),
+        "Its attributes should hold all that it remembers, so that a live policy can be saved",
+    )
 
 
 def _random_rows(spread: int) -> Rows:

@@ -13,7 +13,19 @@ from foxrl.slots import Feed
 from foxrl.testing import check_plugin
 from tests.support.books import dbn_bytes, rough_books
 
-SLOTS = ("actions", "encoder", "head", "selector", "controller")
+SLOTS = (
+    "actions",
+    "encoder",
+    "head",
+    "selector",
+    "controller",
+    "baseline",
+    "reward",
+    "impact",
+    "fill",
+    "task",
+    "agent",
+)
 
 
 @pytest.mark.parametrize(

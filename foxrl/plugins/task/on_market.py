@@ -11,6 +11,7 @@ from foxrl.config.schema import BEST, Costs
 from foxrl.contracts.commands import Action
 from foxrl.contracts.data import Actions, is_continuous
 from foxrl.errors import FoxrlError
+from foxrl.fills.own_queue import as_simulated
 from foxrl.market.rows import ALPHA_INPUTS, Market
 from foxrl.market.sampling import FEATURES
 from foxrl.market.scaler import Scaler
@@ -82,7 +83,9 @@ class OnMarket:
         if isinstance(scale, range):
             scale = Scaler.fit(market, [*user_columns, *market_inputs], scale, symmetric=has_two_sides)
         mandate = self._mandate_over(horizon, market.feed.snapshot_interval)
-        return SimConfig(market, scale, account_inputs, self.orders(actions), fill, costs, horizon, mandate)
+        return SimConfig(
+            market, scale, account_inputs, self.orders(actions), as_simulated(fill), costs, horizon, mandate
+        )
 
     def _mandate_over(self, horizon: int, interval: int | str) -> Mandate:
         return self.mandate

@@ -168,11 +168,13 @@ EXPORT void track_limit_price(const HostBatch& batch, Command command, Index ste
   }
 }
 
-// These five are for a live episode, which is a batch of one.
-
-EXPORT void preview_action(const HostBatch& batch, const Command* action, Instruction* instructions) {
-  preview(batch.market, *batch.params, *batch.accounts, sent_by(batch, 0), action, instructions);
+// `actions` and `instructions` are [episodes, slots].
+EXPORT void preview_action(const HostBatch& batch, const Command* actions, Instruction* instructions) {
+  for (Index episode = 0, at = 0; episode < batch.episodes; ++episode, at += batch.shape.slots)
+    preview(batch.market, *batch.params, batch.accounts[episode], sent_by(batch, episode), actions + at, instructions + at);
 }
+
+// These four are for a live episode, which is a batch of one.
 
 EXPORT int lots_to_arrive(const HostBatch& batch) { return lots_in_flight(*batch.params, *batch.accounts, sent_by(batch, 0)); }
 
@@ -196,6 +198,19 @@ EXPORT void move_to_row(const HostBatch& batch, const NextRow& next, const Paren
 EXPORT void adopt_account(const HostBatch& batch, const NextRow& next, const RealAccount& real) {
   Sent sent = sent_by(batch, 0);
   adopt(batch.market, *batch.params, *batch.accounts, sent, PluggedQueue{batch.on_depth}, real, next.step);
+}
+
+// `Unpacked` of commands.py, for each.
+EXPORT void unpack_commands(const Command* commands, Index count, Index* fields) {
+  for (const Command* at = commands; at < commands + count; ++at) {
+    const int terms[] = {kind_of(*at), side_of(*at), lots_of(*at), halves_of(*at), depth_of(*at), percent_of(*at), ticks_of(*at), is_short_of_mid(*at)};
+    for (const int term : terms) *fields++ = term;
+  }
+}
+
+// The adapter's prices, and the lowest urgency of each.
+EXPORT void ladder(Index rungs, Command* prices, double* floors) {
+  for (int rung = 0; rung < rungs; ++rung) prices[rung] = price_on_ladder(rungs, rung), floors[rung] = Adapter::floor_of(rungs, rung);
 }
 
 EXPORT int lots_an_order(const SimParams& params, double attenuation) { return attenuated_lots(params, attenuation); }

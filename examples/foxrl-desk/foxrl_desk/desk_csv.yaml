@@ -1,0 +1,3 @@
+path: ???
+tick: null
+snapshot_interval: 10

@@ -1,0 +1,1 @@
+taker_charge: 0.1

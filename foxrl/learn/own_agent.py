@@ -1,0 +1,102 @@
+"""Trains with a plugin's agent, which only has to learn from a round of episodes."""
+
+import math
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import torch
+
+from foxrl.contracts import agent as contract
+from foxrl.errors import FoxrlError
+from foxrl.learn.agent import Agent, MemberContext
+from foxrl.learn.engines.base import Diverged
+from foxrl.learn.state import learning_state, restore, restore_learning, state_of
+from foxrl.seeds import Stream
+from foxrl.sim.rng import round_keys
+
+_TYPICAL_GAMMA = 0.97  # of the return by which rewards are scaled
+
+
+class OwnAgent(Agent):
+    def __init__(self, plugin: contract.Agent) -> None:
+        super().__init__()
+        for name in ("rounds", "episodes_per_round"):
+            if not isinstance(getattr(plugin, name, None), int) or getattr(plugin, name) < 1:
+                raise FoxrlError(
+                    f"The agent {type(plugin).__name__} must set `{name}` to a positive integer."
+                )
+        self.plugin = plugin
+
+    def prepare(self, contexts: Sequence[MemberContext]) -> None:
+        self._members = [_Member(ctx, ctx.agent.plugin) for ctx in contexts]
+        self.intervals = [range(index, index + 1) for index in range(self.plugin.rounds)]
+
+    def training_step(self, interval: int) -> None:
+        for member in self._members:
+            if not member.ctx.has_ended:
+                member.round(interval)
+        self.trainer.should_stop = all(member.ctx.has_ended for member in self._members)
+
+    def state(self) -> list[Any]:
+        return [
+            (learning_state(member.optimizer, network=member.network), state_of(member.plugin))
+            for member in self._members
+        ]
+
+    def restore(self, state: Any) -> None:
+        for member, (learning, own) in zip(self._members, state, strict=True):
+            restore_learning(learning, member.optimizer, network=member.network)
+            restore(member.plugin, own)
+
+    def summary_of(self, member: int) -> dict[str, Any]:
+        ctx, plugin = self._members[member].ctx, self._members[member].plugin
+        return {
+            "n_episodes": len(ctx.metrics) * plugin.episodes_per_round,
+            **getattr(plugin, "summary", dict)(),
+        }
+
+
+class _Member:
+    def __init__(self, ctx: MemberContext, plugin: contract.Agent) -> None:
+        self.ctx, self.plugin, self.network = ctx, plugin, ctx.network.to(ctx.engine.device)
+        self.optimizer, self._scale = (
+            plugin.optimizer(self.network),
+            ctx.training_data.typical_return(_TYPICAL_GAMMA),
+        )
+        streams = Stream.STARTS, Stream.ACTIONS, Stream.REPLAY
+        self._keys = np.stack([round_keys(ctx.seed, stream, plugin.rounds) for stream in streams], 1).tolist()
+        ctx.engine.warm_up(self.network)
+
+    def round(self, index: int) -> None:
+        ctx, plugin, (start_key, action_key, learning_key) = self.ctx, self.plugin, self._keys[index]
+        exploration = ctx.selector.exploration(index / max(plugin.rounds - 1, 1))
+        results, (observations, actions, rewards) = ctx.explore(
+            plugin.episodes_per_round, start_key, action_key, exploration
+        )
+        is_played = torch.from_numpy(np.arange(rewards.shape[1]) < results.lengths[:, None]).to(
+            rewards.device
+        )
+        episodes = contract.Episodes(observations.clone(), actions.long(), rewards / self._scale, is_played)
+        torch.manual_seed(learning_key)  # so that a run repeats and resumes, whatever the plugin draws
+        learnt = {
+            name: float(value)
+            for name, value in plugin.learn(self.network.train(), self.optimizer, episodes).items()
+        }
+        if not all(map(math.isfinite, learnt.values())):
+            raise Diverged(f"in round {index + 1}, the loss")
+        ctx.metrics.append(
+            {
+                "round": index + 1,
+                "steps": int(results.lengths.sum()) + (ctx.metrics[-1]["steps"] if ctx.metrics else 0),
+                "train/mean": float(results.returns.mean()),
+                **{f"learn/{name}": value for name, value in learnt.items()},
+            }
+        )
+        ctx.metrics[-1]["validation/mean"] = ctx.validate(deepcopy(self.network).eval())
+        ctx.has_ended = ctx.must_end
+
+
+def as_trained(agent: Any) -> Agent:
+    return agent if isinstance(agent, Agent) else OwnAgent(agent)
