@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
 NATIVE := $(wildcard foxrl/*/*/*.h foxrl/*/*/*.cpp) foxrl/native/build.py
 
-.PHONY: demo test test-all test-sanitized lint install install-cuda
+.PHONY: demo test test-all test-sanitized test-nautilus lint install install-cuda
 
 demo: install
 	$(BIN)/foxrl head=c51 encoder=mamba2 actions=pruned
@@ -20,6 +20,13 @@ test-all: .venv/installed-dev
 test-sanitized: .venv/installed-dev
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" ASAN_OPTIONS=detect_leaks=0 \
 		$(PYTEST) --sanitize --capture=sys tests/sim tests/kernels/test_cpu_kernels.py tests/released/test_golden.py tests/released/test_live.py
+
+# NautilusTrader pins other versions of pandas and fsspec, so it gets a folder of its own.
+test-nautilus: .venv/installed-dev .venv/nautilus
+	PYTHONPATH=.venv/nautilus $(PYTEST) tests/nautilus
+
+.venv/nautilus: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --target $@ 'nautilus_trader==1.221.0; python_version < "3.12"' 'nautilus_trader==1.231.0; python_version >= "3.12"'
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

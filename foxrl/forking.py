@@ -19,6 +19,8 @@ from multiprocessing.connection import Connection
 from queue import Queue
 from typing import Generic, NoReturn, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from foxrl.cores import workers, workers_limited_to
 
 _FEWEST_A_COPY = 2  # items, since making a copy takes about as long as one
@@ -74,6 +76,7 @@ def in_copies(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[
             return list(map(work, items[index::count]))
 
     with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(1, "blas"))  # or each copy would start a thread for every core
         copies = [stack.enter_context(closing(Forked(partial(share, index)))) for index in range(1, count)]
         shares = [share(0), *(copy.result() for copy in copies)]
     return [shares[place % count][place // count] for place in range(len(items))]

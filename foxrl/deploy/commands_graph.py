@@ -60,7 +60,9 @@ class CommandsGraph(nn.Module):
         elif self._sim_config.shape.slots > 1:
             wanted = _quotes(action.double(), now, (state | dict(given))["spread_ticks"].ceil())
         else:
-            wanted, results["next_carried"] = self._adapted(*action.double().split(1), now, state)
+            wanted, results["next_carried"] = self._adapted(
+                action[:1].double(), action[1:].double(), now, state
+            )
         kind, side, lots = self._allowed(wanted, now, state["alpha_confidence"])
         side = side * given["side"].double() if "side" in given else side
         prices = (term * (kind == _LIMIT) for term in wanted[4:])
@@ -109,7 +111,8 @@ class CommandsGraph(nn.Module):
         side, lots = self._terms(wanted, now, position)
         lots, room = lots.minimum(now.allowed), limit - side * position
         is_dropped = is_gated | (wanted.kind == _KEEP) | ((lots > 0) & (lots > room))
-        lots, placed = lots * ~is_dropped, []
+        lots = lots * ~is_dropped
+        placed: list[Tensor] = []
         for slot in range(len(lots)):  # the earlier slots' orders of its side leave it less room
             own = slice(slot, slot + 1)
             left = room[own].minimum(now.allowed) - sum(

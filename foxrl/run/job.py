@@ -19,7 +19,7 @@ from foxrl.forking import in_copies
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.pooling import JudgedRun, Verdict, best_member, join, pool
 from foxrl.judge.verdict import PLUGIN_KEYS, judge
-from foxrl.learn.checkpoint import Stored, policies_in, read_checkpoint
+from foxrl.learn.checkpoint import Stored, policies_in, policies_written
 from foxrl.learn.plan import Member, Plan, members_of
 from foxrl.messages import now_doing
 from foxrl.problems.base import Problem, candidates_of, open_problem
@@ -154,17 +154,12 @@ def _train(
     member_dirs: Sequence[str],
     facts: dict[str, Any],
 ) -> list[JudgedRun]:
-    training = Training([member.plan for member in members], problem)
-    summaries = training.fit(folder, [folder / member_dir for member_dir in member_dirs])
-    # What is judged is what was stored.
-    stored = [
-        (
-            member.plan,
-            policies_in(read_checkpoint(folder / member_dir / CHECKPOINT), member.plan),
-            folder / member_dir,
-        )
-        for member, member_dir in zip(members, member_dirs, strict=True)
-    ]
+    plans, folders = [member.plan for member in members], [folder / member_dir for member_dir in member_dirs]
+    training = Training(plans, problem)
+    summaries = training.fit(folder, folders)
+    stored = list(
+        zip(plans, policies_written(folders, plans), folders, strict=True)
+    )  # what is judged is what was stored
     evidence = problem.backtest(training.engine, candidates_of(problem, training.engine, stored))
     judged = [
         JudgedRun(

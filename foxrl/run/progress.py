@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from foxrl.errors import FoxrlError
+from foxrl.forking import in_copies
 from foxrl.learn.agent import Agent, MemberContext
 from foxrl.learn.checkpoint import Stored, save_policy, stored_policy
 from foxrl.learn.stored import read_tensors, write_tensors
@@ -16,6 +17,8 @@ from foxrl.store.metrics import MetricsFiles
 
 FORMAT = 1
 _WAITS_A_WRITE = 20  # it waits so many times as long as the last write took
+_SECONDS_A_MEMBER = 0.015  # that the first write is taken to need
+_MOST_OPEN_FILES = 64  # a process is often allowed 1,024
 
 
 class Progress:
@@ -38,7 +41,7 @@ class Progress:
         self._device = contexts[0].engine.device
         self._metrics = list(map(MetricsFiles, member_dirs))
         self._best: list[Stored | None] = [None] * len(contexts)
-        self._written_at, self._took = time.monotonic(), 0.0
+        self._written_at, self._took = time.monotonic(), _SECONDS_A_MEMBER * len(contexts)
         self.intervals, self.seconds = 0, [0.0] * len(contexts)  # done so far
         self.summaries: list[dict[str, Any]] | None = None  # once training has ended
 
@@ -48,7 +51,7 @@ class Progress:
     def write(self) -> None:
         """Only between intervals is the state whole."""
         began = time.monotonic()
-        self.write_results()
+        self.write_results(is_last=bool(self.summaries))
         if self.summaries:
             write_tensors(self._path, {"format": FORMAT, "summaries": self.summaries})
         elif (learnt := self._agent.state()) is not None:
@@ -69,12 +72,13 @@ class Progress:
         self._written_at = time.monotonic()
         self._took = self._written_at - began
 
-    def write_results(self) -> None:
-        for member, ctx in enumerate(self._contexts):
-            if best := ctx.validation.unsaved:
-                self._keep(member, stored_policy(best()))
-                ctx.validation.unsaved = None
-            self._metrics[member].write(ctx.metrics)
+    def write_results(self, is_last: bool = False) -> None:
+        """After the last, this process need not know what was written. Fused policies wait on the CPU."""
+        members = range(len(self._contexts))
+        if is_last and (self._device.type == "cpu" or self._agent.learner == "fused"):
+            in_copies(self._write_member, members)
+        else:
+            list(map(self._write_member, members))
 
     def read(self) -> None:
         """Goes on from the last write, if there was one."""
@@ -110,6 +114,15 @@ class Progress:
     @property
     def _learner(self) -> str:
         return f"the {self._agent.learner} learner on {'a GPU' if self._device.type == 'cuda' else 'the CPU'}"
+
+    def _write_member(self, member: int) -> None:
+        ctx = self._contexts[member]
+        if best := ctx.validation.unsaved:
+            self._keep(member, stored_policy(best()))
+            ctx.validation.unsaved = None
+        self._metrics[member].write(ctx.metrics)
+        if len(self._contexts) > _MOST_OPEN_FILES:
+            self._metrics[member].close()
 
     def _keep(self, member: int, policy: Stored) -> None:
         save_policy(self._member_dirs[member] / CHECKPOINT, policy, self._metadata[member])

@@ -33,11 +33,12 @@ class MetricsFiles:
         writer.writerows(rows)
         write_whole(self._folder / METRICS, text.getvalue())
 
-        if self._events is None:
+        if not self._written:
             (self._folder / TENSORBOARD).mkdir(exist_ok=True)
             for earlier in (self._folder / TENSORBOARD).glob("events.*"):  # a resumed run writes them again
                 earlier.unlink()
-            self._events = EventsWriter(str(self._folder / TENSORBOARD / "events"))
+        if self._events is None:
+            self._events = EventsWriter(str(self._folder / TENSORBOARD / "events"), f".{self._written}")
         for row in rows[self._written :]:
             values = [Summary.Value(tag=name, simple_value=row[name]) for name in row if name not in _AXES]
             step = row.get("updates", row["steps"])  # an agent that learns offline takes no steps meanwhile
@@ -48,3 +49,4 @@ class MetricsFiles:
     def close(self) -> None:
         if self._events is not None:
             self._events.close()
+            self._events = None

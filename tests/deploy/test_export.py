@@ -83,7 +83,11 @@ def test_the_commands_are_the_simulator_s_and_keep_to_the_limit(settings):
         }
         state, is_parent = dict.fromkeys(about["state"], 0.0), "side" in inputs
         position = int(random.integers(-limit * (not is_parent), limit + 1))
-        state |= {name: random.normal(0, 3) for name in about["state"][2:12]} | {"position": position / limit}
+        state |= {
+            name: random.normal(0, 3)
+            for name in about["state"][2 : about["state"].index("position")]
+            if "lot" not in name
+        } | {"position": position / limit}
         state |= {name: 1.0 for name in ("parent_lots", "parent_steps", "lots_allowed") if name in state}
         inputs |= (
             {"state": np.array(list(state.values()))} | {"side": -np.ones(1, np.float32)}

@@ -9,7 +9,7 @@ from foxrl.market.synthetic import SYNTHETIC_MARKETS, TICK_NANO
 from foxrl.plugins.encoder.mlp import Mlp
 from foxrl.plugins.head.scalar import Scalar
 from foxrl.plugins.selector.greedy import Greedy
-from foxrl.slots import Feed
+from foxrl.slots import Feed, FileLoader, MarketTask, Orders
 from foxrl.testing import check_plugin
 from tests.support.books import dbn_bytes, rough_books
 
@@ -41,6 +41,20 @@ def test_the_built_in_loaders_pass(tmp_path):
     (tmp_path / "book.dbn").write_bytes(dbn_bytes(rough_books(0)))
     check_plugin("loader", "synthetic", events=500)
     check_plugin("loader", "mbp10", path=str(tmp_path / "book.dbn"))
+
+
+@pytest.mark.parametrize(("field", "rule"), [("side", "the aggressor's"), ("ts_recv", "nanoseconds")])
+def test_a_reader_s_fault_is_named(tmp_path, field, rule):
+    records = rough_books(0)
+    np.save(tmp_path / "day.npy", records)
+    reader = plugin(FileLoader, suffixes=(".npy",), records=lambda self, path: [np.load(path)])
+    check_plugin("reader", reader, path=str(tmp_path / "day.npy"), snapshot_interval=1)
+    records[field] = (
+        np.where(records["side"] == b"B", b"A", b"B") if field == "side" else records[field] // 10**6
+    )
+    np.save(tmp_path / "day.npy", records)
+    with pytest.raises(AssertionError, match=rule):
+        check_plugin("reader", reader, path=str(tmp_path / "day.npy"), snapshot_interval=1)
 
 
 def encoder(change, context=1):
@@ -104,9 +118,49 @@ class Silent:
     orders = (0, 2)
 
 
+def plugin(base=object, **members):
+    return type("Faulty", (base,), members)
+
+
+def baseline(orders):
+    return plugin(choices=lambda self, parent: {}, orders=lambda self, parent, now: orders(now))
+
+
+def agent(loss):
+    def learn(self, network, optimizer, episodes):
+        values = network.head.values(network(episodes.observations)).gather(2, episodes.actions[..., None])
+        optimizer.zero_grad()
+        loss(values[..., 0], episodes).mean().backward()
+        optimizer.step()
+        return {}
+
+    return plugin(
+        rounds=9,
+        episodes_per_round=9,
+        learn=learn,
+        optimizer=lambda self, network: torch.optim.Adam(network.parameters()),
+    )
+
+
 @pytest.mark.parametrize(
     ("slot", "kind", "rule"),
     [
+        ("baseline", baseline(lambda now: Orders(cross=now.lots_left / 7)), "whole numbers"),
+        ("baseline", baseline(lambda now: Orders(cross=now.lots_left.argsort())), "present alone"),
+        ("baseline", baseline(lambda now: Orders(cross=-1)), "negative"),
+        ("reward", plugin(rewards=lambda self, ledger, _: ledger["money"].cumsum(1)), "that line alone"),
+        ("fill", plugin(lots_ahead=lambda self, *sizes: 0), "only cancelled lots"),
+        ("impact", plugin(terms=lambda self, market, rows: (market.mid_ticks.std(), 9)), "only on the rows"),
+        ("impact", plugin(terms=lambda self, market, rows: (-1, 9)), "from 0 up"),
+        ("task", plugin(MarketTask, baselines=lambda self: {"mine": lambda state: 12}), "order's number"),
+        ("task", plugin(MarketTask, baselines=lambda self: {"flat": lambda state: 0}), "Rename it"),
+        ("task", plugin(MarketTask, terms={"size": 3}), "task.size"),
+        ("agent", agent(lambda values, episodes: (values - episodes.rewards) ** 2), "not played"),
+        (
+            "agent",
+            agent(lambda values, episodes: (values + episodes.rewards) ** 2 * episodes.is_played),
+            "which of three",
+        ),
         ("encoder", encoder(lambda x: x.roll(-1, 1), 2), "causal"),
         ("encoder", encoder(lambda x: x.cumsum(1), 3), "at most `context` rows"),
         ("encoder", encoder(lambda x: x - x.mean(0)), "another's"),

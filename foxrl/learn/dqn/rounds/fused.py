@@ -79,10 +79,11 @@ class FusedRounds:
         ]
 
     def validate(self, members: Sequence[int]) -> list[float]:
-        engine, batch, averages = self._engine, self._validation, self.weights.average.clone()
+        engine, batch, averages = self._engine, self._validation, self.weights.average
+        kept = averages.to("cpu", copy=True)
 
         def network(member: int) -> Network:
-            return self.unpack(averages[member], self._contexts[member].network)
+            return self.unpack(kept[member], self._contexts[member].network)
 
         def policy(member: int, rollout_params: RolloutParams) -> Policy:
             return Policy(network(member), rollout_params.threshold, rollout_params.attenuation)
