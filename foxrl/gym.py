@@ -1,4 +1,4 @@
-"""Importing this registers the simulator with Gymnasium, as "foxrl/Market-v1". See docs/gymnasium.md."""
+"""Importing this registers the simulator with Gymnasium, as "foxrl/Market-v1". See docs/python.md."""
 
 import shlex
 from collections.abc import Sequence

@@ -21,6 +21,7 @@ from tests.sim.order_flow import order_flow
 from tests.support.books import DAY_MS, MS, days_of_trading, dbn_bytes, zstd
 from tests.support.command import TINY, foxrl, install_plugin, train, verdict_in
 from tests.support.orders import mbo_of, write_lobster
+from tests.support.parts import load
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -115,6 +116,10 @@ def desk(tmp_path, monkeypatch, site):
     np.savez(
         "logs.npz", observations=states[:-1], next_observations=states[1:], actions=states[1:, :1], **steps
     )
+    amzn = load("data/lobster", "lobster", snapshot_interval=1).row_ns
+    pd.DataFrame({"time": amzn, "score": random.normal(size=len(amzn))}).drop_duplicates("time").to_csv(
+        "my-signal.csv", index=False
+    )
     (site / "my_module.py").write_text(MAZE)
 
 
@@ -129,7 +134,7 @@ def test_links_lead_somewhere(page):
         ]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page != "tutorial.md"])
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page != "work-an-order.md"])
 def test_the_commands_run(page, desk):
     earlier = {
         "fills.md": "foxrl features data/es -o es.parquet",
@@ -151,18 +156,18 @@ def test_the_help_names_every_command_and_its_first_steps_run(desk):
 
 
 @pytest.mark.slow
-def test_the_tutorial(desk):
+def test_the_guide_to_working_an_order(desk):
     """The vendor's client is a mock with the real one's signatures, and the data is there already."""
     real = databento.Historical("db-" + "0" * 29)
     client = mock.Mock(
         metadata=mock.create_autospec(real.metadata), timeseries=mock.create_autospec(real.timeseries)
     )
     with mock.patch("databento.Historical", return_value=client):
-        exec(*blocks("tutorial.md", "python"), {})
+        exec(*blocks("work-an-order.md", "python"), {})
     assert Path(client.timeseries.get_range.call_args_list[0].kwargs["path"]).exists()
     Path("conf/experiment").mkdir(parents=True)
-    Path("conf/experiment/es.yaml").write_text(*blocks("tutorial.md", "yaml"))
-    for command in commands("tutorial.md"):
+    Path("conf/experiment/es.yaml").write_text(*blocks("work-an-order.md", "yaml"))
+    for command in commands("work-an-order.md"):
         run(command)
     verdict = verdict_in("outputs/es/3")
     assert (verdict["task"], verdict["latency_us"], len(verdict["folds"])) == ("execute", 1000, 2)
@@ -170,15 +175,28 @@ def test_the_tutorial(desk):
 
 
 @pytest.mark.slow
-def test_the_hand_over_s_examples(desk):
+@pytest.mark.parametrize(
+    ("page", "holds"),
+    [
+        ("live.md", "policy.position == 10 and not policy.is_active"),
+        ("onnx.md", "commands.shape == (1, len(about['command_columns']))"),
+        ("python.md", "len(fills) and observations.shape == (64, len(env.unwrapped.inputs))"),
+    ],
+)
+def test_the_snippets_run(desk, page, holds):
     names = {}
-    exec("".join(blocks("handover.md", "python")), names)
-    assert str(names["order"][0]) in names["about"]["orders"]
+    exec("".join(blocks(page, "python")), names)
+    assert eval(holds, names)
+
+
+def test_every_page_with_python_has_its_test():
+    tested = {"live", "onnx", "python", "work-an-order", "extend", "flowmap", "nautilus"}
+    assert {page.removesuffix(".md") for page in PAGES if blocks(page, "python")} == tested
 
 
 def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, desk, site):
-    (site / "guide.py").write_text("".join(blocks("plugins.md", "python")))
-    (site / "leaky.cuh").write_text(*blocks("plugins.md", "cpp"))
+    (site / "guide.py").write_text("".join(blocks("extend.md", "python")))
+    (site / "leaky.cuh").write_text(*blocks("extend.md", "cpp"))
     sys.modules.pop("guide", None)
     guide = import_module("guide")
     check_plugin("encoder", guide.Leaky)
@@ -190,7 +208,7 @@ def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, des
     slots |= {"actions": "LongOnly", "loader": "RandomWalk"}
     check_plugin("actions", guide.BothSides)
     np.save("day.npy", days_of_trading(1, 400))
-    check_plugin("loader", guide.Arrays, path="day.npy", snapshot_interval=1)
+    check_plugin("reader", guide.Arrays, path="day.npy", snapshot_interval=1)
     for slot, name in slots.items():
         install_plugin(site, f"guide_{slot}", slot, "mine", f"from guide import {name} as Plugin")
         check_plugin(slot, "mine")
@@ -198,6 +216,19 @@ def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, des
     install_plugin(site, "guide_baseline", "baseline", "tight", "from guide import CrossWhenTight as Plugin")
     install_plugin(site, "guide_reward", "reward", "resting", "from guide import PreferResting as Plugin")
     assert "tight" in train("parent", "task=execute", "task.baselines=[tight,twap]", "reward=resting")["test"]
+    for slot, name in {
+        "task": "Scalp",
+        "fill": "EvenCancels",
+        "impact": "ByDepth",
+        "agent": "MonteCarlo",
+    }.items():
+        defaults = "rounds: 2\nepisodes_per_round: 4" if slot == "agent" else None
+        install_plugin(site, f"guide_{slot}", slot, "mine", f"from guide import {name} as Plugin", defaults)
+    verdict = train("own", "task=mine", "fill=mine", "impact=mine", "agent=mine", "seeds=2")
+    assert {"fade", "flat"} <= set(verdict["test"]) and verdict["impact"]["half_life"] == "30s"
+    assert foxrl("evaluate", "own", "fee_ticks=1").status == 0
+    install_plugin(site, "guide_environment", "task", "balance", "from guide import Balance as Plugin")
+    assert train("pole", "task=balance", "agent=mine")["benchmark"] == "lean"
     mine = [f"{slot}=mine" for slot in slots]
     verdict = train("run", "engine=cpu", "features.use=[basic,averages,widening]", *mine)
     assert "widening.ticks" in read_checkpoint(Path("run/best.ckpt"))["inputs"]
@@ -206,12 +237,6 @@ def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, des
 
 def test_every_verdict_key_is_described(tmp_path):
     assert [key for key in train(tmp_path, *TINY) if f"`{key}`" not in PAGES["runs.md"]] == ["format"]
-
-
-def test_the_gymnasium_example_runs(desk):
-    names = {}
-    exec(*blocks("gymnasium.md", "python"), names)
-    assert names["observations"].shape == (64, len(names["env"].unwrapped.inputs))
 
 
 def test_the_flow_map_s_examples_run_and_its_dataset_trains(desk):

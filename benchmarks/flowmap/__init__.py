@@ -1,1 +1,1 @@
-"""The flow-map agent's benchmarks. docs/flowmap-results.md has their figures."""
+"""The flow-map agent's benchmarks. docs/flowmap.md has their figures."""

@@ -61,8 +61,8 @@ def standing_table(board: Leaderboard, failures: Sequence[Failure], missing: int
     return "\n".join(line.rstrip() for line in lines)
 
 
-def _row(name: str, estimate: Mapping[str, Any], digits: int) -> str:
-    return f"  {name:<{_NAME_WIDTH}}{_estimate(estimate, digits)}"
+def _row(name: str, estimate: Mapping[str, Any], digits: int, width: int = _NAME_WIDTH) -> str:
+    return f"  {name:<{width}}{_estimate(estimate, digits)}"
 
 
 def _estimate(estimate: Mapping[str, Any], digits: int) -> str:
@@ -78,7 +78,8 @@ def _against_benchmark(verdict: _Verdict, digits: int) -> Iterator[str]:
             yield f"{_row(fold['folder'], fold['minus_benchmark'], digits)}   {notes.period(fold['test'])}"
     if verdict["stress"]:
         yield from ("", f"Under stress, the policy minus {verdict['benchmark']}:")
-        yield from (_row(row["case"], row["minus_benchmark"], digits) for row in verdict["stress"])
+        width = max(_NAME_WIDTH, *(len(row["case"]) for row in verdict["stress"]))
+        yield from (_row(row["case"], row["minus_benchmark"], digits, width) for row in verdict["stress"])
 
 
 def _population(verdict: _Verdict, digits: int) -> Iterator[str]:

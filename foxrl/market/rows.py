@@ -28,7 +28,7 @@ from foxrl.market.sessions import Sessions
 log = logging.getLogger(__name__)
 
 _MEMORY_A_ROW, _MEMORY_A_VALUE = 400, 16  # bytes at the peak of a run; the second is for added columns
-_FEWEST_ONE_TICK_SHARE, _SWAPPED_RATIO = 0.01, 3
+_FEWEST_ONE_TICK_SHARE, SWAPPED_RATIO = 0.01, 3
 ALL = slice(None)
 ALPHA_INPUTS = ("alpha_logit", "alpha_confidence")
 
@@ -234,7 +234,7 @@ def check_books(feed: Feed, counts: Mapping[str, int]) -> None:
         )
     if not counts["tradable"]:
         raise FoxrlError(f"Every book of {feed.name} is one-sided, crossed or locked. Choose other data.")
-    if counts["at_own_quote"] > _SWAPPED_RATIO * max(counts["at_far_quote"], 1):
+    if counts["at_own_quote"] > SWAPPED_RATIO * max(counts["at_far_quote"], 1):
         log.warning(
             "In %s, buyers trade at the bid and sellers at the ask, so the trades' sides seem swapped. A "
             "side should be the aggressor's, or resting orders fill from the wrong trades.",

@@ -157,7 +157,8 @@ def _of_budget(verdict: _Verdict) -> Iterator[str]:
     """Members or folds that differ in it have none together."""
     if budget := verdict.get("budget"):
         if forecast := budget["forecast"]:
-            yield f"A linear forecast finds a signal that lasts about {forecast['lifetime']:,} steps."
+            steps = f"{forecast['lifetime']:,} step{'s' * (forecast['lifetime'] > 1)}"
+            yield f"A linear forecast finds a signal that lasts about {steps}."
         yield (
             f"The policy is that of round {budget['chosen_round']:,} of {budget['rounds']:,}, learnt with "
             f"gamma={verdict['gamma']:g}{' from rewards without luck' * learnt_without_luck(verdict)}. "

@@ -35,7 +35,7 @@ class _Learner:
         )
         is_played = torch.arange(_STEPS) < torch.randint(1, _STEPS + 1, (_EPISODES, 1))
         observations[~is_played] += after_the_end
-        rewards = ((actions == _PAYING) - 1 / _ACTIONS) * is_played
+        rewards = ((actions == _PAYING).float() - 1 / _ACTIONS) * is_played
         learnt: Any = self.agent.learn(
             self.network, self.optimizer, Episodes(observations, actions, rewards, is_played)
         )

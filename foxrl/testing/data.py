@@ -9,7 +9,7 @@ from foxrl.files import user_path
 from foxrl.market.dataset.file_loader import FileLoader
 from foxrl.market.dataset.folder import find_files
 from foxrl.market.records import DAY_NS, MBO, MBP10
-from foxrl.market.rows import Market, build_market
+from foxrl.market.rows import SWAPPED_RATIO, Market, build_market
 from foxrl.sim.commands import any_limit_order, command_table
 from foxrl.testing.parts import Build, require
 
@@ -56,7 +56,8 @@ def check_reader(build: Build) -> None:
         "Bids should come first in each level, and lie below the asks",
     )
     require(
-        counts["at_own_quote"] <= max(counts["at_far_quote"], 3), "A trade's side should be the aggressor's"
+        counts["at_own_quote"] <= SWAPPED_RATIO * max(counts["at_far_quote"], 1),
+        "A trade's side should be the aggressor's",
     )
 
 

@@ -45,7 +45,7 @@ def test_the_built_in_loaders_pass(tmp_path):
 
 @pytest.mark.parametrize(("field", "rule"), [("side", "the aggressor's"), ("ts_recv", "nanoseconds")])
 def test_a_reader_s_fault_is_named(tmp_path, field, rule):
-    records = rough_books(0)
+    records = next(SYNTHETIC_MARKETS["clear"].chunks(300, 0))
     np.save(tmp_path / "day.npy", records)
     reader = plugin(FileLoader, suffixes=(".npy",), records=lambda self, path: [np.load(path)])
     check_plugin("reader", reader, path=str(tmp_path / "day.npy"), snapshot_interval=1)
