@@ -69,7 +69,9 @@ def main() -> None:
         if "thousand" in given.parts:
             goal = Setup(*RACE).goal()
             settings = [*RACE, f"seeds={AGENTS}", f"stop_at={goal}", "member_blotters=false"]
-            verdict = commands.show(f"{AGENTS:,} agents to 85%", settings, 1)
+            seconds, verdict = commands.run(settings)
+            training = verdict["train_seconds"]
+            print(f"{AGENTS:,} agents to 85%: {seconds:.1f} s with compiling; training is {training:.1f} s")
             reached = sum(member["validation_mean"] >= goal for member in verdict["population"]["members"])
             print(f"  {reached} reach it. On the test span they have {verdict['optimum']['share']:.1%}.")
 

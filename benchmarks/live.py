@@ -73,7 +73,7 @@ def decide(run: foxrl.Run, records: list[Any], paper: bool) -> tuple[list[int], 
 
 def in_onnxruntime(run: foxrl.Run, states: list[Any]) -> list[int]:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
     session, times = onnxruntime.InferenceSession(run.export(), options), []
     inputs = {part.name: np.ones(part.shape, np.float32) for part in session.get_inputs()}
     for state in states:

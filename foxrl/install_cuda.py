@@ -42,11 +42,10 @@ def _configured_source(requirement: str, compiler: list[str], folder: Path) -> P
     settings = {
         "CUDA_ROOT": str(folder),
         "CUDA_INC_DIR": list(map(str, folder.glob("nvidia/*/include"))),
-        "CUDADRV_LIB_DIR": [str(folder)],
         "CUDADRV_LIBNAME": [],
         "CUDA_ENABLE_CURAND": False,
         "CXXFLAGS": ["-O1", "-g0", "-w"],
-        "LDFLAGS": ["-s", "-Wl,--no-as-needed", "-lcuda"],
+        "LDFLAGS": ["-s", "-Wl,--no-as-needed", str(folder / "libcuda.so")],
     }
     source = next(folder.glob("pycuda-*/"))
     (source / "siteconf.py").write_text("".join(f"{name} = {value!r}\n" for name, value in settings.items()))
