@@ -38,8 +38,11 @@ class RealAccount(NamedTuple):
         if max(map(abs, lots)) > MOST_LOTS or max(map(abs, ticks)) >= MAX_TICKS:
             raise FoxrlError(f"{given} is beyond the limits of {MOST_LOTS:,} lots and {MAX_TICKS:,} ticks.")
         queues = [ESTIMATED if queue is None else queue for queue in queues]
-        orders = [*zip(working, ticks, queues, [0] * slots, strict=True), *[NO_ORDER] * (MOST_SLOTS - slots)]
-        return cls(given.position, given.lots_in_flight, orders)
+        orders = [
+            *zip(map(int, working), ticks, queues, [0] * slots, strict=True),
+            *[NO_ORDER] * (MOST_SLOTS - slots),
+        ]
+        return cls(int(given.position), int(given.lots_in_flight), orders)
 
     @property
     def is_working(self) -> bool:

@@ -1,6 +1,8 @@
 """The simulator's episodes, one after another, on a live stream's tape."""
 
+import struct
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from foxrl.deploy.accounts import RealAccount
 from foxrl.deploy.decisions import Order
 from foxrl.market.records import NANO
 from foxrl.market.tape import Moment, Tape
-from foxrl.sim.commands import KINDS, Send
+from foxrl.sim.commands import KINDS, MOST_SLOTS, Send
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
 from foxrl.sim.core.library import DECLARED
 from foxrl.sim.market_data import ACCOUNT, PARENT, ROW, MarketData, Window, no_drawn_fills
@@ -18,6 +20,8 @@ from foxrl.sim.simulator import VectorSimulator
 
 ANY_PRICE = DECLARED.constant("ANY_PRICE")
 _INSTRUCTION, _NEXT_ROW, _REAL_ACCOUNT = map(DECLARED.struct, ("Instruction", "NextRow", "RealAccount"))
+# The last two again, since NumPy takes microseconds to fill a record.
+_NEXT_BYTES, _REAL_BYTES = struct.Struct("4qd"), struct.Struct("2q" + "qqdq" * MOST_SLOTS)
 _WORDS = {number: kind.replace("keep", "wait") for kind, number in KINDS.items()}
 
 
@@ -44,6 +48,7 @@ class LiveEpisode:
         self._normals, self._slots = normals, sim_config.shape.slots
         self._features, self._tick_nano = len(sim_config.scaler.names), sim_config.market.feed.tick_nano
         self._next, self._real = np.zeros(1, _NEXT_ROW), np.zeros(1, _REAL_ACCOUNT)
+        self._next_bytes, self._real_bytes = self._next.view(np.uint8).data, self._real.view(np.uint8).data
         self._parent, self._point = np.zeros(1, PARENT), np.zeros(POINT_WIDTH, np.float32)
         self._action, self._instructions = (
             np.zeros(self._slots, np.int64),
@@ -112,7 +117,8 @@ class LiveEpisode:
     ) -> None:
         """Moves on to the moment, and writes `observation`."""
         if account is not None:
-            self._real[0] = account.position - self.parent_lots, account.lots_in_flight, account.orders
+            lots = account.position - self.parent_lots, account.lots_in_flight
+            _REAL_BYTES.pack_into(self._real_bytes, 0, *lots, *chain(*account.orders))
         simulator, first = self._simulator, self._tape.first_event
         if simulator.market_data.events is not self._tape.arrays.events:
             simulator.read_from(self._market_data())
@@ -121,7 +127,8 @@ class LiveEpisode:
             self._exact = simulator
         self.step += 1
         self._rows[1][self.step] = scaled
-        self._next[0] = self.step, moment.time_ns, moment.event - first, moment.events - first, confidence
+        events = moment.event - first, moment.events - first
+        _NEXT_BYTES.pack_into(self._next_bytes, 0, self.step, moment.time_ns, *events, confidence)
         if account is None:
             self._play_to_row()
         else:

@@ -1,11 +1,10 @@
 """The market's inputs at a live row, and a watch on whether they are like those of training."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
 from foxrl.market.core.library import DECLARED, bind
@@ -53,10 +52,19 @@ class LiveInputs:
         self._signals = slice(len(FEATURES), len(names))
         names += [name for feature in self._features for name in feature.names]
         self._pool, self._basic = np.zeros(len(names)), tape.row.view(np.float64)[-len(FEATURES) :]
-        self._computes = [
-            self._compute(feature, self._pool[None, names.index(feature.names[0]) :][:, : len(feature.names)])
-            for feature in self._features
-        ]
+        jobs, self._plugins = [], []
+        for feature in self._features:
+            plugin, values = (
+                feature.feature,
+                self._pool[names.index(feature.names[0]) :][: len(feature.names)],
+            )
+            if isinstance(plugin, CompiledFeature) and type(plugin).compute is CompiledFeature.compute:
+                jobs.append(plugin.job(values))
+            else:
+                self._plugins.append((feature, values))
+        self._compute = bind(
+            "compute_features", np.array(jobs, np.int64), len(jobs), tape.described.addresses
+        )
         self.values, self.scaled, self._recent = np.zeros((3, len(scaler.names)))
         places, terms = np.array(list(map(names.index, scaler.names))), np.array([scaler.mean, scaler.gain])
         self._arrays = self._pool, places, *terms, self.values, self.scaled, self._recent
@@ -88,8 +96,9 @@ class LiveInputs:
         """Between episodes too, since features remember."""
         self._tape.describe(row)
         self._pool[: len(FEATURES)] = self._basic
-        for compute in self._computes:
-            compute()
+        self._compute()
+        for feature, values in self._plugins:  # each gets a copy, since it may keep what it is given
+            values[:] = feature.compute(deepcopy(self._tape.described.rows))[0]
         self._put(signals)
         if self._scale_new_row() or self.unusual:
             self._list_unusual()
@@ -105,13 +114,6 @@ class LiveInputs:
             self.confidence = float(logistic(np.array(abs(alpha))))
             columns = (signals.features.get(name, 0) for name in self._columns)
             self._pool[self._signals] = alpha, self.confidence, *columns
-
-    def _compute(self, feature: RunningFeature, values: NDArray[np.float64]) -> Callable[[], Any]:
-        plugin, described = feature.feature, self._tape.described
-        if isinstance(plugin, CompiledFeature) and type(plugin).compute is CompiledFeature.compute:
-            return plugin.bound_to(described.addresses, values)
-        # A copy, since a feature may keep what it is given.
-        return lambda: np.copyto(values, feature.compute(deepcopy(described.rows)))
 
     def _list_unusual(self) -> None:
         # An input stays on the list until it is well back, so that one at the edge does not flicker.

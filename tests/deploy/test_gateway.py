@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,10 +14,10 @@ from foxrl.contracts.data import Feed
 from foxrl.deploy.saving import plain, restored
 from foxrl.market.records import has_order_ids
 from foxrl.market.tape import Tape
-from tests.deploy.test_live import FROM_FILE, LIMITED, LIVELY, QUOTING
+from tests.deploy.test_live import FROM_FILE, LIMITED, LIVELY, QUOTING, backtest, trained_on
 from tests.sim.order_flow import order_flow
 from tests.support.books import MS, START_NS, TICK, dbn_bytes, rough_books, still
-from tests.support.command import BRIEF_FLOW
+from tests.support.command import BRIEF_FLOW, install_plugin
 from tests.support.orders import all_events, mbo_of
 from tests.support.parts import market_of
 
@@ -359,3 +360,15 @@ def test_the_tape_holds_what_a_file_s_reader_unpacks(monkeypatch):
         expected._replace(queue_news=expected.queue_news[:-2]),
     )
     assert len(expected.removals) > 100 and expected.queue_news[:, 1].any()
+
+
+def test_a_plugin_s_feature_is_computed_live_and_saved(site):
+    source = (Path(__file__).parents[2] / "examples/foxrl-desk/foxrl_desk/__init__.py").read_text()
+    install_plugin(site, "desk_feature", "feature", "trade_sign", f"{source}\nPlugin = TradeSign")
+    run = trained_on(BOOKS, *FROM_FILE, *LIVELY, "features.use=[basic,trade_sign,averages]", "explain=false")
+    before, after = foxrl.load_policy(run), foxrl.load_policy(run)
+    decisions = play(before, None, BOOKS[:700])
+    after.restore(before.save())
+    decisions += play(after, None, BOOKS[700:])
+    signs = backtest(run)[0].sim_config.market.feature("trade_sign.last").tolist()
+    assert [decision.state["trade_sign.last"] for decision, _ in decisions] == signs and len(set(signs)) > 1

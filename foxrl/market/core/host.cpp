@@ -95,6 +95,11 @@ EXPORT void compute_feature(Index kind, const FeatureRows& rows, Index count, do
   for (Index at = 0; at < count; ++at) values = FeatureRow(rows, at, memory, values).compute(FeatureKind(kind));
 }
 
+// For a live row. Each job is a kind, and the addresses of its memory and its values.
+EXPORT void compute_features(const Index (*jobs)[3], Index count, const FeatureRows& rows) {
+  for (Index i = 0; i < count; ++i) compute_feature(jobs[i][0], rows, 1, (double*)jobs[i][1], (double*)jobs[i][2]);
+}
+
 // Each starts again from zero at a first row.
 EXPORT void moving_average(double* values, const bool* is_first, Index count, double decay) {
   double latest = 0;
