@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
+SANITIZED ?= tests/sim tests/released/test_golden.py tests/released/test_live.py tests/kernels/test_cpu_kernels.py tests/deploy/test_gateway.py
 NATIVE := $(wildcard foxrl/*/*/*.h foxrl/*/*/*.cpp) foxrl/native/build.py
 
 .PHONY: demo test test-all test-sanitized test-nautilus lint install install-cuda
@@ -19,7 +20,7 @@ test-all: .venv/installed-dev
 # The C++ libraries' own tests, with builds that stop at a bad address or at undefined behaviour. It needs g++.
 test-sanitized: .venv/installed-dev
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" ASAN_OPTIONS=detect_leaks=0 \
-		$(PYTEST) --sanitize --capture=sys tests/sim tests/kernels/test_cpu_kernels.py tests/released/test_golden.py tests/released/test_live.py
+		$(PYTEST) --sanitize --capture=sys $(SANITIZED)
 
 # NautilusTrader pins other versions of pandas and fsspec, so it gets a folder of its own.
 test-nautilus: .venv/installed-dev .venv/nautilus

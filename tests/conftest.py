@@ -95,6 +95,13 @@ def brief_tuning(request, monkeypatch):
         monkeypatch.setattr("foxrl.baselines.play._MOST_PASSES", 1)
 
 
+@pytest.fixture(autouse=True)
+def few_forks(request, monkeypatch):
+    """The tests keep every core busy already, so copies of a process only cost time."""
+    if request.path.name not in ("test_forking.py", "test_populations.py", "test_explaining.py"):
+        monkeypatch.setattr("foxrl.forking.can_fork", lambda: False)
+
+
 def _a_few(starts):
     return evenly_spaced(starts, 32)
 

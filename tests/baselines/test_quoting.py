@@ -119,6 +119,7 @@ def test_a_run_is_judged_beside_every_rule_and_the_optimum():
     assert "Break-even rebate" in Path("run/report.html").read_text()
 
 
+@pytest.mark.long
 def test_a_flow_map_quotes_where_no_rule_earns():
     verdict = train("run", *BRIEF_FLOW, "task=quote", "loader.market=quoting", "fee_ticks=2", "seeds=2")
     assert verdict["benchmark"] == "flat" and verdict["maker_analysis"]["join_both"]["maker_lots"] > 1

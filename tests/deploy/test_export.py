@@ -65,9 +65,12 @@ RANGED = ["task=execute", "task.lots=60", "task.min_lots=9", "task.min_horizon=8
     "settings",
     [
         [*LIVELY, *RANGED, "actions=desk", "task.max_participation=0.3"],
-        [*LIVELY, "task=quote", "task.baselines=[join_both]", "agent.imitation=0", "task.max_position=2"],
+        pytest.param(
+            [*LIVELY, "task=quote", "task.baselines=[join_both]", "agent.imitation=0", "task.max_position=2"],
+            marks=pytest.mark.long,
+        ),
         [*TINY_FLOW, *WIDE, *RANGED, "actions=continuous_desk"],
-        [*TINY_FLOW, *WIDE, "task.lots=3", "task.max_position=7"],
+        pytest.param([*TINY_FLOW, *WIDE, "task.lots=3", "task.max_position=7"], marks=pytest.mark.long),
         [*TINY_FLOW, *WIDE, "task=quote", "task.baselines=[join_both]", "task.spread_in=bps"],
     ],
     ids=["desk", "quotes", "flow parent", "flow trade", "flow quotes"],

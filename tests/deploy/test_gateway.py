@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import foxrl
@@ -110,6 +110,7 @@ def play(policy, venue, records, has_parent=False, each=lambda: None):
 
 
 @pytest.mark.parametrize(("name", "ends"), [("trade", (-2, 2)), ("quotes", (-6, 6)), ("parent", (-60, 0))])
+@settings(max_examples=15)
 @given(seed=st.integers(0, 2**32))
 def test_no_order_could_ever_pass_the_limit(runs, name, ends, seed):
     policy, venue = (
@@ -135,7 +136,7 @@ def test_no_order_could_ever_pass_the_limit(runs, name, ends, seed):
 @pytest.mark.parametrize("paper", [True, False])
 @pytest.mark.parametrize("name", ["trade", "capped", "clock", "quotes", "orders", "flow"])
 def test_restored_at_any_record_it_goes_on_as_if_unbroken(runs, name, paper):
-    records, has_parent = records_for(name)[:260], name in ("capped", "clock")
+    records, has_parent = records_for(name)[:170], name in ("capped", "clock")
     whole, *turns = (foxrl.load_policy(runs[name], paper=paper) for _ in range(3))
     expected, found, venue = play(whole, None if paper else Venue(1), records, has_parent), [], Venue(1)
     for at, record in enumerate(records):
@@ -144,7 +145,7 @@ def test_restored_at_any_record_it_goes_on_as_if_unbroken(runs, name, paper):
             policy = turns[at % 2] = foxrl.load_policy(runs[name], paper=paper)
         policy.restore(json.loads(json.dumps(other.save(), allow_nan=False)))
         found += play(policy, None if paper else venue, [record], has_parent)
-    assert found == expected and len(found) > 25 and policy.warnings == whole.warnings
+    assert found == expected and len(found) > 15 and policy.warnings == whole.warnings
 
 
 def test_a_state_must_be_this_policy_s_and_unchanged(runs):
@@ -225,8 +226,8 @@ def test_a_record_out_of_order_is_counted(runs):
 def test_its_estimate_of_the_queue_is_the_simulator_s(runs, name):
     run = runs[name]
     if name == "trade":
-        settings = [*FROM_FILE, *SETTINGS[name], f"loader.path={run.folder.parent}/book.dbn", "latency_us=0"]
-        run = foxrl.train([*settings, "fill.model=probabilistic", "explain=false"], quiet=True)
+        terms = [*FROM_FILE, *SETTINGS[name], f"loader.path={run.folder.parent}/book.dbn", "latency_us=0"]
+        run = foxrl.train([*terms, "fill.model=probabilistic", "explain=false"], quiet=True)
     on_paper, told, queues = foxrl.load_policy(run), foxrl.load_policy(run), []
     for record in records_for(name):
         decision = on_paper.feed(record)

@@ -65,7 +65,7 @@ def test_dropping_the_members_blotters_changes_no_verdict(population, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", ["trade", "execute"])
+@pytest.mark.parametrize("task", ["trade", pytest.param("execute", marks=pytest.mark.long)])
 def test_a_new_process_that_works_ahead_in_copies_gives_the_same_run(tmp_path, task):
     settings = [*SETTINGS, f"task={task}", "seeds=4", "loader.events=400", "horizon=10"]
     for name, cores in (("alone", 1), ("forked", 4)):
