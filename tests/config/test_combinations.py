@@ -95,7 +95,13 @@ def data(tmp_path_factory):
     }
 
 
-@pytest.mark.parametrize("chosen", list(pairwise_cover()), ids=lambda chosen: "-".join(chosen.values()))
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        pytest.param(chosen, id="-".join(chosen.values()), marks=[pytest.mark.long] * (place >= 25))
+        for place, chosen in enumerate(pairwise_cover())  # the first ones cover the most pairs
+    ],
+)
 def test_a_pairwise_cover_trains(chosen, data):
     is_flow = chosen["agent"] == "flowmap"
     brief = {"dqn": BRIEF, "flowmap": BRIEF_FLOW, "ppo": BRIEF_PPO}[chosen["agent"]]

@@ -77,7 +77,8 @@ def step(actions):
 
 def case(source, *arguments, architecture="sm_90", **budgets):
     name = "-".join(map(str, [source.__name__, *arguments, architecture]))
-    return pytest.param(source, arguments, architecture, budgets, id=name)
+    is_long = architecture == "sm_90" and MANY in arguments and "full" not in arguments
+    return pytest.param(source, arguments, architecture, budgets, id=name, marks=[pytest.mark.long] * is_long)
 
 
 LINEAR, NOISY, MAMBA = (

@@ -215,6 +215,7 @@ def test_less_shared_memory_changes_no_result(device, monkeypatch, case, kilobyt
     assert torch.equal(capped.runner.weights.online, usual.runner.weights.online)
 
 
+@pytest.mark.long
 def test_a_fused_population_resumes_bit_for_bit(device, tmp_path):
     settings = [
         *SHORT,

@@ -66,6 +66,7 @@ def test_the_diagonal_alone_does_not():
     assert not has_both_modes(cloned(None))
 
 
+@pytest.mark.long
 def test_mean_flow_reaches_both_modes_and_fmq_then_moves_them_by_eta_and_no_further():
     actor = cloned("mf")
     assert has_both_modes(actor)
