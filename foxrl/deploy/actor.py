@@ -5,13 +5,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
-from foxrl.learn.compiled import CompiledNetwork, can_compile
+from foxrl.learn.compiled import CompiledNetwork, Floats, can_compile
 from foxrl.learn.network import Memory, Network
-
-Floats = NDArray[np.float32]
 
 
 class Actor:

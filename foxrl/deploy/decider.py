@@ -1,13 +1,12 @@
 """When a live policy opens an episode, decides, stands back and closes."""
 
 from collections import deque
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from foxrl.deploy.accounts import RealAccount
 from foxrl.deploy.actor import Actor
-from foxrl.deploy.decisions import Account, Order, Request
+from foxrl.deploy.decisions import Account, MultiOrderDecision, Order
 from foxrl.deploy.episode import LiveEpisode
 from foxrl.deploy.inputs import LiveInputs, Signals
 from foxrl.deploy.orders import OrderTracker
@@ -19,16 +18,6 @@ from foxrl.market.streaming import RowStream
 from foxrl.market.tape import Moment
 from foxrl.messages import Warnings
 from foxrl.seeds import Stream, stream_key
-
-
-class Decided(NamedTuple):
-    time_ns: int
-    step: int
-    orders: tuple[Order, ...]
-    position: int
-    action: Any
-    state: dict[str, float]
-    requests: tuple[Request, ...] = ()
 
 
 class Decider:
@@ -59,7 +48,7 @@ class Decider:
             self.tracker.reset(0, (0, 0) if has_parent else self.episode.bounds)
         # The terms of the next episode, if one is to come.
         self.due: Parent | None = None if has_parent else self.parents.checked(1, None, None, None, 0)
-        self.decisions: deque[Decided] = deque()
+        self.decisions: deque[MultiOrderDecision] = deque()
         self.is_stale = False
         self.signals: Signals | None = None  # of the last call
         self.account: Account | None = None
@@ -67,7 +56,7 @@ class Decider:
         self._row: Moment | None = None  # the last
         self._state: dict[str, float] = {}
 
-    def catch_up(self, account: Account | None, signals: Signals) -> Decided | None:
+    def catch_up(self, account: Account | None, signals: Signals) -> MultiOrderDecision | None:
         """Decides on the stream's news. On paper no decision is lost. A real account gets only the latest."""
         stream, decisions, episode = self.stream, self.decisions, self.episode
         earlier, self.signals, self.account = self.signals or signals, signals, account
@@ -150,7 +139,7 @@ class Decider:
         self.warnings.add(
             "close_unfilled", "A parent's deadline came before any row of the book.", always=True
         )
-        self.decisions.append(Decided(self.stream.now_ns, 0, (Order("close"),), 0, None, {}))
+        self.decisions.append(MultiOrderDecision(self.stream.now_ns, 0, (Order("close"),), 0, None, {}))
 
     def _session_close(self, time_ns: int) -> int:
         if time_ns >= self._session_ns and time_ns:
@@ -180,7 +169,7 @@ class Decider:
         values = inputs.values.tolist() + episode.observation[self._features :].tolist()
         self._state = dict(zip(self._sim_config.inputs, values, strict=True))
         self.decisions.append(
-            Decided(moment.time_ns, episode.step, orders, episode.position, action, self._state)
+            MultiOrderDecision(moment.time_ns, episode.step, orders, episode.position, action, self._state)
         )
 
     def _stand_back(self) -> None:
@@ -189,7 +178,7 @@ class Decider:
         if account and (account.is_working or (self.tracker and account.lots_in_flight)):
             orders = (Order("cancel"),) * self._sim_config.shape.slots
             self.decisions.append(
-                Decided(
+                MultiOrderDecision(
                     self.stream.now_ns, self.episode.step, orders, account.position, None, dict(self._state)
                 )
             )
@@ -200,9 +189,10 @@ class Decider:
         terms = self._sim_config.shape.slots, self.episode.bounds, self._trained.feed.tick_nano / NANO
         return RealAccount.of(self.account, *terms)
 
-    def _requested(self, decided: Decided, tracker: OrderTracker) -> Decided:
+    def _requested(self, decided: MultiOrderDecision, tracker: OrderTracker) -> MultiOrderDecision:
         low, high = tracker.bounds
         if self._sim_config.mandate.max_participation < 1:
             most = abs(decided.position + tracker.account_at(0).lots_in_flight) + self.episode.lots_allowed()
             low, high = max(low, -most), min(high, most)
-        return Decided(*decided[:-1], tuple(tracker.follow(decided.orders, (low, high))))
+        decided.requests = tuple(tracker.follow(decided.orders, (low, high)))
+        return decided

@@ -25,6 +25,11 @@ _NEXT_BYTES, _REAL_BYTES = struct.Struct("4qd"), struct.Struct("2q" + "qqdq" * M
 _WORDS = {number: kind.replace("keep", "wait") for kind, number in KINDS.items()}
 
 
+def bounds_of_parent(lots: int) -> tuple[int, int]:
+    """Of the position, which runs from 0 to the parent's lots. Those are positive to buy."""
+    return min(lots, 0), max(lots, 0)
+
+
 class LiveEpisode:
     """A step draws so many `normals`. Calls are bound beforehand, since a decision waits."""
 
@@ -96,7 +101,7 @@ class LiveEpisode:
     def bounds(self) -> tuple[int, int]:
         """Of the position."""
         limit, parent = self._sim_config.mandate.max_position, self.parent_lots
-        return (min(parent, 0), max(parent, 0)) if parent else (-limit, limit)
+        return bounds_of_parent(parent) if parent else (-limit, limit)
 
     def open(self, moment: Moment, steps: int, side: int, lots: int, worst_price: int) -> None:
         """At the last row that the tape described. Without a parent order there are no `lots`."""

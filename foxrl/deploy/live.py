@@ -7,8 +7,9 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from foxrl.config.durations import duration_ns
-from foxrl.deploy.decider import Decided, Decider
+from foxrl.deploy.decider import Decider
 from foxrl.deploy.decisions import Account, Decision, MultiOrderDecision, Order, Request
+from foxrl.deploy.episode import bounds_of_parent
 from foxrl.deploy.inputs import NO_SIGNALS, Signals
 from foxrl.deploy.orders import Closing, OrderTracker, Sent
 from foxrl.deploy.parents import Deadline, Parent
@@ -22,7 +23,7 @@ from foxrl.market.tape import Moment
 STATE_FORMAT = 1
 _RECORDS = {
     record.__name__: record
-    for record in (Account, Closing, Decided, Moment, Order, Parent, Request, Sent, Signals)
+    for record in (Account, Closing, Moment, MultiOrderDecision, Order, Parent, Sent, Signals)
 }
 
 
@@ -101,7 +102,7 @@ class LivePolicy:
         self.stop()
         decider.due = parent
         if tracker and parent.lots:
-            tracker.reset(0, (min(side * parent.lots, 0), max(side * parent.lots, 0)))
+            tracker.reset(0, bounds_of_parent(side * parent.lots))
 
     def stop(self) -> tuple[Request, ...]:
         """Ends the episode without a close, and gives the cancels to send. Only `start` begins another."""
@@ -193,16 +194,13 @@ class LivePolicy:
         return account
 
 
-def _shown(decided: Decided | None) -> Decision | MultiOrderDecision | None:
-    if decided is None:
-        return None
-    time_ns, step, orders, position, action, state, requests = decided
-    decision = (
-        Decision(time_ns, step, *orders[0], position, action, state)
-        if len(orders) == 1
-        else MultiOrderDecision(time_ns, step, orders, position, action, state)
-    )
-    decision.requests = requests
+def _shown(decided: MultiOrderDecision | None) -> Decision | MultiOrderDecision | None:
+    """A policy with one slot gives its order's fields in the decision itself."""
+    if decided is None or len(decided.orders) > 1:
+        return decided
+    time_ns, step, (order,), position, action, state = decided
+    decision = Decision(time_ns, step, *order, position, action, state)
+    decision.requests = decided.requests
     return decision
 
 

@@ -157,9 +157,8 @@ def _train(
     plans, folders = [member.plan for member in members], [folder / member_dir for member_dir in member_dirs]
     training = Training(plans, problem)
     summaries = training.fit(folder, folders)
-    stored = list(
-        zip(plans, policies_written(folders, plans), folders, strict=True)
-    )  # what is judged is what was stored
+    # What is judged is what was stored.
+    stored = list(zip(plans, policies_written(folders, plans), folders, strict=True))
     evidence = problem.backtest(training.engine, candidates_of(problem, training.engine, stored))
     judged = [
         JudgedRun(
