@@ -67,19 +67,29 @@ class Forked(Generic[_Result]):
 
 def in_copies(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
     """Only what `work` returns or writes to disk is sure to last."""
+    with ExitStack() as stack:
+        return begin_in_copies(stack, work, items)()
+
+
+def begin_in_copies(
+    stack: ExitStack, work: Callable[[_Item], _Result], items: Sequence[_Item]
+) -> Callable[[], list[_Result]]:
+    """Gives a function that waits for the results. The copies end with the `stack`."""
     count = min(workers(), len(items) // _FEWEST_A_COPY)
     if count < 2 or not can_fork():
-        return list(map(work, items))
+        return list(map(work, items)).copy
 
     def share(index: int) -> list[_Result]:
         with workers_limited_to(1):
             return list(map(work, items[index::count]))
 
-    with ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1, "blas"))  # or each copy would start a thread for every core
-        copies = [stack.enter_context(closing(Forked(partial(share, index)))) for index in range(1, count)]
-        shares = [share(0), *(copy.result() for copy in copies)]
-    return [shares[place % count][place // count] for place in range(len(items))]
+    def results() -> list[_Result]:
+        shares = [copy.result() for copy in copies]
+        return [shares[place % count][place // count] for place in range(len(items))]
+
+    with threadpool_limits(1, "blas"):  # or each copy would start a thread for every core
+        copies = [stack.enter_context(closing(Forked(partial(share, index)))) for index in range(count)]
+    return results
 
 
 def _work_and_end(work: Callable[[], object], pipe: Connection) -> NoReturn:

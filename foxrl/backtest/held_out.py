@@ -1,6 +1,7 @@
 """Plays the test span with the chosen policies, and sets their results beside the baselines'."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,7 +16,7 @@ from foxrl.backtest.replaying import Orders, replays_of
 from foxrl.backtest.sample import sample_episode
 from foxrl.backtest.tallying import tallies
 from foxrl.files import whole_file
-from foxrl.forking import in_copies
+from foxrl.forking import begin_in_copies
 from foxrl.judge.evidence import Days, Evidence, Stressed, Trading
 from foxrl.judge.intervals import BlockSums
 from foxrl.learn.agent import Policy
@@ -59,7 +60,18 @@ class Backtest:
 
     def evidence(self, candidates: Sequence[Candidate]) -> list[Evidence]:
         """Writes the blotters too."""
-        own_sums, replayed = zip(*self._policies(candidates), strict=True)
+        with ExitStack() as copies:
+            own_sums, replayed = self._policies(candidates, copies)
+            sums, stress = self._others(candidates, own_sums), self._stress(candidates)
+            return [
+                self._evidence({name: of_all[index] for name, of_all in sums.items()}, own, stress[index])
+                for index, own in enumerate(replayed())
+            ]
+
+    def _others(
+        self, candidates: Sequence[Candidate], own_sums: list[BlockSums]
+    ) -> dict[str, list[BlockSums]]:
+        """The policies' sums, with those of their variants and untrained networks."""
         players = [candidate.players(self.engine) for candidate in candidates]
         sums = {"policy": own_sums}
         for name, player in players[0].items():
@@ -67,26 +79,27 @@ class Backtest:
                 sums[name] = own_sums
             else:
                 played = tallies(player[1], self.held_out.trial, [own[name][0] for own in players])
-                sums[name] = tuple(tally.sums[AS_TESTED] for tally in played)
-        stress: list[dict[str, Stressed]] = [{} for _ in candidates]
-        trials = self.held_out.stress_trials()
-        while trials:  # each lets go of its market data
-            self._stress(trials.pop(0), [candidate.policy for candidate in candidates], stress)
-        return [
-            self._evidence({name: of_all[index] for name, of_all in sums.items()}, own, stress[index])
-            for index, own in enumerate(replayed)
-        ]
+                sums[name] = [tally.sums[AS_TESTED] for tally in played]
+        return sums
 
-    def _policies(self, candidates: Sequence[Candidate]) -> Iterator[tuple[BlockSums, _Replayed]]:
+    def _policies(
+        self, candidates: Sequence[Candidate], copies: ExitStack
+    ) -> tuple[list[BlockSums], Callable[[], list[_Replayed]]]:
+        """Their sums, and a function that waits for their replays. The engine can go on meanwhile."""
         sim_config, starts, _ = trial = self.held_out.trial
         policies = [candidate.policy for candidate in candidates]
         pending = zip(candidates, tallies(self.engine, trial, policies, keeps_orders=True), strict=True)
         order_bytes = len(starts) * sim_config.horizon * sim_config.shape.slots * sim_config.command_bytes
         # Large market data would be unpacked in each copy.
         at_once = max(1, _MOST_ORDER_BYTES // order_bytes) if sim_config.data_loader.is_small else 1
+        sums: list[BlockSums] = []
+        earlier: list[_Replayed] = []
+        latest: Callable[[], list[_Replayed]] = list
         while some := list(islice(pending, at_once)):
-            replayed = in_copies(lambda played: self._replay(played[0], played[1].orders), some)
-            yield from zip((tally.sums[AS_TESTED] for _, tally in some), replayed, strict=True)
+            sums += [tally.sums[AS_TESTED] for _, tally in some]
+            earlier += latest()
+            latest = begin_in_copies(copies, lambda played: self._replay(played[0], played[1].orders), some)
+        return sums, lambda: earlier + latest()
 
     def _replay(self, candidate: Candidate, orders: Orders | None) -> _Replayed:
         assert orders
@@ -119,15 +132,18 @@ class Backtest:
             Sheets.of(self.held_out, baselines.traded, played, policy.rollout_params),
         )
 
-    def _stress(self, trial: Trial, policies: Sequence[Policy], stress: list[dict[str, Stressed]]) -> None:
-        """Adds the trial's cases to each policy's."""
-        engine = self.engine
-        if trial.sim_config is not engine.sim_config:
-            network = policies[0].network
-            engine = type(engine)(trial.sim_config, network, engine.selector, False, engine.threads)
-        for cases, tally in zip(stress, tallies(engine, trial, policies), strict=True):
-            for case, sums in tally.sums.items():
-                cases[case] = Stressed(trial.views[case].blocks, sums, self.baselines.stress[case])
+    def _stress(self, candidates: Sequence[Candidate]) -> list[dict[str, Stressed]]:
+        policies, trials = [candidate.policy for candidate in candidates], self.held_out.stress_trials()
+        stress: list[dict[str, Stressed]] = [{} for _ in policies]
+        while trials:  # each lets go of its market data
+            trial, engine = trials.pop(0), self.engine
+            if trial.sim_config is not engine.sim_config:
+                network = policies[0].network
+                engine = type(engine)(trial.sim_config, network, engine.selector, False, engine.threads)
+            for cases, tally in zip(stress, tallies(engine, trial, policies), strict=True):
+                for case, sums in tally.sums.items():
+                    cases[case] = Stressed(trial.views[case].blocks, sums, self.baselines.stress[case])
+        return stress
 
     def _evidence(
         self, learnt: dict[str, BlockSums], replayed: _Replayed, stress: Mapping[str, Stressed]

@@ -105,7 +105,7 @@ class Bootstrap:
         least = self._margin_of_swings(excess, block_sums.pieces.mean(0))
         below, above = min(below, -least), max(above, least)
         if len(means) > 1:
-            of_seeds = scipy.stats.t.ppf(_UPPER, len(means) - 1) * means.std(ddof=1) / np.sqrt(len(means))
+            of_seeds = _student(len(means) - 1) * means.std(ddof=1) / np.sqrt(len(means))
             below, above = -np.hypot(below, of_seeds), np.hypot(above, of_seeds)
         return Estimate(mean, float(mean + below), float(mean + above))
 
@@ -117,7 +117,7 @@ class Bootstrap:
         """
         within, between = float(np.linalg.norm(pieces)), float(np.linalg.norm(excess))
         widening = 1 + min(max(within - between, 0) / 2, between / 4) / between if between else 1.25
-        return float(scipy.stats.norm.ppf(_UPPER) * widening * within / self.episodes)
+        return float(scipy.special.ndtri(_UPPER) * widening * within / self.episodes)
 
     def _margins(self, excess: NDArray[np.float64], active: int) -> tuple[float, float]:
         """From the mean to each end.
@@ -129,15 +129,15 @@ class Bootstrap:
         error = np.sqrt(count / (count - 1) * (excess**2).sum()) / weights.sum()
         if not error:
             return 0.0, 0.0
-        terms = np.column_stack([excess, weights, excess**2, excess * weights, weights**2])
-        total, weight, squares, products, square_weights = (_resamples(count) @ terms).T
+        terms = np.stack([excess, weights, excess**2, excess * weights, weights**2])
+        total, weight, squares, products, square_weights = terms @ _resamples(count)
         shift = total / weight
         variance = (
             count / (count - 1) * (squares - 2 * shift * products + shift**2 * square_weights) / weight**2
         )
         ratios = shift / np.sqrt(np.maximum(variance, (_LEAST_ERROR * error) ** 2))
         low_ratio, high_ratio = np.quantile(ratios, [1 - _UPPER, _UPPER])
-        student = scipy.stats.t.ppf(_UPPER, max(active - 1, 1))
+        student = _student(max(active - 1, 1))
         return -error * max(high_ratio, student), error * max(-low_ratio, student)
 
 
@@ -190,9 +190,13 @@ def _covered(starts: NDArray[Any], horizon: int) -> tuple[NDArray[Any], NDArray[
 
 @lru_cache(maxsize=8)
 def _resamples(blocks: int) -> NDArray[np.float64]:
-    """How often each resample takes each block."""
-    evenly = np.full(blocks, 1 / blocks)
-    return np.random.default_rng(BOOTSTRAP_KEY).multinomial(blocks, evenly, _RESAMPLES).astype(float)
+    """How often each block is taken by each resample."""
+    counts = np.random.default_rng(BOOTSTRAP_KEY).multinomial(blocks, np.full(blocks, 1 / blocks), _RESAMPLES)
+    return np.ascontiguousarray(counts.T, float)
+
+
+def _student(degrees_of_freedom: int) -> float:
+    return float(scipy.special.stdtrit(degrees_of_freedom, _UPPER))
 
 
 def _whole_days(day: NDArray[Any], horizon: int) -> NDArray[Any]:
