@@ -143,6 +143,8 @@ inline long long __float2ll_rn(float value) { return std::llrint(value); }
 inline double __dmul_rn(double x, double y) { return x * y; }
 inline float rsqrtf(float x) { return 1 / std::sqrt(x); }
 #define __logf logf
+#define __log2f log2f
+#define __popc __builtin_popcount
 inline float fast_exp2(float x) { return std::exp2(x); }
 inline float fast_reciprocal(float x) { return 1 / x; }
 inline void prefetch(const void*) {}
@@ -150,7 +152,7 @@ inline void prefetch_to_l1(const void*) {}
 inline float* dynamic_shared() { return &host::shared.data()->x; }
 
 template <class Number, class Other>
-void atomicAdd(Number* sum, Other value) { *sum += value; }
+Number atomicAdd(Number* sum, Other value) { return std::exchange(*sum, *sum + value); }
 
 inline void barrier(int name, int threads) { host::expected[name] = threads, host::wait_for(name); }
 inline void __syncthreads() { barrier(0, blockDim.x * blockDim.y); }
@@ -172,14 +174,16 @@ Value __shfl_xor_sync(unsigned mask, Value value, int bits) { return __shfl_sync
 template <class Value>
 Value __shfl_up_sync(unsigned mask, Value value, int back) { return __shfl_sync(mask, value, host::lane() - (host::lane() < back ? 0 : back)); }
 
-inline bool __any_sync(unsigned, bool vote) {
+inline unsigned __ballot_sync(unsigned, unsigned vote) {
   host::in_warp(&vote, [](host::Fibre* lanes) {
-    bool any = false;
-    for (int lane = 0; lane < host::WARP; ++lane) any |= *static_cast<bool*>(lanes[lane].slot);
-    for (int lane = 0; lane < host::WARP; ++lane) *static_cast<bool*>(lanes[lane].slot) = any;
+    unsigned votes = 0;
+    for (int lane = 0; lane < host::WARP; ++lane) votes |= *static_cast<unsigned*>(lanes[lane].slot) << lane;
+    for (int lane = 0; lane < host::WARP; ++lane) *static_cast<unsigned*>(lanes[lane].slot) = votes;
   });
   return vote;
 }
+
+inline bool __any_sync(unsigned mask, bool vote) { return __ballot_sync(mask, vote); }
 
 inline void tensor_core(float (&sums)[4], float4 a, float2 b) {
   struct Slot { float* sums; float4 a; float2 b; } slot{sums, a, b};

@@ -9,7 +9,23 @@ constexpr int BAND = 16, BANDS = ROWS / BAND, BLOCK = 8;
 
 DEVICE int quad() { return lane() / 4; }
 DEVICE int in_quad() { return lane() % 4; }
+DEVICE float sum_of_quad(float value) { return sum_of_lanes<1, 4>(value); }
+// A right factor's columns in this order give a lane the sums of columns in_quad() and in_quad() + 4.
+DEVICE int interleaved_quad() { return quad() / 2 + quad() % 2 * 4; }
 DEVICE float2 pair_at(const float* address) { return *reinterpret_cast<const float2*>(address); }
+
+// A lane's rows, where they need not be neighbours.
+struct TwoRows {
+  int first, second;
+  DEVICE int operator[](int which) const { return which ? second : first; }
+};
+
+DEVICE float2 pair_at(Tile tile, int feature, int row) { return pair_at(&tile(feature, row)); }
+DEVICE float2 pair_at(Tile tile, int feature, TwoRows rows) { return {tile.column(rows.first)[feature], tile.column(rows.second)[feature]}; }
+
+// Of an index that runs to the next multiple of STEP.
+template <int END, int STEP>
+DEVICE bool is_below(int index) { return END % STEP == 0 || index < END; }
 
 // What TF32 cuts off.
 DEVICE float rest(float x) { return x - __int_as_float(__float_as_int(x) & ~0x1fff); }
@@ -22,13 +38,14 @@ DEVICE void multiply_add(float (&sums)[4], float4 a, float2 b) {
   tensor_core(sums, a, b);
 }
 
-// This lane's part of a block of features, for its rows `row` and `row` + 1.
-template <int FEATURES>
-DEVICE float4 operand(Tile tile, int block, int row) {
+// This lane's part of a block of features, for its rows: `row` and `row` + 1, or `TwoRows`.
+template <int FEATURES, class Rows>
+DEVICE float4 operand(Tile tile, int block, Rows row) {
   const int feature = BLOCK * block + 2 * in_quad();
   const bool whole = FEATURES % BLOCK == 0 || block < FEATURES / BLOCK;
-  const float2 even = whole || feature < FEATURES ? pair_at(&tile(feature, row)) : float2{};
-  const float2 odd = whole || feature + 1 < FEATURES ? pair_at(&tile(feature + 1, row)) : float2{};
+  const Tile own = tile + 2 * in_quad();  // so that the rest of an address is constant
+  const float2 even = whole || feature < FEATURES ? pair_at(own, BLOCK * block, row) : float2{};
+  const float2 odd = whole || feature + 1 < FEATURES ? pair_at(own, BLOCK * block + 1, row) : float2{};
   return {even.x, even.y, odd.x, odd.y};
 }
 
@@ -43,6 +60,10 @@ DEVICE void store_sums(const float (&sums)[COUNT][4], int first_block, int row, 
       if (feature < FEATURES) store(feature, row + i / 2, sums[n][i]);
     }
 }
+
+// The n-th of COUNT blocks that a warp takes at once. Beyond the last of all BLOCKS it repeats that.
+template <int BLOCKS, int COUNT>
+DEVICE int block_within(int first, int n) { return BLOCKS % COUNT ? min(first + n, BLOCKS - 1) : first + n; }
 
 // The workers share the bands and BLOCKS blocks of features. `work(first block, row)` takes AT_ONCE of them.
 template <int BLOCKS>
@@ -66,12 +87,12 @@ struct Dense {
   static DEVICE int block_at(int out_block, int in_block) { return (out_block * IN_BLOCKS + in_block) * BLOCK * BLOCK; }
 
   // One warp computes COUNT blocks of outputs for a band, into its registers.
-  template <int COUNT>
-  static DEVICE void band(const float* weights, Tile input, int first_block, int row, float (&sums)[COUNT][4]) {
+  template <int COUNT, class Rows>
+  static DEVICE void band(const float* weights, Tile input, int first_block, Rows row, float (&sums)[COUNT][4]) {
     int blocks[COUNT];
 #pragma unroll
     for (int n = 0; n < COUNT; ++n) {
-      blocks[n] = OUT_BLOCKS % COUNT ? min(first_block + n, OUT_BLOCKS - 1) : first_block + n;
+      blocks[n] = block_within<OUT_BLOCKS, COUNT>(first_block, n);
       const float2 bias = BIASED ? pair_at(weights + BIAS + BLOCK * blocks[n] + 2 * in_quad()) : float2{};
       sums[n][0] = sums[n][2] = bias.x, sums[n][1] = sums[n][3] = bias.y;
     }

@@ -1,83 +1,94 @@
 // The gradients of a linear layer. Reference: autograd of torch.nn.Linear.
-// With several GROUPS, that many layers lie end to end, and each row went through the one in `picks`, if any.
-// All workers call these, and the caller synchronises.
 #pragma once
 #include "dense.cuh"
 #include "learning.cuh"
 
-// `store(input, row, gradient)` gets each once. A warp takes a band and a block of inputs.
-template <class Layer, int GROUPS = 1, class Store>
-DEVICE void input_gradient(const float* weights, Tile d_output, Store store, const int* picks = nullptr) {
-  constexpr int AT_ONCE = Layer::OUT_BLOCKS < 16 ? Layer::OUT_BLOCKS : 16, UNROLL = GROUPS % 3 ? 4 : 3;
+// One warp computes COUNT blocks of the inputs' gradient for a band, into its registers.
+template <class Layer, int COUNT, class Rows>
+DEVICE void band_of_inputs(const float* weights, Tile d_output, int first_block, Rows rows, float (&sums)[COUNT][4]) {
+  constexpr int AT_ONCE = Layer::OUT_BLOCKS * COUNT <= 32 ? Layer::OUT_BLOCKS : 16 / COUNT;
 #pragma unroll 1
-  for (int task = worker(); task < BANDS * Layer::IN_BLOCKS; task += WORKERS) {
-    const int block = task / BANDS, row = task % BANDS * BAND + 2 * quad();
-    float picked[1][4] = {};
-#pragma unroll 1
-    for (int first = 0; first < Layer::OUT_BLOCKS; first += AT_ONCE) {
-      float4 d[AT_ONCE];
+  for (int first = 0; first < Layer::OUT_BLOCKS; first += AT_ONCE) {
+    float2 early[AT_ONCE][COUNT];
 #pragma unroll
-      for (int k = 0; k < AT_ONCE; ++k) d[k] = first + k < Layer::OUT_BLOCKS ? operand<Layer::OUT>(d_output, first + k, row) : float4{};
-#pragma unroll UNROLL
-      for (int group = 0; group < GROUPS; ++group) {
-        const float* lane_weights = weights + group * Layer::WEIGHTS + 2 * BLOCK * in_quad() + quad();
-        float sums[4] = {};
-#pragma unroll
-        for (int k = 0; k < AT_ONCE; ++k) {
-          const float* pair = lane_weights + Layer::block_at(min(first + k, Layer::OUT_BLOCKS - 1), block);
-          multiply_add(sums, d[k], {pair[0], pair[BLOCK]});
-        }
-#pragma unroll
-        for (int i = 0; i < 4; ++i) picked[0][i] += !picks || picks[row + i / 2] == group ? sums[i] : 0;
-      }
+    for (int i = 0; i < AT_ONCE * COUNT; ++i) {
+      const int block = Layer::block_at(min(first + i / COUNT, Layer::OUT_BLOCKS - 1), block_within<Layer::IN_BLOCKS, COUNT>(first_block, i % COUNT));
+      const float* pair = weights + block + 2 * BLOCK * in_quad() + quad();
+      early[i / COUNT][i % COUNT] = {pair[0], pair[BLOCK]};
     }
-    store_sums<Layer::IN>(picked, block, row, store);
+    __syncwarp();  // or the compiler puts the loads off again
+#pragma unroll
+    for (int k = 0; k < AT_ONCE; ++k) {
+      const float4 d = first + k < Layer::OUT_BLOCKS ? operand<Layer::OUT>(d_output, first + k, rows) : float4{};
+#pragma unroll
+      for (int n = 0; n < COUNT; ++n) multiply_add(sums[n], d, early[k][n]);
+    }
   }
 }
 
-// A warp takes 16 outputs and a block of inputs, and sums over the rows.
-template <class Layer, int GROUPS = 1>
-DEVICE void weight_gradient(Sums gradient, Tile d_output, Tile input, const int* picks = nullptr) {
-  constexpr int PAIRS = ceil_div(Layer::OUT_BLOCKS, 2), STEPS = ROWS / BLOCK;
-#pragma unroll 1
-  for (int task = worker(); task < PAIRS * Layer::IN_BLOCKS; task += WORKERS) {
-    // With the inputs in this order, the sums come out so that a quad adds to one sector.
-    const int output = task % PAIRS * BAND + quad(), block = task / PAIRS, lane_input = BLOCK * block + quad() / 2 + quad() % 2 * 4;
-    float4 d[STEPS];
-    float2 x[STEPS];
-    int groups[STEPS][2];
+// `store(input, row, gradient)` gets each once. All workers call it, and the caller synchronises.
+template <class Layer, class Store>
+DEVICE void input_gradient(const float* weights, Tile d_output, Store store) {
+  using Tasks = Shares<Layer::IN_BLOCKS>;
+  Tasks::each([&](int first_block, int row) {
+    float sums[Tasks::AT_ONCE][4] = {};
+    band_of_inputs<Layer>(weights, d_output, first_block, row, sums);
+    store_sums<Layer::IN>(sums, first_block, row, store);
+  });
+}
+
+struct AllRows {
+  static constexpr int count = ROWS, UNROLL = ROWS / BLOCK;
+  DEVICE int operator[](int place) const { return place; }
+};
+
+// The weights' gradient in PARTS, each of 16 outputs and COUNT blocks of inputs.
+template <class Layer, int COUNT>
+struct WeightParts {
+  static constexpr int OUT_BANDS = ceil_div(Layer::OUT, BAND), PARTS = OUT_BANDS * ceil_div(Layer::IN_BLOCKS, COUNT);
+
+  // One warp sums a part over some rows.
+  template <class Rows>
+  static DEVICE void add(int part, Sums gradient, Tile d_output, Tile input, const Rows& rows) {
+    const int out_block = part % OUT_BANDS * 2, output = BLOCK * out_block + quad(), first_block = part / OUT_BANDS * COUNT;
+    const int lane_input = BLOCK * first_block + interleaved_quad();  // so that a quad adds to one sector
+    float sums[COUNT][4] = {}, biases[2] = {};
+    constexpr int UNROLL = Rows::UNROLL;
+#pragma unroll UNROLL
+    for (int first = 0; first < rows.count; first += BLOCK) {
+      float d[2][2], x[2][COUNT];
 #pragma unroll
-    for (int step = 0; step < STEPS; ++step) {
-      const int row = BLOCK * step + in_quad();
-      for (int half = 0; half < 2; ++half) groups[step][half] = picks ? picks[row + 4 * half] : 0;
-      const auto at = [&](int i, int half) {
-        const float value = d_output(min(i, Layer::OUT - 1), row + 4 * half);
-        return groups[step][half] == NO_ACTION ? 0 : value;
-      };
-      d[step] = {at(output, 0), at(output + BLOCK, 0), at(output, 1), at(output + BLOCK, 1)};
-      x[step] = lane_input < Layer::IN ? float2{input(lane_input, row), input(lane_input, row + 4)} : float2{};
+      for (int half = 0; half < 2; ++half) {
+        const int place = first + 4 * half + in_quad();
+        const Column outputs = d_output.column(rows[place]) + output, inputs = input.column(rows[place]) + lane_input;
+#pragma unroll
+        for (int i = 0; i < 2; ++i) biases[i] += d[half][i] = place < rows.count && is_below<Layer::OUT, BAND>(output + BLOCK * i) ? outputs[BLOCK * i] : 0;
+#pragma unroll
+        for (int n = 0; n < COUNT; ++n) x[half][n] = is_below<Layer::IN, BLOCK * COUNT>(lane_input + BLOCK * n) ? inputs[BLOCK * n] : 0;
+      }
+#pragma unroll
+      for (int n = 0; n < COUNT; ++n) multiply_add(sums[n], {d[0][0], d[0][1], d[1][0], d[1][1]}, {x[0][n], x[1][n]});
     }
-#pragma unroll 1
-    for (int group = 0; group < GROUPS; ++group) {
-      const auto over_rows = [&](auto factors, auto add) {
-        float sums[2][4] = {};  // two chains, since a product waits for the one before
+    const Sums own = gradient + (Layer::block_at(out_block, first_block) + BLOCK * quad() + in_quad());
 #pragma unroll
-        for (int step = 0; step < STEPS; ++step) {
-          const float2 factor = factors(step);
-          multiply_add(sums[step % 2], d[step], {groups[step][0] == group ? factor.x : 0, groups[step][1] == group ? factor.y : 0});
-        }
-#pragma unroll
-        for (int i = 0; i < 4; ++i)
-          if (output + i / 2 * BLOCK < Layer::OUT) add(output + i / 2 * BLOCK, i % 2, sums[0][i] + sums[1][i]);
-      };
-      const Sums group_gradient = gradient + group * Layer::WEIGHTS;
-      over_rows([&](int step) { return x[step]; }, [&](int i, int half, float sum) {
-        group_gradient.add(Layer::block_at(i / BLOCK, block) + BLOCK * quad() + in_quad() + 4 * half, sum);
-      });
-      if (Layer::BIASED && group % Layer::IN_BLOCKS == block)
-        over_rows([](int) { return float2{1, 1}; }, [&](int i, int half, float sum) {
-          if (half == 0 && in_quad() == 0) group_gradient.add(Layer::BIAS + i, sum);
-        });
+    for (int i = 0; i < 2; ++i) {
+      if (i && !is_below<Layer::OUT_BLOCKS, 2>(out_block + i)) break;
+      const auto index = [&](int j) { return Layer::block_at(i, block_within<Layer::IN_BLOCKS, COUNT>(first_block, j / 2) - first_block) + j % 2 * 4; };
+      own.add_each<2 * COUNT>(index, [&](int j) { return sums[j / 2][2 * i + j % 2]; });
+    }
+    if (Layer::BIASED && first_block == 0) {
+      const float low = sum_of_quad(biases[0]), high = sum_of_quad(biases[1]);
+      const int i = output + in_quad() * BLOCK;
+      if (in_quad() < 2 && i < Layer::OUT) gradient.add(Layer::BIAS + i, in_quad() ? high : low);
     }
   }
+};
+
+// All workers call it, and the last begin, since others work in the first. The caller synchronises.
+template <class Layer>
+DEVICE void weight_gradient(Sums gradient, Tile d_output, Tile input) {
+  constexpr int EVEN = ceil_div(WeightParts<Layer, 1>::PARTS, WORKERS);
+  using Parts = WeightParts<Layer, EVEN < 4 ? EVEN : 4>;
+#pragma unroll 1
+  for (int part = WORKERS - 1 - worker(); part < Parts::PARTS; part += WORKERS) Parts::add(part, gradient, d_output, input, AllRows{});
 }

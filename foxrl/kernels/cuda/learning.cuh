@@ -7,19 +7,60 @@ template <class Plugin>
 struct Learning;
 
 // Sums in fixed point. Integers add up alike in any order, so a run repeats bit for bit, alone or in a population.
+// Global atomics are slow. A block that takes many tiles keeps `low` words in shared memory, and passes on only carries.
 struct Sums {
   static constexpr float ONE = 1 << 28, MOST = 1 << 30;  // beyond which a loss counts as infinite
+  static constexpr unsigned LOW_ZERO = 1u << 31;         // so that a small sum of either sign carries nothing
   long long* first;
+  unsigned* low = nullptr;
+  bool has_low = false;
 
-  DEVICE Sums operator+(int offset) const { return {first + offset}; }
-  DEVICE void add(int index, float value) const {
-    atomicAdd(reinterpret_cast<unsigned long long*>(first + index), __float2ll_rn(value * ONE));
+  DEVICE Sums operator+(int offset) const { return {first + offset, low + (has_low ? offset : 0), has_low}; }
+
+  template <int COUNT, class Index, class Value>
+  DEVICE void add_each(Index index, Value value) const {
+    unsigned long long wholes[COUNT];  // all first, so that none waits for the one before
+#pragma unroll
+    for (int i = 0; i < COUNT; ++i) {
+      wholes[i] = __float2ll_rn(value(i) * ONE);
+      if (has_low) wholes[i] = (wholes[i] + atomicAdd(low + index(i), unsigned(wholes[i]))) >> 32 << 32;
+    }
+#pragma unroll
+    for (int i = 0; i < COUNT; ++i)
+      if (!has_low || wholes[i]) add_fixed(index(i), wholes[i]);
   }
+
+  DEVICE void add(int index, float value) const { add_each<1>([&](int) { return index; }, [&](int) { return value; }); }
+
   DEVICE void add_lanes(int index, float value) const {
     value = sum_of_lanes(value);
     if (lane() == 0) add(index, value);
   }
+
+  // Two at the price of one: the even lanes add up the first, and the odd ones the second.
+  DEVICE void add_lanes(int index, float value, int other_index, float other) const {
+    const bool is_odd = lane() % 2;
+    const float total = sum_of_lanes<2>((is_odd ? other : value) + __shfl_xor_sync(ALL_LANES, is_odd ? value : other, 1));
+    if (lane() < 2) add(is_odd ? other_index : index, total);
+  }
+
+  // All workers call these two, around the additions and with barriers between.
+  DEVICE void clear_low(int count) const {
+    for (int i = thread_in_block(); has_low && i < count; i += LANES * WORKERS) low[i] = LOW_ZERO;
+  }
+  DEVICE void pass_on_low(int count) const {
+    for (int i = thread_in_block(); has_low && i < count; i += LANES * WORKERS) add_fixed(i, 0LL + low[i] - LOW_ZERO);
+  }
+
+  DEVICE void add_fixed(int index, long long fixed) const { atomicAdd(reinterpret_cast<unsigned long long*>(first + index), fixed); }
 };
+
+// Between registers and memory that is aligned to four floats.
+template <int COUNT>
+DEVICE void copy_fours(const float* from, float* to) {
+#pragma unroll
+  for (int i = 0; i < COUNT; i += 4) *reinterpret_cast<float4*>(to + i) = *reinterpret_cast<const float4*>(from + i);
+}
 
 constexpr int NO_ACTION = -1;
 

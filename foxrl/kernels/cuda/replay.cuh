@@ -53,15 +53,20 @@ struct Replay {
     __shared__ long long source[ROWS];
     bool learns = false;
     if (const int row = thread_in_block(); row < ROWS) {
-      const int pieces = ceil_div(length, piece()), place = tile * piece() + row % (ROWS / 2);
+      // A whole episode's first piece needs no context, and learns from those rows too.
+      const int more = length == horizon ? CONTEXT - 1 : 0;
+      const int pieces = ceil_div(max(length - more, 1), piece()), place = tile * piece() + row % (ROWS / 2);
       const int index = CONTEXT > 1 ? tile / pieces : place / length;
       const Sequence sequence = sequence_at(min(index, count - 1));
-      const int first = sequence.first + (CONTEXT > 1 ? tile % pieces * piece() : place % length);
+      const int first = sequence.first + (CONTEXT > 1 ? tile % pieces * piece() + more : place % length);
       const long long slot = member * batch.slots + sequence.slot;
-      const int from = CONTEXT > 1 ? max(first - (CONTEXT - 1), 0) + row : max(first, 0), reach = reach_from(slot, from);
+      const int from = CONTEXT > 1 ? max(first - (CONTEXT - 1), 0) + row : max(first, 0);
+      const long long early = slot * horizon + min(from, horizon - 1);  // fetched while the slot's length is
+      prefetch(batch.observations + early * INPUTS), prefetch(batch.actions + early), prefetch(batch.rewards + early);
+      const int reach = reach_from(slot, from);
       const int step = CONTEXT > 1 ? from : from + row / (ROWS / 2) * reach;
       const int end = slot_stats.lengths[slot];
-      learns = index < count && step >= first && step < min(sequence.first + length, end) &&
+      learns = index < count && step >= (first == more ? 0 : first) && step < min(sequence.first + length, end) &&
                (CONTEXT > 1 ? step < first + piece() : row < ROWS / 2 && first >= 0);
       source[row] = slot * horizon + min(step, horizon - 1);
       steps.action[row] = learns ? batch.actions[source[row]] : NO_ACTION;
@@ -76,8 +81,15 @@ struct Replay {
       steps.reward[row] = reward / schedule.reward_scale, steps.discount[row] = discount;
     }
     if (!__syncthreads_or(learns)) return false;
-    for (int i = thread_in_block(); i < ROWS * INPUTS; i += LANES * WORKERS)
-      observations(i % INPUTS, i / INPUTS) = batch.observations[source[i / INPUTS] * INPUTS + i % INPUTS];
+    each_row([&](int row, int place) {
+      const float* stored = batch.observations + source[row] * INPUTS;
+      float inputs[ceil_div(INPUTS, TEAM)];  // all loads before any store, so that they overlap
+#pragma unroll
+      for (int i = 0; i < INPUTS; i += TEAM) inputs[i / TEAM] = stored[min(i + place, INPUTS - 1)];
+#pragma unroll
+      for (int i = 0; i < INPUTS; i += TEAM)
+        if (i + place < INPUTS) observations(i + place, row) = inputs[i / TEAM];
+    });
     sync_workers();
     return true;
   }

@@ -21,7 +21,8 @@ struct AtomProjection {
   int below;
 
   DEVICE AtomProjection(float moved, float knee, float lowest, float atoms_a_unit, int atoms) {
-    if (moved < -knee) moved = -sqrtf(knee * (-2 * moved - knee));
+    const float squared = knee * (-2 * moved - knee), compressed = -squared * rsqrtf(squared);  // sqrtf would branch
+    moved = moved < -knee ? compressed : moved;
     place = clamp((moved - lowest) * atoms_a_unit, 0, atoms - 1);
     below = place >= 1 ? min(int(place), atoms - 2) : 0;
   }

@@ -8,8 +8,9 @@ constexpr bool CONTINUOUS = FOXRL_CONTINUOUS;  // actions are points of a box, a
 constexpr unsigned ALL_LANES = ~0u;
 constexpr float LOG2_E = 1.44269504f;
 
-DEVICE int lane() { return threadIdx.x; }
-DEVICE int worker() { return threadIdx.y; }
+// The remainders change nothing, but rid the compiler of signs and of most loops. The learner has no warps but workers.
+DEVICE int lane() { return unsigned(threadIdx.x) % LANES; }
+DEVICE int worker() { return unsigned(threadIdx.y) % (ROWS > LANES ? WORKERS : 32); }
 DEVICE int thread_in_block() { return worker() * LANES + lane(); }
 DEVICE void sync_workers() { barrier(1, WORKERS * LANES); }
 // For kernels with one thread for each item.

@@ -215,6 +215,28 @@ def test_less_shared_memory_changes_no_result(device, monkeypatch, case, kilobyt
     assert torch.equal(capped.runner.weights.online, usual.runner.weights.online)
 
 
+def test_long_stints_change_no_result(device, monkeypatch):
+    """Their sums are large enough to carry from the low words."""
+
+    def moments(multiprocessors):
+        settings = [
+            *SHORT,
+            *MAMBA,
+            "agent.batch_size=450",
+            "agent.updates_per_round=1",
+            "agent.grad_clip=1e9",
+        ]
+        monkeypatch.setattr(gpu, "multiprocessors", multiprocessors)
+        agent = training_of(*settings).agent
+        agent.runner.run(agent.schedule[:, :1])
+        return agent.runner._updates._stint, agent.runner.weights.first_moment
+
+    gpu = training_of(*SHORT, *MAMBA).engine.gpu
+    (one, usual), (several, in_stints) = moments(100), moments(3)
+    assert (one, several) == (1, 7) and torch.equal(usual, in_stints)
+    assert (10 * 450 * usual).abs().max() > 3 * 8
+
+
 @pytest.mark.long
 def test_a_fused_population_resumes_bit_for_bit(device, tmp_path):
     settings = [

@@ -8,7 +8,7 @@ template <int IN, int ACTIONS, int ATOMS, bool CAUTIOUS>
 struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN, ACTIONS, ATOMS>> {
   using Net = C51<IN, ACTIONS, ATOMS, CAUTIOUS>;
   using Picked = typename Learning::PickedOutputs;
-  static constexpr int SLOTS = Picked::SLOTS, PER_LANE = Picked::PER_LANE, SCRATCH = 2 * SLOTS + ATOMS + 1;
+  static constexpr int SLOTS = Picked::SLOTS, PER_LANE = Picked::PER_LANE, SCRATCH = 2 * SLOTS + 1;
   static constexpr float WHOLE_MASS = 1 << 30;  // in integers, whose sums do not depend on their order
 
   // One row's softmax, spread over a team.
@@ -38,23 +38,26 @@ struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN,
   };
 
   static DEVICE void learn(Outputs online, Outputs target, Tile chooser, Transitions& steps, Gradients gradients, Tile scratch) {
-    const Tile logits = scratch, next_logits = logits + SLOTS, masses = next_logits + SLOTS;
-    const auto mass_on = [&](int atom, int row) { return reinterpret_cast<int*>(&masses(atom, row)); };
+    const Tile logits = scratch, next_logits = logits + SLOTS;
+    // In the place of a row's next logits, once its team has read those.
+    const auto mass_on = [&](int atom, int row) { return reinterpret_cast<int*>(&next_logits(atom, row)); };
     const typename Net::Settings settings = Net::settings(online.weights);
-    each_cell<ATOMS>([&](int atom, int row) { *mass_on(atom, row) = 0; });
-    Picked::store_both(online, target, chooser, steps, mass_on(ATOMS, 0), logits, next_logits);
+    const float atoms_a_unit = fast_reciprocal(settings.gap);
+    Picked::store_both(online, target, chooser, steps, mass_on(SLOTS, 0), logits, next_logits);
 
     each_row([&](int row, int place) {
       const int action = steps.action[row];
       if (!__any_sync(ALL_LANES, action != NO_ACTION)) return;
-      const float reward = Picked::reward(target, steps, row, settings.action_gap);
-      const Chances next(next_logits.column(steps.next[row]), place);
+      const float reward = Picked::reward(target, steps, row, settings.action_gap), discount = steps.discount[row];
+      const Chances next(next_logits.column(row), place), taken(logits.column(row), place);
+#pragma unroll
+      for (int j = 0; j < PER_LANE; ++j) next_logits(TEAM * j + place, row) = 0;
+      __syncwarp();
       float target_atom = 0;
 #pragma unroll
-      for (int j = 0; j < PER_LANE; ++j) {
-        if (!Picked::is_output(place, j)) continue;
-        const float moved = reward + steps.discount[row] * (settings.lowest + settings.gap * Picked::output(place, j));
-        const AtomProjection landing(moved, settings.knee, settings.lowest, fast_reciprocal(settings.gap), ATOMS);
+      for (int j = 0; j < PER_LANE; ++j) {  // a slot without an atom has no chance, and so adds nothing
+        const float moved = reward + discount * (settings.lowest + settings.gap * Picked::output(place, j));
+        const AtomProjection landing(moved, settings.knee, settings.lowest, atoms_a_unit, ATOMS);
         const float mass = next.chance[j] * WHOLE_MASS, upper = mass * (landing.place - landing.below);
         atomicAdd(mass_on(landing.below, row), __float2int_rn(mass - upper));
         atomicAdd(mass_on(landing.below + 1, row), __float2int_rn(upper));
@@ -62,19 +65,15 @@ struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN,
       }
       __syncwarp();
 
-      const Chances taken(logits.column(row), place);
       const float mean_atom = taken.mean_atom(), error = settings.gap * (mean_atom - sum_of_team(target_atom));
       const float pull = 2 * settings.mean_weight * error * settings.gap;
-      float cross_entropy = 0;
+      float masses[PER_LANE], cross_entropy = 0;
+#pragma unroll
+      for (int j = 0; j < PER_LANE; ++j) masses[j] = Picked::is_output(place, j) ? *mass_on(Picked::output(place, j), row) / WHOLE_MASS : 0;
 #pragma unroll
       for (int j = 0; j < PER_LANE; ++j) {
-        float d = 0;
-        if (Picked::is_output(place, j)) {
-          const float mass = *mass_on(Picked::output(place, j), row) / WHOLE_MASS;
-          cross_entropy -= mass * taken.log_chance[j];
-          d = taken.chance[j] - mass + pull * taken.chance[j] * (Picked::output(place, j) - mean_atom);
-        }
-        logits(TEAM * j + place, row) = d;
+        cross_entropy -= Picked::is_output(place, j) ? masses[j] * taken.log_chance[j] : 0;
+        logits(TEAM * j + place, row) = taken.chance[j] - masses[j] + pull * taken.chance[j] * (Picked::output(place, j) - mean_atom);
       }
       cross_entropy = sum_of_team(cross_entropy);
       if (place == 0 && action != NO_ACTION) {

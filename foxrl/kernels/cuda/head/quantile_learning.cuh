@@ -19,7 +19,7 @@ struct Learning<Quantile<IN, ACTIONS, QUANTILES>> : PickedOutputs<PerAction<IN, 
     each_row([&](int row, int place) {
       if (!__any_sync(ALL_LANES, steps.action[row] != NO_ACTION)) return;
       const float reward = Picked::reward(target, steps, row, settings.action_gap), discount = steps.discount[row];
-      const Column following = next.column(steps.next[row]);
+      const Column following = next.column(row);
       float estimates[PER_LANE], pulls[PER_LANE] = {}, losses[PER_LANE] = {}, error = 0, loss = 0;
 #pragma unroll
       for (int j = 0; j < PER_LANE; ++j) estimates[j] = taken(TEAM * j + place, row);

@@ -16,7 +16,7 @@ from foxrl.kernels.compose import LANES, compose
 from foxrl.learn.agent import MemberContext, Policy
 from foxrl.learn.dqn.kill_criteria import EPISODES_FOR_SPREAD
 from foxrl.learn.dqn.rounds.buffers import Round, SlotStats, Weights, dqn_config_struct
-from foxrl.learn.dqn.rounds.updates import Updates, learner_source, why_too_long
+from foxrl.learn.dqn.rounds.updates import Updates, why_too_long
 from foxrl.learn.dqn.schedule import ROUND_METRICS, SCHEDULE, DqnConfig, RoundMetrics
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.engines.device import Batch, on_host
@@ -138,22 +138,15 @@ class FusedRounds:
             Rollout(gpu, engine.sim_config, network, engine.selector, members * max(episodes, LANES), float32)
             for episodes in (dqn_config.episodes, len(ctx.validation.starts))
         )
-        learner = learner_source(
-            network,
-            engine.actions,
-            dqn_config.double_q,
-            bool(ctx.training_data.teacher),
-            float32,
-            gpu.shared_bytes,
-        )
+        self._updates = Updates(gpu, ctx, dqn_config, engine.actions, members)
         controller: Any = ctx.controller
         code = controller.device_code() if self._controller_on_device else _HOST_CONTROLLER
         round_code = round_source(network, code, engine.actions, dqn_config.longest_interval)
         rollouts = [self._rollout, self._greedy_rollout, engine.rollout]
         if members > 1:  # the test's, which costs no time beside the others
             rollouts.append(engine.rollout_for(network, LANES * gpu.multiprocessors + 1))
-        gpu.load(learner, round_code, *(rollout.source for rollout in rollouts))
-        self._updates = Updates(gpu, learner, network.encoder.context, dqn_config, members)
+        gpu.load(self._updates.source, round_code, *(rollout.source for rollout in rollouts))
+        self._updates.load()
         self._kernels = {name: gpu.kernel(round_code, name) for name in _ROUND_KERNELS}
         for rollout in rollouts:
             rollout.load()
@@ -253,8 +246,8 @@ class FusedRounds:
             if noisy:
                 launch("sigma_gradient", blocks, buffers, weights, update)
             launch("optimise", blocks, dqn_config, buffers, weights, update)
-        latest = min(batch.episodes, EPISODES_FOR_SPREAD), self._engine.sim_config.horizon
-        self._updates.value_spread(*latest, batch, slot_stats, dqn_config, buffers, weights)
+        latest = min(batch.episodes, EPISODES_FOR_SPREAD)
+        self._updates.value_spread(latest, batch, slot_stats, dqn_config, buffers, weights)
         launch(
             "close_round", 1, batch, slot_stats, dqn_config, buffers, weights, self._pinned, self._progress
         )

@@ -6,17 +6,25 @@ import torch
 
 from foxrl.kernels.compose import compose
 from foxrl.kernels.driver import Gpu, Kernel
+from foxrl.learn.agent import MemberContext
 from foxrl.learn.dqn.schedule import DqnConfig
 from foxrl.learn.network import Network
 from foxrl.learn.packing import packed_sizes
 
 ROWS, WORKERS = 64, 16
 _FEWEST_LEARNT = 8  # of a tile's rows
-_STATIC_SHARED_BYTES = 4096  # the kernel's own, and what the driver keeps
+_SHORTEST_STINT = 3  # tiles, for which it pays a block to keep sums of its own
+_STATIC_SHARED_BYTES = 5120  # the kernel's own, and what the driver keeps
 
 
 def learner_source(
-    network: Network, actions: int, double_q: bool, imitates: bool, float32: bool, shared_bytes: int
+    network: Network,
+    actions: int,
+    double_q: bool,
+    imitates: bool,
+    float32: bool,
+    shared_bytes: int,
+    stint: int = 1,
 ) -> str:
     code = {"Encoder": network.encoder.device_code(), "Head": network.head.device_code()}
     sizes = {
@@ -26,6 +34,7 @@ def learner_source(
         "ALL_WEIGHTS": packed_sizes(network)["ALL_WEIGHTS"],
         "DOUBLE_Q": double_q,
         "IMITATES": imitates,
+        "STINT": stint,
         "SHARED_BYTES": shared_bytes - _STATIC_SHARED_BYTES,
     }
     learning = {alias: part._replace(header=part.learning) for alias, part in code.items()}
@@ -44,24 +53,46 @@ def _piece(context: int, n_step: int) -> int:
 
 
 class Updates:
-    def __init__(self, gpu: Gpu, source: str, context: int, dqn_config: DqnConfig, members: int) -> None:
-        self._context, self._dqn_config, self._members = context, dqn_config, members
-        shared_floats, workspace_floats = gpu.kernel(source, "learner_needs").read_ints(2)
+    def __init__(
+        self, gpu: Gpu, ctx: MemberContext, dqn_config: DqnConfig, actions: int, members: int
+    ) -> None:
+        self._gpu, self._dqn_config, self._members = gpu, dqn_config, members
+        self._context, self._horizon = ctx.network.encoder.context, ctx.training_data.steps
+        self._stint = -(-self._tiles(dqn_config.sequences, dqn_config.length) // gpu.multiprocessors)
+        if self._stint < _SHORTEST_STINT:
+            self._stint = 1
+        imitates = bool(ctx.training_data.teacher)
+        self.source = learner_source(
+            ctx.network, actions, dqn_config.double_q, imitates, ctx.float32, gpu.shared_bytes, self._stint
+        )
+
+    def load(self) -> None:
+        """Apart from `source`, so that several kernels can be compiled at once."""
+        gpu = self._gpu
+        shared_floats, workspace_floats = gpu.kernel(self.source, "learner_needs").read_ints(2)
         self._workspace = torch.empty(gpu.multiprocessors, workspace_floats, device=gpu.device)
         self._gradient, self._value_spread = (
-            gpu.kernel(source, name) for name in ("gradient", "value_spread")
+            gpu.kernel(self.source, name) for name in ("gradient", "value_spread")
         )
         for kernel in (self._gradient, self._value_spread):
             kernel.reserve_shared(4 * shared_floats)
 
     def gradient(self, *arguments: Any) -> None:
-        self._launch(self._gradient, self._dqn_config.sequences, self._dqn_config.length, *arguments)
+        tiles = self._tiles(self._dqn_config.sequences, self._dqn_config.length)
+        self._launch(self._gradient, tiles, self._stint, *arguments)
 
-    def value_spread(self, episodes: int, horizon: int, *arguments: Any) -> None:
-        self._launch(self._value_spread, episodes, horizon, *arguments, episodes)
+    def value_spread(self, episodes: int, *arguments: Any) -> None:
+        self._launch(self._value_spread, self._tiles(episodes, self._horizon), 1, *arguments, episodes)
 
-    def _launch(self, kernel: Kernel, sequences: int, length: int, *arguments: Any) -> None:
-        piece, workspace = _piece(self._context, self._dqn_config.n_step), self._workspace
-        tiles = sequences * -(-length // piece) if self._context > 1 else -(-sequences * length // piece)
-        blocks = (len(workspace), 1) if workspace.numel() else (tiles, self._members)
+    def _tiles(self, sequences: int, length: int) -> int:
+        """As `Replay::load` of replay.cuh cuts them."""
+        piece = _piece(self._context, self._dqn_config.n_step)
+        if self._context == 1:
+            return -(-sequences * length // piece)
+        more = self._context - 1 if length == self._horizon else 0
+        return sequences * -(-max(length - more, 1) // piece)
+
+    def _launch(self, kernel: Kernel, tiles: int, stint: int, *arguments: Any) -> None:
+        workspace = self._workspace
+        blocks = (len(workspace), 1) if workspace.numel() else (-(-tiles // stint), self._members)
         kernel.launch(blocks, WORKERS, (workspace, tiles, self._members), *arguments)
