@@ -98,7 +98,7 @@ struct Dense {
     }
     const auto weights_at = [&](int n, int k) { return pair_at(weights + block_at(blocks[n], k) + 2 * lane()); };
     // The learner's weights come from far, and it has the registers to ask for them all at once.
-    constexpr int EARLY = ROWS > LANES && COUNT * IN_BLOCKS <= 32 ? IN_BLOCKS : 0;
+    constexpr int EARLY = LEARNS && COUNT * IN_BLOCKS <= 32 ? IN_BLOCKS : 0;
     float2 early[EARLY + 1][COUNT];
 #pragma unroll
     for (int i = 0; i < EARLY * COUNT; ++i) early[i / COUNT][i % COUNT] = weights_at(i % COUNT, i / COUNT);

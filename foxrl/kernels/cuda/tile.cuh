@@ -5,12 +5,13 @@
 
 constexpr int LANES = 32, WORKERS = FOXRL_WORKERS, ROWS = FOXRL_ROWS;
 constexpr bool CONTINUOUS = FOXRL_CONTINUOUS;  // actions are points of a box, and not rows of a table
+constexpr bool LEARNS = ROWS > LANES;
 constexpr unsigned ALL_LANES = ~0u;
 constexpr float LOG2_E = 1.44269504f;
 
-// The remainders change nothing, but rid the compiler of signs and of most loops. The learner has no warps but workers.
-DEVICE int lane() { return unsigned(threadIdx.x) % LANES; }
-DEVICE int worker() { return unsigned(threadIdx.y) % (ROWS > LANES ? WORKERS : 32); }
+// The remainders change nothing, but rid the learner of signs and of most loops. They would cost a rollout registers.
+DEVICE int lane() { return LEARNS ? unsigned(threadIdx.x) % LANES : threadIdx.x; }
+DEVICE int worker() { return LEARNS ? unsigned(threadIdx.y) % WORKERS : threadIdx.y; }
 DEVICE int thread_in_block() { return worker() * LANES + lane(); }
 DEVICE void sync_workers() { barrier(1, WORKERS * LANES); }
 // For kernels with one thread for each item.
