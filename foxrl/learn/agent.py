@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from foxrl.baselines.teacher import Teacher
 from foxrl.contracts.model import Controller, Selector
-from foxrl.learn.engines.base import Engine, Results
+from foxrl.learn.engines.base import Diverged, Engine, Results
 from foxrl.learn.experience import Experience
 from foxrl.learn.forecast import Forecast
 from foxrl.learn.luck import luck_in
@@ -21,9 +21,9 @@ from foxrl.learn.state import plain, restore, state_of
 from foxrl.market.splits import evenly_spaced
 from foxrl.offline.dataset import OfflineSources
 from foxrl.offline.transitions import Transitions
-from foxrl.seeds import HELD_OUT_KEY
+from foxrl.seeds import HELD_OUT_KEY, Stream
 from foxrl.sim.config import RolloutParams
-from foxrl.sim.rng import below
+from foxrl.sim.rng import below, round_keys
 from foxrl.sim.simulator import Outcome
 
 _STATEFUL = ("validation", "selector", "controller")
@@ -137,6 +137,24 @@ class MemberContext:
         self.metrics, self.has_ended = state["metrics"], state["has_ended"]
         for name in _STATEFUL:
             restore(getattr(self, name), state[name])
+
+    def round_keys(self, rounds: int) -> list[tuple[int, ...]]:
+        """For each round: the keys of its starts, of its actions, and of its learning."""
+        streams = Stream.STARTS, Stream.ACTIONS, Stream.REPLAY
+        return list(zip(*(round_keys(self.seed, stream, rounds).tolist() for stream in streams), strict=True))
+
+    def record(self, results: Results, learnt: Mapping[str, float]) -> None:
+        """Adds the row of metrics for a round that played and learnt these."""
+        number, means = len(self.metrics) + 1, {f"learn/{name}": float(mean) for name, mean in learnt.items()}
+        if not all(map(math.isfinite, means.values())):
+            raise Diverged(f"in round {number}, the loss")
+        row = {
+            "round": number,
+            "steps": int(results.lengths.sum()) + (self.metrics[-1]["steps"] if self.metrics else 0),
+            "train/mean": float(results.returns.mean()),
+            "train/trade_rate": results.trade_rate,
+        }
+        self.metrics.append(row | means)
 
     def explore(
         self, episodes: int, start_key: int, action_key: int, exploration: float, removes_luck: bool = False

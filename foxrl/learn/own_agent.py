@@ -1,6 +1,5 @@
 """Trains with a plugin's agent, which only has to learn from a round of episodes."""
 
-import math
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
@@ -11,10 +10,7 @@ import torch
 from foxrl.contracts import agent as contract
 from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Agent, MemberContext
-from foxrl.learn.engines.base import Diverged
 from foxrl.learn.state import learning_state, restore, restore_learning, state_of
-from foxrl.seeds import Stream
-from foxrl.sim.rng import round_keys
 
 _TYPICAL_GAMMA = 0.97  # of the return by which rewards are scaled
 
@@ -65,8 +61,7 @@ class _Member:
             plugin.optimizer(self.network),
             ctx.training_data.typical_return(_TYPICAL_GAMMA),
         )
-        streams = Stream.STARTS, Stream.ACTIONS, Stream.REPLAY
-        self._keys = np.stack([round_keys(ctx.seed, stream, plugin.rounds) for stream in streams], 1).tolist()
+        self._keys = ctx.round_keys(plugin.rounds)
         ctx.engine.warm_up(self.network)
 
     def round(self, index: int) -> None:
@@ -80,20 +75,7 @@ class _Member:
         )
         episodes = contract.Episodes(observations.clone(), actions.long(), rewards / self._scale, is_played)
         torch.manual_seed(learning_key)  # so that a run repeats and resumes, whatever the plugin draws
-        learnt = {
-            name: float(value)
-            for name, value in plugin.learn(self.network.train(), self.optimizer, episodes).items()
-        }
-        if not all(map(math.isfinite, learnt.values())):
-            raise Diverged(f"in round {index + 1}, the loss")
-        ctx.metrics.append(
-            {
-                "round": index + 1,
-                "steps": int(results.lengths.sum()) + (ctx.metrics[-1]["steps"] if ctx.metrics else 0),
-                "train/mean": float(results.returns.mean()),
-                **{f"learn/{name}": value for name, value in learnt.items()},
-            }
-        )
+        ctx.record(results, plugin.learn(self.network.train(), self.optimizer, episodes))
         ctx.metrics[-1]["validation/mean"] = ctx.validate(deepcopy(self.network).eval())
         ctx.has_ended = ctx.must_end
 

@@ -19,11 +19,10 @@ class Plan:
         """`at_hand` are plugins that have been built already."""
         self.config, at_hand = config, at_hand or {}
         self.parts = {
-            slot: at_hand[slot] if slot in at_hand else choice.build()
+            slot: at_hand[slot] if slot in at_hand else _built(choice)
             for slot, choice in config.choices.items()
             if slot not in WIRED
         }
-        self.parts["agent"] = as_trained(self.parts["agent"])
         task, actions = self.parts["task"], self.parts["actions"]
         sizes = (1, 2) if config.is_external else (len(task.inputs(actions)), len(task.orders(actions)))
         # Built once here only so that its plugins can refuse their settings before a run begins.
@@ -41,9 +40,8 @@ class Plan:
         plan = copy(self)
         plan.config = self.config.with_seed(seed)
         plan.parts = self.parts | {
-            slot: self.config.choices[slot].build() for slot in ("selector", "controller", "agent")
+            slot: _built(self.config.choices[slot]) for slot in ("selector", "controller", "agent")
         }
-        plan.parts["agent"] = as_trained(plan.parts["agent"])
         return plan
 
     def network(self, inputs: int, actions: int) -> Network:
@@ -68,6 +66,10 @@ class Plan:
                     f"{choice}, from {choice.plugin.origin}, must set `{size}` to a positive integer."
                 )
         return part
+
+
+def _built(choice: Choice) -> Any:
+    return as_trained(choice.build()) if choice.plugin.slot == "agent" else choice.build()
 
 
 class Member(NamedTuple):

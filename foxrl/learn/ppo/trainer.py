@@ -1,18 +1,12 @@
 """One policy's training by PPO, round by round."""
 
-import math
 from copy import deepcopy
 from typing import Any
 
-import numpy as np
-
 from foxrl.learn.agent import MemberContext
 from foxrl.learn.budget import Budget
-from foxrl.learn.engines.base import Diverged
 from foxrl.learn.ppo.learner import PpoLearner, Rates
 from foxrl.learn.ppo.settings import PpoSettings
-from foxrl.seeds import Stream
-from foxrl.sim.rng import round_keys
 
 
 class PpoTrainer:
@@ -21,12 +15,10 @@ class PpoTrainer:
         self._returns, self._imitation = budget.returns(ctx), budget.imitation(data, settings)
         self._network = ctx.network.to(ctx.engine.device)
         self.learner = PpoLearner(self._network, settings, data.teacher)
-        streams = Stream.STARTS, Stream.ACTIONS, Stream.REPLAY
-        self._keys = np.stack([round_keys(ctx.seed, stream, budget.most) for stream in streams], 1).tolist()
+        self._keys = ctx.round_keys(budget.most)
         ctx.engine.warm_up(self._network)
 
-    def round(self, index: int) -> dict[str, float]:
-        """Gives its row of metrics."""
+    def round(self, index: int) -> None:
         ctx, settings, (start_key, action_key, shuffle_key) = self._ctx, self._settings, self._keys[index]
         gamma, reward_scale, removes_luck = self._returns[index]
         results, experience = ctx.explore(
@@ -39,16 +31,7 @@ class PpoTrainer:
             float(self._imitation[index]),
         )
         scaled = experience._replace(rewards=experience.rewards / reward_scale)
-        learnt = self.learner.learn(scaled, results, gamma, rates, shuffle_key)
-        if not all(map(math.isfinite, learnt.values())):
-            raise Diverged(f"in round {index + 1}, the loss")
-        return {
-            "round": index + 1,
-            "steps": int(results.lengths.sum()) + (ctx.metrics[-1]["steps"] if ctx.metrics else 0),
-            "train/mean": float(results.returns.mean()),
-            "train/trade_rate": results.trade_rate,
-            **{f"learn/{name}": mean for name, mean in learnt.items()},
-        }
+        ctx.record(results, self.learner.learn(scaled, results, gamma, rates, shuffle_key))
 
     def validate(self) -> float:
         return self._ctx.validate(deepcopy(self._network))

@@ -37,7 +37,7 @@ class Ppo(PpoSettings, Agent):
         for ctx, ppo_trainer in zip(self.contexts, self.ppo_trainers, strict=True):
             if not ctx.has_ended:
                 for index in self.intervals[interval]:
-                    ctx.metrics.append(ppo_trainer.round(index))
+                    ppo_trainer.round(index)
                 ctx.metrics[-1]["validation/mean"] = ppo_trainer.validate()
                 ctx.has_ended = ctx.must_end or self.budget.is_spent(ctx.metrics)
         self.trainer.should_stop = all(ctx.has_ended for ctx in self.contexts)
