@@ -113,4 +113,4 @@ def test_it_trains_from_an_empty_folder(tmp_path, source, package, plugin_flags)
         assert "desk_pov" in verdict_in(empty / "run")["test"]
     else:
         assert "context: 8" in run(home / "bin/foxrl", "--cfg", "job", "encoder=gru", cwd=empty)
-        assert "2 passed" in run(home / "bin/python", "-m", "pytest", ".", desk, cwd=plugin)
+        assert "13 passed" in run(home / "bin/python", "-m", "pytest", ".", desk, cwd=plugin)
