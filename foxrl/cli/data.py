@@ -17,10 +17,10 @@ from foxrl.market.inspection import inspect
 from foxrl.market.recognising import loader_for
 
 _DESCRIPTIONS = {
-    "inspect": "Shows the books in some files, what cleaning drops, and the episodes that the settings give.",
+    "inspect": "Shows the order books in your files, the unusable records, and how many episodes are left.",
     "features": "Writes the decision rows as a Parquet table of bars with features, for loader=fxcache.",
-    "stack": "Learns, walking forward, whether the mid will rise, and writes an alpha cache for alpha.path.",
-    "fit-fill": "Fits the chance of a fill to the queue model's, on the training span, for fill=fitted.",
+    "stack": "Fits a walk-forward forecast of the mid's direction, and writes it as a file for alpha.path.",
+    "fit-fill": "Fits a model of fill probability to the queue model's training-span fills, for fill=fitted.",
 }
 _OUTPUTS = {"features": "features.parquet", "stack": "alpha.bin", "fit-fill": "fill.json"}
 
@@ -87,13 +87,13 @@ def _parser(command: str) -> Parser:
         )
     if command == "stack":
         parser.add_argument(
-            "--label-horizon", type=_from(1), default=10, metavar="ROWS", help="how far to predict (10)"
+            "--label-horizon", type=_from(1), default=10, metavar="ROWS", help="rows to look ahead (10)"
         )
         parser.add_argument(
-            "--blocks", type=_from(2), default=10, help="of time; the first is not scored (10)"
+            "--blocks", type=_from(2), default=10, help="walk-forward periods; the first only trains (10)"
         )
         parser.add_argument(
-            "--shuffle-labels", action="store_true", help="a control, which should find nothing"
+            "--shuffle-labels", action="store_true", help="a control run, which should find no signal"
         )
     return parser
 

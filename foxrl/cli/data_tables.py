@@ -18,6 +18,14 @@ _BOOK_COLUMNS = (
 _CLEANING_COLUMNS = ("unfinished", "crossed", "locked", "one_sided", "flagged_bad", "beyond_limit")
 _USE_COLUMNS = ("tradable", "gaps", "halts", "outside_sessions", "rows", "episodes")
 _UNKNOWN_COLUMNS = ("unsided_trades", "unsided_volume_share", "unknown_order_ids", "unknown_order_id_share")
+_HEADINGS = {
+    "unfinished": "mid-update",
+    "beyond_limit": "out of range",
+    "unsided_trades": "trades without a side",
+    "unsided_volume_share": "share of volume",
+    "unknown_order_id_share": "share of order ids",
+    "episode_starts": "possible episode starts",
+}
 _MOST_BREAKS = 3
 
 
@@ -25,31 +33,41 @@ def inspection_table(report: Mapping[str, Any]) -> str:
     books, run, lines = report["instruments"], report["run"], []
     if books:
         lines += [
-            f"{_counted(len(books), 'book')} in {_counted(len(report['files']), 'file')}",
+            f"{_counted(len(books), 'order book')} in {_counted(len(report['files']), 'file')}",
             *_books(books, _BOOK_COLUMNS),
             "",
         ]
         lines += [
-            "Records whose book makes no row (their trades still count)",
+            "Records at which the policy cannot decide, by the state of the book (their trades still count)",
             *_books(books, _CLEANING_COLUMNS),
             "",
         ]
-        lines += ["What the records do not say", *_books(books, _UNKNOWN_COLUMNS), ""]
-        lines += ["What is left, with episodes counted end to end", *_books(books, _USE_COLUMNS), ""]
+        lines += [
+            "Missing information: trades with no aggressor side, and references to orders never added",
+            *_books(books, _UNKNOWN_COLUMNS),
+            "",
+        ]
+        lines += [
+            "Usable data: tradable records, rows (moments at which the policy decides) and "
+            "non-overlapping episodes",
+            *_books(books, _USE_COLUMNS),
+            "",
+        ]
         breaks = [(book, pause) for book in books for pause in book["longest_breaks"]]
         for book, pause in sorted(breaks, key=lambda pair: -pair[1]["seconds"])[:_MOST_BREAKS]:
             lines.append(
                 f"A {pause['cause']} of {pause['seconds']:,.0f} s in {_name(book)}, from {pause['from']}"
             )
     if "name" in run:
-        interval = f"{run['snapshot_interval']}{' books' * isinstance(run['snapshot_interval'], int)}"
+        interval = run["snapshot_interval"]
+        every = _counted(interval, "book update") if isinstance(interval, int) else interval
         lines.append(
             f"A run would trade {run['name']}: {run['rows']:,} rows in "
-            f"{_counted(run['segments'], 'segment')}, with "
-            f"horizon={run['horizon']} and {interval} a row."
+            f"{_counted(run['segments'], 'unbroken segment')}, with one row every {every} "
+            f"and {_counted(run['horizon'], 'decision')} per episode (horizon={run['horizon']})."
         )
     if run["problem"]:
-        return "\n".join([*lines, f"It cannot train yet. {run['problem']}"])
+        return "\n".join([*lines, f"foxrl cannot train on this yet. {run['problem']}"])
     spans = [[name, *run[name].values()] for name in ("train", "validation", "test")]
     return "\n".join([*lines, *_table(["span", *run["test"]], spans)])
 
@@ -65,17 +83,18 @@ def stacking_table(report: Mapping[str, Any], out: Path) -> str:
     ]
     header = ["block from", "labels", "AUC", "log loss", "calibration error", "ridge AUC", "trees AUC"]
     lines = [
-        f"Whether the mid of {report['data']} is higher {report['label_horizon']} rows on, if it moves"
-        + " (labels shuffled)" * report["shuffled_labels"],
+        f"Out-of-sample scores for predicting whether the mid of {report['data']} is higher or lower "
+        f"{report['label_horizon']} rows later" + " (labels shuffled)" * report["shuffled_labels"],
         *_table(header, rows),
-        "Chance has an AUC of 0.5 and a log loss of 0.693.",
+        "Random guessing has an AUC of 0.5 and a log loss of 0.693.",
     ]
     if silent := sum(not block["has_view"] for block in report["blocks"]):
         lines.append(f"In {silent} blocks no base model had beaten chance yet, so the alpha is zero there.")
     lines.append(
-        f"The first {report['first_honest_row']:,} rows are too early to score, and runs leave them out."
+        f"The first {report['first_honest_row']:,} rows are too early to score out of sample, so runs "
+        "leave them out."
     )
-    return "\n".join([*lines, f"Train with it: add alpha.path={out} to the same data settings."])
+    return "\n".join([*lines, f"To train with this alpha, add alpha.path={out} to the same data settings."])
 
 
 def _counted(count: int, noun: str) -> str:
@@ -103,7 +122,8 @@ def _shown(key: str, value: Any) -> Any:
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
-    cells = [[name.replace("_", " ") for name in header], *(list(map(_cell, row)) for row in rows)]
+    headings = [_HEADINGS.get(name, name.replace("_", " ")) for name in header]
+    cells = [headings, *(list(map(_cell, row)) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [
         "  " + "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
@@ -120,7 +140,7 @@ def _cell(value: Any) -> str:
 
 def fill_table(report: Mapping[str, Any], out: Path) -> str:
     held_out = report["held_out"]
-    models = {"queue": "queue model", "fitted": "fitted", "blind": "fitted, blind to the move"}
+    models = {"queue": "queue model", "fitted": "fitted", "blind": "fitted, ignoring the move"}
     lines = [
         f"On the validation span of {report['data']}: {held_out['orders']:,} orders at the touch, "
         f"resting up to {report['rest_steps']} steps.",
@@ -136,4 +156,4 @@ def fill_table(report: Mapping[str, Any], out: Path) -> str:
         f"  {row['predicted']:>10.2%}{row['observed']:>10.2%}{row['steps']:>10,}"
         for row in held_out["calibration"]
     ]
-    return "\n".join([*lines, "", f"Wrote {out}. Use it: fill=fitted fill.path={out}"])
+    return "\n".join([*lines, "", f"Wrote {out}. To use it in a run, add: fill=fitted fill.path={out}"])

@@ -101,7 +101,7 @@ def _run_sweep_job(
         raise JobEnded(BAD_INPUT if is_expected else CRASHED) from None
     if had_finished or shares_screen:
         done = "had finished, and is skipped" if had_finished else "finished"
-        outcome = f"{verdict['verdict']}, with {verdict['validation_mean']:+.3f} on validation"
+        outcome = f"{verdict['verdict']}, with a validation mean of {verdict['validation_mean']:+.3f}"
         print(f"Job {hydra.job.num} {done}: {outcome}", flush=True)
     else:
         show_verdict(verdict, path)

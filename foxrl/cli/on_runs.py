@@ -19,8 +19,10 @@ log = logging.getLogger(__name__)
 
 
 def evaluate(arguments: Sequence[str]) -> int:
-    parser = _parser("evaluate", "Judges a run's policy on other data, fees, latency, size or fills.")
-    _add_settings(parser, "hydra.run.dir is where the result goes")
+    parser = _parser(
+        "evaluate", "Tests a trained policy again with other data, fees, latency, size or fills."
+    )
+    _add_settings(parser, "settings to change, such as fee_ticks=0.5; hydra.run.dir sets the output folder")
     parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
     given = parser.parse_intermixed_args(arguments)
     overrides = values_of(given.settings)
@@ -33,9 +35,7 @@ def evaluate(arguments: Sequence[str]) -> int:
 
 
 def resume(arguments: Sequence[str]) -> int:
-    parser = _parser(
-        "resume", "Finishes a run or a sweep that was stopped, as if it had not been.", "or a sweep's"
-    )
+    parser = _parser("resume", "Continues a stopped run or sweep from where it stopped.", "or a sweep's")
     _add_settings(parser, "for a run, the new path of a file that has moved; for a sweep, another launcher")
     given = parser.parse_intermixed_args(arguments)
     path = given.folder.absolute()
@@ -48,14 +48,14 @@ def resume(arguments: Sequence[str]) -> int:
 
 
 def report(arguments: Sequence[str]) -> int:
-    about = "Writes report.html: for a run its page, and for a folder of runs their leaderboard, with a CSV."
+    about = "Writes report.html for one run. For a folder of runs, writes a leaderboard as HTML and CSV."
     show_report(_parser("report", about, "a sweep's, or any that holds runs").parse_args(arguments).folder)
     return 0
 
 
 def export(arguments: Sequence[str]) -> int:
     parser = _parser(
-        "export", "Writes a run's policy as ONNX, once onnxruntime acts as it does on the test span."
+        "export", "Writes a run's policy as ONNX, after checking that both act alike on the test span."
     )
     _add_settings(parser, "as for evaluate, such as the new path of the data, or a flow map's selector")
     parser.add_argument("--out", type=user_path, help="the file (default: policy.onnx in the run's folder)")

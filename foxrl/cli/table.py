@@ -4,24 +4,30 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from foxrl.judge.finding import digits_for
+from foxrl.judge.finding import digits_for, unit_in_words
 from foxrl.judge.leaderboard import Leaderboard
 from foxrl.report import notes
 from foxrl.report.pages import Failure
 from foxrl.store.folder import REPORT
 
 _NAME_WIDTH, _MOST_ENTRIES = 22, 10
+_LEADERBOARD_HEADING = (
+    "The settings, ranked by their mean result on validation:",
+    f"  {'validation':>10}  {'':5}  {'test result minus the benchmark':>32}  deflated",
+    f"  {'mean':>10}  seeds  {'mean':>9}   {'95% interval':^20}  {'Sharpe':>8}  settings",
+)
 
 _Verdict = Mapping[str, Any]
 
 
 def verdict_table(verdict: _Verdict, folder: Path) -> str:
     digits, on_market = digits_for(verdict["test"]["policy"]["mean"]), verdict["result_split"] is not None
+    unit = unit_in_words(verdict["unit"]) + ", net of costs" * on_market
     lines = [
         "",
         f"{verdict['verdict'].upper()}: {verdict['reason']}",
         "",
-        f"Result on {verdict['data']['name']}, in {verdict['unit']}{', net of costs' * on_market}:",
+        f"Test result on {verdict['data']['name']}, in {unit} (higher is better):",
         f"  {'':<{_NAME_WIDTH}}{'mean':>9}   {'95% interval':^20}",
         *(
             f"{_row(name, estimate, digits)}   {notes.what_is(name, verdict['task'])}"
@@ -47,7 +53,7 @@ def standing_table(board: Leaderboard, failures: Sequence[Failure], missing: int
         "",
         f"{winner}: {board.reason}",
         "",
-        *[f"  {'validation':>10}  seeds  {'test minus benchmark':>32}  deflated"] * bool(entries),
+        *_LEADERBOARD_HEADING * bool(entries),
         *(
             f"  {entry.validation_mean:+10.{digits}f}  {len(entry.folders):5}  "
             f"{_estimate(entry.edge, digits)}  {entry.deflated_sharpe:8.3f}  {notes.as_typed(entry.settings)}"
@@ -55,10 +61,19 @@ def standing_table(board: Leaderboard, failures: Sequence[Failure], missing: int
         ),
         *[f"  and {len(board.entries) - len(entries)} more"] * (len(board.entries) > len(entries)),
         "",
+        *[_leaderboard_note(board)] * bool(entries),
         *notes.of_sweep(board, len(failures), missing),
         *(f"  {failure.folder}: {failure.cause}" for failure in failures[:_MOST_ENTRIES]),
     ]
     return "\n".join(line.rstrip() for line in lines)
+
+
+def _leaderboard_note(board: Leaderboard) -> str:
+    units = dict.fromkeys(unit_in_words(entry.verdict["unit"]) for entry in board.entries)
+    return (
+        f"Results are in {' or '.join(units)}. The deflated Sharpe ratio is the confidence, from 0 to 1, "
+        "that a result is more than the luck of trying many settings."
+    )
 
 
 def _row(name: str, estimate: Mapping[str, Any], digits: int, width: int = _NAME_WIDTH) -> str:
@@ -73,11 +88,15 @@ def _estimate(estimate: Mapping[str, Any], digits: int) -> str:
 
 def _against_benchmark(verdict: _Verdict, digits: int) -> Iterator[str]:
     if verdict["folds"]:
-        yield from ("", f"Fold by fold, the policy minus {verdict['benchmark']}:")
+        yield from ("", f"Fold by fold, the policy minus the {verdict['benchmark']} benchmark:")
         for fold in verdict["folds"]:
             yield f"{_row(fold['folder'], fold['minus_benchmark'], digits)}   {notes.period(fold['test'])}"
     if verdict["stress"]:
-        yield from ("", f"Under stress, the policy minus {verdict['benchmark']}:")
+        yield ""
+        yield (
+            f"Stress tests on a sample of the test episodes, as the policy minus the {verdict['benchmark']} "
+            "benchmark:"
+        )
         width = max(_NAME_WIDTH, *(len(row["case"]) for row in verdict["stress"]))
         yield from (_row(row["case"], row["minus_benchmark"], digits, width) for row in verdict["stress"])
 
@@ -87,7 +106,7 @@ def _population(verdict: _Verdict, digits: int) -> Iterator[str]:
         return
     yield ""
     if len(population["settings"]) > 1:
-        yield "The settings, by their mean on validation:"
+        yield "The settings, ranked by their mean result on validation:"
         for setting in sorted(population["settings"], key=lambda setting: -setting["validation_mean"]):
             yield f"  {setting['validation_mean']:+9.{digits}f}   {notes.as_typed(setting['values'])}"
     yield from notes.of_population(verdict, digits)

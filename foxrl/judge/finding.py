@@ -7,6 +7,11 @@ from foxrl.judge.intervals import ENOUGH_DAYS, Estimate
 from foxrl.market.records import NANO
 
 _KEPT_SHARE = 0.9  # of what the best plain rule gains over the benchmark
+_UNITS_IN_WORDS = {
+    "ticks an episode": "ticks per episode",
+    "ticks a lot": "ticks per lot",
+    "reward an episode": "reward per episode",
+}
 
 
 class Finding(NamedTuple):
@@ -19,20 +24,30 @@ def digits_for(*values: float | None) -> int:
     return 3 if max(abs(value or 0) for value in values) < 2 else 2
 
 
+def unit_in_words(unit: str) -> str:
+    """A verdict's `unit` is stored and compared between runs, so only its display changes."""
+    return _UNITS_IN_WORDS.get(unit, unit)
+
+
 def find(evidence: Evidence, best_rule: str) -> Finding:
     blocks, tallies, benchmark, _, unit, trading, _ = evidence
-    policy, edge = tallies["policy"], blocks.estimate(evidence.edge)
+    policy, edge, unit = tallies["policy"], blocks.estimate(evidence.edge), unit_in_words(unit)
     who = "the policy" if len(policy.sums) == 1 else f"the mean of {len(policy.sums)} seeds"
-    text, passes = f"On held-out data {who} {_comparison(edge, benchmark, unit)}.", edge.above_zero
+    comparison = _comparison(edge, f"the {benchmark} benchmark", unit)
+    text, passes = f"On held-out data {who} {comparison}.", edge.above_zero
     if not trading:
         return Finding(passes, text)
     rule_gain = tallies[best_rule] - tallies[benchmark]
     if passes and blocks.estimate(evidence.edge - rule_gain.times(_KEPT_SHARE)).below_zero:
-        behind = _comparison(blocks.estimate(policy - tallies[best_rule]), best_rule, unit)
-        text, passes = f"{text} But it {behind}, and keeps under nine tenths of what that rule gains.", False
+        behind = _comparison(blocks.estimate(policy - tallies[best_rule]), f"the {best_rule} baseline", unit)
+        passes = False
+        text += (
+            f" But {who} {behind}. It earns less than {_KEPT_SHARE:.0%} of that baseline's gain over the "
+            "benchmark, which is too little to pass."
+        )
     mean = float(policy.sums.mean(0).sum() / blocks.episodes)
     if mean < 0 and not trading.counts["parent_lots"]:  # a parent order always costs something
-        text += f" It loses money: {mean:.{digits_for(mean)}f} {unit}."
+        text += f" The policy loses money: {mean:.{digits_for(mean)}f} {unit}."
     return Finding(passes, text)
 
 
@@ -43,14 +58,14 @@ def short_span(days: Days | None) -> str:
     minutes = days.covered_ns / (60 * NANO)
     length = f"{minutes / 60:.1f} hours" if minutes >= 120 else f"{minutes:.{int(minutes < 10)}f} minutes"
     held = f"{days.held} day{'s' * (days.held > 1)}"
-    return f" This pass speaks for only {length} of {held}: other days may differ."
+    return f" This pass rests on only {length} of test data from {held}, and other days may differ."
 
 
 def _comparison(edge: Estimate, other: str, unit: str) -> str:
     def amount(mean: float, low: float | None, high: float | None, sign: str = "+") -> str:
         form = f"{sign}.{digits_for(*edge)}f"
         return f"{mean:{form}} {unit}" + (
-            "" if low is None else f" (95% interval {low:{form}} to {high:{form}})"
+            "" if low is None else f" (95% confidence interval {low:{form}} to {high:{form}})"
         )
 
     if edge.above_zero:
@@ -58,5 +73,5 @@ def _comparison(edge: Estimate, other: str, unit: str) -> str:
     if edge.low is not None and edge.high is not None and edge.high < 0:
         return f"is worse than {other} by {amount(-edge.mean, -edge.high, -edge.low, sign='')}"
     if edge.mean == 0 and not edge.high:
-        return f"earns exactly what {other} does"
-    return f"is not shown to beat {other}: it differs by {amount(*edge)}"
+        return f"has exactly the same result as {other}"
+    return f"is not shown to beat {other}: the difference is {amount(*edge)}"

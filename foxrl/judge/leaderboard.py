@@ -8,7 +8,7 @@ from foxrl.judge.evidence import Evidence
 from foxrl.judge.sharpe import best_by_luck, chance_above, chance_by_luck, sharpe
 from foxrl.judge.verdict import judge
 
-CONFIDENCE, _BEYOND_DOUBT = 0.95, 0.001
+CONFIDENCE, BEYOND_DOUBT = 0.95, 0.001
 _SEEDS = ("seed", "seeds", "loader.seed", "fill.seed")
 _IDLE = ("strict", "threads", "checkpoint_every_s", "loader.workers", "loader.cache", "loader.cache_gb")
 # These change the question and not only the answer.
@@ -113,21 +113,23 @@ def _decide(entries: Sequence[Entry], trials: int) -> tuple[bool, str]:
     if len({entry.verdict["unit"] for entry in entries}) > 1:
         return False, "The jobs' results are in different units, so they cannot be ranked against each other."
     leader = entries[0]
-    reason = f"The leader was chosen on validation. {leader.verdict['reason']}"
+    reason = f"Only the settings that did best on validation can win. {leader.verdict['reason']}"
     if leader.verdict["verdict"] != "pass":
         return False, reason
     deflated = (
-        f"for {trials:,} trial{'s' * (trials > 1)}, its deflated Sharpe ratio is {leader.deflated_sharpe:.3f}"
+        f"the deflated Sharpe ratio, which corrects for picking the best of {trials:,} "
+        f"trial{'s' * (trials > 1)}, is {leader.deflated_sharpe:.3f}"
     )
     if leader.deflated_sharpe >= CONFIDENCE:
-        return True, f"{reason} Allowing {deflated}."
+        return True, f"{reason} And {deflated}, where a winner needs {CONFIDENCE}."
     # Deflation takes all the trials' spread for luck, so many bad settings can sink a good one.
-    if leader.chance_by_luck <= _BEYOND_DOUBT:
+    if leader.chance_by_luck <= BEYOND_DOUBT:
         return True, (
-            f"{reason} Allowing {deflated}, because they differ so widely. Yet the chance that any of them "
-            f"does as well by luck is below {_BEYOND_DOUBT:.1%}."
+            f"{reason} But {deflated}, below the usual {CONFIDENCE}. Deflation is too strict when trials "
+            "differ widely, so these settings win on a second test: their t-test's p-value, multiplied by "
+            f"the number of trials (Bonferroni), is below {BEYOND_DOUBT}."
         )
-    return False, f"{reason} But allowing {deflated}, and a winner needs {CONFIDENCE}."
+    return False, f"{reason} But {deflated}, and a winner needs {CONFIDENCE}."
 
 
 def _edges(trial: Trial) -> Any:

@@ -67,7 +67,7 @@ def _decide(evidence: Evidence, best_rule: str) -> tuple[str, str]:
         return "inconclusive", evidence.doubt
     passes, text = find(evidence, best_rule)
     if causes := list(doubts(evidence)):
-        return "inconclusive", " ".join([text, "That is no verdict.", *causes])
+        return "inconclusive", " ".join([text, "This test cannot give a pass or a fail.", *causes])
     if passes:
         return "pass", text + short_span(evidence.trading.days if evidence.trading else None)
     return "fail", text

@@ -12,12 +12,12 @@ from foxrl.report.notes import KILL_CRITERIA
 Metrics = Mapping[str, Sequence[tuple[float, float]]]  # each name's rounds and values
 
 _CURVES = {
-    "validation/mean": "Validation mean",
-    "train/mean": "Training mean, while exploring",
+    "validation/mean": "Mean result on validation",
+    "train/mean": "Mean result in training, exploration included",
     "learn/loss": "Loss",
     "learn/actor_loss": "Actor's loss",
     "learn/critic_loss": "Critics' loss",
-    "train/trade_rate": "Trade rate in training",
+    "train/trade_rate": "Trade rate in training, in orders per decision",
 }
 _WIDE, _COLOURS, _MOST_MARKS = 900, 9, 1500
 _ORDER_WORDS = {
@@ -93,13 +93,20 @@ def parent_orders(analysis: Mapping[str, Any]) -> list[Figure]:
     risks, costs = ([player[key] for player in shown.values()] for key in ("deviation", "shortfall"))
     schedules = Plot("Mean schedule", "share of the horizon", [0, 1], [0, 1], whole="")
     frontier = Plot(
-        "Cost against risk", "deviation, in ticks a lot", [0, *risks, 1.05 * max(risks)], costs, whole=""
+        "Cost against risk",
+        "standard deviation, in ticks per lot",
+        [0, *risks, 1.05 * max(risks)],
+        costs,
+        whole="",
     )
     for index, (name, player) in reversed(list(enumerate(shown.items()))):
         style = _style_of(index)
         schedules.line(np.linspace(0, 1, len(player["schedule"])), player["schedule"], style)
         frontier.dot(player["deviation"], player["shortfall"], style, name)
-    return [Figure("Mean share that is done", schedules), Figure("Shortfall against its deviation", frontier)]
+    return [
+        Figure("Mean share of the parent order completed", schedules),
+        Figure("Mean shortfall against its standard deviation, in ticks per lot", frontier),
+    ]
 
 
 def best_makers(analysis: Mapping[str, Any]) -> list[str]:
@@ -114,12 +121,15 @@ def makers(analysis: Mapping[str, Any]) -> list[Figure]:
     marks = np.array([list(player["markout_ticks"].values())[1:] for player in shown], float)
     waits, known = np.log10(MARKOUT_SECONDS), [0, *marks[np.isfinite(marks)]]
     positions = Plot("Mean position", "share of the horizon", [0, 1], held, whole="")
-    markouts = Plot("Mark-outs", "seconds after the fill, as a power of ten", waits, known)
+    markouts = Plot("Mark-outs", "log10 of the seconds after the fill", waits, known)
     for index in reversed(range(len(shown))):
         positions.line(np.linspace(0, 1, held.shape[1]), held[index], _style_of(index))
         if shown[index]["maker_lots"]:
             markouts.line(waits, marks[index], _style_of(index))
-    return [Figure("Mean lots held, long or short", positions), Figure("Mark-out, in ticks a lot", markouts)]
+    return [
+        Figure("Mean lots held, long or short", positions),
+        Figure("Mark-out, in ticks per lot", markouts),
+    ]
 
 
 def _style_of(place: int) -> str:

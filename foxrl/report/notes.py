@@ -3,39 +3,40 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from foxrl.judge.finding import unit_in_words
 from foxrl.judge.leaderboard import Leaderboard
 from foxrl.store.provenance import CORRECTED, RULES
 
 _WHAT_IT_IS = {
     "policy": "the trained network",
-    "cloned": "the actor before FMQ, in one step",
-    "one_step": "the trained actor, in one step",
-    "best_of_n": "the critics' pick of several samples",
-    "qgbs": "a beam search up their slope",
+    "cloned": "the actor after behaviour cloning, before online training",
+    "one_step": "one sample from the trained actor",
+    "best_of_n": "the best of several samples, as the critics score them",
+    "qgbs": "a beam search along the critics' gradient",
     "still": "never moves",
-    "expert": "unit strides to the goal",
+    "expert": "walks to the goal in steps of length 1",
     "flat": "never trades",
     "random": "acts at random",
     "long": "buys and holds",
-    "cross": "all at once",
-    "twap": "at market, evenly in time",
-    "almgren_chriss": "at market, sooner",
-    "obizhaeva_wang": "at market, with a block at each end",
-    "peg": "rests at a tuned price",
-    "passive_twap": "rests evenly in time, and crosses when behind",
-    "vwap": "the same, by earlier days' volume",
-    "pov": "the same, as a share of the volume",
-    "join": "rests at the touch",
-    "join_both": "quotes at both touches",
-    "band": "the same, within a tuned position",
-    "skew": "moves its quotes against its position",
-    "drop_threatened": "withdraws the thin side of the touch",
-    "avellaneda_stoikov": "quotes by a formula, with a deadline",
-    "glft": "quotes by a formula, without one",
-    "follow": "rests, and follows the touch",
-    "follow_all": "follow, with the whole parent",
-    "rule": "a tuned threshold on the signal",
-    "best": "each fold's best rule on validation",
+    "cross": "one market order for the whole amount",
+    "twap": "market orders, evenly spaced in time",
+    "almgren_chriss": "market orders, front-loaded",
+    "obizhaeva_wang": "market orders, with a block at the start and at the end",
+    "peg": "limit orders at a tuned offset from the touch",
+    "passive_twap": "limit orders on a TWAP schedule; crosses when behind",
+    "vwap": "like passive_twap, on the training days' volume curve",
+    "pov": "like passive_twap, at a tuned share of market volume",
+    "join": "limit orders at the touch, never repriced",
+    "join_both": "quotes at the best bid and the best ask",
+    "band": "quotes both sides, up to a tuned inventory limit",
+    "skew": "skews its quotes to reduce its inventory",
+    "drop_threatened": "like band, but pulls its quote where the queue is thin",
+    "avellaneda_stoikov": "the Avellaneda-Stoikov quotes",
+    "glft": "the Gueant-Lehalle-Fernandez-Tapia quotes",
+    "follow": "limit orders, repriced to follow the touch",
+    "follow_all": "like follow, but shows the whole amount at once",
+    "rule": "trades at market when the signal passes a tuned threshold",
+    "best": "in each fold, the rule that did best on validation",
     "untrained": "the network before training",
     "optimum": "the best possible",
 }
@@ -46,10 +47,20 @@ KILL_CRITERIA = {
     "pass_rvr": ("return against random", "rvr"),
     "pass_early": ("weight movement", "early_mvmt"),
 }
+RESULT_PARTS = {
+    "spread": "spread",
+    "fees": "fees",
+    "impact": "own impact",
+    "drift": "price drift",
+    "forced_close": "forced close",
+}
 _ENDED_BY = {
     "rounds": "",
-    "validation": "Validation had stopped improving.",
-    **{key: f"{key} ended the training." for key in ("stop_at", "max_train_time", "agent.stop_on_kill")},
+    "validation": "Training ended because the validation result had stopped improving.",
+    **{
+        key: f"The setting {key} ended the training."
+        for key in ("stop_at", "max_train_time", "agent.stop_on_kill")
+    },
 }
 _SYNTHETIC = "This market is synthetic: the result says nothing about real ones."
 
@@ -57,7 +68,9 @@ _Verdict = Mapping[str, Any]
 
 
 def what_is(player: str, task: str) -> str:
-    limited = {"trade": " with market orders", "quote": " at the touch"}
+    if (player, task) == ("rule", "execute"):
+        return "like follow, but crosses when imbalance passes a threshold"
+    limited = {"trade": " with market orders", "quote": " with quotes at the touch"}
     return _WHAT_IT_IS.get(player, "") + limited.get(task, "") * (player == "optimum")
 
 
@@ -73,18 +86,24 @@ def cautions(verdict: _Verdict) -> Iterator[str]:
     if verdict["data"].get("synthetic"):
         yield _SYNTHETIC
     if verdict["result_split"] is not None and verdict.get("rules") != RULES:
-        yield f"This run was judged {CORRECTED} foxrl evaluate judges it again."
+        yield f"This run was judged {CORRECTED} To judge it under today's rules, use foxrl evaluate."
     if looks := verdict.get("earlier_looks"):
         runs = (
             "1 earlier run on this machine was"
             if looks == 1
             else f"{looks:,} earlier runs on this machine were"
         )
-        yield f"{runs} judged on this test span. Each look makes a pass by luck likelier."
+        yield (
+            f"{runs} judged on this test span. Reusing test data makes a lucky pass more likely, and the "
+            "intervals do not correct for that."
+        )
     if verdict["verdict"] == "pass":
         rows = [(row["case"], row["minus_benchmark"]["mean"]) for row in verdict["stress"] or ()]
         if fragile := [case for case, edge in rows if edge <= 0]:
-            yield f"Under stress it does no better than {verdict['benchmark']} with: {'; '.join(fragile)}."
+            yield (
+                f"This pass is fragile. The policy does no better than the {verdict['benchmark']} benchmark "
+                f"in these stress tests: {'; '.join(fragile)}."
+            )
     yield from (f"Warning: {warning}" for warning in verdict["warnings"])
 
 
@@ -93,33 +112,38 @@ def findings(verdict: _Verdict, digits: int) -> Iterator[str]:
         yield from _on_market(verdict, digits)
     if analysis := verdict.get("cost_analysis"):
         costs = analysis["policy"]
-        sides = (
-            f"to {side} costs it {own['shortfall']:.{digits}f}" for side, own in costs["by_side"].items()
-        )
+        sides = (f"{own['shortfall']:.{digits}f} to {side}" for side, own in costs["by_side"].items())
         yield (
-            f"In ticks a lot, {' and '.join(sides)}. "
-            f"The deviation is {costs['deviation']:.{digits}f}, "
-            f"and the worst 5% cost {costs['worst_5_percent']:.{digits}f}."
+            f"The policy's implementation shortfall, in ticks per lot, is {' and '.join(sides)}. "
+            f"The standard deviation is {costs['deviation']:.{digits}f}, "
+            f"and the worst 5% of parent orders cost {costs['worst_5_percent']:.{digits}f} on average."
         )
     if (making := (verdict.get("maker_analysis") or {}).get("policy")) and making["maker_lots"]:
         (_, captured), *_, (wait, left) = making["markout_ticks"].items()
         rebate = making["break_even_rebate_ticks"]
         yield (
-            f"A passive lot captures {captured:+.2f} ticks, and is worth {left:+.2f} after {wait}. "
-            f"The quotes break even at a maker's {'rebate' if rebate > 0 else 'fee'} of {abs(rebate):.2f}."
+            f"Against the mid and before fees, a filled quote earns {captured:+.2f} ticks per lot at the "
+            f"fill, and {left:+.2f} after {wait}. The policy breaks even at a maker "
+            f"{'rebate' if rebate > 0 else 'fee'} of {abs(rebate):.2f} ticks per lot."
         )
     if failed := [name for key, (name, _) in KILL_CRITERIA.items() if verdict.get(key) is False]:
-        yield f"Training health checks that failed: {', '.join(failed)}."
+        yield (
+            f"Training health checks that failed: {', '.join(failed)}. They are no part of the verdict, but "
+            "can mean that training stalled."
+        )
     if "cloned" in verdict["test"]:
-        yield "Only the policy is judged. Pick a selector by validation_mean: this table would flatter it."
+        yield (
+            "The verdict is on the policy row alone. To choose a selector, compare validation_mean between "
+            "runs: choosing by these test results would overstate the one that you pick."
+        )
     if (verdict.get("flowmap") or {}).get("chosen_round") == 0:
-        yield "The checkpoint is the cloned actor: no online round did better on validation."
+        yield "The policy is the cloned actor, because online training never did better on validation."
 
 
 def of_population(verdict: _Verdict, digits: int) -> Iterator[str]:
     population = verdict["population"]
     if len(population["settings"]) > 1:
-        yield f"The results are those of {as_typed(population['chosen'])}, which did best on validation."
+        yield f"The results are for {as_typed(population['chosen'])}, which did best on validation."
     if population["seeds"] > 1:
         means = [
             member["test_mean"]
@@ -127,15 +151,16 @@ def of_population(verdict: _Verdict, digits: int) -> Iterator[str]:
             if member["values"] == population["chosen"]
         ]
         yield (
-            f"Judged alone, {population['seeds_passed']} of {population['seeds']} seeds pass, "
-            f"with means from {min(means):+.{digits}f} to {max(means):+.{digits}f}."
+            f"Judged one by one, {population['seeds_passed']} of {population['seeds']} seeds pass. "
+            f"Their test means range from {min(means):+.{digits}f} to {max(means):+.{digits}f} "
+            f"{unit_in_words(verdict['unit'])}."
         )
-    yield f"The run's checkpoint is that of {population['best_member']}, the best of these on validation."
+    yield f"The saved policy (best.ckpt) comes from {population['best_member']}, the best on validation."
 
 
 def of_effort(verdict: _Verdict) -> Iterator[str]:
     if "evaluation_of" in verdict:
-        yield f"The policy is that of {verdict['evaluation_of']}."
+        yield f"The policy comes from the run in {verdict['evaluation_of']}, and was not trained again."
     else:
         yield (
             f"Trained for {verdict['steps']:,} steps in {verdict['train_seconds']:.1f} s "
@@ -143,9 +168,15 @@ def of_effort(verdict: _Verdict) -> Iterator[str]:
         )
         yield from _of_budget(verdict)
     if verdict["folds"]:
-        yield "The run's checkpoint is that of the last fold."
-    blocks = "days" if verdict["test_blocks_are_days"] else "blocks"
-    yield f"Tested on {verdict['test_episodes']:,} episodes, in {verdict['test_blocks']} {blocks}."
+        yield "The saved policy (best.ckpt) comes from the last fold."
+    yield f"Tested on {verdict['test_episodes']:,} episodes. {of_blocks(verdict)}"
+
+
+def of_blocks(verdict: _Verdict) -> str:
+    count, noun = verdict["test_blocks"], "day" if verdict["test_blocks_are_days"] else "block"
+    if count == 1:
+        return f"They make up 1 {noun} of data, which is too little for a confidence interval."
+    return f"The confidence intervals group them into {count} {noun}s, which are treated as independent."
 
 
 def learnt_without_luck(verdict: _Verdict) -> bool:
@@ -158,10 +189,14 @@ def _of_budget(verdict: _Verdict) -> Iterator[str]:
     if budget := verdict.get("budget"):
         if forecast := budget["forecast"]:
             steps = f"{forecast['lifetime']:,} step{'s' * (forecast['lifetime'] > 1)}"
-            yield f"A linear forecast finds a signal that lasts about {steps}."
+            yield (
+                "A linear regression on the inputs finds a signal, before costs. Half of the price move "
+                f"that it predicts comes within about {steps}."
+            )
         yield (
-            f"The policy is that of round {budget['chosen_round']:,} of {budget['rounds']:,}, learnt with "
-            f"gamma={verdict['gamma']:g}{' from rewards without luck' * learnt_without_luck(verdict)}. "
+            f"Validation chose the network from training round {budget['chosen_round']:,} of "
+            f"{budget['rounds']:,}, learnt with the discount gamma={verdict['gamma']:g}"
+            f"{' from rewards with unpredicted price moves removed' * learnt_without_luck(verdict)}. "
             f"{_ENDED_BY[budget['ended_by']]}"
         ).strip()
 
@@ -170,60 +205,78 @@ def of_sweep(board: Leaderboard, failed: int, missing: int) -> Iterator[str]:
     if board.is_synthetic:
         yield _SYNTHETIC
     if board.has_winner and not (leader := board.entries[0].verdict)["beats_best_rule"]:
-        yield f"The winner is not shown to beat the best plain rule ({leader['best_rule']})."
+        yield f"The winner is not shown to beat the best rule-based baseline ({leader['best_rule']})."
     if board.unlike_terms:
-        yield f"The jobs differ in {', '.join(board.unlike_terms)}, so the ranking favours the easier terms."
+        yield (
+            f"The jobs differ in {', '.join(board.unlike_terms)}, which changes the problem itself. "
+            "A job may rank higher only because its problem is easier."
+        )
     if failed:
         yield f"Jobs without a result: {failed}."
     if missing:
-        yield f"Jobs that have not started: {missing}. foxrl resume runs them."
+        yield f"Jobs that have not started: {missing}. To run them, give this folder to foxrl resume."
 
 
 def _on_market(verdict: _Verdict, digits: int) -> Iterator[str]:
     data, optimum, limits = verdict["data"], verdict["optimum"], verdict["limit_orders"]
+    unit = unit_in_words(verdict["unit"])
     beaten = "beats" if verdict["beats_best_rule"] else "is not shown to beat"
     yield (
-        f"The policy trades {verdict['test_lots_per_episode']:.1f} lots an episode, "
-        f"and {beaten} the best plain rule ({verdict['best_rule']})."
+        f"The policy trades {verdict['test_lots_per_episode']:.1f} lots per episode, "
+        f"and {beaten} the best rule-based baseline ({verdict['best_rule']})."
     )
     if verdict["break_even_fee_ticks"] is not None:
         parts = (
-            f"{part.replace('_', ' ')} {ticks:+.{digits}f}" for part, ticks in verdict["result_split"].items()
+            f"{RESULT_PARTS[part]} {ticks:+.{digits}f}" for part, ticks in verdict["result_split"].items()
         )
-        yield f"Its result is {', '.join(parts)}."
-        yield f"It breaks even at a fee of {verdict['break_even_fee_ticks']:.3f} ticks a lot."
+        fee = verdict["break_even_fee_ticks"]
+        rebate = " (a negative fee is a rebate)" if fee < 0 else ""
+        yield f"The policy's mean, in {unit}, is the sum of: {', '.join(parts)}."
+        yield f"The policy breaks even at a fee of {fee:.3f} ticks per lot{rebate}."
     if (impact := verdict.get("impact")) and impact["ticks_per_lot"]:
         ticks, half_life = impact["ticks_per_lot"], impact["half_life"]
-        yield f"Each lot shifts the price by {ticks:g} ticks, with a half-life of {half_life}."
+        yield (
+            f"Market impact: each lot traded shifts the price by {ticks:g} ticks, and the shift decays "
+            f"with a half-life of {half_life}."
+        )
     elif not data["synthetic"]:
-        yield "Our orders shift no price here, since there is no impact."
+        yield "This run has no market impact: orders never shift the price, which flatters large ones."
     if verdict.get("participation"):
-        yield f"Its lots are {verdict['participation']:.1%} of the visible volume."
+        yield f"The policy trades {verdict['participation']:.1%} of the market's visible volume."
     if verdict["test_completion_rate"] is not None:
-        yield f"It completes {verdict['test_completion_rate']:.1%} of the lots before the deadline."
+        yield (
+            f"The policy completes {verdict['test_completion_rate']:.1%} of the lots before the deadline, "
+            "when a market order is forced for any that remain."
+        )
     if verdict.get("test_unfilled_share"):
         yield (
-            f"Its limits leave {verdict['test_unfilled_share']:.1%} of the lots unfilled. The result "
-            "includes what they would have cost at the deadline."
+            f"The parent order's limits leave {verdict['test_unfilled_share']:.1%} of the lots unfilled. "
+            "The result includes what those lots would have cost at the deadline."
         )
     if limits["orders"]:
         marks = [
-            f"{ticks:+.2f} after {rows}"
+            f"{ticks:+.2f} after {rows} step{'s' * (rows != '1')}"
             for rows, ticks in limits["markout_ticks"].items()
             if ticks is not None
         ]
-        after = f", and then stand at {', '.join(marks)} rows, in ticks" * bool(marks)
-        yield f"Of the lots that it rests, {limits['fill_rate']:.0%} fill{after}."
+        yield f"Of the lots in the policy's limit orders, {limits['fill_rate']:.0%} fill while resting."
+        if marks:
+            yield f"Mark-outs of those fills, in ticks per lot (positive is a gain): {', '.join(marks)}."
     if data["tick_value"]:
         money = verdict["test"]["policy"]["mean"] * data["tick_value"]
         currency = f" {data['currency']}" if data["currency"] else ""
-        yield f"At {data['tick_value']:g}{currency} a tick, its mean is {money:+,.2f}{currency}."
+        yield (
+            f"At {data['tick_value']:g}{currency} per tick, the policy's mean is {money:+,.2f}{currency}"
+            f"{unit.removeprefix('ticks') if unit.startswith('ticks') else ''}."
+        )
     if verdict.get("trade_rate_target") is not None and data["has_alpha"]:
         yield (
-            f"Its trade rate is {verdict['test_trade_rate']:.4f}, for a target of at most "
-            f"{verdict['trade_rate_target']:g}."
+            f"The policy's trade rate is {verdict['test_trade_rate']:.4f} orders per decision, for a target "
+            f"of at most {verdict['trade_rate_target']:g}."
         )
     if optimum:
         share = optimum["share"]
-        reached = "" if share is None else f" On these episodes the policy reaches {share:.1%} of it."
-        yield f"Its known optimum is {optimum['expected']:.1f} in the long run.{reached}"
+        reached = (
+            "" if share is None else f" In this test the policy earns {share:.1%} of what the optimum earns."
+        )
+        yield f"The optimum's long-run mean on this market is {optimum['expected']:.1f} {unit}.{reached}"

@@ -12,8 +12,8 @@ import jinja2
 import yaml
 from markupsafe import Markup
 
-from foxrl.judge.finding import digits_for
-from foxrl.judge.leaderboard import CONFIDENCE, Leaderboard
+from foxrl.judge.finding import digits_for, unit_in_words
+from foxrl.judge.leaderboard import BEYOND_DOUBT, CONFIDENCE, Leaderboard
 from foxrl.judge.making import MARKOUT_SECONDS
 from foxrl.report import figures, notes
 from foxrl.report.charts import intervals
@@ -64,7 +64,9 @@ def run_page(run: RunFiles) -> str:
         markouts=MARKOUT_SECONDS,
         episode=sample and figures.episode(sample),
         distributions=returns
-        and figures.distributions(returns["quantiles"], scale or 1, "ticks" if scale else "reward scales"),
+        and figures.distributions(
+            returns["quantiles"], scale or 1, "ticks" if scale else "scaled reward units"
+        ),
     )
 
 
@@ -79,6 +81,7 @@ def sweep_page(name: str, board: Leaderboard, failures: Sequence[Failure], missi
         missing=missing,
         digits=digits_for(0, *means),
         confidence=CONFIDENCE,
+        beyond_doubt=BEYOND_DOUBT,
         notes=notes,
     )
 
@@ -146,6 +149,7 @@ def _templates() -> jinja2.Environment:
     templates.filters |= {
         "signed": lambda value, digits: f"{value:+,.{digits}f}".replace("-", "\N{MINUS SIGN}"),
         "commas": "{:,}".format,
+        "in_words": unit_in_words,
         "bars": _bars,
         "points": lambda values: list(
             intervals([(value, min(value, 0), max(value, 0)) for value in values], by_sign=True)

@@ -79,7 +79,9 @@ def _trials(root: Path, job: Path) -> list[Trial] | Failure:
             failure = read_json(job / FAILURE)
             return Failure(name, failure["overrides"], failure["cause"])
         return Failure(
-            name, read_overrides(job), "It was stopped, or is still going. foxrl resume finishes it."
+            name,
+            read_overrides(job),
+            "This job was stopped, or is still running. If stopped, use foxrl resume.",
         )
     verdict = read_json(job / VERDICT)
     if "evaluation_of" in verdict:

@@ -35,8 +35,8 @@ def memory_errors_explained() -> Iterator[None]:
             raise
         where = "GPU memory" if "out of memory" in str(error) else "memory"  # the words are CUDA's
         raise FoxrlError(
-            f"Out of {where}. The replay takes most: it grows with seeds, agent.replay_episodes (for the "
-            "flow map, agent.demonstrations and agent.replay_steps) and horizon, so lower one of those. If "
+            f"Out of {where}. The replay buffer usually takes the most. To shrink it, lower seeds, horizon "
+            "or agent.replay_episodes (for the flow map, agent.demonstrations or agent.replay_steps). If "
             "that does not help, lower agent.episodes_per_round, agent.batch_size or test_episodes."
         ) from error
 

@@ -73,12 +73,12 @@ def test_the_rank_follows_validation_with_seeds_pooled_and_every_trial_counts():
 def test_a_narrow_pass_wins_alone_and_not_among_many():
     narrow = trial("narrow", 1, stats.zscore(noise(0)) + 0.35)
     crowd = rank([narrow, *(trial(str(seed), 0, noise(seed)) for seed in range(1, 48))])
-    assert rank([narrow]).has_winner and not crowd.has_winner and "But allowing for 48 trials" in crowd.reason
+    assert rank([narrow]).has_winner and not crowd.has_winner and "best of 48 trials" in crowd.reason
 
 
 def test_bad_settings_do_not_sink_an_overwhelming_result():
     board = rank([trial(str(seed), seed % 2, noise(seed) + 3 * (seed % 2)) for seed in range(48)])
-    assert board.entries[0].deflated_sharpe < 0.95 and board.has_winner and "differ so widely" in board.reason
+    assert board.entries[0].deflated_sharpe < 0.95 and board.has_winner and "Bonferroni" in board.reason
 
 
 def test_worthless_trials_give_no_winner_even_if_the_leader_has_the_best_test():

@@ -114,18 +114,18 @@ def noisy(days, edge):
 @pytest.mark.parametrize(
     ("days", "edge", "terms", "expected", "said"),
     [
-        (5, 1, {}, "pass", "beats flat by"),
-        (4, 1, {}, "inconclusive", "beats flat by.*4 of the 5 days"),
-        (1, -1, {}, "inconclusive", r"is worse than flat by \d.*loses money.*1 of the 5 days"),
-        (1, 1, {"min_days": 1}, "pass", r"speaks for only 5\.0 minutes of 1 day"),
+        (5, 1, {}, "pass", "beats the flat benchmark by"),
+        (4, 1, {}, "inconclusive", "beats the flat benchmark by.*4 of the 5 days"),
+        (1, -1, {}, "inconclusive", r"is worse than the flat benchmark by \d.*loses money.*1 of the 5 days"),
+        (1, 1, {"min_days": 1}, "pass", r"rests on only 5\.0 minutes of test data from 1 day"),
         (6, 1, {"min_days": 7}, "inconclusive", "6 of the 7 days"),
-        (9, 1, {"lots_traded": 26}, "inconclusive", "26% of the visible volume"),
+        (9, 1, {"lots_traded": 26}, "inconclusive", "26% of the market's visible volume"),
         (9, 1, {"visible_volume": 0}, "inconclusive", "no visible volume"),
         (9, 1, {"matching": "pro rata"}, "pass", "beats"),
         (9, 1, {"matching": "pro rata", "resting_lots": 1}, "inconclusive", "matched pro rata"),
         (9, 1, {"rule": 1.05}, "pass", "beats"),
-        (9, 1, {"rule": 1.4}, "fail", "beats flat.*is worse than rule by.*nine tenths"),
-        (9, -1, {"rule": -2, "benchmark": "rule"}, "fail", "beats rule.*loses money"),
+        (9, 1, {"rule": 1.4}, "fail", "beats the flat.*is worse than the rule baseline by.*less than 90%"),
+        (9, -1, {"rule": -2, "benchmark": "rule"}, "fail", "beats the rule benchmark.*loses money"),
     ],
 )
 def test_the_verdict_on_real_days(days, edge, terms, expected, said):

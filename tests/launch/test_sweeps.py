@@ -71,7 +71,7 @@ def test_a_killed_sweep_is_reported_as_such_and_resumes(monkeypatch):
     lone = train("lone", *settings, "seed=1")
     monkeypatch.chdir(sweep)
     reported = foxrl("report", ".").out
-    assert "1: It was stopped" in reported and "not started: 1" in reported
+    assert "1: This job was stopped" in reported and "not started: 1" in reported
     assert "keeps its settings" in foxrl("resume", ".", "seed=4").err
     resumed = foxrl("resume", ".")
     assert resumed.status == 0 and "Resuming after round 2" in resumed.err and verdict_in("1") == lone
