@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from foxrl.backtest.baselines import Baselines, Sheets
 from foxrl.backtest.blotter import Blotter
-from foxrl.backtest.episodes import AS_TESTED, HeldOut, Trial
+from foxrl.backtest.episodes import AS_TESTED, HeldOut
 from foxrl.backtest.replaying import Orders, replays_of
 from foxrl.backtest.sample import sample_episode
 from foxrl.backtest.tallying import tallies

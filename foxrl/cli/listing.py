@@ -82,8 +82,8 @@ def plugin_table() -> str:
             notes = "  (default)" * (plugin.name in defaults[slot]) + "  (name clash)" * (
                 offers[plugin.name] > 1
             )
-            lines.append(f"  {plugin.name:<18}{plugin.origin}{notes}")
+            lines.append(f"  {plugin.name:<19} {plugin.origin}{notes}")
     for slot in registry.unknown_slots():
         lines.append(f"foxrl.{slot} is no slot, so these are never used. {suggest(slot, defaults)}")
-        lines += [f"  {plugin.name:<18}{plugin.origin}" for plugin in registry.installed(slot)]
+        lines += [f"  {plugin.name:<19} {plugin.origin}" for plugin in registry.installed(slot)]
     return "\n".join(lines)

@@ -75,7 +75,7 @@ class PreparedMarket:
         }
         self.provides = {name for name, holds in facts.items() if holds}
         if sim_config.mandate.opening_lots > 1 and not trained and config.name_in("actions") == "full":
-            log.info("actions=full lacks the orders of the best plain rules. actions=desk has them.")
+            log.info("Try actions=desk: actions=full lacks orders that the best baselines send.")
 
     def unpack(self) -> None:
         """What all later work needs, so that copies of the process share it."""

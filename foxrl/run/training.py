@@ -36,7 +36,8 @@ class Training:
 
     def __init__(self, plans: Sequence[Plan], problem: Problem) -> None:
         self._began, self._plans = time.perf_counter(), plans
-        now_doing("setting up; a first run on a GPU compiles its kernels")
+        on_cpu = plans[0].engine == "cpu"
+        now_doing("setting up" if on_cpu else "setting up; a first run compiles the GPU's kernels")
         networks, settings = [], plans[0].config.settings.training
         self._settings = settings
         for plan in plans:
@@ -197,7 +198,7 @@ class _Bar(Callback):
     ) -> None:
         rows = [ctx.metrics[-1] for ctx in self._contexts]
         if means := [row["validation/mean"] for row in rows if "validation/mean" in row]:
-            self._bar.set_postfix_str(f"validation {fmean(means):+.2f}", refresh=False)
+            self._bar.set_postfix_str(f"validation mean {fmean(means):+.2f}", refresh=False)
         self._bar.total = max(self._bar.total, agent.intervals[interval].stop)
         self._bar.update(len(agent.intervals[interval]))
 

@@ -34,5 +34,5 @@ def _fitted(market: Market, rows: range) -> float:
             cause,
         )
         return 0.0
-    log.info("Impact: %.3g ticks a lot, fitted to the order flow", ticks_per_lot)
+    log.info("Impact: each lot moves the price by %.3g ticks, as fitted to the order flow", ticks_per_lot)
     return ticks_per_lot

@@ -170,7 +170,7 @@ def _best_teacher(sim_config: SimConfig, rules: Mapping[str, Rule], starts: NDAr
         if all(own[other] <= max(means.values()) for other in own.keys() - means.keys()):
             break
     best = max(means, key=means.__getitem__)
-    log.info("The policy starts from %s.", best)
+    log.info("The policy first learns to imitate the baseline %s.", best)
     return teachers[best]
 
 
