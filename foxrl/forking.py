@@ -67,16 +67,17 @@ class Forked(Generic[_Result]):
 
 def in_copies(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
     """Only what `work` returns or writes to disk is sure to last."""
+    count = len(items) // _FEWEST_A_COPY
     with ExitStack() as stack:
-        return begin_in_copies(stack, work, items)()
+        return begin_in_copies(stack, work, items, count if count > 1 else 0)()
 
 
 def begin_in_copies(
-    stack: ExitStack, work: Callable[[_Item], _Result], items: Sequence[_Item]
+    stack: ExitStack, work: Callable[[_Item], _Result], items: Sequence[_Item], most: int
 ) -> Callable[[], list[_Result]]:
-    """Gives a function that waits for the results. The copies end with the `stack`."""
-    count = min(workers(), len(items) // _FEWEST_A_COPY)
-    if count < 2 or not can_fork():
+    """Gives a function that waits for the results. The copies, `most` or fewer, end with the `stack`."""
+    count = min(workers(), len(items), most)
+    if not (count and can_fork()):
         return list(map(work, items)).copy
 
     def share(index: int) -> list[_Result]:

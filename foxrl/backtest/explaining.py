@@ -17,7 +17,7 @@ from foxrl.sim.config import SimConfig
 from foxrl.sim.market_data import Window
 from foxrl.sim.simulator import Outcome
 
-DECISIONS = 40_000  # about, for each input
+DECISIONS = 38_400  # about, for each input: by default 64 episodes, since engines play them in 32s
 _BANDS = 7  # of an input, each with as many decisions
 _FEWEST_IN_A_CELL = 10
 _MOST_ALIKE = 0.8  # the correlation of a map's two inputs

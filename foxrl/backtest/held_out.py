@@ -23,6 +23,7 @@ from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import Engine, MarketEngine
 from foxrl.sim.simulator import Outcome
 
+_FEWEST_STEPS_A_COPY = 100_000  # or making the copy would take longer than the replay
 _MOST_ORDER_BYTES = 1 << 31  # of the members that wait for their replay
 
 
@@ -89,16 +90,18 @@ class Backtest:
         sim_config, starts, _ = trial = self.held_out.trial
         policies = [candidate.policy for candidate in candidates]
         pending = zip(candidates, tallies(self.engine, trial, policies, keeps_orders=True), strict=True)
-        order_bytes = len(starts) * sim_config.horizon * sim_config.shape.slots * sim_config.command_bytes
-        # Large market data would be unpacked in each copy.
-        at_once = max(1, _MOST_ORDER_BYTES // order_bytes) if sim_config.data_loader.is_small else 1
+        steps = len(starts) * sim_config.horizon
+        order_bytes = steps * sim_config.shape.slots * sim_config.command_bytes
+        is_small = sim_config.data_loader.is_small  # large market data would be unpacked in each copy
+        at_once = max(1, _MOST_ORDER_BYTES // order_bytes) if is_small else 1
         sums: list[BlockSums] = []
         earlier: list[_Replayed] = []
         latest: Callable[[], list[_Replayed]] = list
         while some := list(islice(pending, at_once)):
             sums += [tally.sums[AS_TESTED] for _, tally in some]
             earlier += latest()
-            latest = begin_in_copies(copies, lambda played: self._replay(played[0], played[1].orders), some)
+            most = is_small * len(some) * steps // _FEWEST_STEPS_A_COPY
+            latest = begin_in_copies(copies, lambda own: self._replay(own[0], own[1].orders), some, most)
         return sums, lambda: earlier + latest()
 
     def _replay(self, candidate: Candidate, orders: Orders | None) -> _Replayed:
