@@ -48,7 +48,7 @@ def verdict_table(verdict: _Verdict, folder: Path) -> str:
 def standing_table(board: Leaderboard, failures: Sequence[Failure], missing: int) -> str:
     entries = board.entries[:_MOST_ENTRIES]
     digits = digits_for(0, *(entry.edge["mean"] for entry in entries))
-    winner = f"WINNER, in {entries[0].folders[0]}" if board.has_winner else "NO WINNER"
+    winner = f"WINNER, in the folder {entries[0].folders[0]}" if board.has_winner else "NO WINNER"
     lines = [
         "",
         f"{winner}: {board.reason}",

@@ -59,8 +59,8 @@ def impact_of(plugin: Any, market: Market, rows: range) -> Impact:
     terms = plugin.terms(market, rows)
     if np.shape(terms) != (2,) or not (0 <= terms[0] < np.inf and 1 <= terms[1] < END_OF_TIME_NS):
         raise FoxrlError(
-            f"{type(plugin).__name__}.terms gave {terms}. It should give the ticks a lot, from 0 up, and a "
-            "half-life of at least 1 ns."
+            f"{type(plugin).__name__}.terms gave {terms}. It should give the ticks per lot, from 0 up, and "
+            "a half-life of at least 1 ns."
         )
     return Impact(float(terms[0]), int(terms[1]))
 

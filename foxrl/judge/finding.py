@@ -11,6 +11,7 @@ _UNITS_IN_WORDS = {
     "ticks an episode": "ticks per episode",
     "ticks a lot": "ticks per lot",
     "reward an episode": "reward per episode",
+    "reward (minus the cost)": "reward per episode",
 }
 
 
@@ -47,7 +48,7 @@ def find(evidence: Evidence, best_rule: str) -> Finding:
         )
     mean = float(policy.sums.mean(0).sum() / blocks.episodes)
     if mean < 0 and not trading.counts["parent_lots"]:  # a parent order always costs something
-        text += f" The policy loses money: {mean:.{digits_for(mean)}f} {unit}."
+        text += f" The policy loses money: {mean:.{digits_for(mean, *edge)}f} {unit}."
     return Finding(passes, text)
 
 

@@ -259,7 +259,8 @@ def _on_market(verdict: _Verdict, digits: int) -> Iterator[str]:
             for rows, ticks in limits["markout_ticks"].items()
             if ticks is not None
         ]
-        yield f"Of the lots in the policy's limit orders, {limits['fill_rate']:.0%} fill while resting."
+        share = "under 1%" if 0 < limits["fill_rate"] < 0.01 else f"{limits['fill_rate']:.0%}"
+        yield f"Of the lots in the policy's limit orders, {share} fill while resting."
         if marks:
             yield f"Mark-outs of those fills, in ticks per lot (positive is a gain): {', '.join(marks)}."
     if data["tick_value"]:

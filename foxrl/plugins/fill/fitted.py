@@ -85,7 +85,7 @@ class Fitted:
             )
         if not market.has_queues and (gift := fitted.flattery_ticks) > _SMALL_GIFT_TICKS:
             log.warning(
-                "On held-out books, the fills of %s were %.2f tick a lot better than the queue's. Bars "
+                "On held-out books, the fills of %s were %.2f ticks per lot better than the queue's. Bars "
                 "have no queue to cap them, so these results flatter.",
                 self._path,
                 gift,
