@@ -9,6 +9,7 @@ import torch
 from foxrl.errors import FoxrlError
 from foxrl.learn.compiled import CompiledNetwork, Floats, can_compile
 from foxrl.learn.network import Memory, Network
+from foxrl.market.tape import bytes_of
 
 
 class Actor:
@@ -21,18 +22,19 @@ class Actor:
         self._observation, self._step = np.zeros(network.inputs, np.float32), np.zeros(1, np.int64)
         self._compiled = CompiledNetwork(network) if can_compile(network) else None
         self._greedy = self._compiled and self._compiled.greedy(self._observation, self._step)
+        self._observation_bytes, self._step_view = bytes_of(self._observation), self._step.data
         self._memory: Memory = ()
-        self._seen: list[Floats] = []
+        self._seen: list[bytes] = []
         self._draws: list[Floats] = []
-        self.act(0, self._observation, np.zeros((1, draws), np.float32))  # a first call is slow
+        self.act(0, self._observation.data, np.zeros((1, draws), np.float32))  # a first call is slow
 
-    def act(self, step: int, observation: Floats, draws: Floats) -> int | tuple[float, ...]:
+    def act(self, step: int, observation: memoryview, draws: Floats) -> int | tuple[float, ...]:
         """A place in the table of actions, or a flow map's point."""
         if step == 0:
             self._seen, self._draws = [], []
-        self._seen.append(observation.copy())
+        self._seen.append(observation.tobytes())
+        self._observation_bytes[:], self._step_view[0] = self._seen[-1], step
         if self._greedy:
-            self._observation[:], self._step[0] = observation, step
             action: Any = self._greedy()
             is_finite = action >= 0
         else:
@@ -47,15 +49,15 @@ class Actor:
     @torch.no_grad()
     def _in_torch(self, step: int) -> tuple[Any, bool]:
         memory = self._memory if step else self._network.start(1, torch.device("cpu"))
-        seen, draws = torch.tensor(self._seen[-1])[None], torch.from_numpy(self._draws[-1])
+        seen, draws = torch.tensor(self._observation)[None], torch.from_numpy(self._draws[-1])
         actions, sums, self._memory = self._network.act(seen, memory, self._selector, draws, None)
         return actions[0].tolist(), math.isfinite(sums)
 
     @property
     def _history(self) -> tuple[Floats, Floats]:
-        return np.array(self._seen), np.array(self._draws)
+        return np.array([np.frombuffer(seen, np.float32) for seen in self._seen]), np.array(self._draws)
 
     @_history.setter
     def _history(self, history: tuple[Floats, Floats]) -> None:
         for step, observation in enumerate(history[0]):
-            self.act(step, observation, history[1][step] if len(history[1]) else history[1])
+            self.act(step, observation.data, history[1][step] if len(history[1]) else history[1])

@@ -39,7 +39,7 @@ class Decider:
         )
         draws = policy.network.draws(trained.selector, sim_config.actions) * sim_config.continuous
         rollout_params = policy.rollout_params._replace(key=stream_key(seed, Stream.HELD_OUT))
-        self.episode = LiveEpisode(sim_config, rollout_params, tape, draws)
+        self.episode = LiveEpisode(sim_config, rollout_params, tape, self.inputs.scaled, draws)
         self._actor = Actor(policy.network, trained.selector, draws)
         self.parents = Parents(sim_config, self.stream.interval_ns or trained.usual_row_ns, self.warnings)
         self.tracker = None
@@ -156,7 +156,7 @@ class Decider:
         episode, inputs, tracker = self.episode, self.inputs, self.tracker
         account = self._account_at(moment.time_ns)
         is_exact = self._trained.wants_exact_queues and self.stream.has_order_ids
-        episode.observe(moment, inputs.scaled, inputs.confidence, account, is_exact)
+        episode.observe(moment, inputs.confidence, account, is_exact)
         action = None
         if closes or episode.step == episode.steps:
             orders, self._close_ns = episode.close(), moment.time_ns

@@ -1,8 +1,6 @@
 """The simulator's episodes, one after another, on a live stream's tape."""
 
-import struct
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,8 +9,8 @@ from numpy.typing import NDArray
 from foxrl.deploy.accounts import RealAccount
 from foxrl.deploy.decisions import Order
 from foxrl.market.records import NANO
-from foxrl.market.tape import Moment, Tape
-from foxrl.sim.commands import KINDS, MOST_SLOTS, Send
+from foxrl.market.tape import Moment, Outbox, Tape, bytes_of, struct_of
+from foxrl.sim.commands import KINDS, Send
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
 from foxrl.sim.core.library import DECLARED
 from foxrl.sim.market_data import ACCOUNT, PARENT, ROW, MarketData, Window, no_drawn_fills
@@ -20,9 +18,9 @@ from foxrl.sim.simulator import VectorSimulator
 
 ANY_PRICE = DECLARED.constant("ANY_PRICE")
 _INSTRUCTION, _NEXT_ROW, _REAL_ACCOUNT = map(DECLARED.struct, ("Instruction", "NextRow", "RealAccount"))
-# The last two again, since NumPy takes microseconds to fill a record.
-_NEXT_BYTES, _REAL_BYTES = struct.Struct("4qd"), struct.Struct("2q" + "qqdq" * MOST_SLOTS)
+_INSTRUCTIONS, _PARENT = struct_of(_INSTRUCTION), struct_of(PARENT)
 _WORDS = {number: kind.replace("keep", "wait") for kind, number in KINDS.items()}
+_WITHOUT_LOTS = {number: Order(word) for number, word in _WORDS.items()}
 
 
 def bounds_of_parent(lots: int) -> tuple[int, int]:
@@ -31,7 +29,10 @@ def bounds_of_parent(lots: int) -> tuple[int, int]:
 
 
 class LiveEpisode:
-    """A step draws so many `normals`. Calls are bound beforehand, since a decision waits."""
+    """A step draws so many `normals`, and reads the market's inputs from `scaled`.
+
+    Calls are bound and views are made beforehand, since a decision waits.
+    """
 
     SAVED = (
         "most_steps",
@@ -47,18 +48,27 @@ class LiveEpisode:
     )
 
     def __init__(
-        self, sim_config: SimConfig, rollout_params: RolloutParams, tape: Tape, normals: int
+        self,
+        sim_config: SimConfig,
+        rollout_params: RolloutParams,
+        tape: Tape,
+        scaled: NDArray[np.float64],
+        normals: int,
     ) -> None:
         self._sim_config, self._rollout_params, self._tape = sim_config, rollout_params, tape
-        self._normals, self._slots = normals, sim_config.shape.slots
+        self._scaled, self._normals, self._slots = scaled, normals, sim_config.shape.slots
         self._features, self._tick_nano = len(sim_config.scaler.names), sim_config.market.feed.tick_nano
-        self._next, self._real = np.zeros(1, _NEXT_ROW), np.zeros(1, _REAL_ACCOUNT)
-        self._next_bytes, self._real_bytes = self._next.view(np.uint8).data, self._real.view(np.uint8).data
+        self._next, self._real = Outbox(_NEXT_ROW), Outbox(_REAL_ACCOUNT)
         self._parent, self._point = np.zeros(1, PARENT), np.zeros(POINT_WIDTH, np.float32)
         self._action, self._instructions = (
             np.zeros(self._slots, np.int64),
             np.zeros(self._slots, _INSTRUCTION),
         )
+        self._parent_bytes, self._action_bytes, self._instruction_bytes = map(
+            bytes_of, (self._parent, self._action, self._instructions)
+        )
+        self._commands: dict[int | None, bytes] = dict(enumerate(map(bytes, sim_config.commands)))
+        self._commands[None] = bytes(np.full_like(self._action, Send.CANCEL))
         self.number, self.step, self.steps, self.is_open = -1, -1, 0, False
         self.parent_lots = 0  # positive to buy
         self._exact: VectorSimulator | None = None
@@ -84,18 +94,21 @@ class LiveEpisode:
         )
         simulator.params[:] = sim_config.params(self._rollout_params, 0)  # with the horizon of training
         simulator.params["stays_open"] = True
-        self.observation, self.draws = simulator.observations[0], simulator.noise
+        self.observation, self.draws = simulator.observations[0].data, simulator.noise
         self._account, self._number = simulator.accounts[0], simulator.params["first_episode"]
-        self._play_to_row = simulator.bind("move_to_row", self._next, self._parent, self._action)
-        self._skip_to_row = simulator.bind("move_to_row", self._next, self._parent, 0)
-        self._adopt = simulator.bind("adopt_account", self._next, self._real)
+        self._position = simulator.accounts["position"].item
+        self._worst_price = simulator.accounts["parent"]["worst_price"].item
+        move = "move_to_row", self._next.record, self._scaled, self._parent, self._action
+        self._play_to_row, self._adopt_at_row = (
+            simulator.bind(*move, real) for real in (0, self._real.record)
+        )
         self._preview = simulator.bind("preview_action", self._action, self._instructions)
         self._adapt = simulator.bind("commands_for", self._point, self._action)
         self._to_arrive, self.lots_allowed = map(simulator.bind, ("lots_to_arrive", "lots_allowed_now"))
 
     @property
     def position(self) -> int:
-        return int(self._account["position"]) + self.parent_lots
+        return self._position() + self.parent_lots
 
     @property
     def bounds(self) -> tuple[int, int]:
@@ -108,22 +121,15 @@ class LiveEpisode:
         if steps > self.most_steps:
             self.most_steps = steps
         self._tape.forget_before(moment.event)
-        self._parent[0], self.parent_lots = (side, lots, steps, 0, worst_price), side * lots
+        _PARENT.pack_into(self._parent_bytes, 0, side, lots, steps, 0, worst_price)
+        self.parent_lots = side * lots
         self.number, self.step, self.steps, self.is_open = self.number + 1, -1, steps, True
         self._number[0] = self.number
 
     def observe(
-        self,
-        moment: Moment,
-        scaled: NDArray[np.float64],
-        confidence: float,
-        account: RealAccount | None,
-        has_exact_queues: bool,
+        self, moment: Moment, confidence: float, account: RealAccount | None, has_exact_queues: bool
     ) -> None:
         """Moves on to the moment, and writes `observation`."""
-        if account is not None:
-            lots = account.position - self.parent_lots, account.lots_in_flight
-            _REAL_BYTES.pack_into(self._real_bytes, 0, *lots, *chain(*account.orders))
         simulator, first = self._simulator, self._tape.first_event
         if simulator.market_data.events is not self._tape.arrays.events:
             simulator.read_from(self._market_data())
@@ -131,14 +137,13 @@ class LiveEpisode:
             simulator.use_exact_queues()
             self._exact = simulator
         self.step += 1
-        self._rows[1][self.step] = scaled
-        events = moment.event - first, moment.events - first
-        _NEXT_BYTES.pack_into(self._next_bytes, 0, self.step, moment.time_ns, *events, confidence)
+        self._next.put(self.step, moment.time_ns, moment.event - first, moment.events - first, confidence)
         if account is None:
             self._play_to_row()
         else:
-            self._skip_to_row()
-            self._adopt()
+            position, lots_in_flight, orders = account
+            self._real.put(position - self.parent_lots, lots_in_flight, *sum(orders, ()))
+            self._adopt_at_row()
         simulator.observe()
         simulator.raise_any_error()
 
@@ -148,18 +153,20 @@ class LiveEpisode:
             self._point[:] = action
             self._adapt()
         else:
-            self._action[:] = Send.CANCEL if action is None else self._sim_config.commands[action]
+            self._action_bytes[:] = self._commands[action]
         self._preview()
-        return tuple(self._order(_WORDS[kind], *terms) for kind, *terms in self._instructions.tolist())
+        orders = [
+            self._order(_WORDS[kind], side, lots, ticks) if lots else _WITHOUT_LOTS[kind]
+            for kind, side, lots, ticks in _INSTRUCTIONS.iter_unpack(self._instruction_bytes)
+        ]
+        return tuple(orders)
 
     def close(self) -> tuple[Order, ...]:
         self.is_open = False
-        position = int(self._account["position"]) + self._to_arrive()
-        lots = min(abs(position), self.lots_allowed())
-        side, worst_price = (position < 0) - (position > 0), int(self._account["parent"]["worst_price"])
-        return self._order("close", side * bool(lots), lots, worst_price), *[Order("cancel")] * (
-            self._slots - 1
-        )
+        position = self._position() + self._to_arrive()
+        side, lots = (position < 0) - (position > 0), min(abs(position), self.lots_allowed())
+        close = self._order("close", side * bool(lots), lots, self._worst_price())
+        return close, *[_WITHOUT_LOTS[KINDS["cancel"]]] * (self._slots - 1)
 
     def _order(self, word: str, side: int, lots: int, ticks: int) -> Order:
         has_price = word == "limit" or (lots and self.parent_lots and abs(ticks) != ANY_PRICE)

@@ -1,7 +1,10 @@
 """The market's inputs at a live row, and a watch on whether they are like those of training."""
 
+import math
+from array import array
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +15,15 @@ from foxrl.market.features.compiled import CompiledFeature
 from foxrl.market.features.running import RunningFeature
 from foxrl.market.rows import ALPHA_INPUTS, logistic
 from foxrl.market.sampling import FEATURES
-from foxrl.market.scaler import CLIP, Scaler
-from foxrl.market.tape import Tape
+from foxrl.market.scaler import Scaler
+from foxrl.market.tape import Tape, bytes_of
 from foxrl.messages import Warnings
 from foxrl.native.library import address
 
 _UNUSUAL_DEVIATIONS = 3.0
 _WEIGHT = 1 - 0.5 ** (1 / 100)  # of a row in the recent average, whose half-life is 100 rows
 _INPUTS = DECLARED.struct("LiveInputs")
+_NEWLY_UNUSUAL = DECLARED.enum("Standing").index("NEWLY_UNUSUAL")
 
 
 class Signals(NamedTuple):
@@ -51,7 +55,9 @@ class LiveInputs:
         names = [*FEATURES, *ALPHA_INPUTS, *self._columns]
         self._signals = slice(len(FEATURES), len(names))
         names += [name for feature in self._features for name in feature.names]
-        self._pool, self._basic = np.zeros(len(names)), tape.row.view(np.float64)[-len(FEATURES) :]
+        self._pool = np.zeros(len(names))
+        self._basic = bytes_of(self._pool[: len(FEATURES)])
+        self._basic_in_row = bytes_of(tape.row)[-len(self._basic) :]
         jobs, self._plugins = [], []
         for feature in self._features:
             plugin, values = (
@@ -67,15 +73,27 @@ class LiveInputs:
         )
         self.values, self.scaled, self._recent = np.zeros((3, len(scaler.names)))
         places, terms = np.array(list(map(names.index, scaler.names))), np.array([scaler.mean, scaler.gain])
-        self._arrays = self._pool, places, *terms, self.values, self.scaled, self._recent
-        inputs = np.array([(*map(address, self._arrays), len(places), CLIP, _UNUSUAL_DEVIATIONS)], _INPUTS)
+        self._standings = np.zeros(len(places), np.uint8)
+        self._arrays = self._pool, places, *terms, self.values, self.scaled, self._recent, self._standings
+        inputs = np.array([(*map(address, self._arrays), len(places), _UNUSUAL_DEVIATIONS)], _INPUTS)
         self._scale_new_row, self._scale_again = (
             bind("scale_inputs", inputs, weight) for weight in (_WEIGHT, 0.0)
         )
         self._shown: Signals | None = None
         self.confidence = 0.5
-        self.unusual: tuple[str, ...] = ()
         self.show(NO_SIGNALS)
+
+    @property
+    def has_plugins(self) -> bool:
+        return bool(self._plugins)
+
+    @property
+    def unusual(self) -> tuple[str, ...]:
+        return tuple(compress(self._scaler.names, self._standings))
+
+    @unusual.setter
+    def unusual(self, names: tuple[str, ...]) -> None:
+        self._standings[:] = [name in names for name in self._scaler.names]
 
     def checked(self, alpha_logit: float | None, features: Mapping[str, float]) -> Signals:
         if alpha_logit is None and not (features or self._has_alpha or self._columns):
@@ -85,23 +103,27 @@ class LiveInputs:
                 f"This policy takes {'an' if self._has_alpha else 'no'} alpha_logit, "
                 f"and the features {self._columns}."
             )
-        with np.errstate(over="ignore"):
-            given = np.array([alpha_logit or 0, *features.values()], np.float32)
-        if not np.isfinite(given).all():
+        given = [alpha_logit or 0, *(math.nan if value is None else value for value in features.values())]
+        alpha, *others = rounded = array("f", map(float, given))
+        if not all(map(math.isfinite, rounded)):
             raise FoxrlError("The alpha or a feature is NaN or infinite. Give the last value that is known.")
-        alpha, *others = given.tolist()
         return Signals(alpha if self._has_alpha else None, dict(zip(features, others, strict=True)))
 
     def add_row(self, row: bytes, signals: Signals) -> None:
         """Between episodes too, since features remember."""
         self._tape.describe(row)
-        self._pool[: len(FEATURES)] = self._basic
+        self._basic[:] = self._basic_in_row
         self._compute()
         for feature, values in self._plugins:  # each gets a copy, since it may keep what it is given
             values[:] = feature.compute(deepcopy(self._tape.described.rows))[0]
         self._put(signals)
-        if self._scale_new_row() or self.unusual:
-            self._list_unusual()
+        if self._scale_new_row():
+            new = ", ".join(compress(self._scaler.names, self._standings == _NEWLY_UNUSUAL))
+            self._warnings.add(
+                "unlike_training",
+                f"The feed is unlike the policy's training. The recent average of {new} is over "
+                f"{_UNUSUAL_DEVIATIONS:g} standard deviations from what it was, so the verdict may not hold.",
+            )
 
     def show(self, signals: Signals) -> None:
         """Beside the last row."""
@@ -114,20 +136,3 @@ class LiveInputs:
             self.confidence = float(logistic(np.array(abs(alpha))))
             columns = (signals.features.get(name, 0) for name in self._columns)
             self._pool[self._signals] = alpha, self.confidence, *columns
-
-    def _list_unusual(self) -> None:
-        # An input stays on the list until it is well back, so that one at the edge does not flicker.
-        earlier, self.unusual = (
-            self.unusual,
-            tuple(
-                name
-                for name, distance in zip(self._scaler.names, np.abs(self._recent).tolist(), strict=True)
-                if distance > _UNUSUAL_DEVIATIONS - (name in self.unusual)
-            ),
-        )
-        if new := [name for name in self.unusual if name not in earlier]:
-            self._warnings.add(
-                "unlike_training",
-                f"The feed is unlike the policy's training. The recent average of {', '.join(new)} is over "
-                f"{_UNUSUAL_DEVIATIONS:g} standard deviations from what it was, so the verdict may not hold.",
-            )

@@ -59,10 +59,10 @@ class OrderTracker:
     def account_at(self, time_ns: int) -> RealAccount:
         """As the policy means it to be. A row at that time sees the orders that have reached the exchange."""
         orders, in_flight = [NO_ORDER] * MOST_SLOTS, 0
-        held = {-1 - slot: Sent(slot, *order, time_ns) for slot, order in self._held.items()}
-        for order_id, (slot, kind, side, lots, price, joins_ns, is_cancelling, _) in (
-            self.open | held
-        ).items():
+        every = self.open
+        if self._held:
+            every = every | {-1 - slot: Sent(slot, *order, time_ns) for slot, order in self._held.items()}
+        for order_id, (slot, kind, side, lots, price, joins_ns, is_cancelling, _) in every.items():
             if kind != "limit":
                 in_flight += side * lots
             elif not is_cancelling:
@@ -82,13 +82,13 @@ class OrderTracker:
             if order.order == "wait":
                 continue
             self._held.pop(slot, None)
-            resting = [order_id for order_id in self._resting() if self.open[order_id].slot == slot]
+            resting = self._resting(slot)
             if resting and _keeps(order, self.open[resting[0]]):
                 continue
             requests += map(self._cancel, resting)
             if order.lots and order.order != "close":
                 self._held[slot] = order
-        return requests + self._release()
+        return requests + self._release() if self._held or self._closing else requests
 
     def withdraw(self, ends_closing: bool = False) -> list[Request]:
         """Cancels all that rests or is held back."""
@@ -182,11 +182,17 @@ class OrderTracker:
 
     def _room(self, side: int, bounds: tuple[int, int]) -> int:
         """If every open order of that side fills."""
-        exposed = sum(order.lots for order in self.open.values() if order.side == side)
-        return side * (bounds[side > 0] - self.position) - exposed
+        room = side * (bounds[side > 0] - self.position)
+        for order in self.open.values():
+            room -= order.lots * (order.side == side)
+        return room
 
-    def _resting(self) -> list[int]:
-        return [key for key, order in self.open.items() if order.kind == "limit" and not order.is_cancelling]
+    def _resting(self, slot: int | None = None) -> list[int]:
+        return [
+            order_id
+            for order_id, order in self.open.items()
+            if order.kind == "limit" and not order.is_cancelling and slot in (None, order.slot)
+        ]
 
     def _send(self, slot: int, kind: str, side: int, lots: int, price: float | None) -> Request:
         self._last_id += 1

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.market.core.library import DECLARED, call
 from foxrl.market.rows import ALPHA_INPUTS, Market
 
-CLIP = 5.0  # standard deviations: order flow has heavy tails
+CLIP = float(DECLARED.constant("CLIP"))
 _ROWS_IN_CACHE = 8192
 # The basic inputs that have a direction, each with the value that has none.
 NEUTRAL = {"alpha_logit": 0.0, "l1_imbalance": 0.5, "ofi_sum_5": 0.0, "mid_drift_5": 0.0}
@@ -45,12 +46,11 @@ class Scaler:
 
     def apply(self, market: Market, rows: NDArray[Any]) -> NDArray[np.float32]:
         table = np.empty((len(rows), len(self.names)), np.float32)
+        mean, gain = np.array([self.mean, self.gain], np.float64)
         for first in range(0, len(rows), _ROWS_IN_CACHE):
             some = rows[first : first + _ROWS_IN_CACHE]
             is_a_run = (np.diff(some) == 1).all()
             chosen = slice(some[0], some[-1] + 1) if is_a_run else some
-            columns = np.array([market.feature(name, chosen) for name in self.names]).reshape(-1, len(some))
-            columns -= np.array(self.mean)[:, None]
-            columns *= np.array(self.gain)[:, None]
-            table[first : first + len(some)] = columns.clip(-CLIP, CLIP, out=columns).T
+            columns = np.array([market.feature(name, chosen) for name in self.names], np.float64)
+            call("scale_columns", columns, len(self.names), len(some), mean, gain, table[first:])
         return table

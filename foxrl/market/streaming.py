@@ -21,19 +21,22 @@ from foxrl.market.records import (
     F_MBP,
     F_SNAPSHOT,
     F_TOB,
+    MBO_RTYPE,
     utc,
 )
 from foxrl.market.sampling import Cause
 from foxrl.market.sessions import Period, Sessions
-from foxrl.market.tape import Moment, Tape
+from foxrl.market.tape import Moment, Tape, struct_of
 from foxrl.messages import Warnings
 
-_NOTICES = range(0x12, 0x19)  # DBN's record types from status to statistics
+_NOTICES = frozenset(range(0x12, 0x19))  # DBN's record types from status to statistics
 _STATUS_RTYPE = 0x12
-_HEADERS = {
-    schema.rtype: schema.layout[["instrument_id", "publisher_id", "ts_recv", "ts_event", "action", "flags"]]
+_FIELDS = {"publisher_id", "instrument_id", "ts_event", "action", "flags", "ts_recv"}
+_HEADERS = {  # in the order of memory, where MBO has its flags before its action
+    schema.rtype: struct_of(schema.layout[[name for name in schema.layout.names or () if name in _FIELDS]])
     for schema in SCHEMAS
 }
+_ARRAYS, _BYTES = (np.void, np.ndarray), (bytes, bytearray)
 _MANY_BOOKS, _MANY_RECORDS = 20_000, 1000  # without a trade; without a finished book
 _STATUS = np.dtype(
     {
@@ -70,7 +73,7 @@ class RowStream:
 
     @property
     def has_order_ids(self) -> bool:
-        return self._rtype == ORDERS.rtype
+        return self._rtype == MBO_RTYPE
 
     def push(self, record: Any, instrument_id: int | None, publisher_id: int | None) -> None:
         raw = _bytes_of(record)
@@ -78,8 +81,9 @@ class RowStream:
             if raw[1] == _STATUS_RTYPE and len(raw) >= _STATUS.itemsize:
                 self._on_status(np.frombuffer(raw, _STATUS, 1)[0], instrument_id, publisher_id)
             return
-        header: Any = np.frombuffer(raw, _HEADERS[raw[1]]).item()
-        instrument, publisher, received, happened, action, flags = header
+        publisher, instrument, happened, action, flags, received = _HEADERS[raw[1]].unpack(raw)
+        if raw[1] == MBO_RTYPE:
+            action, flags = flags, action
         book = instrument, publisher
         if instrument_id not in (None, instrument) or publisher_id not in (None, publisher):
             return
@@ -137,7 +141,7 @@ class RowStream:
     def tick(self, now_ns: int) -> None:
         """Every record up to and at this time has been pushed."""
         if (
-            not isinstance(now_ns, Integral)
+            not isinstance(now_ns, (int, Integral))  # the first is quicker
             or not max(self._record_ns - DAY_NS, DAY_NS * 365) < now_ns < END_OF_TIME_NS
         ):
             raise FoxrlError(
@@ -146,10 +150,10 @@ class RowStream:
         self._pass(int(now_ns), int(now_ns) + 1)
 
     def _pass(self, now_ns: int, before_ns: int) -> None:
-        self.now_ns, self.complete_before_ns = (
-            max(self.now_ns, now_ns),
-            max(self.complete_before_ns, before_ns),
-        )
+        if now_ns > self.now_ns:
+            self.now_ns = now_ns
+        if before_ns > self.complete_before_ns:
+            self.complete_before_ns = before_ns
         if now_ns >= self._period[1]:
             self._pause(self._period[1])
         if self.interval_ns:
@@ -178,6 +182,8 @@ class RowStream:
             self._halted_until_ns = time_ns + LONGEST_HALT_NS
 
     def _in_order(self, time_ns: int, flags: int) -> int:
+        if self._record_ns <= time_ns < END_OF_TIME_NS and self._passed_ns <= time_ns:
+            return time_ns
         if time_ns >= END_OF_TIME_NS:
             raise FoxrlError("This record has no usable time. Keep the vendor's ts_recv.")
         if time_ns < self._record_ns - MAX_STEP_BACK_NS and not flags & F_SNAPSHOT:
@@ -186,29 +192,26 @@ class RowStream:
                 "order of ts_recv. For another stream, load the policy again."
             )
         latest_ns = max(self._record_ns, self._passed_ns)
-        if time_ns < latest_ns and not flags & F_SNAPSHOT:
+        if not flags & F_SNAPSHOT:
             self._warnings.add(
                 "record_out_of_order",
                 f"A record came {(latest_ns - time_ns) / 1e6:g} ms behind an earlier record or tick, and "
                 "counts as coming after it. Feed records in the order of ts_recv.",
             )
-        return max(time_ns, latest_ns)
+        return latest_ns
 
 
 def _bytes_of(record: Any) -> bytes:
     """Of a record, or of a notice such as a symbol mapping."""
-    is_binary = isinstance(record, np.void | np.ndarray | bytes | bytearray) or hasattr(record, "rtype")
-    raw = (
-        b""
-        if not is_binary
-        else record.tobytes()
-        if isinstance(record, np.void | np.ndarray)
-        else bytes(record)
-    )
-    if len(raw) > 1 and raw[1] in _NOTICES:
+    if isinstance(record, _ARRAYS):
+        raw = record.tobytes()
+    else:
+        raw = bytes(record) if isinstance(record, _BYTES) or hasattr(record, "rtype") else b""
+    rtype = raw[1] if len(raw) > 1 else 0
+    if rtype in _NOTICES:
         return raw
-    size = _HEADERS[raw[1]].itemsize if len(raw) > 1 and raw[1] in _HEADERS else -1
-    if len(raw) not in (size, size + 8):  # the eight are ts_out
+    size = _HEADERS[rtype].size if rtype in _HEADERS else None
+    if not size or len(raw) not in (size, size + 8):  # the eight are ts_out
         raise FoxrlError(
             f"This {type(record).__name__} is not one MBP-10 record, nor one of MBO. Give a databento "
             "MBP10Msg or MBOMsg, a row of to_ndarray(), or its bytes."

@@ -3,27 +3,58 @@
 A record passes through the library's code for files. The calls are bound beforehand, since a decision waits.
 """
 
+import math
 import struct
 from collections.abc import Callable
 from ctypes import c_int64
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.contracts.data import Feed
-from foxrl.market.blocks import CHANGE, HEAD, PACKED_REMOVAL, TRADE_SLOT, shows_book_before_fill
+from foxrl.market.blocks import CHANGE, TRADE_SLOT, shows_book_before_fill
 from foxrl.market.core.library import DECLARED, bind
 from foxrl.market.events import REMOVAL, Events
 from foxrl.market.features.chunks import Described
 from foxrl.market.order_book import OrderBook
-from foxrl.market.records import DEPTH, MBO, MBP10
+from foxrl.market.records import DEPTH, MBO
 from foxrl.market.rows import off_grid
 from foxrl.market.sampling import ROW, Sampler
 from foxrl.native.library import address
 
-_COUNTS, _ARRAYS = map(DECLARED.struct, ("TapeCounts", "TapeArrays"))
-_TIME_AND_EVENT = struct.Struct("qq")  # with which a row begins
+
+def struct_of(layout: np.dtype) -> struct.Struct:
+    """For a record's numbers, in a flat row. NumPy takes microseconds to read or fill a record."""
+    if layout.subdtype:
+        item, shape = layout.subdtype
+        return struct.Struct(struct_of(item).format * math.prod(shape))
+    if not layout.fields:
+        return struct.Struct(f"{layout.itemsize}s" if layout.kind == "S" else layout.char)
+    codes, end = "", 0
+    for field, offset, *_ in layout.fields.values():  # they must be aligned, and in the order of memory
+        codes, end = f"{codes}{offset - end}x{struct_of(field).format}", offset + field.itemsize
+    return struct.Struct(f"{codes}{layout.itemsize - end}x")
+
+
+class Outbox:
+    """One record for a library. `put` takes its numbers in a flat row."""
+
+    def __init__(self, layout: np.dtype) -> None:
+        self.record = np.zeros(1, layout)
+        self.put = partial(struct_of(layout).pack_into, bytes_of(self.record), 0)
+
+
+def bytes_of(array: NDArray[Any]) -> memoryview:
+    """A view, through which a copy takes a fraction of NumPy's time."""
+    return array.view(np.uint8).data
+
+
+_COUNTS, _ARRAYS, _LIVE_TAPE, _NEXT_RECORD = map(
+    DECLARED.struct, ("TapeCounts", "TapeArrays", "LiveTape", "NextRecord")
+)
+_TIME_AND_EVENT = struct_of(ROW[["ns", "event"]])
 _OFF_GRID = DECLARED.constant("OFF_GRID")
 _RECORDS_AHEAD, _FIRST_ROOM = 4096, 1 << 16  # that there is room for; events
 
@@ -49,18 +80,17 @@ class Tape:
         self._numbers = self._counts.view(np.int64).data
         self.row, self._new_row = np.zeros(1, ROW), np.zeros(1, ROW)
         self.described = Described(self.row)
-        self._record, self._time_ns = np.zeros(MBP10.itemsize, np.uint8), np.zeros(1, np.int64)
-        self._record_bytes, self._row_bytes = self._record.data, self.row.view(np.uint8).data
-        packed = np.zeros(1, HEAD), np.zeros(TRADE_SLOT + 1, CHANGE), np.zeros(1, PACKED_REMOVAL)
-        self._block = (*packed, np.zeros(3, np.int64))
+        self._next, self._changes = Outbox(_NEXT_RECORD), np.zeros(TRADE_SLOT + 1, CHANGE)
+        self._row_bytes, self._new_row_bytes = bytes_of(self.row), bytes_of(self._new_row)
         self._addresses, self.arrays = np.zeros(1, _ARRAYS), _blank(0)
         self._grow_to(_FIRST_ROOM)
         tape, sampler = (self._addresses, self._counts), self.sampler
-        self._add = bind("add_to_tape", *tape, *self._block, sampler.state, sampler.segment, self._new_row)
+        parts = *tape, sampler.state, sampler.segment, self._changes, self._new_row
+        self._live = np.array([tuple(map(address, parts))], _LIVE_TAPE)
         self._describe = bind("describe_on_tape", *tape, self.row, self.described.addresses)
         self._sample_clock = bind("sample_clock", sampler.state, sampler.segment, self._new_row)
         self._forget_before = bind("forget_before", *tape)
-        self._pack: Callable[[], int]
+        self._add: Callable[[bytes], int]
         self._room = 0
 
     @property
@@ -73,7 +103,7 @@ class Tape:
     def rows_before(self, time_ns: int, is_one: bool) -> list[Moment]:
         """Those of the clock. If at most one is due, it takes a quicker way."""
         if is_one:
-            return [self._at(self._new_row.tobytes())] if self._sample_clock(c_int64(time_ns)) else []
+            return [self._at(self._new_row_bytes.tobytes())] if self._sample_clock(c_int64(time_ns)) else []
         return self.at_rows(self.sampler.rows_before(time_ns))
 
     def at_rows(self, rows: NDArray[Any]) -> list[Moment]:
@@ -87,13 +117,11 @@ class Tape:
         if not self._room:
             self._make_room(len(record) == MBO.itemsize, publisher_id)
         self._room -= 1
-        self._record_bytes[: len(record)], self._time_ns[0] = record, time_ns
-        self._pack()
-        made = is_shown and self._add()
-        self._block[-1].fill(0)
+        self._next.put(time_ns, is_shown)
+        made = self._add(record)
         if made == _OFF_GRID:
-            raise off_grid(self._feed, self._block[1][: self._block[0]["changes"][0]], time_ns)
-        return [self._at(self._new_row.tobytes())] if made else []
+            raise off_grid(self._feed, self._changes, time_ns)
+        return [self._at(self._new_row_bytes.tobytes())] if made else []
 
     def begin_another_book(self) -> None:
         self._orders, self._room = OrderBook(), 0
@@ -108,7 +136,7 @@ class Tape:
         self._forget_before(c_int64(event))
 
     def _at(self, row: bytes) -> Moment:
-        time_ns, event = _TIME_AND_EVENT.unpack_from(row)
+        time_ns, event = _TIME_AND_EVENT.unpack(row)
         return Moment(time_ns, event, self._events(), row)
 
     def _events(self) -> int:
@@ -116,11 +144,10 @@ class Tape:
 
     def _make_room(self, has_order_ids: bool, publisher_id: int) -> None:
         self._grow_to(max(self._numbers[1:4]) + 2 * _RECORDS_AHEAD)
-        one = self._record, self._time_ns, np.zeros(1, np.int64), 1, 0, *self._block
-        self._pack = (
-            bind("pack_orders", *one, MBO.itemsize, 0, *self._orders.with_room(_RECORDS_AHEAD))
+        self._add = (
+            bind("add_order", self._live, self._next.record, *self._orders.with_room(_RECORDS_AHEAD))
             if has_order_ids
-            else bind("pack_levels", *one, shows_book_before_fill(publisher_id))
+            else bind("add_levels", self._live, self._next.record, shows_book_before_fill(publisher_id))
         )
         self._room = _RECORDS_AHEAD
 
@@ -128,6 +155,8 @@ class Tape:
         if count > len(self.arrays.events):
             used, self.arrays = self._used, _blank(2 * count)
             self._addresses[0] = tuple(map(address, cast(Any, self.arrays)))
+            for array in cast(Any, self.arrays):  # the first write to a page would hold a decision up
+                array[:_RECORDS_AHEAD] = 0
             self._copy_in(used)
 
     def _copy_in(self, events: Events) -> None:

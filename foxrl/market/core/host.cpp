@@ -39,11 +39,15 @@ EXPORT void pack_levels(const Mbp10* records, const Index* times, const Index* c
   }
 }
 
+static OrderBook order_book(OrderBookState& state, RestingOrder* orders, Index places, RankedLevel* levels, Index most_depth, bool is_brought) {
+  return {state, {orders, places}, {{levels, state.depths[BID]}, {levels + most_depth, state.depths[ASK]}}, is_brought};
+}
+
 // Records of more than the vendor's bytes bring their book. `done` records of the file came before these.
 EXPORT void pack_orders(const char* records, const Index* times, const Index* chosen, Index count, Index clock_ns, Head* heads,
                         Change* changes, PackedRemoval* removals, BlockSizes& sizes, Index record_bytes, Index done,
                         OrderBookState& state, RestingOrder* orders, Index places, RankedLevel* levels, Index most_depth) {
-  const OrderBook book{state, {orders, places}, {{levels, state.depths[BID]}, {levels + most_depth, state.depths[ASK]}}, record_bytes > Index(sizeof(Mbo))};
+  const OrderBook book = order_book(state, orders, places, levels, most_depth, record_bytes > Index(sizeof(Mbo)));
   BlockWriter block{heads, changes, sizes, clock_ns};
   for (const Index* at = chosen; at < chosen + count; ++at) {
     const Mbo& record = *reinterpret_cast<const Mbo*>(records + *at * record_bytes);
@@ -106,19 +110,42 @@ EXPORT void moving_average(double* values, const bool* is_first, Index count, do
   for (Index at = 0; at < count; ++at) values[at] = latest = decay * latest * !is_first[at] + (1 - decay) * values[at];
 }
 
+// From [inputs, rows] to [rows, inputs].
+EXPORT void scale_columns(const double* columns, Index inputs, Index rows, const double* mean, const double* gain, float* table) {
+  for (Index i = 0; i < inputs; ++i)
+    for (Index row = 0; row < rows; ++row) table[row * inputs + i] = standardised(*columns++, mean[i], gain[i]);
+}
+
 // The rest are for a live stream.
 
-// Of a block of one record. It returns how many rows that makes, which is one at most, or OFF_GRID.
-EXPORT int add_to_tape(const TapeArrays& kept, TapeCounts& counts, const Head& head, const Change* changes, const PackedRemoval& removal,
-                       const BlockSizes&, SamplerState& state, Segment& open, SampledRow* row) {
-  for (int i = 0; i < head.changes; ++i)
-    if (changes[i].slot != TRADE_SLOT && changes[i].price % state.tick_nano) return OFF_GRID;
-  Tape{kept, counts}.add(head, changes, removal, state.tick_nano);
-  Segment segments[2] = {open};
-  Sampler sampler(state, segments, row);
-  sampler.read(&head, changes, 0, 1);
-  open = *sampler.segment;
-  return sampler.row - row;
+// A record is a block of its own, whose head `pack` fills in. One that is not shown only changes the book of orders.
+// It returns how many rows that makes, which is one at most, or OFF_GRID.
+template <class Pack>
+static int add_to_tape(const LiveTape& live, const NextRecord& next, Pack pack) {
+  Head head{next.time_ns, 0, QUOTE, 0};
+  BlockSizes sizes{1, 0, 0};
+  BlockWriter block{&head, live.changes, sizes, next.time_ns};
+  PackedRemoval removal{};
+  pack(head, block, removal);
+  if (!next.is_shown) return 0;
+  for (const Change* change = live.changes; change < live.changes + head.changes; ++change)
+    if (change->slot != TRADE_SLOT && change->price % live.state->tick_nano) return OFF_GRID;
+  Tape{*live.kept, *live.counts}.add(head, live.changes, removal, live.state->tick_nano);
+  Segment segments[2] = {*live.open};
+  Sampler sampler(*live.state, segments, live.row);
+  sampler.read(&head, live.changes, 0, 1);
+  *live.open = *sampler.segment;
+  return sampler.row - live.row;
+}
+
+EXPORT int add_levels(const LiveTape& live, const NextRecord& next, Index shows_book_before_fill, const Mbp10& record) {
+  return add_to_tape(live, next, [&](Head& head, BlockWriter& block, PackedRemoval&) { pack_record(record, shows_book_before_fill, head, block); });
+}
+
+EXPORT int add_order(const LiveTape& live, const NextRecord& next, OrderBookState& state, RestingOrder* orders, Index places,
+                     RankedLevel* levels, Index most_depth, const Mbo& record) {
+  const OrderBook book = order_book(state, orders, places, levels, most_depth, false);
+  return add_to_tape(live, next, [&](Head& head, BlockWriter& block, PackedRemoval& removal) { book.pack(record, 1, head, block, &removal); });
 }
 
 EXPORT void describe_on_tape(const TapeArrays& kept, TapeCounts& counts, const SampledRow* row, const FeatureRows& described) {

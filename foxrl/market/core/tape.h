@@ -5,6 +5,7 @@
 #include "rows.h"
 
 constexpr int OFF_GRID = -1;
+constexpr int CLIP = 5;  // standard deviations: order flow has heavy tails
 
 // sim/core/book.h says what these two are.
 struct Removal { Index joined_ns; int price, lots, age; };
@@ -24,6 +25,18 @@ struct TapeCounts {
   long long events, books, removals;
   RowCursor cursor;
 };
+
+// What a record is added to, and the room for its changes and for the row that it completes.
+struct LiveTape {
+  const TapeArrays* kept;
+  TapeCounts* counts;
+  SamplerState* state;
+  Segment* open;
+  Change* changes;
+  SampledRow* row;
+};
+
+struct NextRecord { long long time_ns, is_shown; };
 
 struct Tape {
   const TapeArrays& kept;
@@ -62,6 +75,11 @@ struct Tape {
   static void move_up(Item* items, Index by, Index count) { memmove(items, items + by, count * sizeof(Item)); }
 };
 
+// An input as a network sees it, in training and live.
+inline double standardised(double value, double mean, double gain) { return max<double>(min<double>((value - mean) * gain, CLIP), -CLIP); }
+
+enum Standing { USUAL, UNUSUAL, NEWLY_UNUSUAL };
+
 // The market's inputs at a live row. deploy/inputs.py holds the memory.
 struct LiveInputs {
   const double* pool;       // every value that is known at the row
@@ -70,21 +88,25 @@ struct LiveInputs {
   const double* gain;
   double* values;
   double* scaled;
-  double* recent;  // a moving average of the scaled values
+  double* recent;            // a moving average of the scaled values
+  unsigned char* standings;  // of those averages
   long long count;
-  double clip, unusual;  // standard deviations
+  double unusual;  // standard deviations
 };
 
-// A new row has a `weight` in the average. It tells whether any average is unusual. Reference: `Scaler.apply` in scaler.py.
+// A new row has a `weight` in the average. It tells whether any average is newly unusual.
 inline bool scale(const LiveInputs& inputs, double weight) {
-  bool is_unusual = false;
+  bool is_news = false;
   for (Index i = 0; i < inputs.count; ++i) {
-    const double value = inputs.values[i] = inputs.pool[inputs.places[i]], distance = value - inputs.mean[i];
-    inputs.scaled[i] = max(min(distance * inputs.gain[i], inputs.clip), -inputs.clip);
+    const double value = inputs.values[i] = inputs.pool[inputs.places[i]], mean = inputs.mean[i];
+    inputs.scaled[i] = standardised(value, mean, inputs.gain[i]);
     // An input that never varied in training has no scale, so any change in it counts as the largest.
-    const bool has_changed = inputs.gain[i] == 0 && fabs(distance) > 1e-6 * fabs(inputs.mean[i]);
-    inputs.recent[i] += weight * ((has_changed ? inputs.clip : inputs.scaled[i]) - inputs.recent[i]);
-    is_unusual |= fabs(inputs.recent[i]) > inputs.unusual;
+    const bool has_changed = inputs.gain[i] == 0 && fabs(value - mean) > 1e-6 * fabs(mean);
+    inputs.recent[i] += weight * ((has_changed ? CLIP : inputs.scaled[i]) - inputs.recent[i]);
+    // It stays unusual until it is a standard deviation back, so that one at the edge does not flicker.
+    const bool was_unusual = inputs.standings[i] != USUAL, is_unusual = fabs(inputs.recent[i]) > inputs.unusual - was_unusual;
+    inputs.standings[i] = !is_unusual ? USUAL : was_unusual ? UNUSUAL : NEWLY_UNUSUAL;
+    is_news |= is_unusual && !was_unusual;
   }
-  return is_unusual;
+  return is_news;
 }

@@ -174,7 +174,7 @@ EXPORT void preview_action(const HostBatch& batch, const Command* actions, Instr
     preview(batch.market, *batch.params, batch.accounts[episode], sent_by(batch, episode), actions + at, instructions + at);
 }
 
-// These four are for a live episode, which is a batch of one.
+// These three are for a live episode, which is a batch of one.
 
 EXPORT int lots_to_arrive(const HostBatch& batch) { return lots_in_flight(*batch.params, *batch.accounts, sent_by(batch, 0)); }
 
@@ -184,20 +184,21 @@ EXPORT int lots_allowed_now(const HostBatch& batch) {
 }
 
 // The first row opens the episode. A `worst_price` of ANY_PRICE leaves the parent's limit to the task.
-// On paper, the last step's action is played up to the row.
-EXPORT void move_to_row(const HostBatch& batch, const NextRow& next, const Parent& given, const Command* action) {
+// Without a `real` account, the last step's action is played up to the row.
+EXPORT void move_to_row(const HostBatch& batch, const NextRow& next, const double* scaled, const Parent& given, const Command* action,
+                        const RealAccount* real) {
   Account& account = *batch.accounts;
   add_row(batch.market, *batch.params, next, next.step ? account.arrived : 0);
-  if (next.step && action) advance(batch, *batch.params, 0, action, 1);
-  if (next.step) return;
-  Parent parent = parent_for(*batch.params, 0, batch.market.rows[0], given);
-  if (parent.lots && given.worst_price != ANY_PRICE) parent.worst_price = given.worst_price;
-  account = open_episode(0, 0, batch.market.rows[0], parent);
-}
-
-EXPORT void adopt_account(const HostBatch& batch, const NextRow& next, const RealAccount& real) {
+  float* const features = const_cast<float*>(batch.market.features) + next.step * batch.layout.market;
+  for (int i = 0; i < batch.layout.market; ++i) features[i] = scaled[i];
+  if (!next.step) {
+    Parent parent = parent_for(*batch.params, 0, batch.market.rows[0], given);
+    if (parent.lots && given.worst_price != ANY_PRICE) parent.worst_price = given.worst_price;
+    account = open_episode(0, 0, batch.market.rows[0], parent);
+  }
   Sent sent = sent_by(batch, 0);
-  adopt(batch.market, *batch.params, *batch.accounts, sent, PluggedQueue{batch.on_depth}, real, next.step);
+  if (real) adopt(batch.market, *batch.params, account, sent, PluggedQueue{batch.on_depth}, *real, next.step);
+  else if (next.step) advance(batch, *batch.params, 0, action, 1);
 }
 
 // `Unpacked` of commands.py, for each.
