@@ -159,9 +159,8 @@ class RowStream:
         if self.interval_ns:
             last_row_ns = (before_ns - 1) // self.interval_ns * self.interval_ns
             if last_row_ns >= self._passed_ns:
-                self.news += self.tape.rows_before(
-                    before_ns, last_row_ns < self._passed_ns + self.interval_ns
-                )
+                most = (last_row_ns - self._passed_ns) // self.interval_ns + 1
+                self.news += self.tape.rows_before(before_ns, most)
                 self._passed_ns = last_row_ns + 1
 
     def _pause(self, time_ns: int, cause: int = Cause.CLOSED) -> None:

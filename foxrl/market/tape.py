@@ -57,6 +57,7 @@ _COUNTS, _ARRAYS, _LIVE_TAPE, _NEXT_RECORD = map(
 _TIME_AND_EVENT = struct_of(ROW[["ns", "event"]])
 _OFF_GRID = DECLARED.constant("OFF_GRID")
 _RECORDS_AHEAD, _FIRST_ROOM = 4096, 1 << 16  # that there is room for; events
+_ROWS_AT_ONCE = 16  # more take a slower way
 
 
 class Moment(NamedTuple):
@@ -78,17 +79,17 @@ class Tape:
         self.sampler = Sampler(feed.tick_nano, feed.snapshot_interval, feed.max_gap_s)
         self._counts = np.array([(0, 0, 0, 0, (0, -1, 1))], _COUNTS)
         self._numbers = self._counts.view(np.int64).data
-        self.row, self._new_row = np.zeros(1, ROW), np.zeros(1, ROW)
+        self.row, self._new_rows = np.zeros(1, ROW), np.zeros(_ROWS_AT_ONCE, ROW)
         self.described = Described(self.row)
         self._next, self._changes = Outbox(_NEXT_RECORD), np.zeros(TRADE_SLOT + 1, CHANGE)
-        self._row_bytes, self._new_row_bytes = bytes_of(self.row), bytes_of(self._new_row)
+        self._row_bytes, self._new_bytes = bytes_of(self.row), bytes_of(self._new_rows)
         self._addresses, self.arrays = np.zeros(1, _ARRAYS), _blank(0)
         self._grow_to(_FIRST_ROOM)
         tape, sampler = (self._addresses, self._counts), self.sampler
-        parts = *tape, sampler.state, sampler.segment, self._changes, self._new_row
+        parts = *tape, sampler.state, sampler.segment, self._changes, self._new_rows
         self._live = np.array([tuple(map(address, parts))], _LIVE_TAPE)
         self._describe = bind("describe_on_tape", *tape, self.row, self.described.addresses)
-        self._sample_clock = bind("sample_clock", sampler.state, sampler.segment, self._new_row)
+        self._sample_clock = bind("sample_clock", sampler.state, sampler.segment, self._new_rows)
         self._forget_before = bind("forget_before", *tape)
         self._add: Callable[[bytes], int]
         self._room = 0
@@ -100,11 +101,11 @@ class Tape:
     def moment(self, time_ns: int) -> Moment:
         return Moment(time_ns, int(self.sampler.segment["last_event"][0]), self._events())
 
-    def rows_before(self, time_ns: int, is_one: bool) -> list[Moment]:
-        """Those of the clock. If at most one is due, it takes a quicker way."""
-        if is_one:
-            return [self._at(self._new_row_bytes.tobytes())] if self._sample_clock(c_int64(time_ns)) else []
-        return self.at_rows(self.sampler.rows_before(time_ns))
+    def rows_before(self, time_ns: int, most: int) -> list[Moment]:
+        """Those of the clock, of which at `most` so many are due."""
+        if most > _ROWS_AT_ONCE:
+            return self.at_rows(self.sampler.rows_before(time_ns))
+        return list(map(self._new_moment, range(self._sample_clock(c_int64(time_ns)))))
 
     def at_rows(self, rows: NDArray[Any]) -> list[Moment]:
         return [self._at(row.tobytes()) for row in rows]
@@ -121,7 +122,7 @@ class Tape:
         made = self._add(record)
         if made == _OFF_GRID:
             raise off_grid(self._feed, self._changes, time_ns)
-        return [self._at(self._new_row_bytes.tobytes())] if made else []
+        return [self._new_moment(0)] if made else []
 
     def begin_another_book(self) -> None:
         self._orders, self._room = OrderBook(), 0
@@ -134,6 +135,10 @@ class Tape:
     def forget_before(self, event: int) -> None:
         """That of the last row that was described."""
         self._forget_before(c_int64(event))
+
+    def _new_moment(self, place: int) -> Moment:
+        start = place * ROW.itemsize
+        return self._at(self._new_bytes[start : start + ROW.itemsize].tobytes())
 
     def _at(self, row: bytes) -> Moment:
         time_ns, event = _TIME_AND_EVENT.unpack(row)

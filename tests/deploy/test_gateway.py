@@ -13,7 +13,7 @@ import foxrl
 from foxrl.contracts.data import Feed
 from foxrl.deploy.saving import plain, restored
 from foxrl.market.records import has_order_ids
-from foxrl.market.tape import Tape
+from foxrl.market.tape import Tape, struct_of
 from tests.deploy.test_live import FROM_FILE, LIMITED, LIVELY, QUOTING, backtest, trained_on
 from tests.sim.order_flow import order_flow
 from tests.support.books import MS, START_NS, TICK, dbn_bytes, rough_books, still
@@ -146,6 +146,25 @@ def test_restored_at_any_record_it_goes_on_as_if_unbroken(runs, name, paper):
         policy.restore(json.loads(json.dumps(other.save(), allow_nan=False)))
         found += play(policy, None if paper else venue, [record], has_parent)
     assert found == expected and len(found) > 15 and policy.warnings == whole.warnings
+
+
+@pytest.mark.parametrize("name", ["trade", "clock", "flow"])
+def test_the_rehearsal_leaves_no_trace(runs, name, said, monkeypatch):
+    run = runs[name]
+    said()
+    rehearsed = foxrl.load_policy(run, paper=False)
+    assert not said() and not rehearsed.warnings
+    monkeypatch.setattr("foxrl.deploy.live.rehearse", lambda *_: None)
+    policies = rehearsed, foxrl.load_policy(run, paper=False)
+    found, expected = (play(policy, Venue(1), BOOKS[:170], name == "clock") for policy in policies)
+    assert found == expected and len(found) > 15
+
+
+def test_a_struct_reads_what_its_layout_holds():
+    layout = np.dtype([("a", "i1"), ("b", [("c", "f8"), ("d", "i4")], 2), ("e", "S1")], align=True)
+    record = np.array([(1, [(2.5, 3), (4.5, 5)], b"T")], layout)
+    assert struct_of(layout).unpack(record) == (1, 2.5, 3, 4.5, 5, b"T")
+    assert struct_of(layout[["a", "e"]]).unpack(record) == (1, b"T")
 
 
 def test_a_state_must_be_this_policy_s_and_unchanged(runs):
@@ -335,6 +354,9 @@ def test_it_says_when_the_feed_is_unlike_its_training(runs):
     thick["levels"]["size"] *= 1000
     play(policy, None, thick[700:])
     assert "depth.log_lots" in policy.unusual_inputs and policy.warnings["unlike_training"]
+    again = foxrl.load_policy(runs["trade"])
+    again.restore(policy.save())
+    assert again.unusual_inputs == policy.unusual_inputs
 
 
 def test_reports_and_accounts_do_not_mix(runs):

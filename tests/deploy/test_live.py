@@ -258,7 +258,10 @@ def test_a_row_on_the_clock_does_not_see_the_alpha_of_the_record_that_reveals_it
     assert live.feed(books[0], alpha_logit=1.0) is None
     assert live.feed(books[1], alpha_logit=2.0).state["alpha_logit"] == 1
     assert live.tick(START_NS + 2000 * MS).state["alpha_logit"] == 2
-    assert live.tick(START_NS + 3000 * MS, alpha_logit=3.0).state["alpha_logit"] == 3
+    assert live.tick(START_NS + 3000 * MS, alpha_logit=0.1).state["alpha_logit"] == float(np.float32(0.1))
+    for wrong in (np.nan, 1e39):
+        with pytest.raises(foxrl.FoxrlError, match="NaN or infinite"):
+            live.tick(START_NS + 3001 * MS, alpha_logit=wrong)
 
 
 def test_the_real_es_hour_one_record_at_a_time(real_data):
@@ -317,6 +320,10 @@ def test_a_real_account_and_bad_records():
         with pytest.raises(foxrl.FoxrlError, match=said):
             live.feed(record, **more)
     assert live.feed(next(books)).step == 17
+    off_grid = next(books).copy()
+    off_grid["levels"]["price"][0, 0] += 10**7
+    with pytest.raises(foxrl.FoxrlError, match=r"quote \d+\.\d[16] .* not a whole number of ticks"):
+        live.feed(off_grid)
     assert foxrl.load_policy(run, instrument_id=1).feed(still(100, 3000, instrument=2)) is None
 
 
