@@ -32,6 +32,7 @@ def test_market_orders_get_the_backtest_s_decisions_and_shortfall(hour, tmp_path
     found = compare(trained(hour[0], tmp_path / "run", case), hour[1])
     assert found.episodes >= 60 and found.same_actions == 1
     assert found.ticks_a_lot[1] == pytest.approx(found.ticks_a_lot[0], abs=0.05)
+    assert found.causes["none"] >= 50 and found.causes["Nautilus: size that we had taken"]
 
 
 def test_quotes_keep_to_the_limit_and_a_saved_strategy_goes_on(hour, tmp_path):
