@@ -95,7 +95,7 @@ class LiveEpisode:
         simulator.params[:] = sim_config.params(self._rollout_params, 0)  # with the horizon of training
         simulator.params["stays_open"] = True
         self.observation, self.draws = simulator.observations[0].data, simulator.noise
-        self._account, self._number = simulator.accounts[0], simulator.params["first_episode"]
+        self._number = simulator.params["first_episode"]
         self._position = simulator.accounts["position"].item
         self._worst_price = simulator.accounts["parent"]["worst_price"].item
         move = "move_to_row", self._next.record, self._scaled, self._parent, self._action

@@ -250,7 +250,7 @@ def test_its_estimate_of_the_queue_is_the_simulator_s(runs, name):
     on_paper, told, queues = foxrl.load_policy(run), foxrl.load_policy(run), []
     for record in records_for(name):
         decision = on_paper.feed(record)
-        account = on_paper._decider.episode._account
+        account = on_paper._decider.episode._simulator.accounts[0]
         order = account["orders"][0]
         working = int(order["side"] * order["lots"]), int(order["price"]) * TICK / 1e9
         if estimate := told.feed(record, foxrl.Account(int(account["position"]), 0, *working, None)):
