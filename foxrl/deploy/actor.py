@@ -9,7 +9,7 @@ import torch
 from foxrl.errors import FoxrlError
 from foxrl.learn.compiled import CompiledNetwork, Floats, can_compile
 from foxrl.learn.network import Memory, Network
-from foxrl.market.tape import bytes_of
+from foxrl.native.structs import bytes_of
 
 
 class Actor:

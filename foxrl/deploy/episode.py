@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from foxrl.deploy.accounts import RealAccount
 from foxrl.deploy.decisions import Order
 from foxrl.market.records import NANO
-from foxrl.market.tape import Moment, Outbox, Tape, bytes_of, struct_of
+from foxrl.market.tape import Moment, Tape
+from foxrl.native.structs import Outbox, bytes_of, struct_of
 from foxrl.sim.commands import KINDS, Send
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
 from foxrl.sim.core.library import DECLARED

@@ -16,9 +16,10 @@ from foxrl.market.features.running import RunningFeature
 from foxrl.market.rows import ALPHA_INPUTS, logistic
 from foxrl.market.sampling import FEATURES
 from foxrl.market.scaler import Scaler
-from foxrl.market.tape import Tape, bytes_of
+from foxrl.market.tape import Tape
 from foxrl.messages import Warnings
 from foxrl.native.library import address
+from foxrl.native.structs import bytes_of
 
 _UNUSUAL_DEVIATIONS = 3.0
 _WEIGHT = 1 - 0.5 ** (1 / 100)  # of a row in the recent average, whose half-life is 100 rows

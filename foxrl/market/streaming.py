@@ -26,8 +26,9 @@ from foxrl.market.records import (
 )
 from foxrl.market.sampling import Cause
 from foxrl.market.sessions import Period, Sessions
-from foxrl.market.tape import Moment, Tape, struct_of
+from foxrl.market.tape import Moment, Tape
 from foxrl.messages import Warnings
+from foxrl.native.structs import struct_of
 
 _NOTICES = frozenset(range(0x12, 0x19))  # DBN's record types from status to statistics
 _STATUS_RTYPE = 0x12

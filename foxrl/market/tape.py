@@ -3,11 +3,8 @@
 A record passes through the library's code for files. The calls are bound beforehand, since a decision waits.
 """
 
-import math
-import struct
 from collections.abc import Callable
 from ctypes import c_int64
-from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -23,33 +20,7 @@ from foxrl.market.records import DEPTH, MBO
 from foxrl.market.rows import off_grid
 from foxrl.market.sampling import ROW, Sampler
 from foxrl.native.library import address
-
-
-def struct_of(layout: np.dtype) -> struct.Struct:
-    """For a record's numbers, in a flat row. NumPy takes microseconds to read or fill a record."""
-    if layout.subdtype:
-        item, shape = layout.subdtype
-        return struct.Struct(struct_of(item).format * math.prod(shape))
-    if not layout.fields:
-        return struct.Struct(f"{layout.itemsize}s" if layout.kind == "S" else layout.char)
-    codes, end = "", 0
-    for field, offset, *_ in layout.fields.values():  # they must be aligned, and in the order of memory
-        codes, end = f"{codes}{offset - end}x{struct_of(field).format}", offset + field.itemsize
-    return struct.Struct(f"{codes}{layout.itemsize - end}x")
-
-
-class Outbox:
-    """One record for a library. `put` takes its numbers in a flat row."""
-
-    def __init__(self, layout: np.dtype) -> None:
-        self.record = np.zeros(1, layout)
-        self.put = partial(struct_of(layout).pack_into, bytes_of(self.record), 0)
-
-
-def bytes_of(array: NDArray[Any]) -> memoryview:
-    """A view, through which a copy takes a fraction of NumPy's time."""
-    return array.view(np.uint8).data
-
+from foxrl.native.structs import Outbox, bytes_of, struct_of
 
 _COUNTS, _ARRAYS, _LIVE_TAPE, _NEXT_RECORD = map(
     DECLARED.struct, ("TapeCounts", "TapeArrays", "LiveTape", "NextRecord")

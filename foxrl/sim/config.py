@@ -14,6 +14,7 @@ from foxrl.errors import FoxrlError
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
+from foxrl.native.structs import copy_of
 from foxrl.sim.commands import any_limit_order, command_table, row_of
 from foxrl.sim.core.library import DECLARED, call
 from foxrl.sim.fill import DrawnFill, Fill, is_exact
@@ -167,7 +168,7 @@ class SimConfig:
         return rows.repeat(2) if self.mandate.opening_lots and not self.mandate.side else rows
 
     def params(self, rollout_params: RolloutParams, first_episode: int) -> NDArray[Any]:
-        params = self._base_params.copy()
+        params = copy_of(self._base_params)
         params["key"] = rollout_params.key
         params["first_episode"] = first_episode
         params["lots"] = self.lots_an_order(rollout_params.attenuation)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.native.library import address, address_of_function
+from foxrl.native.structs import copy_of
 from foxrl.sim.commands import Send
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
 from foxrl.sim.core.library import DECLARED, SIMULATOR, bind
@@ -97,7 +98,7 @@ class VectorSimulator:
         self._sim_config, count = sim_config, len(window.accounts)
         steps, slots = (count, sim_config.horizon), sim_config.shape.slots
         self.params = sim_config.params(rollout_params, window.first_episode)
-        self.accounts = window.accounts.copy()
+        self.accounts = copy_of(window.accounts)
         self.observations = np.empty((count, len(sim_config.inputs)), np.float32)
         self.draws = np.empty((count, len(sim_config.orders) + EXTRA_DRAWS), np.float32)
         self.noise = np.empty((count, normals), np.float32)

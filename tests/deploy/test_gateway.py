@@ -13,7 +13,8 @@ import foxrl
 from foxrl.contracts.data import Feed
 from foxrl.deploy.saving import plain, restored
 from foxrl.market.records import has_order_ids
-from foxrl.market.tape import Tape, struct_of
+from foxrl.market.tape import Tape
+from foxrl.native.structs import struct_of
 from tests.deploy.test_live import FROM_FILE, LIMITED, LIVELY, QUOTING, backtest, trained_on
 from tests.sim.order_flow import order_flow
 from tests.support.books import MS, START_NS, TICK, dbn_bytes, rough_books, still
