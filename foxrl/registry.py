@@ -109,27 +109,28 @@ def _main_config() -> Any:
 
 
 @lru_cache(maxsize=1)
-def _entry_points(folders: Any) -> Any:
-    """Reading them is slow. Installing a package changes the time of one of the `folders`."""
-    return metadata.entry_points()
+def _read_plugins(folders: Any) -> dict[str, list[Plugin]]:
+    """By slot. Reading them is slow. Installing a package changes the time of one of the `folders`."""
+    points = metadata.entry_points()
+    slots = {group.removeprefix("foxrl.") for group in points.groups if group.startswith("foxrl.")}
+    return {
+        slot: [Plugin(slot, point.name, point) for point in points.select(group=f"foxrl.{slot}")]
+        for slot in slots
+    }
 
 
-def _current_entry_points() -> Any:
+def _offered() -> dict[str, list[Plugin]]:
     paths = (Path(folder).absolute() for folder in sys.path)
-    return _entry_points(tuple((path, path.stat().st_mtime_ns) for path in paths if os.access(path, os.R_OK)))
+    return _read_plugins(tuple((path, path.stat().st_mtime_ns) for path in paths if os.access(path, os.R_OK)))
 
 
 def unknown_slots() -> list[str]:
     """Those for which some package offers a plugin."""
-    offered = {
-        group.removeprefix("foxrl.") for group in _current_entry_points().groups if group.startswith("foxrl.")
-    }
-    return sorted(offered - {*SLOTS, *LISTED})
+    return sorted(_offered().keys() - {*SLOTS, *LISTED})
 
 
 def installed(slot: str) -> list[Plugin]:
-    entry_points = _current_entry_points().select(group=f"foxrl.{slot}")
-    return [Plugin(slot, point.name, point) for point in sorted(entry_points, key=lambda point: point.name)]
+    return sorted(_offered().get(slot, []), key=lambda plugin: plugin.name)
 
 
 def find(slot: str, name: str) -> Plugin:
