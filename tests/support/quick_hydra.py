@@ -3,8 +3,9 @@
 import pickle
 from functools import cache
 
-from hydra._internal.core_plugins.importlib_resources_config_source import ImportlibResourcesConfigSource
 from hydra._internal.hydra import Hydra
+from hydra._internal.sources_registry import SourcesRegistry
+from hydra.core.plugins import Plugins
 from omegaconf import grammar_parser
 
 
@@ -16,10 +17,10 @@ def spare_hydra_its_repeats(patch):
     patch.setattr("omegaconf._utils.parse", parse)
     patch.setattr("omegaconf.base.parse", parse)
     # It reads its own and foxrl's YAML files again for each run, and those do not change.
+    Plugins.instance()  # which runs each plugin's module afresh, so an imported class would be the wrong one
+    source = SourcesRegistry.instance().resolve("pkg")
     for name in ("load_config", "is_config", "is_group"):
-        patch.setattr(
-            ImportlibResourcesConfigSource, name, _remembered(getattr(ImportlibResourcesConfigSource, name))
-        )
+        patch.setattr(source, name, _remembered(getattr(source, name)))
 
 
 def _remembered(method):
