@@ -5,12 +5,14 @@ import gc
 import logging
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import metadata
 
 from foxrl.cli.listing import DATA_COMMANDS, HELP, RUN_COMMANDS, plugin_table
 from foxrl.cli.status import BAD_INPUT
 from foxrl.errors import FoxrlError
 from foxrl.messages import heartbeat, logging_to_stderr
+from foxrl.run.guards import memory_returned
 from foxrl.signals import Stopped, signals_to, stop_now
 
 log = logging.getLogger(__name__)
@@ -22,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # this is the program, and not a call from another
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)  # collecting all of torch on the way out takes over a second
-    with logging_to_stderr(), heartbeat():
+    with nullcontext() if arguments is None else memory_returned(), logging_to_stderr(), heartbeat():
         try:
             with signals_to(stop_now):
                 return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
