@@ -126,17 +126,20 @@ class Learner:
     def _lesson(self, batch: SequenceBatch) -> Lesson:
         length = batch.action.shape[1]
 
-        def now_and_next(network: Network) -> tuple[Tensor, Tensor]:
-            features = _at(network.encoder(batch.observations), batch.steps)
-            return features[:, :length].flatten(0, 1), _at(features, batch.following).flatten(0, 1)
+        def now(features: Tensor) -> Tensor:
+            return features[:, :length].flatten(0, 1)
+
+        def following(features: Tensor) -> Tensor:
+            return _at(features, batch.following).flatten(0, 1)
 
         online, target = self._scorers()
-        online_t, online_next = now_and_next(self.online)
+        of_online = _at(self.online.encoder(batch.observations), batch.steps)
         with torch.no_grad():
-            target_t, target_next = map(target, now_and_next(self.target))
-            chooser_next = online(online_next) if self.double_q else target_next
+            of_target = _at(self.target.encoder(batch.observations), batch.steps)
+            target_t, target_next = target(now(of_target)), target(following(of_target))
+            chooser_next = online(following(of_online)) if self.double_q else target_next
         return Lesson(
-            online_t=online(online_t),
+            online_t=online(now(of_online)),
             target_t=target_t,
             target_next=target_next,
             chooser_next=chooser_next,

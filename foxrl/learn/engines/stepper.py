@@ -50,9 +50,11 @@ class Stepper(ABC):
             self.observation, self._memory, self._engine.selector, self.draws, exploration
         )
         self.act(actions.float().contiguous(), sums.float())
-        # Cloned first, since the new memory may be views of the old.
-        for part, new in zip(self._memory, [new.clone() for new in memory], strict=True):
-            part.copy_(new)
+        old = {part.untyped_storage().data_ptr() for part in self._memory}
+        # A view of the old memory would change while it is copied.
+        new = [part.clone() if part.untyped_storage().data_ptr() in old else part for part in memory]
+        for part, latest in zip(self._memory, new, strict=True):
+            part.copy_(latest)
 
     def _capture(self) -> Callable[[], None]:
         self.dry_run()  # libraries set themselves up on first use, which a capture may not do
