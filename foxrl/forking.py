@@ -5,10 +5,12 @@ A copy must not use the GPU, whose context stays with the original.
 
 import gc
 import logging
+import math
 import os
 import signal
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -23,7 +25,7 @@ from threadpoolctl import threadpool_limits
 
 from foxrl.cores import workers, workers_limited_to
 
-_FEWEST_A_COPY = 2  # items, since making a copy takes about as long as one
+_SECONDS_A_COPY = 0.03  # to make one, of a process that has torch
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -67,9 +69,12 @@ class Forked(Generic[_Result]):
 
 def in_copies(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
     """Only what `work` returns or writes to disk is sure to last."""
-    count = len(items) // _FEWEST_A_COPY
+    began = time.perf_counter()
+    first, rest = list(map(work, items[:1])), items[1:]
+    # The copies are made one after another, so with this many, making them takes as long as their work.
+    count = min(len(rest), int(math.sqrt((time.perf_counter() - began) * len(rest) / _SECONDS_A_COPY)))
     with ExitStack() as stack:
-        return begin_in_copies(stack, work, items, count if count > 1 else 0)()
+        return first + begin_in_copies(stack, work, rest, count if count > 1 else 0)()
 
 
 def begin_in_copies(

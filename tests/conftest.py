@@ -98,7 +98,9 @@ def brief_tuning(request, monkeypatch):
 @pytest.fixture(autouse=True)
 def few_forks(request, monkeypatch):
     """The tests keep every core busy already, so copies of a process only cost time."""
-    if request.path.name not in ("test_forking.py", "test_populations.py", "test_explaining.py"):
+    if request.path.name in ("test_forking.py", "test_populations.py", "test_explaining.py"):
+        monkeypatch.setattr("foxrl.forking._SECONDS_A_COPY", 1e-12)
+    else:
         monkeypatch.setattr("foxrl.forking.can_fork", lambda: False)
 
 

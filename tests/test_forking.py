@@ -10,12 +10,18 @@ from foxrl.errors import FoxrlError
 from foxrl.forking import Forked, in_copies
 
 
-@pytest.mark.parametrize(("cores", "items", "processes"), [(1, 9, 1), (3, 3, 1), (3, 7, 3), (3, 0, 0)])
+@pytest.mark.parametrize(("cores", "items", "processes"), [(1, 9, 1), (3, 2, 1), (3, 7, 4), (3, 0, 0)])
 def test_results_keep_the_order_of_their_items(cores, items, processes):
     with workers_limited_to(cores):
         results = in_copies(lambda item: (item, os.getpid()), range(items))
     assert [item for item, _ in results] == list(range(items))
     assert len({process for _, process in results}) == processes
+
+
+def test_brief_work_is_done_here(monkeypatch):
+    monkeypatch.setattr("foxrl.forking._SECONDS_A_COPY", 1000)
+    with workers_limited_to(3):
+        assert set(in_copies(lambda _: os.getpid(), range(9))) == {os.getpid()}
 
 
 def test_an_error_in_a_copy_is_raised_here():

@@ -14,7 +14,7 @@ from foxrl.backtest.blotter import Blotter
 from foxrl.backtest.episodes import AS_TESTED, HeldOut
 from foxrl.backtest.replaying import Orders, replays_of
 from foxrl.backtest.sample import sample_episode
-from foxrl.backtest.tallying import tallies
+from foxrl.backtest.tallying import Players
 from foxrl.files import whole_file
 from foxrl.forking import begin_in_copies
 from foxrl.judge.evidence import Days, Evidence, Stressed, Trading
@@ -61,9 +61,10 @@ class Backtest:
 
     def evidence(self, candidates: Sequence[Candidate]) -> list[Evidence]:
         """Writes the blotters too."""
+        trained = Players([candidate.policy for candidate in candidates])
         with ExitStack() as copies:
-            own_sums, replayed = self._policies(candidates, copies)
-            sums, stress = self._others(candidates, own_sums), self._stress(candidates)
+            own_sums, replayed = self._policies(candidates, trained, copies)
+            sums, stress = self._others(candidates, own_sums), self._stress(trained)
             return [
                 self._evidence({name: of_all[index] for name, of_all in sums.items()}, own, stress[index])
                 for index, own in enumerate(replayed())
@@ -79,17 +80,16 @@ class Backtest:
             if player == players[0]["policy"]:
                 sums[name] = own_sums
             else:
-                played = tallies(player[1], self.held_out.trial, [own[name][0] for own in players])
+                played = Players([own[name][0] for own in players]).tallies(player[1], self.held_out.trial)
                 sums[name] = [tally.sums[AS_TESTED] for tally in played]
         return sums
 
     def _policies(
-        self, candidates: Sequence[Candidate], copies: ExitStack
+        self, candidates: Sequence[Candidate], trained: Players, copies: ExitStack
     ) -> tuple[list[BlockSums], Callable[[], list[_Replayed]]]:
         """Their sums, and a function that waits for their replays. The engine can go on meanwhile."""
         sim_config, starts, _ = trial = self.held_out.trial
-        policies = [candidate.policy for candidate in candidates]
-        pending = zip(candidates, tallies(self.engine, trial, policies, keeps_orders=True), strict=True)
+        pending = zip(candidates, trained.tallies(self.engine, trial, keeps_orders=True), strict=True)
         steps = len(starts) * sim_config.horizon
         order_bytes = steps * sim_config.shape.slots * sim_config.command_bytes
         is_small = sim_config.data_loader.is_small  # large market data would be unpacked in each copy
@@ -135,15 +135,15 @@ class Backtest:
             Sheets.of(self.held_out, baselines.traded, played, policy.rollout_params),
         )
 
-    def _stress(self, candidates: Sequence[Candidate]) -> list[dict[str, Stressed]]:
-        policies, trials = [candidate.policy for candidate in candidates], self.held_out.stress_trials()
+    def _stress(self, trained: Players) -> list[dict[str, Stressed]]:
+        policies, trials = trained.policies, self.held_out.stress_trials()
         stress: list[dict[str, Stressed]] = [{} for _ in policies]
         while trials:  # each lets go of its market data
             trial, engine = trials.pop(0), self.engine
             if trial.sim_config is not engine.sim_config:
                 network = policies[0].network
                 engine = type(engine)(trial.sim_config, network, engine.selector, False, engine.threads)
-            for cases, tally in zip(stress, tallies(engine, trial, policies), strict=True):
+            for cases, tally in zip(stress, trained.tallies(engine, trial), strict=True):
                 for case, sums in tally.sums.items():
                     cases[case] = Stressed(trial.views[case].blocks, sums, self.baselines.stress[case])
         return stress

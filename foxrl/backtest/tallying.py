@@ -1,6 +1,8 @@
 """Plays a trial with many policies and adds up their results: on the GPU, where that has them all at once."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from foxrl.judge.intervals import Blocks, BlockSums
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import MarketEngine
 from foxrl.learn.engines.fused import FusedEngine
+from foxrl.learn.packing import pack
 from foxrl.sim.simulator import money_checksums
 
 _BYTES_A_STEP = 48  # on the device: its commands, its money, and the copies that add that up
@@ -25,27 +28,34 @@ class Tally(NamedTuple):
     orders: Orders | None
 
 
-def tallies(
-    engine: MarketEngine, trial: Trial, policies: Sequence[Policy], keeps_orders: bool = False
-) -> Iterator[Tally]:
-    if isinstance(engine, FusedEngine):
-        yield from _on_device(engine, trial, policies, keeps_orders)
-        return
-    for policy in policies:
-        outcome, _ = engine.play(policy.network, trial.starts, policy.held_out_params(trial.starts))
-        yield Tally(trial.add_up(outcome.money), Orders.of(outcome) if keeps_orders else None)
+@dataclass(frozen=True)
+class Players:
+    """Policies that play the same trials."""
+
+    policies: Sequence[Policy]
+
+    @cached_property
+    def weights(self) -> Tensor:
+        return torch.stack([pack(policy.network) for policy in self.policies])
+
+    def tallies(self, engine: MarketEngine, trial: Trial, keeps_orders: bool = False) -> Iterator[Tally]:
+        if isinstance(engine, FusedEngine):
+            yield from _on_device(engine, trial, self, keeps_orders)
+            return
+        for policy in self.policies:
+            outcome, _ = engine.play(policy.network, trial.starts, policy.held_out_params(trial.starts))
+            yield Tally(trial.add_up(outcome.money), Orders.of(outcome) if keeps_orders else None)
 
 
-def _on_device(
-    engine: FusedEngine, trial: Trial, policies: Sequence[Policy], keeps_orders: bool
-) -> Iterator[Tally]:
+def _on_device(engine: FusedEngine, trial: Trial, players: Players, keeps_orders: bool) -> Iterator[Tally]:
     room = min(_SHARE_OF_MEMORY * engine.gpu.free_bytes() / _BYTES_A_STEP, _MOST_STEPS)
     at_once = max(1, int(room / (len(trial.starts) * trial.sim_config.horizon)))
     adders = {case: DeviceBlocks(view.blocks, engine.device) for case, view in trial.views.items()}
-    for first in range(0, len(policies), at_once):
-        some = policies[first : first + at_once]
+    for first in range(0, len(players.policies), at_once):
+        some = players.policies[first : first + at_once]
         money, sent = engine.play_together(
-            [policy.network for policy in some],
+            some[0].network,
+            players.weights[first : first + at_once],
             [policy.held_out_params(trial.starts) for policy in some],
             trial.starts,
         )

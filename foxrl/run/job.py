@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -59,11 +58,10 @@ def run_job(
         for judged in results:
             judged.verdict["earlier_looks"] = looks
             judged.verdict.setdefault("warnings", [*early.warnings, *warnings])
-        write = partial(_write, folder.path)
-        in_copies(write, results[:-1])
-        write(results[-1])  # last, since its verdict marks the run as finished
+        *members, whole = results
+        write_results(folder.path, whole.verdict, whole.evidence, members)
         (folder.path / PROGRESS).unlink(missing_ok=True)
-        return results[-1].verdict
+        return whole.verdict
 
 
 def _run(job: JobConfig, folder: RunFolder, trained: Stored | None, early: HeadStart) -> list[JudgedRun]:
@@ -105,10 +103,6 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None, early: HeadS
         verdict, evidence = pool(judged)
         judged.append(_whole_run(folder.path, verdict["population"]["best_member"], verdict, evidence))
     return judged
-
-
-def _write(folder: Path, judged: JudgedRun) -> None:
-    write_results(folder / judged.folder, judged.verdict, judged.evidence)
 
 
 def _earlier_looks(verdict: Verdict, folder: Path) -> int | None:

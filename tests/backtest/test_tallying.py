@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from foxrl.backtest.episodes import AS_TESTED, Trial, View
 from foxrl.backtest.replaying import Orders
-from foxrl.backtest.tallying import DeviceBlocks, tallies
+from foxrl.backtest.tallying import DeviceBlocks, Players
 from foxrl.judge.intervals import Blocks, _covered
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.fused import FusedEngine
@@ -37,7 +37,7 @@ def test_policies_that_play_together_get_what_each_gets_alone(device, monkeypatc
     policies = [Policy(network_of(sim_config, seed=seed), 0.0, 1.0) for seed in range(3)]
     engine = FusedEngine(sim_config, policies[0].network, plugin("selector", "epsilon"), True, 1)
     monkeypatch.setattr("foxrl.backtest.tallying._MOST_STEPS", 2 * 9 * len(starts))
-    together = list(tallies(engine, trial, policies, keeps_orders=True))
+    together = list(Players(policies).tallies(engine, trial, keeps_orders=True))
     alone = [policy.play(engine, starts) for policy in policies]
     for tally, own in zip(together, alone, strict=True):
         np.testing.assert_equal(vars(tally.sums[AS_TESTED]), vars(trial.add_up(own.money)[AS_TESTED]))

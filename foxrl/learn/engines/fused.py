@@ -118,12 +118,11 @@ class FusedEngine(DeviceEngine):
         self.rollout.launch(self.market_data, batch, self.params_address, pack(network).to(self.device)[None])
 
     def play_together(
-        self, networks: Sequence[Network], rollout_params: Sequence[RolloutParams], starts: NDArray[Any]
+        self, like: Network, weights: Tensor, rollout_params: Sequence[RolloutParams], starts: NDArray[Any]
     ) -> tuple[Tensor, Tensor]:
-        """All play the same episodes. The money and the commands are [networks, episodes, horizon, ...]."""
-        sim_config, members = self.sim_config, len(networks)
-        rollout = self.rollout_for(networks[0], members * len(starts)) if members > 1 else self.rollout
-        weights = torch.stack(list(map(pack, networks))).to(self.device)
+        """Each row of `weights` plays them all. Money and commands are [rows, episodes, horizon, ...]."""
+        sim_config, members, weights = self.sim_config, len(weights), weights.to(self.device)
+        rollout = self.rollout_for(like, members * len(starts)) if members > 1 else self.rollout
 
         def on_device(records: NDArray[Any]) -> Tensor:
             return torch.from_numpy(records.view(np.uint8)).to(self.device)
