@@ -43,7 +43,7 @@ static void (*kernel)();
 static void** arguments;
 static void* scheduler[5];
 static Fibre* current;
-static int expected[2], any_true;
+static int expected[2];
 
 [[noreturn]] FIBRE_SWITCH static void jump_to(void** place) { __builtin_longjmp(place, 1); }
 
@@ -90,7 +90,6 @@ static void run_warp(int first) {
 
 static void run_block(int threads) {
   std::fill(shared.begin(), shared.end(), float4{NAN, NAN, NAN, NAN});
-  any_true = 0;
   for (int thread = 0; thread < threads; ++thread) fibres[thread].waits = RUNS;
   for (int turn = blockIdx.x;; ++turn) {
     for (int first = 0; first < threads; first += WARP) run_warp(turn % 2 ? threads - WARP - first : first);
@@ -145,6 +144,7 @@ inline float rsqrtf(float x) { return 1 / std::sqrt(x); }
 #define __logf logf
 #define __log2f log2f
 #define __popc __builtin_popcount
+#define __ffs __builtin_ffs
 inline float fast_exp2(float x) { return std::exp2(x); }
 inline float fast_reciprocal(float x) { return 1 / x; }
 inline void prefetch(const void*) {}
@@ -153,10 +153,11 @@ inline float* dynamic_shared() { return &host::shared.data()->x; }
 
 template <class Number, class Other>
 Number atomicAdd(Number* sum, Other value) { return std::exchange(*sum, *sum + value); }
+inline float atomicExch(float* place, float value) { return std::exchange(*place, value); }
+inline void add_pair(float* address, float2 pair) { address[0] += pair.x, address[1] += pair.y; }
 
 inline void barrier(int name, int threads) { host::expected[name] = threads, host::wait_for(name); }
 inline void __syncthreads() { barrier(0, blockDim.x * blockDim.y); }
-inline bool __syncthreads_or(bool vote) { return host::any_true |= vote, __syncthreads(), host::any_true; }
 inline void __syncwarp() { host::in_warp(nullptr, [](host::Fibre*) {}); }
 
 template <class Value>

@@ -13,6 +13,13 @@ DEVICE float sum_of_quad(float value) { return sum_of_lanes<1, 4>(value); }
 // A right factor's columns in this order give a lane the sums of columns in_quad() and in_quad() + 4.
 DEVICE int interleaved_quad() { return quad() / 2 + quad() % 2 * 4; }
 DEVICE float2 pair_at(const float* address) { return *reinterpret_cast<const float2*>(address); }
+DEVICE void store_pair(float* address, float2 pair) { *reinterpret_cast<float2*>(address) = pair; }
+
+// The learner's first bands may be only context, and then a head can leave them out.
+DEVICE int& first_band_of_head() {
+  __shared__ int band;
+  return band;
+}
 
 // A lane's rows, where they need not be neighbours.
 struct TwoRows {
@@ -124,6 +131,15 @@ struct Dense {
   }
 
   static DEVICE void apply(const float* weights, Tile input, Tile output) {
-    apply(weights, input, [&](int i, int row, float value) { output(i, row) = value; });
+    using Tasks = Shares<OUT_BLOCKS>;
+    Tasks::each([&](int first_block, int row) {
+      float sums[Tasks::AT_ONCE][4];
+      band(weights, input, first_block, row, sums);
+      const int first = BLOCK * first_block + 2 * in_quad();
+      const Column outputs = output.column(row) + first;
+#pragma unroll
+      for (int i = 0; i < 2 * Tasks::AT_ONCE; ++i)  // in pairs, since single floats would share banks
+        if (const int ahead = i / 2 * BLOCK + i % 2; first + ahead < OUT) store_pair(&outputs[ahead], {sums[i / 2][i % 2], sums[i / 2][i % 2 + 2]});
+    });
   }
 };

@@ -10,10 +10,11 @@ DEVICE void band_of_inputs(const float* weights, Tile d_output, int first_block,
 #pragma unroll 1
   for (int first = 0; first < Layer::OUT_BLOCKS; first += AT_ONCE) {
     float2 early[AT_ONCE][COUNT];
+    const float* corner = weights + opaque(Layer::block_at(first, first_block) + 2 * BLOCK * in_quad() + quad());
 #pragma unroll
     for (int i = 0; i < AT_ONCE * COUNT; ++i) {
-      const int block = Layer::block_at(min(first + i / COUNT, Layer::OUT_BLOCKS - 1), block_within<Layer::IN_BLOCKS, COUNT>(first_block, i % COUNT));
-      const float* pair = weights + block + 2 * BLOCK * in_quad() + quad();
+      const int out_block = block_within<Layer::OUT_BLOCKS, AT_ONCE>(first, i / COUNT), in_block = block_within<Layer::IN_BLOCKS, COUNT>(first_block, i % COUNT);
+      const float* pair = corner + Layer::block_at(out_block - first, in_block - first_block);
       early[i / COUNT][i % COUNT] = {pair[0], pair[BLOCK]};
     }
     __syncwarp();  // or the compiler puts the loads off again
@@ -51,7 +52,8 @@ struct WeightParts {
   template <class Rows>
   static DEVICE void add(int part, Sums gradient, Tile d_output, Tile input, const Rows& rows) {
     const int out_block = part % OUT_BANDS * 2, output = BLOCK * out_block + quad(), first_block = part / OUT_BANDS * COUNT;
-    const int lane_input = BLOCK * first_block + interleaved_quad();  // so that a quad adds to one sector
+    // So that a lane has a pair of the block's own sums, or else a quad adds to one sector.
+    const int lane_input = BLOCK * first_block + (gradient.has_own ? quad() : interleaved_quad());
     float sums[COUNT][4] = {}, biases[2] = {};
     constexpr int UNROLL = Rows::UNROLL;
 #pragma unroll UNROLL
@@ -69,17 +71,20 @@ struct WeightParts {
 #pragma unroll
       for (int n = 0; n < COUNT; ++n) multiply_add(sums[n], {d[0][0], d[0][1], d[1][0], d[1][1]}, {x[0][n], x[1][n]});
     }
-    const Sums own = gradient + (Layer::block_at(out_block, first_block) + BLOCK * quad() + in_quad());
+    const Sums corner = gradient + (Layer::block_at(out_block, first_block) + (gradient.has_own ? 2 * lane() : BLOCK * quad() + in_quad()));
 #pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      if (i && !is_below<Layer::OUT_BLOCKS, 2>(out_block + i)) break;
-      const auto index = [&](int j) { return Layer::block_at(i, block_within<Layer::IN_BLOCKS, COUNT>(first_block, j / 2) - first_block) + j % 2 * 4; };
-      own.add_each<2 * COUNT>(index, [&](int j) { return sums[j / 2][2 * i + j % 2]; });
-    }
+    for (int i = 0; i < 2; ++i)
+#pragma unroll
+      for (int n = 0; n < COUNT; ++n) {
+        if (!is_below<Layer::OUT_BLOCKS, 2>(out_block + i) || !is_below<Layer::IN_BLOCKS, COUNT>(first_block + n)) continue;
+        const int block = Layer::block_at(i, n);
+        if (gradient.has_own) add_pair(corner.own + block, {sums[n][2 * i], sums[n][2 * i + 1]});
+        else corner.add(block, sums[n][2 * i]), corner.add(block + 4, sums[n][2 * i + 1]);
+      }
     if (Layer::BIASED && first_block == 0) {
       const float low = sum_of_quad(biases[0]), high = sum_of_quad(biases[1]);
       const int i = output + in_quad() * BLOCK;
-      if (in_quad() < 2 && i < Layer::OUT) gradient.add(Layer::BIAS + i, in_quad() ? high : low);
+      if (in_quad() < 2 && i < Layer::OUT) gradient.add_alone(Layer::BIAS + i, in_quad() ? high : low);
     }
   }
 };

@@ -2,6 +2,12 @@
 #pragma once
 #define DEVICE __device__ __forceinline__
 
+// An offset that the compiler must take whole. It would fold constants into its parts, and work out each address anew.
+DEVICE int opaque(int offset) {
+  asm volatile("" : "+r"(offset));
+  return offset;
+}
+
 #ifdef __CUDACC__
 
 // NVRTC has no <math.h>.
@@ -24,6 +30,15 @@ DEVICE void tensor_core(float (&sums)[4], float4 a, float2 b) {
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
       : "r"(__float_as_int(a.x)), "r"(__float_as_int(a.y)), "r"(__float_as_int(a.z)), "r"(__float_as_int(a.w)),
         "r"(__float_as_int(b.x)), "r"(__float_as_int(b.y)));
+}
+
+// To global memory, without waiting.
+DEVICE void add_pair(float* address, float2 pair) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("red.global.add.v2.f32 [%0], {%1, %2};" ::"l"(address), "f"(pair.x), "f"(pair.y));
+#else
+  atomicAdd(address, pair.x), atomicAdd(address + 1, pair.y);
+#endif
 }
 
 DEVICE float fast_exp2(float x) {

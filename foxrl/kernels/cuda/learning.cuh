@@ -7,30 +7,22 @@ template <class Plugin>
 struct Learning;
 
 // Sums in fixed point. Integers add up alike in any order, so a run repeats bit for bit, alone or in a population.
-// Global atomics are slow. A block that takes many tiles keeps `low` words in shared memory, and passes on only carries.
+// Blocks queue to add to them. So one that takes many tiles has floats of its `own`, for the sums to which only one
+// thread adds, and passes those on at the end.
 struct Sums {
   static constexpr float ONE = 1 << 28, MOST = 1 << 30;  // beyond which a loss counts as infinite
-  static constexpr unsigned LOW_ZERO = 1u << 31;         // so that a small sum of either sign carries nothing
   long long* first;
-  unsigned* low = nullptr;
-  bool has_low = false;
+  float* own = nullptr;
+  bool has_own = false;
 
-  DEVICE Sums operator+(int offset) const { return {first + offset, low + (has_low ? offset : 0), has_low}; }
+  DEVICE Sums operator+(int offset) const { return {first + offset, own + (has_own ? offset : 0), has_own}; }
 
-  template <int COUNT, class Index, class Value>
-  DEVICE void add_each(Index index, Value value) const {
-    unsigned long long wholes[COUNT];  // all first, so that none waits for the one before
-#pragma unroll
-    for (int i = 0; i < COUNT; ++i) {
-      wholes[i] = __float2ll_rn(value(i) * ONE);
-      if (has_low) wholes[i] = (wholes[i] + atomicAdd(low + index(i), unsigned(wholes[i]))) >> 32 << 32;
-    }
-#pragma unroll
-    for (int i = 0; i < COUNT; ++i)
-      if (!has_low || wholes[i]) add_fixed(index(i), wholes[i]);
+  DEVICE void add(int index, float value) const { atomicAdd(reinterpret_cast<unsigned long long*>(first + index), __float2ll_rn(value * ONE)); }
+
+  DEVICE void add_alone(int index, float value) const {
+    if (has_own) atomicAdd(own + index, value);
+    else add(index, value);
   }
-
-  DEVICE void add(int index, float value) const { add_each<1>([&](int) { return index; }, [&](int) { return value; }); }
 
   DEVICE void add_lanes(int index, float value) const {
     value = sum_of_lanes(value);
@@ -44,15 +36,11 @@ struct Sums {
     if (lane() < 2) add(is_odd ? other_index : index, total);
   }
 
-  // All workers call these two, around the additions and with barriers between.
-  DEVICE void clear_low(int count) const {
-    for (int i = thread_in_block(); has_low && i < count; i += LANES * WORKERS) low[i] = LOW_ZERO;
+  // All workers call it, after a barrier. It leaves zeros for the next stint.
+  DEVICE void pass_on_own(int count) const {
+#pragma unroll 8
+    for (int i = thread_in_block(); i < count; i += LANES * WORKERS) add(i, atomicExch(own + i, 0.f));
   }
-  DEVICE void pass_on_low(int count) const {
-    for (int i = thread_in_block(); has_low && i < count; i += LANES * WORKERS) add_fixed(i, 0LL + low[i] - LOW_ZERO);
-  }
-
-  DEVICE void add_fixed(int index, long long fixed) const { atomicAdd(reinterpret_cast<unsigned long long*>(first + index), fixed); }
 };
 
 // Between registers and memory that is aligned to four floats.

@@ -1,10 +1,20 @@
 // Samples the replay into a tile. Reference: Replay.draw, Replay.add and Replay.sequences in learn/dqn/replay.py.
 // Composed with: INPUTS and CONTEXT.
 #pragma once
+#include "dense.cuh"
 #include "sim/core/rng.h"
 #include "training.cuh"
 
 struct Sequence { int slot, first; };
+
+// A tile's steps, and where their observations lie.
+struct Listed {
+  Transitions steps;
+  long long source[ROWS];
+  unsigned learning[ROWS / LANES];  // a bit for each row
+
+  DEVICE bool is_empty() const { return !(learning[0] | learning[1]); }
+};
 
 struct Replay {
   const Batch& batch;
@@ -46,43 +56,44 @@ struct Replay {
     return reach;
   }
 
-  // Fills the block's rows with one `tile` of `count` sequences of `length` steps, which `sequence_at(index)` gives. It tells
-  // whether there is anything to learn from.
+  // One `tile` of `count` sequences of `length` steps, which `sequence_at(index)` gives. Two warps call it.
   template <class SequenceAt>
-  DEVICE bool load(int tile, int count, int length, SequenceAt sequence_at, Transitions& steps, Tile observations) const {
-    __shared__ long long source[ROWS];
-    bool learns = false;
-    if (const int row = thread_in_block(); row < ROWS) {
-      // A whole episode's first piece needs no context, and learns from those rows too.
-      const int more = length == horizon ? CONTEXT - 1 : 0;
-      const int pieces = ceil_div(max(length - more, 1), piece()), place = tile * piece() + row % (ROWS / 2);
-      const int index = CONTEXT > 1 ? tile / pieces : place / length;
-      const Sequence sequence = sequence_at(min(index, count - 1));
-      const int first = sequence.first + (CONTEXT > 1 ? tile % pieces * piece() + more : place % length);
-      const long long slot = member * batch.slots + sequence.slot;
-      const int from = CONTEXT > 1 ? max(first - (CONTEXT - 1), 0) + row : max(first, 0);
-      const long long early = slot * horizon + min(from, horizon - 1);  // fetched while the slot's length is
-      prefetch(batch.observations + early * INPUTS), prefetch(batch.actions + early), prefetch(batch.rewards + early);
-      const int reach = reach_from(slot, from);
-      const int step = CONTEXT > 1 ? from : from + row / (ROWS / 2) * reach;
-      const int end = slot_stats.lengths[slot];
-      learns = index < count && step >= (first == more ? 0 : first) && step < min(sequence.first + length, end) &&
-               (CONTEXT > 1 ? step < first + piece() : row < ROWS / 2 && first >= 0);
-      source[row] = slot * horizon + min(step, horizon - 1);
-      steps.action[row] = learns ? batch.actions[source[row]] : NO_ACTION;
-      steps.next[row] = row + (!learns ? 0 : CONTEXT > 1 ? reach : ROWS / 2);
-      steps.loss[row] = steps.metric[row] = 0;
-      float reward = 0, discount = 1;
-      for (int ahead = step; learns && ahead < min(step + reach, end); ++ahead) {
-        const bool is_last = ahead == end - 1;
-        reward += discount * (!dqn_config.terminal_reward ? batch.rewards[slot * horizon + ahead] : is_last ? slot_stats.results[slot] : 0);
-        discount *= is_last ? 0 : schedule.gamma;
-      }
-      steps.reward[row] = reward / schedule.reward_scale, steps.discount[row] = discount;
+  DEVICE void list(int tile, int count, int length, SequenceAt sequence_at, Listed& listed) const {
+    const int row = thread_in_block() % ROWS;
+    Transitions& steps = listed.steps;
+    // A whole episode's first piece needs no context, and learns from those rows too.
+    const int more = length == horizon ? CONTEXT - 1 : 0;
+    const int pieces = ceil_div(max(length - more, 1), piece()), place = tile * piece() + row % (ROWS / 2);
+    const int index = CONTEXT > 1 ? tile / pieces : place / length;
+    const Sequence sequence = sequence_at(min(index, count - 1));
+    const int first = sequence.first + (CONTEXT > 1 ? tile % pieces * piece() + more : place % length);
+    const long long slot = member * batch.slots + sequence.slot;
+    const int from = CONTEXT > 1 ? max(first - (CONTEXT - 1), 0) + row : max(first, 0);
+    const long long early = slot * horizon + min(from, horizon - 1);  // fetched while the slot's length is
+    prefetch(batch.observations + early * INPUTS), prefetch(batch.actions + early), prefetch(batch.rewards + early);
+    const int reach = reach_from(slot, from);
+    const int step = CONTEXT > 1 ? from : from + row / (ROWS / 2) * reach;
+    const int end = slot_stats.lengths[slot];
+    const bool learns = index < count && step >= (first == more ? 0 : first) && step < min(sequence.first + length, end) &&
+                        (CONTEXT > 1 ? step < first + piece() : row < ROWS / 2 && first >= 0);
+    listed.source[row] = slot * horizon + min(step, horizon - 1);
+    steps.action[row] = learns ? batch.actions[listed.source[row]] : NO_ACTION;
+    steps.next[row] = row + (!learns ? 0 : CONTEXT > 1 ? reach : ROWS / 2);
+    steps.loss[row] = steps.metric[row] = 0;
+    float reward = 0, discount = 1;
+    for (int ahead = step; learns && ahead < min(step + reach, end); ++ahead) {
+      const bool is_last = ahead == end - 1;
+      reward += discount * (!dqn_config.terminal_reward ? batch.rewards[slot * horizon + ahead] : is_last ? slot_stats.results[slot] : 0);
+      discount *= is_last ? 0 : schedule.gamma;
     }
-    if (!__syncthreads_or(learns)) return false;
+    steps.reward[row] = reward / schedule.reward_scale, steps.discount[row] = discount;
+    if (const unsigned learning = __ballot_sync(ALL_LANES, learns); lane() == 0) listed.learning[row / LANES] = learning;
+  }
+
+  DEVICE void load(const Listed& listed, Tile observations) const {
+    if (thread_in_block() == 0) first_band_of_head() = listed.learning[0] ? (__ffs(listed.learning[0]) - 1) / BAND : LANES / BAND;
     each_row([&](int row, int place) {
-      const float* stored = batch.observations + source[row] * INPUTS;
+      const float* stored = batch.observations + listed.source[row] * INPUTS;
       float inputs[ceil_div(INPUTS, TEAM)];  // all loads before any store, so that they overlap
 #pragma unroll
       for (int i = 0; i < INPUTS; i += TEAM) inputs[i / TEAM] = stored[min(i + place, INPUTS - 1)];
@@ -91,6 +102,5 @@ struct Replay {
         if (i + place < INPUTS) observations(i + place, row) = inputs[i / TEAM];
     });
     sync_workers();
-    return true;
   }
 };

@@ -34,17 +34,17 @@ extern "C" __global__ void open_round(MarketData market, Batch batch, Round roun
   __shared__ Schedule schedule;
   const int member = blockIdx.y;
   if (thread_in_block() == 0) {
-    schedule = round.schedule[member] = pinned.schedule[member * MOST_ROUNDS + progress.round_in_interval[member]];
+    schedule = pinned.schedule[member * MOST_ROUNDS + progress.round_in_interval[member]];
     const Controller& controller = progress.controllers[member];
     SimParams params = *terms;
     params.key = schedule.action_key, params.exploration = schedule.exploration, params.idle = schedule.idle;
     params.first_slot = schedule.replay_round * batch.episodes % batch.slots;
     params.threshold *= controller.threshold;
     params.lots = attenuated_lots(params, controller.attenuation);
-    round.params_of_members[member] = params;
+    if (blockIdx.x == 0) round.schedule[member] = schedule, round.params_of_members[member] = params;
   }
   sync_workers();
-  for (int episode = thread_in_block(); episode < batch.episodes && !schedule.idle; episode += LANES * WORKERS) {
+  if (const int episode = thread_index(); episode < batch.episodes && !schedule.idle) {
     const int start = starts[CounterRng{schedule.start_key, episode, 0}.below(start_count)];
     batch.accounts[member * batch.episodes + episode] = open_episode(episode, start, market.rows[start], parent_for(*terms, episode, market.rows[start]));
   }

@@ -15,14 +15,17 @@ struct Munchausen {
   }
 };
 
-// Where a return lies among the atoms: between `below` and the next. An infinite `knee` leaves losses uncompressed.
+DEVICE float compress_losses(float value, float knee) {
+  const float squared = knee * (-2 * value - knee), compressed = -squared * rsqrtf(squared);  // sqrtf would branch
+  return value < -knee ? compressed : value;
+}
+
+// Where a return lies among the atoms: between `below` and the next.
 struct AtomProjection {
   float place;
   int below;
 
-  DEVICE AtomProjection(float moved, float knee, float lowest, float atoms_a_unit, int atoms) {
-    const float squared = knee * (-2 * moved - knee), compressed = -squared * rsqrtf(squared);  // sqrtf would branch
-    moved = moved < -knee ? compressed : moved;
+  DEVICE AtomProjection(float moved, float lowest, float atoms_a_unit, int atoms) {
     place = clamp((moved - lowest) * atoms_a_unit, 0, atoms - 1);
     below = place >= 1 ? min(int(place), atoms - 2) : 0;
   }

@@ -26,7 +26,7 @@ class _Warps(NamedTuple):
     blocks: int  # on one multiprocessor
 
 
-def _warps_for(is_crowded: bool, remembers: bool, exchange: Shape) -> _Warps:
+def _warps_for(is_crowded: bool, remembers: bool, actions: int, exchange: Shape) -> _Warps:
     """Where blocks must queue, smaller ones share a multiprocessor, and one thinks while another trades.
 
     Resting orders with impact, or several of them, need more registers, which fewer workers leave.
@@ -36,7 +36,11 @@ def _warps_for(is_crowded: bool, remembers: bool, exchange: Shape) -> _Warps:
             return _Warps(12, 4, 1)
         return _Warps(6, 2, 2) if remembers and exchange.slots == 1 else _Warps(4, 1, 4)
     if not is_crowded:
-        return _Warps(16, 4 if exchange.has_limit_orders else 2, 1)
+        if exchange.has_limit_orders:
+            return _Warps(16, 4, 1)
+        # A head has two tasks for each action. Two more workers fit, if they save a turn at those.
+        workers = min(16, 18, key=lambda count: -(-2 * actions // count))
+        return _Warps(workers, 2 if exchange.has_impact else 1, 1)
     return _Warps(8, 2, 2) if remembers else _Warps(6, 1, 4)
 
 
@@ -55,7 +59,9 @@ class Rollout:
         self._gpu = gpu
         self._kernel: Kernel | None = None
         is_crowded, remembers = episodes > LANES * gpu.multiprocessors, network.encoder.context > 1
-        self._workers, self._traders, blocks = _warps_for(is_crowded, remembers, sim_config.shape)
+        self._workers, self._traders, blocks = _warps_for(
+            is_crowded, remembers, sim_config.actions, sim_config.shape
+        )
         parts = {
             "Encoder": network.encoder,
             "Head": network.head,

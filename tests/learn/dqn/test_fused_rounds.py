@@ -211,30 +211,28 @@ def test_less_shared_memory_changes_no_result(device, monkeypatch, case, kilobyt
     usual = trained()
     monkeypatch.setattr(usual.contexts[0].engine.gpu, "shared_bytes", kilobytes * 1024)
     capped = trained()
-    assert capped.runner._updates._workspace.numel() and not usual.runner._updates._workspace.numel()
+    assert capped.runner._updates._takes_turns and not usual.runner._updates._takes_turns
     assert torch.equal(capped.runner.weights.online, usual.runner.weights.online)
 
 
-def test_long_stints_change_no_result(device, monkeypatch):
-    """Their sums are large enough to carry from the low words."""
-
-    def moments(multiprocessors):
+def test_long_stints_round_differently_but_alike_for_a_member_and_a_lone_run(device, monkeypatch):
+    def moments(multiprocessors, *more):
         settings = [
-            *SHORT,
-            *MAMBA,
             "agent.batch_size=450",
-            "agent.updates_per_round=1",
+            "agent.updates_per_round=2",
             "agent.grad_clip=1e9",
+            "agent.lr=1e-9",
         ]
         monkeypatch.setattr(gpu, "multiprocessors", multiprocessors)
-        agent = training_of(*settings).agent
+        agent = training_of(*SHORT, *MAMBA, *settings, *more).agent
         agent.runner.run(agent.schedule[:, :1])
         return agent.runner._updates._stint, agent.runner.weights.first_moment
 
     gpu = training_of(*SHORT, *MAMBA).engine.gpu
-    (one, usual), (several, in_stints) = moments(100), moments(3)
-    assert (one, several) == (1, 7) and torch.equal(usual, in_stints)
-    assert (10 * 450 * usual).abs().max() > 3 * 8
+    (one, usual), (several, in_stints) = moments(100, "seed=1"), moments(3, "seed=1")
+    assert (one, several) == (1, 7) and usual.abs().max() > 1e-3
+    torch.testing.assert_close(in_stints, usual, rtol=1e-4, atol=1e-6)
+    assert torch.equal(moments(3, "seeds=2")[1][1:], in_stints)
 
 
 @pytest.mark.long

@@ -43,7 +43,7 @@ struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN,
     const auto mass_on = [&](int atom, int row) { return reinterpret_cast<int*>(&next_logits(atom, row)); };
     const typename Net::Settings settings = Net::settings(online.weights);
     const float atoms_a_unit = fast_reciprocal(settings.gap);
-    Picked::store_both(online, target, chooser, steps, mass_on(SLOTS, 0), logits, next_logits);
+    Picked::store_both(online, target, chooser, steps, logits, next_logits);
 
     each_row([&](int row, int place) {
       const int action = steps.action[row];
@@ -53,11 +53,16 @@ struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN,
 #pragma unroll
       for (int j = 0; j < PER_LANE; ++j) next_logits(TEAM * j + place, row) = 0;
       __syncwarp();
-      float target_atom = 0;
+      float moved[PER_LANE], target_atom = 0;
+#pragma unroll
+      for (int j = 0; j < PER_LANE; ++j) moved[j] = reward + discount * (settings.lowest + settings.gap * Picked::output(place, j));
+      if (settings.knee < INFINITY) {
+#pragma unroll
+        for (int j = 0; j < PER_LANE; ++j) moved[j] = compress_losses(moved[j], settings.knee);
+      }
 #pragma unroll
       for (int j = 0; j < PER_LANE; ++j) {  // a slot without an atom has no chance, and so adds nothing
-        const float moved = reward + discount * (settings.lowest + settings.gap * Picked::output(place, j));
-        const AtomProjection landing(moved, settings.knee, settings.lowest, atoms_a_unit, ATOMS);
+        const AtomProjection landing(moved[j], settings.lowest, atoms_a_unit, ATOMS);
         const float mass = next.chance[j] * WHOLE_MASS, upper = mass * (landing.place - landing.below);
         atomicAdd(mass_on(landing.below, row), __float2int_rn(mass - upper));
         atomicAdd(mass_on(landing.below + 1, row), __float2int_rn(upper));

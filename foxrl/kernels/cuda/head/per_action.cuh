@@ -14,8 +14,8 @@ struct PerAction {
   template <class Visit>
   static DEVICE void each_run(const float* weights, Tile features, float beyond, Visit visit) {
 #pragma unroll 1
-    for (int task = worker(); task < TASKS; task += WORKERS) {
-      const int action = task / BANDS, row = task % BANDS * BAND + 2 * quad();
+    for (int task = worker() + (LEARNS ? first_band_of_head() * ACTIONS : 0); task < TASKS; task += WORKERS) {
+      const int action = task % ACTIONS, row = task / ACTIONS * BAND + 2 * quad();
       float sums[BLOCKS][4];
       Layer::band(weights + action * Layer::WEIGHTS, features, 0, row, sums);
 #pragma unroll

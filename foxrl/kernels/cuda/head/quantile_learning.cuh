@@ -7,14 +7,14 @@ template <int IN, int ACTIONS, int QUANTILES>
 struct Learning<Quantile<IN, ACTIONS, QUANTILES>> : PickedOutputs<PerAction<IN, ACTIONS, QUANTILES>> {
   using Net = Quantile<IN, ACTIONS, QUANTILES>;
   using Picked = typename Learning::PickedOutputs;
-  static constexpr int SLOTS = Picked::SLOTS, PER_LANE = Picked::PER_LANE, SCRATCH = 2 * SLOTS + 1;
+  static constexpr int SLOTS = Picked::SLOTS, PER_LANE = Picked::PER_LANE, SCRATCH = 2 * SLOTS;
   static constexpr float EACH = 1.f / QUANTILES;
 
   static DEVICE void learn(Outputs online, Outputs target, Tile chooser, Transitions& steps, Gradients gradients, Tile scratch) {
     const Tile taken = scratch, next = taken + SLOTS;
     const typename Net::Settings settings = Net::settings(online.weights);
     const float steepness = 1 / settings.kappa;
-    Picked::store_both(online, target, chooser, steps, reinterpret_cast<int*>(&next(SLOTS, 0)), taken, next);
+    Picked::store_both(online, target, chooser, steps, taken, next);
 
     each_row([&](int row, int place) {
       if (!__any_sync(ALL_LANES, steps.action[row] != NO_ACTION)) return;

@@ -215,7 +215,7 @@ class FusedRounds:
         starts = self._starts, len(self._starts)
         launch(
             "open_round",
-            1,
+            -(-batch.episodes // (LANES * _WARPS)),
             market_data,
             batch,
             buffers,

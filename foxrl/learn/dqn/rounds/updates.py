@@ -1,5 +1,6 @@
 """The kernels of learner.cu, and whether a sequence fits their tile."""
 
+import math
 from typing import Any
 
 import torch
@@ -58,7 +59,8 @@ class Updates:
     ) -> None:
         self._gpu, self._dqn_config, self._members = gpu, dqn_config, members
         self._context, self._horizon = ctx.network.encoder.context, ctx.training_data.steps
-        self._stint = -(-self._tiles(dqn_config.sequences, dqn_config.length) // gpu.multiprocessors)
+        self._gradient_tiles = self._tiles(dqn_config.sequences, dqn_config.length)
+        self._stint = -(-self._gradient_tiles // gpu.multiprocessors)
         if self._stint < _SHORTEST_STINT:
             self._stint = 1
         imitates = bool(ctx.training_data.teacher)
@@ -69,8 +71,10 @@ class Updates:
     def load(self) -> None:
         """Apart from `source`, so that several kernels can be compiled at once."""
         gpu = self._gpu
-        shared_floats, workspace_floats = gpu.kernel(self.source, "learner_needs").read_ints(2)
-        self._workspace = torch.empty(gpu.multiprocessors, workspace_floats, device=gpu.device)
+        shared_floats, tile_floats, sum_floats = gpu.kernel(self.source, "learner_needs").read_ints(3)
+        self._takes_turns = tile_floats > 0
+        blocks = math.prod(self._blocks(self._gradient_tiles, self._stint))
+        self._workspace = torch.zeros(blocks, tile_floats + sum_floats, device=gpu.device)
         self._gradient, self._value_spread = (
             gpu.kernel(self.source, name) for name in ("gradient", "value_spread")
         )
@@ -78,21 +82,23 @@ class Updates:
             kernel.reserve_shared(4 * shared_floats)
 
     def gradient(self, *arguments: Any) -> None:
-        tiles = self._tiles(self._dqn_config.sequences, self._dqn_config.length)
-        self._launch(self._gradient, tiles, self._stint, *arguments)
+        self._launch(self._gradient, self._gradient_tiles, self._stint, *arguments)
 
     def value_spread(self, episodes: int, *arguments: Any) -> None:
         self._launch(self._value_spread, self._tiles(episodes, self._horizon), 1, *arguments, episodes)
 
     def _tiles(self, sequences: int, length: int) -> int:
-        """As `Replay::load` of replay.cuh cuts them."""
+        """As `Replay::list` of replay.cuh cuts them."""
         piece = _piece(self._context, self._dqn_config.n_step)
         if self._context == 1:
             return -(-sequences * length // piece)
         more = self._context - 1 if length == self._horizon else 0
         return sequences * -(-max(length - more, 1) // piece)
 
+    def _blocks(self, tiles: int, stint: int) -> tuple[int, int]:
+        return (self._gpu.multiprocessors, 1) if self._takes_turns else (-(-tiles // stint), self._members)
+
     def _launch(self, kernel: Kernel, tiles: int, stint: int, *arguments: Any) -> None:
-        workspace = self._workspace
-        blocks = (len(workspace), 1) if workspace.numel() else (-(-tiles // stint), self._members)
-        kernel.launch(blocks, WORKERS, (workspace, tiles, self._members), *arguments)
+        kernel.launch(
+            self._blocks(tiles, stint), WORKERS, (self._workspace, tiles, self._members), *arguments
+        )
