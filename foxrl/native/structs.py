@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -38,3 +39,8 @@ def bytes_of(array: NDArray[Any]) -> memoryview:
 def copy_of(records: NDArray[Any]) -> NDArray[Any]:
     """With their padding, in which NumPy's own copy would leave whatever the memory held."""
     return np.ascontiguousarray(records).view(np.uint8).copy().view(records.dtype)
+
+
+def concatenated(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Along the first axis. They must have the same type."""
+    return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(parts[0].dtype)

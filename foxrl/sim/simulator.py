@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.native.library import address, address_of_function
-from foxrl.native.structs import copy_of
+from foxrl.native.structs import concatenated, copy_of
 from foxrl.sim.commands import Send
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
 from foxrl.sim.core.library import DECLARED, SIMULATOR, bind
@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
     @classmethod
     def joined(cls, outcomes: Iterable["Outcome"]) -> "Outcome":
         first, *others = outcomes
-        return cls._make(map(np.concatenate, zip(first, *others, strict=True))) if others else first
+        return cls._make(map(concatenated, zip(first, *others, strict=True))) if others else first
 
     @property
     def money(self) -> NDArray[np.float32]:
