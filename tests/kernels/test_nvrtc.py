@@ -61,9 +61,11 @@ def flow_rollout():
     return Rollout(HostGpu(None), adapted, network, plugin("selector", "one_step"), FEW, float32=True).source
 
 
-def learner(encoder, head, selector, kilobytes):
+def learner(encoder, head, selector, kilobytes, stint=1):
     network = network_with(encoder, head, selector)
-    return learner_source(network, 9, True, imitates=True, float32=False, shared_bytes=kilobytes * 1024)
+    return learner_source(
+        network, 9, True, imitates=True, float32=False, shared_bytes=kilobytes * 1024, stint=stint
+    )
 
 
 def around(*plugins):
@@ -109,6 +111,7 @@ LINEAR, NOISY, MAMBA = (
         case(flow_rollout, rollout=(96, 250)),
         case(learner, *MAMBA, 227, gradient=(128, 40), value_spread=(116, 0)),
         case(learner, *MAMBA, 99, architecture="sm_86", gradient=(128, 90), value_spread=(128, 40)),
+        case(learner, *MAMBA, 163, 50, architecture="sm_80", gradient=(128, 140), value_spread=(128, 0)),
         case(learner, *MAMBA, 99, architecture="sm_120", gradient=(128, 20), value_spread=(128, 0)),
         case(learner, *LINEAR, 163, architecture="sm_80", gradient=(84, 0)),
         case(learner, *NOISY, 99, architecture="sm_89", gradient=(128, 0), value_spread=(80, 0)),

@@ -233,6 +233,8 @@ def test_long_stints_round_differently_but_alike_for_a_member_and_a_lone_run(dev
     assert (one, several) == (1, 7) and usual.abs().max() > 1e-3
     torch.testing.assert_close(in_stints, usual, rtol=1e-4, atol=1e-6)
     assert torch.equal(moments(3, "seeds=2")[1][1:], in_stints)
+    monkeypatch.setattr(gpu, "shared_bytes", 99 * 1024)
+    assert torch.equal(moments(3, "seeds=2")[1][1:], in_stints)
 
 
 @pytest.mark.long
