@@ -116,9 +116,8 @@ class Parents:
     def _warn_outside(self, key: str, given: int) -> None:
         fewest, most = self._sim_config.parent_ranges[key]
         if not fewest <= given <= most:
-            self._warn(
-                f"This policy was trained on parents of {fewest:,} to {most:,} {key}, and not {given:,}."
-            )
+            trained = f"{fewest:,} to {most:,}" if fewest < most else f"{most:,}"
+            self._warn(f"This policy was trained on parents of {trained} {key}, and not {given:,}.")
 
     def _warn(self, cause: str) -> None:
         self._warnings.add(
