@@ -1,18 +1,15 @@
-"""Writes a run's verdict, evidence and page, and reads them again."""
+"""Writes a run's evidence and page, and reads them again."""
 
 import csv
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from foxrl.errors import FoxrlError
 from foxrl.files import write_whole
-from foxrl.forking import begin_in_copies, in_copies
 from foxrl.judge import evidence as stored
 from foxrl.judge.evidence import Evidence
-from foxrl.judge.pooling import JudgedRun
 from foxrl.report.figures import Metrics
 from foxrl.report.pages import RunFiles, run_page
 from foxrl.store.folder import (
@@ -30,20 +27,8 @@ from foxrl.store.folder import (
 _MOST_CURVES = 16
 
 
-def write_results(
-    folder: Path, verdict: Mapping[str, Any], evidence: Evidence, members: Sequence[JudgedRun] = ()
-) -> None:
-    """The verdict comes last, since it marks the run as finished."""
-
-    def write_evidence(path: Path) -> None:
-        write_json(path, evidence.plain(), indent=None)
-
-    with ExitStack() as copies:  # a population's evidence takes as long as all of its members
-        wait = begin_in_copies(copies, write_evidence, [folder / EVIDENCE], most=len(members))
-        in_copies(lambda own: write_results(folder / own.folder, own.verdict, own.evidence), members)
-        write_page(folder, verdict, evidence)
-        wait()
-    write_json(folder / VERDICT, verdict)
+def write_evidence(folder: Path, evidence: Evidence) -> None:
+    write_json(folder / EVIDENCE, evidence.plain(), indent=None)
 
 
 def write_page(folder: Path, verdict: Mapping[str, Any], evidence: Evidence) -> None:

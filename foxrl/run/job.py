@@ -3,7 +3,8 @@
 import logging
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import yaml
 from foxrl.config.idle import warn_of_idle_settings
 from foxrl.config.job import JobConfig
 from foxrl.files import write_whole
-from foxrl.forking import in_copies
+from foxrl.forking import begin_in_copies, in_copies
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.pooling import JudgedRun, Verdict, best_member, join, pool
 from foxrl.judge.verdict import PLUGIN_KEYS, judge
@@ -22,7 +23,7 @@ from foxrl.learn.checkpoint import Stored, policies_in, policies_written
 from foxrl.learn.plan import Member, Plan, members_of
 from foxrl.messages import now_doing
 from foxrl.problems.base import Problem, candidates_of, open_problem
-from foxrl.report.results import read_evidence, write_results
+from foxrl.report.results import read_evidence, write_evidence, write_page
 from foxrl.run.guards import collected_warnings, memory_errors_explained, memory_returned
 from foxrl.run.head_start import HeadStart
 from foxrl.run.training import Training
@@ -59,7 +60,7 @@ def run_job(
             judged.verdict["earlier_looks"] = looks
             judged.verdict.setdefault("warnings", [*early.warnings, *warnings])
         *members, whole = results
-        write_results(folder.path, whole.verdict, whole.evidence, members)
+        _write(folder.path, whole, members)
         (folder.path / PROGRESS).unlink(missing_ok=True)
         return whole.verdict
 
@@ -103,6 +104,17 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None, early: HeadS
         verdict, evidence = pool(judged)
         judged.append(_whole_run(folder.path, verdict["population"]["best_member"], verdict, evidence))
     return judged
+
+
+def _write(folder: Path, judged: JudgedRun, members: Sequence[JudgedRun] = ()) -> None:
+    """The verdict comes last, since it marks the run as finished."""
+    own = folder / judged.folder
+    with ExitStack() as copies:  # a population's evidence takes as long as all of its members
+        wait = begin_in_copies(copies, partial(write_evidence, own), [judged.evidence], most=len(members))
+        in_copies(partial(_write, folder), members)
+        write_page(own, judged.verdict, judged.evidence)
+        wait()
+    write_json(own / VERDICT, judged.verdict)
 
 
 def _earlier_looks(verdict: Verdict, folder: Path) -> int | None:
