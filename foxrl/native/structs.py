@@ -38,7 +38,7 @@ def bytes_of(array: NDArray[Any]) -> memoryview:
 
 def copy_of(records: NDArray[Any]) -> NDArray[Any]:
     """With their padding, in which NumPy's own copy would leave whatever the memory held."""
-    return np.ascontiguousarray(records).view(np.uint8).copy().view(records.dtype)
+    return concatenated([records])
 
 
 def concatenated(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
