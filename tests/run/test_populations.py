@@ -71,6 +71,7 @@ def test_a_new_process_that_works_ahead_in_copies_gives_the_same_run(tmp_path, t
     for name, cores in (("alone", 1), ("forked", 4)):
         command = (
             f"import foxrl.cores; foxrl.cores.usable_cores = lambda: {cores}; "
+            "import foxrl.forking; foxrl.forking._SECONDS_A_COPY = 1e-12; "
             "from foxrl.cli.main import main; raise SystemExit(main())"
         )
         result = python("-c", command, *settings, f"hydra.run.dir={tmp_path / name}")
