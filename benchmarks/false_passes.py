@@ -44,7 +44,7 @@ def verdicts_on(overrides: list[str], seeds: range, constant: bool = False) -> l
         policies.append(Policy(network, 0.0, 1.0))
     candidates = [Candidate(policy, policy, {}, None) for policy in policies]
     evidence = problem.backtest(problem.engine(policies[0].network), candidates)
-    return [judge(found)["verdict"] for found in evidence]
+    return [judge(found).verdict for found in evidence]
 
 
 def untrained(trials: int, books: Path | None) -> Trials:
@@ -86,7 +86,7 @@ def verdict_of(rewards_of, rows_a_day: list[int], min_days: int = ENOUGH_DAYS) -
     tallies = {"policy": blocks.add_up(rewards), "flat": blocks.add_up(0 * rewards)}
     counts = {"lots_traded": 1, "orders_acted": 1, "decisions": 1, "parent_lots": 0, "resting_lots": 0}
     trading = Trading(counts, 1, 0, None, {}, {}, Days(blocks.days, min_days, blocks.covered_ns))
-    return judge(Evidence(blocks, tallies, "flat", ["flat"], "ticks", trading))["verdict"]
+    return judge(Evidence(blocks, tallies, "flat", ["flat"], "ticks", trading)).verdict
 
 
 def on_days(random: np.random.Generator, days: int, standard_errors: float) -> str:

@@ -53,7 +53,7 @@ fold_days:
   train: null             # null: all earlier days
 validation_episodes: 256  # at most, spread evenly over the span; task=execute plays each on both sides
 test_episodes: 2048
-stress_episodes: 256      # of those, for each row of the stress table; 0: no table
+stress_episodes: null     # of those, for each stress case; null: all on real data, and 256 on synthetic; 0: none
 explain: true             # find which inputs the policy relies on, for the report
 member_blotters: true     # false: the members of a population write no blotter.csv
 checkpoint_every_s: 2     # or less often, to keep writing under 5% of the time; 0: at every chance
@@ -63,6 +63,7 @@ alpha:
   path: null              # an alpha cache from `foxrl stack`, or a CSV or Parquet table of times and logits
   column: null            # null: alpha_logit, alpha, logit, or the only one
   time_column: null       # null: ts_recv, ts_event, timestamp, time, datetime, ts, or pandas' index
+  timezone: null          # of times without one, such as America/New_York; null: UTC, if they fit no other zone
   known_after: null       # how long after its stamp a row was known, such as 1min for bars stamped at their open
   instrument_column: null # for a table of several instruments; null: symbol
   symbol: null            # the one to take
@@ -72,6 +73,7 @@ features:
   path: null              # a CSV or Parquet table of times and more inputs for the policy
   columns: null           # such as [a,b]; null: all
   time_column: null       # these are as for the alpha
+  timezone: null
   known_after: null
   instrument_column: null
   symbol: null

@@ -18,8 +18,9 @@ from foxrl.files import user_path
 from foxrl.launch.overrides import config_of, keys_of, quoted, values_of
 from foxrl.launch.starting import start_job
 from foxrl.messages import logging_to_stderr
+from foxrl.report.verdict_file import read_verdict
 from foxrl.signals import Stopped
-from foxrl.store.folder import BLOTTER, METRICS, OVERRIDES, REPORT, VERDICT, RunFolder, new_path, read_json
+from foxrl.store.folder import BLOTTER, METRICS, OVERRIDES, REPORT, VERDICT, RunFolder, new_path
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -40,7 +41,7 @@ class Run:
                 f"{self.folder} holds no finished run. foxrl resume finishes one that was stopped."
             )
         # As plain dicts, which raise KeyError.
-        self.verdict: dict[str, Any] = json.loads(json.dumps(read_json(self.folder / VERDICT)))
+        self.verdict: dict[str, Any] = read_verdict(self.folder).plain()
 
     def results(self) -> "DataFrame":
         """The mean and its 95% interval for the policy and each baseline, and the policy's lead over each."""

@@ -65,7 +65,7 @@ def _open(
     plugins = {slot: config.choices[slot].build() for slot in _SLOTS}
     market = with_features(open_market(plugins["loader"], settings.signals), settings.signals.features.use)
     splits = split_by_settings(market, settings.splits, settings.episode).splits
-    return set_up_task(plugins, settings.episode, market, splits)[0], getattr(splits, span).starts
+    return set_up_task(plugins, settings.episode, market, splits).sim_config, getattr(splits, span).starts
 
 
 for _version, _defaults in enumerate([["features.use=[basic]"], []]):

@@ -27,6 +27,8 @@ from foxrl.contracts.model import (
 )
 from foxrl.contracts.quoter import Calibration, Maker, Quote, Quoter, Standing
 from foxrl.contracts.reward import Reward
+from foxrl.contracts.seen import Background, Prices
+from foxrl.contracts.trader import Trader, TradingTerms
 from foxrl.envs.own_tasks import EnvironmentTask, MarketTask
 from foxrl.market.dataset.file_loader import FileLoader
 from foxrl.market.records import MBO, MBP10, blank_orders, blank_records
@@ -36,6 +38,7 @@ __all__ = [
     "MBP10",
     "Actions",
     "Agent",
+    "Background",
     "Baseline",
     "Calibration",
     "Command",
@@ -60,6 +63,7 @@ __all__ = [
     "OrderCode",
     "Orders",
     "Parent",
+    "Prices",
     "Quote",
     "Quoter",
     "Reader",
@@ -69,6 +73,8 @@ __all__ = [
     "Situation",
     "Standing",
     "Task",
+    "Trader",
+    "TradingTerms",
     "blank_orders",
     "blank_records",
 ]

@@ -7,6 +7,7 @@ timezone: America/New_York  # of the days and hours
 first_day: null
 last_day: null
 hours: null
+calendar: null
 snapshot_interval: 50
 max_gap_s: 60
 skip_bad_files: false

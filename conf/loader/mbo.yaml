@@ -9,6 +9,7 @@ first_day: null
 last_day: null
 hours: null
 timezone: UTC
+calendar: null
 snapshot_interval: 50
 max_gap_s: 60
 skip_bad_files: false

@@ -8,6 +8,7 @@ first_day: null        # such as 2024-01-02
 last_day: null         # included
 hours: null            # such as 08:30-15:00
 timezone: UTC          # of the days and hours, such as America/Chicago
+calendar: null         # an exchange's code, such as XNYS, or 24/7; null: that of CME or of US shares, if the data is theirs
 snapshot_interval: 50  # finished events a decision row; or a time, such as 5s
 max_gap_s: 60          # a longer silence has no rows, and episodes hold their positions through it
 skip_bad_files: false  # go on without them; the verdict lists them

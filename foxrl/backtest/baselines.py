@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
 from foxrl.backtest.cost_sheet import cost_sheet
 from foxrl.backtest.episodes import HeldOut
 from foxrl.backtest.maker_sheet import maker_sheet
@@ -11,6 +13,7 @@ from foxrl.backtest.volume import Traded, traded_by_others
 from foxrl.baselines.play import play_rule, play_rules
 from foxrl.envs.task import Task
 from foxrl.judge.costs import CostSheet
+from foxrl.judge.doubts import MOST_PARTICIPATION
 from foxrl.judge.intervals import BlockSums
 from foxrl.judge.making import MakerSheet
 from foxrl.seeds import BASELINES_KEY
@@ -28,7 +31,7 @@ class Sheets(NamedTuple):
     def of(
         cls, held_out: HeldOut, traded: Traded, outcome: Outcome, rollout_params: RolloutParams
     ) -> "Sheets":
-        sim_config, starts, _ = held_out.trial
+        sim_config, starts, *_ = held_out.trial
         journal = journal_of(sim_config, starts, outcome, rollout_params)
         has_parents = sim_config.mandate.opening_lots
         return cls(
@@ -43,6 +46,7 @@ class Baselines(NamedTuple):
     benchmark: str
     rested_lots: int  # the benchmark's
     stress: dict[str, BlockSums]  # likewise
+    within_participation: BlockSums | None  # likewise
     traded: Traded
     optimum: BlockSums | None
     expected_optimum: float | None  # in the long run
@@ -52,7 +56,7 @@ def play_baselines(
     held_out: HeldOut, task: Task, tuned: Mapping[str, Any], benchmark: str | None
 ) -> Baselines:
     """Without a `benchmark`, it is whichever plain rule does best on this very span."""
-    (sim_config, starts, _), blocks = held_out.trial, held_out.blocks
+    (sim_config, starts, *_), blocks = held_out.trial, held_out.blocks
     rules, traded = task.rules(sim_config, tuned), traded_by_others(sim_config, starts)
     known = getattr(task, "optimum", None) if not sim_config.shape.has_impact else None
     oracle, expected = (known and known(sim_config)) or (None, None)
@@ -69,10 +73,22 @@ def play_baselines(
         benchmark=benchmark,
         rested_lots=int(outcomes[benchmark].ledger["maker_lots"].sum()),
         stress=dict(_stressed(held_out, task, tuned, benchmark)),
+        within_participation=sums_within_participation(held_out, traded, outcomes[benchmark]),
         traded=traded,
         optimum=blocks.add_up(played[-1].money) if oracle else None,
         expected_optimum=expected,
     )
+
+
+def sums_within_participation(held_out: HeldOut, traded: Traded, outcome: Outcome) -> BlockSums | None:
+    """Of parent orders, where the data shows volume. Those over the limit count as zero."""
+    if not (held_out.sim_config.mandate.opening_lots and held_out.sim_config.market.has_queues):
+        return None
+    return held_out.blocks.add_up(outcome.money * ~are_over_participation(traded, outcome)[:, None])
+
+
+def are_over_participation(traded: Traded, outcome: Outcome) -> NDArray[Any]:
+    return outcome.accounts["parent"]["lots"] > MOST_PARTICIPATION * traded.lots
 
 
 def _stressed(

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from foxrl.backtest.stress import harder_cases
-from foxrl.config.schema import BacktestSettings
+from foxrl.config.schema import BacktestSettings, Impact
+from foxrl.judge.evidence import AS_TESTED, StressKind
 from foxrl.judge.intervals import ENOUGH_BLOCKS, ENOUGH_DAYS, Blocks, BlockSums
 from foxrl.market.rows import Market
 from foxrl.market.splits import Span
 from foxrl.sim.config import SimConfig
 
-AS_TESTED = "as tested"
+_SYNTHETIC_STRESS_EPISODES = 256
 
 
 def enough_days(market: Market) -> int:
@@ -34,6 +35,7 @@ class Trial(NamedTuple):
     sim_config: SimConfig
     starts: NDArray[Any]
     views: dict[str, View]
+    kind: StressKind = "sample"
 
     def add_up(self, money: NDArray[Any]) -> dict[str, BlockSums]:
         return {case: blocks.add_up(money[episodes]) for case, (blocks, episodes) in self.views.items()}
@@ -45,6 +47,7 @@ class HeldOut:
     span: Span
     settings: BacktestSettings
     days: NDArray[Any] | None = None  # their first rows, where other spans bring them up to enough blocks
+    fitted_impact: Impact | None = None  # of the data, if the run charges none
 
     @cached_property
     def trial(self) -> Trial:
@@ -58,15 +61,22 @@ class HeldOut:
 
     def stress_trials(self) -> list[Trial]:
         """Their views are the rows of the stress table."""
-        if not self.settings.stress_episodes:
+        episodes = self.settings.stress_episodes
+        if episodes is None:  # a real pass rests on these, and a sample would add its own luck
+            is_synthetic = self.sim_config.market.feed.synthetic
+            episodes = _SYNTHETIC_STRESS_EPISODES if is_synthetic else self.settings.test_episodes
+        if not episodes:
             return []
-        starts = self._starts(min(self.settings.stress_episodes, self.settings.test_episodes))
+        starts = self._starts(min(episodes, self.settings.test_episodes))
         whole, early = View(self._blocks(starts)), int((starts < starts[len(starts) // 2]).sum())
         halves = {"first half": slice(early), "second half": slice(early, None)} if early else {}
         views = {case: View(self._blocks(starts[half]), half) for case, half in halves.items()}
         return [
             Trial(self.sim_config, starts, {AS_TESTED: whole} | views),
-            *(Trial(harder, starts, {case: whole}) for case, harder in harder_cases(self.sim_config)),
+            *(
+                Trial(harder, starts, {case: whole}, kind)
+                for case, kind, harder in harder_cases(self.sim_config, self.fitted_impact)
+            ),
         ]
 
     def _starts(self, most: int) -> NDArray[Any]:

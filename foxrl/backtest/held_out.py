@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from foxrl.backtest.baselines import Baselines, Sheets
+from foxrl.backtest.baselines import Baselines, Sheets, are_over_participation, sums_within_participation
 from foxrl.backtest.blotter import Blotter
-from foxrl.backtest.episodes import AS_TESTED, HeldOut
+from foxrl.backtest.episodes import HeldOut
 from foxrl.backtest.replaying import Orders, replays_of
 from foxrl.backtest.sample import sample_episode
 from foxrl.backtest.tallying import Players
+from foxrl.doubts import Doubt
 from foxrl.files import whole_file
 from foxrl.forking import begin_in_copies
-from foxrl.judge.evidence import Days, Evidence, Stressed, Trading
+from foxrl.judge.evidence import AS_TESTED, Days, Evidence, Stressed, Trading
 from foxrl.judge.intervals import BlockSums
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import Engine, MarketEngine
@@ -50,6 +51,7 @@ class _Replayed(NamedTuple):
     counts: dict[str, float]
     sample: dict[str, Any]
     sheets: Sheets
+    within_participation: BlockSums | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Backtest:
     baselines: Baselines
     engine: MarketEngine
     unit: str
+    doubts: Sequence[Doubt]
 
     def evidence(self, candidates: Sequence[Candidate]) -> list[Evidence]:
         """Writes the blotters too."""
@@ -88,7 +91,7 @@ class Backtest:
         self, candidates: Sequence[Candidate], trained: Players, copies: ExitStack
     ) -> tuple[list[BlockSums], Callable[[], list[_Replayed]]]:
         """Their sums, and a function that waits for their replays. The engine can go on meanwhile."""
-        sim_config, starts, _ = trial = self.held_out.trial
+        sim_config, starts, *_ = trial = self.held_out.trial
         pending = zip(candidates, trained.tallies(self.engine, trial, keeps_orders=True), strict=True)
         steps = len(starts) * sim_config.horizon
         order_bytes = steps * sim_config.shape.slots * sim_config.command_bytes
@@ -106,7 +109,7 @@ class Backtest:
 
     def _replay(self, candidate: Candidate, orders: Orders | None) -> _Replayed:
         assert orders
-        (sim_config, starts, _), policy, parts = self.held_out.trial, candidate.policy, []
+        (sim_config, starts, *_), policy, parts = self.held_out.trial, candidate.policy, []
 
         def journal() -> Iterator[NDArray[Any]]:
             for replay in replays_of(sim_config, starts, orders, policy.rollout_params):
@@ -127,12 +130,14 @@ class Backtest:
             "orders_acted": int(played.accounts["orders_acted"].sum()),
             "lots_traded": int(played.accounts["lots_traded"].sum()),
             "parent_lots": int(played.accounts["parent"]["lots"].sum()),
+            "parents_over_participation": int(are_over_participation(baselines.traded, played).sum()),
             "resting_lots": int(counts["limit_lots"]) + baselines.rested_lots,
         }
         return _Replayed(
             counts,
             sample_episode(sim_config, starts, played, policy),
             Sheets.of(self.held_out, baselines.traded, played, policy.rollout_params),
+            sums_within_participation(self.held_out, baselines.traded, played),
         )
 
     def _stress(self, trained: Players) -> list[dict[str, Stressed]]:
@@ -145,7 +150,9 @@ class Backtest:
                 engine = type(engine)(trial.sim_config, network, engine.selector, False, engine.threads)
             for cases, tally in zip(stress, trained.tallies(engine, trial), strict=True):
                 for case, sums in tally.sums.items():
-                    cases[case] = Stressed(trial.views[case].blocks, sums, self.baselines.stress[case])
+                    cases[case] = Stressed(
+                        trial.views[case].blocks, sums, self.baselines.stress[case], trial.kind
+                    )
         return stress
 
     def _evidence(
@@ -157,6 +164,7 @@ class Backtest:
         if baselines.optimum:
             last["optimum"] = baselines.optimum
         sheets = {"policy": replayed.sheets} | baselines.sheets
+        ours, theirs = replayed.within_participation, baselines.within_participation
         trading = Trading(
             replayed.counts,
             sim_config.mandate.lots_a_result,
@@ -165,9 +173,11 @@ class Backtest:
             stress,
             replayed.sample,
             None if feed.synthetic else Days(blocks.days, held_out.settings.min_test_days, blocks.covered_ns),
-            feed.matching,
+            within_participation=Stressed(blocks, ours, theirs) if ours and theirs else None,
             costs={name: own.costs for name, own in sheets.items() if own.costs} or None,
             making={name: own.making for name, own in sheets.items() if own.making} or None,
         )
         sums = learnt | baselines.rules | last
-        return Evidence(blocks, sums, baselines.benchmark, list(baselines.rules), self.unit, trading)
+        return Evidence(
+            blocks, sums, baselines.benchmark, list(baselines.rules), self.unit, trading, list(self.doubts)
+        )

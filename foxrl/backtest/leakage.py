@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 
+from foxrl.doubts import Doubt
 from foxrl.errors import FoxrlError
 from foxrl.market.records import NANO, utc
 from foxrl.market.rows import Market
@@ -21,6 +23,8 @@ _RELATED_CORRELATION, _LAG_ROWS = 0.3, 2
 def fingerprint(market: Market, seen: range) -> dict[str, Any]:
     """Enough of the rows that shaped a policy to know them again in another file, or in a related market."""
     rows = evenly_spaced(np.arange(seen.start, seen.stop), _PROBES)
+    instrument = market.instrument
+    exchange = instrument.sessions and instrument.sessions.exchange
     return {
         "sha256": market.sha256,
         "symbols": sorted(symbols_of(market)),
@@ -28,6 +32,9 @@ def fingerprint(market: Market, seen: range) -> dict[str, Any]:
         "max_gap_s": market.feed.max_gap_s,
         "usual_row_ns": market.usual_row_ns,
         "day_start": market.feed.day_start,
+        "exchange": list(astuple(exchange)) if exchange else None,
+        "ticks": list(map(list, instrument.ticks.latest)),
+        "depth": instrument.depth,
         "has_alpha": market.has_alpha,
         "ns": market.row_ns[rows].tolist(),
         "mid_ticks": market.mid_ticks[rows].tolist(),
@@ -40,22 +47,16 @@ def symbols_of(market: Market) -> set[str]:
     return set() if feed.synthetic else {feed.name, *(symbol for symbol, _ in feed.contracts)}
 
 
-def unseen_span(market: Market, seen: Mapping[str, Any], horizon: int) -> tuple[Span, bool]:
-    """The rows to judge on, and whether they are unseen. If none are, they are all the rows."""
+def unseen_span(market: Market, seen: Mapping[str, Any], horizon: int) -> Span:
+    """The rows to judge on: those that the policy has not seen, or else all."""
     everything = span_of(market, range(market.signals.first_row, len(market)), horizon)
     if not len(everything.starts):
         raise FoxrlError(
             f"{market.feed.name} gives {len(market):,} rows, and no unbroken episode of {horizon:,} steps."
         )
     first, stop = (int(np.searchsorted(market.row_ns, ns)) for ns in (seen["ns"][0], seen["ns"][-1] + 1))
-    if not market.feed.has_times:
-        log.warning("%s has no times, so foxrl cannot tell whether the policy has seen it.", market.feed.name)
     if first == stop or not _may_be_related(market, seen):
-        if first == len(market) and not market.feed.synthetic:
-            log.warning(
-                "This data is older than the training span, so nobody could have traded the policy on it."
-            )
-        return everything, True
+        return everything
     earlier, later = (
         span_of(market, rows, horizon)
         for rows in (
@@ -64,10 +65,24 @@ def unseen_span(market: Market, seen: Mapping[str, Any], horizon: int) -> tuple[
         )
     )
     if not len(earlier.starts) and not len(later.starts):
-        return everything, False
+        return everything
     times = f"{utc(seen['ns'][0])} to {utc(seen['ns'][-1])}"
     log.info("The policy was trained and chosen on %s, so those times are left out", times)
-    return later if len(later.starts) else earlier, True
+    return later if len(later.starts) else earlier
+
+
+def doubt_of_span(market: Market, seen: Mapping[str, Any], rows: range) -> Doubt | None:
+    """Unless a trained policy could have been traded on these rows."""
+    first_ns, last_ns = seen["ns"][0], seen["ns"][-1]
+    if market.sha256 != seen["sha256"] and not market.feed.has_times:
+        cause = f"{market.feed.name} has no times, so foxrl cannot tell whether the policy has seen it."
+    elif market.sha256 != seen["sha256"] and market.row_ns[rows[-1]] < first_ns and not market.feed.synthetic:
+        cause = "This data is older than the training span, so nobody could have traded the policy on it."
+    elif market.row_ns[rows[0]] < last_ns and has_seen(market, seen, rows):
+        cause = "The policy was trained or chosen on these times, so the result is not held out."
+    else:
+        return None
+    return Doubt("not_held_out", f"{cause} Judge it on times after {utc(last_ns)}.").logged()
 
 
 def has_seen(market: Market, seen: Mapping[str, Any], rows: range) -> bool:

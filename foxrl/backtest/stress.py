@@ -2,43 +2,72 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from foxrl.config.durations import duration_text
+from foxrl.config.schema import Impact
 from foxrl.fills.queues import EXACT
+from foxrl.judge.evidence import TIMES_THE_SIZE, StressKind
 from foxrl.sim.config import SimConfig
 from foxrl.sim.fill import Fill
 
-_MORE_FEE_TICKS, _MORE_LATENCY_NS, _TIMES_THE_SIZE = 0.25, 5_000_000, 5
+_MORE_FEE_TICKS, _MORE_LATENCY_NS = 0.25, 5_000_000
 _TIMES_THE_HALF_LIFE = 4
 
 
-def harder_cases(usual: SimConfig) -> Iterator[tuple[str, SimConfig]]:
+def harder_cases(usual: SimConfig, fitted: Impact | None) -> Iterator[tuple[str, StressKind, SimConfig]]:
+    """`fitted` is the impact that the data shows, for a run that charges none."""
     usual = replace(usual, keeps_whole=False)
-    costs, impact = usual.costs, usual.costs.impact
-    taker = max(2 * costs.taker_fee_ticks, _MORE_FEE_TICKS)
-    maker = taker + (costs.maker_fee_ticks - costs.taker_fee_ticks)
+    costs, impact, market = usual.costs, usual.costs.impact, usual.market
+
+    def costing(**changes: Any) -> SimConfig:
+        return replace(usual, costs=costs._replace(**changes))
+
+    def with_taker_fee(ticks: float) -> SimConfig:
+        return costing(
+            maker_fee_ticks=ticks + (costs.maker_fee_ticks - costs.taker_fee_ticks), taker_fee_ticks=ticks
+        )
+
+    dearer = with_taker_fee(max(2 * costs.taker_fee_ticks, _MORE_FEE_TICKS))
+    maker, taker = dearer.costs[:2]
     fees = (
         f"fee_ticks={taker:g}" if maker == taker else f"maker_fee_ticks={maker:g} taker_fee_ticks={taker:g}"
     )
-    yield fees, replace(usual, costs=costs._replace(maker_fee_ticks=maker, taker_fee_ticks=taker))
+    yield fees, "fees", dearer
+    # Fees count in the finest tick, so a few days of a fine one would make all the others cheap.
+    if (usual_tick := float(np.median(market.row_tick))) > 1:
+        least = max(costs.taker_fee_ticks, _MORE_FEE_TICKS * usual_tick)
+        yield "a fee in the usual tick", "tick", with_taker_fee(least)
     latency_ns = max(2 * costs.latency_ns, _MORE_LATENCY_NS)
-    yield f"latency_us={latency_ns / 1000:g}", replace(usual, costs=costs._replace(latency_ns=latency_ns))
-    yield f"{_TIMES_THE_SIZE} times the size", replace(usual, mandate=usual.mandate.times(_TIMES_THE_SIZE))
+    yield f"latency_us={latency_ns / 1000:g}", "latency", costing(latency_ns=latency_ns)
+    yield (
+        f"{TIMES_THE_SIZE} times the size",
+        "size",
+        replace(usual, mandate=usual.mandate.times(TIMES_THE_SIZE)),
+    )
     if usual.shape.has_impact:
+        yield (
+            "twice the impact",
+            "impact",
+            costing(impact=impact._replace(ticks_per_lot=2 * impact.ticks_per_lot)),
+        )
         # A short half-life can hurt too: it is dearer to sell what one has just bought.
-        half_lives = (
+        for length_ns in (
             _TIMES_THE_HALF_LIFE * impact.half_life_ns,
             max(impact.half_life_ns // _TIMES_THE_HALF_LIFE, 1),
-        )
-        impacts = {"twice the impact": impact._replace(ticks_per_lot=2 * impact.ticks_per_lot)} | {
-            f"impact.half_life={duration_text(length_ns)}": impact._replace(half_life_ns=length_ns)
-            for length_ns in half_lives
-        }
-        for case, other in impacts.items():
-            yield case, replace(usual, costs=costs._replace(impact=other))
-    if usual.shape.has_limit_orders and usual.market.has_queues:
+        ):
+            other = impact._replace(half_life_ns=length_ns)
+            yield f"impact.half_life={duration_text(length_ns)}", "impact", costing(impact=other)
+    elif fitted:
+        yield "the fitted impact", "impact", costing(impact=fitted)
+    if usual.shape.has_limit_orders and market.has_queues:
         others: dict[str, Fill] = getattr(usual.fill, "alternatives", dict)()
-        if usual.market.has_order_ids and not usual.shape.has_exact_queues:
+        if market.has_order_ids and not usual.shape.has_exact_queues:
             others = others | {"exact": EXACT}
         for name, fill in others.items():
-            yield f"{name} queue", replace(usual, fill=fill)
+            yield f"{name} queue", "queue", replace(usual, fill=fill)
+    if market.signals.updates:
+        late = market.changed(signals=market.signals.delayed(market.row_ns))
+        yield "your columns, delayed", "signals", replace(usual, market=late)

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.baselines.plugged import PluggedRule
+from foxrl.baselines.seeing import SeenInputs, SeenPrices
 from foxrl.baselines.volume_curve import VolumeCurve
 from foxrl.contracts.baseline import Parent, Situation
-from foxrl.errors import FoxrlError
-from foxrl.market.events import PRICE
-from foxrl.market.records import ASK, BID
 from foxrl.sim.commands import Send, priced, sized
 from foxrl.sim.config import SimConfig
+from foxrl.sim.simulator import VectorSimulator
 
 
 def parent_of(sim_config: SimConfig, urgency: float, curve: VolumeCurve) -> Parent:
@@ -33,37 +32,23 @@ def parent_of(sim_config: SimConfig, urgency: float, curve: VolumeCurve) -> Pare
 
 
 class PlainRule(PluggedRule):
-    def _commands(
-        self,
-        settings: Mapping[str, Any],
-        accounts: NDArray[Any],
-        rows: NDArray[Any],
-        _: Any,
-        volume: NDArray[Any],
-    ) -> NDArray[Any]:
-        own: dict[str, Any] = {
-            key: accounts["parent"][key].astype(np.int64) for key in ("lots", "child_lots", "steps")
-        }
-        parent, now = self._known._replace(**own), self._situation(accounts, rows, volume)
-        orders = [np.asarray(part) for part in self._plugin.orders(parent, now, **settings)]
-        if any(part.dtype.kind not in "iu" or part.shape not in ((), rows.shape) for part in orders):
-            raise FoxrlError(
-                f"The baseline {self.name} should give Orders of whole numbers, "
-                "one for all episodes or one for each."
-            )
-        cross, rest, ticks, depth = orders
+    method = "orders"
+
+    def _commands(self, known: Parent, now: Situation, settings: Mapping[str, Any]) -> NDArray[Any]:
+        orders = self._plugin.orders(known, now, **settings)
+        cross, rest, ticks, depth = self._whole_numbers(orders, len(now.lots_left), "Orders of whole numbers")
         resting = sized(priced(Send.BUY_AT_BEST, depth, ticks), np.minimum(rest, now.lots_left))
         return np.where(cross > 0, sized(Send.BUY, np.minimum(cross, now.lots_left)), resting)
 
-    def _situation(self, accounts: NDArray[Any], rows: NDArray[Any], volume: NDArray[Any]) -> Situation:
+    def _situation(
+        self, episodes: VectorSimulator, rows: NDArray[Any], inputs: SeenInputs, prices: SeenPrices
+    ) -> tuple[Parent, Situation]:
+        accounts, so_far = episodes.accounts, episodes.market_data.row_volume
         market, side, working = self._sim_config.market, accounts["side"], accounts["orders"][:, 0]
-        step, quotes = int(accounts["step"][0]), market.touch[rows, :, PRICE]
-        # Prices are times the side, so that higher is nearer to the far side.
-        own, far = np.where(side > 0, quotes[:, [BID, ASK]].T, -quotes[:, [ASK, BID]].T)
-        price_step = self._sim_config.mandate.price_step
-        tick = price_step * market.units_a_tick
-        own = own - own % tick if price_step > 1 else own
-        return Situation(
+        terms = {key: accounts["parent"][key].astype(np.int64) for key in ("lots", "child_lots", "steps")}
+        step, (own, far), tick = int(accounts["step"][0]), prices.units, prices.tick * market.units_a_tick
+        own = own - own % tick if self._sim_config.mandate.price_step > 1 else own
+        return self._known._replace(**terms), Situation(
             step,
             market.row_ns[rows - step],
             np.abs(accounts["position"]).astype(np.int64),
@@ -72,5 +57,7 @@ class PlainRule(PluggedRule):
             accounts["orders_in_flight"] > 0,
             (far - own) / tick,
             0.5 + side * (market.feature("l1_imbalance", rows) - 0.5),
-            volume,
+            so_far[accounts["start"] + step] - so_far[accounts["start"]],
+            inputs,
+            prices,
         )

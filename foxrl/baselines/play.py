@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.sim.commands import Send
 from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.market_data import Window
 from foxrl.sim.simulator import Outcome, VectorSimulator
 
-# For each episode: its account, its row, a uniform draw, and the lots that others have traded since its
-# start. It gives the commands that they send.
-Rule = Callable[[NDArray[Any], NDArray[Any], NDArray[np.float32], NDArray[Any]], NDArray[Any]]
+# From some episodes that have had their draws, and their rows of the market, to the commands that they send.
+Rule = Callable[[VectorSimulator, NDArray[Any]], NDArray[Any]]
 _MOST_PASSES = 3
 
 
@@ -45,19 +45,16 @@ def decisions(
     for step in range(horizon):
         simulator.draw()
         rows = starts[:episodes] + step
-        yield rows, commands_of(rule, simulator, rows)
-
-
-def commands_of(rule: Rule, simulator: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
-    """For episodes that have had their draws at these rows of the market."""
-    accounts, so_far = simulator.accounts, simulator.market_data.row_volume
-    volume = so_far[accounts["start"] + accounts["step"]] - so_far[accounts["start"]]
-    return rule(accounts, rows, simulator.draws[:, 0], volume)
+        yield rows, rule(simulator, rows)
 
 
 def random_orders(table: NDArray[np.int64]) -> Rule:
     """Of `SimConfig.commands`."""
-    return lambda accounts, rows, draws, volume: table[(draws * len(table)).astype(np.int64)]
+    return lambda episodes, rows: table[(episodes.draws[:, 0] * len(table)).astype(np.int64)]
+
+
+def stay_flat(episodes: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
+    return np.full(len(rows), Send.WAIT)
 
 
 def best_rule(sim_config: SimConfig, rules: Mapping[str, Rule], starts: NDArray[Any], key: int) -> str:

@@ -1,34 +1,33 @@
-"""The baselines of `task=trade`."""
+"""Plays the baseline plugins of `task=trade`, and its known optimum."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.baselines.play import Rule
+from foxrl.baselines.plugged import PluggedRule
 from foxrl.contracts.data import Optimum
+from foxrl.contracts.quoter import Standing
+from foxrl.contracts.trader import TradingTerms
 from foxrl.sim.commands import Send
+from foxrl.sim.simulator import VectorSimulator
+
+_NUMBERED = np.array(list(Send))
 
 
-def stay_flat(accounts: NDArray[Any], rows: NDArray[Any], *_: Any) -> NDArray[Any]:
-    return np.full(len(accounts), Send.WAIT)
+class TradingRule(PluggedRule):
+    method = "trade"
 
-
-def stay_long(accounts: NDArray[Any], rows: NDArray[Any], *_: Any) -> NDArray[Any]:
-    return np.where(accounts["position"] == 0, Send.BUY, Send.WAIT)
-
-
-def signal_rule(signal: NDArray[Any], threshold: float) -> Rule:
-    """Buys above the threshold and sells below its negative, as far as the position limit allows."""
-    return lambda accounts, rows, *_: np.where(
-        signal[rows] > threshold,
-        Send.BUY,
-        np.where(signal[rows] < -threshold, Send.SELL, Send.WAIT),
-    )
+    def _commands(self, known: TradingTerms, now: Standing, settings: Mapping[str, Any]) -> NDArray[Any]:
+        order = self._plugin.trade(known, now, **settings)
+        return self._chosen(_NUMBERED, order, len(now.position), "an order's number")
 
 
 def oracle_rule(optimum: Optimum) -> Rule:
-    def orders(accounts: NDArray[Any], rows: NDArray[Any], *_: Any) -> NDArray[Any]:
+    def orders(episodes: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
+        accounts = episodes.accounts
         position, state = np.sign(accounts["position"]), optimum.row_state[rows]
         target = optimum.target_position[accounts["step"], position + 1, state]
         return np.select([target > position, target < position], [Send.BUY, Send.SELL], Send.WAIT)

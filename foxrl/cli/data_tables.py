@@ -53,7 +53,9 @@ def inspection_table(report: Mapping[str, Any]) -> str:
             *_books(books, _USE_COLUMNS),
             "",
         ]
-        breaks = [(book, pause) for book in books for pause in book["longest_breaks"]]
+        breaks = [
+            (book, pause) for book in books for pause in book["longest_breaks"] if pause["cause"] != "closed"
+        ]
         for book, pause in sorted(breaks, key=lambda pair: -pair[1]["seconds"])[:_MOST_BREAKS]:
             lines.append(
                 f"A {pause['cause']} of {pause['seconds']:,.0f} s in {_name(book)}, from {pause['from']}"

@@ -3,7 +3,7 @@
 import json
 import logging
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,13 @@ from omegaconf import DictConfig, OmegaConf
 
 from foxrl.cli.status import BAD_INPUT, CRASHED, status_of
 from foxrl.errors import FoxrlError
+from foxrl.judge.result import Verdict
 from foxrl.launch.compose import plain_config
 from foxrl.launch.overrides import keys_of
 from foxrl.launch.starting import start_job
 from foxrl.launch.workers import take_a_gpu
 from foxrl.messages import logging_to_stderr
+from foxrl.report.verdict_file import read_verdict
 from foxrl.signals import Stopped
 from foxrl.store.folder import (
     CONFIG,
@@ -31,7 +33,6 @@ from foxrl.store.folder import (
     holds_another_run,
     is_unfinished,
     read_config,
-    read_json,
     taken,
     write_json,
 )
@@ -53,7 +54,7 @@ def job(config: DictConfig) -> float:
             verdict = _run_sweep_job(config, hydra, overrides, shares_screen)
         if status_of(verdict):
             raise JobEnded(status_of(verdict))
-        return float(verdict["validation_mean"])
+        return verdict.validation_mean
     path = Path(hydra.runtime.output_dir)
     try:
         with resume_hint(path):
@@ -65,7 +66,7 @@ def job(config: DictConfig) -> float:
         raise SystemExit(BAD_INPUT) from None  # it passes through Hydra without a word
     if status := show_verdict(verdict, path):
         raise SystemExit(status)
-    return float(verdict["validation_mean"])
+    return verdict.validation_mean
 
 
 @contextmanager
@@ -80,9 +81,7 @@ def resume_hint(path: Path) -> Iterator[None]:
         raise
 
 
-def _run_sweep_job(
-    config: DictConfig, hydra: Any, overrides: list[str], shares_screen: bool
-) -> dict[str, Any]:
+def _run_sweep_job(config: DictConfig, hydra: Any, overrides: list[str], shares_screen: bool) -> Verdict:
     path, name = Path(hydra.runtime.output_dir), f"Job {hydra.job.num}: {' '.join(overrides)}"
     log.info("\n%s", name)
     had_finished = (path / VERDICT).exists()
@@ -101,29 +100,29 @@ def _run_sweep_job(
         raise JobEnded(BAD_INPUT if is_expected else CRASHED) from None
     if had_finished or shares_screen:
         done = "had finished, and is skipped" if had_finished else "finished"
-        outcome = f"{verdict['verdict']}, with a validation mean of {verdict['validation_mean']:+.3f}"
+        outcome = f"{verdict.verdict}, with a validation mean of {verdict.validation_mean:+.3f}"
         print(f"Job {hydra.job.num} {done}: {outcome}", flush=True)
     else:
         show_verdict(verdict, path)
     return verdict
 
 
-def _run(config: DictConfig, hydra: Any, overrides: list[str], resumes: bool) -> dict[str, Any]:
+def _run(config: DictConfig, hydra: Any, overrides: list[str], resumes: bool) -> Verdict:
     plain = plain_config(config, hydra.runtime.choices)
     records = {CONFIG: config, "hydra.yaml": {"hydra": hydra}, OVERRIDES: overrides}
     texts = {name: OmegaConf.to_yaml(record) for name, record in records.items()}
     folder = RunFolder(Path(hydra.runtime.output_dir), texts, resumes)
-    if folder.has_begun and holds_another_run(folder.path, plain):
+    if folder.has_begun and holds_another_run(folder.path, plain, keys_of(overrides)):
         raise taken(folder.path)
     if (folder.path / VERDICT).exists():
-        return read_json(folder.path / VERDICT)
+        return read_verdict(folder.path)
     settings = read_config(folder.path) if folder.has_begun else plain
     return start_job(settings, folder, keys_of(overrides), ends_process=hydra.mode is RunMode.RUN)
 
 
-def show_verdict(verdict: Mapping[str, Any], path: Path, as_json: bool = False) -> int:
+def show_verdict(verdict: Verdict, path: Path, as_json: bool = False) -> int:
     """Gives the exit status."""
     from foxrl.cli.table import verdict_table
 
-    print(json.dumps(verdict, indent=2) if as_json else verdict_table(verdict, path), flush=True)
+    print(json.dumps(verdict.plain(), indent=2) if as_json else verdict_table(verdict, path), flush=True)
     return status_of(verdict)

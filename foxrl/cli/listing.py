@@ -72,7 +72,9 @@ def plugin_table() -> str:
     defaults, lines = {slot: [name] for slot, name in registry.default_plugins().items()}, []
     defaults[FEATURE] = registry.top_level_defaults()["features"]["use"]
     defaults[BASELINE] = [
-        name for task in ("execute", "quote") for name in registry.find("task", task).defaults()["baselines"]
+        name
+        for task in ("trade", "execute", "quote")
+        for name in registry.find("task", task).defaults()["baselines"]
     ]
     for slot in (*SLOTS, *LISTED):
         plugins = registry.installed(slot)

@@ -1,6 +1,7 @@
 """The commands that take a run's folder. Each imports what it needs, since torch takes seconds."""
 
 import logging
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.launch import resuming
 from foxrl.launch.overrides import quoted, values_of
+from foxrl.launch.stored_arguments import refuse_unknown
 from foxrl.store.folder import OVERRIDES, SWEEP, VERDICT, new_path, read_json
 
 log = logging.getLogger(__name__)
@@ -88,7 +90,10 @@ def _resume_sweep(path: Path, settings: Sequence[str]) -> int:
         for argument in sweep["arguments"]
         if not (is_swapped and "launcher" in argument.partition("=")[0])
     ]
-    resuming.refuse_stored_code(kept, path / SWEEP)
+    refuse_unknown(kept, path / SWEEP)
+    if any(argument.startswith("hydra/launcher=submitit") for argument in [*kept, *settings]):
+        # It unpickles any result that it finds in its folder.
+        kept.append(f"hydra.launcher.submitit_folder={quoted(f'{path}/.submitit/{secrets.token_hex(8)}/%j')}")
     with resuming.where_it_started(sweep):
         return train([*kept, *settings, f"hydra.sweep.dir={quoted(str(path))}"])
 

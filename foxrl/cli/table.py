@@ -6,6 +6,7 @@ from typing import Any
 
 from foxrl.judge.finding import digits_for, unit_in_words
 from foxrl.judge.leaderboard import Leaderboard
+from foxrl.judge.result import Verdict
 from foxrl.report import notes
 from foxrl.report.pages import Failure
 from foxrl.store.folder import REPORT
@@ -17,27 +18,25 @@ _LEADERBOARD_HEADING = (
     f"  {'mean':>10}  seeds  {'mean':>9}   {'95% interval':^20}  {'Sharpe':>8}  settings",
 )
 
-_Verdict = Mapping[str, Any]
 
-
-def verdict_table(verdict: _Verdict, folder: Path) -> str:
-    digits, on_market = digits_for(verdict["test"]["policy"]["mean"]), verdict["result_split"] is not None
-    unit = unit_in_words(verdict["unit"]) + ", net of costs" * on_market
+def verdict_table(verdict: Verdict, folder: Path) -> str:
+    digits, on_market = digits_for(verdict.test["policy"]["mean"]), verdict.result_split is not None
+    unit = unit_in_words(verdict.unit) + ", net of costs" * on_market
     lines = [
         "",
-        f"{verdict['verdict'].upper()}: {verdict['reason']}",
+        f"{verdict.verdict.upper()}: {verdict.reason}",
         "",
-        f"Test result on {verdict['data']['name']}, in {unit} (higher is better):",
+        f"Test result on {verdict.data['name']}, in {unit} (higher is better):",
         f"  {'':<{_NAME_WIDTH}}{'mean':>9}   {'95% interval':^20}",
         *(
-            f"{_row(name, estimate, digits)}   {notes.what_is(name, verdict['task'])}"
-            for name, estimate in verdict["test"].items()
+            f"{_row(name, estimate, digits)}   {notes.what_is(name, verdict.task)}"
+            for name, estimate in verdict.test.items()
         ),
         *_against_benchmark(verdict, digits),
         *_population(verdict, digits),
         "",
         *notes.findings(verdict, digits),
-        *notes.cautions(verdict),
+        *notes.notes_on(verdict),
         *notes.of_effort(verdict),
         f"Run folder: {folder}",
         f"Report: {folder / REPORT}",
@@ -69,7 +68,7 @@ def standing_table(board: Leaderboard, failures: Sequence[Failure], missing: int
 
 
 def _leaderboard_note(board: Leaderboard) -> str:
-    units = dict.fromkeys(unit_in_words(entry.verdict["unit"]) for entry in board.entries)
+    units = dict.fromkeys(unit_in_words(entry.verdict.unit) for entry in board.entries)
     return (
         f"Results are in {' or '.join(units)}. The deflated Sharpe ratio is the confidence, from 0 to 1, "
         "that a result is more than the luck of trying many settings."
@@ -86,23 +85,29 @@ def _estimate(estimate: Mapping[str, Any], digits: int) -> str:
     return f"{mean:+9.{digits}f}   {interval:^20}"
 
 
-def _against_benchmark(verdict: _Verdict, digits: int) -> Iterator[str]:
-    if verdict["folds"]:
-        yield from ("", f"Fold by fold, the policy minus the {verdict['benchmark']} benchmark:")
-        for fold in verdict["folds"]:
+def _against_benchmark(verdict: Verdict, digits: int) -> Iterator[str]:
+    if verdict.folds:
+        yield from ("", f"Fold by fold, the policy minus the {verdict.benchmark} benchmark:")
+        for fold in verdict.folds:
             yield f"{_row(fold['folder'], fold['minus_benchmark'], digits)}   {notes.period(fold['test'])}"
-    if verdict["stress"]:
+    if verdict.stress:
         yield ""
         yield (
-            f"Stress tests on a sample of the test episodes, as the policy minus the {verdict['benchmark']} "
-            "benchmark:"
+            f"Stress tests, as the policy minus the {verdict.benchmark} "
+            "benchmark (* a pass must keep its lead):"
         )
-        width = max(_NAME_WIDTH, *(len(row["case"]) for row in verdict["stress"]))
-        yield from (_row(row["case"], row["minus_benchmark"], digits, width) for row in verdict["stress"])
+        width = max(_NAME_WIDTH, *(len(row.case) + 2 for row in verdict.stress))
+        for row in verdict.stress:
+            case = row.case + " *" * row.is_binding
+            yield (
+                f"  {case:<{width}}   {row.note}"
+                if row.note
+                else _row(case, row.minus_benchmark, digits, width)
+            )
 
 
-def _population(verdict: _Verdict, digits: int) -> Iterator[str]:
-    if not (population := verdict["population"]):
+def _population(verdict: Verdict, digits: int) -> Iterator[str]:
+    if not (population := verdict.population):
         return
     yield ""
     if len(population["settings"]) > 1:

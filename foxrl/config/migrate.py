@@ -1,6 +1,6 @@
 """Brings a stored config up to date, so that a key that was added since never breaks an old run."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -13,8 +13,15 @@ EARLIER_VALUES: dict[str, Any] = {
     "plugins.impact": "none",
     "features.use": ["basic"],
     "agent.remove_luck": False,
-    "task.baselines": ["cross", "twap", "almgren_chriss", "join", "follow", "rule", "follow_all"],
 }
+# Release 0.2.0's lists of rules. A run that kept to them meets today's, since weak rules flatter it.
+_EARLIER_BASELINES = (
+    [
+        *("cross", "twap", "almgren_chriss", "obizhaeva_wang", "join", "follow", "rule", "follow_all", "peg"),
+        *("passive_twap", "vwap", "pov"),
+    ],
+    ["join_both", "band", "skew", "drop_threatened", "avellaneda_stoikov", "glft"],
+)
 # Release 0.1.0's defaults for what the DQN now chooses from the data.
 _FIXED_BUDGET = {"rounds": 20, "gamma": 0.97, "n_step": 1, "validate_every": 2}
 
@@ -28,15 +35,21 @@ def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
             is_chosen = plugin.name == config["plugins"][slot]
             if is_chosen and plugin.is_built_in and (settings := plugin.defaults()):
                 defaults[slot] = settings
+    if config.get("task", {}).get("baselines") in _EARLIER_BASELINES:
+        config["task"] = {key: value for key, value in config["task"].items() if key != "baselines"}
     return _completed(config, defaults, EARLIER_VALUES)
 
 
-def is_same_run(stored: Mapping[str, Any], composed: Mapping[str, Any]) -> bool:
+def is_same_run(stored: Mapping[str, Any], composed: Mapping[str, Any], typed: Collection[str]) -> bool:
     """Whether they differ only in keys and defaults that did not exist when the first was stored."""
     agent = composed["agent"]
     if "remove_luck" in agent.keys() - stored.get("agent", {}).keys():
         unset = {key: value for key, value in _FIXED_BUDGET.items() if agent.get(key) is None}
         composed = {**composed, "agent": agent | unset}
+    if "stress_episodes" not in typed and composed["stress_episodes"] is None:
+        composed = {**composed, "stress_episodes": stored.get("stress_episodes")}
+    if "task.baselines" not in typed and stored.get("task", {}).get("baselines") in _EARLIER_BASELINES:
+        composed = {**composed, "task": composed["task"] | {"baselines": stored["task"]["baselines"]}}
     return _completed(stored, composed, {}) == composed
 
 

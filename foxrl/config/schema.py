@@ -62,6 +62,7 @@ class TableSettings:
     """How to read a table of bars or signals."""
 
     time_column: Text | None = None
+    timezone: Text | None = None
     known_after: Duration | Literal[0] | None = None
     instrument_column: Text | None = None
     symbol: Text | None = None
@@ -141,7 +142,7 @@ class TrainingSettings:
 @dataclass(frozen=True)
 class BacktestSettings:
     test_episodes: PositiveInt
-    stress_episodes: NonNegativeInt
+    stress_episodes: NonNegativeInt | None
     explain: bool
     member_blotters: bool
     min_test_days: NonNegativeInt

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import ArrayLike, NDArray
 
+from foxrl.contracts.seen import Background, Inputs, Prices
+
 
 class Parent(NamedTuple):
     """What is known before the first order. `choices` gets the largest parent alone."""
@@ -19,6 +21,7 @@ class Parent(NamedTuple):
     urgency: float
     # Start times, steps done and steps in all, to the share of the volume that earlier days had by then.
     usual_volume_share: Callable[[NDArray[Any], int, NDArray[Any]], NDArray[Any]]
+    background: Background = Background()
 
 
 class Situation(NamedTuple):
@@ -36,6 +39,8 @@ class Situation(NamedTuple):
     spread_ticks: NDArray[Any]
     own_share: NDArray[Any]  # of the lots at the touch, on our side
     volume: NDArray[Any]  # that others have traded since the start
+    inputs: Inputs
+    prices: Prices
 
 
 class Orders(NamedTuple):
@@ -48,6 +53,10 @@ class Orders(NamedTuple):
 
 
 class Baseline(Protocol):
+    """In place of its task's own method, a baseline may have `action(known, now, **settings)`, which gives
+    places in the policy's table of actions.
+    """
+
     def choices(self, parent: Parent) -> Mapping[str, Sequence[Any]] | None:
         """The values to try for each setting, the usual one first. None if it cannot work this parent."""
 

@@ -44,6 +44,7 @@ class Feed:
     day_start: str = FUTURES_DAY  # of a trading day: a whole hour, and its zone
     depth: int = 10  # levels that a side can show. Beyond the last, sizes are unknown.
     quoting_law: Any = None  # a `foxrl.market.quoting_market.QuotingMarket`, whose best quotes are known
+    has_zone: bool = True  # false if its times are those of some unknown clock
 
 
 class Loader(Protocol):

@@ -10,7 +10,7 @@ class Task(Protocol):
     """Inherit `MarketTask` or `EnvironmentTask`, which do the rest."""
 
     def baselines(self) -> Mapping[str, Callable[[Any], ArrayLike]]:
-        """Plain rules for the policy to beat, by name. Each gives an action for each episode of a batch."""
+        """Only of an environment: rules to beat, by name. Each gives actions for a batch of episodes."""
 
 
 class Fill(Protocol):

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import ArrayLike, NDArray
 
+from foxrl.contracts.seen import Background, Inputs, Prices
+
 
 class Calibration(NamedTuple):
     """Of the training span. Trades reach a depth d from the mid at the rate `arrivals` x exp(-`decay` d)."""
@@ -20,15 +22,18 @@ class Maker(NamedTuple):
     max_position: float  # in quotes: task.max_position / task.lots
     steps: int
     calibration: Calibration | None  # None where nobody traded
+    background: Background = Background()
 
 
 class Standing(NamedTuple):
     """One step of some episodes. It holds nothing from later."""
 
     step: int
-    position: NDArray[Any]  # in quotes
+    position: NDArray[Any]  # in quotes, or orders
     spread_ticks: NDArray[Any]
     bid_share: NDArray[Any]  # of the lots at the touch
+    inputs: Inputs
+    prices: Prices
 
 
 class Quote(NamedTuple):

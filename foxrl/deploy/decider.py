@@ -103,8 +103,13 @@ class Decider:
         episode, due, next_row_ns = self.episode, self.due, moment.time_ns + max(self.stream.interval_ns, 1)
         if not episode.is_open:
             session_close_ns = self._session_close(moment.time_ns)
+            has_time = due and next_row_ns <= min(session_close_ns, due.due_ns)
             if not (
-                due and may_open and next_row_ns <= min(session_close_ns, due.due_ns) and self._is_settled()
+                due
+                and may_open
+                and has_time
+                and self._trained.sessions.is_open(moment.time_ns)
+                and self._is_settled()
             ):
                 self.stream.tape.forget_before(moment.event)
                 return

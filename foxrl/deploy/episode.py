@@ -59,6 +59,8 @@ class LiveEpisode:
         self._sim_config, self._rollout_params, self._tape = sim_config, rollout_params, tape
         self._scaled, self._normals, self._slots = scaled, normals, sim_config.shape.slots
         self._features, self._tick_nano = len(sim_config.scaler.names), sim_config.market.feed.tick_nano
+        self._ticks = sim_config.market.instrument.ticks
+        self._tick_table = int(self._ticks.tables_on(np.zeros(1, np.int64))[0])
         self._next, self._real = Outbox(_NEXT_ROW), Outbox(_REAL_ACCOUNT)
         self._parent, self._point = np.zeros(1, PARENT), np.zeros(POINT_WIDTH, np.float32)
         self._action, self._instructions = (
@@ -138,7 +140,8 @@ class LiveEpisode:
             simulator.use_exact_queues()
             self._exact = simulator
         self.step += 1
-        self._next.put(self.step, moment.time_ns, moment.event - first, moment.events - first, confidence)
+        events = moment.event - first, moment.events - first
+        self._next.put(self.step, moment.time_ns, *events, self._tick_table, confidence)
         if account is None:
             self._play_to_row()
         else:
@@ -170,7 +173,9 @@ class LiveEpisode:
         return close, *[_WITHOUT_LOTS[KINDS["cancel"]]] * (self._slots - 1)
 
     def _order(self, word: str, side: int, lots: int, ticks: int) -> Order:
-        has_price = word == "limit" or (lots and self.parent_lots and abs(ticks) != ANY_PRICE)
+        has_price = word == "limit" or (
+            lots and abs(ticks) != ANY_PRICE and (self.parent_lots or word == "market")
+        )
         return Order(word, side, lots, ticks * self._tick_nano / NANO if has_price else None)
 
     def _market_data(self) -> MarketData:
@@ -181,5 +186,6 @@ class LiveEpisode:
             fill_ages=self._fill_ages,
             row_ns=row_ns,
             row_volume=row_volume,
+            tick_bands=self._ticks.bands,
             **tape,
         )

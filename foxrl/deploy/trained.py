@@ -11,11 +11,15 @@ from foxrl.errors import FoxrlError
 from foxrl.fills.queues import QueueModel
 from foxrl.learn.checkpoint import find_checkpoint, plan_on_cpu, policies_in
 from foxrl.market.events import PackedBooks
+from foxrl.market.exchanges import Exchange
 from foxrl.market.features.computing import showing, started
+from foxrl.market.instrument import Instrument
+from foxrl.market.records import DEPTH
 from foxrl.market.rows import Market, Signals
 from foxrl.market.sampling import ROW, SEGMENT
 from foxrl.market.scaler import Scaler
 from foxrl.market.sessions import Sessions
+from foxrl.market.ticks import Ticks
 from foxrl.sim.fill import DrawnFill, is_exact
 
 
@@ -30,14 +34,24 @@ class Trained:
         loader, episode = plan.config.choices["loader"].settings, plan.config.settings.episode
         self.feed = Feed("the stream", (), stored["tick_nano"], seen["snapshot_interval"], seen["max_gap_s"])
         sessions = Sessions.parse(None, None, loader.get("hours"), loader.get("timezone", "UTC"))
-        self.sessions = sessions.on(seen.get("day_start", FUTURES_DAY))
+        exchange = Exchange(*seen["exchange"]) if seen.get("exchange") else None
+        self.sessions = sessions.on(seen.get("day_start", FUTURES_DAY), exchange)
+        ticks = Ticks({0: tuple(map(tuple, seen["ticks"]))} if seen.get("ticks") else {})
+        instrument = Instrument(ticks, seen.get("depth", DEPTH), sessions=self.sessions)
         self.usual_row_ns: float | None = seen.get("usual_row_ns")
         self.features = started(plan.config.settings.signals.features.use)
         self.policy, self.selector = policies_in(stored, plan)[0], plan.parts["selector"]
 
         scaler, fill, one = Scaler(**stored["scaler"]), plan.parts["fill"], np.zeros(1, np.float32)
         signals = Signals(one if seen["has_alpha"] else None, dict.fromkeys(scaler.user_columns, one))
-        market = Market(self.feed, PackedBooks((), 1), np.zeros(1, ROW), np.zeros(0, SEGMENT), signals)
+        market = Market(
+            self.feed,
+            PackedBooks((), 1),
+            np.zeros(1, ROW),
+            np.zeros(0, SEGMENT),
+            signals,
+            instrument=instrument,
+        )
         self.wants_exact_queues = is_exact(fill)
         self.sim_config = plan.parts["task"].sim_config(
             showing(market, self.features, {}),

@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foxrl.config.schema import EpisodeSettings, Impact
+from foxrl.doubts import Doubt, of_matching
 from foxrl.errors import FoxrlError
+from foxrl.fills.impact_fit import CannotFit
 from foxrl.market.events import SIZE
 from foxrl.market.records import END_OF_TIME_NS
 from foxrl.market.rows import Market
@@ -22,37 +24,44 @@ _LARGE_SHARE_OF_TOUCH = 0.25
 _ROWS_SAMPLED = 100_000
 
 
+class SetUp(NamedTuple):
+    sim_config: SimConfig
+    files: Mapping[str, str]  # the fill's, for a run's folder
+    doubts: list[Doubt]  # of the data and of these terms
+
+
 def set_up_task(
     plugins: Mapping[str, Any],
     episode: EpisodeSettings,
     market: Market,
     spans: Splits | Span,
     scaler: Scaler | None = None,
-) -> tuple[SimConfig, Mapping[str, str]]:
-    """It also gives the fill's files for a run's folder.
+) -> SetUp:
+    """`plugins` has the task, the actions, the fill, the impact and the reward.
 
-    `plugins` has the task, the actions, the fill, the impact and the reward. A trained policy brings its
-    `scaler`, and on other data it has only a test span.
+    A trained policy brings its `scaler`, and on other data it has only a test span.
     """
     splits, named = (spans, spans._asdict()) if isinstance(spans, Splits) else (None, {"test": spans})
     first, fill = next(iter(named.values())), plugins["fill"]
     horizon = episode.steps(market.feed.snapshot_interval)
     rows = ", ".join(f"{len(span.rows):,} {name}" for name, span in named.items())
     log.info("Data: %s%s; rows: %s", market.feed.name, " (synthetic)" * market.feed.synthetic, rows)
-    costs = episode.costs._replace(impact=impact_of(plugins["impact"], market, first.rows))
+    doubts, costs = [], episode.costs
+    try:
+        costs = costs._replace(impact=impact_of(plugins["impact"], market, first.rows))
+    except CannotFit as cause:
+        way_out = "It is zero, which flatters large orders: set impact.ticks_per_lot, or impact=none."
+        doubts.append(Doubt("impact", f"Impact cannot be fitted, since {cause}. {way_out}"))
     sim_config = plugins["task"].sim_config(
         market, scaler or first.rows, horizon, costs, plugins["actions"], fill
     )
     sim_config = replace(sim_config, reward=plugins["reward"])
     _warn_of_size(sim_config, first)
-    if market.feed.matching:
-        log.warning(
-            "%s is matched %s, and foxrl's queues are first in, first out, so its fills of resting "
-            "orders are wrong.",
-            market.feed.name,
-            market.feed.matching,
-        )
-    return sim_config, fill.prepare(sim_config, splits) if hasattr(fill, "prepare") else {}
+    if market.instrument.matching:
+        doubts.append(of_matching(market.feed.name, market.instrument.matching))
+    files = fill.prepare(sim_config, splits) if hasattr(fill, "prepare") else {}
+    doubts += fill.doubts(sim_config, splits) if hasattr(fill, "doubts") else ()
+    return SetUp(sim_config, files, [*market.doubts, *(doubt.logged() for doubt in doubts)])
 
 
 def impact_of(plugin: Any, market: Market, rows: range) -> Impact:

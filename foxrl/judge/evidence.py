@@ -1,22 +1,39 @@
 """What a verdict rests on, block by block, so that seeds, folds and jobs can be judged together."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from foxrl.config.schema import BEST
+from foxrl.doubts import Doubt, of_matching
 from foxrl.judge.costs import CostSheet, Group
-from foxrl.judge.intervals import BlockSums, Bootstrap
+from foxrl.judge.intervals import BlockSums, Bootstrap, Estimate
 from foxrl.judge.making import MakerSheet
 
-FORMAT = 1
+FORMAT = 2
+AS_TESTED, TIMES_THE_SIZE = "as tested", 5
+StressKind = Literal["sample", "fees", "size", "signals", "latency", "impact", "queue", "tick"]
+# Format 1 had only the cases' names.
+_KINDS_BY_WORD = {"fee": "fees", "size": "size", "latency": "latency", "impact": "impact", "queue": "queue"}
 
 
 class Stressed(NamedTuple):
     blocks: Bootstrap
     policy: BlockSums
     benchmark: BlockSums
+    kind: StressKind = "sample"  # one of the episodes alone, on the usual terms
+
+    @property
+    def lead(self) -> float:
+        return float((self.policy - self.benchmark).sums.mean(0).sum() / self.blocks.episodes)
+
+    def estimate(self) -> Estimate:
+        return self.blocks.estimate(self.policy - self.benchmark)
+
+    def equals(self, other: "Stressed") -> bool:
+        pairs = (self.policy, other.policy), (self.benchmark, other.benchmark)
+        return all(np.array_equal(ours.sums, theirs.sums) for ours, theirs in pairs)
 
 
 class Days(NamedTuple):
@@ -39,9 +56,9 @@ class Trading(NamedTuple):
     stress: Mapping[str, Stressed]
     sample: Mapping[str, Any]  # one episode, for the report
     days: Days | None = None
-    matching: str | None = None  # if it is not first in, first out
     costs: Mapping[str, CostSheet] | None = None  # of parent orders: for the policy and for each rule
     making: Mapping[str, MakerSheet] | None = None  # likewise, of quotes
+    within_participation: Stressed | None = None  # with the parents over the limit counted as zero
 
 
 class Evidence(NamedTuple):
@@ -51,7 +68,7 @@ class Evidence(NamedTuple):
     plain_rules: Sequence[str]
     unit: str
     trading: Trading | None = None
-    doubt: str | None = None  # why no verdict can be given
+    doubts: Sequence[Doubt] = ()  # of the data, and of the terms
 
     @property
     def edge(self) -> BlockSums:
@@ -93,18 +110,16 @@ class Evidence(NamedTuple):
             pieces = stored.get("pieces", [[]] * len(stored["sums"]))
             return BlockSums(*(np.array(part, float) for part in (stored["sums"], stored["excess"], pieces)))
 
+        def stressed(stored: Mapping[str, Any]) -> Stressed:
+            sums = block_sums(stored["policy"]), block_sums(stored["benchmark"])
+            return Stressed(Bootstrap(**stored["blocks"]), *sums, stored["kind"])
+
+        plain = _upgraded(plain) if plain["format"] < FORMAT else plain
         trading: Any = plain["trading"] and Trading(**plain["trading"])
         if trading:
-            stress = {
-                case: Stressed(
-                    Bootstrap(**stressed["blocks"]),
-                    block_sums(stressed["policy"]),
-                    block_sums(stressed["benchmark"]),
-                )
-                for case, stressed in plain["trading"]["stress"].items()
-            }
             trading = trading._replace(
-                stress=stress,
+                stress={case: stressed(stored) for case, stored in trading.stress.items()},
+                within_participation=trading.within_participation and stressed(trading.within_participation),
                 days=trading.days and Days(**plain["trading"]["days"]),
                 costs=trading.costs and {name: CostSheet.of(sheet) for name, sheet in trading.costs.items()},
                 making=trading.making and {name: MakerSheet(**own) for name, own in trading.making.items()},
@@ -113,7 +128,24 @@ class Evidence(NamedTuple):
             blocks=Bootstrap(**plain["blocks"]),
             tallies={name: block_sums(sums) for name, sums in plain["tallies"].items()},
             trading=trading,
+            doubts=[Doubt(**doubt) for doubt in plain["doubts"]],
         )
+
+
+def _upgraded(plain: Mapping[str, Any]) -> dict[str, Any]:
+    trading = plain["trading"] and dict(plain["trading"])
+    doubts = [Doubt("not_held_out", plain["doubt"])] if plain["doubt"] else []
+    if trading:
+        if matching := trading.pop("matching", None):
+            doubts.append(of_matching("This product", matching))
+        trading["stress"] = {
+            case: {
+                **row,
+                "kind": next((kind for word, kind in _KINDS_BY_WORD.items() if word in case), "sample"),
+            }
+            for case, row in trading["stress"].items()
+        }
+    return {**plain, "trading": trading, "doubts": _plain(doubts)}
 
 
 def _combined(
@@ -122,22 +154,31 @@ def _combined(
     sums_of: Callable[[Sequence[Bootstrap], Sequence[BlockSums]], BlockSums],
 ) -> Evidence:
     def stressed(cases: Sequence[Stressed]) -> Stressed:
-        blocks, policies, benchmarks = zip(*cases, strict=True)
-        return Stressed(blocks_of(blocks), sums_of(blocks, policies), sums_of(blocks, benchmarks))
+        blocks, policies, benchmarks, kinds = zip(*cases, strict=True)
+        return Stressed(blocks_of(blocks), sums_of(blocks, policies), sums_of(blocks, benchmarks), kinds[0])
 
     first, blocks = parts[0], [part.blocks for part in parts]
-    block_sums = {name: sums_of(blocks, [part.tallies[name] for part in parts]) for name in first.tallies}
+    players = [name for name in first.tallies if all(name in part.tallies for part in parts)]
+    block_sums = {name: sums_of(blocks, [part.tallies[name] for part in parts]) for name in players}
     trading, tradings = first.trading, [part.trading for part in parts if part.trading]
     if trading:
         keys = dict.fromkeys(key for part in tradings for key in part.counts)
         cases = [case for case in trading.stress if all(case in part.stress for part in tradings)]
+        within = [part.within_participation for part in tradings if part.within_participation]
         trading = trading._replace(
+            within_participation=stressed(within) if len(within) == len(tradings) else None,
             costs=_added(CostSheet, [part.costs or {} for part in tradings]),
             making=_added(MakerSheet, [part.making or {} for part in tradings]),
             counts={key: sum(part.counts.get(key, 0) for part in tradings) for key in keys},
             stress={case: stressed([part.stress[case] for part in tradings]) for case in cases},
         )
-    return first._replace(blocks=blocks_of(blocks), tallies=block_sums, trading=trading)
+    return first._replace(
+        blocks=blocks_of(blocks),
+        tallies=block_sums,
+        plain_rules=[name for name in first.plain_rules if name in players],
+        trading=trading,
+        doubts=list(dict.fromkeys(doubt for part in parts for doubt in part.doubts)),
+    )
 
 
 def _added(kind: type[CostSheet | MakerSheet], sheets: Sequence[Mapping[str, Any]]) -> dict[str, Any] | None:
@@ -149,10 +190,12 @@ def _added(kind: type[CostSheet | MakerSheet], sheets: Sequence[Mapping[str, Any
 def _plain(value: Any) -> Any:
     if isinstance(value, Bootstrap):
         value = {key: getattr(value, key) for key in ("weights", "episodes", "are_days")}
-    elif isinstance(value, BlockSums):
+    elif isinstance(value, BlockSums | Doubt):
         value = vars(value)
     elif isinstance(value, Evidence | Trading | Stressed | Days | CostSheet | Group | MakerSheet):
         value = value._asdict()
+    if isinstance(value, list) and value and isinstance(value[0], Doubt):
+        return list(map(_plain, value))
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

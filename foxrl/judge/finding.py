@@ -6,6 +6,7 @@ from foxrl.judge.evidence import Days, Evidence
 from foxrl.judge.intervals import ENOUGH_DAYS, Estimate
 from foxrl.market.records import NANO
 
+_FLAT = "flat"  # the baseline that never trades, which a parent order lacks
 _KEPT_SHARE = 0.9  # of what the best plain rule gains over the benchmark
 _UNITS_IN_WORDS = {
     "ticks an episode": "ticks per episode",
@@ -38,6 +39,9 @@ def find(evidence: Evidence, best_rule: str) -> Finding:
     text, passes = f"On held-out data {who} {comparison}.", edge.above_zero
     if not trading:
         return Finding(passes, text)
+    if passes and _FLAT in tallies and not (profit := blocks.estimate(policy - tallies[_FLAT])).above_zero:
+        passes = False
+        text += f" But {who} {_comparison(profit, 'doing nothing', unit)}."
     rule_gain = tallies[best_rule] - tallies[benchmark]
     if passes and blocks.estimate(evidence.edge - rule_gain.times(_KEPT_SHARE)).below_zero:
         behind = _comparison(blocks.estimate(policy - tallies[best_rule]), f"the {best_rule} baseline", unit)

@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from foxrl.judge.evidence import Evidence
+from foxrl.judge.result import Interval, Judgement
 from foxrl.judge.sharpe import best_by_luck, chance_above, chance_by_luck, sharpe
 from foxrl.judge.verdict import judge
 
@@ -44,14 +45,14 @@ class Entry(NamedTuple):
     settings: Mapping[str, Any]  # those that differ within the sweep
     folders: Sequence[str]  # of its seeds, the best on validation first
     validation_mean: float
-    verdict: Mapping[str, Any]  # on the mean of its seeds
+    verdict: Judgement  # on the mean of its seeds
     sharpe: float  # this and the next two are of the first folder's test blocks, against the benchmark
     deflated_sharpe: float
     chance_by_luck: float
 
     @property
-    def edge(self) -> Any:
-        return self.verdict["policy_minus"][self.verdict["benchmark"]]
+    def edge(self) -> Interval:
+        return self.verdict.lead
 
 
 class Leaderboard(NamedTuple):
@@ -110,11 +111,11 @@ def _entry(seeds: list[Trial], varied: Sequence[str], hurdle: float, trials: int
 def _decide(entries: Sequence[Entry], trials: int) -> tuple[bool, str]:
     if not entries:
         return False, "No job has finished."
-    if len({entry.verdict["unit"] for entry in entries}) > 1:
+    if len({entry.verdict.unit for entry in entries}) > 1:
         return False, "The jobs' results are in different units, so they cannot be ranked against each other."
     leader = entries[0]
-    reason = f"Only the settings that did best on validation can win. {leader.verdict['reason']}"
-    if leader.verdict["verdict"] != "pass":
+    reason = f"Only the settings that did best on validation can win. {leader.verdict.reason}"
+    if leader.verdict.verdict != "pass":
         return False, reason
     deflated = (
         f"the deflated Sharpe ratio, which corrects for picking the best of {trials:,} "

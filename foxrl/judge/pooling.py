@@ -5,14 +5,13 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from foxrl.judge.evidence import Evidence
+from foxrl.judge.result import Verdict
 from foxrl.judge.verdict import judge
 
 _CHECKS = ("pass_q_spread", "pass_entropy", "pass_rvr", "pass_early", "all_pass")
 _TOTALS = ("steps", "n_episodes", "updates")
 _TIMES = ("load_seconds", "compile_seconds", "train_seconds")
 _LISTED = ("seed", "validation_mean", "verdict", "steps", "train_seconds")
-
-Verdict = dict[str, Any]
 
 
 class JudgedRun(NamedTuple):
@@ -25,7 +24,7 @@ class JudgedRun(NamedTuple):
 def best_member(members: Sequence[JudgedRun]) -> JudgedRun:
     """On validation: the best seed of the best settings."""
     chosen = max(_by_settings(members).values(), key=_validation_mean)
-    return max(chosen, key=lambda member: member.verdict["validation_mean"])
+    return max(chosen, key=lambda member: member.verdict.validation_mean)
 
 
 def pool(members: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
@@ -34,7 +33,7 @@ def pool(members: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
     chosen = groups[repr(best.varied)]
     population = {
         "seeds": len(chosen),
-        "seeds_passed": sum(member.verdict["verdict"] == "pass" for member in chosen),
+        "seeds_passed": sum(member.verdict.verdict == "pass" for member in chosen),
         "chosen": dict(chosen[0].varied),
         "best_member": best.folder,
         "settings": [
@@ -45,61 +44,75 @@ def pool(members: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
             {
                 "folder": member.folder,
                 "values": dict(member.varied),
-                "test_mean": member.verdict["test"]["policy"]["mean"],
+                "test_mean": member.verdict.test["policy"]["mean"],
             }
-            | {key: member.verdict[key] for key in _LISTED}
+            | {key: getattr(member.verdict, key) for key in _LISTED}
             for member in members
         ],
     }
     evidence = Evidence.pooled([member.evidence for member in chosen]).with_sample_of(best.evidence)
-    return _together(chosen, members, evidence) | {
-        "train_seconds": max(member.verdict["train_seconds"] for member in members),
-        "population": population,
-        "explanation": best.verdict["explanation"],
-    }, evidence
+    return _together(
+        chosen,
+        members,
+        evidence,
+        train_seconds=max(member.verdict.train_seconds for member in members),
+        population=population,
+        explanation=best.verdict.explanation,
+    ), evidence
 
 
 def join(folds: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
     """All test spans as one."""
     evidence = Evidence.joined([fold.evidence for fold in folds]).with_sample_of(folds[-1].evidence)
     first, last = folds[0].verdict, folds[-1].verdict
-    tested = {"rows": sum(fold.verdict["data"]["test"]["rows"] for fold in folds)}
+    tested = {"rows": sum(fold.verdict.data["test"]["rows"] for fold in folds)}
     listed = [
         {
             "folder": fold.folder,
-            **{span: fold.verdict["data"][span] for span in ("train", "validation", "test")},
+            **{span: fold.verdict.data[span] for span in ("train", "validation", "test")},
             "benchmark": fold.evidence.benchmark,
-            "minus_benchmark": fold.verdict["policy_minus"][fold.evidence.benchmark],
-            "validation_mean": fold.verdict["validation_mean"],
-            "verdict": fold.verdict["verdict"],
+            "minus_benchmark": fold.verdict.lead,
+            "validation_mean": fold.verdict.validation_mean,
+            "verdict": fold.verdict.verdict,
         }
         for fold in folds
     ]
-    return _together(folds, folds, evidence) | {
-        **{key: sum(fold.verdict[key] for fold in folds) for key in _TIMES},
-        "data": last["data"]
-        | {"test": last["data"]["test"] | tested | {"from": first["data"]["test"]["from"]}},
-        "warnings": list(dict.fromkeys(warning for fold in folds for warning in fold.verdict["warnings"])),
-        "impact": last.get("impact"),
-        "explanation": last.get("explanation"),
-        "population": None,
-        "folds": listed,
-    }, evidence
+    return _together(
+        folds,
+        folds,
+        evidence,
+        **{key: sum(getattr(fold.verdict, key) or 0 for fold in folds) for key in _TIMES},
+        data=last.data | {"test": last.data["test"] | tested | {"from": first.data["test"]["from"]}},
+        warnings=list(dict.fromkeys(warning for fold in folds for warning in fold.verdict.warnings)),
+        impact=last.impact,
+        explanation=last.explanation,
+        engine=last.engine,
+        population=None,
+        folds=listed,
+    ), evidence
 
 
-def _together(judged: Sequence[JudgedRun], trained: Sequence[JudgedRun], evidence: Evidence) -> Verdict:
+def _together(
+    judged: Sequence[JudgedRun], trained: Sequence[JudgedRun], evidence: Evidence, **own: Any
+) -> Verdict:
     """Of keys that are not pooled, it keeps those on which the judged agree."""
-    verdicts = [run.verdict for run in judged]
+    verdicts = [dict(run.verdict) for run in judged]
     first = verdicts[0]
-    return (
-        {
-            key: value if all(other.get(key) == value for other in verdicts) else None
-            for key, value in first.items()
-        }
-        | judge(evidence)
+    agreed = {
+        key: value if all(other.get(key) == value for other in verdicts) else None
+        for key, value in first.items()
+    }
+    return Verdict.model_validate(
+        agreed
+        | dict(judge(evidence))
         | {key: all(verdict[key] for verdict in verdicts) for key in _CHECKS if first[key] is not None}
-        | {key: sum(run.verdict[key] for run in trained) for key in _TOTALS if first.get(key) is not None}
-        | {"validation_mean": _validation_mean(judged), "seed": trained[0].verdict["seed"]}
+        | {
+            key: sum(getattr(run.verdict, key) for run in trained)
+            for key in _TOTALS
+            if first[key] is not None
+        }
+        | {"validation_mean": _validation_mean(judged), "seed": trained[0].verdict.seed}
+        | own
     )
 
 
@@ -111,4 +124,4 @@ def _by_settings(members: Sequence[JudgedRun]) -> dict[str, list[JudgedRun]]:
 
 
 def _validation_mean(members: Sequence[JudgedRun]) -> float:
-    return fmean(member.verdict["validation_mean"] for member in members)
+    return fmean(member.verdict.validation_mean for member in members)

@@ -11,6 +11,7 @@ from foxrl.config.run import RunConfig
 from foxrl.deploy.export import Exported, export_policy
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
+from foxrl.judge.result import Verdict
 from foxrl.launch.starting import start_job
 from foxrl.learn.checkpoint import Stored, find_checkpoint
 from foxrl.store.folder import FILL, RunFolder
@@ -46,9 +47,7 @@ _FROZEN = (
 )
 
 
-def evaluate_run(
-    run: Path, typed: Mapping[str, Any], out: Path, records: Mapping[str, str]
-) -> dict[str, Any]:
+def evaluate_run(run: Path, typed: Mapping[str, Any], out: Path, records: Mapping[str, str]) -> Verdict:
     """Gives the verdict. `records` are as for `RunFolder`."""
     trained = find_checkpoint(run.absolute())
     return start_job(_changed_config(trained, typed), RunFolder(out, records), typed, trained)

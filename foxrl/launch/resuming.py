@@ -1,15 +1,18 @@
 """Finishes a run that was stopped."""
 
-import re
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, chdir
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
 from foxrl.config.keys import PATH_KEYS, refuse_stored_import
 from foxrl.errors import FoxrlError
+from foxrl.judge.result import Verdict
 from foxrl.launch.overrides import keys_of
 from foxrl.launch.starting import start_job
+from foxrl.report.verdict_file import read_verdict
 from foxrl.store.folder import (
     CONFIG,
     MEMBERS,
@@ -22,18 +25,14 @@ from foxrl.store.folder import (
     refuse_edited_config,
 )
 
-_HARMLESS = re.compile(
-    r"--multirun|hydra/(launcher|sweeper)|hydra\.(mode|sweep\.subdir|sweeper\.(direction|n_trials|n_jobs))"
-    r"|hydra\.launcher\.(n_jobs|partition|account|qos|timeout_min|max_num_timeout|signal_delay_s|mem_gb"
-    r"|array_parallelism|[cg]pus_per_(task|node)|ray\.remote\.num_[cg]pus)"
-)
+_SAFE_PATH = "PYTHONSAFEPATH"
 
 
-def resume(path: Path, typed: Mapping[str, Any]) -> dict[str, Any]:
+def resume(path: Path, typed: Mapping[str, Any]) -> Verdict:
     """Gives the verdict. `typed` may say where files have moved to."""
     path = path.absolute()
     if (path / VERDICT).exists():
-        return read_json(path / VERDICT)
+        return read_verdict(path)
     if not (path / CONFIG).is_file():
         cause = "holds no run that got as far as training" if path.exists() else "does not exist"
         raise FoxrlError(f"{path} {cause}. Give the folder of a run or a sweep, or start the run again.")
@@ -50,6 +49,8 @@ def resume(path: Path, typed: Mapping[str, Any]) -> dict[str, Any]:
             config[group][name] = str(Path(str(value)).absolute())
         elif key == "engine":
             config[key] = value
+        elif name == "timezone" and config.get(group, {}).get(name, "") is None:  # it was never asked for
+            config[group][name] = value
         elif key != "task.env" or value != config["task"].get("env"):
             raise FoxrlError(
                 f"A resumed run keeps its settings, so {key} cannot be given. Only engine can, and the new "
@@ -59,19 +60,16 @@ def resume(path: Path, typed: Mapping[str, Any]) -> dict[str, Any]:
         return start_job(config, RunFolder(path, {}, resumes=True), keys_of(read_overrides(path)))
 
 
-def where_it_started(record: Mapping[str, Any]) -> AbstractContextManager[None]:
-    """Its paths are relative to that folder, if the folder is still there."""
-    started_in = Path(record["started_in"])
-    return chdir(started_in if started_in.is_dir() else Path.cwd())
+@contextmanager
+def where_it_started(record: Mapping[str, Any]) -> Iterator[None]:
+    """Its paths are relative to that folder, if the folder is still there.
 
-
-def refuse_stored_code(arguments: Sequence[str], record: Path) -> None:
-    """A sweep's record may come from anybody, and some of Hydra's settings name code to run."""
-    for argument in arguments:
-        key, _, value = argument.lstrip("+").partition("=")
-        is_harmless = not key.startswith(("hydra", "-")) or _HARMLESS.fullmatch(key)
-        if not is_harmless or "_target_" in argument or (key.startswith("task") and ":" in value):
-            raise FoxrlError(
-                f"{record} has {argument}, which can run code. If you trust it, run the sweep's own command "
-                f"again, with hydra.sweep.dir={record.parent}"
-            )
+    The record chose the folder, so neither this process nor a launcher's workers may import from it.
+    """
+    started_in, search_path, is_safe = Path(record["started_in"]), sys.path, os.environ.get(_SAFE_PATH, "")
+    sys.path, os.environ[_SAFE_PATH] = [str(Path(entry).absolute()) for entry in sys.path], "1"
+    try:
+        with chdir(started_in if started_in.is_dir() else Path.cwd()):
+            yield
+    finally:
+        sys.path, os.environ[_SAFE_PATH] = search_path, is_safe

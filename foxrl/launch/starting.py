@@ -6,6 +6,7 @@ from typing import Any
 
 from foxrl.config.job import JobConfig
 from foxrl.cores import workers_limited_to
+from foxrl.judge.result import Verdict
 from foxrl.messages import heartbeat, now_doing
 from foxrl.store.folder import RunFolder
 
@@ -16,7 +17,7 @@ def start_job(
     overridden: Collection[str],
     trained: Mapping[str, Any] | None = None,
     ends_process: bool = False,
-) -> dict[str, Any]:
+) -> Verdict:
     """Gives the verdict. With `trained`, a checkpoint, it only judges."""
     with folder, heartbeat():
         job = JobConfig.of(config, overridden)

@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from foxrl.baselines.regression import chunks_of, sparse_fit
 from foxrl.learn.reward_scale import discounted_sums, taker_cost
 from foxrl.sim.config import SimConfig
 
-_CHUNK_ROWS, _MOST_ROWS = 1 << 16, 1 << 21  # the latest of the training span are fitted
-_ITERATIONS, _NO_WEIGHT = 200, 1e15
-_CAUTION = 3  # times the likeliest ridge, since a useless input costs more than a weak one brings
+_MOST_ROWS = 1 << 21  # the latest of the training span are fitted
 _KNOTS = np.array([-2, -1.2, -0.6, 0, 0.6, 1.2, 2])  # in deviations of the linear forecast
 _FEWEST_ROWS_A_KNOT, _KNOT_RIDGE = 20_000, 100
 _LEAST_T = 3.0  # on validation
@@ -48,8 +47,8 @@ def fit_forecast(sim_config: SimConfig, train: range, validation: range) -> Fore
     )
 
     with threadpool_limits(1, "blas"):  # so that the sums are the same on any number of cores
-        weights, linear = _sparse_fit(sim_config, fitted, moves), np.zeros(len(moves))
-        for rows in (*_chunks(train), *_chunks(checked)):
+        weights, linear = sparse_fit(sim_config, fitted, moves), np.zeros(len(moves))
+        for rows in (*chunks_of(train), *chunks_of(checked)):
             linear[rows] = sim_config.scaler.apply(market, rows) @ weights.astype(np.float32)
         gains = (linear * moves)[checked]
         foresees = gains.sum() > _LEAST_T * np.sqrt(gains @ gains)
@@ -65,29 +64,6 @@ def fit_forecast(sim_config: SimConfig, train: range, validation: range) -> Fore
             _lifetime(drift[checked], sim_config.horizon) if foresees else 0,
             ((moves - drift) * is_within / mandate.lots_a_result).astype(np.float32),
         )
-
-
-def _chunks(rows: range | slice) -> list[NDArray[Any]]:
-    return np.array_split(np.arange(rows.start, rows.stop), -(-(rows.stop - rows.start) // _CHUNK_ROWS))
-
-
-def _sparse_fit(sim_config: SimConfig, fitted: slice, moves: NDArray[Any]) -> NDArray[Any]:
-    """Sparse Bayesian regression (Tipping 2001): each input gets its own ridge, and most get no weight.
-
-    There is no constant, since a span's trend is no signal.
-    """
-    count = len(sim_config.scaler.names)
-    gram, moment, noise = np.zeros((count, count)), np.zeros(count), np.mean(moves[fitted] ** 2)
-    for rows in _chunks(fitted):
-        inputs = sim_config.scaler.apply(sim_config.market, rows).astype(np.float64)
-        gram, moment = gram + inputs.T @ inputs, moment + inputs.T @ moves[rows]
-    ridges = 1e-3 * gram.diagonal() + 1
-    for _ in range(_ITERATIONS):
-        inverse = np.linalg.inv(gram + np.diag(ridges))
-        weights, determined = inverse @ moment, 1 - ridges * inverse.diagonal()
-        ridges = (_CAUTION * noise * determined / (weights**2 + 1e-30)).clip(1, _NO_WEIGHT)
-        ridges[determined < 1e-6] = _NO_WEIGHT
-    return np.where(ridges < _NO_WEIGHT, weights, 0)
 
 
 def _bent(linear: NDArray[Any], moves: NDArray[Any], fitted: slice) -> NDArray[Any]:

@@ -1,7 +1,6 @@
 """A market of bars, which has quotes around each close but no queues."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +12,7 @@ from pydantic import Field, PositiveFloat
 from foxrl.config.schema import TableSettings
 from foxrl.config.validate import Text, Tick
 from foxrl.contracts.data import Feed
+from foxrl.doubts import Doubt
 from foxrl.files import user_path
 from foxrl.market.alpha.columns import carried_forward
 from foxrl.market.alpha.timed_table import TimedTable
@@ -20,17 +20,19 @@ from foxrl.market.breaks import sessions_of
 from foxrl.market.calendars import Calendar
 from foxrl.market.dataset.shards import sha256
 from foxrl.market.events import BOOK, MAX_TICKS, PRICE, SIZE, Events
+from foxrl.market.exchanges import exchange_of
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.fxcache import Bars, read_fxcache
+from foxrl.market.instrument import Instrument
 from foxrl.market.records import ASK, BID, DEPTH, NANO
 from foxrl.market.rows import Market
 from foxrl.market.sampling import FEATURES, ROW, SEGMENT, WINDOW_ROWS, Cause
-
-log = logging.getLogger(__name__)
+from foxrl.market.sessions import Sessions
 
 UNITS_A_TICK = 100  # a close plus half a spread need not be a whole tick
 _ROUNDING = 1e-3  # of a unit
 _SHORTEST_GAP_S, _GAP_IN_BARS = 60, 5
+_STANDARD_ERRORS = 3
 _JUMP_SHARE, _JUMP_IN_MOVES = 0.3, 50
 
 
@@ -45,20 +47,27 @@ class BarRequest(TableSettings):
     tick_value: PositiveFloat | None
     level_lots: Annotated[int, Field(ge=1, le=10**9)]
     max_gap_s: Annotated[float, Field(gt=0, le=1e9)] | None
+    spread_ticks: Annotated[float, Field(ge=1, le=1e5)] | None = None
+    calendar: Text | None = None
 
     def open(self) -> Market:
         path = user_path(self.path)
         chosen = [self.columns] if isinstance(self.columns, str) else self.columns
-        bars = read_fxcache(TimedTable(path, self, "loader"), chosen)
+        bars = read_fxcache(table := TimedTable(path, self, "loader"), chosen)
         tick = self.tick or bars.about.tick or _evident_tick(path, bars)
         rows = np.zeros(len(bars.ns), ROW)
         rows["ns"], rows["event"] = bars.ns, np.arange(len(rows))
         first = np.flatnonzero(self._breaks(bars))
         rows["segment"] = np.repeat(np.arange(len(first)), np.diff(first, append=len(rows)))
         segments = _segments(rows, first, bars)
+        is_played, spread = (
+            np.diff(sessions_of(segments, None)[rows["segment"]]) == 0,
+            self._spread(path, bars, tick),
+        )
+        doubts = [*bars.about.doubts, *self._spread_doubts(path, bars, tick, spread, is_played)]
         if not (self.trust or bars.about.tick):  # foxrl's own bars are the mids of a book
-            _check_prices(path, bars, np.diff(sessions_of(segments, None)[rows["segment"]]) == 0)
-        rows["touch"][:, :, PRICE] = self._quotes(path, bars, tick)
+            doubts += _check_prices(path, bars, is_played)
+        rows["touch"][:, :, PRICE] = _quotes(path, bars.known["close"], tick, spread)
         rows["touch"][:, :, SIZE] = self.level_lots
 
         state = {name: bars.known[name] for name in (*FEATURES, "alpha_logit") if name in bars.known}
@@ -66,10 +75,8 @@ class BarRequest(TableSettings):
         for name, values in (_derived_features(rows, first, bars.known["close"], tick) | state).items():
             if name in FEATURES:
                 rows[name] = values
-        if "alpha_logit" in state:
-            log.warning(
-                "The alpha in %s has no record of how it was made, so look-ahead cannot be ruled out.", path
-            )
+        exchange = exchange_of(self.calendar, bars.about.calendar)
+        day_start = exchange.day_start if exchange and self.calendar else bars.about.day_start
         stored_value = bars.about.tick_value and bars.about.tick_value * tick / (bars.about.tick or tick)
         feed = Feed(
             name=bars.about.name or path.name,
@@ -81,11 +88,26 @@ class BarRequest(TableSettings):
             synthetic=bars.about.synthetic,
             sources={str(path): sha256(path)},
             has_times=bars.has_times,
-            matching=bars.about.matching,
-            day_start=bars.about.day_start,
+            day_start=day_start,
+            has_zone=table.has_zone,
         )
-        signals = replace(signals, alpha_logit=state.get("alpha_logit"), columns=bars.others)
-        return Market(feed, _BarBooks(rows), rows, segments, signals, UNITS_A_TICK)
+        vouched_for = [*bars.others, "alpha_logit"] * table.is_vouched_for
+        signals = replace(
+            signals, alpha_logit=state.get("alpha_logit"), columns=bars.others, vouched_for=vouched_for
+        )
+        instrument = Instrument(
+            matching=bars.about.matching, sessions=Sessions().on(day_start, exchange) if exchange else None
+        )
+        return Market(
+            feed,
+            _BarBooks(rows),
+            rows,
+            segments,
+            signals,
+            UNITS_A_TICK,
+            instrument,
+            doubts=tuple(doubt.logged() for doubt in doubts),
+        )
 
     def _breaks(self, bars: Bars) -> NDArray[np.bool_]:
         breaks, pauses_s = bars.follows_break.copy(), np.diff(bars.ns) / NANO
@@ -96,25 +118,56 @@ class BarRequest(TableSettings):
         breaks[0] = True
         return breaks
 
-    def _quotes(self, path: Path, bars: Bars, tick: float) -> NDArray[Any]:
-        close, stored = bars.known["close"], _stored_spread(bars, tick)
+    def _spread(self, path: Path, bars: Bars, tick: float) -> NDArray[Any]:
+        """That is paid, in ticks."""
+        stored = _stored_spread(bars, tick)
         if self.real_spread and stored is None:
             raise BadFile(path, "has no spread_bps column, which loader.real_spread=true needs.")
-        spread = np.ones(len(close)) if stored is None or self.real_spread is False else np.maximum(stored, 1)
-        if stored is not None and stored.mean() > 1.05 * spread.mean():
-            log.warning(
-                "The stored spread averages %.2f ticks and loader.real_spread=false pays one, so "
-                "these results flatter.",
-                stored.mean(),
+        if stored is None or self.real_spread is False:
+            return np.full(len(bars.ns), self.spread_ticks or 1.0)
+        return np.maximum(stored, self.spread_ticks or 1)
+
+    def _spread_doubts(
+        self, path: Path, bars: Bars, tick: float, paid: NDArray[Any], is_played: NDArray[np.bool_]
+    ) -> Iterator[Doubt]:
+        """A close that is the last trade bounces between bid and ask, which looks like a profit to be had."""
+        stored, way_out = _stored_spread(bars, tick), "Give a column spread_bps, or set loader.spread_ticks."
+        bounce = 0 if bars.about.tick else _least_bounce(np.diff(bars.known["close"])[is_played] / tick)
+        if stored is None and self.real_spread is None and not self.spread_ticks:
+            yield Doubt("spread", f"{path} has no spread, so the cost of trading is unknown. {way_out}")
+        elif stored is not None and stored.mean() > 1.05 * paid.mean():
+            yield Doubt(
+                "spread",
+                f"The stored spread averages {stored.mean():.2f} ticks, and loader.real_spread=false pays "
+                f"{paid.mean():g}. Leave that setting out.",
             )
-        mid, half = np.rint(close / tick * UNITS_A_TICK), np.ceil(spread / 2 * UNITS_A_TICK - _ROUNDING)
-        if (np.abs(mid) + half + DEPTH * UNITS_A_TICK).max() >= MAX_TICKS:
-            raise BadFile(
-                path,
-                f"has quotes beyond the limit of {MAX_TICKS // UNITS_A_TICK:,} ticks of {tick:g}. "
-                "Check loader.tick.",
+        elif bounce > paid.mean():
+            yield Doubt(
+                "spread",
+                f"The closes of {path} bounce as over a spread of at least {bounce:.1f} ticks, and this run "
+                f"pays {paid.mean():.1f}. {way_out}",
             )
-        return np.column_stack([mid - half, mid + half])
+
+
+def _least_bounce(moves: NDArray[Any]) -> float:
+    """The spread that the reversal of successive moves implies (Roll 1984), less what may be chance."""
+    reversals = -moves[1:] * moves[:-1]
+    if len(reversals) < 2:
+        return 0.0
+    return 2 * float(
+        np.sqrt(max(reversals.mean() - _STANDARD_ERRORS * reversals.std() / len(reversals) ** 0.5, 0))
+    )
+
+
+def _quotes(path: Path, close: NDArray[Any], tick: float, spread: NDArray[Any]) -> NDArray[Any]:
+    mid, half = np.rint(close / tick * UNITS_A_TICK), np.ceil(spread / 2 * UNITS_A_TICK - _ROUNDING)
+    if (np.abs(mid) + half + DEPTH * UNITS_A_TICK).max() >= MAX_TICKS:
+        raise BadFile(
+            path,
+            f"has quotes beyond the limit of {MAX_TICKS // UNITS_A_TICK:,} ticks of {tick:g}. "
+            "Check loader.tick.",
+        )
+    return np.column_stack([mid - half, mid + half])
 
 
 class _BarBooks:
@@ -133,7 +186,7 @@ class _BarBooks:
         return Events(events, rows["ns"].copy(), levels)
 
 
-def _check_prices(path: Path, bars: Bars, is_played: NDArray[np.bool_]) -> None:
+def _check_prices(path: Path, bars: Bars, is_played: NDArray[np.bool_]) -> list[Doubt]:
     """`is_played` says, for each step between bars, whether an episode could take it."""
     close, moves = bars.known["close"], np.diff(bars.known["close"])
     bars.labels.refuse_separate_prices(close, is_played)
@@ -148,7 +201,7 @@ def _check_prices(path: Path, bars: Bars, is_played: NDArray[np.bool_]) -> None:
                 name, f"jumps from {close[step]:g} to {close[step + 1]:g} at a new label"
             )
     if not len(jumps):
-        return
+        return []
     step, signs = jumps[0], np.sign(moves[is_jump])
     row = step + (abs(close[step + 1] - np.median(close)) >= abs(close[step] - np.median(close)))
     found = f"{close[row]:g} is far from the {close[2 * step + 1 - row]:g} beside it"
@@ -156,12 +209,11 @@ def _check_prices(path: Path, bars: Bars, is_played: NDArray[np.bool_]) -> None:
         bars.refuse(
             path, np.arange(len(close)) == row, "close", f"{found}. Correct it, or set loader.trust=true."
         )
-    log.warning(
-        "In %s, the close of row %d jumps: %s. A split would count as profit.",
-        path,
-        bars.row_numbers[row],
-        found,
+    text = (
+        f"In {path}, the close of row {bars.row_numbers[row]:,} jumps: {found}. A split would count as "
+        "profit. Adjust the prices, or set loader.trust=true if the move was real."
     )
+    return [Doubt("price_jump", text)]
 
 
 def _stored_spread(bars: Bars, tick: float) -> NDArray[Any] | None:

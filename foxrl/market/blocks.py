@@ -17,7 +17,7 @@ from foxrl.market.records import F_LAST, Records
 # core/records.h and core/blocks.h say what these are.
 HEAD, CHANGE, PACKED_REMOVAL = map(DECLARED.struct, ("Head", "Change", "PackedRemoval"))
 F_REMOVES, TRADE_SLOT, QUOTE = map(DECLARED.constant, ("F_REMOVES", "TRADE_SLOT", "QUOTE"))
-MAX_STEP_BACK_NS = DECLARED.constant("MAX_STEP_BACK_NS")
+MAX_STEP_BACK_NS, LONG_SILENCE_NS = map(DECLARED.constant, ("MAX_STEP_BACK_NS", "LONG_SILENCE_NS"))
 
 
 class Block(NamedTuple):

@@ -26,7 +26,7 @@ from foxrl.errors import FoxrlError
 
 log = logging.getLogger(__name__)
 
-FORMAT = 2
+FORMAT = 3
 _TRAILER = struct.Struct("<QQ")  # the footer's length and checksum
 _READ_BYTES = 1 << 22
 _ABANDONED_S = 86_400
@@ -53,7 +53,7 @@ class Section(NamedTuple):
 
 
 class Entry:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, name: str | None = None) -> None:
         self.path = path
         with self._open() as file:
             file.seek(-_TRAILER.size, os.SEEK_END)
@@ -62,7 +62,7 @@ class Entry:
         if size > end:
             raise Damaged
         self.footer: dict[str, Any] = json.loads(self.read(Section(end - size, size, checksum)))
-        if self.footer["name"] != path.name or self.footer["offset"] != end - size:
+        if self.footer["name"] != (name or path.name) or self.footer["offset"] != end - size:
             raise Damaged
 
     def read(self, section: Section) -> bytes:
@@ -119,6 +119,10 @@ class Draft:
         section = self.append([json.dumps(footer).encode()])
         self.append([_TRAILER.pack(section.size, section.checksum)])
 
+    def entry(self) -> Entry:
+        """To read before `publish`, after which another job may evict it at once."""
+        return Entry(self._partial, self.path.name)
+
     def publish(self) -> None:
         try:
             self._partial.replace(self.path)
@@ -137,8 +141,8 @@ class Cache:
 
     def entry(self, path: Path) -> Entry:
         """Its time of modification says when it was last used."""
-        entry = Entry(path)
         self._in_use.add(path.name)
+        entry = Entry(path)
         with suppress(OSError):  # a cache may be shared read-only
             os.utime(path)
         return entry
@@ -173,8 +177,9 @@ class Cache:
                 return read(self.entry(path))
             draft = drafts.new(path)
             write(draft)
+            found = read(draft.entry())
             draft.publish()
-            return read(self.entry(path))
+            return found
 
     @contextmanager
     def drafts(self) -> Iterator["Drafts"]:

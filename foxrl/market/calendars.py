@@ -14,14 +14,8 @@ from foxrl.errors import FoxrlError
 from foxrl.market.records import HOUR_NS, NANO
 
 US_EQUITIES_DAY = "00:00 America/New_York"
-# Databento's ids of the venues for US shares and options.
-_US_EQUITY_PUBLISHERS = {*range(2, 97), 108, 109, *range(111, 136)} - {57, 58, 84, 85}
 _DAY = timedelta(days=1)
 _STUB_SHARE = 0.1  # of the median day's rows
-
-
-def day_start_of(publisher_id: int) -> str:
-    return US_EQUITIES_DAY if publisher_id in _US_EQUITY_PUBLISHERS else FUTURES_DAY
 
 
 @dataclass(frozen=True)
@@ -62,6 +56,16 @@ class Calendar:
 
 
 FUTURES = Calendar.of()
+
+
+def zone_named(name: str, group: str) -> tzinfo:
+    """`group` is that of the setting."""
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise FoxrlError(
+            f"{group}.timezone={name} is unknown. Give a name such as America/Chicago."
+        ) from None
 
 
 def local_ns(moment: datetime, zone: tzinfo) -> int:

@@ -16,7 +16,11 @@ def split_by_date(market: Market, horizon: int, latency_ns: int, settings: Split
     if not market.feed.has_times or not count:
         raise FoxrlError(f"{name} has no rows with times, so validation_from and test_from cannot split it.")
     dates = {"validation_from": settings.validation_from, "test_from": settings.test_from}
-    times = {key: (market.sessions or Sessions()).time_of(moment) for key, moment in dates.items() if moment}
+    times = {
+        key: (market.instrument.sessions or Sessions()).time_of(moment)
+        for key, moment in dates.items()
+        if moment
+    }
     typed = {key: f"{key}={moment.isoformat()}" for key, moment in dates.items() if moment}
     if len(times) > 1 and times["test_from"] <= times["validation_from"]:
         raise FoxrlError(

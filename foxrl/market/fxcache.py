@@ -14,6 +14,7 @@ from pydantic import BaseModel, PositiveFloat, ValidationError
 
 from foxrl.config.validate import Tick
 from foxrl.contracts.data import FUTURES_DAY
+from foxrl.doubts import Doubt
 from foxrl.errors import FoxrlError, check_format
 from foxrl.files import whole_file
 from foxrl.market.alpha.columns import LABELS, read_values, value_columns, without_empty
@@ -44,6 +45,8 @@ class About(BaseModel):
     synthetic: bool = False
     matching: str | None = None
     day_start: str = FUTURES_DAY
+    calendar: str | None = None
+    doubts: list[Doubt] = []  # of the books
 
 
 @dataclass
@@ -77,7 +80,7 @@ class Bars:
 
 def write_fxcache(path: Path, market: Market) -> list[str]:
     """Returns the names of its columns."""
-    feed, signals = market.feed, market.signals
+    feed, signals, sessions = market.feed, market.signals, market.instrument.sessions
     columns: dict[str, Any] = {
         "ts_recv": pa.array(market.row_ns, pa.timestamp("ns", "UTC")),
         "segment": market.row_session,
@@ -102,8 +105,10 @@ def write_fxcache(path: Path, market: Market) -> list[str]:
         tick_value=feed.tick_value,
         currency=feed.currency,
         synthetic=feed.synthetic,
-        matching=feed.matching,
+        matching=market.instrument.matching,
         day_start=feed.day_start,
+        calendar=sessions.exchange.code if sessions and sessions.exchange else None,
+        doubts=[doubt for doubt in market.doubts if doubt.kind != "look_ahead"],  # a run tests for that again
     )
     table = pa.table(columns, metadata={_ATTRS: json.dumps({"foxrl": about.model_dump()})})
     with whole_file(path) as file:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from foxrl.errors import FoxrlError
 from foxrl.market.blocks import Block, packed_by
 from foxrl.market.core.library import DECLARED, call
-from foxrl.market.records import DEPTH, F_MBP, F_TOB, Records
+from foxrl.market.records import ASK, BID, DEPTH, F_MBP, F_TOB, Records
 
 # Besides the vendor's actions. An execution is its T, F and C in one, with the side of the resting order.
 EXECUTE, DELETE = b"E", b"D"
@@ -43,6 +43,12 @@ class OrderBook:
     def faults(self) -> NDArray[np.int64]:
         faults: NDArray[np.int64] = self._state["faults"][0]
         return faults
+
+    @property
+    def is_crossed(self) -> bool:
+        """An ask's rank is minus its price, and each side's best level comes last."""
+        depths = self._state["depths"][0]
+        return bool(depths.all() and self._levels["rank"][[BID, ASK], depths - 1].sum() > 0)
 
     def pack(
         self,

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.doubts import Doubt
 from foxrl.errors import FoxrlError
 from foxrl.market.blocks import MAX_STEP_BACK_NS, Block, is_jump, pack, shows_book_before_fill
 from foxrl.market.formats.facts import BAD_TS_RECV, WITHOUT_TS_RECV, OrderCounts
@@ -22,6 +23,7 @@ from foxrl.market.records import (
     has_order_ids,
     utc,
 )
+from foxrl.market.ties import trades_first
 
 MAX_BOOKS = 5000
 BLOCK_RECORDS = 8192  # at least, unless the hour ends: an episode's first block is read from its start
@@ -58,14 +60,16 @@ class Packer:
         self.name, self._as_released = name, as_released
         self.records = self._without_ts_recv = self._bad_ts_recv = self._first_step_back = 0
         self._order_books: dict[int, OrderBook] = {}
-        self._has_given_books = False
+        self._has_given_books, self.opens_book = False, True
         self._recent: deque[tuple[Records, NDArray[np.int64]]] = deque(maxlen=_MOST_RECENT_CHUNKS)
         self._tracks: dict[int, _Track] = {}
         self._record_runs = count()
         self._steps_back = self._waiting_bytes = 0
 
     def blocks(self, chunks: Iterable[Records]) -> Iterator[Packed]:
-        for chunk in chunks:
+        for chunk in chunks if self._as_released else trades_first(chunks):
+            if not self.records and len(chunk):
+                self.opens_book = not has_order_ids(chunk) or bool(chunk["action"][0] == b"R")
             for start in range(0, len(chunk), 2 * BLOCK_RECORDS):
                 yield from self._sort(np.ascontiguousarray(chunk[start : start + 2 * BLOCK_RECORDS]))
             if self._waiting_bytes > _MOST_WAITING_BYTES:
@@ -85,26 +89,40 @@ class Packer:
             yield WITHOUT_TS_RECV
         if self._bad_ts_recv > _MOST_BAD_TIME_SHARE * self.records:
             yield BAD_TS_RECV
-        if not (books := list(self._order_books.values())):
+        if not self._order_books:
             return
         if self._steps_back:
             yield (
                 f"has {self._steps_back:,} steps back in time, the first at record "
                 f"{self._first_step_back:,}. The records keep their order, and the clock holds still."
             )
-        references = sum(book.references for book in books)
-        for fault, what in _FAULTS.items():
-            found = np.array([book.faults[fault] for book in books])
-            if not (number := found[:, 0].sum()):
-                continue
-            text = f"has {number:,} {what}, the first at record {found[found[:, 0] > 0, 1].min():,}."
-            if fault != UNKNOWN_ID:
+        for fault in (TOO_LARGE, REUSED_ID):
+            if text := self._fault(fault)[1]:
                 yield f"{text} The old order is taken to be gone. Records may be missing or damaged."
-            elif number > _MOST_UNKNOWN_SHARE * references and not self._has_given_books:
-                yield (
-                    f"{text} That is {number / references:.1%}, so it lacks its opening snapshot or its book "
-                    "file. The rebuilt book is too thin, and queues too short."
-                )
+
+    def doubts(self) -> Iterator[Doubt]:
+        """Likewise."""
+        number, text = self._fault(UNKNOWN_ID)
+        references = sum(book.references for book in self._order_books.values())
+        if number > _MOST_UNKNOWN_SHARE * references and not self._has_given_books:
+            yield Doubt(
+                "incomplete_book",
+                f"{text} That is {number / references:.1%}, so the rebuilt book is too thin, and queues too "
+                "short. Add its opening snapshot, the files before it, or its book file.",
+            )
+
+    @property
+    def ends_crossed(self) -> bool:
+        return not self._has_given_books and any(book.is_crossed for book in self._order_books.values())
+
+    def _fault(self, fault: int) -> tuple[int, str]:
+        found = np.array([book.faults[fault] for book in self._order_books.values()]).reshape(-1, 2)
+        if not (number := int(found[:, 0].sum())):
+            return 0, ""
+        return (
+            number,
+            f"has {number:,} {_FAULTS[fault]}, the first at record {found[found[:, 0] > 0, 1].min():,}.",
+        )
 
     def _sort(self, records: Records) -> Iterator[Packed]:
         times, done = self._times(records), self.records
@@ -130,6 +148,7 @@ class Packer:
         if has_order_ids(records):
             refuse_levels(records, self.name, done)
             self._has_given_books = "levels" in (records.dtype.names or ())
+            self.opens_book |= self._has_given_books
         for first, stop in pairwise(sorted({*firsts.tolist(), *repeats, len(order)})):
             key = int(keys[order[first]])
             while first < stop:

@@ -14,16 +14,20 @@ from numpy.typing import NDArray
 
 from foxrl.config.durations import duration_ns
 from foxrl.contracts.data import Feed
+from foxrl.doubts import Doubt
 from foxrl.errors import FoxrlError
 from foxrl.market.blocks import TRADE_SLOT, BlockSlice
 from foxrl.market.breaks import sessions_of, stretches_of
 from foxrl.market.cache import Cache
 from foxrl.market.calendars import Calendar
 from foxrl.market.events import MAX_TICKS, PRICE, Books, PackedBooks
+from foxrl.market.instrument import Instrument
 from foxrl.market.packing import Packer
 from foxrl.market.records import ASK, BID, NANO, utc
 from foxrl.market.sampling import FEATURES, Sampler
 from foxrl.market.sessions import Sessions
+from foxrl.market.ticks import Quotes
+from foxrl.market.updates import Updates
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +45,20 @@ class Signals:
     columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     first_row: int = 0  # before it, some of them are unknown
     label_horizon: int = 0  # rows that the alpha's labels looked ahead
+    updates: Mapping[str, Updates] = field(default_factory=dict)  # of the columns, and of `alpha_logit`
+    vouched_for: Sequence[str] = ()  # those of them whose stamps are known to be right
+
+    @property
+    def by_name(self) -> dict[str, NDArray[Any]]:
+        return {**self.columns, **({} if self.alpha_logit is None else {ALPHA_INPUTS[0]: self.alpha_logit})}
+
+    def delayed(self, row_ns: NDArray[np.int64]) -> "Signals":
+        """Each by its own interval, and by a row at least."""
+        late = {}
+        for name, values in self.by_name.items():
+            known = np.searchsorted(row_ns, row_ns - self.updates[name].interval_ns(), "right") - 1
+            late[name] = values[np.minimum(known, np.arange(len(row_ns)) - 1).clip(0)]
+        return replace(self, alpha_logit=late.pop(ALPHA_INPUTS[0], None), columns=late)
 
 
 @dataclass(frozen=True)
@@ -51,7 +69,9 @@ class Market:
     segments: NDArray[Any]  # of `sampling.SEGMENT`
     signals: Signals = Signals()
     units_a_tick: int = 1  # of its integer prices; only bars have quotes between ticks
-    sessions: Sessions | None = None  # None where no time of day ends an episode
+    instrument: Instrument = field(default_factory=Instrument)
+    halts_ns: Sequence[int] = ()  # when each began, in order
+    doubts: tuple[Doubt, ...] = ()
     # The same files as release 0.1.0 read them, for what was stored against its rows.
     as_released: "Callable[[], Market] | None" = None
     stored_as: tuple[Cache, str] | None = None  # where its rows are cached, and under which key
@@ -77,7 +97,7 @@ class Market:
 
     @cached_property
     def segment_session(self) -> NDArray[np.int64]:
-        return sessions_of(self.segments, self.sessions)
+        return sessions_of(self.segments, self.instrument.sessions, self.halts_ns)
 
     @cached_property
     def row_session(self) -> NDArray[np.int64]:
@@ -85,7 +105,18 @@ class Market:
 
     @cached_property
     def stretches(self) -> NDArray[Any]:
-        return stretches_of(self.row_ns, self.row_session, self.sessions)
+        return stretches_of(self.rows, self.segments, self.segment_session, self.instrument.sessions)
+
+    def tick_tables(self, rows: Any) -> NDArray[Any]:
+        ticks, times_ns = self.instrument.ticks, self.row_ns[rows]
+        return ticks.tables_on(self.calendar.days_of(times_ns) if ticks.by_day else times_ns)
+
+    @cached_property
+    def row_tick(self) -> NDArray[Any]:
+        """At each row's bid, in the finest ticks."""
+        if not self.instrument.ticks.by_day:
+            return np.broadcast_to(1, len(self))
+        return self.instrument.ticks.at(self.tick_tables(ALL), self.touch[:, BID, PRICE])
 
     def last_event_of_session(self, rows: NDArray[Any]) -> NDArray[np.int64]:
         last_segment = np.searchsorted(self.segment_session, self.row_session[rows], side="right") - 1
@@ -158,6 +189,7 @@ def build_market(feed: Feed) -> Market:
     slices = [BlockSlice.holding(packed.block, packed.instrument_id) for packed in packer.blocks(feed.chunks)]
     for warning in packer.warnings():
         log.warning("%s %s", feed.name, warning)
+    doubts = [Doubt(doubt.kind, f"{feed.name} {doubt.text}").logged() for doubt in packer.doubts()]
     # The packer keeps only each instrument's own order.
     if len({block_slice.instrument_id for block_slice in slices}) > 1:
         slices.sort(key=lambda block_slice: (block_slice.stats.first_ns, block_slice.stats.last_ns))
@@ -167,18 +199,22 @@ def build_market(feed: Feed) -> Market:
                 f"Time runs backwards in {feed.name}, from {utc(earlier.stats.last_ns)} to "
                 f"{utc(later.stats.first_ns)}. A loader must give one book at a time, sorted by ts_recv."
             )
+    check_ticks(feed, slices)
     sampler = sampler_for(feed, slices)
     rows = list(sampler.all_rows(slices))
-    check_books(feed, sampler.counts)
+    doubts += check_books(feed, sampler.counts)
     books = PackedBooks(slices, feed.tick_nano, bool(packer.order_counts))
     sessions = None if feed.synthetic else Sessions().on(feed.day_start)
-    return Market(feed, books, np.concatenate(rows), sampler.segments, sessions=sessions)
+    shown = feed.depth if books.has_order_ids else Quotes.of(slices, Calendar.of(feed.day_start)).depth
+    instrument = Instrument(depth=min(feed.depth, shown), matching=feed.matching, sessions=sessions)
+    return Market(
+        feed, books, np.concatenate(rows), sampler.segments, instrument=instrument, doubts=tuple(doubts)
+    )
 
 
 def sampler_for(feed: Feed, slices: Sequence[BlockSlice]) -> Sampler:
     """Refuses first what can be known without reading the records."""
     refuse_too_many_rows(feed.name, about_rows(feed, slices), "Raise loader.snapshot_interval")
-    check_ticks(feed, slices)
     return Sampler(feed.tick_nano, feed.snapshot_interval, feed.max_gap_s)
 
 
@@ -203,10 +239,14 @@ def check_ticks(feed: Feed, slices: Sequence[BlockSlice]) -> None:
 
 
 def off_grid(feed: Feed, changes: NDArray[Any], time_ns: int) -> FoxrlError:
+    return FoxrlError(f"{stray_quote(feed, changes, time_ns)} Check the prices and loader.tick.")
+
+
+def stray_quote(feed: Feed, changes: NDArray[Any], time_ns: int) -> str:
     quotes = changes["price"][changes["slot"] != TRADE_SLOT]
-    return FoxrlError(
+    return (
         f"The quote {quotes[quotes % feed.tick_nano != 0][0] / NANO} of {feed.name}, near {utc(time_ns)}, is "
-        f"not a whole number of ticks of {feed.tick_nano / NANO}. Check the prices and loader.tick."
+        f"not a whole number of ticks of {feed.tick_nano / NANO}."
     )
 
 
@@ -220,7 +260,7 @@ def refuse_too_many_rows(name: str, rows: int, way_out: str, columns: int = 0) -
         )
 
 
-def check_books(feed: Feed, counts: Mapping[str, int]) -> None:
+def check_books(feed: Feed, counts: Mapping[str, int]) -> list[Doubt]:
     tick = feed.tick_nano / NANO
     if not any(counts.values()):
         raise FoxrlError(
@@ -234,12 +274,19 @@ def check_books(feed: Feed, counts: Mapping[str, int]) -> None:
         )
     if not counts["tradable"]:
         raise FoxrlError(f"Every book of {feed.name} is one-sided, crossed or locked. Choose other data.")
+    doubts = []
     if counts["at_own_quote"] > SWAPPED_RATIO * max(counts["at_far_quote"], 1):
-        log.warning(
-            "In %s, buyers trade at the bid and sellers at the ask, so the trades' sides seem swapped. A "
-            "side should be the aggressor's, or resting orders fill from the wrong trades.",
-            feed.name,
+        text = (
+            f"In {feed.name}, buyers trade at the bid and sellers at the ask, so the trades' sides seem "
+            "swapped, and resting orders fill from the wrong trades. Give each trade its aggressor's side."
         )
+        doubts.append(Doubt("trade_sides", text).logged())
+    if counts["crossed"] > counts["tradable"]:
+        text = (
+            f"Most books of {feed.name} are crossed, so records are missing, and the other books may be "
+            "wrong too. Get the data again, or leave those times out with loader.hours."
+        )
+        doubts.append(Doubt("incomplete_book", text).logged())
     if counts["one_tick"] < _FEWEST_ONE_TICK_SHARE * counts["tradable"]:
         log.warning(
             "Quotes of %s are hardly ever one tick (%g) apart. If a stray price made that tick too small, "
@@ -247,3 +294,4 @@ def check_books(feed: Feed, counts: Mapping[str, int]) -> None:
             feed.name,
             tick,
         )
+    return doubts

@@ -1,18 +1,17 @@
-"""The days and hours that a user chose, on an instrument's calendar."""
+"""The days and hours that a user chose, on an instrument's calendar and within its exchange's sessions."""
 
+from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.errors import FoxrlError
-from foxrl.market.calendars import FUTURES, Calendar, local_ns
+from foxrl.market.calendars import FUTURES, Calendar, local_ns, zone_named
+from foxrl.market.exchanges import Exchange, Period
 from foxrl.market.records import DAY_NS, END_OF_TIME_NS
-
-Period = tuple[int, int]  # in ns; the second is excluded
 
 _DAY = timedelta(days=1)
 
@@ -24,6 +23,7 @@ class Sessions:
     hours: tuple[time, time] | None = None
     zone: tzinfo = UTC
     calendar: Calendar = FUTURES
+    exchange: Exchange | None = None
 
     @classmethod
     def parse(
@@ -31,20 +31,15 @@ class Sessions:
     ) -> "Sessions":
         if first_day and last_day and last_day < first_day:
             raise FoxrlError(f"loader.last_day={last_day} is before loader.first_day={first_day}. Swap them.")
-        try:
-            zone = ZoneInfo(timezone)
-        except (KeyError, ValueError, OSError):
-            raise FoxrlError(
-                f"loader.timezone={timezone} is unknown. Give a name such as America/Chicago."
-            ) from None
+        zone = zone_named(timezone, "loader")
         try:
             opens, closes = map(_clock_time, hours.split("-")) if hours else (time(), time())
         except ValueError:
             raise FoxrlError(f"loader.hours={hours} is not possible. Write them as in 08:30-15:00.") from None
         return cls(first_day, last_day, (opens, closes) if hours else None, zone)
 
-    def on(self, day_start: str) -> "Sessions":
-        return replace(self, calendar=Calendar.of(day_start))
+    def on(self, day_start: str, exchange: Exchange | None = None) -> "Sessions":
+        return replace(self, calendar=Calendar.of(day_start), exchange=exchange)
 
     @property
     def dates(self) -> Period:
@@ -69,12 +64,26 @@ class Sessions:
         return next((period for period in map(self._period, days) if period[0] <= time_ns < period[1]), None)
 
     def ends(self, first_ns: int, last_ns: int) -> NDArray[np.int64]:
-        """Of the trading days and of the hours, in order, up to the first after `last_ns` or further."""
+        """In order, up to the first after `last_ns` or further: the times that no episode runs across."""
+        days = self._days(first_ns, last_ns)
+        of_hours = (self._period(day)[1] for day in days if self.hours)
+        return np.unique([*map(self.calendar.end_of, days), *of_hours, *self._opens_and_closes(days)])
+
+    def is_open(self, time_ns: int) -> bool:
+        """Whether the exchange is, as far as that is known."""
+        if not self.exchange:
+            return True
+        return bool(bisect(self._opens_and_closes(self._days(time_ns, time_ns)), time_ns) % 2)
+
+    def _days(self, first_ns: int, last_ns: int) -> list[date]:
         first, last = (self.calendar.day_of(time_ns).toordinal() for time_ns in (first_ns, last_ns))
-        days = list(map(date.fromordinal, range(first - 1, last + 2)))
-        return np.unique(
-            [*map(self.calendar.end_of, days), *(self._period(day)[1] for day in days if self.hours)]
-        )
+        return list(map(date.fromordinal, range(first - 1, last + 2)))
+
+    def _opens_and_closes(self, days: Iterable[date]) -> list[int]:
+        """Whoever names hours may trade before the open and after the close, where the exchange does."""
+        if not (exchange := self.exchange):
+            return []
+        return [edge for day in days for period in exchange.periods(day, bool(self.hours)) for edge in period]
 
     def time_of(self, moment: date | datetime) -> int:
         """A date begins when its hours do. A time without an offset is in the zone."""

@@ -36,6 +36,8 @@ def split_market(market: Market, horizon: int, shares: tuple[float, float], late
     stretches, signals = market.stretches, market.signals
     spans = _spans(len(market), horizon, shares, signals)
     if not all_playable(spans, stretches, horizon):
+        spans = _spans_of_sessions(market, horizon, shares) or spans
+    if not all_playable(spans, stretches, horizon):
         if all_playable(_spans(len(market), horizon, shares, Signals()), stretches, horizon):
             raise FoxrlError(
                 f"The alpha and features are known from row {signals.first_row:,} of {len(market):,}, with "
@@ -84,6 +86,16 @@ def count_episodes(unbroken_rows: NDArray[Any], horizon: int) -> dict[str, int]:
 def _spans(count: int, horizon: int, shares: tuple[float, float], signals: Signals) -> list[range]:
     test_from = count - round(count * shares[1])
     return spans_at([0, test_from - round(count * shares[0]), test_from, count], horizon, signals)
+
+
+def _spans_of_sessions(market: Market, horizon: int, shares: tuple[float, float]) -> list[range] | None:
+    """As shares of the rows at which the exchange is open. A single day's evening can fill a whole span."""
+    sessions = market.instrument.sessions
+    rows = span_of(market, range(len(market)), 0).starts
+    if not (sessions and sessions.exchange and len(rows)):
+        return None
+    cuts = rows[(len(rows) * (1 - np.array([sum(shares), shares[1]]))).astype(int)].tolist()
+    return spans_at([0, *cuts, len(market)], horizon, market.signals)
 
 
 def spans_at(edges: list[int], horizon: int, signals: Signals) -> list[range]:
@@ -137,6 +149,12 @@ def _too_few_rows(market: Market, horizon: int, shares: tuple[float, float]) -> 
         if is_duration(interval)
         else "No settings would fit: give it more data."
     )
+    sessions, open_rows = market.instrument.sessions, stretch_rows(market, range(len(market))).sum()
+    if sessions and sessions.exchange and 2 * open_rows < len(market):
+        way_out = (
+            f"The exchange ({sessions.exchange.code}) is open for only {open_rows:,} of them. For other "
+            f"hours, set loader.hours or loader.calendar. {way_out}"
+        )
     at_interval = f" at loader.snapshot_interval={interval}" * (interval != 1)
     return (
         f"Too few rows for horizon={horizon}: {market.feed.name} gives {len(market):,} rows{at_interval}, "

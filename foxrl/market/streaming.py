@@ -10,6 +10,7 @@ from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
 from foxrl.market.blocks import MAX_STEP_BACK_NS
 from foxrl.market.dataset.periods import LONGEST_HALT_NS
+from foxrl.market.exchanges import Period
 from foxrl.market.formats.facts import Status
 from foxrl.market.formats.schemas import ORDERS, SCHEMAS
 from foxrl.market.order_book import refuse_levels
@@ -25,7 +26,7 @@ from foxrl.market.records import (
     utc,
 )
 from foxrl.market.sampling import Cause
-from foxrl.market.sessions import Period, Sessions
+from foxrl.market.sessions import Sessions
 from foxrl.market.tape import Moment, Tape
 from foxrl.messages import Warnings
 from foxrl.native.structs import struct_of

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 _NUMBERS = {"int": "i4", "long long": "i8", "float": "f4", "double": "f8", "signed char": "i1"}
-_NUMBERS |= {"unsigned": "u4", "unsigned long long": "u8", "unsigned char": "u1"}
-_TYPE = r"(?:unsigned |signed )?(?:long long|char)|\w+"
+_NUMBERS |= {"unsigned": "u4", "unsigned long long": "u8", "unsigned char": "u1", "unsigned short": "u2"}
+_TYPE = r"(?:unsigned |signed )?(?:long long|char|short)|\w+"
 _MEMBERS = re.compile(rf"\s*(?:const )?(?P<type>{_TYPE})(?P<pointer>\*?) (?P<names>[\w\s,\[\]]+)")
 _NAME = re.compile(r"(\w+)((?:\[\w+\])*)")
 

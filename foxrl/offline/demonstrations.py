@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.baselines.play import Rule, commands_of
+from foxrl.baselines.play import Rule
 from foxrl.envs.external import ExternalEnv, ExternalEpisodes, ExternalRule, in_batches
 from foxrl.offline.transitions import Transitions
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
@@ -19,7 +19,7 @@ Demonstrator = Callable[[VectorSimulator, NDArray[Any]], NDArray[Any]]
 
 
 def rule_demonstrator(rule: Rule) -> Demonstrator:
-    return lambda episodes, rows: episodes.points_for(commands_of(rule, episodes, rows), RolloutParams())
+    return lambda episodes, rows: episodes.points_for(rule(episodes, rows), RolloutParams())
 
 
 def constant_demonstrator(size: float, urgency: float, patience: float = 1) -> Demonstrator:

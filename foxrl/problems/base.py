@@ -44,9 +44,6 @@ class Problem(Protocol):
     def origins(self) -> dict[str, Any]:
         """For provenance.json."""
 
-    def released_sha256(self) -> str | None:
-        """The `data_sha256` that release 0.1.0 gave the same files."""
-
     def test_starts(self, decisions: int) -> NDArray[Any]:
         """Of episodes spread over the test span, with about so many decisions in all."""
 

@@ -85,9 +85,6 @@ class ExternalProblem:
         mean, gain = self._external.mean.tolist(), self._external.gain.tolist()
         return {"scaler": {"names": list(self.inputs), "mean": mean, "gain": gain}}
 
-    def released_sha256(self) -> None:
-        return None
-
     def origins(self) -> dict[str, Any]:
         return {
             "data_sha256": None,

@@ -127,10 +127,6 @@ class MarketProblem:
             "files": {**market.feed.sources, **made, **(self._offline.files if self._offline else {})},
         }
 
-    def released_sha256(self) -> str | None:
-        as_released = self.sim_config.market.as_released
-        return as_released().sha256 if as_released else None
-
     def test_starts(self, decisions: int) -> NDArray[Any]:
         test, sim_config = self.spans["test"], self.sim_config
         # A parent order has two sides, and is often filled early. Other episodes need not overlap.
@@ -138,11 +134,10 @@ class MarketProblem:
         return sim_config.episodes_from(test.spread_starts(math.ceil(steps / sim_config.horizon)))
 
     def backtest(self, engine: MarketEngine, candidates: Sequence[Candidate]) -> list[Evidence]:
-        seen = "The policy was trained or chosen on these times, so the result is not held out."
         prepared = self.prepared
-        backtest = Backtest(prepared.held_out, prepared.baselines, engine, prepared.task.unit)
-        doubt = None if prepared.is_unseen else seen
-        return [found._replace(doubt=doubt) for found in backtest.evidence(candidates)]
+        return Backtest(
+            prepared.held_out, prepared.baselines, engine, prepared.task.unit, prepared.doubts
+        ).evidence(candidates)
 
     def explain(self, policy: Policy) -> dict[str, Any]:
         sim_config, settings, (name, selector) = self.sim_config, self._settings, self._plan.acting(None)
@@ -187,7 +182,9 @@ class MarketProblem:
                 for name, demonstrator in demonstrators.items()
             },
             task.usual_demonstrators,
-            partial(open_dataset, self._plan.config.name_in("task"), sim_config, self.spans),
+            partial(
+                open_dataset, self._plan.config.name_in("task"), sim_config, self.spans, self.prepared.doubts
+            ),
         )
 
     def facts(self) -> dict[str, Any]:

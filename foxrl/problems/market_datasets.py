@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from foxrl.backtest.leakage import check_inputs, has_seen
 from foxrl.contracts.commands import Command
+from foxrl.doubts import Doubt
 from foxrl.errors import FoxrlError
 from foxrl.learn.checkpoint import Stored, find_checkpoint, plan_on_cpu, policies_in
 from foxrl.learn.network import Memory
@@ -33,10 +34,10 @@ log = logging.getLogger(__name__)
 
 
 def open_dataset(
-    task: str, sim_config: SimConfig, spans: dict[str, Span], path: Path
+    task: str, sim_config: SimConfig, spans: dict[str, Span], doubts: list[Doubt], path: Path
 ) -> Transitions | Recorder:
     if not path.is_dir() and path.suffix != ".ckpt":
-        return _from_file(path, sim_config, spans)
+        return _from_file(path, sim_config, spans, doubts)
     trained = find_checkpoint(path)
     plan = plan_on_cpu(trained)
     if plan.config.name_in("task") != task or trained["actions"] != len(trained["orders"]):
@@ -56,7 +57,7 @@ def open_dataset(
     return partial(record_on_market, sim_config, _Dqn(sim_config, trained, plan))
 
 
-def _from_file(path: Path, sim_config: SimConfig, spans: dict[str, Span]) -> Transitions:
+def _from_file(path: Path, sim_config: SimConfig, spans: dict[str, Span], doubts: list[Doubt]) -> Transitions:
     def as_given(observations: NDArray[Any]) -> NDArray[np.float32]:
         if np.abs(observations).max() > CLIP:
             raise FoxrlError(
@@ -69,9 +70,8 @@ def _from_file(path: Path, sim_config: SimConfig, spans: dict[str, Span]) -> Tra
     transitions, time_ns = read_transitions(path, layout)
     held_out_ns = sim_config.market.row_ns[spans["validation"].rows.start]
     if time_ns is None:
-        log.warning(
-            "%s has no time_ns, so foxrl cannot tell whether it reaches into the held-out spans.", path
-        )
+        cause = f"{path} has no time_ns, so foxrl cannot tell whether it reaches into the held-out spans."
+        doubts.append(Doubt("not_held_out", f"{cause} Add that column.").logged())
     elif time_ns.max() >= held_out_ns:
         raise FoxrlError(
             f"{path} runs to {utc(time_ns.max())}, and the held-out spans begin at {utc(held_out_ns)}, "

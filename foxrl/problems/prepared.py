@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -9,13 +10,14 @@ from numpy.typing import NDArray
 
 from foxrl.backtest.baselines import Baselines, play_baselines
 from foxrl.backtest.episodes import HeldOut, enough_days
-from foxrl.backtest.leakage import check_inputs, unseen_span
+from foxrl.backtest.leakage import check_inputs, doubt_of_span, unseen_span
 from foxrl.baselines.play import Rule, best_rule
 from foxrl.baselines.teacher import Teacher
 from foxrl.config.run import RunConfig
-from foxrl.config.schema import BEST
+from foxrl.config.schema import BEST, Impact
 from foxrl.envs.market import set_up_task
 from foxrl.errors import FoxrlError
+from foxrl.fills.impact_fit import USUAL_HALF_LIFE_NS, CannotFit, fit_ticks_per_lot
 from foxrl.forking import Forked
 from foxrl.learn.forecast import Forecast, fit_forecast
 from foxrl.market.features.computing import with_features
@@ -44,7 +46,7 @@ class PreparedMarket:
         self._fit: Forked[Forecast | None] | None = None
         market = with_features(open_market(parts["loader"], settings.signals), settings.signals.features.use)
         spans: Splits | Span
-        self.is_unseen, block_rows = True, None
+        block_rows = None
         if trained is None or trained["seen"]["sha256"] == market.sha256:
             spans, test_days = split_by_settings(market, settings.splits, settings.episode)
             if (settings.splits.folds or 0) * len(test_days) >= enough_days(market):
@@ -52,16 +54,20 @@ class PreparedMarket:
             self.spans: dict[str, Span] = spans._asdict()
         else:
             horizon = settings.episode.steps(market.feed.snapshot_interval)
-            spans, self.is_unseen = unseen_span(market, trained["seen"], horizon)
+            spans = unseen_span(market, trained["seen"], horizon)
             self.spans = {"test": spans}
         if trained:
             check_inputs(market, trained)
             if trained.get("rules") != RULES:
                 log.warning("This policy was trained %s", CORRECTED)
         scaler = Scaler(**trained["scaler"]) if trained else None
-        sim_config, self.files = set_up_task(parts, settings.episode, market, spans, scaler)
+        sim_config, self.files, self.doubts = set_up_task(parts, settings.episode, market, spans, scaler)
+        if trained and (doubt := doubt_of_span(market, trained["seen"], self.spans["test"].rows)):
+            self.doubts.append(doubt)
         self.sim_config = sim_config
-        self.held_out = HeldOut(sim_config, self.spans["test"], settings.backtest, block_rows)
+        self.held_out = HeldOut(
+            sim_config, self.spans["test"], settings.backtest, block_rows, self._uncharged_impact()
+        )
         if trained and tuple(trained["inputs"]) != sim_config.inputs:
             raise FoxrlError(
                 "With these settings of the task a policy has other inputs than this one was trained on. "
@@ -96,7 +102,20 @@ class PreparedMarket:
         study, self._study = self._study, None
         if study:
             self.tuned, self.teacher, self.baselines = study.result()
-        self._require_benchmark()
+        if not self._trained:  # an export has no use for the rules
+            self._require_benchmark()
+
+    def _uncharged_impact(self) -> Impact | None:
+        market = self.sim_config.market
+        if not (self.sim_config.shape.has_impact or market.feed.synthetic):
+            with suppress(CannotFit):
+                return Impact(fit_ticks_per_lot(market, self._tuning_span.rows), USUAL_HALF_LIFE_NS)
+        return None
+
+    @property
+    def _tuning_span(self) -> Span:
+        """Other data has none for training. The rules then get the test's own rows, which helps them."""
+        return self.spans.get("train", self.spans["test"])
 
     def _study_rules(self) -> _Study:
         self._require_benchmark()
@@ -110,7 +129,7 @@ class PreparedMarket:
             )
 
     def tuning_starts(self) -> NDArray[Any]:
-        return self.sim_config.episodes_from(self.spans["train"].spread_starts(_TUNING_EPISODES))
+        return self.sim_config.episodes_from(self._tuning_span.spread_starts(_TUNING_EPISODES))
 
     def validation_starts(self) -> NDArray[Any]:
         episodes = self._settings.training.validation_episodes
@@ -122,9 +141,7 @@ class PreparedMarket:
 
     @cached_property
     def tuned(self) -> dict[str, Any]:
-        """The rules' settings."""
-        if self._trained:
-            return dict(self._trained["tuned"])
+        """The rules' settings. Those stored with a policy may not suit another fee, size or stock."""
         return dict(self.task.tune(self.sim_config, self.tuning_starts()))
 
     @cached_property
@@ -141,6 +158,7 @@ class PreparedMarket:
         return play_baselines(self.held_out, self.task, self.tuned, self._benchmark())
 
     def _benchmark(self) -> str | None:
+        self._require_benchmark()
         if self.task.benchmark != BEST:
             return str(self.task.benchmark)
         if "validation" in self.spans:

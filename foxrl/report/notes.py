@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from foxrl.judge.doubts import MOST_PARTICIPATION
 from foxrl.judge.finding import unit_in_words
 from foxrl.judge.leaderboard import Leaderboard
+from foxrl.judge.result import Verdict
 from foxrl.store.provenance import CORRECTED, RULES
 
 _WHAT_IT_IS = {
@@ -33,6 +35,9 @@ _WHAT_IT_IS = {
     "drop_threatened": "like band, but pulls its quote where the queue is thin",
     "avellaneda_stoikov": "the Avellaneda-Stoikov quotes",
     "glft": "the Gueant-Lehalle-Fernandez-Tapia quotes",
+    "last_trade": "leans the way of the last trades' price",
+    "forecast": "acts on a linear forecast from the policy's inputs",
+    "constant": "always takes the one action that did best in training",
     "follow": "limit orders, repriced to follow the touch",
     "follow_all": "like follow, but shows the whole amount at once",
     "rule": "trades at market when the signal passes a tuned threshold",
@@ -64,8 +69,6 @@ _ENDED_BY = {
 }
 _SYNTHETIC = "This market is synthetic: the result says nothing about real ones."
 
-_Verdict = Mapping[str, Any]
-
 
 def what_is(player: str, task: str) -> str:
     if (player, task) == ("rule", "execute"):
@@ -82,12 +85,13 @@ def period(span: Mapping[str, Any]) -> str:
     return " to ".join(span[end][:16].replace("T", " ") for end in ("from", "to"))
 
 
-def cautions(verdict: _Verdict) -> Iterator[str]:
-    if verdict["data"].get("synthetic"):
+def notes_on(verdict: Verdict) -> Iterator[str]:
+    """What a reader should know, and that withholds no verdict."""
+    if verdict.data.get("synthetic"):
         yield _SYNTHETIC
-    if verdict["result_split"] is not None and verdict.get("rules") != RULES:
+    if verdict.result_split is not None and verdict.rules != RULES:
         yield f"This run was judged {CORRECTED} To judge it under today's rules, use foxrl evaluate."
-    if looks := verdict.get("earlier_looks"):
+    if looks := verdict.earlier_looks:
         runs = (
             "1 earlier run on this machine was"
             if looks == 1
@@ -97,20 +101,20 @@ def cautions(verdict: _Verdict) -> Iterator[str]:
             f"{runs} judged on this test span. Reusing test data makes a lucky pass more likely, and the "
             "intervals do not correct for that."
         )
-    if verdict["verdict"] == "pass":
-        rows = [(row["case"], row["minus_benchmark"]["mean"]) for row in verdict["stress"] or ()]
-        if fragile := [case for case, edge in rows if edge <= 0]:
+    if verdict.verdict == "pass":
+        rows = (row for row in verdict.stress or () if row.note != "beyond a replay")
+        if fragile := [row.case for row in rows if row.minus_benchmark["mean"] <= 0]:
             yield (
-                f"This pass is fragile. The policy does no better than the {verdict['benchmark']} benchmark "
+                f"This pass is fragile. The policy does no better than the {verdict.benchmark} benchmark "
                 f"in these stress tests: {'; '.join(fragile)}."
             )
-    yield from (f"Warning: {warning}" for warning in verdict["warnings"])
+    yield from (f"Note: {warning}" for warning in verdict.warnings)
 
 
-def findings(verdict: _Verdict, digits: int) -> Iterator[str]:
-    if verdict["result_split"] is not None:
+def findings(verdict: Verdict, digits: int) -> Iterator[str]:
+    if verdict.result_split is not None:
         yield from _on_market(verdict, digits)
-    if analysis := verdict.get("cost_analysis"):
+    if analysis := verdict.cost_analysis:
         costs = analysis["policy"]
         sides = (f"{own['shortfall']:.{digits}f} to {side}" for side, own in costs["by_side"].items())
         yield (
@@ -118,7 +122,7 @@ def findings(verdict: _Verdict, digits: int) -> Iterator[str]:
             f"The standard deviation is {costs['deviation']:.{digits}f}, "
             f"and the worst 5% of parent orders cost {costs['worst_5_percent']:.{digits}f} on average."
         )
-    if (making := (verdict.get("maker_analysis") or {}).get("policy")) and making["maker_lots"]:
+    if (making := (verdict.maker_analysis or {}).get("policy")) and making["maker_lots"]:
         (_, captured), *_, (wait, left) = making["markout_ticks"].items()
         rebate = making["break_even_rebate_ticks"]
         yield (
@@ -126,22 +130,23 @@ def findings(verdict: _Verdict, digits: int) -> Iterator[str]:
             f"fill, and {left:+.2f} after {wait}. The policy breaks even at a maker "
             f"{'rebate' if rebate > 0 else 'fee'} of {abs(rebate):.2f} ticks per lot."
         )
-    if failed := [name for key, (name, _) in KILL_CRITERIA.items() if verdict.get(key) is False]:
+    if failed := [name for key, (name, _) in KILL_CRITERIA.items() if getattr(verdict, key) is False]:
         yield (
             f"Training health checks that failed: {', '.join(failed)}. They are no part of the verdict, but "
             "can mean that training stalled."
         )
-    if "cloned" in verdict["test"]:
+    if "cloned" in verdict.test:
         yield (
             "The verdict is on the policy row alone. To choose a selector, compare validation_mean between "
             "runs: choosing by these test results would overstate the one that you pick."
         )
-    if (verdict.get("flowmap") or {}).get("chosen_round") == 0:
+    if (verdict.flowmap or {}).get("chosen_round") == 0:
         yield "The policy is the cloned actor, because online training never did better on validation."
 
 
-def of_population(verdict: _Verdict, digits: int) -> Iterator[str]:
-    population = verdict["population"]
+def of_population(verdict: Verdict, digits: int) -> Iterator[str]:
+    population = verdict.population
+    assert population
     if len(population["settings"]) > 1:
         yield f"The results are for {as_typed(population['chosen'])}, which did best on validation."
     if population["seeds"] > 1:
@@ -153,40 +158,39 @@ def of_population(verdict: _Verdict, digits: int) -> Iterator[str]:
         yield (
             f"Judged one by one, {population['seeds_passed']} of {population['seeds']} seeds pass. "
             f"Their test means range from {min(means):+.{digits}f} to {max(means):+.{digits}f} "
-            f"{unit_in_words(verdict['unit'])}."
+            f"{unit_in_words(verdict.unit)}."
         )
     yield f"The saved policy (best.ckpt) comes from {population['best_member']}, the best on validation."
 
 
-def of_effort(verdict: _Verdict) -> Iterator[str]:
-    if "evaluation_of" in verdict:
-        yield f"The policy comes from the run in {verdict['evaluation_of']}, and was not trained again."
+def of_effort(verdict: Verdict) -> Iterator[str]:
+    if verdict.evaluation_of:
+        yield f"The policy comes from the run in {verdict.evaluation_of}, and was not trained again."
     else:
         yield (
-            f"Trained for {verdict['steps']:,} steps in {verdict['train_seconds']:.1f} s "
-            f"(engine={verdict['engine']})."
+            f"Trained for {verdict.steps:,} steps in {verdict.train_seconds:.1f} s (engine={verdict.engine})."
         )
         yield from _of_budget(verdict)
-    if verdict["folds"]:
+    if verdict.folds:
         yield "The saved policy (best.ckpt) comes from the last fold."
-    yield f"Tested on {verdict['test_episodes']:,} episodes. {of_blocks(verdict)}"
+    yield f"Tested on {verdict.test_episodes:,} episodes. {of_blocks(verdict)}"
 
 
-def of_blocks(verdict: _Verdict) -> str:
-    count, noun = verdict["test_blocks"], "day" if verdict["test_blocks_are_days"] else "block"
+def of_blocks(verdict: Verdict) -> str:
+    count, noun = verdict.test_blocks, "day" if verdict.test_blocks_are_days else "block"
     if count == 1:
         return f"They make up 1 {noun} of data, which is too little for a confidence interval."
     return f"The confidence intervals group them into {count} {noun}s, which are treated as independent."
 
 
-def learnt_without_luck(verdict: _Verdict) -> bool:
-    budget = verdict.get("budget")
+def learnt_without_luck(verdict: Verdict) -> bool:
+    budget = verdict.budget
     return bool(budget and budget["chosen_round"] <= budget["rounds_without_luck"])
 
 
-def _of_budget(verdict: _Verdict) -> Iterator[str]:
+def _of_budget(verdict: Verdict) -> Iterator[str]:
     """Members or folds that differ in it have none together."""
-    if budget := verdict.get("budget"):
+    if budget := verdict.budget:
         if forecast := budget["forecast"]:
             steps = f"{forecast['lifetime']:,} step{'s' * (forecast['lifetime'] > 1)}"
             yield (
@@ -195,7 +199,7 @@ def _of_budget(verdict: _Verdict) -> Iterator[str]:
             )
         yield (
             f"Validation chose the network from training round {budget['chosen_round']:,} of "
-            f"{budget['rounds']:,}, learnt with the discount gamma={verdict['gamma']:g}"
+            f"{budget['rounds']:,}, learnt with the discount gamma={verdict.gamma:g}"
             f"{' from rewards with unpredicted price moves removed' * learnt_without_luck(verdict)}. "
             f"{_ENDED_BY[budget['ended_by']]}"
         ).strip()
@@ -204,8 +208,8 @@ def _of_budget(verdict: _Verdict) -> Iterator[str]:
 def of_sweep(board: Leaderboard, failed: int, missing: int) -> Iterator[str]:
     if board.is_synthetic:
         yield _SYNTHETIC
-    if board.has_winner and not (leader := board.entries[0].verdict)["beats_best_rule"]:
-        yield f"The winner is not shown to beat the best rule-based baseline ({leader['best_rule']})."
+    if board.has_winner and not (leader := board.entries[0].verdict).beats_best_rule:
+        yield f"The winner is not shown to beat the best rule-based baseline ({leader.best_rule})."
     if board.unlike_terms:
         yield (
             f"The jobs differ in {', '.join(board.unlike_terms)}, which changes the problem itself. "
@@ -217,23 +221,22 @@ def of_sweep(board: Leaderboard, failed: int, missing: int) -> Iterator[str]:
         yield f"Jobs that have not started: {missing}. To run them, give this folder to foxrl resume."
 
 
-def _on_market(verdict: _Verdict, digits: int) -> Iterator[str]:
-    data, optimum, limits = verdict["data"], verdict["optimum"], verdict["limit_orders"]
-    unit = unit_in_words(verdict["unit"])
-    beaten = "beats" if verdict["beats_best_rule"] else "is not shown to beat"
+def _on_market(verdict: Verdict, digits: int) -> Iterator[str]:
+    data, optimum, limits = verdict.data, verdict.optimum, verdict.limit_orders
+    assert limits and verdict.result_split
+    unit = unit_in_words(verdict.unit)
+    beaten = "beats" if verdict.beats_best_rule else "is not shown to beat"
     yield (
-        f"The policy trades {verdict['test_lots_per_episode']:.1f} lots per episode, "
-        f"and {beaten} the best rule-based baseline ({verdict['best_rule']})."
+        f"The policy trades {verdict.test_lots_per_episode:.1f} lots per episode, "
+        f"and {beaten} the best rule-based baseline ({verdict.best_rule})."
     )
-    if verdict["break_even_fee_ticks"] is not None:
-        parts = (
-            f"{RESULT_PARTS[part]} {ticks:+.{digits}f}" for part, ticks in verdict["result_split"].items()
-        )
-        fee = verdict["break_even_fee_ticks"]
+    if verdict.break_even_fee_ticks is not None:
+        parts = (f"{RESULT_PARTS[part]} {ticks:+.{digits}f}" for part, ticks in verdict.result_split.items())
+        fee = verdict.break_even_fee_ticks
         rebate = " (a negative fee is a rebate)" if fee < 0 else ""
         yield f"The policy's mean, in {unit}, is the sum of: {', '.join(parts)}."
         yield f"The policy breaks even at a fee of {fee:.3f} ticks per lot{rebate}."
-    if (impact := verdict.get("impact")) and impact["ticks_per_lot"]:
+    if (impact := verdict.impact) and impact["ticks_per_lot"]:
         ticks, half_life = impact["ticks_per_lot"], impact["half_life"]
         yield (
             f"Market impact: each lot traded shifts the price by {ticks:g} ticks, and the shift decays "
@@ -241,16 +244,22 @@ def _on_market(verdict: _Verdict, digits: int) -> Iterator[str]:
         )
     elif not data["synthetic"]:
         yield "This run has no market impact: orders never shift the price, which flatters large ones."
-    if verdict.get("participation"):
-        yield f"The policy trades {verdict['participation']:.1%} of the market's visible volume."
-    if verdict["test_completion_rate"] is not None:
+    if verdict.participation:
+        yield f"The policy trades {verdict.participation:.1%} of the market's visible volume."
+    if verdict.share_over_participation and (within := verdict.lead_within_participation):
         yield (
-            f"The policy completes {verdict['test_completion_rate']:.1%} of the lots before the deadline, "
+            f"{verdict.share_over_participation:.0%} of the parent orders are over {MOST_PARTICIPATION:.0%} "
+            "of the volume in their own time. With their results set to zero, the lead is "
+            f"{within['mean']:+.{digits}f}."
+        )
+    if verdict.test_completion_rate is not None:
+        yield (
+            f"The policy completes {verdict.test_completion_rate:.1%} of the lots before the deadline, "
             "when a market order is forced for any that remain."
         )
-    if verdict.get("test_unfilled_share"):
+    if verdict.test_unfilled_share:
         yield (
-            f"The parent order's limits leave {verdict['test_unfilled_share']:.1%} of the lots unfilled. "
+            f"The parent order's limits leave {verdict.test_unfilled_share:.1%} of the lots unfilled. "
             "The result includes what those lots would have cost at the deadline."
         )
     if limits["orders"]:
@@ -264,16 +273,16 @@ def _on_market(verdict: _Verdict, digits: int) -> Iterator[str]:
         if marks:
             yield f"Mark-outs of those fills, in ticks per lot (positive is a gain): {', '.join(marks)}."
     if data["tick_value"]:
-        money = verdict["test"]["policy"]["mean"] * data["tick_value"]
+        money = verdict.test["policy"]["mean"] * data["tick_value"]
         currency = f" {data['currency']}" if data["currency"] else ""
         yield (
             f"At {data['tick_value']:g}{currency} per tick, the policy's mean is {money:+,.2f}{currency}"
             f"{unit.removeprefix('ticks') if unit.startswith('ticks') else ''}."
         )
-    if verdict.get("trade_rate_target") is not None and data["has_alpha"]:
+    if verdict.trade_rate_target is not None and data["has_alpha"]:
         yield (
-            f"The policy's trade rate is {verdict['test_trade_rate']:.4f} orders per decision, for a target "
-            f"of at most {verdict['trade_rate_target']:g}."
+            f"The policy's trade rate is {verdict.test_trade_rate:.4f} orders per decision, for a target "
+            f"of at most {verdict.trade_rate_target:g}."
         )
     if optimum:
         share = optimum["share"]

@@ -15,6 +15,7 @@ from markupsafe import Markup
 from foxrl.judge.finding import digits_for, unit_in_words
 from foxrl.judge.leaderboard import BEYOND_DOUBT, CONFIDENCE, Leaderboard
 from foxrl.judge.making import MARKOUT_SECONDS
+from foxrl.judge.result import Verdict
 from foxrl.report import figures, notes
 from foxrl.report.charts import intervals
 
@@ -25,13 +26,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 class RunFiles(NamedTuple):
     name: str
-    verdict: Mapping[str, Any]
+    verdict: Verdict
     config: Mapping[str, Any]
     overrides: Sequence[str]
     provenance: Mapping[str, Any]
     sample: Mapping[str, Any] | None
     metrics: Sequence[figures.Metrics]  # of its seeds or folds, that of the checkpoint first
-    lead: Mapping[str, Any]  # the verdict of that one
+    lead: Verdict  # the verdict of that one
 
 
 class Failure(NamedTuple):
@@ -41,13 +42,13 @@ class Failure(NamedTuple):
 
 
 def run_page(run: RunFiles) -> str:
-    verdict, sample, scale = run.verdict, run.sample, run.lead.get("reward_scale")
-    returns, analysis = sample and sample["returns"], verdict.get("cost_analysis")
-    making = verdict.get("maker_analysis")
+    verdict, sample, scale = run.verdict, run.sample, run.lead.reward_scale
+    returns, analysis = sample and sample["returns"], verdict.cost_analysis
+    making = verdict.maker_analysis
     return _render(
         "run.html",
         **run._asdict(),
-        digits=digits_for(verdict["test"]["policy"]["mean"]),
+        digits=digits_for(verdict.test["policy"]["mean"]),
         notes=notes,
         settings=yaml.dump(
             dict(run.config),
@@ -56,7 +57,7 @@ def run_page(run: RunFiles) -> str:
             allow_unicode=True,
         ),
         curves=list(figures.learning_curves(run.metrics)),
-        checks=list(figures.kill_criteria(run.lead)),
+        checks=list(figures.kill_criteria(dict(run.lead))),
         costed=analysis and figures.cheapest(analysis),
         cost_charts=analysis and figures.parent_orders(analysis),
         makers=making and figures.best_makers(making),
@@ -72,7 +73,7 @@ def run_page(run: RunFiles) -> str:
 
 def sweep_page(name: str, board: Leaderboard, failures: Sequence[Failure], missing: int) -> str:
     """`missing` jobs never started."""
-    means = [entry.verdict["test"]["policy"]["mean"] for entry in board.entries]
+    means = [entry.verdict.test["policy"]["mean"] for entry in board.entries]
     return _render(
         "sweep.html",
         name=name,
@@ -95,9 +96,9 @@ def sweep_table(board: Leaderboard, failures: Sequence[Failure]) -> str:
             "seeds": len(entry.folders),
             **entry.settings,
             "validation_mean": entry.validation_mean,
-            "verdict": entry.verdict["verdict"],
-            **{f"test_{end}": entry.verdict["test"]["policy"][end] for end in _ENDS},
-            **{f"minus_benchmark_{end}": entry.edge[end] for end in _ENDS},
+            "verdict": entry.verdict.verdict,
+            **{f"test_{end}": dict(entry.verdict.test["policy"])[end] for end in _ENDS},
+            **{f"minus_benchmark_{end}": dict(entry.edge)[end] for end in _ENDS},
             "sharpe": entry.sharpe,
             "deflated_sharpe": entry.deflated_sharpe,
         }

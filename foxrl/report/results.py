@@ -2,22 +2,21 @@
 
 import csv
 import math
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from foxrl.errors import FoxrlError
 from foxrl.files import write_whole
 from foxrl.judge import evidence as stored
 from foxrl.judge.evidence import Evidence
+from foxrl.judge.result import Verdict
 from foxrl.report.figures import Metrics
 from foxrl.report.pages import RunFiles, run_page
+from foxrl.report.verdict_file import read_verdict
 from foxrl.store.folder import (
     EVIDENCE,
     METRICS,
     PROVENANCE,
     REPORT,
-    VERDICT,
     read_config,
     read_json,
     read_overrides,
@@ -31,7 +30,7 @@ def write_evidence(folder: Path, evidence: Evidence) -> None:
     write_json(folder / EVIDENCE, evidence.plain(), indent=None)
 
 
-def write_page(folder: Path, verdict: Mapping[str, Any], evidence: Evidence) -> None:
+def write_page(folder: Path, verdict: Verdict, evidence: Evidence) -> None:
     trained = _trained(folder, verdict)[:_MOST_CURVES]
     files = RunFiles(
         folder.resolve().name,
@@ -41,7 +40,7 @@ def write_page(folder: Path, verdict: Mapping[str, Any], evidence: Evidence) -> 
         read_json(folder / PROVENANCE),
         evidence.trading.sample if evidence.trading else None,
         [_read_metrics(run_dir / METRICS) for run_dir in trained],
-        verdict if trained[0] == folder else read_json(trained[0] / VERDICT),
+        verdict if trained[0] == folder else read_verdict(trained[0]),
     )
     write_whole(folder / REPORT, run_page(files))
 
@@ -53,12 +52,12 @@ def read_evidence(folder: Path) -> Evidence:
         raise FoxrlError(f"{folder / EVIDENCE} is damaged.") from error
 
 
-def _trained(folder: Path, verdict: Mapping[str, Any]) -> list[Path]:
+def _trained(folder: Path, verdict: Verdict) -> list[Path]:
     """The folders in which its policies trained, that of its checkpoint first."""
-    if verdict["folds"]:
-        folds = [folder / fold["folder"] for fold in reversed(verdict["folds"])]
-        return [_trained(fold_dir, read_json(fold_dir / VERDICT))[0] for fold_dir in folds]
-    if population := verdict["population"]:
+    if verdict.folds:
+        folds = [folder / fold["folder"] for fold in reversed(verdict.folds)]
+        return [_trained(fold_dir, read_verdict(fold_dir))[0] for fold_dir in folds]
+    if population := verdict.population:
         chosen = [
             member["folder"] for member in population["members"] if member["values"] == population["chosen"]
         ]

@@ -1,15 +1,17 @@
 """Finds the runs under a folder, and writes the page that ranks them."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from foxrl.errors import FoxrlError
 from foxrl.files import write_whole
 from foxrl.judge.leaderboard import Leaderboard, Trial, rank
+from foxrl.judge.result import Verdict
 from foxrl.report.pages import Failure, sweep_page, sweep_table
 from foxrl.report.results import read_evidence, write_page
+from foxrl.report.verdict_file import read_verdict
 from foxrl.store.folder import (
     FAILURE,
     PROVENANCE,
@@ -34,7 +36,7 @@ def report(folder: Path) -> Standing | None:
     """Writes report.html. For one run there is no standing."""
     if (folder / VERDICT).is_file():
         try:
-            write_page(folder, read_json(folder / VERDICT), read_evidence(folder))
+            write_page(folder, read_verdict(folder), read_evidence(folder))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise FoxrlError(f"A file of the run in {folder} is damaged: {error!r}") from error
         return None
@@ -83,17 +85,17 @@ def _trials(root: Path, job: Path) -> list[Trial] | Failure:
             read_overrides(job),
             "This job was stopped, or is still running. If stopped, use foxrl resume.",
         )
-    verdict = read_json(job / VERDICT)
-    if "evaluation_of" in verdict:
+    verdict = read_verdict(job)
+    if verdict.evaluation_of:
         return []
-    if verdict["population"]:
+    if verdict.population:
         member_dirs = [
             (f"{name}/{member['folder']}", member["validation_mean"], 1)
-            for member in verdict["population"]["members"]
+            for member in verdict.population["members"]
         ]
     else:
-        member_dirs = [(name, verdict["validation_mean"], _members_a_fold(job, verdict))]
-    data = bool(verdict["data"].get("synthetic")), read_json(job / PROVENANCE)["data_sha256"]
+        member_dirs = [(name, verdict.validation_mean, _members_a_fold(job, verdict))]
+    data = bool(verdict.data.get("synthetic")), read_json(job / PROVENANCE)["data_sha256"]
     return [
         Trial(
             member_dir, read_config(root / member_dir), mean, read_evidence(root / member_dir), tries, *data
@@ -102,6 +104,6 @@ def _trials(root: Path, job: Path) -> list[Trial] | Failure:
     ]
 
 
-def _members_a_fold(job: Path, verdict: Mapping[str, Any]) -> int:
-    population = verdict["folds"] and read_json(job / verdict["folds"][0]["folder"] / VERDICT)["population"]
+def _members_a_fold(job: Path, verdict: Verdict) -> int:
+    population = verdict.folds and read_verdict(job / verdict.folds[0]["folder"]).population
     return len(population["members"]) if population else 1

@@ -15,7 +15,8 @@ def collected_warnings() -> Iterator[list[str]]:
 
     class Collector(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            messages.append(record.getMessage())
+            if not hasattr(record, "is_doubt"):  # the verdict lists those apart
+                messages.append(record.getMessage())
 
     handler = Collector(logging.WARNING)
     logging.getLogger("foxrl").addHandler(handler)

@@ -17,13 +17,15 @@ from foxrl.config.job import JobConfig
 from foxrl.files import write_whole
 from foxrl.forking import begin_in_copies, in_copies
 from foxrl.judge.evidence import Evidence
-from foxrl.judge.pooling import JudgedRun, Verdict, best_member, join, pool
-from foxrl.judge.verdict import PLUGIN_KEYS, judge
+from foxrl.judge.pooling import JudgedRun, best_member, join, pool
+from foxrl.judge.result import Verdict
+from foxrl.judge.verdict import judge
 from foxrl.learn.checkpoint import Stored, policies_in, policies_written
 from foxrl.learn.plan import Member, Plan, members_of
 from foxrl.messages import now_doing
 from foxrl.problems.base import Problem, candidates_of, open_problem
 from foxrl.report.results import read_evidence, write_evidence, write_page
+from foxrl.report.verdict_file import read_verdict, write_verdict
 from foxrl.run.guards import collected_warnings, memory_errors_explained, memory_returned
 from foxrl.run.head_start import HeadStart
 from foxrl.run.training import Training
@@ -41,7 +43,7 @@ from foxrl.store.folder import (
     write_json,
 )
 from foxrl.store.looks import add_look
-from foxrl.store.provenance import check_unchanged, provenance
+from foxrl.store.provenance import check_unchanged, name_changed_files, provenance
 
 log = logging.getLogger(__name__)
 
@@ -57,8 +59,8 @@ def run_job(
         results = _run(job, folder, trained, early)
         looks = None if is_fold else _earlier_looks(results[-1].verdict, folder.path)
         for judged in results:
-            judged.verdict["earlier_looks"] = looks
-            judged.verdict.setdefault("warnings", [*early.warnings, *warnings])
+            judged.verdict.earlier_looks = looks
+            judged.verdict.warnings = judged.verdict.warnings or [*early.warnings, *warnings]
         *members, whole = results
         _write(folder.path, whole, members)
         (folder.path / PROGRESS).unlink(missing_ok=True)
@@ -82,9 +84,7 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None, early: HeadS
         warn_of_idle_settings(plan.config, job.overridden, plan.engine, problem.provides)
         # It reads an agent's dataset, which may be refused.
         origins = provenance(plan.config, problem.origins(), bool(trained))
-        is_migrated = is_resumed and check_unchanged(
-            read_json(folder.path / PROVENANCE), origins, problem.released_sha256
-        )
+        is_migrated = is_resumed and check_unchanged(read_json(folder.path / PROVENANCE), origins)
         folder.claim()
         if is_migrated or not is_resumed:
             in_copies(
@@ -94,6 +94,7 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None, early: HeadS
             _describe(folder.path, job.to_store(), origins, problem)
         facts = _facts(plan, problem) | {"load_seconds": time.perf_counter() - began}
         if trained:
+            name_changed_files(trained["run"] / PROVENANCE, origins)
             return [_evaluate(plan, problem, trained, folder.path, facts)]
         judged = [] if folds else _train(members, problem, folder.path, member_dirs, facts)
     if folds:
@@ -101,8 +102,7 @@ def _run(job: JobConfig, folder: RunFolder, trained: Stored | None, early: HeadS
         judged = [_fold(job, folder.path, fold, folds) for fold in range(folds)]
         return [_whole_run(folder.path, judged[-1].folder, *join(judged))]
     if members[1:]:
-        verdict, evidence = pool(judged)
-        judged.append(_whole_run(folder.path, verdict["population"]["best_member"], verdict, evidence))
+        judged.append(_whole_run(folder.path, best_member(judged).folder, *pool(judged)))
     return judged
 
 
@@ -114,12 +114,12 @@ def _write(folder: Path, judged: JudgedRun, members: Sequence[JudgedRun] = ()) -
         in_copies(partial(_write, folder), members)
         write_page(own, judged.verdict, judged.evidence)
         wait()
-    write_json(own / VERDICT, judged.verdict)
+    write_verdict(own, judged.verdict)
 
 
 def _earlier_looks(verdict: Verdict, folder: Path) -> int | None:
     """It counts this one too, for later runs."""
-    data = verdict["data"]
+    data = verdict.data
     if "test" not in data:
         return None
     symbols = (
@@ -170,7 +170,9 @@ def _train(
         JudgedRun(
             member_dir,
             varied,
-            verdict | PLUGIN_KEYS | summary | facts | {"seed": plan.config.settings.training.seed},
+            Verdict.model_validate(
+                dict(verdict) | summary | facts | {"seed": plan.config.settings.training.seed}
+            ),
             member_evidence,
         )
         for (plan, varied), member_dir, summary, member_evidence, verdict in zip(
@@ -181,7 +183,7 @@ def _train(
     plan, (policy, _), _ = stored[member_dirs.index(best.folder)]
     if plan.config.settings.backtest.explain:
         now_doing("finding which inputs the policy relies on")
-        best.verdict["explanation"] = problem.explain(policy)
+        best.verdict.explanation = problem.explain(policy)
     return judged
 
 
@@ -191,7 +193,8 @@ def _evaluate(
     policies = policies_in(trained, plan)
     engine = problem.engine(policies[0].network)
     (evidence,) = problem.backtest(engine, candidates_of(problem, engine, [(plan, policies, folder)]))
-    return JudgedRun(".", {}, judge(evidence) | {"evaluation_of": str(trained["run"])} | facts, evidence)
+    verdict = Verdict.model_validate(dict(judge(evidence)) | facts | {"evaluation_of": str(trained["run"])})
+    return JudgedRun(".", {}, verdict, evidence)
 
 
 def _fold(job: JobConfig, folder: Path, fold: int, folds: int) -> JudgedRun:
@@ -200,7 +203,7 @@ def _fold(job: JobConfig, folder: Path, fold: int, folds: int) -> JudgedRun:
         log.info("\nFold %d of %d", fold + 1, folds)
         with RunFolder(folder / fold_dir, {}, resumes=True) as fold_folder, memory_returned():
             run_job(job.in_fold(fold), fold_folder, None, HeadStart(), is_fold=True)
-    return JudgedRun(fold_dir, {}, read_json(folder / fold_dir / VERDICT), read_evidence(folder / fold_dir))
+    return JudgedRun(fold_dir, {}, read_verdict(folder / fold_dir), read_evidence(folder / fold_dir))
 
 
 def _whole_run(folder: Path, member_dir: str, verdict: Verdict, evidence: Evidence) -> JudgedRun:

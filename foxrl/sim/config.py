@@ -160,6 +160,11 @@ class SimConfig:
         """Until each episode's close."""
         return np.where(accounts["parent"]["lots"], accounts["parent"]["steps"], self.horizon)
 
+    def price_step_at(self, rows: NDArray[Any]) -> Any:
+        """In ticks, at the bid. Reference: `price_step_at` in core/parent.h."""
+        tick = self.market.row_tick[rows] if self.market.instrument.ticks.by_day else 1
+        return -(-self.mandate.price_step // tick) * tick
+
     def lots_an_order(self, attenuation: float) -> int:
         return call("lots_an_order", self._base_params, float(attenuation))
 
@@ -188,7 +193,7 @@ class SimConfig:
         params["units_a_tick"], params["unit_ticks"] = market.units_a_tick, 1 / market.units_a_tick
         params["result_scale"] = 1 / self.mandate.lots_a_result
         params["mandate"] = tuple(getattr(self.mandate, name) for name in SIM_PARAMS["mandate"].names or ())
-        params["has_queues"], params["depths"] = market.has_queues, market.feed.depth
+        params["has_queues"], params["depths"] = market.has_queues, market.instrument.depth
         params["horizon"] = self.horizon
         params["lots"] = self.mandate.order_lots
         params["rungs"] = self.rungs

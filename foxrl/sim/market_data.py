@@ -25,7 +25,7 @@ from foxrl.sim.core.library import DECLARED, call
 
 WINDOW_BYTES = 1 << 28
 ACCOUNT, PARENT, ROW = map(DECLARED.struct, ("Account", "Parent", "Row"))
-ORDER_DEPTHS, NEVER = map(DECLARED.constant, ("ORDER_DEPTHS", "NEVER"))
+ORDER_DEPTHS, NEVER, _MOST_IN_FLIGHT = map(DECLARED.constant, ("ORDER_DEPTHS", "NEVER", "MOST_IN_FLIGHT"))
 
 FillAges = Callable[[NDArray[Any]], NDArray[np.int8]]  # rows to their part of `MarketData.fill_ages`
 
@@ -43,6 +43,7 @@ class MarketData(NamedTuple):
     row_volume: NDArray[np.int64]
     removals: NDArray[Any]  # of REMOVAL
     queue_news: NDArray[np.int32]
+    tick_bands: NDArray[np.int32]
 
 
 def volume_so_far(events: NDArray[np.int32], row_events: Any, weights: Any = 1) -> NDArray[Any]:
@@ -110,6 +111,7 @@ class MarketDataLoader:
     ) -> None:
         self._market, self._scaler, self._params, self._latency_ns = market, scaler, params, latency_ns
         self._horizon, self._fill_ages = int(params["horizon"][0]), fill_ages
+        self.has_order_ids = market.has_order_ids
         books, self.most_removals, self._bytes_an_event = market.books, 0, float(BYTES_AN_EVENT)
         if isinstance(books, PackedBooks) and books.has_order_ids:
             self.most_removals = books.removals
@@ -166,11 +168,13 @@ class MarketDataLoader:
             part = self._unpack(np.array([first]), np.array([last]))
             part.row_volume[:] += volume - part.row_volume[0]
             volume = part.row_volume[-1]
+            if first:
+                part = part._replace(tick_bands=part.tick_bands[:0])
             if last != cuts[-1]:  # that row opens the next part
                 event, book = part.rows[-1][["event", "book"]]
                 # The removals before that row's event stay here, since a part's first event has none.
                 gone = part.queue_news[event, REMOVALS_END] if market.has_order_ids else 0
-                lengths = [book, event, -1, -1, -1, event, -1, -1, gone, event]
+                lengths = [book, event, -1, -1, -1, event, -1, -1, gone, event, None]
                 arrays: tuple[Any, ...] = part
                 part = MarketData._make(array[:length] for array, length in zip(arrays, lengths, strict=True))
             part.events[:, BOOK] += books
@@ -249,7 +253,8 @@ class MarketDataLoader:
             done += len(event_range)
         all_rows = np.concatenate(rows)
         described = rows_at(events, np.concatenate(row_event), np.concatenate(row_arrival))
-        described["rows_in_flight"] = np.concatenate(in_flight)
+        described["rows_in_flight"] = np.concatenate(in_flight).clip(max=_MOST_IN_FLIGHT)
+        described["tick_table"] = market.tick_tables(all_rows)
         described["confidence"] = market.feature("alpha_confidence", all_rows)
         return MarketData(
             levels=events.levels,
@@ -262,4 +267,5 @@ class MarketDataLoader:
             row_volume=volume_so_far(events.events, described["event"]),
             removals=events.removals,
             queue_news=events.queue_news,
+            tick_bands=market.instrument.ticks.bands,
         )

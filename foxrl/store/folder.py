@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -164,8 +164,8 @@ def refuse_edited_config(folder: Path) -> None:
         )
 
 
-def holds_another_run(folder: Path, composed: Mapping[str, Any]) -> bool:
-    return not is_same_run(_stored_config(folder), composed)
+def holds_another_run(folder: Path, composed: Mapping[str, Any], typed: Collection[str]) -> bool:
+    return not is_same_run(_stored_config(folder), composed, typed)
 
 
 def _stored_config(folder: Path) -> dict[str, Any]:

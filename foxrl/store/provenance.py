@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import platform
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -11,16 +11,13 @@ from typing import Any
 
 from foxrl.config.run import RunConfig
 from foxrl.errors import FoxrlError
-from foxrl.store.folder import FILL
+from foxrl.store.folder import FILL, read_json
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-RULES = 2  # of the exchange and the verdict. Files of the first have no number.
-CORRECTED = (
-    "under rules that flattered it, and were since corrected: orders got more than was offered, no position "
-    "met a halt, and a pass needed less."
-)
+RULES = 3  # of the exchange and the verdict. Files of the first have no number.
+CORRECTED = "under rules that could flatter it, and were since corrected. The changelog lists them."
 
 
 def provenance(config: RunConfig, origins: Mapping[str, Any], is_evaluation: bool) -> dict[str, Any]:
@@ -40,9 +37,7 @@ def provenance(config: RunConfig, origins: Mapping[str, Any], is_evaluation: boo
     }
 
 
-def check_unchanged(
-    then: Mapping[str, Any], now: Mapping[str, Any], released_sha256: Callable[[], str | None]
-) -> bool:
+def check_unchanged(then: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
     """Files may have moved. Returns whether corrections have changed what foxrl makes of them."""
     changed = [
         name
@@ -54,7 +49,8 @@ def check_unchanged(
     is_migrated = is_old and bool(changed or has_other_rows)
     if is_old:  # fills are now fitted at the run's latency
         changed = [name for name in changed if name != FILL]
-    if changed or (has_other_rows and not (is_old and then["data_sha256"] == released_sha256())):
+    is_same_data = then["files"] or then["data_sha256"] == now["data_sha256"]
+    if changed or (has_other_rows and not (is_old and is_same_data)):
         where = f": {changed[0]} is changed, new or gone" if changed else ""
         raise FoxrlError(
             f"The data has changed since this run began{where}. Put it back as it was, or start a new run."
@@ -68,6 +64,15 @@ def check_unchanged(
     if any(then[key] != now[key] for key in ("code_sha256", "plugins", "versions")):
         log.warning("The code has changed since this run began, so it may differ from an unbroken one.")
     return is_migrated
+
+
+def name_changed_files(record: Path, now: Mapping[str, Any]) -> None:
+    """Those that a trained run read too, under the same names. A checkpoint may come without a record."""
+    then = read_json(record) if record.is_file() else {"files": {}}
+    earlier = {Path(then["started_in"], name).resolve(): digest for name, digest in then["files"].items()}
+    for name, digest in now["files"].items():
+        if earlier.get(Path(name).resolve(), digest) != digest:
+            log.warning("%s has changed since the policy was trained, so this result may differ.", name)
 
 
 @cache

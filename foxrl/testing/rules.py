@@ -2,26 +2,66 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from foxrl.baselines.seeing import TRADE_MEMORIES
 from foxrl.contracts.baseline import Orders, Parent, Situation
+from foxrl.contracts.commands import NUMBERED
 from foxrl.contracts.quoter import Calibration, Maker, Quote, Standing
+from foxrl.contracts.seen import Background
+from foxrl.contracts.trader import TradingTerms
+from foxrl.market.sampling import FEATURES
 from foxrl.sim.simulator import LEDGER_LINE
 from foxrl.testing.parts import Build, require
 
 _EPISODES, _STEPS = 64, 20
 _SOME = slice(5, 25)
+_BACKGROUND = Background(4, 3.0, TRADE_MEMORIES, (2, 1, 6))
+
+
+class _Noise(Mapping[str, Any]):
+    """Stands in for inputs of any name, and for prices."""
+
+    def __init__(self, episodes: slice = slice(None)) -> None:
+        self._episodes = episodes
+        self.bid = np.rint(100 + 5 * self["bid"])
+        self.ask = self.bid + 1
+
+    def __getitem__(self, name: str) -> Any:
+        return np.random.default_rng(list(name.encode())).standard_normal(_EPISODES)[self._episodes]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(FEATURES)
+
+    def __len__(self) -> int:
+        return len(FEATURES)
+
+    def last_trades(self, rows: int) -> Any:
+        return self[f"trades {rows}"]
+
+    def forecast(self, steps: int) -> Any:
+        return self[f"forecast {steps}"]
+
+
+class _Number(NamedTuple):
+    value: Any
 
 
 def check_baseline(build: Build) -> None:
     rule = build()
-    require(
-        hasattr(rule, "orders") or hasattr(rule, "quote"),
-        "It should have `orders`, or for task=quote `quote`",
-    )
-    (_check_parent_rule if hasattr(rule, "orders") else _check_quoter)(rule)
+    checks = {
+        "orders": _check_parent_rule,
+        "quote": _check_quoter,
+        "trade": _check_trader,
+        "action": _check_actor,
+    }
+    methods = [method for method in checks if hasattr(rule, method)]
+    require(bool(methods), "It should have `orders`, for task=quote `quote`, or for task=trade `trade`")
+    for method in methods:
+        checks[method](rule)
 
 
 def check_reward(build: Build) -> None:
@@ -43,7 +83,7 @@ def _check_parent_rule(rule: Any) -> None:
     random = np.random.default_rng(0)
     lots = random.integers(20, 200, _EPISODES)
     terms = lots, lots // 10, np.full(_EPISODES, _STEPS), False, True, True, 0.9, 2.0
-    parent = Parent(*terms, lambda start_ns, done, steps: done / steps)
+    parent = Parent(*terms, lambda start_ns, done, steps: done / steps, _BACKGROUND)
     for settings in _settings(rule.choices(_of(parent, slice(1)))):
         for step in (0, 7, _STEPS - 1):
             left = random.integers(0, lots + 1) if step else lots
@@ -59,22 +99,41 @@ def _check_parent_rule(rule: Any) -> None:
                 random.random(_EPISODES),
                 volume,
             )
-            now = Situation(step, 10**18 + random.integers(0, 10**13, _EPISODES), *state)
+            now = Situation(step, 10**18 + random.integers(0, 10**13, _EPISODES), *state, _Noise(), _Noise())
             orders = _checked(partial(rule.orders, **settings), parent, now, Orders)
             require((orders[:2] >= 0).all(), "The lots to cross and to rest should not be negative")
 
 
 def _check_quoter(rule: Any) -> None:
-    random, maker = np.random.default_rng(0), Maker(3, _STEPS, Calibration(0.5, 0.2, 1.5))
+    maker = Maker(3, _STEPS, Calibration(0.5, 0.2, 1.5), _BACKGROUND)
     for settings in _settings(rule.choices(maker)):
-        for step, side in ((0, 1), (7, -1), (_STEPS - 1, 1)):
-            now = Standing(
-                step,
-                random.integers(-3, 4, _EPISODES),
-                random.integers(1, 9, _EPISODES),
-                random.random(_EPISODES),
-            )
+        for now, side in zip(_standings(), (1, -1, 1), strict=True):
             _checked(partial(rule.quote, side=side, **settings), maker, now, Quote)
+
+
+def _check_trader(rule: Any) -> None:
+    _check_numbers(rule, rule.trade, len(NUMBERED), "an order's number")
+
+
+def _check_actor(rule: Any) -> None:
+    _check_numbers(rule, rule.action, _BACKGROUND.actions, "a place in the table of actions")
+
+
+def _check_numbers(rule: Any, method: Callable[..., Any], count: int, wanted: str) -> None:
+    def answer(*given: Any, **settings: Any) -> _Number:
+        return _Number(method(*given, **settings))
+
+    terms = TradingTerms(3, _STEPS, 0.25, True, (0.1, 0.5), _BACKGROUND)
+    for settings, now in product(_settings(rule.choices(terms)), _standings()):
+        numbers = _checked(partial(answer, **settings), terms, now, _Number)
+        require(np.isin(numbers, range(count)).all(), f"It should give {wanted}")
+
+
+def _standings() -> Iterator[Standing]:
+    random = np.random.default_rng(0)
+    for step in (0, 7, _STEPS - 1):
+        position, spread = random.integers(-3, 4, _EPISODES), random.integers(1, 9, _EPISODES)
+        yield Standing(step, position, spread, random.random(_EPISODES), _Noise(), _Noise())
 
 
 def _settings(choices: Any) -> Iterator[dict[str, Any]]:
@@ -92,9 +151,9 @@ def _checked(answer: Callable[..., Any], before: Any, now: Any, kind: Any) -> An
     def table(episodes: slice) -> Any:
         given = _of(now, episodes)
         found = answer(_of(before, episodes), given)
-        require(
-            all(map(np.array_equal, given, _of(now, episodes))), "It should leave what it is given as it is"
-        )
+        pairs = zip(given, _of(now, episodes), strict=True)
+        is_kept = all(np.array_equal(*pair) for pair in pairs if isinstance(pair[0], np.ndarray))
+        require(is_kept, "It should leave what it is given as it is")
         require(isinstance(found, kind), f"It should give foxrl.slots.{kind.__name__}")
         count = len(range(_EPISODES)[episodes])
         require(
@@ -113,4 +172,9 @@ def _checked(answer: Callable[..., Any], before: Any, now: Any, kind: Any) -> An
 
 
 def _of(given: Any, episodes: slice) -> Any:
-    return given._make(part[episodes].copy() if isinstance(part, np.ndarray) else part for part in given)
+    def some(part: Any) -> Any:
+        if isinstance(part, _Noise):
+            return _Noise(episodes)
+        return part[episodes].copy() if isinstance(part, np.ndarray) else part
+
+    return given._make(map(some, given))

@@ -15,7 +15,7 @@ seeds, latencies = st.integers(0, 999), st.sampled_from([0, 500, 20_000])
 
 
 def results(sim_config, starts, limit=np.inf):
-    rules = TASK.rules(sim_config, {"imbalance_limit": limit})
+    rules = TASK.rules(sim_config, {"settings": {"rule": {"imbalance_limit": limit}}})
     return dict(zip(rules, play_rules(sim_config, list(rules.values()), starts), strict=True))
 
 

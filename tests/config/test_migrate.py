@@ -46,15 +46,15 @@ def test_a_missing_key_gets_its_earlier_value_or_else_its_default(monkeypatch):
 
 def test_a_run_is_the_same_if_only_later_keys_differ():
     stored = without(compose_config([]), ["fee_ticks"])
-    assert is_same_run(stored, compose_config(["fee_ticks=1"]))
-    assert not is_same_run(stored, compose_config(["horizon=5"]))
+    assert is_same_run(stored, compose_config(["fee_ticks=1"]), ())
+    assert not is_same_run(stored, compose_config(["horizon=5"]), ())
 
 
 def test_only_a_released_run_has_the_released_budget_in_place_of_null():
     budget = ["agent.rounds=20", "agent.gamma=0.97", "agent.n_step=1", "agent.validate_every=2"]
     released = without(compose_config(budget), ["agent.remove_luck"])
-    assert is_same_run(released, compose_config([]))
-    assert not is_same_run(released, compose_config(["agent.rounds=30"]))
+    assert is_same_run(released, compose_config([]), ())
+    assert not is_same_run(released, compose_config(["agent.rounds=30"]), ())
     assert not is_same_run(compose_config(budget), compose_config([]))
 
 

@@ -67,7 +67,7 @@ def test_the_rank_follows_validation_with_seeds_pooled_and_every_trial_counts():
         ({"agent.lr": "b"}, ["b/1", "b/0"], 2.5),
         ({"agent.lr": "a"}, ["a/0", "a/1"], 1),
     ]
-    assert board.trials == 7 and board.entries[1].verdict["verdict"] == "pass" and not board.has_winner
+    assert board.trials == 7 and board.entries[1].verdict.verdict == "pass" and not board.has_winner
 
 
 def test_a_narrow_pass_wins_alone_and_not_among_many():
@@ -117,4 +117,4 @@ def test_joined_spans_are_judged_as_one_span_would_be():
     spans = [0.1 * noise(seed, 4) + level for seed, level in enumerate([3, -2, 1])]
     stored = [Evidence.of(json.loads(json.dumps(evidence_of(span).plain()))) for span in spans]
     joined, whole = judge(Evidence.joined(stored)), judge(evidence_of(np.concatenate(spans)))
-    assert joined["test"]["policy"] == pytest.approx(whole["test"]["policy"]) and joined["verdict"] == "fail"
+    assert joined.test["policy"] == pytest.approx(whole.test["policy"]) and joined.verdict == "fail"

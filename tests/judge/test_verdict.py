@@ -52,7 +52,7 @@ def test_a_pooled_interval_covers_the_luck_of_the_market_and_of_the_seeds(seeds,
 def test_a_few_lucky_trades_do_not_pass():
     rewards = np.zeros(50 * HORIZON)
     rewards[[110, 310, 510, 710]] = 5
-    assert verdict_on(rewards)["verdict"] == "fail"
+    assert verdict_on(rewards).verdict == "fail"
 
 
 @pytest.mark.parametrize(
@@ -62,9 +62,9 @@ def test_a_few_lucky_trades_do_not_pass():
 def test_the_verdict(horizons, edge, expected):
     rewards = edge + np.random.default_rng(0).standard_normal(horizons * HORIZON)
     verdict = verdict_on(rewards)
-    assert (verdict["verdict"], verdict["test_blocks"]) == (expected, horizons)
-    assert verdict["beats_best_rule"] == (expected == "pass")
-    assert verdict["test"]["policy"]["mean"] == pytest.approx(
+    assert (verdict.verdict, verdict.test_blocks) == (expected, horizons)
+    assert verdict.beats_best_rule == (expected == "pass")
+    assert verdict.test["policy"]["mean"] == pytest.approx(
         np.convolve(rewards, np.ones(HORIZON), "valid").mean()
     )
 
@@ -73,8 +73,8 @@ def test_differences_are_paired():
     """Each alone is lost in the noise that they share."""
     noise = 50 * np.random.default_rng(0).standard_normal(30 * HORIZON)
     verdict = verdict_on(noise + 0.01, noise)
-    assert verdict["test"]["policy"]["low"] < verdict["test"]["rule"]["mean"]
-    assert verdict["policy_minus"]["rule"]["low"] == pytest.approx(0.2)
+    assert verdict.test["policy"]["low"] < verdict.test["rule"]["mean"]
+    assert verdict.policy_minus["rule"]["low"] == pytest.approx(0.2)
 
 
 def test_a_cost_that_every_episode_pays_at_its_start_has_no_spread():
@@ -131,16 +131,16 @@ def noisy(days, edge):
 def test_the_verdict_on_real_days(days, edge, terms, expected, said):
     evidence = over_days(noisy(days, edge), **terms)
     verdict = judge(evidence)
-    assert verdict["verdict"] == expected and re.search(said, verdict["reason"]), verdict["reason"]
-    assert (verdict["test_days"], verdict["test_blocks_are_days"]) == (days, days >= 5)
+    assert verdict.verdict == expected and re.search(said, verdict.reason), verdict.reason
+    assert (verdict.test_days, verdict.test_blocks_are_days) == (days, days >= 5)
     assert judge(Evidence.of(json.loads(json.dumps(evidence.plain())))) == verdict
 
 
 def test_folds_add_up_their_days_and_keep_their_own_benchmarks():
     folds = [over_days(noisy(3, 1), 0.5, benchmark="rule"), over_days(noisy(2, 1), -0.5)]
     verdict = judge(Evidence.joined(folds))
-    assert (verdict["test_days"], verdict["benchmark"]) == (5, "best")
-    assert verdict["test"]["best"]["mean"] == pytest.approx(0.5 * HORIZON * 3 / 5)
+    assert (verdict.test_days, verdict.benchmark) == (5, "best")
+    assert verdict.test["best"]["mean"] == pytest.approx(0.5 * HORIZON * 3 / 5)
 
 
 def test_a_policy_that_waits_for_its_losses_to_come_back_seldom_passes():

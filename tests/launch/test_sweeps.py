@@ -1,4 +1,5 @@
 import csv
+import importlib.util
 import json
 import multiprocessing
 import os
@@ -8,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from foxrl.launch import workers
-from tests.support.command import TINY, foxrl, install_plugin, killed, train, verdict_in
+from foxrl.launch.resuming import where_it_started
+from tests.support.command import TINY, foxrl, install_plugin, killed, python, train, verdict_in
 
 QUICK = [*TINY, "stress_episodes=0"]
 SWEEP = ["-m", *QUICK, "hydra.sweep.dir=sweep"]
@@ -78,13 +80,28 @@ def test_a_killed_sweep_is_reported_as_such_and_resumes(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "planted", ["+hydra.callbacks.x._target_=os.getcwd", "task.env=os:x", "--config-dir=."]
+    "planted",
+    [
+        *("+hydra.callbacks.x._target_=os.getcwd", "task.env=os:x", "task.env=${alpha.column}"),
+        *("--config-dir=.", "experiment=../../notes", "experiment=smoke,/tmp/notes", "head@hydra=c51"),
+        *("+for_task=../../notes", "hydra/launcher=../../notes", "hydra.launcher.qos='a\nb'"),
+        *("hydra.sweep.subdir=../elsewhere", "+defaults=[notes]", "~hydra.sweep"),
+    ],
 )
 def test_a_sweep_s_record_runs_no_code(planted):
     Path("sweep").mkdir()
     Path("sweep/sweep.json").write_text(json.dumps({"format": 1, "arguments": ["--multirun", planted]}))
     result = foxrl("resume", "sweep")
     assert result.status == 2 and "can run code" in result.err
+
+
+def test_nothing_is_imported_from_the_folder_that_a_record_names(monkeypatch):
+    Path("theirs").mkdir()
+    Path("theirs/planted.py").touch()
+    monkeypatch.syspath_prepend("")
+    with where_it_started({"started_in": "theirs"}):
+        assert Path("planted.py").exists() and importlib.util.find_spec("planted") is None
+        assert "No module named" in python("-m", "planted").err
 
 
 def test_a_job_gives_a_sweeper_its_validation_score(monkeypatch):

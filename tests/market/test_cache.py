@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foxrl.errors import FoxrlError
+from foxrl.market.cache import Draft
 from foxrl.market.dataset import folder, shards
 from tests.support.books import dbn_bytes, rough_books
 from tests.support.parts import assert_same_market, load, market_of
@@ -139,3 +140,11 @@ def test_an_interruption_leaves_nothing(data, cache_folder, monkeypatch):
 def test_a_cache_that_cannot_be_written(data):
     with pytest.raises(FoxrlError, match=r"Cannot write to the cache.*loader\.cache="):
         load(data, cache=str(data / "cache"))
+
+
+def test_no_day_is_lost_if_another_job_evicts_each_entry_at_once(tmp_path, monkeypatch):
+    (data := tmp_path / "days").mkdir()
+    for name, part in {"a": RECORDS[:150], "b": RECORDS[150:]}.items():
+        (data / f"{name}.dbn").write_bytes(dbn_bytes(part))
+    monkeypatch.setattr(Draft, "publish", Draft.discard)
+    assert_same_market(load(data), MARKET)

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foxrl.baselines.play import play_rule
-from foxrl.baselines.trading import stay_long
 from foxrl.config.durations import duration_ns, duration_text, steps_in
 from foxrl.errors import FoxrlError
 from foxrl.market.events import PRICE
@@ -24,7 +23,7 @@ from tests.support.books import (
     still,
     trade,
 )
-from tests.support.parts import load, market_of, replay_orders, sim_config_of
+from tests.support.parts import load, market_of, replay_orders, sim_config_of, stay_long
 
 
 def seconds_of(market):

@@ -3,12 +3,11 @@ import pandas as pd
 import pytest
 
 from foxrl.baselines.play import play_rule
-from foxrl.baselines.trading import stay_long
 from foxrl.errors import FoxrlError
 from foxrl.market.fxcache import write_fxcache
 from foxrl.market.sampling import FEATURES
 from tests.support.books import rough_books
-from tests.support.parts import market_of, plugin, sim_config_of
+from tests.support.parts import market_of, plugin, sim_config_of, stay_long
 
 
 def bars(path, **settings):

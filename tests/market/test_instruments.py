@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 
 from foxrl.baselines.play import play_rule
-from foxrl.baselines.trading import stay_long
 from foxrl.errors import FoxrlError
 from foxrl.market.events import PRICE, TRADE_LOTS
 from foxrl.market.records import utc
 from foxrl.market.sampling import FEATURES, Cause
 from foxrl.market.splits import split_market
 from tests.support.books import DAY_MS, HOUR_MS, MS, START_NS, book, dbn_bytes, in_time_order, still, trade
-from tests.support.parts import load, sim_config_of
+from tests.support.parts import load, sim_config_of, stay_long
 from tests.support.vendor import definition_bytes, export, mapping_bytes, status_bytes
 
 PRICES = {1: 20_000, 2: 20_200, 3: -200}

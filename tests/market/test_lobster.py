@@ -53,7 +53,7 @@ def test_the_books_are_those_of_the_flow(depth, block_chars, monkeypatch):
 def test_a_pair_is_found_from_either_file_and_in_any_compression():
     messages = write_lobster(".", FLOW, 3)
     expected, books = load(messages, "lobster"), book_file_of(messages)
-    assert expected.feed.depth == 3 and len(expected.feed.sources) == 2
+    assert expected.instrument.depth == 3 and len(expected.feed.sources) == 2
     for path, suffix, compress in ((messages, ".gz", gzip.compress), (books, ".zst", zstd)):
         Path(f"{path}{suffix}").write_bytes(compress(path.read_bytes()))
         path.unlink()
@@ -210,4 +210,4 @@ def test_real_books_equal_the_book_file(real_data, ticker):
     expected = stored.reshape(len(stored), -1, 2, 2)[:, :10, ::-1].swapaxes(1, 2) // [100, 1]
     is_last = np.append(np.diff(times_ns) > 0, True)
     ours = levels[np.searchsorted(book_ns, times_ns[is_last], "right") - 1]
-    np.testing.assert_array_equal(ours[:, :, : market.feed.depth], expected[is_last])
+    np.testing.assert_array_equal(ours[:, :, : market.instrument.depth], expected[is_last])

@@ -4,13 +4,24 @@ from pathlib import Path
 
 import pytest
 
-RELEASES = sorted(path.name.removesuffix("-desk.zip") for path in Path(__file__).parent.glob("*-desk.zip"))
+HERE = Path(__file__).parent
+RELEASES = sorted(path.name.removesuffix("-desk.zip") for path in HERE.glob("*-desk.zip"))
+
+
+def stored_in_releases(folders):
+    """Parametrizes a test by `release` and `run`, for each of these folders that a release stored."""
+    pairs = []
+    for release in RELEASES:
+        with zipfile.ZipFile(HERE / f"{release}-desk.zip") as archive:
+            held = {str(parent) for name in archive.namelist() for parent in Path(name).parents}
+        pairs += [(release, folder) for folder in folders if folder in held]
+    return pytest.mark.parametrize(("release", "run"), pairs, indirect=["release"])
 
 
 @pytest.fixture(params=RELEASES, scope="session")
 def release(request):
     """What the names of its files begin with."""
-    return Path(__file__).with_name(request.param)
+    return HERE / request.param
 
 
 @pytest.fixture

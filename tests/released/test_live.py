@@ -1,17 +1,34 @@
-"""A stored policy takes live records as it did in its release."""
+"""A stored policy takes live records as it did in its release, and goes on from a state that it saved."""
 
 import numpy as np
 import pytest
 
+import foxrl
 from tests.released import desk
+from tests.released.conftest import RELEASES
+
+
+def assert_same(decisions, earlier):
+    assert [decision[:-1] for decision in decisions] == [decision[:-1] for decision in earlier]
+    # A flow map's carry adds up its network's outputs, and with them each processor's own rounding.
+    np.testing.assert_allclose(
+        *([decision[-1] for decision in each] for each in (decisions, earlier)), atol=5e-4
+    )
 
 
 @pytest.mark.parametrize("run", desk.LIVE)
 def test_a_live_policy_decides_as_it_did(expected, run):
-    decisions, earlier = desk.live_decisions(run), expected["live"][run]
-    assert [decision[:7] for decision in decisions] == [decision[:7] for decision in earlier]
-    # A flow map's carry adds up its network's outputs, and with them each processor's own rounding.
-    np.testing.assert_allclose(
-        *([decision[7] for decision in each] for each in (decisions, earlier)), atol=5e-4
-    )
+    assert_same(desk.live_decisions(run), earlier := expected["live"][run])
     assert len({decision[2] for decision in earlier}) > 2
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], indirect=True)  # the first saved no states
+@pytest.mark.parametrize("run", desk.SAVED)
+def test_a_saved_state_goes_on_as_it_did(expected, run):
+    for paper, saved in zip((False, True), expected["saved"][run], strict=True):
+        policy = foxrl.load_policy(run, paper=paper)
+        policy.restore(saved["state"])
+        assert_same(
+            desk.decisions_of(policy, run, desk.records_of(run)[desk.SAVED_AFTER :]), saved["decisions"]
+        )
+        assert len(saved["decisions"]) > 20

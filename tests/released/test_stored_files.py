@@ -12,6 +12,7 @@ import torch
 
 from foxrl.flowmap import FlowActor
 from tests.released import desk
+from tests.released.conftest import stored_in_releases
 from tests.support.command import foxrl, verdict_in
 
 # These runs take too little for the corrected sizes to matter. Their intervals and verdicts were corrected.
@@ -34,25 +35,23 @@ def assert_holds(today, earlier):
         assert today[key] == (pytest.approx(value, 1e-9, 1e-9) if isinstance(value, float) else value), key
 
 
-@pytest.mark.parametrize(
-    ("run", "part"),
-    [(run, run) for run in desk.RUNS if run not in ("folds", "population")]
-    + [("folds", "folds/folds/1"), ("population/members/1", "population/members/1")],
-)
-def test_a_run_is_judged_as_it_was(expected, run, part):
+@stored_in_releases([*(run for run in desk.RUNS if run != "population"), "population/members/1"])
+def test_a_run_is_judged_as_it_was(release, expected, run):
     """These also open the stored cache, alpha, bars and fill."""
-    earlier = verdict_in(part)
+    earlier = verdict_in(part := "folds/folds/1" if run == "folds" else run)
     named = [f"task.benchmark={earlier['benchmark']}"] * (run != "gym")
     printed = desk.succeed("evaluate", run, *named, "hydra.run.dir=again")
     assert_holds(verdict_in("again"), {key: earlier[key] for key in JUDGED})
     if run != "gym":
         blotter, today = (pd.read_csv(Path(folder, "blotter.csv")) for folder in (part, "again"))
         pd.testing.assert_frame_equal(today[blotter.columns], blotter)
-        assert "fill" in set(blotter["event"]) and not today["impact_ticks"].any()
+        assert "fill" in set(blotter["event"]) and today["impact_ticks"].any() == (
+            "impact_ticks" in blotter and blotter["impact_ticks"].any()
+        )
         assert "were since corrected" in printed
 
 
-@pytest.mark.parametrize("run", desk.RUNS)
+@stored_in_releases(desk.RUNS)
 def test_a_run_is_reported(expected, run):
     desk.succeed("report", run)
     page = Path(run, "report.html").read_text(encoding="utf-8")
@@ -70,7 +69,7 @@ def test_a_sweep_is_ranked_and_resumed(expected):
 
 
 def test_an_old_cache_is_rebuilt_and_evicted_first(expected):
-    old = set(Path("cache").glob("*.v1.*"))
+    old = set(Path("cache").glob("*.v*.*"))
     assert_holds(desk.inspection(), expected["inspect"])
     assert len(old) >= 2 and old < set(Path("cache").iterdir())
     desk.succeed("inspect", *desk.BOOK, "loader.cache_gb=1e-6")

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.released import desk
+from tests.released.conftest import stored_in_releases
 from tests.support.command import foxrl, verdict_in
 
 
@@ -28,3 +30,20 @@ def test_stored_runs_are_judged_reported_and_resumed(release, agent, tmp_path):
         )
         assert "were since corrected" in " ".join(verdict_in(folder)["warnings"])
     assert verdict_in(stopped)["steps"] == stored["steps"] and stored["test_lots_per_episode"] > 0
+
+
+@stored_in_releases([f"stopped/{name}" for name in desk.STOPPED])
+def test_a_stopped_run_ends_as_it_would_have(expected, run):
+    resumed, unbroken = foxrl("resume", run), expected["unbroken"][Path(run).name]
+    assert resumed.status == 0 and "Resuming after" in resumed.err, resumed.err
+    verdict = verdict_in(run)
+    assert verdict["steps"] == unbroken["steps"]
+    assert verdict["test"]["policy"]["mean"] == pytest.approx(unbroken["mean"], abs=1e-4)
+
+
+@stored_in_releases(["stopped/sweep"])
+def test_a_stopped_sweep_skips_resumes_and_starts_its_jobs(expected, run):
+    resumed = foxrl("resume", run)
+    assert resumed.status == 0 and "Resuming after" in resumed.err, resumed.err
+    assert resumed.out.count("had finished, and is skipped") == 1
+    assert [verdict_in(f"{run}/{job}")["seed"] for job in range(3)] == [0, 1, 2]

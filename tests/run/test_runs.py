@@ -8,7 +8,7 @@ import torch
 import yaml
 
 from foxrl.errors import FoxrlError
-from foxrl.judge.verdict import PLUGIN_KEYS
+from foxrl.judge.result import Verdict
 from foxrl.learn.checkpoint import read_checkpoint
 from foxrl.market.synthetic import SYNTHETIC_MARKETS
 from tests.support.books import dbn_bytes, rough_books
@@ -52,7 +52,7 @@ def test_a_run_shows_a_table_and_fills_its_folder():
 
     assert list(verdict["test"]) == ["policy", "flat", "random", "long", "rule", "untrained", "optimum"]
     assert all(e["low"] <= e["mean"] <= e["high"] for e in verdict["test"].values())
-    assert verdict.keys() >= PLUGIN_KEYS.keys()
+    assert verdict.keys() >= Verdict.model_fields.keys() - {"evaluation_of"}
     assert (verdict["steps"], verdict["n_episodes"], verdict["updates"]) == (2 * 8 * 20, 16, 6)
     assert (verdict["c51_n_atoms"], verdict["n_allowed_actions"], verdict["tau"]) == (51, 4, None)
     assert verdict["kc_log"][-1]["episode"] == 16  # a check runs at the end

@@ -144,11 +144,11 @@ class Oracle:
         room = self.room(side) - sum(other.lots for other in others if other.side == side)
         if self.mandate.reduces_only:
             order.lots = min(order.lots, room)
-        meets_ours = order.price is not None and any(
-            other.side == -side and side * other.price <= side * order.price for other in others
-        )
-        if 0 < order.lots <= room and not meets_ours:
-            got = self.take(side, self.worst(side) if order.price is None else order.price, order.lots)
+        ours = min((side * other.price for other in others if other.side == -side), default=math.inf)
+        reached = next(iter(self.shown(-side))) if order.price is None else order.price
+        if 0 < order.lots <= room and side * reached < ours:
+            worst = side * min(side * self.worst(side), ours - 1)
+            got = self.take(side, worst if order.price is None else order.price, order.lots)
             self.fill(order.id, side, got, is_maker=False)
             order.lots -= sum(got.values())
             if order.lots and order.price is not None:

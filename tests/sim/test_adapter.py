@@ -96,7 +96,7 @@ def test_an_order_s_cell_sends_that_order(task, terms):
     if task == "execute":
         rules += [
             plugin("task", "execute").rules(sim_config, {})["follow"],
-            lambda accounts, *_: sized(Send.BUY, accounts["step"] % 3),
+            lambda episodes, _: sized(Send.BUY, episodes.accounts["step"] % 3),
         ]
     for rule in rules:
         expected = play_rule(sim_config, rule, STARTS, key=5)

@@ -64,7 +64,7 @@ def test_a_parent_order_costs_no_less_as_its_size_or_the_impact_rises(seed, late
         sim_config = sim_config_of(
             market, 30, latency_us=latency_us, task="execute", lots=lots, impact=impact
         )
-        rules = [lambda accounts, *_: np.full(len(accounts), Send.WAIT)]  # so that each trades at one time
+        rules = [lambda _, rows: np.full(len(rows), Send.WAIT)]  # so that each trades at one time
         return play_rules(sim_config, rules, np.arange(30))[0].returns
 
     table = np.array([[results(lots, impact) for impact in (0, 0.1, 0.5)] for lots in (1, 9, 200)])

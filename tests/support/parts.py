@@ -22,6 +22,7 @@ from foxrl.market.rows import build_market
 from foxrl.market.splits import split_market
 from foxrl.problems.base import open_problem
 from foxrl.run.training import Training
+from foxrl.sim.commands import Send
 from foxrl.sim.config import RolloutParams
 from foxrl.sim.market_data import Window
 from foxrl.sim.simulator import VectorSimulator
@@ -133,6 +134,10 @@ def replay_orders(sim_config, starts, orders, rollout_params=None):
         draws.append(episodes.draws.copy())
         episodes.send(column.copy())
     return episodes, np.stack(observations, 1), np.stack(draws, 1)
+
+
+def stay_long(episodes, rows):
+    return np.where(episodes.accounts["position"] == 0, Send.BUY, Send.WAIT)
 
 
 def schedule_of(name, lots, steps, impact_kept=0.0, urgency=2.0, **settings):

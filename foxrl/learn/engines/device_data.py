@@ -25,6 +25,7 @@ class DeviceMarketData(NamedTuple):
     row_volume: Tensor
     removals: Tensor
     queue_news: Tensor
+    tick_bands: Tensor
 
 
 def upload_whole(data_loader: MarketDataLoader, rows: int, device: torch.device) -> DeviceMarketData:
@@ -32,8 +33,8 @@ def upload_whole(data_loader: MarketDataLoader, rows: int, device: torch.device)
     market_data, done = None, [0] * len(DeviceMarketData._fields)
     events = data_loader.most_events()
     for arrays in map(_arrays, data_loader.whole_in_parts()):
-        queues = data_loader.most_removals, events if len(arrays[-1]) else 0
-        lengths = [events, events, rows, rows, rows, events, rows, rows, *queues]
+        queues = data_loader.most_removals, events if data_loader.has_order_ids else 0
+        lengths = [events, events, rows, rows, rows, events, rows, rows, *queues, len(arrays[-1])]
         market_data = market_data or _buffers(arrays, lengths, device)
         for index, array in enumerate(arrays):
             market_data[index][done[index] :][: len(array)].copy_(array)

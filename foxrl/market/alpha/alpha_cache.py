@@ -103,7 +103,7 @@ def read_alpha_cache(path: Path, market: Market) -> Signals:
             path, f"holds {len(logits):,} logits, but {market.feed.name} has {len(market):,} rows. {_WAY_OUT}"
         )
     if sidecar is None:
-        log.warning("%s has no sidecar, so look-ahead in this alpha cannot be ruled out.", path)
+        log.warning("%s has no sidecar, so foxrl cannot tell whether it was made for these rows.", path)
         return Signals(logits)
     if sidecar.data_sha256 != market.sha256:
         raise BadFile(path, f"was made for other data than {market.feed.name}. {_WAY_OUT}")

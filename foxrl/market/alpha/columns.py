@@ -1,7 +1,9 @@
 """Joins a user's columns to the rows: each row gets the last value stamped at or before it."""
 
 import logging
+import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from foxrl.errors import suggest
-from foxrl.market.alpha.instruments import Labels
+from foxrl.errors import FoxrlError, suggest
+from foxrl.market.alpha.instruments import FRACTION, Labels
 from foxrl.market.alpha.timed_table import TimedTable
 from foxrl.market.formats.batch import Batch, column_name, matches
 from foxrl.market.formats.numbers import floats, is_numeric, trimmed
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.formats.tables import batches, index_columns
 from foxrl.market.formats.times import TIME_COLUMNS
-from foxrl.market.records import utc
+from foxrl.market.records import HOUR_NS, NANO, utc
 from foxrl.market.rows import Market, Signals, refuse_too_many_rows
+from foxrl.market.updates import Updates
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +30,11 @@ MAX_FEATURES = 256
 LABELS = ("symbol", "instrument_id", "publisher_id", "segment")
 _LARGEST = 1e30  # so that a value fits float32
 _MOST_STALE_SHARE = 0.05
+_OTHER_ZONES, _LEAST_FIT = (*range(-14, 0), *range(1, 15)), 0.98  # in hours; the share of a table's minutes
+_OF_AN_INSTRUMENT = re.compile(
+    r"(raw_)?(symbol|sym|ticker|instrument|security|contract|product|asset|stock|pair|coin|ric|isin|cusip|sedol"
+    r"|figi|permno|conid|secid)(_?(id|name|code))?"
+)
 _TIMES_SAMPLED, _MOST_ROWS_SAMPLED = 2000, 1_000_000
 
 
@@ -106,7 +114,7 @@ def join_columns(
             f"cannot be joined to {market.feed.name}, whose bars have no times. Give them a ts_recv column.",
         )
     joined: dict[str, _AsOf] = {}
-    symbols, labels, sampled = _Symbols(table), Labels(table), list[NDArray[np.int64]]()
+    symbols, labels, sampled = _Symbols(table, market.feed.name), Labels(table), list[NDArray[np.int64]]()
     no_clock = table.ask_for_clock("has no time column that foxrl knows.")
 
     def wanted(names: list[str]) -> list[str]:
@@ -117,11 +125,12 @@ def join_columns(
         joined.update({name: _AsOf(row_ns) for name in picked if name not in joined})
         return picked
 
-    batch = None
+    batch, minutes = None, []
     for batch, stamps in table.read(wanted):
         if stamps is None:
             raise no_clock
         symbols.check(batch, stamps)
+        minutes.append(np.unique(stamps // (60 * NANO)))
         # The rows of some times are enough to show several instruments, however the table is sorted.
         is_sampled = np.isin(stamps, sampled[0] if sampled else np.unique(stamps)[:_TIMES_SAMPLED])
         if is_sampled.any() and sum(map(len, sampled)) < _MOST_ROWS_SAMPLED:
@@ -133,15 +142,26 @@ def join_columns(
         labels.refuse_shared_times(np.concatenate(sampled))
     if batch is None or not joined:
         raise BadFile(path, "has no rows, or no column of values beside its times.")
-    if batch.spelling.times_have_zone is False:
-        log.warning(
-            "The times in %s have no zone, and are taken as UTC. If they are local, they may look ahead.",
-            path,
-        )
+    if table.has_zone != market.feed.has_zone:
+        _require_one_clock(table, np.concatenate(minutes), market)
     for name, column in joined.items():
         column.check_cover(path, name)
     columns = {name: column.values[:-1] for name, column in joined.items()}
-    return carried_forward(path, columns if is_chosen else without_empty(path, columns) or columns)
+    signals = carried_forward(path, columns if is_chosen else without_empty(path, columns) or columns)
+    updates = {name: Updates.joined(joined[name].updates) for name in signals.columns}
+    return replace(signals, updates=updates, vouched_for=list(updates) * table.is_vouched_for)
+
+
+def _require_one_clock(table: TimedTable, minutes: NDArray[Any], market: Market) -> None:
+    """Times without a zone are UTC only if they fit the market's hours so, and in no other zone."""
+    hours, row_hours = minutes // 60, np.unique(market.row_ns // HOUR_NS)
+    as_utc, *shifted = (np.isin(hours + shift, row_hours).mean() for shift in (0, *_OTHER_ZONES))
+    if as_utc < _LEAST_FIT or max(shifted) >= as_utc:
+        path, group = (market.feed.name, "loader") if table.has_zone else (table.path, table.group)
+        raise FoxrlError(
+            f"The times in {path} have no zone, and in the wrong one values would be seen hours early. Name "
+            f"it, as in {group}.timezone=America/New_York, or {group}.timezone=UTC."
+        )
 
 
 class _AsOf:
@@ -152,6 +172,7 @@ class _AsOf:
         self.values = np.full(len(row_ns) + 1, np.nan, np.float32)
         self._stamps = np.zeros(len(row_ns) + 1, np.int64)
         self._previous = self._earliest = self._latest = 0
+        self.updates: list[Updates] = []
 
     def add(self, stamps: NDArray[np.int64], values: NDArray[np.float64]) -> None:
         known = np.flatnonzero(~np.isnan(values))
@@ -159,6 +180,7 @@ class _AsOf:
             return
         order = known[np.argsort(stamps[known], kind="stable")]
         stamps, values = stamps[order], values[order]
+        self.updates.append(Updates.of(stamps, values))
         # Of several values with one time, only the first is surely known at that very time.
         is_repeat, self._previous = np.diff(stamps, prepend=self._previous) == 0, int(stamps[-1])
         self._earliest, self._latest = (
@@ -194,20 +216,37 @@ class _AsOf:
 class _Symbols:
     """One symbol may follow another, as at a roll. Values of several at once would be mixed up."""
 
-    def __init__(self, table: TimedTable) -> None:
-        self._table = table
-        self._spans: dict[str, tuple[int, int]] = {}
+    def __init__(self, table: TimedTable, ours: str) -> None:
+        self._table, self._ours = table, ours
+        self._spans: dict[str, dict[str, tuple[int, int]]] = {}  # by column and label
 
     def check(self, batch: Batch, stamps: NDArray[np.int64]) -> None:
-        if (name := self._table.instrument or "symbol") not in batch.columns:
-            return
+        table = self._table
+        for name in [table.instrument] if table.instrument else batch.columns:
+            if name == (table.instrument or "symbol") or (
+                not table.is_trusted and self._names_one(batch, name)
+            ):
+                self._check_column(batch, stamps, name)
+
+    def _names_one(self, batch: Batch, name: str) -> bool:
+        column = batch.columns[name]
+        has_ours = pa.types.is_string(column.type) and pc.any(pc.equal(column, self._ours)).as_py()
+        return bool(has_ours or _OF_AN_INSTRUMENT.fullmatch(name))
+
+    def _check_column(self, batch: Batch, stamps: NDArray[np.int64], name: str) -> None:
         labels, index = batch.labels(name)
+        spans, group = self._spans.setdefault(name, {}), self._table.group
+        if any(map(FRACTION.fullmatch, labels)):  # values, whatever the column is called
+            return
         for code, label in enumerate(labels):
-            symbol_stamps = np.append(stamps[index == code], np.array(self._spans.get(label, ()), np.int64))
-            first, last = self._spans[label] = (int(symbol_stamps.min()), int(symbol_stamps.max()))
-            for other, span in self._spans.items():
+            symbol_stamps = np.append(stamps[index == code], np.array(spans.get(label, ()), np.int64))
+            if not len(symbol_stamps):
+                continue
+            first, last = spans[label] = (int(symbol_stamps.min()), int(symbol_stamps.max()))
+            for other, span in spans.items():
                 if label and other and other != label and span[0] <= last and first <= span[1]:
+                    column = f"{group}.instrument_column={name} " * (name != "symbol")
                     raise BadFile(
                         batch.path,
-                        f"mixes values for {other} and {label}. Choose one: {self._table.group}.symbol=...",
+                        f"mixes values for {other} and {label}. Choose one: {column}{group}.symbol=...",
                     )

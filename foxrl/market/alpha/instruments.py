@@ -15,7 +15,7 @@ from foxrl.market.formats.times import TIME_COLUMNS
 
 _MOST_LABELS, _FEWEST_ROWS_A_LABEL = 5000, 2
 _NO_LABELS = {*TIME_COLUMNS, "open", "high", "low", "close", "volume", "segment"}
-_FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE].*)?|.*\d[eE]-\d+")
+FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE].*)?|.*\d[eE]-\d+")
 _SHARE_OF_MOVES = 0.25
 
 
@@ -37,7 +37,7 @@ class Labels:
             if (
                 labels
                 and len(codes.keys() | labels) <= _MOST_LABELS
-                and not any(map(_FRACTION.fullmatch, labels))
+                and not any(map(FRACTION.fullmatch, labels))
             ):
                 numbers = np.array([codes.setdefault(label, len(codes)) for label in labels], np.int16)
                 self._rows[name].append(numbers[index])

@@ -12,19 +12,18 @@ from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.market.alpha.alpha_cache import is_alpha_cache, read_alpha_cache
 from foxrl.market.alpha.columns import MAX_FEATURES, join_columns, value_columns
+from foxrl.market.alpha.look_ahead import look_ahead_doubts
 from foxrl.market.alpha.timed_table import TimedTable
 from foxrl.market.dataset.shards import sha256
 from foxrl.market.formats.numbers import trimmed
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.formats.tables import batches
-from foxrl.market.rows import Market, Signals
+from foxrl.market.rows import ALPHA_INPUTS, Market, Signals
+from foxrl.market.updates import Updates
 
 log = logging.getLogger(__name__)
 
 _ALPHA_NAMES = ("alpha_logit", "alpha", "logit")
-_SUSPECT_CORRELATION, _FEWEST_MOVES = 0.8, 100
-_HORIZONS = (1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 500)
-_MOST_ROWS_CHECKED = 20_000
 
 
 def with_signals(market: Market, alpha: AlphaSettings, features: FeatureSettings) -> Market:
@@ -36,7 +35,7 @@ def with_signals(market: Market, alpha: AlphaSettings, features: FeatureSettings
         logits = np.asarray(market.feed.alpha(market.row_ns), np.float64)
         if logits.shape != (len(market),) or not np.isfinite(logits).all():
             raise FoxrlError(f"The alpha of {market.feed.name} must give one finite logit for each row time.")
-        parts.append(Signals(logits))
+        parts.append(Signals(logits, vouched_for=ALPHA_INPUTS))
     if features.path:
         paths.append(user_path(features.path))
         chosen = [features.columns] if isinstance(features.columns, str) else features.columns
@@ -66,13 +65,22 @@ def with_signals(market: Market, alpha: AlphaSettings, features: FeatureSettings
     feed = replace(
         market.feed, sources={**market.feed.sources, **{str(path): sha256(path) for path in paths}}
     )
-    _warn_of_look_ahead(market, signals)
-    return market.changed(signals=signals, feed=feed)
+    of_tables = {name: each for part in parts for name, each in part.updates.items()}
+    updates = {
+        name: of_tables.get(name)
+        or Updates.of(market.row_ns[signals.first_row :], values[signals.first_row :])
+        for name, values in signals.by_name.items()
+    }
+    market = market.changed(signals=replace(signals, updates=updates), feed=feed)
+    doubts = look_ahead_doubts(market, {name for part in parts for name in part.vouched_for})
+    return market.changed(doubts=(*market.doubts, *(doubt.logged() for doubt in doubts)))
 
 
 def _alpha(path: Path, settings: AlphaSettings, market: Market) -> Signals:
     if is_alpha_cache(path):
-        return read_alpha_cache(path, market)
+        cached = read_alpha_cache(path, market)
+        is_ours = cached.label_horizon > 0  # `foxrl stack` made it, walking forward
+        return replace(cached, vouched_for=ALPHA_INPUTS * (is_ours or settings.known_after == 0))
     table, column = TimedTable(path, settings, "alpha"), settings.column
 
     def pick(names: list[str]) -> list[str]:
@@ -94,31 +102,6 @@ def _alpha(path: Path, settings: AlphaSettings, market: Market) -> Signals:
         log.warning(
             "The alpha in %s is never negative. If it is a probability p, give ln(p / (1 - p)).", path
         )
-    return Signals(logits, first_row=joined.first_row)
-
-
-def _warn_of_look_ahead(market: Market, signals: Signals) -> None:
-    """A label left among the features is the commonest leak. A subtler one cannot be seen from here."""
-    columns = dict(signals.columns) | (
-        {} if signals.alpha_logit is None else {"The alpha": signals.alpha_logit}
-    )
-    for horizon in _HORIZONS if columns else ():
-        step = max(horizon, len(market) // _MOST_ROWS_CHECKED)
-        rows = np.arange(signals.first_row, len(market) - horizon, step)
-        rows = rows[market.row_segment[rows] == market.row_segment[rows + horizon]]
-        moves = market.mid_ticks[rows + horizon] - market.mid_ticks[rows]
-        if np.count_nonzero(moves) < _FEWEST_MOVES:
-            continue
-        for name, values in list(columns.items()):
-            with np.errstate(all="ignore"):
-                correlation = np.corrcoef(values[rows], [moves, np.sign(moves), moves > 0])[0, 1:]
-            if (np.abs(correlation) > _SUSPECT_CORRELATION).any():
-                del columns[name]
-                log.warning(
-                    "%s has a correlation of %.2f with the move of the next %d rows. It very likely "
-                    "looks ahead, "
-                    "and then no result with it means anything.",
-                    name,
-                    np.nanmax(np.abs(correlation)),
-                    horizon,
-                )
+    (updates,) = joined.updates.values()
+    vouched_for = ALPHA_INPUTS * bool(joined.vouched_for)
+    return Signals(logits, {}, joined.first_row, updates={ALPHA_INPUTS[0]: updates}, vouched_for=vouched_for)

@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foxrl.config.durations import duration_ns, duration_text
 from foxrl.config.schema import TableSettings
 from foxrl.errors import suggest
+from foxrl.market.calendars import zone_named
 from foxrl.market.formats.batch import Batch, Wanted, column_name, matches
 from foxrl.market.formats.numbers import floats, is_numeric
 from foxrl.market.formats.streams import BadFile
@@ -42,6 +45,9 @@ class TimedTable:
         self.instrument = settings.instrument_column and column_name(settings.instrument_column)
         self.clock = settings.time_column and column_name(settings.time_column)
         self.named = [name for name in (self.clock, self.instrument) if name]
+        self.is_vouched_for = settings.known_after == 0
+        self.has_zone = True  # as far as it has been read
+        self._zone = settings.timezone and zone_named(settings.timezone, group)
         self._delay_ns: int | None = None
 
     def read(self, pick: Wanted) -> Iterator[tuple[Batch, NDArray[np.int64] | None]]:
@@ -102,6 +108,15 @@ class TimedTable:
         if self.clock is None or self._is_row_number(batch, self.clock):
             return None
         stamps = times(batch, self.clock)
+        if batch.spelling.times_have_zone is False:
+            self.has_zone = bool(self._zone)
+            # Where the clocks change, a time may have two meanings. The later cannot look ahead.
+            local = pa.array(stamps, pa.timestamp("ns"))
+            stamps = (
+                pc.assume_timezone(local, str(self._zone or "UTC"), ambiguous="latest", nonexistent="latest")
+                .cast(pa.int64())
+                .to_numpy()
+            )
         if self._delay_ns is None:
             self._delay_ns = self._delay(batch)
         return stamps + self._delay_ns

@@ -3,7 +3,7 @@
 #include "records.h"
 
 constexpr long long MAX_STEP_BACK_NS = 1000000000;  // a capture clock can take small ones, over which time holds still
-constexpr long long LONG_SILENCE_NS = 600 * NANO;
+constexpr long long LONG_SILENCE_NS = 600000000000;
 
 inline bool jumps(Index clock_ns, Index time_ns, int flags) {
   // The event time of a snapshot is that of some earlier change.

@@ -83,8 +83,9 @@ inline int side_of(int letter) { return (letter == 'B') - (letter == 'A'); }
 
 struct Quote { Index price, lots; };
 
-// A stub quote beyond the limit counts as none.
+// A stub quote beyond the limit counts as none, and a stray one between two ticks as the worse of them.
 inline Quote in_ticks(const Change& change, Index tick_nano) {
-  const Index ticks = floor_div(change.price, tick_nano);
+  Index ticks = floor_div(change.price, tick_nano);
+  ticks += change.slot / DEPTH == ASK && ticks * tick_nano != change.price;
   return -MAX_TICKS < ticks && ticks < MAX_TICKS ? Quote{ticks, min<Index>(change.lots, MAX_LOTS)} : Quote{};
 }

@@ -9,14 +9,15 @@ from pathlib import Path
 
 from foxrl.contracts.data import FUTURES_DAY
 from foxrl.market.blocks import BlockSlice, count_records
-from foxrl.market.calendars import Calendar, day_start_of
+from foxrl.market.calendars import Calendar
 from foxrl.market.dataset.folder import Folder
 from foxrl.market.dataset.overlap import RecordRun, join
 from foxrl.market.dataset.periods import unhalted
 from foxrl.market.dataset.shards import Shard
+from foxrl.market.exchanges import Period
 from foxrl.market.formats.facts import Definition, Name, OrderCounts
 from foxrl.market.records import DAY_NS, DEPTH, END_OF_TIME_NS
-from foxrl.market.sessions import Period
+from foxrl.market.venues import venue_of
 
 _CONTRACT = r"([A-Z0-9]+?)[FGHJKMNQUVXZ]\d{1,2}"
 _OUTRIGHT = re.compile(_CONTRACT)
@@ -36,8 +37,10 @@ class Book:
     repeated_records: int = 0
     paths: list[Path] = field(default_factory=list)
     unhalted: Sequence[Period] = ((0, END_OF_TIME_NS),)
+    halts_ns: Sequence[int] = ()
     definitions: list[Definition] = field(default_factory=list)
     day_start: str = FUTURES_DAY
+    calendar: str | None = None
     depth: int = DEPTH
     orders: list[OrderCounts] = field(default_factory=list)  # for each file, if it has order ids
     parent: str | None = None  # such as ES.FUT
@@ -88,7 +91,7 @@ def catalog(folder: Folder) -> list[Book]:
                 key = (symbol, publisher_id, block_slice.instrument_id)
                 if key not in books:
                     requested = parents[0] if len(parents) == 1 and parents[0].endswith(".FUT") else None
-                    day_start = shard.facts.day_start or day_start_of(publisher_id)
+                    day_start = shard.facts.day_start or venue_of(publisher_id).day_start
                     books[key] = Book(*key, shard.facts.has_ids, parent=requested, day_start=day_start)
                 record_runs[key].setdefault((shard, record_run), RecordRun(path, [])).slices.append(
                     block_slice
@@ -113,7 +116,10 @@ def catalog(folder: Folder) -> list[Book]:
         else:
             ours = [each for each in of_id if each.is_of(book.publisher_id)]
             book.unhalted = unhalted(ours, Calendar.of(book.day_start))
+            book.halts_ns = [each.ns for each in ours if each.is_halt and not each.is_trading]
         _describe(book, definitions)
+        product = (book.parent or book.symbol or "").partition(".")[0]
+        book.calendar = own[0].calendar or venue_of(book.publisher_id, product).calendar
     _find_unnamed_spreads(list(books.values()))
     return sorted(books.values(), key=lambda book: (-book.records, book.name, book.publisher_id))
 

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
@@ -18,19 +18,24 @@ from foxrl.errors import FoxrlError
 from foxrl.files import cache_home, user_path
 from foxrl.market.blocks import BlockSlice
 from foxrl.market.cache import Cache, CannotCache, Draft, Entry
+from foxrl.market.calendars import Calendar
 from foxrl.market.dataset.catalog import Book, catalog
 from foxrl.market.dataset.choice import Turn, choose
 from foxrl.market.dataset.folder import SUFFIXES, Folder, find_files
-from foxrl.market.dataset.notes import report_book, report_files
-from foxrl.market.dataset.periods import within
+from foxrl.market.dataset.notes import doubts_of_files, report_book, report_files
+from foxrl.market.dataset.periods import halts_in, within
 from foxrl.market.dataset.shards import Decoder
 from foxrl.market.dataset.survey import Survey, survey
 from foxrl.market.events import PackedBooks
+from foxrl.market.exchanges import exchange_of
 from foxrl.market.formats.facts import Facts, Name, Reader
-from foxrl.market.records import DAY_NS, MBO, MBP10, NANO, Records, utc
-from foxrl.market.rows import Market, check_books, sampler_for
+from foxrl.market.instrument import Instrument
+from foxrl.market.records import DAY_NS, DEPTH, MBO, MBP10, NANO, Records, utc
+from foxrl.market.rows import Market, check_books, check_ticks, sampler_for
 from foxrl.market.sampling import ROW, SEGMENT, rows_in
 from foxrl.market.sessions import Sessions
+from foxrl.market.ticks import Band, Quotes, Ticks
+from foxrl.market.venues import venue_of
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +45,7 @@ class Contract(NamedTuple):
     tick_value: float | None
     currency: str | None
     matching: str | None
+    quotes: Quotes
 
 
 class Files(NamedTuple):
@@ -67,6 +73,7 @@ class FileLoader:
     cache: Text | None = None
     cache_gb: PositiveFloat | None = 50
     workers: PositiveInt | None = None
+    calendar: Text | None = field(default=None, kw_only=True)
 
     holds: ClassVar[str] = "market data"  # as messages call it
     suffixes: ClassVar[tuple[str, ...]] = SUFFIXES  # of the files that it takes from a folder
@@ -74,11 +81,17 @@ class FileLoader:
     version: ClassVar[int] = 1  # of `records`: another empties the cache
 
     def __post_init__(self) -> None:
-        _ = self.sessions  # refuses bad days or hours before any file is read
+        self.sessions_on(FUTURES_DAY, None)  # refuses bad days, hours or calendar before any file is read
 
     @cached_property
     def sessions(self) -> Sessions:
         return Sessions.parse(self.first_day, self.last_day, self.hours, self.timezone)
+
+    def sessions_on(self, day_start: str, guessed: str | None) -> tuple[str, Sessions]:
+        """When a trading day starts, and the sessions, for a book whose own files say so."""
+        exchange = exchange_of(self.calendar, guessed)
+        day_start = exchange.day_start if exchange and self.calendar else day_start
+        return day_start, self.sessions.on(day_start, exchange)
 
     @cached_property
     def _cache(self) -> Cache:
@@ -112,10 +125,8 @@ class FileLoader:
         paths = find_files(path, self.holds, self.suffixes)
         paths = self.needed(paths) or paths[:1]
         paths += find_files(user_path(self.definitions), "definitions") if self.definitions else []
-        usual = {field.name for field in fields(FileLoader)}
-        own = {
-            field.name: repr(getattr(self, field.name)) for field in fields(self) if field.name not in usual
-        }
+        usual = {each.name for each in fields(FileLoader)}
+        own = {each.name: repr(getattr(self, each.name)) for each in fields(self) if each.name not in usual}
         identity = type(self).__module__, type(self).__qualname__, self.version, self.day_start, own
         decoder = Decoder(identity, self.reader, self.context, as_released)
         folder = Folder(list(dict.fromkeys(paths)), decoder, self._cache, self.skip_bad_files, self.workers)
@@ -146,6 +157,7 @@ class FileLoader:
             )
         turns = [Turn(turn.book, kept) for turn in turns if (kept := within(turn.slices, periods))]
         contract, books = self.contract(turns), [turn.book for turn in turns]
+        day_start, sessions = self.sessions_on(books[0].day_start, books[0].calendar)
         feed = Feed(
             name=name,
             chunks=(),
@@ -156,23 +168,37 @@ class FileLoader:
             currency=contract.currency,
             sources=files.folder.hashes,
             skipped={str(path): cause for path, cause in sorted(files.folder.skipped.items())},
-            matching=contract.matching,
             contracts=[(turn.book.name, utc(turn.slices[0].stats.first_ns)) for turn in turns],
-            day_start=books[0].day_start,
-            depth=min(book.depth for book in books),
+            day_start=day_start,
         )
+        if contract.quotes.tick_nano % feed.tick_nano:
+            check_ticks(feed, slices)
+        packed = PackedBooks(slices, feed.tick_nano, all(book.orders for book in books))
+        depth = min(*(book.depth for book in books), DEPTH if packed.has_order_ids else contract.quotes.depth)
+        instrument = Instrument(Ticks.of(contract.quotes, feed.tick_nano), depth, contract.matching, sessions)
         report_book(feed, files.folder, turns, follows_leader)
         try:
-            return self._sampled(
-                feed, PackedBooks(slices, feed.tick_nano, all(book.orders for book in books))
-            )
+            market = self._sampled(feed, packed)
         finally:
             self._cache.trim()
+        return replace(
+            market,
+            instrument=instrument,
+            halts_ns=halts_in(
+                [ns for book in books for ns in book.halts_ns],
+                slices,
+                market.segments,
+                sessions,
+                self.max_gap_s,
+            ),
+            doubts=(*market.doubts, *doubts_of_files(files.folder, slices)),
+        )
 
     def contract(self, turns: Sequence[Turn]) -> Contract:
         definitions = [each for book, slices in turns for each in book.definitions_for(slices)]
         slices = [block_slice for turn in turns for block_slice in turn.slices]
-        quoted = math.gcd(*(block_slice.stats.tick_nano for block_slice in slices))
+        quotes = self._quotes(slices, turns[0].book.day_start)
+        quoted = quotes.tick_nano
         defined = math.gcd(*(definition.tick_nano or 0 for definition in definitions))
         tick_nano = round(self.tick * NANO) if self.tick else defined or quoted
         if not self.tick and defined and quoted % defined:
@@ -188,8 +214,22 @@ class FileLoader:
             (definitions[-1].point_value, definitions[-1].currency) if definitions else (None, None)
         )
         tick_value = self.tick_value or (point_value and point_value * tick_nano / NANO)
-        matching = next(filter(None, (definition.matching for definition in definitions)), None)
-        return Contract(tick_nano or None, tick_value or None, currency, matching)
+        of_venue = venue_of(turns[0].book.publisher_id).matching
+        matching = next(filter(None, (definition.matching for definition in definitions)), of_venue)
+        return Contract(tick_nano or None, tick_value or None, currency, matching, quotes)
+
+    def _quotes(self, slices: Sequence[BlockSlice], day_start: str) -> Quotes:
+        measure = partial(Quotes.of, slices, Calendar.of(day_start))
+
+        def read(entry: Entry) -> Quotes:
+            bands, depth = entry.footer["quotes"]
+            return Quotes(list(map(Band._make, bands)), depth)
+
+        path = self._cache.path("survey", [day_start, [part.checksum for part in slices]])
+        try:
+            return self._cache.get(path, read, lambda draft: draft.finish(quotes=measure()))
+        except CannotCache:
+            return measure()
 
     def survey(self, slices: Sequence[BlockSlice], tick_nano: int) -> Survey:
         """It keeps no rows, so it suits books that no run would take."""
@@ -215,13 +255,13 @@ class FileLoader:
             return measure()
 
     def _sampled(self, feed: Feed, books: PackedBooks) -> Market:
-        slices, sessions = books.slices, self.sessions.on(feed.day_start)
+        slices = books.slices
         path = self._path_for("rows", slices, feed.tick_nano)
 
         def read(entry: Entry) -> Market:
             rows, segments = entry.mapped("rows", ROW), entry.mapped("segments", SEGMENT)
-            check_books(feed, entry.footer["counts"])
-            return Market(feed, books, rows, segments, sessions=sessions, stored_as=(self._cache, path.name))
+            doubts = tuple(check_books(feed, entry.footer["counts"]))
+            return Market(feed, books, rows, segments, doubts=doubts, stored_as=(self._cache, path.name))
 
         def write(draft: Draft) -> None:
             sampler = sampler_for(feed, slices)

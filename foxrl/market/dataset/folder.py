@@ -14,6 +14,7 @@ from foxrl.cores import usable_cores
 from foxrl.errors import FoxrlError
 from foxrl.market.cache import Cache, CannotCache, Damaged, Drafts
 from foxrl.market.dataset.batch_job import SIDE_FILES, BatchJob
+from foxrl.market.dataset.chains import chains_in
 from foxrl.market.dataset.shards import Decoder, Shard, Source, decode, shard_path
 from foxrl.market.formats.databento_table import NotMarketData
 from foxrl.market.formats.schemas import OtherBooks
@@ -87,7 +88,13 @@ class Folder:
         }
         with cache.drafts() as drafts:
             self.sources = list(self._each(lambda path: self._identify(path, drafts), paths).values())
-            self.shards = self._open(drafts)
+            shards = self._open(self.sources, drafts)
+        if chains := chains_in(shards):
+            sources = [Source.chained([shard.source for shard in chain]) for chain in chains]
+            with cache.drafts() as drafts:
+                whole = self._open(sources, drafts)
+            shards = [*whole, *(shard for shard in shards if not any(shard in chain for chain in chains))]
+        self.shards = sorted(shards, key=lambda shard: shard.source.path)
 
     @property
     def hashes(self) -> dict[str, str]:
@@ -101,22 +108,21 @@ class Folder:
             self.jobs[path.parent].verify(file)
         return source
 
-    def _open(self, drafts: Drafts) -> list[Shard]:
-        distinct = {source.key: source for source in reversed(self.sources)}
+    def _open(self, given: Sequence[Source], drafts: Drafts) -> list[Shard]:
+        distinct = {source.key: source for source in reversed(given)}
         sources = {source.path: source for source in reversed(distinct.values())}
         shards = self._cached(sources.values())
         if len(shards) < len(sources):
             with self._cache.alone(sorted(distinct)):
                 shards = self._cached(sources.values())
-                decoded = self._decode(
+                shards |= self._decode(
                     {path: sources[path] for path in sources if path not in shards}, drafts
                 )
                 self._publish(drafts)
-            shards |= self._cached(sources[path] for path in decoded)
         else:
             with suppress(CannotCache):
                 self._publish(drafts)
-        return [shards[path] for path in sorted(shards)]
+        return list(shards.values())
 
     def _cached(self, sources: Iterable[Source]) -> dict[Path, Shard]:
         shards = {}
@@ -125,11 +131,12 @@ class Folder:
                 shards[source.path] = Shard(source, self._cache)
         return shards
 
-    def _decode(self, sources: dict[Path, Source], drafts: Drafts) -> list[Path]:
-        def decode_one(path: Path) -> None:
+    def _decode(self, sources: dict[Path, Source], drafts: Drafts) -> dict[Path, Shard]:
+        def decode_one(path: Path) -> Shard:
             draft = drafts.new(shard_path(sources[path], self._cache))
             try:
                 decode(sources[path], draft, self._stop)
+                return Shard(sources[path], self._cache, draft)
             except BaseException:
                 draft.discard()
                 drafts.remove(draft)
@@ -140,7 +147,7 @@ class Folder:
         size = sum(sources[path].size for path in sound)
         if size > _SLOW_BYTES:
             log.info("Decoding %.2f GB into the cache in %s", size / 1e9, self._cache.folder)
-        return list(self._each(decode_one, sound, show_progress=size > _SLOW_BYTES))
+        return self._each(decode_one, sound, show_progress=size > _SLOW_BYTES)
 
     def _check_header(self, path: Path) -> None:
         with open_bytes(path, to_the_end=True):

@@ -6,12 +6,14 @@ from datetime import date
 from pathlib import Path
 
 from foxrl.contracts.data import Feed
+from foxrl.doubts import Doubt
 from foxrl.market.blocks import BlockSlice, count_records
 from foxrl.market.calendars import Calendar
 from foxrl.market.dataset.catalog import Book
 from foxrl.market.dataset.choice import Turn
 from foxrl.market.dataset.folder import Folder
 from foxrl.market.records import DAY_NS, NANO
+from foxrl.market.rows import stray_quote
 
 log = logging.getLogger(__name__)
 
@@ -65,9 +67,11 @@ def report_book(feed: Feed, folder: Folder, turns: Sequence[Turn], follows_leade
         day_of = Calendar.of(feed.day_start).day_of
         leaders = (f"{turn.book.name} from {day_of(turn.slices[0].stats.first_ns)}" for turn in turns)
         log.info("Each trading day takes the outright with the most volume so far: %s", _some(leaders))
-    days = {block_slice.stats.first_ns // DAY_NS for block_slice in slices}
-    if degraded := sorted({day for job in folder.jobs.values() for day in job.degraded(days)}):
-        log.warning("The vendor marks these days as of poor quality: %s.", _some(degraded))
+    if strays := [part for part in slices if part.stats.tick_nano % feed.tick_nano]:
+        log.warning(
+            "%s Such strays are few, and each counts as the next tick away from the mid.",
+            stray_quote(feed, strays[0].read().changes, strays[0].stats.first_ns),
+        )
     if (share := unsided_share(slices) or 0) > _MOST_UNSIDED_SHARE:
         log.warning(
             "%.0f%% of the volume of %s is in trades without a side, such as hidden executions. They never "
@@ -75,6 +79,28 @@ def report_book(feed: Feed, folder: Folder, turns: Sequence[Turn], follows_leade
             100 * share,
             feed.name,
         )
+
+
+def doubts_of_files(folder: Folder, slices: Sequence[BlockSlice]) -> list[Doubt]:
+    """Of those that these records come from."""
+    used, days = {part.checksum for part in slices}, {part.stats.first_ns // DAY_NS for part in slices}
+    found = [
+        (shard.source.path, doubt)
+        for shard in folder.shards
+        if shard.facts.doubts and any(part.block_slice.checksum in used for part in shard.slices())
+        for doubt in shard.facts.doubts
+    ]
+    doubts = [
+        Doubt(doubt.kind, f"{path}{f', like {len(found) - 1} more,' * (len(found) > 1)} {doubt.text}")
+        for path, doubt in found[:1]
+    ]
+    if degraded := sorted({day for job in folder.jobs.values() for day in job.degraded(days)}):
+        text = (
+            f"The vendor marks these days as of poor quality: {_some(degraded)}. Move their files away, or "
+            "leave them out with loader.first_day and loader.last_day."
+        )
+        doubts.append(Doubt("degraded_data", text))
+    return [doubt.logged() for doubt in doubts]
 
 
 def _some(items: Iterable[str | date], most: int = _MOST_LISTED) -> str:

@@ -2,13 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
 
 from foxrl.market.blocks import BlockSlice
+from foxrl.market.breaks import deadlines
 from foxrl.market.calendars import Calendar
 from foxrl.market.dataset.overlap import between
+from foxrl.market.exchanges import Period
 from foxrl.market.formats.facts import Status
-from foxrl.market.records import DAY_NS, END_OF_TIME_NS
-from foxrl.market.sessions import Period
+from foxrl.market.records import DAY_NS, END_OF_TIME_NS, NANO
+from foxrl.market.sampling import Cause
+from foxrl.market.sessions import Sessions
 
 LONGEST_HALT_NS = 4 * DAY_NS  # a long weekend
 
@@ -27,6 +33,24 @@ def unhalted(
                 periods.append((open_from, status.ns))
             open_from, halted_ns = calendar.end_of(calendar.day_of(status.ns)), status.ns
     return [*periods, (open_from, END_OF_TIME_NS)]
+
+
+def halts_in(
+    reported_ns: Iterable[int],
+    slices: Sequence[BlockSlice],
+    segments: NDArray[Any],
+    sessions: Sessions,
+    max_gap_s: float,
+) -> list[int]:
+    """When each began: by a status, or where the book broke well before the close and stayed broken."""
+    pauses_ns = segments["last_ns"][:-1][segments["cause"][1:] == Cause.HALT]
+    is_early = pauses_ns < deadlines(sessions, pauses_ns) - max_gap_s * NANO
+    broken = [
+        pause_ns
+        for pause_ns in pauses_ns[is_early].tolist()
+        if sessions.exchange and between(slices, pause_ns + 1, pause_ns + round(max_gap_s * NANO))
+    ]
+    return sorted(halt_ns for halt_ns in {*reported_ns, *broken} if sessions.is_open(halt_ns))
 
 
 def within(slices: Sequence[BlockSlice], periods: Iterable[Period]) -> list[BlockSlice]:

@@ -5,7 +5,7 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
@@ -69,6 +69,7 @@ class Source(NamedTuple):
     files: list[File]
     decoder: Decoder
     key: str
+    later: tuple[Path, ...] = ()  # files whose orders go on from those of the first
 
     @classmethod
     def of(cls, path: Path, decoder: Decoder, cache: Cache, drafts: Drafts) -> "Source":
@@ -76,6 +77,15 @@ class Source(NamedTuple):
         files = [File.of(each, cache, drafts) for each in (path, beside) if each]
         hashes = [file.sha256 for file in files]
         return cls(files, decoder, json.dumps([decoder.identity, decoder.as_released, named, hashes]))
+
+    @classmethod
+    def chained(cls, sources: Sequence["Source"]) -> "Source":
+        first, *later = sources
+        files, key = (
+            [file for source in sources for file in source.files],
+            json.dumps([each.key for each in sources]),
+        )
+        return cls(files, first.decoder, key, tuple(source.path for source in later))
 
     @property
     def path(self) -> Path:
@@ -93,12 +103,18 @@ class ShardSlice(NamedTuple):
 
 
 class Shard:
-    def __init__(self, source: Source, cache: Cache) -> None:
-        """Raises `Damaged` unless the cache holds it."""
-        self.source, self._cache = source, cache
-        self._entry = cache.entry(shard_path(source, cache))
+    def __init__(self, source: Source, cache: Cache, draft: Draft | None = None) -> None:
+        """Raises `Damaged` unless the cache holds it, or it comes as a `draft`, which is to be published."""
+        self.source, self._cache, path = source, cache, shard_path(source, cache)
+        self._entry = draft.entry() if draft else cache.entry(path)
         self._index = np.frombuffer(self._entry.read(Section(*self._entry.footer["index"])), _INDEX)
         self.facts = _FACTS.validate_python(self._entry.footer["facts"])
+        self._entry.path = path
+
+    @property
+    def times_ns(self) -> tuple[int, int]:
+        """Of its first record and its last."""
+        return int(self._index["first_ns"].min()), int(self._index["last_ns"].max())
 
     def slices(self) -> Iterator[ShardSlice]:
         for (
@@ -130,11 +146,13 @@ class Shard:
         with self._cache.drafts() as drafts:
             draft = drafts.new(self._entry.path)
             decode(self.source, draft, threading.Event())
-            draft.publish()
-        try:
-            return self._entry.read(section)
-        except Damaged:
-            raise BadFile(self.source.path, "had a damaged cache, which is now rebuilt. Run again.") from None
+            try:
+                return draft.entry().read(section)
+            except Damaged:
+                cause = "had a damaged cache, which is now rebuilt. Run again."
+                raise BadFile(self.source.path, cause) from None
+            finally:
+                draft.publish()
 
 
 def shard_path(source: Source, cache: Cache) -> Path:
@@ -143,8 +161,10 @@ def shard_path(source: Source, cache: Cache) -> Path:
 
 def decode(source: Source, draft: Draft, stop: threading.Event) -> None:
     path = source.path
-    reader, packer, index = source.decoder.reader(path), Packer(str(path), source.decoder.as_released), []
-    for publisher_id, instrument_id, record_run, block in packer.blocks(reader.chunks()):
+    readers = list(map(source.decoder.reader, (path, *source.later)))
+    packer, index = Packer(str(path), source.decoder.as_released), []
+    chunks = (chunk for reader in readers for chunk in reader.chunks())
+    for publisher_id, instrument_id, record_run, block in packer.blocks(chunks):
         if stop.is_set():
             raise CancelledError
         records = range(len(block.heads))
@@ -161,11 +181,13 @@ def decode(source: Source, draft: Draft, stop: threading.Event) -> None:
     for file in source.files:
         if _stamp(file.path) != file.stamp:
             raise BadFile(file.path, "changed while it was being read. Wait until it is complete.")
-    reader.facts.warnings += packer.warnings()
-    reader.facts.orders = packer.order_counts
-    draft.finish(
-        index=draft.append([np.array(index, _INDEX)]), facts=_FACTS.dump_python(reader.facts, mode="json")
-    )
+    facts = Facts.joined([reader.facts for reader in readers])
+    if facts.if_crossed and packer.ends_crossed:
+        raise BadFile(path, facts.if_crossed)
+    facts.warnings += packer.warnings()
+    facts.doubts += packer.doubts()
+    facts.orders, facts.opens_book = packer.order_counts, packer.opens_book
+    draft.finish(index=draft.append([np.array(index, _INDEX)]), facts=_FACTS.dump_python(facts, mode="json"))
 
 
 def sha256(path: Path) -> str:

@@ -21,6 +21,7 @@ from foxrl.market.rows import Market
 from foxrl.market.sampling import UNTRADABLE, Cause
 from foxrl.market.sessions import Sessions
 from foxrl.market.splits import count_episodes
+from foxrl.market.ticks import Quotes
 
 _MOST_BREAKS_LISTED = 10
 
@@ -28,7 +29,7 @@ _MOST_BREAKS_LISTED = 10
 def summarise_book(book: Book, loader: FileLoader, horizon: int) -> dict[str, Any]:
     contract = loader.contract([Turn(book, book.slices)])
     measure = partial(loader.survey, tick_nano=contract.tick_nano or NANO)
-    return _summary(book, contract, loader.sessions.on(book.day_start), measure, horizon)
+    return _summary(book, contract, loader.sessions_on(book.day_start, book.calendar)[1], measure, horizon)
 
 
 def summarise_feed(market: Market, horizon: int) -> list[dict[str, Any]]:
@@ -36,9 +37,11 @@ def summarise_feed(market: Market, horizon: int) -> list[dict[str, Any]]:
     feed, books = market.feed, market.books
     if not isinstance(books, PackedBooks):
         return []
-    book = Book(feed.name, 0, 0, False, list(books.slices), day_start=feed.day_start, depth=feed.depth)
-    contract = Contract(feed.tick_nano, feed.tick_value, feed.currency, feed.matching)
-    summary = _summary(book, contract, market.sessions, partial(survey, feed), horizon)
+    book = Book(feed.name, 0, 0, False, list(books.slices), day_start=feed.day_start)
+    contract = Contract(
+        feed.tick_nano, feed.tick_value, feed.currency, feed.matching, Quotes((), market.instrument.depth)
+    )
+    summary = _summary(book, contract, market.instrument.sessions, partial(survey, feed), horizon)
     return [summary | {"has_order_ids": books.has_order_ids}]
 
 
@@ -64,6 +67,9 @@ def _summary(
     untradable = {name: counts[name] for name in UNTRADABLE}
     finished = counts["tradable"] + sum(untradable.values())
     pauses_ns = segments["first_ns"][1:] - segments["last_ns"][:-1]
+    is_foreseen = np.diff(sessions_of(segments, sessions, book.halts_ns)) > 0  # as a night or a weekend is
+    causes = segments["cause"][1:]
+    causes = np.where(is_foreseen & np.isin(causes, [Cause.GAP, Cause.HALT]), Cause.CLOSED, causes)
     return {
         "symbol": book.symbol,
         "instrument_id": book.instrument_id if book.has_ids else None,
@@ -77,6 +83,8 @@ def _summary(
         "unknown_order_ids": unknown if book.orders else None,
         "unknown_order_id_share": unknown / references if references else None,
         "day_start": book.day_start,
+        "calendar": sessions and sessions.exchange and sessions.exchange.code,
+        "depth": book.depth if book.orders else min(book.depth, contract.quotes.depth),
         "tick": contract.tick_nano and contract.tick_nano / NANO,
         "tick_value": contract.tick_value,
         "currency": contract.currency,
@@ -90,11 +98,11 @@ def _summary(
         "unfinished": book.records - finished,
         "tradable": counts["tradable"],
         **untradable,
-        "gaps": int((segments["cause"] == Cause.GAP).sum()),
-        "halts": int((segments["cause"] == Cause.HALT).sum()),
+        "gaps": int((causes == Cause.GAP).sum()),
+        "halts": int((causes == Cause.HALT).sum()),
         "longest_breaks": [
             {
-                "cause": Cause(segments["cause"][index + 1]).name.lower(),
+                "cause": Cause(causes[index]).name.lower(),
                 "from": utc(segments["last_ns"][index]),
                 "seconds": int(pauses_ns[index]) / NANO,
             }

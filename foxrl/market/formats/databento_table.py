@@ -19,6 +19,7 @@ from foxrl.market.formats.facts import (
     Facts,
     Name,
     Status,
+    is_halt,
 )
 from foxrl.market.formats.numbers import floats, identifiers, whole_numbers
 from foxrl.market.formats.prices import Prices
@@ -88,7 +89,7 @@ class DatabentoTable:
         if not found and set(names) >= set(_DEFINITION):
             return [*_DEFINITION, *{MATCH_ALGORITHM, CONTRACT_SIZE, "ts_recv"} & set(names)]
         if not found and set(names) >= set(_STATUS):
-            return [*_STATUS, *{"publisher_id"} & set(names)]
+            return [*_STATUS, *{"publisher_id", "action", "reason"} & set(names)]
         if not found and not {"rtype", "bid_px_00", "publisher_id"} & set(names):
             shown = ", ".join(names[:5])[:80]
             raise NotMarketData(
@@ -200,10 +201,13 @@ class DatabentoTable:
         is_known = np.array([label.lower() in (*_ANSWERS, "~", "", "none") for label in labels])
         batch.refuse(~is_known[index], "is_trading", "is none of Y, N and ~. Correct it.")
         ids, times_ns = whole_numbers(batch, "instrument_id", 32), times(batch, "ts_recv")
-        publishers = whole_numbers(batch, "publisher_id", 16) if "publisher_id" in batch.columns else 0 * ids
-        for id_, time_ns, at, publisher_id in np.column_stack([ids, times_ns, index, publishers]).tolist():
+        others = (
+            whole_numbers(batch, name, 16) if name in batch.columns else 0 * ids
+            for name in ("publisher_id", "action", "reason")
+        )
+        for id_, time_ns, at, publisher_id, *why in np.column_stack([ids, times_ns, index, *others]).tolist():
             if (is_trading := _ANSWERS.get(labels[at].lower())) is not None:
-                self.facts.statuses.append(Status(id_, time_ns, is_trading, publisher_id))
+                self.facts.statuses.append(Status(id_, time_ns, is_trading, publisher_id, is_halt(*why)))
 
     def _warn(self, spelling: Spelling) -> None:
         warnings = self.facts.warnings

@@ -25,6 +25,7 @@ from foxrl.market.formats.facts import (
     Facts,
     Name,
     Status,
+    is_halt,
 )
 from foxrl.market.formats.schemas import SCHEMAS, TEN_LEVELS, Schema
 from foxrl.market.formats.streams import GET_AGAIN, BadFile, open_bytes
@@ -141,7 +142,10 @@ class DbnFile:
                 fields = _definition_fields(message)
                 self.facts.definitions.append(Definition.of(instrument_id, _day(message.ts_recv), fields))
             elif message.is_trading is not None and message.ts_recv < END_OF_TIME_NS:
-                status = Status(instrument_id, message.ts_recv, message.is_trading, message.publisher_id)
+                halts = is_halt(int(message.action), int(message.reason))
+                status = Status(
+                    instrument_id, message.ts_recv, message.is_trading, message.publisher_id, halts
+                )
                 self.facts.statuses.append(status)
 
     def _take_names(self) -> None:

@@ -1,10 +1,11 @@
 """What a file says besides the records of its books."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
+from foxrl.doubts import Doubt
 from foxrl.market.records import DEPTH, NANO, Records
 
 WITHOUT_TS_RECV = (
@@ -43,10 +44,16 @@ class Status(NamedTuple):
     ns: int
     is_trading: bool
     publisher_id: int = 0
+    is_halt: bool = False  # and no scheduled close
 
     def is_of(self, publisher_id: int) -> bool:
         """A publisher that is not known is 0."""
         return 0 in (self.publisher_id, publisher_id) or self.publisher_id == publisher_id
+
+
+def is_halt(action: int, reason: int) -> bool:
+    """By the vendor's numbers: a halt, a pause or a suspension, which was not scheduled."""
+    return action in (8, 9, 10) and reason != 1
 
 
 class Definition(NamedTuple):
@@ -102,9 +109,23 @@ class Facts:
     has_ids: bool = True
     other_records: int = 0
     warnings: list[str] = field(default_factory=list)  # each follows the file's name
+    doubts: list[Doubt] = field(default_factory=list)  # and so does each of these
     day_start: str | None = None  # None: the publisher's
+    calendar: str | None = None  # likewise
     depth: int = DEPTH
     orders: list[OrderCounts] = field(default_factory=list)  # only of records with order ids
+    opens_book: bool = True  # false if its orders may go on from those of an earlier file
+    if_crossed: str | None = None  # why the file is refused if a book of its orders ends crossed
+
+    @classmethod
+    def joined(cls, parts: Sequence["Facts"]) -> "Facts":
+        """Of files that follow one another."""
+        lists = {
+            name: list(dict.fromkeys(item for part in parts for item in getattr(part, name)))
+            for name, value in vars(parts[0]).items()
+            if isinstance(value, list)
+        }
+        return replace(parts[-1], other_records=sum(part.other_records for part in parts), **lists)  # type: ignore[arg-type]
 
 
 class Reader(Protocol):

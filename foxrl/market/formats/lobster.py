@@ -16,6 +16,7 @@ from foxrl.market.calendars import US_EQUITIES_DAY, Calendar, local_ns
 from foxrl.market.formats.batch import Batch
 from foxrl.market.formats.csv_file import headerless_batches
 from foxrl.market.formats.facts import WITHOUT_TS_RECV, Definition, Facts, Name, Status
+from foxrl.market.formats.lobster_checks import NEEDS_BOOK_FILE, refuse_out_of_step, refuse_rounded_times
 from foxrl.market.formats.numbers import floats, identifiers, whole_numbers
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.order_book import DELETE, EXECUTE
@@ -81,6 +82,7 @@ class LobsterDay:
             definitions=[Definition(self._id, name.ticker, None, False, None, 1.0, "USD", None, number)],
             has_ids=False,
             day_start=US_EQUITIES_DAY,
+            calendar="XNYS",
             warnings=[
                 WITHOUT_TS_RECV.replace("lacks ts_recv, so ts_event is the clock", "has the exchange's times")
             ],
@@ -91,8 +93,11 @@ class LobsterDay:
         books, held = _Books(self._books_path) if self._books_path else None, None
         for batch in headerless_batches(self.path, self._columns):
             records = self._records(batch, _WITH_LEVELS if books else MBO)
+            if held is None:
+                refuse_rounded_times(self.path, records["ts_recv"])
             if books:
                 books.put_next(records["levels"], self.path)
+                refuse_out_of_step(books.path, batch, records, books.depth)
                 self.facts.depth = books.depth
             if held is None:
                 self._mark(records["ts_recv"][0], True)
@@ -104,6 +109,8 @@ class LobsterDay:
             books.check_end(self.path)
         if held is not None:
             yield held
+            if max(self.facts.statuses, key=lambda status: (status.ns, status.is_halt)).is_trading:
+                self.facts.if_crossed = NEEDS_BOOK_FILE  # only in a halt may Nasdaq's book cross
             # Otherwise a clock would go on making rows after the close.
             self._mark(max(self._close_ns, self._last_ns + 1), False)
 
@@ -129,7 +136,7 @@ class LobsterDay:
         cause = "is neither 1 nor -1. If the file is cut short, get it again."
         batch.refuse((is_order & (np.abs(direction) != 1)) | np.isnan(direction), "direction", cause)
         for at in np.flatnonzero(kind == _HALT):
-            self._mark(times_ns[at], price[at] == 1)
+            self._mark(times_ns[at], price[at] == 1, is_halt=bool(price[at] != 1))
 
         records = np.zeros(len(batch), layout)
         records["instrument_id"], records["ts_recv"], records["action"] = self._id, times_ns, _ACTIONS[kind]
@@ -141,15 +148,15 @@ class LobsterDay:
         records["flags"] = F_LAST * np.append(steps_ns[1:] > 0, True)
         return records
 
-    def _mark(self, time_ns: Any, is_trading: Any) -> None:
-        self.facts.statuses.append(Status(self._id, int(time_ns), bool(is_trading)))
+    def _mark(self, time_ns: Any, is_trading: Any, is_halt: bool = False) -> None:
+        self.facts.statuses.append(Status(self._id, int(time_ns), bool(is_trading), is_halt=is_halt))
 
 
 class _Books:
     """Row k of a book file is the book after message k."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self.depth, self._taken = path, DEPTH, 0
+        self.path, self.depth, self._taken = path, DEPTH, 0
         self._batches = headerless_batches(path, self._columns)
         self._ahead = np.empty((0, 2, 0, 2), np.int64)
 
@@ -169,7 +176,7 @@ class _Books:
 
     def _unequal(self, messages: Path, ours: str, theirs: str) -> BadFile:
         return BadFile(
-            self._path,
+            self.path,
             f"{ours} {messages.name} {theirs}. A pair has a book row for each message, so one of them is cut "
             "short or of another day. Get both again.",
         )
@@ -178,7 +185,7 @@ class _Books:
         levels, left_over = divmod(len(cells), len(_OF_A_LEVEL))
         if left_over and any(cells[-left_over:]):
             raise BadFile(
-                self._path, f"has rows of {len(cells)} cells. LOBSTER's books have four for each level."
+                self.path, f"has rows of {len(cells)} cells. LOBSTER's books have four for each level."
             )
         self.depth = min(levels, DEPTH)
         return {f"{name}_{depth + 1}": pa.int64() for depth in range(self.depth) for name in _OF_A_LEVEL}

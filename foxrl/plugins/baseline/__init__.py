@@ -1,1 +1,1 @@
-"""The built-in rules for a parent order."""
+"""The built-in baselines."""

@@ -23,11 +23,11 @@ PRICES = {
 def pegged(
     now: Situation,
     lots: Any,
-    ticks: int = 0,
+    ticks: Any = 0,
     spread_share: Any = 0,
     retreats: bool = False,
     depth: int = 0,
-    takes_spread: int = 0,
+    takes_spread: Any = 0,
     takes_above: float = 1,
     yields_below: float = 0,
 ) -> Orders:
@@ -70,18 +70,6 @@ class FollowAll:
 
     def orders(self, parent: Parent, now: Situation) -> Orders:
         return pegged(now, now.lots_left)
-
-
-class FollowOrCross:
-    """Crosses while our own side holds most of the touch, since the price is then about to move away."""
-
-    def choices(self, parent: Parent) -> Choices:
-        limits = (np.inf, 0.97, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
-        return {"imbalance_limit": limits} if parent.can_rest else None
-
-    def orders(self, parent: Parent, now: Situation, imbalance_limit: float) -> Orders:
-        crossing = parent.child_lots * (now.own_share > imbalance_limit)
-        return pegged(now, parent.child_lots)._replace(cross=crossing)
 
 
 class Peg:

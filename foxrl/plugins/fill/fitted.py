@@ -1,4 +1,5 @@
 import logging
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from pydantic import NonNegativeInt
 
 from foxrl.config.validate import Text
 from foxrl.contracts.device import DeviceCode
+from foxrl.doubts import Doubt
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.fills.hazard import Coefficients
@@ -37,7 +39,12 @@ class Fitted:
     def prepare(self, sim_config: SimConfig, splits: Splits | None) -> dict[str, str]:
         market = sim_config.market
         if self._coefficients:
-            self._check(self._coefficients, sim_config, splits)
+            fitted, interval = self._coefficients.snapshot_interval, market.feed.snapshot_interval
+            if market.has_queues and fitted != interval:
+                raise FoxrlError(
+                    f"{self._path} gives chances for steps of loader.snapshot_interval={fitted}, not "
+                    f"{interval}. Use that, or fit it again."
+                )
         elif splits:
             log.info("Fitting fills to the pessimistic queue, on the training span")
             fitter = Fitter(
@@ -66,37 +73,39 @@ class Fitted:
     def device_code(self) -> DeviceCode:
         return self._queue.device_code()
 
-    def _check(self, fitted: Coefficients, sim_config: SimConfig, splits: Splits | None) -> None:
-        market, feed = sim_config.market, sim_config.market.feed
-        if market.has_queues and fitted.snapshot_interval != feed.snapshot_interval:
-            raise FoxrlError(
-                f"{self._path} gives chances for steps of loader.snapshot_interval="
-                f"{fitted.snapshot_interval}, not {feed.snapshot_interval}. Use that, or fit it again."
-            )
+    def doubts(self, sim_config: SimConfig, splits: Splits | None) -> list[Doubt]:
+        """On books the pessimistic queue caps the draws, so there these are only notes."""
+        texts = (
+            list(self._misfits(self._coefficients, sim_config, splits))
+            if self._coefficients and self._path
+            else []
+        )
+        if not sim_config.market.has_queues:
+            return [Doubt("fitted_fills", text) for text in texts]
+        for text in texts:
+            log.warning("%s", text)
+        return []
+
+    def _misfits(self, fitted: Coefficients, sim_config: SimConfig, splits: Splits | None) -> Iterator[str]:
+        market, feed, path = sim_config.market, sim_config.market.feed, self._path
         if round(1000 * fitted.latency_us) < sim_config.costs.latency_ns:
-            log.warning(
-                "%s was fitted at latency_us=%g, below this run's, so its fills may flatter. Fit it again.",
-                self._path,
-                fitted.latency_us,
+            yield (
+                f"{path} was fitted at latency_us={fitted.latency_us:g}, below this run's, so its fills may "
+                "flatter. Fit it again."
             )
         if round(fitted.tick * NANO) != feed.tick_nano:
-            log.warning(
-                "%s was fitted to %s, whose tick is not that of %s.", self._path, fitted.data, feed.name
-            )
+            yield f"{path} was fitted to {fitted.data}, whose tick is not that of {feed.name}. Fit it again."
         if not market.has_queues and (gift := fitted.flattery_ticks) > _SMALL_GIFT_TICKS:
-            log.warning(
-                "On held-out books, the fills of %s were %.2f ticks per lot better than the queue's. Bars "
-                "have no queue to cap them, so these results flatter.",
-                self._path,
-                gift,
+            yield (
+                f"On held-out books, the fills of {path} were {gift:.2f} ticks per lot better than the "
+                "queue's. Bars have no queue to cap them, so these results flatter. Judge it on the books."
             )
         if not market.feature("log_tau").any():
-            log.warning(
-                "%s has no log_tau, so every step counts as one with a trade, and fills flatter.", feed.name
+            yield (
+                f"{feed.name} has no log_tau, so every step counts as one with a trade, and fills flatter. "
+                "Make the bars with foxrl features."
             )
         if splits and not feed.synthetic:
             from_ns, to_ns = market.row_ns[[splits.validation.rows[0], -1]]
             if fitted.to_ns > from_ns and fitted.from_ns < to_ns:
-                log.warning(
-                    "%s was fitted on times that this run holds out, so they are not unseen.", self._path
-                )
+                yield f"{path} was fitted on times that this run holds out. Fit it on earlier ones."

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from foxrl.config.durations import Duration, duration_ns
 from foxrl.config.schema import Impact
-from foxrl.fills.impact_fit import CannotFit, fit_ticks_per_lot
+from foxrl.fills.impact_fit import fit_ticks_per_lot
 from foxrl.market.rows import Market
 
 log = logging.getLogger(__name__)
@@ -25,14 +25,6 @@ class Transient:
 
 
 def _fitted(market: Market, rows: range) -> float:
-    try:
-        ticks_per_lot = fit_ticks_per_lot(market, rows)
-    except CannotFit as cause:
-        log.warning(
-            "Impact cannot be fitted, since %s. It is zero, which flatters large orders: set "
-            "impact.ticks_per_lot, or impact=none.",
-            cause,
-        )
-        return 0.0
+    ticks_per_lot = fit_ticks_per_lot(market, rows)
     log.info("Impact: each lot moves the price by %.3g ticks, as fitted to the order flow", ticks_per_lot)
     return ticks_per_lot

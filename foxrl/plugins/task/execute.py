@@ -4,22 +4,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from foxrl.baselines.execution import PlainRule, parent_of
-from foxrl.baselines.play import Rule, play_rules, random_orders
+from foxrl.baselines.play import Rule, play_rules
+from foxrl.baselines.plugged import PluggedRule
 from foxrl.baselines.teacher import Teacher
 from foxrl.baselines.teaching import fit_teacher
 from foxrl.baselines.volume_curve import VolumeCurve, fit_rates
 from foxrl.config.durations import Horizon, steps_in
 from foxrl.config.schema import BEST
+from foxrl.contracts.baseline import Parent
 from foxrl.contracts.commands import Action, OrderCode
 from foxrl.contracts.data import Actions
 from foxrl.errors import FoxrlError
 from foxrl.offline.demonstrations import Demonstrator, constant_demonstrator
-from foxrl.plugins.task.on_market import Lots, OnMarket, require_baselines
+from foxrl.plugins.task.on_market import Lots, OnMarket
 from foxrl.sim.config import SimConfig
 from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.mandate import Mandate
@@ -40,7 +41,6 @@ class Execute(OnMarket):
     child_lots: Lots | None
     urgency: Annotated[float, Field(ge=1e-3, le=100)]
     learn_from: str | None
-    baselines: list[str]
     min_lots: Lots | None = None
     min_horizon: Horizon | None = None
     side: Literal["both", "buy", "sell"] = "both"
@@ -48,6 +48,7 @@ class Execute(OnMarket):
     max_participation: Annotated[float, Field(gt=0, lt=1)] | None = None
     price_step: Annotated[int, Field(ge=1, le=1000)] = 1
 
+    rule_kind = PlainRule
     provides = frozenset({"a parent order"})
     unit = "ticks a lot"
     usual_demonstrators = (
@@ -61,17 +62,16 @@ class Execute(OnMarket):
     )
 
     def __post_init__(self) -> None:
-        require_baselines(set(self.rule_names) - {"random"}, "orders", "task=execute")
         super().__post_init__()
         for key, lots in (("child_lots", self.child_lots), ("min_lots", self.min_lots)):
             if lots and lots > self.lots:
                 raise FoxrlError(f"task.{key}={lots} is more than task.lots={self.lots}. Lower it.")
 
     @property
-    def rule_names(self) -> tuple[str, ...]:
-        """The teacher plays even if it is not listed, and so does `random`."""
+    def plugged(self) -> Sequence[str]:
+        """The teacher plays even if it is not listed."""
         teacher = [self.learn_from] if self.learn_from and self.learn_from != BEST else []
-        return tuple(dict.fromkeys([*self.baselines, *teacher, "random"]))
+        return [name for name in dict.fromkeys([*self.baselines, *teacher]) if name != "random"]
 
     @property
     def mandate(self) -> Mandate:
@@ -110,26 +110,15 @@ class Execute(OnMarket):
             "task=execute uses the orders to wait, buy and flatten, and these actions have none."
         )
 
-    def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
-        rates = fit_rates(sim_config, train_starts)
-        settings = {rule.name: rule.tuned_on(train_starts) for rule in self._playing(sim_config, rates)}
-        released = {"imbalance_limit": np.inf} | settings.get("rule", {})  # programs may read this key
-        return released | {"settings": settings, "volume_rates": rates}
+    def _study(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
+        return {"volume_rates": fit_rates(sim_config, train_starts)}
 
-    def rules(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
-        return self._tuned_rules(sim_config, tuned) | {"random": random_orders(sim_config.commands)}
+    def _known(self, sim_config: SimConfig, studied: Mapping[str, Any]) -> Parent:
+        curve = VolumeCurve(sim_config.market.calendar, studied.get("volume_rates", [1.0]))
+        return parent_of(sim_config, self.urgency, curve)
 
-    def _tuned_rules(
-        self, sim_config: SimConfig, tuned: Mapping[str, Any], teach: bool = False
-    ) -> dict[str, Rule]:
-        playing = self._playing(sim_config, tuned.get("volume_rates", [1.0]), teach)
-        return {rule.name: rule.at(_settings_in(tuned).get(rule.name, {})) for rule in playing}
-
-    def _playing(self, sim_config: SimConfig, rates: Sequence[float], teach: bool = False) -> list[PlainRule]:
-        parent = parent_of(sim_config, self.urgency, VolumeCurve(sim_config.market.calendar, rates))
-        parent = parent._replace(may_be_cut=parent.may_be_cut or teach)
-        rules = (PlainRule(name, sim_config, parent) for name in self.rule_names if name != "random")
-        if playing := [rule for rule in rules if rule.choices is not None]:
+    def _playing(self, sim_config: SimConfig, studied: Mapping[str, Any], known: Any) -> list[PluggedRule]:
+        if playing := super()._playing(sim_config, studied, known):
             return playing
         raise FoxrlError("None of task.baselines can play with these sizes and this data. Add twap to them.")
 
@@ -148,7 +137,7 @@ class Execute(OnMarket):
     ) -> Teacher | None:
         if sim_config.continuous or not self.learn_from or not sim_config.shape.has_limit_orders:
             return None
-        rules = self._tuned_rules(sim_config, tuned, teach=True)
+        rules = self._tuned_rules(sim_config, tuned, self._known(sim_config, tuned)._replace(may_be_cut=True))
         if self.learn_from == BEST:
             return _best_teacher(sim_config, rules, train_starts)
         if self.learn_from not in rules:
@@ -172,9 +161,3 @@ def _best_teacher(sim_config: SimConfig, rules: Mapping[str, Rule], starts: NDAr
     best = max(means, key=means.__getitem__)
     log.info("The policy first learns to imitate the baseline %s.", best)
     return teachers[best]
-
-
-def _settings_in(tuned: Mapping[str, Any]) -> Mapping[str, Any]:
-    """By rule. Release 0.1.0 stored only those of `rule`."""
-    settings: Mapping[str, Any] = tuned.get("settings", {"rule": tuned})
-    return settings

@@ -1,12 +1,15 @@
 """What the tasks on a market share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
+from numpy.typing import NDArray
 from pydantic import Field
 
+from foxrl.baselines.play import Rule, random_orders, stay_flat
+from foxrl.baselines.plugged import PluggedRule, study
 from foxrl.config.schema import BEST, Costs
 from foxrl.contracts.commands import Action
 from foxrl.contracts.data import Actions, is_continuous
@@ -30,8 +33,17 @@ class OnMarket:
     close_penalty_ticks: Annotated[int, Field(ge=0, le=1_000_000)]
     spread_in: Literal["ticks", "bps"]
     benchmark: str
+    baselines: list[str]
+
+    rule_kind: ClassVar[type[PluggedRule]]
 
     def __post_init__(self) -> None:
+        method = self.rule_kind.method
+        for name in self.plugged:
+            if not any(hasattr(find(BASELINE, name).load(), each) for each in (method, "action")):
+                raise FoxrlError(
+                    f"The baseline {name} is not for this task, since it has no method `{method}`."
+                )
         if self.benchmark not in (BEST, *self.rule_names):
             raise FoxrlError(
                 f"task.benchmark={self.benchmark} is no baseline of this task. Choose {BEST}, or one of "
@@ -39,9 +51,43 @@ class OnMarket:
             )
 
     @property
+    def plugged(self) -> Sequence[str]:
+        """The baselines that are plugins."""
+        return [name for name in dict.fromkeys(self.baselines) if name not in ("flat", "random")]
+
+    @property
     def rule_names(self) -> tuple[str, ...]:
         """Of all that `rules` can give."""
+        return (*["flat"] * (not self.mandate.opening_lots), *self.plugged, "random")
+
+    def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
+        studied = study(sim_config, train_starts) | self._study(sim_config, train_starts)
+        playing = self._playing(sim_config, studied, self._known(sim_config, studied))
+        return studied | {"settings": {rule.name: rule.tuned_on(train_starts) for rule in playing}}
+
+    def rules(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
+        rules = self._tuned_rules(sim_config, tuned, self._known(sim_config, tuned))
+        flat = {"flat": stay_flat} if "flat" in self.rule_names else {}
+        return {**flat, **rules, "random": random_orders(sim_config.commands)}
+
+    def _study(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
+        """What only this task's rules learn from the training span."""
         raise NotImplementedError
+
+    def _known(self, sim_config: SimConfig, studied: Mapping[str, Any]) -> Any:
+        """What its rules are told before the first step."""
+        raise NotImplementedError
+
+    def _playing(self, sim_config: SimConfig, studied: Mapping[str, Any], known: Any) -> list[PluggedRule]:
+        rules = (self.rule_kind(name, sim_config, known, studied) for name in self.plugged)
+        return [rule for rule in rules if rule.choices is not None]
+
+    def _tuned_rules(self, sim_config: SimConfig, tuned: Mapping[str, Any], known: Any) -> dict[str, Rule]:
+        settings = tuned.get("settings", {})
+        return {
+            rule.name: rule.at(settings.get(rule.name, {}))
+            for rule in self._playing(sim_config, tuned, known)
+        }
 
     @property
     def mandate(self) -> Mandate:
@@ -117,9 +163,3 @@ class WithinLimit(OnMarket):
     def mandate(self) -> Mandate:
         limit = self.max_position or self.usual_orders_held * self.lots
         return Mandate(self.lots, limit, self.close_penalty_ticks)
-
-
-def require_baselines(names: Iterable[str], method: str, task: str) -> None:
-    for name in names:
-        if not hasattr(find(BASELINE, name).load(), method):
-            raise FoxrlError(f"The baseline {name} is not for {task}, since it has no method `{method}`.")

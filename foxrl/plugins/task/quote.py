@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.baselines.calibration import calibrate
-from foxrl.baselines.play import Rule, play_rules, random_orders
+from foxrl.baselines.play import Rule, play_rules
 from foxrl.baselines.quoting import QuotingRule, best_quotes
 from foxrl.baselines.teacher import Teacher
-from foxrl.baselines.trading import stay_flat
 from foxrl.contracts.quoter import Calibration, Maker
-from foxrl.plugins.task.on_market import WithinLimit, require_baselines
+from foxrl.plugins.task.on_market import WithinLimit
 from foxrl.sim.commands import Send
 from foxrl.sim.config import SimConfig
 
@@ -22,30 +21,19 @@ _LEAST_T = 5  # high, since the rules were tuned on these episodes, which may ov
 class Quote(WithinLimit):
     """Earn the spread with a bid and an ask, starting and ending flat."""
 
-    baselines: list[str]
-
+    rule_kind = QuotingRule
     provides = frozenset({"quoting"})
     needs = frozenset({"two quotes"})
     refuses: ClassVar = {("bars",): "Bars have no queue, and a quote's profit rests on its place in one."}
     usual_demonstrators, usual_orders_held = ("flat", "random"), 3
 
-    def __post_init__(self) -> None:
-        require_baselines(self.baselines, "quote", "task=quote")
-        super().__post_init__()
-
-    @property
-    def rule_names(self) -> tuple[str, ...]:
-        return ("flat", *self.baselines, "random")
-
-    def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
+    def _study(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
         calibration = calibrate(sim_config, train_starts)
-        settings = {rule.name: rule.tuned_on(train_starts) for rule in self._playing(sim_config, calibration)}
-        return {"settings": settings, "calibration": calibration and calibration._asdict()}
+        return {"calibration": calibration and calibration._asdict()}
 
-    def rules(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
-        playing = self._playing(sim_config, tuned["calibration"] and Calibration(**tuned["calibration"]))
-        rules = {rule.name: rule.at(tuned["settings"].get(rule.name, {})) for rule in playing}
-        return {"flat": stay_flat, **rules, "random": random_orders(sim_config.commands)}
+    def _known(self, sim_config: SimConfig, studied: Mapping[str, Any]) -> Maker:
+        calibration = studied["calibration"] and Calibration(**studied["calibration"])
+        return Maker(self.mandate.max_position / self.lots, sim_config.horizon, calibration)
 
     def teacher(
         self, sim_config: SimConfig, tuned: Mapping[str, Any], train_starts: NDArray[Any]
@@ -61,8 +49,3 @@ class Quote(WithinLimit):
     def optimum(self, sim_config: SimConfig) -> tuple[Rule, float] | None:
         law = sim_config.market.feed.quoting_law
         return best_quotes(sim_config, law) if law and self.lots == 1 else None
-
-    def _playing(self, sim_config: SimConfig, calibration: Calibration | None) -> list[QuotingRule]:
-        maker = Maker(self.mandate.max_position / self.lots, sim_config.horizon, calibration)
-        rules = (QuotingRule(name, sim_config, maker) for name in self.baselines)
-        return [rule for rule in rules if rule.choices is not None]

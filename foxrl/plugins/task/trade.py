@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.baselines.play import Rule, best_settings, random_orders
-from foxrl.baselines.trading import oracle_rule, signal_rule, stay_flat, stay_long
-from foxrl.market.rows import Market
+from foxrl.baselines.play import Rule
+from foxrl.baselines.trading import TradingRule, oracle_rule
+from foxrl.contracts.trader import TradingTerms
 from foxrl.plugins.task.on_market import WithinLimit
 from foxrl.sim.config import SimConfig
 
@@ -18,23 +18,26 @@ _THRESHOLD_QUANTILES = (0.0, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99)
 class Trade(WithinLimit):
     """Earn ticks within the horizon, starting and ending flat."""
 
-    rule_names = ("flat", "random", "long", "rule")
+    rule_kind = TradingRule
     usual_demonstrators = ("rule", "flat", "long", "random")
 
-    def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
-        signal = _signal(sim_config.market)
-        seen = signal[train_starts.min() : train_starts.max() + sim_config.horizon]
-        thresholds = np.quantile(np.abs(seen), _THRESHOLD_QUANTILES).tolist()
-        choices = {"threshold": [np.inf, *thresholds]}
-        return best_settings(sim_config, lambda tuned: signal_rule(signal, **tuned), choices, train_starts)
+    def _study(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
+        market, rows = sim_config.market, slice(train_starts.min(), train_starts.max() + sim_config.horizon)
+        signal = (
+            market.feature("alpha_logit", rows)
+            if market.has_alpha
+            else market.feature("l1_imbalance", rows) - 0.5
+        )
+        return {"signal_strengths": np.quantile(np.abs(signal), _THRESHOLD_QUANTILES).tolist()}
 
-    def rules(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
-        return {
-            "flat": stay_flat,
-            "random": random_orders(sim_config.commands),
-            "long": stay_long,
-            "rule": signal_rule(_signal(sim_config.market), tuned["threshold"]),
-        }
+    def _known(self, sim_config: SimConfig, studied: Mapping[str, Any]) -> TradingTerms:
+        return TradingTerms(
+            self.mandate.max_position / self.lots,
+            sim_config.horizon,
+            sim_config.costs.taker_fee_ticks,
+            sim_config.market.has_alpha,
+            studied.get("signal_strengths", ()),
+        )
 
     def optimum(self, sim_config: SimConfig) -> tuple[Rule, float] | None:
         market = sim_config.market
@@ -42,7 +45,3 @@ class Trade(WithinLimit):
             return None
         known = market.feed.optimum(market, sim_config.horizon, sim_config.costs.taker_fee_ticks)
         return oracle_rule(known), known.expected_ticks
-
-
-def _signal(market: Market) -> NDArray[Any]:
-    return market.feature("alpha_logit") if market.has_alpha else market.feature("l1_imbalance") - 0.5

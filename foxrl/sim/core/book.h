@@ -6,6 +6,7 @@ constexpr int DEPTH = 10;
 constexpr int UNKNOWN_SIZE = 0x7fffffff;  // at a price below the visible levels
 constexpr int ORDER_DEPTHS = 2;           // at which fills can be drawn
 constexpr int NEVER = 127;                // a fill age
+constexpr int MOST_IN_FLIGHT = 0xffff;    // rows
 
 struct alignas(8) Level { int price, size; };
 
@@ -29,10 +30,14 @@ struct QueueNews {
 // All that a step reads of its decision row, in one sector of a GPU's memory.
 struct alignas(16) Row {
   int event, book, bid, ask;
-  int arrival, arrival_book;  // the last event before an order from this row reaches the exchange
-  int rows_in_flight;         // later decisions that are made before it does
-  float confidence;           // of the alpha
+  int arrival, arrival_book;      // the last event before an order from this row reaches the exchange
+  unsigned short rows_in_flight;  // later decisions that are made before it does
+  unsigned short tick_table;      // the first of its day's bands; 0 where every price is allowed
+  float confidence;               // of the alpha
 };
+
+// Up to that price, the exchange allows only multiples of the tick. A table's last band has no end.
+struct TickBand { int below, tick; };
 
 struct MarketData {
   const Level* levels;  // [books, side, depth]
@@ -45,6 +50,7 @@ struct MarketData {
   const long long* row_volume;  // the lots that others have traded so far
   const Removal* removals;
   const QueueNews* queue_news;  // [events], or none
+  const TickBand* tick_bands;
 };
 
 DEVICE int book_side(int side) { return side > 0 ? 0 : 1; }
@@ -55,6 +61,14 @@ DEVICE Level quote(const MarketData& market, int book, int side, int depth) {
 }
 
 DEVICE int touch(const Row& row, int side) { return side > 0 ? row.bid : row.ask; }
+
+DEVICE int tick_at(const MarketData& market, const Row& row, int price) {
+  if (!row.tick_table) return 1;
+  const TickBand* band = market.tick_bands + row.tick_table;
+  NO_UNROLL
+  while (price >= band->below) ++band;
+  return band->tick;
+}
 
 struct Top {
   Level bid, ask;
@@ -67,12 +81,13 @@ struct Top {
 
 DEVICE Top top_of(const MarketData& market, int book) { return {quote(market, book, 1, 0), quote(market, book, -1, 0)}; }
 
-// `level` is the side's first, and the data has `depths` of them.
-DEVICE int size_at(const MarketData& market, int book, Level level, int side, int price, int depths = DEPTH) {
+// `level` is the side's first. The data shows `depths` of them, so only a side with fewer is known to end.
+DEVICE int size_at(const MarketData& market, int book, Level level, int side, int price, int depths) {
   NO_UNROLL
   for (int depth = 1; level.size != 0 && side * level.price > side * price; ++depth) {
-    if (depth == depths) return UNKNOWN_SIZE;
+    if (depth == DEPTH) return UNKNOWN_SIZE;
     level = quote(market, book, side, depth);
+    if (level.size == 0 && depth >= depths) return UNKNOWN_SIZE;
   }
   return level.price == price ? level.size : 0;
 }

@@ -25,10 +25,12 @@ struct NoJournal {
 // Of an order that is sent from this row. A share of the spread is rounded away from the far side.
 DEVICE int limit_price(const MarketData& market, const SimParams& params, const Parent& parent, const Row& row, int side, Command command) {
   const int into_spread = percent_of(command) ? int(1LL * (row.ask - row.bid) * percent_of(command) / 100) : 0;
-  const int step = price_step_of(params, parent);
-  int price = level_price(market, row, side, depth_of(command)) + side * (into_spread + ticks_of(command) * step * params.units_a_tick);
+  const int from = level_price(market, row, side, depth_of(command)) + side * into_spread, ticks = side * ticks_of(command);
+  int price = from + ticks * price_step_at(market, params, parent, row, from - (ticks < 0)) * params.units_a_tick;
   if (is_short_of_mid(command)) price = side * min(side * price, side * touch(row, side) + (row.ask - row.bid - 1) / 2);
-  return step > 1 ? rounded_to(step * params.units_a_tick, side, within_limit(parent, side, price)) : within_limit(parent, side, price);
+  price = within_limit(parent, side, price);
+  const int step = price_step_at(market, params, parent, row, price);
+  return step > 1 ? rounded_to(step * params.units_a_tick, side, price) : price;
 }
 
 // Loops over the slots are unrolled, since an index that is not constant would move the account out of a GPU's registers.
@@ -60,7 +62,7 @@ struct Exchange {
 
   // Levels that the touch has passed have left the book, and with them what we took.
   DEVICE void forget_levels_passed(const Row& row) const {
-    Taken bids{market, sweeps, account.sweeps[0], -1}, asks{market, sweeps + MOST_SWEEPS, account.sweeps[1], 1};
+    Taken bids{market, sweeps, account.sweeps[0], -1, params.depths}, asks{market, sweeps + MOST_SWEEPS, account.sweeps[1], 1, params.depths};
     bids.forget_before(row.bid), asks.forget_before(row.ask);
     account.sweeps[0] = bids.height, account.sweeps[1] = asks.height;
   }
@@ -117,8 +119,9 @@ struct Exchange {
     for (int slot = 0; slot < shape.slots; ++slot) cut_to(account.orders[slot], 0);
     if (account.position == 0) return;
     const int side = -sign(account.position), met = current_book(), book = last_tradable(market, met), id = new_id(0);
-    const long long penalty = 1LL * side * params.mandate.close_penalty_ticks * params.units_a_tick;
     const Level touch = quote(market, book, -side, 0);
+    const int tick = tick_at(market, market.rows[last_sent_from()], touch.price) * params.units_a_tick;
+    const long long penalty = 1LL * side * params.mandate.close_penalty_ticks * tick;
     Burst burst;
     const auto fill_at = [&](long long price, int lots) {
       const bool is_too_dear = account.parent.lots && side * price > 1LL * side * account.parent.worst_price;
@@ -146,8 +149,16 @@ struct Exchange {
     return {terms.side, min(terms.lots, allowance())};
   }
 
+  // A market order stops short of our own orders on the far side.
   DEVICE int price_of(Command command, const Row& seen, int side) const {
-    return rests(command) ? limit_price(market, params, account.parent, seen, side, command) : within_limit(account.parent, side, side * ANY_PRICE);
+    if (rests(command)) return limit_price(market, params, account.parent, seen, side, command);
+    int price = within_limit(account.parent, side, side * ANY_PRICE);
+    UNROLLED
+    for (int slot = 0; slot < shape.slots && shape.slots > 1; ++slot) {
+      const Order& ours = account.orders[slot];
+      if (ours.side == -side) price = side * min(side * price, side * ours.price - tick_at(market, seen, ours.price - (side > 0)));
+    }
+    return price;
   }
 
   // Whether the command makes a new order. One that repeats the working order's price keeps that order, and its place.
@@ -161,8 +172,9 @@ struct Exchange {
     return !repeats && lots > 0;
   }
 
-  // How many lots a new order may have beside the other slots' orders. It has none if it would meet one of them.
-  DEVICE int lots_beside_others(Terms terms, bool is_limit, int price) const {
+  // How many lots a new order may have beside the other slots' orders. It has none if it would meet one of them at
+  // the price `reached`: a limit order's own, or the far touch.
+  DEVICE int lots_beside_others(Terms terms, int reached) const {
     if (shape.slots == 1) return terms.lots;
     int room = min(room_for(params.mandate, account.position, terms.side), allowance());
     bool meets_ours = false;
@@ -170,7 +182,7 @@ struct Exchange {
     for (int other = 0; other < shape.slots; ++other) {
       const Order& order = account.orders[other];
       room -= order.side == terms.side ? order.lots : 0;
-      meets_ours |= is_limit && order.side == -terms.side && terms.side * order.price <= terms.side * price;
+      meets_ours |= order.side == -terms.side && terms.side * order.price <= terms.side * reached;
     }
     const int lots = params.mandate.reduces_only ? min(terms.lots, room) : terms.lots;
     return lots <= 0 || lots > room || meets_ours ? 0 : lots;
@@ -180,7 +192,8 @@ struct Exchange {
   DEVICE bool place(int slot, Command command, const Row& seen, Top top) const {
     const Terms terms = allowed_terms(command);
     const bool is_limit = rests(command);
-    const int side = terms.side, price = price_of(command, seen, side), lots = lots_beside_others(terms, is_limit, price);
+    const int side = terms.side, price = price_of(command, seen, side);
+    const int lots = lots_beside_others(terms, is_limit ? price : top.of(-side).price);
     if (shape.slots > 1 && lots == 0) return false;
     account.messages += 1;
     const int id = new_id(slot), book = seen.arrival_book;
@@ -315,7 +328,7 @@ struct Exchange {
   template <class Take>
   DEVICE int sweep(int book, Level level, int side, int limit, int lots, bool is_taker, Take take) const {
     const bool of_asks = side > 0;
-    Taken taken{market, sweeps + of_asks * MOST_SWEEPS, of_asks ? account.sweeps[1] : account.sweeps[0], side};
+    Taken taken{market, sweeps + of_asks * MOST_SWEEPS, of_asks ? account.sweeps[1] : account.sweeps[0], side, params.depths};
     const auto refilled_ns = [&] { return is_taker ? market.row_ns[last_sent_from()] - params.refill_ns : -1; };
     Sweep done{0, 0, book, unsigned(last_sent_from()), false};
     NO_UNROLL

@@ -26,7 +26,8 @@ DEVICE void intend(const Exchange& exchange, const Command* action, const Row& r
   for (int slot = 0; slot < exchange.shape.slots; ++slot) {
     if (!makes_order[slot]) continue;
     auto& [kind, side, lots, price] = instructions[slot];
-    lots = exchange.lots_beside_others(exchange.allowed_terms(action[slot]), kind == LIMIT, price);
+    price = exchange.price_of(action[slot], row, side);  // the other slots have changed since
+    lots = exchange.lots_beside_others(exchange.allowed_terms(action[slot]), kind == LIMIT ? price : touch(row, -side));
     if (lots == 0) instructions[slot] = {CANCEL, 0, 0, 0};
     else if (kind == MARKET) account.position += side * lots;
     else account.orders[slot] = {0, 0, side, price, lots, 0, 0, 0, 0};
@@ -50,7 +51,7 @@ DEVICE void preview(const MarketData& market, const SimParams& params, Account a
 
 // The next row of a live episode. Its market data has `events` so far.
 struct NextRow {
-  long long step, time_ns, event, events;
+  long long step, time_ns, event, events, tick_table;
   double confidence;
 };
 
@@ -71,7 +72,7 @@ DEVICE void add_row(const MarketData& market, const SimParams& params, const Nex
   Row* const rows = const_cast<Row*>(market.rows);
   const int step = next.step, book = market.events[next.event].book;
   const Top top = top_of(market, book);
-  rows[step] = {int(next.event), book, top.bid.price, top.ask.price, 0, 0, 0, float(next.confidence)};
+  rows[step] = {int(next.event), book, top.bid.price, top.ask.price, 0, 0, 0, (unsigned short)next.tick_table, float(next.confidence)};
   const_cast<long long*>(market.row_ns)[step] = next.time_ns;
   long long& volume = const_cast<long long*>(market.row_volume)[step] = step ? market.row_volume[step - 1] : 0;
   for (int event = next.event; step && event > rows[step - 1].event; --event) volume += magnitude(market.events[event].trade_lots);
@@ -82,7 +83,7 @@ DEVICE void add_row(const MarketData& market, const SimParams& params, const Nex
     row.arrival = arrival_of(market, row.event, next.events, due_ns), row.arrival_book = market.events[row.arrival].book;
     int later = at + 1;
     while (later <= step && rows[later].event <= row.arrival && market.row_ns[later] <= due_ns) ++later;
-    row.rows_in_flight = later - at - 1;
+    row.rows_in_flight = min(later - at - 1, MOST_IN_FLIGHT);
   }
 }
 

@@ -54,8 +54,9 @@ DEVICE void observe_account(InputLayout layout, const MarketData& market, const 
     if (slot >= layout.orders) break;
     const Order& order = account.orders[slot];
     const int side = order.side, behind_touch = side * (touch(row, side) - order.price);
+    const int tick = price_step_at(market, params, account.parent, row, touch(row, side)) * params.units_a_tick;
     observation[at++] = account.side * side;
-    observation[at++] = max(-1.f, min(ratio(behind_touch, MOST_TICKS_SHOWN * price_step_of(params, account.parent) * params.units_a_tick), 1.f));
+    observation[at++] = max(-1.f, min(ratio(behind_touch, MOST_TICKS_SHOWN * tick), 1.f));
     observation[at++] = ratio(log_one_plus(min(Real(order.queue_ahead), +MOST_AHEAD_SHOWN)), LOG_AHEAD_SCALE);
   }
   if (layout.has_side) observation[at++] = account.side;

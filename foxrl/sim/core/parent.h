@@ -35,8 +35,11 @@ DEVICE int within_limit(const Parent& parent, int side, int price) {
   return parent.lots ? side * min(side * price, side * parent.worst_price) : price;
 }
 
-// Our prices are multiples of it.
-DEVICE int price_step_of(const SimParams& params, const Parent& parent) { return parent.lots ? params.mandate.price_step : 1; }
+// Our prices near this one are multiples of it.
+DEVICE int price_step_at(const MarketData& market, const SimParams& params, const Parent& parent, const Row& row, int price) {
+  const int tick = tick_at(market, row, price), wanted = parent.lots ? params.mandate.price_step : 1;
+  return tick == 1 ? wanted : (wanted + tick - 1) / tick * tick;
+}
 
 // Away from the far side.
 DEVICE int rounded_to(int step, int side, int price) { return price - side * ((side * price % step + step) % step); }

@@ -25,6 +25,7 @@ struct Taken {
   Sweep* ring;
   int height;
   int side;  // ours
+  int depths;
 
   // Of a level's size. Ask for a book's levels from the best on. Sweeps up to `refilled_ns()` are forgotten.
   // Looking back is slow, so it is done only where the level seems to have less than is wanted.
@@ -68,7 +69,7 @@ struct Taken {
     return least;
   }
 
-  DEVICE int shown(int book, int price) const { return size_at(market, book, far_touch(book), -side, price); }
+  DEVICE int shown(int book, int price) const { return size_at(market, book, far_touch(book), -side, price, depths); }
   DEVICE Sweep& top() const { return ring[unsigned(height) % MOST_SWEEPS]; }
   DEVICE Level far_touch(int book) const { return quote(market, book, -side, 0); }
 };

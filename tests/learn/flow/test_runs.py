@@ -148,7 +148,7 @@ def test_it_clones_a_dqn_exactly_where_there_is_no_noise(dqn):
     plan = Plan(RunConfig.of(compose_config([*TINY_FLOW, *EXECUTE, "validation_share=0.5"])))
     (policy, _), problem, starts = policies_in(trained, dqn_plan), open_problem(plan), np.arange(0, 900, 9)
     expected = policy.play(open_problem(dqn_plan, trained).engine(policy.network), starts)
-    shown = open_dataset("execute", problem.sim_config, problem.spans, dqn[0])(starts, 0, 0.0)
+    shown = open_dataset("execute", problem.sim_config, problem.spans, [], dqn[0])(starts, 0, 0.0)
     assert problem.sim_config.scaler.gain != trained["scaler"]["gain"] and len(np.unique(expected.sent)) > 1
     np.testing.assert_allclose(shown.returns(), expected.returns, atol=1e-6)
 
