@@ -17,7 +17,7 @@ import torch
 
 from benchmarks.runs import plan_of
 from foxrl.backtest.held_out import Candidate
-from foxrl.judge.evidence import Days, Evidence, Trading
+from foxrl.judge.evidence import AS_TESTED, Days, Evidence, Stressed, Trading
 from foxrl.judge.intervals import ENOUGH_DAYS, Blocks
 from foxrl.judge.verdict import judge
 from foxrl.learn.agent import Policy
@@ -26,7 +26,7 @@ from foxrl.market.splits import evenly_spaced
 from foxrl.problems.market import MarketProblem
 
 Trials = Iterator[tuple[str, str]]  # a case, and a verdict
-QUICK = ["engine=cpu", "stress_episodes=0", "fee_ticks=0", "test_episodes=256", "validation_episodes=256"]
+QUICK = ["engine=cpu", "fee_ticks=0", "test_episodes=256", "validation_episodes=256"]
 NO_SIGNAL = ["loader.market=nosignal", "loader.events=3000", "horizon=30"]
 TASKS = {"trade": ["task=trade"], "execute": ["task=execute", "task.lots=20"]}
 HORIZON, ROWS_A_DAY = 60, 600
@@ -85,7 +85,8 @@ def verdict_of(rewards_of, rows_a_day: list[int], min_days: int = ENOUGH_DAYS) -
     rewards = rewards_of(starts[:, None] + np.arange(HORIZON))
     tallies = {"policy": blocks.add_up(rewards), "flat": blocks.add_up(0 * rewards)}
     counts = {"lots_traded": 1, "orders_acted": 1, "decisions": 1, "parent_lots": 0, "resting_lots": 0}
-    trading = Trading(counts, 1, 0, None, {}, {}, Days(blocks.days, min_days, blocks.covered_ns))
+    stress = {AS_TESTED: Stressed(blocks, tallies["policy"], tallies["flat"])}
+    trading = Trading(counts, 1, 0, None, stress, {}, Days(blocks.days, min_days, blocks.covered_ns))
     return judge(Evidence(blocks, tallies, "flat", ["flat"], "ticks", trading)).verdict
 
 

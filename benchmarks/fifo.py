@@ -43,9 +43,14 @@ def starts_in(market: Market, rest: int, every: int = EVERY) -> Any:
     return starts[market.row_ns[starts] < market.row_ns[starts + 1]]
 
 
-def simulated(market: Market, fill: Fill, starts: Any, rest: int, lots: int, latency_us: int) -> Fills:
-    """A buy and then a sell from each start."""
-    orders, costs = (Command("limit", 1), Command("limit", -1)), Costs(latency_ns=1000 * latency_us)
+def simulated(
+    market: Market, fill: Fill, starts: Any, rest: int, lots: int, latency_us: int, ticks: int = 0
+) -> Fills:
+    """A buy and then a sell from each start, so many `ticks` ahead of the touch."""
+    orders, costs = (
+        tuple(Command("limit", side, ticks=ticks) for side in (1, -1)),
+        Costs(latency_ns=1000 * latency_us),
+    )
     terms = Scaler([], [], []), AccountInputs(), orders, fill, costs, rest, Mandate(lots, lots)
     sim_config, starts = SimConfig(market, *terms), starts.repeat(2)
     fills: Fills = [Counter() for _ in starts]

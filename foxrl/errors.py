@@ -22,5 +22,5 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def check_format(path: Path, found: int, known: int) -> None:
-    if found != known:
+    if found not in range(1, known + 1):
         raise FoxrlError(f"{path} has format {found}, and this foxrl reads {known}. Upgrade foxrl.")

@@ -13,7 +13,6 @@ class Stream(IntEnum):
     ACTIONS = 2
     REPLAY = 3
     BASELINES = 4
-    BOOTSTRAP = 5
     FILLS = 6
     DEMONSTRATIONS = 7
     HELD_OUT = 8
@@ -25,5 +24,5 @@ def stream_key(seed: int, stream: Stream) -> int:
 
 
 # These do not follow the seed, so that all seeds meet the same baselines and can be pooled.
-BASELINES_KEY, BOOTSTRAP_KEY = stream_key(0, Stream.BASELINES), stream_key(0, Stream.BOOTSTRAP)
+BASELINES_KEY = stream_key(0, Stream.BASELINES)
 HELD_OUT_KEY = stream_key(0, Stream.HELD_OUT)

@@ -85,10 +85,14 @@ def cache_folder(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def brief_tuning(request, monkeypatch):
     """Tuning a desk's rules in full would take longer than most tests' whole run."""
-    if not request.node.get_closest_marker("slow") and request.path.parent.name not in (
+    # Those of these files share runs, which are made before this takes effect.
+    is_whole = {request.path.parent.name, request.path.stem} & {
         "baselines",
         "released",
-    ):
+        "test_populations",
+        "test_evaluate",
+    }
+    if not (request.node.get_closest_marker("slow") or is_whole):
         tune, teacher = Execute.tune, Execute.teacher
         monkeypatch.setattr(Execute, "tune", lambda *terms: tune(*terms[:-1], _a_few(terms[-1])))
         monkeypatch.setattr(Execute, "teacher", lambda *terms: teacher(*terms[:-1], _a_few(terms[-1])))

@@ -70,9 +70,11 @@ def restored(data: Any, present: Any, records: Mapping[str, Any]) -> Any:
         array = np.frombuffer(bytearray(zstandard.decompress(base64.b64decode(parts[2]))), layout).reshape(
             shape
         )
+        if isinstance(present, np.ndarray) and layout.names and layout.itemsize == present.itemsize:
+            array = array.view(present.dtype)  # a struct may since have given spare bytes a field
         if (
             isinstance(present, np.ndarray)
-            and (present.dtype, present.shape) == (layout, shape)
+            and (present.dtype, present.shape) == (array.dtype, shape)
             and present.flags.writeable
         ):
             present[...] = array  # the libraries may know its address

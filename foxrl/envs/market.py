@@ -10,7 +10,7 @@ import numpy as np
 from foxrl.config.schema import EpisodeSettings, Impact
 from foxrl.doubts import Doubt, of_matching
 from foxrl.errors import FoxrlError
-from foxrl.fills.impact_fit import CannotFit
+from foxrl.fills.impact_fit import USUAL_HALF_LIFE_NS, CannotFit
 from foxrl.market.events import SIZE
 from foxrl.market.records import END_OF_TIME_NS
 from foxrl.market.rows import Market
@@ -50,6 +50,7 @@ def set_up_task(
     try:
         costs = costs._replace(impact=impact_of(plugins["impact"], market, first.rows))
     except CannotFit as cause:
+        costs = costs._replace(impact=Impact(0.0, USUAL_HALF_LIFE_NS))
         way_out = "It is zero, which flatters large orders: set impact.ticks_per_lot, or impact=none."
         doubts.append(Doubt("impact", f"Impact cannot be fitted, since {cause}. {way_out}"))
     sim_config = plugins["task"].sim_config(

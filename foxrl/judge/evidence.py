@@ -8,7 +8,7 @@ import numpy as np
 from foxrl.config.schema import BEST
 from foxrl.doubts import Doubt, of_matching
 from foxrl.judge.costs import CostSheet, Group
-from foxrl.judge.intervals import BlockSums, Bootstrap, Estimate
+from foxrl.judge.intervals import BlockSample, BlockSums, Estimate
 from foxrl.judge.making import MakerSheet
 
 FORMAT = 2
@@ -19,7 +19,7 @@ _KINDS_BY_WORD = {"fee": "fees", "size": "size", "latency": "latency", "impact":
 
 
 class Stressed(NamedTuple):
-    blocks: Bootstrap
+    blocks: BlockSample
     policy: BlockSums
     benchmark: BlockSums
     kind: StressKind = "sample"  # one of the episodes alone, on the usual terms
@@ -62,7 +62,7 @@ class Trading(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    blocks: Bootstrap
+    blocks: BlockSample
     tallies: Mapping[str, BlockSums]  # "policy", and everything that played the same episodes
     benchmark: str
     plain_rules: Sequence[str]
@@ -87,7 +87,7 @@ class Evidence(NamedTuple):
                 span._replace(tallies={**span.tallies, BEST: span.tallies[span.benchmark]}, benchmark=BEST)
                 for span in spans
             ]
-        whole = _combined(spans, Bootstrap.joined, BlockSums.joined)
+        whole = _combined(spans, BlockSample.joined, BlockSums.joined)
         days = [span.trading.days for span in spans if span.trading and span.trading.days]
         if not (whole.trading and days):
             return whole
@@ -112,7 +112,7 @@ class Evidence(NamedTuple):
 
         def stressed(stored: Mapping[str, Any]) -> Stressed:
             sums = block_sums(stored["policy"]), block_sums(stored["benchmark"])
-            return Stressed(Bootstrap(**stored["blocks"]), *sums, stored["kind"])
+            return Stressed(BlockSample(**stored["blocks"]), *sums, stored["kind"])
 
         plain = _upgraded(plain) if plain["format"] < FORMAT else plain
         trading: Any = plain["trading"] and Trading(**plain["trading"])
@@ -125,7 +125,7 @@ class Evidence(NamedTuple):
                 making=trading.making and {name: MakerSheet(**own) for name, own in trading.making.items()},
             )
         return cls._make(plain[key] for key in cls._fields)._replace(
-            blocks=Bootstrap(**plain["blocks"]),
+            blocks=BlockSample(**plain["blocks"]),
             tallies={name: block_sums(sums) for name, sums in plain["tallies"].items()},
             trading=trading,
             doubts=[Doubt(**doubt) for doubt in plain["doubts"]],
@@ -150,8 +150,8 @@ def _upgraded(plain: Mapping[str, Any]) -> dict[str, Any]:
 
 def _combined(
     parts: Sequence[Evidence],
-    blocks_of: Callable[[Sequence[Bootstrap]], Bootstrap],
-    sums_of: Callable[[Sequence[Bootstrap], Sequence[BlockSums]], BlockSums],
+    blocks_of: Callable[[Sequence[BlockSample]], BlockSample],
+    sums_of: Callable[[Sequence[BlockSample], Sequence[BlockSums]], BlockSums],
 ) -> Evidence:
     def stressed(cases: Sequence[Stressed]) -> Stressed:
         blocks, policies, benchmarks, kinds = zip(*cases, strict=True)
@@ -188,7 +188,7 @@ def _added(kind: type[CostSheet | MakerSheet], sheets: Sequence[Mapping[str, Any
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Bootstrap):
+    if isinstance(value, BlockSample):
         value = {key: getattr(value, key) for key in ("weights", "episodes", "are_days")}
     elif isinstance(value, BlockSums | Doubt):
         value = vars(value)

@@ -1,12 +1,11 @@
-"""95% intervals for the mean of overlapping episodes, from a studentised block bootstrap.
+"""95% intervals for the mean of overlapping episodes, from its blocks of time.
 
 Overlapping episodes share their price moves, so they are not independent. Each step's reward is
-therefore booked to the block of time in which it was earned, and those blocks are resampled.
+therefore booked to the block of time in which it was earned, and those blocks are taken to be independent.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,19 +13,17 @@ import scipy  # its parts load on first use, after a run has begun its baselines
 from numpy.typing import ArrayLike, NDArray
 
 from foxrl.market.calendars import FUTURES, Calendar
-from foxrl.seeds import BOOTSTRAP_KEY
 
 ENOUGH_BLOCKS, ENOUGH_DAYS = 10, 5
 _MOST_BLOCKS = 100  # on a long span, longer blocks allow for slower dependence
 _MOST_PIECES = 500
-_RESAMPLES = 10_000
 _UPPER = 0.975
-_LEAST_ERROR = 0.1  # of a resample, as a share of the sample's: one of equal blocks has none
+_MOST_SKEW = 1.0
 
 
 class Estimate(NamedTuple):
     mean: float
-    low: float | None  # None where a single block leaves nothing to resample
+    low: float | None  # None where a single block shows no variation
     high: float | None
 
     @property
@@ -57,7 +54,7 @@ class BlockSums:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in tallies), strict=True)))
 
     @classmethod
-    def joined(cls, spans: Sequence["Bootstrap"], tallies: Sequence["BlockSums"]) -> "BlockSums":
+    def joined(cls, spans: Sequence["BlockSample"], tallies: Sequence["BlockSums"]) -> "BlockSums":
         """A span's excess is over its own mean, so how that differs from the mean of all is put back."""
         sums = np.concatenate([part.sums for part in tallies], 1)
         mean = sums.sum(1, keepdims=True) / sum(span.episodes for span in spans)
@@ -68,7 +65,7 @@ class BlockSums:
         return cls(sums, np.concatenate(excess, 1), np.concatenate([part.pieces for part in tallies], 1))
 
 
-class Bootstrap:
+class BlockSample:
     """`weights` are the blocks' steps, counted in episodes."""
 
     def __init__(self, weights: ArrayLike, episodes: int, are_days: bool) -> None:
@@ -81,8 +78,8 @@ class Bootstrap:
         return ENOUGH_DAYS if self.are_days else ENOUGH_BLOCKS
 
     @staticmethod
-    def joined(spans: Sequence["Bootstrap"]) -> "Bootstrap":
-        return Bootstrap(
+    def joined(spans: Sequence["BlockSample"]) -> "BlockSample":
+        return BlockSample(
             np.concatenate([span.weights for span in spans]),
             sum(span.episodes for span in spans),
             all(span.are_days for span in spans),
@@ -120,28 +117,21 @@ class Bootstrap:
         return float(scipy.special.ndtri(_UPPER) * widening * within / self.episodes)
 
     def _margins(self, excess: NDArray[np.float64], active: int) -> tuple[float, float]:
-        """From the mean to each end.
+        """From the mean to each end: Student's, counting only the `active` blocks, and further along a tail.
 
-        Many small wins and a rare large loss give a high mean together with a small error. Resampling their
-        ratio allows for that. No end is nearer than Student's, counting only the `active` blocks.
+        Many small wins and a rare large loss mislead when the sample lacks that loss, and so is only a little
+        skewed. A sample that has it already has a large error, so more skew than that adds nothing.
         """
-        count, weights = self.count, self.weights
-        error = np.sqrt(count / (count - 1) * (excess**2).sum()) / weights.sum()
-        if not error:
+        squares = float((excess**2).sum())
+        if not squares:
             return 0.0, 0.0
-        terms = np.stack([excess, weights, excess**2, excess * weights, weights**2])
-        total, weight, squares, products, square_weights = terms @ _resamples(count)
-        shift = total / weight
-        variance = (
-            count / (count - 1) * (squares - 2 * shift * products + shift**2 * square_weights) / weight**2
-        )
-        ratios = shift / np.sqrt(np.maximum(variance, (_LEAST_ERROR * error) ** 2))
-        low_ratio, high_ratio = np.quantile(ratios, [1 - _UPPER, _UPPER])
-        student = _student(max(active - 1, 1))
-        return -error * max(high_ratio, student), error * max(-low_ratio, student)
+        error = np.sqrt(self.count / (self.count - 1) * squares) / self.weights.sum()
+        skew = np.clip(np.sqrt(self.count) * (excess**3).sum() / squares**1.5, -_MOST_SKEW, _MOST_SKEW)
+        widening, margin = 2 * skew / np.sqrt(max(active - 3, 1)), error * _student(max(active - 1, 1))
+        return -margin * (1 + max(-widening, 0)), margin * (1 + max(widening, 0))
 
 
-class Blocks(Bootstrap):
+class Blocks(BlockSample):
     """The rows that some episodes cover, cut into trading days if there are `enough_days`, or else into
     stretches of a horizon or more.
 
@@ -186,13 +176,6 @@ def _covered(starts: NDArray[Any], horizon: int) -> tuple[NDArray[Any], NDArray[
     before = lengths.cumsum() - lengths
     covered = (firsts - before).repeat(lengths) + np.arange(lengths.sum())
     return covered, (before[np.searchsorted(firsts, starts), None] + np.arange(horizon)).ravel()
-
-
-@lru_cache(maxsize=8)
-def _resamples(blocks: int) -> NDArray[np.float64]:
-    """How often each block is taken by each resample."""
-    counts = np.random.default_rng(BOOTSTRAP_KEY).multinomial(blocks, np.full(blocks, 1 / blocks), _RESAMPLES)
-    return np.ascontiguousarray(counts.T, float)
 
 
 def _student(degrees_of_freedom: int) -> float:

@@ -1,5 +1,6 @@
 """The data of a run, made ready to trade on, and what plain rules make of it. None of this needs torch."""
 
+import hashlib
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
@@ -42,6 +43,7 @@ class PreparedMarket:
     ) -> None:
         settings = self._settings = config.settings
         self.parts, self.task, self._trained = parts, parts["task"], trained
+        self._task_settings = {**config.choices["task"].settings, "benchmark": None}
         self._study: Forked[_Study] | None = None
         self._fit: Forked[Forecast | None] | None = None
         market = with_features(open_market(parts["loader"], settings.signals), settings.signals.features.use)
@@ -142,7 +144,25 @@ class PreparedMarket:
     @cached_property
     def tuned(self) -> dict[str, Any]:
         """The rules' settings. Those stored with a policy may not suit another fee, size or stock."""
-        return dict(self.task.tune(self.sim_config, self.tuning_starts()))
+        sim_config, starts = self.sim_config, self.tuning_starts()
+        market, queue = (
+            sim_config.market,
+            (type(sim_config.fill), sim_config.fill.queue_setting, sim_config.shape),
+        )
+        data = market.sha256, sorted(market.feed.sources.values()), market.instrument.depth, starts.tolist()
+        terms = (
+            RULES,
+            data,
+            sim_config.costs,
+            sim_config.mandate,
+            sim_config.horizon,
+            queue,
+            self._task_settings,
+        )
+        key = hashlib.sha256(repr(terms).encode()).hexdigest()
+        if self._trained and self._trained["tuned"].get("terms_sha256") == key:
+            return dict(self._trained["tuned"])
+        return {**self.task.tune(sim_config, starts), "terms_sha256": key}
 
     @cached_property
     def rules(self) -> dict[str, Rule]:

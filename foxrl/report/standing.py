@@ -38,7 +38,7 @@ def report(folder: Path) -> Standing | None:
         try:
             write_page(folder, read_verdict(folder), read_evidence(folder))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise FoxrlError(f"A file of the run in {folder} is damaged: {error!r}") from error
+            raise FoxrlError(f"{folder / VERDICT} or a file beside it is damaged: {error!r}") from error
         return None
     if (folder / PROVENANCE).is_file():
         raise FoxrlError(f"The run in {folder} has no verdict yet. To finish it: foxrl resume {folder}")

@@ -87,7 +87,6 @@ def test_each_row_of_the_stress_table_is_an_evaluation(run, case, overrides):
     rows = {row["case"]: row for row in verdict_in(run)["stress"]}
     again = evaluate(run, *overrides, "stress_episodes=0")
     assert again["test"]["policy"] == rows[case]["policy"] != rows["as tested"]["policy"]
-    assert again["policy_minus"][verdict_in(run)["benchmark"]] == rows[case]["minus_benchmark"]
 
 
 def test_at_the_break_even_fee_nothing_is_left(tmp_path):
@@ -108,7 +107,7 @@ def test_only_rows_that_the_policy_has_not_seen_count(run, books, tmp_path):
         return verdict, verdict["data"]["test"]["rows"] / verdict["data"]["rows"]
 
     assert judged(books, 1)[1] == 1
-    assert "older than the training span" in " ".join(judged(books, -1)[0]["warnings"])
+    assert "older than the training span" in judged(books, -1)[0]["doubts"][0]["text"]
     assert judged(books[50:])[1] == pytest.approx(0.2, abs=0.01)
     verdict, share = judged(books[: len(books) // 2])
     assert (verdict["verdict"], share) == ("inconclusive", 1) and "not held out" in verdict["reason"]

@@ -140,8 +140,8 @@ def test_tuning_combines_settings():
     books = [book({100: 9}, {ask: 9}) for ask in (109, 109, 108, 105, 101, 107, 109, 109, 109)]
     sim_config = sim_config_of(market_of(in_time_order(*books)), 6, task="execute")
 
-    def cross_at(settings, accounts, *_):
-        return sized(Send.BUY, accounts["step"] == settings["a"] + settings["b"])
+    def cross_at(settings, episodes, _):
+        return sized(Send.BUY, episodes.accounts["step"] == settings["a"] + settings["b"])
 
     choices = {"a": (0, 1, 5), "b": (0, 2, 4)}
     assert best_settings(sim_config, lambda tried: partial(cross_at, tried), choices, np.array([0])) == {

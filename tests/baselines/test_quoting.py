@@ -129,8 +129,8 @@ def test_a_flow_map_quotes_where_no_rule_earns():
     ("settings", "cause"),
     [
         ("task=quote loader=fxcache loader.path=bars.parquet", "Bars have no queue"),
-        ("task=quote task.baselines=[twap]", "twap is not for task=quote"),
-        ("task=execute task.baselines=[glft]", "glft is not for task=execute"),
+        ("task=quote task.baselines=[twap]", "twap is not for this task"),
+        ("task=execute task.baselines=[glft]", "glft is not for this task"),
         ("task=quote actions=full", "actions=quotes"),
     ],
 )

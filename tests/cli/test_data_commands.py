@@ -120,7 +120,7 @@ def test_one_alpha_serves_the_books_and_their_feature_cache(data):
     assert "never overwrites" in foxrl("stack", "features.parquet").err
 
     Path("alpha.bin.json").unlink()
-    assert "look-ahead" in train("bare", *BRIEF, *FILE, "alpha.path=alpha.bin")["warnings"][0]
+    assert "no sidecar" in train("bare", *BRIEF, *FILE, "alpha.path=alpha.bin")["warnings"][0]
 
 
 def test_own_features_reach_the_policy_and_the_stacker(data):

@@ -55,7 +55,7 @@ def test_only_a_released_run_has_the_released_budget_in_place_of_null():
     released = without(compose_config(budget), ["agent.remove_luck"])
     assert is_same_run(released, compose_config([]), ())
     assert not is_same_run(released, compose_config(["agent.rounds=30"]), ())
-    assert not is_same_run(compose_config(budget), compose_config([]))
+    assert not is_same_run(compose_config(budget), compose_config([]), ())
 
 
 def test_an_older_run_is_judged_reported_and_resumed():

@@ -4,7 +4,8 @@ import re
 import numpy as np
 import pytest
 
-from foxrl.judge.evidence import Days, Evidence, Trading
+from foxrl.doubts import of_matching
+from foxrl.judge.evidence import Days, Evidence, Stressed, Trading
 from foxrl.judge.intervals import Blocks, BlockSums
 from foxrl.judge.verdict import judge
 from foxrl.market.records import DAY_NS
@@ -94,7 +95,10 @@ def test_blocks_are_whole_days_where_there_are_enough():
     assert blocks_for([100] * 9) == (False, 45)
 
 
-def over_days(policy, rule=0.0, min_days=5, benchmark="flat", matching=None, **counts):
+MILD = {"slower": ("latency", 0.5)}
+
+
+def over_days(policy, rule=0.0, min_days=5, benchmark="flat", matching=None, stress=MILD, **counts):
     """`policy` and `rule` are rewards [days, rows], on real data."""
     row_ns = (np.arange(len(policy))[:, None] * DAY_NS + np.arange(policy.shape[1]) * 10**9).ravel()
     starts = np.flatnonzero(np.arange(policy.size) % policy.shape[1] <= policy.shape[1] - HORIZON)
@@ -103,8 +107,15 @@ def over_days(policy, rule=0.0, min_days=5, benchmark="flat", matching=None, **c
     tallies = {name: blocks.add_up(values.ravel()[steps]) for name, values in rewards.items()}
     counts = {"lots_traded": 25, "visible_volume": 100, "orders_acted": 1, "decisions": 1} | counts
     days = Days(blocks.days, min_days, blocks.covered_ns)
-    trading = Trading({"parent_lots": 0, "resting_lots": 0} | counts, 1, 0, None, {}, {}, days, matching)
-    return Evidence(blocks, tallies, benchmark, ["flat", "rule"], "ticks", trading)
+    usual = Stressed(blocks, tallies["policy"], tallies[benchmark])
+    cases = {"as tested": usual} | {
+        case: usual._replace(policy=usual.policy.times(share), kind=kind)
+        for case, (kind, share) in stress.items()
+    }
+    counts = {"parent_lots": 0, "resting_lots": 0} | counts
+    trading = Trading(counts, 1, 0, None, cases if stress else {}, {}, days)
+    doubts = [of_matching("It", matching)] if matching else []
+    return Evidence(blocks, tallies, benchmark, ["flat", "rule"], "ticks", trading, doubts)
 
 
 def noisy(days, edge):
@@ -126,14 +137,29 @@ def noisy(days, edge):
         (9, 1, {"rule": 1.05}, "pass", "beats"),
         (9, 1, {"rule": 1.4}, "fail", "beats the flat.*is worse than the rule baseline by.*less than 90%"),
         (9, -1, {"rule": -2, "benchmark": "rule"}, "fail", "beats the rule benchmark.*loses money"),
+        (9, 0, {"rule": -2, "benchmark": "rule"}, "fail", "beats the rule.*not shown to beat doing nothing"),
+        (9, 1, {"stress": {}}, "inconclusive", "must survive the stress cases"),
+        (9, 1, {"stress": {"slower": ("latency", 0)}}, "inconclusive", "gone under the stress of slower"),
+        (9, 1, {"stress": {"more": ("impact", -1)}}, "inconclusive", "gone under the stress of more"),
+        (9, 1, {"stress": {"longer": ("queue", -1)}}, "inconclusive", "gone under the stress of longer"),
+        (9, 1, {"stress": {"dearer": ("fees", -1), "later": ("signals", -1)}}, "pass", "beats"),
     ],
 )
 def test_the_verdict_on_real_days(days, edge, terms, expected, said):
     evidence = over_days(noisy(days, edge), **terms)
     verdict = judge(evidence)
     assert verdict.verdict == expected and re.search(said, verdict.reason), verdict.reason
+    assert bool(verdict.doubts) == (expected == "inconclusive")
     assert (verdict.test_days, verdict.test_blocks_are_days) == (days, days >= 5)
     assert judge(Evidence.of(json.loads(json.dumps(evidence.plain())))) == verdict
+
+
+def test_a_stress_row_says_if_it_changes_nothing_or_is_beyond_a_replay():
+    stress = {"slower": ("latency", 0.5), "longer": ("queue", 1), "larger": ("size", 5)}
+    for lots, of_size in ((5, None), (6, "beyond a replay")):
+        rows = judge(over_days(noisy(9, 1), stress=stress, lots_traded=lots)).stress
+        assert [row.note for row in rows] == [None, None, "changes nothing", of_size]
+        assert [row.is_binding for row in rows] == [False, True, True, False]
 
 
 def test_folds_add_up_their_days_and_keep_their_own_benchmarks():

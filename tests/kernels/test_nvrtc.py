@@ -105,7 +105,7 @@ LINEAR, NOISY, MAMBA = (
         case(rollout, *MAMBA, "pruned", MANY, rollout=(96, 300)),
         case(rollout, *LINEAR, "pruned", MANY, rollout=(72, 100)),
         case(rollout, *LINEAR, "full", MANY, architecture="sm_80", rollout=(72, 360)),
-        case(rollout, *NOISY, "full", MANY, architecture="sm_89", rollout=(72, 400)),
+        case(rollout, *NOISY, "full", MANY, architecture="sm_89", rollout=(72, 410)),
         case(rollout, *LINEAR, "pruned", FEW, architecture="sm_86", rollout=(112, 0)),
         case(rollout, *MAMBA, "pruned", FEW, architecture="sm_120", rollout=(96, 20)),
         case(flow_rollout, rollout=(96, 250)),

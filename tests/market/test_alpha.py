@@ -93,7 +93,7 @@ def test_doubtful_columns_get_a_warning(tmp_path, said):
             tmp_path / "f.csv", at_ms[distinct], label=label[distinct], past=market.mid_ticks[distinct]
         ),
     )
-    assert "label has a correlation" in said() and "past has" not in said()
+    assert "label looks ahead" in said() and "past looks" not in said()
     with_own_columns(MARKET, table(tmp_path / "a.csv", range(50), alpha=np.linspace(0.1, 0.9, 50)))
     assert "If it is a probability" in said() and "repeat one value" in said()
 
@@ -109,12 +109,9 @@ def test_an_alpha_cache_is_a_count_and_logits(alpha_cache, said):
     market = with_own_columns(MARKET, alpha_cache)
     np.testing.assert_array_equal(market.feature("alpha_logit"), LOGITS)
     assert market.feature("alpha_confidence")[1] == pytest.approx(1 / (1 + np.exp(-np.sin(1))))
-    assert "look-ahead" not in said()
+    assert "sidecar" not in said()
     sidecar_path(alpha_cache).unlink()
-    assert (
-        with_own_columns(MARKET, alpha_cache).has_alpha
-        and "look-ahead in this alpha cannot be ruled out" in said()
-    )
+    assert with_own_columns(MARKET, alpha_cache).has_alpha and "no sidecar" in said()
 
 
 def test_early_rows_are_left_out_and_labels_widen_the_gaps(alpha_cache):

@@ -123,6 +123,7 @@ def test_jobs_that_share_a_cache_decode_once(data, cache_folder, decoded):
     assert len(decoded) == 1 and {path.suffix for path in cache_folder.iterdir()} <= {
         ".records",
         ".rows",
+        ".survey",
         ".hash",
     }
 

@@ -101,9 +101,10 @@ def test_an_order_that_arrives_in_a_halt_is_dropped():
     [({}, "22:59:59"), ({"hours": "22:00-22:59:45"}, "22:59:44"), ({"snapshot_interval": "5s"}, "22:59:55")],
 )
 def test_an_episode_ends_a_second_before_the_hours_or_the_trading_day(tmp_path, settings, closes):
-    """On 1 January the trading day ends at 23:00 UTC."""
-    books = (still(100, 23 * HOUR_MS + 250 * at) for at in range(-200, 200))
-    (tmp_path / "f.dbn").write_bytes(dbn_bytes(in_time_order(*books)))
+    """On 1 January the trading day ends at 23:00 UTC. The venue is not known, and so has no calendar."""
+    books = in_time_order(*(still(100, 23 * HOUR_MS + 250 * at) for at in range(-200, 200)))
+    books["publisher_id"] = 0
+    (tmp_path / "f.dbn").write_bytes(dbn_bytes(books))
     market = load(tmp_path, **settings)
     starts = span_of(market, range(len(market)), 2).starts
     last_close = starts[market.row_ns[starts] < START_NS + 23 * HOUR_MS * MS].max() + 2

@@ -93,15 +93,16 @@ def test_the_manifest_reveals_a_cut_between_frames(tmp_path, cache_folder):
     assert not any(cache_folder.iterdir())
 
 
-def test_absent_days_are_a_note_and_degraded_days_a_warning(tmp_path, said, caplog):
+def test_absent_days_are_a_note_and_degraded_days_a_doubt(tmp_path, said):
     write_job(tmp_path, 3)[2].unlink()
     conditions = {"2024-01-01": "available", "2024-01-02": "degraded", "2024-01-03": "degraded"}
     (tmp_path / "condition.json").write_text(
         json.dumps([{"date": d, "condition": c} for d, c in conditions.items()])
     )
-    assert len(load(tmp_path)) == 2 * len(MARKET)
-    warnings = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
-    assert "The vendor marks these days as of poor quality: 2024-01-02 (degraded)." in warnings
+    market = load(tmp_path)
+    (doubt,) = market.doubts
+    assert len(market) == 2 * len(MARKET) and "of poor quality: 2024-01-02 (degraded)." in doubt.text
+    assert not load(tmp_path, last_day=date(2024, 1, 1)).doubts
     assert "absent from" in said() and "20240103" in said()
 
 

@@ -51,7 +51,7 @@ def test_quotes_follow_the_stored_spread_or_lie_half_a_tick_away(own, said):
     """The close rises three ticks."""
     assert round_trips(bars(own, tick=0.25)) == round_trips(bars(own, tick=0.25, real_spread=True)) == [0]
     assert "flatter" not in said()
-    assert round_trips(bars(own, tick=0.25, real_spread=False)) == [2] and "flatter" in said()
+    assert round_trips(bars(own, tick=0.25, real_spread=False)) == [2] and "averages 3.00 ticks" in said()
 
 
 def test_deeper_levels_are_a_tick_apart(own):

@@ -102,7 +102,7 @@ def test_a_new_york_day_goes_on_after_five_in_chicago():
         f"{17 * 3600 + 60 * at},1,{at + 1},1,{1000000 + 100 * (at % 2)},{1 - 2 * (at % 2)}"
         for at in range(120)
     ]
-    market = load(of_rows(*rows, name="XYZ_2024-07-01_message_1.csv"), "lobster")
+    market = load(of_rows(*rows, name="XYZ_2024-07-01_message_1.csv"), "lobster", hours="04:00-20:00")
     assert len(market.stretches) == 1 and market.row_ns[-1] // HOUR_NS % 24 == 22
 
 
@@ -129,7 +129,7 @@ def test_a_queue_beyond_the_file_s_levels_is_not_empty():
     ("in_books", "row", "change", "cause"),
     [
         (True, 30, lambda line: [], r"orderbook_3.csv ends after row \d+, and .*message_3.csv goes on"),
-        (False, 30, lambda line: [], r"orderbook_3.csv goes on, and .*message_3.csv ends after row \d+"),
+        (False, 30, lambda line: [], "orderbook_3.csv is out of step with its messages"),
         (True, 30, lambda line: [line[:20]], "orderbook_3.csv row 30 has 5 cells"),
         (False, 30, lambda line: [line[:14]], "message_3.csv row 30 has [23] cells"),
         (False, 30, lambda line: [line.replace("34200", "34100")], "row 30, column time.*time goes back"),

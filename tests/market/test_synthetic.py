@@ -43,8 +43,8 @@ def test_the_optimum_earns_what_it_predicts_and_beats_the_rule(name, about):
 
 
 def test_without_signal_resting_orders_lose_too():
-    def make_a_market(accounts, rows, *_):
-        return np.where(accounts["position"] == 0, Send.BUY_AT_BEST, Send.FLATTEN_AT_BEST)
+    def make_a_market(episodes, rows):
+        return np.where(episodes.accounts["position"] == 0, Send.BUY_AT_BEST, Send.FLATTEN_AT_BEST)
 
     outcome = play_rule(sim_config_of(planted("nosignal"), 600), make_a_market, STARTS)
     assert outcome.accounts["lots_traded"].min() > 10 and outcome.returns.mean() < -10

@@ -35,7 +35,9 @@ def assert_holds(today, earlier):
         assert today[key] == (pytest.approx(value, 1e-9, 1e-9) if isinstance(value, float) else value), key
 
 
-@stored_in_releases([*(run for run in desk.RUNS if run != "population"), "population/members/1"])
+@stored_in_releases(
+    [*(run for run in desk.RUNS if run not in ("population", "quote")), "population/members/1"]
+)
 def test_a_run_is_judged_as_it_was(release, expected, run):
     """These also open the stored cache, alpha, bars and fill."""
     earlier = verdict_in(part := "folds/folds/1" if run == "folds" else run)
@@ -49,6 +51,13 @@ def test_a_run_is_judged_as_it_was(release, expected, run):
             "impact_ticks" in blotter and blotter["impact_ticks"].any()
         )
         assert "were since corrected" in printed
+
+
+@stored_in_releases(["quote"])
+def test_a_run_on_a_clock_no_longer_trades_after_the_last_record(expected, run):
+    desk.succeed("evaluate", run, "hydra.run.dir=again")
+    earlier, today = (pd.read_csv(Path(folder, "blotter.csv"))["time"].max() for folder in (run, "again"))
+    assert today < "2024-01-05T15:00:30" < earlier
 
 
 @stored_in_releases(desk.RUNS)
@@ -70,6 +79,8 @@ def test_a_sweep_is_ranked_and_resumed(expected):
 
 def test_an_old_cache_is_rebuilt_and_evicted_first(expected):
     old = set(Path("cache").glob("*.v*.*"))
+    for book in expected["inspect"]["instruments"]:  # they counted each night as a gap
+        del book["gaps"], book["longest_breaks"]
     assert_holds(desk.inspection(), expected["inspect"])
     assert len(old) >= 2 and old < set(Path("cache").iterdir())
     desk.succeed("inspect", *desk.BOOK, "loader.cache_gb=1e-6")

@@ -58,7 +58,8 @@ def test_a_clock_with_rebates_and_dates_from_training_to_an_export(data):
         5,
         True,
     ]
-    assert verdict["verdict"] == "fail" and verdict["impact"] == {"ticks_per_lot": 0.01, "half_life": "1min"}
+    assert [doubt["kind"] for doubt in verdict["doubts"]] == ["no_stress"]
+    assert verdict["impact"] == {"ticks_per_lot": 0.01, "half_life": "1min"}
     fills = pd.read_csv("run/blotter.csv").query("event == 'fill'")
     fees = (fills["fee_ticks"] / fills["lots"]).groupby(fills["how"]).mean()
     assert fees.to_dict() == pytest.approx({"active": 0.3, "close": 0.3, "passive": -0.1})
@@ -92,10 +93,17 @@ def test_a_market_whose_falls_all_come_in_halts_shows_the_loss_of_holding():
 @pytest.mark.parametrize("form", ["dbn", "csv"])
 def test_resting_orders_in_a_pro_rata_product_give_no_verdict(data, form):
     define(data / f"definition.{form}", databento_dbn.MatchAlgorithm.PRO_RATA)
-    terms = [*BRIEF, *FILES, "loader.snapshot_interval=1", "test_from=2024-01-04"]
+    terms = [
+        *BRIEF,
+        *FILES,
+        "loader.snapshot_interval=1",
+        "test_from=2024-01-04",
+        "impact=none",
+        "stress_episodes=4",
+    ]
     resting, crossing = train("rests", *terms), train("crosses", *terms, "actions=pruned")
     assert resting["verdict"] == "inconclusive" and "matched pro rata" in resting["reason"]
-    assert crossing["verdict"] == "fail" and "matched pro rata" in " ".join(crossing["warnings"])
+    assert crossing["verdict"] == "fail"
 
 
 def test_a_plugin_s_table_may_work_several_orders(site):

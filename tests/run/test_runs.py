@@ -50,7 +50,10 @@ def test_a_run_shows_a_table_and_fills_its_folder():
     ):
         assert said in result.out
 
-    assert list(verdict["test"]) == ["policy", "flat", "random", "long", "rule", "untrained", "optimum"]
+    assert list(verdict["test"]) == [
+        *("policy", "flat", "long", "rule", "last_trade", "forecast", "constant"),
+        *("random", "untrained", "optimum"),
+    ]
     assert all(e["low"] <= e["mean"] <= e["high"] for e in verdict["test"].values())
     assert verdict.keys() >= Verdict.model_fields.keys() - {"evaluation_of"}
     assert (verdict["steps"], verdict["n_episodes"], verdict["updates"]) == (2 * 8 * 20, 16, 6)

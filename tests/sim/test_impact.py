@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foxrl.baselines.play import play_rules
-from foxrl.fills.impact_fit import fit_ticks_per_lot
+from foxrl.fills.impact_fit import CannotFit, fit_ticks_per_lot
 from foxrl.sim.commands import Send, sized
 from tests.support.books import LADDER, QUOTES, book, in_time_order, rough_books, still
 from tests.support.parts import load, market_of, plugin, replay_orders, sim_config_of
@@ -99,10 +99,10 @@ def test_the_fit_sees_only_its_rows():
     assert fit_ticks_per_lot(market, range(len(early) - 1)) == pytest.approx(1 / 50, rel=0.01)
 
 
-def test_without_flow_impact_is_zero_with_a_warning(said):
+def test_without_flow_impact_cannot_be_fitted():
     market = market_of(in_time_order(*(still(100, 1000 * second) for second in range(300))))
-    assert plugin("impact", "transient").terms(market, range(len(market))).ticks_per_lot == 0
-    assert "have any order flow. It is zero" in said()
+    with pytest.raises(CannotFit, match="have any order flow"):
+        plugin("impact", "transient").terms(market, range(len(market)))
 
 
 @pytest.mark.parametrize(("folder", "measured"), [("es", 0.0086), ("soun", 0.00012)])

@@ -152,8 +152,12 @@ def agent(loss):
         ("fill", plugin(lots_ahead=lambda self, *sizes: 0), "only cancelled lots"),
         ("impact", plugin(terms=lambda self, market, rows: (market.mid_ticks.std(), 9)), "only on the rows"),
         ("impact", plugin(terms=lambda self, market, rows: (-1, 9)), "from 0 up"),
-        ("task", plugin(MarketTask, baselines=lambda self: {"mine": lambda state: 12}), "order's number"),
-        ("task", plugin(MarketTask, baselines=lambda self: {"flat": lambda state: 0}), "Rename it"),
+        (
+            "baseline",
+            plugin(choices=lambda self, terms: {}, trade=lambda self, terms, now: 12),
+            "order's number",
+        ),
+        ("task", plugin(MarketTask, terms={"baselines": ["twap"]}), "twap is not for this task"),
         ("task", plugin(MarketTask, terms={"size": 3}), "task.size"),
         ("agent", agent(lambda values, episodes: (values - episodes.rewards) ** 2), "not played"),
         (

@@ -21,7 +21,7 @@ from foxrl.market.updates import Updates
 # Rank correlations: with the mid's move over the column's own interval, and with anything else.
 _SUSPECT, _IMPOSSIBLE = 0.4, 0.7
 _STANDARD_ERRORS, _FEWEST_UPDATES = 3, 20
-_TIMES_THE_INTERVAL = (2, 3, 5, 10, 20, 50, 100, 200, 500)
+_LONGER = (2, 3, 5, 10, 20, 30, 50, 100, 200, 500)  # in intervals, and in rows
 _MID, _TRADE_PRICE, _FLOW = "move of the mid", "move of the trades' price", "net buying"
 
 
@@ -32,12 +32,20 @@ class _Path(NamedTuple):
     piece: NDArray[Any]  # within one, no moment is missing
     imbalance: NDArray[Any]
     levels: dict[str, NDArray[Any]]  # whose changes a column may know
+    is_in_rows: bool = False  # its clock then counts rows
+
+    def in_words(self, length: int) -> str:
+        return (
+            f"{length} row{'s' * (length > 1)}"
+            if self.is_in_rows
+            else duration_text(int(float(f"{length:.2g}")))
+        )
 
 
 class _Finding(NamedTuple):
     correlation: float
     what: str
-    length_ns: int
+    length: str
 
 
 def look_ahead_doubts(market: Market, vouched_for: Collection[str]) -> Iterator[Doubt]:
@@ -47,24 +55,26 @@ def look_ahead_doubts(market: Market, vouched_for: Collection[str]) -> Iterator[
     of_rows = _Path(
         market.row_ns, market.row_segment, market.feature("l1_imbalance"), {_MID: market.mid_ticks}
     )
+    by_count = of_rows._replace(ns=np.arange(len(market)), is_in_rows=True)
     of_events = [_of_events(market)] if market.has_queues else []
     for name, updates in market.signals.updates.items():
         own = {updates.interval_ns(0.1), updates.interval_ns()} - {0}
         suspect = _IMPOSSIBLE if name in vouched_for else _SUSPECT
-        tests = [(path, length_ns, suspect) for path in (of_rows, *of_events) for length_ns in own]
-        tests += [(of_rows, times * max(own), _IMPOSSIBLE) for times in _TIMES_THE_INTERVAL if own]
-        if found := max((found for test in tests for found in _findings(updates, *test)), default=None):
+        tests = [(updates, path, length_ns, suspect) for path in (of_rows, *of_events) for length_ns in own]
+        tests += [(updates, of_rows, times * max(own), _IMPOSSIBLE) for times in _LONGER if own]
+        in_rows = updates._replace(ns=np.searchsorted(market.row_ns, updates.ns))
+        tests += [(in_rows, by_count, rows, _IMPOSSIBLE) for rows in (1, *_LONGER)]
+        if found := max((found for test in tests for found in _findings(*test)), default=None):
             yield _doubt("The alpha" if name == ALPHA_INPUTS[0] else f"The column {name}", found)
 
 
 def _doubt(column: str, found: _Finding) -> Doubt:
-    length = duration_text(int(float(f"{found.length_ns:.2g}")))
     way_out = " If each value really was known at its stamp, say so with known_after=0."
     return Doubt(
         "look_ahead",
         f"{column} looks ahead: it has a correlation of {found.correlation:.2f} with the {found.what} over "
-        f"the next {length}, beyond what the book showed. If it is stamped at each bar's open, give the "
-        f"bar's length in its known_after setting. If it is a label, leave it out."
+        f"the next {found.length}, beyond what the book showed. If it is stamped at each bar's open, give "
+        "the bar's length in its known_after setting. If it is a label, leave it out."
         + way_out
         * (found.correlation < _IMPOSSIBLE),
     )
@@ -92,7 +102,7 @@ def _findings(updates: Updates, path: _Path, length_ns: int, suspect: float) -> 
         without, left = (_unexplained(later, some) for some in (inputs[:, : -len(column)], inputs))
         correlation = np.sqrt(max(1 - left / without, 0)) if without > 1e-9 * len(now) else 0
         if correlation > np.tanh(np.arctanh(suspect if what == _MID else _IMPOSSIBLE) + margin):
-            yield _Finding(float(correlation), what, length_ns)
+            yield _Finding(float(correlation), what, path.in_words(length_ns))
 
 
 def _ranks(values: NDArray[Any]) -> NDArray[np.float64]:

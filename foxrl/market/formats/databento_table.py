@@ -72,14 +72,14 @@ class DatabentoTable:
         spelling = Spelling()
         for batch in batches(self.path, self._wanted):
             spelling = batch.spelling
-            if "action" in batch.columns:
+            if "is_trading" in batch.columns:
+                self._read_statuses(batch)
+            elif "action" in batch.columns:
                 books = self._books_only(batch)
                 if len(books):
                     yield self._read_records(books)
-            elif "min_price_increment" in batch.columns:
-                self._read_definitions(batch)
             else:
-                self._read_statuses(batch)
+                self._read_definitions(batch)
         self.facts.names = [Name(id_, name, (day, day + 1)) for (id_, day), name in self._symbols.items()]
         if self._records:
             self._warn(spelling)

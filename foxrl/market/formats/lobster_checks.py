@@ -51,5 +51,6 @@ def refuse_out_of_step(path: Path, batch: Batch, records: Records, depth: int) -
         raise BadFile(
             path,
             f"is out of step with its messages: from row {batch.row_numbers[rows[is_shown][is_wrong][0]]:,} "
-            f"on, {is_wrong.mean():.0%} of its books do not follow from them. Get both files again.",
+            f"on, {is_wrong.mean():.0%} of its books do not follow from them. A row may be missing. "
+            "Get both files again.",
         )

@@ -137,7 +137,7 @@ def test_on_a_driftless_market_without_costs_nothing_beats_twap(tmp_path):
             "min_test_days=1",
         ),
     )
-    assert verdict["verdict"] == "fail"
+    assert not verdict["policy_minus"][verdict["benchmark"]]["low"] > 0
     edge, mean = verdict["policy_minus"]["twap"], means(verdict)
     assert max(mean[name] for name in VARIANTS) - mean["twap"] < edge["high"] - edge["mean"]
 
@@ -184,7 +184,7 @@ def test_a_file_on_a_market_must_end_before_the_held_out_spans(tmp_path):
     save(observations=observation + 4000)
     assert "scaled state" in refusal(tmp_path, *overrides)
     save()
-    assert "no time_ns" in train(tmp_path / "run", *overrides)["warnings"][0]
+    assert "no time_ns" in train(tmp_path / "run", *overrides)["doubts"][0]["text"]
     files = json.loads((tmp_path / "run/provenance.json").read_text())["files"]
     assert files == {str(path): hashlib.sha256(path.read_bytes()).hexdigest()}
 
