@@ -4,14 +4,17 @@
 
 Each trial makes a new market, which foxrl takes for real, with 20 days to test on. The policy is wired to use
 the flaw, so no luck of training is involved. The data then goes through the product's own checks, rules,
-simulator, stress cases and verdict. The last column gives the passes if the doubts of the data are ignored.
+simulator, stress cases and verdict. The last column is how often the interval alone would have passed it.
 """
 
 import argparse
 import logging
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
+from functools import cache, partial
+from multiprocessing import get_context
 from types import SimpleNamespace
 
 import numpy as np
@@ -36,7 +39,14 @@ TIMES_NS = (
     + ROW_S * NANO * np.arange(ROWS_A_DAY)
 ).ravel()
 TERMS = [
-    *("engine=cpu", "encoder=identity", f"horizon={HORIZON}", "fee_ticks=0", "test_episodes=1024"),
+    *(
+        "engine=cpu",
+        "threads=1",
+        "encoder=identity",
+        f"horizon={HORIZON}",
+        "fee_ticks=0",
+        "test_episodes=1024",
+    ),
     *("validation_from=2024-01-05", "test_from=2024-01-09", "impact=transient", "impact.ticks_per_lot=1e-6"),
 ]
 Trial = Callable[[np.random.Generator], Evidence]
@@ -163,25 +173,39 @@ def maker() -> Cases:
 PARTS = {part.__name__: part for part in (bounce, leak, maker, honest)}
 
 
-def show(name: str, trials: int) -> None:
-    for number, (case, trial) in enumerate(PARTS[name]()):
-        found = [trial(np.random.default_rng([number, seed])) for seed in range(trials)]
-        verdicts, means = list(map(judge, found)), [each.tallies["policy"].sums.sum() for each in found]
-        passes = np.mean([verdict.verdict == "pass" for verdict in verdicts])
-        ahead = np.mean([any(doubt.kind == "look_ahead" for doubt in verdict.doubts) for verdict in verdicts])
-        unchecked = np.mean([judge(each._replace(doubts=[])).verdict == "pass" for each in found])
-        edge = np.mean(means) / (np.std(means) or 1)
-        print(f"{name:<8}{case:<36}{edge:+8.1f}{passes:9.1%}{ahead:12.1%}{unchecked:12.1%}", flush=True)
+@cache
+def cases_of(part: str) -> list[tuple[str, Trial]]:
+    return list(PARTS[part]())
+
+
+def play(part: str, number: int, seed: int) -> tuple[float, bool, bool, bool]:
+    """The policy's result; whether it passes, is taken for look-ahead, and would pass without the checks."""
+    logging.disable(logging.WARNING)
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        evidence = cases_of(part)[number][1](np.random.default_rng([number, seed]))
+    verdict = judge(evidence)
+    return (
+        evidence.tallies["policy"].sums.sum(),
+        verdict.verdict == "pass",
+        any(doubt.kind == "look_ahead" for doubt in verdict.doubts),
+        evidence.blocks.estimate(evidence.edge).above_zero,
+    )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
     parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--workers", type=int)
     given = parser.parse_args()
-    logging.disable(logging.WARNING)
-    torch.set_num_threads(1)
     print(f"{'':44}{'edge, SE':>8}{'passes':>9}{'look-ahead':>12}{'unchecked':>12}")
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    with ProcessPoolExecutor(given.workers, get_context("spawn")) as pool:
         for part in given.parts or PARTS:
-            show(part, given.trials)
+            for number, (case, _) in enumerate(cases_of(part)):
+                found = np.array(list(pool.map(partial(play, part, number), range(given.trials))))
+                mean, passes, ahead, unchecked = found.mean(0)
+                edge = mean / (found[:, 0].std() or 1)
+                print(
+                    f"{part:<8}{case:<36}{edge:+8.1f}{passes:9.1%}{ahead:12.1%}{unchecked:12.1%}", flush=True
+                )

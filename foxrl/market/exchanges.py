@@ -2,12 +2,11 @@
 
 import warnings
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date
 from functools import cache
 from typing import Any
 
 from foxrl.errors import FoxrlError, suggest
-from foxrl.market.calendars import local_ns
 
 Period = tuple[int, int]  # in ns; the second is excluded
 
@@ -45,11 +44,8 @@ class Exchange:
         ends = "market_open", "market_close"
         if is_extended and "pre" in library.regular_market_times:
             ends = "pre", "post"
-        clocks: list[time] = [library.get_time_on(end, day) for end in ends]
-        opens, closes = (
-            local_ns(datetime.combine(day + timedelta(library.get_offset(end)), clock), library.tz)
-            for end, clock in zip(ends, clocks, strict=True)
-        )
+        with warnings.catch_warnings(action="ignore"):
+            opens, closes = (library.days_at_time([day], end).iloc[0].value for end in ends)
         return opens, closes
 
 

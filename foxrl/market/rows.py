@@ -26,7 +26,7 @@ from foxrl.market.packing import Packer
 from foxrl.market.records import ASK, BID, NANO, utc
 from foxrl.market.sampling import FEATURES, Sampler
 from foxrl.market.sessions import Sessions
-from foxrl.market.ticks import Quotes
+from foxrl.market.ticks import Quotes, Ticks
 from foxrl.market.updates import Updates
 
 log = logging.getLogger(__name__)
@@ -205,8 +205,10 @@ def build_market(feed: Feed) -> Market:
     doubts += check_books(feed, sampler.counts)
     books = PackedBooks(slices, feed.tick_nano, bool(packer.order_counts))
     sessions = None if feed.synthetic else Sessions().on(feed.day_start)
-    shown = feed.depth if books.has_order_ids else Quotes.of(slices, Calendar.of(feed.day_start)).depth
-    instrument = Instrument(depth=min(feed.depth, shown), matching=feed.matching, sessions=sessions)
+    quotes = Quotes.of(slices, Calendar.of(feed.day_start))
+    depth = feed.depth if books.has_order_ids else min(feed.depth, quotes.depth)
+    ticks = Ticks() if feed.synthetic else Ticks.of(quotes, feed.tick_nano)
+    instrument = Instrument(ticks, depth, feed.matching, sessions)
     return Market(
         feed, books, np.concatenate(rows), sampler.segments, instrument=instrument, doubts=tuple(doubts)
     )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_MOST = 4096  # a sample is enough
+_MOST, _MOST_REPEATS = 4096, 8  # a sample is enough
 
 
 class Updates(NamedTuple):
@@ -30,6 +30,14 @@ class Updates(NamedTuple):
 
     def thinned(self) -> "Updates":
         return Updates._make(part[:: len(self.ns) // _MOST + 1].copy() for part in self)
+
+    def with_repeats(self, interval_ns: int) -> "Updates":
+        """A column of few values, such as a sign, is often renewed with the value that it had."""
+        waits_ns = interval_ns * np.arange(1, _MOST_REPEATS + 1)
+        later, wait = np.nonzero(waits_ns < self.gaps_ns[:, None])
+        ns, before = (self.ns - self.gaps_ns)[later] + waits_ns[wait], (self.values - self.changes)[later]
+        repeats = Updates(ns, before, 0 * before, 0 * ns)
+        return Updates._make(map(np.concatenate, zip(self, repeats, strict=True)))
 
     def interval_ns(self, quantile: float = 0.5) -> int:
         """0 if it hardly ever changes."""

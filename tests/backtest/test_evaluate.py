@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from foxrl.baselines.play import play_rule
-from tests.support.books import DAY_MS, MS, dbn_bytes, rough_books
-from tests.support.command import BRIEF, TINY, foxrl, train, verdict_in
+from tests.support.books import DAY_MS, MS, book, dbn_bytes, in_time_order, rough_books, trade
+from tests.support.command import BRIEF, TINY, foxrl, train, verdict_in, with_alpha
 from tests.support.parts import problem_in
 
 JUDGED = ("verdict", "test", "policy_minus", "stress", "result_split", "limit_orders")
@@ -135,6 +135,21 @@ def test_the_benchmark_is_the_best_rule_on_validation_or_the_one_named(run, book
     later = evaluate(run, write_books(tmp_path / "later.dbn", books, 1), "stress_episodes=0")
     assert later["benchmark"] == later["best_rule"]
     assert "does not play" in foxrl("evaluate", run, "task.benchmark=follow_all", "task.lots=1").err
+
+
+def test_on_another_stock_the_rules_are_tuned_again(run, tmp_path):
+    """Its spread is wide, and each trade is inside it, so only an order ahead of the touch is filled."""
+    cycle = [book({1000: 500}, {1040: 500}), trade(1001, 9, "A"), trade(1039, 9, "B")]
+    other = write_books(tmp_path / "other.dbn", in_time_order(*cycle * 400), 1)
+    verdict = evaluate(run, other, "loader.tick=0.25", "stress_episodes=0")
+    assert verdict["test"]["peg"]["mean"] > 15 > -15 > verdict["test"]["follow"]["mean"]
+
+
+def test_a_table_that_has_changed_is_named(tmp_path):
+    train("run", *TINY, *with_alpha(2000), "stress_episodes=0")
+    assert not evaluate("run")["warnings"]
+    Path("alpha.csv").write_text(Path("alpha.csv").read_text().replace(",0.", ",-0."))
+    assert "alpha.csv has changed since" in evaluate("run")["warnings"][0]
 
 
 def test_earlier_looks_are_counted_by_instrument_and_time(run, books, tmp_path):

@@ -3,10 +3,11 @@ import re
 
 import numpy as np
 import pytest
+import scipy.stats
 
 from foxrl.doubts import of_matching
 from foxrl.judge.evidence import Days, Evidence, Stressed, Trading
-from foxrl.judge.intervals import Blocks, BlockSums
+from foxrl.judge.intervals import Blocks, BlockSample, BlockSums
 from foxrl.judge.verdict import judge
 from foxrl.market.records import DAY_NS
 
@@ -154,6 +155,14 @@ def test_the_verdict_on_real_days(days, edge, terms, expected, said):
     assert judge(Evidence.of(json.loads(json.dumps(evidence.plain())))) == verdict
 
 
+@pytest.mark.parametrize(("share", "expected"), [(0.1, "pass"), (0, "inconclusive"), (-0.1, "inconclusive")])
+def test_a_pass_needs_a_lead_from_the_parents_within_the_limit_on_participation(share, expected):
+    evidence = over_days(noisy(9, 1), parents_over_participation=1)
+    within = Stressed(evidence.blocks, evidence.tallies["policy"].times(share), evidence.tallies["flat"])
+    verdict = judge(evidence._replace(trading=evidence.trading._replace(within_participation=within)))
+    assert verdict.verdict == expected and all(doubt.kind == "participation" for doubt in verdict.doubts)
+
+
 def test_a_stress_row_says_if_it_changes_nothing_or_is_beyond_a_replay():
     stress = {"slower": ("latency", 0.5), "longer": ("queue", 1), "larger": ("size", 5)}
     for lots, of_size in ((5, None), (6, "beyond a replay")):
@@ -184,3 +193,12 @@ def test_many_small_wins_and_a_rare_loss_seldom_pass():
     blocks, random = Blocks(np.arange(12), 1, np.arange(12)), np.random.default_rng(0)
     results = 1 - random.exponential(size=(1000, 12, 1))
     assert np.mean([blocks.estimate(blocks.add_up(result)).above_zero for result in results]) < 0.05
+
+
+@pytest.mark.parametrize(("days", "most"), [(5, 1.75), (20, 1.25)])
+def test_one_wild_day_does_not_blow_an_interval_up(days, most):
+    blocks = BlockSample(np.ones(days), days, True)
+    for results in np.random.default_rng(days).standard_t(2, (300, 1, days)):
+        _, low, high = blocks.estimate(BlockSums(results, results - results.mean(), np.empty((1, 0))))
+        plain = 2 * scipy.stats.t.ppf(0.975, days - 1) * scipy.stats.sem(results[0])
+        assert 0.999 <= (high - low) / plain <= most

@@ -86,3 +86,30 @@ def test_a_bad_table_is_refused(own, change, settings, cause):
     change(pd.read_parquet(own)).to_parquet(own)
     with pytest.raises(FoxrlError, match=cause):
         bars(own, **{"tick": 0.25} | settings)
+
+
+def of_closes(ticks, **settings):
+    """The kinds of doubt of bars with these closes."""
+    pd.DataFrame({"close": np.asarray(ticks) / 100}).to_csv("bars.csv", index=False)
+    return [doubt.kind for doubt in bars("bars.csv", tick=0.01, **settings).doubts]
+
+
+def test_bars_need_a_spread_that_covers_their_bounce(own):
+    random = np.random.default_rng(0)
+    walk, bounce = 5000 + random.integers(-1, 2, 5000).cumsum(), random.choice([-2, 2], 5000)
+    assert (
+        of_closes(walk) == of_closes(walk + bounce) == of_closes(walk + bounce, spread_ticks=2) == ["spread"]
+    )
+    assert of_closes(walk, spread_ticks=1) == of_closes(walk + bounce, spread_ticks=4) == []
+    assert not bars(own, tick=0.25).doubts and bars(own, tick=0.25, real_spread=False).doubts
+
+
+def test_a_given_spread_is_the_least_that_is_paid(own):
+    assert [round_trips(bars(own, tick=0.25, spread_ticks=ticks)) for ticks in (2, 5)] == [[0], [-2]]
+
+
+def test_a_split_is_a_doubt_until_it_is_trusted():
+    closes = [*range(5000, 5020), *range(2500, 2520)]
+    assert of_closes(closes, spread_ticks=1) == ["price_jump"] and not of_closes(
+        closes, spread_ticks=1, trust=True
+    )

@@ -211,3 +211,27 @@ def test_real_books_equal_the_book_file(real_data, ticker):
     is_last = np.append(np.diff(times_ns) > 0, True)
     ours = levels[np.searchsorted(book_ns, times_ns[is_last], "right") - 1]
     np.testing.assert_array_equal(ours[:, :, : market.instrument.depth], expected[is_last])
+
+
+def test_rounded_times_are_refused(real_data):
+    messages = next(real_data.glob("lobster/AMZN*message*"))
+    table = pd.read_csv(messages, header=None, nrows=20_000)
+    table.round({0: 2}).to_csv(NAME, header=False, index=False)
+    with pytest.raises(FoxrlError, match=r"rounded to 0\.01 s"):
+        load(NAME, "lobster")
+
+
+def test_books_that_are_some_rows_apart_from_their_messages_are_refused():
+    books = book_file_of(write_lobster(".", FLOW, 3))
+    rows = books.read_text().splitlines(keepends=True)
+    books.write_text("".join(rows[50:] + rows[-1:] * 50))
+    with pytest.raises(FoxrlError, match="out of step with its messages"):
+        load(".", "lobster")
+
+
+def test_messages_of_a_few_levels_need_their_book_file():
+    """The offer at 100.01 was cancelled while it lay beyond the levels, so no message says so."""
+    rows = ["34200,1,1,10,1000000,1", "34200,1,2,10,1000100,-1"]
+    rows += [f"{34_201 + at},1,{3 + at},10,1000500,1" for at in range(50)]
+    with pytest.raises(FoxrlError, match="Put its orderbook file beside it"):
+        load(of_rows(*rows), "lobster")

@@ -174,3 +174,25 @@ def test_arl_equals_the_vendors_ten_levels(real_data):
     ours = np.searchsorted(events.event_ns[events.events[:, 2] == 0], finished["ns"], "right") - 1
     np.testing.assert_array_equal(events.levels[ours], theirs)
     assert len(set(ours)) == len(events.levels) == 3213
+
+
+@pytest.mark.parametrize("names", [("a.dbn", "b.dbn", "c.dbn"), ("c.csv", "b.csv", "a.csv")])
+def test_files_that_were_cut_by_size_give_the_book_of_one_file(names):
+    Path("parts").mkdir()
+    for name, part in zip(names, np.array_split(RECORDS, 3), strict=True):
+        saved(part, f"parts/{name}")
+    whole, cut = load(saved(RECORDS), "mbo"), load("parts", "mbo")
+    assert_same_market(cut, whole)
+    assert not cut.doubts
+
+
+def test_a_book_without_its_earlier_orders_is_a_doubt():
+    market = load(saved(RECORDS[len(RECORDS) // 2 :]), "mbo")
+    assert "incomplete_book" in [doubt.kind for doubt in market.doubts]
+
+
+@pytest.mark.parametrize(("publisher_id", "matching"), [(2, None), (9, "by parity"), (4, "pro rata")])
+def test_a_venue_has_its_own_rule_of_matching(publisher_id, matching):
+    records = RECORDS.copy()
+    records["publisher_id"] = publisher_id
+    assert load(saved(records), "mbo").instrument.matching == matching

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import foxrl as package
-from tests.support.books import book, days_of_trading, dbn_bytes, in_time_order, still
-from tests.support.command import BRIEF, foxrl, install_plugin, train
+from tests.support.books import book, days_of_trading, dbn_bytes, in_time_order, still, trade
+from tests.support.command import BRIEF, foxrl, install_plugin, train, verdict_in
 from tests.support.vendor import definition_bytes, export
 
 FILES = [
@@ -113,3 +113,27 @@ def test_a_plugin_s_table_may_work_several_orders(site):
     orders = pd.read_csv("run/blotter.csv").query("event == 'order' and how == 'limit'")
     assert set(zip(orders["order"] % 2, orders["side"], strict=True)) == {(0, "buy"), (1, "sell")}
     assert foxrl("export", "run").status == 0
+
+
+def test_swapped_sides_and_an_impact_that_cannot_be_fitted_withhold_a_pass():
+    cycle = [still(100), trade(100, 1, "B"), trade(101, 1, "A")]
+    Path("data").mkdir()
+    Path("data/books.dbn").write_bytes(dbn_bytes(in_time_order(*cycle * 500)))
+    terms = [*BRIEF, *FILES, "loader.snapshot_interval=1"]
+    result = foxrl(*terms, "hydra.run.dir=run")
+    verdict = verdict_in("run")
+    assert {"trade_sides", "impact"} <= {doubt["kind"] for doubt in verdict["doubts"]}
+    assert result.out.split()[0] == "INCONCLUSIVE:" and "swapped" not in " ".join(verdict["warnings"])
+    assert "impact" not in {doubt["kind"] for doubt in train("settled", *terms, "impact=none")["doubts"]}
+
+
+def test_parents_over_the_limit_on_participation_count_as_zero():
+    """Others trade 40 lots in an episode, so a parent of over 10 is beyond the limit."""
+    cycle = [still(100), trade(100, 1, "A"), trade(101, 1, "B")]
+    Path("data").mkdir()
+    Path("data/books.dbn").write_bytes(dbn_bytes(in_time_order(*cycle * 500)))
+    terms = [*BRIEF, *FILES, "loader.snapshot_interval=1", "task=execute", "task.benchmark=cross"]
+    small, large = (train(f"run{lots}", *terms, f"task.lots={lots}") for lots in (10, 11))
+    assert (small["share_over_participation"], large["share_over_participation"]) == (0, 1)
+    assert small["lead_within_participation"] == small["policy_minus"]["cross"]
+    assert large["lead_within_participation"]["mean"] == 0 != large["policy_minus"]["cross"]["mean"]

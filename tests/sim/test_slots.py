@@ -56,6 +56,13 @@ def test_our_orders_never_meet_and_a_pair_can_move_past_itself():
     assert [order[2] for order in play([wide()], [inside, (BID._replace(ticks=20), OFFER)])[0]] == [120, 140]
 
 
+@pytest.mark.parametrize(("ticks", "bought"), [(1, 0), (0, 0), (-5, 10), (-10, 10), (-11, 15)])
+def test_a_market_order_never_trades_with_our_own_quote(ticks, bought):
+    actions = [(OFFER._replace(ticks=ticks), KEEP), (KEEP, Command("market", 1, 15))]
+    working, account, _ = play([wide()], actions)
+    assert account["position"] == bought and working == [(0, -1, 140 - ticks, 5)]
+
+
 def test_each_slot_has_its_own_inputs():
     seen = play([], [(BID, OFFER._replace(ticks=-2))])[2]
     assert [seen[name] for name in ("order_side", "order2_side", "order2_ticks_from_touch")] == [1, -1, 0.5]

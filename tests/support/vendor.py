@@ -31,9 +31,9 @@ def mapping_bytes(symbol, instrument=1):
     )
 
 
-def status_bytes(at, is_trading, publisher_id=1):
+def status_bytes(at, is_trading, publisher_id=1, action=None):
     ns, state = START_NS + round(at * MS), dbn.TriState.YES if is_trading else dbn.TriState.NO
-    return bytes(dbn.StatusMsg(publisher_id, 1, ns, ns, is_trading=state))
+    return bytes(dbn.StatusMsg(publisher_id, 1, ns, ns, action, is_trading=state))
 
 
 def definition_bytes(symbol, matching=dbn.MatchAlgorithm.FIFO, **fields):

@@ -58,14 +58,22 @@ def look_ahead_doubts(market: Market, vouched_for: Collection[str]) -> Iterator[
     by_count = of_rows._replace(ns=np.arange(len(market)), is_in_rows=True)
     of_events = [_of_events(market)] if market.has_queues else []
     for name, updates in market.signals.updates.items():
-        own = {updates.interval_ns(0.1), updates.interval_ns()} - {0}
-        suspect = _IMPOSSIBLE if name in vouched_for else _SUSPECT
-        tests = [(updates, path, length_ns, suspect) for path in (of_rows, *of_events) for length_ns in own]
-        tests += [(updates, of_rows, times * max(own), _IMPOSSIBLE) for times in _LONGER if own]
+        shortest_ns, usual_ns = updates.interval_ns(0.1), updates.interval_ns()
+        own = [(updates, shortest_ns), (updates, usual_ns), (updates.with_repeats(shortest_ns), shortest_ns)]
+        own = own if usual_ns else []
+        suspect, at_rows = _IMPOSSIBLE if name in vouched_for else _SUSPECT, _at_rows(updates, market)
+        tests = [(some, path, length_ns, suspect) for some, length_ns in own for path in of_events]
+        tests += [(_at_rows(some, market), of_rows, length_ns, suspect) for some, length_ns in own]
+        tests += [(at_rows, of_rows, times * usual_ns, _IMPOSSIBLE) for times in _LONGER if usual_ns]
         in_rows = updates._replace(ns=np.searchsorted(market.row_ns, updates.ns))
         tests += [(in_rows, by_count, rows, _IMPOSSIBLE) for rows in (1, *_LONGER)]
         if found := max((found for test in tests for found in _findings(*test)), default=None):
             yield _doubt("The alpha" if name == ALPHA_INPUTS[0] else f"The column {name}", found)
+
+
+def _at_rows(updates: Updates, market: Market) -> Updates:
+    """As a policy meets them. A move from the row before would hold what had already happened."""
+    return updates._replace(ns=market.row_ns[np.searchsorted(market.row_ns[:-1], updates.ns)])
 
 
 def _doubt(column: str, found: _Finding) -> Doubt:

@@ -36,7 +36,8 @@ class _Leaning(ABC):
             return {"least_edge": (0.25, 0, 0.5, 0.75, 1, 1.5), **lean, **Band().choices(known)}
         # These two are in usual spreads, so that one grid suits any tick.
         taking = {"takes": (0.25, 0, 0.5, 0.75, 1, -0.25, -1), "takes_late": (0.75, 0, 0.25, 1.5)}
-        return {**taking, **lean, "ticks": (int(known.can_rest), 0, 2), "retreats": (True, False)}
+        resting = {"ticks": (1, 0, 2), "retreats": (True, False), "backs_off": (False, True)}
+        return {**taking, **lean, **(resting if known.can_rest else {})}
 
     def orders(
         self,
@@ -46,8 +47,9 @@ class _Leaning(ABC):
         weight: float,
         takes: float,
         takes_late: float,
-        ticks: int,
-        retreats: bool,
+        ticks: int = 0,
+        retreats: bool = True,
+        backs_off: bool = False,
     ) -> Orders:
         """Takes the ask while that is near the fair price, and is less particular towards the deadline."""
         lean, gone = weight * self.signal(now.prices, span), (now.step + 1) / parent.steps
@@ -55,6 +57,8 @@ class _Leaning(ABC):
         if not parent.can_rest:
             return Orders(cross=now.lots_left * ((now.spread_ticks <= widest) & ~now.is_in_flight))
         ahead = np.maximum(ticks, np.floor(lean - now.spread_ticks / 2))
+        if backs_off:  # it never bids above the fair price
+            ahead = np.minimum(ahead, np.floor(lean + now.spread_ticks / 2))
         return pegged(now, now.lots_left, ahead, retreats=retreats, takes_spread=widest)
 
     def quote(

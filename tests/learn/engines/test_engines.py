@@ -6,6 +6,7 @@ engine's own actions: fills must then match exactly, and each action must be the
 
 import itertools
 from copy import deepcopy
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,6 +19,7 @@ from foxrl.learn.engines.external import ExternalCpuEngine, ExternalStepEngine
 from foxrl.learn.engines.fused import FusedEngine, Rollout
 from foxrl.learn.engines.step import StepEngine
 from foxrl.market.rows import Signals
+from foxrl.market.ticks import Ticks
 from foxrl.sim.config import RolloutParams
 from tests.sim.order_flow import order_flow
 from tests.support.books import LADDER, QUOTES, rough_books
@@ -130,6 +132,16 @@ def test_any_number_of_episodes(device, market, kind, episodes):
     sim_config = sim_config_of(market, 40, "pruned", latency_us=500)
     network = network_of(sim_config, "mamba2", "c51")
     check(kind(sim_config, network, plugin("selector", "thompson")), network, episodes, EXPLORING)
+
+
+@pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
+def test_a_tick_that_varies_by_price_and_a_book_of_few_levels(device, market, kind):
+    ticks = Ticks({0: ((0, 1), (int(np.median(market.mid_ticks)), 3))})
+    varied = market.changed(instrument=replace(market.instrument, ticks=ticks, depth=3))
+    sim_config = sim_config_of(varied, 45, LADDER, max_position=20)
+    network = network_of(sim_config)
+    outcome, _ = check(kind(sim_config, network, plugin("selector", "epsilon")), network, 65, EXPLORING)
+    assert outcome.ledger["maker_lots"].any()
 
 
 @pytest.mark.parametrize("encoder", ["mlp", "mamba2"])
