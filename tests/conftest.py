@@ -15,6 +15,8 @@ from foxrl.market.splits import evenly_spaced
 from foxrl.native import library
 from foxrl.native.build import RECIPES
 from foxrl.plugins.task.execute import Execute
+from foxrl.plugins.task.on_market import OnMarket
+from foxrl.plugins.task.quote import Quote
 from tests.support.host_gpu import HostGpu
 from tests.support.quick_hydra import spare_hydra_its_repeats
 
@@ -93,9 +95,8 @@ def brief_tuning(request, monkeypatch):
         "test_evaluate",
     }
     if not (request.node.get_closest_marker("slow") or is_whole):
-        tune, teacher = Execute.tune, Execute.teacher
-        monkeypatch.setattr(Execute, "tune", lambda *terms: tune(*terms[:-1], _a_few(terms[-1])))
-        monkeypatch.setattr(Execute, "teacher", lambda *terms: teacher(*terms[:-1], _a_few(terms[-1])))
+        for task, name in ((OnMarket, "tune"), (Execute, "teacher"), (Quote, "teacher")):
+            monkeypatch.setattr(task, name, _on_a_few(getattr(task, name)))
         monkeypatch.setattr("foxrl.baselines.play._MOST_PASSES", 1)
 
 
@@ -108,8 +109,8 @@ def few_forks(request, monkeypatch):
         monkeypatch.setattr("foxrl.forking.can_fork", lambda: False)
 
 
-def _a_few(starts):
-    return evenly_spaced(starts, 32)
+def _on_a_few(method):
+    return lambda *terms: method(*terms[:-1], evenly_spaced(terms[-1], 32))
 
 
 @pytest.fixture

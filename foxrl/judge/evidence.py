@@ -138,6 +138,7 @@ def _upgraded(plain: Mapping[str, Any]) -> dict[str, Any]:
     if trading:
         if matching := trading.pop("matching", None):
             doubts.append(of_matching("This product", matching))
+        trading["counts"] = {"resting_lots": 0, **trading["counts"]}
         trading["stress"] = {
             case: {
                 **row,

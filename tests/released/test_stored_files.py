@@ -1,5 +1,6 @@
 """What a release stored opens, whole, and gives what it gave then."""
 
+import html
 import json
 from pathlib import Path
 
@@ -56,14 +57,16 @@ def test_a_run_is_judged_as_it_was(release, expected, run):
 @stored_in_releases(["quote"])
 def test_a_run_on_a_clock_no_longer_trades_after_the_last_record(expected, run):
     desk.succeed("evaluate", run, "hydra.run.dir=again")
-    earlier, today = (pd.read_csv(Path(folder, "blotter.csv"))["time"].max() for folder in (run, "again"))
-    assert today < "2024-01-05T15:00:30" < earlier
+    earlier, today = (
+        pd.read_csv(Path(folder, "blotter.csv"))["time"].str[11:].max() for folder in (run, "again")
+    )
+    assert today < "15:00:30" < earlier
 
 
 @stored_in_releases(desk.RUNS)
 def test_a_run_is_reported(expected, run):
     desk.succeed("report", run)
-    page = Path(run, "report.html").read_text(encoding="utf-8")
+    page = html.unescape(Path(run, "report.html").read_text(encoding="utf-8"))
     assert verdict_in(run)["reason"] in page and ("were since corrected" in page) == (run != "gym")
 
 

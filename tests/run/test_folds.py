@@ -57,7 +57,7 @@ def test_one_verdict_on_all_test_days_and_no_fold_sees_its_future():
     result = foxrl(*WALK, "fold_days.test=5", "hydra.run.dir=run")
     whole, folds = verdict_in("run"), [verdict_in(f"run/folds/{fold}") for fold in range(2)]
     assert (whole["test_blocks"], whole["test_blocks_are_days"], whole["test_days"]) == (10, True, 10)
-    assert [doubt["kind"] for doubt in whole["doubts"]] == ["no_stress"]
+    assert [doubt["kind"] for doubt in whole["doubts"]] == ["impact"]  # once, though each fold has it
     assert whole["test"]["random"]["mean"] == pytest.approx(
         np.mean([fold["test"]["random"]["mean"] for fold in folds])
     )

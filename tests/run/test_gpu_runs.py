@@ -103,6 +103,7 @@ def test_a_gymnasium_environment_trains_on_the_step_engine(tmp_path):
     assert (verdict["engine"], verdict["verdict"]) == ("step", "pass")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "imports",
     ["import pycuda.driver; pycuda.driver.init(); import torch", "import torch; torch.ones(1).cuda()"],

@@ -12,7 +12,7 @@ from foxrl.judge.result import Verdict
 from foxrl.learn.checkpoint import read_checkpoint
 from foxrl.market.synthetic import SYNTHETIC_MARKETS
 from tests.support.books import dbn_bytes, rough_books
-from tests.support.command import BRIEF, TINY, foxrl, python, train, verdict_in
+from tests.support.command import BRIEF, TIMINGS, TINY, foxrl, python, train, verdict_in
 
 MAMBA = ["head=c51", "encoder=mamba2", "actions=pruned"]
 
@@ -55,7 +55,7 @@ def test_a_run_shows_a_table_and_fills_its_folder():
         *("random", "untrained", "optimum"),
     ]
     assert all(e["low"] <= e["mean"] <= e["high"] for e in verdict["test"].values())
-    assert verdict.keys() >= Verdict.model_fields.keys() - {"evaluation_of"}
+    assert Verdict.model_fields.keys() - verdict.keys() == {"evaluation_of", "earlier_looks", *TIMINGS}
     assert (verdict["steps"], verdict["n_episodes"], verdict["updates"]) == (2 * 8 * 20, 16, 6)
     assert (verdict["c51_n_atoms"], verdict["n_allowed_actions"], verdict["tau"]) == (51, 4, None)
     assert verdict["kc_log"][-1]["episode"] == 16  # a check runs at the end
