@@ -197,6 +197,7 @@ def test_every_page_with_python_has_its_test():
 def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, desk, site):
     (site / "guide.py").write_text("".join(blocks("extend.md", "python")))
     (site / "leaky.cuh").write_text(*blocks("extend.md", "cpp"))
+    install_plugin(site, "guide_fade", "baseline", "fade", "from guide import Fade as Plugin")
     sys.modules.pop("guide", None)
     guide = import_module("guide")
     check_plugin("encoder", guide.Leaky)

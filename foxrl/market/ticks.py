@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,18 +72,22 @@ class Ticks:
 
     @classmethod
     def of(cls, quotes: Quotes, unit_nano: int) -> "Ticks":
-        """A unit that was declared, and that no quote shows, yields only to many prices."""
+        """A band whose prices say too little has the tick of an earlier day, or of the day's main band."""
         known: dict[int, int] = {}
-        by_day: dict[int, dict[int, int]] = {}
-        for band in quotes.bands:
-            tick, table = math.lcm(band.tick_nano, unit_nano) // unit_nano, by_day.setdefault(band.day, {})
-            is_likely = quotes.tick_nano == unit_nano and tick ** min(band.prices - 1, 4) >= _LEAST_ODDS
-            start = min(-(-band.from_nano // unit_nano), MAX_TICKS)
-            if tick == 1 or is_likely or band.prices >= _MANY_PRICES:
-                table[start] = known[start] = tick
-            else:  # as on an earlier day, or else as at the prices below
-                table[start] = known.get(start) or next(reversed(table.values()), 1)
-        tables = {day: tuple(table.items()) for day, table in by_day.items()}
+        tables: dict[int, Table] = {}
+        for day, of_day in groupby(quotes.bands, lambda band: band.day):
+            bands, table = list(of_day), dict[int, int]()
+            main = max(bands, key=lambda band: (band.sets_unit, band.prices))
+            for band in dict.fromkeys([main, *bands]):
+                tick = math.lcm(band.tick_nano, unit_nano) // unit_nano
+                start = min(-(-band.from_nano // unit_nano), MAX_TICKS)
+                # Orders far from the touch gather at round prices, and a declared unit may be the true tick.
+                is_traded = band is main or (band.sets_unit and band.prices >= _FEW_PRICES)
+                is_likely = quotes.tick_nano == unit_nano and tick ** min(band.prices - 1, 4) >= _LEAST_ODDS
+                if tick == 1 or (is_traded and is_likely) or band.prices >= _MANY_PRICES:
+                    known[start] = tick
+                table[start] = known.get(start) or next(iter(table.values()), 1)
+            tables[day] = tuple(sorted(table.items()))
         return cls(tables if any(tick > 1 for table in tables.values() for _, tick in table) else {})
 
     @property

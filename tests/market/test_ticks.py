@@ -1,6 +1,6 @@
 """The tick by day and price, and prices that stray from it."""
 
-from itertools import chain
+from itertools import chain, cycle
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +57,13 @@ def test_an_order_keeps_to_the_tick_of_its_price():
         record["ts_recv"] += 10 * NANO
     market = load(saved(*below, *above))
     assert [improvement(market, row) for row in (20, 80)] == [[1, 1], [10, 10]]
+
+
+def test_a_few_round_prices_far_from_the_touch_are_no_tick():
+    records = wandering(4100, 1)
+    for record, stub in zip(records, cycle([3600, 3800])):
+        record["levels"]["price"][0, 9, 0] = stub * TICK
+    assert {tick for _, tick in load(saved(*records)).instrument.ticks.latest} <= {1}
 
 
 def test_one_stray_price_leaves_the_tick_and_is_named(said):
