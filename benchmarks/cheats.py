@@ -28,8 +28,12 @@ from foxrl.judge.evidence import Evidence
 from foxrl.judge.verdict import judge
 from foxrl.learn.agent import Policy
 from foxrl.learn.plan import Plan
+from foxrl.market.features.computing import with_features
+from foxrl.market.opening import open_market
 from foxrl.market.records import ASK, BID, DAY_NS, F_LAST, NANO, blank_records
+from foxrl.problems.base import open_problem
 from foxrl.problems.market import MarketProblem
+from foxrl.problems.prepared import PreparedMarket
 from foxrl.slots import Feed
 
 DAYS, TEST_DAYS, ROWS_A_DAY, ROW_S, HORIZON, TICK_NANO = 28, 20, 360, 5, 60, NANO // 100
@@ -64,8 +68,10 @@ def on_books(plan: Plan, bids: np.ndarray, aggressors: np.ndarray) -> MarketProb
     books["levels"]["size"][:, 0] = 2
     trades["action"], trades["size"], trades["side"] = b"T", 20, np.where(aggressors > 0, b"B", b"A")
     trades["price"] = (np.roll(bids, 1) + (aggressors > 0)) * TICK_NANO
-    plan.parts["loader"] = SimpleNamespace(open=lambda: Feed("made up", [records], TICK_NANO, f"{ROW_S}s"))
-    return MarketProblem(plan)
+    loader = SimpleNamespace(open=lambda: Feed("made up", [records], TICK_NANO, f"{ROW_S}s"))
+    signals = plan.config.settings.signals
+    market = with_features(open_market(loader, signals), signals.features.use)
+    return MarketProblem(plan, PreparedMarket(plan.config, market))
 
 
 def evidence_of(plan: Plan, problem: MarketProblem, if_positive: int, if_negative: int) -> Evidence:
@@ -113,7 +119,7 @@ def bounce() -> Cases:
             reversal = np.append(0, -np.diff(ticks))
             bars = pd.DataFrame({"ts": TIMES_NS, "close": (5000 + ticks) / 100, "alpha_logit": reversal})
             bars.to_csv("bars.csv", index=False)
-            return following_alpha(plan, MarketProblem(plan))
+            return following_alpha(plan, open_problem(plan))
 
         yield case, trial
 

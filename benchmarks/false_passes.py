@@ -23,7 +23,7 @@ from foxrl.judge.verdict import judge
 from foxrl.learn.agent import Policy
 from foxrl.market.records import DAY_NS, NANO
 from foxrl.market.splits import evenly_spaced
-from foxrl.problems.market import MarketProblem
+from foxrl.problems.base import open_problem
 
 Trials = Iterator[tuple[str, str]]  # a case, and a verdict
 QUICK = ["engine=cpu", "fee_ticks=0", "test_episodes=256", "validation_episodes=256"]
@@ -35,7 +35,7 @@ HORIZON, ROWS_A_DAY = 60, 600
 def verdicts_on(overrides: list[str], seeds: range, constant: bool = False) -> list[str]:
     """Of networks as they are initialised; or of one for each action, which always takes it."""
     plan = plan_of([*QUICK, *overrides])
-    problem, policies = MarketProblem(plan), []
+    problem, policies = open_problem(plan), []
     for seed in range(problem.actions) if constant else seeds:
         torch.manual_seed(seed)
         network = plan.network(len(problem.inputs), problem.actions).eval()

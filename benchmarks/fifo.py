@@ -26,7 +26,7 @@ from foxrl.market.scaler import Scaler
 from foxrl.market.splits import span_of
 from foxrl.sim.commands import packed
 from foxrl.sim.config import RolloutParams, SimConfig
-from foxrl.sim.fill import Fill
+from foxrl.sim.fill import SimulatedFill
 from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.journal import Kind
 from foxrl.sim.mandate import Mandate
@@ -44,7 +44,7 @@ def starts_in(market: Market, rest: int, every: int = EVERY) -> Any:
 
 
 def simulated(
-    market: Market, fill: Fill, starts: Any, rest: int, lots: int, latency_us: int, ticks: int = 0
+    market: Market, fill: SimulatedFill, starts: Any, rest: int, lots: int, latency_us: int, ticks: int = 0
 ) -> Fills:
     """A buy and then a sell from each start, so many `ticks` ahead of the touch."""
     orders, costs = (

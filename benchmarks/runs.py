@@ -12,6 +12,7 @@ from foxrl.cli.main import main
 from foxrl.config.job import JobConfig
 from foxrl.launch.compose import compose_config
 from foxrl.learn.plan import Plan, members_of
+from foxrl.problems.base import open_problem
 from foxrl.problems.market import MarketProblem
 
 
@@ -21,7 +22,7 @@ def plan_of(overrides: Sequence[str]) -> Plan:
 
 def problem_of(overrides: Sequence[str]) -> MarketProblem:
     """The data and the task of a run, without training."""
-    return MarketProblem(plan_of(overrides))
+    return open_problem(plan_of(overrides))
 
 
 def verdict_of(overrides: Sequence[str], folder: Path | None = None) -> dict[str, Any]:

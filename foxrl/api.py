@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import shlex
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,11 +17,20 @@ import yaml
 from foxrl.errors import FoxrlError, suggest
 from foxrl.files import user_path
 from foxrl.launch.overrides import config_of, keys_of, quoted, values_of
-from foxrl.launch.starting import start_job
 from foxrl.messages import logging_to_stderr
 from foxrl.report.verdict_file import read_verdict
+from foxrl.run.job import start_job
 from foxrl.signals import Stopped
-from foxrl.store.folder import BLOTTER, METRICS, OVERRIDES, REPORT, VERDICT, RunFolder, new_path
+from foxrl.store.folder import (
+    BLOTTER,
+    METRICS,
+    OVERRIDES,
+    REPORT,
+    VERDICT,
+    RunFolder,
+    new_path,
+    resume_command,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -29,6 +39,7 @@ if TYPE_CHECKING:
 
 Folder = str | os.PathLike[str]
 Settings = str | Sequence[str] | Mapping[str, Any]
+_ONE_AT_A_TIME = threading.RLock()  # runs share Hydra, the log and torch's random state
 
 
 class Run:
@@ -114,10 +125,10 @@ class Run:
 def train(settings: Settings = (), folder: Folder | None = None, quiet: bool = False) -> Run:
     """Does what the command does. The settings are its words, or a mapping such as {"agent.gamma": 0.9}."""
     lines = _lines_of(settings)
-    config, named = config_of(lines), values_of([line for line in lines if line.startswith("hydra.run.dir=")])
+    named = values_of([line for line in lines if line.startswith("hydra.run.dir=")])
     path = user_path(os.fspath(folder or named.get("hydra.run.dir") or new_path()))
-    with _running(quiet, f"To go on: foxrl resume {path}"):
-        start_job(config, RunFolder(path, {OVERRIDES: yaml.safe_dump(lines)}), keys_of(lines))
+    with _running(quiet, f"To go on: {resume_command(path)}"):
+        start_job(config_of(lines), RunFolder(path, {OVERRIDES: yaml.safe_dump(lines)}), keys_of(lines))
     return Run(path)
 
 
@@ -154,7 +165,7 @@ def load_policy(
 @contextmanager
 def _running(quiet: bool, after_ctrl_c: str) -> Iterator[None]:
     try:
-        with logging_to_stderr(logging.WARNING if quiet else logging.INFO):
+        with _ONE_AT_A_TIME, logging_to_stderr(logging.WARNING if quiet else logging.INFO):
             yield
     except Stopped as stopped:
         raise (KeyboardInterrupt(after_ctrl_c) if stopped.is_ctrl_c else SystemExit(stopped.status)) from None

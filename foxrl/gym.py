@@ -10,17 +10,15 @@ from gymnasium.wrappers import TimeLimit
 from numpy.typing import NDArray
 
 from foxrl.config.run import RunConfig
-from foxrl.envs.market import set_up_task
+from foxrl.envs.market import MarketPlugins, set_up_task
 from foxrl.envs.market_env import MarketEnv, MarketVectorEnv
 from foxrl.errors import FoxrlError
 from foxrl.launch.overrides import config_of
-from foxrl.market.features.computing import with_features
-from foxrl.market.opening import open_market, split_by_settings
+from foxrl.market.opening import load_market, split_by_settings
 from foxrl.sim.config import SimConfig
 
 __all__: list[str] = []
 
-_SLOTS = ("loader", "task", "actions", "fill", "impact", "reward")
 _SpanName = Literal["train", "validation", "test"]
 
 
@@ -61,9 +59,7 @@ def _open(
     config = RunConfig.of(config_of([*defaults, *typed]))
     if config.is_external:
         raise FoxrlError("That task has no market. Choose task=trade, task=execute or task=quote.")
-    settings = config.settings
-    plugins = {slot: config.choices[slot].build() for slot in _SLOTS}
-    market = with_features(open_market(plugins["loader"], settings.signals), settings.signals.features.use)
+    settings, plugins, market = config.settings, MarketPlugins.of(config), load_market(config)
     splits = split_by_settings(market, settings.splits, settings.episode).splits
     return set_up_task(plugins, settings.episode, market, splits).sim_config, getattr(splits, span).starts
 

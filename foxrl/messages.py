@@ -73,6 +73,19 @@ def logging_to_stderr(level: int = logging.INFO) -> Iterator[None]:
         logger.setLevel(earlier_level)
 
 
+@contextmanager
+def silenced(*names: str) -> Iterator[None]:
+    """Other libraries' loggers, but for their errors."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, names)}
+    for logger in levels:
+        logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)
+
+
 def quietly(work: Callable[[], _T]) -> _T:
     """For work whose messages the user has already had."""
     with logging_to_stderr(logging.ERROR):

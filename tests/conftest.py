@@ -80,6 +80,7 @@ def cache_folder(tmp_path_factory, monkeypatch):
     """Each test starts with an empty cache of markets, and no earlier looks."""
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setattr("foxrl.market.dataset.file_loader.cache_home", lambda: folder)
+    monkeypatch.setattr("foxrl.problems.rule_cache.cache_home", lambda: folder)
     monkeypatch.setattr("foxrl.store.looks.cache_home", lambda: folder)
     return folder / "markets"
 
@@ -98,15 +99,6 @@ def brief_tuning(request, monkeypatch):
         for task, name in ((OnMarket, "tune"), (Execute, "teacher"), (Quote, "teacher")):
             monkeypatch.setattr(task, name, _on_a_few(getattr(task, name)))
         monkeypatch.setattr("foxrl.baselines.play._MOST_PASSES", 1)
-
-
-@pytest.fixture(autouse=True)
-def few_forks(request, monkeypatch):
-    """The tests keep every core busy already, so copies of a process only cost time."""
-    if request.path.name in ("test_forking.py", "test_populations.py", "test_explaining.py"):
-        monkeypatch.setattr("foxrl.forking._SECONDS_A_COPY", 1e-12)
-    else:
-        monkeypatch.setattr("foxrl.forking.can_fork", lambda: False)
 
 
 def _on_a_few(method):

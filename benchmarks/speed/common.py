@@ -20,7 +20,7 @@ from foxrl.contracts.commands import Action, OrderCode
 from foxrl.launch.compose import compose_config
 from foxrl.learn.checkpoint import policies_in, read_checkpoint
 from foxrl.learn.plan import members_of
-from foxrl.problems.market import MarketProblem
+from foxrl.problems.base import open_problem
 from foxrl.run.training import Training
 from foxrl.sim.commands import any_limit_order
 from foxrl.store.folder import CHECKPOINT
@@ -46,8 +46,8 @@ class Setup:
         self._overrides = overrides
         plan = plan_of(overrides)
         if orders:
-            plan.parts["actions"] = SimpleNamespace(orders=orders)
-        self.problem = MarketProblem(plan)
+            plan.on_market = plan.on_market._replace(actions=SimpleNamespace(orders=orders))
+        self.problem = open_problem(plan)
         if market_only:
             usual = self.problem.sim_config
             waits = (OrderCode.WAIT.value if any_limit_order([order]) else order for order in usual.orders)

@@ -1,8 +1,9 @@
-"""All of a backtest that does not depend on the policy. It needs no torch, so it can be played early."""
+"""All of a backtest that does not depend on the policy. It needs no torch."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.backtest.cost_sheet import cost_sheet
@@ -11,9 +12,10 @@ from foxrl.backtest.maker_sheet import maker_sheet
 from foxrl.backtest.replaying import journal_of
 from foxrl.backtest.volume import Traded, traded_by_others
 from foxrl.baselines.play import play_rule, play_rules
-from foxrl.envs.task import Task
+from foxrl.envs.task import SimulatedTask
 from foxrl.judge.costs import CostSheet
 from foxrl.judge.doubts import MOST_PARTICIPATION
+from foxrl.judge.evidence import plain_values
 from foxrl.judge.intervals import BlockSums
 from foxrl.judge.making import MakerSheet
 from foxrl.seeds import BASELINES_KEY
@@ -51,9 +53,30 @@ class Baselines(NamedTuple):
     optimum: BlockSums | None
     expected_optimum: float | None  # in the long run
 
+    def plain(self) -> dict[str, Any]:
+        return dict(plain_values(self))
+
+    @classmethod
+    def of(cls, plain: Mapping[str, Any]) -> "Baselines":
+        stored: Any = cls(**plain)
+        sheets = {
+            name: Sheets(
+                own["costs"] and CostSheet.of(own["costs"]), own["making"] and MakerSheet(**own["making"])
+            )
+            for name, own in stored.sheets.items()
+        }
+        return cls(**plain)._replace(
+            rules={name: BlockSums.of(sums) for name, sums in stored.rules.items()},
+            sheets=sheets,
+            stress={case: BlockSums.of(sums) for case, sums in stored.stress.items()},
+            within_participation=stored.within_participation and BlockSums.of(stored.within_participation),
+            traded=Traded(**{name: np.array(values) for name, values in stored.traded.items()}),
+            optimum=stored.optimum and BlockSums.of(stored.optimum),
+        )
+
 
 def play_baselines(
-    held_out: HeldOut, task: Task, tuned: Mapping[str, Any], benchmark: str | None
+    held_out: HeldOut, task: SimulatedTask, tuned: Mapping[str, Any], benchmark: str | None
 ) -> Baselines:
     """Without a `benchmark`, it is whichever plain rule does best on this very span."""
     (sim_config, starts, *_), blocks = held_out.trial, held_out.blocks
@@ -92,7 +115,7 @@ def are_over_participation(traded: Traded, outcome: Outcome) -> NDArray[Any]:
 
 
 def _stressed(
-    held_out: HeldOut, task: Task, tuned: Mapping[str, Any], benchmark: str
+    held_out: HeldOut, task: SimulatedTask, tuned: Mapping[str, Any], benchmark: str
 ) -> Iterator[tuple[str, BlockSums]]:
     for trial in held_out.stress_trials():
         rule = task.rules(trial.sim_config, tuned)[benchmark]

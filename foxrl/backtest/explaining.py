@@ -1,13 +1,11 @@
 """Which inputs a policy relies on, and what it does across the two main ones, on validation rows."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.forking import in_copies
 from foxrl.judge.intervals import Blocks
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import MarketEngine, joined
@@ -38,10 +36,7 @@ def explain(engine: MarketEngine, policy: Policy, starts: NDArray[Any]) -> dict[
         outcome, experience = engine.play_window(policy.network, window, rollout_params, record=True)
         assert experience is not None
         as_is.append((outcome, Experience._make(tensor.to("cpu", copy=True) for tensor in experience)))
-        without = partial(money_without, window)
-        shuffled.append(
-            in_copies(without, varying) if engine.device.type == "cpu" else [*map(without, varying)]
-        )
+        shuffled.append([money_without(window, column) for column in varying])
     outcome, experience = joined(as_is)
     assert experience is not None
     blocks = Blocks(starts, sim_config.horizon, sim_config.market.row_ns)

@@ -1,7 +1,6 @@
 """Plays the test span with the chosen policies, and sets their results beside the baselines'."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,16 +14,15 @@ from foxrl.backtest.episodes import HeldOut
 from foxrl.backtest.replaying import Orders, replays_of
 from foxrl.backtest.sample import sample_episode
 from foxrl.backtest.tallying import Players
+from foxrl.cores import in_threads
 from foxrl.doubts import Doubt
 from foxrl.files import whole_file
-from foxrl.forking import begin_in_copies
 from foxrl.judge.evidence import AS_TESTED, Days, Evidence, Stressed, Trading
 from foxrl.judge.intervals import BlockSums
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import Engine, MarketEngine
 from foxrl.sim.simulator import Outcome
 
-_FEWEST_STEPS_A_COPY = 100_000  # or making the copy would take longer than the replay
 _MOST_ORDER_BYTES = 1 << 31  # of the members that wait for their replay
 
 
@@ -65,13 +63,12 @@ class Backtest:
     def evidence(self, candidates: Sequence[Candidate]) -> list[Evidence]:
         """Writes the blotters too."""
         trained = Players([candidate.policy for candidate in candidates])
-        with ExitStack() as copies:
-            own_sums, replayed = self._policies(candidates, trained, copies)
-            sums, stress = self._others(candidates, own_sums), self._stress(trained)
-            return [
-                self._evidence({name: of_all[index] for name, of_all in sums.items()}, own, stress[index])
-                for index, own in enumerate(replayed())
-            ]
+        own_sums, replayed = self._policies(candidates, trained)
+        sums, stress = self._others(candidates, own_sums), self._stress(trained)
+        return [
+            self._evidence({name: of_all[index] for name, of_all in sums.items()}, own, stress[index])
+            for index, own in enumerate(replayed)
+        ]
 
     def _others(
         self, candidates: Sequence[Candidate], own_sums: list[BlockSums]
@@ -88,24 +85,20 @@ class Backtest:
         return sums
 
     def _policies(
-        self, candidates: Sequence[Candidate], trained: Players, copies: ExitStack
-    ) -> tuple[list[BlockSums], Callable[[], list[_Replayed]]]:
-        """Their sums, and a function that waits for their replays. The engine can go on meanwhile."""
+        self, candidates: Sequence[Candidate], trained: Players
+    ) -> tuple[list[BlockSums], list[_Replayed]]:
         sim_config, starts, *_ = trial = self.held_out.trial
         pending = zip(candidates, trained.tallies(self.engine, trial, keeps_orders=True), strict=True)
         steps = len(starts) * sim_config.horizon
         order_bytes = steps * sim_config.shape.slots * sim_config.command_bytes
-        is_small = sim_config.data_loader.is_small  # large market data would be unpacked in each copy
+        is_small = sim_config.data_loader.is_small  # large market data would be unpacked by each thread
         at_once = max(1, _MOST_ORDER_BYTES // order_bytes) if is_small else 1
         sums: list[BlockSums] = []
-        earlier: list[_Replayed] = []
-        latest: Callable[[], list[_Replayed]] = list
+        replayed: list[_Replayed] = []
         while some := list(islice(pending, at_once)):
             sums += [tally.sums[AS_TESTED] for _, tally in some]
-            earlier += latest()
-            most = is_small * len(some) * steps // _FEWEST_STEPS_A_COPY
-            latest = begin_in_copies(copies, lambda own: self._replay(own[0], own[1].orders), some, most)
-        return sums, lambda: earlier + latest()
+            replayed += in_threads(lambda played: self._replay(played[0], played[1].orders), some)
+        return sums, replayed
 
     def _replay(self, candidate: Candidate, orders: Orders | None) -> _Replayed:
         assert orders

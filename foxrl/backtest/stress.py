@@ -11,7 +11,7 @@ from foxrl.config.schema import Impact
 from foxrl.fills.queues import EXACT
 from foxrl.judge.evidence import TIMES_THE_SIZE, StressKind
 from foxrl.sim.config import SimConfig
-from foxrl.sim.fill import Fill
+from foxrl.sim.fill import SimulatedFill
 
 _MORE_FEE_TICKS, _MORE_LATENCY_NS = 0.25, 5_000_000
 _TIMES_THE_HALF_LIFE = 4
@@ -63,7 +63,7 @@ def harder_cases(usual: SimConfig, fitted: Impact | None) -> Iterator[tuple[str,
     elif fitted:
         yield "the fitted impact", "impact", costing(impact=fitted)
     if usual.shape.has_limit_orders and market.has_queues:
-        others: dict[str, Fill] = getattr(usual.fill, "alternatives", dict)()
+        others: dict[str, SimulatedFill] = getattr(usual.fill, "alternatives", dict)()
         if market.has_order_ids and not usual.shape.has_exact_queues:
             others = others | {"exact": EXACT}
         for name, fill in others.items():

@@ -29,7 +29,7 @@ def study(sim_config: SimConfig, starts: NDArray[Any]) -> dict[str, Any]:
     spreads = sim_config.market.feature("spread_ticks", starts) / sim_config.price_step_at(starts)
     return {
         "usual_spread_ticks": float(np.median(spreads)),
-        "forecasts": fit_forecasts(sim_config, rows_of(sim_config, starts)),
+        "forecasts": list(fit_forecasts(sim_config, rows_of(sim_config, starts)).items()),
     }
 
 
@@ -39,7 +39,7 @@ def background_of(sim_config: SimConfig, studied: Mapping[str, Any]) -> Backgrou
         len(sim_config.orders),
         studied.get("usual_spread_ticks", 1),
         memories,
-        tuple(studied.get("forecasts", ())),
+        tuple(steps for steps, _ in studied.get("forecasts", ())),
     )
 
 
@@ -50,9 +50,7 @@ class PluggedRule(ABC):
         """`known` is what the task tells the plugin before the first step."""
         self.name, self._sim_config = name, sim_config
         self._known = known._replace(background=background_of(sim_config, studied))
-        self._forecasts = {
-            steps: np.float32(weights) for steps, weights in studied.get("forecasts", {}).items()
-        }
+        self._forecasts = {steps: np.float32(weights) for steps, weights in studied.get("forecasts", ())}
         self._plugin = Choice.of(BASELINE, name).build()
         self.choices = self._plugin.choices(self._known)
 

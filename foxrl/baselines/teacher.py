@@ -29,6 +29,12 @@ class ThresholdRule(NamedTuple):
 class Teacher(NamedTuple):
     usual: int
     exceptions: Sequence[ThresholdRule]  # of two that hold, the later wins
+    imitates: str = ""  # a baseline's name
+
+    @classmethod
+    def of(cls, plain: Sequence[Any]) -> "Teacher":
+        usual, exceptions, imitates = plain
+        return cls(usual, tuple(map(ThresholdRule._make, exceptions)), imitates)
 
     def actions(self, observations: NDArray[np.float32]) -> NDArray[np.int64]:
         """[..., inputs] to places in the table of actions."""

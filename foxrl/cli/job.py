@@ -17,10 +17,10 @@ from foxrl.errors import FoxrlError
 from foxrl.judge.result import Verdict
 from foxrl.launch.compose import plain_config
 from foxrl.launch.overrides import keys_of
-from foxrl.launch.starting import start_job
 from foxrl.launch.workers import take_a_gpu
 from foxrl.messages import logging_to_stderr
 from foxrl.report.verdict_file import read_verdict
+from foxrl.run.job import start_job
 from foxrl.signals import Stopped
 from foxrl.store.folder import (
     CONFIG,

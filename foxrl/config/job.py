@@ -49,6 +49,17 @@ class JobConfig:
         seeds = range(training.seed, training.seed + training.seeds)
         return cls(tuple(variants), seeds, frozenset(overridden), deepcopy(plain))
 
+    @property
+    def config(self) -> RunConfig:
+        """Of its first member. All have the same data and terms."""
+        return self.variants[0].config
+
+    @property
+    def folds(self) -> int:
+        """To walk through. One that is a single fold has none."""
+        splits = self.config.settings.splits
+        return (splits.folds or 0) * (splits.fold is None)
+
     def in_fold(self, fold: int) -> "JobConfig":
         return JobConfig.of({**self._plain, "fold": fold}, self.overridden)
 

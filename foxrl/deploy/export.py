@@ -1,7 +1,6 @@
 """Writes a policy as ONNX, if onnxruntime then acts as the policy does."""
 
 import json
-import logging
 import warnings
 from collections.abc import Mapping
 from contextlib import closing
@@ -22,7 +21,9 @@ from foxrl.errors import FoxrlError
 from foxrl.files import write_whole
 from foxrl.learn.checkpoint import Stored, policies_in
 from foxrl.learn.plan import Plan
+from foxrl.learn.torch_state import callers_torch_kept
 from foxrl.market.records import NANO
+from foxrl.messages import silenced
 from foxrl.problems.base import open_problem
 from foxrl.sim.commands import name_of, row_of
 from foxrl.store.folder import VERDICT, read_json
@@ -54,9 +55,10 @@ def export_policy(
         raise FoxrlError(
             f"{out} exists, and is no export of foxrl's. Remove it, or choose another with --out."
         )
-    plan = Plan(config)
-    torch.set_num_threads(1)
-    with closing(open_problem(plan, trained)) as problem:
+    with (
+        callers_torch_kept(config.settings.compute),
+        closing(open_problem(plan := Plan(config), trained)) as problem,
+    ):
         policy = policies_in(trained, plan)[0]
         engine = problem.engine(policy.network)
         graph = Graph(
@@ -96,11 +98,10 @@ def _to_onnx(graph: Graph, plan: Plan) -> Any:
     named = graph.blank | graph.optional
     inputs = tuple(named.values())
     traced: Any = graph
-    for name in ("torch.onnx", "onnxscript", "onnx_ir"):  # their notices are about torchvision and themselves
-        logging.getLogger(name).setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            if getattr(plan.parts["selector"], "uses_critics", False):
+        # Their notices are about torchvision and themselves.
+        with silenced("torch.onnx", "onnxscript", "onnx_ir"), warnings.catch_warnings(action="ignore"):
+            if getattr(plan.selector, "uses_critics", False):
                 # A search follows the critics' slope, and ONNX has no autograd. This spells it out.
                 simple: Any = torch.export.default_decompositions().materialize()
                 traced = make_fx(lambda *tensors: graph(*tensors), simple)(*inputs)

@@ -40,9 +40,9 @@ class Trained:
         instrument = Instrument(ticks, seen.get("depth", DEPTH), sessions=self.sessions)
         self.usual_row_ns: float | None = seen.get("usual_row_ns")
         self.features = started(plan.config.settings.signals.features.use)
-        self.policy, self.selector = policies_in(stored, plan)[0], plan.parts["selector"]
+        self.policy, self.selector = policies_in(stored, plan)[0], plan.selector
 
-        scaler, fill, one = Scaler(**stored["scaler"]), plan.parts["fill"], np.zeros(1, np.float32)
+        scaler, fill, one = Scaler(**stored["scaler"]), plan.on_market.fill, np.zeros(1, np.float32)
         signals = Signals(one if seen["has_alpha"] else None, dict.fromkeys(scaler.user_columns, one))
         market = Market(
             self.feed,
@@ -53,12 +53,12 @@ class Trained:
             instrument=instrument,
         )
         self.wants_exact_queues = is_exact(fill)
-        self.sim_config = plan.parts["task"].sim_config(
+        self.sim_config = plan.on_market.task.sim_config(
             showing(market, self.features, {}),
             scaler,
             episode.steps(self.feed.snapshot_interval),
             episode.costs._replace(impact=Impact(*stored.get("impact", ()))),
-            plan.parts["actions"],
+            plan.on_market.actions,
             QueueModel() if isinstance(fill, DrawnFill) or is_exact(fill) else fill,
         )
         digest = hashlib.sha256(repr((scaler, self.sim_config.mandate, self.feed.snapshot_interval)).encode())

@@ -3,12 +3,17 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from foxrl.config.run import RunConfig
 from foxrl.config.schema import EpisodeSettings, Impact
+from foxrl.contracts.data import Actions
+from foxrl.contracts.market import Impact as ImpactModel
+from foxrl.contracts.reward import Reward
 from foxrl.doubts import Doubt, of_matching
+from foxrl.envs.task import SimulatedTask
 from foxrl.errors import FoxrlError
 from foxrl.fills.impact_fit import USUAL_HALF_LIFE_NS, CannotFit
 from foxrl.market.events import SIZE
@@ -17,11 +22,26 @@ from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
 from foxrl.market.splits import Span, Splits
 from foxrl.sim.config import SimConfig
+from foxrl.sim.fill import SimulatedFill
 
 log = logging.getLogger(__name__)
 
 _LARGE_SHARE_OF_TOUCH = 0.25
 _ROWS_SAMPLED = 100_000
+
+
+class MarketPlugins(NamedTuple):
+    """Those that decide what happens in an episode. None needs torch."""
+
+    task: SimulatedTask
+    actions: Actions
+    fill: SimulatedFill
+    impact: ImpactModel
+    reward: Reward
+
+    @classmethod
+    def of(cls, config: RunConfig) -> "MarketPlugins":
+        return cls._make(config.choices[slot].build() for slot in cls._fields)
 
 
 class SetUp(NamedTuple):
@@ -31,32 +51,27 @@ class SetUp(NamedTuple):
 
 
 def set_up_task(
-    plugins: Mapping[str, Any],
+    plugins: MarketPlugins,
     episode: EpisodeSettings,
     market: Market,
     spans: Splits | Span,
     scaler: Scaler | None = None,
 ) -> SetUp:
-    """`plugins` has the task, the actions, the fill, the impact and the reward.
-
-    A trained policy brings its `scaler`, and on other data it has only a test span.
-    """
+    """A trained policy brings its `scaler`, and on other data it has only a test span."""
     splits, named = (spans, spans._asdict()) if isinstance(spans, Splits) else (None, {"test": spans})
-    first, fill = next(iter(named.values())), plugins["fill"]
+    first, fill = next(iter(named.values())), plugins.fill
     horizon = episode.steps(market.feed.snapshot_interval)
     rows = ", ".join(f"{len(span.rows):,} {name}" for name, span in named.items())
     log.info("Data: %s%s; rows: %s", market.feed.name, " (synthetic)" * market.feed.synthetic, rows)
     doubts, costs = [], episode.costs
     try:
-        costs = costs._replace(impact=impact_of(plugins["impact"], market, first.rows))
+        costs = costs._replace(impact=impact_of(plugins.impact, market, first.rows))
     except CannotFit as cause:
         costs = costs._replace(impact=Impact(0.0, USUAL_HALF_LIFE_NS))
         way_out = "It is zero, which flatters large orders: set impact.ticks_per_lot, or impact=none."
         doubts.append(Doubt("impact", f"Impact cannot be fitted, since {cause}. {way_out}"))
-    sim_config = plugins["task"].sim_config(
-        market, scaler or first.rows, horizon, costs, plugins["actions"], fill
-    )
-    sim_config = replace(sim_config, reward=plugins["reward"])
+    sim_config = plugins.task.sim_config(market, scaler or first.rows, horizon, costs, plugins.actions, fill)
+    sim_config = replace(sim_config, reward=plugins.reward)
     _warn_of_size(sim_config, first)
     if market.instrument.matching:
         doubts.append(of_matching(market.feed.name, market.instrument.matching))
@@ -65,7 +80,7 @@ def set_up_task(
     return SetUp(sim_config, files, [*market.doubts, *(doubt.logged() for doubt in doubts)])
 
 
-def impact_of(plugin: Any, market: Market, rows: range) -> Impact:
+def impact_of(plugin: ImpactModel, market: Market, rows: range) -> Impact:
     terms = plugin.terms(market, rows)
     if np.shape(terms) != (2,) or not (0 <= terms[0] < np.inf and 1 <= terms[1] < END_OF_TIME_NS):
         raise FoxrlError(

@@ -9,24 +9,34 @@ from foxrl.baselines.play import Rule
 from foxrl.config.schema import Costs
 from foxrl.contracts.commands import Action
 from foxrl.contracts.data import Actions
+from foxrl.envs.external import ExternalEnv, ExternalRule
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
 from foxrl.sim.config import SimConfig
-from foxrl.sim.fill import Fill
+from foxrl.sim.fill import SimulatedFill
 
 
-class Task(Protocol):
-    """On a market. A task that provides "its own environment" has only the three attributes,
-    `open(horizon, continuous)`, which gives a `foxrl.envs.external.ExternalEnv`, and `baselines()`.
+class _AnyTask(Protocol):
+    benchmark: str  # the baseline that a policy must beat to pass, or "best"
+    unit: str
+    usual_demonstrators: Sequence[str]
+
+
+class ExternalTask(_AnyTask, Protocol):
+    """It provides "its own environment"."""
+
+    def open(self, horizon: int, continuous: bool) -> ExternalEnv: ...
+
+    def baselines(self) -> Mapping[str, ExternalRule]: ...
+
+
+class SimulatedTask(_AnyTask, Protocol):
+    """On a market.
 
     It may add `teacher(sim_config, tuned, train_starts)`, which gives a `foxrl.baselines.teacher.Teacher` or
     None; `optimum(sim_config)`, which gives the best rule without impact and its mean, or None; and
     `demonstrators(sim_config)`, for the flow map to clone beside the baselines.
     """
-
-    benchmark: str  # the baseline that a policy must beat to pass, or "best"
-    unit: str
-    usual_demonstrators: Sequence[str]
 
     def orders(self, actions: Actions) -> tuple[Action, ...]:
         """What each of the network's actions sends."""
@@ -35,7 +45,13 @@ class Task(Protocol):
         """The names of an observation's entries, if the user adds no columns."""
 
     def sim_config(
-        self, market: Market, scale: range | Scaler, horizon: int, costs: Costs, actions: Actions, fill: Fill
+        self,
+        market: Market,
+        scale: range | Scaler,
+        horizon: int,
+        costs: Costs,
+        actions: Actions,
+        fill: SimulatedFill,
     ) -> SimConfig:
         """`scale` is the training rows, or the scaler of a policy that is already trained."""
 

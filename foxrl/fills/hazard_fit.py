@@ -22,7 +22,7 @@ from foxrl.fills.queues import QueueModel
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
 from foxrl.market.splits import Span
-from foxrl.sim.fill import Fill
+from foxrl.sim.fill import SimulatedFill
 from foxrl.sim.market_data import ORDER_DEPTHS, no_drawn_fills
 
 _MOST_STARTS = 5000
@@ -55,7 +55,7 @@ class _Steps(NamedTuple):
 @dataclass(frozen=True)
 class Fitter:
     market: Market
-    queue: Fill
+    queue: SimulatedFill
     lots: int
     horizon: int
     latency_ns: int = 0

@@ -11,7 +11,7 @@ from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
 from foxrl.sim.commands import Send, packed
 from foxrl.sim.config import RolloutParams, SimConfig
-from foxrl.sim.fill import Fill
+from foxrl.sim.fill import SimulatedFill
 from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.mandate import Mandate
 from foxrl.sim.market_data import Window
@@ -26,7 +26,7 @@ class ProbeOutcome(NamedTuple):
 
 def probe_orders(
     market: Market,
-    fill: Fill,
+    fill: SimulatedFill,
     starts: NDArray[Any],
     side: int,
     depth: int,

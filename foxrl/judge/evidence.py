@@ -7,7 +7,7 @@ import numpy as np
 
 from foxrl.config.schema import BEST
 from foxrl.doubts import Doubt, of_matching
-from foxrl.judge.costs import CostSheet, Group
+from foxrl.judge.costs import CostSheet
 from foxrl.judge.intervals import BlockSample, BlockSums, Estimate
 from foxrl.judge.making import MakerSheet
 
@@ -102,16 +102,12 @@ class Evidence(NamedTuple):
         return self._replace(trading=self.trading._replace(sample=other.trading.sample))
 
     def plain(self) -> dict[str, Any]:
-        return {"format": FORMAT, **_plain(self)}
+        return {"format": FORMAT, **plain_values(self)}
 
     @classmethod
     def of(cls, plain: Mapping[str, Any]) -> "Evidence":
-        def block_sums(stored: Mapping[str, Any]) -> BlockSums:
-            pieces = stored.get("pieces", [[]] * len(stored["sums"]))
-            return BlockSums(*(np.array(part, float) for part in (stored["sums"], stored["excess"], pieces)))
-
         def stressed(stored: Mapping[str, Any]) -> Stressed:
-            sums = block_sums(stored["policy"]), block_sums(stored["benchmark"])
+            sums = BlockSums.of(stored["policy"]), BlockSums.of(stored["benchmark"])
             return Stressed(BlockSample(**stored["blocks"]), *sums, stored["kind"])
 
         plain = _upgraded(plain) if plain["format"] < FORMAT else plain
@@ -126,7 +122,7 @@ class Evidence(NamedTuple):
             )
         return cls._make(plain[key] for key in cls._fields)._replace(
             blocks=BlockSample(**plain["blocks"]),
-            tallies={name: block_sums(sums) for name, sums in plain["tallies"].items()},
+            tallies={name: BlockSums.of(sums) for name, sums in plain["tallies"].items()},
             trading=trading,
             doubts=[Doubt(**doubt) for doubt in plain["doubts"]],
         )
@@ -146,7 +142,16 @@ def _upgraded(plain: Mapping[str, Any]) -> dict[str, Any]:
             }
             for case, row in trading["stress"].items()
         }
-    return {**plain, "trading": trading, "doubts": _plain(doubts)}
+    for sums in (
+        *plain["tallies"].values(),
+        *(
+            row[each]
+            for row in (trading["stress"] if trading else {}).values()
+            for each in ("policy", "benchmark")
+        ),
+    ):
+        sums.setdefault("pieces", [[]] * len(sums["sums"]))
+    return {**plain, "trading": trading, "doubts": plain_values(doubts)}
 
 
 def _combined(
@@ -188,15 +193,15 @@ def _added(kind: type[CostSheet | MakerSheet], sheets: Sequence[Mapping[str, Any
     return {name: kind.added([named[name] for named in sheets]) for name in players} or None
 
 
-def _plain(value: Any) -> Any:
+def plain_values(value: Any) -> Any:
     if isinstance(value, BlockSample):
         value = {key: getattr(value, key) for key in ("weights", "episodes", "are_days")}
     elif isinstance(value, BlockSums | Doubt):
         value = vars(value)
-    elif isinstance(value, Evidence | Trading | Stressed | Days | CostSheet | Group | MakerSheet):
+    elif hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, list) and value and isinstance(value[0], Doubt):
-        return list(map(_plain, value))
+        return list(map(plain_values, value))
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain_values(item) for key, item in value.items()}
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -4,12 +4,12 @@ Overlapping episodes share their price moves, so they are not independent. Each 
 therefore booked to the block of time in which it was earned, and those blocks are taken to be independent.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy  # its parts load on first use, after a run has begun its baselines
+import scipy  # its parts load on first use
 from numpy.typing import ArrayLike, NDArray
 
 from foxrl.market.calendars import FUTURES, Calendar
@@ -41,7 +41,11 @@ class BlockSums:
 
     sums: NDArray[np.float64]
     excess: NDArray[np.float64]  # over each step's mean
-    pieces: NDArray[np.float64]  # the excess by much shorter stretches; evidence of 0.1.0 has none
+    pieces: NDArray[np.float64]  # the excess by much shorter stretches
+
+    @classmethod
+    def of(cls, plain: Mapping[str, Any]) -> "BlockSums":
+        return cls(**{name: np.array(values, float) for name, values in plain.items()})
 
     def __sub__(self, other: "BlockSums") -> "BlockSums":
         return BlockSums(self.sums - other.sums, self.excess - other.excess, self.pieces - other.pieces)

@@ -12,8 +12,8 @@ from foxrl.deploy.export import Exported, export_policy
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.judge.result import Verdict
-from foxrl.launch.starting import start_job
 from foxrl.learn.checkpoint import Stored, find_checkpoint
+from foxrl.run.job import start_job
 from foxrl.store.folder import FILL, RunFolder
 
 _SWAPPABLE = ("loader", "fill", "impact")

@@ -11,8 +11,8 @@ from foxrl.config.keys import PATH_KEYS, refuse_stored_import
 from foxrl.errors import FoxrlError
 from foxrl.judge.result import Verdict
 from foxrl.launch.overrides import keys_of
-from foxrl.launch.starting import start_job
 from foxrl.report.verdict_file import read_verdict
+from foxrl.run.job import start_job
 from foxrl.store.folder import (
     CONFIG,
     MEMBERS,

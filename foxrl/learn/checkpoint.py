@@ -1,15 +1,12 @@
 """A policy on disk. It holds only tensors and plain values, so loading it runs no code."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from foxrl.config.migrate import migrated
 from foxrl.config.run import RunConfig
 from foxrl.errors import FoxrlError
-from foxrl.forking import in_copies
 from foxrl.learn.agent import Policy
 from foxrl.learn.plan import Plan
 from foxrl.learn.stored import read_tensors, write_tensors
@@ -65,23 +62,3 @@ def policies_in(stored: Stored, plan: Plan) -> tuple[Policy, Policy]:
         return Policy(network.eval(), saved["threshold"], saved["attenuation"])
 
     return policy(stored), policy(stored["untrained"])
-
-
-def policies_written(folders: Sequence[Path], plans: Sequence[Plan]) -> list[tuple[Policy, Policy]]:
-    """Of checkpoints that this run has just written, which need no migration. They are read side by side."""
-
-    def converted(stored: Stored, convert: Callable[[Any], Any]) -> dict[str, Any]:
-        weights = {name: convert(values) for name, values in stored["state_dict"].items()}
-        untrained = {"untrained": converted(stored["untrained"], convert)} if "untrained" in stored else {}
-        return {**stored, "state_dict": weights, **untrained}
-
-    def read(folder: Path) -> Stored:
-        """As arrays, since torch would pass each tensor between processes as a file of its own."""
-        return converted(
-            read_tensors(folder / CHECKPOINT, FORMAT, "checkpoint", "config"), torch.Tensor.numpy
-        )
-
-    return [
-        policies_in(converted(stored, torch.from_numpy), plan)
-        for stored, plan in zip(in_copies(read, folders), plans, strict=True)
-    ]

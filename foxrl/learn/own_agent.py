@@ -11,6 +11,7 @@ from foxrl.contracts import agent as contract
 from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Agent, MemberContext
 from foxrl.learn.state import learning_state, restore, restore_learning, state_of
+from foxrl.learn.torch_state import seed_torch
 
 _TYPICAL_GAMMA = 0.97  # of the return by which rewards are scaled
 
@@ -74,7 +75,8 @@ class _Member:
             rewards.device
         )
         episodes = contract.Episodes(observations.clone(), actions.long(), rewards / self._scale, is_played)
-        torch.manual_seed(learning_key)  # so that a run repeats and resumes, whatever the plugin draws
+        # So that a run repeats and resumes, whatever the plugin draws.
+        seed_torch(learning_key, ctx.engine.device.type == "cuda")
         ctx.record(results, plugin.learn(self.network.train(), self.optimizer, episodes))
         ctx.metrics[-1]["validation/mean"] = ctx.validate(deepcopy(self.network).eval())
         ctx.has_ended = ctx.must_end

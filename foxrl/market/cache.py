@@ -30,7 +30,7 @@ FORMAT = 3
 _TRAILER = struct.Struct("<QQ")  # the footer's length and checksum
 _READ_BYTES = 1 << 22
 _ABANDONED_S = 86_400
-_ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.v\d+\.(records|rows|survey|feature|hash)")
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.v\d+\.(records|rows|survey|feature|hash|rules)")
 _T = TypeVar("_T")
 
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from foxrl.config.run import RunConfig
 from foxrl.config.schema import EpisodeSettings, SignalSettings, SplitSettings
 from foxrl.contracts.data import Feed, Loader
 from foxrl.market.alpha.signals import with_signals
 from foxrl.market.dated_splits import split_by_date
+from foxrl.market.features.computing import with_features
 from foxrl.market.folds import Fold, walk_forward
 from foxrl.market.rows import Market, build_market
 from foxrl.market.splits import split_market
@@ -15,6 +17,12 @@ def open_market(loader: Loader, signals: SignalSettings) -> Market:
     opened: Feed | Market = loader.open()
     market = opened if isinstance(opened, Market) else build_market(opened)
     return with_signals(market, signals.alpha, signals.features)
+
+
+def load_market(config: RunConfig) -> Market:
+    """With all that a policy sees."""
+    signals = config.settings.signals
+    return with_features(open_market(config.choices["loader"].build(), signals), signals.features.use)
 
 
 def split_by_settings(market: Market, splits: SplitSettings, episode: EpisodeSettings) -> Fold:

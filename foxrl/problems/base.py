@@ -1,9 +1,6 @@
 """Where a run's episodes take place: on a market, or in somebody else's environment."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from pathlib import Path
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
@@ -15,13 +12,10 @@ from foxrl.learn.checkpoint import Stored
 from foxrl.learn.engines.base import Engine
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
-from foxrl.messages import now_doing
+from foxrl.market.opening import load_market
 from foxrl.problems.external import ExternalProblem
 from foxrl.problems.market import MarketProblem
 from foxrl.problems.prepared import PreparedMarket
-from foxrl.store.folder import BLOTTER
-
-log = logging.getLogger(__name__)
 
 
 class Problem(Protocol):
@@ -65,31 +59,6 @@ def open_problem(
     """With `trained`, it is only for judging that policy."""
     if plan.config.is_external:
         return ExternalProblem(plan, trained)
-    return MarketProblem(plan, trained, prepared)
-
-
-def candidates_of(
-    problem: Problem, engine: Engine, stored: Sequence[tuple[Plan, tuple[Policy, Policy], Path]]
-) -> list[Candidate]:
-    """Of each member's plan, its policy after and before training, and its folder."""
-    log.info("Testing the best checkpoint%s on held-out episodes", " of each member" * (len(stored) > 1))
-    now_doing("testing")
-    first_plan, (first, _), _ = stored[0]
-
-    @cache
-    def engine_with(selector: str) -> Engine:
-        return (
-            engine
-            if selector == first_plan.config.name_in("selector")
-            else problem.engine(first.network, selector)
-        )
-
-    candidates = []
-    for plan, (policy, untrained), folder in stored:
-        variants = {
-            name: (policy._replace(network=network), engine_with(selector))
-            for name, (network, selector) in plan.parts["agent"].variants(policy.network).items()
-        }
-        has_blotter = len(stored) == 1 or plan.config.settings.backtest.member_blotters
-        candidates.append(Candidate(policy, untrained, variants, folder / BLOTTER if has_blotter else None))
-    return candidates
+    return MarketProblem(
+        plan, prepared or PreparedMarket(plan.config, load_market(plan.config), trained, plan.on_market)
+    )

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.backtest.held_out import Candidate
-from foxrl.envs.external import ExternalEnv, ExternalRule, in_batches
+from foxrl.envs.external import ExternalRule, in_batches
+from foxrl.envs.task import ExternalTask
 from foxrl.errors import FoxrlError
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Blocks, BlockSums
@@ -37,17 +38,16 @@ _RANDOM_EPISODES = 32
 class ExternalProblem:
     def __init__(self, plan: Plan, trained: Stored | None) -> None:
         self._plan, self._settings = plan, plan.config.settings
-        self._external: ExternalEnv = plan.parts["task"].open(
-            int(self._settings.episode.horizon), plan.config.is_continuous
-        )
+        self._task = task = cast(ExternalTask, plan.on_market.task)
+        self._external = task.open(int(self._settings.episode.horizon), plan.config.is_continuous)
         external = self._external
         self.inputs, self.actions = external.inputs, external.space.size
         self.provides = {"its own time limit"} if external.max_episode_steps else set()
         self.files: Mapping[str, str] = {}
-        task = plan.parts["task"]
-        self._rules: dict[str, ExternalRule] = {"random": external.space.at_random} | getattr(
-            task, "rules", task.baselines
-        )()
+        self._rules: dict[str, ExternalRule] = {
+            "random": external.space.at_random,
+            **getattr(task, "rules", task.baselines)(),
+        }
         self._is_trained = trained is not None
         log.info("Environment: %s, for up to %d steps an episode", external.name, external.horizon)
         if trained is None:
@@ -97,7 +97,7 @@ class ExternalProblem:
         return in_batches(self._seeds(_TEST)[:episodes])[0]
 
     def backtest(self, engine: Engine, candidates: Sequence[Candidate]) -> list[Evidence]:
-        task, seeds = self._plan.parts["task"], self._seeds(_TEST)[: self._settings.backtest.test_episodes]
+        task, seeds = self._task, self._seeds(_TEST)[: self._settings.backtest.test_episodes]
         # The episodes are independent, so each is like one step of a market.
         places, batches = np.arange(len(seeds)), in_batches(seeds)
         blocks = Blocks(places, 1, places)
@@ -142,7 +142,7 @@ class ExternalProblem:
 
     @cached_property
     def _offline(self) -> OfflineData | None:
-        sources, task = self._plan.parts["agent"].sources, self._plan.parts["task"]
+        sources, task = self._plan.agent.sources, self._task
         if self._is_trained or not sources:
             return None
         recorders = {

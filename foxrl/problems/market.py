@@ -7,8 +7,6 @@ from dataclasses import asdict
 from functools import cache, cached_property, partial
 from typing import Any
 
-import numpy as np
-import xxhash
 from numpy.typing import NDArray
 
 from foxrl.backtest.explaining import DECISIONS, explain
@@ -21,14 +19,12 @@ from foxrl.contracts.commands import OrderCode
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Blocks
 from foxrl.learn.agent import Policy, TrainingData
-from foxrl.learn.checkpoint import Stored
 from foxrl.learn.engines.base import MarketEngine
 from foxrl.learn.engines.choice import MARKET_ENGINES
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
 from foxrl.learn.reward_scale import typical_return
 from foxrl.market.records import NANO, utc
-from foxrl.market.rows import Market
 from foxrl.offline.dataset import OfflineData
 from foxrl.offline.demonstrations import at_random, record_on_market, rule_demonstrator
 from foxrl.problems.market_datasets import open_dataset
@@ -42,12 +38,9 @@ _RANDOM_EPISODES = 256
 
 
 class MarketProblem:
-    def __init__(
-        self, plan: Plan, trained: Stored | None = None, prepared: PreparedMarket | None = None
-    ) -> None:
-        self._plan, self._trained, self._settings = plan, trained, plan.config.settings
-        self.prepared = prepared = prepared or PreparedMarket(plan.config, plan.parts, trained)
-        prepared.catch_up()
+    def __init__(self, plan: Plan, prepared: PreparedMarket) -> None:
+        self._plan, self._trained, self._settings = plan, prepared.trained, plan.config.settings
+        self.prepared = prepared
         self.sim_config, self.spans = prepared.sim_config, prepared.spans
         self.inputs, self.actions = self.sim_config.inputs, self.sim_config.actions
         self.provides, self.files = prepared.provides, prepared.files
@@ -123,7 +116,7 @@ class MarketProblem:
         made = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in self.files.items()}
         return {
             "data_sha256": market.sha256,
-            "inputs_xxh3": _inputs_hash(market),
+            "inputs_xxh3": self.prepared.inputs_xxh3,
             "files": {**market.feed.sources, **made, **(self._offline.files if self._offline else {})},
         }
 
@@ -150,20 +143,20 @@ class MarketProblem:
         )
 
     def close(self) -> None:
-        self.prepared.close()
+        """It holds nothing open."""
 
     def _safe_outcome(self, starts: NDArray[Any]) -> Outcome | None:
         """Of the teacher; or of staying flat, where the budget is left to data that shows no signal."""
         if self.prepared.teacher:
             return self.prepared.teacher.play(self.sim_config, starts)
-        if getattr(self._plan.parts["agent"], "rounds", 0) is None and "flat" in self.rules:
+        if getattr(self._plan.agent, "rounds", 0) is None and "flat" in self.rules:
             has_signal = self.prepared.forecast and self.prepared.forecast.pays
             return None if has_signal else play_rule(self.sim_config, self.rules["flat"], starts)
         return None
 
     @cached_property
     def _offline(self) -> OfflineData | None:
-        sim_config, task, sources = self.sim_config, self.prepared.task, self._plan.parts["agent"].sources
+        sim_config, task, sources = self.sim_config, self.prepared.task, self._plan.agent.sources
         if self._trained or not sources:
             return None
         demonstrators = {name: rule_demonstrator(rule) for name, rule in self.rules.items()}
@@ -203,7 +196,7 @@ class MarketProblem:
                 else None,
             },
             "latency_us": settings.latency_us,
-            "pruned_actions": len(self._plan.parts["actions"].orders) < len(OrderCode),
+            "pruned_actions": len(self._plan.on_market.actions.orders) < len(OrderCode),
             "n_allowed_actions": None if sim_config.continuous else self.actions,
             "data": {
                 "name": market.feed.name,
@@ -227,17 +220,3 @@ class MarketProblem:
                 },
             },
         }
-
-
-def _inputs_hash(market: Market) -> str:
-    """A loader need not name its files, so this covers all that the policy sees."""
-    digest, signals = xxhash.xxh3_128(), market.signals
-    for array in (
-        market.rows,
-        signals.alpha_logit,
-        *signals.columns.values(),
-        *map(market.computed.get, market.inputs),
-    ):
-        if array is not None:
-            digest.update(np.ascontiguousarray(array).view(np.uint8).data)
-    return digest.hexdigest()

@@ -3,6 +3,7 @@
 import gc
 import logging
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,11 +12,13 @@ from foxrl.errors import FoxrlError
 
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
+    """Of this thread. Another may be running a live policy."""
     messages: list[str] = []
+    thread = threading.get_ident()
 
     class Collector(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            if not hasattr(record, "is_doubt"):  # the verdict lists those apart
+            if record.thread == thread and not hasattr(record, "is_doubt"):  # the verdict lists those apart
                 messages.append(record.getMessage())
 
     handler = Collector(logging.WARNING)

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 
 from foxrl.errors import FoxrlError
-from foxrl.forking import in_copies
 from foxrl.learn.agent import Agent, MemberContext
 from foxrl.learn.checkpoint import Stored, save_policy, stored_policy
 from foxrl.learn.stored import read_tensors, write_tensors
@@ -51,7 +50,7 @@ class Progress:
     def write(self) -> None:
         """Only between intervals is the state whole."""
         began = time.monotonic()
-        self.write_results(is_last=bool(self.summaries))
+        self.write_results()
         if self.summaries:
             write_tensors(self._path, {"format": FORMAT, "summaries": self.summaries})
         elif (learnt := self._agent.state()) is not None:
@@ -72,13 +71,9 @@ class Progress:
         self._written_at = time.monotonic()
         self._took = self._written_at - began
 
-    def write_results(self, is_last: bool = False) -> None:
-        """After the last, this process need not know what was written. Fused policies wait on the CPU."""
-        members = range(len(self._contexts))
-        if is_last and (self._device.type == "cpu" or self._agent.learner == "fused"):
-            in_copies(self._write_member, members)
-        else:
-            list(map(self._write_member, members))
+    def write_results(self) -> None:
+        for member in range(len(self._contexts)):
+            self._write_member(member)
 
     def read(self) -> None:
         """Goes on from the last write, if there was one."""

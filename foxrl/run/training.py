@@ -22,7 +22,8 @@ from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Agent, MemberContext, Policy, Validation
 from foxrl.learn.checkpoint import stored_policy
 from foxrl.learn.plan import Plan
-from foxrl.messages import ProgressBar, now_doing
+from foxrl.learn.torch_state import seed_torch
+from foxrl.messages import ProgressBar, now_doing, silenced
 from foxrl.problems.base import Problem
 from foxrl.run.progress import Progress
 from foxrl.seeds import Stream, stream_key
@@ -41,7 +42,7 @@ class Training:
         networks, settings = [], plans[0].config.settings.training
         self._settings = settings
         for plan in plans:
-            torch.manual_seed(stream_key(plan.config.settings.training.seed, Stream.WEIGHTS))
+            seed_torch(stream_key(plan.config.settings.training.seed, Stream.WEIGHTS), not on_cpu)
             networks.append(plan.network(len(problem.inputs), problem.actions).eval())
         self.engine, training_data, validation = (
             problem.engine(networks[0]),
@@ -56,7 +57,9 @@ class Training:
                 plan.config.settings.training.seed,
                 float32=settings.precision == "float32",
                 network=network,
-                **{slot: plan.parts[slot] for slot in ("agent", "selector", "controller")},
+                agent=plan.agent,
+                selector=plan.selector,
+                controller=plan.controller,
             )
             for plan, network in zip(plans, networks, strict=True)
         ]
@@ -109,7 +112,7 @@ class Training:
             "steps": ctx.metrics[-1]["steps"],
         }
         summary |= {"learner": self.agent.learner} | self.agent.summary_of(member)
-        for part in (*self._plans[member].parts.values(), ctx.network.encoder, ctx.network.head):
+        for part in (*self._plans[member].plugins.values(), ctx.network.encoder, ctx.network.head):
             summary |= getattr(part, "summary", dict)()
         plain: dict[str, Any] = json.loads(json.dumps(summary))  # a checkpoint takes no NumPy floats
         return plain
@@ -117,9 +120,7 @@ class Training:
 
 def _fit(agent: Agent, device: torch.device, first_interval: int, callbacks: list[Callback]) -> None:
     # Lightning's notices are about its data loaders, hardware and cloud, none of which apply.
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    with warnings.catch_warnings():
+    with silenced("lightning.pytorch", "lightning.fabric"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
         trainer = Trainer(
             accelerator=device.type,

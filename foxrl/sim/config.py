@@ -17,7 +17,7 @@ from foxrl.market.scaler import Scaler
 from foxrl.native.structs import copy_of
 from foxrl.sim.commands import any_limit_order, command_table, row_of
 from foxrl.sim.core.library import DECLARED, call
-from foxrl.sim.fill import DrawnFill, Fill, is_exact
+from foxrl.sim.fill import DrawnFill, SimulatedFill, is_exact
 from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.mandate import Mandate
 from foxrl.sim.market_data import MarketDataLoader
@@ -54,7 +54,7 @@ class SimConfig:
     scaler: Scaler
     account_inputs: AccountInputs
     orders: tuple[Action, ...]
-    fill: Fill
+    fill: SimulatedFill
     costs: Costs
     horizon: int
     mandate: Mandate

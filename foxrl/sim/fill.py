@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from foxrl.market.rows import Market
 
 
-class Fill(Protocol):
+class SimulatedFill(Protocol):
     """It may add `alternatives()`, which names queue models for the stress table, and
     `prepare(sim_config, splits)`, which comes before any episode and returns files for the run's folder.
     `doubts(sim_config, splits)` then says why its fills may flatter.
@@ -18,13 +18,13 @@ class Fill(Protocol):
     def queue_setting(self) -> int: ...
 
 
-def is_exact(fill: Fill) -> bool:
+def is_exact(fill: SimulatedFill) -> bool:
     """Whether its queues move by the orders that really left them."""
     return getattr(fill, "is_exact", False)
 
 
 @runtime_checkable
-class DrawnFill(Fill, Protocol):
+class DrawnFill(SimulatedFill, Protocol):
     """Fills at our own price are drawn. On books, a draw only lets through what the queue would fill."""
 
     @property

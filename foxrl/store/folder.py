@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import secrets
+import shlex
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -62,8 +63,12 @@ def is_unfinished(path: Path) -> bool:
     return (path / CONFIG).exists() and not (path / VERDICT).exists()
 
 
+def resume_command(path: Path) -> str:
+    return shlex.join(["foxrl", "resume", str(path)])
+
+
 def taken(path: Path) -> Taken:
-    resume = f" To finish this one: foxrl resume {path}" * is_unfinished(path)
+    resume = f" To finish this one: {resume_command(path)}" * is_unfinished(path)
     return Taken(f"{path} already holds a run, and foxrl never overwrites one. {_WAY_OUT}{resume}")
 
 

@@ -27,7 +27,7 @@ def provenance(config: RunConfig, origins: Mapping[str, Any], is_evaluation: boo
         **origins,
         "started_in": str(Path.cwd()),
         "is_evaluation": is_evaluation,
-        "code_sha256": _code_sha256(),
+        "code_sha256": code_sha256(),
         "plugins": {
             slot: {"name": c.plugin.name, "class": c.plugin.entry_point.value, "origin": c.plugin.origin}
             for slot, c in config.choices.items()
@@ -76,7 +76,7 @@ def name_changed_files(record: Path, now: Mapping[str, Any]) -> None:
 
 
 @cache
-def _code_sha256() -> str:
+def code_sha256() -> str:
     """Once, since a sweep's later jobs run the code that its first imported."""
     package, digest = Path(__file__).parents[1], hashlib.sha256()
     for path in sorted(package.rglob("*")):

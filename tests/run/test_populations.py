@@ -66,17 +66,18 @@ def test_dropping_the_members_blotters_changes_no_verdict(population, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("task", ["trade", pytest.param("execute", marks=pytest.mark.long)])
-def test_a_new_process_that_works_ahead_in_copies_gives_the_same_run(tmp_path, task):
+def test_more_cores_and_cached_rules_give_the_same_run(tmp_path, task):
     settings = [*SETTINGS, f"task={task}", "seeds=4", "loader.events=400", "horizon=10"]
-    for name, cores in (("alone", 1), ("forked", 4)):
+    for name, cores in (("alone", 1), ("threaded", 4)):
         command = (
             f"import foxrl.cores; foxrl.cores.usable_cores = lambda: {cores}; "
-            "import foxrl.forking; foxrl.forking._SECONDS_A_COPY = 1e-12; "
             "from foxrl.cli.main import main; raise SystemExit(main())"
         )
-        result = python("-c", command, *settings, f"hydra.run.dir={tmp_path / name}")
+        result = python(
+            "-c", command, *settings, f"hydra.run.dir={tmp_path / name}", XDG_CACHE_HOME=str(tmp_path)
+        )
         assert result.status == 0, result.err
-    assert_same_run(tmp_path / "alone", tmp_path / "forked")
+    assert_same_run(tmp_path / "alone", tmp_path / "threaded")
 
 
 def test_members_stop_one_by_one(tmp_path):

@@ -1,4 +1,3 @@
-import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,8 +23,6 @@ from foxrl.plugins.task.on_market import Lots, OnMarket
 from foxrl.sim.config import SimConfig
 from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.mandate import Mandate
-
-log = logging.getLogger(__name__)
 
 _ORDERS = (OrderCode.WAIT, OrderCode.BUY, OrderCode.BUY_AT_BEST, OrderCode.BUY_AT_SECOND, OrderCode.FLATTEN)
 _SIDES = {"both": 0, "buy": 1, "sell": -1}
@@ -145,7 +142,9 @@ class Execute(OnMarket):
                 f"task.learn_from={self.learn_from} cannot teach with these sizes and this data. Choose "
                 f"{BEST}, null, or one of {', '.join(rules)}."
             )
-        return fit_teacher(sim_config, rules[self.learn_from], train_starts)
+        return fit_teacher(sim_config, rules[self.learn_from], train_starts)._replace(
+            imitates=self.learn_from
+        )
 
 
 def _best_teacher(sim_config: SimConfig, rules: Mapping[str, Rule], starts: NDArray[Any]) -> Teacher:
@@ -159,5 +158,4 @@ def _best_teacher(sim_config: SimConfig, rules: Mapping[str, Rule], starts: NDAr
         if all(own[other] <= max(means.values()) for other in own.keys() - means.keys()):
             break
     best = max(means, key=means.__getitem__)
-    log.info("The policy first learns to imitate the baseline %s.", best)
-    return teachers[best]
+    return teachers[best]._replace(imitates=best)

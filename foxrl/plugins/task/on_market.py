@@ -21,7 +21,7 @@ from foxrl.market.scaler import Scaler
 from foxrl.registry import BASELINE, find
 from foxrl.sim.commands import any_limit_order, command_table, row_of
 from foxrl.sim.config import SimConfig
-from foxrl.sim.fill import Fill
+from foxrl.sim.fill import SimulatedFill
 from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.mandate import Mandate
 
@@ -115,7 +115,13 @@ class OnMarket:
         return (*self.market_inputs(FEATURES), *self._account_inputs(actions).names)
 
     def sim_config(
-        self, market: Market, scale: range | Scaler, horizon: int, costs: Costs, actions: Actions, fill: Fill
+        self,
+        market: Market,
+        scale: range | Scaler,
+        horizon: int,
+        costs: Costs,
+        actions: Actions,
+        fill: SimulatedFill,
     ) -> SimConfig:
         user_columns, has_two_sides = list(market.signals.columns), bool(self.mandate.opening_lots)
         # Nobody can mirror a column whose direction is unknown, so the policy is told the side.

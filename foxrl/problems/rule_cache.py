@@ -1,0 +1,50 @@
+"""What the rules found on some data and terms. Other seeds, agents and networks need not wait for it."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from foxrl.config.run import RunConfig
+from foxrl.envs.market import MarketPlugins
+from foxrl.files import cache_home
+from foxrl.market.cache import Cache, CannotCache, Damaged
+from foxrl.registry import BASELINE, installed
+from foxrl.store.provenance import code_sha256
+
+_MOST_BYTES = 1e9
+# Any other setting is taken to matter to the rules.
+_OF_LEARNING = {
+    *("agent", "encoder", "head", "selector", "controller", "plugins", "seed", "seeds", "engine"),
+    *("precision", "strict", "stop_at", "max_train_time", "explain", "member_blotters", "threads"),
+    "checkpoint_every_s",
+}
+
+
+class RuleCache:
+    """`data` is all that the settings do not say. Others' plugins can change unseen, so they get no cache."""
+
+    def __init__(self, config: RunConfig, data: Any) -> None:
+        choices = [config.choices[slot] for slot in ("loader", *MarketPlugins._fields)]
+        baselines = [*choices[1].settings.get("baselines", ()), choices[1].settings.get("learn_from")]
+        plugins = [choice.plugin for choice in choices]
+        plugins += [plugin for plugin in installed(BASELINE) if plugin.name in baselines]
+        terms = {key: value for key, value in config.to_store().items() if key not in _OF_LEARNING}
+        self._made_from = code_sha256(), list(map(str, choices)), repr(terms), repr(data)
+        self._is_used = all(plugin.is_built_in for plugin in plugins)
+
+    def get(self, name: str, work: Callable[[], Any]) -> Any:
+        """The work gives plain values, and its tuples come back as lists."""
+        if not self._is_used:
+            return work()
+        cache = Cache(cache_home() / "rules", _MOST_BYTES)
+        path = cache.path("rules", [name, self._made_from])
+        with suppress(Damaged):
+            return cache.entry(path).footer["found"]
+        found = json.loads(json.dumps(work()))
+        with suppress(CannotCache), cache.drafts() as drafts:
+            draft = drafts.new(path)
+            draft.finish(found=found)
+            draft.publish()
+            cache.trim()
+        return found
