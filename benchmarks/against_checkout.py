@@ -1,6 +1,6 @@
 """Times this checkout against another, such as the last release, by turns in one run.
 
-    git worktree add ../before 7c49f32
+    git worktree add ../before dbf2c95
     python -m benchmarks.against_checkout ../before --es FOLDER
 
 Each side is installed into a folder of its own, and measured in processes of its own. On a GPU it needs the
@@ -16,7 +16,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from importlib.resources import files
 from pathlib import Path
 
 
@@ -24,9 +23,7 @@ def rates(es: Path) -> dict[str, float]:
     """Steps a second. It uses only names that both checkouts have."""
     import torch
 
-    real = ["loader=mbp10", f"loader.path={es}", "loader.snapshot_interval=10", "horizon=300"]
-    if (files("foxrl.conf") / "impact").is_dir():  # 0.1.0 has no impact
-        real.append("impact=none")
+    real = ["loader=mbp10", f"loader.path={es}", "loader.snapshot_interval=10", "horizon=300", "impact=none"]
     return gpu_rates(real) if torch.cuda.is_available() else cpu_rates(real)
 
 
@@ -62,7 +59,7 @@ def cpu_rates(real: list[str]) -> dict[str, float]:
     found = {}
     for name, settings in {"synthetic": ["loader.events=50000"], "ES": real}.items():
         for episodes in (1, 64, 4096):
-            envs = gymnasium.make_vec("foxrl.gym:foxrl/Market-v0", episodes, overrides=settings)
+            envs = gymnasium.make_vec("foxrl.gym:foxrl/Market-v1", episodes, overrides=settings)
             actions, times = np.random.default_rng(0).integers(9, size=(299, episodes)), []
             for _ in range(6):
                 envs.reset(seed=0)

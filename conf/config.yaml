@@ -3,25 +3,17 @@ defaults:
   - loader: synthetic
   - task: trade
   - fill: queue
-  - impact: ${foxrl_if_equal:${loader},synthetic,none,transient}
+  - impact: auto
   - reward: pnl
-  - actions: ${foxrl_actions:full}  # quotes for task=quote; desk for a parent order on order-by-order data
+  - actions: ${foxrl_preset_actions:full}  # the preset's
   - encoder: mlp
   - head: scalar
   - selector: epsilon
   - controller: none
   - agent: dqn
-  - optional for_loader/fill@fill: ${loader}_${fill}
-  - optional for_agent: ${agent}
-  - optional for_task: ${task}
-  - optional for_task/actions@task: ${task}_${foxrl_actions:full}
-  - optional for_task/agent@agent: ${task}_${agent}
-  - optional for_task/head@head: ${task}_${head}
-  - optional for_task/selector@selector: ${task}_${selector}
-  - optional for_actions: ${foxrl_actions:full}
-  - optional for_actions/agent@agent: ${foxrl_actions:full}_${agent}
-  - optional for_actions/head@head: ${foxrl_actions:full}_${head}
-  - optional for_actions/selector@selector: ${foxrl_actions:full}_${oc.select:selector,none}
+  - preset: ${foxrl_preset:}  # the defaults of this task and agent
+  - optional preset_head@head: ${foxrl_preset:}_${oc.select:head,none}
+  - optional preset_selector@selector: ${foxrl_preset:}_${oc.select:selector,none}
   - optional hydra/for_launcher: null  # the command sets it, since Hydra cannot look its launcher up here
   - experiment: null
   - optional experiment/head@head: ${experiment}_${head}
@@ -70,6 +62,7 @@ alpha:
   trust: false            # true: do not refuse what looks like several instruments
 features:
   use: [basic, depth, microprice, order_flow, signed_volume, volatility, averages]  # plugins; also gaps, trade_prices, time_of_day
+  without: []             # inputs of the account to leave out: countdown, parent
   path: null              # a CSV or Parquet table of times and more inputs for the policy
   columns: null           # such as [a,b]; null: all
   time_column: null       # these are as for the alpha

@@ -26,9 +26,8 @@ def _single(
     overrides: Sequence[str] | str = (),
     span: _SpanName = "train",
     render_mode: None = None,
-    defaults: Sequence[str] = (),
 ) -> MarketEnv:
-    return MarketEnv(*_open(defaults, overrides, span))
+    return MarketEnv(*_open(overrides, span))
 
 
 def _vector(
@@ -37,9 +36,8 @@ def _vector(
     span: _SpanName = "train",
     render_mode: None = None,
     max_episode_steps: int | None = None,
-    defaults: Sequence[str] = (),
 ) -> VectorEnv[Any, Any, Any]:
-    sim_config, starts = _open(defaults, overrides, span)
+    sim_config, starts = _open(overrides, span)
     if sim_config.data_loader.is_small:
         return MarketVectorEnv(sim_config, starts, num_envs, max_episode_steps)
 
@@ -50,24 +48,16 @@ def _vector(
     return SyncVectorEnv([single] * num_envs)
 
 
-def _open(
-    defaults: Sequence[str], overrides: Sequence[str] | str, span: _SpanName
-) -> tuple[SimConfig, NDArray[Any]]:
+def _open(overrides: Sequence[str] | str, span: _SpanName) -> tuple[SimConfig, NDArray[Any]]:
     if span not in ("train", "validation", "test"):
         raise FoxrlError(f"span={span!r} is not possible. It should be train, validation or test.")
     typed = shlex.split(overrides) if isinstance(overrides, str) else overrides
-    config = RunConfig.of(config_of([*defaults, *typed]))
+    config = RunConfig.of(config_of(typed))
     if config.is_external:
         raise FoxrlError("That task has no market. Choose task=trade, task=execute or task=quote.")
     settings, plugins, market = config.settings, MarketPlugins.of(config), load_market(config)
     splits = split_by_settings(market, settings.splits, settings.episode).splits
-    return set_up_task(plugins, settings.episode, market, splits).sim_config, getattr(splits, span).starts
+    return set_up_task(plugins, settings, market, splits).sim_config, getattr(splits, span).starts
 
 
-for _version, _defaults in enumerate([["features.use=[basic]"], []]):
-    gymnasium.register(
-        f"foxrl/Market-v{_version}",
-        f"{__name__}:_single",
-        vector_entry_point=f"{__name__}:_vector",
-        kwargs={"defaults": _defaults},
-    )
+gymnasium.register("foxrl/Market-v1", f"{__name__}:_single", vector_entry_point=f"{__name__}:_vector")

@@ -8,7 +8,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from importlib.metadata import requires
 from pathlib import Path
@@ -34,8 +33,7 @@ def main() -> None:
 def _configured_source(requirement: str, compiler: list[str], folder: Path) -> Path:
     _pip("install", "--no-deps", "--target", folder, *_HEADERS)
     _pip("download", "--no-deps", "--no-binary", "pycuda", "--dest", folder, requirement)
-    with tarfile.open(next(folder.glob("pycuda-*.tar.gz"))) as archive:
-        archive.extractall(folder, filter="data")
+    shutil.unpack_archive(next(folder.glob("pycuda-*.tar.gz")), folder)  # its setup.py runs in any case
     # The linker only has to learn the driver's name, so an image can be built where there is no driver.
     stand_in = ["-shared", "-Wl,-soname,libcuda.so.1", "-x", "c++", os.devnull]
     subprocess.run([*compiler, *stand_in, "-o", folder / "libcuda.so"], check=True)

@@ -100,7 +100,7 @@ def top_level_defaults() -> dict[str, Any]:
 
 def default_plugins() -> dict[str, str]:
     entries = [entry for entry in _main_config()["defaults"] if isinstance(entry, dict)]
-    # A choice that depends on another, as in ${foxrl_if_equal:...,then,otherwise}, counts as its last word.
+    # A choice that depends on the preset counts as its last word.
     return {slot: re.findall(r"\w+", entry[slot])[-1] for entry in entries for slot in SLOTS if slot in entry}
 
 

@@ -16,7 +16,7 @@ from foxrl.native import library
 from foxrl.native.build import RECIPES
 from foxrl.plugins.task.execute import Execute
 from foxrl.plugins.task.on_market import OnMarket
-from foxrl.plugins.task.quote import Quote
+from foxrl.plugins.task.quote import MarketMaking
 from tests.support.host_gpu import HostGpu
 from tests.support.quick_hydra import spare_hydra_its_repeats
 
@@ -96,7 +96,7 @@ def brief_tuning(request, monkeypatch):
         "test_evaluate",
     }
     if not (request.node.get_closest_marker("slow") or is_whole):
-        for task, name in ((OnMarket, "tune"), (Execute, "teacher"), (Quote, "teacher")):
+        for task, name in ((OnMarket, "tune"), (Execute, "teacher"), (MarketMaking, "teacher")):
             monkeypatch.setattr(task, name, _on_a_few(getattr(task, name)))
         monkeypatch.setattr("foxrl.baselines.play._MOST_PASSES", 1)
 

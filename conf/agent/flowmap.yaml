@@ -1,5 +1,4 @@
 defaults:
-  - override /actions@_global_.actions: ${foxrl_if_equal:${task},quote,continuous_quotes,continuous}
   - override /encoder@_global_.encoder: identity
   - override /head@_global_.head: null
   - override /selector@_global_.selector: one_step

@@ -5,13 +5,14 @@ defaults:
   - override /encoder: identity
   - override /head: scalar
   - override /selector: ${foxrl_if_equal:${head},c51,thompson,epsilon}
-  - override /for_task/selector@selector: null  # Hydra cannot look up a choice that is itself interpolated
+  - override /preset_selector@selector: null  # Hydra cannot look up a choice that is itself interpolated
   - override /actions: full
   - override /controller: threshold_kelly
 
 seed: 3405691582  # 0xCAFEBABE
 features:
   use: [basic]
+  without: [countdown, parent]
 task:
   spread_in: bps
 controller:

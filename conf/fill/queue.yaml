@@ -1,2 +1,2 @@
-model: pessimistic  # or probabilistic, optimistic; or exact, the default with loader=mbo and lobster
-power: 3            # of the probabilistic model
+model: auto  # exact on order-by-order data, and else pessimistic; or one of those, probabilistic or optimistic
+power: 3     # of the probabilistic model

@@ -7,7 +7,7 @@ max_participation: null # our lots stay within this share of all that trade, suc
 price_step: 1           # our limit prices are multiples of this many ticks
 child_lots: null        # null: a tenth of the parent, and at least one; a smaller parent's are in proportion
 urgency: 2.0            # of the almgren_chriss baseline: kappa x the horizon; near 0 it is twap
-learn_from: follow      # the baseline that the policy starts from, and must clearly beat to leave; or best, or null
+learn_from: best        # the baseline that the policy starts from, and must clearly beat to leave; or a name, or null
 # The baselines that play beside the policy. Each is a plugin, and is tuned on the training span.
 baselines: [cross, twap, almgren_chriss, obizhaeva_wang, join, follow, rule, follow_all, peg, passive_twap, vwap, pov, last_trade, forecast, constant]
 benchmark: best         # the best baseline on validation, or the name of the baseline to beat

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from foxrl.backtest.stress import harder_cases
-from foxrl.config.schema import BacktestSettings, Impact
+from foxrl.config.schema import BacktestSettings, ImpactTerms
 from foxrl.judge.evidence import AS_TESTED, StressKind
 from foxrl.judge.intervals import ENOUGH_BLOCKS, ENOUGH_DAYS, Blocks, BlockSums
 from foxrl.market.rows import Market
@@ -29,7 +29,7 @@ class View(NamedTuple):
     episodes: slice = slice(None)
 
 
-class Trial(NamedTuple):
+class Scenario(NamedTuple):
     """Episodes to play on some terms. Each view gives one result."""
 
     sim_config: SimConfig
@@ -47,19 +47,19 @@ class HeldOut:
     span: Span
     settings: BacktestSettings
     days: NDArray[Any] | None = None  # their first rows, where other spans bring them up to enough blocks
-    fitted_impact: Impact | None = None  # of the data, if the run charges none
+    fitted_impact: ImpactTerms | None = None  # of the data, if the run charges none
 
     @cached_property
-    def trial(self) -> Trial:
+    def trial(self) -> Scenario:
         """The one that the verdict rests on."""
         starts = self._starts(self.settings.test_episodes)
-        return Trial(self.sim_config, starts, {AS_TESTED: View(self._blocks(starts))})
+        return Scenario(self.sim_config, starts, {AS_TESTED: View(self._blocks(starts))})
 
     @property
     def blocks(self) -> Blocks:
         return self.trial.views[AS_TESTED].blocks
 
-    def stress_trials(self) -> list[Trial]:
+    def stress_trials(self) -> list[Scenario]:
         """Their views are the rows of the stress table."""
         episodes = self.settings.stress_episodes
         if episodes is None:  # a real pass rests on these, and a sample would add its own luck
@@ -72,9 +72,9 @@ class HeldOut:
         halves = {"first half": slice(early), "second half": slice(early, None)} if early else {}
         views = {case: View(self._blocks(starts[half]), half) for case, half in halves.items()}
         return [
-            Trial(self.sim_config, starts, {AS_TESTED: whole} | views),
+            Scenario(self.sim_config, starts, {AS_TESTED: whole} | views),
             *(
-                Trial(harder, starts, {case: whole}, kind)
+                Scenario(harder, starts, {case: whole}, kind)
                 for case, kind, harder in harder_cases(self.sim_config, self.fitted_impact)
             ),
         ]

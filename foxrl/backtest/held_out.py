@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from foxrl.backtest.baselines import Baselines, Sheets, are_over_participation, sums_within_participation
 from foxrl.backtest.blotter import Blotter
 from foxrl.backtest.episodes import HeldOut
-from foxrl.backtest.replaying import Orders, replays_of
+from foxrl.backtest.replaying import SentOrders, replays_of
 from foxrl.backtest.sample import sample_episode
 from foxrl.backtest.tallying import Players
 from foxrl.cores import in_threads
@@ -100,7 +100,7 @@ class Backtest:
             replayed += in_threads(lambda played: self._replay(played[0], played[1].orders), some)
         return sums, replayed
 
-    def _replay(self, candidate: Candidate, orders: Orders | None) -> _Replayed:
+    def _replay(self, candidate: Candidate, orders: SentOrders | None) -> _Replayed:
         assert orders
         (sim_config, starts, *_), policy, parts = self.held_out.trial, candidate.policy, []
 

@@ -115,7 +115,7 @@ def check_inputs(market: Market, trained: Mapping[str, Any]) -> None:
 
 def _may_be_related(market: Market, seen: Mapping[str, Any]) -> bool:
     """Yes, unless it is another instrument, whose prices over the same times clearly moved otherwise."""
-    if symbols_of(market) & set(seen.get("symbols", ())):
+    if symbols_of(market) & set(seen["symbols"]):
         return True
     probe_ns = np.array(seen["ns"])
     shared = (probe_ns >= market.row_ns[0]) & (probe_ns <= market.row_ns[-1])

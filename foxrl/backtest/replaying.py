@@ -13,14 +13,14 @@ from foxrl.sim.simulator import Outcome, VectorSimulator, checksums_of
 _STEPS_AT_ONCE = 1 << 18
 
 
-class Orders(NamedTuple):
+class SentOrders(NamedTuple):
     """All that a replay needs of an `Outcome`."""
 
     sent: NDArray[Any]
     checksums: NDArray[np.int64]
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "Orders":
+    def of(cls, outcome: Outcome) -> "SentOrders":
         return cls(outcome.sent.astype(np.min_scalar_type(outcome.sent.max())), outcome.checksums)
 
 
@@ -32,7 +32,7 @@ def journal_of(
 
 
 def replays_of(
-    sim_config: SimConfig, starts: NDArray[Any], played: Outcome | Orders, rollout_params: RolloutParams
+    sim_config: SimConfig, starts: NDArray[Any], played: Outcome | SentOrders, rollout_params: RolloutParams
 ) -> Iterator[VectorSimulator]:
     all_checksums = played.checksums
     at_once = max(1, _STEPS_AT_ONCE // sim_config.horizon)

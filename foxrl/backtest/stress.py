@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foxrl.config.durations import duration_text
-from foxrl.config.schema import Impact
+from foxrl.config.schema import ImpactTerms
 from foxrl.fills.queues import EXACT
 from foxrl.judge.evidence import TIMES_THE_SIZE, StressKind
 from foxrl.sim.config import SimConfig
@@ -17,7 +17,7 @@ _MORE_FEE_TICKS, _MORE_LATENCY_NS = 0.25, 5_000_000
 _TIMES_THE_HALF_LIFE = 4
 
 
-def harder_cases(usual: SimConfig, fitted: Impact | None) -> Iterator[tuple[str, StressKind, SimConfig]]:
+def harder_cases(usual: SimConfig, fitted: ImpactTerms | None) -> Iterator[tuple[str, StressKind, SimConfig]]:
     """`fitted` is the impact that the data shows, for a run that charges none."""
     usual = replace(usual, keeps_whole=False)
     costs, impact, market = usual.costs, usual.costs.impact, usual.market

@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from foxrl.backtest.episodes import Trial
-from foxrl.backtest.replaying import Orders
+from foxrl.backtest.episodes import Scenario
+from foxrl.backtest.replaying import SentOrders
 from foxrl.judge.intervals import Blocks, BlockSums
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import MarketEngine
@@ -25,7 +25,7 @@ _SHARE_OF_MEMORY, _MOST_STEPS = 0.5, 1 << 26
 
 class Tally(NamedTuple):
     sums: dict[str, BlockSums]  # for each view
-    orders: Orders | None
+    orders: SentOrders | None
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,16 @@ class Players:
     def weights(self) -> Tensor:
         return torch.stack([pack(policy.network) for policy in self.policies])
 
-    def tallies(self, engine: MarketEngine, trial: Trial, keeps_orders: bool = False) -> Iterator[Tally]:
+    def tallies(self, engine: MarketEngine, trial: Scenario, keeps_orders: bool = False) -> Iterator[Tally]:
         if isinstance(engine, FusedEngine):
             yield from _on_device(engine, trial, self, keeps_orders)
             return
         for policy in self.policies:
             outcome, _ = engine.play(policy.network, trial.starts, policy.held_out_params(trial.starts))
-            yield Tally(trial.add_up(outcome.money), Orders.of(outcome) if keeps_orders else None)
+            yield Tally(trial.add_up(outcome.money), SentOrders.of(outcome) if keeps_orders else None)
 
 
-def _on_device(engine: FusedEngine, trial: Trial, players: Players, keeps_orders: bool) -> Iterator[Tally]:
+def _on_device(engine: FusedEngine, trial: Scenario, players: Players, keeps_orders: bool) -> Iterator[Tally]:
     room = min(_SHARE_OF_MEMORY * engine.gpu.free_bytes() / _BYTES_A_STEP, _MOST_STEPS)
     at_once = max(1, int(room / (len(trial.starts) * trial.sim_config.horizon)))
     adders = {case: DeviceBlocks(view.blocks, engine.device) for case, view in trial.views.items()}
@@ -60,11 +60,11 @@ def _on_device(engine: FusedEngine, trial: Trial, players: Players, keeps_orders
             trial.starts,
         )
         sums = {case: adders[case].add_up(money[:, view.episodes]) for case, view in trial.views.items()}
-        orders: Sequence[Orders | None] = [None] * len(some)
+        orders: Sequence[SentOrders | None] = [None] * len(some)
         if keeps_orders:
             weights = torch.arange(1, money.shape[-1] + 1, device=money.device)
             checksums = money_checksums((money + 0).view(torch.int32), weights)
-            orders = list(map(Orders, sent.cpu().numpy(), checksums.cpu().numpy()))
+            orders = list(map(SentOrders, sent.cpu().numpy(), checksums.cpu().numpy()))
         for member, own_orders in enumerate(orders):
             yield Tally({case: of_all[member] for case, of_all in sums.items()}, own_orders)
 

@@ -11,7 +11,7 @@ from foxrl.sim.market_data import Window
 from foxrl.sim.simulator import Outcome, VectorSimulator
 
 
-class ThresholdRule(NamedTuple):
+class Clause(NamedTuple):
     """Takes `action` where sign x the observation's `column`, plus weight x its `other`, is above `limit`."""
 
     column: int
@@ -28,13 +28,13 @@ class ThresholdRule(NamedTuple):
 
 class Teacher(NamedTuple):
     usual: int
-    exceptions: Sequence[ThresholdRule]  # of two that hold, the later wins
+    exceptions: Sequence[Clause]  # of two that hold, the later wins
     imitates: str = ""  # a baseline's name
 
     @classmethod
     def of(cls, plain: Sequence[Any]) -> "Teacher":
         usual, exceptions, imitates = plain
-        return cls(usual, tuple(map(ThresholdRule._make, exceptions)), imitates)
+        return cls(usual, tuple(map(Clause._make, exceptions)), imitates)
 
     def actions(self, observations: NDArray[np.float32]) -> NDArray[np.int64]:
         """[..., inputs] to places in the table of actions."""

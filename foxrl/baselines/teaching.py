@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.baselines.play import Rule, decisions
-from foxrl.baselines.teacher import Teacher, ThresholdRule
+from foxrl.baselines.teacher import Clause, Teacher
 from foxrl.market.events import PRICE
 from foxrl.market.records import ASK, BID
 from foxrl.market.splits import evenly_spaced
@@ -40,10 +40,8 @@ def fit_teacher(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teac
     observations, distances = map(np.concatenate, zip(*_lessons(sim_config, rule, starts), strict=True))
     left, time = map(sim_config.inputs.index, ("position", "step_normalized"))
     columns = [column for column, name in enumerate(sim_config.inputs) if name in _SEEN]
-    forms = [ThresholdRule(column, sign, 0, 0) for column, sign in product(columns, (1, -1))]
-    forms += [
-        ThresholdRule(left, sign, 0, 0, time, sign * pace) for sign, pace in product((1, -1), _PACES.tolist())
-    ]
+    forms = [Clause(column, sign, 0, 0) for column, sign in product(columns, (1, -1))]
+    forms += [Clause(left, sign, 0, 0, time, sign * pace) for sign, pace in product((1, -1), _PACES.tolist())]
 
     def distance(teacher: Teacher) -> float:
         return float(_distances_of(teacher, observations, distances).sum())
@@ -94,7 +92,7 @@ def _distances_of(teacher: Teacher, observations: NDArray[Any], distances: NDArr
 
 
 def _with_one_more(
-    teacher: Teacher, observations: NDArray[Any], distances: NDArray[Any], forms: Sequence[ThresholdRule]
+    teacher: Teacher, observations: NDArray[Any], distances: NDArray[Any], forms: Sequence[Clause]
 ) -> Iterator[Teacher]:
     """For each form: with the best exception that overrules the others, and that yields."""
     gains = _distances_of(teacher, observations, distances) - distances
@@ -107,9 +105,7 @@ def _with_one_more(
             yield teacher._replace(exceptions=(first, *teacher.exceptions))
 
 
-def _best_threshold(
-    observations: NDArray[Any], gains: NDArray[Any], form: ThresholdRule
-) -> ThresholdRule | None:
+def _best_threshold(observations: NDArray[Any], gains: NDArray[Any], form: Clause) -> Clause | None:
     """`gains` is [rows, actions]. The limit lies halfway between two values that were seen."""
     scores = form.score(observations)
     order = np.argsort(-scores, kind="stable")

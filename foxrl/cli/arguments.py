@@ -15,7 +15,7 @@ class Parser(argparse.ArgumentParser):
         raise FoxrlError(f"{message}. See foxrl --help.")
 
 
-class Command(NamedTuple):
+class CommandLine(NamedTuple):
     overrides: list[Override]
     flags: list[str]
     is_sweep: bool
@@ -27,7 +27,7 @@ class Command(NamedTuple):
         return [*self.flags, *lines_of(self.overrides)]
 
 
-def parse_command(arguments: Sequence[str]) -> Command:
+def parse_command(arguments: Sequence[str]) -> CommandLine:
     parser = Parser(add_help=False)
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("-m", "--multirun", action="store_true")
@@ -48,4 +48,4 @@ def parse_command(arguments: Sequence[str]) -> Command:
         and any(override.key_or_group == "hydra/launcher" for override in overrides)
     ):
         parser.error("A launcher runs only sweeps, so add -m, even for one job")
-    return Command(overrides, flags, is_sweep, bool(given.cfg), given.config_dir)
+    return CommandLine(overrides, flags, is_sweep, bool(given.cfg), given.config_dir)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -59,7 +60,7 @@ def run(command: str, arguments: Sequence[str]) -> None:
     if command == "features":
         bars, columns = data_files.make_features(config, given.out)
         print(f"Wrote {bars:,} bars with {len(columns)} columns to {given.out}")
-        print(f"Train on them: foxrl loader=fxcache loader.path={given.out} actions=pruned")
+        print(f"Train on them: foxrl loader=fxcache loader.path={shlex.quote(str(given.out))} actions=pruned")
     elif command == "fit-fill":
         report = data_files.make_fill(config, given.out)
         print(json.dumps(report, indent=2) if given.json else fill_table(report, given.out))

@@ -1,5 +1,6 @@
 """What `foxrl inspect`, `foxrl stack` and `foxrl fit-fill` found, for a person."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -96,7 +97,12 @@ def stacking_table(report: Mapping[str, Any], out: Path) -> str:
         f"The first {report['first_honest_row']:,} rows are too early to score out of sample, so runs "
         "leave them out."
     )
-    return "\n".join([*lines, f"To train with this alpha, add alpha.path={out} to the same data settings."])
+    return "\n".join(
+        [
+            *lines,
+            f"To train with this alpha, add alpha.path={shlex.quote(str(out))} to the same data settings.",
+        ]
+    )
 
 
 def _counted(count: int, noun: str) -> str:
@@ -158,4 +164,6 @@ def fill_table(report: Mapping[str, Any], out: Path) -> str:
         f"  {row['predicted']:>10.2%}{row['observed']:>10.2%}{row['steps']:>10,}"
         for row in held_out["calibration"]
     ]
-    return "\n".join([*lines, "", f"Wrote {out}. To use it in a run, add: fill=fitted fill.path={out}"])
+    return "\n".join(
+        [*lines, "", f"Wrote {out}. To use it in a run, add: fill=fitted fill.path={shlex.quote(str(out))}"]
+    )

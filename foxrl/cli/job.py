@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -33,6 +32,7 @@ from foxrl.store.folder import (
     holds_another_run,
     is_unfinished,
     read_config,
+    resume_command,
     taken,
     write_json,
 )
@@ -77,7 +77,7 @@ def resume_hint(path: Path) -> Iterator[None]:
     except BaseException as error:
         can_resume = (path / SWEEP).exists() or is_unfinished(path)
         if can_resume and (isinstance(error, Stopped | OSError) or isinstance(error.__cause__, OSError)):
-            log.info("\nStopped. To go on: foxrl resume %s", shlex.quote(str(path)))
+            log.info("\nStopped. To go on: %s", resume_command(path))
         raise
 
 

@@ -11,15 +11,15 @@ import hydra
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
-from foxrl.cli.arguments import Command, parse_command
+from foxrl.cli.arguments import CommandLine, parse_command
 from foxrl.cli.job import JobEnded, job, resume_hint
 from foxrl.cli.status import CRASHED
 from foxrl.launch.compose import register_with_hydra
-from foxrl.launch.overrides import explained, quoted
+from foxrl.launch.overrides import explained, quoted, unexpanded
 from foxrl.launch.sweeps import launcher_defaults, open_sweep
 from foxrl.launch.workers import register_resolvers
 from foxrl.messages import now_doing
-from foxrl.store.folder import REPORT, unwritable
+from foxrl.store.folder import REPORT, resume_command, unwritable
 
 log = logging.getLogger(__name__)
 
@@ -42,20 +42,20 @@ def show_report(folder: Path) -> None:
     print(f"Report: {folder / REPORT}")
 
 
-def _arguments(command: Command) -> list[str]:
+def _arguments(command: CommandLine) -> list[str]:
     """One run has no use for a launcher."""
     if not (command.is_sweep or command.only_shows):
         return command.hydra_arguments
     return [*command.hydra_arguments, launcher_defaults(command.overrides, command.config_dir)]
 
 
-def _sweep(command: Command) -> int:
+def _sweep(command: CommandLine) -> int:
     with open_sweep(command.overrides, command.flags, command.config_dir) as folder, resume_hint(folder):
         try:
-            status = _launch([*_arguments(command), f"hydra.sweep.dir={quoted(str(folder))}"])
+            status = _launch([*_arguments(command), unexpanded(f"hydra.sweep.dir={quoted(str(folder))}")])
         except RuntimeError as error:  # a launcher's, as when a worker is killed
             log.error(
-                "The launcher failed: %s\nFinished jobs are kept. To go on: foxrl resume %s", error, folder
+                "The launcher failed: %s\nFinished jobs are kept. To go on: %s", error, resume_command(folder)
             )
             status = CRASHED
         show_report(folder)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
-from typing import Any
+from typing import Any, cast
 
 from foxrl.config.choices import Choice, choose
 from foxrl.config.compatibility import provided_by, refuse_unmet_needs
@@ -55,6 +55,10 @@ class RunConfig:
     @property
     def is_continuous(self) -> bool:
         return "continuous actions" in self.provided
+
+    @property
+    def preset(self) -> str | None:
+        return cast(str | None, self._plain["plugins"].get("preset"))
 
     def name_in(self, slot: str) -> str:
         return self.choices[slot].plugin.name

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from foxrl.config.durations import Duration, Horizon, steps_in
 from foxrl.config.validate import Moment, Names, Text, checked_settings
@@ -17,7 +17,7 @@ _SpanShare = Annotated[float, Field(gt=0, lt=1)]
 _FeeOrRebate = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
-class Impact(NamedTuple):
+class ImpactTerms(NamedTuple):
     ticks_per_lot: float = 0.0
     half_life_ns: int = 1
 
@@ -26,7 +26,7 @@ class Costs(NamedTuple):
     maker_fee_ticks: float = 0.0
     taker_fee_ticks: float = 0.0
     latency_ns: int = 0
-    impact: Impact = Impact()
+    impact: ImpactTerms = ImpactTerms()
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,7 @@ class FeatureSettings(TableSettings):
     path: Text | None
     columns: list[Text] | Text | None
     use: Names = field(default_factory=list)
+    without: list[Literal["countdown", "parent"]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         _require_path("features", self)
@@ -133,7 +134,7 @@ class TrainingSettings:
     seed: NonNegativeInt
     seeds: PositiveInt
     precision: Literal["tf32", "float32"]
-    stop_at: Annotated[float | None, BeforeValidator(lambda value: None if value == "none" else value)]
+    stop_at: float | None
     max_train_time: Duration | None
     validation_episodes: PositiveInt
     checkpoint_every_s: NonNegativeFloat
@@ -195,6 +196,6 @@ def _frozen(kind: Any, values: Mapping[str, Any], prefix: str = "") -> Any:
 
 def _require_path(group: str, settings: Any) -> None:
     if not settings.path and any(
-        value not in (None, False) for key, value in vars(settings).items() if key != "use"
+        value not in (None, False) for key, value in vars(settings).items() if key not in ("use", "without")
     ):
         raise FoxrlError(f"{group}.path has no value, and the other {group} settings need it.")

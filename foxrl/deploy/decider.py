@@ -8,9 +8,9 @@ from foxrl.deploy.accounts import RealAccount
 from foxrl.deploy.actor import Actor
 from foxrl.deploy.decisions import Account, MultiOrderDecision, Order
 from foxrl.deploy.episode import LiveEpisode
-from foxrl.deploy.inputs import LiveInputs, Signals
+from foxrl.deploy.inputs import GivenSignals, LiveInputs
 from foxrl.deploy.orders import OrderTracker
-from foxrl.deploy.parents import Parent, Parents
+from foxrl.deploy.parents import LiveParent, Parents
 from foxrl.deploy.trained import Trained
 from foxrl.market.breaks import CLOSING_NS, deadlines
 from foxrl.market.records import END_OF_TIME_NS, NANO, utc
@@ -47,16 +47,16 @@ class Decider:
             self.tracker = OrderTracker(sim_config, self.warnings)
             self.tracker.reset(0, (0, 0) if has_parent else self.episode.bounds)
         # The terms of the next episode, if one is to come.
-        self.due: Parent | None = None if has_parent else self.parents.checked(1, None, None, None, 0)
+        self.due: LiveParent | None = None if has_parent else self.parents.checked(1, None, None, None, 0)
         self.decisions: deque[MultiOrderDecision] = deque()
         self.is_stale = False
-        self.signals: Signals | None = None  # of the last call
+        self.signals: GivenSignals | None = None  # of the last call
         self.account: Account | None = None
         self._close_ns = self._session_ns = 0  # the episode's latest close; the end of the session
         self._row: Moment | None = None  # the last
         self._state: dict[str, float] = {}
 
-    def catch_up(self, account: Account | None, signals: Signals) -> MultiOrderDecision | None:
+    def catch_up(self, account: Account | None, signals: GivenSignals) -> MultiOrderDecision | None:
         """Decides on the stream's news. On paper no decision is lost. A real account gets only the latest."""
         stream, decisions, episode = self.stream, self.decisions, self.episode
         earlier, self.signals, self.account = self.signals or signals, signals, account
@@ -126,7 +126,7 @@ class Decider:
             )
         return False
 
-    def _open(self, moment: Moment, due: Parent, session_close_ns: int) -> None:
+    def _open(self, moment: Moment, due: LiveParent, session_close_ns: int) -> None:
         parent, interval_ns = self.parents.begun(due, moment.time_ns), self.stream.interval_ns
         self._close_ns = min(session_close_ns, parent.due_ns)
         if parent.lots and interval_ns and (self.tracker or self.account is not None):
@@ -135,7 +135,7 @@ class Decider:
         self.episode.open(moment, parent.steps, parent.side, parent.lots, parent.worst_price)
         self.due = None if parent.lots else due
 
-    def _open_too_late(self, due: Parent) -> None:
+    def _open_too_late(self, due: LiveParent) -> None:
         """A parent's deadline has come before its first row."""
         if self._row:
             self._open(self._row, due, END_OF_TIME_NS)

@@ -26,7 +26,7 @@ from foxrl.market.records import NANO
 from foxrl.messages import silenced
 from foxrl.problems.base import open_problem
 from foxrl.sim.commands import name_of, row_of
-from foxrl.store.folder import VERDICT, read_json
+from foxrl.store.folder import VERDICT, read_json, resume_command
 
 FORMAT = 1
 OPSET = 20
@@ -49,7 +49,9 @@ def export_policy(
     if missing := [name for name in ("onnx", "onnxruntime", "onnxscript") if not find_spec(name)]:
         raise FoxrlError(f"Exporting needs {missing[0]}. Add foxrl's extra: pip install '.[export]'")
     if not (trained["run"] / VERDICT).exists():
-        raise FoxrlError(f"{trained['run']} has no verdict yet. To finish it: foxrl resume {trained['run']}")
+        raise FoxrlError(
+            f"{trained['run']} has no verdict yet. To finish it: {resume_command(trained['run'])}"
+        )
     out = out or trained["run"] / _NAME
     if out.exists() and not _is_ours(out):
         raise FoxrlError(

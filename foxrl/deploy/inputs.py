@@ -27,14 +27,14 @@ _INPUTS = DECLARED.struct("LiveInputs")
 _NEWLY_UNUSUAL = DECLARED.enum("Standing").index("NEWLY_UNUSUAL")
 
 
-class Signals(NamedTuple):
+class GivenSignals(NamedTuple):
     """Those that came with a call. They are rounded to float32, as those of training are."""
 
     alpha_logit: float | None
     features: Mapping[str, float]
 
 
-NO_SIGNALS = Signals(None, {})
+NO_SIGNALS = GivenSignals(None, {})
 
 
 class LiveInputs:
@@ -80,7 +80,7 @@ class LiveInputs:
         self._scale_new_row, self._scale_again = (
             bind("scale_inputs", inputs, weight) for weight in (_WEIGHT, 0.0)
         )
-        self._shown: Signals | None = None
+        self._shown: GivenSignals | None = None
         self.confidence = 0.5
         self.show(NO_SIGNALS)
 
@@ -96,7 +96,7 @@ class LiveInputs:
     def unusual(self, names: tuple[str, ...]) -> None:
         self._standings[:] = [name in names for name in self._scaler.names]
 
-    def checked(self, alpha_logit: float | None, features: Mapping[str, float]) -> Signals:
+    def checked(self, alpha_logit: float | None, features: Mapping[str, float]) -> GivenSignals:
         if alpha_logit is None and not (features or self._has_alpha or self._columns):
             return NO_SIGNALS
         if (alpha_logit is not None) != self._has_alpha or set(features) != set(self._columns):
@@ -108,9 +108,9 @@ class LiveInputs:
         alpha, *others = rounded = array("f", map(float, given))
         if not all(map(math.isfinite, rounded)):
             raise FoxrlError("The alpha or a feature is NaN or infinite. Give the last value that is known.")
-        return Signals(alpha if self._has_alpha else None, dict(zip(features, others, strict=True)))
+        return GivenSignals(alpha if self._has_alpha else None, dict(zip(features, others, strict=True)))
 
-    def add_row(self, row: bytes, signals: Signals) -> None:
+    def add_row(self, row: bytes, signals: GivenSignals) -> None:
         """Between episodes too, since features remember."""
         self._tape.describe(row)
         self._basic[:] = self._basic_in_row
@@ -126,12 +126,12 @@ class LiveInputs:
                 f"{_UNUSUAL_DEVIATIONS:g} standard deviations from what it was, so the verdict may not hold.",
             )
 
-    def show(self, signals: Signals) -> None:
+    def show(self, signals: GivenSignals) -> None:
         """Beside the last row."""
         self._put(signals)
         self._scale_again()
 
-    def _put(self, signals: Signals) -> None:
+    def _put(self, signals: GivenSignals) -> None:
         if signals is not self._shown:
             alpha, self._shown = signals.alpha_logit or 0.0, signals
             self.confidence = float(logistic(np.array(abs(alpha))))

@@ -10,9 +10,9 @@ from foxrl.config.durations import duration_ns
 from foxrl.deploy.decider import Decider
 from foxrl.deploy.decisions import Account, Decision, MultiOrderDecision, Order, Request
 from foxrl.deploy.episode import bounds_of_parent
-from foxrl.deploy.inputs import NO_SIGNALS, Signals
+from foxrl.deploy.inputs import NO_SIGNALS, GivenSignals
 from foxrl.deploy.orders import Closing, OrderTracker, Sent
-from foxrl.deploy.parents import Deadline, Parent
+from foxrl.deploy.parents import Deadline, LiveParent
 from foxrl.deploy.rehearsal import rehearse
 from foxrl.deploy.saving import plain, restored
 from foxrl.deploy.trained import Trained
@@ -20,12 +20,14 @@ from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.market.records import NANO
 from foxrl.market.tape import Moment
+from foxrl.upgrade import RENAMED_IN_LIVE_STATES
 
 STATE_FORMAT = 1
 _RECORDS = {
     record.__name__: record
-    for record in (Account, Closing, Moment, MultiOrderDecision, Order, Parent, Sent, Signals)
+    for record in (Account, Closing, Moment, MultiOrderDecision, Order, LiveParent, Sent, GivenSignals)
 }
+_RECORDS |= {earlier: _RECORDS[name] for earlier, name in RENAMED_IN_LIVE_STATES.items()}
 
 
 class LivePolicy:

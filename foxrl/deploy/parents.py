@@ -19,7 +19,7 @@ Deadline = int | str | timedelta | datetime
 _EARLIEST_NS = 365 * DAY_NS  # a larger number is a time, and no count
 
 
-class Parent(NamedTuple):
+class LiveParent(NamedTuple):
     """Without a parent order, an episode has no lots."""
 
     side: int
@@ -38,7 +38,7 @@ class Parents:
 
     def checked(
         self, side: int, lots: int | None, deadline: Deadline | None, limit_price: float | None, now_ns: int
-    ) -> Parent:
+    ) -> LiveParent:
         mandate, horizon = self._sim_config.mandate, self._sim_config.horizon
         if side not in ((mandate.side,) if mandate.side else (1, -1) if mandate.opening_lots else (1,)):
             known = (
@@ -52,11 +52,11 @@ class Parents:
                 raise FoxrlError(
                     "This policy works no parent order, so it takes no lots, deadline or limit_price."
                 )
-            return Parent(1, 0, ANY_PRICE, horizon)
+            return LiveParent(1, 0, ANY_PRICE, horizon)
         if lots is not None and not _is_count(lots, MOST_LOTS):
             raise FoxrlError(f"lots={lots!r} is not possible. It is a whole number from 1 to {MOST_LOTS:,}.")
         terms = int(side), int(lots or mandate.opening_lots), self._ticks(limit_price, int(side))
-        parent = Parent(*terms, *self._timing(horizon if deadline is None else deadline, now_ns))
+        parent = LiveParent(*terms, *self._timing(horizon if deadline is None else deadline, now_ns))
         self._warn_outside("lots", parent.lots)
         if parent.steps:
             self._warn_outside("steps", parent.steps)
@@ -66,7 +66,7 @@ class Parents:
             )
         return parent
 
-    def begun(self, parent: Parent, time_ns: int) -> Parent:
+    def begun(self, parent: LiveParent, time_ns: int) -> LiveParent:
         """At its first row."""
         if parent.length_ns:
             return parent._replace(due_ns=min(parent.due_ns, time_ns + parent.length_ns))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from foxrl.config.schema import Impact
-from foxrl.contracts.data import FUTURES_DAY, Feed
+from foxrl.config.schema import ImpactTerms
+from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
 from foxrl.fills.queues import QueueModel
 from foxrl.learn.checkpoint import find_checkpoint, plan_on_cpu, policies_in
@@ -14,13 +14,13 @@ from foxrl.market.events import PackedBooks
 from foxrl.market.exchanges import Exchange
 from foxrl.market.features.computing import showing, started
 from foxrl.market.instrument import Instrument
-from foxrl.market.records import DEPTH
 from foxrl.market.rows import Market, Signals
 from foxrl.market.sampling import ROW, SEGMENT
 from foxrl.market.scaler import Scaler
 from foxrl.market.sessions import Sessions
 from foxrl.market.ticks import Ticks
 from foxrl.sim.fill import DrawnFill, is_exact
+from foxrl.sim.inputs import groups_absent_from
 
 
 class Trained:
@@ -34,11 +34,11 @@ class Trained:
         loader, episode = plan.config.choices["loader"].settings, plan.config.settings.episode
         self.feed = Feed("the stream", (), stored["tick_nano"], seen["snapshot_interval"], seen["max_gap_s"])
         sessions = Sessions.parse(None, None, loader.get("hours"), loader.get("timezone", "UTC"))
-        exchange = Exchange(*seen["exchange"]) if seen.get("exchange") else None
-        self.sessions = sessions.on(seen.get("day_start", FUTURES_DAY), exchange)
-        ticks = Ticks({0: tuple(map(tuple, seen["ticks"]))} if seen.get("ticks") else {})
-        instrument = Instrument(ticks, seen.get("depth", DEPTH), sessions=self.sessions)
-        self.usual_row_ns: float | None = seen.get("usual_row_ns")
+        exchange = Exchange(*seen["exchange"]) if seen["exchange"] else None
+        self.sessions = sessions.on(seen["day_start"], exchange)
+        ticks = Ticks({0: tuple(map(tuple, seen["ticks"]))} if seen["ticks"] else {})
+        instrument = Instrument(ticks, seen["depth"], sessions=self.sessions)
+        self.usual_row_ns: float | None = seen["usual_row_ns"]
         self.features = started(plan.config.settings.signals.features.use)
         self.policy, self.selector = policies_in(stored, plan)[0], plan.selector
 
@@ -52,15 +52,15 @@ class Trained:
             signals,
             instrument=instrument,
         )
-        self.wants_exact_queues = is_exact(fill)
+        self.wants_exact_queues: bool = stored["exact_queues"]
         self.sim_config = plan.on_market.task.sim_config(
             showing(market, self.features, {}),
             scaler,
             episode.steps(self.feed.snapshot_interval),
-            episode.costs._replace(impact=Impact(*stored.get("impact", ()))),
+            episode.costs._replace(impact=ImpactTerms(*stored["impact"])),
             plan.on_market.actions,
             QueueModel() if isinstance(fill, DrawnFill) or is_exact(fill) else fill,
-        )
+        ).without(groups_absent_from(stored["inputs"]))
         digest = hashlib.sha256(repr((scaler, self.sim_config.mandate, self.feed.snapshot_interval)).encode())
         for weights in self.policy.network.parameters():
             digest.update(weights.detach().numpy().tobytes())

@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foxrl.config.run import RunConfig
-from foxrl.config.schema import EpisodeSettings, Impact
+from foxrl.config.schema import ImpactTerms, Settings
 from foxrl.contracts.data import Actions
-from foxrl.contracts.market import Impact as ImpactModel
+from foxrl.contracts.market import Impact
 from foxrl.contracts.reward import Reward
 from foxrl.doubts import Doubt, of_matching
 from foxrl.envs.task import SimulatedTask
@@ -23,6 +23,7 @@ from foxrl.market.scaler import Scaler
 from foxrl.market.splits import Span, Splits
 from foxrl.sim.config import SimConfig
 from foxrl.sim.fill import SimulatedFill
+from foxrl.sim.inputs import groups_absent_from
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class MarketPlugins(NamedTuple):
     task: SimulatedTask
     actions: Actions
     fill: SimulatedFill
-    impact: ImpactModel
+    impact: Impact
     reward: Reward
 
     @classmethod
@@ -52,12 +53,14 @@ class SetUp(NamedTuple):
 
 def set_up_task(
     plugins: MarketPlugins,
-    episode: EpisodeSettings,
+    settings: Settings,
     market: Market,
     spans: Splits | Span,
-    scaler: Scaler | None = None,
+    trained: Mapping[str, Any] | None = None,
 ) -> SetUp:
-    """A trained policy brings its `scaler`, and on other data it has only a test span."""
+    """A `trained` policy brings its scaler and its inputs, and on other data it has only a test span."""
+    episode, scaler = settings.episode, Scaler(**trained["scaler"]) if trained else None
+    without = groups_absent_from(trained["inputs"]) if trained else settings.signals.features.without
     splits, named = (spans, spans._asdict()) if isinstance(spans, Splits) else (None, {"test": spans})
     first, fill = next(iter(named.values())), plugins.fill
     horizon = episode.steps(market.feed.snapshot_interval)
@@ -67,11 +70,11 @@ def set_up_task(
     try:
         costs = costs._replace(impact=impact_of(plugins.impact, market, first.rows))
     except CannotFit as cause:
-        costs = costs._replace(impact=Impact(0.0, USUAL_HALF_LIFE_NS))
+        costs = costs._replace(impact=ImpactTerms(0.0, USUAL_HALF_LIFE_NS))
         way_out = "It is zero, which flatters large orders: set impact.ticks_per_lot, or impact=none."
         doubts.append(Doubt("impact", f"Impact cannot be fitted, since {cause}. {way_out}"))
     sim_config = plugins.task.sim_config(market, scaler or first.rows, horizon, costs, plugins.actions, fill)
-    sim_config = replace(sim_config, reward=plugins.reward)
+    sim_config = replace(sim_config, reward=plugins.reward).without(without)
     _warn_of_size(sim_config, first)
     if market.instrument.matching:
         doubts.append(of_matching(market.feed.name, market.instrument.matching))
@@ -80,14 +83,14 @@ def set_up_task(
     return SetUp(sim_config, files, [*market.doubts, *(doubt.logged() for doubt in doubts)])
 
 
-def impact_of(plugin: ImpactModel, market: Market, rows: range) -> Impact:
+def impact_of(plugin: Impact, market: Market, rows: range) -> ImpactTerms:
     terms = plugin.terms(market, rows)
     if np.shape(terms) != (2,) or not (0 <= terms[0] < np.inf and 1 <= terms[1] < END_OF_TIME_NS):
         raise FoxrlError(
             f"{type(plugin).__name__}.terms gave {terms}. It should give the ticks per lot, from 0 up, and "
             "a half-life of at least 1 ns."
         )
-    return Impact(float(terms[0]), int(terms[1]))
+    return ImpactTerms(float(terms[0]), int(terms[1]))
 
 
 def _warn_of_size(sim_config: SimConfig, span: Span) -> None:

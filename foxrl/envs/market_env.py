@@ -106,6 +106,8 @@ class _EnvPool:
         rows, parents = map(
             np.concatenate, zip(*(self._random_episodes(*share) for share in shares), strict=True)
         )
+        if unknown := options.keys() - (known := {"row", "side", "reset_mask", *self._ranges}):
+            raise ValueError(f"reset has no option {min(unknown)} here. It takes {', '.join(sorted(known))}.")
         if "row" in options:
             rows[:] = np.broadcast_to(options["row"], len(which))[which]
             if not np.isin(rows, self._starts).all():

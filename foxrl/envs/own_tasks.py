@@ -52,6 +52,7 @@ class MarketTask:
 class EnvironmentTask:
     """A Gymnasium environment in place of a market. A baseline gets a batch of its observations."""
 
+    like: ClassVar[str] = "gym"  # whose presets it has
     benchmark = "random"  # or one of `baselines`
     unit = "reward an episode"
     usual_demonstrators = ("random",)

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from foxrl.config.schema import BEST
-from foxrl.doubts import Doubt, of_matching
+from foxrl.doubts import Doubt
 from foxrl.judge.costs import CostSheet
 from foxrl.judge.intervals import BlockSample, BlockSums, Estimate
 from foxrl.judge.making import MakerSheet
@@ -14,8 +14,6 @@ from foxrl.judge.making import MakerSheet
 FORMAT = 2
 AS_TESTED, TIMES_THE_SIZE = "as tested", 5
 StressKind = Literal["sample", "fees", "size", "signals", "latency", "impact", "queue", "tick"]
-# Format 1 had only the cases' names.
-_KINDS_BY_WORD = {"fee": "fees", "size": "size", "latency": "latency", "impact": "impact", "queue": "queue"}
 
 
 class Stressed(NamedTuple):
@@ -110,7 +108,6 @@ class Evidence(NamedTuple):
             sums = BlockSums.of(stored["policy"]), BlockSums.of(stored["benchmark"])
             return Stressed(BlockSample(**stored["blocks"]), *sums, stored["kind"])
 
-        plain = _upgraded(plain) if plain["format"] < FORMAT else plain
         trading: Any = plain["trading"] and Trading(**plain["trading"])
         if trading:
             trading = trading._replace(
@@ -126,32 +123,6 @@ class Evidence(NamedTuple):
             trading=trading,
             doubts=[Doubt(**doubt) for doubt in plain["doubts"]],
         )
-
-
-def _upgraded(plain: Mapping[str, Any]) -> dict[str, Any]:
-    trading = plain["trading"] and dict(plain["trading"])
-    doubts = [Doubt("not_held_out", plain["doubt"])] if plain["doubt"] else []
-    if trading:
-        if matching := trading.pop("matching", None):
-            doubts.append(of_matching("This product", matching))
-        trading["counts"] = {"resting_lots": 0, **trading["counts"]}
-        trading["stress"] = {
-            case: {
-                **row,
-                "kind": next((kind for word, kind in _KINDS_BY_WORD.items() if word in case), "sample"),
-            }
-            for case, row in trading["stress"].items()
-        }
-    for sums in (
-        *plain["tallies"].values(),
-        *(
-            row[each]
-            for row in (trading["stress"] if trading else {}).values()
-            for each in ("policy", "benchmark")
-        ),
-    ):
-        sums.setdefault("pieces", [[]] * len(sums["sums"]))
-    return {**plain, "trading": trading, "doubts": plain_values(doubts)}
 
 
 def _combined(

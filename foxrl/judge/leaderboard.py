@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.result import Interval, Judgement
-from foxrl.judge.sharpe import best_by_luck, chance_above, chance_by_luck, sharpe
+from foxrl.judge.sharpe import adjusted_p_value, chance_above, expected_best_sharpe, sharpe
 from foxrl.judge.verdict import judge
 
 CONFIDENCE, BEYOND_DOUBT = 0.95, 0.001
@@ -39,7 +39,7 @@ class Trial(NamedTuple):
     data_sha256: str | None = None
 
 
-class Entry(NamedTuple):
+class Contender(NamedTuple):
     """One combination of settings."""
 
     settings: Mapping[str, Any]  # those that differ within the sweep
@@ -48,7 +48,7 @@ class Entry(NamedTuple):
     verdict: Judgement  # on the mean of its seeds
     sharpe: float  # this and the next two are of the first folder's test blocks, against the benchmark
     deflated_sharpe: float
-    chance_by_luck: float
+    adjusted_p_value: float
 
     @property
     def edge(self) -> Interval:
@@ -56,7 +56,7 @@ class Entry(NamedTuple):
 
 
 class Leaderboard(NamedTuple):
-    entries: Sequence[Entry]
+    entries: Sequence[Contender]
     trials: int
     hurdle: float
     has_winner: bool
@@ -68,7 +68,7 @@ class Leaderboard(NamedTuple):
 def rank(trials: Sequence[Trial], others: int = 0) -> Leaderboard:
     """`others` were tried too, and left no result."""
     count = sum(trial.tries for trial in trials) + others
-    hurdle = best_by_luck([sharpe(_edges(trial)) for trial in trials], count)
+    hurdle = expected_best_sharpe([sharpe(_edges(trial)) for trial in trials], count)
     settings = [_settings(trial) for trial in trials]
     varied = _varied(settings)
     if any(key.startswith("loader") for key in varied):  # that says enough of why the data differs
@@ -94,21 +94,21 @@ def rank(trials: Sequence[Trial], others: int = 0) -> Leaderboard:
     )
 
 
-def _entry(seeds: list[Trial], varied: Sequence[str], hurdle: float, trials: int) -> Entry:
+def _entry(seeds: list[Trial], varied: Sequence[str], hurdle: float, trials: int) -> Contender:
     seeds.sort(key=lambda trial: -trial.validation_mean)
     settings, edges = _settings(seeds[0]), _edges(seeds[0])
-    return Entry(
+    return Contender(
         {key: settings[key] for key in varied if key in settings},
         [trial.folder for trial in seeds],
         fmean(trial.validation_mean for trial in seeds),
         judge(Evidence.pooled([trial.evidence for trial in seeds])),
         sharpe(edges),
         chance_above(edges, hurdle),
-        chance_by_luck(edges, trials),
+        adjusted_p_value(edges, trials),
     )
 
 
-def _decide(entries: Sequence[Entry], trials: int) -> tuple[bool, str]:
+def _decide(entries: Sequence[Contender], trials: int) -> tuple[bool, str]:
     if not entries:
         return False, "No job has finished."
     if len({entry.verdict.unit for entry in entries}) > 1:
@@ -124,7 +124,7 @@ def _decide(entries: Sequence[Entry], trials: int) -> tuple[bool, str]:
     if leader.deflated_sharpe >= CONFIDENCE:
         return True, f"{reason} And {deflated}, where a winner needs {CONFIDENCE}."
     # Deflation takes all the trials' spread for luck, so many bad settings can sink a good one.
-    if leader.chance_by_luck <= BEYOND_DOUBT:
+    if leader.adjusted_p_value <= BEYOND_DOUBT:
         return True, (
             f"{reason} But {deflated}, below the usual {CONFIDENCE}. Deflation is too strict when trials "
             "differ widely, so these settings win on a second test: their t-test's p-value, multiplied by "

@@ -94,6 +94,7 @@ class Verdict(Judgement):
 
     # An evaluation has none of the rest.
     validation_mean: float = 0.0
+    teacher_validation_mean: float | None = None
     steps: int = 0
     updates: int | None = None
     n_episodes: int | None = None

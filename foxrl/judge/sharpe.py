@@ -16,7 +16,7 @@ def sharpe(results: NDArray[Any]) -> float:
     return float(results.mean() / deviation) if deviation > _NO_SPREAD * abs(results.mean()) else 0.0
 
 
-def best_by_luck(ratios: Sequence[float], trials: int) -> float:
+def expected_best_sharpe(ratios: Sequence[float], trials: int) -> float:
     """The expected largest of `trials` worthless ratios with the spread of these. Zero for a single one."""
     if len(ratios) < 2:
         return 0.0
@@ -36,7 +36,7 @@ def chance_above(results: NDArray[Any], hurdle: float) -> float:
     return float(stats.norm.cdf((ratio - hurdle) * np.sqrt((len(results) - 1) / variance)))
 
 
-def chance_by_luck(results: NDArray[Any], trials: int) -> float:
+def adjusted_p_value(results: NDArray[Any], trials: int) -> float:
     """At most: that any of `trials` worthless policies does as well. By Student's t and Bonferroni."""
     if len(results) < 2:
         return 1.0

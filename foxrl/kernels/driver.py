@@ -1,6 +1,7 @@
 """Loads cubins with PyCUDA and launches them in order with torch's work."""
 
 import gc
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -24,15 +25,35 @@ def why_no_gpu() -> str | None:
     """What is missing for the GPU engines, with the way out. Asking makes no CUDA context."""
     if torch.version.cuda is None:
         return f"torch has no CUDA (for a GPU, install a CUDA build of torch and run {_INSTALL})"
-    if not torch.cuda.is_available():
-        return "no CUDA device is visible (check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES)"
+    if cause := _why_no_device():
+        return cause
     try:
         import_module("pycuda.driver")
     except ImportError as error:
         return f"PyCUDA cannot be imported ({error}; run {_INSTALL})"
     if nvrtc_version() is None:
         return f"NVRTC cannot be loaded (it comes with a CUDA build of torch, and {_INSTALL})"
-    return why_not_for(torch.cuda.get_device_capability())
+    capability = torch.cuda.get_device_capability()
+    return why_not_for(capability) or _why_not_in_torch(capability)
+
+
+@cache
+def _why_no_device() -> str | None:
+    """torch gives the cause, such as a driver that is too old, as a warning and only once."""
+    with warnings.catch_warnings(record=True, action="always") as said:
+        if torch.cuda.is_available():
+            return None
+    cause = str(said[0].message) if said else "check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES"
+    return f"no CUDA device is visible ({cause})"
+
+
+def _why_not_in_torch(capability: tuple[int, int]) -> str | None:
+    """A binary runs on later cards of its own generation, and PTX on all later ones."""
+    builds, card = torch.cuda.get_arch_list(), 10 * capability[0] + capability[1]
+    for kind, number in re.findall(r"(sm|compute)_(\d+)", " ".join(builds)):
+        if int(number) <= card and (kind == "compute" or int(number) // 10 == capability[0]):
+            return None
+    return f"the GPU is sm_{card}, and this torch is built for {', '.join(builds)} (install another build)"
 
 
 def has_tensor_cores() -> bool:

@@ -14,6 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from foxrl import registry
 from foxrl.errors import FoxrlError
+from foxrl.launch.presets import chosen_preset, preset_actions, register_presets
 from foxrl.registry import SLOTS
 
 
@@ -24,21 +25,16 @@ def register_with_hydra() -> None:
             # A broken plugin, or a name that two offer, is reported only if it is chosen.
             with suppress(FoxrlError, OmegaConfBaseException):
                 ConfigStore.instance().store(group=slot, name=name, node=registry.find(slot, name).defaults())
+    register_presets()
     token = secrets.token_hex(3)  # keeps apart runs that start in the same second
     resolvers: dict[str, Any] = {
         "foxrl_token": lambda: token,
         "foxrl_if_equal": lambda left, right, then, otherwise: then if left == right else otherwise,
-        "foxrl_actions": _chosen_actions,
+        "foxrl_preset": chosen_preset,
+        "foxrl_preset_actions": preset_actions,
     }
     for name, resolver in resolvers.items():
         OmegaConf.register_new_resolver(name, resolver, replace=True)
-
-
-def _chosen_actions(usual: str, *, _root_: DictConfig) -> str:
-    """`_root_` has Hydra's known choices. Programs of 0.1.0 count on `usual`, and had neither loader."""
-    is_for_a_desk = _root_.task == "execute" and _root_.loader in ("lobster", "mbo")
-    usual = "quotes" if _root_.task == "quote" else "desk" if is_for_a_desk else usual
-    return str(_root_.get("actions") or usual)
 
 
 def plain_config(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,7 +45,8 @@ def plain_config(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, An
         raise FoxrlError(f"{error.full_key} has no value. Give it one: {error.full_key}=...") from None
     except OmegaConfBaseException as error:
         raise FoxrlError(f"{error.full_key} cannot be resolved: {str(error).splitlines()[0]}") from None
-    return {"plugins": {group: choices.get(group) for group in (*SLOTS, "experiment")}} | resolved
+    resolved.pop("preset", None)  # it has done its work
+    return {"plugins": {group: choices.get(group) for group in (*SLOTS, "preset", "experiment")}} | resolved
 
 
 def compose_config(overrides: Sequence[str]) -> dict[str, Any]:

@@ -29,10 +29,12 @@ _FROZEN = (
         "agent",
         "reward",
         "experiment",
+        "preset",
         "plugins",
     ),
     *(
         "features.use",
+        "features.without",
         "task.spread_in",
         "task.learn_from",
         "task.baselines",

@@ -46,7 +46,19 @@ def parse_overrides(
 
 
 def lines_of(overrides: Sequence[Override]) -> list[str]:
-    return [str(override.input_line) for override in overrides]
+    """For Hydra, which would expand a ${...} even in the name of a file that exists."""
+
+    def line(override: Override) -> str:
+        values = override.sweep_iterator() if override.is_discrete_sweep() else [override.value()]
+        is_path = override.key_or_group in _PATH_KEYS and not override.is_delete()
+        exists = is_path and any(os.path.exists(getattr(value, "text", str(value))) for value in values)  # noqa: PTH110
+        return unexpanded(str(override.input_line)) if exists else str(override.input_line)
+
+    return list(map(line, overrides))
+
+
+def unexpanded(text: str) -> str:
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def keys_of(lines: Sequence[str]) -> list[str]:

@@ -23,6 +23,7 @@ from foxrl.store.folder import (
     read_json,
     read_overrides,
     refuse_edited_config,
+    resume_command,
 )
 
 _SAFE_PATH = "PYTHONSAFEPATH"
@@ -37,7 +38,9 @@ def resume(path: Path, typed: Mapping[str, Any]) -> Verdict:
         cause = "holds no run that got as far as training" if path.exists() else "does not exist"
         raise FoxrlError(f"{path} {cause}. Give the folder of a run or a sweep, or start the run again.")
     if path.parent.name == MEMBERS and (path.parents[1] / CONFIG).is_file():
-        raise FoxrlError(f"{path} is one member of a population. Resume them all: {path.parents[1]}")
+        raise FoxrlError(
+            f"{path} is one member of a population. Resume them all: {resume_command(path.parents[1])}"
+        )
     config, origins = read_config(path), read_json(path / PROVENANCE)
     if origins["is_evaluation"]:
         raise FoxrlError(f"{path} is an evaluation, which keeps no progress. Run foxrl evaluate again.")

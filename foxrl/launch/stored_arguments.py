@@ -1,6 +1,7 @@
 """What a sweep's record may ask for. It can come from anybody, and Hydra runs what a config names."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from foxrl.registry import SLOTS
 
 # Names alone, or lists of them. A path would make Hydra read another config, and ${...} could build one.
 _NAMES = r"[\w,*()\[\]= -]+"
-_GROUPS = (*SLOTS, "experiment", "hydra/launcher", "hydra/sweeper")
+_GROUPS = (*SLOTS, "preset", "experiment", "hydra/launcher", "hydra/sweeper")
 _OF_HYDRA = re.compile(
     r"hydra\.(mode|sweeper\.(direction|n_trials|n_jobs)|launcher\.(n_jobs|partition|account|qos|timeout_min"
     r"|max_num_timeout|signal_delay_s|mem_gb|array_parallelism|[cg]pus_per_(task|node)"
@@ -25,7 +26,7 @@ def refuse_unknown(arguments: Sequence[str], record: Path) -> None:
             raise FoxrlError(
                 f"{record} has {argument}, which foxrl does not take from a file, since such a setting can "
                 "run code. If you trust it, run the sweep's own command again, with "
-                f"hydra.sweep.dir={record.parent}"
+                f"hydra.sweep.dir={shlex.quote(str(record.parent))}"
             )
 
 

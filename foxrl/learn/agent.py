@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from foxrl.baselines.teacher import Teacher
 from foxrl.contracts.model import Controller, Selector
+from foxrl.learn.control_variate import control_variate
 from foxrl.learn.engines.base import Diverged, Engine, Results
 from foxrl.learn.experience import Experience
 from foxrl.learn.forecast import Forecast
-from foxrl.learn.luck import luck_in
 from foxrl.learn.network import Network
 from foxrl.learn.state import plain, restore, state_of
 from foxrl.market.splits import evenly_spaced
@@ -95,7 +95,7 @@ class TrainingData:
     position_input: int | None = None  # its column, where a trade can be undone
     forecast: Callable[[], Forecast | None] = lambda: None
     one_tick: float = 1  # in the task's unit: of one order, or of a lot of a parent
-    must_hold: bool = False  # a position, as a parent order does, so that luck drowns all else
+    must_hold: bool = False  # a position, as a parent order does, so that the price's noise drowns all else
 
 
 @dataclass
@@ -157,7 +157,12 @@ class MemberContext:
         self.metrics.append(row | means)
 
     def explore(
-        self, episodes: int, start_key: int, action_key: int, exploration: float, removes_luck: bool = False
+        self,
+        episodes: int,
+        start_key: int,
+        action_key: int,
+        exploration: float,
+        has_control_variate: bool = False,
     ) -> tuple[Results, Experience]:
         """Plays a round of training episodes with the member's network, and tells the controller."""
         data, controller = self.training_data, self.controller
@@ -166,11 +171,11 @@ class MemberContext:
         results, experience = self.engine.play(self.network.eval(), starts, rollout_params, record=True)
         assert experience is not None
         controller.update(results.trade_rate, results.returns.tolist())
-        if removes_luck and (forecast := data.forecast()):
+        if has_control_variate and (forecast := data.forecast()):
             # Less the usual earnings too, so that values need not count the steps that are left.
-            luck = torch.from_numpy(luck_in(cast(Outcome, results), starts, forecast.surprises))
+            variate = torch.from_numpy(control_variate(cast(Outcome, results), starts, forecast.surprises))
             experience = experience._replace(
-                rewards=experience.rewards - (luck.to(self.engine.device) + forecast.earnings)
+                rewards=experience.rewards - (variate.to(self.engine.device) + forecast.earnings)
             )
         return results, experience
 
@@ -198,7 +203,7 @@ class MemberContext:
         return RolloutParams(threshold=controller.threshold, attenuation=controller.attenuation)
 
 
-class Agent(LightningModule):
+class LightningAgent(LightningModule):
     """Built from its settings. The first member's agent gets the contexts of all, and trains them.
 
     Beside what any plugin may declare, an agent may have `lacks`, the slots that stay empty; `not_for`, which

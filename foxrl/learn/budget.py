@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 from foxrl.learn.agent import MemberContext, TrainingData
 
 _USUAL_ROWS, _MOST_TIMES_USUAL, _MOST_TIMES_PLANNED = 300_000, 3, 3
-_TIMES_WITHOUT_LUCK, _TIMES_IF_STRONG = 2, 0.8
+_TIMES_WITH_CONTROL_VARIATE, _TIMES_IF_STRONG = 2, 0.8
 _FEW_ROWS = 5000
 _VALIDATIONS = 10  # in the planned rounds
 _LATEST_SHARE, _LEAST_GAIN = 0.25, 0.02
 _FEWEST_STEPS_AHEAD = 1 / (1 - 0.97)
-_LIFETIMES_AHEAD, _LIFETIMES_WITHOUT_LUCK = 1.5, 12  # with luck, every step ahead adds to a return's noise
+_LIFETIMES_AHEAD, _LIFETIMES_WITH_CONTROL_VARIATE = (
+    1.5,
+    12,
+)  # with luck, every step ahead adds to a return's noise
 
 
 class Returns(NamedTuple):
@@ -23,7 +26,7 @@ class Returns(NamedTuple):
 
     gamma: float
     reward_scale: float
-    removes_luck: bool
+    has_control_variate: bool
 
 
 class Budget(NamedTuple):
@@ -33,7 +36,7 @@ class Budget(NamedTuple):
     A parent order has only the first.
     """
 
-    without_luck: int
+    with_control_variate: int
     planned: int  # of both stages
     most: int
     validate_every: int
@@ -44,22 +47,24 @@ class Budget(NamedTuple):
         forecast = data.forecast() if settings.remove_luck or not settings.rounds else None
         is_strong = forecast and forecast.stands_out
         is_faint = forecast and forecast.pays and not is_strong
-        times = _TIMES_WITHOUT_LUCK if is_faint and settings.remove_luck else 0
+        times = _TIMES_WITH_CONTROL_VARIATE if is_faint and settings.remove_luck else 0
         if settings.rounds:
-            without_luck, planned = settings.rounds * times // (times + 1), settings.rounds
+            with_control_variate, planned = settings.rounds * times // (times + 1), settings.rounds
         else:
             by_size = min(max(math.sqrt(data.distinct_states / _USUAL_ROWS), 1), _MOST_TIMES_USUAL)
             on_true_rewards = round(usual * by_size * (_TIMES_IF_STRONG if is_strong else 1))
-            without_luck, planned = times * usual, times * usual + on_true_rewards
+            with_control_variate, planned = times * usual, times * usual + on_true_rewards
         most = settings.rounds or _MOST_TIMES_PLANNED * planned
         if data.must_hold and settings.remove_luck:
-            without_luck = most
-        return cls(without_luck, planned, most, settings.validate_every or max(planned // _VALIDATIONS, 2))
+            with_control_variate = most
+        return cls(
+            with_control_variate, planned, most, settings.validate_every or max(planned // _VALIDATIONS, 2)
+        )
 
     @property
     def progress(self) -> NDArray[np.float64]:
         """For each round, from 0 to 1 in each stage. The learning rate and exploration follow it."""
-        first = min(self.without_luck, self.planned)
+        first = min(self.with_control_variate, self.planned)
         stages = (np.linspace(0, 1, rounds) for rounds in (first, self.planned - first))
         return np.concatenate([*stages, np.ones(self.most - self.planned)])
 
@@ -67,12 +72,18 @@ class Budget(NamedTuple):
     def validates(self) -> NDArray[np.bool_]:
         """For each round, whether a validation follows it."""
         done = np.arange(1, self.most + 1)
-        return (done % self.validate_every == 0) | np.isin(done, [self.without_luck, self.planned, self.most])
+        return (done % self.validate_every == 0) | np.isin(
+            done, [self.with_control_variate, self.planned, self.most]
+        )
 
     def returns(self, ctx: MemberContext) -> list[Returns]:
         """For each round."""
-        first = [_returns(ctx, removes_luck=True)] * self.without_luck if self.without_luck else []
-        return first + [_returns(ctx, removes_luck=False)] * (self.most - self.without_luck)
+        first = (
+            [_returns(ctx, has_control_variate=True)] * self.with_control_variate
+            if self.with_control_variate
+            else []
+        )
+        return first + [_returns(ctx, has_control_variate=False)] * (self.most - self.with_control_variate)
 
     def imitation(self, data: TrainingData, settings: Any) -> NDArray[np.float64]:
         """For each round. The teacher guards against learning by heart, so with more data it holds less."""
@@ -96,7 +107,9 @@ class Budget(NamedTuple):
             row["round"] for row in ctx.metrics if row.get("validation/mean") == ctx.validation.best_mean
         )
         returns = self.returns(ctx)[int(chosen) - 1]
-        forecast = ctx.training_data.forecast() if ctx.agent.gamma is None or self.without_luck else None
+        forecast = (
+            ctx.training_data.forecast() if ctx.agent.gamma is None or self.with_control_variate else None
+        )
         causes = {
             "stop_at": ctx.validation.good_enough,
             "rounds": rounds == self.most,
@@ -109,7 +122,7 @@ class Budget(NamedTuple):
             "reward_scale": returns.reward_scale,
             "budget": {
                 "rounds": rounds,
-                "rounds_without_luck": min(self.without_luck, rounds),
+                "rounds_without_luck": min(self.with_control_variate, rounds),
                 "chosen_round": chosen,
                 "ended_by": next(cause for cause, holds in causes.items() if holds),
                 "forecast": {"edge": forecast.edge, "lifetime": forecast.lifetime}
@@ -119,14 +132,14 @@ class Budget(NamedTuple):
         }
 
 
-def _returns(ctx: MemberContext, removes_luck: bool) -> Returns:
+def _returns(ctx: MemberContext, has_control_variate: bool) -> Returns:
     data, gamma, scale = ctx.training_data, ctx.agent.gamma, ctx.agent.reward_scale
-    forecast = data.forecast() if gamma is None or removes_luck else None
+    forecast = data.forecast() if gamma is None or has_control_variate else None
     if gamma is None:
-        lifetimes = _LIFETIMES_WITHOUT_LUCK if removes_luck else _LIFETIMES_AHEAD
+        lifetimes = _LIFETIMES_WITH_CONTROL_VARIATE if has_control_variate else _LIFETIMES_AHEAD
         steps = min(lifetimes * forecast.lifetime, data.steps) if forecast else 0
         gamma = round(1 - 1 / max(steps, _FEWEST_STEPS_AHEAD), 4)
-    if forecast and removes_luck and not scale:
+    if forecast and has_control_variate and not scale:
         # Values then lie around zero. A policy that earns nothing yet is four units below it.
         scale = math.hypot(forecast.cost, forecast.earnings / max(1 - gamma, 1 / data.steps) / 4)
-    return Returns(gamma, scale or data.typical_return(gamma), removes_luck)
+    return Returns(gamma, scale or data.typical_return(gamma), has_control_variate)

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from foxrl.config.migrate import migrated
 from foxrl.config.run import RunConfig
 from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Policy
 from foxrl.learn.plan import Plan
 from foxrl.learn.stored import read_tensors, write_tensors
 from foxrl.store.folder import CHECKPOINT
+from foxrl.upgrade import upgraded_checkpoint
 
 FORMAT = 1
 
@@ -32,8 +32,7 @@ def stored_policy(policy: Policy) -> dict[str, Any]:
 
 
 def read_checkpoint(path: Path) -> Stored:
-    stored = read_tensors(path, FORMAT, "checkpoint", "config")
-    return {**stored, "config": migrated(stored["config"])}
+    return upgraded_checkpoint(read_tensors(path, FORMAT, "checkpoint", "config"))
 
 
 def find_checkpoint(run: Path) -> Stored:

@@ -9,14 +9,14 @@ import torch
 
 from foxrl.contracts import agent as contract
 from foxrl.errors import FoxrlError
-from foxrl.learn.agent import Agent, MemberContext
+from foxrl.learn.agent import LightningAgent, MemberContext
 from foxrl.learn.state import learning_state, restore, restore_learning, state_of
 from foxrl.learn.torch_state import seed_torch
 
 _TYPICAL_GAMMA = 0.97  # of the return by which rewards are scaled
 
 
-class OwnAgent(Agent):
+class OwnAgent(LightningAgent):
     def __init__(self, plugin: contract.Agent) -> None:
         super().__init__()
         for name in ("rounds", "episodes_per_round"):
@@ -82,5 +82,5 @@ class _Member:
         ctx.has_ended = ctx.must_end
 
 
-def as_trained(agent: Any) -> Agent:
-    return agent if isinstance(agent, Agent) else OwnAgent(agent)
+def as_trained(agent: Any) -> LightningAgent:
+    return agent if isinstance(agent, LightningAgent) else OwnAgent(agent)

@@ -10,7 +10,7 @@ from foxrl.config.run import RunConfig
 from foxrl.contracts.model import Controller, Selector
 from foxrl.envs.market import MarketPlugins
 from foxrl.errors import FoxrlError
-from foxrl.learn.agent import Agent
+from foxrl.learn.agent import LightningAgent
 from foxrl.learn.engines.choice import choose_engine
 from foxrl.learn.network import Network, declares
 from foxrl.learn.own_agent import as_trained
@@ -52,7 +52,7 @@ class Plan:
         choices = self.config.choices
         self.selector: Selector = choices["selector"].build()
         self.controller: Controller = choices["controller"].build()
-        self.agent: Agent = as_trained(choices["agent"].build())
+        self.agent: LightningAgent = as_trained(choices["agent"].build())
 
     def network(self, inputs: int, actions: int) -> Network:
         network: Network = self.agent.network(self._build, inputs, actions)

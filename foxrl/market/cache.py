@@ -4,6 +4,7 @@ An entry is its sections end to end, then a JSON footer, then a trailer. Each pa
 damage is noticed where it is read.
 """
 
+import errno
 import hashlib
 import json
 import logging
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 
 FORMAT = 3
 _TRAILER = struct.Struct("<QQ")  # the footer's length and checksum
-_READ_BYTES = 1 << 22
+_READ_BYTES, _ROOM_BYTES = 1 << 22, 1 << 28
 _ABANDONED_S = 86_400
 _ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.v\d+\.(records|rows|survey|feature|hash|rules)")
 _T = TypeVar("_T")
@@ -98,21 +99,27 @@ class Entry:
 class Draft:
     """An entry that nobody else can see before `publish`."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self._size = path, 0
+    def __init__(self, path: Path, make_room: Callable[[], bool]) -> None:
+        self.path, self._size, self._make_room = path, 0, make_room
         self._partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
 
     def append(self, parts: Iterable[NDArray[Any] | bytes]) -> Section:
         start, digest = self._size, xxh3_64()
-        try:
-            with self._partial.open("ab") as file:
-                for part in parts:
-                    content = part if isinstance(part, bytes) else part.view(np.uint8).data
-                    digest.update(content)
-                    self._size += file.write(content)
-        except OSError as error:
-            raise CannotCache(self.path.parent, error) from error
+        for part in parts:
+            content = part if isinstance(part, bytes) else part.view(np.uint8).data
+            digest.update(content)
+            self._size += self._write(content)
         return Section(start, self._size - start, digest.intdigest())
+
+    def _write(self, content: bytes | memoryview) -> int:
+        while True:
+            try:
+                with self._partial.open("ab") as file:
+                    file.truncate(self._size)  # of a write that found the disk full
+                    return file.write(content)
+            except OSError as error:
+                if not (error.errno in (errno.ENOSPC, errno.EDQUOT) and self._make_room()):
+                    raise CannotCache(self.path.parent, error) from error
 
     def finish(self, **footer: Any) -> None:
         footer |= {"format": FORMAT, "name": self.path.name, "offset": self._size}
@@ -148,21 +155,32 @@ class Cache:
         return entry
 
     def trim(self) -> None:
-        """Removes the entries that were used least recently, but none that this job uses."""
+        entries = self._entries() if self._most_bytes else []
+        excess = sum(size for _, size in entries) - (self._most_bytes or 0)
+        if (excess := excess - self._evict(entries, excess)) > 0:
+            log.info("The cache in %s stays %.3g GB over loader.cache_gb for now", self.folder, excess / 1e9)
+
+    def _entries(self) -> list[tuple[Path, int]]:
+        """With their sizes, the least recently used first."""
         found = []
         with suppress(OSError):
-            for path in self.folder.iterdir() if self._most_bytes else ():
+            for path in self.folder.iterdir():
                 with suppress(OSError):  # another job may be trimming too
                     if _ENTRY_NAME.fullmatch(path.name):
                         found.append((path.stat(), path))
-        excess = sum(status.st_size for status, _ in found) - (self._most_bytes or 0)
-        for status, path in sorted(found, key=lambda pair: pair[0].st_mtime_ns):
-            if excess > 0 and path.name not in self._in_use:
+        return [
+            (path, status.st_size) for status, path in sorted(found, key=lambda pair: pair[0].st_mtime_ns)
+        ]
+
+    def _evict(self, entries: Iterable[tuple[Path, int]], wanted_bytes: float) -> int:
+        """None that this job uses. It gives the bytes that were freed."""
+        freed = 0
+        for path, size in entries:
+            if freed < wanted_bytes and path.name not in self._in_use:
                 with suppress(OSError):
                     path.unlink()
-                    excess -= status.st_size
-        if excess > 0:
-            log.info("The cache in %s stays %.3g GB over loader.cache_gb for now", self.folder, excess / 1e9)
+                    freed += size
+        return freed
 
     def path(self, kind: str, made_from: Any) -> Path:
         key = hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:32]
@@ -192,7 +210,7 @@ class Cache:
             with suppress(OSError):
                 if time.time() - partial.stat().st_mtime > _ABANDONED_S:
                     partial.unlink()
-        drafts = Drafts()
+        drafts = Drafts(lambda: self._evict(self._entries(), _ROOM_BYTES) > 0)
         try:
             yield drafts
         finally:
@@ -220,6 +238,9 @@ class Cache:
 
 
 class Drafts(list[Draft]):
+    def __init__(self, make_room: Callable[[], bool]) -> None:
+        self._make_room = make_room
+
     def new(self, path: Path) -> Draft:
-        self.append(draft := Draft(path))
+        self.append(draft := Draft(path, self._make_room))
         return draft

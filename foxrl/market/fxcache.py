@@ -21,7 +21,7 @@ from foxrl.market.alpha.columns import LABELS, read_values, value_columns, witho
 from foxrl.market.alpha.history import history_columns
 from foxrl.market.alpha.instruments import Labels
 from foxrl.market.alpha.timed_table import TimedTable
-from foxrl.market.formats.batch import Batch, column_name
+from foxrl.market.formats.batch import TableBatch, column_name
 from foxrl.market.formats.streams import BadFile, format_of
 from foxrl.market.formats.tables import column_names, open_parquet
 from foxrl.market.records import NANO
@@ -190,7 +190,7 @@ def read_fxcache(table: TimedTable, chosen: Sequence[str] | None) -> Bars:
     return bars
 
 
-def _label_changes(batch: Batch, last: dict[str, str], instrument: str | None) -> NDArray[np.bool_]:
+def _label_changes(batch: TableBatch, last: dict[str, str], instrument: str | None) -> NDArray[np.bool_]:
     changes = np.zeros(len(batch), bool)
     for name in batch.columns.keys() & {*_LABELS_OF_A_BREAK, instrument or "symbol"}:
         labels, index = batch.labels(name)

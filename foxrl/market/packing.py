@@ -54,10 +54,10 @@ class _Track:
 
 
 class Packer:
-    """`name` is what messages call the records. `as_released` leaves out the corrections since 0.1.0."""
+    """`name` is what messages call the records."""
 
-    def __init__(self, name: str, as_released: bool = False) -> None:
-        self.name, self._as_released = name, as_released
+    def __init__(self, name: str) -> None:
+        self.name = name
         self.records = self._without_ts_recv = self._bad_ts_recv = self._first_step_back = 0
         self._order_books: dict[int, OrderBook] = {}
         self._has_given_books, self.opens_book = False, True
@@ -67,7 +67,7 @@ class Packer:
         self._steps_back = self._waiting_bytes = 0
 
     def blocks(self, chunks: Iterable[Records]) -> Iterator[Packed]:
-        for chunk in chunks if self._as_released else trades_first(chunks):
+        for chunk in self._in_order(chunks):
             if not self.records and len(chunk):
                 self.opens_book = not has_order_ids(chunk) or bool(chunk["action"][0] == b"R")
             for start in range(0, len(chunk), 2 * BLOCK_RECORDS):
@@ -142,9 +142,7 @@ class Packer:
         ]
         steps_back = np.flatnonzero(times[order] < before)
         self._check_order(len(records), order[steps_back[np.append(False, same_book)[steps_back]]])
-        repeats = (
-            set() if self._as_released else set(steps_back[self._repeat(records, times, order[steps_back])])
-        )
+        repeats = set(steps_back[self._repeat(records, times, order[steps_back])])
         if has_order_ids(records):
             refuse_levels(records, self.name, done)
             self._has_given_books = "levels" in (records.dtype.names or ())
@@ -161,13 +159,19 @@ class Packer:
                     book = self._order_books[key] = self._order_books.get(key) or OrderBook()
                     block = book.pack(records, times, chosen, track.clock_ns, done)
                 else:
-                    before_fill = shows_book_before_fill(key & 0xFFFF) and not self._as_released
+                    before_fill = self._shows_book_before_fill(key & 0xFFFF)
                     block = pack(records, times, chosen, track.clock_ns, before_fill)
                 track.waiting.append(block)
                 track.records += len(block.heads)
                 track.clock_ns = int(block.heads["ns"][-1])
                 self._waiting_bytes += sum(array.nbytes for array in block)
                 first += len(block.heads)
+
+    def _in_order(self, chunks: Iterable[Records]) -> Iterable[Records]:
+        return trades_first(chunks)
+
+    def _shows_book_before_fill(self, publisher_id: int) -> bool:
+        return shows_book_before_fill(publisher_id)
 
     def _repeat(
         self, records: Records, times: NDArray[np.int64], steps_back: NDArray[Any]

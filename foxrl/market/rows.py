@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -26,7 +26,7 @@ from foxrl.market.packing import Packer
 from foxrl.market.records import ASK, BID, NANO, utc
 from foxrl.market.sampling import FEATURES, Sampler
 from foxrl.market.sessions import Sessions
-from foxrl.market.ticks import Quotes, Ticks
+from foxrl.market.ticks import TickEvidence, Ticks
 from foxrl.market.updates import Updates
 
 log = logging.getLogger(__name__)
@@ -72,8 +72,7 @@ class Market:
     instrument: Instrument = field(default_factory=Instrument)
     halts_ns: Sequence[int] = ()  # when each began, in order
     doubts: tuple[Doubt, ...] = ()
-    # The same files as release 0.1.0 read them, for what was stored against its rows.
-    as_released: "Callable[[], Market] | None" = None
+    loader: object = None  # that read it from files
     stored_as: tuple[Cache, str] | None = None  # where its rows are cached, and under which key
     # The columns of its feature plugins, those of them that have a direction, and those that the rows lack.
     inputs: tuple[str, ...] = FEATURES
@@ -205,7 +204,7 @@ def build_market(feed: Feed) -> Market:
     doubts += check_books(feed, sampler.counts)
     books = PackedBooks(slices, feed.tick_nano, bool(packer.order_counts))
     sessions = None if feed.synthetic else Sessions().on(feed.day_start)
-    quotes = Quotes.of(slices, Calendar.of(feed.day_start))
+    quotes = TickEvidence.of(slices, Calendar.of(feed.day_start))
     depth = feed.depth if books.has_order_ids else min(feed.depth, quotes.depth)
     ticks = Ticks() if feed.synthetic else Ticks.of(quotes, feed.tick_nano)
     instrument = Instrument(ticks, depth, feed.matching, sessions)

@@ -4,7 +4,6 @@ A record passes through the library's code for files. The calls are bound before
 """
 
 from collections.abc import Callable
-from ctypes import c_int64
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -76,7 +75,7 @@ class Tape:
         """Those of the clock, of which at `most` so many are due."""
         if most > _ROWS_AT_ONCE:
             return self.at_rows(self.sampler.rows_before(time_ns))
-        return list(map(self._new_moment, range(self._sample_clock(c_int64(time_ns)))))
+        return list(map(self._new_moment, range(self._sample_clock(time_ns))))
 
     def at_rows(self, rows: NDArray[Any]) -> list[Moment]:
         return [self._at(row.tobytes()) for row in rows]
@@ -105,7 +104,7 @@ class Tape:
 
     def forget_before(self, event: int) -> None:
         """That of the last row that was described."""
-        self._forget_before(c_int64(event))
+        self._forget_before(event)
 
     def _new_moment(self, place: int) -> Moment:
         start = place * ROW.itemsize

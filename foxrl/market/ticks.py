@@ -29,7 +29,7 @@ _NO_END = 2**31 - 1
 Table = tuple[tuple[int, int], ...]  # from each price on, the tick. The first also holds below its price.
 
 
-class Band(NamedTuple):
+class PriceBand(NamedTuple):
     """Of one day."""
 
     day: int  # as an ordinal
@@ -39,10 +39,10 @@ class Band(NamedTuple):
     sets_unit: bool  # the best quotes lay in it. Stubs far from them say nothing of the tick.
 
 
-class Quotes(NamedTuple):
+class TickEvidence(NamedTuple):
     """What a book's quotes show of its instrument."""
 
-    bands: Sequence[Band]  # in order
+    bands: Sequence[PriceBand]  # in order
     depth: int  # the levels that a side shows at most, on the day with the fewest
 
     @property
@@ -51,7 +51,7 @@ class Quotes(NamedTuple):
         return math.gcd(*(band.tick_nano for band in self.bands if band.sets_unit))
 
     @classmethod
-    def of(cls, slices: Iterable[BlockSlice], calendar: Calendar) -> "Quotes":
+    def of(cls, slices: Iterable[BlockSlice], calendar: Calendar) -> "TickEvidence":
         days: dict[int, list[BlockSlice]] = {}
         for block_slice in slices:
             days.setdefault(calendar.day_of(block_slice.stats.first_ns).toordinal(), []).append(block_slice)
@@ -71,7 +71,7 @@ class Ticks:
     by_day: Mapping[int, Table] = field(default_factory=dict)  # empty if the tick never varies
 
     @classmethod
-    def of(cls, quotes: Quotes, unit_nano: int) -> "Ticks":
+    def of(cls, quotes: TickEvidence, unit_nano: int) -> "Ticks":
         """A band whose prices say too little has the tick of an earlier day, or of the day's main band."""
         known: dict[int, int] = {}
         tables: dict[int, Table] = {}
@@ -133,14 +133,14 @@ def _sample(block_slice: BlockSlice) -> tuple[NDArray[Any], ...]:
     return np.concatenate([some, best]), best, depths.max(initial=0, keepdims=True) + 1
 
 
-def _bands(day: int, prices: NDArray[Any], at_touch: NDArray[Any]) -> list[Band]:
+def _bands(day: int, prices: NDArray[Any], at_touch: NDArray[Any]) -> list[PriceBand]:
     """Those that the best quotes lay in, and their neighbours."""
     prices, counts = np.unique(prices, return_counts=True)
     places, touched = (np.searchsorted(_ROUND_PRICES, each, "right") for each in (prices, at_touch))
     touched = np.unique(touched)
     is_sparse = np.isin(places, touched).sum() < _FEW_PRICES
     return [
-        Band(
+        PriceBand(
             day,
             int(_ROUND_PRICES[place - 1]) if place else 0,
             _tick(prices[places == place], counts[places == place]),

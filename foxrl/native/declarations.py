@@ -1,5 +1,6 @@
 """Reads plain structs, enums and integer constants from C++ sources, so that they are declared once."""
 
+import ctypes
 import re
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 _NUMBERS = {"int": "i4", "long long": "i8", "float": "f4", "double": "f8", "signed char": "i1"}
 _NUMBERS |= {"unsigned": "u4", "unsigned long long": "u8", "unsigned char": "u1", "unsigned short": "u2"}
+_SCALARS = {"Index": ctypes.c_int64, "Command": ctypes.c_int64, "double": ctypes.c_double}
 _TYPE = r"(?:unsigned |signed )?(?:long long|char|short)|\w+"
 _MEMBERS = re.compile(rf"\s*(?:const )?(?P<type>{_TYPE})(?P<pointer>\*?) (?P<names>[\w\s,\[\]]+)")
 _NAME = re.compile(r"(\w+)((?:\[\w+\])*)")
@@ -42,6 +44,13 @@ class Declarations:
                 shape = tuple(int(size) if size.isdecimal() else self.constant(size) for size in sizes)
                 fields.append((field, kind, shape))
         return np.dtype(fields, align=f"struct PACKED {name} " not in self._text)
+
+    def parameters(self, function: str) -> list[Any]:
+        """The ctypes of an exported one's. Each is an address, a double, or a 64-bit integer."""
+        declared = self._only(rf"^EXPORT \w+ {function}\((.*?)\) {{").split(",")
+        return [
+            ctypes.c_void_p if re.search("[*&]", each) else _SCALARS[each.split()[0]] for each in declared
+        ]
 
     def _only(self, pattern: str) -> str:
         (found,) = re.findall(pattern, self._text, re.MULTILINE | re.DOTALL)

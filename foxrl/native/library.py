@@ -1,6 +1,7 @@
 """Calls the functions of a host.cpp."""
 
 import ctypes
+import operator
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -14,20 +15,26 @@ from foxrl.native.declarations import Declarations
 
 
 class Library:
-    """C++ checks no type and no bound. Calls release the GIL."""
+    """Arguments have the types of the C++ source, but no array's size is checked. Calls release the GIL."""
 
     def __init__(self, name: str) -> None:
         self.name, self.declared = name, Declarations(*RECIPES[name].sources)
 
     def bind(self, function: str, *arguments: Any) -> Callable[..., int]:
-        """For a call that is made often, on arrays that stay where they are. Later arguments are ctypes."""
-        return partial(self.function(function), *map(_c_value, arguments))
+        """For a call that is made often, on arrays that stay where they are."""
+        typed = self.function(function)
+        if len(arguments) > len(typed.argtypes):
+            raise TypeError(f"{function} takes {len(typed.argtypes)} arguments")
+        return partial(typed, *map(_c_value, arguments, typed.argtypes))
 
     def call(self, function: str, *arguments: Any) -> int:
         return self.bind(function, *arguments)()
 
     def function(self, name: str) -> Any:
-        return getattr(load(self.name), name)
+        function = getattr(load(self.name), name)
+        if function.argtypes is None:
+            function.argtypes = self.declared.parameters(name)
+        return function
 
 
 @cache
@@ -54,9 +61,9 @@ def address_of_function(function: Any) -> int:
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
-def _c_value(argument: Any) -> Any:
+def _c_value(argument: Any, kind: Any) -> Any:
     if not isinstance(argument, np.ndarray):
-        return ctypes.c_double(argument) if isinstance(argument, float) else ctypes.c_int64(argument)
+        return kind(argument if kind is ctypes.c_double else operator.index(argument))
     pointer: Any = ctypes.c_void_p(address(argument))
     pointer.array = argument  # it lives as long as the pointer does
     return pointer

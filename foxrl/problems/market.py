@@ -32,7 +32,7 @@ from foxrl.problems.prepared import PreparedMarket
 from foxrl.seeds import BASELINES_KEY
 from foxrl.sim.commands import row_of
 from foxrl.sim.simulator import Outcome
-from foxrl.store.provenance import RULES
+from foxrl.store.provenance import METHOD_VERSION
 
 _RANDOM_EPISODES = 256
 
@@ -103,7 +103,8 @@ class MarketProblem:
                 order if isinstance(order, int) else list(map(list, row_of(order)))
                 for order in sim_config.orders
             ],
-            "rules": RULES,
+            "rules": METHOD_VERSION,
+            "exact_queues": sim_config.shape.has_exact_queues,
             "impact": list(sim_config.costs.impact),
             "scaler": asdict(sim_config.scaler),
             "tick_nano": int(market.feed.tick_nano),
@@ -183,9 +184,12 @@ class MarketProblem:
     def facts(self) -> dict[str, Any]:
         sim_config, market, settings = self.sim_config, self.sim_config.market, self._settings.episode
         costs = sim_config.costs
+        teacher = None if self._trained else self.prepared.teacher
+        taught = teacher.play(sim_config, self.prepared.validation_starts()).rewards if teacher else None
         return {
+            **({} if taught is None else {"teacher_validation_mean": float(taught.sum(1).mean())}),
             "horizon": sim_config.horizon,
-            "rules": RULES,
+            "rules": METHOD_VERSION,
             "fee_ticks": settings.fee_ticks,
             "maker_fee_ticks": costs.maker_fee_ticks,
             "taker_fee_ticks": costs.taker_fee_ticks,

@@ -27,7 +27,6 @@ from foxrl.offline.transition_files import Layout, read_transitions
 from foxrl.offline.transitions import Transitions
 from foxrl.sim.commands import command_table
 from foxrl.sim.config import POINT_WIDTH, SimConfig
-from foxrl.sim.inputs import countdown
 from foxrl.sim.simulator import VectorSimulator
 
 log = logging.getLogger(__name__)
@@ -47,7 +46,7 @@ def open_dataset(
         raise FoxrlError(f"agent.dataset: the policy of {path} has commands that the adapter cannot send.")
     check_inputs(sim_config.market, trained)
     of_account = trained["inputs"][len(trained["scaler"]["names"]) :]
-    if missing := [name for name in of_account if name not in _offered(sim_config)]:
+    if missing := [name for name in of_account if name not in sim_config.inputs]:
         raise FoxrlError(f"agent.dataset: the policy of {path} takes {missing[0]}. Match its actions.")
     if has_seen(sim_config.market, trained["seen"], spans["test"].rows):
         raise FoxrlError(
@@ -61,7 +60,7 @@ def _from_file(path: Path, sim_config: SimConfig, spans: dict[str, Span], doubts
     def as_given(observations: NDArray[Any]) -> NDArray[np.float32]:
         if np.abs(observations).max() > CLIP:
             raise FoxrlError(
-                f"{path}: on a market, observations are the scaled state of foxrl/Market-v0, "
+                f"{path}: on a market, observations are the scaled state of foxrl/Market-v1, "
                 f"within ±{CLIP:g}, and these reach {np.abs(observations).max():g}."
             )
         return observations.astype(np.float32)
@@ -80,11 +79,6 @@ def _from_file(path: Path, sim_config: SimConfig, spans: dict[str, Span], doubts
     return transitions
 
 
-def _offered(sim_config: SimConfig) -> tuple[str, ...]:
-    """To a demonstrator, which may have a countdown though its clone has none."""
-    return (*sim_config.inputs, "countdown")
-
-
 class _Dqn:
     """A demonstrator. It sees the same market and account, through its own features and scale."""
 
@@ -94,17 +88,16 @@ class _Dqn:
         orders = [row if isinstance(row, int) else list(starmap(Command, row)) for row in trained["orders"]]
         self._orders, self._scaler = command_table(orders), Scaler(**trained["scaler"])
         self._market = with_features(sim_config.market, plan.config.settings.signals.features.use)
-        self._steps_of, shown = sim_config.steps_of, _offered(sim_config)
-        self._of_account = [shown.index(name) for name in trained["inputs"][len(self._scaler.names) :]]
+        self._of_account = [
+            sim_config.inputs.index(name) for name in trained["inputs"][len(self._scaler.names) :]
+        ]
         self._memory: Memory = ()
 
     @torch.no_grad()
     def __call__(self, simulator: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
         network, of_market = self._policy.network, self._scaler.apply(self._market, rows)
         of_market[np.outer(simulator.accounts["side"] < 0, self._scaler.is_mirrored)] *= -1
-        steps_left = self._steps_of(simulator.accounts) - simulator.accounts["step"]
-        shown = np.column_stack([simulator.observations, countdown(steps_left.clip(0))])
-        seen = np.hstack([of_market, shown[:, self._of_account]], dtype=np.float32)
+        seen = np.hstack([of_market, simulator.observations[:, self._of_account]], dtype=np.float32)
         if simulator.accounts["step"][0] == 0:
             self._memory = network.start(len(rows), torch.device("cpu"))
         outputs, self._memory = network.step(torch.from_numpy(seen), self._memory)

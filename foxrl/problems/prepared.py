@@ -16,19 +16,18 @@ from foxrl.backtest.leakage import check_inputs, doubt_of_span, unseen_span
 from foxrl.baselines.play import Rule, best_rule
 from foxrl.baselines.teacher import Teacher
 from foxrl.config.run import RunConfig
-from foxrl.config.schema import BEST, Impact
+from foxrl.config.schema import BEST, ImpactTerms
 from foxrl.envs.market import MarketPlugins, set_up_task
 from foxrl.errors import FoxrlError
 from foxrl.fills.impact_fit import USUAL_HALF_LIFE_NS, CannotFit, fit_ticks_per_lot
 from foxrl.learn.forecast import Forecast, fit_forecast
 from foxrl.market.opening import split_by_settings
 from foxrl.market.rows import Market
-from foxrl.market.scaler import Scaler
 from foxrl.market.splits import Span, Splits
 from foxrl.messages import now_doing
 from foxrl.problems.rule_cache import RuleCache
 from foxrl.seeds import BASELINES_KEY
-from foxrl.store.provenance import CORRECTED, RULES
+from foxrl.store.provenance import CORRECTED, METHOD_VERSION
 
 log = logging.getLogger(__name__)
 
@@ -61,12 +60,9 @@ class PreparedMarket:
             self.spans = {"test": spans}
         if trained:
             check_inputs(market, trained)
-            if trained.get("rules") != RULES:
+            if trained["rules"] != METHOD_VERSION:
                 log.warning("This policy was trained %s", CORRECTED)
-        scaler = Scaler(**trained["scaler"]) if trained else None
-        sim_config, self.files, self.doubts = set_up_task(
-            self.plugins, settings.episode, market, spans, scaler
-        )
+        sim_config, self.files, self.doubts = set_up_task(self.plugins, settings, market, spans, trained)
         if trained and (doubt := doubt_of_span(market, trained["seen"], self.spans["test"].rows)):
             self.doubts.append(doubt)
         self.sim_config = sim_config
@@ -95,11 +91,11 @@ class PreparedMarket:
                 f"{BEST}, or one of {', '.join(self.rules)}."
             )
 
-    def _uncharged_impact(self) -> Impact | None:
+    def _uncharged_impact(self) -> ImpactTerms | None:
         market = self.sim_config.market
         if not (self.sim_config.shape.has_impact or market.feed.synthetic):
             with suppress(CannotFit):
-                return Impact(fit_ticks_per_lot(market, self._tuning_span.rows), USUAL_HALF_LIFE_NS)
+                return ImpactTerms(fit_ticks_per_lot(market, self._tuning_span.rows), USUAL_HALF_LIFE_NS)
         return None
 
     @property

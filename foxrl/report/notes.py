@@ -7,7 +7,7 @@ from foxrl.judge.doubts import MOST_PARTICIPATION
 from foxrl.judge.finding import unit_in_words
 from foxrl.judge.leaderboard import Leaderboard
 from foxrl.judge.result import Verdict
-from foxrl.store.provenance import CORRECTED, RULES
+from foxrl.store.provenance import CORRECTED, METHOD_VERSION
 
 _WHAT_IT_IS = {
     "policy": "the trained network",
@@ -67,6 +67,7 @@ _ENDED_BY = {
         for key in ("stop_at", "max_train_time", "agent.stop_on_kill")
     },
 }
+_SHORT_OF_TEACHER = 0.2  # of its result
 _SYNTHETIC = "This market is synthetic: the result says nothing about real ones."
 
 
@@ -89,7 +90,7 @@ def notes_on(verdict: Verdict) -> Iterator[str]:
     """What a reader should know, and that withholds no verdict."""
     if verdict.data.get("synthetic"):
         yield _SYNTHETIC
-    if verdict.result_split is not None and verdict.rules != RULES:
+    if verdict.result_split is not None and verdict.rules != METHOD_VERSION:
         yield f"This run was judged {CORRECTED} To judge it under today's rules, use foxrl evaluate."
     if looks := verdict.earlier_looks:
         runs = (
@@ -129,6 +130,13 @@ def findings(verdict: Verdict, digits: int) -> Iterator[str]:
             f"Against the mid and before fees, a filled quote earns {captured:+.2f} ticks per lot at the "
             f"fill, and {left:+.2f} after {wait}. The policy breaks even at a maker "
             f"{'rebate' if rebate > 0 else 'fee'} of {abs(rebate):.2f} ticks per lot."
+        )
+    taught = verdict.teacher_validation_mean
+    if taught is not None and verdict.validation_mean < taught - _SHORT_OF_TEACHER * abs(taught):
+        yield (
+            f"The policy has not learnt to copy its teacher: on validation it gets "
+            f"{verdict.validation_mean:+.{digits}f}, and the teacher {taught:+.{digits}f}. Training was "
+            "probably too short, so raise agent.rounds."
         )
     if failed := [name for key, (name, _) in KILL_CRITERIA.items() if getattr(verdict, key) is False]:
         yield (
@@ -183,7 +191,7 @@ def of_blocks(verdict: Verdict) -> str:
     return f"The confidence intervals group them into {count} {noun}s, which are treated as independent."
 
 
-def learnt_without_luck(verdict: Verdict) -> bool:
+def learnt_with_control_variate(verdict: Verdict) -> bool:
     budget = verdict.budget
     return bool(budget and budget["chosen_round"] <= budget["rounds_without_luck"])
 
@@ -200,7 +208,7 @@ def _of_budget(verdict: Verdict) -> Iterator[str]:
         yield (
             f"Validation chose the network from training round {budget['chosen_round']:,} of "
             f"{budget['rounds']:,}, learnt with the discount gamma={verdict.gamma:g}"
-            f"{' from rewards with unpredicted price moves removed' * learnt_without_luck(verdict)}. "
+            f"{' from rewards with unpredicted price moves removed' * learnt_with_control_variate(verdict)}. "
             f"{_ENDED_BY[budget['ended_by']]}"
         ).strip()
 

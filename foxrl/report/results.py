@@ -22,6 +22,7 @@ from foxrl.store.folder import (
     read_overrides,
     write_json,
 )
+from foxrl.upgrade import upgraded_evidence
 
 _MOST_CURVES = 16
 
@@ -47,7 +48,7 @@ def write_page(folder: Path, verdict: Verdict, evidence: Evidence) -> None:
 
 def read_evidence(folder: Path) -> Evidence:
     try:
-        return Evidence.of(read_json(folder / EVIDENCE, stored.FORMAT))
+        return Evidence.of(upgraded_evidence(read_json(folder / EVIDENCE, stored.FORMAT)))
     except (KeyError, TypeError, ValueError) as error:
         raise FoxrlError(f"{folder / EVIDENCE} is damaged.") from error
 

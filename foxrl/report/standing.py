@@ -21,18 +21,19 @@ from foxrl.store.folder import (
     read_config,
     read_json,
     read_overrides,
+    resume_command,
 )
 
 LEADERBOARD = "leaderboard.csv"
 
 
-class Standing(NamedTuple):
+class SweepStanding(NamedTuple):
     board: Leaderboard
     failures: list[Failure]
     missing: int  # jobs that never started
 
 
-def report(folder: Path) -> Standing | None:
+def report(folder: Path) -> SweepStanding | None:
     """Writes report.html. For one run there is no standing."""
     if (folder / VERDICT).is_file():
         try:
@@ -41,7 +42,7 @@ def report(folder: Path) -> Standing | None:
             raise FoxrlError(f"{folder / VERDICT} or a file beside it is damaged: {error!r}") from error
         return None
     if (folder / PROVENANCE).is_file():
-        raise FoxrlError(f"The run in {folder} has no verdict yet. To finish it: foxrl resume {folder}")
+        raise FoxrlError(f"The run in {folder} has no verdict yet. To finish it: {resume_command(folder)}")
     jobs = list(jobs_in(folder))
     if not jobs and not (folder / SWEEP).is_file():
         cause = "holds no runs" if folder.is_dir() else "is not a folder"
@@ -59,7 +60,7 @@ def report(folder: Path) -> Standing | None:
         else:
             trials += found
     planned = read_json(folder / SWEEP)["jobs"] if (folder / SWEEP).is_file() else None
-    standing = Standing(rank(trials, len(failures)), failures, max((planned or 0) - len(jobs), 0))
+    standing = SweepStanding(rank(trials, len(failures)), failures, max((planned or 0) - len(jobs), 0))
     write_whole(folder / LEADERBOARD, sweep_table(standing.board, failures))
     write_whole(folder / REPORT, sweep_page(folder.resolve().name, *standing))
     return standing

@@ -24,7 +24,7 @@ from foxrl.problems.base import open_problem
 from foxrl.problems.prepared import PreparedMarket
 from foxrl.run.training import Training
 from foxrl.run.writing import write_beginning
-from foxrl.store.folder import BLOTTER, CHECKPOINT, MEMBERS, PROVENANCE, RunFolder, read_json
+from foxrl.store.folder import BLOTTER, CHECKPOINT, MEMBERS, PROVENANCE, RunFolder, read_provenance
 from foxrl.store.provenance import check_unchanged, name_changed_files, provenance
 
 log = logging.getLogger(__name__)
@@ -47,6 +47,8 @@ class Population:
             held.enter_context(callers_torch_kept(job.config.settings.compute))
             self._members = members_of(job, prepared.plugins if prepared else None)
             self._plan = plan = self._members[0].plan
+            if plan.config.preset and not trained:
+                log.info("Preset: %s", plan.config.preset)
             log.info("Engine: %s, because %s", plan.engine, plan.engine_reason)
             self._problem = open_problem(plan, trained, prepared)
             held.callback(self._problem.close)
@@ -62,7 +64,7 @@ class Population:
         plan, problem, is_resumed = self._plan, self._problem, folder.has_begun
         warn_of_idle_settings(plan.config, self._job.overridden, plan.engine, problem.provides)
         origins = provenance(plan.config, problem.origins(), bool(self._trained))
-        is_corrected = is_resumed and check_unchanged(read_json(folder.path / PROVENANCE), origins)
+        is_corrected = is_resumed and check_unchanged(read_provenance(folder.path), origins)
         folder.claim()
         if is_corrected or not is_resumed:
             for name, member in zip(self._names, self._members, strict=False):

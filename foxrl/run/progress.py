@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from foxrl.errors import FoxrlError
-from foxrl.learn.agent import Agent, MemberContext
+from foxrl.learn.agent import LightningAgent, MemberContext
 from foxrl.learn.checkpoint import Stored, save_policy, stored_policy
 from foxrl.learn.stored import read_tensors, write_tensors
 from foxrl.store.folder import CHECKPOINT, PROGRESS
@@ -36,7 +36,7 @@ class Progress:
             contexts,
             metadata,
         )
-        self._agent: Agent = contexts[0].agent
+        self._agent: LightningAgent = contexts[0].agent
         self._device = contexts[0].engine.device
         self._metrics = list(map(MetricsFiles, member_dirs))
         self._best: list[Stored | None] = [None] * len(contexts)

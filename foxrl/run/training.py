@@ -19,7 +19,7 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from foxrl.config.durations import duration_ns
 from foxrl.config.schema import TrainingSettings
 from foxrl.errors import FoxrlError
-from foxrl.learn.agent import Agent, MemberContext, Policy, Validation
+from foxrl.learn.agent import LightningAgent, MemberContext, Policy, Validation
 from foxrl.learn.checkpoint import stored_policy
 from foxrl.learn.plan import Plan
 from foxrl.learn.torch_state import seed_torch
@@ -75,7 +75,7 @@ class Training:
             }
             for plan, ctx in zip(plans, self.contexts, strict=True)
         ]
-        self.agent: Agent = self.contexts[0].agent
+        self.agent: LightningAgent = self.contexts[0].agent
         self.agent.prepare(self.contexts)
 
     def fit(self, folder: Path, member_dirs: Sequence[Path]) -> list[dict[str, Any]]:
@@ -118,7 +118,7 @@ class Training:
         return plain
 
 
-def _fit(agent: Agent, device: torch.device, first_interval: int, callbacks: list[Callback]) -> None:
+def _fit(agent: LightningAgent, device: torch.device, first_interval: int, callbacks: list[Callback]) -> None:
     # Lightning's notices are about its data loaders, hardware and cloud, none of which apply.
     with silenced("lightning.pytorch", "lightning.fabric"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")

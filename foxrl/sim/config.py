@@ -1,6 +1,7 @@
 """A market with the terms of trading on it: all that the simulator needs to play episodes."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -74,6 +75,10 @@ class SimConfig:
             )
         if self.mandate.max_participation < 1 and not self.market.has_queues:
             raise FoxrlError("task.max_participation needs the volume that others trade, and bars show none.")
+
+    def without(self, groups: Collection[str]) -> "SimConfig":
+        """Some of the account's inputs."""
+        return replace(self, account_inputs=self.account_inputs.without(groups))
 
     @property
     def continuous(self) -> bool:

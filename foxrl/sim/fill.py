@@ -8,7 +8,8 @@ from foxrl.market.rows import Market
 
 
 class SimulatedFill(Protocol):
-    """It may add `alternatives()`, which names queue models for the stress table, and
+    """It may add `on(market)`, which gives the fill for that data,
+    `alternatives()`, which names queue models for the stress table, and
     `prepare(sim_config, splits)`, which comes before any episode and returns files for the run's folder.
     `doubts(sim_config, splits)` then says why its fills may flatter.
     For a queue model of its own it adds `on_depth`, a ctypes twin of `Queue::on_depth` of sim/core/queue.h.

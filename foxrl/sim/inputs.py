@@ -1,6 +1,7 @@
 """Which inputs describe an account. They follow the market's, as in core/observation.h."""
 
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple
 
 _OF_AN_ORDER = ("side", "ticks_from_touch", "queue_ahead")
 _OF_A_PARENT = (
@@ -20,7 +21,7 @@ class AccountInputs(NamedTuple):
     has_adapter: bool = False
     orders: int = 0  # slots whose working orders are shown
     has_side: bool = False
-    has_countdown: bool = False
+    has_countdown: bool = True  # it rises sharply before the close, where `step_normalized` hardly changes
     has_parent: bool = False
 
     @property
@@ -35,7 +36,16 @@ class AccountInputs(NamedTuple):
             *_OF_A_PARENT * self.has_parent,
         )
 
+    def without(self, groups: Collection[str]) -> "AccountInputs":
+        """`groups` are as in features.without."""
+        return self._replace(
+            has_countdown=self.has_countdown and "countdown" not in groups,
+            has_parent=self.has_parent and "parent" not in groups,
+        )
 
-def countdown(steps_left: Any) -> Any:
-    """It rises sharply before the close, which a network can hardly make out in `step_normalized`."""
-    return 32 / (16 + steps_left)
+
+def groups_absent_from(names: Collection[str]) -> list[str]:
+    """Of a stored policy's inputs."""
+    return [
+        group for group, name in (("countdown", "countdown"), ("parent", "parent_lots")) if name not in names
+    ]

@@ -16,9 +16,9 @@ from typing import Any, NoReturn
 import yaml
 from filelock import FileLock, Timeout
 
-from foxrl.config.migrate import is_same_run, migrated
 from foxrl.errors import FoxrlError, check_format
 from foxrl.files import parse_yaml, remove_partial_files, write_whole
+from foxrl.upgrade import is_same_run, upgraded_config, upgraded_provenance
 
 RECORD = ".hydra"
 OVERRIDES = "overrides.yaml"
@@ -150,9 +150,13 @@ def read_json(path: Path, known_format: int = 1) -> dict[str, Any]:
     return content
 
 
+def read_provenance(folder: Path) -> dict[str, Any]:
+    return upgraded_provenance(read_json(folder / PROVENANCE))
+
+
 def read_config(folder: Path) -> dict[str, Any]:
     """With the keys that were added since it was stored."""
-    return migrated(_stored_config(folder))
+    return upgraded_config(_stored_config(folder))
 
 
 def config_sha256(config: Mapping[str, Any]) -> str:
@@ -160,8 +164,8 @@ def config_sha256(config: Mapping[str, Any]) -> str:
 
 
 def refuse_edited_config(folder: Path) -> None:
-    """Its values count, and not their layout. Release 0.1.0 kept no hash."""
-    stored, kept = _stored_config(folder), read_json(folder / PROVENANCE).get("config_sha256")
+    """Its values count, and not their layout."""
+    stored, kept = _stored_config(folder), read_provenance(folder)["config_sha256"]
     if kept not in (None, config_sha256(stored)):
         raise FoxrlError(
             f"{folder / CONFIG} was edited after the run began, and a run keeps its settings. Put it back "

@@ -16,14 +16,14 @@ from foxrl.store.folder import FILL, read_json
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-RULES = 3  # of the exchange and the verdict. Files of the first have no number.
+METHOD_VERSION = 3  # of the exchange and the verdict.
 CORRECTED = "under rules that could flatter it, and were since corrected. The changelog lists them."
 
 
 def provenance(config: RunConfig, origins: Mapping[str, Any], is_evaluation: bool) -> dict[str, Any]:
     return {
         "format": FORMAT,
-        "rules": RULES,
+        "rules": METHOD_VERSION,
         **origins,
         "started_in": str(Path.cwd()),
         "is_evaluation": is_evaluation,
@@ -45,7 +45,7 @@ def check_unchanged(then: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
         for name, digest in one.items()
         if digest not in other.values()
     ]
-    has_other_rows, is_old = then["inputs_xxh3"] != now["inputs_xxh3"], then.get("rules") != RULES
+    has_other_rows, is_old = then["inputs_xxh3"] != now["inputs_xxh3"], then["rules"] != METHOD_VERSION
     is_migrated = is_old and bool(changed or has_other_rows)
     if is_old:  # fills are now fitted at the run's latency
         changed = [name for name in changed if name != FILL]

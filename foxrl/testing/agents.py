@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from foxrl.contracts.agent import Episodes
-from foxrl.learn.agent import Agent
+from foxrl.learn.agent import LightningAgent
 from foxrl.learn.network import Network
 from foxrl.learn.own_agent import OwnAgent
 from foxrl.learn.state import learning_state, restore, restore_learning, state_of
@@ -44,8 +44,10 @@ class _Learner:
 
 
 def check_agent(build: Build) -> None:
-    if isinstance(agent := build(), Agent):
-        require(type(agent).training_step is not Agent.training_step, "It should have `training_step`")
+    if isinstance(agent := build(), LightningAgent):
+        require(
+            type(agent).training_step is not LightningAgent.training_step, "It should have `training_step`"
+        )
         return
     OwnAgent(agent)
     require(hasattr(agent, "optimizer") and hasattr(agent, "learn"), "It should have `optimizer` and `learn`")

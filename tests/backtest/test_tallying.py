@@ -4,8 +4,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foxrl.backtest.episodes import AS_TESTED, Trial, View
-from foxrl.backtest.replaying import Orders
+from foxrl.backtest.episodes import AS_TESTED, Scenario, View
+from foxrl.backtest.replaying import SentOrders
 from foxrl.backtest.tallying import DeviceBlocks, Players
 from foxrl.judge.intervals import Blocks, _covered
 from foxrl.learn.agent import Policy
@@ -33,7 +33,7 @@ def test_block_sums_on_the_device_equal_those_of_numpy(where, members):
 def test_policies_that_play_together_get_what_each_gets_alone(device, monkeypatch):
     market = market_of(rough_books(0, 300))
     sim_config, starts = sim_config_of(market, 9), np.arange(0, 200, 5)
-    trial = Trial(sim_config, starts, {AS_TESTED: View(Blocks(starts, 9, market.row_ns))})
+    trial = Scenario(sim_config, starts, {AS_TESTED: View(Blocks(starts, 9, market.row_ns))})
     policies = [Policy(network_of(sim_config, seed=seed), 0.0, 1.0) for seed in range(3)]
     engine = FusedEngine(sim_config, policies[0].network, plugin("selector", "epsilon"), True, 1)
     monkeypatch.setattr("foxrl.backtest.tallying._MOST_STEPS", 2 * 9 * len(starts))
@@ -41,5 +41,5 @@ def test_policies_that_play_together_get_what_each_gets_alone(device, monkeypatc
     alone = [policy.play(engine, starts) for policy in policies]
     for tally, own in zip(together, alone, strict=True):
         np.testing.assert_equal(vars(tally.sums[AS_TESTED]), vars(trial.add_up(own.money)[AS_TESTED]))
-        np.testing.assert_equal(tally.orders, Orders.of(own))
+        np.testing.assert_equal(tally.orders, SentOrders.of(own))
     assert len({own.money.sum() for own in alone}) == 3

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foxrl.baselines.play import play_rule
-from foxrl.baselines.teacher import Teacher, ThresholdRule
+from foxrl.baselines.teacher import Clause, Teacher
 from foxrl.baselines.teaching import fit_teacher
 from foxrl.learn.imitation import taught_actions
 from foxrl.sim.config import RolloutParams
@@ -84,7 +84,7 @@ def test_the_best_teacher_steps_ahead_of_the_queue_if_an_action_does(actions, le
 @given(seeds)
 def test_torch_follows_a_teacher_as_numpy_does(seed):
     observations = np.random.default_rng(seed).standard_normal((50, 3), np.float32)
-    teacher = Teacher(2, (ThresholdRule(0, 1, 0.25, 0), ThresholdRule(2, -1, 0.5, 1, other=1, weight=0.75)))
+    teacher = Teacher(2, (Clause(0, 1, 0.25, 0), Clause(2, -1, 0.5, 1, other=1, weight=0.75)))
     by_torch = taught_actions(teacher, torch.from_numpy(observations))
     np.testing.assert_array_equal(by_torch, teacher.actions(observations))
 

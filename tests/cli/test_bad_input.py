@@ -1,10 +1,11 @@
 import os
+import shlex
 from pathlib import Path
 
 import pytest
 
 from tests.support.books import dbn_bytes, rough_books, zstd
-from tests.support.command import TINY, foxrl
+from tests.support.command import BRIEF, TINY, foxrl, install_plugin
 
 
 def refusal(*arguments):
@@ -63,7 +64,7 @@ def refusal(*arguments):
         ("maker_fee_ticks=-0.3", "plus taker_fee_ticks=0.25 is below zero"),
         ("impact=transient impact.half_life=60", "a length of time"),
         ("impact=transient impact.ticks_per_lot=-1", "greater than or equal to 0"),
-        ("impact.half_life=5s", "goes with impact=transient"),
+        ("impact=none impact.half_life=5s", "goes with impact=auto or impact=transient"),
         ("task.benchmark=twap", "Choose best, or one of flat,"),
         ("test_from=tomorrow", "a date or a time"),
         ("test_from=2024-01-02 folds=2", "folds choose their own days"),
@@ -128,3 +129,21 @@ def test_a_gpu_engine_without_cuda(engine, monkeypatch):
     monkeypatch.setattr("torch.version.cuda", None)
     message = refusal(f"engine={engine}")
     assert "foxrl.install_cuda" in message and "engine=cpu can" in message
+
+
+def test_more_actions_than_a_byte_holds_are_refused(site):
+    source = "from foxrl.slots import Command\nclass Plugin:\n    orders = [Command('market')] * 257"
+    install_plugin(site, "many", "actions", "many", source)
+    assert "257 actions, and the limit is 256" in refusal("actions=many", "loader.events=9000")
+
+
+def test_paths_stay_text():
+    Path("a ${b}").mkdir()
+    Path("a ${b}/books.dbn").write_bytes(dbn_bytes(rough_books(0, 600)))
+    hint = foxrl("features", "a ${b}", "loader.snapshot_interval=1", "-o", "my bars; ls.parquet").out
+    assert "loader.path=my bars; ls.parquet" in shlex.split(hint.splitlines()[-1])
+    data = ["loader=mbp10", "loader.path=a ${b}/books.dbn", "loader.snapshot_interval=1", "stress_episodes=0"]
+    assert (
+        foxrl("-m", *BRIEF, *data, "hydra.sweep.dir=a ${b}").status == foxrl("resume", "a ${b}").status == 0
+    )
+    assert foxrl("evaluate", "a ${b}/0", "loader.path=a ${b}/books.dbn").status == 0

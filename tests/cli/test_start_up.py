@@ -31,7 +31,7 @@ for line in (
 
 import gymnasium, foxrl
 for agent in ("dqn", "flowmap"):
-    env = gymnasium.make("foxrl.gym:foxrl/Market-v0", overrides=f"loader.events=900 horizon=9 agent={agent}")
+    env = gymnasium.make("foxrl.gym:foxrl/Market-v1", overrides=f"loader.events=900 horizon=9 agent={agent}")
     env.reset(seed=0)
     env.step(env.action_space.sample())
 foxrl.Run("run")

@@ -26,8 +26,15 @@ def test_it_passes_the_checkers(task):
     env_checker.check_env(env)
 
 
-def test_the_first_version_keeps_its_inputs():
-    old, new = (gymnasium.make(ID[:-1] + version, overrides=SMALL).unwrapped.inputs for version in "01")
+def test_an_unknown_option_is_refused():
+    for task, option in (("trade", "lots"), ("execute", "start")):
+        with pytest.raises(ValueError, match=f"reset has no option {option}"):
+            gymnasium.make(ID, overrides=f"{SMALL} task={task}").reset(options={option: 5})
+
+
+def test_inputs_can_be_left_out():
+    fewer = f"{SMALL} features.use=[basic] features.without=[countdown]"
+    old, new = (gymnasium.make(ID, overrides=each).unwrapped.inputs for each in (fewer, SMALL))
     assert len(old) == 14 and {*old, "countdown", "averages.move_512"} <= set(new)
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Blocks
 from foxrl.judge.leaderboard import Trial, rank
-from foxrl.judge.sharpe import best_by_luck, chance_above, chance_by_luck, sharpe
+from foxrl.judge.sharpe import adjusted_p_value, chance_above, expected_best_sharpe, sharpe
 from foxrl.judge.verdict import judge
 from foxrl.report.pages import Failure, sweep_table
 
@@ -36,8 +36,8 @@ def noise(seed, count=50):
 
 def test_the_hurdle_is_the_expected_best_of_worthless_trials():
     best = np.random.default_rng(0).standard_normal((20_000, 48)).max(1).mean()
-    assert best_by_luck([-(0.5**0.5), 0.5**0.5], 48) == pytest.approx(best, rel=0.02)
-    assert best_by_luck([3.0], 1) == 0
+    assert expected_best_sharpe([-(0.5**0.5), 0.5**0.5], 48) == pytest.approx(best, rel=0.02)
+    assert expected_best_sharpe([3.0], 1) == 0
 
 
 def test_the_deflated_ratio_of_a_small_case():
@@ -46,7 +46,7 @@ def test_the_deflated_ratio_of_a_small_case():
     variance = 1 - 0.5 * 2 / 3**0.5 + (7 / 3 - 1) / 4 * 0.5**2
     assert sharpe(results) == 0.5
     assert chance_above(results, 0.2) == pytest.approx(stats.norm.cdf(0.3 * (3 / variance) ** 0.5))
-    assert chance_by_luck(results, 2) == pytest.approx(2 * stats.t.sf(1, 3))
+    assert adjusted_p_value(results, 2) == pytest.approx(2 * stats.t.sf(1, 3))
 
 
 @pytest.mark.parametrize("results", [[0.0] * 20, [0.1] * 20, [5.0]])

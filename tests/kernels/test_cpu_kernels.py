@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from foxrl.baselines.teacher import Teacher, ThresholdRule
+from foxrl.baselines.teacher import Clause, Teacher
 from foxrl.learn.compiled import NETWORKS, CompiledNetwork, can_compile
 from foxrl.learn.dqn.compiled_learner import CompiledLearner
 from foxrl.learn.dqn.kill_criteria import flat_weights, value_spread
@@ -26,7 +26,7 @@ INPUTS, ACTIONS, HORIZON = 7, 4, 50
 HYPERPARAMS = SimpleNamespace(
     start_key=0, lr=0.01, weight_decay=0.3, grad_clip=0.05, averaging=0.3, target_every=4, imitation=0
 )
-TEACHER = Teacher(1, [ThresholdRule(2, -1, 0.3, 3)])
+TEACHER = Teacher(1, [Clause(2, -1, 0.3, 3)])
 ENCODERS = {
     "mamba2": lambda: Mamba2(INPUTS, 32, 4, 16, 16),
     "odd mamba2": lambda: Mamba2(INPUTS, 9, 3, 5, 3),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from foxrl.learn.budget import Budget
-from foxrl.learn.luck import luck_in
+from foxrl.learn.control_variate import control_variate
 from foxrl.sim.config import RolloutParams
 from tests.support.command import TINY, assert_same_run, foxrl, killed, train
 from tests.support.parts import FAINT, training_of
@@ -37,7 +37,7 @@ def test_luck_is_most_of_a_reward_s_spread_and_none_of_its_mean():
     ctx = training_of(*FAINT, "actions=pruned").contexts[0]
     starts = ctx.training_data.starts[::70]
     outcome, _ = ctx.engine.play(ctx.network, starts, RolloutParams(1, exploration=0.1))
-    luck = luck_in(outcome, starts, ctx.training_data.forecast().surprises)
+    luck = control_variate(outcome, starts, ctx.training_data.forecast().surprises)
     assert abs(luck.mean()) < 3 * luck.std() / np.sqrt(luck.size)
     is_held = np.diff(outcome.ledger["position"], prepend=0) == 0
     assert (outcome.rewards - luck)[is_held].std() < 0.2 * outcome.rewards[is_held].std()

@@ -1,16 +1,22 @@
+import errno
 import os
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from foxrl.errors import FoxrlError
-from foxrl.market.cache import Draft
+from foxrl.market.cache import Cache, Draft
 from foxrl.market.dataset import folder, shards
-from tests.support.books import dbn_bytes, rough_books
+from foxrl.slots import FileLoader
+from tests.support.books import days_of_trading, dbn_bytes, rough_books
+from tests.support.command import foxrl
+from tests.support.orders import all_events
 from tests.support.parts import assert_same_market, load, market_of
 
 RECORDS = rough_books(2, 200)
@@ -149,3 +155,79 @@ def test_no_day_is_lost_if_another_job_evicts_each_entry_at_once(tmp_path, monke
         (data / f"{name}.dbn").write_bytes(dbn_bytes(part))
     monkeypatch.setattr(Draft, "publish", Draft.discard)
     assert_same_market(load(data), MARKET)
+
+
+@pytest.fixture
+def days():
+    Path("days").mkdir()
+    for number, day in enumerate(np.array_split(days_of_trading(4, 200), 4)):
+        Path(f"days/{number}.dbn").write_bytes(dbn_bytes(day))
+    return "days"
+
+
+def refusing_drafts(monkeypatch, number, while_true):
+    usual = Path.open
+
+    def refusing(path, *terms, **options):
+        if path.suffix == ".partial" and terms[0] == "ab" and while_true():
+            raise OSError(number, os.strerror(number))
+        return usual(path, *terms, **options)
+
+    monkeypatch.setattr(Path, "open", refusing)
+
+
+def test_a_full_disk_evicts_first(days, cache_folder, monkeypatch):
+    cache_folder.mkdir()
+    (old := cache_folder / f"{'0' * 32}.v1.records").write_text("of other data")
+    refusing_drafts(monkeypatch, errno.ENOSPC, old.exists)
+    assert len(load(days)) and not old.exists()
+
+
+def test_a_read_only_cache_serves_other_intervals_too(days, monkeypatch):
+    expected = load(days, snapshot_interval=3, cache="elsewhere")
+    load(days)
+    monkeypatch.setattr("foxrl.market.dataset.shards._SETTLED_NS", 0)
+    refusing_drafts(monkeypatch, errno.EROFS, lambda: True)
+    assert_same_market(load(days, snapshot_interval=3), expected)
+
+
+def test_inspect_evicts_even_where_nothing_could_be_trained(days, cache_folder):
+    cache_folder.mkdir()
+    (old := cache_folder / f"{'0' * 32}.v1.records").write_text("of other data")
+    assert (
+        foxrl(
+            "inspect", days, "loader.cache_gb=1e-9", "loader.first_day=2024-01-04", "loader.hours=01:00-02:00"
+        ).status
+        == 0
+    )
+    assert not old.exists()
+
+
+def test_no_load_is_short_beside_a_job_that_evicts(days, cache_folder):
+    expected, has_ended = all_events(load(days)), threading.Event()
+
+    def evict():
+        while not has_ended.wait(0.002):
+            Cache(cache_folder, 1).trim()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(evict)
+        try:
+            for _ in range(200):
+                np.testing.assert_array_equal(all_events(load(days)).levels, expected.levels)
+        finally:
+            has_ended.set()
+
+
+def test_a_reader_s_inherited_settings_are_part_of_what_is_cached():
+    class Local(FileLoader):
+        suffixes = (".npy",)
+
+        def records(self, path):
+            records = np.load(path)
+            records["ts_recv"] += 3600 * 10**9 * (self.timezone != "UTC")
+            yield records
+
+    np.save("day.npy", days_of_trading(1, 200))
+    utc, london = (Local("day.npy", timezone=zone).open().row_ns[0] for zone in ("UTC", "Europe/London"))
+    assert london - utc == 3600 * 10**9

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -193,7 +194,7 @@ def test_a_run_has_exact_queues_and_walks_forward_by_new_york_s_days():
     verdict = train(
         "run", *BRIEF, *terms, "task=execute", "folds=2", "fold_days.test=3", "fold_days.validation=1"
     )
-    assert verdict["test_days"] == 6 and "model: exact" in Path("run/config.yaml").read_text()
+    assert verdict["test_days"] == 6
     cases = {row["case"] for row in verdict["stress"]}
     assert cases >= {"pessimistic queue", "probabilistic queue", "optimistic queue"}
 
@@ -235,3 +236,15 @@ def test_messages_of_a_few_levels_need_their_book_file():
     rows += [f"{34_201 + at},1,{3 + at},10,1000500,1" for at in range(50)]
     with pytest.raises(FoxrlError, match="Put its orderbook file beside it"):
         load(of_rows(*rows), "lobster")
+
+
+def test_an_archive_is_named_and_one_beside_the_files_is_passed_over():
+    Path("day").mkdir()
+    books = book_file_of(write_lobster("day", FLOW, 3))
+    expected = load("day", "lobster")
+    books.with_suffix(".7z").write_bytes(b"7z\xbc\xaf\x27\x1c" + bytes(99))
+    books.with_suffix(".bak").write_text("1,1,1,1")
+    assert_same_market(load("day", "lobster"), expected)
+    packed = shutil.make_archive("packed/day", "zip", "day")
+    for path in (packed, "packed", books.with_suffix(".7z").rename("day.7z")):
+        assert "Unpack it" in foxrl("inspect", path).err

@@ -62,7 +62,9 @@ def play(case, records, inputs, folder):
     market = market_of(records, 3, alpha=lambda ns: (ns % 1013 - 506) / 256)
     sizes = {"lots": 6, "max_position": 40} if case.task == "trade" else {"lots": 120, "child_lots": 7}
     fill = _fitted(folder) if case.fill == "fitted" else case.fill
-    sim_config = sim_config_of(market, HORIZON, case.actions, 0.17, case.latency_us, case.task, fill, **sizes)
+    sim_config = sim_config_of(
+        market, HORIZON, case.actions, 0.17, case.latency_us, case.task, fill, **sizes
+    ).without(["countdown", "parent"])
     rollout_params = RolloutParams(key=2**62 + 5, threshold=0.6 * (case.actions == "full"), attenuation=0.8)
     (window,) = sim_config.data_loader.windows(inputs["starts"])
     episodes = VectorSimulator(

@@ -1,7 +1,6 @@
 """Release 0.1.0 took Nasdaq's trades for finished books, so SOUN has other rows today."""
 
 import json
-from functools import partialmethod
 from pathlib import Path
 from unittest import mock
 
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 
 from foxrl.market.alpha.alpha_cache import write_alpha_cache
+from foxrl.market.alpha.upgrade import EarlierLoader, earlier_market
 from foxrl.market.rows import Signals
 from foxrl.plugins.loader.mbp10 import Mbp10
 from tests.support.command import BRIEF, foxrl, killed, verdict_in
@@ -22,7 +22,7 @@ RELEASED_SHA256 = "0a56eac31bfc9e164d4f254c2c8aa72c50473a9b5d9863508154de23753ea
 def soun(real_data):
     """Today's rows and the release's. It leaves an alpha of the latter, whose logits are row numbers."""
     today = load(real_data / "soun", snapshot_interval=10)
-    released = today.as_released()
+    released = earlier_market(today)
     assert released.sha256 == RELEASED_SHA256 != today.sha256
     write_alpha_cache(Path("alpha.bin"), Signals(np.arange(len(released)), {}, 700, 10), released, {})
     return today, released
@@ -42,7 +42,8 @@ def test_an_old_stopped_run_goes_on_with_the_new_rows(soun, real_data):
     settings = ["loader=mbp10", f"loader.path={real_data / 'soun'}", "loader.snapshot_interval=10"]
     settings += ["alpha.path=alpha.bin", "agent.rounds=4", "checkpoint_every_s=0", "stress_episodes=0"]
     with (
-        mock.patch.object(Mbp10, "read", partialmethod(Mbp10.read, as_released=True)),
+        mock.patch.object(Mbp10, "packer", EarlierLoader.packer),
+        mock.patch.object(Mbp10, "version", 0),
         killed(after_writes=1),
     ):
         foxrl(*BRIEF, *settings, "hydra.run.dir=run")

@@ -15,7 +15,7 @@ QUICK = [*TINY, "stress_episodes=2", "test_episodes=8", "checkpoint_every_s=0"]
 
 @pytest.mark.parametrize("more", [[], ["seeds=2"]], ids=["one", "population"])
 def test_after_a_kill_before_the_config_the_same_command_works(more):
-    with mock.patch("foxrl.run.job.write_whole", side_effect=Killed), pytest.raises(Killed):
+    with mock.patch("foxrl.run.writing.write_whole", side_effect=Killed), pytest.raises(Killed):
         foxrl(*QUICK, *more, "hydra.run.dir=run")
     assert any(Path("run").rglob("provenance.json")) and "start the run again" in foxrl("resume", "run").err
     for folder in ("run", "whole"):

@@ -8,6 +8,7 @@ import torch
 from foxrl.config.schema import FoldDays
 from foxrl.errors import FoxrlError
 from foxrl.market.folds import walk_forward
+from foxrl.run import job
 from tests.support.books import days_of_trading, dbn_bytes, in_time_order, still
 from tests.support.command import BRIEF, assert_same_run, foxrl, killed, train, verdict_in
 from tests.support.parts import market_of
@@ -101,3 +102,13 @@ def test_folds_of_a_population_resume():
 def test_bad_folds_are_refused(settings, said):
     result = foxrl(*settings.split(), "hydra.run.dir=run")
     assert result.status == 2 and said in result.err and not Path("run").exists()
+
+
+def test_a_file_that_goes_while_the_folds_train_changes_nothing(monkeypatch):
+    Path("days").mkdir()
+    for number, day in enumerate(np.array_split(days_of_trading(5, 150), 5)):
+        Path(f"days/{number}.dbn").write_bytes(dbn_bytes(day))
+    fold = job._fold
+    monkeypatch.setattr(job, "_fold", lambda *terms: (fold(*terms), Path("days/4.dbn").unlink(True))[0])
+    folds = train("run", *WALK, "loader.path=days", "stress_episodes=0")["folds"]
+    assert [fold["test"]["to"][:10] for fold in folds] == ["2024-01-04", "2024-01-05"]

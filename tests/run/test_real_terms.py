@@ -64,7 +64,7 @@ def test_a_clock_with_rebates_and_dates_from_training_to_an_export(data):
     fees = (fills["fee_ticks"] / fills["lots"]).groupby(fills["how"]).mean()
     assert fees.to_dict() == pytest.approx({"active": 0.3, "close": 0.3, "passive": -0.1})
 
-    env = gymnasium.make("foxrl.gym:foxrl/Market-v0", overrides=terms)
+    env = gymnasium.make("foxrl.gym:foxrl/Market-v1", overrides=terms)
     times = [env.reset(seed=0)[1]["time_ns"], *(env.step(0)[4]["time_ns"] for _ in range(10))]
     assert set(np.diff(times)) == {500_000_000}
     metadata = onnxruntime.InferenceSession(package.Run("run").export()).get_modelmeta().custom_metadata_map

@@ -10,7 +10,7 @@ import pytest
 from foxrl.errors import FoxrlError
 from foxrl.native import build, library
 from foxrl.native.declarations import Declarations
-from foxrl.native.library import load
+from foxrl.native.library import Library, load
 from foxrl.sim.commands import Send, packed
 from foxrl.sim.core.library import DECLARED
 from foxrl.sim.journal import Kind
@@ -113,3 +113,12 @@ def test_a_fill_may_bring_its_own_queue_model(market):
     sim_config = sim_config_of(market, 3, fill=Halving())
     episodes = replay_orders(sim_config, [0], np.array([[Send.BUY_AT_BEST, Send.WAIT]]))[0]
     assert episodes.accounts["orders"]["queue_ahead"][0, 0] == 9 / 4
+
+
+def test_a_call_converts_its_arguments_as_the_source_declares_them():
+    values = np.ones(3)
+    Library("market").call("discounted_sums", values, 3, 1)  # the last is a double
+    assert sorted(values) == [1, 2, 3]
+    for wrong in ((values, 3.0, 1.0), (values, 3, 1.0, 0), (values, values, 1.0)):
+        with pytest.raises((TypeError, ctypes.ArgumentError)):
+            Library("market").call("discounted_sums", *wrong)

@@ -10,7 +10,7 @@ import torch
 
 from foxrl.config.job import JobConfig
 from foxrl.config.run import RunConfig
-from foxrl.config.schema import AlphaSettings, Costs, FeatureSettings, Impact
+from foxrl.config.schema import AlphaSettings, Costs, FeatureSettings, ImpactTerms
 from foxrl.contracts.baseline import Parent, Situation
 from foxrl.launch.compose import compose_config
 from foxrl.learn.checkpoint import find_checkpoint
@@ -71,7 +71,9 @@ def sim_config_of(
     **terms,
 ):
     """`fill` is one, or a queue model's name. `fee` may be a maker's and a taker's, and `actions` rows."""
-    costs = Costs(*np.broadcast_to(fee, 2).tolist(), latency_us * 1000, Impact(impact, half_life_ms * MS))
+    costs = Costs(
+        *np.broadcast_to(fee, 2).tolist(), latency_us * 1000, ImpactTerms(impact, half_life_ms * MS)
+    )
     fill = plugin("fill", "queue", model=fill) if isinstance(fill, str) else fill
     rows, table = (
         range(len(market)),

@@ -50,7 +50,7 @@ extern "C" __global__ void open_round(MarketData market, Batch batch, Round roun
   }
 }
 
-// Reference: luck_in in learn/luck.py.
+// Reference: control_variate in learn/control_variate.py.
 DEVICE int lots_held(const Parent& parent, const LedgerLine* ledger, int step, int horizon) {
   if (!parent.lots && !ledger[step].maker_lots && step < horizon - 1) return ledger[step].position;
   return step ? ledger[step - 1].position : -parent.side * parent.lots;
@@ -73,7 +73,7 @@ extern "C" __global__ void total_episodes(Batch batch, SlotStats slot_stats, Rou
 #pragma unroll
     for (int action = 0; action < ACTIONS; ++action) counts[action] += batch.actions[first + step] == action;
   }
-  for (int step = lane(); step < length && round.schedule[member].removes_luck; step += LANES)
+  for (int step = lane(); step < length && round.schedule[member].has_control_variate; step += LANES)
     batch.rewards[first + step] -=
         lots_held(batch.accounts[played].parent, batch.ledger + played * params.horizon, step, params.horizon) * surprises[start + step] + usual_earnings;
   result = sum_of_lanes(result);

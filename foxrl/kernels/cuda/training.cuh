@@ -10,7 +10,7 @@ struct Schedule {
   long long n_step;        // at most that of DqnConfig
   float exploration, gamma, reward_scale, imitation;
   float lr, weight_decay, grad_clip, averaging;
-  int removes_luck;
+  int has_control_variate;
   int measures;  // 1: the kill criteria
   int idle;
 };

@@ -87,7 +87,7 @@ class Replay:
         return {"added": self.added, "slots": [filled(ring, self.added) for ring in self._slots]}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        refill(self._slots[: len(state["slots"])], state["slots"])  # those of 0.1.0 all reach n steps
+        refill(self._slots[: len(state["slots"])], state["slots"])  # without `reaches`, all reach n steps
         self.added, self._host_lengths[:] = state["added"], self.lengths.cpu().numpy()
 
     @property

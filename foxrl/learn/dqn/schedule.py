@@ -23,7 +23,7 @@ class DqnConfig(NamedTuple):
     position_input: int | None  # see `Replay`
     double_q: bool
     terminal_reward: bool
-    removes_luck: bool  # in some round
+    has_control_variate: bool  # in some round
     optimizer: str  # "adamw" or "sgd"
     longest_interval: int  # rounds that are asked for at once
 

@@ -20,9 +20,9 @@ class PpoTrainer:
 
     def round(self, index: int) -> None:
         ctx, settings, (start_key, action_key, shuffle_key) = self._ctx, self._settings, self._keys[index]
-        gamma, reward_scale, removes_luck = self._returns[index]
+        gamma, reward_scale, has_control_variate = self._returns[index]
         results, experience = ctx.explore(
-            settings.episodes_per_round, start_key, action_key, 0.0, removes_luck
+            settings.episodes_per_round, start_key, action_key, 0.0, has_control_variate
         )
         left = 1 - float(self._budget.progress[index])
         rates = Rates(

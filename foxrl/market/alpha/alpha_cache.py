@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from foxrl.errors import check_format
 from foxrl.files import write_whole
+from foxrl.market.alpha.upgrade import earlier_market, moved
 from foxrl.market.formats.streams import BadFile, open_bytes
 from foxrl.market.rows import Market, Signals
 
@@ -45,7 +45,7 @@ def is_alpha_cache(path: Path) -> bool:
     is_table = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".dbn"} & set(
         map(str.lower, path.suffixes)
     )
-    return not is_table and not head.startswith(b"DBN") and b"" < head[3:] < b"\t"
+    return not is_table and not head.startswith((b"DBN", b"PK")) and b"" < head[3:] < b"\t"
 
 
 def write_alpha_cache(path: Path, signals: Signals, market: Market, report: Mapping[str, Any]) -> None:
@@ -92,12 +92,12 @@ def read_alpha_cache(path: Path, market: Market) -> Signals:
     def fits(rows: Market) -> bool:
         return len(logits) == len(rows) and (sidecar is None or sidecar.data_sha256 == rows.sha256)
 
-    if not fits(market) and market.as_released and fits(earlier := market.as_released()):
+    if not fits(market) and (earlier := earlier_market(market)) and fits(earlier):
         log.warning(
             "%s was made for rows that have since been corrected. Each row takes its last earlier value.",
             path,
         )
-        return _moved(read_alpha_cache(path, earlier), earlier, market)
+        return moved(read_alpha_cache(path, earlier), earlier, market)
     if len(logits) != len(market):
         raise BadFile(
             path, f"holds {len(logits):,} logits, but {market.feed.name} has {len(market):,} rows. {_WAY_OUT}"
@@ -108,15 +108,6 @@ def read_alpha_cache(path: Path, market: Market) -> Signals:
     if sidecar.data_sha256 != market.sha256:
         raise BadFile(path, f"was made for other data than {market.feed.name}. {_WAY_OUT}")
     return Signals(logits, first_row=sidecar.first_honest_row, label_horizon=sidecar.label_horizon)
-
-
-def _moved(signals: Signals, earlier: Market, market: Market) -> Signals:
-    """Several rows can share a time, so only a value from before a row's time is surely known."""
-    assert signals.alpha_logit is not None
-    known = np.searchsorted(earlier.row_ns, market.row_ns) - 1
-    label_horizon = math.ceil(signals.label_horizon * len(market) / len(earlier))
-    first_row = int(np.searchsorted(known, signals.first_row))
-    return Signals(np.where(known < 0, 0, signals.alpha_logit[known]), {}, first_row, label_horizon)
 
 
 def _read_sidecar(path: Path) -> Sidecar | None:

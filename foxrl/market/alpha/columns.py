@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from foxrl.errors import FoxrlError, suggest
 from foxrl.market.alpha.instruments import FRACTION, Labels
 from foxrl.market.alpha.timed_table import TimedTable
-from foxrl.market.formats.batch import Batch, column_name, matches
+from foxrl.market.formats.batch import TableBatch, column_name, matches
 from foxrl.market.formats.numbers import floats, is_numeric, trimmed
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.formats.tables import batches, index_columns
@@ -73,7 +73,7 @@ def _without_words(path: Path, names: list[str]) -> list[str]:
     return [name for name in names if name not in words]
 
 
-def read_values(batch: Batch, name: str) -> NDArray[np.float64]:
+def read_values(batch: TableBatch, name: str) -> NDArray[np.float64]:
     """True is 1, and False 0."""
     if pa.types.is_string(batch.columns[name].type) and matches(batch.columns[name], "(?i)true|false").any():
         text = batch.columns[name]
@@ -220,7 +220,7 @@ class _Symbols:
         self._table, self._ours = table, ours
         self._spans: dict[str, dict[str, tuple[int, int]]] = {}  # by column and label
 
-    def check(self, batch: Batch, stamps: NDArray[np.int64]) -> None:
+    def check(self, batch: TableBatch, stamps: NDArray[np.int64]) -> None:
         table = self._table
         for name in [table.instrument] if table.instrument else batch.columns:
             if name == (table.instrument or "symbol") or (
@@ -228,12 +228,12 @@ class _Symbols:
             ):
                 self._check_column(batch, stamps, name)
 
-    def _names_one(self, batch: Batch, name: str) -> bool:
+    def _names_one(self, batch: TableBatch, name: str) -> bool:
         column = batch.columns[name]
         has_ours = pa.types.is_string(column.type) and pc.any(pc.equal(column, self._ours)).as_py()
         return bool(has_ours or _OF_AN_INSTRUMENT.fullmatch(name))
 
-    def _check_column(self, batch: Batch, stamps: NDArray[np.int64], name: str) -> None:
+    def _check_column(self, batch: TableBatch, stamps: NDArray[np.int64], name: str) -> None:
         labels, index = batch.labels(name)
         spans, group = self._spans.setdefault(name, {}), self._table.group
         if any(map(FRACTION.fullmatch, labels)):  # values, whatever the column is called

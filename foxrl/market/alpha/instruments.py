@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foxrl.market.alpha.timed_table import TimedTable
-from foxrl.market.formats.batch import Batch
+from foxrl.market.formats.batch import TableBatch
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.formats.times import TIME_COLUMNS
 
@@ -27,7 +27,7 @@ class Labels:
         self._codes: dict[str, dict[str, int]] | None = None
         self._rows: dict[str, list[NDArray[np.int16]]] = {}
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: TableBatch) -> None:
         if self._codes is None:
             names = [name for name in batch.columns if name not in (*_NO_LABELS, self._table.clock)]
             self._codes, self._rows = {name: {} for name in names}, {name: [] for name in names}

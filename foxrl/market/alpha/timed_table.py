@@ -16,7 +16,7 @@ from foxrl.config.durations import duration_ns, duration_text
 from foxrl.config.schema import TableSettings
 from foxrl.errors import suggest
 from foxrl.market.calendars import zone_named
-from foxrl.market.formats.batch import Batch, Wanted, column_name, matches
+from foxrl.market.formats.batch import TableBatch, Wanted, column_name, matches
 from foxrl.market.formats.numbers import floats, is_numeric
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.formats.tables import batches, clock_column, time_column
@@ -50,7 +50,7 @@ class TimedTable:
         self._zone = settings.timezone and zone_named(settings.timezone, group)
         self._delay_ns: int | None = None
 
-    def read(self, pick: Wanted) -> Iterator[tuple[Batch, NDArray[np.int64] | None]]:
+    def read(self, pick: Wanted) -> Iterator[tuple[TableBatch, NDArray[np.int64] | None]]:
         """With all columns, since any may tell instruments apart. `pick` is told their names first."""
 
         def wanted(names: list[str]) -> list[str]:
@@ -83,10 +83,10 @@ class TimedTable:
     def ask_for_clock(self, cause: str, column: str = "...") -> BadFile:
         return BadFile(self.path, f"{cause} Name its time column: {self.group}.time_column={column}")
 
-    def check_untimed(self, batch: Batch, values: list[str]) -> None:
+    def check_untimed(self, batch: TableBatch, values: list[str]) -> None:
         """Rows without times are played as they stand, so a clock by another name must not say otherwise."""
         for name, column in batch.columns.items():
-            first = Batch(
+            first = TableBatch(
                 batch.path, batch.spelling, {name: column[:_FIRST_ROWS]}, batch.row_numbers[:_FIRST_ROWS]
             )
             moments, are_numbers = _moments(first, name)
@@ -104,7 +104,7 @@ class TimedTable:
                     *(self.path, name, self.group, name),
                 )
 
-    def _known_at(self, batch: Batch) -> NDArray[np.int64] | None:
+    def _known_at(self, batch: TableBatch) -> NDArray[np.int64] | None:
         if self.clock is None or self._is_row_number(batch, self.clock):
             return None
         stamps = times(batch, self.clock)
@@ -121,11 +121,11 @@ class TimedTable:
             self._delay_ns = self._delay(batch)
         return stamps + self._delay_ns
 
-    def _is_row_number(self, batch: Batch, clock: str) -> bool:
+    def _is_row_number(self, batch: TableBatch, clock: str) -> bool:
         first = batch.text(clock)[0].as_py() or ""
         return not (time_column([clock]) or clock in self.named) and first.isdecimal() and len(first) < 9
 
-    def _delay(self, batch: Batch) -> int:
+    def _delay(self, batch: TableBatch) -> int:
         if (given := self._settings.known_after) is not None:
             return duration_ns(given) if given else 0
         lengths = (
@@ -151,7 +151,7 @@ class TimedTable:
         return 0
 
 
-def _moments(batch: Batch, name: str) -> tuple[NDArray[Any] | None, bool]:
+def _moments(batch: TableBatch, name: str) -> tuple[NDArray[Any] | None, bool]:
     """A column's cells as values that sort by time, if they can be times; and whether they are numbers."""
     try:
         if is_numeric(batch.columns[name].type) or matches(batch.text(name), r"^\s*[\d.]+\s*$").all():

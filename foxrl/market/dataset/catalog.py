@@ -110,13 +110,13 @@ def catalog(folder: Folder) -> list[Book]:
         own = [shard.facts for shard in dict.fromkeys(shard for shard, _ in record_runs[key])]
         book.depth = min(facts.depth for facts in own)
         book.orders = [counts for facts in own for counts in facts.orders if counts[:2] == key[1:]]
-        of_id = [status for status in statuses if status.instrument_id == book.instrument_id]
-        if folder.as_released:
-            book.unhalted = unhalted(of_id, Calendar.of(), longest_ns=0)
-        else:
-            ours = [each for each in of_id if each.is_of(book.publisher_id)]
-            book.unhalted = unhalted(ours, Calendar.of(book.day_start))
-            book.halts_ns = [each.ns for each in ours if each.is_halt and not each.is_trading]
+        ours = [
+            status
+            for status in statuses
+            if status.instrument_id == book.instrument_id and status.is_of(book.publisher_id)
+        ]
+        book.unhalted = unhalted(ours, Calendar.of(book.day_start))
+        book.halts_ns = [each.ns for each in ours if each.is_halt and not each.is_trading]
         _describe(book, definitions)
         product = (book.parent or book.symbol or "").partition(".")[0]
         book.calendar = own[0].calendar or venue_of(book.publisher_id, product).calendar

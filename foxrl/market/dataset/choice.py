@@ -24,13 +24,13 @@ class Turn(NamedTuple):
     slices: list[BlockSlice]
 
 
-class Choice(NamedTuple):
+class BookChoice(NamedTuple):
     name: str
     turns: list[Turn]  # in time order
     follows_leader: bool
 
 
-def choose(path: Path, books: Sequence[Book], symbol: str | None, publisher_id: int | None) -> Choice:
+def choose(path: Path, books: Sequence[Book], symbol: str | None, publisher_id: int | None) -> BookChoice:
     published = [book for book in books if publisher_id in (None, book.publisher_id)]
     named = [
         book for book in published if symbol in (book.name, str(book.instrument_id)) and symbol != book.parent
@@ -81,7 +81,7 @@ def choose(path: Path, books: Sequence[Book], symbol: str | None, publisher_id: 
             log.info(
                 "Left out %d records of %s, from times at which its status was not trading", halted, book.name
             )
-    return Choice(name, turns, are_rivals)
+    return BookChoice(name, turns, are_rivals)
 
 
 def _leaders(books: Sequence[Book], day_of: Callable[[int], date]) -> dict[date, Book]:

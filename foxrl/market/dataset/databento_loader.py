@@ -8,7 +8,7 @@ from foxrl.errors import FoxrlError
 from foxrl.market.dataset.file_loader import FileLoader
 from foxrl.market.formats.databento import databento_reader
 from foxrl.market.formats.dbn import DbnFile
-from foxrl.market.formats.facts import Reader
+from foxrl.market.formats.facts import FileReader
 from foxrl.market.formats.schemas import Schema
 from foxrl.market.formats.streams import format_of
 from foxrl.market.records import DAY_NS
@@ -19,7 +19,7 @@ _DAYS_FOR_VOLUME = 7  # before the first day, to see which contract leads
 class DatabentoLoader(FileLoader):
     schema: ClassVar[Schema]
 
-    def reader(self, path: Path) -> Reader:
+    def reader(self, path: Path) -> FileReader:
         return databento_reader(path, self.schema)
 
     def context(self, path: Path) -> tuple[None, None]:

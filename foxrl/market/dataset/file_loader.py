@@ -28,16 +28,19 @@ from foxrl.market.dataset.shards import Decoder
 from foxrl.market.dataset.survey import Survey, survey
 from foxrl.market.events import PackedBooks
 from foxrl.market.exchanges import exchange_of
-from foxrl.market.formats.facts import Facts, Name, Reader
+from foxrl.market.formats.facts import Facts, FileReader, Name
 from foxrl.market.instrument import Instrument
+from foxrl.market.packing import Packer
 from foxrl.market.records import DAY_NS, DEPTH, MBO, MBP10, NANO, Records, utc
 from foxrl.market.rows import Market, check_books, check_ticks, sampler_for
 from foxrl.market.sampling import ROW, SEGMENT, rows_in
 from foxrl.market.sessions import Sessions
-from foxrl.market.ticks import Band, Quotes, Ticks
+from foxrl.market.ticks import PriceBand, TickEvidence, Ticks
 from foxrl.market.venues import venue_of
 
 log = logging.getLogger(__name__)
+
+_OF_THE_MACHINE = {"path", "cache", "cache_gb", "workers", "skip_bad_files"}
 
 
 class Contract(NamedTuple):
@@ -45,7 +48,7 @@ class Contract(NamedTuple):
     tick_value: float | None
     currency: str | None
     matching: str | None
-    quotes: Quotes
+    quotes: TickEvidence
 
 
 class Files(NamedTuple):
@@ -79,6 +82,7 @@ class FileLoader:
     suffixes: ClassVar[tuple[str, ...]] = SUFFIXES  # of the files that it takes from a folder
     day_start: ClassVar[str] = FUTURES_DAY
     version: ClassVar[int] = 1  # of `records`: another empties the cache
+    packer: ClassVar[type[Packer]] = Packer
 
     def __post_init__(self) -> None:
         self.sessions_on(FUTURES_DAY, None)  # refuses bad days, hours or calendar before any file is read
@@ -106,7 +110,7 @@ class FileLoader:
         """The names of that file's instrument ids."""
         return {}
 
-    def reader(self, path: Path) -> Reader:
+    def reader(self, path: Path) -> FileReader:
         return _PluginReader(self, path)
 
     def needed(self, paths: list[Path]) -> list[Path]:
@@ -120,17 +124,20 @@ class FileLoader:
     def open(self) -> Market:
         return self.market(self.read())
 
-    def read(self, as_released: bool = False) -> Files:
+    def read(self) -> Files:
         path = user_path(self.path)
         paths = find_files(path, self.holds, self.suffixes)
         paths = self.needed(paths) or paths[:1]
         paths += find_files(user_path(self.definitions), "definitions") if self.definitions else []
-        usual = {each.name for each in fields(FileLoader)}
-        own = {each.name: repr(getattr(self, each.name)) for each in fields(self) if each.name not in usual}
+        # A plugin's `records` may use any setting. The built-in readers are given none.
+        is_plugin = type(self).records is not FileLoader.records
+        unused = _OF_THE_MACHINE if is_plugin else {each.name for each in fields(FileLoader)}
+        own = {each.name: repr(getattr(self, each.name)) for each in fields(self) if each.name not in unused}
         identity = type(self).__module__, type(self).__qualname__, self.version, self.day_start, own
-        decoder = Decoder(identity, self.reader, self.context, as_released)
+        decoder = Decoder(identity, self.reader, self.context, self.packer)
         folder = Folder(list(dict.fromkeys(paths)), decoder, self._cache, self.skip_bad_files, self.workers)
         books = catalog(folder)
+        self._cache.trim()
         if not books:
             cause = "only bad files" if folder.skipped else f"no records of {self.holds}"
             raise FoxrlError(f"{path} holds {cause}. Check the schema, dates and symbols of the request.")
@@ -184,6 +191,7 @@ class FileLoader:
         return replace(
             market,
             instrument=instrument,
+            loader=self,
             halts_ns=halts_in(
                 [ns for book in books for ns in book.halts_ns],
                 slices,
@@ -218,12 +226,12 @@ class FileLoader:
         matching = next(filter(None, (definition.matching for definition in definitions)), of_venue)
         return Contract(tick_nano or None, tick_value or None, currency, matching, quotes)
 
-    def _quotes(self, slices: Sequence[BlockSlice], day_start: str) -> Quotes:
-        measure = partial(Quotes.of, slices, Calendar.of(day_start))
+    def _quotes(self, slices: Sequence[BlockSlice], day_start: str) -> TickEvidence:
+        measure = partial(TickEvidence.of, slices, Calendar.of(day_start))
 
-        def read(entry: Entry) -> Quotes:
+        def read(entry: Entry) -> TickEvidence:
             bands, depth = entry.footer["quotes"]
-            return Quotes(list(map(Band._make, bands)), depth)
+            return TickEvidence(list(map(PriceBand._make, bands)), depth)
 
         path = self._cache.path("survey", [day_start, [part.checksum for part in slices]])
         try:
@@ -268,7 +276,14 @@ class FileLoader:
             rows = draft.append(sampler.all_rows(slices))
             draft.finish(rows=rows, segments=draft.append([sampler.segments]), counts=sampler.counts)
 
-        return self._cache.get(path, read, write)
+        try:
+            return self._cache.get(path, read, write)
+        except CannotCache:
+            sampler = sampler_for(feed, slices)
+            rows = np.concatenate(list(sampler.all_rows(slices)))
+            return Market(
+                feed, books, rows, sampler.segments, doubts=tuple(check_books(feed, sampler.counts))
+            )
 
     def _path_for(self, kind: str, slices: Sequence[BlockSlice], tick_nano: int) -> Path:
         timed = (

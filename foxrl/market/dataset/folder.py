@@ -27,6 +27,7 @@ MAX_FILES = 20_000
 _MOST_WORKERS = 16
 _SLOW_BYTES = 50_000_000
 SUFFIXES = (".dbn", ".csv", ".json", ".parquet", ".dbz", ".tsv", ".jsonl", ".ndjson", ".pq")
+_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz")
 _COMPRESSED = re.compile(r"\.(zstd?|gz)$")
 _T = TypeVar("_T")
 
@@ -60,6 +61,8 @@ def find_files(path: Path, holds: str, suffixes: tuple[str, ...] = SUFFIXES) -> 
         ]
         if len(found) > MAX_FILES:
             raise FoxrlError(f"{path} holds over {MAX_FILES:,} files. Choose a folder within it.")
+    if not found and (archive := next((file for file in path.iterdir() if file.suffix in _ARCHIVES), None)):
+        raise FoxrlError(f"{path} holds only the archive {archive.name}. Unpack it.")
     if not found:
         raise FoxrlError(
             f"{path} holds no {holds} files. foxrl reads {', '.join(suffixes[:4])}, and their .zst and .gz."
@@ -81,7 +84,6 @@ class Folder:
         self._paths, self._cache, self._skip_bad_files = paths, cache, skip_bad_files
         self._workers = workers or min(usable_cores(), _MOST_WORKERS)
         self._decoder, self._stop = decoder, threading.Event()
-        self.as_released = decoder.as_released
         self.skipped: dict[Path, str] = {}
         self.jobs = {
             folder: BatchJob(folder, self._bad) for folder in dict.fromkeys(path.parent for path in paths)

@@ -16,8 +16,8 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from foxrl.market.blocks import Block, BlockSlice, BlockStats, stats_of
-from foxrl.market.cache import Cache, Damaged, Draft, Drafts, Section
-from foxrl.market.formats.facts import Facts, Reader
+from foxrl.market.cache import Cache, CannotCache, Damaged, Draft, Drafts, Section
+from foxrl.market.formats.facts import Facts, FileReader
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.packing import Packer
 from foxrl.market.records import NANO
@@ -50,7 +50,12 @@ class File(NamedTuple):
         settled = time.time_ns() - stamp[-1] > _SETTLED_NS
         file = cls(path, sha256(path), stamp)
         if settled:
-            drafts.new(memo).finish(sha256=file.sha256)
+            draft = drafts.new(memo)
+            try:
+                draft.finish(sha256=file.sha256)
+            except CannotCache:  # a cache that is shared read-only still serves
+                draft.discard()
+                drafts.remove(draft)
         return file
 
 
@@ -58,9 +63,9 @@ class Decoder(NamedTuple):
     """How a loader reads its files."""
 
     identity: Any  # plain values, which change whenever its records would
-    reader: Callable[[Path], Reader]
+    reader: Callable[[Path], FileReader]
     context: Callable[[Path], tuple[Any, Path | None]]
-    as_released: bool
+    packer: type[Packer]
 
 
 class Source(NamedTuple):
@@ -76,7 +81,7 @@ class Source(NamedTuple):
         named, beside = decoder.context(path)
         files = [File.of(each, cache, drafts) for each in (path, beside) if each]
         hashes = [file.sha256 for file in files]
-        return cls(files, decoder, json.dumps([decoder.identity, decoder.as_released, named, hashes]))
+        return cls(files, decoder, json.dumps([decoder.identity, named, hashes]))
 
     @classmethod
     def chained(cls, sources: Sequence["Source"]) -> "Source":
@@ -162,7 +167,7 @@ def shard_path(source: Source, cache: Cache) -> Path:
 def decode(source: Source, draft: Draft, stop: threading.Event) -> None:
     path = source.path
     readers = list(map(source.decoder.reader, (path, *source.later)))
-    packer, index = Packer(str(path), source.decoder.as_released), []
+    packer, index = source.decoder.packer(str(path)), []
     chunks = (chunk for reader in readers for chunk in reader.chunks())
     for publisher_id, instrument_id, record_run, block in packer.blocks(chunks):
         if stop.is_set():

@@ -21,7 +21,7 @@ from foxrl.market.rows import Market
 from foxrl.market.sampling import UNTRADABLE, Cause
 from foxrl.market.sessions import Sessions
 from foxrl.market.splits import count_episodes
-from foxrl.market.ticks import Quotes
+from foxrl.market.ticks import TickEvidence
 
 _MOST_BREAKS_LISTED = 10
 
@@ -39,7 +39,11 @@ def summarise_feed(market: Market, horizon: int) -> list[dict[str, Any]]:
         return []
     book = Book(feed.name, 0, 0, False, list(books.slices), day_start=feed.day_start)
     contract = Contract(
-        feed.tick_nano, feed.tick_value, feed.currency, feed.matching, Quotes((), market.instrument.depth)
+        feed.tick_nano,
+        feed.tick_value,
+        feed.currency,
+        feed.matching,
+        TickEvidence((), market.instrument.depth),
     )
     summary = _summary(book, contract, market.instrument.sessions, partial(survey, feed), horizon)
     return [summary | {"has_order_ids": books.has_order_ids}]

@@ -31,7 +31,7 @@ class Spelling:
 
 
 @dataclass
-class Batch:
+class TableBatch:
     path: Path
     spelling: Spelling
     columns: dict[str, Any]  # of Arrow arrays
@@ -40,11 +40,11 @@ class Batch:
     def __len__(self) -> int:
         return len(self.row_numbers)
 
-    def only(self, keep: NDArray[np.bool_]) -> "Batch":
+    def only(self, keep: NDArray[np.bool_]) -> "TableBatch":
         if keep.all():
             return self
         columns = {name: column.filter(keep) for name, column in self.columns.items()}
-        return Batch(self.path, self.spelling, columns, self.row_numbers[keep])
+        return TableBatch(self.path, self.spelling, columns, self.row_numbers[keep])
 
     def refuse(self, wrong: NDArray[np.bool_], column: str, cause: str) -> None:
         """Raises for the first cell that is `wrong`, if there is one."""

@@ -11,7 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from foxrl.market.formats.batch import Batch, Spelling, Wanted, check_width, column_name, flags, pick_columns
+from foxrl.market.formats.batch import (
+    Spelling,
+    TableBatch,
+    Wanted,
+    check_width,
+    column_name,
+    flags,
+    pick_columns,
+)
 from foxrl.market.formats.streams import MAX_LINE_CHARS, BadFile, format_of, open_text, read_line
 from foxrl.market.formats.times import TIME_COLUMNS
 
@@ -21,14 +29,14 @@ _MOST_TITLE_LINES = 50
 _TELLING_NAMES = {*TIME_COLUMNS, "bid_px_00", "close"}
 
 
-def csv_batches(path: Path, wanted: Wanted) -> Iterator[Batch]:
+def csv_batches(path: Path, wanted: Wanted) -> Iterator[TableBatch]:
     header_row, delimiter, header = _find_header(path)
     names = list(map(column_name, header))
     check_width(path, names)
     return _batches(path, header_row, delimiter, header, names, list(wanted(names)))
 
 
-def headerless_batches(path: Path, name_first: Callable[[list[str]], dict[str, Any]]) -> Iterator[Batch]:
+def headerless_batches(path: Path, name_first: Callable[[list[str]], dict[str, Any]]) -> Iterator[TableBatch]:
     """Of a table of numbers. `name_first` takes a row's cells, and names the first columns with their types.
 
     A block whose cells are not plainly of those types comes as text.
@@ -54,7 +62,7 @@ def _batches(
     names: list[str],
     chosen: list[str],
     plain_types: Sequence[Any] = (),
-) -> Iterator[Batch]:
+) -> Iterator[TableBatch]:
     spelling = Spelling(delimiter)
     read = [str(index) for index, name in enumerate(names) if name in chosen]
     with open_text(path) as text:
@@ -75,7 +83,7 @@ def _batches(
             table = table if is_data.all() else table.filter(is_data)
             if len(table):
                 columns = pick_columns(path, spelling, names, partial(_column, table), chosen)
-                yield Batch(path, spelling, columns, row_numbers[is_data])
+                yield TableBatch(path, spelling, columns, row_numbers[is_data])
 
 
 def _is_of_numbers(cells: list[str]) -> bool:

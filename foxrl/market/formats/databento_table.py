@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.market.formats.batch import Batch, Spelling, flags
+from foxrl.market.formats.batch import Spelling, TableBatch, flags
 from foxrl.market.formats.facts import (
     CONTRACT_SIZE,
     DEFINITION_NUMBERS,
@@ -22,7 +22,7 @@ from foxrl.market.formats.facts import (
     is_halt,
 )
 from foxrl.market.formats.numbers import floats, identifiers, whole_numbers
-from foxrl.market.formats.prices import Prices
+from foxrl.market.formats.prices import PriceColumns
 from foxrl.market.formats.schemas import ORDERS, TEN_LEVELS, Schema
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.formats.tables import batches
@@ -63,7 +63,7 @@ def schema_of_columns(names: list[str]) -> Schema | None:
 class DatabentoTable:
     def __init__(self, path: Path, schema: Schema) -> None:
         self.path, self.facts, self._schema = path, Facts(), schema
-        self._prices = Prices()
+        self._prices = PriceColumns()
         self._clock = "ts_recv"
         self._symbols: dict[tuple[int, int], str] = {}
         self._records = 0
@@ -110,7 +110,7 @@ class DatabentoTable:
         optional = [*_OPTIONAL, *["ts_event"] * (schema == ORDERS)]
         return [self._clock, *_NEEDED[schema], *(name for name in optional if name in names)]
 
-    def _books_only(self, batch: Batch) -> Batch:
+    def _books_only(self, batch: TableBatch) -> TableBatch:
         if "rtype" not in batch.columns:
             return batch
         schema, (labels, _) = self._schema, batch.labels("rtype")
@@ -124,7 +124,7 @@ class DatabentoTable:
         self.facts.other_records += int(is_other.sum())
         return batch.only(~is_other)
 
-    def _read_records(self, batch: Batch) -> Records:
+    def _read_records(self, batch: TableBatch) -> Records:
         has_ids = self._schema == ORDERS
         records = blank_orders(len(batch)) if has_ids else blank_records(len(batch))
         records["ts_recv"] = times(batch, self._clock)
@@ -148,7 +148,7 @@ class DatabentoTable:
         self._records += len(records)
         return records
 
-    def _identify(self, batch: Batch, records: Records) -> None:
+    def _identify(self, batch: TableBatch, records: Records) -> None:
         if "publisher_id" in batch.columns:
             records["publisher_id"] = whole_numbers(batch, "publisher_id", 16)
         symbols, index = (
@@ -167,7 +167,7 @@ class DatabentoTable:
                 cause = f"has the instrument_id of {self._symbols[key]}. Correct it, unless the file is cut."
                 batch.refuse(np.arange(len(batch)) == at, "symbol", cause)
 
-    def _check_clock(self, batch: Batch, records: Records) -> None:
+    def _check_clock(self, batch: TableBatch, records: Records) -> None:
         step_ns = batch.spelling.time_step_ns or 1
         if step_ns >= NANO:
             finished = records[records["flags"] & F_LAST != 0]
@@ -178,7 +178,7 @@ class DatabentoTable:
                 "has lost its fraction of a second, which latency needs. Use the original file.",
             )
 
-    def _read_definitions(self, batch: Batch) -> None:
+    def _read_definitions(self, batch: TableBatch) -> None:
         numbers = np.array([floats(batch, name) for name in DEFINITION_NUMBERS])
         # A quantity of 1e-9 units would be at least this large, and a plain one never is.
         are_raw = (numbers[1] >= 1e8) | (numbers[3] >= 1e3)
@@ -196,7 +196,7 @@ class DatabentoTable:
                 )
             )
 
-    def _read_statuses(self, batch: Batch) -> None:
+    def _read_statuses(self, batch: TableBatch) -> None:
         labels, index = batch.labels("is_trading")
         is_known = np.array([label.lower() in (*_ANSWERS, "~", "", "none") for label in labels])
         batch.refuse(~is_known[index], "is_trading", "is none of Y, N and ~. Correct it.")
@@ -222,7 +222,7 @@ class DatabentoTable:
             )
 
 
-def _read_levels(batch: Batch, quotes: list[NDArray[np.int64]], records: Records) -> None:
+def _read_levels(batch: TableBatch, quotes: list[NDArray[np.int64]], records: Records) -> None:
     sizes = []
     for price_name, size_name, prices in zip(_PRICES, _SIZES, quotes, strict=True):
         is_empty = prices == UNDEFINED_PRICE
@@ -239,7 +239,7 @@ def _read_levels(batch: Batch, quotes: list[NDArray[np.int64]], records: Records
     records["levels"]["size"] = np.array(sizes).T.reshape(-1, DEPTH, 2)
 
 
-def _letters(batch: Batch, name: str, allowed: str) -> NDArray[Any]:
+def _letters(batch: TableBatch, name: str, allowed: str) -> NDArray[Any]:
     labels, index = batch.labels(name)
     letters = [
         label.removeprefix("b'").removesuffix("'").upper() for label in labels

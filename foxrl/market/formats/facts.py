@@ -128,7 +128,7 @@ class Facts:
         return replace(parts[-1], other_records=sum(part.other_records for part in parts), **lists)  # type: ignore[arg-type]
 
 
-class Reader(Protocol):
+class FileReader(Protocol):
     """Of one file. Its facts are complete once its chunks are read."""
 
     facts: Facts

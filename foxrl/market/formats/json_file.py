@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from foxrl.market.formats.batch import Batch, Spelling, Wanted, check_width, column_name, pick_columns
+from foxrl.market.formats.batch import Spelling, TableBatch, Wanted, check_width, column_name, pick_columns
 from foxrl.market.formats.csv_file import BLOCK_CHARS
 from foxrl.market.formats.streams import BadFile, open_text, read_line
 from foxrl.market.records import DEPTH
 
 
-def json_batches(path: Path, wanted: Wanted) -> Iterator[Batch]:
+def json_batches(path: Path, wanted: Wanted) -> Iterator[TableBatch]:
     spelling, next_row = Spelling(decimal="."), 1
     with open_text(path) as text:
         while block := text.read(BLOCK_CHARS) + read_line(path, text):
@@ -28,7 +28,7 @@ def json_batches(path: Path, wanted: Wanted) -> Iterator[Batch]:
                 names = list(map(column_name, flat))
                 check_width(path, names)
                 columns = pick_columns(path, spelling, names, list(flat.values()).__getitem__, wanted(names))
-                yield Batch(path, spelling, columns, np.array(list(numbered)))
+                yield TableBatch(path, spelling, columns, np.array(list(numbered)))
 
 
 def _parse_alike(block: str, rows: int) -> dict[str, Any] | None:

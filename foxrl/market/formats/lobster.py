@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foxrl.market.calendars import US_EQUITIES_DAY, Calendar, local_ns
-from foxrl.market.formats.batch import Batch
+from foxrl.market.formats.batch import TableBatch
 from foxrl.market.formats.csv_file import headerless_batches
 from foxrl.market.formats.facts import WITHOUT_TS_RECV, Definition, Facts, Name, Status
 from foxrl.market.formats.lobster_checks import NEEDS_BOOK_FILE, refuse_out_of_step, refuse_rounded_times
@@ -30,6 +30,7 @@ _ACTIONS = np.array([b"", b"A", b"C", DELETE, EXECUTE, b"T", b"N", b"N"])  # by 
 _PRICE_UNIT, _NO_PRICE = NANO // 10_000, 9_999_999_999
 _WITH_LEVELS = np.dtype([*MBO.descr, ("levels", "<i8", (2, DEPTH, 2))])  # [side, depth, price or lots]
 _MS = 1_000_000
+_TABLE = re.compile(r"\.(csv|tsv|txt)(\.gz|\.zstd?)?$", re.IGNORECASE)
 
 
 class FileName(NamedTuple):
@@ -51,7 +52,8 @@ def other_half(path: Path) -> Path | None:
     if not (name := FileName.of(path)):
         return None
     other = name._replace(kind="orderbook" if name.kind == "message" else "message")
-    beside = sorted(path.parent.glob(f"*_{name.day}_*"))
+    # Backups and archives keep the name, and change its end.
+    beside = sorted(file for file in path.parent.glob(f"*_{name.day}_*") if _TABLE.search(file.name))
     return next((file for file in beside if FileName.of(file) == other), None)
 
 
@@ -121,7 +123,7 @@ class LobsterDay:
             )
         return dict.fromkeys(_COLUMNS, pa.int64()) | {"time": pa.float64()}
 
-    def _records(self, batch: Batch, layout: np.dtype) -> Records:
+    def _records(self, batch: TableBatch, layout: np.dtype) -> Records:
         seconds, kind = floats(batch, "time"), whole_numbers(batch, "type", 8)
         batch.refuse(~((seconds >= 0) & (seconds < 86_400)), "time", "is not seconds after midnight.")
         batch.refuse((kind < _ADD) | (kind > _HALT), "type", "is none of 1 to 7. Correct it.")
@@ -190,7 +192,7 @@ class _Books:
         self.depth = min(levels, DEPTH)
         return {f"{name}_{depth + 1}": pa.int64() for depth in range(self.depth) for name in _OF_A_LEVEL}
 
-    def _levels(self, batch: Batch) -> NDArray[np.int64]:
+    def _levels(self, batch: TableBatch) -> NDArray[np.int64]:
         levels = np.empty((2, self.depth, 2, len(batch)), np.int64)
         for book_side, side, word in ((BID, 1, "bid"), (ASK, -1, "ask")):
             better = np.full(len(batch), np.inf)

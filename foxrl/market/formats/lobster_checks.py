@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.market.formats.batch import Batch
+from foxrl.market.formats.batch import TableBatch
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.records import ASK, BID, F_LAST, NANO, Records
 
@@ -37,7 +37,7 @@ def refuse_rounded_times(path: Path, times_ns: NDArray[Any]) -> None:
         )
 
 
-def refuse_out_of_step(path: Path, batch: Batch, records: Records, depth: int) -> None:
+def refuse_out_of_step(path: Path, batch: TableBatch, records: Records, depth: int) -> None:
     """An event of one message changes the size at its price by its own size."""
     is_last = records["flags"] & F_LAST != 0
     rows = np.flatnonzero(is_last[1:] & is_last[:-1] & (records["side"][1:] != b"N")) + 1

@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from foxrl.market.formats.batch import Batch, flags, matches, try_cast
+from foxrl.market.formats.batch import TableBatch, flags, matches, try_cast
 
 _BLANK = r"(?i)^(|nan|nat|na|n/a|#n/a|<na>|null|none)$"
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _SPACES = "[ '\u00a0\u2009\u202f\u2019]"
 
 
-def floats(batch: Batch, name: str) -> NDArray[np.float64]:
+def floats(batch: TableBatch, name: str) -> NDArray[np.float64]:
     """NaN where a cell is blank."""
     column = batch.columns[name]
     if pa.types.is_float32(column.type) or pa.types.is_decimal(column.type):
@@ -28,7 +28,7 @@ def floats(batch: Batch, name: str) -> NDArray[np.float64]:
     return values
 
 
-def whole_numbers(batch: Batch, name: str, bits: int, may_be_blank: Any = False) -> NDArray[np.int64]:
+def whole_numbers(batch: TableBatch, name: str, bits: int, may_be_blank: Any = False) -> NDArray[np.int64]:
     if pa.types.is_int64((column := batch.columns[name]).type) and not column.null_count:
         values, is_whole = column.to_numpy(), True
     else:
@@ -40,7 +40,7 @@ def whole_numbers(batch: Batch, name: str, bits: int, may_be_blank: Any = False)
     return np.asarray(values, np.int64)
 
 
-def identifiers(batch: Batch, name: str) -> NDArray[np.uint64]:
+def identifiers(batch: TableBatch, name: str) -> NDArray[np.uint64]:
     """Whole numbers of which no digit may be lost."""
     if (
         not pa.types.is_floating(batch.columns[name].type)
@@ -58,7 +58,7 @@ def is_numeric(kind: Any) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
 
 
-def plain_text(batch: Batch, name: str) -> Any:
+def plain_text(batch: TableBatch, name: str) -> Any:
     """The cells as plain numbers with a decimal point, or null."""
     text = trimmed(batch, name)
     text = pc.replace_substring(text, "\u2212", "-")
@@ -77,7 +77,7 @@ def plain_text(batch: Batch, name: str) -> Any:
     return pc.replace_substring_regex(text, r"^\+", "")
 
 
-def trimmed(batch: Batch, name: str) -> Any:
+def trimmed(batch: TableBatch, name: str) -> Any:
     text = pc.utf8_trim_whitespace(batch.text(name))
     return pc.if_else(matches(text, _BLANK), None, text)
 
@@ -88,7 +88,7 @@ def significant_digits(text: Any) -> int:
     return int(pc.max(pc.utf8_length(mantissas)).as_py())
 
 
-def _decimal_mark(batch: Batch, name: str, text: Any) -> str:
+def _decimal_mark(batch: TableBatch, name: str, text: Any) -> str:
     """1,234 alone could be either, so every column is asked."""
     texts = [column for column in batch.columns.values() if pa.types.is_string(column.type)]
     cells = pc.utf8_trim_whitespace(pa.concat_arrays([text, *texts]))

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foxrl.market.formats.batch import Batch, matches
+from foxrl.market.formats.batch import TableBatch, matches
 from foxrl.market.formats.numbers import floats, significant_digits
 from foxrl.market.records import NANO, UNDEFINED_PRICE
 
@@ -15,11 +15,11 @@ _SURELY_RAW, _PERHAPS_RAW, _FINEST_RAW_TICK = 1e7, 1e5, 50
 _SPREADSHEET_DIGITS, _FLOAT_DIGITS = 6, 12
 
 
-class Prices:
+class PriceColumns:
     def __init__(self) -> None:
         self._are_raw: bool | None = None
 
-    def read(self, batch: Batch, names: list[str]) -> NDArray[np.int64]:
+    def read(self, batch: TableBatch, names: list[str]) -> NDArray[np.int64]:
         """[names, rows], in units of 1e-9. A blank cell is the undefined price."""
         values = np.array([floats(batch, name) for name in names])
         defined = np.abs(values) < _UNDEFINED_FROM
@@ -52,7 +52,7 @@ def _look_raw(values: NDArray[np.float64], has_undefined_price: bool) -> bool:
     return bool(on_raw_grid and (has_undefined_price or usual >= _PERHAPS_RAW))
 
 
-def _refuse_rounded(batch: Batch, names: list[str], prices: NDArray[np.int64]) -> None:
+def _refuse_rounded(batch: TableBatch, names: list[str], prices: NDArray[np.int64]) -> None:
     """A spreadsheet saves 15000250000000 as 1.50003E+13. If the last digit is in use, more may have been."""
     shortened: dict[str, Any] = {}
     for name, column in zip(names, prices, strict=True):

@@ -20,7 +20,9 @@ _SKIPPABLE_MAGIC = b"\x2a\x4d\x18"  # after a first byte of 0x50 to 0x5f
 _GZIP_MAGIC = b"\x1f\x8b"
 _NOT_DATA = {
     b"version https://git-lfs": "is a Git LFS pointer, not the data. Run `git lfs pull`.",
-    b"PK\x03\x04": "is a zip archive or a workbook. Unzip it, or save the sheet as CSV.",
+    b"PK\x03\x04": "is a zip archive or a workbook. Unpack it, or save the sheet as CSV.",
+    b"7z\xbc\xaf": "is a 7z archive. Unpack it.",
+    b"Rar!\x1a": "is a RAR archive. Unpack it.",
     b"\xd0\xcf\x11\xe0": "is a workbook. Save the sheet as CSV.",
     b"DBZ": "is in the legacy DBZ format. Convert it with Databento's dbn tool.",
     b"<": f"is a web page or XML, not data. {GET_AGAIN}",

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from foxrl.market.formats.batch import Batch, Spelling, Wanted, check_width, column_name, pick_columns
+from foxrl.market.formats.batch import Spelling, TableBatch, Wanted, check_width, column_name, pick_columns
 from foxrl.market.formats.csv_file import csv_batches
 from foxrl.market.formats.json_file import json_batches
 from foxrl.market.formats.streams import GET_AGAIN, BadFile, format_of, open_bytes
@@ -21,7 +21,7 @@ _PARQUET_ROWS = 1 << 14
 _PANDAS_INDEX = ("", "index", "__index_level_0__", "unnamed:_0", "level_0")
 
 
-def batches(path: Path, wanted: Wanted) -> Iterator[Batch]:
+def batches(path: Path, wanted: Wanted) -> Iterator[TableBatch]:
     kind = format_of(path)
     if kind == "dbn":
         raise BadFile(path, "is a DBN file, and a table is needed here: CSV, Parquet or JSON Lines.")
@@ -70,7 +70,7 @@ def open_parquet(path: Path) -> Iterator[Any]:
             raise BadFile(path, f"is cut short or damaged ({cause}). {GET_AGAIN}") from error
 
 
-def _parquet_batches(path: Path, wanted: Wanted) -> Iterator[Batch]:
+def _parquet_batches(path: Path, wanted: Wanted) -> Iterator[TableBatch]:
     spelling, next_row = Spelling(), 1
     with open_parquet(path) as file:
         stored = file.schema_arrow.names
@@ -82,7 +82,7 @@ def _parquet_batches(path: Path, wanted: Wanted) -> Iterator[Batch]:
             columns = pick_columns(
                 path, spelling, list(map(column_name, rows.schema.names)), rows.column, chosen
             )
-            yield Batch(path, spelling, columns, next_row + np.arange(len(rows)))
+            yield TableBatch(path, spelling, columns, next_row + np.arange(len(rows)))
             next_row += len(rows)
         if next_row - 1 != file.metadata.num_rows:
             raise BadFile(path, f"is damaged: it holds fewer rows than it declares. {GET_AGAIN}")

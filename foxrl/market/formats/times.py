@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from foxrl.market.formats.batch import Batch, flags, matches, try_cast
+from foxrl.market.formats.batch import TableBatch, flags, matches, try_cast
 from foxrl.market.formats.numbers import plain_text, significant_digits, trimmed
 from foxrl.market.records import NANO
 
@@ -34,7 +34,7 @@ _TIDYING = (
 _FEWEST_DIGITS = 13  # milliseconds
 
 
-def times(batch: Batch, name: str) -> NDArray[np.int64]:
+def times(batch: TableBatch, name: str) -> NDArray[np.int64]:
     column = batch.columns[name]
     batch.refuse(flags(column.is_null(nan_is_null=True)), name, _NOT_A_TIME)
     if pa.types.is_timestamp(column.type):
@@ -54,18 +54,18 @@ def times(batch: Batch, name: str) -> NDArray[np.int64]:
     return result
 
 
-def _unit_ns(batch: Batch, first: float) -> int:
+def _unit_ns(batch: TableBatch, first: float) -> int:
     if batch.spelling.time_unit_ns is None:
         fitting = (unit for unit in _UNITS_NS.values() if _EARLIEST_NS <= float(first) * unit < _LATEST_NS)
         batch.spelling.time_unit_ns = next(fitting, 1)
     return batch.spelling.time_unit_ns
 
 
-def _saw_step(batch: Batch, step_ns: int) -> None:
+def _saw_step(batch: TableBatch, step_ns: int) -> None:
     batch.spelling.time_step_ns = min(step_ns, batch.spelling.time_step_ns or step_ns)
 
 
-def _from_text(batch: Batch, name: str) -> Any:
+def _from_text(batch: TableBatch, name: str) -> Any:
     text, spelling = batch.text(name), batch.spelling
     parsed = None if spelling.times_have_zone is None else try_cast(text, _timestamp(batch))
     if parsed is None:
@@ -88,7 +88,7 @@ def _from_text(batch: Batch, name: str) -> Any:
     return parsed.cast(pa.int64()).to_numpy()
 
 
-def _timestamp(batch: Batch) -> Any:
+def _timestamp(batch: TableBatch) -> Any:
     return pa.timestamp("ns", "UTC" if batch.spelling.times_have_zone else None)
 
 
@@ -100,7 +100,7 @@ def _first_uncastable(text: Any, kind: Any) -> int:
     return low
 
 
-def _from_fractions(batch: Batch, name: str) -> Any:
+def _from_fractions(batch: TableBatch, name: str) -> Any:
     """Through Decimal, since a float holds such a time only to 256 ns."""
     is_float = pa.types.is_floating(batch.columns[name].type)
     text = batch.text(name) if is_float else plain_text(batch, name)

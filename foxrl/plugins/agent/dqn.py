@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.learn.agent import Agent, MemberContext
+from foxrl.learn.agent import LightningAgent, MemberContext
 from foxrl.learn.budget import Budget, Returns
 from foxrl.learn.dqn.kill_criteria import KillCriteria
 from foxrl.learn.dqn.rounds.choice import choose_rounds
@@ -18,16 +18,16 @@ from foxrl.sim.rng import round_keys
 
 _FEWEST_UPDATES, _MOST_UPDATES, _ROWS_AN_UPDATE = 25, 200, 400
 _USUAL_ROUNDS = 20
-_STEPS_WITHOUT_LUCK, _STEPS_IF_STRONG = 8, 3  # of a return; luck makes each further one noisier
+_STEPS_WITH_CONTROL_VARIATE, _STEPS_IF_STRONG = 8, 3  # of a return; luck makes each further one noisier
 _LONGEST_INTERVAL = 100  # rounds, so that progress shows
 
 
-class Dqn(DqnSettings, Agent):
+class Dqn(DqnSettings, LightningAgent):
     """Q-learning with replay. Each round plays a batch of episodes and then learns from the replay."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        Agent.__init__(self)
+        LightningAgent.__init__(self)
 
     def prepare(self, contexts: Sequence[MemberContext]) -> None:
         self.contexts, data = contexts, contexts[0].training_data
@@ -48,7 +48,7 @@ class Dqn(DqnSettings, Agent):
         ]
 
     def _dqn_config(self, ctx: MemberContext) -> DqnConfig:
-        horizon, removes_luck = ctx.training_data.steps, self.budget.without_luck > 0
+        horizon, has_control_variate = ctx.training_data.steps, self.budget.with_control_variate > 0
         # A short file is soon learnt by heart, so more updates would only cost time.
         by_size = min(
             max(ctx.training_data.distinct_states // _ROWS_AN_UPDATE, _FEWEST_UPDATES), _MOST_UPDATES
@@ -65,18 +65,18 @@ class Dqn(DqnSettings, Agent):
             sequences=sequences,
             length=length,
             slots=min(self.replay_episodes, self.budget.most * self.episodes_per_round),
-            n_step=self._n_step(ctx, removes_luck),
+            n_step=self._n_step(ctx, has_control_variate),
             position_input=ctx.training_data.position_input,
             double_q=self.double_q,
             terminal_reward=self.terminal_reward,
-            removes_luck=removes_luck,
+            has_control_variate=has_control_variate,
             optimizer=self.optimizer,
             longest_interval=_LONGEST_INTERVAL,
         )
 
-    def _n_step(self, ctx: MemberContext, removes_luck: bool) -> int:
-        if self.n_step or removes_luck:
-            return self.n_step or _STEPS_WITHOUT_LUCK
+    def _n_step(self, ctx: MemberContext, has_control_variate: bool) -> int:
+        if self.n_step or has_control_variate:
+            return self.n_step or _STEPS_WITH_CONTROL_VARIATE
         forecast = ctx.training_data.forecast()
         return _STEPS_IF_STRONG if forecast and forecast.stands_out else 1
 
@@ -90,9 +90,13 @@ class Dqn(DqnSettings, Agent):
         for name in ("weight_decay", "grad_clip", "averaging", "target_every"):
             schedule[name] = getattr(self, name)
         schedule[list(Returns._fields)] = budget.returns(ctx)
-        schedule["n_step"] = [self._n_step(ctx, removes_luck) for removes_luck in schedule["removes_luck"]]
+        schedule["n_step"] = [
+            self._n_step(ctx, has_control_variate) for has_control_variate in schedule["has_control_variate"]
+        ]
         # Each stage has its own kind of reward, and so fills the replay anew.
-        schedule["replay_round"] = schedule["round"] - budget.without_luck * (1 - schedule["removes_luck"])
+        schedule["replay_round"] = schedule["round"] - budget.with_control_variate * (
+            1 - schedule["has_control_variate"]
+        )
         schedule["exploration"] = [ctx.selector.exploration(share) for share in progress.tolist()]
         schedule["lr"] = self.lr * (1 - progress * (1 - self.final_lr_share))
         imitation = budget.imitation(ctx.training_data, self) * ctx.training_data.one_tick

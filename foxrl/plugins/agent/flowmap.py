@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from foxrl.learn.agent import Agent, MemberContext
+from foxrl.learn.agent import LightningAgent, MemberContext
 from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.flow.trainer import FlowTrainer
 from foxrl.learn.network import Network
@@ -10,12 +10,12 @@ from foxrl.offline.dataset import OfflineSources
 from foxrl.plugins.agent.settings import FlowmapSettings
 
 
-class Flowmap(FlowmapSettings, Agent):
+class Flowmap(FlowmapSettings, LightningAgent):
     """Clones offline data into a flow map, and then improves that online, within a trust region."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        Agent.__init__(self)
+        LightningAgent.__init__(self)
         self.sources = OfflineSources(
             self.dataset, self.demonstrators, self.demonstrations, self.demonstration_noise
         )

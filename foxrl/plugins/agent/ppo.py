@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foxrl.learn.agent import Agent, MemberContext
+from foxrl.learn.agent import LightningAgent, MemberContext
 from foxrl.learn.budget import Budget
 from foxrl.learn.network import Network
 from foxrl.learn.ppo.head import PolicyHead
@@ -14,12 +14,12 @@ from foxrl.plugins.agent.settings import PpoSettings
 _USUAL_ROUNDS = 100
 
 
-class Ppo(PpoSettings, Agent):
+class Ppo(PpoSettings, LightningAgent):
     """Each round plays a batch of episodes, learns from them for a few epochs, and drops them."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        Agent.__init__(self)
+        LightningAgent.__init__(self)
 
     def network(self, build: Callable[..., Any], inputs: int, actions: int) -> Network:
         encoder = build("encoder", inputs=inputs)

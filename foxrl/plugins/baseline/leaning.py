@@ -89,7 +89,7 @@ class LastTrade(_Leaning):
         return prices.last_trades(span)
 
 
-class Forecast(_Leaning):
+class OnForecast(_Leaning):
     weights = (1, 0.5, 2, 4)
 
     def spans(self, background: Background) -> Sequence[int]:

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from foxrl.contracts.device import DeviceCode
 from foxrl.fills.queues import EXACT, QueueModel, queue_models
+from foxrl.market.rows import Market
 
 
 class Queue:
@@ -17,12 +18,17 @@ class Queue:
 
     def __init__(
         self,
-        model: Literal["pessimistic", "probabilistic", "optimistic", "exact"],
+        model: Literal["auto", "pessimistic", "probabilistic", "optimistic", "exact"],
         power: Annotated[int, Field(ge=1, le=16)],
     ) -> None:
-        self._others = queue_models(power)
-        self._model = EXACT if model == "exact" else self._others.pop(model)
+        self._is_auto, self._power, self._others = model == "auto", power, queue_models(power)
+        self._model = (
+            EXACT if model == "exact" else self._others.pop("pessimistic" if self._is_auto else model)
+        )
         self.queue_setting, self.is_exact = self._model.queue_setting, self._model.is_exact
+
+    def on(self, market: Market) -> "Queue":
+        return Queue("exact", self._power) if self._is_auto and market.has_order_ids else self
 
     def alternatives(self) -> dict[str, QueueModel]:
         return self._others

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from foxrl.market.dataset.file_loader import FileLoader
-from foxrl.market.formats.facts import Reader
+from foxrl.market.formats.facts import FileReader
 from foxrl.market.formats.lobster import FileName, LobsterDay, other_half
 
 log = logging.getLogger(__name__)
@@ -14,7 +14,7 @@ class Lobster(FileLoader):
 
     holds = "LOBSTER"
 
-    def reader(self, path: Path) -> Reader:
+    def reader(self, path: Path) -> FileReader:
         return LobsterDay(path)
 
     def needed(self, paths: list[Path]) -> list[Path]:

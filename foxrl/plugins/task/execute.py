@@ -21,7 +21,6 @@ from foxrl.errors import FoxrlError
 from foxrl.offline.demonstrations import Demonstrator, constant_demonstrator
 from foxrl.plugins.task.on_market import Lots, OnMarket
 from foxrl.sim.config import SimConfig
-from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.mandate import Mandate
 
 _ORDERS = (OrderCode.WAIT, OrderCode.BUY, OrderCode.BUY_AT_BEST, OrderCode.BUY_AT_SECOND, OrderCode.FLATTEN)
@@ -91,12 +90,6 @@ class Execute(OnMarket):
         if min_steps > horizon:
             raise FoxrlError(f"task.min_horizon={self.min_horizon} is longer than the horizon. Lower it.")
         return self.mandate._replace(min_steps=min_steps)
-
-    def _account_inputs(self, actions: Actions) -> AccountInputs:
-        """Without any of these, the inputs are those of 0.1.0."""
-        is_for_parents = bool(self.provides & set(getattr(actions, "needs", ())))
-        shows = is_for_parents or self.min_lots or self.min_horizon or self.mandate.has_limits
-        return super()._account_inputs(actions)._replace(has_parent=bool(shows))
 
     def orders(self, actions: Actions) -> tuple[Action, ...]:
         """A sale is a mirrored purchase, so the numbered orders to sell are left out."""

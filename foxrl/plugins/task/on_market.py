@@ -26,6 +26,7 @@ from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.mandate import Mandate
 
 Lots = Annotated[int, Field(ge=1, le=1_000_000)]
+_MOST_ACTIONS = 256  # the engines keep each in a byte
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,10 @@ class OnMarket:
         )
         if not orders:
             raise FoxrlError("The actions have no orders. Give them some, such as numbers from 0 to 8.")
+        if len(orders) > _MOST_ACTIONS:
+            raise FoxrlError(
+                f"There are {len(orders):,} actions, and the limit is {_MOST_ACTIONS}. List fewer."
+            )
         slots = 2 if "two quotes" in getattr(actions, "provides", ()) else 1
         if command_table(orders).shape[1] != slots and is_continuous(actions):  # it refuses unknown orders
             raise FoxrlError(
@@ -125,16 +130,14 @@ class OnMarket:
     ) -> SimConfig:
         user_columns, has_two_sides = list(market.signals.columns), bool(self.mandate.opening_lots)
         # Nobody can mirror a column whose direction is unknown, so the policy is told the side.
-        account_inputs = self._account_inputs(actions)._replace(
-            has_side=has_two_sides and bool(user_columns),
-            has_countdown=not set(market.inputs) <= set(FEATURES),  # `basic` alone keeps the inputs of 0.1.0
-        )
+        account_inputs = self._account_inputs(actions)._replace(has_side=has_two_sides and bool(user_columns))
         market_inputs = self.market_inputs(market.inputs)
         if taken := set(user_columns) & {*FEATURES, *market_inputs, *account_inputs.names}:
             raise FoxrlError(f"The column {min(taken)} has the name of one of foxrl's own inputs. Rename it.")
         if isinstance(scale, range):
             scale = Scaler.fit(market, [*user_columns, *market_inputs], scale, symmetric=has_two_sides)
         mandate = self._mandate_over(horizon, market.feed.snapshot_interval)
+        fill = fill.on(market) if hasattr(fill, "on") else fill
         return SimConfig(
             market, scale, account_inputs, self.orders(actions), as_simulated(fill), costs, horizon, mandate
         )
@@ -144,7 +147,8 @@ class OnMarket:
 
     def _account_inputs(self, actions: Actions) -> AccountInputs:
         orders = self.orders(actions)
-        return AccountInputs(is_continuous(actions), command_table(orders).shape[1] * any_limit_order(orders))
+        working = command_table(orders).shape[1] * any_limit_order(orders)
+        return AccountInputs(is_continuous(actions), working, has_parent=bool(self.mandate.opening_lots))
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ _LEAST_T = 5  # high, since the rules were tuned on these episodes, which may ov
 
 
 @dataclass(frozen=True)
-class Quote(WithinLimit):
+class MarketMaking(WithinLimit):
     """Earn the spread with a bid and an ask, starting and ending flat."""
 
     rule_kind = QuotingRule

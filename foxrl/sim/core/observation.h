@@ -60,7 +60,7 @@ DEVICE void observe_account(InputLayout layout, const MarketData& market, const 
     observation[at++] = ratio(log_one_plus(min(Real(order.queue_ahead), +MOST_AHEAD_SHOWN)), LOG_AHEAD_SCALE);
   }
   if (layout.has_side) observation[at++] = account.side;
-  if (layout.has_countdown) observation[at++] = ratio(32, 16 + steps - step);  // reference: sim/inputs.py
+  if (layout.has_countdown) observation[at++] = ratio(32, 16 + steps - step);
   if (layout.has_parent) observe_parent(market, params, account, row, step, at, observation);
 }
 

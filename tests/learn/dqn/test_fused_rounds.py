@@ -148,7 +148,7 @@ def test_rounds_match_torch(device, plugins, has_header):
         agent.contexts[0].controller.__class__ = ControllerWithoutHeader
         agent.prepare(agent.contexts)
     assert agent.runner.learner == "fused" and isinstance(reference.runner, EagerRounds)
-    assert agent.budget.without_luck == (2 if FAINT[0] in plugins else 3 * (EXECUTE[0] in plugins))
+    assert agent.budget.with_control_variate == (2 if FAINT[0] in plugins else 3 * (EXECUTE[0] in plugins))
 
     for rounds in (slice(0, 2), slice(2, 3)):
         (ours,), (theirs,) = (

@@ -164,7 +164,7 @@ def test_a_run_is_cloned_only_if_it_fits_and_has_not_seen_the_test_span(dqn, exe
 
 
 def test_a_file_on_a_market_must_end_before_the_held_out_spans(tmp_path):
-    env = gymnasium.make("foxrl.gym:foxrl/Market-v0", overrides=[*TINY_FLOW, *EXECUTE], span="validation")
+    env = gymnasium.make("foxrl.gym:foxrl/Market-v1", overrides=[*TINY_FLOW, *EXECUTE], span="validation")
     (observation, info), action = env.reset(seed=0), np.array([0.5, 1], np.float32)
     following, reward, ended, *_ = env.step(action)
     row = {

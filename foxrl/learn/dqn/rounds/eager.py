@@ -66,7 +66,7 @@ class _Member:
         )
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        # Release 0.1.0 learnt quantiles and teachers in torch, and such a run goes on in it.
+        # A run goes on with the learner whose state it has.
         if isinstance(state["learner"]["moments"], Mapping) and not isinstance(self.learner, Learner):
             self.learner = Learner(*self._terms)
         self.learner.restore(state["learner"])
@@ -79,7 +79,7 @@ class _Member:
             hyperparams.start_key,
             int(hyperparams.action_key),
             float(hyperparams.exploration),
-            bool(hyperparams.removes_luck),
+            bool(hyperparams.has_control_variate),
         )
         lengths = outcome.lengths
         self.replay.added = int(hyperparams.replay_round) * len(lengths)

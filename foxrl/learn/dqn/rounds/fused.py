@@ -16,7 +16,7 @@ from foxrl.kernels.compose import LANES, compose
 from foxrl.learn.agent import MemberContext, Policy
 from foxrl.learn.dqn.kill_criteria import EPISODES_FOR_SPREAD
 from foxrl.learn.dqn.rounds.buffers import Round, SlotStats, Weights, dqn_config_struct
-from foxrl.learn.dqn.rounds.updates import Updates, why_too_long
+from foxrl.learn.dqn.rounds.updates import GradientSteps, why_too_long
 from foxrl.learn.dqn.schedule import ROUND_METRICS, SCHEDULE, DqnConfig, RoundMetrics
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.engines.device import Batch, on_host
@@ -138,7 +138,7 @@ class FusedRounds:
             Rollout(gpu, engine.sim_config, network, engine.selector, members * max(episodes, LANES), float32)
             for episodes in (dqn_config.episodes, len(ctx.validation.starts))
         )
-        self._updates = Updates(gpu, ctx, dqn_config, engine.actions, members)
+        self._updates = GradientSteps(gpu, ctx, dqn_config, engine.actions, members)
         controller: Any = ctx.controller
         code = controller.device_code() if self._controller_on_device else _HOST_CONTROLLER
         round_code = round_source(network, code, engine.actions, dqn_config.longest_interval)
@@ -167,11 +167,17 @@ class FusedRounds:
             online=self.weights.online.clone(), target=self.weights.target.clone()
         )
         self.batch = Batch.allocate(
-            sim_config, dqn_config.episodes, True, device, members, dqn_config.slots, dqn_config.removes_luck
+            sim_config,
+            dqn_config.episodes,
+            True,
+            device,
+            members,
+            dqn_config.slots,
+            dqn_config.has_control_variate,
         )
-        forecast = ctx.training_data.forecast() if dqn_config.removes_luck else None
+        forecast = ctx.training_data.forecast() if dqn_config.has_control_variate else None
         surprises, earnings = (forecast.surprises, forecast.earnings) if forecast else (np.empty(0), 0.0)
-        self._luck = on_device(surprises), earnings
+        self._control_variate = on_device(surprises), earnings
         self._slot_stats = SlotStats.allocate(
             members, dqn_config.slots, sim_config.mandate.ends_when_flat, device
         )
@@ -232,7 +238,7 @@ class FusedRounds:
             slot_stats,
             buffers,
             self._progress,
-            *self._luck,
+            *self._control_variate,
         )
         if slot_stats.places.numel():
             self._kernels["count_places"].launch((1, members), 1, batch, slot_stats, dqn_config, buffers)

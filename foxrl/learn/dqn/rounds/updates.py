@@ -53,7 +53,7 @@ def _piece(context: int, n_step: int) -> int:
     return ROWS - (context - 1) - n_step if context > 1 else ROWS // 2
 
 
-class Updates:
+class GradientSteps:
     def __init__(
         self, gpu: Gpu, ctx: MemberContext, dqn_config: DqnConfig, actions: int, members: int
     ) -> None:

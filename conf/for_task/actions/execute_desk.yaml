@@ -1,1 +1,0 @@
-learn_from: best

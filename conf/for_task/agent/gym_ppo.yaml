@@ -1,6 +1,0 @@
-episodes_per_round: 16
-epochs: 8
-gamma: 0.99
-gae_lambda: 0.95
-entropy: 0.01
-lr: 0.003

@@ -1,2 +1,0 @@
-# @package _global_
-validation_episodes: 1024

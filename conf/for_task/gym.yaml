@@ -1,3 +1,0 @@
-# @package _global_
-validation_episodes: 20
-test_episodes: 100

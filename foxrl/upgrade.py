@@ -1,0 +1,128 @@
+"""Brings what an earlier release stored up to date as it is opened, so that nothing else knows of releases.
+
+It all works on plain values. Only an alpha cache needs more: see market/alpha/upgrade.py.
+"""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any
+
+from foxrl import registry
+from foxrl.contracts.data import FUTURES_DAY
+from foxrl.doubts import Doubt, of_matching
+from foxrl.errors import FoxrlError
+from foxrl.registry import SLOTS
+
+# A key that a stored config lacks gets its default. If that default changes what a run does, enter here the
+# value that does not: {"task.new_key": 0}, or for a new slot {"plugins.new_slot": "none"}.
+EARLIER_VALUES: dict[str, Any] = {
+    "plugins.impact": "none",
+    "features.use": ["basic"],
+    "agent.remove_luck": False,
+}
+# Release 0.2.0's lists of rules. A run that kept to them meets today's, since weak rules flatter it.
+_EARLIER_BASELINES = (
+    [
+        *("cross", "twap", "almgren_chriss", "obizhaeva_wang", "join", "follow", "rule", "follow_all", "peg"),
+        *("passive_twap", "vwap", "pov"),
+    ],
+    ["join_both", "band", "skew", "drop_threatened", "avellaneda_stoikov", "glft"],
+)
+RENAMED_IN_LIVE_STATES = {"Parent": "LiveParent", "Signals": "GivenSignals"}
+# Evidence of format 1 had only the names of the stress cases.
+_KINDS_BY_WORD = {"fee": "fees", "size": "size", "latency": "latency", "impact": "impact", "queue": "queue"}
+_SEEN: dict[str, Any] = {
+    "symbols": [],
+    "usual_row_ns": None,
+    "day_start": FUTURES_DAY,
+    "exchange": None,
+    "ticks": [],
+    "depth": 10,
+}
+
+
+def upgraded_config(stored: Mapping[str, Any]) -> dict[str, Any]:
+    config = _completed(stored, {"plugins": registry.default_plugins()}, EARLIER_VALUES)
+    defaults = registry.top_level_defaults()
+    for slot in SLOTS:
+        for plugin in registry.installed(slot):
+            # Another package's plugin is its own to keep compatible.
+            is_chosen = plugin.name == config["plugins"][slot]
+            if is_chosen and plugin.is_built_in and (settings := plugin.defaults()):
+                defaults[slot] = settings
+    if config.get("task", {}).get("baselines") in _EARLIER_BASELINES:
+        config["task"] = {key: value for key, value in config["task"].items() if key != "baselines"}
+    config = _completed(config, defaults, EARLIER_VALUES)
+    if "without" not in stored.get("features", {}):
+        config["features"]["without"] = _inputs_withheld(config)
+    return config | {"stop_at": None if config["stop_at"] == "none" else config["stop_at"]}
+
+
+def is_same_run(stored: Mapping[str, Any], composed: Mapping[str, Any], typed: Collection[str]) -> bool:
+    """An earlier release had other defaults, so of its runs only what was typed is compared."""
+    if upgraded_config(stored) == stored:
+        return stored == composed
+    return all(_value_of(key, stored) == _value_of(key, composed) for key in typed)
+
+
+def upgraded_checkpoint(stored: Mapping[str, Any]) -> dict[str, Any]:
+    config = upgraded_config(stored["config"])
+    earlier = {"rules": 1, "impact": [], "exact_queues": config.get("fill", {}).get("model") == "exact"}
+    seen = {"seen": _SEEN | stored["seen"]} if "seen" in stored else {}
+    return {**earlier, **stored, **seen, "config": config}
+
+
+def upgraded_provenance(stored: dict[str, Any]) -> dict[str, Any]:
+    """Release 0.1.0 had no number for its rules, and no hash of its settings."""
+    stored.setdefault("rules", 1)
+    stored.setdefault("config_sha256", None)
+    return stored
+
+
+def upgraded_evidence(stored: dict[str, Any]) -> dict[str, Any]:
+    if stored["format"] > 1:
+        return stored
+    doubts = [Doubt("not_held_out", stored["doubt"])] if stored["doubt"] else []
+    tallies = list(stored["tallies"].values())
+    if trading := stored["trading"]:
+        if matching := trading.pop("matching", None):
+            doubts.append(of_matching("This product", matching))
+        trading["counts"].setdefault("resting_lots", 0)
+        for case, row in trading["stress"].items():
+            row["kind"] = next((kind for word, kind in _KINDS_BY_WORD.items() if word in case), "sample")
+            tallies += row["policy"], row["benchmark"]
+    for sums in tallies:
+        sums.setdefault("pieces", [[]] * len(sums["sums"]))
+    stored["doubts"] = list(map(vars, doubts))
+    return stored
+
+
+def _inputs_withheld(config: Mapping[str, Any]) -> list[str]:
+    """Up to 0.2.0, the countdown came with any feature but `basic`, and a parent's inputs with its terms."""
+    task, withheld = config.get("task", {}), ["countdown"] * (set(config["features"]["use"]) <= {"basic"})
+    terms = ("min_lots", "min_horizon", "limit_ticks", "max_participation")
+    is_for_parents = any(task.get(key) is not None for key in terms)
+    with suppress(FoxrlError):  # a plugin that is gone is reported when it is needed
+        actions = registry.find("actions", config["plugins"]["actions"]).declaration()
+        is_for_parents |= "a parent order" in getattr(actions, "needs", ())
+    return withheld + ["parent"] * (not is_for_parents)
+
+
+def _value_of(key: str, config: Mapping[str, Any]) -> Any:
+    value: Any = config["plugins"] if key in config["plugins"] else config
+    for name in key.split("."):
+        value = value.get(name) if isinstance(value, Mapping) else None
+    return value
+
+
+def _completed(
+    values: Mapping[str, Any], defaults: Mapping[str, Any], earlier: Mapping[str, Any], prefix: str = ""
+) -> dict[str, Any]:
+    completed = dict(values)
+    for key, default in defaults.items():
+        if isinstance(default, Mapping) and default and isinstance(values.get(key, {}), Mapping):
+            completed[key] = _completed(values.get(key, {}), default, earlier, f"{prefix}{key}.")
+        elif key not in values:
+            completed[key] = deepcopy(earlier.get(prefix + key, default))
+    return completed
