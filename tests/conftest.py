@@ -5,11 +5,13 @@ import os
 import shutil
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from foxrl.baselines import play
 from foxrl.kernels.driver import gpu, why_no_gpu
 from foxrl.market.splits import evenly_spaced
 from foxrl.native import library
@@ -30,6 +32,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 torch.set_num_threads(1)
+TUNING, WHOLE_PASSES = SimpleNamespace(is_brief=True), play._MOST_PASSES
 
 
 def pytest_addoption(parser):
@@ -58,6 +61,10 @@ def pytest_runtest_setup(item):
     # Each run collects garbage, and would walk through all that earlier tests imported and compiled.
     gc.collect()
     gc.freeze()
+    TUNING.is_brief = not (
+        item.get_closest_marker("slow") or item.path.parent.name in ("baselines", "released")
+    )
+    play._MOST_PASSES = 1 if TUNING.is_brief else WHOLE_PASSES
     if item.get_closest_marker("gpu") and (cause := why_no_gpu()):
         pytest.skip(f"needs a GPU: {cause.partition(' (')[0]}")
 
@@ -80,29 +87,26 @@ def cache_folder(tmp_path_factory, monkeypatch):
     """Each test starts with an empty cache of markets, and no earlier looks."""
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setattr("foxrl.market.dataset.file_loader.cache_home", lambda: folder)
-    monkeypatch.setattr("foxrl.problems.rule_cache.cache_home", lambda: folder)
     monkeypatch.setattr("foxrl.store.looks.cache_home", lambda: folder)
     return folder / "markets"
 
 
-@pytest.fixture(autouse=True)
-def brief_tuning(request, monkeypatch):
-    """Tuning a desk's rules in full would take longer than most tests' whole run."""
-    # Those of these files share runs, which are made before this takes effect.
-    is_whole = {request.path.parent.name, request.path.stem} & {
-        "baselines",
-        "released",
-        "test_populations",
-        "test_evaluate",
-    }
-    if not (request.node.get_closest_marker("slow") or is_whole):
+@pytest.fixture(scope="session", autouse=True)
+def brief_tuning(tmp_path_factory):
+    """Tuning a desk's rules in full would take longer than most tests' whole run. All share one cache."""
+
+    def briefly(method):
+        return lambda *terms: method(
+            *terms[:-1], evenly_spaced(terms[-1], 32) if TUNING.is_brief else terms[-1]
+        )
+
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with pytest.MonkeyPatch.context() as patch:
         for task, name in ((OnMarket, "tune"), (Execute, "teacher"), (MarketMaking, "teacher")):
-            monkeypatch.setattr(task, name, _on_a_few(getattr(task, name)))
-        monkeypatch.setattr("foxrl.baselines.play._MOST_PASSES", 1)
-
-
-def _on_a_few(method):
-    return lambda *terms: method(*terms[:-1], evenly_spaced(terms[-1], 32))
+            patch.setattr(task, name, briefly(getattr(task, name)))
+        patch.setattr("foxrl.problems.rule_cache.cache_home", lambda: shared / f"brief-{TUNING.is_brief}")
+        yield
 
 
 @pytest.fixture

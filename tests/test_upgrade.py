@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
-from foxrl.config.migrate import is_same_run
 
 from foxrl import upgrade
 from foxrl.launch.compose import compose_config

@@ -135,10 +135,12 @@ class CommandsGraph(nn.Module):
             state["lot_carried"].float().double(),
             size * 0,
         )
-        market_share = ((urgency - _TOUCH) / (_CROSS - _TOUCH)).clamp(0, 1) if self._rungs else zero + 1
+        # The exporter would round a plain number to float32, which shows in the carry of a large parent.
+        edge, crossing = size.new_tensor([_EDGE]), size.new_tensor([_CROSS - _TOUCH])
+        market_share = ((urgency - _TOUCH) / crossing).clamp(0, 1) if self._rungs else zero + 1
         if self._mandate.reduces_only:
             left = position.abs()
-            pace = where(size <= 0, (zero + _SLOWING) ** size, now.steps_left ** (size / _EDGE))
+            pace = where(size <= 0, (zero + _SLOWING) ** size, now.steps_left ** (size / edge))
             wanted = (left + carried) * (pace / now.steps_left).clamp(max=1)
             after = left + carried - market_share * wanted
             whole, acts = (after + _SLACK).floor().minimum(left), (left > 0) & (size >= -_EDGE)

@@ -50,14 +50,14 @@ def lines_of(overrides: Sequence[Override]) -> list[str]:
 
     def line(override: Override) -> str:
         values = override.sweep_iterator() if override.is_discrete_sweep() else [override.value()]
-        is_path = override.key_or_group in _PATH_KEYS and not override.is_delete()
+        is_path = override.key_or_group in PATH_KEYS and not override.is_delete()
         exists = is_path and any(os.path.exists(getattr(value, "text", str(value))) for value in values)  # noqa: PTH110
-        return unexpanded(str(override.input_line)) if exists else str(override.input_line)
+        return _unexpanded(str(override.input_line)) if exists else str(override.input_line)
 
     return list(map(line, overrides))
 
 
-def unexpanded(text: str) -> str:
+def _unexpanded(text: str) -> str:
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 

@@ -43,7 +43,10 @@ def open_dataset(
         raise FoxrlError(f"agent.dataset: {path} should be a run of agent=dqn with task={task}.")
     is_numbered = all(isinstance(order, int) for order in trained["orders"])
     if not is_numbered and plan.config.name_in("actions") != "quotes":
-        raise FoxrlError(f"agent.dataset: the policy of {path} has commands that the adapter cannot send.")
+        raise FoxrlError(
+            f"agent.dataset: the policy of {path} has commands that the adapter cannot send. Train it with "
+            "actions=full."
+        )
     check_inputs(sim_config.market, trained)
     of_account = trained["inputs"][len(trained["scaler"]["names"]) :]
     if missing := [name for name in of_account if name not in sim_config.inputs]:

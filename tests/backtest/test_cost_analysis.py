@@ -64,7 +64,7 @@ def test_folds_and_seeds_are_analysed_together_and_agree_with_the_blotters(tmp_p
     ]
     verdict = train(tmp_path / "run", *BRIEF, *data, *settings)
     analysis = verdict["cost_analysis"]
-    assert list(analysis) == ["policy", "twap", "pov", "follow", "random"]
+    assert list(analysis) == ["policy", "twap", "pov", "random"]
     for player, costs in analysis.items():
         assert costs["shortfall"] == pytest.approx(-verdict["test"][player]["mean"], rel=0.02)
         assert costs["shortfall"] == pytest.approx(sum(costs[part] for part in PARTS), abs=1e-5)

@@ -110,7 +110,11 @@ def test_a_parent_of_another_size_is_an_optional_input():
     inputs = {port.name: np.ones(port.shape, np.float32) for port in session.get_inputs()}
     sizes = []
     for state in np.random.default_rng(0).normal(0, 3, (50, len(about["state"]))):
-        state[[about["state"].index(name) for name in ("position", "lots_in_flight")]] = 1, 0
+        state[[about["state"].index(name) for name in ("position", "lots_in_flight", "parent_lots")]] = (
+            1,
+            0,
+            1,
+        )
         usual, large = (
             session.run(["commands"], inputs | {"state": state} | more)[0][0, 2]
             for more in ({}, {"parent": np.array([200.0, 20])})

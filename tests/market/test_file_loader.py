@@ -43,7 +43,8 @@ def test_its_files_are_joined_cached_inspected_and_split_by_its_own_days(site):
     install_plugin(
         site, "their_arrays", "loader", "arrays", f"from {__name__} import Arrays as Plugin", "path: ???"
     )
-    (book,) = json.loads(foxrl("inspect", "loader=arrays", path, "--json").out)["instruments"]
+    inspected = foxrl("inspect", "loader=arrays", path, "+loader.snapshot_interval=1", "--json")
+    (book,) = json.loads(inspected.out)["instruments"]
     assert [book[key] for key in ("symbol", "records", "day_start")] == ["NK", len(RECORDS), Arrays.day_start]
     settings = ["loader=arrays", f"loader.path={path}", "+loader.snapshot_interval=1", "stress_episodes=0"]
     assert train("run", *BRIEF, *settings, "folds=1")["test_days"] == 1

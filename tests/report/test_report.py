@@ -66,7 +66,7 @@ def test_a_run_s_page_has_the_verdict_first_and_all_its_parts(page):
     cells = page.locator("#baselines tr", has_text="twap").first.locator("td").all_inner_texts()
     shown = [float(text.replace("\N{MINUS SIGN}", "-")) for text in (cells[0], *cells[1].split(" to "))]
     assert shown == pytest.approx(list(verdict["test"]["twap"].values()), abs=0.005)
-    assert page.locator("#stress .interval").count() == len(verdict["stress"])
+    assert page.locator("#stress .interval").count() == sum(not row["note"] for row in verdict["stress"])
     assert page.locator("#distributions path").count() == verdict["n_allowed_actions"]
     tips = page.locator("#episode .mark:not(.limit) title").all_text_contents()
     assert sum(int(tip.split()[-3]) for tip in tips) == 4

@@ -24,9 +24,10 @@ class Plugin:
 
 
 @pytest.fixture
-def plays():
+def plays(monkeypatch):
     """Whether a run with these settings plays the rules itself."""
     Path("books.dbn").write_bytes(dbn_bytes(rough_books(0, 1200)))
+    monkeypatch.setattr("foxrl.problems.rule_cache.cache_home", Path.cwd)
 
     def plays(folder, *settings):
         with mock.patch.object(prepared, "play_baselines", wraps=prepared.play_baselines) as play:

@@ -93,7 +93,7 @@ def test_the_state_shows_the_working_order():
     observations = replay_orders(sim_config, [0], [[Send.BUY_AT_SECOND, Send.SELL, Send.WAIT]])[1][0]
     assert sim_config.inputs[8:12] == ("position", "step_normalized", "lots_in_flight", "order_side")
     np.testing.assert_allclose(
-        observations[1:, 8:], [[0, 0.25, 0, 1, 0.25, np.log(8) / 5], [-1, 0.5, 0, 0, 0, 0]]
+        observations[1:, 8:-1], [[0, 0.25, 0, 1, 0.25, np.log(8) / 5], [-1, 0.5, 0, 0, 0, 0]]
     )
 
 

@@ -40,7 +40,14 @@ def executed(tmp_path_factory):
 def dqn(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dqn")
     return folder, train(
-        folder, *TINY, *EXECUTE, "encoder.stack=3", "stress_episodes=0", "head.init_gain=9", "agent.lr=1e-6"
+        folder,
+        *TINY,
+        *EXECUTE,
+        "actions=full",
+        "encoder.stack=3",
+        "stress_episodes=0",
+        "head.init_gain=9",
+        "agent.lr=1e-6",
     )
 
 
