@@ -49,7 +49,16 @@ def run(tmp_path_factory, books):
             "loader.snapshot_interval=2",
             f"loader.cache={folder}/c",
         ]
-        train(folder / "run", *BRIEF, *data, "task=execute", "task.lots=6", "impact.ticks_per_lot=0.01")
+        train(
+            folder / "run",
+            *BRIEF,
+            *data,
+            "task=execute",
+            "actions=full",
+            "task.learn_from=follow",
+            "task.lots=6",
+            "impact.ticks_per_lot=0.01",
+        )
     return folder / "run"
 
 

@@ -153,7 +153,7 @@ def test_tuning_combines_settings():
 def test_a_plugin_s_rule_plays_and_can_be_the_benchmark(site):
     install_plugin(site, "late", "baseline", "late", PLUGIN.format(lots="now.lots_left"))
     verdict = train("run", *TINY, "task=execute", "task.baselines=[late,twap]", "task.benchmark=late")
-    assert list(verdict["test"]) == ["policy", "late", "twap", "follow", "random", "untrained"]
+    assert list(verdict["test"]) == ["policy", "late", "twap", "random", "untrained"]
     assert verdict["benchmark"] == "late" and verdict["cost_analysis"]["late"]["maker_share"] == 0
 
 
