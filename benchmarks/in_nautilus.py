@@ -51,12 +51,15 @@ LIVELY = [
     "agent.imitation=0",
 ]  # so that it sends many orders
 PARENTS = ["task=execute", "task.lots=20"]
+# A barely trained network's orders depend on its inputs, so these are fixed.
+GRADUAL = [*PARENTS, "features.use=[basic,depth,microprice,order_flow,signed_volume,volatility,averages]"]
+GRADUAL += ["features.without=[parent]", "task.learn_from=follow"]
 CASES = {
-    "parents, market orders": [*PARENTS, "actions=pruned"],
-    "the same on a clock": [*PARENTS, "actions=pruned", "loader.snapshot_interval=1s"],
+    "parents, market orders": [*GRADUAL, "actions=pruned"],
+    "the same on a clock": [*GRADUAL, "actions=pruned", "loader.snapshot_interval=1s"],
     "trading, market orders": ["actions=pruned"],
     "parents, resting orders": [*PARENTS, "actions=desk"],
-    "parents, resting orders that never cross": PARENTS,
+    "parents, resting orders that never cross": [*GRADUAL, "actions=full"],
     "quotes": ["task=quote", "task.baselines=[join_both]"],
 }
 _DELTAS = {"trade_execution": True, "deltas": True}

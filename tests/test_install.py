@@ -74,7 +74,9 @@ def as_git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize(("package", "plugin_flags"), [(as_wheel, []), (as_git_url, ["-e"])])
+@pytest.mark.parametrize(
+    ("package", "plugin_flags"), [(as_wheel, []), pytest.param(as_git_url, ["-e"], marks=pytest.mark.long)]
+)
 def test_it_trains_from_an_empty_folder(tmp_path, source, package, plugin_flags):
     home, empty = tmp_path / "venv", tmp_path / "empty"
     venv.create(home)

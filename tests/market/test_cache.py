@@ -203,7 +203,8 @@ def test_inspect_evicts_even_where_nothing_could_be_trained(days, cache_folder):
     assert not old.exists()
 
 
-def test_no_load_is_short_beside_a_job_that_evicts(days, cache_folder):
+@pytest.mark.parametrize("loads", [20, pytest.param(200, marks=pytest.mark.long)])
+def test_no_load_is_short_beside_a_job_that_evicts(days, cache_folder, loads):
     expected, has_ended = all_events(load(days)), threading.Event()
 
     def evict():
@@ -213,7 +214,7 @@ def test_no_load_is_short_beside_a_job_that_evicts(days, cache_folder):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(evict)
         try:
-            for _ in range(200):
+            for _ in range(loads):
                 np.testing.assert_array_equal(all_events(load(days)).levels, expected.levels)
         finally:
             has_ended.set()

@@ -16,7 +16,11 @@ SLOW_AND_NOISY = ["loader.flip_rate=0.002", "loader.tilt=0.1", "loader.clarity=0
     ("overrides", "share"),
     [
         pytest.param(["loader.market=noisy", "head=c51", "encoder=mamba2", "actions=pruned"], 0.85),
-        pytest.param(["head=quantile", "selector=noisy", "agent.rounds=6", "actions=pruned"], 0.9),
+        pytest.param(
+            ["head=quantile", "selector=noisy", "agent.rounds=6", "actions=pruned"],
+            0.9,
+            marks=pytest.mark.long,
+        ),
         pytest.param(["head=quantile", "head.cvar=0.25", "actions=pruned"], 0.9, marks=pytest.mark.long),
         pytest.param([], 0.95),
         pytest.param(["agent=ppo", "agent.rounds=30"], 0.9),
@@ -50,7 +54,8 @@ def test_no_pass_without_a_signal():
     )
 
 
-@pytest.mark.parametrize("folder", ["es", pytest.param("soun", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("folder", ["es", "soun"])
 def test_a_parent_order_beats_twap_and_keeps_up_with_follow(real_data, folder):
     verdict = train("run", *TERMS, "stress_episodes=0", f"loader.path={real_data / folder}")
     assert verdict["policy_minus"]["twap"]["low"] > 0 and verdict["policy_minus"]["follow"]["mean"] >= -0.03

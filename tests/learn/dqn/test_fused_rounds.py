@@ -215,6 +215,7 @@ def test_less_shared_memory_changes_no_result(device, monkeypatch, case, kilobyt
     assert torch.equal(capped.runner.weights.online, usual.runner.weights.online)
 
 
+@pytest.mark.long
 def test_long_stints_round_differently_but_alike_for_a_member_and_a_lone_run(device, monkeypatch):
     def moments(multiprocessors, *more):
         settings = [
