@@ -56,8 +56,9 @@ def test_no_pass_without_a_signal():
 
 @pytest.mark.long
 @pytest.mark.parametrize("folder", ["es", "soun"])
-def test_a_parent_order_beats_twap_and_keeps_up_with_follow(real_data, folder):
-    verdict = train("run", *TERMS, "stress_episodes=0", f"loader.path={real_data / folder}")
+def test_a_pupil_of_follow_beats_twap_and_keeps_up_with_follow(real_data, folder):
+    taught = ["actions=full", "task.learn_from=follow", "stress_episodes=0"]
+    verdict = train("run", *TERMS, *taught, f"loader.path={real_data / folder}")
     assert verdict["policy_minus"]["twap"]["low"] > 0 and verdict["policy_minus"]["follow"]["mean"] >= -0.03
 
 
