@@ -3,7 +3,7 @@ preset:
   actions: continuous
 validation_episodes: 1024
 features:
-  use: [basic, depth, gaps, microprice, order_flow, signed_volume, trade_prices, volatility, averages]
+  use: [basic]      # with more inputs, its critics memorise a short file
 test_episodes: 512  # each is played by five policies, of which two search
 agent:
   gamma: 1.0          # any discount would reward putting the cost off

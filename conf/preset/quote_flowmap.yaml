@@ -2,6 +2,8 @@
 preset:
   actions: continuous_quotes
 test_episodes: 512  # each is played by five policies, of which two search
+features:
+  use: [basic]      # with more inputs, its critics memorise a short file
 agent:
   # It clones the best rule closely, which on most real books is not to quote, and then explores widely.
   demonstrators: [best]

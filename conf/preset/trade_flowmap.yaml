@@ -2,6 +2,8 @@
 preset:
   actions: continuous
 test_episodes: 512  # each is played by five policies, of which two search
+features:
+  use: [basic]      # with more inputs, its critics memorise a short file
 agent:
   demonstrations: 128
   episodes_per_round: 8
