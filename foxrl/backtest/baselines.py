@@ -65,7 +65,7 @@ class Baselines(NamedTuple):
             )
             for name, own in stored.sheets.items()
         }
-        return cls(**plain)._replace(
+        return stored._replace(
             rules={name: BlockSums.of(sums) for name, sums in stored.rules.items()},
             sheets=sheets,
             stress={case: BlockSums.of(sums) for case, sums in stored.stress.items()},

@@ -244,3 +244,7 @@ class Drafts(list[Draft]):
     def new(self, path: Path) -> Draft:
         self.append(draft := Draft(path, self._make_room))
         return draft
+
+    def withdraw(self, draft: Draft) -> None:
+        draft.discard()
+        self.remove(draft)

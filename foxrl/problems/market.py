@@ -82,7 +82,7 @@ class MarketProblem:
     def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:
         """Some checkpoint will beat the safe rule by luck, so a gain counts less a margin."""
         sim_config, starts = self.sim_config, self.prepared.validation_starts()
-        if not (outcome := self._safe_outcome(starts)):
+        if not (outcome := self._safe_outcome):
             return starts, None
         blocks = Blocks(starts, sim_config.horizon, sim_config.market.row_ns)
         safe = blocks.add_up(outcome.rewards)
@@ -146,8 +146,10 @@ class MarketProblem:
     def close(self) -> None:
         """It holds nothing open."""
 
-    def _safe_outcome(self, starts: NDArray[Any]) -> Outcome | None:
-        """Of the teacher; or of staying flat, where the budget is left to data that shows no signal."""
+    @cached_property
+    def _safe_outcome(self) -> Outcome | None:
+        """On validation: the teacher's; or flat's, where the budget is left to data that shows no signal."""
+        starts = self.prepared.validation_starts()
         if self.prepared.teacher:
             return self.prepared.teacher.play(self.sim_config, starts)
         if getattr(self._plan.agent, "rounds", 0) is None and "flat" in self.rules:
@@ -184,10 +186,9 @@ class MarketProblem:
     def facts(self) -> dict[str, Any]:
         sim_config, market, settings = self.sim_config, self.sim_config.market, self._settings.episode
         costs = sim_config.costs
-        teacher = None if self._trained else self.prepared.teacher
-        taught = teacher.play(sim_config, self.prepared.validation_starts()).rewards if teacher else None
+        taught = self._safe_outcome if not self._trained and self.prepared.teacher else None
         return {
-            **({} if taught is None else {"teacher_validation_mean": float(taught.sum(1).mean())}),
+            **({} if taught is None else {"teacher_validation_mean": float(taught.rewards.sum(1).mean())}),
             "horizon": sim_config.horizon,
             "rules": METHOD_VERSION,
             "fee_ticks": settings.fee_ticks,

@@ -161,9 +161,7 @@ class PreparedMarket:
 
     @cached_property
     def _cache(self) -> RuleCache:
-        sim_config, spans = (
-            self.sim_config,
-            {name: (span.rows, len(span.starts)) for name, span in self.spans.items()},
-        )
+        sim_config = self.sim_config
+        spans = {name: (span.rows, len(span.starts)) for name, span in self.spans.items()}
         data = self.inputs_xxh3, sorted(sim_config.market.feed.sources.values()), self.files
         return RuleCache(self._config, (data, spans, sim_config.scaler, sim_config.inputs))

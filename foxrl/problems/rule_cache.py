@@ -26,7 +26,8 @@ class RuleCache:
 
     def __init__(self, config: RunConfig, data: Any) -> None:
         choices = [config.choices[slot] for slot in ("loader", *MarketPlugins._fields)]
-        baselines = [*choices[1].settings.get("baselines", ()), choices[1].settings.get("learn_from")]
+        task = config.choices["task"].settings
+        baselines = [*task.get("baselines", ()), task.get("learn_from")]
         plugins = [choice.plugin for choice in choices]
         plugins += [plugin for plugin in installed(BASELINE) if plugin.name in baselines]
         terms = {key: value for key, value in config.to_store().items() if key not in _OF_LEARNING}

@@ -140,8 +140,7 @@ class Folder:
                 decode(sources[path], draft, self._stop)
                 return Shard(sources[path], self._cache, draft)
             except BaseException:
-                draft.discard()
-                drafts.remove(draft)
+                drafts.withdraw(draft)
                 raise
 
         # Most damage shows at a glance, so no good file is decoded in vain.

@@ -54,8 +54,7 @@ class File(NamedTuple):
             try:
                 draft.finish(sha256=file.sha256)
             except CannotCache:  # a cache that is shared read-only still serves
-                draft.discard()
-                drafts.remove(draft)
+                drafts.withdraw(draft)
         return file
 
 
