@@ -23,7 +23,7 @@ class State(NamedTuple):
     target: Weights
     average: Weights
     adam: Any
-    replay: tuple[Array, Array, Array]  # observations, actions and rewards, [slots, horizon, ...]
+    replay: tuple[Array, Array, Array]  # observations, actions and rewards, [entries, horizon, ...]
     key: Array
 
 
@@ -32,7 +32,7 @@ def weights_of(network: Any) -> Weights:
 
 
 def start(recipe: Recipe, weights: Weights, seed: Array) -> State:
-    shape = (recipe.dqn_config.slots, recipe.horizon)
+    shape = (recipe.dqn_config.entries, recipe.horizon)
     replay = jnp.zeros((*shape, recipe.inputs)), jnp.zeros(shape, jnp.uint8), jnp.zeros(shape)
     return State(
         *(jax.tree.map(jnp.copy, weights) for _ in range(3)),
@@ -121,13 +121,13 @@ def train_round(recipe: Recipe, market: Market, state: State, hyperparams: Any) 
     observations, actions, rewards = rollout(recipe, market, state.online, starts, for_actions, epsilon)
     replay = tuple(
         jax.lax.dynamic_update_slice_in_dim(
-            old, new.swapaxes(0, 1), index * dqn_config.episodes % dqn_config.slots, 0
+            old, new.swapaxes(0, 1), index * dqn_config.episodes % dqn_config.entries, 0
         )
         for old, new in zip(state.replay, (observations, actions, rewards / recipe.reward_scale), strict=True)
     )
     shape = (dqn_config.updates, dqn_config.sequences)
     episodes = jax.random.randint(
-        for_episodes, shape, 0, jnp.minimum((index + 1) * dqn_config.episodes, dqn_config.slots)
+        for_episodes, shape, 0, jnp.minimum((index + 1) * dqn_config.episodes, dqn_config.entries)
     )
     first = jax.random.randint(for_steps, shape, 1 - dqn_config.length, recipe.horizon)
 

@@ -82,7 +82,7 @@ class Trainer:
         self._online, self._target, self._average = (deepcopy(network) for _ in range(3))
         self._player = Player(recipe, market, self._online, dqn_config.episodes, explores=True)
         self._validator = Player(recipe, market, self._average, len(market.validation_starts), explores=False)
-        self._replay = Replay(dqn_config.slots, recipe.horizon, recipe.inputs, 1, device)
+        self._replay = Replay(dqn_config.entries, recipe.horizon, recipe.inputs, 1, device)
         self._replay.discounts[:, :-1] = recipe.gamma
         self._lr, self._filled, self._count = torch.zeros(3, device=device).unbind()
         self._adam = torch.optim.AdamW(
@@ -105,11 +105,16 @@ class Trainer:
         player, starts = self._player, self._player.market.starts
         player.epsilon.fill_(epsilon)
         player.play(starts[torch.randint(len(starts), (dqn_config.episodes,), device=starts.device)])
-        slots = slice(first := index * dqn_config.episodes % dqn_config.slots, first + dqn_config.episodes)
-        self._replay.observations[slots], self._replay.actions[slots] = player.observations, player.actions
-        self._replay.rewards[slots] = player.rewards / recipe.reward_scale
+        entries = slice(
+            first := index * dqn_config.episodes % dqn_config.entries, first + dqn_config.episodes
+        )
+        self._replay.observations[entries], self._replay.actions[entries] = (
+            player.observations,
+            player.actions,
+        )
+        self._replay.rewards[entries] = player.rewards / recipe.reward_scale
         self._lr.fill_(lr)
-        self._filled.fill_(min((index + 1) * dqn_config.episodes, dqn_config.slots))
+        self._filled.fill_(min((index + 1) * dqn_config.episodes, dqn_config.entries))
         for update in range(index * dqn_config.updates, (index + 1) * dqn_config.updates):
             self._update()
             if (update + 1) % recipe.target_every == 0:

@@ -90,7 +90,7 @@ class Backtest:
         sim_config, starts, *_ = trial = self.held_out.trial
         pending = zip(candidates, trained.tallies(self.engine, trial, keeps_orders=True), strict=True)
         steps = len(starts) * sim_config.horizon
-        order_bytes = steps * sim_config.shape.slots * sim_config.command_bytes
+        order_bytes = steps * sim_config.shape.legs * sim_config.command_bytes
         is_small = sim_config.data_loader.is_small  # large market data would be unpacked by each thread
         at_once = max(1, _MOST_ORDER_BYTES // order_bytes) if is_small else 1
         sums: list[BlockSums] = []

@@ -31,9 +31,9 @@ def sample_episode(
     market, episode = sim_config.market, int(np.argsort(played.results, kind="stable")[len(starts) // 2])
     one = slice(episode, episode + 1)
     steps = min(int(sim_config.steps_of(played.accounts)[episode]), _MOST_STEPS)
-    slots = sim_config.shape.slots
+    legs = sim_config.shape.legs
     (window,) = sim_config.data_loader.windows(starts[one], played.accounts["parent"][one])
-    simulator = VectorSimulator(sim_config, window, policy.rollout_params, _ENTRIES_A_COMMAND * slots * steps)
+    simulator = VectorSimulator(sim_config, window, policy.rollout_params, _ENTRIES_A_COMMAND * legs * steps)
     observations, opening = (
         np.empty((steps, len(sim_config.inputs)), np.float32),
         window.accounts["position"][0],
@@ -45,7 +45,7 @@ def sample_episode(
         simulator.send(played.sent[one, step])
         positions.append(int(simulator.accounts["position"][0] - opening))
     entries, tick = simulator.journal.written, market.feed.tick_nano / NANO
-    first_order = min(int(entries["order"][0]) // slots, steps - 1) if len(entries) else 0
+    first_order = min(int(entries["order"][0]) // legs, steps - 1) if len(entries) else 0
     return {
         "episode": episode,
         "from": utc(market.row_ns[starts[episode]]),

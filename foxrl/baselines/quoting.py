@@ -15,7 +15,7 @@ from foxrl.sim.commands import Send, packed, priced
 from foxrl.sim.config import SimConfig
 from foxrl.sim.simulator import VectorSimulator
 
-_SIDES = (1, -1)  # of the two slots
+_SIDES = (1, -1)  # of the two legs
 _AT_TOUCH = [packed(Command("limit", side, short_of_mid=True)) for side in _SIDES]
 
 
@@ -24,12 +24,12 @@ class QuotingRule(PluggedRule):
 
     def _commands(self, known: Maker, now: Standing, settings: Mapping[str, Any]) -> NDArray[Any]:
         commands = np.empty((len(now.position), 2), np.int64)
-        for slot, side in enumerate(_SIDES):
+        for leg, side in enumerate(_SIDES):
             ticks, is_on = self._plugin.quote(known, now, side, **settings)
             ticks, is_on = self._whole_numbers(
                 [ticks, np.asarray(is_on, bool)], len(commands), "a Quote of whole ticks"
             )
-            commands[:, slot] = np.where(is_on, priced(_AT_TOUCH[slot], np.array(0), ticks), Send.CANCEL)
+            commands[:, leg] = np.where(is_on, priced(_AT_TOUCH[leg], np.array(0), ticks), Send.CANCEL)
         return commands
 
 

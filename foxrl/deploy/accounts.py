@@ -8,7 +8,7 @@ import numpy as np
 from foxrl.deploy.decisions import Account
 from foxrl.errors import FoxrlError
 from foxrl.market.events import MAX_TICKS
-from foxrl.sim.commands import MOST_LOTS, MOST_SLOTS
+from foxrl.sim.commands import MOST_LEGS, MOST_LOTS
 
 ESTIMATED = -1.0  # a queue
 NO_ORDER = 0, 0, 0.0, 0
@@ -19,11 +19,11 @@ class RealAccount(NamedTuple):
 
     position: int
     lots_in_flight: int
-    orders: list[tuple[int, int, float, int]]  # for each of MOST_SLOTS: lots, ticks, queue_ahead and joins_ns
+    orders: list[tuple[int, int, float, int]]  # for each of MOST_LEGS: lots, ticks, queue_ahead and joins_ns
 
     @classmethod
-    def of(cls, given: Account, slots: int, bounds: tuple[int, int], tick_size: float) -> "RealAccount":
-        working, prices, queues = (_by_slot(part, slots, given) for part in given[2:])
+    def of(cls, given: Account, legs: int, bounds: tuple[int, int], tick_size: float) -> "RealAccount":
+        working, prices, queues = (_by_leg(part, legs, given) for part in given[2:])
         lots, known = (given.position, given.lots_in_flight, *working), [queue or 0 for queue in queues]
         if (
             not all(map(math.isfinite, (*lots, *prices, *known)))
@@ -39,8 +39,8 @@ class RealAccount(NamedTuple):
             raise FoxrlError(f"{given} is beyond the limits of {MOST_LOTS:,} lots and {MAX_TICKS:,} ticks.")
         queues = [ESTIMATED if queue is None else queue for queue in queues]
         orders = [
-            *zip(map(int, working), ticks, queues, [0] * slots, strict=True),
-            *[NO_ORDER] * (MOST_SLOTS - slots),
+            *zip(map(int, working), ticks, queues, [0] * legs, strict=True),
+            *[NO_ORDER] * (MOST_LEGS - legs),
         ]
         return cls(int(given.position), int(given.lots_in_flight), orders)
 
@@ -49,11 +49,11 @@ class RealAccount(NamedTuple):
         return any(order[0] for order in self.orders)
 
 
-def _by_slot(part: Any, slots: int, given: Account) -> list[Any]:
+def _by_leg(part: Any, legs: int, given: Account) -> list[Any]:
     is_one = isinstance(part, int | float | None) or not (isinstance(part, list | tuple) or np.ndim(part))
-    if (part and slots > 1) if is_one else len(part) != slots:
+    if (part and legs > 1) if is_one else len(part) != legs:
         raise FoxrlError(
-            f"{given} is not possible. This policy has {slots} slots for orders, so give {slots} of "
+            f"{given} is not possible. This policy has {legs} legs for orders, so give {legs} of "
             "working_lots, of working_price and of queue_ahead."
         )
-    return [part] * slots if is_one else list(part)
+    return [part] * legs if is_one else list(part)

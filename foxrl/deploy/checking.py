@@ -55,7 +55,7 @@ def compare(
     played, experience = engine.play(policy.network, starts, rollout_params, record=True)
     ties = differences = 0
     actions, steps = experience.actions.numpy(), experience.actions.shape[:2]
-    chosen, commands = actions.copy(), np.zeros((*steps, graph.slots, len(COLUMNS)), np.int64)
+    chosen, commands = actions.copy(), np.zeros((*steps, graph.legs, len(COLUMNS)), np.int64)
     carried = np.zeros(steps, np.float32)
     for episode, length in enumerate(played.lengths.tolist()):
         inputs = {name: blank.numpy().copy() for name, blank in graph.blank.items()}
@@ -117,7 +117,7 @@ def _differ(
     simulator.call("preview_action", commands, instructions)
     prices = (term * (instructions["kind"] == KINDS["limit"]) for term in unpacked(commands)[4:])
     expected = np.stack([*(instructions[name] for name in COLUMNS[:3]), *prices], -1)
-    # The state shows neither the lots of another slot's order, nor what a cap leaves of one in flight.
+    # The state shows neither the lots of another leg's order, nor what a cap leaves of one in flight.
     others_work = (accounts["orders"]["side"] != 0).any(1) | (accounts["orders_in_flight"] > 0)
     is_crowded = (others_work & (commands.shape[1] > 1))[:, None] & (expected[..., 0] != KINDS["keep"])
     is_crowded &= expected[..., 2] < found[..., 2]

@@ -46,7 +46,7 @@ class CommandsGraph(nn.Module):
         for name, commands in {"table": sim_config.commands, "ladder": prices}.items():
             self.register_buffer(name, torch.tensor(np.stack(unpacked(commands), -1), dtype=torch.float64))
         self.register_buffer("floors", torch.tensor(floors[1:] if self._rungs else [np.inf]).double())
-        is_quoting = sim_config.continuous and sim_config.shape.slots > 1
+        is_quoting = sim_config.continuous and sim_config.shape.legs > 1
         self.carries = sim_config.continuous and self._mandate.reduces_only
         self.optional = {"parent": torch.zeros(2, dtype=torch.float64)} if self._mandate.opening_lots else {}
         if is_quoting and "spread_ticks" not in sim_config.inputs:
@@ -57,7 +57,7 @@ class CommandsGraph(nn.Module):
         now, results = self._standing(state, given), {}
         if not self._sim_config.continuous:
             wanted = Unpacked._make(self.table[action][0].unbind(1))
-        elif self._sim_config.shape.slots > 1:
+        elif self._sim_config.shape.legs > 1:
             wanted = _quotes(action.double(), now, (state | dict(given))["spread_ticks"].ceil())
         else:
             wanted, results["next_carried"] = self._adapted(
@@ -100,7 +100,7 @@ class CommandsGraph(nn.Module):
         return side * (wanted.kind > _CANCEL), lots * (wanted.kind > _CANCEL)
 
     def _allowed(self, wanted: Any, now: _Standing, confidence: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The kind, side and lots in each slot, after the gate and the limits."""
+        """The kind, side and lots in each leg, after the gate and the limits."""
         side, lots = self._terms(wanted, now, now.position)
         adds_risk = (lots > 0) & ((now.position + side * lots).abs() >= now.position.abs())
         is_gated = (confidence.float() < self._threshold) & (adds_risk.double().sum(0, keepdim=True) > 0)
@@ -113,8 +113,8 @@ class CommandsGraph(nn.Module):
         is_dropped = is_gated | (wanted.kind == _KEEP) | ((lots > 0) & (lots > room))
         lots = lots * ~is_dropped
         placed: list[Tensor] = []
-        for slot in range(len(lots)):  # the earlier slots' orders of its side leave it less room
-            own = slice(slot, slot + 1)
+        for leg in range(len(lots)):  # the earlier legs' orders of its side leave it less room
+            own = slice(leg, leg + 1)
             left = room[own].minimum(now.allowed) - sum(
                 some * (side[at : at + 1] == side[own]) for at, some in enumerate(placed)
             )

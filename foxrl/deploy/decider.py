@@ -181,7 +181,7 @@ class Decider:
         """Between rows: orders must not rest on a book that the policy cannot see."""
         account = self._account_at(0)
         if account and (account.is_working or (self.tracker and account.lots_in_flight)):
-            orders = (Order("cancel"),) * self._sim_config.shape.slots
+            orders = (Order("cancel"),) * self._sim_config.shape.legs
             self.decisions.append(
                 MultiOrderDecision(
                     self.stream.now_ns, self.episode.step, orders, account.position, None, dict(self._state)
@@ -191,7 +191,7 @@ class Decider:
     def _account_at(self, time_ns: int) -> RealAccount | None:
         if self.tracker or self.account is None:
             return self.tracker.account_at(time_ns) if self.tracker else None
-        terms = self._sim_config.shape.slots, self.episode.bounds, self._trained.feed.tick_nano / NANO
+        terms = self._sim_config.shape.legs, self.episode.bounds, self._trained.feed.tick_nano / NANO
         return RealAccount.of(self.account, *terms)
 
     def _requested(self, decided: MultiOrderDecision, tracker: OrderTracker) -> MultiOrderDecision:

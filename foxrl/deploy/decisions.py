@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 
 class Order(NamedTuple):
-    """For one slot."""
+    """For one leg."""
 
     order: str
     side: int = 0
@@ -49,13 +49,13 @@ class Decision(_OneOrder):
 
 
 class MultiOrderDecision(_SeveralOrders):
-    """Of a policy with several slots, such as a bid and an ask."""
+    """Of a policy with several legs, such as a bid and an ask."""
 
     requests: tuple[Request, ...] = ()
 
 
 class Account(NamedTuple):
-    """As it stands at a real exchange. Lots are positive when bought. The last three may be by slot."""
+    """As it stands at a real exchange. Lots are positive when bought. The last three may be by leg."""
 
     position: int = 0
     lots_in_flight: int = 0

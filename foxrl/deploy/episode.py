@@ -57,15 +57,15 @@ class LiveEpisode:
         normals: int,
     ) -> None:
         self._sim_config, self._rollout_params, self._tape = sim_config, rollout_params, tape
-        self._scaled, self._normals, self._slots = scaled, normals, sim_config.shape.slots
+        self._scaled, self._normals, self._legs = scaled, normals, sim_config.shape.legs
         self._features, self._tick_nano = len(sim_config.scaler.names), sim_config.market.feed.tick_nano
         self._ticks = sim_config.market.instrument.ticks
         self._tick_table = int(self._ticks.tables_on(np.zeros(1, np.int64))[0])
         self._next, self._real = Outbox(_NEXT_ROW), Outbox(_REAL_ACCOUNT)
         self._parent, self._point = np.zeros(1, PARENT), np.zeros(POINT_WIDTH, np.float32)
         self._action, self._instructions = (
-            np.zeros(self._slots, np.int64),
-            np.zeros(self._slots, _INSTRUCTION),
+            np.zeros(self._legs, np.int64),
+            np.zeros(self._legs, _INSTRUCTION),
         )
         self._parent_bytes, self._action_bytes, self._instruction_bytes = map(
             bytes_of, (self._parent, self._action, self._instructions)
@@ -152,7 +152,7 @@ class LiveEpisode:
         simulator.raise_any_error()
 
     def send(self, action: int | tuple[float, ...] | None) -> tuple[Order, ...]:
-        """What the exchange will make of it in each slot, after the orders in flight. None cancels all."""
+        """What the exchange will make of it in each leg, after the orders in flight. None cancels all."""
         if isinstance(action, tuple):
             self._point[:] = action
             self._adapt()
@@ -170,7 +170,7 @@ class LiveEpisode:
         position = self._position() + self._to_arrive()
         side, lots = (position < 0) - (position > 0), min(abs(position), self.lots_allowed())
         close = self._order("close", side * bool(lots), lots, self._worst_price())
-        return close, *[_WITHOUT_LOTS[KINDS["cancel"]]] * (self._slots - 1)
+        return close, *[_WITHOUT_LOTS[KINDS["cancel"]]] * (self._legs - 1)
 
     def _order(self, word: str, side: int, lots: int, ticks: int) -> Order:
         has_price = word == "limit" or (

@@ -36,7 +36,7 @@ class Graph(nn.Module):
         network = self.network = policy.network.eval().requires_grad_(False)
         self._selector, self._threshold, self._sim_config = selector, policy.threshold, sim_config
         self.lots = sim_config.lots_an_order(policy.attenuation) if sim_config else 0
-        self.slots = sim_config.shape.slots if sim_config else 0
+        self.legs = sim_config.shape.legs if sim_config else 0
         self.is_flow = isinstance(network, FlowNetwork)
         if isinstance(network, FlowNetwork):
             network.always_plans = True

@@ -200,7 +200,7 @@ class LivePolicy:
 
 
 def _shown(decided: MultiOrderDecision | None) -> Decision | MultiOrderDecision | None:
-    """A policy with one slot gives its order's fields in the decision itself."""
+    """A policy with one leg gives its order's fields in the decision itself."""
     if decided is None or len(decided.orders) > 1:
         return decided
     time_ns, step, (order,), position, action, state = decided

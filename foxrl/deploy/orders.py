@@ -13,14 +13,14 @@ from foxrl.deploy.decisions import Order, Request
 from foxrl.errors import FoxrlError
 from foxrl.market.records import NANO
 from foxrl.messages import Warnings
-from foxrl.sim.commands import MOST_SLOTS
+from foxrl.sim.commands import MOST_LEGS
 from foxrl.sim.config import SimConfig
 
 _REMEMBERED = 1000  # finished orders, whose late and repeated fills are recognised
 
 
 class Sent(NamedTuple):
-    slot: int
+    leg: int
     kind: str  # market, limit or close
     side: int
     lots: int  # not yet filled
@@ -53,20 +53,20 @@ class OrderTracker:
         self.bounds = self._allowed = (0, 0)
         self.open: dict[int, Sent] = {}
         self._finished: dict[int, Sent] = {}
-        self._held: dict[int, Order] = {}  # by slot
+        self._held: dict[int, Order] = {}  # by leg
         self._closing: Closing | None = None
 
     def account_at(self, time_ns: int) -> RealAccount:
         """As the policy means it to be. A row at that time sees the orders that have reached the exchange."""
-        orders, in_flight = [NO_ORDER] * MOST_SLOTS, 0
+        orders, in_flight = [NO_ORDER] * MOST_LEGS, 0
         every = self.open
         if self._held:
-            every = every | {-1 - slot: Sent(slot, *order, time_ns) for slot, order in self._held.items()}
-        for order_id, (slot, kind, side, lots, price, joins_ns, is_cancelling, _) in every.items():
+            every = every | {-1 - leg: Sent(leg, *order, time_ns) for leg, order in self._held.items()}
+        for order_id, (leg, kind, side, lots, price, joins_ns, is_cancelling, _) in every.items():
             if kind != "limit":
                 in_flight += side * lots
             elif not is_cancelling:
-                orders[slot] = side * lots, round((price or 0) / self._tick_size), ESTIMATED, joins_ns
+                orders[leg] = side * lots, round((price or 0) / self._tick_size), ESTIMATED, joins_ns
                 if 0 < joins_ns <= time_ns and order_id in self.open:
                     self.open[order_id] = self.open[order_id]._replace(joins_ns=0)
         return RealAccount(self.position, in_flight, orders)
@@ -75,19 +75,19 @@ class OrderTracker:
         """A decision's orders. A participation cap makes `allowed` narrower than the bounds."""
         self._allowed = allowed
         requests: list[Request] = []
-        for slot, order in enumerate(orders):
+        for leg, order in enumerate(orders):
             if order.order == "close":
                 intended = self.position + self.account_at(0).lots_in_flight + order.side * order.lots
                 self._closing = Closing(intended * self._has_parent, order.price)
             if order.order == "wait":
                 continue
-            self._held.pop(slot, None)
-            resting = self._resting(slot)
+            self._held.pop(leg, None)
+            resting = self._resting(leg)
             if resting and _keeps(order, self.open[resting[0]]):
                 continue
             requests += map(self._cancel, resting)
             if order.lots and order.order != "close":
-                self._held[slot] = order
+                self._held[leg] = order
         return requests + self._release() if self._held or self._closing else requests
 
     def withdraw(self, ends_closing: bool = False) -> list[Request]:
@@ -147,7 +147,7 @@ class OrderTracker:
         if (order := self._known(order_id, "rejected cancel")) and order_id in self.open:
             self._warnings.add("cancel_rejected", f"The cancel of order {order_id} was rejected.")
             self.open[order_id] = order._replace(is_cancelling=False)
-            self._held.pop(order.slot, None)
+            self._held.pop(order.leg, None)
         return []
 
     def reset(self, position: int, bounds: tuple[int, int]) -> None:
@@ -161,15 +161,15 @@ class OrderTracker:
 
     def _release(self) -> list[Request]:
         requests = []
-        for slot, (kind, side, lots, price) in list(self._held.items()):
+        for leg, (kind, side, lots, price) in list(self._held.items()):
             room = self._room(side, self._allowed)
             if lots > room and any(
                 order.is_cancelling and order.side == side for order in self.open.values()
             ):
                 continue
-            del self._held[slot]
+            del self._held[leg]
             if lots <= room or (self._has_parent and room > 0):
-                requests.append(self._send(slot, kind, side, min(lots, room), price))
+                requests.append(self._send(leg, kind, side, min(lots, room), price))
         if self._closing:
             wanted, price = self._closing
             side = 1 if wanted > self.position else -1
@@ -187,16 +187,16 @@ class OrderTracker:
             room -= order.lots * (order.side == side)
         return room
 
-    def _resting(self, slot: int | None = None) -> list[int]:
+    def _resting(self, leg: int | None = None) -> list[int]:
         return [
             order_id
             for order_id, order in self.open.items()
-            if order.kind == "limit" and not order.is_cancelling and slot in (None, order.slot)
+            if order.kind == "limit" and not order.is_cancelling and leg in (None, order.leg)
         ]
 
-    def _send(self, slot: int, kind: str, side: int, lots: int, price: float | None) -> Request:
+    def _send(self, leg: int, kind: str, side: int, lots: int, price: float | None) -> Request:
         self._last_id += 1
-        self.open[self._last_id] = Sent(slot, kind, side, lots, price, self.now_ns + self._latency_ns)
+        self.open[self._last_id] = Sent(leg, kind, side, lots, price, self.now_ns + self._latency_ns)
         return Request("limit" if kind == "limit" else "market", self._last_id, side, lots, price)
 
     def _cancel(self, order_id: int) -> Request:

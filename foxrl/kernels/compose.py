@@ -21,15 +21,15 @@ def compose(
     continuous: bool = False,
     command_bytes: int = 1,
 ) -> str:
-    """`parts` become type aliases, `sizes` constants, and `commands` the function `command_of(action, slot)`.
+    """`parts` become type aliases, `sizes` constants, and `commands` the function `command_of(action, leg)`.
 
     Without `float32`, matrix products are in TF32.
     """
     parts = parts or {}
     command_of = "".join(
-        f"action == {action} && slot == {slot} ? {command} : "
+        f"action == {action} && leg == {leg} ? {command} : "
         for action, row in enumerate(commands)
-        for slot, command in enumerate(row)
+        for leg, command in enumerate(row)
         if command
     )
     # It tells the compiler which fields no command has, so that it can leave out their code.
@@ -45,7 +45,7 @@ def compose(
         *(f"using {alias} = {part.struct};" for alias, part in parts.items()),
         *(f"constexpr int {name} = {int(size)};" for name, size in (sizes or {}).items()),
         f"constexpr long long USED_BITS = {-1 if continuous else used_bits}LL;",
-        f"DEVICE long long command_of(int action, int slot) {{ return ({command_of}0) & USED_BITS; }}",
+        f"DEVICE long long command_of(int action, int leg) {{ return ({command_of}0) & USED_BITS; }}",
         f'#include "{file}"',
     ]
     return "\n".join(lines) + "\n"

@@ -16,7 +16,7 @@ from foxrl.market.records import F_LAST, Records
 
 # core/records.h and core/blocks.h say what these are.
 HEAD, CHANGE, PACKED_REMOVAL = map(DECLARED.struct, ("Head", "Change", "PackedRemoval"))
-F_REMOVES, TRADE_SLOT, QUOTE = map(DECLARED.constant, ("F_REMOVES", "TRADE_SLOT", "QUOTE"))
+F_REMOVES, TRADE_LEVEL, QUOTE = map(DECLARED.constant, ("F_REMOVES", "TRADE_LEVEL", "QUOTE"))
 MAX_STEP_BACK_NS, LONG_SILENCE_NS = map(DECLARED.constant, ("MAX_STEP_BACK_NS", "LONG_SILENCE_NS"))
 
 
@@ -41,13 +41,13 @@ class Block(NamedTuple):
 
     def contents(self, records: range) -> list[tuple[int, ...]]:
         """What each of these records says, apart from its time."""
-        slots = np.zeros((TRADE_SLOT + 1, 2), np.int64)
+        levels = np.zeros((TRADE_LEVEL + 1, 2), np.int64)
         ends, done, contents = np.cumsum(self.heads["changes"], dtype=np.int64), 0, []
         for head, end in zip(self.heads[records.start : records.stop], ends[records.start :], strict=False):
             changes, done = self.changes[done:end], end
-            slots[changes["slot"]] = np.column_stack([changes["price"], changes["lots"]])
-            book = slots[:TRADE_SLOT] * bool(head["bits"] & F_LAST)
-            trade = slots[TRADE_SLOT] * (head["kind"] != QUOTE)
+            levels[changes["level"]] = np.column_stack([changes["price"], changes["lots"]])
+            book = levels[:TRADE_LEVEL] * bool(head["bits"] & F_LAST)
+            trade = levels[TRADE_LEVEL] * (head["kind"] != QUOTE)
             contents.append((head["bits"], head["kind"], *trade, *book.ravel()))
         return contents
 
@@ -123,7 +123,7 @@ def packed_by(
     function: str, records: Records, times: NDArray[Any], chosen: NDArray[Any], clock_ns: int, *more: Any
 ) -> Block:
     """`function` is of core/host.cpp."""
-    most = len(chosen), len(chosen) * (TRADE_SLOT + 1), len(chosen)
+    most = len(chosen), len(chosen) * (TRADE_LEVEL + 1), len(chosen)
     arrays, sizes = list(map(np.empty, most, (HEAD, CHANGE, PACKED_REMOVAL))), np.zeros(3, np.int64)
     times, chosen = (np.ascontiguousarray(column, np.int64) for column in (times, chosen))
     call(function, np.ascontiguousarray(records), times, chosen, len(chosen), clock_ns, *arrays, sizes, *more)

@@ -16,7 +16,7 @@ from foxrl.config.durations import duration_ns
 from foxrl.contracts.data import Feed
 from foxrl.doubts import Doubt
 from foxrl.errors import FoxrlError
-from foxrl.market.blocks import TRADE_SLOT, BlockSlice
+from foxrl.market.blocks import TRADE_LEVEL, BlockSlice
 from foxrl.market.breaks import sessions_of, stretches_of
 from foxrl.market.cache import Cache
 from foxrl.market.calendars import Calendar
@@ -244,7 +244,7 @@ def off_grid(feed: Feed, changes: NDArray[Any], time_ns: int) -> FoxrlError:
 
 
 def stray_quote(feed: Feed, changes: NDArray[Any], time_ns: int) -> str:
-    quotes = changes["price"][changes["slot"] != TRADE_SLOT]
+    quotes = changes["price"][changes["level"] != TRADE_LEVEL]
     return (
         f"The quote {quotes[quotes % feed.tick_nano != 0][0] / NANO} of {feed.name}, near {utc(time_ns)}, is "
         f"not a whole number of ticks of {feed.tick_nano / NANO}."

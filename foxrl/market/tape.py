@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.contracts.data import Feed
-from foxrl.market.blocks import CHANGE, TRADE_SLOT, shows_book_before_fill
+from foxrl.market.blocks import CHANGE, TRADE_LEVEL, shows_book_before_fill
 from foxrl.market.core.library import DECLARED, bind
 from foxrl.market.events import REMOVAL, Events
 from foxrl.market.features.chunks import Described
@@ -51,7 +51,7 @@ class Tape:
         self._numbers = self._counts.view(np.int64).data
         self.row, self._new_rows = np.zeros(1, ROW), np.zeros(_ROWS_AT_ONCE, ROW)
         self.described = Described(self.row)
-        self._next, self._changes = Outbox(_NEXT_RECORD), np.zeros(TRADE_SLOT + 1, CHANGE)
+        self._next, self._changes = Outbox(_NEXT_RECORD), np.zeros(TRADE_LEVEL + 1, CHANGE)
         self._row_bytes, self._new_bytes = bytes_of(self.row), bytes_of(self._new_rows)
         self._addresses, self.arrays = np.zeros(1, _ARRAYS), _blank(0)
         self._grow_to(_FIRST_ROOM)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.market.blocks import TRADE_SLOT, BlockSlice
+from foxrl.market.blocks import TRADE_LEVEL, BlockSlice
 from foxrl.market.calendars import Calendar
 from foxrl.market.events import MAX_TICKS
 from foxrl.market.records import DEPTH
@@ -124,8 +124,8 @@ class Ticks:
 def _sample(block_slice: BlockSlice) -> tuple[NDArray[Any], ...]:
     """Some quotes' prices, those of the best quotes, and the most levels."""
     changes = block_slice.read().changes
-    quoted = np.flatnonzero((changes["slot"] != TRADE_SLOT) & (changes["lots"] > 0))
-    depths = changes["slot"][quoted] % DEPTH
+    quoted = np.flatnonzero((changes["level"] != TRADE_LEVEL) & (changes["lots"] > 0))
+    depths = changes["level"][quoted] % DEPTH
     some, best = (
         changes["price"][places[:: len(places) // _QUOTES_A_BLOCK + 1]]
         for places in (quoted, quoted[depths == 0])

@@ -13,7 +13,7 @@ from foxrl.errors import FoxrlError
 from foxrl.market.records import DEPTH
 from foxrl.sim.core.library import DECLARED, call
 
-MOST_SLOTS, MOST_LOTS, _MOST_TICKS = DECLARED.constant("MOST_SLOTS"), 2**27 - 1, 2**15 - 1
+MOST_LEGS, MOST_LOTS, _MOST_TICKS = DECLARED.constant("MOST_LEGS"), 2**27 - 1, 2**15 - 1
 KINDS = {kind: DECLARED.constant(kind.upper()) for kind in ("keep", "cancel", "market", "limit")}
 _SIDE_BIT, _DEPTH_BIT, _PERCENT_BIT, _SHORT_BIT, _TICKS_BIT, LOTS_BIT, _HALVES_BIT = (
     DECLARED.constant(f"{field}_BIT")
@@ -95,21 +95,21 @@ def row_of(action: Action) -> tuple[Command, ...]:
     if isinstance(action, Command):
         return (action,)
     row: Any = action
-    if isinstance(row, Sequence) and 1 <= len(row) <= MOST_SLOTS:
+    if isinstance(row, Sequence) and 1 <= len(row) <= MOST_LEGS:
         return tuple(row)
     if isinstance(action, Integral) and 0 <= int(action) < len(NUMBERED):
         return (NUMBERED[int(action)],)
     raise FoxrlError(
-        f"The actions' orders should be numbers from 0 to {max(OrderCode):d}, or rows of 1 to {MOST_SLOTS} "
+        f"The actions' orders should be numbers from 0 to {max(OrderCode):d}, or rows of 1 to {MOST_LEGS} "
         f"commands, not {action!r}."
     )
 
 
 def command_table(actions: Iterable[Action]) -> NDArray[np.int64]:
-    """[actions, slots]. A short row keeps what its last slots hold."""
+    """[actions, legs]. A short row keeps what its last legs hold."""
     rows = [list(map(packed, row_of(action))) for action in actions]
-    slots = max(map(len, rows))
-    return np.array([row + [Send.WAIT] * (slots - len(row)) for row in rows], np.int64)
+    legs = max(map(len, rows))
+    return np.array([row + [Send.WAIT] * (legs - len(row)) for row in rows], np.int64)
 
 
 def any_limit_order(actions: Iterable[Action]) -> bool:

@@ -42,7 +42,7 @@ class RolloutParams(NamedTuple):
 class Shape(NamedTuple):
     """`Shape` of core/params.h."""
 
-    slots: int
+    legs: int
     has_limit_orders: bool
     has_impact: bool
     draws_fills: bool
@@ -91,7 +91,7 @@ class SimConfig:
 
     @cached_property
     def commands(self) -> NDArray[np.int64]:
-        """[orders, slots]"""
+        """[orders, legs]"""
         return command_table(self.orders)
 
     @cached_property
@@ -137,7 +137,7 @@ class SimConfig:
     @property
     def makes_a_market(self) -> bool:
         """Whether it can rest orders on both sides at once."""
-        return self.shape.slots > 1 and self.shape.has_limit_orders and not self.mandate.reduces_only
+        return self.shape.legs > 1 and self.shape.has_limit_orders and not self.mandate.reduces_only
 
     @property
     def kernels_know_reward(self) -> bool:

@@ -19,14 +19,14 @@ class AccountInputs(NamedTuple):
     """The fields of `InputLayout` after its first."""
 
     has_adapter: bool = False
-    orders: int = 0  # slots whose working orders are shown
+    orders: int = 0  # legs whose working orders are shown
     has_side: bool = False
     has_countdown: bool = True  # it rises sharply before the close, where `step_normalized` hardly changes
     has_parent: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
-        orders = [f"order{slot + 1}" if slot else "order" for slot in range(self.orders)]
+        orders = [f"order{leg + 1}" if leg else "order" for leg in range(self.orders)]
         return (
             *("lot_carried", "order_lots") * (self.has_adapter and self.orders <= 1),
             *("position", "step_normalized", "lots_in_flight"),

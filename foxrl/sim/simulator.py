@@ -32,7 +32,7 @@ def checksums_of(ledger: NDArray[Any]) -> NDArray[np.int64]:
 class Outcome(NamedTuple):
     accounts: NDArray[Any]  # [episodes] of ACCOUNT, after the close
     ledger: NDArray[Any]  # [episodes, horizon] of LEDGER_LINE
-    sent: NDArray[Any]  # [episodes, horizon, slots]: the commands, after the gate
+    sent: NDArray[Any]  # [episodes, horizon, legs]: the commands, after the gate
     rewards: NDArray[np.float32]  # [episodes, horizon]: what a learner gets
 
     @classmethod
@@ -76,7 +76,7 @@ class Effect(NamedTuple):
     """Of one step, for each episode."""
 
     line: NDArray[Any]  # of the ledger
-    orders: NDArray[Any]  # [episodes, MOST_SLOTS]: those that work after it
+    orders: NDArray[Any]  # [episodes, MOST_LEGS]: those that work after it
 
 
 class VectorSimulator:
@@ -96,7 +96,7 @@ class VectorSimulator:
         normals: int = 0,
     ) -> None:
         self._sim_config, count = sim_config, len(window.accounts)
-        steps, slots = (count, sim_config.horizon), sim_config.shape.slots
+        steps, legs = (count, sim_config.horizon), sim_config.shape.legs
         self.params = sim_config.params(rollout_params, window.first_episode)
         self.accounts = copy_of(window.accounts)
         self.observations = np.empty((count, len(sim_config.inputs)), np.float32)
@@ -104,8 +104,8 @@ class VectorSimulator:
         self.noise = np.empty((count, normals), np.float32)
         self.ledger = np.zeros(steps, LEDGER_LINE)
         self.journal = Journal.of(journal_entries)
-        self._sent = np.zeros((*steps, slots), np.int64)
-        self._commands = np.empty((count, slots), np.int64)
+        self._sent = np.zeros((*steps, legs), np.int64)
+        self._commands = np.empty((count, legs), np.int64)
         self._sweeps = np.zeros((count, SWEEP_BYTES), np.uint8)
 
         self.market_data = window.market_data
@@ -161,7 +161,7 @@ class VectorSimulator:
         return address(self._batch), *map(address_of_function, functions)
 
     def send(self, commands: NDArray[Any] | int) -> None:
-        """[episodes, slots], or only the first slot's."""
+        """[episodes, legs], or only the first leg's."""
         self._lay_out(commands)
         _require_steps_left(self._advance())
 
@@ -182,7 +182,7 @@ class VectorSimulator:
         return effects
 
     def send_all(self, commands: NDArray[Any]) -> None:
-        """[episodes, horizon, slots], one episode after another."""
+        """[episodes, horizon, legs], one episode after another."""
         table = np.ascontiguousarray(commands, np.int64).reshape(self._sent.shape)
         _require_steps_left(self.call("advance_all", table, table.shape[1]))
 

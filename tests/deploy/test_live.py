@@ -122,7 +122,7 @@ def test_live_quotes_never_meet_each_other_or_pass_the_limit():
             assert all(abs(position + order.side * order.lots) <= 6 for order in decision.orders)
             prices += [[order.price for order in decision.orders]] * all(one.price for one in decision.orders)
     assert len(prices) > 3 and all(bid < ask for bid, ask in prices)
-    with pytest.raises(foxrl.FoxrlError, match="has 2 slots"):
+    with pytest.raises(foxrl.FoxrlError, match="has 2 legs"):
         for record in records[-20:]:
             live.feed(record, foxrl.Account(working_lots=1))
 

@@ -41,13 +41,13 @@ class Oracle:
 
     def play(self, decision_ns, actions):
         """There is a time for each action, and one for the close. Gives the result, in the task's unit."""
-        slots, first_book = len(actions[0]), self.book_at(decision_ns[0])
+        legs, first_book = len(actions[0]), self.book_at(decision_ns[0])
         self.mid = (max(levels(first_book, 1)) + min(levels(first_book, -1))) / 2
         for step, (sent_ns, action) in enumerate(zip(decision_ns, actions, strict=False)):
             self.run_until(sent_ns + self.costs.latency_ns)
-            self.arrive(step * slots, action, self.book_at(sent_ns))
+            self.arrive(step * legs, action, self.book_at(sent_ns))
         self.run_until(decision_ns[-1] + self.costs.latency_ns)
-        self.close(len(actions) * slots)
+        self.close(len(actions) * legs)
         worth = self.opening * self.mid
         fee = {True: self.costs.maker_fee_ticks, False: self.costs.taker_fee_ticks}
         paid = sum(fill.lots * (fill.side * fill.price + fee[fill.is_maker]) for fill in self.fills)
@@ -124,22 +124,22 @@ class Oracle:
 
     def arrive(self, first_id, action, seen):
         new = []
-        for slot, command in enumerate(action):
+        for leg, command in enumerate(action):
             if command.kind == "keep":
                 continue
-            (side, lots), old = self.terms(command), self.working.get(slot)
+            (side, lots), old = self.terms(command), self.working.get(leg)
             if lots and old and (old.side, old.price) == (side, self.price_of(command, side, seen)):
                 old.lots = min(old.lots, lots)
             elif not lots or lots <= self.room(side):
-                self.working.pop(slot, None)
-                new += [(slot, command)] * (lots > 0)
-        for slot, command in new:
+                self.working.pop(leg, None)
+                new += [(leg, command)] * (lots > 0)
+        for leg, command in new:
             side, lots = self.terms(command)
             self.place(
-                slot, Ours(first_id + slot, self.number + 0.5, side, self.price_of(command, side, seen), lots)
+                leg, Ours(first_id + leg, self.number + 0.5, side, self.price_of(command, side, seen), lots)
             )
 
-    def place(self, slot, order):
+    def place(self, leg, order):
         side, others = order.side, self.working.values()
         room = self.room(side) - sum(other.lots for other in others if other.side == side)
         if self.mandate.reduces_only:
@@ -152,7 +152,7 @@ class Oracle:
             self.fill(order.id, side, got, is_maker=False)
             order.lots -= sum(got.values())
             if order.lots and order.price is not None:
-                self.working[slot] = order
+                self.working[leg] = order
 
     def close(self, order_id):
         if self.position:
@@ -164,7 +164,7 @@ class Oracle:
     def fill_resting(self, order, lots, is_from_book):
         self.fill(order.id, order.side, {order.price: lots}, True, is_from_book)
         order.lots -= lots
-        self.working = {slot: other for slot, other in self.working.items() if other.lots}
+        self.working = {leg: other for leg, other in self.working.items() if other.lots}
 
     def fill(self, order_id, side, got, is_maker, is_from_book=True):
         per_lot, half_life_ns = self.costs.impact

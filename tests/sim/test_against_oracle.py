@@ -30,7 +30,7 @@ def play_both(events, sim_config, chosen):
     starts, row_ns = 3 * np.arange(len(chosen)), sim_config.market.row_ns.tolist()
     outcome = replay_orders(sim_config, starts, sim_config.commands[chosen])[0].outcome()
     (journal,) = journal_of(sim_config, starts, outcome, RolloutParams())
-    rows = [(*row_of(order), *[Command("keep")] * 3)[: sim_config.shape.slots] for order in sim_config.orders]
+    rows = [(*row_of(order), *[Command("keep")] * 3)[: sim_config.shape.legs] for order in sim_config.orders]
     for episode, start in enumerate(starts):
         lots, steps = (
             int(outcome.accounts["parent"]["lots"][episode]),

@@ -18,7 +18,7 @@ TICK = NANO // 4
 START_NS = 1_704_067_200 * NANO  # 2024-01-01
 MS = 1_000_000
 HOUR_MS, DAY_MS = 3_600_000, 86_400_000
-# Tables of actions with several slots. The first fits in a byte a command, and the second does not.
+# Tables of actions with several legs. The first fits in a byte a command, and the second does not.
 _BID, _OFFER = Command("limit", 1), Command("limit", -1)
 _KEEP, _CANCEL = Command("keep"), Command("cancel")
 QUOTES = [

@@ -33,7 +33,7 @@ constexpr int WARP = 32, STACK_BYTES = 1 << 18, RUNS = -1, IN_WARP = -2, ENDED =
 struct Fibre {
   void* jump[5];
   int waits;  // for a barrier of this name, or one of the above
-  void* slot;
+  void* share;
   void (*meet)(Fibre*);
 };
 
@@ -122,8 +122,8 @@ static void launch(const int* shape) {
     for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) run_block(threads);
 }
 
-// Once all lanes have come, `meet` sees the slot of each.
-static void in_warp(void* slot, void (*meet)(Fibre*)) { current->slot = slot, current->meet = meet, wait_for(IN_WARP); }
+// Once all lanes have come, `meet` sees the share of each.
+static void in_warp(void* share, void (*meet)(Fibre*)) { current->share = share, current->meet = meet, wait_for(IN_WARP); }
 static int lane() { return (current - fibres.data()) % WARP; }
 
 }  // namespace host
@@ -162,12 +162,12 @@ inline void __syncwarp() { host::in_warp(nullptr, [](host::Fibre*) {}); }
 
 template <class Value>
 Value __shfl_sync(unsigned, Value value, int from) {
-  struct Slot { Value given, got; int from; } slot{value, {}, from};
-  host::in_warp(&slot, [](host::Fibre* lanes) {
-    const auto of = [&](int lane) { return static_cast<Slot*>(lanes[lane].slot); };
+  struct Share { Value given, got; int from; } share{value, {}, from};
+  host::in_warp(&share, [](host::Fibre* lanes) {
+    const auto of = [&](int lane) { return static_cast<Share*>(lanes[lane].share); };
     for (int lane = 0; lane < host::WARP; ++lane) of(lane)->got = of(of(lane)->from)->given;
   });
-  return slot.got;
+  return share.got;
 }
 
 template <class Value>
@@ -178,8 +178,8 @@ Value __shfl_up_sync(unsigned mask, Value value, int back) { return __shfl_sync(
 inline unsigned __ballot_sync(unsigned, unsigned vote) {
   host::in_warp(&vote, [](host::Fibre* lanes) {
     unsigned votes = 0;
-    for (int lane = 0; lane < host::WARP; ++lane) votes |= *static_cast<unsigned*>(lanes[lane].slot) << lane;
-    for (int lane = 0; lane < host::WARP; ++lane) *static_cast<unsigned*>(lanes[lane].slot) = votes;
+    for (int lane = 0; lane < host::WARP; ++lane) votes |= *static_cast<unsigned*>(lanes[lane].share) << lane;
+    for (int lane = 0; lane < host::WARP; ++lane) *static_cast<unsigned*>(lanes[lane].share) = votes;
   });
   return vote;
 }
@@ -187,12 +187,12 @@ inline unsigned __ballot_sync(unsigned, unsigned vote) {
 inline bool __any_sync(unsigned mask, bool vote) { return __ballot_sync(mask, vote); }
 
 inline void tensor_core(float (&sums)[4], float4 a, float2 b) {
-  struct Slot { float* sums; float4 a; float2 b; } slot{sums, a, b};
-  host::in_warp(&slot, [](host::Fibre* lanes) {
+  struct Share { float* sums; float4 a; float2 b; } share{sums, a, b};
+  host::in_warp(&share, [](host::Fibre* lanes) {
     const auto tf32 = [](float x) { return __int_as_float(__float_as_int(x) & ~0x1fff); };
     float left[16][8], right[8][8], product[16][8] = {};
     for (int lane = 0; lane < host::WARP; ++lane) {
-      const Slot& held = *static_cast<Slot*>(lanes[lane].slot);
+      const Share& held = *static_cast<Share*>(lanes[lane].share);
       const int g = lane / 4, t = lane % 4;
       left[g][t] = tf32(held.a.x), left[g + 8][t] = tf32(held.a.y), left[g][t + 4] = tf32(held.a.z), left[g + 8][t + 4] = tf32(held.a.w);
       right[t][g] = tf32(held.b.x), right[t + 4][g] = tf32(held.b.y);
@@ -201,6 +201,6 @@ inline void tensor_core(float (&sums)[4], float4 a, float2 b) {
       for (int k = 0; k < 8; ++k)
         for (int n = 0; n < 8; ++n) product[m][n] += left[m][k] * right[k][n];
     for (int lane = 0; lane < host::WARP; ++lane)
-      for (int i = 0; i < 4; ++i) static_cast<Slot*>(lanes[lane].slot)->sums[i] += product[lane / 4 + i / 2 * 8][lane % 4 * 2 + i % 2];
+      for (int i = 0; i < 4; ++i) static_cast<Share*>(lanes[lane].share)->sums[i] += product[lane / 4 + i / 2 * 8][lane % 4 * 2 + i % 2];
   });
 }

@@ -123,7 +123,7 @@ def problem_in(run):
 
 
 def replay_orders(sim_config, starts, orders, rollout_params=None):
-    """Plays commands [episodes, steps, any slots]. Gives the simulator, observations and draws."""
+    """Plays commands [episodes, steps, any legs]. Gives the simulator, observations and draws."""
     window = Window(sim_config.data_loader.whole, sim_config.data_loader.accounts_on_whole(np.array(starts)))
     episodes, observations, draws = (
         VectorSimulator(sim_config, window, rollout_params or RolloutParams()),

@@ -7,7 +7,7 @@
 constexpr InputLayout LAYOUT{MARKET_INPUTS, CONTINUOUS, ORDERS_SHOWN, HAS_SIDE_INPUT, HAS_COUNTDOWN, SHOWS_PARENT};
 
 struct KernelShape {
-  static constexpr int slots = ORDER_SLOTS, has_limit_orders = HAS_LIMIT_ORDERS, has_impact = HAS_IMPACT, draws_fills = DRAWS_FILLS;
+  static constexpr int legs = LEGS, has_limit_orders = HAS_LIMIT_ORDERS, has_impact = HAS_IMPACT, draws_fills = DRAWS_FILLS;
   static constexpr int has_exact_queues = HAS_EXACT_QUEUES;
 };
 

@@ -12,7 +12,7 @@ using Action = unsigned char;
 using StoredCommand = FOXRL_STORED_COMMAND;
 
 // For each member of a population. From `sent` on, the arrays have a column for each step.
-// The last three have `slots` rows a member, so that they can be a replay.
+// The last three have `entries` rows a member, so that they can be a replay.
 struct Batch {
   Account* accounts;
   StoredCommand* sent;
@@ -20,9 +20,9 @@ struct Batch {
   Action* actions;
   float* rewards;
   float* observations;  // null unless they are to be recorded
-  long long episodes, slots;
+  long long episodes, entries;
 
-  DEVICE long long slot(int member, const SimParams& params, int episode) const {
-    return member * slots + (params.first_slot + episode) % int(slots);
+  DEVICE long long entry(int member, const SimParams& params, int episode) const {
+    return member * entries + (params.first_entry + episode) % int(entries);
   }
 };

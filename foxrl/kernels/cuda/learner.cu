@@ -136,12 +136,12 @@ DEVICE void learn_from(const Tiles& tiles, Transitions& steps, const Member& mem
 }
 
 extern "C" __global__ void __launch_bounds__(LANES * WORKERS, 1)
-gradient(Work work, Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round, Weights weights, Teacher teacher, int update) {
+gradient(Work work, Batch batch, EntryStats entry_stats, DqnConfig dqn_config, Round round, Weights weights, Teacher teacher, int update) {
   __shared__ Listed ahead[AHEAD];
   each_stint<STINT>(work, [&](const Tiles& tiles, int index, int first) {
     const Schedule schedule = round.schedule[index];
     if (schedule.idle) return;
-    const Replay replay{batch, slot_stats, dqn_config, schedule, index, round.params_of_members[index].horizon};
+    const Replay replay{batch, entry_stats, dqn_config, schedule, index, round.params_of_members[index].horizon};
     const auto drawn = [&](int sequence) { return replay.draw(update, sequence); };
     const long long offset = 1LL * index * ALL_WEIGHTS;
     const Member member{weights.online + offset, weights.target + offset, {weights.gradient + offset, tiles.workspace + GLOBAL_TILES, OWN_SUMS > 0}};
@@ -165,15 +165,15 @@ gradient(Work work, Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Rou
 
 // The kill criterion, over the first `episodes` of the round. Reference: value_spread in learn/dqn/kill_criteria.py.
 extern "C" __global__ void __launch_bounds__(LANES * WORKERS, 1)
-value_spread(Work work, Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round, Weights weights, int episodes) {
+value_spread(Work work, Batch batch, EntryStats entry_stats, DqnConfig dqn_config, Round round, Weights weights, int episodes) {
   __shared__ Listed listed;
   Transitions& steps = listed.steps;
   each_stint<1>(work, [&](const Tiles& tiles, int member, int tile) {
     const Schedule schedule = round.schedule[member];
     if (schedule.idle || !schedule.measures) return;
     const SimParams& params = round.params_of_members[member];
-    const Replay replay{batch, slot_stats, dqn_config, schedule, member, params.horizon};
-    const auto latest = [&](int episode) { return Sequence{int(batch.slot(0, params, episode)), 0}; };
+    const Replay replay{batch, entry_stats, dqn_config, schedule, member, params.horizon};
+    const auto latest = [&](int episode) { return Sequence{int(batch.entry(0, params, episode)), 0}; };
     const bool lists = thread_in_block() < ROWS;
     if (lists) replay.list(tile, episodes, params.horizon, latest, listed);
     __syncthreads();

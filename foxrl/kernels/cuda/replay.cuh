@@ -5,7 +5,7 @@
 #include "sim/core/rng.h"
 #include "training.cuh"
 
-struct Sequence { int slot, first; };
+struct Sequence { int entry, first; };
 
 // A tile's steps, and where their observations lie.
 struct Listed {
@@ -18,20 +18,20 @@ struct Listed {
 
 struct Replay {
   const Batch& batch;
-  const SlotStats& slot_stats;
+  const EntryStats& entry_stats;
   const DqnConfig& dqn_config;
   const Schedule& schedule;
   int member, horizon;
 
   DEVICE Sequence draw(int update, int sequence) const {
     const CounterRng draws{schedule.replay_key, sequence, update};
-    const int filled = filled_slots(schedule, batch), overhang = dqn_config.length - 1;
+    const int filled = filled_entries(schedule, batch), overhang = dqn_config.length - 1;
     if (dqn_config.length == horizon) return {int(draws.below(filled)), 0};
-    if (!slot_stats.places) {
+    if (!entry_stats.places) {
       const long long place = draws.below(1LL * filled * (horizon + overhang));
       return {int(place / (horizon + overhang)), int(place % (horizon + overhang)) - overhang};
     }
-    const long long* places = slot_stats.places + member * batch.slots;
+    const long long* places = entry_stats.places + member * batch.entries;
     const long long place = draws.below(places[filled - 1]);
     int low = 0;
     for (int high = filled - 1; low < high;) {
@@ -47,9 +47,9 @@ struct Replay {
   DEVICE int piece() const { return CONTEXT > 1 ? ROWS - (CONTEXT - 1) - dqn_config.n_step : ROWS / 2; }
 
   // Steps in the return from `step`: n, or those before a later one that changes the position.
-  DEVICE int reach_from(long long slot, int step) const {
+  DEVICE int reach_from(long long entry, int step) const {
     int reach = schedule.n_step;
-    const float* positions = batch.observations + slot * horizon * INPUTS + dqn_config.position_input;
+    const float* positions = batch.observations + entry * horizon * INPUTS + dqn_config.position_input;
     // Backwards and with no early exit, so that the loads need not wait for each other.
     for (int ahead = min(reach - 1, horizon - 2 - step); ahead > 0 && dqn_config.position_input >= 0; --ahead)
       if (positions[(step + ahead) * INPUTS] != positions[(step + ahead + 1) * INPUTS]) reach = ahead;
@@ -67,23 +67,23 @@ struct Replay {
     const int index = CONTEXT > 1 ? tile / pieces : place / length;
     const Sequence sequence = sequence_at(min(index, count - 1));
     const int first = sequence.first + (CONTEXT > 1 ? tile % pieces * piece() + more : place % length);
-    const long long slot = member * batch.slots + sequence.slot;
+    const long long entry = member * batch.entries + sequence.entry;
     const int from = CONTEXT > 1 ? max(first - (CONTEXT - 1), 0) + row : max(first, 0);
-    const long long early = slot * horizon + min(from, horizon - 1);  // fetched while the slot's length is
+    const long long early = entry * horizon + min(from, horizon - 1);  // fetched while the entry's length is
     prefetch(batch.observations + early * INPUTS), prefetch(batch.actions + early), prefetch(batch.rewards + early);
-    const int reach = reach_from(slot, from);
+    const int reach = reach_from(entry, from);
     const int step = CONTEXT > 1 ? from : from + row / (ROWS / 2) * reach;
-    const int end = slot_stats.lengths[slot];
+    const int end = entry_stats.lengths[entry];
     const bool learns = index < count && step >= (first == more ? 0 : first) && step < min(sequence.first + length, end) &&
                         (CONTEXT > 1 ? step < first + piece() : row < ROWS / 2 && first >= 0);
-    listed.source[row] = slot * horizon + min(step, horizon - 1);
+    listed.source[row] = entry * horizon + min(step, horizon - 1);
     steps.action[row] = learns ? batch.actions[listed.source[row]] : NO_ACTION;
     steps.next[row] = row + (!learns ? 0 : CONTEXT > 1 ? reach : ROWS / 2);
     steps.loss[row] = steps.metric[row] = 0;
     float reward = 0, discount = 1;
     for (int ahead = step; learns && ahead < min(step + reach, end); ++ahead) {
       const bool is_last = ahead == end - 1;
-      reward += discount * (!dqn_config.terminal_reward ? batch.rewards[slot * horizon + ahead] : is_last ? slot_stats.results[slot] : 0);
+      reward += discount * (!dqn_config.terminal_reward ? batch.rewards[entry * horizon + ahead] : is_last ? entry_stats.results[entry] : 0);
       discount *= is_last ? 0 : schedule.gamma;
     }
     steps.reward[row] = reward / schedule.reward_scale, steps.discount[row] = discount;

@@ -69,13 +69,13 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams&
   constexpr int SHARE = LANES / TRADERS;
   const int column = (worker() - WORKERS) * SHARE + lane() % SHARE, episode = blockIdx.x * LANES + column;
   const bool exists = episode < batch.episodes, plays = exists && lane() < SHARE;
-  const long long account_index = member * batch.episodes + episode, first = batch.slot(member, params, episode) * params.horizon;
+  const long long account_index = member * batch.episodes + episode, first = batch.entry(member, params, episode) * params.horizon;
   const Account& opened = batch.accounts[exists ? account_index : member * batch.episodes];
   const Row* const rows = market.rows + opened.start;
   // Opened again, so that the compiler knows which fields are zero, and keeps no register for those that stay so.
   Account account = open_episode(opened.episode, opened.start, rows[0], HAS_PARENT ? opened.parent : Parent{});
   Sweep* const sweeps = reinterpret_cast<Sweep*>(all_sweeps + column * SWEEPS_STRIDE);
-  Sent sent{batch.sent + account_index * params.horizon * ORDER_SLOTS};
+  Sent sent{batch.sent + account_index * params.horizon * LEGS};
   bool finite = true;
   for (int step = 0; step < params.horizon; ++step) {
     const Row &from = rows[step], &to = rows[step + 1];  // left in the cache, since registers are short
@@ -89,7 +89,7 @@ DEVICE bool trade(const MarketData& market, const Batch& batch, const SimParams&
     if (plays) {
       Decision::Chosen action[OrderSender::WIDTH];
       Decision{tiles.chooser_tiles}.choose(params, tiles.draws(step).column(column), column, step, action, finite);
-      Command commands[ORDER_SLOTS];
+      Command commands[LEGS];
       sender.write(params, account, action, batch.actions + (first + step) * OrderSender::WIDTH, commands);
       const LedgerLine line = trading.finish(commands);
       batch.rewards[first + step] = reward_of(params, line);
@@ -109,7 +109,7 @@ DEVICE void run_network(const MarketData& market, const Batch& batch, const SimP
   if (worker() == 0 && lane() < episodes) {
     const Account& account = batch.accounts[member * batch.episodes + first_episode + lane()];
     starts[lane()] = account.start, sides[lane()] = account.side;
-    first_observation[lane()] = batch.slot(member, params, first_episode + lane()) * params.horizon * INPUTS;
+    first_observation[lane()] = batch.entry(member, params, first_episode + lane()) * params.horizon * INPUTS;
   }
   sync_workers();
   Encoder encoder;

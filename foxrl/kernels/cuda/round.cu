@@ -38,7 +38,7 @@ extern "C" __global__ void open_round(MarketData market, Batch batch, Round roun
     const Controller& controller = progress.controllers[member];
     SimParams params = *terms;
     params.key = schedule.action_key, params.exploration = schedule.exploration, params.idle = schedule.idle;
-    params.first_slot = schedule.replay_round * batch.episodes % batch.slots;
+    params.first_entry = schedule.replay_round * batch.episodes % batch.entries;
     params.threshold *= controller.threshold;
     params.lots = attenuated_lots(params, controller.attenuation);
     if (blockIdx.x == 0) round.schedule[member] = schedule, round.params_of_members[member] = params;
@@ -56,13 +56,13 @@ DEVICE int lots_held(const Parent& parent, const LedgerLine* ledger, int step, i
   return step ? ledger[step - 1].position : -parent.side * parent.lots;
 }
 
-// A warp enters one episode in the slot stats, counts its actions, and then takes any luck out of its rewards.
-extern "C" __global__ void total_episodes(Batch batch, SlotStats slot_stats, Round round, Progress progress, const float* surprises,
+// A warp enters one episode in the entry stats, counts its actions, and then takes any luck out of its rewards.
+extern "C" __global__ void total_episodes(Batch batch, EntryStats entry_stats, Round round, Progress progress, const float* surprises,
                                           float usual_earnings) {
   const int member = blockIdx.y, episode = blockIdx.x * WORKERS + worker();
   const SimParams& params = round.params_of_members[member];
   if (params.idle || episode >= batch.episodes) return;
-  const long long slot = batch.slot(member, params, episode), first = slot * params.horizon;
+  const long long entry = batch.entry(member, params, episode), first = entry * params.horizon;
   const long long played = member * batch.episodes + episode;
   const int length = batch.accounts[played].length, start = batch.accounts[played].start;
   double result = 0;
@@ -77,7 +77,7 @@ extern "C" __global__ void total_episodes(Batch batch, SlotStats slot_stats, Rou
     batch.rewards[first + step] -=
         lots_held(batch.accounts[played].parent, batch.ledger + played * params.horizon, step, params.horizon) * surprises[start + step] + usual_earnings;
   result = sum_of_lanes(result);
-  if (lane() == 0) slot_stats.lengths[slot] = length, slot_stats.results[slot] = result;
+  if (lane() == 0) entry_stats.lengths[entry] = length, entry_stats.results[entry] = result;
 #pragma unroll
   for (int action = 0; action < ACTIONS; ++action) {
     const int count = sum_of_lanes(counts[action]);
@@ -86,24 +86,24 @@ extern "C" __global__ void total_episodes(Batch batch, SlotStats slot_stats, Rou
 }
 
 // One warp.
-extern "C" __global__ void count_places(Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round) {
-  const int member = blockIdx.y, filled = filled_slots(round.schedule[member], batch);
+extern "C" __global__ void count_places(Batch batch, EntryStats entry_stats, DqnConfig dqn_config, Round round) {
+  const int member = blockIdx.y, filled = filled_entries(round.schedule[member], batch);
   long long before = 0;
   for (int first = 0; first < filled; first += LANES) {
-    const long long slot = member * batch.slots + first + lane();
+    const long long entry = member * batch.entries + first + lane();
     const bool holds = first + lane() < filled;
-    const long long through = before + running_sum(holds ? slot_stats.lengths[slot] + dqn_config.length - 1 : 0);
-    if (holds) slot_stats.places[slot] = through;
+    const long long through = before + running_sum(holds ? entry_stats.lengths[entry] + dqn_config.length - 1 : 0);
+    if (holds) entry_stats.places[entry] = through;
     before = __shfl_sync(ALL_LANES, through, LANES - 1);
   }
 }
 
-extern "C" __global__ void close_round(Batch batch, SlotStats slot_stats, DqnConfig dqn_config, Round round, Weights weights, PinnedBuffers pinned,
+extern "C" __global__ void close_round(Batch batch, EntryStats entry_stats, DqnConfig dqn_config, Round round, Weights weights, PinnedBuffers pinned,
                                        Progress progress) {
   constexpr int THREADS = LANES * WORKERS;
   const int member = blockIdx.y, at = member * MOST_ROUNDS + progress.round_in_interval[member];
   const SimParams& params = round.params_of_members[member];
-  const auto result_of = [&](int episode) { return slot_stats.results[batch.slot(member, params, episode)]; };
+  const auto result_of = [&](int episode) { return entry_stats.results[batch.entry(member, params, episode)]; };
   double results = 0, steps = 0, orders = 0, loss = 0, metric = 0, moved = 0;
   for (int episode = thread_in_block(); episode < batch.episodes && !params.idle; episode += THREADS) {
     const Account& account = batch.accounts[member * batch.episodes + episode];

@@ -16,7 +16,7 @@ extern "C" __global__ void observe_all(MarketData market, Batch batch, const Sim
   const Account account = batch.accounts[episode];
   float* observation = observations + 1LL * episode * INPUTS;
   const long long first = 1LL * episode * params.horizon;
-  observe(LAYOUT, market, params, account, Sent{batch.sent + first * ORDER_SLOTS}, observation);
+  observe(LAYOUT, market, params, account, Sent{batch.sent + first * LEGS}, observation);
   const CounterRng rng{params.key, params.first_episode + episode, account.step};
   for (int i = 0; i < DRAWS; ++i) draws[1LL * episode * DRAWS + i] = rng.draw(i, CONTINUOUS);
   if (episode == 0) *exploration = params.exploration;
@@ -36,8 +36,8 @@ extern "C" __global__ void advance_all(MarketData market, Batch batch, SimParams
   Account account = batch.accounts[episode];
   if (!HAS_PARENT) account.parent = {};  // so that the compiler knows
   const long long first = 1LL * episode * params.horizon, at = first + account.step;
-  Sent sent{batch.sent + first * ORDER_SLOTS};
-  Command commands[ORDER_SLOTS];
+  Sent sent{batch.sent + first * LEGS};
+  Command commands[LEGS];
   const Row* rows = market.rows + account.start + account.step;
   OrderSender(params, account, rows[0], sent, true)
       .write(params, account, actions + episode * OrderSender::WIDTH, batch.actions + at * OrderSender::WIDTH, commands);

@@ -26,11 +26,11 @@ struct RoundMetrics {
 // What all members have in common.
 struct DqnConfig { long long updates, sequences, length, n_step, position_input /* or -1 */, terminal_reward, is_adam; };
 
-// What is known of each slot of the replay, beside its steps.
-struct SlotStats {
+// What is known of each entry of the replay, beside its steps.
+struct EntryStats {
   int* lengths;
   double* results;
-  long long* places;  // at which a sequence can start, in this slot and those before; null if no episode ends early
+  long long* places;  // at which a sequence can start, in this entry and those before; null if no episode ends early
 };
 
 // Each has a row for each member.
@@ -51,4 +51,4 @@ struct Round {
   DEVICE Totals& of(int member, int update, const DqnConfig& dqn_config) const { return totals[member * (dqn_config.updates + 1) + update]; }
 };
 
-DEVICE int filled_slots(const Schedule& schedule, const Batch& batch) { return min((schedule.replay_round + 1) * batch.episodes, batch.slots); }
+DEVICE int filled_entries(const Schedule& schedule, const Batch& batch) { return min((schedule.replay_round + 1) * batch.episodes, batch.entries); }

@@ -61,12 +61,12 @@ class Replay:
         n_step: int | None = None,
     ) -> None:
         """An episode that was cut short has an observation after its last step. `n_step` can be lowered."""
-        host_slots = (self.added + np.arange(len(lengths))) % len(self.rewards)
-        self._host_lengths[host_slots] = lengths
-        slots, ends, goes_on = (
-            torch.tensor(array, device=self.device) for array in (host_slots, lengths, cut_short)
+        host_entries = (self.added + np.arange(len(lengths))) % len(self.rewards)
+        self._host_lengths[host_entries] = lengths
+        entries, ends, goes_on = (
+            torch.tensor(array, device=self.device) for array in (host_entries, lengths, cut_short)
         )
-        self.lengths[slots] = ends.long()
+        self.lengths[entries] = ends.long()
         left = ends[:, None] - torch.arange(self.horizon, device=self.device)
         discounts = torch.where(left > 0, gamma * ((left > 1) | goes_on[:, None]), 1)
         trades = torch.zeros_like(left)
@@ -74,24 +74,24 @@ class Replay:
             trades[:, :-1] = experience.observations[..., self._position_input].diff() != 0
         counts = self._ahead(trades, 0).cumsum(-1) == trades[..., None]
         counts[..., n_step or self.n_step :] = False
-        self.rewards[slots], self.discounts[slots] = n_step_return(
+        self.rewards[entries], self.discounts[entries] = n_step_return(
             self._ahead(experience.rewards * (left > 0), 0) * counts,
             self._ahead(discounts, 1).where(counts, 1),
         )
-        self.reaches[slots] = counts.sum(-1, dtype=torch.uint8)
-        self.observations[slots] = experience.observations
-        self.actions[slots] = experience.actions.to(torch.uint8)
+        self.reaches[entries] = counts.sum(-1, dtype=torch.uint8)
+        self.observations[entries] = experience.observations
+        self.actions[entries] = experience.actions.to(torch.uint8)
         self.added += len(lengths)
 
     def state(self) -> dict[str, Any]:
-        return {"added": self.added, "slots": [filled(ring, self.added) for ring in self._slots]}
+        return {"added": self.added, "slots": [filled(ring, self.added) for ring in self._entries]}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        refill(self._slots[: len(state["slots"])], state["slots"])  # without `reaches`, all reach n steps
+        refill(self._entries[: len(state["slots"])], state["slots"])  # without `reaches`, all reach n steps
         self.added, self._host_lengths[:] = state["added"], self.lengths.cpu().numpy()
 
     @property
-    def _slots(self) -> tuple[Tensor, ...]:
+    def _entries(self) -> tuple[Tensor, ...]:
         return self.observations, self.actions, self.rewards, self.discounts, self.lengths, self.reaches
 
     def _ahead(self, values: Tensor, beyond: float) -> Tensor:

@@ -18,7 +18,7 @@ class DqnConfig(NamedTuple):
     updates: int  # a round
     sequences: int  # an update
     length: int  # of a sequence
-    slots: int  # of the replay
+    entries: int  # of the replay
     n_step: int
     position_input: int | None  # see `Replay`
     double_q: bool

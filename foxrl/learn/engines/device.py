@@ -31,7 +31,7 @@ class Batch(NamedTuple):
     rewards: Tensor
     observations: Tensor  # likewise, unless they are recorded
     episodes: int
-    slots: int
+    entries: int
 
     @classmethod
     def allocate(
@@ -41,16 +41,16 @@ class Batch(NamedTuple):
         record: bool,
         device: torch.device,
         members: int = 1,
-        slots: int = 0,
+        entries: int = 0,
         has_ledger: bool = False,
     ) -> "Batch":
-        steps = (members * (slots or episodes), sim_config.horizon)
+        steps = (members * (entries or episodes), sim_config.horizon)
         action = torch.from_numpy(blank_actions((), sim_config.actions, sim_config.continuous))
         command_type = {1: torch.uint8, 4: torch.uint32, 8: torch.int64}[sim_config.command_bytes]
         played = (members * episodes, sim_config.horizon)
         return cls(
             accounts=torch.empty(members * episodes * ACCOUNT.itemsize, dtype=torch.uint8, device=device),
-            sent=torch.empty((*played, sim_config.shape.slots), dtype=command_type, device=device),
+            sent=torch.empty((*played, sim_config.shape.legs), dtype=command_type, device=device),
             ledger=torch.empty(
                 (*played, LEDGER_LINE.itemsize) if has_ledger else 0, dtype=torch.uint8, device=device
             ),
@@ -58,14 +58,14 @@ class Batch(NamedTuple):
             rewards=torch.empty(steps, device=device),
             observations=torch.empty((*steps, len(sim_config.inputs)) if record else 0, device=device),
             episodes=episodes,
-            slots=slots or episodes,
+            entries=entries or episodes,
         )
 
 
 def simulator_sizes(sim_config: SimConfig, draws: int) -> dict[str, int]:
     shape, account_inputs = sim_config.shape, sim_config.account_inputs
     return {
-        "ORDER_SLOTS": shape.slots,
+        "LEGS": shape.legs,
         "HAS_LIMIT_ORDERS": shape.has_limit_orders,
         "HAS_IMPACT": shape.has_impact,
         "DRAWS_FILLS": shape.draws_fills,

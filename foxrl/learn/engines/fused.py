@@ -31,10 +31,10 @@ def _warps_for(is_crowded: bool, remembers: bool, actions: int, exchange: Shape)
 
     Resting orders with impact, or several of them, need more registers, which fewer workers leave.
     """
-    if exchange.has_limit_orders and (exchange.has_impact or exchange.slots > 1):
+    if exchange.has_limit_orders and (exchange.has_impact or exchange.legs > 1):
         if not is_crowded:
             return _Warps(12, 4, 1)
-        return _Warps(6, 2, 2) if remembers and exchange.slots == 1 else _Warps(4, 1, 4)
+        return _Warps(6, 2, 2) if remembers and exchange.legs == 1 else _Warps(4, 1, 4)
     if not is_crowded:
         if exchange.has_limit_orders:
             return _Warps(16, 4, 1)

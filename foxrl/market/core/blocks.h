@@ -19,7 +19,7 @@ struct BlockWriter {
   Change* changes;
   BlockSizes& sizes;
   Index clock_ns, next_hour_ns = 0;
-  Quote shown[TRADE_SLOT] = {};
+  Quote shown[TRADE_LEVEL] = {};
   bool has_shown = false;
 
   // The next record's head, or null if it belongs to the next block.
@@ -31,15 +31,15 @@ struct BlockWriter {
     return heads + sizes.heads++;
   }
 
-  void add(Quote quote, int slot) {
-    changes[sizes.changes++] = {quote.price, unsigned(quote.lots), (unsigned char)slot};
+  void add(Quote quote, int level) {
+    changes[sizes.changes++] = {quote.price, unsigned(quote.lots), (unsigned char)level};
     ++heads[sizes.heads - 1].changes;
   }
 
   // Only what differs from the last book is kept.
-  void show(Quote level, int slot) {
-    if (!has_shown || level.price != shown[slot].price || level.lots != shown[slot].lots) add(shown[slot] = level, slot);
-    has_shown |= slot == TRADE_SLOT - 1;
+  void show(Quote quote, int level) {
+    if (!has_shown || quote.price != shown[level].price || quote.lots != shown[level].lots) add(shown[level] = quote, level);
+    has_shown |= level == TRADE_LEVEL - 1;
   }
 };
 
@@ -48,7 +48,7 @@ inline void pack_record(const Mbp10& record, bool shows_book_before_fill, Head& 
   if (record.action == 'T') {
     const int side = record.size && record.price != UNDEFINED_PRICE ? side_of(record.side) : 0;
     head.kind = side ? side : UNSIDED;
-    block.add({record.price, record.size}, TRADE_SLOT);
+    block.add({record.price, record.size}, TRADE_LEVEL);
     if (shows_book_before_fill && side) head.bits &= ~F_LAST;
   }
   if (!(head.bits & F_LAST)) return;  // the books between are unsettled
@@ -79,9 +79,9 @@ inline BlockStats stats_of(const Head* heads, const Change* changes, Index first
     if (head->kind == UNSIDED) ++stats.unsided_trades, stats.unsided_volume += change->lots;
   }
   // Levels that stood before `first` still show, so their prices count.
-  for (const Change* level = changes; level < change; ++level)
-    if (level->slot != TRADE_SLOT && level->lots && level->price != stats.price) {
-      stats.price = level->price;
+  for (const Change* each = changes; each < change; ++each)
+    if (each->level != TRADE_LEVEL && each->lots && each->price != stats.price) {
+      stats.price = each->price;
       if (!stats.tick_nano || stats.price % stats.tick_nano) stats.tick_nano = gcd(stats.tick_nano, stats.price);
     }
   return stats;
@@ -89,7 +89,7 @@ inline BlockStats stats_of(const Head* heads, const Change* changes, Index first
 
 // The rows of `Events` in events.py.
 struct Event { int book, trade_half_ticks, trade_lots; };
-struct Book { struct { int price, lots; } slots[TRADE_SLOT]; };
+struct Book { struct { int price, lots; } levels[TRADE_LEVEL]; };
 
 // Skips `skip` events of the records from `first` to `stop`, and writes the next `count`. It returns the new count of books.
 inline int unpack(const Head* heads, const Change* change, Index first, Index stop, Index skip, Index count, Index tick_nano,
@@ -100,7 +100,7 @@ inline int unpack(const Head* heads, const Change* change, Index first, Index st
     const Head& head = heads[at];
     for (const Change* end = change + head.changes; change < end; ++change) {
       const Quote quote = in_ticks(*change, tick_nano);
-      if (change->slot < TRADE_SLOT) book.slots[change->slot] = {int(quote.price), int(quote.lots)};
+      if (change->level < TRADE_LEVEL) book.levels[change->level] = {int(quote.price), int(quote.lots)};
       else trade = {2 * quote.price + (quote.price * tick_nano != change->price), quote.lots};
     }
     if (at < first) continue;

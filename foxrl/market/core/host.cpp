@@ -129,7 +129,7 @@ static int add_to_tape(const LiveTape& live, const NextRecord& next, Pack pack) 
   pack(head, block, removal);
   if (!next.is_shown) return 0;
   for (const Change* change = live.changes; change < live.changes + head.changes; ++change)
-    if (change->slot != TRADE_SLOT && change->slot % DEPTH == 0 && change->price % live.state->tick_nano) return OFF_GRID;
+    if (change->level != TRADE_LEVEL && change->level % DEPTH == 0 && change->price % live.state->tick_nano) return OFF_GRID;
   Tape{*live.kept, *live.counts}.add(head, live.changes, removal, live.state->tick_nano);
   Segment segments[2] = {*live.open};
   Sampler sampler(*live.state, segments, live.row);

@@ -34,7 +34,7 @@ struct OrderBook {
       const bool has_side = side && record.size && record.price != UNDEFINED_PRICE;
       state.aggressor = has_side * (action == TRADE ? side : -side);
       head.kind = has_side ? state.aggressor : UNSIDED;
-      block.add({record.price, record.size}, TRADE_SLOT);
+      block.add({record.price, record.size}, TRADE_LEVEL);
       state.events += has_side, state.is_changed = true;
     }
     if (action == RESET && state.orders) {

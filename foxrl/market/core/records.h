@@ -19,7 +19,7 @@ constexpr int F_MAYBE_BAD_BOOK = 4;
 constexpr int F_CLEARED = 1;  // the book was lost
 constexpr int F_REMOVES = 2;  // the record has the block's next removal
 
-constexpr int TRADE_SLOT = 20;         // the slots before it are side x DEPTH + depth
+constexpr int TRADE_LEVEL = 20;        // the levels before it are side x DEPTH + depth
 constexpr int MAX_TICKS = 0x20000000;  // so that half ticks, and a bid plus an ask, fit 32 bits
 constexpr int MAX_LOTS = 0x7fffffff;
 
@@ -40,7 +40,7 @@ struct PACKED Head {
 struct PACKED Change {
   long long price;
   unsigned lots;
-  unsigned char slot;
+  unsigned char level;
 };
 
 // How lots left a queue: to the last trade; otherwise; to the last trade, from an order that no book showed.
@@ -86,6 +86,6 @@ struct Quote { Index price, lots; };
 // A stub quote beyond the limit counts as none, and a stray one between two ticks as the worse of them.
 inline Quote in_ticks(const Change& change, Index tick_nano) {
   Index ticks = floor_div(change.price, tick_nano);
-  ticks += change.slot / DEPTH == ASK && ticks * tick_nano != change.price;
+  ticks += change.level / DEPTH == ASK && ticks * tick_nano != change.price;
   return -MAX_TICKS < ticks && ticks < MAX_TICKS ? Quote{ticks, min<Index>(change.lots, MAX_LOTS)} : Quote{};
 }

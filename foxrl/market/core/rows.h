@@ -34,9 +34,9 @@ inline void describe(const Event* events, const Book* books, Index first_event, 
     described.time_ns[at] = row.ns, described.is_first[at] = is_first;
     described.bought[at] = bought, described.sold[at] = sold, described.turnover[at] = half_ticks / (2. * cursor.units_a_tick);
     const Book& book = books[events[row.event - first_event].book];
-    for (int slot = 0; slot < TRADE_SLOT; ++slot) {
-      described.prices[at * TRADE_SLOT + slot] = book.slots[slot].price / double(cursor.units_a_tick);
-      described.sizes[at * TRADE_SLOT + slot] = book.slots[slot].lots;
+    for (int level = 0; level < TRADE_LEVEL; ++level) {
+      described.prices[at * TRADE_LEVEL + level] = book.levels[level].price / double(cursor.units_a_tick);
+      described.sizes[at * TRADE_LEVEL + level] = book.levels[level].lots;
     }
     cursor.event = row.event, cursor.segment = row.segment;
   }

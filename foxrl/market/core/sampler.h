@@ -81,9 +81,9 @@ class Sampler {
   bool is_beyond_limit[2] = {};
 
   void apply(const Change& change) {
-    if (change.slot == 1) second_bid = change.price;
-    if (change.slot != BID * DEPTH && change.slot != ASK * DEPTH) return;
-    const int side = change.slot / DEPTH;
+    if (change.level == 1) second_bid = change.price;
+    if (change.level != BID * DEPTH && change.level != ASK * DEPTH) return;
+    const int side = change.level / DEPTH;
     touch[side] = in_ticks(change, state.tick_nano);
     is_beyond_limit[side] = change.lots && !touch[side].lots;
   }

@@ -64,7 +64,7 @@ class Dqn(DqnSettings, LightningAgent):
             updates=self.updates_per_round or by_size,
             sequences=sequences,
             length=length,
-            slots=min(self.replay_episodes, self.budget.most * self.episodes_per_round),
+            entries=min(self.replay_episodes, self.budget.most * self.episodes_per_round),
             n_step=self._n_step(ctx, has_control_variate),
             position_input=ctx.training_data.position_input,
             double_q=self.double_q,

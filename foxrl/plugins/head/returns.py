@@ -47,7 +47,10 @@ class ReturnsHead(LinearHead):
 
     def _code(self, name: str, sizes: str, settings: tuple[float, ...], **others: Any) -> DeviceCode:
         header = Path(SOURCES, "head", name.lower())
-        weight, bias = self._in_slots(self.linear.weight), self._in_slots(self.linear.bias[:, None])[..., 0]
+        weight, bias = (
+            self._in_entries(self.linear.weight),
+            self._in_entries(self.linear.bias[:, None])[..., 0],
+        )
         return DeviceCode(
             header.with_suffix(".cuh"),
             f"{name}<{self.linear.in_features}, {self.actions}, {sizes}>",
@@ -57,8 +60,8 @@ class ReturnsHead(LinearHead):
             **others,
         )
 
-    def _in_slots(self, rows: Tensor) -> Tensor:
-        """[actions x outputs, C] to [actions, slots, C]: four runs of outputs, dealt out in pairs."""
+    def _in_entries(self, rows: Tensor) -> Tensor:
+        """[actions x outputs, C] to [actions, entries, C]: four runs of outputs, dealt out in pairs."""
         outputs = rows.unflatten(0, (self.actions, -1))
         runs = pad(outputs, (0, 0, 0, -outputs.shape[1] % 4)).unflatten(1, (4, -1))
         return pad(runs, (0, 0, 0, runs.shape[2] % 2)).unflatten(2, (-1, 2)).transpose(1, 2).flatten(1, 3)

@@ -108,10 +108,10 @@ class OnMarket:
             raise FoxrlError(
                 f"There are {len(orders):,} actions, and the limit is {_MOST_ACTIONS}. List fewer."
             )
-        slots = 2 if "two quotes" in getattr(actions, "provides", ()) else 1
-        if command_table(orders).shape[1] != slots and is_continuous(actions):  # it refuses unknown orders
+        legs = 2 if "two quotes" in getattr(actions, "provides", ()) else 1
+        if command_table(orders).shape[1] != legs and is_continuous(actions):  # it refuses unknown orders
             raise FoxrlError(
-                "The adapter of continuous actions has one slot, or two for quotes, and these orders differ."
+                "The adapter of continuous actions has one leg, or two for quotes, and these orders differ."
             )
         return orders
 

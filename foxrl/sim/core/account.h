@@ -3,12 +3,12 @@
 #pragma once
 #include "parent.h"
 
-constexpr int MOST_SLOTS = 4;
+constexpr int MOST_LEGS = 4;
 
-// All zero where a slot is empty.
+// All zero where a leg is empty.
 struct Order {
   double queue_ahead;  // replayed lots before ours in the queue; a model's estimate need not be whole
-  int id;              // the step at which it was sent x the slots + its slot, so the older has the lower
+  int id;              // the step at which it was sent x the legs + its leg, so the older has the lower
   int side, price, lots;
   int level_size;  // at its price in the last book, less what has traded there since
   int age;         // draws that it has had
@@ -44,7 +44,7 @@ struct Account {
   float carried;         // the part of a lot by which the adapter's market orders are ahead of their pace
   Parent parent;
   Shift shift;
-  Order orders[MOST_SLOTS];
+  Order orders[MOST_LEGS];
 };
 
 // What one step did. A reward is a function of it, and the verdict reads only its money.

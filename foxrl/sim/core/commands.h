@@ -1,4 +1,4 @@
-// What a policy can send to the exchange. An action is a row of commands, one for each slot, and a slot holds at most
+// What a policy can send to the exchange. An action is a row of commands, one for each leg, and a leg holds at most
 // one working order. sim/commands.py makes them.
 #pragma once
 #include "parent.h"
@@ -44,7 +44,7 @@ DEVICE Terms terms_of(const SimParams& params, const Parent& parent, int positio
   return {-sign(position), min(lots, magnitude(position))};
 }
 
-// An episode's commands, by step and slot. `Stored` is any unsigned integer that all fit, and none has a bit outside `BITS_USED`.
+// An episode's commands, by step and leg. `Stored` is any unsigned integer that all fit, and none has a bit outside `BITS_USED`.
 // On a GPU a store does not stay in the cache, so a kernel that plays a whole episode keeps the latest in a register.
 template <class Stored, class Shape, Command BITS_USED = -1, bool KEEPS_LATEST = false>
 struct SentCommands {
@@ -53,12 +53,12 @@ struct SentCommands {
   Shape shape = {};
   unsigned long long latest = 0;
 
-  DEVICE void add(int step, int slot, Command command) {
-    all[step * shape.slots + slot] = Stored(command);
+  DEVICE void add(int step, int leg, Command command) {
+    all[step * shape.legs + leg] = Stored(command);
     latest = (KEPT > 1 ? latest << BITS % 64 : 0) | Stored(command);
   }
-  DEVICE Command at(int steps_sent, int step, int slot) const {
-    const int back = (steps_sent - step) * shape.slots - 1 - slot;
-    return Command(back < KEPT ? Stored(latest >> BITS * back) : all[step * shape.slots + slot]) & BITS_USED;
+  DEVICE Command at(int steps_sent, int step, int leg) const {
+    const int back = (steps_sent - step) * shape.legs - 1 - leg;
+    return Command(back < KEPT ? Stored(latest >> BITS * back) : all[step * shape.legs + leg]) & BITS_USED;
   }
 };

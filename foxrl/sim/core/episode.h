@@ -19,8 +19,8 @@ DEVICE int lots_in_flight(const SimParams& params, const Account& account, const
   NO_UNROLL
   for (int step = account.arrived; step < account.step; ++step) {
     UNROLLED
-    for (int slot = 0; slot < sent.shape.slots; ++slot) {
-      const Command command = sent.at(account.step, step, slot);
+    for (int leg = 0; leg < sent.shape.legs; ++leg) {
+      const Command command = sent.at(account.step, step, leg);
       if (kind_of(command) != MARKET) continue;
       const auto [side, lots] = terms_of(params, account.parent, position, command);
       if (lots <= room_for(params.mandate, position, side)) position += side * lots;
@@ -30,11 +30,11 @@ DEVICE int lots_in_flight(const SimParams& params, const Account& account, const
 }
 
 // Without confidence in the alpha, an action goes out only if all of it lowers risk. An export has this rule in its own graph.
-DEVICE bool passes_gate(const SimParams& params, const Parent& parent, int position, float confidence, const Command* action, int slots) {
+DEVICE bool passes_gate(const SimParams& params, const Parent& parent, int position, float confidence, const Command* action, int legs) {
   bool lowers_risk = true;
   UNROLLED
-  for (int slot = 0; slot < slots; ++slot) {
-    const auto [side, lots] = terms_of(params, parent, position, action[slot]);
+  for (int leg = 0; leg < legs; ++leg) {
+    const auto [side, lots] = terms_of(params, parent, position, action[leg]);
     lowers_risk &= lots == 0 || magnitude(position + side * lots) < magnitude(position);
   }
   return confidence >= params.threshold || lowers_risk;
@@ -70,15 +70,15 @@ struct Step {
 
   DEVICE LedgerLine play(const Command* action) const { return begin(), finish(action); }
 
-  // Sends the action, which has a command for each slot, and moves to the next row.
+  // Sends the action, which has a command for each leg, and moves to the next row.
   DEVICE LedgerLine finish(const Command* action) const {
     const bool is_over = account.parent.lots && account.step >= account.parent.steps;
-    const bool goes_out = !is_over && passes_gate(params, account.parent, position_seen, own.row.confidence, action, sent.shape.slots);
+    const bool goes_out = !is_over && passes_gate(params, account.parent, position_seen, own.row.confidence, action, sent.shape.legs);
     bool is_sent = false;
     UNROLLED
-    for (int slot = 0; slot < sent.shape.slots; ++slot) {
-      sent.add(account.step, slot, goes_out ? action[slot] : KEEP);
-      is_sent |= goes_out && action[slot] != KEEP;
+    for (int leg = 0; leg < sent.shape.legs; ++leg) {
+      sent.add(account.step, leg, goes_out ? action[leg] : KEEP);
+      is_sent |= goes_out && action[leg] != KEEP;
     }
     account.orders_in_flight += is_sent;
     account.length += !params.mandate.ends_when_flat || position_seen != 0;
@@ -110,7 +110,7 @@ struct Step {
       if (!arrives) break;
       account.arrived += 1;
       const Sending sending = sending_at(step, this_step);
-      exchange.submit([&](int slot) { return sent.at(account.step, step, slot); }, sending.row, sending.met);
+      exchange.submit([&](int leg) { return sent.at(account.step, step, leg); }, sending.row, sending.met);
     }
   }
 

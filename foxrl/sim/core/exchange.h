@@ -33,7 +33,7 @@ DEVICE int limit_price(const MarketData& market, const SimParams& params, const 
   return step > 1 ? rounded_to(step * params.units_a_tick, side, price) : price;
 }
 
-// Loops over the slots are unrolled, since an index that is not constant would move the account out of a GPU's registers.
+// Loops over the legs are unrolled, since an index that is not constant would move the account out of a GPU's registers.
 template <class Fill, class Shape, class Journal = NoJournal>
 struct Exchange {
   const MarketData& market;
@@ -48,15 +48,15 @@ struct Exchange {
   // go first, so that a pair of quotes can move past each other.
   template <class Action>
   DEVICE void submit(Action command_in, const Row& seen, Top top) const {
-    bool is_sent = false, has_acted = false, makes_order[MOST_SLOTS];
+    bool is_sent = false, has_acted = false, makes_order[MOST_LEGS];
     UNROLLED
-    for (int slot = 0; slot < shape.slots; ++slot) {
-      is_sent |= command_in(slot) != KEEP;
-      makes_order[slot] = command_in(slot) != KEEP && make_way(account.orders[slot], command_in(slot), seen, has_acted);
+    for (int leg = 0; leg < shape.legs; ++leg) {
+      is_sent |= command_in(leg) != KEEP;
+      makes_order[leg] = command_in(leg) != KEEP && make_way(account.orders[leg], command_in(leg), seen, has_acted);
     }
     UNROLLED
-    for (int slot = 0; slot < shape.slots; ++slot)
-      if (makes_order[slot]) has_acted |= place(slot, command_in(slot), seen, top);
+    for (int leg = 0; leg < shape.legs; ++leg)
+      if (makes_order[leg]) has_acted |= place(leg, command_in(leg), seen, top);
     account.orders_in_flight -= is_sent, account.orders_acted += has_acted;
   }
 
@@ -72,7 +72,7 @@ struct Exchange {
     NO_UNROLL
     while (is_any_working() && account.event < last_event) {
       // Most events only move the queues. Fills stay out of their loop, so that on a GPU it is short.
-      int reaching[MOST_SLOTS];
+      int reaching[MOST_LEGS];
       bool may_fill;
       // Each event is loaded two turns early and its book one, so that no turn waits for memory.
       const auto event_at = [&](int offset) { return market.events[min(account.event + offset, last_event)]; };
@@ -94,19 +94,19 @@ struct Exchange {
   // Each working order's chance in the step from this row, by the depth at which it then stood.
   // A side has one draw, which goes to the order that is first in line. It never fills sooner than a queue would.
   DEVICE void draw_fills(int row_index, const Row& row) const {
-    bool is_drawn[MOST_SLOTS];
+    bool is_drawn[MOST_LEGS];
     UNROLLED
-    for (int slot = 0; slot < shape.slots; ++slot) {
-      Order& order = account.orders[slot];
+    for (int leg = 0; leg < shape.legs; ++leg) {
+      Order& order = account.orders[leg];
       const int depth = order.side ? depth_of(market, row, order.side, order.price) : ORDER_DEPTHS;
-      is_drawn[slot] = depth < ORDER_DEPTHS && own_lots_before(order) == 0 &&
+      is_drawn[leg] = depth < ORDER_DEPTHS && own_lots_before(order) == 0 &&
                        order.age >= market.fill_ages[(2LL * row_index + book_side(order.side)) * ORDER_DEPTHS + depth];
       if (order.side) order.age = min(order.age + 1, NEVER - 1);
     }
     UNROLLED
-    for (int slot = 0; slot < shape.slots; ++slot) {
-      Order& order = account.orders[slot];
-      const int lots = !is_drawn[slot] ? 0 : params.has_queues ? min(params.drawn_lots, order.earned) : params.drawn_lots;
+    for (int leg = 0; leg < shape.legs; ++leg) {
+      Order& order = account.orders[leg];
+      const int lots = !is_drawn[leg] ? 0 : params.has_queues ? min(params.drawn_lots, order.earned) : params.drawn_lots;
       order.earned = max(order.earned - lots, 0);
       if (lots > 0) fill_resting(order, lots, row.book);
     }
@@ -116,7 +116,7 @@ struct Exchange {
   DEVICE void force_close() const {
     account.arrived += 1;
     UNROLLED
-    for (int slot = 0; slot < shape.slots; ++slot) cut_to(account.orders[slot], 0);
+    for (int leg = 0; leg < shape.legs; ++leg) cut_to(account.orders[leg], 0);
     if (account.position == 0) return;
     const int side = -sign(account.position), met = current_book(), book = last_tradable(market, met), id = new_id(0);
     const Level touch = quote(market, book, -side, 0);
@@ -154,8 +154,8 @@ struct Exchange {
     if (rests(command)) return limit_price(market, params, account.parent, seen, side, command);
     int price = within_limit(account.parent, side, side * ANY_PRICE);
     UNROLLED
-    for (int slot = 0; slot < shape.slots && shape.slots > 1; ++slot) {
-      const Order& ours = account.orders[slot];
+    for (int leg = 0; leg < shape.legs && shape.legs > 1; ++leg) {
+      const Order& ours = account.orders[leg];
       if (ours.side == -side) price = side * min(side * price, side * ours.price - tick_at(market, seen, ours.price - (side > 0)));
     }
     return price;
@@ -172,14 +172,14 @@ struct Exchange {
     return !repeats && lots > 0;
   }
 
-  // How many lots a new order may have beside the other slots' orders. It has none if it would meet one of them at
+  // How many lots a new order may have beside the other legs' orders. It has none if it would meet one of them at
   // the price `reached`: a limit order's own, or the far touch.
   DEVICE int lots_beside_others(Terms terms, int reached) const {
-    if (shape.slots == 1) return terms.lots;
+    if (shape.legs == 1) return terms.lots;
     int room = min(room_for(params.mandate, account.position, terms.side), allowance());
     bool meets_ours = false;
     UNROLLED
-    for (int other = 0; other < shape.slots; ++other) {
+    for (int other = 0; other < shape.legs; ++other) {
       const Order& order = account.orders[other];
       room -= order.side == terms.side ? order.lots : 0;
       meets_ours |= order.side == -terms.side && terms.side * order.price <= terms.side * reached;
@@ -189,14 +189,14 @@ struct Exchange {
   }
 
   // It takes what the book offers up to its price, and a limit order rests with the remainder. False if it is refused.
-  DEVICE bool place(int slot, Command command, const Row& seen, Top top) const {
+  DEVICE bool place(int leg, Command command, const Row& seen, Top top) const {
     const Terms terms = allowed_terms(command);
     const bool is_limit = rests(command);
     const int side = terms.side, price = price_of(command, seen, side);
     const int lots = lots_beside_others(terms, is_limit ? price : top.of(-side).price);
-    if (shape.slots > 1 && lots == 0) return false;
+    if (shape.legs > 1 && lots == 0) return false;
     account.messages += 1;
-    const int id = new_id(slot), book = seen.arrival_book;
+    const int id = new_id(leg), book = seen.arrival_book;
     journal.record(*this, {is_limit ? Kind::LIMIT_ORDER : Kind::MARKET_ORDER, id, side, is_limit ? price : 0, lots, book});
     const int target = account.position + side * lots;
     Burst burst;
@@ -206,7 +206,7 @@ struct Exchange {
     const int left = magnitude(target - account.position);
     if (is_limit && top.is_tradable() && left > 0) {
       const int queue = size_at(market, book, top.of(side), side, price, params.depths);
-      account.orders[slot] = {double(queue), id, side, price, left, queue, 0, 0, shape.has_exact_queues ? account.event : 0};
+      account.orders[leg] = {double(queue), id, side, price, left, queue, 0, 0, shape.has_exact_queues ? account.event : 0};
     } else {
       journal.record(*this, {is_limit ? Kind::CANCEL : Kind::MARKET_CANCEL, id, side, is_limit ? price : 0, left, book});
     }
@@ -220,8 +220,8 @@ struct Exchange {
     for (int at = market.queue_news[account.event - 1].removals_end; at < end; ++at) {
       const Removal removal = market.removals[at];
       UNROLLED
-      for (int slot = 0; slot < shape.slots; ++slot) {
-        Order& order = account.orders[slot];
+      for (int leg = 0; leg < shape.legs; ++leg) {
+        Order& order = account.orders[leg];
         if (lots_in_queue(removal, order) > 0 && stood_ahead(removal, account.event, order))
           order.queue_ahead = max(order.queue_ahead - lots_in_queue(removal, order), 0.);
       }
@@ -253,8 +253,8 @@ struct Exchange {
   DEVICE bool on_book(int book, Top top) const {
     bool is_reached = false;
     UNROLLED
-    for (int slot = 0; slot < shape.slots; ++slot) {
-      Order& order = account.orders[slot];
+    for (int leg = 0; leg < shape.legs; ++leg) {
+      Order& order = account.orders[leg];
       if (order.side == 0) continue;
       is_reached |= top.reaches(order.side, order.price);
       const int size = size_at(market, book, top.of(order.side), order.side, order.price, params.depths);
@@ -273,10 +273,10 @@ struct Exchange {
   DEVICE bool on_trade(Event trade, int* reaching) const {
     bool is_reached = false;
     UNROLLED
-    for (int slot = 0; slot < shape.slots; ++slot) {
-      Order& order = account.orders[slot];
+    for (int leg = 0; leg < shape.legs; ++leg) {
+      Order& order = account.orders[leg];
       const int opposing_lots = -order.side * trade.trade_lots, ours = order.side * 2 * order.price, theirs = order.side * trade.trade_half_ticks;
-      reaching[slot] = 0;
+      reaching[leg] = 0;
       if (opposing_lots <= 0 || theirs > ours) continue;
       const bool is_through = theirs < ours;
       if (is_through) order.queue_ahead = order.level_size = 0;
@@ -285,12 +285,12 @@ struct Exchange {
       const double beyond_queue = is_exact ? lots_beyond(order, opposing_lots) : opposing_lots - order.queue_ahead;
       if (!is_exact) order.queue_ahead = beyond_queue < 0 ? -beyond_queue : 0;
       // An estimated queue is rounded to whole lots.
-      if (beyond_queue > 0) reaching[slot] = int(beyond_queue + 0.5) - own_lots_before(order);
+      if (beyond_queue > 0) reaching[leg] = int(beyond_queue + 0.5) - own_lots_before(order);
       if (shape.draws_fills && !is_through) {
-        order.earned += max(min(reaching[slot], order.lots - order.earned), 0);
-        reaching[slot] = 0;
+        order.earned += max(min(reaching[leg], order.lots - order.earned), 0);
+        reaching[leg] = 0;
       }
-      is_reached |= reaching[slot] > 0;
+      is_reached |= reaching[leg] > 0;
     }
     return is_reached;
   }
@@ -299,11 +299,11 @@ struct Exchange {
   DEVICE void fill_all(Event event, Top top, const int* reaching) const {
     const bool is_trade = event.trade_lots != 0;
     NO_UNROLL
-    for (int turn = 0; turn < (is_trade ? 1 : shape.slots); ++turn) {
+    for (int turn = 0; turn < (is_trade ? 1 : shape.legs); ++turn) {
       UNROLLED
-      for (int slot = 0; slot < shape.slots; ++slot) {
-        Order& order = account.orders[slot];
-        int lots = is_trade ? reaching[slot] : 0;
+      for (int leg = 0; leg < shape.legs; ++leg) {
+        Order& order = account.orders[leg];
+        int lots = is_trade ? reaching[leg] : 0;
         if (!is_trade && order.side != 0 && top.reaches(order.side, order.price) && own_lots_before(order) == 0)
           sweep(event.book, top.of(-order.side), order.side, order.price, order.lots, false, [&](int, int taking) { lots += taking; });
         if (lots > 0) fill_resting(order, lots, event.book - !is_trade);
@@ -315,8 +315,8 @@ struct Exchange {
   DEVICE int own_lots_before(const Order& order) const {
     int lots = 0;
     UNROLLED
-    for (int slot = 0; slot < shape.slots; ++slot) {
-      const Order& other = account.orders[slot];
+    for (int leg = 0; leg < shape.legs; ++leg) {
+      const Order& other = account.orders[leg];
       const bool is_before = other.price == order.price ? other.id < order.id : order.side * other.price > order.side * order.price;
       if (other.side == order.side && is_before) lots += other.lots;
     }
@@ -380,11 +380,11 @@ struct Exchange {
   DEVICE bool is_any_working() const {
     bool found = false;
     UNROLLED
-    for (int slot = 0; slot < shape.slots; ++slot) found |= account.orders[slot].side != 0;
+    for (int leg = 0; leg < shape.legs; ++leg) found |= account.orders[leg].side != 0;
     return shape.has_limit_orders && found;
   }
 
   DEVICE int current_book() const { return market.events[account.event].book; }
   DEVICE int last_sent_from() const { return account.start + max(account.arrived - 1, 0); }
-  DEVICE int new_id(int slot) const { return (account.arrived - 1) * shape.slots + slot; }
+  DEVICE int new_id(int leg) const { return (account.arrived - 1) * shape.legs + leg; }
 };

@@ -21,7 +21,7 @@ struct HostBatch {
   const void* on_depth;  // a fill plugin's own function, or null
   Account* accounts;
   Sweep* sweeps;       // [episodes, side, MOST_SWEEPS]
-  long long* sent;     // [episodes, horizon, slots]
+  long long* sent;     // [episodes, horizon, legs]
   LedgerLine* ledger;  // [episodes, horizon]
   long long episodes;
 };
@@ -39,7 +39,7 @@ struct PluggedQueue {
 using HostExchange = Exchange<PluggedQueue, Shape, JournalWriter>;
 
 Sent sent_by(const HostBatch& batch, Index episode) {
-  return {(unsigned long long*)batch.sent + episode * batch.params->horizon * batch.shape.slots, batch.shape};
+  return {(unsigned long long*)batch.sent + episode * batch.params->horizon * batch.shape.legs, batch.shape};
 }
 
 CounterRng draws_of(const HostBatch& batch, Index episode) {
@@ -50,7 +50,7 @@ void advance(const HostBatch& batch, const SimParams& params, Index episode, con
   Account& account = batch.accounts[episode];
   const HostExchange exchange{batch.market, params, account, batch.sweeps + episode * 2 * MOST_SWEEPS, batch.shape, {batch.on_depth}, {batch.journal}};
   Sent sent = sent_by(batch, episode);
-  for (Index i = 0; i < steps; ++i, commands += batch.shape.slots) {
+  for (Index i = 0; i < steps; ++i, commands += batch.shape.legs) {
     const Row* row = batch.market.rows + account.start + account.step;
     LedgerLine& line = batch.ledger[episode * params.horizon + account.step];
     line = Step<HostExchange, Sent>{exchange, sent, row[0], row[1]}.play(commands);
@@ -65,7 +65,7 @@ void fetch_step(const HostBatch& batch, const SimParams& params, Index episode) 
   const Index line = episode * params.horizon + account.step;
   __builtin_prefetch(batch.market.rows + account.start + account.step + 1);
   __builtin_prefetch(batch.ledger + line, 1);
-  __builtin_prefetch(batch.sent + line * batch.shape.slots, 1);
+  __builtin_prefetch(batch.sent + line * batch.shape.legs, 1);
 }
 
 template <class Use>
@@ -73,7 +73,7 @@ void with_adapter(const HostBatch& batch, Index episode, Use use) {
   const Account& account = batch.accounts[episode];
   const Row& row = batch.market.rows[account.start + account.step];
   const int in_flight = lots_in_flight(*batch.params, account, sent_by(batch, episode));
-  if (batch.shape.slots == 1) use(Adapter{*batch.params, account, row, in_flight});
+  if (batch.shape.legs == 1) use(Adapter{*batch.params, account, row, in_flight});
   else use(QuoteAdapter{*batch.params, account, row, in_flight});
 }
 
@@ -107,38 +107,38 @@ EXPORT void draw_first(const HostBatch& batch, float* uniforms, Index uniform_co
   for (Index episode = 0; episode < batch.episodes; ++episode) uniforms[episode * uniform_count] = draws_of(batch, episode)[0];
 }
 
-// `commands` is [episodes, steps, slots]. It does nothing, and returns 0, if an episode has fewer steps left.
+// `commands` is [episodes, steps, legs]. It does nothing, and returns 0, if an episode has fewer steps left.
 EXPORT int advance_all(const HostBatch& batch, const Command* commands, Index steps) {
   const SimParams params = *batch.params;
   for (Index episode = 0; episode < batch.episodes; ++episode)
     if (batch.accounts[episode].step + steps > params.horizon) return 0;
   for (Index episode = 0; episode < batch.episodes; ++episode) {
     if (episode + AHEAD < batch.episodes) fetch_step(batch, params, episode + AHEAD);
-    advance(batch, params, episode, commands + episode * steps * batch.shape.slots, steps);
+    advance(batch, params, episode, commands + episode * steps * batch.shape.legs, steps);
   }
   return 1;
 }
 
-// One step. `table` is [actions, slots].
+// One step. `table` is [actions, legs].
 EXPORT void act_some(const HostBatch& batch, Index first, Index count, const Command* table, const int* actions) {
   const SimParams params = *batch.params;
-  for (Index i = 0; i < count; ++i) advance(batch, params, first + i, table + actions[i] * batch.shape.slots, 1);
+  for (Index i = 0; i < count; ++i) advance(batch, params, first + i, table + actions[i] * batch.shape.legs, 1);
 }
 
 EXPORT void commands_for(const HostBatch& batch, const float* points, Command* commands) {
-  for (Index episode = 0; episode < batch.episodes; ++episode, points += POINT_WIDTH, commands += batch.shape.slots)
+  for (Index episode = 0; episode < batch.episodes; ++episode, points += POINT_WIDTH, commands += batch.shape.legs)
     with_adapter(batch, episode, [&](auto adapter) { adapter.commands_for(*batch.params, batch.accounts[episode].carried, points, commands); });
 }
 
 // `params` has the gate and the size under which the commands were meant.
 EXPORT void points_for(const HostBatch& given, const SimParams& params, const Command* commands, const float* places, float* points) {
-  const Command WAIT[MOST_SLOTS] = {};
+  const Command WAIT[MOST_LEGS] = {};
   HostBatch batch = given;
   batch.params = &params;
-  for (Index episode = 0; episode < batch.episodes; ++episode, commands += batch.shape.slots, places += POINT_WIDTH, points += POINT_WIDTH) {
+  for (Index episode = 0; episode < batch.episodes; ++episode, commands += batch.shape.legs, places += POINT_WIDTH, points += POINT_WIDTH) {
     const Account& account = batch.accounts[episode];
     const Row& row = batch.market.rows[account.start + account.step];
-    const Command* action = passes_gate(params, account.parent, account.position, row.confidence, commands, batch.shape.slots) ? commands : WAIT;
+    const Command* action = passes_gate(params, account.parent, account.position, row.confidence, commands, batch.shape.legs) ? commands : WAIT;
     with_adapter(batch, episode, [&](auto adapter) { adapter.point_for(batch.market, params, account, row, action, places, points); });
   }
 }
@@ -168,9 +168,9 @@ EXPORT void track_limit_price(const HostBatch& batch, Command command, Index ste
   }
 }
 
-// `actions` and `instructions` are [episodes, slots].
+// `actions` and `instructions` are [episodes, legs].
 EXPORT void preview_action(const HostBatch& batch, const Command* actions, Instruction* instructions) {
-  for (Index episode = 0, at = 0; episode < batch.episodes; ++episode, at += batch.shape.slots)
+  for (Index episode = 0, at = 0; episode < batch.episodes; ++episode, at += batch.shape.legs)
     preview(batch.market, *batch.params, batch.accounts[episode], sent_by(batch, episode), actions + at, instructions + at);
 }
 

@@ -13,38 +13,38 @@ struct Instruction {
 template <class Exchange>
 DEVICE void intend(const Exchange& exchange, const Command* action, const Row& row, Instruction* instructions) {
   Account& account = exchange.account;
-  bool makes_order[MOST_SLOTS], has_acted = false;
+  bool makes_order[MOST_LEGS], has_acted = false;
   account.arrived += 1;
-  for (int slot = 0; slot < exchange.shape.slots; ++slot) {
-    const auto [side, lots] = exchange.allowed_terms(action[slot]);
-    const bool is_dropped = action[slot] == KEEP || (lots > 0 && lots > room_for(exchange.params.mandate, account.position, side));
-    instructions[slot] = is_dropped ? Instruction{}
-                         : lots     ? Instruction{kind_of(action[slot]), side, lots, exchange.price_of(action[slot], row, side)}
+  for (int leg = 0; leg < exchange.shape.legs; ++leg) {
+    const auto [side, lots] = exchange.allowed_terms(action[leg]);
+    const bool is_dropped = action[leg] == KEEP || (lots > 0 && lots > room_for(exchange.params.mandate, account.position, side));
+    instructions[leg] = is_dropped ? Instruction{}
+                         : lots     ? Instruction{kind_of(action[leg]), side, lots, exchange.price_of(action[leg], row, side)}
                                     : Instruction{CANCEL, 0, 0, 0};
-    makes_order[slot] = !is_dropped && exchange.make_way(account.orders[slot], action[slot], row, has_acted);
+    makes_order[leg] = !is_dropped && exchange.make_way(account.orders[leg], action[leg], row, has_acted);
   }
-  for (int slot = 0; slot < exchange.shape.slots; ++slot) {
-    if (!makes_order[slot]) continue;
-    auto& [kind, side, lots, price] = instructions[slot];
-    price = exchange.price_of(action[slot], row, side);  // the other slots have changed since
-    lots = exchange.lots_beside_others(exchange.allowed_terms(action[slot]), kind == LIMIT ? price : touch(row, -side));
-    if (lots == 0) instructions[slot] = {CANCEL, 0, 0, 0};
+  for (int leg = 0; leg < exchange.shape.legs; ++leg) {
+    if (!makes_order[leg]) continue;
+    auto& [kind, side, lots, price] = instructions[leg];
+    price = exchange.price_of(action[leg], row, side);  // the other legs have changed since
+    lots = exchange.lots_beside_others(exchange.allowed_terms(action[leg]), kind == LIMIT ? price : touch(row, -side));
+    if (lots == 0) instructions[leg] = {CANCEL, 0, 0, 0};
     else if (kind == MARKET) account.position += side * lots;
-    else account.orders[slot] = {0, 0, side, price, lots, 0, 0, 0, 0};
+    else account.orders[leg] = {0, 0, side, price, lots, 0, 0, 0, 0};
   }
 }
 
-// What the gate and the exchange will make of an action, after those that are in flight. There is one for each slot.
+// What the gate and the exchange will make of an action, after those that are in flight. There is one for each leg.
 template <class Sent>
 DEVICE void preview(const MarketData& market, const SimParams& params, Account account, const Sent& sent, const Command* action,
                     Instruction* instructions) {
   const Exchange<Queue, Shape> exchange{market, params, account, nullptr, sent.shape};
   const Row* const rows = market.rows + account.start;
-  const bool goes_out = passes_gate(params, account.parent, account.position, rows[account.step].confidence, action, sent.shape.slots);
+  const bool goes_out = passes_gate(params, account.parent, account.position, rows[account.step].confidence, action, sent.shape.legs);
   for (int step = account.arrived; step <= account.step; ++step) {
-    Command commands[MOST_SLOTS];
-    for (int slot = 0; slot < sent.shape.slots; ++slot)
-      commands[slot] = step < account.step ? sent.at(account.step, step, slot) : goes_out ? action[slot] : KEEP;
+    Command commands[MOST_LEGS];
+    for (int leg = 0; leg < sent.shape.legs; ++leg)
+      commands[leg] = step < account.step ? sent.at(account.step, step, leg) : goes_out ? action[leg] : KEEP;
     intend(exchange, commands, rows[step], instructions);
   }
 }
@@ -96,16 +96,16 @@ struct RealOrder {
 
 struct RealAccount {
   long long position, lots_in_flight;
-  RealOrder orders[MOST_SLOTS];
+  RealOrder orders[MOST_LEGS];
 };
 
 // The queue model follows a real order from the last row to the event `now`. Only the gateway says what fills.
 template <class Fill>
-DEVICE Order followed(const MarketData& market, const SimParams& params, const Account& account, Shape shape, Fill fill, int slot,
+DEVICE Order followed(const MarketData& market, const SimParams& params, const Account& account, Shape shape, Fill fill, int leg,
                       const RealOrder& real, int now) {
   Account alone{};
   const Exchange<Fill, Shape> exchange{market, params, alone, nullptr, shape, fill};
-  Order& order = alone.orders[0] = account.orders[slot];
+  Order& order = alone.orders[0] = account.orders[leg];
   const int side = sign(real.lots), price = real.price;
   alone.event = account.event;
   if (real.joins_ns || order.side != side || order.price != price) {
@@ -116,7 +116,7 @@ DEVICE Order followed(const MarketData& market, const SimParams& params, const A
     order = {double(queue), 0, side, price, 0, queue, 0, 0, alone.event};
   }
   order.lots = magnitude(int(real.lots));
-  for (int reaching[MOST_SLOTS]; alone.event < now;) {
+  for (int reaching[MOST_LEGS]; alone.event < now;) {
     const Event event = market.events[++alone.event];
     const Top top = top_of(market, event.book);
     if (shape.has_exact_queues) exchange.apply_removals();
@@ -131,14 +131,14 @@ template <class Sent, class Fill>
 DEVICE void adopt(const MarketData& market, const SimParams& params, Account& account, Sent& sent, Fill fill, const RealAccount& real, int step) {
   const int bought = real.position - account.position, now = market.rows[step].event;
   Burst{}.add(params, account.shift, market.row_ns[step], sign(bought), magnitude(bought), 0);
-  for (int slot = 0; slot < sent.shape.slots; ++slot) {
-    const RealOrder& given = real.orders[slot];
-    Order& order = account.orders[slot] = given.lots ? followed(market, params, account, sent.shape, fill, slot, given, now) : Order{};
+  for (int leg = 0; leg < sent.shape.legs; ++leg) {
+    const RealOrder& given = real.orders[leg];
+    Order& order = account.orders[leg] = given.lots ? followed(market, params, account, sent.shape, fill, leg, given, now) : Order{};
     if (given.lots && given.queue_ahead >= 0) order.queue_ahead = given.queue_ahead;
   }
   account.step = step, account.event = now, account.position = real.position;
   account.orders_in_flight = step > 0 && real.lots_in_flight != 0;
   account.arrived = step - account.orders_in_flight;
   const Command in_flight = make_command(MARKET, sign(real.lots_in_flight), magnitude(int(real.lots_in_flight)));
-  for (int slot = 0; slot < sent.shape.slots && account.orders_in_flight; ++slot) sent.add(step - 1, slot, slot ? KEEP : in_flight);
+  for (int leg = 0; leg < sent.shape.legs && account.orders_in_flight; ++leg) sent.add(step - 1, leg, leg ? KEEP : in_flight);
 }

@@ -5,7 +5,7 @@
 struct InputLayout {
   int market;  // how many
   int has_adapter;
-  int orders;  // slots whose working orders are shown
+  int orders;  // legs whose working orders are shown
   int has_side;
   int has_countdown;
   int has_parent;
@@ -42,7 +42,7 @@ DEVICE void observe_account(InputLayout layout, const MarketData& market, const 
   const int max_position = account.parent.lots ? account.parent.lots : params.mandate.max_position;
   const int steps = steps_of(params, account.parent), step = account.parent.lots ? min(account.step, steps) : account.step;
   int at = layout.market;
-  if (layout.has_adapter && sent.shape.slots == 1) {
+  if (layout.has_adapter && sent.shape.legs == 1) {
     observation[at++] = account.carried;
     observation[at++] = ratio(account.orders[0].lots, max_position);
   }
@@ -50,9 +50,9 @@ DEVICE void observe_account(InputLayout layout, const MarketData& market, const 
   observation[at++] = ratio(step, steps);
   observation[at++] = ratio(account.side * lots_in_flight(params, account, sent), max_position);
   UNROLLED
-  for (int slot = 0; slot < sent.shape.slots; ++slot) {
-    if (slot >= layout.orders) break;
-    const Order& order = account.orders[slot];
+  for (int leg = 0; leg < sent.shape.legs; ++leg) {
+    if (leg >= layout.orders) break;
+    const Order& order = account.orders[leg];
     const int side = order.side, behind_touch = side * (touch(row, side) - order.price);
     const int tick = price_step_at(market, params, account.parent, row, touch(row, side)) * params.units_a_tick;
     observation[at++] = account.side * side;

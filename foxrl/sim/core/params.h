@@ -36,14 +36,14 @@ struct SimParams {
   float exploration;
   int stays_open;  // 1: nothing is closed at the horizon, since a live close meets books that are still to come
   int explore;     // 0 plays greedily, whatever the selector
-  int first_slot;  // of the replay, for the first episode
+  int first_entry;  // of the replay, for the first episode
   int idle;        // 1: this member of a population has ended
   int non_finite;  // set by the device if the network gave NaN or infinity
 };
 
 // What a batch needs of the exchange. A kernel has these as constants, and so leaves out the code of the rest.
 struct Shape {
-  int slots, has_limit_orders, has_impact, draws_fills, has_exact_queues;
+  int legs, has_limit_orders, has_impact, draws_fills, has_exact_queues;
 };
 
 // A controller's attenuation shrinks orders to one lot at the least. It leaves those that only lower risk as they are.

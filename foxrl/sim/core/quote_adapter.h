@@ -13,15 +13,15 @@ struct QuoteAdapter {
   DEVICE QuoteAdapter(const SimParams& params, const Account& account, const Row& row, int in_flight)
       : position(account.position + in_flight), spread_ticks((row.ask - row.bid - 1) / params.units_a_tick + 1) {}
 
-  static DEVICE int side_in(int slot) { return 1 - 2 * slot; }
+  static DEVICE int side_in(int leg) { return 1 - 2 * leg; }
 
   DEVICE void commands_for(const SimParams&, float&, const float* point, Command* commands) const {
     bool closes = false;
     UNROLLED
-    for (int slot = 0; slot < POINT_WIDTH; ++slot) {
-      const double place = product(point[slot] + 1., CELLS / 2.);
-      commands[slot] = quote_at(side_in(slot), place);
-      closes |= place >= CLOSE && side_in(slot) * position < 0;
+    for (int leg = 0; leg < POINT_WIDTH; ++leg) {
+      const double place = product(point[leg] + 1., CELLS / 2.);
+      commands[leg] = quote_at(side_in(leg), place);
+      closes |= place >= CLOSE && side_in(leg) * position < 0;
     }
     if (closes) commands[0] = make_command(MARKET, 0, 0), commands[1] = CANCEL;
   }
@@ -38,18 +38,18 @@ struct QuoteAdapter {
   DEVICE void point_for(const MarketData& market, const SimParams& params, const Account& account, const Row& row, const Command* commands,
                         const float* within, float* point) const {
     const bool closes = kind_of(commands[0]) == MARKET || kind_of(commands[1]) == MARKET;
-    for (int slot = 0; slot < POINT_WIDTH; ++slot) {
-      const int side = side_in(slot);
-      const Order& working = account.orders[slot];
-      const bool is_kept = commands[slot] == KEEP && working.side == side;
+    for (int leg = 0; leg < POINT_WIDTH; ++leg) {
+      const int side = side_in(leg);
+      const Order& working = account.orders[leg];
+      const bool is_kept = commands[leg] == KEEP && working.side == side;
       double low = closes && side * position < 0 ? CLOSE : OFF, width = 1;
-      if (!closes && (is_kept || kind_of(commands[slot]) == LIMIT)) {
-        const int price = is_kept ? working.price : limit_price(market, params, account.parent, row, side, commands[slot]);
+      if (!closes && (is_kept || kind_of(commands[leg]) == LIMIT)) {
+        const int price = is_kept ? working.price : limit_price(market, params, account.parent, row, side, commands[leg]);
         const int ticks = max(-SPREADS_BEHIND * spread_ticks, min(side * (price - touch(row, side)) / params.units_a_tick, most_inside()));
         width = ticks < 0 ? 1. / (SPREADS_BEHIND * spread_ticks) : ticks > 0 ? 1. / most_inside() : 1.;
         low = ticks > 0 ? INSIDE + (ticks - 1) * width : TOUCH + ticks * width;
       }
-      point[slot] = Adapter::inside(low, low + width, within[slot]) * 2 / CELLS - 1;
+      point[leg] = Adapter::inside(low, low + width, within[leg]) * 2 / CELLS - 1;
     }
   }
 

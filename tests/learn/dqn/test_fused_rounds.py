@@ -72,7 +72,7 @@ def gradient_in_float64(agent, online, target):
     observations, actions, rewards = (part[: dqn_config.episodes].cpu() for part in seen)
     if dqn_config.terminal_reward:
         rewards = torch.nn.functional.pad(rewards.sum(1, keepdim=True), (ctx.training_data.steps - 1, 0))
-    sizes = dqn_config.slots, ctx.training_data.steps, online.inputs, dqn_config.n_step
+    sizes = dqn_config.entries, ctx.training_data.steps, online.inputs, dqn_config.n_step
     replay = Replay(*sizes, torch.device("cpu"), dqn_config.position_input)
     experience = Experience(observations, actions, rewards / float(hyperparams["reward_scale"]))
     replay.add(experience, lengths, np.zeros(len(lengths), bool), float(hyperparams["gamma"]))

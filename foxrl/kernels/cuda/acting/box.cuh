@@ -3,12 +3,12 @@
 #include "batch.cuh"
 #include "sim/core/quote_adapter.h"
 
-template <int SLOTS> struct AdapterFor { using Type = QuoteAdapter; };
+template <int COUNT> struct AdapterFor { using Type = QuoteAdapter; };
 template <> struct AdapterFor<1> { using Type = Adapter; };
 
 struct OrderSender {
   static constexpr int WIDTH = POINT_WIDTH;
-  AdapterFor<ORDER_SLOTS>::Type adapter;
+  AdapterFor<LEGS>::Type adapter;
 
   // A lane that does not play has no orders to read.
   template <class Sent>

@@ -12,7 +12,7 @@ struct OrderSender {
   DEVICE void write(const SimParams&, Account&, const Number* action, Action* stored, Command* commands) const {
     *stored = *action;
 #pragma unroll
-    for (int slot = 0; slot < ORDER_SLOTS; ++slot) commands[slot] = command_of(*action, slot);
+    for (int leg = 0; leg < LEGS; ++leg) commands[leg] = command_of(*action, leg);
   }
 };
 

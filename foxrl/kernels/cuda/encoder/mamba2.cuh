@@ -1,6 +1,6 @@
 // Reference: Mamba2.step in plugins/encoder/mamba2.py.
-// The window is a ring in which a step writes one slot. Decay is kept for each slot and head, not applied to x.
-// A worker always has the same channels and slots, so most of an episode's past stays in its registers.
+// The window is a ring in which a step writes one entry. Decay is kept for each entry and head, not applied to x.
+// A worker always has the same channels and entries, so most of an episode's past stays in its registers.
 #pragma once
 #include "dense.cuh"
 
@@ -25,18 +25,18 @@ struct Mamba2 {
   static constexpr int SCRATCH = PROJECTED + HEADS + WINDOW * HEADS + PARTS + WORKERS;
   static constexpr int MEMORY = WINDOW * D;
 
-  static constexpr int WORKER_CHANNELS = ceil_div(MIXED, WORKERS), WORKER_SLOTS = ceil_div(WINDOW, WORKERS);
+  static constexpr int WORKER_CHANNELS = ceil_div(MIXED, WORKERS), WORKER_ENTRIES = ceil_div(WINDOW, WORKERS);
   // Unrolled loops keep the arrays in registers. Large ones cannot stay there, and would only slow nvcc.
-  static constexpr int UNROLL = 3 * WORKER_CHANNELS + WORKER_SLOTS * (STATE + HEADS) <= 128 ? 128 : 1;
-  float history[WORKER_CHANNELS][TAPS - 1] = {}, past_b[WORKER_SLOTS][STATE] = {}, past_dt[WORKER_SLOTS][HEADS] = {};
+  static constexpr int UNROLL = 3 * WORKER_CHANNELS + WORKER_ENTRIES * (STATE + HEADS) <= 128 ? 128 : 1;
+  float history[WORKER_CHANNELS][TAPS - 1] = {}, past_b[WORKER_ENTRIES][STATE] = {}, past_dt[WORKER_ENTRIES][HEADS] = {};
 
   static DEVICE float silu(float x) { return x * sigmoid(x); }
   static DEVICE float softplus(float x) { return x > 20 ? x : log1pf(fast_exp(x)); }
   static DEVICE float4 taps_of(const float* weights, int i) { return reinterpret_cast<const float4*>(weights + CONV)[i]; }
 
   DEVICE void step(const float* weights, Tile observation, Tile features, Tile scratch, Memory past_x, int step) {
-    const Column z = scratch.column(lane()), x = z + D, dt = x + MIXED, decay = dt + HEADS, slot_weight = decay + HEADS;
-    const Column squares = slot_weight + WINDOW * HEADS;
+    const Column z = scratch.column(lane()), x = z + D, dt = x + MIXED, decay = dt + HEADS, entry_weight = decay + HEADS;
+    const Column squares = entry_weight + WINDOW * HEADS;
     const Tile norms = scratch + (SCRATCH - WORKERS);
     const int newest = step % WINDOW;
 
@@ -51,12 +51,12 @@ struct Mamba2 {
       decay[head] = fast_exp(-step_size * fast_exp(weights[LOG_RATE + head]));
     }
     sync_workers();
-    weigh_slots(x + D, x + D + STATE, dt, decay, slot_weight, newest);
+    weigh_entries(x + D, x + D + STATE, dt, decay, entry_weight, newest);
     for (int i = worker(); i < D; i += WORKERS) past_x[newest * D + i] = x[i];
     sync_workers();
 
 #pragma unroll 1
-    for (int part = worker(); part < PARTS; part += WORKERS) squares[part] = gate(weights, z, x, slot_weight, past_x, part);
+    for (int part = worker(); part < PARTS; part += WORKERS) squares[part] = gate(weights, z, x, entry_weight, past_x, part);
     sync_workers();
 
     // The norm is one number for the whole vector, so it can come after the output layer.
@@ -70,15 +70,15 @@ struct Mamba2 {
   }
 
   // Puts the gated sums of some channels in place of their z, and returns the sum of their squares.
-  static DEVICE float gate(const float* weights, Column z, Column x, Column slot_weight, Memory past_x, int part) {
+  static DEVICE float gate(const float* weights, Column z, Column x, Column entry_weight, Memory past_x, int part) {
     float squares = 0;
     for (int first = TOGETHER * part; first < D; first += TOGETHER * PARTS) {
       const int head = first / HEAD_WIDTH;
       float y[TOGETHER] = {};
 #pragma unroll 16
-      for (int slot = 0; slot < WINDOW; ++slot)
+      for (int entry = 0; entry < WINDOW; ++entry)
 #pragma unroll
-        for (int j = 0; j < TOGETHER; ++j) y[j] += slot_weight[slot * HEADS + head] * past_x[slot * D + first + j];
+        for (int j = 0; j < TOGETHER; ++j) y[j] += entry_weight[entry * HEADS + head] * past_x[entry * D + first + j];
 #pragma unroll
       for (int j = 0; j < TOGETHER; ++j) {
         const int i = first + j;
@@ -107,12 +107,12 @@ struct Mamba2 {
       if (worker() * WORKER_CHANNELS + k < MIXED) mixed[worker() * WORKER_CHANNELS + k] = silu(sums[k]);
   }
 
-  DEVICE void weigh_slots(Column b, Column c, Column dt, Column decay, Column slot_weight, int newest) {
+  DEVICE void weigh_entries(Column b, Column c, Column dt, Column decay, Column entry_weight, int newest) {
 #pragma unroll UNROLL
-    for (int k = 0; k < WORKER_SLOTS; ++k) {
-      const int slot = worker() + k * WORKERS;
-      if (slot >= WINDOW) continue;
-      if (slot == newest) {
+    for (int k = 0; k < WORKER_ENTRIES; ++k) {
+      const int entry = worker() + k * WORKERS;
+      if (entry >= WINDOW) continue;
+      if (entry == newest) {
 #pragma unroll UNROLL
         for (int i = 0; i < STATE; ++i) past_b[k][i] = b[i];
       }
@@ -120,9 +120,9 @@ struct Mamba2 {
 #pragma unroll UNROLL
       for (int i = 0; i < STATE; ++i) overlap += c[i] * past_b[k][i];
 #pragma unroll UNROLL
-      for (int head = 0; head < HEADS; ++head) past_dt[k][head] = slot == newest ? dt[head] : past_dt[k][head] * decay[head];
+      for (int head = 0; head < HEADS; ++head) past_dt[k][head] = entry == newest ? dt[head] : past_dt[k][head] * decay[head];
 #pragma unroll UNROLL
-      for (int head = 0; head < HEADS; ++head) slot_weight[slot * HEADS + head] = past_dt[k][head] * overlap;
+      for (int head = 0; head < HEADS; ++head) entry_weight[entry * HEADS + head] = past_dt[k][head] * overlap;
     }
   }
 };

@@ -8,7 +8,7 @@ template <int IN, int ACTIONS, int ATOMS, bool CAUTIOUS>
 struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN, ACTIONS, ATOMS>> {
   using Net = C51<IN, ACTIONS, ATOMS, CAUTIOUS>;
   using Picked = typename Learning::PickedOutputs;
-  static constexpr int SLOTS = Picked::SLOTS, PER_LANE = Picked::PER_LANE, SCRATCH = 2 * SLOTS + 1;
+  static constexpr int ENTRIES = Picked::ENTRIES, PER_LANE = Picked::PER_LANE, SCRATCH = 2 * ENTRIES + 1;
   static constexpr float WHOLE_MASS = 1 << 30;  // in integers, whose sums do not depend on their order
 
   // One row's softmax, spread over a team.
@@ -38,7 +38,7 @@ struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN,
   };
 
   static DEVICE void learn(Outputs online, Outputs target, Tile chooser, Transitions& steps, Gradients gradients, Tile scratch) {
-    const Tile logits = scratch, next_logits = logits + SLOTS;
+    const Tile logits = scratch, next_logits = logits + ENTRIES;
     // In the place of a row's next logits, once its team has read those.
     const auto mass_on = [&](int atom, int row) { return reinterpret_cast<int*>(&next_logits(atom, row)); };
     const typename Net::Settings settings = Net::settings(online.weights);
@@ -61,7 +61,7 @@ struct Learning<C51<IN, ACTIONS, ATOMS, CAUTIOUS>> : PickedOutputs<PerAction<IN,
         for (int j = 0; j < PER_LANE; ++j) moved[j] = compress_losses(moved[j], settings.knee);
       }
 #pragma unroll
-      for (int j = 0; j < PER_LANE; ++j) {  // a slot without an atom has no chance, and so adds nothing
+      for (int j = 0; j < PER_LANE; ++j) {  // an entry without an atom has no chance, and so adds nothing
         const AtomProjection landing(moved[j], settings.lowest, atoms_a_unit, ATOMS);
         const float mass = next.chance[j] * WHOLE_MASS, upper = mass * (landing.place - landing.below);
         atomicAdd(mass_on(landing.below, row), __float2int_rn(mass - upper));

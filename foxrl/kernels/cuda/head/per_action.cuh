@@ -1,13 +1,13 @@
-// A layer with COUNT outputs for each action. Reference: ReturnsHead._in_slots in plugins/head/returns.py.
-// An action's outputs never leave the registers. They are slots, in an order that gives each lane of a quad a run of
+// A layer with COUNT outputs for each action. Reference: ReturnsHead._in_entries in plugins/head/returns.py.
+// An action's outputs never leave the registers. They are entries, in an order that gives each lane of a quad a run of
 // neighbours.
 #pragma once
 #include "dense.cuh"
 
 template <int IN, int ACTIONS_, int COUNT_>
 struct PerAction {
-  static constexpr int ACTIONS = ACTIONS_, COUNT = COUNT_, RUN = ceil_div(COUNT, 4), BLOCKS = ceil_div(RUN, 2), SLOTS = BLOCK * BLOCKS;
-  using Layer = Dense<IN, SLOTS>;
+  static constexpr int ACTIONS = ACTIONS_, COUNT = COUNT_, RUN = ceil_div(COUNT, 4), BLOCKS = ceil_div(RUN, 2), ENTRIES = BLOCK * BLOCKS;
+  using Layer = Dense<IN, ENTRIES>;
   static constexpr int WEIGHTS = ACTIONS * Layer::WEIGHTS, TASKS = ACTIONS * BANDS;
 
   // `visit(action, row, run)` gets this lane's run of outputs, with `beyond` after the last.

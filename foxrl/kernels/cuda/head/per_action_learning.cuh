@@ -41,10 +41,10 @@ struct PickedRows {
 template <class Net>
 struct PickedOutputs {
   using Layer = typename Net::Layer;
-  static constexpr int SLOTS = Net::SLOTS, PER_LANE = SLOTS / TEAM, IN_AT_ONCE = Layer::IN_BLOCKS < 4 ? Layer::IN_BLOCKS : 4;
+  static constexpr int ENTRIES = Net::ENTRIES, PER_LANE = ENTRIES / TEAM, IN_AT_ONCE = Layer::IN_BLOCKS < 4 ? Layer::IN_BLOCKS : 4;
   static constexpr bool NEEDS_ONLINE_VALUES = false;
 
-  // A lane of a row's team has its place in each block of slots, and its j-th is this output.
+  // A lane of a row's team has its place in each block of entries, and its j-th is this output.
   static DEVICE int output(int place, int j) { return place / 2 * Net::RUN + 2 * j + place % 2; }
   static DEVICE bool is_output(int place, int j) { return 2 * j + place % 2 < Net::RUN && output(place, j) < Net::COUNT; }
 
@@ -67,7 +67,7 @@ struct PickedOutputs {
     each_band(picks, first_task, [&](int action, TwoRows rows, int count) {
       float sums[Net::BLOCKS][4];
       Layer::band(network.weights + action * Layer::WEIGHTS, network.features, 0, TwoRows{source(rows[0]), source(rows[1])}, sums);
-      each_sum<SLOTS>(sums, outputs, 0, rows, count, [](float sum, float& output) { output = sum; });
+      each_sum<ENTRIES>(sums, outputs, 0, rows, count, [](float sum, float& output) { output = sum; });
     });
   }
 

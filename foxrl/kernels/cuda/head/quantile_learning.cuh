@@ -7,11 +7,11 @@ template <int IN, int ACTIONS, int QUANTILES>
 struct Learning<Quantile<IN, ACTIONS, QUANTILES>> : PickedOutputs<PerAction<IN, ACTIONS, QUANTILES>> {
   using Net = Quantile<IN, ACTIONS, QUANTILES>;
   using Picked = typename Learning::PickedOutputs;
-  static constexpr int SLOTS = Picked::SLOTS, PER_LANE = Picked::PER_LANE, SCRATCH = 2 * SLOTS;
+  static constexpr int ENTRIES = Picked::ENTRIES, PER_LANE = Picked::PER_LANE, SCRATCH = 2 * ENTRIES;
   static constexpr float EACH = 1.f / QUANTILES;
 
   static DEVICE void learn(Outputs online, Outputs target, Tile chooser, Transitions& steps, Gradients gradients, Tile scratch) {
-    const Tile taken = scratch, next = taken + SLOTS;
+    const Tile taken = scratch, next = taken + ENTRIES;
     const typename Net::Settings settings = Net::settings(online.weights);
     const float steepness = 1 / settings.kappa;
     Picked::store_both(online, target, chooser, steps, taken, next);
@@ -24,9 +24,9 @@ struct Learning<Quantile<IN, ACTIONS, QUANTILES>> : PickedOutputs<PerAction<IN, 
 #pragma unroll
       for (int j = 0; j < PER_LANE; ++j) estimates[j] = taken(TEAM * j + place, row);
 #pragma unroll 4
-      for (int slot = 0; slot < SLOTS; ++slot) {
-        if (!Picked::is_output(slot % TEAM, slot / TEAM)) continue;
-        const float wanted = reward + discount * following[slot];
+      for (int entry = 0; entry < ENTRIES; ++entry) {
+        if (!Picked::is_output(entry % TEAM, entry / TEAM)) continue;
+        const float wanted = reward + discount * following[entry];
 #pragma unroll
         for (int j = 0; j < PER_LANE; ++j) {
           const float miss = wanted - estimates[j], level = (Picked::output(place, j) + 0.5f) * EACH;
@@ -50,7 +50,7 @@ struct Learning<Quantile<IN, ACTIONS, QUANTILES>> : PickedOutputs<PerAction<IN, 
 
   // Adds the gradient of `slope` times each row's mean of its pick.
   static DEVICE void push(Outputs online, const int* picks, float slope, Gradients gradients, Tile d_outputs) {
-    each_cell<SLOTS>([&](int slot, int row) { d_outputs(slot, row) = Picked::is_output(slot % TEAM, slot / TEAM) ? slope * EACH : 0; });
+    each_cell<ENTRIES>([&](int entry, int row) { d_outputs(entry, row) = Picked::is_output(entry % TEAM, entry / TEAM) ? slope * EACH : 0; });
     sync_workers();
     Picked::backward(online, picks, d_outputs, gradients);
   }

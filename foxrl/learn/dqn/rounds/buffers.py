@@ -23,17 +23,17 @@ def dqn_config_struct(dqn_config: DqnConfig) -> tuple[int, ...]:
     return *sizes, position_input, dqn_config.terminal_reward, dqn_config.optimizer == "adamw"
 
 
-class SlotStats(NamedTuple):
+class EntryStats(NamedTuple):
     lengths: Tensor
     results: Tensor
     places: Tensor
 
     @classmethod
-    def allocate(cls, members: int, slots: int, ends_early: bool, device: torch.device) -> "SlotStats":
+    def allocate(cls, members: int, entries: int, ends_early: bool, device: torch.device) -> "EntryStats":
         return cls(
-            torch.zeros(members, slots, dtype=torch.int32, device=device),
-            torch.zeros(members, slots, dtype=torch.float64, device=device),
-            torch.zeros(members, slots * ends_early, dtype=torch.int64, device=device),
+            torch.zeros(members, entries, dtype=torch.int32, device=device),
+            torch.zeros(members, entries, dtype=torch.float64, device=device),
+            torch.zeros(members, entries * ends_early, dtype=torch.int64, device=device),
         )
 
 

@@ -52,7 +52,7 @@ class _Member:
         self.ctx, self.dqn_config, self.network = ctx, dqn_config, ctx.network.to(ctx.engine.device)
         self.initial_weights = flat_weights(self.network)
         self.replay = Replay(
-            dqn_config.slots,
+            dqn_config.entries,
             ctx.training_data.steps,
             self.network.inputs,
             dqn_config.n_step,

@@ -15,7 +15,7 @@ from foxrl.kernels import SOURCES
 from foxrl.kernels.compose import LANES, compose
 from foxrl.learn.agent import MemberContext, Policy
 from foxrl.learn.dqn.kill_criteria import EPISODES_FOR_SPREAD
-from foxrl.learn.dqn.rounds.buffers import Round, SlotStats, Weights, dqn_config_struct
+from foxrl.learn.dqn.rounds.buffers import EntryStats, Round, Weights, dqn_config_struct
 from foxrl.learn.dqn.rounds.updates import GradientSteps, why_too_long
 from foxrl.learn.dqn.schedule import ROUND_METRICS, SCHEDULE, DqnConfig, RoundMetrics
 from foxrl.learn.engines.base import Diverged
@@ -108,17 +108,20 @@ class FusedRounds:
         played = self._dqn_config.episodes * max(len(ctx.metrics) for ctx in self._contexts)
         return {
             "weights": [tensor.cpu() for tensor in self.weights],
-            "slots": [filled(ring, played) for ring in self._slots],
+            "slots": [filled(ring, played) for ring in self._entries],
         }
 
     def restore(self, state: Mapping[str, Sequence[Tensor]]) -> None:
-        refill((*self.weights, *self._slots), (*state["weights"], *state["slots"]))
+        refill((*self.weights, *self._entries), (*state["weights"], *state["slots"]))
 
     @property
-    def _slots(self) -> list[Tensor]:
-        """The replay, as [slots, members, ...]."""
+    def _entries(self) -> list[Tensor]:
+        """The replay, as [entries, members, ...]."""
         steps = self.batch.observations, self.batch.actions, self.batch.rewards
-        by_member = (*(tensor.unflatten(0, (len(self._contexts), -1)) for tensor in steps), *self._slot_stats)
+        by_member = (
+            *(tensor.unflatten(0, (len(self._contexts), -1)) for tensor in steps),
+            *self._entry_stats,
+        )
         return [tensor.transpose(0, 1) for tensor in by_member]
 
     def _load_kernels(self) -> None:
@@ -172,14 +175,14 @@ class FusedRounds:
             True,
             device,
             members,
-            dqn_config.slots,
+            dqn_config.entries,
             dqn_config.has_control_variate,
         )
         forecast = ctx.training_data.forecast() if dqn_config.has_control_variate else None
         surprises, earnings = (forecast.surprises, forecast.earnings) if forecast else (np.empty(0), 0.0)
         self._control_variate = on_device(surprises), earnings
-        self._slot_stats = SlotStats.allocate(
-            members, dqn_config.slots, sim_config.mandate.ends_when_flat, device
+        self._entry_stats = EntryStats.allocate(
+            members, dqn_config.entries, sim_config.mandate.ends_when_flat, device
         )
         self._buffers = Round.allocate(members, dqn_config.updates, device)
         self._starts = on_device(ctx.training_data.starts.astype(np.int32))
@@ -211,7 +214,7 @@ class FusedRounds:
         self._metric_names = ctx.network.head.device_code().metrics
 
     def _queue_round(self) -> None:
-        market_data, batch, slot_stats = self._engine.market_data, self.batch, self._slot_stats
+        market_data, batch, entry_stats = self._engine.market_data, self.batch, self._entry_stats
         buffers, weights = self._buffers, self.weights
         dqn_config, members = dqn_config_struct(self._dqn_config), len(self._contexts)
 
@@ -235,27 +238,27 @@ class FusedRounds:
             "total_episodes",
             -(-batch.episodes // _WARPS),
             batch,
-            slot_stats,
+            entry_stats,
             buffers,
             self._progress,
             *self._control_variate,
         )
-        if slot_stats.places.numel():
-            self._kernels["count_places"].launch((1, members), 1, batch, slot_stats, dqn_config, buffers)
+        if entry_stats.places.numel():
+            self._kernels["count_places"].launch((1, members), 1, batch, entry_stats, dqn_config, buffers)
         blocks, noisy = -(-weights.online.shape[1] // (LANES * _WARPS)), self._noisy
         for update in range(self._dqn_config.updates):
             if noisy:
                 launch("add_noise", blocks, buffers, weights, noisy, update)
             self._updates.gradient(
-                batch, slot_stats, dqn_config, buffers, noisy or weights, self._teacher, update
+                batch, entry_stats, dqn_config, buffers, noisy or weights, self._teacher, update
             )
             if noisy:
                 launch("sigma_gradient", blocks, buffers, weights, update)
             launch("optimise", blocks, dqn_config, buffers, weights, update)
         latest = min(batch.episodes, EPISODES_FOR_SPREAD)
-        self._updates.value_spread(latest, batch, slot_stats, dqn_config, buffers, weights)
+        self._updates.value_spread(latest, batch, entry_stats, dqn_config, buffers, weights)
         launch(
-            "close_round", 1, batch, slot_stats, dqn_config, buffers, weights, self._pinned, self._progress
+            "close_round", 1, batch, entry_stats, dqn_config, buffers, weights, self._pinned, self._progress
         )
 
     def _controller_states(self) -> Tensor:
@@ -275,11 +278,11 @@ class FusedRounds:
         if self._controller_on_device:
             controller.restore(state.tolist())  # type: ignore[attr-defined]
         else:
-            slots = (
+            entries = (
                 int(schedule["replay_round"][0]) * self.batch.episodes + np.arange(self.batch.episodes)
-            ) % self.batch.slots
+            ) % self.batch.entries
             controller.update(
-                float(history["trade_rate"][0]), on_host(self._slot_stats.results[member])[slots].tolist()
+                float(history["trade_rate"][0]), on_host(self._entry_stats.results[member])[entries].tolist()
             )
             history[["threshold", "attenuation"]] = controller.threshold, controller.attenuation
         names = ("loss", *self._metric_names)

@@ -63,7 +63,7 @@ def test_a_market_order_never_trades_with_our_own_quote(ticks, bought):
     assert account["position"] == bought and working == [(0, -1, 140 - ticks, 5)]
 
 
-def test_each_slot_has_its_own_inputs():
+def test_each_leg_has_its_own_inputs():
     seen = play([], [(BID, OFFER._replace(ticks=-2))])[2]
     assert [seen[name] for name in ("order_side", "order2_side", "order2_ticks_from_touch")] == [1, -1, 0.5]
 
