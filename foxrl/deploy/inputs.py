@@ -85,10 +85,6 @@ class LiveInputs:
         self.show(NO_SIGNALS)
 
     @property
-    def has_plugins(self) -> bool:
-        return bool(self._plugins)
-
-    @property
     def unusual(self) -> tuple[str, ...]:
         return tuple(compress(self._scaler.names, self._standings))
 

@@ -13,7 +13,6 @@ from foxrl.deploy.episode import bounds_of_parent
 from foxrl.deploy.inputs import NO_SIGNALS, GivenSignals
 from foxrl.deploy.orders import Closing, OrderTracker, Sent
 from foxrl.deploy.parents import Deadline, LiveParent
-from foxrl.deploy.rehearsal import rehearse
 from foxrl.deploy.saving import plain, restored
 from foxrl.deploy.trained import Trained
 from foxrl.errors import FoxrlError
@@ -53,8 +52,6 @@ class LivePolicy:
         self.tick_size = trained.feed.tick_nano / NANO
         self._decider, self._sha256 = Decider(trained, seed, paper, stale_ns), trained.sha256
         self.interval_ns = self._decider.stream.interval_ns  # between rows; 0 if they are counted in events
-        if not self._decider.inputs.has_plugins:  # a plugin's feature might not bear made-up books
-            rehearse(self, trained, paper)
 
     @property
     def position(self) -> int:

@@ -149,18 +149,6 @@ def test_restored_at_any_record_it_goes_on_as_if_unbroken(runs, name, paper):
     assert found == expected and len(found) > 15 and policy.warnings == whole.warnings
 
 
-@pytest.mark.parametrize("name", ["trade", "clock", "flow"])
-def test_the_rehearsal_leaves_no_trace(runs, name, said, monkeypatch):
-    run = runs[name]
-    said()
-    rehearsed = foxrl.load_policy(run, paper=False)
-    assert not said() and not rehearsed.warnings
-    monkeypatch.setattr("foxrl.deploy.live.rehearse", lambda *_: None)
-    policies = rehearsed, foxrl.load_policy(run, paper=False)
-    found, expected = (play(policy, Venue(1), BOOKS[:170], name == "clock") for policy in policies)
-    assert found == expected and len(found) > 15
-
-
 def test_a_struct_reads_what_its_layout_holds():
     layout = np.dtype([("a", "i1"), ("b", [("c", "f8"), ("d", "i4")], 2), ("e", "S1")], align=True)
     record = np.array([(1, [(2.5, 3), (4.5, 5)], b"T")], layout)
