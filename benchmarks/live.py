@@ -66,7 +66,7 @@ def decide(run: foxrl.Run, records: list[Any], paper: bool) -> tuple[list[int], 
                 requests += policy.filled(request.order_id, request.lots)
             elif request.kind == "cancel":
                 requests += policy.cancelled(request.order_id)
-        if getattr(decision, "orders", [decision])[0].order == "close":
+        if not policy.is_active:
             policy.start()
     return deciding, others, decisions
 

@@ -7,14 +7,13 @@ from foxrl.errors import FoxrlError
 
 if TYPE_CHECKING:
     from foxrl.api import Run, evaluate, load_policy, train
-    from foxrl.deploy.decisions import Account, Decision, MultiOrderDecision, Order, Request
+    from foxrl.deploy.decisions import Decision, Order, PolicyStopped, Request
 
 __all__ = [
-    "Account",
     "Decision",
     "FoxrlError",
-    "MultiOrderDecision",
     "Order",
+    "PolicyStopped",
     "Request",
     "Run",
     "evaluate",
@@ -22,9 +21,7 @@ __all__ = [
     "train",
 ]
 
-_HOMES = dict.fromkeys(
-    ["Account", "Decision", "MultiOrderDecision", "Order", "Request"], "foxrl.deploy.decisions"
-)
+_HOMES = dict.fromkeys(["Decision", "Order", "PolicyStopped", "Request"], "foxrl.deploy.decisions")
 
 
 def __getattr__(name: str) -> Any:

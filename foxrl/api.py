@@ -152,14 +152,21 @@ def load_policy(
     seed: int = 0,
     paper: bool = True,
     stale_after: str | None = None,
+    *,
+    feed_shows_ours: bool | None = None,
+    calendar: str | None = None,
+    hours: str | None = None,
+    timezone: str | None = None,
 ) -> "LivePolicy":
     """It needs only the run's best.ckpt, and none of its data. The `seed` is of a flow map's noise.
 
     With `paper=False` decisions carry requests, and you report what becomes of them.
     """
     from foxrl.deploy.live import LivePolicy
+    from foxrl.deploy.trained import Trained
 
-    return LivePolicy(run, instrument_id, publisher_id, seed, paper, stale_after)
+    trained = Trained(user_path(os.fspath(run)).absolute(), calendar, hours, timezone)
+    return LivePolicy(trained, instrument_id, publisher_id, seed, paper, stale_after, feed_shows_ours)
 
 
 @contextmanager

@@ -128,12 +128,12 @@ def _break_silence() -> None:
 class Warnings:
     """Counted by kind. A stream can repeat one without end, so the log has the 1st, the 10th, the 100th."""
 
-    SAVED = ("counts",)
+    SAVED = (("counts", dict[str, int]),)
 
     def __init__(self) -> None:
         self.counts: dict[str, int] = {}
 
-    def add(self, kind: str, message: str, always: bool = False) -> None:
+    def add(self, kind: str, message: str, always: bool = False, level: int = logging.WARNING) -> None:
         count = self.counts[kind] = self.counts.get(kind, 0) + 1
         if always or str(count).rstrip("0") == "1":
-            log.warning("%s%s", message, f" ({count:,} times so far)" * (count > 1 and not always))
+            log.log(level, "%s%s", message, f" ({count:,} times so far)" * (count > 1 and not always))

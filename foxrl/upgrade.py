@@ -3,10 +3,13 @@
 It all works on plain values. Only an alpha cache needs more: see market/alpha/upgrade.py.
 """
 
-from collections.abc import Collection, Mapping
+import base64
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
+
+import zstandard
 
 from foxrl import registry
 from foxrl.contracts.data import FUTURES_DAY
@@ -29,7 +32,6 @@ _EARLIER_BASELINES = (
     ],
     ["join_both", "band", "skew", "drop_threatened", "avellaneda_stoikov", "glft"],
 )
-RENAMED_IN_LIVE_STATES = {"Parent": "LiveParent", "Signals": "GivenSignals"}
 # Evidence of format 1 had only the names of the stress cases.
 _KINDS_BY_WORD = {"fee": "fees", "size": "size", "latency": "latency", "impact": "impact", "queue": "queue"}
 _SEEN: dict[str, Any] = {
@@ -69,7 +71,9 @@ def is_same_run(stored: Mapping[str, Any], composed: Mapping[str, Any], typed: C
 def upgraded_checkpoint(stored: Mapping[str, Any]) -> dict[str, Any]:
     config = upgraded_config(stored["config"])
     earlier = {"rules": 1, "impact": [], "exact_queues": config.get("fill", {}).get("model") == "exact"}
-    seen = {"seen": _SEEN | stored["seen"]} if "seen" in stored else {}
+    seen = {}
+    if "seen" in stored:  # up to 0.2.0 no run looked for its venue's calendar
+        seen["seen"] = _SEEN | {"is_venue_known": "exchange" in stored["seen"]} | stored["seen"]
     return {**earlier, **stored, **seen, "config": config}
 
 
@@ -96,6 +100,75 @@ def upgraded_evidence(stored: dict[str, Any]) -> dict[str, Any]:
         sums.setdefault("pieces", [[]] * len(sums["sums"]))
     stored["doubts"] = list(map(vars, doubts))
     return stored
+
+
+def upgraded_live_state(stored: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Format 1 had no ledger, so that begins with the running episode, whose arrival price is unknown."""
+    if stored["format"] > 1:
+        return stored
+    memory = dict(stored["memory"][1])
+    stream, episode, tracker = dict(memory["stream"][1]), dict(memory["episode"][1]), memory.pop("tracker")
+    del memory["account"]  # one that its user kept. The simulator goes on from the last that it was shown.
+    stream["book"], is_open = stream.pop("_book"), episode.pop("is_open")
+    simulator = dict(episode["_simulator"][1])
+    params = zstandard.decompress(base64.b64decode(simulator.pop("params")[3]))
+    episode |= {"_simulator": _object(simulator), "key": int.from_bytes(params[:8], "little", signed=True)}
+    memory["stage"] = "working" if is_open else "waiting" if memory["due"] else "idle"
+    shown = ("time_ns", "step", "orders", "position", "action", "state")
+    memory["decisions"] = ["list", [_dict(shown, each[1]) for each in memory["decisions"][1]]]
+    position, shuts_ns = 0, memory.pop("_session_ns")
+    if tracker:
+        tracker = dict(tracker[1])
+        position = tracker["position"]
+        memory |= _upgraded_orders(tracker, episode["number"], memory) | {"_shuts_ns": shuts_ns}
+    opening = "time_ns", "parent_lots", "position", "mid"
+    opening_values = stream["now_ns"], episode["parent_lots"], position, ["float", "nan"]
+    openings = [[episode["number"], _dict(opening, opening_values)]] * (
+        memory["stage"] in ("working", "closing")
+    )
+    memory |= {"stream": _object(stream), "episode": _object(episode)}
+    memory["ledger"] = _object({"_openings": ["dict", openings]})
+    return {**stored, "book": stored["book"][1], "memory": _object(memory)}
+
+
+def _upgraded_orders(tracker: Mapping[str, Any], episode: int, memory: Mapping[str, Any]) -> dict[str, Any]:
+    """An order had only the lots that were left. A parent that waited had no orders yet."""
+
+    def orders(stored: Any, is_open: bool) -> list[Any]:
+        upgraded = []
+        for order_id, (_, (leg, kind, side, lots, price, joins_ns, is_cancelling, (_, names))) in stored[1]:
+            state = (
+                ("cancelling" if is_cancelling else "working") if is_open else "gone" if lots else "filled"
+            )
+            order = {"leg": leg, "kind": kind, "side": side, "lots": lots, "price": price, "episode": episode}
+            order |= {"is_taker": kind != "limit", "joins_ns": joins_ns, "state": state}
+            order["fills"] = ["dict", [[name, ["tuple", [0, None]]] for name in names]]
+            if is_cancelling or kind != "limit":
+                order["cancel_ns"] = tracker["now_ns"] + 2 * 10**9
+            upgraded.append([order_id, _dict(order, order.values())])
+        return ["dict", upgraded]
+
+    has_parent, stage = sum(tracker["bounds"][1]) != 0, memory["stage"]
+    account = {"position": tracker["position"], "bounds": tracker["bounds"], "last_id": tracker["_last_id"]}
+    account |= {"open": orders(tracker["open"], True), "finished": orders(tracker["_finished"], False)}
+    account["episode"] = episode + (has_parent and stage == "waiting")
+    closing = tracker["_closing"] and _dict(["price"], tracker["_closing"][1][1:])
+    return {
+        "account": _object(account),
+        "_own_orders": _object(
+            {"_last_id": min(dict(tracker["open"][1]), default=account["last_id"] + 1) - 1}
+        ),
+        "_router": _object({"_held": tracker["_held"], "closing": closing}),
+        "stage": "failed" if tracker["is_halted"] else "closing" if closing else stage,
+    }
+
+
+def _object(fields: Mapping[str, Any]) -> list[Any]:
+    return ["object", list(map(list, fields.items()))]
+
+
+def _dict(keys: Iterable[str], values: Iterable[Any]) -> list[Any]:
+    return ["dict", list(map(list, zip(keys, values, strict=True)))]
 
 
 def _inputs_withheld(config: Mapping[str, Any]) -> list[str]:

@@ -42,6 +42,43 @@ def parts_of(market: Market, first_rows: NDArray[Any], fills: NDArray[Any]) -> d
     }
 
 
+def table_of(
+    sim_config: SimConfig,
+    entries: NDArray[Any],
+    first_mids: NDArray[Any],
+    positions: NDArray[Any],
+    more_words: Iterable[tuple[str, str]] = (),
+) -> Any:
+    """In Arrow. `first_mids` are of the entries' episodes. `more_words` name further kinds of fill."""
+    market, kind = sim_config.market, entries["kind"]
+    filled = entries["lots"] * (kind >= Kind.ACTIVE_FILL)
+    fees, impact = entries["fee_ticks"].copy(), entries["impact_ticks"].copy()
+    gain = entries["side"] * filled * (first_mids - entries["price"] / market.units_a_tick)
+    unit = market.feed.tick_nano / market.units_a_tick
+    has_no_price = np.isin(kind, [Kind.MARKET_ORDER, Kind.CLOSING_ORDER, Kind.MARKET_CANCEL])
+    words = zip(*map(_WORDS.get, Kind), *more_words, strict=True)
+    events, manners = (pa.array(column).take(kind) for column in words)
+    times = pa.array(entries["ns"].copy(), pa.timestamp("ns")).cast(pa.string())
+    return pa.table(
+        {
+            "episode": entries["episode"].copy(),
+            "time": pc.binary_join_element_wise(pc.replace_substring(times, " ", "T"), "Z", ""),
+            "step": entries["step"].copy(),
+            "order": entries["order"].copy(),
+            "event": events,
+            "how": manners,
+            "side": pa.array(["sell", "buy"]).take((entries["side"] > 0).astype(int)),
+            "lots": entries["lots"].copy(),
+            "price": pa.array(entries["price"] * unit / NANO, mask=has_no_price),
+            "mid": entries["mid_half_ticks"] * unit / (2 * NANO),
+            "position": positions,
+            "fee_ticks": fees + 0.0,
+            "result_ticks": (gain - fees - impact) / sim_config.mandate.lots_a_result + 0.0,
+            "impact_ticks": impact + 0.0,
+        }
+    )
+
+
 class Blotter:
     def __init__(self, sim_config: SimConfig, starts: NDArray[Any], parents: NDArray[Any]) -> None:
         self._sim_config, self._starts = sim_config, starts
@@ -67,33 +104,8 @@ class Blotter:
         return dict(self._sums)
 
     def _table(self, entries: NDArray[Any]) -> Any:
-        sim_config, market = self._sim_config, self._sim_config.market
-        start, kind = self._starts[entries["episode"]], entries["kind"]
-        filled = entries["lots"] * (kind >= Kind.ACTIVE_FILL)
-        fees, impact = entries["fee_ticks"].copy(), entries["impact_ticks"].copy()
-        gain = entries["side"] * filled * (market.mid_ticks[start] - entries["price"] / market.units_a_tick)
-        unit = market.feed.tick_nano / market.units_a_tick
-        has_no_price = np.isin(kind, [Kind.MARKET_ORDER, Kind.CLOSING_ORDER, Kind.MARKET_CANCEL])
-        events, manners = (pa.array(words).take(kind) for words in zip(*map(_WORDS.get, Kind), strict=True))
-        times = pa.array(entries["ns"].copy(), pa.timestamp("ns")).cast(pa.string())
-        return pa.table(
-            {
-                "episode": entries["episode"].copy(),
-                "time": pc.binary_join_element_wise(pc.replace_substring(times, " ", "T"), "Z", ""),
-                "step": entries["step"].copy(),
-                "order": entries["order"].copy(),
-                "event": events,
-                "how": manners,
-                "side": pa.array(["sell", "buy"]).take((entries["side"] > 0).astype(int)),
-                "lots": entries["lots"].copy(),
-                "price": pa.array(entries["price"] * unit / NANO, mask=has_no_price),
-                "mid": entries["mid_half_ticks"] * unit / (2 * NANO),
-                "position": self._positions(entries),
-                "fee_ticks": fees + 0.0,
-                "result_ticks": (gain - fees - impact) / sim_config.mandate.lots_a_result + 0.0,
-                "impact_ticks": impact + 0.0,
-            }
-        )
+        first_mids = self._sim_config.market.mid_ticks[self._starts[entries["episode"]]]
+        return table_of(self._sim_config, entries, first_mids, self._positions(entries))
 
     def _positions(self, entries: NDArray[Any]) -> NDArray[Any]:
         """Without the lots that are booked but unfilled."""

@@ -9,13 +9,13 @@ import torch
 from foxrl.errors import FoxrlError
 from foxrl.learn.compiled import CompiledNetwork, Floats, can_compile
 from foxrl.learn.network import Memory, Network
-from foxrl.native.structs import bytes_of
+from foxrl.native.structs import RESIZED, bytes_of
 
 
 class Actor:
     """Its memory is saved as what it has seen in the episode, which any encoder can be shown again."""
 
-    SAVED = ("_history",)
+    SAVED = (("_history", RESIZED),)
 
     def __init__(self, network: Network, selector: Any, draws: int) -> None:
         self._network, self._selector = network.eval().requires_grad_(False), selector
@@ -55,7 +55,9 @@ class Actor:
 
     @property
     def _history(self) -> tuple[Floats, Floats]:
-        return np.array([np.frombuffer(seen, np.float32) for seen in self._seen]), np.array(self._draws)
+        return np.array([np.frombuffer(seen, np.float32) for seen in self._seen]), np.array(
+            self._draws, np.float32
+        )
 
     @_history.setter
     def _history(self, history: tuple[Floats, Floats]) -> None:

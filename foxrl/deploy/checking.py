@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.contracts.commands import NUMBERED
 from foxrl.deploy.commands_graph import COLUMNS
 from foxrl.deploy.graph import Graph
 from foxrl.learn.agent import Policy
 from foxrl.seeds import HELD_OUT_KEY
-from foxrl.sim.commands import KINDS, packed, unpacked
+from foxrl.sim.commands import KINDS, unpacked
 from foxrl.sim.config import SimConfig
 from foxrl.sim.core.library import DECLARED
 from foxrl.sim.rng import draws_of
@@ -81,8 +80,6 @@ def compare(
                     outputs["values"].max(), outputs["values"][action], _SAME_VALUE, _SAME_VALUE
                 )
                 ties, differences = ties + bool(is_tie), differences + (not is_tie)
-            elif "order" in outputs:
-                differences += packed(NUMBERED[outputs["order"][0]]) != int(played.sent[episode, step, 0])
     decisions, wrong_commands = int(played.lengths.sum()), 0
     for window in engine.sim_config.data_loader.windows(starts) if graph.to_commands else ():
         some = slice(window.first_episode, window.first_episode + len(window.accounts))

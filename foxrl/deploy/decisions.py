@@ -1,7 +1,9 @@
-"""What a live policy tells a gateway, and what it is told. docs/live.md describes them."""
+"""What a live policy tells a gateway. docs/live.md describes it."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from foxrl.errors import FoxrlError
 
 
 class Order(NamedTuple):
@@ -23,42 +25,45 @@ class Request(NamedTuple):
     price: float | None
 
 
-class _OneOrder(NamedTuple):
-    time_ns: int
-    step: int
-    order: str
-    side: int
-    lots: int
-    price: float | None
-    position: int
-    action: Any
-    state: dict[str, float]
+@dataclass(frozen=True)
+class Decision:
+    """`order`, `side`, `lots` and `price` are those of the first leg, which also has any close."""
 
-
-class _SeveralOrders(NamedTuple):
     time_ns: int
     step: int
     orders: tuple[Order, ...]
     position: int
-    action: Any
+    action: int | tuple[float, ...] | None
     state: dict[str, float]
-
-
-class Decision(_OneOrder):
-    requests: tuple[Request, ...] = ()  # no field, so that a decision unpacks as it always has
-
-
-class MultiOrderDecision(_SeveralOrders):
-    """Of a policy with several legs, such as a bid and an ask."""
-
     requests: tuple[Request, ...] = ()
 
+    @property
+    def order(self) -> str:
+        return self.orders[0].order
 
-class Account(NamedTuple):
-    """As it stands at a real exchange. Lots are positive when bought. The last three may be by leg."""
+    @property
+    def side(self) -> int:
+        return self.orders[0].side
 
-    position: int = 0
-    lots_in_flight: int = 0
-    working_lots: int | Sequence[int] = 0
-    working_price: float | Sequence[float] = 0.0
-    queue_ahead: float | Sequence[float | None] | None = 0.0  # None: the policy estimates it
+    @property
+    def lots(self) -> int:
+        return self.orders[0].lots
+
+    @property
+    def price(self) -> float | None:
+        return self.orders[0].price
+
+
+class PolicyStopped(FoxrlError):
+    """Raised once, for what the policy cannot mend. It then only cancels, until `reconcile`."""
+
+    def __init__(self, cause: str, position: int = 0, open_orders: tuple[int, ...] = ()) -> None:
+        super().__init__(cause, position, open_orders)
+        self.cause, self.position, self.open_orders = cause, position, open_orders
+
+    def __str__(self) -> str:
+        return (
+            f"{self.cause} The policy has stopped, with a position of {self.position} and the open orders "
+            f"{list(self.open_orders)}. Send the cancels of policy.stop(), check the account at the "
+            "exchange, and call policy.reconcile(position)."
+        )

@@ -1,19 +1,21 @@
 """The simulator's episodes, one after another, on a live stream's tape."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
-from foxrl.deploy.accounts import RealAccount
+from foxrl.config.durations import MOST_STEPS
 from foxrl.deploy.decisions import Order
-from foxrl.market.records import NANO
+from foxrl.market.records import DEPTH, NANO
 from foxrl.market.tape import Moment, Tape
 from foxrl.native.structs import Outbox, bytes_of, struct_of
 from foxrl.sim.commands import KINDS, Send
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
 from foxrl.sim.core.library import DECLARED
+from foxrl.sim.journal import ENTRY, Journal, Kind
 from foxrl.sim.market_data import ACCOUNT, PARENT, ROW, MarketData, Window, no_drawn_fills
 from foxrl.sim.simulator import VectorSimulator
 
@@ -21,7 +23,16 @@ ANY_PRICE = DECLARED.constant("ANY_PRICE")
 _INSTRUCTION, _NEXT_ROW, _REAL_ACCOUNT = map(DECLARED.struct, ("Instruction", "NextRow", "RealAccount"))
 _INSTRUCTIONS, _PARENT = struct_of(_INSTRUCTION), struct_of(PARENT)
 _WORDS = {number: kind.replace("keep", "wait") for kind, number in KINDS.items()}
+_ENTRIES_AN_ORDER = 2 * DEPTH + 4  # of the journal, if it sweeps the book
 _WITHOUT_LOTS = {number: Order(word) for number, word in _WORDS.items()}
+
+
+class RealAccount(NamedTuple):
+    """Of sim/core/live.h, but a parent order's position starts from 0."""
+
+    position: int
+    lots_in_flight: int
+    orders: list[tuple[int, int, int]]  # for each of MOST_LEGS: lots, ticks and joins_ns
 
 
 def bounds_of_parent(lots: int) -> tuple[int, int]:
@@ -36,16 +47,9 @@ class LiveEpisode:
     """
 
     SAVED = (
-        "most_steps",
-        "_simulator",
-        "_rows",
-        "_parent",
-        "parent_lots",
-        "_action",
-        "number",
-        "step",
-        "steps",
-        "is_open",
+        *(("most_steps", Annotated[int, Field(ge=1, le=MOST_STEPS)]), ("_simulator", VectorSimulator)),
+        *(("_rows", np.ndarray), ("_parent", np.ndarray), ("_action", np.ndarray)),
+        *(("parent_lots", int), ("number", int), ("key", int), ("step", int), ("steps", int)),
     )
 
     def __init__(
@@ -72,10 +76,10 @@ class LiveEpisode:
         )
         self._commands: dict[int | None, bytes] = dict(enumerate(map(bytes, sim_config.commands)))
         self._commands[None] = bytes(np.full_like(self._action, Send.CANCEL))
-        self.number, self.step, self.steps, self.is_open = -1, -1, 0, False
         self.parent_lots = 0  # positive to buy
         self._exact: VectorSimulator | None = None
         self.most_steps = sim_config.horizon
+        self.number, self.step, self.steps = -1, -1, 0
 
     @property
     def most_steps(self) -> int:
@@ -98,7 +102,9 @@ class LiveEpisode:
         simulator.params[:] = sim_config.params(self._rollout_params, 0)  # with the horizon of training
         simulator.params["stays_open"] = True
         self.observation, self.draws = simulator.observations[0].data, simulator.noise
-        self._number = simulator.params["first_episode"]
+        self._number, self._key = (simulator.params[name].data for name in ("first_episode", "key"))
+        self._event, self._arrived = (simulator.accounts[name].item for name in ("event", "arrived"))
+        self._entries = 0
         self._position = simulator.accounts["position"].item
         self._worst_price = simulator.accounts["parent"]["worst_price"].item
         move = "move_to_row", self._next.record, self._scaled, self._parent, self._action
@@ -107,11 +113,39 @@ class LiveEpisode:
         )
         self._preview = simulator.bind("preview_action", self._action, self._instructions)
         self._adapt = simulator.bind("commands_for", self._point, self._action)
-        self._to_arrive, self.lots_allowed = map(simulator.bind, ("lots_to_arrive", "lots_allowed_now"))
+        self._to_arrive, self._lots_allowed = map(simulator.bind, ("lots_to_arrive", "lots_allowed_now"))
+        self._own_lots = np.zeros(1, np.int64)
+        self._allowed_in_all = simulator.bind("lots_allowed_in_all", self._own_lots)
+
+    @property
+    def number(self) -> int:
+        return self._number[0]
+
+    @number.setter
+    def number(self, number: int) -> None:
+        self._number[0] = number
+
+    @property
+    def key(self) -> int:
+        """Of its random draws."""
+        return self._key[0]
+
+    @key.setter
+    def key(self, key: int) -> None:
+        self._key[0] = key
+
+    @property
+    def first_mid(self) -> float:
+        return (int(self._rows[0]["bid"][0]) + int(self._rows[0]["ask"][0])) / 2
 
     @property
     def position(self) -> int:
         return self._position() + self.parent_lots
+
+    @property
+    def limit_price(self) -> float | None:
+        """A parent's."""
+        return self._order("close", 0, 1, self._worst_price()).price
 
     @property
     def bounds(self) -> tuple[int, int]:
@@ -121,21 +155,20 @@ class LiveEpisode:
 
     def open(self, moment: Moment, steps: int, side: int, lots: int, worst_price: int) -> None:
         """At the last row that the tape described. Without a parent order there are no `lots`."""
+        number = self.number + 1
         if steps > self.most_steps:
             self.most_steps = steps
         self._tape.forget_before(moment.event)
         _PARENT.pack_into(self._parent_bytes, 0, side, lots, steps, 0, worst_price)
         self.parent_lots = side * lots
-        self.number, self.step, self.steps, self.is_open = self.number + 1, -1, steps, True
-        self._number[0] = self.number
+        self.number, self.step, self.steps = number, -1, steps
 
     def observe(
         self, moment: Moment, confidence: float, account: RealAccount | None, has_exact_queues: bool
     ) -> None:
         """Moves on to the moment, and writes `observation`."""
         simulator, first = self._simulator, self._tape.first_event
-        if simulator.market_data.events is not self._tape.arrays.events:
-            simulator.read_from(self._market_data())
+        self._make_room(moment.events - first if account is None else 0)
         if has_exact_queues and self._exact is not simulator:
             simulator.use_exact_queues()
             self._exact = simulator
@@ -166,11 +199,57 @@ class LiveEpisode:
         return tuple(orders)
 
     def close(self) -> tuple[Order, ...]:
-        self.is_open = False
         position = self._position() + self._to_arrive()
-        side, lots = (position < 0) - (position > 0), min(abs(position), self.lots_allowed())
+        side, lots = (position < 0) - (position > 0), min(abs(position), self._lots_allowed())
         close = self._order("close", side * bool(lots), lots, self._worst_price())
         return close, *[_WITHOUT_LOTS[KINDS["cancel"]]] * (self._legs - 1)
+
+    def close_on_paper(self, events: int) -> None:
+        """Plays the last `close`. So many `events` have come by now."""
+        events -= self._tape.first_event
+        self._make_room(events)
+        self._simulator.call("close_on_paper", events)
+        entries = self._simulator.journal.written
+        unfilled = entries[entries["kind"] == Kind.UNFILLED]
+        self._simulator.accounts["position"] -= (unfilled["side"] * unfilled["lots"]).sum()
+
+    def take_entries(self) -> memoryview:
+        """Those of the simulator's journal, since the last call."""
+        count, self._used[0] = self._used[0], 0
+        return self._journal[: count * ENTRY.itemsize]
+
+    def lots_allowed_in_all(self, own_lots: int) -> int:
+        """Under the parent's cap, if so many lots of the volume are ours."""
+        self._own_lots[0] = own_lots
+        return self._allowed_in_all()
+
+    def fits_the_tape(self) -> bool:
+        """Whether a restored episode keeps the library within its arrays."""
+        account, rows = self._simulator.accounts[0], self._rows[0][: self.step + 1]
+        events, books = self._tape.sizes
+        return bool(
+            0
+            == account["start"]
+            <= account["arrived"]
+            <= account["step"]
+            == self.step
+            <= self.steps
+            <= self.most_steps
+            and all(0 <= min(rows[name]) <= max(rows[name]) < events for name in ("event", "arrival"))
+            and all(0 <= min(rows[name]) <= max(rows[name]) < books for name in ("book", "arrival_book"))
+            and all(0 <= event < events for event in (account["event"], *account["orders"]["joined"]))
+        )
+
+    def _make_room(self, events: int) -> None:
+        """In the journal, for all that can happen up to so many events. The tape may have moved too."""
+        simulator = self._simulator
+        orders = max(self.step - self._arrived(), 0) + 3
+        needed = self._legs * (max(events - self._event(), 0) + orders * _ENTRIES_AN_ORDER)
+        if needed > self._entries or simulator.market_data.events is not self._tape.arrays.events:
+            self._entries = max(2 * needed, self._entries)
+            simulator.journal = Journal.of(self._entries)
+            self._journal, self._used = bytes_of(simulator.journal.entries), simulator.journal.used.data
+            simulator.read_from(self._market_data())
 
     def _order(self, word: str, side: int, lots: int, ticks: int) -> Order:
         has_price = word == "limit" or (

@@ -154,8 +154,9 @@ def _about(trained: Stored, plan: Plan, graph: Graph, engine: Any) -> dict[str, 
         }
     interval, loader = trained["seen"]["snapshot_interval"], plan.config.choices["loader"].settings
     rows = [[command._asdict() for command in row_of(order)] for order in sim_config.orders]
+    is_numbered = not graph.is_flow and all(isinstance(order, int) for order in sim_config.orders)
     return about | {
-        "orders": {code: name_of(code) for code in sim_config.orders} if "order" in graph.outputs else None,
+        "orders": {code: name_of(code) for code in sim_config.orders} if is_numbered else None,
         "commands": None if graph.is_flow else rows,
         "command_columns": COLUMNS,
         "lots": graph.lots,

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from foxrl.contracts.commands import NUMBERED, OrderCode
 from foxrl.deploy.commands_graph import CommandsGraph
 from foxrl.learn.agent import Policy
 from foxrl.learn.flow.network import FlowNetwork
@@ -21,8 +20,6 @@ class Graph(nn.Module):
     gain: Tensor
     limit: Tensor
     has_direction: Tensor
-    orders: Tensor
-    sides: Tensor
 
     def __init__(
         self,
@@ -34,13 +31,12 @@ class Graph(nn.Module):
     ) -> None:
         super().__init__()
         network = self.network = policy.network.eval().requires_grad_(False)
-        self._selector, self._threshold, self._sim_config = selector, policy.threshold, sim_config
+        self._selector = selector
         self.lots = sim_config.lots_an_order(policy.attenuation) if sim_config else 0
         self.legs = sim_config.shape.legs if sim_config else 0
         self.is_flow = isinstance(network, FlowNetwork)
         if isinstance(network, FlowNetwork):
             network.always_plans = True
-        is_numbered = sim_config is not None and all(isinstance(order, int) for order in sim_config.orders)
         of_account = network.inputs - len(scaler["names"])  # these come scaled
         constants = {
             "mean": torch.tensor([*scaler["mean"], *[0] * of_account], dtype=torch.float64),
@@ -49,8 +45,6 @@ class Graph(nn.Module):
                 [CLIP if sim_config else torch.inf] * len(scaler["names"]) + [torch.inf] * of_account
             ),
             "has_direction": torch.tensor(Scaler(**scaler).is_mirrored + [False] * of_account),
-            "orders": torch.tensor(sim_config.orders if sim_config and is_numbered else [0]),
-            "sides": torch.tensor([command.side for command in NUMBERED]),
         }
         for name, constant in constants.items():
             self.register_buffer(name, constant)
@@ -66,7 +60,6 @@ class Graph(nn.Module):
         if self.is_flow:
             self.blank["noise"] = torch.zeros(network.draws(selector, actions) - actions)
         self.outputs = ["action", "next_memory", *["values"] * (not self.is_flow)]
-        self.outputs += ["order"] * (is_numbered and not self.is_flow)
         self.to_commands = sim_config and CommandsGraph(sim_config, self.lots, policy.threshold)
         self.optional = self.to_commands.optional if self.to_commands else {}
         if self.to_commands:
@@ -92,21 +85,6 @@ class Graph(nn.Module):
         results["next_memory"] = torch.cat(
             [*(part.flatten().float() for part in memory if part.numel()), spare + 0]
         )
-        if "order" in self.outputs:
-            results["order"] = self._gated(self.orders[results["action"]], given["state"])
         if self.to_commands:
             results |= self.to_commands(results["action"], given)
         return tuple(results[name] for name in self.outputs)
-
-    def _gated(self, order: Tensor, state: Tensor) -> Tensor:
-        """Reference: `passes_gate` in sim/core/episode.h."""
-        sim_config = self._sim_config
-        assert sim_config is not None
-        if sim_config.mandate.reduces_only or not sim_config.market.has_alpha:
-            return order
-        confidence, share = (
-            state[sim_config.inputs.index(name)] for name in ("alpha_confidence", "position")
-        )
-        position, side = (share * sim_config.mandate.max_position).round().long(), self.sides[order]
-        lowers_risk = (side == 0) | ((position + side * self.lots).abs() < position.abs())
-        return torch.where((confidence.float() >= self._threshold) | lowers_risk, order, OrderCode.WAIT.value)

@@ -40,7 +40,10 @@ NO_SIGNALS = GivenSignals(None, {})
 class LiveInputs:
     """`values` and `scaled` are of the last row, in the order of the scaler's names."""
 
-    SAVED = ("_features", "_pool", "_recent", "unusual", "_shown", "confidence")
+    SAVED = (
+        *(("_features", list[RunningFeature]), ("_pool", np.ndarray), ("_recent", np.ndarray)),
+        *(("unusual", tuple[str, ...]), ("_shown", GivenSignals | None), ("confidence", float)),
+    )
 
     def __init__(
         self,

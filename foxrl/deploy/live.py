@@ -2,31 +2,32 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Hashable, Mapping
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import zstandard
+from pydantic import TypeAdapter
 
 from foxrl.config.durations import duration_ns
 from foxrl.deploy.decider import Decider
-from foxrl.deploy.decisions import Account, Decision, MultiOrderDecision, Order, Request
-from foxrl.deploy.episode import bounds_of_parent
-from foxrl.deploy.inputs import NO_SIGNALS, GivenSignals
-from foxrl.deploy.orders import Closing, OrderTracker, Sent
-from foxrl.deploy.parents import Deadline, LiveParent
-from foxrl.deploy.saving import plain, restored
+from foxrl.deploy.decisions import Decision, Request
+from foxrl.deploy.inputs import NO_SIGNALS
+from foxrl.deploy.parents import Deadline
+from foxrl.deploy.saving import restore, saved
+from foxrl.deploy.states import Stage
+from foxrl.deploy.trader import Trader
 from foxrl.deploy.trained import Trained
 from foxrl.errors import FoxrlError
-from foxrl.files import user_path
 from foxrl.market.records import NANO
-from foxrl.market.tape import Moment
-from foxrl.upgrade import RENAMED_IN_LIVE_STATES
+from foxrl.market.streaming import ClockWentBack
+from foxrl.upgrade import upgraded_live_state
 
-STATE_FORMAT = 1
-_RECORDS = {
-    record.__name__: record
-    for record in (Account, Closing, Moment, MultiOrderDecision, Order, LiveParent, Sent, GivenSignals)
-}
-_RECORDS |= {earlier: _RECORDS[name] for earlier, name in RENAMED_IN_LIVE_STATES.items()}
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+STATE_FORMAT = 2
+_BOOK = TypeAdapter(tuple[int | None, int | None])
 
 
 class LivePolicy:
@@ -34,40 +35,52 @@ class LivePolicy:
 
     def __init__(
         self,
-        run: str | os.PathLike[str],
-        instrument_id: int | None = None,
-        publisher_id: int | None = None,
-        seed: int = 0,
-        paper: bool = True,
-        stale_after: str | None = None,
+        trained: Trained,
+        instrument_id: int | None,
+        publisher_id: int | None,
+        seed: int,
+        paper: bool,
+        stale_after: str | None,
+        feed_shows_ours: bool | None,
     ) -> None:
-        trained = Trained(user_path(os.fspath(run)).absolute())
         try:
             stale_ns = (
                 round(trained.feed.max_gap_s * NANO) if stale_after is None else duration_ns(stale_after)
             )
         except ValueError as error:
             raise FoxrlError(f"stale_after={stale_after!r} is not possible. {error}.") from None
+        if paper and feed_shows_ours:
+            raise FoxrlError("No feed shows orders on paper. Leave out feed_shows_ours, or set paper=False.")
         self.instrument_id, self.publisher_id = instrument_id, publisher_id
-        self.tick_size = trained.feed.tick_nano / NANO
-        self._decider, self._sha256 = Decider(trained, seed, paper, stale_ns), trained.sha256
+        self.tick_size, self._sha256 = trained.feed.tick_nano / NANO, trained.sha256
+        self.has_parent = bool(trained.sim_config.mandate.opening_lots)
+        real = partial(Trader, feed_shows_ours=feed_shows_ours is None or bool(feed_shows_ours))
+        self._afresh = partial(Decider if paper else real, trained, seed, stale_ns)
+        self._decider: Decider = self._afresh()
         self.interval_ns = self._decider.stream.interval_ns  # between rows; 0 if they are counted in events
 
     @property
     def position(self) -> int:
         """In lots, positive when bought. For a parent order, what is done of it."""
-        decider = self._decider
-        return decider.tracker.position if decider.tracker else decider.episode.position
+        return self._decider.position
 
     @property
     def open_orders(self) -> tuple[int, ...]:
         """The ids of those that may still fill."""
-        return tuple(self._decider.tracker.open) if self._decider.tracker else ()
+        return tuple(self._decider.account.open) if isinstance(self._decider, Trader) else ()
+
+    @property
+    def stage(self) -> str:
+        """idle, waiting, working, closing, done or failed."""
+        return self._decider.stage.value
 
     @property
     def is_active(self) -> bool:
-        """Whether an episode is running or due. After a parent's close it is not, until `start`."""
-        return self._decider.episode.is_open or self._decider.due is not None
+        """Whether an episode is due or running, or a real close is unfinished."""
+        stage, is_real = self._decider.stage, isinstance(self._decider, Trader)
+        return stage in (Stage.WAITING, Stage.WORKING) or (
+            stage is Stage.CLOSING and (is_real or not self.has_parent)
+        )
 
     @property
     def is_stale(self) -> bool:
@@ -94,118 +107,133 @@ class LivePolicy:
 
         By default its `lots` and `deadline` are the most in training.
         """
-        decider, tracker = self._decider, self._decider.tracker
-        if tracker and tracker.open:
-            raise FoxrlError(
-                f"The orders {list(tracker.open)} are still open. Call policy.stop(), send its cancels, and "
-                "report what becomes of those orders first."
-            )
-        parent = decider.parents.checked(side, lots, deadline, limit_price, decider.stream.now_ns)
-        self.stop()
-        decider.due = parent
-        if tracker and parent.lots:
-            tracker.reset(0, bounds_of_parent(side * parent.lots))
+        decider = self._decider
+        decider.start(decider.parents.checked(side, lots, deadline, limit_price, decider.stream.now_ns))
 
     def stop(self) -> tuple[Request, ...]:
         """Ends the episode without a close, and gives the cancels to send. Only `start` begins another."""
-        decider = self._decider
-        decider.episode.is_open, decider.due = False, None
-        decider.decisions.clear()
-        return tuple(decider.tracker.withdraw(ends_closing=True)) if decider.tracker else ()
+        self._decider.stop()
+        return self._decider.requests()
+
+    def pause(self) -> tuple[Request, ...]:
+        """Gives the cancels to send. The episode's time runs on, but no order goes out until `resume`."""
+        self._decider.pause()
+        return self._decider.requests()
+
+    def resume(self) -> None:
+        self._decider.is_paused = False
 
     def feed(
-        self,
-        record: Any,
-        account: Account | None = None,
-        alpha_logit: float | None = None,
-        features: Mapping[str, float] | None = None,
-    ) -> Decision | MultiOrderDecision | None:
-        """A decision if the record completes a row. On paper, an `account` replaces the simulator's."""
+        self, record: Any, *, alpha_logit: float | None = None, features: Mapping[str, float] | None = None
+    ) -> Decision | None:
+        """A decision if the record completes a row, or if a request has become due."""
         decider = self._decider
-        signals, account = decider.inputs.checked(alpha_logit, features or {}), self._given(account)
-        decider.stream.push(record, self.instrument_id, self.publisher_id)
-        return _shown(decider.catch_up(account, signals))
+        signals = decider.inputs.checked(alpha_logit, features or {})
+        try:
+            decider.stream.push(record, self.instrument_id, self.publisher_id)
+        except ClockWentBack as error:
+            if not isinstance(decider, Trader):
+                raise
+            decider.account.trouble = str(error)
+        return decider.catch_up(signals)
 
     def tick(
-        self,
-        now_ns: int,
-        account: Account | None = None,
-        alpha_logit: float | None = None,
-        features: Mapping[str, float] | None = None,
-    ) -> Decision | MultiOrderDecision | None:
+        self, now_ns: int, *, alpha_logit: float | None = None, features: Mapping[str, float] | None = None
+    ) -> Decision | None:
         """Lets time pass without a record. What it is not given stays as it was."""
         decider = self._decider
-        signals, account = decider.signals or NO_SIGNALS, self._given(account)
+        signals = decider.signals or NO_SIGNALS
         if alpha_logit is not None or features:
             signals = decider.inputs.checked(
                 signals.alpha_logit if alpha_logit is None else alpha_logit, features or signals.features
             )
         decider.stream.tick(now_ns)
-        return _shown(decider.catch_up(decider.account if account is None else account, signals))
+        return decider.catch_up(signals)
 
     # Each report gives the requests that it sets free, such as an order that waited for a cancel.
 
-    def filled(self, order_id: int, lots: int, fill_id: Hashable | None = None) -> tuple[Request, ...]:
+    def filled(
+        self, order_id: int | str, lots: int, fill_id: Hashable | None = None, price: float | None = None
+    ) -> tuple[Request, ...]:
         """`lots` are those of this fill alone. With the exchange's `fill_id`, a repeat is recognised."""
-        return tuple(self._tracker.filled(order_id, lots, fill_id))
+        self._trader.account.filled(order_id, lots, fill_id, price)
+        return self._trader.requests()
 
-    def cancelled(self, order_id: int) -> tuple[Request, ...]:
-        """Also for an order that expired, and for the rest of a market order."""
-        return tuple(self._tracker.gone(order_id, "cancel"))
+    def busted(self, order_id: int | str, lots: int, fill_id: Hashable) -> tuple[Request, ...]:
+        """The exchange has taken that fill back."""
+        self._trader.account.busted(order_id, lots, fill_id)
+        return self._trader.requests()
 
-    def rejected(self, order_id: int) -> tuple[Request, ...]:
-        return tuple(self._tracker.gone(order_id, "reject"))
+    def cancelled(self, order_id: int | str, filled_lots: int | None = None) -> tuple[Request, ...]:
+        """Also for an order that expired, and for the rest of a market order.
 
-    def cancel_rejected(self, order_id: int) -> tuple[Request, ...]:
-        return tuple(self._tracker.cancel_rejected(order_id))
+        `filled_lots` are all that the order has had. They make up for a fill whose report is late or lost.
+        """
+        self._trader.account.answered(order_id, "cancel", filled_lots)
+        return self._trader.requests()
+
+    def rejected(self, order_id: int | str) -> tuple[Request, ...]:
+        self._trader.account.answered(order_id, "rejection")
+        return self._trader.requests()
+
+    def cancel_rejected(self, order_id: int | str, filled_lots: int | None = None) -> tuple[Request, ...]:
+        self._trader.refused(order_id, filled_lots)
+        return self._trader.requests()
 
     def reconcile(self, position: int) -> None:
         """Says that the exchange has this position and none of the policy's orders."""
-        self._tracker.reset(position, self._tracker.bounds)
+        self._trader.reconcile(position)
+
+    def blotter(self) -> "DataFrame":
+        """Every order, fill and cancel, with the columns of a run's blotter."""
+        self._decider.settle()
+        return self._decider.ledger.blotter()
+
+    def ledger(self) -> "DataFrame":
+        """A row for each episode, with its average price, shortfall and profit."""
+        self._decider.settle()
+        return self._decider.ledger.totals()
+
+    def clear_ledger(self) -> None:
+        """Forgets all episodes but the last, which keeps the saved state small."""
+        self._decider.ledger.clear()
 
     def save(self) -> dict[str, Any]:
         """All that it remembers, as plain data that JSON can hold."""
-        state = {"format": STATE_FORMAT, "policy": self._sha256, "paper": not self._decider.tracker}
-        state |= {"book": plain([self.instrument_id, self.publisher_id]), "memory": plain(self._decider)}
+        state = {
+            "format": STATE_FORMAT,
+            "policy": self._sha256,
+            "paper": not isinstance(self._decider, Trader),
+        }
+        state |= {"book": list(_BOOK.validate_python((self.instrument_id, self.publisher_id)))}
+        state |= {"memory": saved(self._decider)}
         return state | {"checksum": _checksum(state)}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """From what `save` gave. Then feed it the records that came after that."""
-        if not isinstance(state, Mapping) or state.get("format") != STATE_FORMAT:
-            raise FoxrlError(f"This is no state of format {STATE_FORMAT}, as policy.save() gives it.")
+        if not isinstance(state, Mapping) or state.get("format") not in range(1, STATE_FORMAT + 1):
+            raise FoxrlError(f"This is no state of format 1 to {STATE_FORMAT}, as policy.save() gives it.")
         if state.get("checksum") != _checksum({key: state[key] for key in state if key != "checksum"}):
             raise FoxrlError("This state has changed since it was saved. Its integers need all of 64 bits.")
-        if state["policy"] != self._sha256:
+        if state.get("policy") != self._sha256:
             raise FoxrlError("This state was saved by another policy. Load the run that saved it.")
-        if state["paper"] != (not self._decider.tracker):
+        if state.get("paper") == isinstance(self._decider, Trader):
             raise FoxrlError(f"This state was saved with paper={state['paper']}. Load the policy with that.")
-        self.instrument_id, self.publisher_id = restored(state["book"], None, _RECORDS)
-        restored(state["memory"], self._decider, _RECORDS)
+        decider = self._afresh()  # so that a refused state changes nothing
+        try:
+            state = upgraded_live_state(state)
+            restore(decider, state["memory"])
+            self.instrument_id, self.publisher_id = _BOOK.validate_python(state["book"])
+        except (ValueError, TypeError, LookupError, AttributeError, zstandard.ZstdError) as error:
+            raise FoxrlError(f"This state cannot be restored: {error}.") from error
+        self._decider = decider
 
     @property
-    def _tracker(self) -> OrderTracker:
-        if not self._decider.tracker:
+    def _trader(self) -> Trader:
+        if not isinstance(self._decider, Trader):
             raise FoxrlError("This policy trades on paper, so it takes no reports. Load it with paper=False.")
-        return self._decider.tracker
-
-    def _given(self, account: Account | None) -> Account | None:
-        if account is not None and self._decider.tracker:
-            raise FoxrlError(
-                "With paper=False the policy keeps its own account. Report each order's fills instead."
-            )
-        return account
-
-
-def _shown(decided: MultiOrderDecision | None) -> Decision | MultiOrderDecision | None:
-    """A policy with one leg gives its order's fields in the decision itself."""
-    if decided is None or len(decided.orders) > 1:
-        return decided
-    time_ns, step, (order,), position, action, state = decided
-    decision = Decision(time_ns, step, *order, position, action, state)
-    decision.requests = decided.requests
-    return decision
+        return self._decider
 
 
 def _checksum(state: Mapping[str, Any]) -> str:
-    """The libraries trust the indices in a state, so a damaged one must not reach them."""
     return hashlib.sha256(json.dumps(state, sort_keys=True, default=repr).encode()).hexdigest()

@@ -28,6 +28,7 @@ class LiveParent(NamedTuple):
     steps: int  # 0: they follow from one of these two
     length_ns: int = 0
     due_ns: int = END_OF_TIME_NS  # its latest close
+    given_ns: int = 0  # the clock at `start`, which may be old
 
 
 class Parents:
@@ -56,7 +57,7 @@ class Parents:
         if lots is not None and not _is_count(lots, MOST_LOTS):
             raise FoxrlError(f"lots={lots!r} is not possible. It is a whole number from 1 to {MOST_LOTS:,}.")
         terms = int(side), int(lots or mandate.opening_lots), self._ticks(limit_price, int(side))
-        parent = LiveParent(*terms, *self._timing(horizon if deadline is None else deadline, now_ns))
+        parent = LiveParent(*terms, *self._timing(horizon if deadline is None else deadline, now_ns), now_ns)
         self._warn_outside("lots", parent.lots)
         if parent.steps:
             self._warn_outside("steps", parent.steps)
@@ -64,6 +65,12 @@ class Parents:
             self._warn(
                 "This policy was trained without a limit price. It keeps to one, but does not plan for it."
             )
+        return parent
+
+    def on_the_clock(self, parent: LiveParent, now_ns: int) -> LiveParent:
+        """A length of time runs from the first row, but a silent feed must not put the close off."""
+        if parent.length_ns and parent.due_ns == END_OF_TIME_NS and now_ns > parent.given_ns:
+            return parent._replace(due_ns=now_ns + parent.length_ns + round(self._row_ns or 0))
         return parent
 
     def begun(self, parent: LiveParent, time_ns: int) -> LiveParent:
@@ -91,9 +98,7 @@ class Parents:
                 f"deadline={deadline!r} is not possible. Give a count of decisions up to {MOST_STEPS:,}, a "
                 'length of time such as "5min", a datetime with a time zone, or nanoseconds since 1970.'
             ) from None
-        # The time runs from the first row, but a feed that has gone silent must not put the close off.
-        due_ns = now_ns + length_ns + round(self._row_ns or 0) if now_ns else END_OF_TIME_NS
-        return self._steps_in(length_ns), length_ns, due_ns
+        return self._steps_in(length_ns), length_ns, END_OF_TIME_NS
 
     def _steps_in(self, length_ns: int) -> int:
         steps = int(length_ns // self._row_ns) if self._row_ns else self._sim_config.horizon

@@ -19,12 +19,21 @@ from foxrl.market.sampling import ROW, SEGMENT
 from foxrl.market.scaler import Scaler
 from foxrl.market.sessions import Sessions
 from foxrl.market.ticks import Ticks
+from foxrl.market.venues import venue_of
 from foxrl.sim.fill import DrawnFill, is_exact
 from foxrl.sim.inputs import groups_absent_from
 
+_NO_SESSIONS = (
+    "Real orders need to know when the market is open, and this run has neither a calendar nor hours. Give "
+    'load_policy an exchange\'s code, as in calendar="XNYS" or "24/7", or hours="08:30-15:00" with a '
+    "timezone."
+)
+
 
 class Trained:
-    def __init__(self, run: Path) -> None:
+    def __init__(
+        self, run: Path, calendar: str | None = None, hours: str | None = None, timezone: str | None = None
+    ) -> None:
         stored = find_checkpoint(run)
         if not stored.get("seen", {}).get("snapshot_interval"):
             raise FoxrlError(
@@ -33,9 +42,14 @@ class Trained:
         plan, seen = plan_on_cpu(stored), stored["seen"]
         loader, episode = plan.config.choices["loader"].settings, plan.config.settings.episode
         self.feed = Feed("the stream", (), stored["tick_nano"], seen["snapshot_interval"], seen["max_gap_s"])
-        sessions = Sessions.parse(None, None, loader.get("hours"), loader.get("timezone", "UTC"))
+        sessions = Sessions.parse(
+            None, None, hours or loader.get("hours"), timezone or loader.get("timezone", "UTC")
+        )
         exchange = Exchange(*seen["exchange"]) if seen["exchange"] else None
         self.sessions = sessions.on(seen["day_start"], exchange)
+        if calendar:
+            self.sessions = sessions.on(Exchange(calendar).day_start, Exchange(calendar))
+        self._is_venue_known: bool = seen["is_venue_known"]
         ticks = Ticks({0: tuple(map(tuple, seen["ticks"]))} if seen["ticks"] else {})
         instrument = Instrument(ticks, seen["depth"], sessions=self.sessions)
         self.usual_row_ns: float | None = seen["usual_row_ns"]
@@ -65,3 +79,15 @@ class Trained:
         for weights in self.policy.network.parameters():
             digest.update(weights.detach().numpy().tobytes())
         self.sha256 = digest.hexdigest()
+
+    def has_sessions(self) -> bool:
+        """For real orders. If not, the feed's publisher may still tell."""
+        if not (is_known := bool(self.sessions.exchange or self.sessions.hours)) and self._is_venue_known:
+            raise FoxrlError(_NO_SESSIONS)
+        return is_known
+
+    def sessions_of_feed(self, publisher_id: int) -> Sessions:
+        venue = venue_of(publisher_id)
+        if not venue.calendar:
+            raise FoxrlError(_NO_SESSIONS)
+        return self.sessions.on(venue.day_start, Exchange(venue.calendar, is_guessed=True))

@@ -9,6 +9,7 @@ from foxrl.errors import FoxrlError
 from foxrl.market.blocks import Block, packed_by
 from foxrl.market.core.library import DECLARED, call
 from foxrl.market.records import ASK, BID, DEPTH, F_MBP, F_TOB, Records
+from foxrl.native.structs import RESIZED
 
 # Besides the vendor's actions. An execution is its T, F and C in one, with the side of the resting order.
 EXECUTE, DELETE = b"E", b"D"
@@ -27,7 +28,7 @@ def refuse_levels(records: Records, name: str, done: int = 0) -> None:
 
 
 class OrderBook:
-    SAVED = ("_state", "_orders", "_levels")
+    SAVED = (("_state", np.ndarray), ("_orders", RESIZED), ("_levels", RESIZED))
 
     def __init__(self) -> None:
         self._state = np.zeros(1, _STATE)
@@ -49,6 +50,16 @@ class OrderBook:
         """An ask's rank is minus its price, and each side's best level comes last."""
         depths = self._state["depths"][0]
         return bool(depths.all() and self._levels["rank"][[BID, ASK], depths - 1].sum() > 0)
+
+    def is_sound(self) -> bool:
+        """Whether a restored state keeps the library within its arrays."""
+        places, depths = len(self._orders), self._state["depths"][0]
+        has_room = (
+            places.bit_count() == 1 and np.count_nonzero(self._orders["lots"]) == self._state["orders"][0]
+        )
+        return bool(
+            has_room and len(self._levels) == 2 and 0 <= min(depths) <= max(depths) <= self._levels.shape[1]
+        )
 
     def pack(
         self,

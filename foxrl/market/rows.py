@@ -236,11 +236,8 @@ def about_rows(feed: Feed, slices: Sequence[BlockSlice]) -> int:
 def check_ticks(feed: Feed, slices: Sequence[BlockSlice]) -> None:
     for block_slice in slices:
         if block_slice.stats.tick_nano % feed.tick_nano:
-            raise off_grid(feed, block_slice.read().changes, block_slice.stats.first_ns)
-
-
-def off_grid(feed: Feed, changes: NDArray[Any], time_ns: int) -> FoxrlError:
-    return FoxrlError(f"{stray_quote(feed, changes, time_ns)} Check the prices and loader.tick.")
+            cause = stray_quote(feed, block_slice.read().changes, block_slice.stats.first_ns)
+            raise FoxrlError(f"{cause} Check the prices and loader.tick.")
 
 
 def stray_quote(feed: Feed, changes: NDArray[Any], time_ns: int) -> str:

@@ -30,7 +30,7 @@ def rows_in(segments: NDArray[Any], books_a_row: int) -> NDArray[Any]:
 class Sampler:
     """A row comes after every so many finished books, or on a clock at every multiple of a length of time."""
 
-    SAVED = ("state", "segment")
+    SAVED = (("state", np.ndarray), ("segment", np.ndarray))
 
     def __init__(self, tick_nano: int, interval: int | str, max_gap_s: float) -> None:
         self._max_gap_ns = round(max_gap_s * NANO)
@@ -43,6 +43,11 @@ class Sampler:
         self._closed: list[NDArray[Any]] = []
         self.segment = np.zeros(1, SEGMENT)  # the open one
         self._instrument_id: int | None = None
+
+    def is_sound(self) -> bool:
+        """Whether a restored state keeps the library within its arrays."""
+        terms = self.state[["books_a_row", "interval_ns", "max_gap_ns"]].item()
+        return terms == (self._books_a_row, self.interval_ns, self._max_gap_ns) and self.state["rows"][0] >= 0
 
     def all_rows(self, slices: Sequence[BlockSlice]) -> Iterator[NDArray[Any]]:
         yield from map(self.rows_of, slices)

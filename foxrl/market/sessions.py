@@ -75,6 +75,17 @@ class Sessions:
             return True
         return bool(bisect(self._opens_and_closes(self._days(time_ns, time_ns)), time_ns) % 2)
 
+    def spell_at(self, time_ns: int) -> tuple[bool, int]:
+        """Whether one may trade then, by the hours and the exchange, and when that changes within a day."""
+
+        def may_trade(at_ns: int) -> bool:
+            return self.is_open(at_ns) and self.period_at(at_ns) is not None
+
+        days, is_open = self._days(time_ns, time_ns), may_trade(time_ns)
+        edges = sorted({*self._opens_and_closes(days), *(edge for day in days for edge in self._period(day))})
+        later = (edge for edge in edges if time_ns < edge < time_ns + DAY_NS)
+        return is_open, next((edge for edge in later if may_trade(edge) != is_open), END_OF_TIME_NS)
+
     def _days(self, first_ns: int, last_ns: int) -> list[date]:
         first, last = (self.calendar.day_of(time_ns).toordinal() for time_ns in (first_ns, last_ns))
         return list(map(date.fromordinal, range(first - 1, last + 2)))

@@ -1,8 +1,10 @@
 """Records one at a time, through the same packing and sampling as a file's."""
 
 from collections import deque
+from collections.abc import Callable
 from numbers import Integral
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from foxrl.market.formats.schemas import ORDERS, SCHEMAS
 from foxrl.market.order_book import refuse_levels
 from foxrl.market.records import (
     DAY_NS,
+    DEPTH,
     END_OF_TIME_NS,
     F_LAST,
     F_MAYBE_BAD_BOOK,
@@ -25,6 +28,7 @@ from foxrl.market.records import (
     MBO_RTYPE,
     utc,
 )
+from foxrl.market.repeats import Repeats
 from foxrl.market.sampling import Cause
 from foxrl.market.sessions import Sessions
 from foxrl.market.tape import Moment, Tape
@@ -33,11 +37,6 @@ from foxrl.native.structs import struct_of
 
 _NOTICES = frozenset(range(0x12, 0x19))  # DBN's record types from status to statistics
 _STATUS_RTYPE = 0x12
-_FIELDS = {"publisher_id", "instrument_id", "ts_event", "action", "flags", "ts_recv"}
-_HEADERS = {  # in the order of memory, where MBO has its flags before its action
-    schema.rtype: struct_of(schema.layout[[name for name in schema.layout.names or () if name in _FIELDS]])
-    for schema in SCHEMAS
-}
 _ARRAYS, _BYTES = (np.void, np.ndarray), (bytes, bytearray)
 _MANY_BOOKS, _MANY_RECORDS = 20_000, 1000  # without a trade; without a finished book
 _STATUS = np.dtype(
@@ -49,33 +48,75 @@ _STATUS = np.dtype(
 )
 
 
+class Header(NamedTuple):
+    """What MBP-10 and MBO records both have."""
+
+    publisher_id: int
+    instrument_id: int
+    ts_event: int
+    price: int
+    size: int
+    action: bytes
+    side: bytes
+    flags: int
+    ts_recv: int
+    sequence: int
+
+
+class ClockWentBack(FoxrlError):
+    pass
+
+
+def _header_reader(layout: np.dtype) -> Callable[[bytes], Header]:
+    in_memory = [name for name in layout.names or () if name in Header._fields]
+    unpack, in_order = struct_of(layout[in_memory]).unpack, itemgetter(*map(in_memory.index, Header._fields))
+    return lambda raw: Header._make(in_order(unpack(raw)))
+
+
+_HEADERS = {schema.rtype: _header_reader(schema.layout) for schema in SCHEMAS}
+_SIZES = {schema.rtype: schema.layout.itemsize for schema in SCHEMAS}
+
+
 class RowStream:
     """It appends a moment to `news` for each row, and one without a row at a roll or where a book of orders
     is lost.
     """
 
     SAVED = (
-        *("tape", "news", "now_ns", "complete_before_ns", "book_ns", "_book", "_rtype", "_period"),
-        *("_books", "_records", "_trades", "_record_ns", "_halted_until_ns", "_passed_ns"),
+        *(("tape", Tape), ("_repeats", Repeats), ("news", deque[Moment]), ("book", tuple[int, int] | None)),
+        *(("now_ns", int), ("complete_before_ns", int), ("book_ns", int), ("is_broken", bool)),
+        *(("_rtype", int), ("_period", Period), ("_books", int), ("_records", int), ("_trades", int)),
+        *(("_record_ns", int), ("_status_ns", int), ("_halted_until_ns", int), ("_passed_ns", int)),
     )
 
     def __init__(self, feed: Feed, sessions: Sessions, warnings: Warnings) -> None:
         self._sessions, self._warnings, self.tape = sessions, warnings, Tape(feed)
         self.interval_ns = self.tape.sampler.interval_ns
+        self._tick_nano, self._repeats = feed.tick_nano, Repeats()
+        self.screen: Callable[[Header], None] | None = None  # may change `tape.record` before it is added
         self.news: deque[Moment] = deque()
         self.now_ns = 0  # of the last record or tick
         self.complete_before_ns = 0  # no more records can come with an earlier time
-        self.book_ns = 0  # the time that the latest finished book came with
-        self._book: tuple[int, int] | None = None
+        self.book_ns = 0  # the time that the latest sound book came with
+        self.is_broken = False  # whether the last book was not sound
+        self.book: tuple[int, int] | None = None  # its instrument and publisher
         self._rtype = 0  # of the first record, and so of all
         self._books = self._records = self._trades = 0
         self._period: Period = (0, END_OF_TIME_NS)
-        self._record_ns = self._halted_until_ns = 0
+        self._record_ns = self._status_ns = self._halted_until_ns = 0
         self._passed_ns = 0  # the clock's rows before it are made
 
     @property
     def has_order_ids(self) -> bool:
         return self._rtype == MBO_RTYPE
+
+    @property
+    def is_halted(self) -> bool:
+        return self.now_ns < self._halted_until_ns
+
+    def is_sound(self) -> bool:
+        """Whether a restored state keeps the libraries within their arrays. A call leaves no news behind."""
+        return not self.news and self._rtype in (0, *_SIZES)
 
     def push(self, record: Any, instrument_id: int | None, publisher_id: int | None) -> None:
         raw = _bytes_of(record)
@@ -83,40 +124,67 @@ class RowStream:
             if raw[1] == _STATUS_RTYPE and len(raw) >= _STATUS.itemsize:
                 self._on_status(np.frombuffer(raw, _STATUS, 1)[0], instrument_id, publisher_id)
             return
-        publisher, instrument, happened, action, flags, received = _HEADERS[raw[1]].unpack(raw)
-        if raw[1] == MBO_RTYPE:
-            action, flags = flags, action
+        header = _HEADERS[raw[1]](raw)
+        publisher, instrument, happened, _, _, action, _, flags, received, sequence = header
         book = instrument, publisher
         if instrument_id not in (None, instrument) or publisher_id not in (None, publisher):
             return
-        self._check_kind(raw, action, flags)
         own_ns = received if 0 < received < END_OF_TIME_NS else happened
+        if own_ns >= END_OF_TIME_NS:
+            raise FoxrlError("This record has no usable time. Keep the vendor's ts_recv.")
+        self._check_kind(raw, action, flags)
+        if self._repeats.has_come(raw, own_ns, action, flags, sequence):
+            self._warnings.add("repeated_record", f"A record of {utc(own_ns)} came again. It is passed over.")
+            return
+        if own_ns < self._record_ns - MAX_STEP_BACK_NS and not flags & F_SNAPSHOT:
+            if self.has_order_ids and book == self.book:  # the book must be whole if the policy goes on
+                self.tape.read(raw, self._record_ns, publisher)
+            raise ClockWentBack(
+                f"Time runs backwards, from {utc(self._record_ns)} to {utc(own_ns)}. Feed records in the "
+                "order of ts_recv. For another stream, load the policy again."
+            )
         time_ns = self._in_order(own_ns, flags)
-        rolls = self._book not in (None, book)
-        if rolls and (instrument_id is None or (self._book and self._book[0] == instrument)):
+        rolls = self.book not in (None, book)
+        if rolls and (instrument_id is None or (self.book and self.book[0] == instrument)):
             raise FoxrlError(
-                f"These records are of several books: (instrument, publisher) {self._book} and {book}. "
+                f"These records are of several books: (instrument, publisher) {self.book} and {book}. "
                 "Choose one, with instrument_id= and publisher_id=."
             )
         self._pass(time_ns, time_ns)
         if rolls:
             self._pause(time_ns, Cause.ROLL)
             self.tape.begin_another_book()
-            self._book = book
+            self.book = book
             self.news.append(self.tape.moment(time_ns))
         is_open = time_ns >= self._halted_until_ns
-        if not self._book or not self._period[0] <= time_ns < self._period[1]:
+        if not self.book or not self._period[0] <= time_ns < self._period[1]:
             period = self._sessions.period_at(time_ns)
             self._period, is_open = period or self._period, is_open and period is not None
+        if is_open or self.has_order_ids:  # a book of orders goes on changing
+            self.tape.read(raw, time_ns, publisher)
         if is_open:
             is_lost = flags & F_MAYBE_BAD_BOOK or (action == b"R" and not flags & F_SNAPSHOT)
             if is_lost and self.has_order_ids:
                 self.news.append(self.tape.moment(time_ns))
-            self._book, self._record_ns = book, time_ns
+            self.book, self._record_ns = book, time_ns
+            if self.screen:
+                self.screen(header)
+            self.news += self.tape.add()
             if flags & F_LAST:
-                self.book_ns = max(self.book_ns, time_ns if flags & F_SNAPSHOT else own_ns)
-        if is_open or self.has_order_ids:  # a book of orders goes on changing
-            self.news += self.tape.add(raw, time_ns, publisher, is_open)
+                self._watch_the_book(time_ns if flags & F_SNAPSHOT else own_ns)
+
+    def _watch_the_book(self, time_ns: int) -> None:
+        prices = self.tape.record.prices
+        is_off_grid = prices[0] % self._tick_nano or prices[DEPTH] % self._tick_nano
+        if is_off_grid:
+            self._warnings.add(
+                "off_tick",
+                f"The best quotes at {utc(time_ns)} are not whole numbers of the policy's tick. If that "
+                "lasts, it stands back as from a stale feed.",
+            )
+        self.is_broken = bool(is_off_grid) or not self.tape.is_tradable
+        if not self.is_broken and time_ns > self.book_ns:
+            self.book_ns = time_ns
 
     def _check_kind(self, raw: bytes, action: bytes, flags: int) -> None:
         if self._rtype not in (0, raw[1]):
@@ -170,11 +238,14 @@ class RowStream:
 
     def _on_status(self, status: Any, instrument_id: int | None, publisher_id: int | None) -> None:
         """Reference: `unhalted` in dataset/periods.py."""
-        time_ns, ours = int(status["ts_recv"]), instrument_id or (self._book and self._book[0])
+        time_ns, ours = int(status["ts_recv"]), instrument_id or (self.book and self.book[0])
         if ours not in (None, status["instrument_id"]) or time_ns >= END_OF_TIME_NS:
             return
-        if not Status(*status.tolist()).is_of(publisher_id or (self._book[1] if self._book else 0)):
+        if not Status(*status.tolist()).is_of(publisher_id or (self.book[1] if self.book else 0)):
             return
+        if time_ns < self._status_ns:  # a reconnection brings it again
+            return
+        self._status_ns = time_ns
         if status["is_trading"] == b"Y":
             self._halted_until_ns = min(self._halted_until_ns, time_ns)
         elif status["is_trading"] == b"N" and time_ns >= self._halted_until_ns:
@@ -183,15 +254,8 @@ class RowStream:
             self._halted_until_ns = time_ns + LONGEST_HALT_NS
 
     def _in_order(self, time_ns: int, flags: int) -> int:
-        if self._record_ns <= time_ns < END_OF_TIME_NS and self._passed_ns <= time_ns:
+        if self._record_ns <= time_ns and self._passed_ns <= time_ns:
             return time_ns
-        if time_ns >= END_OF_TIME_NS:
-            raise FoxrlError("This record has no usable time. Keep the vendor's ts_recv.")
-        if time_ns < self._record_ns - MAX_STEP_BACK_NS and not flags & F_SNAPSHOT:
-            raise FoxrlError(
-                f"Time runs backwards, from {utc(self._record_ns)} to {utc(time_ns)}. Feed records in the "
-                "order of ts_recv. For another stream, load the policy again."
-            )
         latest_ns = max(self._record_ns, self._passed_ns)
         if not flags & F_SNAPSHOT:
             self._warnings.add(
@@ -211,7 +275,7 @@ def _bytes_of(record: Any) -> bytes:
     rtype = raw[1] if len(raw) > 1 else 0
     if rtype in _NOTICES:
         return raw
-    size = _HEADERS[rtype].size if rtype in _HEADERS else None
+    size = _SIZES.get(rtype)
     if not size or len(raw) not in (size, size + 8):  # the eight are ts_out
         raise FoxrlError(
             f"This {type(record).__name__} is not one MBP-10 record, nor one of MBO. Give a databento "

@@ -10,24 +10,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.contracts.data import Feed
-from foxrl.market.blocks import CHANGE, TRADE_LEVEL, shows_book_before_fill
+from foxrl.market.blocks import shows_book_before_fill
 from foxrl.market.core.library import DECLARED, bind
 from foxrl.market.events import REMOVAL, Events
 from foxrl.market.features.chunks import Described
 from foxrl.market.order_book import OrderBook
 from foxrl.market.records import DEPTH, MBO
-from foxrl.market.rows import off_grid
 from foxrl.market.sampling import ROW, Sampler
 from foxrl.native.library import address
-from foxrl.native.structs import Outbox, bytes_of, struct_of
+from foxrl.native.structs import RESIZED, bytes_of, struct_of
 
-_COUNTS, _ARRAYS, _LIVE_TAPE, _NEXT_RECORD = map(
-    DECLARED.struct, ("TapeCounts", "TapeArrays", "LiveTape", "NextRecord")
+_COUNTS, _ARRAYS, _LIVE_TAPE, _RECORD, _REMOVAL = map(
+    DECLARED.struct, ("TapeCounts", "TapeArrays", "LiveTape", "LiveRecord", "PackedRemoval")
 )
 _TIME_AND_EVENT = struct_of(ROW[["ns", "event"]])
-_OFF_GRID = DECLARED.constant("OFF_GRID")
 _RECORDS_AHEAD, _FIRST_ROOM = 4096, 1 << 16  # that there is room for; events
 _ROWS_AT_ONCE = 16  # more take a slower way
+
+
+class LiveRecord:
+    """Views of the record that has been read. A book's levels are the bids, and then the asks."""
+
+    def __init__(self) -> None:
+        self.array = np.zeros(1, _RECORD)
+        self.bits, self.kind, self.trade_price, self.trade_lots, self.prices, self.lots = (
+            self.array[name].reshape(-1).data for name in _RECORD.names or ()
+        )
+        self._put_book = struct_of(np.dtype((np.int64, 4 * DEPTH))).pack_into
+        self._book_bytes = bytes_of(self.array)[-32 * DEPTH :]
+
+    def put_book(self, prices: list[int], lots: list[int]) -> None:
+        self._put_book(self._book_bytes, 0, *prices, *lots)
 
 
 class Moment(NamedTuple):
@@ -42,31 +55,51 @@ class Moment(NamedTuple):
 class Tape:
     """`describe` writes a row into `row` and `described`. `arrays` are replaced when they grow."""
 
-    SAVED = ("sampler", "_orders", "_counts", "_used", "row")
+    SAVED = (
+        ("sampler", Sampler),
+        ("_orders", OrderBook),
+        ("_counts", np.ndarray),
+        ("_used", RESIZED),
+        ("row", np.ndarray),
+    )
 
     def __init__(self, feed: Feed) -> None:
-        self._feed, self._orders = feed, OrderBook()
+        self._orders = OrderBook()
         self.sampler = Sampler(feed.tick_nano, feed.snapshot_interval, feed.max_gap_s)
         self._counts = np.array([(0, 0, 0, 0, (0, -1, 1))], _COUNTS)
         self._numbers = self._counts.view(np.int64).data
         self.row, self._new_rows = np.zeros(1, ROW), np.zeros(_ROWS_AT_ONCE, ROW)
         self.described = Described(self.row)
-        self._next, self._changes = Outbox(_NEXT_RECORD), np.zeros(TRADE_LEVEL + 1, CHANGE)
+        self.record, self._removal, self._time = LiveRecord(), np.zeros(1, _REMOVAL), np.zeros(1, np.int64)
+        self._time_view = self._time.data
         self._row_bytes, self._new_bytes = bytes_of(self.row), bytes_of(self._new_rows)
         self._addresses, self.arrays = np.zeros(1, _ARRAYS), _blank(0)
         self._grow_to(_FIRST_ROOM)
         tape, sampler = (self._addresses, self._counts), self.sampler
-        parts = *tape, sampler.state, sampler.segment, self._changes, self._new_rows
+        parts = *tape, sampler.state, sampler.segment, self.record.array, self._removal, self._new_rows
         self._live = np.array([tuple(map(address, parts))], _LIVE_TAPE)
         self._describe = bind("describe_on_tape", *tape, self.row, self.described.addresses)
         self._sample_clock = bind("sample_clock", sampler.state, sampler.segment, self._new_rows)
         self._forget_before = bind("forget_before", *tape)
-        self._add: Callable[[bytes], int]
+        self._add = bind("add_to_tape", self._live, self._time)
+        self._read: Callable[[bytes], int]
+        self.touch = sampler.state["price"][0].data  # of the last tradable book, in ticks
+        self._untradable_ns = sampler.state["untradable_ns"].data
         self._room = 0
 
     @property
     def first_event(self) -> int:
         return self._numbers[0]
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """How many events and books it holds."""
+        return self._numbers[1], self._numbers[2]
+
+    @property
+    def is_tradable(self) -> bool:
+        """Whether the last book has two sides that do not meet, and is not flagged as bad."""
+        return self._untradable_ns[0] < 0
 
     def moment(self, time_ns: int) -> Moment:
         return Moment(time_ns, int(self.sampler.segment["last_event"][0]), self._events())
@@ -80,19 +113,30 @@ class Tape:
     def at_rows(self, rows: NDArray[Any]) -> list[Moment]:
         return [self._at(row.tobytes()) for row in rows]
 
-    def add(self, record: bytes, time_ns: int, publisher_id: int, is_shown: bool) -> list[Moment]:
-        """Gives the row that it completes. The clock's rows before it must have been made.
-
-        A record that is not shown only changes the book of orders.
-        """
+    def read(self, record: bytes, time_ns: int, publisher_id: int) -> None:
+        """Into `self.record`. It also changes the book of orders."""
         if not self._room:
             self._make_room(len(record) == MBO.itemsize, publisher_id)
         self._room -= 1
-        self._next.put(time_ns, is_shown)
-        made = self._add(record)
-        if made == _OFF_GRID:
-            raise off_grid(self._feed, self._changes, time_ns)
-        return [self._new_moment(0)] if made else []
+        self._time_view[0] = time_ns
+        self._read(record)
+
+    def add(self) -> list[Moment]:
+        """Gives the row that `self.record` completes. The clock's rows before it must have been made."""
+        return [self._new_moment(0)] if self._add() else []
+
+    def is_sound(self) -> bool:
+        """Whether a restored state keeps the libraries within their arrays."""
+        first, events, books, removals, cursor = self._numbers[:5]
+        used, last = self._used, int(self.sampler.segment["last_event"][0])
+        ends = used.queue_news[:, :2].astype(np.int64).cumsum(1)
+        return bool(
+            0 <= min(first, events, books, removals) <= max(events, books, removals) < len(self.arrays.events)
+            and (used.events[:, 0] >= -1).all()
+            and (used.events[:, 0] < books).all()
+            and ((ends >= 0) & (ends <= removals)).all()
+            and all(first <= event <= first + max(events - 1, 0) for event in (cursor, last))
+        )
 
     def begin_another_book(self) -> None:
         self._orders, self._room = OrderBook(), 0
@@ -119,10 +163,10 @@ class Tape:
 
     def _make_room(self, has_order_ids: bool, publisher_id: int) -> None:
         self._grow_to(max(self._numbers[1:4]) + 2 * _RECORDS_AHEAD)
-        self._add = (
-            bind("add_order", self._live, self._next.record, *self._orders.with_room(_RECORDS_AHEAD))
+        self._read = (
+            bind("read_order", self._live, self._time, *self._orders.with_room(_RECORDS_AHEAD))
             if has_order_ids
-            else bind("add_levels", self._live, self._next.record, shows_book_before_fill(publisher_id))
+            else bind("read_levels", self._live, self._time, shows_book_before_fill(publisher_id))
         )
         self._room = _RECORDS_AHEAD
 
@@ -148,7 +192,7 @@ class Tape:
 
     @_used.setter
     def _used(self, events: Events) -> None:
-        self._grow_to(max(len(events.events), len(events.removals)))
+        self._grow_to(max(len(events.events), len(events.levels), len(events.removals)) + 1)
         self._copy_in(events)
         self._room = 0
 

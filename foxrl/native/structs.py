@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+RESIZED = "arrays of any length"  # as the type of a saved field. Other arrays are restored where they lie.
+
 
 def struct_of(layout: np.dtype) -> struct.Struct:
     """For a record's numbers, in a flat row. NumPy takes microseconds to read or fill a record."""

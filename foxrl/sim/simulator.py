@@ -85,7 +85,7 @@ class VectorSimulator:
     `observe` also draws uniform `draws`, and `normals` numbers of `noise`. `draw` gives only the first draws.
     """
 
-    SAVED = ("params", "accounts", "_sent", "_sweeps")
+    SAVED = (("accounts", np.ndarray), ("_sent", np.ndarray), ("_sweeps", np.ndarray))
 
     def __init__(
         self,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foxrl.contracts.features import Rows
-from foxrl.deploy.saving import plain, restored
+from foxrl.deploy.saving import restore, saved
 from foxrl.market.features.chunks import part_of
 from foxrl.market.features.running import RunningFeature
 from foxrl.market.records import ASK, BID, DEPTH, NANO
@@ -46,7 +46,7 @@ def _check_on(feature: RunningFeature, rows: Rows) -> None:
 def _check_saving(feature: RunningFeature, rows: Rows) -> None:
     unbroken, later = feature.afresh(), part_of(rows, slice(100, 200))
     unbroken.compute(part_of(rows, slice(100)))
-    resumed = restored(plain(unbroken), feature.afresh(), {})
+    restore(resumed := feature.afresh(), saved(unbroken))
     require(
         np.array_equal(unbroken.compute(later), resumed.compute(later)),
         "Its attributes should hold all that it remembers, so that a live policy can be saved",

@@ -29,12 +29,12 @@ def test_the_file_holds_the_scaler_the_memory_the_table_and_the_gate():
     assert str(Path(__file__).parents[2]).encode() not in Path("run/policy.onnx").read_bytes()
 
     (memory,) = (np.zeros(port.shape, np.float32) for port in session.get_inputs() if port.name == "memory")
-    orders = {0.5: set(), 1.0: set()}
+    sides = {0.5: set(), 1.0: set()}
     for state in np.random.default_rng(0).normal(0.5, 3, (100, len(about["state"]))):
-        for confidence, seen in orders.items():
+        for confidence, seen in sides.items():
             state[[about["state"].index(name) for name in ("alpha_confidence", "position")]] = confidence, 0
-            seen.add(int(session.run(["order"], {"state": state, "memory": memory})[0][0]))
-    assert orders[0.5] <= {0, 7} and orders[1.0] & {1, 4}
+            seen.add(int(session.run(["commands"], {"state": state, "memory": memory})[0][0, 1]))
+    assert sides[0.5] == {0} and sides[1.0] & {1, -1}
 
 
 @pytest.mark.parametrize(

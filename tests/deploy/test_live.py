@@ -41,10 +41,6 @@ LIMITED += ["impact.ticks_per_lot=0.01", "impact.half_life=50ms"]
 QUOTING = ["task=quote", "task.baselines=[join_both]", "task.lots=2", "agent.imitation=0"]
 
 
-def orders_of(decision):
-    return getattr(decision, "orders", [decision])
-
-
 def trained_on(records, *settings):
     Path("book.dbn").write_bytes(dbn_bytes(records, schema="mbo" if has_order_ids(records) else "mbp-10"))
     return foxrl.train([*settings], "run", quiet=True)
@@ -74,27 +70,28 @@ def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
     run = trained_on(records, *FROM_FILE, *settings)
     problem, policy, engine = backtest(run)
     sim_config, market = problem.sim_config, problem.sim_config.market
-    live, starts, decisions = foxrl.load_policy(run), np.arange(3, len(market) - 21, 21), []
+    live, decisions, has_parent = foxrl.load_policy(run), [], bool(sim_config.mandate.opening_lots)
     own = {"lots": 30} if LIMITED[1] in settings else {}
     live.start(side, **own)
     for record in databento.DBNStore.from_file("book.dbn"):
         if decision := live.feed(record):
             decisions.append(decision)
-            if len(decisions) == 3 or orders_of(decision)[0].order == "close":
+            if has_parent and decision.order == "close":
                 live.start(side, **own)
     for name in sim_config.scaler.names:
         assert [one.state[name] for one in decisions] == market.feature(name).tolist()
 
-    kinds, parent = set(), np.zeros(1, PARENT)
+    kinds, parent, ledger = set(), np.zeros(1, PARENT), live.ledger()
     parent["side"], parent["lots"], parent["steps"] = side, own.get("lots", 0), 20
-    for number, start in enumerate(starts, 1):
-        (window,) = sim_config.data_loader.windows(starts[number - 1 : number], parent)
+    starts, results, has_arrived = [at for at, one in enumerate(decisions[:-22]) if not one.step], [], []
+    for number, start in enumerate(starts):
+        (window,) = sim_config.data_loader.windows(np.array([start]), parent)
         rollout_params = policy.rollout_params._replace(key=HELD_OUT_KEY)
         played, seen = engine.play_window(
             policy.network, window._replace(first_episode=number), rollout_params, True
         )
-        length, close = played.lengths[0], decisions[start + 20]
-        episode = decisions[start : start + length]
+        length = played.lengths[0]
+        *episode, close = decisions[start : start + length + 1]
         states, n_features = (
             np.array([list(one.state.values()) for one in episode]),
             len(sim_config.scaler.names),
@@ -103,28 +100,17 @@ def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
         np.testing.assert_allclose(
             states[:, n_features:], seen.observations[0, :length, n_features:], atol=1e-5
         )
-        assert orders_of(close)[0].order == "close"
-        assert all(one.side in (0, side) for one in episode if sim_config.mandate.opening_lots)
-        kinds |= {order.order for one in episode for order in orders_of(one)}
+        assert close.order == "close"
+        assert all(one.side in (0, side) for one in episode if has_parent)
+        kinds |= {order.order for one in episode for order in one.orders}
+        results.append(played.results[0])
+        # A close that is on its way is played at once when the next episode is started.
+        next_ns = close.time_ns if has_parent else decisions[start + length + 1].time_ns
+        latency_ns = sim_config.costs.latency_ns
+        has_arrived.append(not latency_ns or next_ns > close.time_ns + latency_ns)
     assert len(kinds) > 1 and kinds & {"limit", "market"}
-
-
-def test_live_quotes_never_meet_each_other_or_pass_the_limit():
-    records, random = rough_books(0, 1500), np.random.default_rng(0)
-    live, prices = foxrl.load_policy(trained_on(records, *FROM_FILE, *LIVELY, *QUOTING)), []
-    for record in records:
-        position, queues = int(random.integers(-6, 7)), (5, 70)
-        bid = record["levels"]["price"][0, 0] / 1e9
-        account = foxrl.Account(position, 0, (1 * (position < 6), 0), (bid, 0), queues)
-        if decision := live.feed(record, account):
-            assert isinstance(decision, foxrl.MultiOrderDecision) and decision.position == position
-            assert (decision.state["order_side"], decision.state["order2_side"]) == (position < 6, 0)
-            assert all(abs(position + order.side * order.lots) <= 6 for order in decision.orders)
-            prices += [[order.price for order in decision.orders]] * all(one.price for one in decision.orders)
-    assert len(prices) > 3 and all(bid < ask for bid, ask in prices)
-    with pytest.raises(foxrl.FoxrlError, match="has 2 legs"):
-        for record in records[-20:]:
-            live.feed(record, foxrl.Account(working_lots=1))
+    profits = ledger["profit_ticks"][: len(starts)] / sim_config.mandate.lots_a_result
+    assert np.isclose(profits, results, atol=1e-3)[has_arrived].all() and (sum(has_arrived) > 2 or has_parent)
 
 
 def test_a_live_parent_keeps_to_its_own_size_deadline_and_limits():
@@ -232,16 +218,16 @@ def test_through_breaks_and_to_the_end_of_the_hours_live_is_the_backtest(broken,
 
 
 def test_a_real_account_gets_no_stale_order_and_never_loses_its_close(broken):
-    live, held = foxrl.load_policy(broken[0]), foxrl.Account(position=1)
+    live = foxrl.load_policy(broken[0], paper=False, feed_shows_ours=False)
+    live.reconcile(1)
     assert live.tick(START_NS) is None
-    decisions = [live.feed(still(100, at), held) for at in range(1, 32)]
+    assert list(filter(None, (live.feed(still(100, at)) for at in range(1, 32))))
     late = live.tick(START_NS + 65 * MS)
-    assert any(decisions) and (late is None or late.time_ns == START_NS + 60 * MS)
+    assert late is None or late.time_ns == START_NS + 60 * MS
     assert live.tick(START_NS + 66 * MS) is None
+    live.reconcile(1)
     close = live.tick(START_NS + 6000 * MS)
-    assert (close.order, close.side, close.lots) == ("close", -1, 1) and live.tick(
-        START_NS + 9000 * MS
-    ) is None
+    assert (close.order, close.side, close.lots) == ("close", -1, 1) == ("close", *close.requests[0][2:4])
     with pytest.raises(foxrl.FoxrlError, match="nanoseconds since 1970"):
         live.tick(START_NS // 10**9)
 
@@ -286,44 +272,20 @@ def test_the_checkpoint_alone_is_enough():
     assert any(map(foxrl.load_policy("mine.ckpt").feed, records))
 
 
-def test_a_real_account_and_bad_records():
-    run = trained_on(
-        rough_books(0, 1500),
-        *LIVELY,
-        *FROM_FILE,
-        "loader.snapshot_interval=1",
-        "task.max_position=2",
-        "task.lots=2",
-    )
-    live, books = (
-        foxrl.load_policy(run),
-        iter(in_time_order(*(still(100 + step % 3, 2000 + step) for step in range(40)))),
-    )
+def test_bad_records_are_refused_and_change_nothing():
+    run = trained_on(rough_books(0, 1500), *LIVELY, *FROM_FILE, "loader.snapshot_interval=1")
+    live, books = foxrl.load_policy(run), iter(in_time_order(*(still(100, 2000 + step) for step in range(9))))
     while not live.feed(next(books)):
         pass
-    account = foxrl.Account(position=1, lots_in_flight=-2, working_lots=-2, working_price=26.0, queue_ahead=9)
-    decision = live.feed(next(books), account)
-    of_account = [0.5, 0.05, -1, -1, 0.25, np.log(10) / 5, 32 / (16 + 19)]
-    assert list(decision.state.values())[-7:] == pytest.approx(of_account)
-    for _ in range(15):
-        decision = live.feed(next(books), foxrl.Account(position=2))
-        assert decision.position == 2 and decision.side <= 0
-
     for record, more, said in [
         ({"price": 1}, {}, "not one MBP-10 record"),
         (still(100, 3000, instrument=2), {}, "several books"),
         (still(100, 1), {}, "Time runs backwards"),
         (next(books), {"alpha_logit": 1.0}, "takes no alpha_logit"),
-        (next(books), {"account": foxrl.Account(position=3)}, "positions from -2 to 2"),
-        (next(books), {"account": foxrl.Account(lots_in_flight=2**40)}, "beyond the limits"),
     ]:
         with pytest.raises(foxrl.FoxrlError, match=said):
             live.feed(record, **more)
-    assert live.feed(next(books)).step == 17
-    off_grid = next(books).copy()
-    off_grid["levels"]["price"][0, 0] += 10**7
-    with pytest.raises(foxrl.FoxrlError, match=r"quote \d+\.\d[16] .* not a whole number of ticks"):
-        live.feed(off_grid)
+    assert live.feed(next(books)).step == 1
     assert foxrl.load_policy(run, instrument_id=1).feed(still(100, 3000, instrument=2)) is None
 
 

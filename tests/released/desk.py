@@ -62,18 +62,23 @@ def records_of(run):
     return databento.DBNStore.from_file(name).to_ndarray()[:FED]
 
 
-def decisions_of(policy, run, records):
-    """The network's own output is left out, since it is rounded. Real market orders fill at once."""
+def decisions_of(policy, run, records, closes_ns=None):
+    """The network's own output is left out, since it is rounded. Real market orders fill at once.
+
+    The next parent starts after a close, or after the row at each of `closes_ns`.
+    """
     decisions, has_parent = [], Path(run).name not in ("trade", "quote")
     for record in records:
         alpha = (int(record["ts_recv"]) % 1013 - 506) / 256 if Path(run).name == "trade" else None
         if decision := policy.feed(record, alpha_logit=alpha):
-            orders = getattr(decision, "orders", None)
-            fields = [*decision[:2], list(map(list, orders)), decision.position] if orders else decision[:7]
+            first, *others = orders = list(map(list, decision.orders))
+            fields = [decision.time_ns, decision.step, *([orders] if others else first), decision.position]
             decisions.append([*fields, np.float32([*decision.state.values()]).tolist()])
             _answer(policy, decision.requests)
-            if has_parent and decision.order == "close":
-                policy.start(-decision.side or 1)
+            side = -decision.side or 1
+        is_due = closes_ns is None or (decisions and policy._decider._row.time_ns in closes_ns)
+        if has_parent and is_due and not policy.is_active:
+            policy.start(side)
     return decisions
 
 

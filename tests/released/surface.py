@@ -85,7 +85,7 @@ def layouts():
     """What must stay exactly as it is: users unpack these tuples, and fill these records."""
     slots = import_module("foxrl.slots")
     return {
-        **{kind.__name__: list(kind._fields) for kind in (package.Account, package.Decision, slots.Lesson)},
+        **{kind.__name__: list(kind._fields) for kind in (slots.Lesson,)},
         **{name: repr(getattr(slots, name).descr) for name in ("MBP10", "MBO")},
     }
 

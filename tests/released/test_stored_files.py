@@ -102,7 +102,7 @@ def test_an_export_runs_and_a_new_one_takes_its_place(expected):
         about = json.loads(session.get_modelmeta().custom_metadata_map["foxrl"])
         inputs = {"state": np.full(len(about["state"]), 0.3), "side": np.float32([-1])}
         inputs["memory"] = np.zeros(session.get_inputs()[1].shape, np.float32)
-        return about, np.concatenate(session.run(["action", "next_memory", "values", "order"], inputs))
+        return about, np.concatenate(session.run(["action", "next_memory", "values"], inputs))
 
     earlier_about, earlier = outputs()
     desk.succeed("export", "execute")

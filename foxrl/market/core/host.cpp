@@ -118,34 +118,46 @@ EXPORT void scale_columns(const double* columns, Index inputs, Index rows, const
 
 // The rest are for a live stream.
 
-// A record is a block of its own, whose head `pack` fills in. One that is not shown only changes the book of orders.
-// It returns how many rows that makes, which is one at most, or OFF_GRID.
+// A record is a block of its own, whose head `pack` fills in.
 template <class Pack>
-static int add_to_tape(const LiveTape& live, const NextRecord& next, Pack pack) {
-  Head head{next.time_ns, 0, QUOTE, 0};
+static void read_record(const LiveTape& live, Index time_ns, Pack pack) {
+  Head head{time_ns, 0, QUOTE, 0};
+  Change changes[TRADE_LEVEL + 1];
   BlockSizes sizes{1, 0, 0};
-  BlockWriter block{&head, live.changes, sizes, next.time_ns};
-  PackedRemoval removal{};
-  pack(head, block, removal);
-  if (!next.is_shown) return 0;
-  for (const Change* change = live.changes; change < live.changes + head.changes; ++change)
-    if (change->level != TRADE_LEVEL && change->level % DEPTH == 0 && change->price % live.state->tick_nano) return OFF_GRID;
-  Tape{*live.kept, *live.counts}.add(head, live.changes, removal, live.state->tick_nano);
+  BlockWriter block{&head, changes, sizes, time_ns};
+  pack(head, block);
+  LiveRecord& record = *live.record;
+  record.bits = head.bits, record.kind = head.kind;
+  for (const Change* change = changes; change < changes + head.changes; ++change) {
+    if (change->level == TRADE_LEVEL) record.trade_price = change->price, record.trade_lots = change->lots;
+    else record.prices[change->level] = change->price, record.lots[change->level] = change->lots;
+  }
+}
+
+EXPORT void read_levels(const LiveTape& live, const Index& time_ns, Index shows_book_before_fill, const Mbp10& record) {
+  read_record(live, time_ns, [&](Head& head, BlockWriter& block) { pack_record(record, shows_book_before_fill, head, block); });
+}
+
+EXPORT void read_order(const LiveTape& live, const Index& time_ns, OrderBookState& state, RestingOrder* orders, Index places,
+                       RankedLevel* levels, Index most_depth, const Mbo& record) {
+  const OrderBook book = order_book(state, orders, places, levels, most_depth, false);
+  read_record(live, time_ns, [&](Head& head, BlockWriter& block) { book.pack(record, 1, head, block, live.removal); });
+}
+
+// The record that was read last. It returns how many rows that makes, which is one at most.
+EXPORT int add_to_tape(const LiveTape& live, const Index& time_ns) {
+  const LiveRecord& record = *live.record;
+  Head head{time_ns, (unsigned char)record.bits, (signed char)record.kind, 0};
+  Change changes[TRADE_LEVEL + 1];
+  if (head.kind != QUOTE) changes[head.changes++] = {record.trade_price, unsigned(record.trade_lots), TRADE_LEVEL};
+  for (unsigned char level = 0; level < TRADE_LEVEL && head.bits & F_LAST; ++level)
+    changes[head.changes++] = {record.prices[level], unsigned(record.lots[level]), level};
+  Tape{*live.kept, *live.counts}.add(head, changes, *live.removal, live.state->tick_nano);
   Segment segments[2] = {*live.open};
   Sampler sampler(*live.state, segments, live.row);
-  sampler.read(&head, live.changes, 0, 1);
+  sampler.read(&head, changes, 0, 1);
   *live.open = *sampler.segment;
   return sampler.row - live.row;
-}
-
-EXPORT int add_levels(const LiveTape& live, const NextRecord& next, Index shows_book_before_fill, const Mbp10& record) {
-  return add_to_tape(live, next, [&](Head& head, BlockWriter& block, PackedRemoval&) { pack_record(record, shows_book_before_fill, head, block); });
-}
-
-EXPORT int add_order(const LiveTape& live, const NextRecord& next, OrderBookState& state, RestingOrder* orders, Index places,
-                     RankedLevel* levels, Index most_depth, const Mbo& record) {
-  const OrderBook book = order_book(state, orders, places, levels, most_depth, false);
-  return add_to_tape(live, next, [&](Head& head, BlockWriter& block, PackedRemoval& removal) { book.pack(record, 1, head, block, &removal); });
 }
 
 EXPORT void describe_on_tape(const TapeArrays& kept, TapeCounts& counts, const SampledRow* row, const FeatureRows& described) {

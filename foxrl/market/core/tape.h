@@ -4,7 +4,6 @@
 
 #include "rows.h"
 
-constexpr int OFF_GRID = -1;
 constexpr int CLIP = 5;  // standard deviations: order flow has heavy tails
 
 // sim/core/book.h says what these two are.
@@ -26,17 +25,23 @@ struct TapeCounts {
   RowCursor cursor;
 };
 
-// What a record is added to, and the room for its changes and for the row that it completes.
+// A record that has been read, and is not on the tape yet. Meanwhile our own orders and trades can be taken out of it.
+struct LiveRecord {
+  long long bits, kind;                              // of its head
+  long long trade_price, trade_lots;                 // if it has a trade
+  long long prices[TRADE_LEVEL], lots[TRADE_LEVEL];  // if it finishes a book
+};
+
+// What a record is added to, and the room for the record and for the row that it completes.
 struct LiveTape {
   const TapeArrays* kept;
   TapeCounts* counts;
   SamplerState* state;
   Segment* open;
-  Change* changes;
+  LiveRecord* record;
+  PackedRemoval* removal;
   SampledRow* row;
 };
-
-struct NextRecord { long long time_ns, is_shown; };
 
 struct Tape {
   const TapeArrays& kept;

@@ -18,7 +18,7 @@ _ROUNDING = 1e-5  # of a column's size
 class RunningFeature:
     """`names` are its columns as inputs. Only `basic` has no prefix."""
 
-    SAVED = ("feature",)
+    SAVED = (("feature", object),)
 
     def __init__(self, name: str, build: Callable[[], Feature]) -> None:
         self.name, self._build, self.feature = name, build, build()

@@ -174,13 +174,30 @@ EXPORT void preview_action(const HostBatch& batch, const Command* actions, Instr
     preview(batch.market, *batch.params, batch.accounts[episode], sent_by(batch, episode), actions + at, instructions + at);
 }
 
-// These three are for a live episode, which is a batch of one.
+// These are for a live episode, which is a batch of one.
 
 EXPORT int lots_to_arrive(const HostBatch& batch) { return lots_in_flight(*batch.params, *batch.accounts, sent_by(batch, 0)); }
 
 EXPORT int lots_allowed_now(const HostBatch& batch) {
   const Account& account = *batch.accounts;
   return lots_allowed(batch.market, *batch.params, account, account.position + lots_to_arrive(batch), account.start + account.step);
+}
+
+// For the whole parent, if `own_lots` of the volume so far are ours.
+EXPORT int lots_allowed_in_all(const HostBatch& batch, const Index& own_lots) {
+  const Account& account = *batch.accounts;
+  return lots_under_cap(*batch.params, account.parent, account.parent.lots, volume_until(batch.market, account, account.step) - own_lots);
+}
+
+// The close that was sent from the last row, after the actions that are still in flight. There are `events` by now.
+EXPORT void close_on_paper(const HostBatch& batch, Index events) {
+  Account& account = *batch.accounts;
+  settle_arrivals(batch.market, *batch.params, account.arrived, account.step, events);
+  const HostExchange exchange{batch.market, *batch.params, account, batch.sweeps, batch.shape, {batch.on_depth}, {batch.journal}};
+  Sent sent = sent_by(batch, 0);
+  const Row& last = batch.market.rows[account.step];
+  Step<HostExchange, Sent>{exchange, sent, last, last}.deliver_actions(account.step + MOST_IN_FLIGHT, last.arrival);
+  exchange.force_close();
 }
 
 // The first row opens the episode. A `worst_price` of ANY_PRICE leaves the parent's limit to the task.

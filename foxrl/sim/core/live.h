@@ -66,7 +66,20 @@ DEVICE int arrival_of(const MarketData& market, int seen, int events, long long 
   return seen;
 }
 
-// It also says again when the orders from the row `unsettled` on arrive, as far as that is known by now.
+// When the orders from these rows arrive, as far as that is known from so many events.
+DEVICE void settle_arrivals(const MarketData& market, const SimParams& params, int first, int last, int events) {
+  Row* const rows = const_cast<Row*>(market.rows);
+  for (int at = first; at <= last; ++at) {
+    const long long due_ns = market.row_ns[at] + params.latency_ns;
+    Row& row = rows[at];
+    row.arrival = arrival_of(market, row.event, events, due_ns), row.arrival_book = market.events[row.arrival].book;
+    int later = at + 1;
+    while (later <= last && rows[later].event <= row.arrival && market.row_ns[later] <= due_ns) ++later;
+    row.rows_in_flight = min(later - at - 1, MOST_IN_FLIGHT);
+  }
+}
+
+// The orders from the row `unsettled` on have not arrived yet.
 // Reference: `MarketDataLoader._unpack` in sim/market_data.py.
 DEVICE void add_row(const MarketData& market, const SimParams& params, const NextRow& next, int unsettled) {
   Row* const rows = const_cast<Row*>(market.rows);
@@ -76,21 +89,12 @@ DEVICE void add_row(const MarketData& market, const SimParams& params, const Nex
   const_cast<long long*>(market.row_ns)[step] = next.time_ns;
   long long& volume = const_cast<long long*>(market.row_volume)[step] = step ? market.row_volume[step - 1] : 0;
   for (int event = next.event; step && event > rows[step - 1].event; --event) volume += magnitude(market.events[event].trade_lots);
-
-  for (int at = unsettled; at <= step; ++at) {
-    const long long due_ns = market.row_ns[at] + params.latency_ns;
-    Row& row = rows[at];
-    row.arrival = arrival_of(market, row.event, next.events, due_ns), row.arrival_book = market.events[row.arrival].book;
-    int later = at + 1;
-    while (later <= step && rows[later].event <= row.arrival && market.row_ns[later] <= due_ns) ++later;
-    row.rows_in_flight = min(later - at - 1, MOST_IN_FLIGHT);
-  }
+  settle_arrivals(market, params, unsettled, step, next.events);
 }
 
 // Lots are positive when bought.
 struct RealOrder {
   long long lots, price;
-  double queue_ahead;  // below zero: the queue model estimates it
   long long joins_ns;  // when it reaches the exchange; 0 if that is not known, or was before the last row
 };
 
@@ -133,8 +137,7 @@ DEVICE void adopt(const MarketData& market, const SimParams& params, Account& ac
   Burst{}.add(params, account.shift, market.row_ns[step], sign(bought), magnitude(bought), 0);
   for (int leg = 0; leg < sent.shape.legs; ++leg) {
     const RealOrder& given = real.orders[leg];
-    Order& order = account.orders[leg] = given.lots ? followed(market, params, account, sent.shape, fill, leg, given, now) : Order{};
-    if (given.lots && given.queue_ahead >= 0) order.queue_ahead = given.queue_ahead;
+    account.orders[leg] = given.lots ? followed(market, params, account, sent.shape, fill, leg, given, now) : Order{};
   }
   account.step = step, account.event = now, account.position = real.position;
   account.orders_in_flight = step > 0 && real.lots_in_flight != 0;
