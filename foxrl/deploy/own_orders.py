@@ -49,11 +49,12 @@ class Trace:
     def is_awaited(self, order: LiveOrder, now_ns: int) -> bool:
         """Whether the feed may still show something of an order that has finished."""
         is_recent = now_ns - self.changed_ns <= _LONGEST_LAG_NS
-        return is_recent and not order.is_rejected and bool(self.shown or not self.was_seen)
+        return is_recent and not order.is_rejected and bool(self.shown or order.filled or not self.was_seen)
 
     def on_hit(self, lots: int, now_ns: int) -> None:
         beyond, self.ahead = min(max(lots - self.ahead, 0), self.shown), max(self.ahead - lots, 0)
-        self.hit, self.hit_ns = self._lately_hit(now_ns) + beyond, now_ns
+        unreported = max(beyond - max(self.shown - self.left, 0), 0)
+        self.hit, self.hit_ns = self._lately_hit(now_ns) + unreported, now_ns
 
     def sizes(self, order: LiveOrder) -> tuple[int, ...]:
         """Those that a record about this order could have."""
@@ -66,7 +67,8 @@ class Trace:
             order.state is OrderState.WORKING or order.cancels > 1
         )  # a cancel that failed may again
         if not self.was_seen:
-            is_exact = change > 0 and change in self.sizes(order)
+            is_remainder = order.is_taker and change == size <= order.lots - self.printed
+            is_exact = change > 0 and (change in self.sizes(order) or is_remainder)
             if size and (is_exact or (left and (change > 0 or is_overdue or (change and size == left)))):
                 self.shown, self.was_seen, self.ahead = max(left, change * is_exact), True, size
         elif self.shown > stays and change <= stays - self.shown:
@@ -90,7 +92,7 @@ class OwnOrders:
 
     SAVED = (
         *(("_traces", dict[int, Trace]), ("_last_id", int), ("_lots_removed", int)),
-        *(("_given", Book), ("_cleaned", Book)),
+        *(("_given", Book), ("_cleaned", Book), ("_has_traded", bool)),
     )
 
     def __init__(self, account: Account, stream: RowStream, tick_nano: int) -> None:
@@ -99,7 +101,7 @@ class OwnOrders:
         self._traces: dict[int, Trace] = {}
         self._last_id = self._lots_removed = 0
         self._given: Book = ([0] * 2 * DEPTH, [0] * 2 * DEPTH)  # the last book, as it came
-        self._cleaned = self._given
+        self._cleaned, self._has_traded = self._given, False  # others, since that book
 
     def most_lots_on_tape(self) -> int:
         """Of ours, in all trades so far. An open order may have traded before its report."""
@@ -117,16 +119,17 @@ class OwnOrders:
         traced = self._traced() if self._traces or self._last_id < self._account.last_id else []
         if traced and record.kind[0] in (1, -1):
             self._on_trade(traced)
+        self._has_traded |= record.kind[0] != _QUOTE
         if not record.bits[0] & F_LAST:
             return
         given = cleaned = record.prices.tolist(), record.lots.tolist()
         if traced:
             cleaned, is_about_ours = self._without_ours(given, traced, header)
-            if is_about_ours and cleaned == self._cleaned:  # without us there would be no such record
-                record.bits[0] &= ~(F_LAST | _F_REMOVES)
+            if is_about_ours and cleaned == self._cleaned and not self._has_traded:
+                record.bits[0] &= ~(F_LAST | _F_REMOVES)  # without us there would be no such book
             elif cleaned != given:
                 record.put_book(*cleaned)
-        self._given, self._cleaned = given, cleaned
+        self._given, self._cleaned, self._has_traded = given, cleaned, False
 
     def _traced(self) -> Traced:
         """Brings the traces up to date with the reports."""

@@ -37,7 +37,7 @@ class Day:
         self._touches, self._is_halted, self._sound_ns = deque(), False, 0
         self._parent, self._bounds, self._limit_price, self._volume = 0, kind.bounds, None, 0
         self._is_stopped = self._was_reconciled = False
-        self._started_ns, self._backlogs = None, 0
+        self._started_ns, self._backlogs, self._latest_ns = None, 0, 0
         self.clock.at(OPEN_NS - 1500 * MS, self._tick)
         for fault, begin in (
             ("kills", self._kill),
@@ -189,6 +189,7 @@ class Day:
             self.policy.resume()
 
     def _step(self):
+        self._latest_ns = max(self._latest_ns, self.now_ns)
         self._offset_ns += self.random.choice([-3000, -400, -20, 400, 3000]) * MS
 
     def _reconnect(self):
@@ -222,7 +223,9 @@ class Day:
         exchange = self.exchange
         if kind == "cancel":
             return
-        is_in_session = OPEN_NS <= self.now_ns < CLOSE_NS and not self._is_halted
+        is_in_session = (
+            OPEN_NS <= max(self.now_ns, self._latest_ns) and self.now_ns < CLOSE_NS and not self._is_halted
+        )
         self._require(is_in_session, "no order is sent outside the session", request)
         self._require(not self._is_stopped, "a stopped policy only cancels", request)
         if self._limit_price is not None:

@@ -64,7 +64,9 @@ class Policies:
 
     def run(self, name):
         if not (folder := self._folder / name).exists():
-            (book := self._folder / "book.dbn").write_bytes(dbn_bytes(np.concatenate(list(map(_calm_day, range(4)))), {"ESH4": [1, 1]}))
+            (book := self._folder / "book.dbn").write_bytes(
+                dbn_bytes(np.concatenate(list(map(_calm_day, range(4)))), {"ESH4": [1, 1]})
+            )
             data = [f"loader.path={book}", f"loader.cache={self._folder}"]
             foxrl.train([*_USUAL, *data, *KINDS[name].settings], folder, quiet=True)
         return folder

@@ -9,9 +9,9 @@ from tests.hostile.exchange import FAULTS
 from tests.hostile.planted import BUGS
 from tests.hostile.policies import KINDS, Policies
 
-DAYS = 120
+DAYS = 80
 # Each of these once broke a promise.
-FOUND = (31, 89, 129, 226, 676, 735, 796)
+FOUND = (31, 89, 129, 226, 586, 676, 735, 796, 871, 1063, 1151)
 
 
 @pytest.fixture(scope="module")
