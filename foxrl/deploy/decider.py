@@ -22,7 +22,7 @@ from foxrl.seeds import Stream, stream_key
 
 
 class Decider:
-    """The simulator fills its orders. trader.py has the one whose orders are real."""
+    """The simulator fills its orders. real_decider.py has the one whose orders are real."""
 
     SAVED: tuple[tuple[str, object], ...] = (
         *(("warnings", Warnings), ("stream", RowStream), ("inputs", LiveInputs), ("episode", LiveEpisode)),
@@ -108,7 +108,7 @@ class Decider:
             self.settle()
         return self.decisions.popleft() if self.decisions else None
 
-    # A trader with real orders has its own of these.
+    # With real orders, these differ.
 
     @property
     def _is_playing(self) -> bool:

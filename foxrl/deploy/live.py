@@ -14,9 +14,9 @@ from foxrl.deploy.decider import Decider
 from foxrl.deploy.decisions import Decision, Request
 from foxrl.deploy.inputs import NO_SIGNALS
 from foxrl.deploy.parents import Deadline
+from foxrl.deploy.real_decider import RealDecider
 from foxrl.deploy.saving import restore, saved
 from foxrl.deploy.states import Stage
-from foxrl.deploy.trader import Trader
 from foxrl.deploy.trained import Trained
 from foxrl.errors import FoxrlError
 from foxrl.market.records import NANO
@@ -54,7 +54,7 @@ class LivePolicy:
         self.instrument_id, self.publisher_id = instrument_id, publisher_id
         self.tick_size, self._sha256 = trained.feed.tick_nano / NANO, trained.sha256
         self.has_parent = bool(trained.sim_config.mandate.opening_lots)
-        real = partial(Trader, feed_shows_ours=feed_shows_ours is None or bool(feed_shows_ours))
+        real = partial(RealDecider, feed_shows_ours=feed_shows_ours is None or bool(feed_shows_ours))
         self._afresh = partial(Decider if paper else real, trained, seed, stale_ns)
         self._decider: Decider = self._afresh()
         self.interval_ns = self._decider.stream.interval_ns  # between rows; 0 if they are counted in events
@@ -67,7 +67,7 @@ class LivePolicy:
     @property
     def open_orders(self) -> tuple[int, ...]:
         """The ids of those that may still fill."""
-        return tuple(self._decider.account.open) if isinstance(self._decider, Trader) else ()
+        return tuple(self._decider.account.open) if isinstance(self._decider, RealDecider) else ()
 
     @property
     def stage(self) -> str:
@@ -77,7 +77,7 @@ class LivePolicy:
     @property
     def is_active(self) -> bool:
         """Whether an episode is due or running, or a real close is unfinished."""
-        stage, is_real = self._decider.stage, isinstance(self._decider, Trader)
+        stage, is_real = self._decider.stage, isinstance(self._decider, RealDecider)
         return stage in (Stage.WAITING, Stage.WORKING) or (
             stage is Stage.CLOSING and (is_real or not self.has_parent)
         )
@@ -132,7 +132,7 @@ class LivePolicy:
         try:
             decider.stream.push(record, self.instrument_id, self.publisher_id)
         except ClockWentBack as error:
-            if not isinstance(decider, Trader):
+            if not isinstance(decider, RealDecider):
                 raise
             decider.account.trouble = str(error)
         return decider.catch_up(signals)
@@ -156,33 +156,33 @@ class LivePolicy:
         self, order_id: int | str, lots: int, fill_id: Hashable | None = None, price: float | None = None
     ) -> tuple[Request, ...]:
         """`lots` are those of this fill alone. With the exchange's `fill_id`, a repeat is recognised."""
-        self._trader.account.filled(order_id, lots, fill_id, price)
-        return self._trader.requests()
+        self._real.account.filled(order_id, lots, fill_id, price)
+        return self._real.requests()
 
     def busted(self, order_id: int | str, lots: int, fill_id: Hashable) -> tuple[Request, ...]:
         """The exchange has taken that fill back."""
-        self._trader.account.busted(order_id, lots, fill_id)
-        return self._trader.requests()
+        self._real.account.busted(order_id, lots, fill_id)
+        return self._real.requests()
 
     def cancelled(self, order_id: int | str, filled_lots: int | None = None) -> tuple[Request, ...]:
         """Also for an order that expired, and for the rest of a market order.
 
         `filled_lots` are all that the order has had. They make up for a fill whose report is late or lost.
         """
-        self._trader.account.answered(order_id, "cancel", filled_lots)
-        return self._trader.requests()
+        self._real.account.answered(order_id, "cancel", filled_lots)
+        return self._real.requests()
 
     def rejected(self, order_id: int | str) -> tuple[Request, ...]:
-        self._trader.account.answered(order_id, "rejection")
-        return self._trader.requests()
+        self._real.account.answered(order_id, "rejection")
+        return self._real.requests()
 
     def cancel_rejected(self, order_id: int | str, filled_lots: int | None = None) -> tuple[Request, ...]:
-        self._trader.refused(order_id, filled_lots)
-        return self._trader.requests()
+        self._real.refused(order_id, filled_lots)
+        return self._real.requests()
 
     def reconcile(self, position: int) -> None:
         """Says that the exchange has this position and none of the policy's orders."""
-        self._trader.reconcile(position)
+        self._real.reconcile(position)
 
     def blotter(self) -> "DataFrame":
         """Every order, fill and cancel, with the columns of a run's blotter."""
@@ -203,7 +203,7 @@ class LivePolicy:
         state = {
             "format": STATE_FORMAT,
             "policy": self._sha256,
-            "paper": not isinstance(self._decider, Trader),
+            "paper": not isinstance(self._decider, RealDecider),
         }
         state |= {"book": list(_BOOK.validate_python((self.instrument_id, self.publisher_id)))}
         state |= {"memory": saved(self._decider)}
@@ -217,7 +217,7 @@ class LivePolicy:
             raise FoxrlError("This state has changed since it was saved. Its integers need all of 64 bits.")
         if state.get("policy") != self._sha256:
             raise FoxrlError("This state was saved by another policy. Load the run that saved it.")
-        if state.get("paper") == isinstance(self._decider, Trader):
+        if state.get("paper") == isinstance(self._decider, RealDecider):
             raise FoxrlError(f"This state was saved with paper={state['paper']}. Load the policy with that.")
         decider = self._afresh()  # so that a refused state changes nothing
         try:
@@ -229,8 +229,8 @@ class LivePolicy:
         self._decider = decider
 
     @property
-    def _trader(self) -> Trader:
-        if not isinstance(self._decider, Trader):
+    def _real(self) -> RealDecider:
+        if not isinstance(self._decider, RealDecider):
             raise FoxrlError("This policy trades on paper, so it takes no reports. Load it with paper=False.")
         return self._decider
 

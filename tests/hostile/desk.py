@@ -224,7 +224,7 @@ class Day:
         if kind == "cancel":
             return
         is_in_session = (
-            OPEN_NS <= max(self.now_ns, self._latest_ns) and self.now_ns < CLOSE_NS and not self._is_halted
+            max(self.now_ns, self._latest_ns) >= OPEN_NS and self.now_ns < CLOSE_NS and not self._is_halted
         )
         self._require(is_in_session, "no order is sent outside the session", request)
         self._require(not self._is_stopped, "a stopped policy only cancels", request)

@@ -7,8 +7,8 @@ from unittest import mock
 
 from foxrl.deploy.account import Account
 from foxrl.deploy.own_orders import OwnOrders
+from foxrl.deploy.real_decider import RealDecider
 from foxrl.deploy.router import Router
-from foxrl.deploy.trader import Trader
 
 
 class Bug(NamedTuple):
@@ -38,11 +38,13 @@ BUGS = {
         Router, "_send", "now_ns + _PATIENCE_NS", "END_OF_TIME_NS", ("drops",)
     ),
     "an order may meet our own": Bug(Router, "_meets_ours", "return True", "pass", ("refuses cancels",)),
-    "the close forgets the limit price": Bug(Trader, "requests", "self.episode.limit_price", "None", ()),
-    "a halt is traded through": Bug(Trader, "_may_trade", "self.stream.is_halted", "False", ("halts",)),
+    "the close forgets the limit price": Bug(RealDecider, "requests", "self.episode.limit_price", "None", ()),
+    "a halt is traded through": Bug(RealDecider, "_may_trade", "self.stream.is_halted", "False", ("halts",)),
     "an unfinished close is silent": Bug(
-        Trader, "_watch_the_close", "self.account.trouble =", "_ =", ("closes early",)
+        RealDecider, "_watch_the_close", "self.account.trouble =", "_ =", ("closes early",)
     ),
     "our orders stay in the book": Bug(OwnOrders, "screen", "record.put_book(*cleaned)", "pass", ()),
-    "our fills count as others' volume": Bug(Trader, "_allowed", "if self.stream.screen", "if False", ()),
+    "our fills count as others' volume": Bug(
+        RealDecider, "_allowed", "if self.stream.screen", "if False", ()
+    ),
 }

@@ -18,7 +18,7 @@ from foxrl.market.records import utc
 from foxrl.market.tape import Moment
 
 
-class Trader(Decider):
+class RealDecider(Decider):
     SAVED = (
         *Decider.SAVED,
         *(("account", Account), ("_router", Router), ("_own_orders", OwnOrders)),
