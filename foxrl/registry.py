@@ -3,8 +3,9 @@
 import os
 import re
 import sys
+from copy import deepcopy
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import import_module, metadata, resources
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +24,7 @@ SLOTS = (
 LISTED = FEATURE, BASELINE = "feature", "baseline"  # a run takes several, so Hydra has no group of them
 # The sizes that foxrl itself gives to a constructor.
 WIRED = {"encoder": ("inputs",), "head": ("inputs", "actions")}
+_parsed = cache(parse_yaml)
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Plugin:
         if path is None or (self.is_built_in and self.slot in LISTED):
             return {}
         try:
-            defaults = parse_yaml(path.read_bytes()) or {}
+            defaults = _read_yaml(path) or {}
         except (OSError, yaml.YAMLError) as error:
             raise self._broken(f"{path} cannot be read: {error}") from error
         if not isinstance(defaults, dict):
@@ -90,6 +92,7 @@ class Plugin:
         )
 
 
+@cache
 def conf_folder() -> Path:
     return Path(str(resources.files("foxrl.conf")))
 
@@ -105,7 +108,12 @@ def default_plugins() -> dict[str, str]:
 
 
 def _main_config() -> Any:
-    return parse_yaml((conf_folder() / "config.yaml").read_bytes())
+    return _read_yaml(conf_folder() / "config.yaml")
+
+
+def _read_yaml(path: Path) -> Any:
+    """Each stored config that is opened asks for the defaults, so the same text is parsed only once."""
+    return deepcopy(_parsed(path.read_bytes()))
 
 
 @lru_cache(maxsize=1)

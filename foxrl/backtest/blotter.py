@@ -55,12 +55,30 @@ class Blotter:
         options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
         for entries in journal:
             pyarrow.csv.write_csv(self._table(entries), file, options)
-            self._add_up(entries)
+            self.add_up(entries)
 
-    def add_up(self, journal: Iterable[NDArray[Any]]) -> None:
+    def add_up(self, entries: NDArray[Any]) -> None:
         """Without writing."""
-        for entries in journal:
-            self._add_up(entries)
+        market, sums = self._sim_config.market, self._sums
+        posted_lots = entries["lots"][entries["kind"] == Kind.LIMIT_ORDER]
+        fills = entries.compress(entries["kind"] >= Kind.ACTIVE_FILL)  # a mask would copy field by field
+        start, bought = self._starts[fills["episode"]], fills["side"] * fills["lots"].astype(np.int64)
+        for part, ticks in parts_of(market, start, fills).items():
+            sums[part] += ticks.sum()
+        sums["closing_lots"] += np.abs(bought[fills["kind"] >= Kind.CLOSING_FILL]).sum()
+        sums["unfilled_lots"] += np.abs(bought[fills["kind"] == Kind.UNFILLED]).sum()
+
+        is_passive = fills["kind"] == Kind.PASSIVE_FILL
+        row, bought = (start + fills["step"])[is_passive], bought[is_passive]
+        price = fills["price"][is_passive] / market.units_a_tick
+        sums["limit_orders"] += len(posted_lots)
+        sums["limit_lots"] += posted_lots.sum()
+        sums["rested_lots_filled"] += np.abs(bought).sum()
+        for rows in MARKOUT_ROWS:
+            later = np.minimum(row + rows, len(market) - 1)
+            known = (later == row + rows) & (market.row_session[later] == market.row_session[row])
+            sums[f"markout_{rows}"] += (bought * (market.mid_ticks[later] - price))[known].sum()
+            sums[f"lots_{rows}"] += np.abs(bought[known]).sum()
 
     def counts(self) -> dict[str, float]:
         """Of what it was given, for `summary`. Those of several blotters may be added."""
@@ -104,27 +122,3 @@ class Blotter:
             entries["position"] + self._parent_lots[episode] - entries["side"] * unfilled
         )
         return positions
-
-    def _add_up(self, entries: NDArray[Any]) -> None:
-        market, sums = self._sim_config.market, self._sums
-        posted = entries[entries["kind"] == Kind.LIMIT_ORDER]
-        fills = entries[entries["kind"] >= Kind.ACTIVE_FILL]
-        start, bought = self._starts[fills["episode"]], fills["side"] * fills["lots"].astype(np.int64)
-        price = fills["price"] / market.units_a_tick
-        for part, ticks in parts_of(market, start, fills).items():
-            sums[part] += ticks.sum()
-        sums["closing_lots"] += np.abs(bought[fills["kind"] >= Kind.CLOSING_FILL]).sum()
-        sums["unfilled_lots"] += np.abs(bought[fills["kind"] == Kind.UNFILLED]).sum()
-
-        is_passive = fills["kind"] == Kind.PASSIVE_FILL
-        sums["limit_orders"] += len(posted)
-        sums["limit_lots"] += posted["lots"].sum()
-        sums["rested_lots_filled"] += np.abs(bought[is_passive]).sum()
-        row = start + fills["step"]
-        for rows in MARKOUT_ROWS:
-            later = np.minimum(row + rows, len(market) - 1)
-            known = (
-                is_passive & (later == row + rows) & (market.row_session[later] == market.row_session[row])
-            )
-            sums[f"markout_{rows}"] += (bought * (market.mid_ticks[later] - price))[known].sum()
-            sums[f"lots_{rows}"] += np.abs(bought[known]).sum()

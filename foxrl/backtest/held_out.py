@@ -21,6 +21,7 @@ from foxrl.judge.evidence import AS_TESTED, Days, Evidence, Stressed, Trading
 from foxrl.judge.intervals import BlockSums
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import Engine, MarketEngine
+from foxrl.native.structs import concatenated
 from foxrl.sim.simulator import Outcome
 
 _MOST_ORDER_BYTES = 1 << 31  # of the members that wait for their replay
@@ -106,7 +107,8 @@ class Backtest:
 
         def journal() -> Iterator[NDArray[Any]]:
             for replay in replays_of(sim_config, starts, orders, policy.rollout_params):
-                parts.append(replay.outcome())
+                replay.raise_any_error()
+                parts.append((replay.accounts, replay.ledger))
                 yield replay.journal.written
 
         blotter = Blotter(sim_config, starts, sim_config.data_loader.accounts_on_whole(starts)["parent"])
@@ -114,8 +116,11 @@ class Backtest:
             with whole_file(candidate.blotter) as file:
                 blotter.write(file, journal())
         else:
-            blotter.add_up(journal())
-        played, baselines, counts = Outcome.joined(parts), self.baselines, blotter.counts()
+            for entries in journal():
+                blotter.add_up(entries)
+        accounts, ledger = map(concatenated, zip(*parts, strict=True))
+        played = Outcome(accounts, ledger, orders.sent, ledger["money"])  # a test knows no other reward
+        baselines, counts = self.baselines, blotter.counts()
         if sim_config.market.has_queues:
             counts["visible_volume"] = int(baselines.traded.lots.sum())
         counts |= {

@@ -13,6 +13,7 @@ from foxrl.market.rows import Market
 from foxrl.sim.commands import name_of
 from foxrl.sim.config import SimConfig
 from foxrl.sim.journal import Kind
+from foxrl.sim.market_data import Window
 from foxrl.sim.simulator import Outcome, VectorSimulator
 
 _MOST_STEPS, _ENTRIES_A_COMMAND, _LEVELS = 1000, 24, 50
@@ -28,38 +29,28 @@ def sample_episode(
     sim_config: SimConfig, starts: NDArray[Any], played: Outcome, policy: Policy
 ) -> dict[str, Any]:
     """That of the median result, so that it is no showpiece."""
-    market, episode = sim_config.market, int(np.argsort(played.results, kind="stable")[len(starts) // 2])
-    one = slice(episode, episode + 1)
+    market, results, legs = sim_config.market, played.results, sim_config.shape.legs
+    episode = int(np.argsort(results, kind="stable")[len(starts) // 2])
+    one, sent = slice(episode, episode + 1), played.sent[episode]
     steps = min(int(sim_config.steps_of(played.accounts)[episode]), _MOST_STEPS)
-    legs = sim_config.shape.legs
     (window,) = sim_config.data_loader.windows(starts[one], played.accounts["parent"][one])
     simulator = VectorSimulator(sim_config, window, policy.rollout_params, _ENTRIES_A_COMMAND * legs * steps)
-    observations, opening = (
-        np.empty((steps, len(sim_config.inputs)), np.float32),
-        window.accounts["position"][0],
-    )
-    positions = [0]
-    for step in range(steps):
-        simulator.observe()
-        observations[step] = simulator.observations[0]
-        simulator.send(played.sent[one, step])
-        positions.append(int(simulator.accounts["position"][0] - opening))
+    simulator.send_all(sent)  # in one call, since a member's thread waits for the GIL after each
     entries, tick = simulator.journal.written, market.feed.tick_nano / NANO
+    entries = entries[entries["step"] < steps]
     first_order = min(int(entries["order"][0]) // legs, steps - 1) if len(entries) else 0
     return {
         "episode": episode,
         "from": utc(market.row_ns[starts[episode]]),
-        "result": float(played.results[episode]),
+        "result": float(results[episode]),
         "mid": (market.mid_ticks[starts[episode] :][: steps + 1] * tick).tolist(),
-        "position": positions,
+        "position": [0, *(simulator.ledger["position"][0, :steps] - window.accounts["position"]).tolist()],
         "orders": [
             [step, _SHOWN[kind], side * lots, price * tick / market.units_a_tick]
             for step, kind, side, lots, price in entries[["step", "kind", "side", "lots", "price"]].tolist()
             if kind in _SHOWN
         ],
-        "returns": _returns(
-            sim_config, policy, observations[: first_order + 1], int(window.accounts["side"][0])
-        ),
+        "returns": _returns(sim_config, policy, window, sent[: first_order + 1]),
     } | (_quoted(market, starts[episode], steps, entries) if sim_config.makes_a_market else {})
 
 
@@ -79,13 +70,19 @@ def _quoted(market: Market, start: int, steps: int, entries: NDArray[Any]) -> di
 
 @torch.no_grad()
 def _returns(
-    sim_config: SimConfig, policy: Policy, observations: NDArray[Any], side: int
+    sim_config: SimConfig, policy: Policy, window: Window, sent: NDArray[Any]
 ) -> dict[str, Any] | None:
     """At the last of these steps: each action's quantiles at even levels, in units of the reward scale."""
     network = policy.network
     if "a distribution" not in getattr(network.head, "provides", ()):
         return None
-    device = next(network.parameters()).device
+    simulator = VectorSimulator(sim_config, window, policy.rollout_params)
+    observations = np.empty((len(sent), len(sim_config.inputs)), np.float32)
+    for step, commands in enumerate(sent):
+        simulator.observe()
+        observations[step] = simulator.observations[0]
+        simulator.send(commands[None])
+    device, side = next(network.parameters()).device, window.accounts["side"][0]
     outputs = network(torch.from_numpy(observations)[None].to(device))[0, -1].expand(_LEVELS, -1, -1)
     levels = (torch.arange(_LEVELS, device=device)[:, None] + 0.5) / _LEVELS
     quantiles = network.head.quantile(outputs, levels.expand(-1, sim_config.actions)).sort(0).values

@@ -32,7 +32,8 @@ def stored_policy(policy: Policy) -> dict[str, Any]:
 
 
 def read_checkpoint(path: Path) -> Stored:
-    return upgraded_checkpoint(read_tensors(path, FORMAT, "checkpoint", "config"))
+    """As it was written, which is enough for `policies_in`."""
+    return read_tensors(path, FORMAT, "checkpoint", "config")
 
 
 def find_checkpoint(run: Path) -> Stored:
@@ -42,7 +43,7 @@ def find_checkpoint(run: Path) -> Stored:
         cause = "does not exist" if not run.exists() else f"holds no {CHECKPOINT}"
         hint = "one of the sweep's jobs" if any(run.glob(f"*/{CHECKPOINT}")) else "the folder of a run"
         raise FoxrlError(f"{run} {cause}. Give {hint}.")
-    return {**read_checkpoint(path), "run": path.parent}
+    return {**upgraded_checkpoint(read_checkpoint(path)), "run": path.parent}
 
 
 def plan_on_cpu(stored: Stored) -> Plan:

@@ -76,8 +76,8 @@ class Plot:
     def line(self, xs: ArrayLike, ys: ArrayLike, style: str, in_steps: bool = False) -> None:
         points = np.column_stack([self._x(np.asarray(xs, float)), self._y(np.asarray(ys, float))])
         points = points[np.unique(np.linspace(0, len(points) - 1, _MOST_POINTS).round().astype(int))]
-        form = "H{:.1f}V{:.1f}" if in_steps else "L{:.1f} {:.1f}"
-        path = "M{:.1f} {:.1f}".format(*points[0]) + "".join(form.format(*point) for point in points.tolist())
+        form = "H%.1fV%.1f" if in_steps else "L%.1f %.1f"
+        path = "M{:.1f} {:.1f}".format(*points[0]) + form * len(points) % tuple(points.ravel().tolist())
         _add(self._svg, "path", f"line {style}" + " lone" * (len(points) == 1), d=path)
 
     def mark(self, x: float, y: float, up: bool, style: str, tip: str) -> None:

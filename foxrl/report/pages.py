@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import jinja2
-import yaml
 from markupsafe import Markup
 
+from foxrl.files import yaml_text
 from foxrl.judge.finding import digits_for, unit_in_words
 from foxrl.judge.leaderboard import BEYOND_DOUBT, CONFIDENCE, Leaderboard
 from foxrl.judge.making import MARKOUT_SECONDS
@@ -50,12 +50,7 @@ def run_page(run: RunFiles) -> str:
         **run._asdict(),
         digits=digits_for(verdict.test["policy"]["mean"]),
         notes=notes,
-        settings=yaml.dump(
-            dict(run.config),
-            Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper),
-            sort_keys=False,
-            allow_unicode=True,
-        ),
+        settings=yaml_text(dict(run.config)),
         curves=list(figures.learning_curves(run.metrics)),
         checks=list(figures.kill_criteria(dict(run.lead))),
         costed=analysis and figures.cheapest(analysis),
