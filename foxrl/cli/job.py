@@ -55,7 +55,7 @@ def job(config: DictConfig) -> float:
         if status_of(verdict):
             raise JobEnded(status_of(verdict))
         return verdict.validation_mean
-    path = Path(hydra.runtime.output_dir)
+    path = _folder_of(hydra)
     try:
         with resume_hint(path):
             verdict = _run(config, hydra, overrides, resumes=False)
@@ -82,7 +82,7 @@ def resume_hint(path: Path) -> Iterator[None]:
 
 
 def _run_sweep_job(config: DictConfig, hydra: Any, overrides: list[str], shares_screen: bool) -> Verdict:
-    path, name = Path(hydra.runtime.output_dir), f"Job {hydra.job.num}: {' '.join(overrides)}"
+    path, name = _folder_of(hydra), f"Job {hydra.job.num}: {' '.join(overrides)}"
     log.info("\n%s", name)
     had_finished = (path / VERDICT).exists()
     try:
@@ -111,13 +111,19 @@ def _run(config: DictConfig, hydra: Any, overrides: list[str], resumes: bool) ->
     plain = plain_config(config, hydra.runtime.choices)
     records = {CONFIG: config, "hydra.yaml": {"hydra": hydra}, OVERRIDES: overrides}
     texts = {name: OmegaConf.to_yaml(record) for name, record in records.items()}
-    folder = RunFolder(Path(hydra.runtime.output_dir), texts, resumes)
+    folder = RunFolder(_folder_of(hydra), texts, resumes)
     if folder.has_begun and holds_another_run(folder.path, plain, keys_of(overrides)):
         raise taken(folder.path)
     if (folder.path / VERDICT).exists():
         return read_verdict(folder.path)
     settings = read_config(folder.path) if folder.has_begun else plain
     return start_job(settings, folder, keys_of(overrides), ends_process=hydra.mode is RunMode.RUN)
+
+
+def _folder_of(hydra: Any) -> Path:
+    """Hydra has expanded its name already, so a ${...} that is left is text."""
+    runtime: Any = OmegaConf.to_container(hydra.runtime)
+    return Path(runtime["output_dir"])
 
 
 def show_verdict(verdict: Verdict, path: Path, as_json: bool = False) -> int:

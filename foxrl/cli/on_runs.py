@@ -13,7 +13,7 @@ from foxrl.cli.train import show_report, train
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.launch import resuming
-from foxrl.launch.overrides import quoted, values_of
+from foxrl.launch.overrides import folder_line, values_of
 from foxrl.launch.stored_arguments import refuse_unknown
 from foxrl.store.folder import OVERRIDES, SWEEP, VERDICT, new_path, read_json
 
@@ -93,9 +93,11 @@ def _resume_sweep(path: Path, settings: Sequence[str]) -> int:
     refuse_unknown(kept, path / SWEEP)
     if any(argument.startswith("hydra/launcher=submitit") for argument in [*kept, *settings]):
         # It unpickles any result that it finds in its folder.
-        kept.append(f"hydra.launcher.submitit_folder={quoted(f'{path}/.submitit/{secrets.token_hex(8)}/%j')}")
+        kept.append(
+            folder_line("hydra.launcher.submitit_folder", path / ".submitit" / secrets.token_hex(8) / "%j")
+        )
     with resuming.where_it_started(sweep):
-        return train([*kept, *settings, f"hydra.sweep.dir={quoted(str(path))}"])
+        return train([*kept, *settings, folder_line("hydra.sweep.dir", path)])
 
 
 def _parser(command: str, description: str, other_folders: str = "") -> Parser:

@@ -15,7 +15,7 @@ from foxrl.cli.arguments import CommandLine, parse_command
 from foxrl.cli.job import JobEnded, job, resume_hint
 from foxrl.cli.status import CRASHED
 from foxrl.launch.compose import register_with_hydra
-from foxrl.launch.overrides import explained, quoted
+from foxrl.launch.overrides import explained, folder_line
 from foxrl.launch.sweeps import launcher_defaults, open_sweep
 from foxrl.launch.workers import register_resolvers
 from foxrl.messages import now_doing
@@ -52,7 +52,7 @@ def _arguments(command: CommandLine) -> list[str]:
 def _sweep(command: CommandLine) -> int:
     with open_sweep(command.overrides, command.flags, command.config_dir) as folder, resume_hint(folder):
         try:
-            status = _launch([*_arguments(command), f"hydra.sweep.dir={quoted(str(folder))}"])
+            status = _launch([*_arguments(command), folder_line("hydra.sweep.dir", folder)])
         except RuntimeError as error:  # a launcher's, as when a worker is killed
             log.error(
                 "The launcher failed: %s\nFinished jobs are kept. To go on: %s", error, resume_command(folder)

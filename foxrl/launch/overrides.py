@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -76,8 +77,8 @@ def values_of(texts: Sequence[str]) -> dict[str, Any]:
 
 
 def config_of(overrides: Sequence[str]) -> dict[str, Any]:
-    """What a run with these settings would be given."""
-    typed = lines_of(parse_overrides(overrides))
+    """What a run with these settings would be given. The caller keeps to its own folder."""
+    typed = lines_of([each for each in parse_overrides(overrides) if each.key_or_group != "hydra.run.dir"])
     try:
         return compose_config(typed)
     except (HydraException, OmegaConfBaseException) as error:
@@ -106,6 +107,11 @@ def _parse(text: str, is_sweep: bool) -> Override:
 
 def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
+
+
+def folder_line(key: str, folder: Path) -> str:
+    """The folder's name is settled, so Hydra must expand nothing in it."""
+    return _unexpanded(f"{key}={quoted(str(folder))}")
 
 
 def _check_plugin_names(override: Override) -> None:

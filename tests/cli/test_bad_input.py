@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from foxrl import api
 from tests.support.books import dbn_bytes, rough_books, zstd
 from tests.support.command import BRIEF, TINY, foxrl, install_plugin
 
@@ -135,6 +136,21 @@ def test_more_actions_than_a_byte_holds_are_refused(site):
     source = "from foxrl.slots import Command\nclass Plugin:\n    orders = [Command('market')] * 257"
     install_plugin(site, "many", "actions", "many", source)
     assert "257 actions, and the limit is 256" in refusal("actions=many", "loader.events=9000")
+
+
+def test_an_output_folder_is_expanded_only_once(monkeypatch):
+    Path("in ${seed}").mkdir()
+    monkeypatch.chdir("in ${seed}")
+    assert foxrl(*BRIEF, "hydra.run.dir=run ${seed}").status == 0
+    assert foxrl("-m", *BRIEF, "hydra.sweep.dir=sweep").status == 0
+    Path("sweep").rename("a ${b}")
+    Path("a ${b}/0/verdict.json").unlink()
+    assert foxrl("resume", "a ${b}").status == 0
+    assert all(Path(folder, "verdict.json").exists() for folder in ("run 0", "a ${b}/0"))
+
+
+def test_a_folder_from_python_stays_text():
+    assert api.train([*BRIEF, "hydra.run.dir=a ${"], quiet=True).folder.name == "a ${"
 
 
 def test_paths_stay_text():
