@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.backtest.cost_sheet import cost_sheet
@@ -15,7 +14,6 @@ from foxrl.baselines.play import play_rule, play_rules
 from foxrl.envs.task import SimulatedTask
 from foxrl.judge.costs import CostSheet
 from foxrl.judge.doubts import MOST_PARTICIPATION
-from foxrl.judge.evidence import plain_values
 from foxrl.judge.intervals import BlockSums
 from foxrl.judge.making import MakerSheet
 from foxrl.seeds import BASELINES_KEY
@@ -52,27 +50,6 @@ class Baselines(NamedTuple):
     traded: Traded
     optimum: BlockSums | None
     expected_optimum: float | None  # in the long run
-
-    def plain(self) -> dict[str, Any]:
-        return dict(plain_values(self))
-
-    @classmethod
-    def of(cls, plain: Mapping[str, Any]) -> "Baselines":
-        stored: Any = cls(**plain)
-        sheets = {
-            name: Sheets(
-                own["costs"] and CostSheet.of(own["costs"]), own["making"] and MakerSheet(**own["making"])
-            )
-            for name, own in stored.sheets.items()
-        }
-        return stored._replace(
-            rules={name: BlockSums.of(sums) for name, sums in stored.rules.items()},
-            sheets=sheets,
-            stress={case: BlockSums.of(sums) for case, sums in stored.stress.items()},
-            within_participation=stored.within_participation and BlockSums.of(stored.within_participation),
-            traded=Traded(**{name: np.array(values) for name, values in stored.traded.items()}),
-            optimum=stored.optimum and BlockSums.of(stored.optimum),
-        )
 
 
 def play_baselines(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.judge.intervals import FloatArray
 from foxrl.market.events import TRADE_HALF_TICKS
 from foxrl.sim.config import SimConfig
 from foxrl.sim.market_data import volume_so_far
@@ -13,8 +14,8 @@ from foxrl.sim.market_data import volume_so_far
 class Traded(NamedTuple):
     """For each episode, up to its deadline or its horizon."""
 
-    lots: NDArray[Any]
-    vwap_ticks: NDArray[Any]  # 0 where nothing traded
+    lots: FloatArray
+    vwap_ticks: FloatArray  # 0 where nothing traded
 
 
 def traded_by_others(sim_config: SimConfig, starts: NDArray[Any]) -> Traded:

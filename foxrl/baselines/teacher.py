@@ -31,11 +31,6 @@ class Teacher(NamedTuple):
     exceptions: Sequence[Clause]  # of two that hold, the later wins
     imitates: str = ""  # a baseline's name
 
-    @classmethod
-    def of(cls, plain: Sequence[Any]) -> "Teacher":
-        usual, exceptions, imitates = plain
-        return cls(usual, tuple(map(Clause._make, exceptions)), imitates)
-
     def actions(self, observations: NDArray[np.float32]) -> NDArray[np.int64]:
         """[..., inputs] to places in the table of actions."""
         chosen = np.full(observations.shape[:-1], self.usual)

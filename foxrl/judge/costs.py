@@ -61,14 +61,6 @@ class CostSheet(NamedTuple):
     schedule: Sequence[float]  # the lots that are done at even times, summed over the episodes
 
     @classmethod
-    def of(cls, plain: Mapping[str, Any]) -> "CostSheet":
-        groups = {
-            by: {name: Group(**group) for name, group in named.items()}
-            for by, named in plain["groups"].items()
-        }
-        return cls(groups, plain["schedule"])
-
-    @classmethod
     def added(cls, sheets: Sequence["CostSheet"]) -> "CostSheet":
         alike: dict[str, dict[str, list[Group]]] = {by: {} for by in sheets[0].groups}
         for sheet in sheets:

@@ -1,9 +1,11 @@
 """What a verdict rests on, block by block, so that seeds, folds and jobs can be judged together."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from foxrl.config.schema import BEST
 from foxrl.doubts import Doubt
@@ -47,8 +49,8 @@ class Trading(NamedTuple):
 
     # The blotter's, with "decisions", "orders_acted", "lots_traded", "parent_lots", "resting_lots"
     # (the benchmark's too) and, where the data has trades, "visible_volume".
-    counts: Mapping[str, float]
-    lots_a_result: float
+    counts: Mapping[str, int | float]
+    lots_a_result: int | float
     fee_ticks: float  # a taker's
     optimum: float | None  # in the long run
     stress: Mapping[str, Stressed]
@@ -104,25 +106,10 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, plain: Mapping[str, Any]) -> "Evidence":
-        def stressed(stored: Mapping[str, Any]) -> Stressed:
-            sums = BlockSums.of(stored["policy"]), BlockSums.of(stored["benchmark"])
-            return Stressed(BlockSample(**stored["blocks"]), *sums, stored["kind"])
+        return _EVIDENCE.validate_python({key: plain[key] for key in cls._fields})
 
-        trading: Any = plain["trading"] and Trading(**plain["trading"])
-        if trading:
-            trading = trading._replace(
-                stress={case: stressed(stored) for case, stored in trading.stress.items()},
-                within_participation=trading.within_participation and stressed(trading.within_participation),
-                days=trading.days and Days(**plain["trading"]["days"]),
-                costs=trading.costs and {name: CostSheet.of(sheet) for name, sheet in trading.costs.items()},
-                making=trading.making and {name: MakerSheet(**own) for name, own in trading.making.items()},
-            )
-        return cls._make(plain[key] for key in cls._fields)._replace(
-            blocks=BlockSample(**plain["blocks"]),
-            tallies={name: BlockSums.of(sums) for name, sums in plain["tallies"].items()},
-            trading=trading,
-            doubts=[Doubt(**doubt) for doubt in plain["doubts"]],
-        )
+
+_EVIDENCE = TypeAdapter(Evidence)
 
 
 def _combined(
@@ -165,10 +152,9 @@ def _added(kind: type[CostSheet | MakerSheet], sheets: Sequence[Mapping[str, Any
 
 
 def plain_values(value: Any) -> Any:
-    if isinstance(value, BlockSample):
-        value = {key: getattr(value, key) for key in ("weights", "episodes", "are_days")}
-    elif isinstance(value, BlockSums | Doubt):
-        value = vars(value)
+    """With the names of a tuple's fields, which pydantic would leave out."""
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
     elif hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, list) and value and isinstance(value[0], Doubt):

@@ -4,13 +4,14 @@ Overlapping episodes share their price moves, so they are not independent. Each 
 therefore booked to the block of time in which it was earned, and those blocks are taken to be independent.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import scipy  # its parts load on first use
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+from pydantic import PlainValidator
 
 from foxrl.market.calendars import FUTURES, Calendar
 
@@ -19,6 +20,8 @@ _MOST_BLOCKS = 100  # on a long span, longer blocks allow for slower dependence
 _MOST_PIECES = 500
 _UPPER = 0.975
 _MOST_SKEW = 1.0
+
+FloatArray = Annotated[NDArray[np.float64], PlainValidator(lambda stored: np.array(stored, float))]
 
 
 class Estimate(NamedTuple):
@@ -39,13 +42,9 @@ class Estimate(NamedTuple):
 class BlockSums:
     """Rewards by block, [seeds, blocks]."""
 
-    sums: NDArray[np.float64]
-    excess: NDArray[np.float64]  # over each step's mean
-    pieces: NDArray[np.float64]  # the excess by much shorter stretches
-
-    @classmethod
-    def of(cls, plain: Mapping[str, Any]) -> "BlockSums":
-        return cls(**{name: np.array(values, float) for name, values in plain.items()})
+    sums: FloatArray
+    excess: FloatArray  # over each step's mean
+    pieces: FloatArray  # the excess by much shorter stretches
 
     def __sub__(self, other: "BlockSums") -> "BlockSums":
         return BlockSums(self.sums - other.sums, self.excess - other.excess, self.pieces - other.pieces)
@@ -69,12 +68,15 @@ class BlockSums:
         return cls(sums, np.concatenate(excess, 1), np.concatenate([part.pieces for part in tallies], 1))
 
 
+@dataclass(eq=False)
 class BlockSample:
-    """`weights` are the blocks' steps, counted in episodes."""
+    weights: FloatArray  # the blocks' steps, counted in episodes
+    episodes: int
+    are_days: bool
 
-    def __init__(self, weights: ArrayLike, episodes: int, are_days: bool) -> None:
-        self.weights, self.episodes, self.are_days = np.asarray(weights, float), episodes, are_days
-        self.count = len(self.weights)
+    @property
+    def count(self) -> int:
+        return len(self.weights)
 
     @property
     def needed(self) -> int:

@@ -13,7 +13,7 @@ PROFIT_PARTS = ("spread_captured", *ADVERSE, "other_drift", "spread_paid", "impa
 class MakerSheet(NamedTuple):
     """Of the policy, or of one rule."""
 
-    sums: Mapping[str, float]
+    sums: Mapping[str, int | float]
     positions: Sequence[float]  # the lots held, long or short, at even times, summed over the episodes
     largest_position: int
 

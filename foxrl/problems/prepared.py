@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from foxrl.backtest.baselines import Baselines, play_baselines
 from foxrl.backtest.episodes import HeldOut, enough_days
@@ -20,6 +21,7 @@ from foxrl.config.schema import BEST, ImpactTerms
 from foxrl.envs.market import MarketPlugins, set_up_task
 from foxrl.errors import FoxrlError
 from foxrl.fills.impact_fit import USUAL_HALF_LIFE_NS, CannotFit, fit_ticks_per_lot
+from foxrl.judge.evidence import plain_values
 from foxrl.learn.forecast import Forecast, fit_forecast
 from foxrl.market.opening import split_by_settings
 from foxrl.market.rows import Market
@@ -138,7 +140,7 @@ class PreparedMarket:
         if not (fit := getattr(self.task, "teacher", None)):
             return None
         found = self._cache.get("teacher", lambda: fit(self.sim_config, self.tuned, self.tuning_starts()))
-        teacher = Teacher.of(found) if found else None
+        teacher = TypeAdapter(Teacher).validate_python(found) if found else None
         if teacher and teacher.imitates:
             log.info("The policy first learns to imitate the baseline %s.", teacher.imitates)
         return teacher
@@ -147,10 +149,10 @@ class PreparedMarket:
     def baselines(self) -> Baselines:
         now_doing("playing the rules")
 
-        def play() -> dict[str, Any]:
-            return play_baselines(self.held_out, self.task, self.tuned, self._benchmark()).plain()
+        def play() -> Any:
+            return plain_values(play_baselines(self.held_out, self.task, self.tuned, self._benchmark()))
 
-        return Baselines.of(self._cache.get("played", play))
+        return TypeAdapter(Baselines).validate_python(self._cache.get("played", play))
 
     def _benchmark(self) -> str | None:
         if self.task.benchmark != BEST:

@@ -61,7 +61,9 @@ def run(
             else:
                 policies = population.evaluated(trained) if trained else population.train()
                 parts = population.judge(policies, population.test(policies), load_seconds)
-        return write_results(folder.path, parts, warnings, is_fold=of_folds is not None)
+        return write_results(
+            folder.path, parts, warnings, are_folds=bool(folds), is_fold=of_folds is not None
+        )
 
 
 def _fold(job: JobConfig, folder: Path, fold: int, market: Market | None) -> JudgedRun:

@@ -13,16 +13,7 @@ from foxrl.judge.pooling import JudgedRun, best_member, join, pool
 from foxrl.judge.result import Verdict
 from foxrl.report.results import write_evidence, write_page
 from foxrl.report.verdict_file import write_verdict
-from foxrl.store.folder import (
-    CHECKPOINT,
-    CONFIG,
-    FOLDS,
-    PROGRESS,
-    PROVENANCE,
-    config_sha256,
-    read_json,
-    write_json,
-)
+from foxrl.store.folder import CHECKPOINT, CONFIG, PROGRESS, PROVENANCE, config_sha256, read_json, write_json
 from foxrl.store.looks import add_look
 
 
@@ -37,10 +28,9 @@ def write_beginning(
 
 
 def write_results(
-    folder: Path, parts: Sequence[JudgedRun], warnings: Sequence[str], is_fold: bool
+    folder: Path, parts: Sequence[JudgedRun], warnings: Sequence[str], are_folds: bool, is_fold: bool
 ) -> Verdict:
     """`parts` are the run itself, or its members, or its folds. Those have written their own results."""
-    are_folds = parts[0].folder.startswith(FOLDS)
     whole, members = parts[0], parts if parts[1:] and not are_folds else []
     if are_folds or members:
         whole = JudgedRun(".", {}, *(join(parts) if are_folds else pool(parts)))
