@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.loading import load
-from foxrl.fills.probes import probe_orders
+from foxrl.fills.hazard_fit import probe_orders
 from foxrl.fills.queues import queue_models
 from foxrl.market.events import PRICE, SIZE, Events
 from foxrl.market.records import ASK, BID, DEPTH

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 from benchmarks.runs import problem_of
-from foxrl.backtest.volume import traded_by_others
+from foxrl.backtest.cost_sheet import traded_by_others
 from foxrl.baselines.play import play_rules
 from foxrl.judge.intervals import Blocks
 from foxrl.market.events import TRADE_LOTS

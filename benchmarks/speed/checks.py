@@ -12,7 +12,7 @@ from benchmarks.peers.recipe import market_of, recipe_of
 from benchmarks.speed.common import RACE, Setup
 from foxrl.learn.dqn.learner import Learner
 from foxrl.learn.dqn.replay import Replay
-from foxrl.learn.experience import Experience
+from foxrl.learn.engines.base import Experience
 from foxrl.sim.config import RolloutParams
 from foxrl.sim.simulator import VectorSimulator
 

@@ -15,7 +15,7 @@ from benchmarks.speed.common import RACE, SEEDS, Finish, Setup, peak_megabytes, 
 from foxrl.learn.dqn.kill_criteria import flat_weights
 from foxrl.learn.dqn.learner import Learner
 from foxrl.learn.dqn.replay import Replay
-from foxrl.learn.experience import Experience
+from foxrl.learn.engines.base import Experience
 from foxrl.run.training import Training
 
 MEMBERS = 64

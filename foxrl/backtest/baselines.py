@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from foxrl.backtest.cost_sheet import cost_sheet
+from foxrl.backtest.cost_sheet import Traded, cost_sheet, traded_by_others
 from foxrl.backtest.episodes import HeldOut
 from foxrl.backtest.maker_sheet import maker_sheet
 from foxrl.backtest.replaying import journal_of
-from foxrl.backtest.volume import Traded, traded_by_others
 from foxrl.baselines.play import play_rule, play_rules
 from foxrl.envs.task import SimulatedTask
 from foxrl.judge.costs import CostSheet

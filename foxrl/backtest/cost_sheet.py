@@ -1,22 +1,42 @@
-"""What each parent order cost, from the exchange's journal."""
+"""What each parent order cost, from the exchange's journal and from what others traded meanwhile."""
 
 from collections.abc import Iterable
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.backtest.blotter import parts_of
-from foxrl.backtest.volume import Traded
 from foxrl.judge.costs import CostSheet, Group
+from foxrl.judge.intervals import FloatArray
 from foxrl.judge.result_split import PARTS
+from foxrl.market.events import TRADE_HALF_TICKS
 from foxrl.market.records import NANO
 from foxrl.sim.config import SimConfig
 from foxrl.sim.journal import Kind
+from foxrl.sim.market_data import volume_so_far
 from foxrl.sim.simulator import Outcome
 
 _SCHEDULE_POINTS, _SIZE_BANDS = 31, 4
+
+
+class Traded(NamedTuple):
+    """By others, for each episode, up to its deadline or its horizon."""
+
+    lots: FloatArray
+    vwap_ticks: FloatArray  # 0 where nothing traded
+
+
+def traded_by_others(sim_config: SimConfig, starts: NDArray[Any]) -> Traded:
+    parts = []
+    for market_data, accounts, _ in sim_config.data_loader.windows(starts):
+        prices = market_data.events[:, TRADE_HALF_TICKS] / (2 * sim_config.market.units_a_tick)
+        value = volume_so_far(market_data.events, market_data.rows["event"], prices)
+        so_far, first = np.stack([market_data.row_volume, value]), accounts["start"]
+        parts.append(so_far[:, first + sim_config.steps_of(accounts)] - so_far[:, first])
+    lots, value = np.hstack(parts)
+    return Traded(lots, value / lots.clip(1))
 
 
 def cost_sheet(

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from foxrl.judge.intervals import Blocks
 from foxrl.learn.agent import Policy
-from foxrl.learn.engines.base import MarketEngine, joined
-from foxrl.learn.experience import Experience
+from foxrl.learn.engines.base import Experience, MarketEngine, joined
 from foxrl.seeds import HELD_OUT_KEY
 from foxrl.sim.config import SimConfig
 from foxrl.sim.market_data import Window

@@ -1,8 +1,13 @@
-"""Tells Hydra about plugins and folders, and turns its configs into plain data."""
+"""Tells Hydra about plugins, presets and folders, and turns its configs into plain data.
+
+conf/preset/ has a file of defaults for each task and agent, or for the task alone. A file's own key `preset`
+names the actions, and any settings for a head or a selector if that one is chosen.
+"""
 
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 from hydra import compose, initialize_config_module
@@ -14,7 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from foxrl import registry
 from foxrl.errors import FoxrlError
-from foxrl.launch.presets import chosen_preset, preset_actions, register_presets
+from foxrl.files import parse_yaml
 from foxrl.registry import SLOTS
 
 
@@ -25,7 +30,10 @@ def register_with_hydra() -> None:
             # A broken plugin, or a name that two offer, is reported only if it is chosen.
             with suppress(FoxrlError, OmegaConfBaseException):
                 ConfigStore.instance().store(group=slot, name=name, node=registry.find(slot, name).defaults())
-    register_presets()
+    for name, preset in _presets().items():
+        for slot in ("head", "selector"):
+            for plugin, settings in preset.get(slot, {}).items():
+                ConfigStore.instance().store(group=f"preset_{slot}", name=f"{name}_{plugin}", node=settings)
     token = secrets.token_hex(3)  # keeps apart runs that start in the same second
     resolvers: dict[str, Any] = {
         "foxrl_token": lambda: token,
@@ -79,3 +87,21 @@ def _own_hydra() -> Iterator[None]:
         yield
     finally:
         GlobalHydra.instance().hydra, HydraConfig.instance().cfg = hydra, config
+
+
+@cache
+def _presets() -> dict[str, dict[str, Any]]:
+    paths = (registry.conf_folder() / "preset").glob("*.yaml")
+    return {path.stem: parse_yaml(path.read_bytes())["preset"] for path in paths}
+
+
+def chosen_preset(*_: Any, _root_: DictConfig) -> str:
+    """`_root_` has Hydra's known choices. A plugin's task has the presets of the task that it is like."""
+    if _root_.get("preset"):
+        return str(_root_.preset)
+    task = getattr(registry.find("task", _root_.task).declaration(), "like", _root_.task)
+    return next((name for name in (f"{task}_{_root_.agent}", task) if name in _presets()), "trade")
+
+
+def preset_actions(usual: str, *, _root_: DictConfig) -> str:
+    return str(_presets().get(chosen_preset(_root_=_root_), {}).get("actions", usual))

@@ -12,10 +12,8 @@ from numpy.typing import NDArray
 
 from foxrl.baselines.teacher import Teacher
 from foxrl.contracts.model import Controller, Selector
-from foxrl.learn.control_variate import control_variate
-from foxrl.learn.engines.base import Diverged, Engine, Results
-from foxrl.learn.experience import Experience
-from foxrl.learn.forecast import Forecast
+from foxrl.learn.engines.base import Diverged, Engine, Experience, Results
+from foxrl.learn.forecast import Forecast, control_variate
 from foxrl.learn.network import Network
 from foxrl.learn.state import plain, restore, state_of
 from foxrl.market.splits import evenly_spaced

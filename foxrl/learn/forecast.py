@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from foxrl.baselines.regression import chunks_of, sparse_fit
 from foxrl.learn.reward_scale import discounted_sums, taker_cost
 from foxrl.sim.config import SimConfig
+from foxrl.sim.simulator import Outcome
 
 _MOST_ROWS = 1 << 21  # the latest of the training span are fitted
 _KNOTS = np.array([-2, -1.2, -0.6, 0, 0.6, 1.2, 2])  # in deviations of the linear forecast
@@ -93,3 +94,19 @@ def _lifetime(drift: NDArray[Any], horizon: int) -> int:
     spans = np.unique(np.geomspace(1, horizon, 32).round()).astype(int)
     counted = np.array([backwards @ discounted_sums(backwards, 1 - 1 / span) for span in spans])
     return int(spans[np.argmax(counted >= counted.max() / 2)])
+
+
+def control_variate(
+    outcome: Outcome, starts: NDArray[Any], surprises: NDArray[np.float32]
+) -> NDArray[np.float32]:
+    """[episodes, horizon]: the lots held through each step, times its surprise.
+
+    No forecast foresaw this part of a reward. Without it, a faint signal stands out to a learner.
+    Only lots that were decided before the move count, so its mean is zero for any policy. A resting order's
+    fill and the final close come with the move. So may any fill of a parent order, whose limit orders cross.
+    """
+    after, horizon, parents = outcome.ledger["position"], outcome.ledger.shape[1], outcome.accounts["parent"]
+    before = np.column_stack([-parents["side"] * parents["lots"], after[:, :-1]])
+    is_decided = (outcome.ledger["maker_lots"] == 0) & (np.arange(horizon) < horizon - 1)
+    held = np.where(is_decided & (parents["lots"] == 0)[:, None], after, before).astype(np.float32)
+    return held * surprises[starts[:, None] + np.arange(horizon)]

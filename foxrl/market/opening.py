@@ -6,9 +6,8 @@ from foxrl.config.run import RunConfig
 from foxrl.config.schema import EpisodeSettings, SignalSettings, SplitSettings
 from foxrl.contracts.data import Feed, Loader
 from foxrl.market.alpha.signals import with_signals
-from foxrl.market.dated_splits import split_by_date
 from foxrl.market.features.computing import with_features
-from foxrl.market.folds import Fold, walk_forward
+from foxrl.market.folds import Fold, split_by_date, walk_forward
 from foxrl.market.rows import Market, build_market
 from foxrl.market.splits import split_market
 

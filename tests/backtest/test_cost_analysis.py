@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foxrl.backtest.cost_sheet import cost_sheet
+from foxrl.backtest.cost_sheet import cost_sheet, traded_by_others
 from foxrl.backtest.replaying import journal_of
-from foxrl.backtest.volume import traded_by_others
 from foxrl.baselines.play import play_rule
 from foxrl.judge.costs import Group
 from foxrl.judge.result_split import PARTS

@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foxrl.backtest.replaying import journal_of
-from foxrl.baselines.calibration import calibrate
 from foxrl.baselines.play import play_rule
-from foxrl.baselines.quoting import best_quotes
+from foxrl.baselines.quoting import best_quotes, calibrate
 from foxrl.contracts.quoter import Calibration
 from foxrl.market.quoting_market import CUT, SIGNALS, QuotingMarket, Terms
 from foxrl.sim.config import RolloutParams

@@ -8,7 +8,7 @@ import pytest
 
 from foxrl import registry
 from foxrl.config.choices import Choice
-from foxrl.config.compatibility import refuse_unmet_needs
+from foxrl.config.run import refuse_unmet_needs
 from foxrl.errors import FoxrlError
 from foxrl.registry import SLOTS
 from tests.sim.order_flow import order_flow

@@ -7,8 +7,7 @@ import pytest
 from foxrl.baselines.play import play_rule
 from foxrl.errors import FoxrlError
 from foxrl.fills.hazard import TERMS, Coefficients, chance
-from foxrl.fills.hazard_fit import Fitter, _fit
-from foxrl.fills.probes import probe_orders
+from foxrl.fills.hazard_fit import Fitter, _fit, probe_orders
 from foxrl.fills.queues import QueueModel
 from foxrl.market.rows import Market
 from foxrl.market.splits import split_market

@@ -13,7 +13,7 @@ from foxrl.learn.dqn.compiled_learner import CompiledLearner
 from foxrl.learn.dqn.kill_criteria import flat_weights, value_spread
 from foxrl.learn.dqn.learner import Learner
 from foxrl.learn.dqn.replay import Replay
-from foxrl.learn.experience import Experience
+from foxrl.learn.engines.base import Experience
 from foxrl.learn.network import Network
 from foxrl.plugins.encoder.identity import Identity
 from foxrl.plugins.encoder.mamba2 import Mamba2

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from foxrl.learn.budget import Budget
-from foxrl.learn.control_variate import control_variate
+from foxrl.learn.forecast import control_variate
 from foxrl.sim.config import RolloutParams
 from tests.support.command import TINY, assert_same_run, foxrl, killed, train
 from tests.support.parts import FAINT, training_of

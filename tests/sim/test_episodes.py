@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foxrl.fills.probes import probe_orders
+from foxrl.fills.hazard_fit import probe_orders
 from foxrl.fills.queues import queue_models
 from foxrl.market.events import PRICE
 from foxrl.sim.commands import Send

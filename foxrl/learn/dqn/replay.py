@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from foxrl.learn.dqn.losses import n_step_return
-from foxrl.learn.experience import Experience
+from foxrl.learn.engines.base import Experience
 from foxrl.learn.state import filled, refill
 from foxrl.sim.rng import below
 

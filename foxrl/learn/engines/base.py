@@ -2,18 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from foxrl.errors import FoxrlError
-from foxrl.learn.experience import Experience
 from foxrl.learn.network import Network
 from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.market_data import Window
 from foxrl.sim.simulator import Outcome
+
+
+class Experience(NamedTuple):
+    observations: Tensor  # [episodes, horizon, inputs]
+    actions: Tensor  # [episodes, horizon], as selected, before the gate
+    rewards: Tensor  # [episodes, horizon]
 
 
 class Diverged(FoxrlError):

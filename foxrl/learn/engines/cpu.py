@@ -11,8 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from foxrl.learn.compiled import NETWORKS, CompiledNetwork, can_compile
-from foxrl.learn.engines.base import Diverged, MarketEngine, blank_actions
-from foxrl.learn.experience import Experience
+from foxrl.learn.engines.base import Diverged, Experience, MarketEngine, blank_actions
 from foxrl.learn.network import Network, declares
 from foxrl.native.library import address
 from foxrl.sim.config import RolloutParams

@@ -14,9 +14,8 @@ from torch import Tensor
 from foxrl.envs.external import ExternalEnv, ExternalEpisodes, ExternalOutcome
 from foxrl.kernels.compose import compose
 from foxrl.kernels.driver import gpu
-from foxrl.learn.engines.base import Diverged, Engine, blank_actions
+from foxrl.learn.engines.base import Diverged, Engine, Experience, blank_actions
 from foxrl.learn.engines.stepper import Stepper
-from foxrl.learn.experience import Experience
 from foxrl.learn.network import Network
 from foxrl.sim.config import SIM_PARAMS, RolloutParams
 from foxrl.sim.rng import draws_of

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 
 from foxrl.learn.agent import MemberContext, Policy
-from foxrl.learn.engines.base import Diverged
-from foxrl.learn.experience import Experience
+from foxrl.learn.engines.base import Diverged, Experience
 from foxrl.learn.flow.learner import FlowLearner
 from foxrl.learn.flow.losses import curriculum
 from foxrl.learn.flow.network import FlowNetwork

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from foxrl.baselines.teacher import Teacher
-from foxrl.learn.engines.base import Results
-from foxrl.learn.experience import Experience
+from foxrl.learn.engines.base import Experience, Results
 from foxrl.learn.graphed import Graphed
 from foxrl.learn.imitation import taught_actions
 from foxrl.learn.network import Network

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from foxrl.errors import FoxrlError
 from foxrl.market.dataset.file_loader import FileLoader
-from foxrl.market.formats.databento import databento_reader
+from foxrl.market.formats.databento_table import DatabentoTable
 from foxrl.market.formats.dbn import DbnFile
 from foxrl.market.formats.facts import FileReader
 from foxrl.market.formats.schemas import Schema
@@ -20,7 +20,7 @@ class DatabentoLoader(FileLoader):
     schema: ClassVar[Schema]
 
     def reader(self, path: Path) -> FileReader:
-        return databento_reader(path, self.schema)
+        return (DbnFile if format_of(path) == "dbn" else DatabentoTable)(path, self.schema)
 
     def context(self, path: Path) -> tuple[None, None]:
         return None, None

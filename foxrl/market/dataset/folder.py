@@ -12,13 +12,15 @@ from typing import TypeVar
 
 from foxrl.cores import usable_cores
 from foxrl.errors import FoxrlError
+from foxrl.market.blocks import LONG_SILENCE_NS
 from foxrl.market.cache import Cache, CannotCache, Damaged, Drafts
+from foxrl.market.calendars import Calendar
 from foxrl.market.dataset.batch_job import SIDE_FILES, BatchJob
-from foxrl.market.dataset.chains import chains_in
 from foxrl.market.dataset.shards import Decoder, Shard, Source, decode, shard_path
 from foxrl.market.formats.databento_table import NotMarketData
 from foxrl.market.formats.schemas import OtherBooks
 from foxrl.market.formats.streams import open_bytes
+from foxrl.market.venues import venue_of
 from foxrl.messages import ProgressBar
 
 log = logging.getLogger(__name__)
@@ -91,7 +93,7 @@ class Folder:
         with cache.drafts() as drafts:
             self.sources = list(self._each(lambda path: self._identify(path, drafts), paths).values())
             shards = self._open(self.sources, drafts)
-        if chains := chains_in(shards):
+        if chains := _chains_in(shards):
             sources = [Source.chained([shard.source for shard in chain]) for chain in chains]
             with cache.drafts() as drafts:
                 whole = self._open(sources, drafts)
@@ -200,3 +202,26 @@ class Folder:
             raise FoxrlError(f"{error} To go on without it: loader.skip_bad_files=true") from error
         else:
             raise error
+
+
+def _chains_in(shards: Sequence[Shard]) -> list[list[Shard]]:
+    """Files of orders that go on from one another, as if cut by size or by hour, in order of time."""
+    chains: list[list[Shard]] = []
+    latest: dict[tuple[int, int], list[Shard]] = {}  # for each book
+    for shard in sorted((shard for shard in shards if shard.facts.orders), key=lambda shard: shard.times_ns):
+        books = [counts[:2] for counts in shard.facts.orders]
+        earlier = (latest[book] for book in books if book in latest and not shard.facts.opens_book)
+        chain = next((chain for chain in earlier if _follows(chain[-1], shard)), [])
+        if not chain:
+            chains.append(chain)
+        chain.append(shard)
+        latest |= dict.fromkeys(books, chain)
+    return [chain for chain in chains if len(chain) > 1]
+
+
+def _follows(earlier: Shard, later: Shard) -> bool:
+    """A file that repeats the other's records cannot be replayed after it."""
+    (_, ends_ns), (begins_ns, _) = earlier.times_ns, later.times_ns
+    calendar = Calendar.of(later.facts.day_start or venue_of(later.facts.orders[0].publisher_id).day_start)
+    is_near = begins_ns - ends_ns <= LONG_SILENCE_NS or calendar.day_of(begins_ns) == calendar.day_of(ends_ns)
+    return is_near and begins_ns >= ends_ns

@@ -1,3 +1,4 @@
+import logging
 import math
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 from foxrl.learn.agent import LightningAgent, MemberContext
 from foxrl.learn.budget import Budget, Returns
 from foxrl.learn.dqn.kill_criteria import KillCriteria
-from foxrl.learn.dqn.rounds.choice import choose_rounds
-from foxrl.learn.dqn.schedule import SCHEDULE, DqnConfig, RoundMetrics
+from foxrl.learn.dqn.rounds.eager import EagerRounds
+from foxrl.learn.dqn.rounds.fused import CannotFuse, FusedRounds
+from foxrl.learn.dqn.schedule import SCHEDULE, DqnConfig, RoundMetrics, Rounds
 from foxrl.learn.engines.base import Diverged
+from foxrl.learn.engines.fused import FusedEngine
 from foxrl.plugins.agent.settings import DqnSettings
 from foxrl.seeds import Stream
 from foxrl.sim.rng import round_keys
@@ -20,6 +23,7 @@ _FEWEST_UPDATES, _MOST_UPDATES, _ROWS_AN_UPDATE = 25, 200, 400
 _USUAL_ROUNDS = 20
 _STEPS_WITH_CONTROL_VARIATE, _STEPS_IF_STRONG = 8, 3  # of a return; luck makes each further one noisier
 _LONGEST_INTERVAL = 100  # rounds, so that progress shows
+log = logging.getLogger(__name__)
 
 
 class Dqn(DqnSettings, LightningAgent):
@@ -39,7 +43,7 @@ class Dqn(DqnSettings, LightningAgent):
         self.intervals = [range(*ends) for ends in pairwise([0, *done[pauses].tolist()])]
         self.schedule = np.stack([ctx.agent.schedule_for(ctx, self.budget) for ctx in contexts])
         self.schedule["measures"] = self._checks | pauses  # training may end at any pause, with a last check
-        self.runner = choose_rounds(contexts, self.dqn_config)
+        self.runner = _fastest_rounds(contexts, self.dqn_config)
         self.learner = self.runner.learner
         random_returns = contexts[0].training_data.random_returns()
         self.kill_criteria = [
@@ -175,3 +179,14 @@ class Dqn(DqnSettings, LightningAgent):
             }
             | self.kill_criteria[member].summary()
         )
+
+
+def _fastest_rounds(contexts: Sequence[MemberContext], dqn_config: DqnConfig) -> Rounds:
+    """That the engine, the plugins and their sizes allow."""
+    engine = contexts[0].engine
+    if isinstance(engine, FusedEngine):
+        try:
+            return FusedRounds(engine, contexts, dqn_config)
+        except CannotFuse as cause:
+            log.warning("The learner runs in torch, and much more slowly, because %s.", cause)
+    return EagerRounds(contexts, dqn_config)

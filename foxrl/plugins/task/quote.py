@@ -5,9 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.baselines.calibration import calibrate
 from foxrl.baselines.play import Rule, play_rules
-from foxrl.baselines.quoting import QuotingRule, best_quotes
+from foxrl.baselines.quoting import QuotingRule, best_quotes, calibrate
 from foxrl.baselines.teacher import Teacher
 from foxrl.contracts.quoter import Calibration, Maker
 from foxrl.plugins.task.on_market import WithinLimit

@@ -10,8 +10,7 @@ from foxrl.learn.dqn.kill_criteria import flat_weights
 from foxrl.learn.dqn.learner import Learner
 from foxrl.learn.dqn.replay import Replay
 from foxrl.learn.dqn.rounds.eager import EagerRounds
-from foxrl.learn.engines.base import Diverged
-from foxrl.learn.experience import Experience
+from foxrl.learn.engines.base import Diverged, Experience
 from foxrl.learn.packing import pack
 from foxrl.plugins.controller.threshold_kelly import ThresholdKelly
 from foxrl.sim.market_data import ACCOUNT

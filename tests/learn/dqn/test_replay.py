@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foxrl.learn.dqn.replay import Replay
-from foxrl.learn.experience import Experience
+from foxrl.learn.engines.base import Experience
 
 
 def numbered(first_episode, episodes, horizon):

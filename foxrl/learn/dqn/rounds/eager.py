@@ -15,7 +15,7 @@ from foxrl.learn.dqn.kill_criteria import EPISODES_FOR_SPREAD, flat_weights, val
 from foxrl.learn.dqn.learner import Learner
 from foxrl.learn.dqn.replay import Replay
 from foxrl.learn.dqn.schedule import DqnConfig, RoundMetrics
-from foxrl.learn.experience import Experience
+from foxrl.learn.engines.base import Experience
 
 
 class EagerRounds:
