@@ -53,12 +53,8 @@ class SeenPrices:
         rows: NDArray[Any],
         forecasts: Mapping[int, Any],
     ) -> None:
-        self._market, self._episodes, self._rows, self._forecasts = (
-            sim_config.market,
-            episodes,
-            rows,
-            forecasts,
-        )
+        self._market, self._forecasts = sim_config.market, forecasts
+        self._episodes, self._rows = episodes, rows
         self._side, self.tick = episodes.accounts["side"], sim_config.price_step_at(rows)
 
     @cached_property

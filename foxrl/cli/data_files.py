@@ -34,11 +34,9 @@ def make_alpha(
 
 
 def make_fill(config: Mapping[str, Any], out: Path) -> dict[str, Any]:
-    settings, task, queue = (
-        Settings.of(config),
-        choose(config, "task").build(),
-        choose(config, "fill").build(),
-    )
+    settings = Settings.of(config)
+    task = choose(config, "task").build()
+    queue = choose(config, "fill").build()
     if isinstance(queue, DrawnFill) or not hasattr(task, "mandate"):
         raise FoxrlError("fit-fill needs a task on a market, and the queue model to fit to: fill=queue.")
     market = _market_for(config, out)

@@ -103,10 +103,8 @@ class Coefficients(BaseModel):
     def fill_ages(self, market: Market, rows: NDArray[Any], key: int) -> NDArray[np.int8]:
         """Each row has one draw for each side, so every episode and engine meets the same market."""
         ages = np.empty((len(rows), len(SIDES), ORDER_DEPTHS), np.int8)
-        log_ages, draws = (
-            np.log1p(np.arange(self.rest_steps)),
-            draws_of(key, rows, 0, len(SIDES), normals=False),
-        )
+        log_ages = np.log1p(np.arange(self.rest_steps))
+        draws = draws_of(key, rows, 0, len(SIDES), normals=False)
         for index, side in enumerate(SIDES):
             terms = term_values(market, rows, side, 0, self.lowest, self.highest)
             needed = np.log(-np.log1p(-np.maximum(draws[:, index].astype(np.float64), 1e-12)))

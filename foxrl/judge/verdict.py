@@ -51,10 +51,8 @@ def _on_market(trading: Trading, test: Mapping[str, Estimate], episodes: int) ->
         best = test["optimum"].mean
         optimum = {"expected": trading.optimum, "share": mean / best if best > 0 else None}
     within = trading.within_participation
-    lots, before_fees = (
-        counts["lots_traded"] / episodes,
-        mean * trading.lots_a_result - counts.get("fees", 0) / episodes,
-    )
+    lots = counts["lots_traded"] / episodes
+    before_fees = mean * trading.lots_a_result - counts.get("fees", 0) / episodes
     return {
         "optimum": optimum,
         "test_trade_rate": counts["orders_acted"] / counts["decisions"],

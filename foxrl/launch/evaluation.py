@@ -68,10 +68,8 @@ def _changed_config(trained: Stored, typed: Mapping[str, Any]) -> dict[str, Any]
     selector = ("selector",) if getattr(agent, "selects_in_tests", False) else ()
     for slot in (*_SWAPPABLE, *selector):
         if typed.get(slot, config["plugins"][slot]) != config["plugins"][slot]:
-            config["plugins"][slot], config[slot] = (
-                typed[slot],
-                registry.find(slot, str(typed[slot])).defaults(),
-            )
+            config["plugins"][slot] = typed[slot]
+            config[slot] = registry.find(slot, str(typed[slot])).defaults()
     for key, value in typed.items():
         group = key.partition(".")[0]
         if group not in selector and (key in _FROZEN or (group in _FROZEN and group != "task")):

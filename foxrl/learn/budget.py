@@ -15,10 +15,8 @@ _FEW_ROWS = 5000
 _VALIDATIONS = 10  # in the planned rounds
 _LATEST_SHARE, _LEAST_GAIN = 0.25, 0.02
 _FEWEST_STEPS_AHEAD = 1 / (1 - 0.97)
-_LIFETIMES_AHEAD, _LIFETIMES_WITH_CONTROL_VARIATE = (
-    1.5,
-    12,
-)  # with luck, every step ahead adds to a return's noise
+_LIFETIMES_AHEAD = 1.5  # with luck, every step ahead adds to a return's noise
+_LIFETIMES_WITH_CONTROL_VARIATE = 12
 
 
 class Returns(NamedTuple):

@@ -58,10 +58,8 @@ class OwnAgent(LightningAgent):
 class _Member:
     def __init__(self, ctx: MemberContext, plugin: contract.Agent) -> None:
         self.ctx, self.plugin, self.network = ctx, plugin, ctx.network.to(ctx.engine.device)
-        self.optimizer, self._scale = (
-            plugin.optimizer(self.network),
-            ctx.training_data.typical_return(_TYPICAL_GAMMA),
-        )
+        self.optimizer = plugin.optimizer(self.network)
+        self._scale = ctx.training_data.typical_return(_TYPICAL_GAMMA)
         self._keys = ctx.round_keys(plugin.rounds)
         ctx.engine.warm_up(self.network)
 

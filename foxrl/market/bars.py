@@ -60,10 +60,8 @@ class BarRequest(TableSettings):
         first = np.flatnonzero(self._breaks(bars))
         rows["segment"] = np.repeat(np.arange(len(first)), np.diff(first, append=len(rows)))
         segments = _segments(rows, first, bars)
-        is_played, spread = (
-            np.diff(sessions_of(segments, None)[rows["segment"]]) == 0,
-            self._spread(path, bars, tick),
-        )
+        is_played = np.diff(sessions_of(segments, None)[rows["segment"]]) == 0
+        spread = self._spread(path, bars, tick)
         doubts = [*bars.about.doubts, *self._spread_doubts(path, bars, tick, spread, is_played)]
         if not (self.trust or bars.about.tick):  # foxrl's own bars are the mids of a book
             doubts += _check_prices(path, bars, is_played)
@@ -254,11 +252,9 @@ def _derived_features(
 def _segments(rows: NDArray[Any], first: NDArray[Any], bars: Bars) -> NDArray[Any]:
     segments, last = np.zeros(len(first), SEGMENT), np.append(first[1:], len(rows)) - 1
     segments["books"] = last - first + 2  # as if each began with a book that is no row
-    segments["last_event"], segments["first_ns"], segments["last_ns"] = (
-        last,
-        rows["ns"][first],
-        rows["ns"][last],
-    )
+    segments["last_event"] = last
+    segments["first_ns"] = rows["ns"][first]
+    segments["last_ns"] = rows["ns"][last]
     is_foreseen = bars.follows_break[first]
     days_of = Calendar.of(bars.about.day_start).days_of
     is_foreseen[1:] |= days_of(segments["first_ns"][1:]) != days_of(segments["last_ns"][:-1])

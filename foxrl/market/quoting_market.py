@@ -99,9 +99,7 @@ def _with_trades(books: Records, hit: NDArray[Any]) -> Records:
     trades, side = books[:-1].copy(), np.where(hit > 0, BID, ASK)
     touch, places = trades["levels"][:, 0], np.arange(len(hit))
     trades["action"], trades["side"], trades["flags"] = b"T", np.where(hit > 0, b"A", b"B"), 0
-    trades["price"], trades["size"] = (
-        touch["price"][places, side],
-        touch["size"][places, side] + _LOTS_BEYOND_QUEUE,
-    )
+    trades["price"] = touch["price"][places, side]
+    trades["size"] = touch["size"][places, side] + _LOTS_BEYOND_QUEUE
     trades["ts_recv"] = trades["ts_event"] = books["ts_recv"][1:]
     return np.insert(books, np.flatnonzero(hit) + 1, trades[hit != 0])

@@ -60,10 +60,8 @@ def kill_criteria(verdict: Mapping[str, Any]) -> Iterator[Figure]:
 def episode(sample: Mapping[str, Any]) -> list[Figure]:
     """A maker's shows the touch in place of the mid, and each quote for as long as it rested."""
     steps, lines = range(len(sample["mid"])), sample.get("touch", [sample["mid"]])
-    quotes, title = (
-        sample.get("quotes", [])[:_MOST_MARKS],
-        "Best bid and ask" if len(lines) > 1 else "Mid price",
-    )
+    quotes = sample.get("quotes", [])[:_MOST_MARKS]
+    title = "Best bid and ask" if len(lines) > 1 else "Mid price"
     orders = [order for order in sample["orders"] if not (quotes and order[1] == "limit")][:_MOST_MARKS]
     shown = [*np.ravel(lines), *(price for *_, price in (*orders, *quotes))]
     prices = Plot(f"Orders on the {title.lower()}", "", steps, shown, (_WIDE, 280))

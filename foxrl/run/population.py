@@ -75,10 +75,8 @@ class Population:
             name_changed_files(self._trained["run"] / PROVENANCE, origins)
 
     def train(self) -> list[StoredPolicy]:
-        plans, folders = (
-            [member.plan for member in self._members],
-            [self._folder / name for name in self._names],
-        )
+        plans = [member.plan for member in self._members]
+        folders = [self._folder / name for name in self._names]
         training = Training(plans, self._problem)
         summaries, self._engine = training.fit(self._folder, folders), training.engine
         return [

@@ -30,12 +30,8 @@ class Progress:
         contexts: Sequence[MemberContext],
         metadata: Sequence[Stored],
     ) -> None:
-        self._path, self._member_dirs, self._contexts, self._metadata = (
-            folder / PROGRESS,
-            member_dirs,
-            contexts,
-            metadata,
-        )
+        self._path, self._member_dirs = folder / PROGRESS, member_dirs
+        self._contexts, self._metadata = contexts, metadata
         self._agent: LightningAgent = contexts[0].agent
         self._device = contexts[0].engine.device
         self._metrics = list(map(MetricsFiles, member_dirs))

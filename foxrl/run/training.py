@@ -44,11 +44,9 @@ class Training:
         for plan in plans:
             seed_torch(stream_key(plan.config.settings.training.seed, Stream.WEIGHTS), not on_cpu)
             networks.append(plan.network(len(problem.inputs), problem.actions).eval())
-        self.engine, training_data, validation = (
-            problem.engine(networks[0]),
-            problem.training_data(),
-            problem.validation(),
-        )
+        self.engine = problem.engine(networks[0])
+        training_data = problem.training_data()
+        validation = problem.validation()
         self.contexts = [
             MemberContext(
                 self.engine,
@@ -174,10 +172,8 @@ class _ProgressCallback(Callback):
         for member in self._active:
             progress.seconds[member] += now - self._ticked
         progress.intervals, self._ticked = progress.intervals + 1, now
-        is_over, must_stop = (
-            trainer.should_stop or progress.intervals == len(agent.intervals),
-            bool(self.signal),
-        )
+        is_over = trainer.should_stop or progress.intervals == len(agent.intervals)
+        must_stop = bool(self.signal)
         if not is_over and (must_stop or progress.is_due(self._settings.checkpoint_every_s)):
             progress.write()
         trainer.should_stop |= must_stop

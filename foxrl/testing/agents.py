@@ -29,10 +29,8 @@ class _Learner:
     def learn(self, index: int, after_the_end: float = 0) -> Tensor:
         """On a game in which one action pays. It gives the weights."""
         torch.manual_seed(index)
-        observations, actions = (
-            torch.randn(_EPISODES, _STEPS, _INPUTS),
-            torch.randint(_ACTIONS, (_EPISODES, _STEPS)),
-        )
+        observations = torch.randn(_EPISODES, _STEPS, _INPUTS)
+        actions = torch.randint(_ACTIONS, (_EPISODES, _STEPS))
         is_played = torch.arange(_STEPS) < torch.randint(1, _STEPS + 1, (_EPISODES, 1))
         observations[~is_played] += after_the_end
         rewards = ((actions == _PAYING).float() - 1 / _ACTIONS) * is_played

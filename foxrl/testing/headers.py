@@ -51,10 +51,8 @@ def check_header(slot: str, build: Build) -> None:
 
 @torch.no_grad()
 def _play(engine: FusedEngine, network: Network) -> None:
-    episodes, rollout_params = (
-        np.arange(_EPISODES),
-        RolloutParams(key=1, exploration=engine.selector.exploration(0.5)),
-    )
+    episodes = np.arange(_EPISODES)
+    rollout_params = RolloutParams(key=1, exploration=engine.selector.exploration(0.5))
     experience = engine.play(deepcopy(network).to(engine.device), 5 * episodes, rollout_params, record=True)[
         1
     ]

@@ -33,10 +33,8 @@ class ExternalEngine(Engine):
         self, network: Network, starts: NDArray[Any], rollout_params: RolloutParams, record: bool = False
     ) -> tuple[ExternalOutcome, Experience | None]:
         """The starts are seeds. The experience has one more step, for the last observation."""
-        episodes, act = (
-            ExternalEpisodes(self.external, starts),
-            self.actor(network, len(starts), rollout_params),
-        )
+        episodes = ExternalEpisodes(self.external, starts)
+        act = self.actor(network, len(starts), rollout_params)
         shape = (len(starts), self.external.horizon + 1)
         observations = np.zeros((*shape, network.inputs) if record else (*shape, 0), np.float32)
         actions = blank_actions(shape, self.actions, self.external.continuous)

@@ -25,12 +25,8 @@ class FlowLearner:
     def __init__(
         self, network: FlowNetwork, replay: ChunkReplay, settings: UpdateSettings, reward_scale: float
     ) -> None:
-        self.network, self._replay, self._settings, self._reward_scale = (
-            network,
-            replay,
-            settings,
-            reward_scale,
-        )
+        self.network, self._replay = network, replay
+        self._settings, self._reward_scale = settings, reward_scale
         self.targets = deepcopy(network.critics).requires_grad_(False)
         device, batch = next(network.parameters()).device, settings.batch_size
         self.updates = {online: Graphed(partial(self._update, online), device) for online in (False, True)}

@@ -183,10 +183,8 @@ class _AsOf:
         self.updates.append(Updates.of(stamps, values))
         # Of several values with one time, only the first is surely known at that very time.
         is_repeat, self._previous = np.diff(stamps, prepend=self._previous) == 0, int(stamps[-1])
-        self._earliest, self._latest = (
-            min(self._earliest or stamps[0], stamps[0]),
-            max(self._latest, stamps[-1]),
-        )
+        self._earliest = min(self._earliest or stamps[0], stamps[0])
+        self._latest = max(self._latest, stamps[-1])
         stamps = stamps + is_repeat
         rows = np.searchsorted(self._row_ns, stamps)
         newest = np.append(np.diff(rows) > 0, True) & (stamps >= self._stamps[rows])

@@ -85,10 +85,8 @@ class Source(NamedTuple):
     @classmethod
     def chained(cls, sources: Sequence["Source"]) -> "Source":
         first, *later = sources
-        files, key = (
-            [file for source in sources for file in source.files],
-            json.dumps([each.key for each in sources]),
-        )
+        files = [file for source in sources for file in source.files]
+        key = json.dumps([each.key for each in sources])
         return cls(files, first.decoder, key, tuple(source.path for source in later))
 
     @property

@@ -63,10 +63,8 @@ def _summary(
     is_whole = count_records(chosen) == book.records and not any(part.break_ns for part in chosen)
     used = whole if is_whole else measure(chosen)
     session_rows = np.bincount(sessions_of(used.segments, sessions), used.rows)
-    references, unknown = (
-        sum(part.references for part in book.orders),
-        sum(part.unknown for part in book.orders),
-    )
+    references = sum(part.references for part in book.orders)
+    unknown = sum(part.unknown for part in book.orders)
 
     untradable = {name: counts[name] for name in UNTRADABLE}
     finished = counts["tradable"] + sum(untradable.values())

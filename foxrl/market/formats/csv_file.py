@@ -71,11 +71,9 @@ def _batches(
         next_row = header_row + 1
         while block := _read_block(path, text, BLOCK_CHARS // (4 if plain_types else 1)):
             if table := plain_types and _plain(block, len(names), plain_types):
-                rows, row_numbers, is_data = (
-                    len(table),
-                    next_row + np.arange(len(table)),
-                    np.ones(len(table), bool),
-                )
+                rows = len(table)
+                row_numbers = next_row + np.arange(len(table))
+                is_data = np.ones(len(table), bool)
             else:
                 table, row_numbers, rows = _parse(path, block, delimiter, len(names), read, next_row)
                 is_data = _is_data(table, header)

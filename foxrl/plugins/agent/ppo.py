@@ -28,10 +28,8 @@ class Ppo(PpoSettings, LightningAgent):
 
     def prepare(self, contexts: Sequence[MemberContext]) -> None:
         self.budget = Budget.of(contexts[0].training_data, self, _USUAL_ROUNDS)
-        self.contexts, self.members = (
-            contexts,
-            [_Member(ctx, ctx.agent, self.budget) for ctx in contexts],
-        )
+        self.contexts = contexts
+        self.members = [_Member(ctx, ctx.agent, self.budget) for ctx in contexts]
         self.intervals = [range(*ends) for ends in pairwise([0, *np.flatnonzero(self.budget.validates) + 1])]
 
     def training_step(self, interval: int) -> None:

@@ -47,10 +47,8 @@ class ReturnsHead(LinearHead):
 
     def _code(self, name: str, sizes: str, settings: tuple[float, ...], **others: Any) -> DeviceCode:
         header = Path(SOURCES, "head", name.lower())
-        weight, bias = (
-            self._in_entries(self.linear.weight),
-            self._in_entries(self.linear.bias[:, None])[..., 0],
-        )
+        weight = self._in_entries(self.linear.weight)
+        bias = self._in_entries(self.linear.bias[:, None])[..., 0]
         return DeviceCode(
             header.with_suffix(".cuh"),
             f"{name}<{self.linear.in_features}, {self.actions}, {sizes}>",
