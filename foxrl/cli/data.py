@@ -37,13 +37,8 @@ def run(command: str, arguments: Sequence[str]) -> None:
         )
     if command == "inspect" and not paths and not any(word.startswith("loader") for word in overrides):
         raise FoxrlError("foxrl inspect needs a file or a folder: foxrl inspect PATH")
-    if (
-        command == "inspect"
-        and paths
-        and user_path(paths[0]).is_file()
-        and is_alpha_cache(user_path(paths[0]))
-    ):
-        logits, sidecar = read_logits(user_path(paths[0]))
+    if command == "inspect" and paths and (path := user_path(paths[0])).is_file() and is_alpha_cache(path):
+        logits, sidecar = read_logits(path)
         report = {"instruments": [], "logits": len(logits), "sidecar": sidecar and sidecar.model_dump()}
         print(json.dumps(report, indent=2))
         return

@@ -22,15 +22,12 @@ def warn_of_idle_settings(
     unused = _OF_A_MARKET | ({"horizon"} if "its own time limit" in provided else set())
     for key in sorted(typed & unused) if config.is_external else ():
         log.warning("%s has no effect with %s.", key, config.choices["task"])
-    for key in sorted(typed & {"validation_share", "test_share"}) if config.settings.splits.folds else ():
-        log.warning("%s has no effect with folds. Set fold_days instead.", key)
     splits, episode = config.settings.splits, config.settings.episode
-    for key in (
-        sorted(typed & {"validation_share", "test_share"})
-        if splits.validation_from and splits.test_from
-        else ()
-    ):
-        log.warning("%s has no effect with both validation_from and test_from.", key)
+    for key in sorted(typed & {"validation_share", "test_share"}):
+        if splits.folds:
+            log.warning("%s has no effect with folds. Set fold_days instead.", key)
+        elif splits.validation_from and splits.test_from:
+            log.warning("%s has no effect with both validation_from and test_from.", key)
     if "fee_ticks" in typed and None not in (episode.maker_fee_ticks, episode.taker_fee_ticks):
         log.warning("fee_ticks has no effect with both maker_fee_ticks and taker_fee_ticks.")
     if "precision" in typed and (engine != "fused" or config.is_continuous):

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from foxrl import registry
 from foxrl.config.keys import PATH_KEYS, refuse_stored_import, unknown_key
 from foxrl.config.run import RunConfig
+from foxrl.config.schema import SplitSettings
 from foxrl.deploy.export import Exported, export_policy
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
@@ -19,33 +21,11 @@ from foxrl.store.folder import FILL, RunFolder
 _SWAPPABLE = ("loader", "fill", "impact")
 # These made the policy, or decide which rows it has not seen.
 _FROZEN = (
-    *(
-        "task",
-        "actions",
-        "encoder",
-        "head",
-        "selector",
-        "controller",
-        "agent",
-        "reward",
-        "experiment",
-        "preset",
-        "plugins",
-    ),
-    *(
-        "features.use",
-        "features.without",
-        "task.spread_in",
-        "task.learn_from",
-        "task.baselines",
-        "stop_at",
-        "max_train_time",
-        "explain",
-        "seeds",
-        "precision",
-    ),
-    *("validation_share", "test_share", "validation_episodes", "folds", "fold", "fold_days"),
-    *("validation_from", "test_from"),
+    *(slot for slot in registry.SLOTS if slot not in _SWAPPABLE),
+    *(field.name for field in fields(SplitSettings)),
+    *("experiment", "preset", "plugins", "features.use", "features.without"),
+    *("task.spread_in", "task.learn_from", "task.baselines"),
+    *("stop_at", "max_train_time", "explain", "seeds", "precision", "validation_episodes"),
 )
 
 

@@ -95,6 +95,9 @@ class TrainingData:
     one_tick: float = 1  # in the task's unit: of one order, or of a lot of a parent
     must_hold: bool = False  # a position, as a parent order does, so that the price's noise drowns all else
 
+    def drawn_starts(self, key: int, episodes: int) -> NDArray[Any]:
+        return self.starts[below(key, len(self.starts), 1, episodes)[0]]
+
 
 @dataclass
 class MemberContext:
@@ -164,7 +167,7 @@ class MemberContext:
     ) -> tuple[Results, Experience]:
         """Plays a round of training episodes with the member's network, and tells the controller."""
         data, controller = self.training_data, self.controller
-        starts = data.starts[below(start_key, len(data.starts), 1, episodes)[0]]
+        starts = data.drawn_starts(start_key, episodes)
         rollout_params = RolloutParams(action_key, exploration, controller.threshold, controller.attenuation)
         results, experience = self.engine.play(self.network.eval(), starts, rollout_params, record=True)
         assert experience is not None

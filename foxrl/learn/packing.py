@@ -26,15 +26,11 @@ def _parts(network: Network) -> dict[str, Tensor]:
     if network.noise:
         heads = zip(("sigma", "left", "right"), (network.noise.sigma, *network.noise.places()), strict=True)
         parts |= {name: module.device_code().weights for name, module in heads}
-    return {
-        name: torch.cat(
-            [
-                like.new_empty(0),
-                *(pad(tensor.flatten(), (0, -tensor.numel() % _ALIGNMENT)) for tensor in part),
-            ]
-        )
-        for name, part in parts.items()
-    }
+    return {name: torch.cat([like.new_empty(0), *map(_aligned, part)]) for name, part in parts.items()}
+
+
+def _aligned(tensor: Tensor) -> Tensor:
+    return pad(tensor.flatten(), (0, -tensor.numel() % _ALIGNMENT))
 
 
 def pack(network: Network) -> Tensor:

@@ -156,9 +156,8 @@ class ExternalProblem:
                 f"agent.dataset: {path} should be a Parquet or .npz file. A run is cloned only on a market."
             )
         space: Any = self._external.space
-        return read_transitions(path, Layout(len(self.inputs), space.low, space.high, self._external.scaled))[
-            0
-        ]
+        layout = Layout(len(self.inputs), space.low, space.high, self._external.scaled)
+        return read_transitions(path, layout)[0]
 
     def _seeds(self, span: int) -> NDArray[Any]:
         return _SEEDS_A_SPAN * span + np.arange(_SEEDS_A_SPAN)

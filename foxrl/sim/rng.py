@@ -24,15 +24,6 @@ def round_keys(seed: int, stream: Stream, rounds: int) -> NDArray[np.int64]:
 
 def draws_of(key: int, episodes: NDArray[Any], step: int, count: int, normals: bool) -> NDArray[np.float32]:
     """[episodes, count], uniform unless they are `normals`."""
-    draws = np.empty((len(episodes), count), np.float32)
-    call(
-        "draw_floats",
-        key,
-        np.ascontiguousarray(episodes, np.int64),
-        len(episodes),
-        step,
-        count,
-        normals,
-        draws,
-    )
+    numbers, draws = np.ascontiguousarray(episodes, np.int64), np.empty((len(episodes), count), np.float32)
+    call("draw_floats", key, numbers, len(numbers), step, count, normals, draws)
     return draws

@@ -53,9 +53,8 @@ def check_header(slot: str, build: Build) -> None:
 def _play(engine: FusedEngine, network: Network) -> None:
     episodes = np.arange(_EPISODES)
     rollout_params = RolloutParams(key=1, exploration=engine.selector.exploration(0.5))
-    experience = engine.play(deepcopy(network).to(engine.device), 5 * episodes, rollout_params, record=True)[
-        1
-    ]
+    played = deepcopy(network).to(engine.device)
+    _, experience = engine.play(played, 5 * episodes, rollout_params, record=True)
     assert experience is not None
     draws = np.stack(
         [draws_of(rollout_params.key, episodes, step, engine.draws, False) for step in range(_HORIZON)], 1

@@ -16,9 +16,7 @@ from foxrl.learn.flow.network import FlowNetwork
 from foxrl.learn.flow.replay import ChunkReplay
 from foxrl.learn.flow.settings import FlowSettings
 from foxrl.offline.transitions import Transitions
-from foxrl.seeds import Stream
 from foxrl.sim.config import RolloutParams
-from foxrl.sim.rng import below, round_keys
 
 _TYPICAL_VALUE = 10.0
 
@@ -52,8 +50,7 @@ class FlowTrainer:
         self.replay.add(demonstrations)
         self.learner = FlowLearner(network, self.replay, settings, self._reward_scale)
         self._rounds = settings.offline_rounds + settings.online_rounds
-        streams = Stream.STARTS, Stream.ACTIONS, Stream.REPLAY
-        self._keys = np.stack([round_keys(ctx.seed, stream, self._rounds) for stream in streams], 1).tolist()
+        self._keys = ctx.round_keys(self._rounds)
         self._steps = self._episodes = self._updates = self._chosen_round = 0
         ctx.engine.warm_up(network)
 
@@ -105,26 +102,17 @@ class FlowTrainer:
     def _schedule(self, is_online: bool) -> torch.Tensor:
         """The learning rate falls in each of the two phases."""
         settings, offline = self._settings, self._settings.offline_updates
-        first, count = (
-            (offline, settings.online_rounds * settings.updates_per_round) if is_online else (0, offline)
-        )
-        return torch.tensor(
-            [
-                (
-                    settings.lr * (1 - (update - first) / count * (1 - settings.final_lr_share)),
-                    curriculum(update + 1, *settings.curriculum),
-                )
-                for update in range(
-                    self._updates, min(self._updates + settings.updates_per_round, first + count)
-                )
-            ]
-        )
+        online = settings.online_rounds * settings.updates_per_round
+        first, count = (offline, online) if is_online else (0, offline)
+        rows = []
+        for update in range(self._updates, min(self._updates + settings.updates_per_round, first + count)):
+            lr = settings.lr * (1 - (update - first) / count * (1 - settings.final_lr_share))
+            rows.append((lr, curriculum(update + 1, *settings.curriculum)))
+        return torch.tensor(rows)
 
     def _play(self, start_key: int, action_key: int) -> dict[str, float]:
         ctx, settings = self._ctx, self._settings
-        starts = ctx.training_data.starts[
-            below(start_key, len(ctx.training_data.starts), 1, settings.episodes_per_round)[0]
-        ]
+        starts = ctx.training_data.drawn_starts(start_key, settings.episodes_per_round)
         rollout_params = RolloutParams(action_key, settings.exploration_noise)
         results, experience = ctx.engine.play(self._network, starts, rollout_params, record=True)
         assert experience is not None

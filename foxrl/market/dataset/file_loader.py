@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter
 
 from foxrl.config.durations import Interval, is_duration
 from foxrl.config.validate import Day, Text, Tick
@@ -35,7 +35,7 @@ from foxrl.market.records import DAY_NS, DEPTH, MBO, MBP10, NANO, Records, utc
 from foxrl.market.rows import Market, check_books, check_ticks, sampler_for
 from foxrl.market.sampling import ROW, SEGMENT, rows_in
 from foxrl.market.sessions import Sessions
-from foxrl.market.ticks import PriceBand, TickEvidence, Ticks
+from foxrl.market.ticks import TickEvidence, Ticks
 from foxrl.market.venues import venue_of
 
 log = logging.getLogger(__name__)
@@ -230,8 +230,7 @@ class FileLoader:
         measure = partial(TickEvidence.of, slices, Calendar.of(day_start))
 
         def read(entry: Entry) -> TickEvidence:
-            bands, depth = entry.footer["quotes"]
-            return TickEvidence(list(map(PriceBand._make, bands)), depth)
+            return TypeAdapter(TickEvidence).validate_python(entry.footer["quotes"])
 
         path = self._cache.path("survey", [day_start, [part.checksum for part in slices]])
         try:
@@ -286,9 +285,8 @@ class FileLoader:
             )
 
     def _path_for(self, kind: str, slices: Sequence[BlockSlice], tick_nano: int) -> Path:
-        timed = (
-            int if is_duration(self.snapshot_interval) else bool
-        )  # only a clock's rows go on up to a break
+        # Only a clock's rows go on up to a break.
+        timed = int if is_duration(self.snapshot_interval) else bool
         content = [
             (part.checksum, part.instrument_id, part.records.start, part.records.stop, timed(part.break_ns))
             for part in slices

@@ -119,22 +119,11 @@ class Shard:
         return int(self._index["first_ns"].min()), int(self._index["last_ns"].max())
 
     def slices(self) -> Iterator[ShardSlice]:
-        for (
-            publisher_id,
-            instrument_id,
-            record_run,
-            records,
-            offset,
-            size,
-            checksum,
-            *stats,
-        ) in self._index.tolist():
-            read = partial(self._block, Section(offset, size, checksum), records)
-            yield ShardSlice(
-                publisher_id,
-                record_run,
-                BlockSlice(read, checksum, instrument_id, range(records), BlockStats(*stats)),
-            )
+        for publisher_id, instrument_id, record_run, records, *rest in self._index.tolist():
+            section, stats = Section(*rest[:3]), BlockStats(*rest[3:])
+            read = partial(self._block, section, records)
+            block_slice = BlockSlice(read, section.checksum, instrument_id, range(records), stats)
+            yield ShardSlice(publisher_id, record_run, block_slice)
 
     def _block(self, section: Section, records: int) -> Block:
         try:
@@ -166,20 +155,11 @@ def decode(source: Source, draft: Draft, stop: threading.Event) -> None:
     readers = list(map(source.decoder.reader, (path, *source.later)))
     packer, index = source.decoder.packer(str(path)), []
     chunks = (chunk for reader in readers for chunk in reader.chunks())
-    for publisher_id, instrument_id, record_run, block in packer.blocks(chunks):
+    for *book_and_run, block in packer.blocks(chunks):
         if stop.is_set():
             raise CancelledError
         records = range(len(block.heads))
-        index.append(
-            (
-                publisher_id,
-                instrument_id,
-                record_run,
-                len(records),
-                *draft.append(block),
-                *stats_of(block, records),
-            )
-        )
+        index.append((*book_and_run, len(records), *draft.append(block), *stats_of(block, records)))
     for file in source.files:
         if _stamp(file.path) != file.stamp:
             raise BadFile(file.path, "changed while it was being read. Wait until it is complete.")

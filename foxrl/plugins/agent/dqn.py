@@ -16,8 +16,6 @@ from foxrl.learn.dqn.schedule import SCHEDULE, DqnConfig, RoundMetrics, Rounds
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.plugins.agent.settings import DqnSettings
-from foxrl.seeds import Stream
-from foxrl.sim.rng import round_keys
 
 _FEWEST_UPDATES, _MOST_UPDATES, _ROWS_AN_UPDATE = 25, 200, 400
 _USUAL_ROUNDS = 20
@@ -88,9 +86,7 @@ class Dqn(DqnSettings, LightningAgent):
         """Each round of the member whose settings these are."""
         schedule, progress = np.zeros(budget.most, SCHEDULE), budget.progress
         schedule["round"] = np.arange(budget.most)
-        streams = {"start_key": Stream.STARTS, "action_key": Stream.ACTIONS, "replay_key": Stream.REPLAY}
-        for name, stream in streams.items():
-            schedule[name] = round_keys(ctx.seed, stream, budget.most)
+        schedule[["start_key", "action_key", "replay_key"]] = ctx.round_keys(budget.most)
         for name in ("weight_decay", "grad_clip", "averaging", "target_every"):
             schedule[name] = getattr(self, name)
         schedule[list(Returns._fields)] = budget.returns(ctx)

@@ -4,29 +4,22 @@ from typing import Any
 import gymnasium
 
 from foxrl.config.validate import Text
-from foxrl.envs.external import ExternalEnv, ExternalRule
+from foxrl.envs.external import ExternalEnv
+from foxrl.envs.own_tasks import EnvironmentTask
 from foxrl.errors import FoxrlError
 
 
 @dataclass(frozen=True)
-class Gym:
+class Gym(EnvironmentTask):
     """Any Gymnasium environment with discrete actions, or for the flow map a Box."""
 
     env: Text
     kwargs: dict[str, Any]
 
-    benchmark = "random"
-    unit = "reward an episode"
-    usual_demonstrators = ("random",)
-    provides = frozenset({"its own environment"})
-
     def open(self, horizon: int, continuous: bool) -> ExternalEnv:
-        return ExternalEnv(self.env, self._make, horizon, continuous)
+        return ExternalEnv(self.env, self.environment, horizon, continuous)
 
-    def baselines(self) -> dict[str, ExternalRule]:
-        return {}
-
-    def _make(self) -> gymnasium.Env[Any, Any]:
+    def environment(self) -> gymnasium.Env[Any, Any]:
         try:
             return gymnasium.make(self.env, disable_env_checker=True, **self.kwargs)
         except FoxrlError:

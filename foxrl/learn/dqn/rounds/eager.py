@@ -95,6 +95,7 @@ class _Member:
         played = torch.tensor(
             np.arange(ctx.training_data.steps) < lengths[:, None], device=self.replay.device
         )
+        counts = experience.actions[played].long().bincount(minlength=ctx.engine.actions)
         spread = distance = np.nan
         if hyperparams.measures:
             few = slice(EPISODES_FOR_SPREAD)
@@ -107,11 +108,7 @@ class _Member:
             threshold=controller.threshold,
             attenuation=controller.attenuation,
             learning=learning,
-            action_counts=experience.actions[played]
-            .long()
-            .bincount(minlength=ctx.engine.actions)
-            .cpu()
-            .numpy(),
+            action_counts=counts.cpu().numpy(),
             value_spread=spread,
             distance=distance,
         )
