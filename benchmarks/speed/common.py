@@ -14,12 +14,12 @@ import torch
 
 from benchmarks.runs import plan_of
 from foxrl.baselines.play import play_rule
-from foxrl.baselines.trading import oracle_rule
 from foxrl.config.job import JobConfig
 from foxrl.contracts.commands import Action, OrderCode
 from foxrl.launch.compose import compose_config
 from foxrl.learn.checkpoint import policies_in, read_checkpoint
 from foxrl.learn.plan import members_of
+from foxrl.plugins.task.trade import oracle_rule
 from foxrl.problems.base import open_problem
 from foxrl.run.training import Training
 from foxrl.sim.commands import any_limit_order

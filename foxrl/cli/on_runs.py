@@ -14,7 +14,7 @@ from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.launch import resuming
 from foxrl.launch.overrides import folder_line, values_of
-from foxrl.launch.stored_arguments import refuse_unknown
+from foxrl.launch.sweeps import refuse_unknown
 from foxrl.store.folder import OVERRIDES, SWEEP, VERDICT, new_path, read_json
 
 log = logging.getLogger(__name__)

@@ -1,5 +1,7 @@
 """A sweep's folder. The same sweep may come back to it, also with more jobs at its end."""
 
+import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import product
@@ -10,12 +12,23 @@ from hydra.core.override_parser.types import Override, ValueType
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
+from foxrl import registry
 from foxrl.errors import FoxrlError
 from foxrl.launch.compose import hydra_settings
 from foxrl.launch.overrides import explained, lines_of, quoted
+from foxrl.registry import SLOTS
 from foxrl.store.folder import CONFIG, SWEEP, make_folder, read_json, taken, write_json
 
 FORMAT = 1
+# Names alone, or lists of them. A path would make Hydra read another config, and ${...} could build one.
+_NAMES = r"[\w,*()\[\]= -]+"
+_GROUPS = (*SLOTS, "preset", "experiment", "hydra/launcher", "hydra/sweeper")
+_OF_HYDRA = re.compile(
+    r"hydra\.(mode|sweeper\.(direction|n_trials|n_jobs)|launcher\.(n_jobs|partition|account|qos|timeout_min"
+    r"|max_num_timeout|signal_delay_s|mem_gb|array_parallelism|[cg]pus_per_(task|node)"
+    r"|ray\.remote\.num_[cg]pus))=[\w.,'-]+"
+    r"|hydra\.sweep\.subdir=([\w'-]|\$\{(seed|hydra\.job\.num)\})+"
+)
 
 
 @contextmanager
@@ -85,3 +98,29 @@ def _jobs(record: dict[str, Any]) -> list[dict[str, str]]:
     """Of two values for one key the later counts, as in Hydra."""
     axes = {axis[0].partition("=")[0]: axis for axis in record["axes"]}
     return [dict(zip(axes, lines, strict=True)) for lines in product(*axes.values())]
+
+
+def refuse_unknown(arguments: Sequence[str], record: Path) -> None:
+    """A sweep's record can come from anybody, and Hydra runs what a config names."""
+    for argument in arguments:
+        if not _is_known(str(argument)):
+            raise FoxrlError(
+                f"{record} has {argument}, which foxrl does not take from a file, since such a setting can "
+                "run code. If you trust it, run the sweep's own command again, with "
+                f"hydra.sweep.dir={shlex.quote(str(record.parent))}"
+            )
+
+
+def _is_known(argument: str) -> bool:
+    setting = argument.lstrip("+")
+    key, _, value = setting.partition("=")
+    if key in _GROUPS:
+        return bool(re.fullmatch(_NAMES, value))
+    if key == "task.env":  # with a colon, it names a module
+        return bool(re.fullmatch(r"[\w/.,'-]+", value))
+    is_ours = key.partition(".")[0] in (*SLOTS, *registry.top_level_defaults()) and re.fullmatch(
+        r"[\w.]+", key
+    )
+    return bool(
+        argument == "--multirun" or _OF_HYDRA.fullmatch(setting) or (is_ours and "_target_" not in setting)
+    )

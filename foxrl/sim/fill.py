@@ -1,4 +1,4 @@
-"""What the simulator asks of a fill. fills/own_queue.py makes one of a plugin's `lots_ahead`."""
+"""What the simulator asks of a fill. fills/queues.py makes one of a plugin's `lots_ahead`."""
 
 from typing import Any, Protocol, runtime_checkable
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from foxrl.baselines.play import play_rule
-from foxrl.baselines.trading import oracle_rule
 from foxrl.market.events import PRICE, TRADE_LOTS
 from foxrl.market.rows import build_market
+from foxrl.plugins.task.trade import oracle_rule
 from foxrl.sim.commands import Send
 from tests.support.parts import events_of, plugin, sim_config_of
 

@@ -50,7 +50,7 @@ extern "C" __global__ void open_round(MarketData market, Batch batch, Round roun
   }
 }
 
-// Reference: control_variate in learn/control_variate.py.
+// Reference: control_variate in learn/forecast.py.
 DEVICE int lots_held(const Parent& parent, const LedgerLine* ledger, int step, int horizon) {
   if (!parent.lots && !ledger[step].maker_lots && step < horizon - 1) return ledger[step].position;
   return step ? ledger[step - 1].position : -parent.side * parent.lots;

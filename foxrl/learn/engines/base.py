@@ -17,6 +17,8 @@ from foxrl.sim.simulator import Outcome
 
 
 class Experience(NamedTuple):
+    """What an engine records of the episodes that it plays."""
+
     observations: Tensor  # [episodes, horizon, inputs]
     actions: Tensor  # [episodes, horizon], as selected, before the gate
     rewards: Tensor  # [episodes, horizon]

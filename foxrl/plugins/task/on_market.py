@@ -14,7 +14,7 @@ from foxrl.config.schema import BEST, Costs
 from foxrl.contracts.commands import Action
 from foxrl.contracts.data import Actions, is_continuous
 from foxrl.errors import FoxrlError
-from foxrl.fills.own_queue import as_simulated
+from foxrl.fills.queues import as_simulated
 from foxrl.market.rows import ALPHA_INPUTS, Market
 from foxrl.market.sampling import FEATURES
 from foxrl.market.scaler import Scaler
