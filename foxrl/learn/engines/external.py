@@ -14,9 +14,8 @@ from torch import Tensor
 from foxrl.envs.external import ExternalEnv, ExternalEpisodes, ExternalOutcome
 from foxrl.kernels.compose import compose
 from foxrl.kernels.driver import gpu
-from foxrl.learn.engines.base import Diverged, Engine, blank_actions
+from foxrl.learn.engines.base import Diverged, Engine, Experience, blank_actions
 from foxrl.learn.engines.stepper import Stepper
-from foxrl.learn.experience import Experience
 from foxrl.learn.network import Network
 from foxrl.sim.config import SIM_PARAMS, RolloutParams
 from foxrl.sim.rng import draws_of
@@ -34,10 +33,8 @@ class ExternalEngine(Engine):
         self, network: Network, starts: NDArray[Any], rollout_params: RolloutParams, record: bool = False
     ) -> tuple[ExternalOutcome, Experience | None]:
         """The starts are seeds. The experience has one more step, for the last observation."""
-        episodes, act = (
-            ExternalEpisodes(self.external, starts),
-            self.actor(network, len(starts), rollout_params),
-        )
+        episodes = ExternalEpisodes(self.external, starts)
+        act = self.actor(network, len(starts), rollout_params)
         shape = (len(starts), self.external.horizon + 1)
         observations = np.zeros((*shape, network.inputs) if record else (*shape, 0), np.float32)
         actions = blank_actions(shape, self.actions, self.external.continuous)

@@ -15,7 +15,7 @@ from foxrl.learn.dqn.kill_criteria import EPISODES_FOR_SPREAD, flat_weights, val
 from foxrl.learn.dqn.learner import Learner
 from foxrl.learn.dqn.replay import Replay
 from foxrl.learn.dqn.schedule import DqnConfig, RoundMetrics
-from foxrl.learn.experience import Experience
+from foxrl.learn.engines.base import Experience
 
 
 class EagerRounds:
@@ -95,6 +95,7 @@ class _Member:
         played = torch.tensor(
             np.arange(ctx.training_data.steps) < lengths[:, None], device=self.replay.device
         )
+        counts = experience.actions[played].long().bincount(minlength=ctx.engine.actions)
         spread = distance = np.nan
         if hyperparams.measures:
             few = slice(EPISODES_FOR_SPREAD)
@@ -107,11 +108,7 @@ class _Member:
             threshold=controller.threshold,
             attenuation=controller.attenuation,
             learning=learning,
-            action_counts=experience.actions[played]
-            .long()
-            .bincount(minlength=ctx.engine.actions)
-            .cpu()
-            .numpy(),
+            action_counts=counts.cpu().numpy(),
             value_spread=spread,
             distance=distance,
         )
