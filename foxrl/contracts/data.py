@@ -45,6 +45,7 @@ class Feed:
     depth: int = 10  # levels that a side can show. Beyond the last, sizes are unknown.
     quoting_law: Any = None  # a `foxrl.market.quoting_market.QuotingMarket`, whose best quotes are known
     has_zone: bool = True  # false if its times are those of some unknown clock
+    lot_size: float = 1  # of the data's own unit in one lot. Records count whole lots.
 
 
 class Loader(Protocol):
