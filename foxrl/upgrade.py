@@ -179,7 +179,7 @@ def _inputs_withheld(config: Mapping[str, Any]) -> list[str]:
     with suppress(FoxrlError):  # a plugin that is gone is reported when it is needed
         actions = registry.find("actions", config["plugins"]["actions"]).declaration()
         is_for_parents |= "a parent order" in getattr(actions, "needs", ())
-    return withheld + ["parent"] * (not is_for_parents)
+    return [*withheld, *["parent"] * (not is_for_parents), "order_scales"]
 
 
 def _value_of(key: str, config: Mapping[str, Any]) -> Any:

@@ -65,7 +65,7 @@ def test_of_an_older_run_only_what_was_typed_must_be_the_same():
 )
 def test_an_older_run_keeps_its_inputs(overrides, withheld):
     older = without(compose_config(["task=execute", *overrides]), ["features.without"])
-    assert upgraded_config(older)["features"]["without"] == withheld
+    assert upgraded_config(older)["features"]["without"] == [*withheld, "order_scales"]
 
 
 def test_an_older_run_is_judged_reported_and_resumed():

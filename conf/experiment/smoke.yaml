@@ -12,7 +12,7 @@ defaults:
 seed: 3405691582  # 0xCAFEBABE
 features:
   use: [basic]
-  without: [countdown, parent]
+  without: [countdown, parent, order_scales]
 task:
   spread_in: bps
 controller:

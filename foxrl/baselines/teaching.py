@@ -23,6 +23,7 @@ _SEEN = (
     "l1_imbalance",
     "position",
     "step_normalized",
+    "order_distance",
     "order_ticks_from_touch",
     "participation",
 )

@@ -83,7 +83,7 @@ class FeatureSettings(TableSettings):
     path: Text | None
     columns: list[Text] | Text | None
     use: Names = field(default_factory=list)
-    without: list[Literal["countdown", "parent"]] = field(default_factory=list)
+    without: list[Literal["countdown", "parent", "order_scales"]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         _require_path("features", self)

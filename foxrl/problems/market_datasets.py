@@ -50,7 +50,9 @@ def open_dataset(
     check_inputs(sim_config.market, trained)
     of_account = trained["inputs"][len(trained["scaler"]["names"]) :]
     if missing := [name for name in of_account if name not in sim_config.inputs]:
-        raise FoxrlError(f"agent.dataset: the policy of {path} takes {missing[0]}. Match its actions.")
+        raise FoxrlError(
+            f"agent.dataset: the policy of {path} takes {missing[0]}. Match its actions and features.without."
+        )
     if has_seen(sim_config.market, trained["seen"], spans["test"].rows):
         raise FoxrlError(
             f"agent.dataset: the policy of {path} was trained or chosen on this run's test span, so its "

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-_OF_AN_ORDER = ("side", "ticks_from_touch", "queue_ahead")
+_OF_AN_ORDER = {True: ("side", "distance", "queue_share"), False: ("side", "ticks_from_touch", "queue_ahead")}
 _OF_A_PARENT = (
     "parent_lots",
     "parent_steps",
@@ -23,6 +23,7 @@ class AccountInputs(NamedTuple):
     has_side: bool = False
     has_countdown: bool = True  # it rises sharply before the close, where `step_normalized` hardly changes
     has_parent: bool = False
+    scales_orders: bool = True
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -30,7 +31,7 @@ class AccountInputs(NamedTuple):
         return (
             *("lot_carried", "order_lots") * (self.has_adapter and self.orders <= 1),
             *("position", "step_normalized", "lots_in_flight"),
-            *(f"{order}_{name}" for order in orders for name in _OF_AN_ORDER),
+            *(f"{order}_{name}" for order in orders for name in _OF_AN_ORDER[self.scales_orders]),
             *("side",) * self.has_side,
             *("countdown",) * self.has_countdown,
             *_OF_A_PARENT * self.has_parent,
@@ -41,11 +42,11 @@ class AccountInputs(NamedTuple):
         return self._replace(
             has_countdown=self.has_countdown and "countdown" not in groups,
             has_parent=self.has_parent and "parent" not in groups,
+            scales_orders=self.scales_orders and "order_scales" not in groups,
         )
 
 
 def groups_absent_from(names: Collection[str]) -> list[str]:
     """Of a stored policy's inputs."""
-    return [
-        group for group, name in (("countdown", "countdown"), ("parent", "parent_lots")) if name not in names
-    ]
+    shown_by = {"countdown": "countdown", "parent": "parent_lots", "order_scales": "order_distance"}
+    return [group for group, name in shown_by.items() if name not in names]

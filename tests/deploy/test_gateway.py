@@ -50,7 +50,7 @@ def test_its_estimate_of_the_queue_is_the_simulator_s(runs, name):
     for record in records_for(name):
         decision, estimate = on_paper.feed(record), told.feed(record)
         if estimate and estimate.order != "close":
-            queues.append((estimate.state["order_queue_ahead"], decision.state["order_queue_ahead"]))
+            queues.append((estimate.state["order_queue_share"], decision.state["order_queue_share"]))
     ours, simulated = np.transpose(queues)
     assert len(set(simulated)) > 8 and np.mean(ours == simulated) > 0.99
 

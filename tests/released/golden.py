@@ -64,7 +64,7 @@ def play(case, records, inputs, folder):
     fill = _fitted(folder) if case.fill == "fitted" else case.fill
     sim_config = sim_config_of(
         market, HORIZON, case.actions, 0.17, case.latency_us, case.task, fill, **sizes
-    ).without(["countdown", "parent"])
+    ).without(["countdown", "parent", "order_scales"])
     rollout_params = RolloutParams(key=2**62 + 5, threshold=0.6 * (case.actions == "full"), attenuation=0.8)
     (window,) = sim_config.data_loader.windows(inputs["starts"])
     episodes = VectorSimulator(

@@ -93,8 +93,23 @@ def test_the_state_shows_the_working_order():
     observations = replay_orders(sim_config, [0], [[Send.BUY_AT_SECOND, Send.SELL, Send.WAIT]])[1][0]
     assert sim_config.inputs[8:12] == ("position", "step_normalized", "lots_in_flight", "order_side")
     np.testing.assert_allclose(
-        observations[1:, 8:-1], [[0, 0.25, 0, 1, 0.25, np.log(8) / 5], [-1, 0.5, 0, 0, 0, 0]]
+        observations[1:, 8:-1], [[0, 0.25, 0, 1, np.log(2) / np.log(5), 7 / 12], [-1, 0.5, 0, 0, 0, 0]], 1e-6
     )
+    plain = replay_orders(sim_config.without(["order_scales"]), [0], [[Send.BUY_AT_SECOND, Send.WAIT]])[1][0]
+    np.testing.assert_allclose(plain[1, 12:14], [0.25, np.log(8) / 5])
+
+
+def test_no_scale_of_prices_or_sizes_saturates_an_order_s_inputs():
+    seen = []
+    for behind, queue in ((1, 1), (150, 3), (600, 9), (3000, 27)):
+        bids = {10**7: 5 * 10**6, 10**7 - behind: 5 * 10**6 * queue}
+        records = in_time_order(*[book(bids, {10**7 + 300: 5 * 10**6, 10**7 + 301: 1})] * 6)
+        seen.append(
+            replay_orders(sim_config_of(market_of(records), 4), [0], [[Send.BUY_AT_SECOND, Send.WAIT]])[1][0][
+                1, 12:14
+            ]
+        )
+    assert (np.diff([[0, 0], *seen], axis=0) > 0.05).all() and np.max(seen) < 1.2
 
 
 def test_the_state_shows_market_orders_in_flight():

@@ -1,5 +1,6 @@
 """Several orders at once, on hand-worked books."""
 
+import numpy as np
 import pytest
 
 from foxrl.errors import FoxrlError
@@ -65,7 +66,9 @@ def test_a_market_order_never_trades_with_our_own_quote(ticks, bought):
 
 def test_each_leg_has_its_own_inputs():
     seen = play([], [(BID, OFFER._replace(ticks=-2))])[2]
-    assert [seen[name] for name in ("order_side", "order2_side", "order2_ticks_from_touch")] == [1, -1, 0.5]
+    assert [seen[name] for name in ("order_side", "order2_side", "order2_distance")] == pytest.approx(
+        [1, -1, np.log(3) / np.log(161)]
+    )
 
 
 @pytest.mark.parametrize(

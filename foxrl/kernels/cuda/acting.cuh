@@ -4,7 +4,7 @@
 #include "batch.cuh"
 #include "sim/core/observation.h"
 
-constexpr InputLayout LAYOUT{MARKET_INPUTS, CONTINUOUS, ORDERS_SHOWN, HAS_SIDE_INPUT, HAS_COUNTDOWN, SHOWS_PARENT};
+constexpr InputLayout LAYOUT{MARKET_INPUTS, CONTINUOUS, ORDERS_SHOWN, HAS_SIDE_INPUT, HAS_COUNTDOWN, SHOWS_PARENT, SCALES_ORDERS};
 
 struct KernelShape {
   static constexpr int legs = LEGS, has_limit_orders = HAS_LIMIT_ORDERS, has_impact = HAS_IMPACT, draws_fills = DRAWS_FILLS;

@@ -134,6 +134,7 @@ def simulator_sizes(sim_config: SimConfig, draws: int) -> dict[str, int]:
         "HAS_COUNTDOWN": account_inputs.has_countdown,
         "HAS_PARENT": bool(sim_config.mandate.opening_lots),
         "SHOWS_PARENT": account_inputs.has_parent,
+        "SCALES_ORDERS": account_inputs.scales_orders,
         "INPUTS": len(sim_config.inputs),
         "ACTIONS": sim_config.actions,
         "DRAWS": draws,

@@ -9,6 +9,7 @@ struct InputLayout {
   int has_side;
   int has_countdown;
   int has_parent;
+  int scales_orders;  // by the spread and the sizes at the touch. Otherwise they are in ticks and lots.
 };
 
 // A seller sees the market as a buyer would.
@@ -35,10 +36,28 @@ DEVICE void observe_parent(const MarketData& market, const SimParams& params, co
   observation[at] = whole_shift ? ratio(shift_at(params, account.shift, market.row_ns[here]), whole_shift) : 0;
 }
 
+// How far an order lies behind the touch, and how much is ahead of it. Both are zero for an empty leg.
+struct Standing { float distance, queue; };
+
+// The logarithm shows a single tick within a wide spread, and has no ceiling.
+DEVICE Standing scaled_standing(const MarketData& market, const Row& row, const Order& order, int tick) {
+  constexpr Real SPREADS_AT_ONE = 4;
+  const int behind = order.side * (touch(row, order.side) - order.price);
+  const Real distance = log_one_plus(ratio(magnitude(behind), tick)), usual = log_one_plus(SPREADS_AT_ONE * ratio(max(row.ask - row.bid, tick), tick));
+  const Top top = top_of(market, row.book);
+  const Real ahead = order.queue_ahead, at_touch = max((Real(top.bid.size) + Real(top.ask.size)) / 2, Real(1));
+  return {sign(behind) * ratio(distance, usual), ratio(ahead, ahead + at_touch)};
+}
+
+DEVICE Standing plain_standing(const Row& row, const Order& order, int tick) {
+  constexpr Real MOST_TICKS_SHOWN = 4, MOST_AHEAD_SHOWN = 100000, LOG_AHEAD_SCALE = 5;
+  const int behind = order.side * (touch(row, order.side) - order.price);
+  return {max(-1.f, min(ratio(behind, MOST_TICKS_SHOWN * tick), 1.f)), ratio(log_one_plus(min(Real(order.queue_ahead), +MOST_AHEAD_SHOWN)), LOG_AHEAD_SCALE)};
+}
+
 template <class Sent, class Observation>
 DEVICE void observe_account(InputLayout layout, const MarketData& market, const SimParams& params, const Account& account, const Sent& sent,
                             const Row& row, Observation observation) {
-  constexpr Real MOST_TICKS_SHOWN = 4, MOST_AHEAD_SHOWN = 100000, LOG_AHEAD_SCALE = 5;
   const int max_position = account.parent.lots ? account.parent.lots : params.mandate.max_position;
   const int steps = steps_of(params, account.parent), step = account.parent.lots ? min(account.step, steps) : account.step;
   int at = layout.market;
@@ -53,11 +72,11 @@ DEVICE void observe_account(InputLayout layout, const MarketData& market, const 
   for (int leg = 0; leg < sent.shape.legs; ++leg) {
     if (leg >= layout.orders) break;
     const Order& order = account.orders[leg];
-    const int side = order.side, behind_touch = side * (touch(row, side) - order.price);
-    const int tick = price_step_at(market, params, account.parent, row, touch(row, side)) * params.units_a_tick;
-    observation[at++] = account.side * side;
-    observation[at++] = max(-1.f, min(ratio(behind_touch, MOST_TICKS_SHOWN * tick), 1.f));
-    observation[at++] = ratio(log_one_plus(min(Real(order.queue_ahead), +MOST_AHEAD_SHOWN)), LOG_AHEAD_SCALE);
+    const int tick = price_step_at(market, params, account.parent, row, touch(row, order.side)) * params.units_a_tick;
+    const Standing standing = layout.scales_orders ? scaled_standing(market, row, order, tick) : plain_standing(row, order, tick);
+    observation[at++] = account.side * order.side;
+    observation[at++] = standing.distance;
+    observation[at++] = standing.queue;
   }
   if (layout.has_side) observation[at++] = account.side;
   if (layout.has_countdown) observation[at++] = ratio(32, 16 + steps - step);
