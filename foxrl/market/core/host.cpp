@@ -1,5 +1,6 @@
 // The loops over a market's records, behind a C interface. Every argument is a pointer, a 64-bit integer or a double.
 #include "features.h"
+#include "level_book.h"
 #include "order_book.h"
 #include "tape.h"
 
@@ -60,6 +61,23 @@ EXPORT void pack_orders(const char* records, const Index* times, const Index* ch
 EXPORT void rehash_orders(const RestingOrder* held, Index held_places, RestingOrder* orders, Index places) {
   for (const RestingOrder* order = held; order < held + held_places; ++order)
     if (order->lots) OrderTable{orders, places}[order->id] = *order;
+}
+
+static LevelBook level_book(LevelBookState& state, UpdatedLevel* levels, Index places, const Mbp10& blank) {
+  return {state, {{levels, state.first[BID], state.stop[BID]}, {levels + places, state.first[ASK], state.stop[ASK]}}, blank};
+}
+
+// Each returns how many books it wrote.
+EXPORT int update_levels(LevelBookState& state, UpdatedLevel* levels, Index places, const Mbp10& blank, Mbp10* books, const Index* ns,
+                         const signed char* sides, const Index* prices, const Index* lots, const bool* is_snapshot, Index count) {
+  const LevelBook book = level_book(state, levels, places, blank);
+  int made = 0;
+  for (Index at = 0; at < count; ++at) made += book.update(ns[at], sides[at], prices[at], lots[at], is_snapshot[at], books[made]);
+  return made;
+}
+
+EXPORT int close_levels(LevelBookState& state, UpdatedLevel* levels, Index places, const Mbp10& blank, Mbp10* books) {
+  return level_book(state, levels, places, blank).close(*books);
 }
 
 EXPORT void block_stats(const Head* heads, const Change* changes, Index first, Index stop, BlockStats& stats) {
