@@ -113,6 +113,7 @@ class Facts:
     day_start: str | None = None  # None: the publisher's
     calendar: str | None = None  # likewise
     depth: int = DEPTH
+    schema: str | None = None  # Databento's, if it has one level
     orders: list[OrderCounts] = field(default_factory=list)  # only of records with order ids
     opens_book: bool = True  # false if its orders may go on from those of an earlier file
     if_crossed: str | None = None  # why the file is refused if a book of its orders ends crossed
