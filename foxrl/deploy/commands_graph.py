@@ -93,11 +93,13 @@ class CommandsGraph(nn.Module):
         own_lots = ((wanted.halves * now.own_lots + 1) / 2).floor()
         lots = where(wanted.lots > 0, wanted.lots, where(wanted.side != 0, own_lots, position.abs()))
         reduces = (wanted.side == 0) | bool(self._mandate.reduces_only)
-        side, lots = (
-            where(reduces, -position.sign(), wanted.side),
-            where(reduces, lots.minimum(position.abs()), lots),
-        )
+        side, raised = where(reduces, -position.sign(), wanted.side), lots.clamp(min=self._mandate.min_order)
+        lots = where(reduces | (lots <= -side * position), raised.minimum(position.abs()), raised)
         return side * (wanted.kind > _CANCEL), lots * (wanted.kind > _CANCEL)
+
+    def _cut_by(self, lots: Tensor, most: Tensor) -> Tensor:
+        """Reference: `cut_by` in commands.h."""
+        return where(lots <= most, lots, most * (most >= self._mandate.min_order))
 
     def _allowed(self, wanted: Any, now: _Standing, confidence: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The kind, side and lots in each leg, after the gate and the limits."""
@@ -109,7 +111,7 @@ class CommandsGraph(nn.Module):
             self._mandate.max_position * (not self._mandate.reduces_only),
         )
         side, lots = self._terms(wanted, now, position)
-        lots, room = lots.minimum(now.allowed), limit - side * position
+        lots, room = self._cut_by(lots, now.allowed), limit - side * position
         is_dropped = is_gated | (wanted.kind == _KEEP) | ((lots > 0) & (lots > room))
         lots = lots * ~is_dropped
         placed: list[Tensor] = []
@@ -119,7 +121,7 @@ class CommandsGraph(nn.Module):
                 some * (side[at : at + 1] == side[own]) for at, some in enumerate(placed)
             )
             placed.append(
-                lots[own].minimum(left).clamp(min=0)
+                self._cut_by(lots[own], left)
                 if self._mandate.reduces_only
                 else lots[own] * (lots[own] <= left)
             )
@@ -132,31 +134,32 @@ class CommandsGraph(nn.Module):
         """Reference: `Adapter::command_for`. It also gives the part of a lot that is carried forward."""
         position, carried, zero = (
             now.position + now.in_flight,
-            state["lot_carried"].float().double(),
+            state["lot_carried"].float().double() * self._mandate.min_order,
             size * 0,
         )
         # The exporter would round a plain number to float32, which shows in the carry of a large parent.
         edge, crossing = size.new_tensor([_EDGE]), size.new_tensor([_CROSS - _TOUCH])
         market_share = ((urgency - _TOUCH) / crossing).clamp(0, 1) if self._rungs else zero + 1
+        fewest = self._mandate.min_order
         if self._mandate.reduces_only:
             left = position.abs()
             pace = where(size <= 0, (zero + _SLOWING) ** size, now.steps_left ** (size / edge))
             wanted = (left + carried) * (pace / now.steps_left).clamp(max=1)
             after = left + carried - market_share * wanted
-            whole, acts = (after + _SLACK).floor().minimum(left), (left > 0) & (size >= -_EDGE)
-            carried = where(acts, (after - whole).clamp(min=0), carried)
-            side, at_market, idle = zero + 1, left - whole, zero + _KEEP
+            due, acts = left - (after + _SLACK).floor().minimum(left), (left > 0) & (size >= -_EDGE)
+            side, at_market, idle = zero + 1, due.clamp(min=fewest).minimum(left) * (due > 0), zero + _KEEP
+            carried = where(acts, (after - (left - at_market)).clamp(min=0), carried)
             resting = ((1 - market_share) * wanted - _SLACK).ceil().minimum(left)
         else:
             target = (size * self._mandate.max_position + 0.5).floor()
             side, resting = (target - position).sign(), (target - position).abs()
-            acts = (resting > 0) & ((2 * resting >= self._lots) | (target == 0))
+            acts = (resting > 0) & (((2 * resting >= self._lots) & (resting >= fewest)) | (target == 0))
             at_market = (market_share * resting + 0.5).floor()
             idle = _CANCEL * ((market_share == 1) & (state.get("order_side", zero) != 0)).double()
         kind = where(at_market > 0, zero + _MARKET, _LIMIT * (resting > 0).double())
         price = Unpacked._make(self.ladder[(urgency >= self.floors).long().sum(0, keepdim=True)].unbind(1))
         lots = where(at_market > 0, at_market, resting)
-        return price._replace(kind=where(acts, kind, idle), side=side, lots=lots), carried.float()
+        return price._replace(kind=where(acts, kind, idle), side=side, lots=lots), (carried / fewest).float()
 
 
 def _quotes(point: Tensor, now: _Standing, spread_ticks: Tensor) -> Any:

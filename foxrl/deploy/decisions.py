@@ -57,7 +57,7 @@ class Decision:
 class PolicyStopped(FoxrlError):
     """Raised once, for what the policy cannot mend. It then only cancels, until `reconcile`."""
 
-    def __init__(self, cause: str, position: int = 0, open_orders: tuple[int, ...] = ()) -> None:
+    def __init__(self, cause: str, position: float = 0, open_orders: tuple[int, ...] = ()) -> None:
         super().__init__(cause, position, open_orders)
         self.cause, self.position, self.open_orders = cause, position, open_orders
 

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.backtest.blotter import table_of
+from foxrl.config.schema import BPS
+from foxrl.config.sizes import size_of
 from foxrl.deploy.episode import LiveEpisode
 from foxrl.deploy.orders import LiveOrder
 from foxrl.market.records import NANO
@@ -26,7 +28,7 @@ _PACK, _ENTRIES = struct_of(_LINE).pack, struct_of(ENTRY)
 _BUST, _RECONCILED = len(Kind), len(Kind) + 1
 _MORE_WORDS = ("fill", "bust"), ("fill", "reconcile")
 _TOTALS = ["time", "parent_lots", "position", "lots", "arrival_price", "average_price"]
-_TOTALS += ["shortfall_ticks", "profit_ticks"]
+_TOTALS += ["shortfall_ticks", "shortfall_bps", "profit_ticks", "profit"]
 _ORDERS = {"market": Kind.MARKET_ORDER, "limit": Kind.LIMIT_ORDER, "close": Kind.CLOSING_ORDER}
 
 
@@ -149,16 +151,17 @@ class Ledger:
         profit += still_open * (last_mid - opening.mid)
         position = opening.position + int((fills["side"] * fills["lots"]).sum())
         shortfall = -profit / abs(opening.parent_lots) if opening.parent_lots else math.nan
-        terms = opening.time_ns, opening.parent_lots, position, lots
-        return *terms, opening.mid * self._tick_size, average, shortfall, profit
+        lot_size = self._sim_config.market.feed.lot_size
+        sizes = (size_of(count, lot_size) for count in (opening.parent_lots, position, lots))
+        bps = BPS * shortfall / abs(opening.mid) if opening.mid else math.nan
+        results = shortfall, bps, profit, profit * self._tick_size * lot_size
+        return opening.time_ns, *sizes, opening.mid * self._tick_size, average, *results
 
     def _terms(self, order: LiveOrder, price: float | None) -> tuple[float, float]:
         """The price and the fee a lot. A fill without a price counts at its order's limit, if any."""
-        costs, worst = self._sim_config.costs, math.nan if order.price is None else order.price
-        return (
-            worst if price is None else price,
-            costs.taker_fee_ticks if order.is_taker else costs.maker_fee_ticks,
-        )
+        known = order.price if price is None else price
+        fees = self._sim_config.costs.fees_at(self._mid if known is None else known / self._tick_size)
+        return math.nan if known is None else known, fees[order.is_taker]
 
     def _book(
         self,

@@ -18,6 +18,7 @@ from foxrl.deploy.real_decider import RealDecider
 from foxrl.deploy.saving import restore, saved
 from foxrl.deploy.states import Stage
 from foxrl.deploy.trained import Trained
+from foxrl.deploy.units import Units
 from foxrl.errors import FoxrlError
 from foxrl.market.records import NANO
 from foxrl.market.streaming import ClockWentBack
@@ -31,7 +32,10 @@ _BOOK = TypeAdapter(tuple[int | None, int | None])
 
 
 class LivePolicy:
-    """With an `instrument_id` or a `publisher_id`, other books' records are passed over."""
+    """With an `instrument_id` or a `publisher_id`, other books' records are passed over.
+
+    All sizes are in the data's own unit, and multiples of `lot_size`.
+    """
 
     def __init__(
         self,
@@ -53,6 +57,8 @@ class LivePolicy:
             raise FoxrlError("No feed shows orders on paper. Leave out feed_shows_ours, or set paper=False.")
         self.instrument_id, self.publisher_id = instrument_id, publisher_id
         self.tick_size, self._sha256 = trained.feed.tick_nano / NANO, trained.sha256
+        self._units = Units(trained.feed.lot_size, trained.feed.tick_nano, trained.sessions.zone)
+        self.lot_size = self._units.size(1)
         self.has_parent = bool(trained.sim_config.mandate.opening_lots)
         real = partial(RealDecider, feed_shows_ours=feed_shows_ours is None or bool(feed_shows_ours))
         self._afresh = partial(Decider if paper else real, trained, seed, stale_ns)
@@ -60,9 +66,9 @@ class LivePolicy:
         self.interval_ns = self._decider.stream.interval_ns  # between rows; 0 if they are counted in events
 
     @property
-    def position(self) -> int:
-        """In lots, positive when bought. For a parent order, what is done of it."""
-        return self._decider.position
+    def position(self) -> float:
+        """Positive when bought. For a parent order, what is done of it."""
+        return self._units.size(self._decider.position)
 
     @property
     def open_orders(self) -> tuple[int, ...]:
@@ -99,7 +105,7 @@ class LivePolicy:
     def start(
         self,
         side: int = 1,
-        lots: int | None = None,
+        lots: float | None = None,
         deadline: Deadline | None = None,
         limit_price: float | None = None,
     ) -> None:
@@ -107,18 +113,18 @@ class LivePolicy:
 
         By default its `lots` and `deadline` are the most in training.
         """
-        decider = self._decider
-        decider.start(decider.parents.checked(side, lots, deadline, limit_price, decider.stream.now_ns))
+        decider, count = self._decider, self._units.lots(lots, "lots")
+        decider.start(decider.parents.checked(side, count, deadline, limit_price, decider.stream.now_ns))
 
     def stop(self) -> tuple[Request, ...]:
         """Ends the episode without a close, and gives the cancels to send. Only `start` begins another."""
         self._decider.stop()
-        return self._decider.requests()
+        return self._requests()
 
     def pause(self) -> tuple[Request, ...]:
         """Gives the cancels to send. The episode's time runs on, but no order goes out until `resume`."""
         self._decider.pause()
-        return self._decider.requests()
+        return self._requests()
 
     def resume(self) -> None:
         self._decider.is_paused = False
@@ -130,12 +136,14 @@ class LivePolicy:
         decider = self._decider
         signals = decider.inputs.checked(alpha_logit, features or {})
         try:
-            decider.stream.push(record, self.instrument_id, self.publisher_id)
+            decider.stream.push(
+                self._units.record(record, decider.stream), self.instrument_id, self.publisher_id
+            )
         except ClockWentBack as error:
             if not isinstance(decider, RealDecider):
                 raise
             decider.account.trouble = str(error)
-        return decider.catch_up(signals)
+        return self._units.decision(decider.catch_up(signals))
 
     def tick(
         self, now_ns: int, *, alpha_logit: float | None = None, features: Mapping[str, float] | None = None
@@ -148,41 +156,41 @@ class LivePolicy:
                 signals.alpha_logit if alpha_logit is None else alpha_logit, features or signals.features
             )
         decider.stream.tick(now_ns)
-        return decider.catch_up(signals)
+        return self._units.decision(decider.catch_up(signals))
 
     # Each report gives the requests that it sets free, such as an order that waited for a cancel.
 
     def filled(
-        self, order_id: int | str, lots: int, fill_id: Hashable | None = None, price: float | None = None
+        self, order_id: int | str, lots: float, fill_id: Hashable | None = None, price: float | None = None
     ) -> tuple[Request, ...]:
         """`lots` are those of this fill alone. With the exchange's `fill_id`, a repeat is recognised."""
-        self._real.account.filled(order_id, lots, fill_id, price)
-        return self._real.requests()
+        self._real.account.filled(order_id, self._units.lots(lots, "lots"), fill_id, price)
+        return self._requests()
 
-    def busted(self, order_id: int | str, lots: int, fill_id: Hashable) -> tuple[Request, ...]:
+    def busted(self, order_id: int | str, lots: float, fill_id: Hashable) -> tuple[Request, ...]:
         """The exchange has taken that fill back."""
-        self._real.account.busted(order_id, lots, fill_id)
-        return self._real.requests()
+        self._real.account.busted(order_id, self._units.lots(lots, "lots"), fill_id)
+        return self._requests()
 
-    def cancelled(self, order_id: int | str, filled_lots: int | None = None) -> tuple[Request, ...]:
+    def cancelled(self, order_id: int | str, filled_lots: float | None = None) -> tuple[Request, ...]:
         """Also for an order that expired, and for the rest of a market order.
 
         `filled_lots` are all that the order has had. They make up for a fill whose report is late or lost.
         """
-        self._real.account.answered(order_id, "cancel", filled_lots)
-        return self._real.requests()
+        self._real.account.answered(order_id, "cancel", self._units.lots(filled_lots, "filled_lots"))
+        return self._requests()
 
     def rejected(self, order_id: int | str) -> tuple[Request, ...]:
         self._real.account.answered(order_id, "rejection")
-        return self._real.requests()
+        return self._requests()
 
-    def cancel_rejected(self, order_id: int | str, filled_lots: int | None = None) -> tuple[Request, ...]:
-        self._real.refused(order_id, filled_lots)
-        return self._real.requests()
+    def cancel_rejected(self, order_id: int | str, filled_lots: float | None = None) -> tuple[Request, ...]:
+        self._real.refused(order_id, self._units.lots(filled_lots, "filled_lots"))
+        return self._requests()
 
-    def reconcile(self, position: int) -> None:
+    def reconcile(self, position: float) -> None:
         """Says that the exchange has this position and none of the policy's orders."""
-        self._real.reconcile(position)
+        self._real.reconcile(self._units.lots(position, "position"))
 
     def blotter(self) -> "DataFrame":
         """Every order, fill and cancel, with the columns of a run's blotter."""
@@ -227,6 +235,9 @@ class LivePolicy:
         except (ValueError, TypeError, LookupError, AttributeError, zstandard.ZstdError) as error:
             raise FoxrlError(f"This state cannot be restored: {error}.") from error
         self._decider = decider
+
+    def _requests(self) -> tuple[Request, ...]:
+        return self._units.requests(self._decider.requests())
 
     @property
     def _real(self) -> RealDecider:

@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+from foxrl.config.sizes import size_of
 from foxrl.deploy.account import Account, whole
 from foxrl.deploy.decider import Decider
 from foxrl.deploy.decisions import Decision, Order, PolicyStopped, Request
@@ -134,7 +135,8 @@ class RealDecider(Decider):
 
     def fail(self, cause: str) -> None:
         """Requests that the same call had made are lost with it, and all were cancels."""
-        stopped = PolicyStopped(cause, self.position, tuple(self.account.open))
+        position = size_of(self.position, self._trained.feed.lot_size)
+        stopped = PolicyStopped(cause, position, tuple(self.account.open))
         self.warnings.add("stopped", str(stopped), self.stage is not Stage.FAILED, logging.ERROR)
         if self.stage is Stage.FAILED:
             return

@@ -47,6 +47,7 @@ class Router:
         self._latency_ns = sim_config.costs.latency_ns
         self._tick_size = sim_config.market.feed.tick_nano / NANO
         self._has_parent = bool(sim_config.mandate.opening_lots)
+        self._min_order = sim_config.mandate.min_order
         self._held: dict[int, Order] = {}  # by leg
         self.closing: Closing | None = None
 
@@ -143,7 +144,8 @@ class Router:
             if is_crowded or self._meets_ours(side, price):
                 continue
             del self._held[leg]
-            if lots <= room or (self._has_parent and room > 0):
+            left = abs(sum(self._account.bounds) - self._account.position)
+            if lots <= room or (self._has_parent and room >= min(self._min_order, max(left, 1))):
                 requests.append(self._send(leg, kind, side, min(lots, room), price))
         return requests
 

@@ -119,7 +119,7 @@ class RowStream:
         return not self.news and self._rtype in (0, *_SIZES)
 
     def push(self, record: Any, instrument_id: int | None, publisher_id: int | None) -> None:
-        raw = _bytes_of(record)
+        raw = bytes_of_record(record)
         if raw[1] in _NOTICES:
             if raw[1] == _STATUS_RTYPE and len(raw) >= _STATUS.itemsize:
                 self._on_status(np.frombuffer(raw, _STATUS, 1)[0], instrument_id, publisher_id)
@@ -266,7 +266,7 @@ class RowStream:
         return latest_ns
 
 
-def _bytes_of(record: Any) -> bytes:
+def bytes_of_record(record: Any) -> bytes:
     """Of a record, or of a notice such as a symbol mapping."""
     if isinstance(record, _ARRAYS):
         raw = record.tobytes()
@@ -279,6 +279,6 @@ def _bytes_of(record: Any) -> bytes:
     if not size or len(raw) not in (size, size + 8):  # the eight are ts_out
         raise FoxrlError(
             f"This {type(record).__name__} is not one MBP-10 record, nor one of MBO. Give a databento "
-            "MBP10Msg or MBOMsg, a row of to_ndarray(), or its bytes."
+            "MBP10Msg or MBOMsg, a row of to_ndarray(), its bytes, or a plain book or trade as a dict."
         )
     return raw[:size]

@@ -64,13 +64,16 @@ RANGED = ["task=execute", "task.lots=60", "task.min_lots=9", "task.min_horizon=8
 @pytest.mark.parametrize(
     "settings",
     [
-        [*LIVELY, *RANGED, "actions=desk", "task.max_participation=0.3"],
+        [*LIVELY, *RANGED, "actions=desk", "task.max_participation=0.3", "task.min_order=4"],
         pytest.param(
             [*LIVELY, "task=quote", "task.baselines=[join_both]", "agent.imitation=0", "task.max_position=2"],
             marks=pytest.mark.long,
         ),
-        [*TINY_FLOW, *WIDE, *RANGED, "actions=continuous_desk"],
-        pytest.param([*TINY_FLOW, *WIDE, "task.lots=3", "task.max_position=7"], marks=pytest.mark.long),
+        [*TINY_FLOW, *WIDE, *RANGED, "actions=continuous_desk", "task.min_order=3"],
+        pytest.param(
+            [*TINY_FLOW, *WIDE, "task.lots=3", "task.max_position=7", "task.min_order=2"],
+            marks=pytest.mark.long,
+        ),
         [*TINY_FLOW, *WIDE, "task=quote", "task.baselines=[join_both]", "task.spread_in=bps"],
     ],
     ids=["desk", "quotes", "flow parent", "flow trade", "flow quotes"],

@@ -412,7 +412,9 @@ def test_the_ledger_of_a_parent_that_its_limit_price_leaves_short(desk):
     assert (close.price, policy.stage, policy.warnings["close_unfilled"]) == (100.5, "done", 1)
     # Four lots gain 0.9 of a tick on the mid of 400.5, less a fee of 0.25. Six miss a rise of four ticks.
     total = policy.ledger().iloc[0]
-    assert total.tolist()[1:] == pytest.approx([10, 4, 4, 100.125, 99.9, 2.14, 4 * 0.65 - 6 * 4])
+    assert total.tolist()[1:] == pytest.approx(
+        [10, 4, 4, 100.125, 99.9, 2.14, 2.14e4 / 400.5, -21.4, -21.4 / 4]
+    )
     (fill,) = policy.blotter().query("event == 'fill'").to_dict("records")
     assert (fill["how"], fill["price"], fill["position"]) == ("passive", pytest.approx(99.9), 4)
 

@@ -278,7 +278,7 @@ def test_bad_records_are_refused_and_change_nothing():
     while not live.feed(next(books)):
         pass
     for record, more, said in [
-        ({"price": 1}, {}, "not one MBP-10 record"),
+        ("a book", {}, "not one MBP-10 record"),
         (still(100, 3000, instrument=2), {}, "several books"),
         (still(100, 1), {}, "Time runs backwards"),
         (next(books), {"alpha_logit": 1.0}, "takes no alpha_logit"),
