@@ -26,9 +26,12 @@ engine: auto              # or fused, step, cpu
 precision: tf32           # or float32: of matrix products while engine=fused trains
 strict: false             # exit 3 unless the verdict is a pass
 horizon: 600              # decisions an episode; with loader.snapshot_interval=5s, also a time such as 5min
-fee_ticks: 0.25           # for each lot traded
+fee_ticks: null           # for each lot traded; null: 0.25, or 0 where a fee in basis points is given
 maker_fee_ticks: null     # for a lot that rested; a rebate is negative; null: fee_ticks
 taker_fee_ticks: null     # for a lot that crossed
+fee_bps: null             # in basis points of the value traded, at each fill's own price; it adds to fee_ticks
+maker_fee_bps: null       # for a lot that rested; a rebate is negative; null: fee_bps
+taker_fee_bps: null       # for a lot that crossed
 latency_us: 500           # an order meets the last book at or before decision + latency
 stop_at: null             # end training at this validation mean
 max_train_time: null      # such as 2min: end training at the first validation after it

@@ -55,6 +55,8 @@ def upgraded_config(stored: Mapping[str, Any]) -> dict[str, Any]:
                 defaults[slot] = settings
     if config.get("task", {}).get("baselines") in _EARLIER_BASELINES:
         config["task"] = {key: value for key, value in config["task"].items() if key != "baselines"}
+    if "fee_bps" not in config and config.get("fee_ticks") == 0.25:  # the default, which fee_bps now replaces
+        config["fee_ticks"] = None
     config = _completed(config, defaults, EARLIER_VALUES)
     if "without" not in stored.get("features", {}):
         config["features"]["without"] = _inputs_withheld(config)
@@ -71,6 +73,9 @@ def is_same_run(stored: Mapping[str, Any], composed: Mapping[str, Any], typed: C
 def upgraded_checkpoint(stored: Mapping[str, Any]) -> dict[str, Any]:
     config = upgraded_config(stored["config"])
     earlier = {"rules": 1, "impact": [], "exact_queues": config.get("fill", {}).get("model") == "exact"}
+    task = config.get("task", {})
+    sizes = (key for key in ("lots", "min_lots", "child_lots", "max_position") if task.get(key))
+    earlier |= {"lot_size": 1, "sizes": {key: [task[key]] * 2 for key in sizes}}
     seen = {}
     if "seen" in stored:  # up to 0.2.0 no run looked for its venue's calendar
         seen["seen"] = _SEEN | {"is_venue_known": "exchange" in stored["seen"]} | stored["seen"]

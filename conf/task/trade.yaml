@@ -1,4 +1,6 @@
-lots: 1                 # an order
+# Sizes are in the data's own unit. lots may be a share of the usual volume within the horizon, such as 1%.
+lots: null              # of an order; null: the minimum order
+min_order: null         # no order is smaller, unless it closes the position; null: one lot
 max_position: null      # null: one order
 # The baselines that play beside the policy. Each is a plugin, and is tuned on the training span.
 baselines: [long, rule, last_trade, forecast, constant]

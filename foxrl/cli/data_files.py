@@ -14,6 +14,7 @@ from foxrl.market.fxcache import write_fxcache
 from foxrl.market.opening import open_market, split_by_settings
 from foxrl.market.rows import Market
 from foxrl.sim.fill import DrawnFill
+from foxrl.sim.sizing import in_lots
 
 
 def make_features(config: Mapping[str, Any], out: Path) -> tuple[int, list[str]]:
@@ -42,7 +43,8 @@ def make_fill(config: Mapping[str, Any], out: Path) -> dict[str, Any]:
     market = _market_for(config, out)
     splits = split_by_settings(market, settings.splits, settings.episode).splits
     horizon = settings.episode.steps(market.feed.snapshot_interval)
-    fitted = Fitter(market, queue, task.mandate.order_lots, horizon, settings.episode.costs.latency_ns).fit(
+    mandate = task.mandate(in_lots(task.sizes, market, horizon, splits.train.rows), market, horizon)
+    fitted = Fitter(market, queue, mandate.order_lots, horizon, settings.episode.costs.latency_ns).fit(
         splits.train, splits.validation
     )
     write_whole(out, fitted.text())

@@ -11,6 +11,7 @@ _OF_A_MARKET = {
     *("loader", "fill", "actions", "alpha", "features", "fee_ticks", "latency_us"),
     *("impact", "maker_fee_ticks", "taker_fee_ticks", "min_test_days", "validation_from", "test_from"),
     *("validation_share", "test_share", "stress_episodes", "explain", "member_blotters", "reward"),
+    *("fee_bps", "maker_fee_bps", "taker_fee_bps"),
 }
 
 
@@ -28,8 +29,13 @@ def warn_of_idle_settings(
             log.warning("%s has no effect with folds. Set fold_days instead.", key)
         elif splits.validation_from and splits.test_from:
             log.warning("%s has no effect with both validation_from and test_from.", key)
-    if "fee_ticks" in typed and None not in (episode.maker_fee_ticks, episode.taker_fee_ticks):
-        log.warning("fee_ticks has no effect with both maker_fee_ticks and taker_fee_ticks.")
+    for fee in sorted(typed & {"fee_ticks", "fee_bps"}):
+        if None not in (getattr(episode, f"maker_{fee}"), getattr(episode, f"taker_{fee}")):
+            log.warning("%s has no effect with both maker_%s and taker_%s.", fee, fee, fee)
+    for given, other in (("maker", "taker"), ("taker", "maker")):
+        keys = "fee_ticks", "fee_bps", f"{other}_fee_ticks", f"{other}_fee_bps"
+        if f"{given}_fee_bps" in typed and all(getattr(episode, key) is None for key in keys):
+            log.warning("With only %s_fee_bps, a %s pays no fee. Set %s_fee_bps too.", given, other, other)
     if "precision" in typed and (engine != "fused" or config.is_continuous):
         cause = config.choices["agent"] if config.is_continuous else f"engine={engine}"
         log.warning("precision has no effect with %s, which computes in float32.", cause)

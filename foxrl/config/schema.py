@@ -12,9 +12,12 @@ from foxrl.errors import FoxrlError, suggest
 from foxrl.registry import FEATURE, SLOTS, find
 
 BEST = "best"  # as a benchmark: the best plain rule on validation
+BPS = 10_000  # basis points in a whole
+USUAL_FEE_TICKS = 0.25
 EngineName = Literal["auto", "fused", "step", "cpu"]
 _SpanShare = Annotated[float, Field(gt=0, lt=1)]
 _FeeOrRebate = Annotated[float, Field(ge=-1e6, le=1e6)]
+_BpsOrRebate = Annotated[float, Field(ge=-1000, le=1000)]
 
 
 class ImpactTerms(NamedTuple):
@@ -27,31 +30,56 @@ class Costs(NamedTuple):
     taker_fee_ticks: float = 0.0
     latency_ns: int = 0
     impact: ImpactTerms = ImpactTerms()
+    maker_fee_bps: float = 0.0
+    taker_fee_bps: float = 0.0
+
+    def fees_at(self, price_ticks: Any) -> tuple[Any, Any]:
+        """A maker's and a taker's whole fee, in ticks a lot. Reference: `fill` in sim/core/exchange.h."""
+        point = abs(price_ticks) / BPS
+        return (
+            self.maker_fee_ticks + self.maker_fee_bps * point,
+            self.taker_fee_ticks + self.taker_fee_bps * point,
+        )
 
 
 @dataclass(frozen=True)
 class EpisodeSettings:
     horizon: Horizon
-    fee_ticks: Annotated[float, Field(ge=0, le=1e6)]
+    fee_ticks: Annotated[float, Field(ge=0, le=1e6)] | None
     maker_fee_ticks: _FeeOrRebate | None
     taker_fee_ticks: _FeeOrRebate | None
     latency_us: Annotated[float, Field(ge=0, le=1e12)]
+    fee_bps: Annotated[float, Field(ge=0, le=1000)] | None = None
+    maker_fee_bps: _BpsOrRebate | None = None
+    taker_fee_bps: _BpsOrRebate | None = None
 
     def __post_init__(self) -> None:
-        maker, taker = self.costs[:2]
-        if maker + taker < 0:
-            raise FoxrlError(
-                f"maker_fee_ticks={maker:g} plus taker_fee_ticks={taker:g} is below zero, so the exchange "
-                "would pay out on every trade. A rebate is negative, and no larger than the other side's fee."
-            )
+        for unit in ("ticks", "bps"):
+            maker, taker = (getattr(self.costs, f"{role}_fee_{unit}") for role in ("maker", "taker"))
+            if maker + taker < 0:
+                raise FoxrlError(
+                    f"maker_fee_{unit}={maker:g} plus taker_fee_{unit}={taker:g} is below zero, so the "
+                    "exchange would pay out on every trade. A rebate is negative, and no larger than the "
+                    "other side's fee."
+                )
+
+    @property
+    def usual_fee_ticks(self) -> float:
+        """For a side without its own."""
+        has_bps = (self.fee_bps, self.maker_fee_bps, self.taker_fee_bps) != (None,) * 3
+        return (0.0 if has_bps else USUAL_FEE_TICKS) if self.fee_ticks is None else self.fee_ticks
 
     @property
     def costs(self) -> Costs:
         """Without impact, which depends on the market."""
         maker, taker = (
-            self.fee_ticks if fee is None else fee for fee in (self.maker_fee_ticks, self.taker_fee_ticks)
+            self.usual_fee_ticks if fee is None else fee
+            for fee in (self.maker_fee_ticks, self.taker_fee_ticks)
         )
-        return Costs(maker, taker, round(1000 * self.latency_us))
+        bps = (
+            (self.fee_bps or 0.0) if fee is None else fee for fee in (self.maker_fee_bps, self.taker_fee_bps)
+        )
+        return Costs(maker, taker, round(1000 * self.latency_us), ImpactTerms(), *bps)
 
     def steps(self, interval: int | str) -> int:
         return steps_in(self.horizon, interval)

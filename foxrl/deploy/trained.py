@@ -22,6 +22,7 @@ from foxrl.market.ticks import Ticks
 from foxrl.market.venues import venue_of
 from foxrl.sim.fill import DrawnFill, is_exact
 from foxrl.sim.inputs import groups_absent_from
+from foxrl.sim.sizing import in_lots
 
 _NO_SESSIONS = (
     "Real orders need to know when the market is open, and this run has neither a calendar nor hours. Give "
@@ -41,7 +42,8 @@ class Trained:
             )
         plan, seen = plan_on_cpu(stored), stored["seen"]
         loader, episode = plan.config.choices["loader"].settings, plan.config.settings.episode
-        self.feed = Feed("the stream", (), stored["tick_nano"], seen["snapshot_interval"], seen["max_gap_s"])
+        terms = stored["tick_nano"], seen["snapshot_interval"], seen["max_gap_s"]
+        self.feed = Feed("the stream", (), *terms, lot_size=stored["lot_size"])
         sessions = Sessions.parse(
             None, None, hours or loader.get("hours"), timezone or loader.get("timezone", "UTC")
         )
@@ -67,15 +69,19 @@ class Trained:
             instrument=instrument,
         )
         self.wants_exact_queues: bool = stored["exact_queues"]
-        self.sim_config = plan.on_market.task.sim_config(
+        task, horizon = plan.on_market.task, episode.steps(self.feed.snapshot_interval)
+        self.sim_config = task.sim_config(
             showing(market, self.features, {}),
             scaler,
-            episode.steps(self.feed.snapshot_interval),
+            horizon,
             episode.costs._replace(impact=ImpactTerms(*stored["impact"])),
             plan.on_market.actions,
             QueueModel() if isinstance(fill, DrawnFill) or is_exact(fill) else fill,
+            in_lots(task.sizes, market, horizon, None, stored),
         ).without(groups_absent_from(stored["inputs"]))
-        digest = hashlib.sha256(repr((scaler, self.sim_config.mandate, self.feed.snapshot_interval)).encode())
+        named = repr((scaler, self.sim_config.mandate, self.feed.snapshot_interval))
+        # Saved states hold this hash, and the earliest know no minimum order.
+        digest = hashlib.sha256(named.replace(", min_order=1)", ")").encode())
         for weights in self.policy.network.parameters():
             digest.update(weights.detach().numpy().tobytes())
         self.sha256 = digest.hexdigest()

@@ -9,6 +9,7 @@ import numpy as np
 
 from foxrl.config.run import RunConfig
 from foxrl.config.schema import ImpactTerms, Settings
+from foxrl.config.sizes import size_of, size_text
 from foxrl.contracts.data import Actions
 from foxrl.contracts.market import Impact
 from foxrl.contracts.reward import Reward
@@ -24,6 +25,7 @@ from foxrl.market.splits import Span, Splits
 from foxrl.sim.config import SimConfig
 from foxrl.sim.fill import SimulatedFill
 from foxrl.sim.inputs import groups_absent_from
+from foxrl.sim.sizing import in_lots
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +51,7 @@ class SetUp(NamedTuple):
     sim_config: SimConfig
     files: Mapping[str, str]  # the fill's, for a run's folder
     doubts: list[Doubt]  # of the data and of these terms
+    sizes: dict[str, list[Any]]  # of the task, for a checkpoint: each as it was given, and in whole lots
 
 
 def set_up_task(
@@ -66,21 +69,25 @@ def set_up_task(
     horizon = episode.steps(market.feed.snapshot_interval)
     rows = ", ".join(f"{len(span.rows):,} {name}" for name, span in named.items())
     log.info("Data: %s%s; rows: %s", market.feed.name, " (synthetic)" * market.feed.synthetic, rows)
-    doubts, costs = [], episode.costs
+    task, doubts, costs = plugins.task, [], episode.costs
+    lots = in_lots(task.sizes, market, horizon, splits and splits.train.rows, trained)
     try:
         costs = costs._replace(impact=impact_of(plugins.impact, market, first.rows))
     except CannotFit as cause:
         costs = costs._replace(impact=ImpactTerms(0.0, USUAL_HALF_LIFE_NS))
         way_out = "It is zero, which flatters large orders: set impact.ticks_per_lot, or impact=none."
         doubts.append(Doubt("impact", f"Impact cannot be fitted, since {cause}. {way_out}"))
-    sim_config = plugins.task.sim_config(market, scaler or first.rows, horizon, costs, plugins.actions, fill)
+    sim_config = task.sim_config(market, scaler or first.rows, horizon, costs, plugins.actions, fill, lots)
     sim_config = replace(sim_config, reward=plugins.reward).without(without)
+    if trained and (not splits or trained["lot_size"] != market.feed.lot_size):
+        _say_sizes(sim_config, lots)
     _warn_of_size(sim_config, first)
     if market.instrument.matching:
         doubts.append(of_matching(market.feed.name, market.instrument.matching))
     files = fill.prepare(sim_config, splits) if hasattr(fill, "prepare") else {}
     doubts += fill.doubts(sim_config, splits) if hasattr(fill, "doubts") else ()
-    return SetUp(sim_config, files, [*market.doubts, *(doubt.logged() for doubt in doubts)])
+    sizes = {key: [size, lots[key]] for key, size in task.sizes.items()}
+    return SetUp(sim_config, files, [*market.doubts, *(doubt.logged() for doubt in doubts)], sizes)
 
 
 def impact_of(plugin: Impact, market: Market, rows: range) -> ImpactTerms:
@@ -93,13 +100,20 @@ def impact_of(plugin: Impact, market: Market, rows: range) -> ImpactTerms:
     return ImpactTerms(float(terms[0]), int(terms[1]))
 
 
+def _say_sizes(sim_config: SimConfig, lots: Mapping[str, int]) -> None:
+    mandate, lot_size = sim_config.mandate, sim_config.market.feed.lot_size
+    used = {"lots": mandate.opening_lots or mandate.order_lots, **lots}
+    settings = " ".join(f"task.{key}={size_text(size_of(count, lot_size))}" for key, count in used.items())
+    log.info("Sizes on this data, whose lot size is %s: %s", size_text(lot_size), settings)
+
+
 def _warn_of_size(sim_config: SimConfig, span: Span) -> None:
-    lots = sim_config.mandate.max_position
+    lots, lot_size = sim_config.mandate.max_position, sim_config.market.feed.lot_size
     usual_size = np.median(sim_config.market.touch[span.spread_starts(_ROWS_SAMPLED), :, SIZE])
     if lots > max(1, _LARGE_SHARE_OF_TOUCH * usual_size) and not sim_config.shape.has_impact:
         log.warning(
-            "A position of %d lots is large against the usual %g at the touch. Without impact our orders "
+            "A position of %s is large against the usual %s at the touch. Without impact our orders "
             "move no price, so these results flatter.",
-            lots,
-            usual_size,
+            size_text(size_of(lots, lot_size)),
+            size_text(size_of(usual_size, lot_size)),
         )

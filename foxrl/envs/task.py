@@ -14,6 +14,7 @@ from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
 from foxrl.sim.config import SimConfig
 from foxrl.sim.fill import SimulatedFill
+from foxrl.sim.sizing import Sizes
 
 
 class _AnyTask(Protocol):
@@ -38,6 +39,9 @@ class SimulatedTask(_AnyTask, Protocol):
     `demonstrators(sim_config)`, for the flow map to clone beside the baselines.
     """
 
+    @property
+    def sizes(self) -> Sizes: ...
+
     def orders(self, actions: Actions) -> tuple[Action, ...]:
         """What each of the network's actions sends."""
 
@@ -52,8 +56,12 @@ class SimulatedTask(_AnyTask, Protocol):
         costs: Costs,
         actions: Actions,
         fill: SimulatedFill,
+        lots: Mapping[str, int] | None = None,
     ) -> SimConfig:
-        """`scale` is the training rows, or the scaler of a policy that is already trained."""
+        """`scale` is the training rows, or the scaler of a policy that is already trained.
+
+        `lots` are its `sizes` in whole lots, if those are known.
+        """
 
     def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
         """The baselines' settings, as plain values. They are stored with the policy."""

@@ -108,6 +108,8 @@ class MarketProblem:
             "impact": list(sim_config.costs.impact),
             "scaler": asdict(sim_config.scaler),
             "tick_nano": int(market.feed.tick_nano),
+            "lot_size": float(market.feed.lot_size),
+            "sizes": self.prepared.sizes,
             "tuned": self.prepared.tuned,
             "seen": fingerprint(market, range(self.spans["train"].rows.start, self.spans["test"].rows.start)),
         }
@@ -191,7 +193,7 @@ class MarketProblem:
             **({} if taught is None else {"teacher_validation_mean": float(taught.rewards.sum(1).mean())}),
             "horizon": sim_config.horizon,
             "rules": METHOD_VERSION,
-            "fee_ticks": settings.fee_ticks,
+            "fee_ticks": settings.usual_fee_ticks,
             "maker_fee_ticks": costs.maker_fee_ticks,
             "taker_fee_ticks": costs.taker_fee_ticks,
             "impact": {

@@ -64,7 +64,9 @@ class PreparedMarket:
             check_inputs(market, trained)
             if trained["rules"] != METHOD_VERSION:
                 log.warning("This policy was trained %s", CORRECTED)
-        sim_config, self.files, self.doubts = set_up_task(self.plugins, settings, market, spans, trained)
+        sim_config, self.files, self.doubts, self.sizes = set_up_task(
+            self.plugins, settings, market, spans, trained
+        )
         if trained and (doubt := doubt_of_span(market, trained["seen"], self.spans["test"].rows)):
             self.doubts.append(doubt)
         self.sim_config = sim_config
@@ -166,4 +168,5 @@ class PreparedMarket:
         sim_config = self.sim_config
         spans = {name: (span.rows, len(span.starts)) for name, span in self.spans.items()}
         data = self.inputs_xxh3, sorted(sim_config.market.feed.sources.values()), self.files
-        return RuleCache(self._config, (data, spans, sim_config.scaler, sim_config.inputs))
+        terms = sim_config.mandate, sim_config.costs  # in lots, which the settings alone do not tell
+        return RuleCache(self._config, (data, spans, sim_config.scaler, sim_config.inputs, terms))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.config.schema import Costs
+from foxrl.config.schema import BPS, Costs
 from foxrl.contracts.commands import Action
 from foxrl.contracts.reward import Reward
 from foxrl.errors import FoxrlError
@@ -193,6 +193,8 @@ class SimConfig:
         params["latency_ns"] = costs.latency_ns
         params["refill_ns"] = REFILL_NS if market.has_queues else 0  # each bar's book is made afresh
         params["maker_fee_ticks"], params["taker_fee_ticks"] = costs.maker_fee_ticks, costs.taker_fee_ticks
+        params["maker_fee_rate"] = costs.maker_fee_bps / (BPS * market.units_a_tick)
+        params["taker_fee_rate"] = costs.taker_fee_bps / (BPS * market.units_a_tick)
         params["impact_ticks_per_lot"] = costs.impact.ticks_per_lot
         params["half_lives_a_ns"] = 1 / costs.impact.half_life_ns
         params["units_a_tick"], params["unit_ticks"] = market.units_a_tick, 1 / market.units_a_tick

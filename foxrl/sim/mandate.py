@@ -18,6 +18,7 @@ class Mandate(NamedTuple):
     price_step: int = 1  # ticks between the prices at which we may rest
     limit_ticks: float = math.inf  # from the mid at the start to the worst price allowed
     max_participation: float = 1.0
+    min_order: int = 1  # of any task: no order is smaller, unless it closes the position
 
     @property
     def lots_a_result(self) -> float:
@@ -25,8 +26,14 @@ class Mandate(NamedTuple):
         return (self.opening_lots + (self.min_lots or self.opening_lots)) / 2 or 1
 
     @property
+    def orders_held(self) -> float:
+        """In the largest position."""
+        return self.max_position / self.order_lots
+
+    @property
     def has_limits(self) -> bool:
-        return self.limit_ticks < math.inf or self.max_participation < 1
+        """Whether an order may get another size than it asks for."""
+        return self.limit_ticks < math.inf or self.max_participation < 1 or self.min_order > 1
 
     def times(self, factor: int) -> "Mandate":
         sizes = ("order_lots", "max_position", "opening_lots", "min_lots")

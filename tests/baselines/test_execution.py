@@ -104,12 +104,9 @@ def test_follow_all_is_follow_with_one_child():
 def test_the_actions_of_a_parent_order():
     full, pruned = (TASK.orders(plugin("actions", name)) for name in ("full", "pruned"))
     assert pruned == (0, 1, 7) and len(full) == 5
-    assert [plugin("task", "execute", lots=lots).mandate.order_lots for lots in (1, 9, 20, 105)] == [
-        1,
-        1,
-        2,
-        10,
-    ]
+    market = market_of(rough_books(0, 20))
+    mandates = (TASK.mandate({"lots": lots}, market, 5) for lots in (1, 9, 20, 105))
+    assert [mandate.order_lots for mandate in mandates] == [1, 1, 2, 10]
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,9 @@ class Oracle:
         self.close(len(actions) * legs)
         worth = self.opening * self.mid
         fee = {True: self.costs.maker_fee_ticks, False: self.costs.taker_fee_ticks}
+        bps = {True: self.costs.maker_fee_bps, False: self.costs.taker_fee_bps}
         paid = sum(fill.lots * (fill.side * fill.price + fee[fill.is_maker]) for fill in self.fills)
+        paid += sum(abs(fill.lots * fill.price) * bps[fill.is_maker] / 10_000 for fill in self.fills)
         return (-paid - max(self.impact_ticks, 0) - worth) / self.mandate.lots_a_result
 
     def book_at(self, ns):
@@ -100,9 +102,12 @@ class Oracle:
         if self.opening:
             own = max(own * abs(self.opening) // self.mandate.opening_lots, 1)
         lots = command.lots or (math.ceil(command.times * own) if command.side else abs(self.position))
-        if command.side and not self.mandate.reduces_only:
-            return command.side, lots
-        return (1 if self.position < 0 else -1), min(lots, abs(self.position))
+        side = command.side
+        if not side or self.mandate.reduces_only:
+            side, lots = (1 if self.position < 0 else -1), min(lots, abs(self.position))
+        while 0 < lots < self.mandate.min_order and self.position + side * lots:
+            lots += 1
+        return side, lots
 
     def worst(self, side):
         return self.mid + side * self.mandate.limit_ticks
@@ -142,7 +147,7 @@ class Oracle:
     def place(self, leg, order):
         side, others = order.side, self.working.values()
         room = self.room(side) - sum(other.lots for other in others if other.side == side)
-        if self.mandate.reduces_only:
+        if self.mandate.reduces_only and room >= self.mandate.min_order:
             order.lots = min(order.lots, room)
         ours = min((side * other.price for other in others if other.side == -side), default=math.inf)
         reached = next(iter(self.shown(-side))) if order.price is None else order.price

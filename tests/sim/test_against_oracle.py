@@ -76,6 +76,7 @@ def test_every_fill_and_the_result(model, cancels_from, task, table):
         sizes = {"lots": 2 + 3 * seed, "max_position": 25} if task != "execute" else {"lots": 30 + 40 * seed}
         if table == "desk":
             sizes |= {"min_lots": 9, "min_horizon": 8, "limit_ticks": 2, "price_step": 1 + seed % 2}
+        sizes |= {"min_order": 7, "bps": (-2.0, 5.0)} if seed == 2 else {}
         market = market_of((mbo_of if model == "exact" else records_of)(events), interval)
         sim_config = sim_config_of(
             market, HORIZON, TABLES[table], (-0.1, 0.3), latency_us, task, model, impact=0.07, **sizes

@@ -68,11 +68,12 @@ def sim_config_of(
     fill="pessimistic",
     impact=0.0,
     half_life_ms=20,
+    bps=(0.0, 0.0),
     **terms,
 ):
     """`fill` is one, or a queue model's name. `fee` may be a maker's and a taker's, and `actions` rows."""
     costs = Costs(
-        *np.broadcast_to(fee, 2).tolist(), latency_us * 1000, ImpactTerms(impact, half_life_ms * MS)
+        *np.broadcast_to(fee, 2).tolist(), latency_us * 1000, ImpactTerms(impact, half_life_ms * MS), *bps
     )
     fill = plugin("fill", "queue", model=fill) if isinstance(fill, str) else fill
     rows, table = (

@@ -14,12 +14,13 @@ from foxrl.baselines.teaching import fit_teacher
 from foxrl.baselines.volume_curve import VolumeCurve, fit_rates
 from foxrl.config.durations import Horizon, steps_in
 from foxrl.config.schema import BEST
+from foxrl.config.sizes import Size, SizeOrShare
 from foxrl.contracts.baseline import Parent
 from foxrl.contracts.commands import Action, OrderCode
 from foxrl.contracts.data import Actions
 from foxrl.errors import FoxrlError
 from foxrl.offline.demonstrations import Demonstrator, constant_demonstrator
-from foxrl.plugins.task.on_market import Lots, OnMarket
+from foxrl.plugins.task.on_market import OnMarket
 from foxrl.sim.config import SimConfig
 from foxrl.sim.mandate import Mandate
 
@@ -33,18 +34,21 @@ _PATIENCE = 0.75  # of the horizon
 class Execute(OnMarket):
     """Buy or sell a parent order within the horizon. What is left then crosses."""
 
-    lots: Lots
-    child_lots: Lots | None
+    child_lots: Size | None
     urgency: Annotated[float, Field(ge=1e-3, le=100)]
     learn_from: str | None
-    min_lots: Lots | None = None
+    min_lots: SizeOrShare | None = None
     min_horizon: Horizon | None = None
     side: Literal["both", "buy", "sell"] = "both"
     limit_ticks: Annotated[float, Field(ge=-1e5, le=1e5)] | None = None
     max_participation: Annotated[float, Field(gt=0, lt=1)] | None = None
     price_step: Annotated[int, Field(ge=1, le=1000)] = 1
 
-    rule_kind = PlainRule
+    rule_kind, has_parent = PlainRule, True
+    size_order = (
+        *(("min_order", key) for key in ("lots", "min_lots", "child_lots")),
+        *((key, "lots") for key in ("min_lots", "child_lots")),
+    )
     provides = frozenset({"a parent order"})
     unit = "ticks a lot"
     usual_demonstrators = (
@@ -57,39 +61,30 @@ class Execute(OnMarket):
         "random",
     )
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for key, lots in (("child_lots", self.child_lots), ("min_lots", self.min_lots)):
-            if lots and lots > self.lots:
-                raise FoxrlError(f"task.{key}={lots} is more than task.lots={self.lots}. Lower it.")
-
     @property
     def plugged(self) -> Sequence[str]:
         """The teacher plays even if it is not listed."""
         teacher = [self.learn_from] if self.learn_from and self.learn_from != BEST else []
         return [name for name in dict.fromkeys([*self.baselines, *teacher]) if name != "random"]
 
-    @property
-    def mandate(self) -> Mandate:
+    def _mandate(self, lots: Mapping[str, int], horizon: int, interval: int | str) -> Mandate:
+        min_steps = steps_in(self.min_horizon, interval, "task.min_horizon") if self.min_horizon else 0
+        if min_steps > horizon:
+            raise FoxrlError(f"task.min_horizon={self.min_horizon} is longer than the horizon. Lower it.")
         return Mandate(
-            order_lots=self.child_lots or max(1, self.lots // _CHILDREN),
-            max_position=self.lots,
+            order_lots=lots.get("child_lots", max(lots["min_order"], lots["lots"] // _CHILDREN)),
+            max_position=lots["lots"],
             close_penalty_ticks=self.close_penalty_ticks,
-            opening_lots=self.lots,
+            opening_lots=lots["lots"],
             reduces_only=True,
             ends_when_flat=True,
             side=_SIDES[self.side],
-            min_lots=self.min_lots or 0,
+            min_lots=lots.get("min_lots", 0),
+            min_steps=min_steps,
             price_step=self.price_step,
             limit_ticks=math.inf if self.limit_ticks is None else self.limit_ticks,
             max_participation=self.max_participation or 1.0,
         )
-
-    def _mandate_over(self, horizon: int, interval: int | str) -> Mandate:
-        min_steps = steps_in(self.min_horizon, interval, "task.min_horizon") if self.min_horizon else 0
-        if min_steps > horizon:
-            raise FoxrlError(f"task.min_horizon={self.min_horizon} is longer than the horizon. Lower it.")
-        return self.mandate._replace(min_steps=min_steps)
 
     def orders(self, actions: Actions) -> tuple[Action, ...]:
         """A sale is a mirrored purchase, so the numbered orders to sell are left out."""

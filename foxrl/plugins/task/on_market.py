@@ -1,7 +1,7 @@
 """What the tasks on a market share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -11,6 +11,7 @@ from pydantic import Field
 from foxrl.baselines.play import Rule, random_orders, stay_flat
 from foxrl.baselines.plugged import PluggedRule, study
 from foxrl.config.schema import BEST, Costs
+from foxrl.config.sizes import Size, SizeOrShare, is_share, size_of, size_text
 from foxrl.contracts.commands import Action
 from foxrl.contracts.data import Actions, is_continuous
 from foxrl.errors import FoxrlError
@@ -24,8 +25,8 @@ from foxrl.sim.config import SimConfig
 from foxrl.sim.fill import SimulatedFill
 from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.mandate import Mandate
+from foxrl.sim.sizing import Sizes, in_lots
 
-Lots = Annotated[int, Field(ge=1, le=1_000_000)]
 _MOST_ACTIONS = 256  # the engines keep each in a byte
 
 
@@ -35,10 +36,16 @@ class OnMarket:
     spread_in: Literal["ticks", "bps"]
     benchmark: str
     baselines: list[str]
+    lots: SizeOrShare | None
+    min_order: Size | None = field(default=None, kw_only=True)
 
     rule_kind: ClassVar[type[PluggedRule]]
+    has_parent: ClassVar[bool] = False
+    # Pairs of its sizes. The first may not exceed the second.
+    size_order: ClassVar[tuple[tuple[str, str], ...]]
 
     def __post_init__(self) -> None:
+        self._check_order({key: float(size) for key, size in self.sizes.items() if not is_share(size)})
         method = self.rule_kind.method
         for name in self.plugged:
             if not any(hasattr(find(BASELINE, name).load(), each) for each in (method, "action")):
@@ -59,7 +66,7 @@ class OnMarket:
     @property
     def rule_names(self) -> tuple[str, ...]:
         """Of all that `rules` can give."""
-        return (*["flat"] * (not self.mandate.opening_lots), *self.plugged, "random")
+        return (*["flat"] * (not self.has_parent), *self.plugged, "random")
 
     def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
         studied = study(sim_config, train_starts) | self._study(sim_config, train_starts)
@@ -91,8 +98,31 @@ class OnMarket:
         }
 
     @property
-    def mandate(self) -> Mandate:
+    def sizes(self) -> Sizes:
+        keys = dict.fromkeys(key for pair in self.size_order for key in pair)
+        return {key: size for key in keys if (size := getattr(self, key)) is not None}
+
+    def mandate(self, lots: Mapping[str, int], market: Market, horizon: int) -> Mandate:
+        """`lots` are its `sizes`, in whole lots."""
+        lots = {"min_order": 1, "lots": lots.get("min_order", 1), **lots}
+        self._check_order({key: size_of(count, market.feed.lot_size) for key, count in lots.items()})
+        return self._mandate(lots, horizon, market.feed.snapshot_interval)._replace(
+            min_order=lots["min_order"]
+        )
+
+    def _mandate(self, lots: Mapping[str, int], horizon: int, interval: int | str) -> Mandate:
         raise NotImplementedError
+
+    def _check_order(self, sizes: Mapping[str, float]) -> None:
+        def named(key: str) -> str:
+            given, size = self.sizes.get(key), size_text(sizes[key])
+            return f"task.{key}={given} ({size})" if is_share(given) else f"task.{key}={size}"
+
+        for smaller, larger in self.size_order:
+            if smaller in sizes and larger in sizes and sizes[smaller] > sizes[larger]:
+                raise FoxrlError(
+                    f"{named(smaller)} is more than {named(larger)}. Lower the first, or raise the second."
+                )
 
     def market_inputs(self, features: Sequence[str]) -> Sequence[str]:
         other_spread = "spread_bps" if self.spread_in == "ticks" else "spread_ticks"
@@ -127,8 +157,11 @@ class OnMarket:
         costs: Costs,
         actions: Actions,
         fill: SimulatedFill,
+        lots: Mapping[str, int] | None = None,
     ) -> SimConfig:
-        user_columns, has_two_sides = list(market.signals.columns), bool(self.mandate.opening_lots)
+        if lots is None:
+            lots = in_lots(self.sizes, market, horizon, scale if isinstance(scale, range) else None)
+        user_columns, has_two_sides = list(market.signals.columns), self.has_parent
         # Nobody can mirror a column whose direction is unknown, so the policy is told the side.
         account_inputs = self._account_inputs(actions)._replace(has_side=has_two_sides and bool(user_columns))
         market_inputs = self.market_inputs(market.inputs)
@@ -136,40 +169,28 @@ class OnMarket:
             raise FoxrlError(f"The column {min(taken)} has the name of one of foxrl's own inputs. Rename it.")
         if isinstance(scale, range):
             scale = Scaler.fit(market, [*user_columns, *market_inputs], scale, symmetric=has_two_sides)
-        mandate = self._mandate_over(horizon, market.feed.snapshot_interval)
+        mandate = self.mandate(lots, market, horizon)
         fill = fill.on(market) if hasattr(fill, "on") else fill
         return SimConfig(
             market, scale, account_inputs, self.orders(actions), as_simulated(fill), costs, horizon, mandate
         )
 
-    def _mandate_over(self, horizon: int, interval: int | str) -> Mandate:
-        return self.mandate
-
     def _account_inputs(self, actions: Actions) -> AccountInputs:
         orders = self.orders(actions)
         working = command_table(orders).shape[1] * any_limit_order(orders)
-        return AccountInputs(is_continuous(actions), working, has_parent=bool(self.mandate.opening_lots))
+        return AccountInputs(is_continuous(actions), working, has_parent=self.has_parent)
 
 
 @dataclass(frozen=True)
 class WithinLimit(OnMarket):
     """It starts and ends flat, and may hold a position of either sign."""
 
-    lots: Lots
-    max_position: Lots | None
+    max_position: Size | None
 
     unit = "ticks an episode"
     usual_orders_held = 1  # without a `max_position`
+    size_order = (("min_order", "lots"), ("lots", "max_position"))
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.mandate.max_position < self.lots:
-            raise FoxrlError(
-                f"task.lots={self.lots} is more than task.max_position={self.max_position}, so no order "
-                "could fill. Raise the limit or lower the size."
-            )
-
-    @property
-    def mandate(self) -> Mandate:
-        limit = self.max_position or self.usual_orders_held * self.lots
-        return Mandate(self.lots, limit, self.close_penalty_ticks)
+    def _mandate(self, lots: Mapping[str, int], horizon: int, interval: int | str) -> Mandate:
+        limit = lots.get("max_position", self.usual_orders_held * lots["lots"])
+        return Mandate(lots["lots"], limit, self.close_penalty_ticks)

@@ -32,7 +32,7 @@ class MarketMaking(WithinLimit):
 
     def _known(self, sim_config: SimConfig, studied: Mapping[str, Any]) -> Maker:
         calibration = studied["calibration"] and Calibration(**studied["calibration"])
-        return Maker(self.mandate.max_position / self.lots, sim_config.horizon, calibration)
+        return Maker(sim_config.mandate.orders_held, sim_config.horizon, calibration)
 
     def teacher(
         self, sim_config: SimConfig, tuned: Mapping[str, Any], train_starts: NDArray[Any]
@@ -47,4 +47,4 @@ class MarketMaking(WithinLimit):
 
     def optimum(self, sim_config: SimConfig) -> tuple[Rule, float] | None:
         law = sim_config.market.feed.quoting_law
-        return best_quotes(sim_config, law) if law and self.lots == 1 else None
+        return best_quotes(sim_config, law) if law and sim_config.mandate.order_lots == 1 else None

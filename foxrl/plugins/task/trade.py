@@ -55,7 +55,7 @@ class Trade(WithinLimit):
 
     def _known(self, sim_config: SimConfig, studied: Mapping[str, Any]) -> TradingTerms:
         return TradingTerms(
-            self.mandate.max_position / self.lots,
+            sim_config.mandate.orders_held,
             sim_config.horizon,
             sim_config.costs.taker_fee_ticks,
             sim_config.market.has_alpha,

@@ -41,7 +41,7 @@ struct Account {
   int event;             // the last one applied
   int position;          // a parent order to buy starts short
   int sweeps[2];         // how many of them taken.h remembers, of the bids and of the asks
-  float carried;         // the part of a lot by which the adapter's market orders are ahead of their pace
+  float carried;         // the part of a minimum order by which the adapter's market orders are ahead of their pace
   Parent parent;
   Shift shift;
   Order orders[MOST_LEGS];

@@ -30,27 +30,28 @@ struct Adapter {
   DEVICE Adapter(const SimParams& params, const Account& account, const Row&, int in_flight)
       : position(account.position + in_flight), steps_left(steps_of(params, account.parent) - account.step), is_working(account.orders[0].side != 0) {}
 
-  // It also carries forward the part of a lot by which a parent's market orders are ahead.
+  // It also carries forward the part of a minimum order by which a parent's market orders are ahead.
   DEVICE void commands_for(const SimParams& params, float& carried, const float* point, Command* commands) const {
     *commands = command_for(params, carried, point[0], point[1]);
   }
 
   DEVICE Command command_for(const SimParams& params, float& carried, double size, double urgency) const {
     const double market_share = params.rungs ? max(0., min((urgency - TOUCH) / (CROSS - TOUCH), 1.)) : 1.;
+    const int fewest = params.mandate.min_order;
     int at_market, resting, side = 1;
     if (params.mandate.reduces_only) {
       const int left = magnitude(position);
       if (left == 0 || size < -EDGE) return KEEP;
-      const double exact = left + double(carried), wanted = product(exact, share_of_parent(size));
+      const double exact = left + product(carried, fewest), wanted = product(exact, share_of_parent(size));
       const double after = exact - product(market_share, wanted);
-      const int whole = min(int(after + SLACK), left);
-      carried = max(after - whole, 0.);
-      at_market = left - whole;
+      const int due = left - min(int(after + SLACK), left);
+      at_market = due ? min(max(due, fewest), left) : 0;
+      carried = max(after - (left - at_market), 0.) / fewest;
       resting = min(int(ceil(product(1 - market_share, wanted) - SLACK)), left);
     } else {
       const int target = floor(product(size, params.mandate.max_position) + 0.5);
       resting = magnitude(target - position), side = sign(target - position);
-      if (resting == 0 || (2 * resting < params.lots && target != 0)) return market_share == 1 && is_working ? CANCEL : KEEP;
+      if (resting == 0 || ((2 * resting < params.lots || resting < fewest) && target != 0)) return market_share == 1 && is_working ? CANCEL : KEEP;
       at_market = product(market_share, resting) + 0.5;
     }
     if (at_market > 0) return make_command(MARKET, side, at_market);
@@ -98,7 +99,7 @@ struct Adapter {
                         const float* place, float* point) const {
     Command command = *commands;
     const int rungs = max(params.rungs, +SHORT_LADDER);
-    const double carried = account.carried;
+    const double carried = product(account.carried, params.mandate.min_order);
     if (command == KEEP && rungs == DESK_LADDER) command = repeating(market, params, account, row);
     Terms terms = terms_of(params, account.parent, position, command);
     bool is_at_market = terms.lots && kind_of(command) == MARKET;

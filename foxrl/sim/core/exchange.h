@@ -146,7 +146,7 @@ struct Exchange {
 
   DEVICE Terms allowed_terms(Command command) const {
     const Terms terms = terms_of(params, account.parent, account.position, command);
-    return {terms.side, min(terms.lots, allowance())};
+    return {terms.side, cut_by(params, terms.lots, allowance())};
   }
 
   // A market order stops short of our own orders on the far side.
@@ -184,7 +184,7 @@ struct Exchange {
       room -= order.side == terms.side ? order.lots : 0;
       meets_ours |= order.side == -terms.side && terms.side * order.price <= terms.side * reached;
     }
-    const int lots = params.mandate.reduces_only ? min(terms.lots, room) : terms.lots;
+    const int lots = params.mandate.reduces_only ? cut_by(params, terms.lots, room) : terms.lots;
     return lots <= 0 || lots > room || meets_ours ? 0 : lots;
   }
 
@@ -361,7 +361,8 @@ struct Exchange {
     account.position += side * lots;
     account.cash -= side * lots * report.price;
     account.maker_lots += is_maker ? lots : 0, account.taker_lots += is_maker ? 0 : lots;
-    account.charges_ticks += report.fee_ticks = product(is_maker ? params.maker_fee_ticks : params.taker_fee_ticks, lots);
+    const double by_value = product(is_maker ? params.maker_fee_rate : params.taker_fee_rate, fabs(double(report.price)));
+    account.charges_ticks += report.fee_ticks = product((is_maker ? params.maker_fee_ticks : params.taker_fee_ticks) + by_value, lots);
     if (shape.has_impact) {
       const double beyond_touch = product(side * (report.price - touch), params.unit_ticks);
       account.charges_ticks += report.impact_ticks = burst.add(params, account.shift, now_ns(), side, lots, beyond_touch);

@@ -8,7 +8,7 @@ constexpr int MIRROR_WORDS = 10;
 // A task, as data. `Mandate` in sim/mandate.py says what each means.
 struct Mandate {
   int max_position, opening_lots, reduces_only, ends_when_flat, close_penalty_ticks;
-  int side, min_lots, min_steps, price_step;
+  int side, min_lots, min_steps, price_step, min_order;
   double limit_ticks, max_participation;
 };
 
@@ -17,6 +17,7 @@ struct SimParams {
   long long latency_ns;
   long long refill_ns;  // after which a level that we have left alone is whole again
   double maker_fee_ticks, taker_fee_ticks;
+  double maker_fee_rate, taker_fee_rate;  // more ticks a lot, for each unit of the price
   double impact_ticks_per_lot, half_lives_a_ns;
   double unit_ticks;    // 1, unless prices are finer than a tick
   double result_scale;  // 1, unless results are for each lot
@@ -46,7 +47,7 @@ struct Shape {
   int legs, has_limit_orders, has_impact, draws_fills, has_exact_queues;
 };
 
-// A controller's attenuation shrinks orders to one lot at the least. It leaves those that only lower risk as they are.
+// A controller's attenuation shrinks orders to the minimum at the least. It leaves those that only lower risk as they are.
 DEVICE int attenuated_lots(const SimParams& params, double attenuation) {
-  return params.mandate.reduces_only ? params.lots : max(1, int(rint(attenuation * params.lots)));
+  return params.mandate.reduces_only ? params.lots : max(params.mandate.min_order, int(rint(attenuation * params.lots)));
 }

@@ -192,6 +192,7 @@ def test_fills_with_size_gate_and_latency(device, market, kind, latency_us):
 @pytest.mark.parametrize(("interval", "latency_us"), [(3, 20_000), ("2ms", 700)])
 def test_several_orders_with_impact_and_rebates(device, kind, actions, task, interval, latency_us):
     sizes = {"lots": 3, "max_position": 30} if task != "execute" else {"lots": 150}
+    sizes |= {"min_order": 3, "bps": (-1.7, 4.3)} if interval == 3 else {}
     market = market_of(rough_books(0, 1500), interval)
     sim_config = sim_config_of(market, 50, actions, (-0.1, 0.3), latency_us, task, impact=0.013, **sizes)
     network = network_of(sim_config, "identity")
@@ -203,6 +204,7 @@ def test_several_orders_with_impact_and_rebates(device, kind, actions, task, int
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
 def test_a_range_of_parents_under_limits(device, market, kind):
     terms = {"min_lots": 5, "min_horizon": 3, "limit_ticks": 3, "max_participation": 0.4, "price_step": 2}
+    terms |= {"min_order": 4, "bps": (0.7, 2.1)}
     sim_config = sim_config_of(market, 40, "desk", 0.1, 1500, "execute", impact=0.013, lots=90, **terms)
     network = network_of(sim_config, "identity")
     outcome, _ = check(kind(sim_config, network, plugin("selector", "epsilon")), network, 65, EXPLORING)

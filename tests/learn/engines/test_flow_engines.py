@@ -69,7 +69,10 @@ def check(engine, network, episodes, rollout_params):
 def test_one_step_is_fused(device, encoder, shape):
     for sim_config, orders in (
         (adapted("trade", lots=3, max_position=9), set(Send) - {Send.FLATTEN, Send.FLATTEN_AT_BEST}),
-        (adapted("execute", lots=40), {Send.WAIT, Send.BUY, Send.BUY_AT_BEST, Send.BUY_AT_SECOND}),
+        (
+            adapted("execute", lots=40, min_order=3, bps=(1.1, 3.3)),
+            {Send.WAIT, Send.BUY, Send.BUY_AT_BEST, Send.BUY_AT_SECOND},
+        ),
     ):
         network = flow_network(len(sim_config.inputs), 2, encoder, **shape)
         engine = FusedEngine(sim_config, network, plugin("selector", "one_step"))
