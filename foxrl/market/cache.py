@@ -121,6 +121,9 @@ class Draft:
                 if not (error.errno in (errno.ENOSPC, errno.EDQUOT) and self._make_room()):
                     raise CannotCache(self.path.parent, error) from error
 
+    def clear(self) -> None:
+        self._size = 0  # the next write cuts the file there
+
     def finish(self, **footer: Any) -> None:
         footer |= {"format": FORMAT, "name": self.path.name, "offset": self._size}
         section = self.append([json.dumps(footer).encode()])

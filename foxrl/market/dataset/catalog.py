@@ -11,6 +11,7 @@ from foxrl.contracts.data import FUTURES_DAY
 from foxrl.market.blocks import BlockSlice, count_records
 from foxrl.market.calendars import Calendar
 from foxrl.market.dataset.folder import Folder
+from foxrl.market.dataset.lot_sizes import factors, lot_sizes, scaled
 from foxrl.market.dataset.overlap import RecordRun, join
 from foxrl.market.dataset.periods import unhalted
 from foxrl.market.dataset.shards import Shard
@@ -45,6 +46,7 @@ class Book:
     orders: list[OrderCounts] = field(default_factory=list)  # for each file, if it has order ids
     parent: str | None = None  # such as ES.FUT
     is_spread: bool = False
+    lot_size: float = 1
 
     @property
     def name(self) -> str:
@@ -78,11 +80,13 @@ def catalog(folder: Folder) -> list[Book]:
     side_names = cache(lambda path: _Names(folder.jobs[path].names))
     books: dict[tuple[str | None, int, int], Book] = {}
     record_runs: dict[tuple[str | None, int, int], dict[tuple[Shard, int], RecordRun]] = defaultdict(dict)
+    steps = lot_sizes(shards)
     for shard in shards:
-        path = shard.source.path
+        path, factor_of = shard.source.path, factors(shard, steps)
         sources = (_Names(shard.facts.names), side_names(path.parent), anywhere)
         parents = shard.facts.parents or folder.jobs[path.parent].parents
-        for publisher_id, record_run, block_slice in shard.slices():
+        for publisher_id, record_run, stored in shard.slices():
+            block_slice = scaled(stored, factor_of.get(stored.instrument_id, 1))
             day = block_slice.stats.first_ns // DAY_NS
             symbols = next(
                 filter(None, (names.of(block_slice.instrument_id, day) for names in sources)), [None]
@@ -108,6 +112,7 @@ def catalog(folder: Folder) -> list[Book]:
         )
         book.paths = list(dict.fromkeys(record_run.path for record_run in runs_of_book))
         own = [shard.facts for shard in dict.fromkeys(shard for shard, _ in record_runs[key])]
+        book.lot_size = float(steps.get(book.instrument_id, 1))
         book.depth = min(facts.depth for facts in own)
         book.orders = [counts for facts in own for counts in facts.orders if counts[:2] == key[1:]]
         ours = [

@@ -125,8 +125,7 @@ class FileLoader:
         return self.market(self.read())
 
     def read(self) -> Files:
-        path = user_path(self.path)
-        paths = find_files(path, self.holds, self.suffixes)
+        paths = find_files(user_path(self.path), self.holds, self.suffixes)
         paths = self.needed(paths) or paths[:1]
         paths += find_files(user_path(self.definitions), "definitions") if self.definitions else []
         # A plugin's `records` may use any setting. The built-in readers are given none.
@@ -134,7 +133,10 @@ class FileLoader:
         unused = _OF_THE_MACHINE if is_plugin else {each.name for each in fields(FileLoader)}
         own = {each.name: repr(getattr(self, each.name)) for each in fields(self) if each.name not in unused}
         identity = type(self).__module__, type(self).__qualname__, self.version, self.day_start, own
-        decoder = Decoder(identity, self.reader, self.context, self.packer)
+        return self.decoded(paths, Decoder(identity, self.reader, self.context, self.packer))
+
+    def decoded(self, paths: list[Path], decoder: Decoder) -> Files:
+        path = user_path(self.path)
         folder = Folder(list(dict.fromkeys(paths)), decoder, self._cache, self.skip_bad_files, self.workers)
         books = catalog(folder)
         self._cache.trim()
@@ -177,6 +179,7 @@ class FileLoader:
             skipped={str(path): cause for path, cause in sorted(files.folder.skipped.items())},
             contracts=[(turn.book.name, utc(turn.slices[0].stats.first_ns)) for turn in turns],
             day_start=day_start,
+            lot_size=books[0].lot_size,
         )
         if contract.quotes.tick_nano % feed.tick_nano:
             check_ticks(feed, slices)

@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 
 from foxrl.market.blocks import Block, BlockSlice, BlockStats, stats_of
 from foxrl.market.cache import Cache, CannotCache, Damaged, Draft, Drafts, Section
-from foxrl.market.formats.facts import Facts, FileReader
+from foxrl.market.formats.facts import Facts, FileReader, ReadAgain
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.packing import Packer
 from foxrl.market.records import NANO
@@ -63,7 +63,7 @@ class Decoder(NamedTuple):
 
     identity: Any  # plain values, which change whenever its records would
     reader: Callable[[Path], FileReader]
-    context: Callable[[Path], tuple[Any, Path | None]]
+    context: Callable[[Path], tuple[Any, Path | Sequence[Path] | None]]
     packer: type[Packer]
 
 
@@ -78,7 +78,8 @@ class Source(NamedTuple):
     @classmethod
     def of(cls, path: Path, decoder: Decoder, cache: Cache, drafts: Drafts) -> "Source":
         named, beside = decoder.context(path)
-        files = [File.of(each, cache, drafts) for each in (path, beside) if each]
+        others = [beside] if isinstance(beside, Path) else beside or []
+        files = [File.of(each, cache, drafts) for each in (path, *others)]
         hashes = [file.sha256 for file in files]
         return cls(files, decoder, json.dumps([decoder.identity, named, hashes]))
 
@@ -151,6 +152,14 @@ def shard_path(source: Source, cache: Cache) -> Path:
 
 
 def decode(source: Source, draft: Draft, stop: threading.Event) -> None:
+    try:
+        _decode(source, draft, stop)
+    except ReadAgain:
+        draft.clear()
+        _decode(source, draft, stop)
+
+
+def _decode(source: Source, draft: Draft, stop: threading.Event) -> None:
     path = source.path
     readers = list(map(source.decoder.reader, (path, *source.later)))
     packer, index = source.decoder.packer(str(path)), []

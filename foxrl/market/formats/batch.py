@@ -50,7 +50,12 @@ class TableBatch:
         """Raises for the first cell that is `wrong`, if there is one."""
         if wrong.any():
             at = int(wrong.argmax())
-            cell = self.columns[column].slice(at, 1).cast(pa.string(), safe=False)[0].as_py()
+            cell = self.columns[column].slice(at, 1)
+            cell = (
+                str(cell[0])
+                if pa.types.is_nested(cell.type)
+                else cell.cast(pa.string(), safe=False)[0].as_py()
+            )
             shown = "the empty cell" if not cell else repr(cell[:40])
             raise BadFile(self.path, f"row {self.row_numbers[at]:,}, column {column}: {shown} {cause}")
 

@@ -1,7 +1,7 @@
 """Rows of a delimited text file, whatever its delimiter, encoding and title lines."""
 
 import csv
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -29,11 +29,22 @@ _MOST_TITLE_LINES = 50
 _TELLING_NAMES = {*TIME_COLUMNS, "bid_px_00", "close"}
 
 
-def csv_batches(path: Path, wanted: Wanted) -> Iterator[TableBatch]:
-    header_row, delimiter, header = _find_header(path)
+def csv_batches(path: Path, wanted: Wanted, telling: Iterable[str] = ()) -> Iterator[TableBatch]:
+    """`telling` are names that tell the header from a title."""
+    header_row, delimiter, header = _find_header(path, {*_TELLING_NAMES, *map(column_name, telling)})
     names = list(map(column_name, header))
     check_width(path, names)
     return _batches(path, header_row, delimiter, header, names, list(wanted(names)))
+
+
+def named_batches(path: Path, given: Sequence[str], wanted: Wanted) -> Iterator[TableBatch]:
+    """Of a table without a header, whose first columns have the `given` names."""
+    row, delimiter, cells, header = _first_of_numbers(path)
+    if len(cells) < len(given):
+        raise BadFile(path, f"row {row:,} has {len(cells)} cells, and the given header names {len(given)}.")
+    names = [*map(column_name, given), *[""] * (len(cells) - len(given))]
+    check_width(path, names)
+    return _batches(path, row - 1, delimiter, header or names, names, list(wanted(names[: len(given)])))
 
 
 def headerless_batches(path: Path, name_first: Callable[[list[str]], dict[str, Any]]) -> Iterator[TableBatch]:
@@ -42,16 +53,20 @@ def headerless_batches(path: Path, name_first: Callable[[list[str]], dict[str, A
     A block whose cells are not plainly of those types comes as text.
     """
     format_of(path)
-    rows = _first_rows(path)
-    first = next((at for at, (*_, cells) in enumerate(rows) if _is_of_numbers(cells)), 0)
-    row, delimiter, cells = rows[first]
+    row, delimiter, cells, header = _first_of_numbers(path)
     types = name_first(cells)
     names = [*types, *[""] * (len(cells) - len(types))]
-    # Someone may have added a header.
-    header = rows[first - 1][2] if first and len(rows[first - 1][2]) == len(cells) else names
     # With another delimiter, a point may group thousands.
     plain_types = [*types.values()] if delimiter == "," else []
-    return _batches(path, row - 1, delimiter, header, names, [*types], plain_types)
+    return _batches(path, row - 1, delimiter, header or names, names, [*types], plain_types)
+
+
+def _first_of_numbers(path: Path) -> tuple[int, str, list[str], list[str] | None]:
+    """That row's number, delimiter and cells, and the header, if someone has added one."""
+    rows = _first_rows(path)
+    first = next((at for at, (*_, cells) in enumerate(rows) if _is_of_numbers(cells)), 0)
+    has_header = first and len(rows[first - 1][2]) == len(rows[first][2])
+    return *rows[first], rows[first - 1][2] if has_header else None
 
 
 def _batches(
@@ -107,11 +122,11 @@ def _first_rows(path: Path) -> list[tuple[int, str, list[str]]]:
     return candidates
 
 
-def _find_header(path: Path) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, telling: set[str]) -> tuple[int, str, list[str]]:
     candidates = _first_rows(path)
 
     def is_header(cells: list[str]) -> bool:
-        return sum(map(bool, cells)) > 1 and not _TELLING_NAMES.isdisjoint(map(column_name, cells))
+        return sum(map(bool, cells)) > 1 and not telling.isdisjoint(map(column_name, cells))
 
     return next((found for found in candidates if is_header(found[2])), candidates[0])
 

@@ -100,6 +100,18 @@ class OrderCounts(NamedTuple):
     unknown: int
 
 
+class LotSize(NamedTuple):
+    """Of one instrument in one file."""
+
+    instrument_id: int
+    step: str  # as a fraction; 0 if it has no sizes
+    most_lots: int
+
+
+class ReadAgain(Exception):
+    """A reader has learnt that its records so far were wrong, and the next one will get them right."""
+
+
 @dataclass
 class Facts:
     names: list[Name] = field(default_factory=list)
@@ -117,6 +129,7 @@ class Facts:
     orders: list[OrderCounts] = field(default_factory=list)  # only of records with order ids
     opens_book: bool = True  # false if its orders may go on from those of an earlier file
     if_crossed: str | None = None  # why the file is refused if a book of its orders ends crossed
+    lot_sizes: list[LotSize] = field(default_factory=list)  # only of tables
 
     @classmethod
     def joined(cls, parts: Sequence["Facts"]) -> "Facts":

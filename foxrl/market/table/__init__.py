@@ -1,0 +1,1 @@
+"""Tables of any desk: snapshots, quote updates or level updates, and their trades."""
