@@ -80,7 +80,7 @@ def test_inspect_on_real_files(real_data, folder, books, counts):
     ("content", "said"),
     [
         (zstd(dbn_bytes(in_time_order(still(1))))[:-3], "cut short"),
-        (dbn_bytes(in_time_order(still(1)), schema="mbp-1"), "mbp-1 schema"),
+        (dbn_bytes(in_time_order(still(1)), schema="tbbo"), "no quote between trades"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (None, "does not exist"),
     ],

@@ -197,7 +197,7 @@ def test_what_a_spreadsheet_has_destroyed_is_refused(tmp_path, pretty, pattern, 
     ("change", "cause"),
     [
         (lambda rows: without(rows, "ask_sz_07"), "lacks the column ask_sz_07"),
-        (lambda rows: [row[:19] for row in rows], "another schema"),
+        (lambda rows: [row[:19] for row in rows], "lacks the column bid_px_01"),
         (lambda rows: rows[:1], "no records"),
         (lambda rows: [rows[0], *rows[:0:-1]], "out of order"),
         (lambda rows: [*rows[:-1], rows[-1][:30]], f"row {len(RECORDS) + 1} has 30 cells"),

@@ -2,10 +2,12 @@
 
 import zlib
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from databento_dbn import RType
 from numpy.typing import NDArray
 
 from foxrl.market.formats.batch import Spelling, TableBatch, flags
@@ -23,10 +25,11 @@ from foxrl.market.formats.facts import (
 )
 from foxrl.market.formats.numbers import floats, identifiers, whole_numbers
 from foxrl.market.formats.prices import PriceColumns
-from foxrl.market.formats.schemas import ORDERS, TEN_LEVELS, Schema
+from foxrl.market.formats.schemas import ORDERS, TEN_LEVELS, TOP_SCHEMAS, Schema
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.formats.tables import batches
 from foxrl.market.formats.times import times
+from foxrl.market.formats.top_of_book import as_ten_levels
 from foxrl.market.records import (
     DAY_NS,
     DEPTH,
@@ -43,7 +46,10 @@ from foxrl.market.records import (
 _PRICES = [f"{side}_px_{depth:02}" for depth in range(DEPTH) for side in ("bid", "ask")]
 _SIZES = [name.replace("_px_", "_sz_") for name in _PRICES]
 _OF_ANY_RECORD = ["action", "side", "price", "size", "flags"]
-_NEEDED = {TEN_LEVELS: [*_OF_ANY_RECORD, *_PRICES, *_SIZES], ORDERS: [*_OF_ANY_RECORD, "order_id"]}
+_NEEDED = {TEN_LEVELS: [*_OF_ANY_RECORD, *_PRICES, *_SIZES], ORDERS: [*_OF_ANY_RECORD, "order_id"]} | {
+    schema: ["ts_event" if schema.interval_ns else "action", *_OF_ANY_RECORD[1:], *_PRICES[:2], *_SIZES[:2]]
+    for schema in TOP_SCHEMAS
+}
 _STATUS = ["instrument_id", "ts_recv", "is_trading"]
 _ANSWERS = {"y": True, "true": True, "n": False, "false": False}
 _OPTIONAL = ["rtype", "publisher_id", "instrument_id", "symbol"]
@@ -57,7 +63,14 @@ class NotMarketData(BadFile):
 
 
 def schema_of_columns(names: list[str]) -> Schema | None:
-    return TEN_LEVELS if "bid_px_01" in names else ORDERS if {"order_id", "action"} <= set(names) else None
+    """Of samples on a clock, the columns do not tell the interval. It gives the shortest."""
+    if "bid_px_01" in names:
+        return TEN_LEVELS
+    if {"order_id", "action"} <= set(names):
+        return ORDERS
+    kind = "action" not in names, "bid_pb_00" in names
+    fitting = (schema for schema in TOP_SCHEMAS if (bool(schema.interval_ns), schema.is_consolidated) == kind)
+    return next(fitting) if "bid_px_00" in names else None
 
 
 class DatabentoTable:
@@ -69,12 +82,17 @@ class DatabentoTable:
         self._records = 0
 
     def chunks(self) -> Iterator[Records]:
+        stored = self._as_stored()
+        first = list(islice(stored, 1))  # it settles the schema
+        yield from as_ten_levels(chain(first, stored), self._schema, self.path, self.facts)
+
+    def _as_stored(self) -> Iterator[Records]:
         spelling = Spelling()
         for batch in batches(self.path, self._wanted):
             spelling = batch.spelling
             if "is_trading" in batch.columns:
                 self._read_statuses(batch)
-            elif "action" in batch.columns:
+            elif "flags" in batch.columns:
                 books = self._books_only(batch)
                 if len(books):
                     yield self._read_records(books)
@@ -90,18 +108,20 @@ class DatabentoTable:
             return [*_DEFINITION, *{MATCH_ALGORITHM, CONTRACT_SIZE, "ts_recv"} & set(names)]
         if not found and set(names) >= set(_STATUS):
             return [*_STATUS, *{"publisher_id", "action", "reason"} & set(names)]
-        if not found and not {"rtype", "bid_px_00", "publisher_id"} & set(names):
+        if not found and not {"rtype", "publisher_id"} & set(names):
             shown = ", ".join(names[:5])[:80]
             raise NotMarketData(
                 self.path,
                 f"is not {schema.title}: its columns begin {shown}. foxrl needs the vendor's names.",
             )
-        if found != schema:
-            lacks = "order ids" if schema == ORDERS else "ten levels"
+        if not found or found not in schema.family:
+            lacks = "order ids" if schema == ORDERS else "quotes"
             raise schema.refusal(
                 self.path, f"has no {lacks}, so it is of another schema.", found and found.name
             )
-        self._clock = "ts_event" if "ts_recv" not in names and "ts_event" in names else "ts_recv"
+        schema = self._schema = found
+        if "ts_recv" not in names and "ts_event" in names and not schema.interval_ns:
+            self._clock = "ts_event"
         if missing := [name for name in (self._clock, *_NEEDED[schema]) if name not in names]:
             more = f" and {len(missing) - 4} more" * (len(missing) > 4)
             raise BadFile(
@@ -113,8 +133,11 @@ class DatabentoTable:
     def _books_only(self, batch: TableBatch) -> TableBatch:
         if "rtype" not in batch.columns:
             return batch
-        schema, (labels, _) = self._schema, batch.labels("rtype")
-        if {label.lower() for label in labels} <= {str(schema.rtype), schema.name}:
+        rtypes = {label.lower() for label in batch.labels("rtype")[0]}
+        if self._schema.depth == 1 and not self._records:
+            self._schema = self._top_schema(rtypes)
+        schema = self._schema
+        if rtypes <= {str(schema.rtype), schema.name}:
             return batch
         is_other = whole_numbers(batch, "rtype", 8) != schema.rtype
         # A live capture's other records have no levels and no order. One that has is damaged.
@@ -124,16 +147,26 @@ class DatabentoTable:
         self.facts.other_records += int(is_other.sum())
         return batch.only(~is_other)
 
+    def _top_schema(self, rtypes: set[str]) -> Schema:
+        if rtypes & {str(TEN_LEVELS.rtype), TEN_LEVELS.name}:
+            raise BadFile(self.path, "is MBP-10, but lacks the column bid_px_01. Keep the vendor's columns.")
+        if rtypes & {str(int(RType.TCBBO)), "tcbbo"}:
+            raise self._schema.refusal(self.path, "", "tcbbo")
+        alike = (schema for schema in TOP_SCHEMAS if _NEEDED[schema] == _NEEDED[self._schema])
+        return next((schema for schema in alike if rtypes & {str(schema.rtype), schema.name}), self._schema)
+
     def _read_records(self, batch: TableBatch) -> Records:
-        has_ids = self._schema == ORDERS
+        schema, has_ids = self._schema, self._schema == ORDERS
         records = blank_orders(len(batch)) if has_ids else blank_records(len(batch))
         records["ts_recv"] = times(batch, self._clock)
-        records["action"] = _letters(batch, "action", "ACMTRFN")
+        if not schema.interval_ns:
+            records["action"] = _letters(batch, "action", "ACMTRFN")
         records["side"] = _letters(batch, "side", "ABN")
         records["flags"] = whole_numbers(batch, "flags", 8)
         is_priced = np.isin(records["action"], [b"T", b"A", b"M"] if has_ids else [b"T"])
         records["size"] = whole_numbers(batch, "size", 32, may_be_blank=~is_priced)
-        records["price"], *quotes = self._prices.read(batch, ["price", *([] if has_ids else _PRICES)])
+        quoted = [] if has_ids else _PRICES[: 2 * schema.depth]
+        records["price"], *quotes = self._prices.read(batch, ["price", *quoted])
         is_needed = is_priced & (records["flags"] & F_TOB == 0) | (records["action"] == b"T")
         cause = f"is no price for a trade{' or an order' * has_ids}. Correct it."
         batch.refuse(is_needed & (records["price"] == UNDEFINED_PRICE), "price", cause)
@@ -144,7 +177,10 @@ class DatabentoTable:
         else:
             _read_levels(batch, quotes, records)
         self._identify(batch, records)
-        self._check_clock(batch, records)
+        if not schema.interval_ns:
+            self._check_clock(batch, records)
+        elif (has_trade := records["price"] != UNDEFINED_PRICE).any():
+            records["ts_event"][has_trade] = times(batch.only(has_trade), "ts_event")
         self._records += len(records)
         return records
 
@@ -213,7 +249,8 @@ class DatabentoTable:
         warnings = self.facts.warnings
         if self._clock != "ts_recv":
             warnings.append(WITHOUT_TS_RECV)
-        if spelling.times_are_floats or (spelling.time_step_ns or 1) >= _COARSE_NS:
+        is_coarse = (spelling.time_step_ns or 1) >= _COARSE_NS and not self._schema.interval_ns
+        if spelling.times_are_floats or is_coarse:
             warnings.append("has rounded times, so event rates and latency differ from the original's.")
         if spelling.differing_repeats:
             names = ", ".join(sorted(spelling.differing_repeats))
@@ -224,7 +261,7 @@ class DatabentoTable:
 
 def _read_levels(batch: TableBatch, quotes: list[NDArray[np.int64]], records: Records) -> None:
     sizes = []
-    for price_name, size_name, prices in zip(_PRICES, _SIZES, quotes, strict=True):
+    for price_name, size_name, prices in zip(_PRICES, _SIZES, quotes, strict=False):
         is_empty = prices == UNDEFINED_PRICE
         sizes.append(whole_numbers(batch, size_name, 32, may_be_blank=is_empty))
         batch.refuse(
@@ -235,8 +272,9 @@ def _read_levels(batch: TableBatch, quotes: list[NDArray[np.int64]], records: Re
         batch.refuse(
             repeats, _PRICES[at], "equals the level above, so prices were rounded. Save every digit."
         )
-    records["levels"]["price"] = np.array(quotes).T.reshape(-1, DEPTH, 2)
-    records["levels"]["size"] = np.array(sizes).T.reshape(-1, DEPTH, 2)
+    levels = records["levels"][:, : len(quotes) // 2]
+    levels["price"] = np.array(quotes).T.reshape(len(records), -1, 2)
+    levels["size"] = np.array(sizes).T.reshape(len(records), -1, 2)
 
 
 def _letters(batch: TableBatch, name: str, allowed: str) -> NDArray[Any]:

@@ -6,7 +6,7 @@ it returns partial or misaligned data without an error for cut files, joined fil
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -27,8 +27,9 @@ from foxrl.market.formats.facts import (
     Status,
     is_halt,
 )
-from foxrl.market.formats.schemas import SCHEMAS, TEN_LEVELS, Schema
+from foxrl.market.formats.schemas import BOOK_SCHEMAS, TEN_LEVELS, Schema
 from foxrl.market.formats.streams import GET_AGAIN, BadFile, open_bytes
+from foxrl.market.formats.top_of_book import as_ten_levels
 from foxrl.market.records import (
     CHUNK_RECORDS,
     DAY_NS,
@@ -51,7 +52,7 @@ _SIDE_SCHEMAS = ("definition", "status")
 
 
 class DbnFile:
-    """Without a `wanted` schema, only the header is of use."""
+    """It reads any schema of the `wanted` one's family. Without one, only the header is of use."""
 
     def __init__(self, path: Path, wanted: Schema | None = TEN_LEVELS) -> None:
         self.path, self.facts, self._wanted = path, Facts(), wanted or TEN_LEVELS
@@ -62,12 +63,14 @@ class DbnFile:
             self.metadata = databento_dbn.Metadata.decode(header)
             self.schema = None if self.metadata.schema is None else str(self.metadata.schema)
             self._take_names()
-        if wanted and self.schema not in (wanted.name, None, *_SIDE_SCHEMAS):
+        if wanted:
+            self._wanted = self.book_schema(wanted.family) or wanted
+        if wanted and self.schema not in (self._wanted.name, None, *_SIDE_SCHEMAS):
             raise wanted.refusal(path, f"holds the {self.schema} schema.", self.schema)
         self._record_bytes = self._wanted.layout.itemsize + 8 * self.metadata.ts_out
         self._seen: Counter[int] = Counter()
 
-    def book_schema(self) -> Schema | None:
+    def book_schema(self, among: Sequence[Schema] = BOOK_SCHEMAS) -> Schema | None:
         """A live capture's header names none, so its first records tell."""
         names = [self.schema]
         if self.schema is None:
@@ -75,9 +78,12 @@ class DbnFile:
                 self._read_header(stream)
                 data = np.frombuffer(bytearray(stream.read(_FIRST_BYTES)), np.uint8)
             names = [_RTYPES.get(rtype) for rtype in set(data[_walk(data, 0, -1)[0] + 1].tolist())]
-        return next((schema for schema in SCHEMAS if schema.name in names), None)
+        return next((schema for schema in among if schema.name in names), None)
 
     def chunks(self, chunk_records: int = CHUNK_RECORDS) -> Iterator[Records]:
+        return as_ten_levels(self._as_stored(chunk_records), self._wanted, self.path, self.facts)
+
+    def _as_stored(self, chunk_records: int) -> Iterator[Records]:
         rest = np.empty(0, np.uint8)
         with open_bytes(self.path, to_the_end=True) as stream:
             self._read_header(stream)
@@ -101,11 +107,12 @@ class DbnFile:
         ):
             found = ", ".join(_RTYPES[rtype] for rtype in +self._seen)
             other = self.book_schema()
-            raise self._wanted.refusal(self.path, f"holds only {found} records.", other and other.name)
+            name = other.name if other else found
+            raise self._wanted.refusal(self.path, f"holds only {found} records.", name)
 
     def _split(self, data: NDArray[np.uint8]) -> tuple[Records, NDArray[np.uint8]]:
         """The wanted records among those that are whole, and the bytes after them."""
-        size, (_, rtype, layout) = self._record_bytes, self._wanted
+        size, rtype, layout = self._record_bytes, self._wanted.rtype, self._wanted.layout
         offsets, end, is_sound = _walk(data, size, rtype)
         rtypes = data[offsets + 1]
         is_book = rtypes == rtype
