@@ -1,13 +1,11 @@
 """foxrl from Python. The package gives these under its own name. Each imports torch only if it needs it."""
 
 import html
-import json
 import logging
 import os
 import re
-import shlex
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +14,8 @@ import yaml
 
 from foxrl.errors import FoxrlError, suggest
 from foxrl.files import user_path
-from foxrl.launch.overrides import config_of, keys_of, quoted, values_of
+from foxrl.launch.given import Settings, split_settings, with_frames
+from foxrl.launch.overrides import config_of, keys_of, values_of
 from foxrl.messages import logging_to_stderr
 from foxrl.report.verdict_file import read_verdict
 from foxrl.run.job import start_job
@@ -31,6 +30,7 @@ from foxrl.store.folder import (
     new_path,
     resume_command,
 )
+from foxrl.store.frames import frame_path, frames_saved
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -38,7 +38,6 @@ if TYPE_CHECKING:
     from foxrl.deploy.live import LivePolicy
 
 Folder = str | os.PathLike[str]
-Settings = str | Sequence[str] | Mapping[str, Any]
 _ONE_AT_A_TIME = threading.RLock()  # runs share Hydra, the log and torch's random state
 
 
@@ -123,11 +122,15 @@ class Run:
 
 
 def train(settings: Settings = (), folder: Folder | None = None, quiet: bool = False) -> Run:
-    """Does what the command does. The settings are its words, or a mapping such as {"agent.gamma": 0.9}."""
-    lines = _lines_of(settings)
+    """Does what the command does. The settings are its words, or a mapping such as {"agent.gamma": 0.9}.
+
+    In a mapping, loader.path, loader.trades, alpha.path and features.path may be DataFrames.
+    """
+    lines, frames = split_settings(settings)
     named = values_of([line for line in lines if line.startswith("hydra.run.dir=")])
     path = user_path(os.fspath(folder or named.get("hydra.run.dir") or new_path()))
-    with _running(quiet, f"To go on: {resume_command(path)}"):
+    lines = with_frames(lines, frames, path)
+    with _running(quiet, f"To go on: {resume_command(path)}"), frames_saved(frames, path):
         start_job(config_of(lines), RunFolder(path, {OVERRIDES: yaml.safe_dump(lines)}), keys_of(lines))
     return Run(path)
 
@@ -136,12 +139,13 @@ def evaluate(run: Folder, settings: Settings = (), folder: Folder | None = None,
     """Judges a run's policy on other data, fees, latency, size or fills, as `foxrl evaluate` does."""
     from foxrl.launch.evaluation import evaluate_run
 
-    lines = _lines_of(settings)
-    typed = values_of(lines)
-    named = typed.pop("hydra.run.dir", None)
+    (lines, frames), trained = split_settings(settings), user_path(os.fspath(run))
+    named = values_of(lines).get("hydra.run.dir")
     path = user_path(os.fspath(folder or named or new_path("-evaluation"))).absolute()
-    with _running(quiet, "The evaluation was stopped."):
-        evaluate_run(user_path(os.fspath(run)), typed, path, {OVERRIDES: yaml.safe_dump(lines)})
+    lines = with_frames(lines, frames, path, has_loader=frame_path(trained, "loader.path").is_file())
+    typed = {key: value for key, value in values_of(lines).items() if key != "hydra.run.dir"}
+    with _running(quiet, "The evaluation was stopped."), frames_saved(frames, path):
+        evaluate_run(trained, typed, path, {OVERRIDES: yaml.safe_dump(lines)})
     return Run(path)
 
 
@@ -190,17 +194,3 @@ def _table(rows: Mapping[Any, Mapping[str, Any]]) -> "DataFrame":
                 yield prefix + name, value
 
     return pd.DataFrame([dict(numbers(row)) for row in rows.values()], pd.Index(list(rows)), dtype=float)
-
-
-def _lines_of(settings: Settings) -> list[str]:
-    if isinstance(settings, Mapping):
-        return [f"{key}={_as_override(value)}" for key, value in settings.items()]
-    return shlex.split(settings) if isinstance(settings, str) else list(settings)
-
-
-def _as_override(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(_as_override, value))}]"
-    if value is None or isinstance(value, bool):
-        return json.dumps(value)
-    return quoted(os.path.expanduser(value)) if isinstance(value, str | os.PathLike) else str(value)  # noqa: PTH111

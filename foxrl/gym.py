@@ -1,7 +1,7 @@
 """Importing this registers the simulator with Gymnasium, as "foxrl/Market-v1". See docs/python.md."""
 
-import shlex
-from collections.abc import Sequence
+import tempfile
+from pathlib import Path
 from typing import Any, Literal
 
 import gymnasium
@@ -13,9 +13,11 @@ from foxrl.config.run import RunConfig
 from foxrl.envs.market import MarketPlugins, set_up_task
 from foxrl.envs.market_env import MarketEnv, MarketVectorEnv
 from foxrl.errors import FoxrlError
+from foxrl.launch.given import Settings, split_settings, with_frames
 from foxrl.launch.overrides import config_of
 from foxrl.market.opening import load_market, split_by_settings
 from foxrl.sim.config import SimConfig
+from foxrl.store.frames import frames_saved
 
 __all__: list[str] = []
 
@@ -23,7 +25,7 @@ _SpanName = Literal["train", "validation", "test"]
 
 
 def _single(
-    overrides: Sequence[str] | str = (),
+    overrides: Settings = (),
     span: _SpanName = "train",
     render_mode: None = None,
 ) -> MarketEnv:
@@ -32,7 +34,7 @@ def _single(
 
 def _vector(
     num_envs: int,
-    overrides: Sequence[str] | str = (),
+    overrides: Settings = (),
     span: _SpanName = "train",
     render_mode: None = None,
     max_episode_steps: int | None = None,
@@ -48,11 +50,15 @@ def _vector(
     return SyncVectorEnv([single] * num_envs)
 
 
-def _open(overrides: Sequence[str] | str, span: _SpanName) -> tuple[SimConfig, NDArray[Any]]:
+def _open(overrides: Settings, span: _SpanName) -> tuple[SimConfig, NDArray[Any]]:
     if span not in ("train", "validation", "test"):
         raise FoxrlError(f"span={span!r} is not possible. It should be train, validation or test.")
-    typed = shlex.split(overrides) if isinstance(overrides, str) else overrides
-    config = RunConfig.of(config_of(typed))
+    lines, frames = split_settings(overrides)
+    with tempfile.TemporaryDirectory() as folder, frames_saved(frames, Path(folder)):
+        return _set_up(RunConfig.of(config_of(with_frames(lines, frames, Path(folder)))), span)
+
+
+def _set_up(config: RunConfig, span: _SpanName) -> tuple[SimConfig, NDArray[Any]]:
     if config.is_external:
         raise FoxrlError("That task has no market. Choose task=trade, task=execute or task=quote.")
     settings, plugins, market = config.settings, MarketPlugins.of(config), load_market(config)

@@ -10,6 +10,7 @@ from foxrl.registry import SLOTS
 
 PATH_KEYS = (
     "loader.path",
+    "loader.trades",
     "loader.definitions",
     "loader.cache",
     "alpha.path",

@@ -17,6 +17,7 @@ from foxrl.judge.result import Verdict
 from foxrl.learn.checkpoint import Stored, find_checkpoint
 from foxrl.run.job import start_job
 from foxrl.store.folder import FILL, RunFolder
+from foxrl.store.frames import own_frames
 
 _SWAPPABLE = ("loader", "fill", "impact")
 # These made the policy, or decide which rows it has not seen.
@@ -70,6 +71,8 @@ def _find_files_again(config: dict[str, Any], run: Path, started_in: Path) -> No
         stored = config.get(group, {}).get(name)
         if isinstance(stored, str) and (started_in / user_path(stored)).exists():
             config[group][name] = str(started_in / user_path(stored))
+    for key, path in own_frames(config, run).items():
+        _set(config, key, path)
     if "path" in config.get("fill", {}) and (run / FILL).is_file():
         config["fill"]["path"] = str(run / FILL)
 

@@ -25,6 +25,7 @@ from foxrl.store.folder import (
     refuse_edited_config,
     resume_command,
 )
+from foxrl.store.frames import own_frames
 
 _SAFE_PATH = "PYTHONSAFEPATH"
 
@@ -46,7 +47,7 @@ def resume(path: Path, typed: Mapping[str, Any]) -> Verdict:
         raise FoxrlError(f"{path} is an evaluation, which keeps no progress. Run foxrl evaluate again.")
     refuse_edited_config(path)
     refuse_stored_import(config, typed)
-    for key, value in typed.items():
+    for key, value in {**own_frames(config, path), **typed}.items():
         group, _, name = key.partition(".")
         if key in PATH_KEYS and config.get(group, {}).get(name):
             config[group][name] = str(Path(str(value)).absolute())

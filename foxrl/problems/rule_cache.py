@@ -10,6 +10,7 @@ from foxrl.envs.market import MarketPlugins
 from foxrl.files import cache_home
 from foxrl.market.cache import Cache, CannotCache, Damaged
 from foxrl.registry import BASELINE, installed
+from foxrl.store.frames import FRAME_NAMES
 from foxrl.store.provenance import code_sha256
 
 _MOST_BYTES = 1e9
@@ -31,6 +32,8 @@ class RuleCache:
         plugins = [choice.plugin for choice in choices]
         plugins += [plugin for plugin in installed(BASELINE) if plugin.name in baselines]
         terms = {key: value for key, value in config.to_store().items() if key not in _OF_LEARNING}
+        for group, name in (key.split(".") for key in FRAME_NAMES):
+            terms[group].pop(name, None)  # `data` tells the content, and each run has its own copy of a frame
         self._made_from = code_sha256(), list(map(str, choices)), repr(terms), repr(data)
         self._is_used = all(plugin.is_built_in for plugin in plugins)
 
