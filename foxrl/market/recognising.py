@@ -9,12 +9,13 @@ from foxrl.market.dataset.folder import find_files
 from foxrl.market.formats.databento_table import schema_of_columns
 from foxrl.market.formats.dbn import DbnFile
 from foxrl.market.formats.lobster import FileName
-from foxrl.market.formats.schemas import Schema
 from foxrl.market.formats.streams import format_of
 from foxrl.market.formats.tables import column_names
+from foxrl.market.formats.tardis import FIRST_COLUMNS
 from foxrl.market.fxcache import is_fxcache
 
 _MOST_LOOKED_AT = 8
+_OF_DATABENTO = {"rtype", "publisher_id"}
 
 
 def loader_for(path: Path) -> str:
@@ -23,13 +24,23 @@ def loader_for(path: Path) -> str:
     votes = Counter[str]()
     for file in sorted(sizes, key=sizes.__getitem__, reverse=True)[:_MOST_LOOKED_AT]:
         with suppress(FoxrlError):
-            if FileName.of(file):
-                votes["lobster"] += sizes[file]
-            elif schema := _book_schema(file):
-                votes[schema.loader] += sizes[file]
-    return votes.most_common(1)[0][0] if votes else "fxcache" if is_fxcache(path) else "mbp10"
+            if loader := _loader_of(file):
+                votes[loader] += sizes[file]
+    has_tables = votes.pop("table", 0)  # any other table may lie beside a vendor's files
+    if votes:
+        return votes.most_common(1)[0][0]
+    return "fxcache" if is_fxcache(path) else "table" if has_tables else "mbp10"
 
 
-def _book_schema(path: Path) -> Schema | None:
-    is_dbn = format_of(path) == "dbn"
-    return DbnFile(path, None).book_schema() if is_dbn else schema_of_columns(column_names(path))
+def _loader_of(path: Path) -> str | None:
+    if FileName.of(path):
+        return "lobster"
+    if format_of(path) == "dbn":
+        schema = DbnFile(path, None).book_schema()
+        return schema.loader if schema else None
+    names = column_names(path)
+    if schema := schema_of_columns(names):
+        return schema.loader
+    if set(names) >= set(FIRST_COLUMNS):
+        return "tardis"
+    return "table" if _OF_DATABENTO.isdisjoint(names) else None

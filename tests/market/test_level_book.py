@@ -1,5 +1,8 @@
 """The builder of books from level updates, against a plain one."""
 
+import gzip
+import json
+from decimal import Decimal
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -117,3 +120,35 @@ def test_levels_beyond_a_snapshot_are_not_taken_as_known():
 
     builder, _ = built([*rows, (2, SELL, 101, 0, False)])
     assert builder.depth == 2  # or the simulator would take the asks to end at 103
+
+
+def whole(text):
+    return int(Decimal(text) * 10**9)
+
+
+@pytest.mark.parametrize("name", ["btcusdt_20230404.dat.gz", "ethusdt_20240718.gz"])
+def test_binances_updates_give_the_touch_of_its_book_ticker(real_data, name):
+    """Both streams count the same update ids, which serve as the time."""
+    with gzip.open(real_data / "binance" / name, "rt") as lines:
+        messages = [json.loads(line.partition(" ")[2]) for line in lines]
+    (snapshot,) = (message for message in messages if "lastUpdateId" in message)
+    events = [message["data"] for message in messages if "data" in message]
+    depth = [{"u": snapshot["lastUpdateId"], "b": snapshot["bids"], "a": snapshot["asks"]}]
+    depth += [each for each in events if each["e"] == "depthUpdate" and each["u"] > depth[0]["u"]]
+    rows = [
+        (message["u"], side, whole(price), whole(size) // 10**6, message is depth[0])
+        for message in depth
+        for side, levels in ((BUY, message["b"]), (SELL, message["a"]))
+        for price, size in levels
+    ]
+    builder, books = built(rows, cuts=range(1000, len(rows), 1000))
+    tickers = sorted((each for each in events if each["e"] == "bookTicker"), key=lambda each: each["u"])
+    ids = [message["u"] for message in depth if message["u"] <= tickers[-1]["u"]]
+    ours = np.searchsorted([book[0] for book in books], ids, "right") - 1
+    theirs = np.searchsorted([each["u"] for each in tickers], ids, "right") - 1
+    touches = [
+        [(whole(tickers[at][side]), whole(tickers[at][side.upper()]) // 10**6) for side in "ba"]
+        for at in theirs
+    ]
+    assert [[books[at][1][0], books[at][2][0]] for at in ours] == touches
+    assert len(ids) > 300 and not builder.repairs
