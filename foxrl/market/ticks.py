@@ -124,13 +124,14 @@ class Ticks:
 def _sample(block_slice: BlockSlice) -> tuple[NDArray[Any], ...]:
     """Some quotes' prices, those of the best quotes, and the most levels."""
     changes = block_slice.read().changes
-    quoted = np.flatnonzero((changes["level"] != TRADE_LEVEL) & (changes["lots"] > 0))
-    depths = changes["level"][quoted] % DEPTH
+    levels = changes["level"].copy()
+    is_quoted = (levels != TRADE_LEVEL) & (changes["lots"] > 0)
+    depths = np.minimum(levels, levels - np.uint8(DEPTH))  # a bid's wraps around, which is faster than %
     some, best = (
         changes["price"][places[:: len(places) // _QUOTES_A_BLOCK + 1]]
-        for places in (quoted, quoted[depths == 0])
+        for places in map(np.flatnonzero, (is_quoted, is_quoted & (depths == 0)))
     )
-    return np.concatenate([some, best]), best, depths.max(initial=0, keepdims=True) + 1
+    return np.concatenate([some, best]), best, (depths * is_quoted).max(initial=0, keepdims=True) + 1
 
 
 def _bands(day: int, prices: NDArray[Any], at_touch: NDArray[Any]) -> list[PriceBand]:

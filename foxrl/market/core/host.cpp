@@ -2,6 +2,7 @@
 #include "features.h"
 #include "level_book.h"
 #include "order_book.h"
+#include "table.h"
 #include "tape.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
@@ -78,6 +79,42 @@ EXPORT int update_levels(LevelBookState& state, UpdatedLevel* levels, Index plac
 
 EXPORT int close_levels(LevelBookState& state, UpdatedLevel* levels, Index places, const Mbp10& blank, Mbp10* books) {
   return level_book(state, levels, places, blank).close(*books);
+}
+
+// `found` gets the first row with a fault, and that fault.
+EXPORT void read_prices(const double* prices, const double* sizes, const bool* is_quote, Index count, Index* nano, double* amounts,
+                        Index* found) {
+  Index at = 0;
+  CellFault fault = SOUND;
+  while (at < count && !(fault = read_cells(prices[at], sizes[at], is_quote[at], nano[at], amounts[at]))) ++at;
+  found[0] = at, found[1] = fault;
+}
+
+EXPORT int count_lots(const double* sizes, Index count, double lots_a_unit, Index rounding, Index* lots) {
+  return to_lots(sizes, count, lots_a_unit, rounding, lots);
+}
+
+EXPORT void write_books(const Mbp10& blank, const Index* ns, const bool* is_finished, const Index* prices, const Index* lots, Index depths,
+                        Index rows, Mbp10* books) {
+  for (Index at = 0; at < rows; ++at) {
+    books[at] = blank, books[at].flags = F_LAST * is_finished[at];
+    __builtin_memcpy(books[at].rest + TS_RECV_AT, ns + at, sizeof *ns);
+    write_book(prices + at, lots + at, depths, rows, books[at]);
+  }
+}
+
+// At one time, trades come first. Otherwise each would shorten a queue twice.
+EXPORT void merge_trades(const Mbp10* books, const Index* book_ns, Index book_count, const Mbp10& blank, const Index* ns, const Index* prices,
+                         const Index* lots, const signed char* sides, Index count, Mbp10* records) {
+  for (Index book = 0, at = 0; book < book_count || at < count; ++records) {
+    if (at == count || (book < book_count && book_ns[book] < ns[at])) {
+      *records = books[book++];
+      continue;
+    }
+    *records = blank, records->action = 'T', records->side = sides[at] > 0 ? 'B' : sides[at] < 0 ? 'A' : 'N';
+    records->price = prices[at], records->size = min<Index>(lots[at], MAX_LOTS);
+    __builtin_memcpy(records->rest + TS_RECV_AT, ns + at++, sizeof *ns);
+  }
 }
 
 EXPORT void block_stats(const Head* heads, const Change* changes, Index first, Index stop, BlockStats& stats) {

@@ -125,7 +125,8 @@ class TableLoader(FileLoader):
         symbols = {symbol for each in of_books.values() for symbol in each}
         if len(symbols) > 1 and (unnamed := [path for path in trades if "" in of_trades[path]]):
             raise FoxrlError(
-                f"{unnamed[0]} names no symbols, and the books have several. Give loader.columns.trade_symbol."
+                f"{unnamed[0]} names no symbols, and the books have several. "
+                "Give loader.columns.trade_symbol."
             )
         shares = shares_of(of_books)
         return {

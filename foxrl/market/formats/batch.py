@@ -61,8 +61,9 @@ class TableBatch:
 
     def labels(self, name: str) -> tuple[list[str], NDArray[Any]]:
         """The distinct texts of a column, and each row's index among them."""
-        encoded = pc.utf8_trim_whitespace(self.text(name).fill_null("")).dictionary_encode()
-        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        cells = self.text(name).fill_null("").dictionary_encode()
+        trimmed = pc.utf8_trim_whitespace(cells.dictionary).dictionary_encode()
+        return trimmed.dictionary.to_pylist(), trimmed.indices.to_numpy()[cells.indices.to_numpy()]
 
     def text(self, name: str) -> Any:
         try:

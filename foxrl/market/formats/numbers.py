@@ -23,7 +23,8 @@ def floats(batch: TableBatch, name: str) -> NDArray[np.float64]:
         text = batch.text(name)
         column = try_cast(text, pa.float64() if batch.spelling.decimal == "." else pa.int64())
         column = plain_text(batch, name) if column is None else column
-    values: NDArray[np.float64] = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    column = column if pa.types.is_float64(column.type) else column.cast(pa.float64(), safe=False)
+    values: NDArray[np.float64] = column.to_numpy(zero_copy_only=False)
     batch.refuse(np.isinf(values), name, "is infinite. Correct or empty it.")
     return values
 

@@ -17,7 +17,7 @@ from foxrl.market.formats.json_file import json_batches
 from foxrl.market.formats.streams import GET_AGAIN, BadFile, format_of, open_bytes
 from foxrl.market.formats.times import TIME_COLUMNS
 
-_PARQUET_ROWS = 1 << 14
+_PARQUET_ROWS = 24_000  # at a power of two, the columns would compete for lines of the CPU's cache
 _PANDAS_INDEX = ("", "index", "__index_level_0__", "unnamed:_0", "level_0")
 
 

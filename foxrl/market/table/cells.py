@@ -9,12 +9,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from foxrl.market.core.library import DECLARED, call
 from foxrl.market.formats.batch import Spelling, TableBatch
 from foxrl.market.formats.numbers import floats, trimmed
-from foxrl.market.records import DEPTH, NANO
+from foxrl.market.records import DEPTH
 
-MOST_PRICE, MOST_SIZE = 9e9, 1e18
-_WHOLE_IN_A_FLOAT = 1e5  # below this price, a float has digits to spare at 1e-9
+MOST_PRICE, MOST_SIZE = map(DECLARED.constant, ("MOST_PRICE", "MOST_SIZE"))
+# Each is of the price's cell, or of the size's.
+_FAULTS = {
+    "BAD_SIZE": (1, "is not a size. Correct it."),
+    "HIGH_PRICE": (0, f"is beyond the highest price, {MOST_PRICE:,}. Give prices as decimals."),
+    "NO_PRICE": (0, "is no price, but it has a size. Correct it."),
+    "NO_SIZE": (1, "is no size, but it has a price. Correct it."),
+    "FINE_PRICE": (0, "has more than nine decimals. Round the prices to the tick, or scale them up."),
+}
 
 AGGRESSORS = {
     **dict.fromkeys(("buy", "b", "buyer", "1", "+1", "1.0"), 1),
@@ -29,48 +37,33 @@ UPDATED_SIDES = {
 TRUTHS = {**dict.fromkeys(("true", "t", "1", "yes"), 1), **dict.fromkeys(("false", "f", "0", "no"), 0)}
 
 
-def coded(batch: TableBatch, name: str, codes: Mapping[str, int], wanted: str) -> NDArray[np.int8]:
+def coded(
+    batch: TableBatch, name: str, codes: Mapping[str, int], wanted: str, matters: Any = True
+) -> NDArray[np.int8]:
+    """Another word is 0 in the rows where it does not matter."""
     labels, index = batch.labels(name)
     found = [codes.get(label.lower()) for label in labels]
     if None in found:
-        batch.refuse(np.array([code is None for code in found])[index], name, f"is not {wanted}. Correct it.")
-    return np.array(found, np.int8)[index]
-
-
-def in_nano(prices: NDArray[np.float64]) -> NDArray[np.int64]:
-    """The decimals that these floats stand for, in units of 1e-9."""
-    nano = np.rint(prices * NANO).astype(np.int64)
-    if max(prices.max(initial=0), -prices.min(initial=0)) >= _WHOLE_IN_A_FLOAT:
-        digits = np.searchsorted(_WHOLE_IN_A_FLOAT * 10.0 ** np.arange(5), np.abs(prices), "right")
-        unit = (10 ** np.arange(6))[digits]
-        nano = np.rint(prices * (NANO // unit)).astype(np.int64) * unit
-    return nano
+        is_other = np.array([code is None for code in found])[index]
+        batch.refuse(is_other & matters, name, f"is not {wanted}. Correct it.")
+    return np.array([code or 0 for code in found], np.int8)[index]
 
 
 def priced_sizes(
-    batch: TableBatch, price_name: str, size_name: str, is_quote: bool = True
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Both are 0 where the cells are blank."""
-    prices, sizes = floats(batch, price_name), floats(batch, size_name)
-    if not (sizes.min() >= 0 and sizes.max() < MOST_SIZE and np.abs(prices).max() < MOST_PRICE):
-        no_price, no_size = np.isnan(prices), np.isnan(sizes)
-        batch.refuse((sizes < 0) | (sizes >= MOST_SIZE), size_name, "is not a size. Correct it.")
-        cause = f"is beyond the highest price, {MOST_PRICE:,.0f}. Give prices as decimals."
-        batch.refuse((np.abs(prices) >= MOST_PRICE) & (sizes != 0), price_name, cause)
-        batch.refuse(no_price & (sizes > 0), price_name, "is no price, but it has a size. Correct it.")
-        cause = "is no size, but it has a price. Correct it."
-        batch.refuse(no_size & ~no_price & (prices != 0), size_name, cause)
-        prices, sizes = np.where(np.abs(prices) < MOST_PRICE, prices, 0), np.where(no_size, 0, sizes)
-    if is_quote and len(prices):
-        some = prices[:: len(prices) // 256 + 1]
-        if _is_too_fine(some).any():
-            cause = "has more than nine decimals. Round the prices to the tick, or scale them up."
-            batch.refuse(_is_too_fine(prices), price_name, cause)
+    batch: TableBatch, names: Sequence[str], is_quote: Any, into: tuple[Any, Any] | None = None
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Of a price's column and a size's. Prices are in 1e-9, and both are 0 where the cells are blank.
+
+    Only a quote must keep to that unit, since a trade may be at an average price.
+    """
+    prices, sizes = into or (np.empty(len(batch), np.int64), np.empty(len(batch)))
+    found = np.empty(2, np.int64)
+    given = *(floats(batch, name) for name in names), np.full(len(batch), is_quote)
+    call("read_prices", *given, len(batch), prices, sizes, found)
+    if found[1]:
+        place, cause = _FAULTS[DECLARED.enum("CellFault")[found[1]]]
+        batch.refuse(np.arange(len(batch)) == found[0], names[place], cause)
     return prices, sizes
-
-
-def _is_too_fine(prices: NDArray[np.float64]) -> NDArray[np.bool_]:
-    return np.asarray(np.abs(prices * NANO - np.rint(prices * NANO)) > 0.05 + 1e-5 * np.abs(prices))
 
 
 def holds_lists(column: Any) -> bool:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foxrl.market.formats.batch import TableBatch, flags, matches, try_cast
-from foxrl.market.formats.numbers import floats, trimmed
+from foxrl.market.formats.numbers import floats, is_numeric, trimmed
 from foxrl.market.formats.times import EARLIEST_NS, LATEST_NS, UNITS_NS, times
 from foxrl.market.records import DAY_NS, HOUR_NS, NANO, day_number
 from foxrl.market.table.layout import Found, Layout
@@ -45,9 +45,8 @@ def _with_date(batch: TableBatch, name: str, layout: Layout) -> tuple[NDArray[np
         batch.refuse(np.full(1, "%y" not in layout.time_format.lower()), name, _NEEDS_DATE)
         return _by_format(batch, name, layout.time_format), "%z" not in layout.time_format
     column = batch.columns[name]
-    if not pa.types.is_timestamp(column.type):
-        first = batch.only(np.arange(len(batch)) == 0)
-        batch.refuse(matches(trimmed(first, name), _TIME_OF_DAY), name, _NEEDS_DATE)
+    if not (pa.types.is_timestamp(column.type) or is_numeric(column.type)):
+        batch.refuse(matches(batch.text(name)[:1], _TIME_OF_DAY), name, _NEEDS_DATE)
     if (counts := _fractional_counts(column)) is not None:
         unit_ns = NANO if counts[0] < LATEST_NS / NANO else UNITS_NS["ms"]
         counts = counts.clip(0, LATEST_NS / unit_ns)

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foxrl.market.core.library import call
 from foxrl.market.events import MAX_LOTS
 
 _MOST_DECIMALS = 12
-# What arithmetic in floats leaves in a size: a share of a lot, and a share of the size.
-_SLACK, _NOISE = 1e-7, 2e-15
-_MOST_LOTS = 2.0**62
+UP, DOWN = 1, -1  # a part of a lot still stands ahead of us, but it fills nothing
 
 
 def common_step(one: Fraction, other: Fraction) -> Fraction:
@@ -26,38 +25,29 @@ class Lots:
         self._is_given, self.step = given is not None, Fraction(str(given or 0))
         self.is_rounding = False
 
-    def see(self, sizes: NDArray[np.float64]) -> None:
-        for part in sizes.reshape(-1, sizes.shape[-1]) if sizes.size else ():  # each fits the CPU's cache
-            if not self.step or not _are_whole(part / float(self.step)):
-                self._refine(part[part >= 0.5 * 10.0**-_MOST_DECIMALS])
-
-    def _refine(self, sizes: NDArray[np.float64]) -> None:
+    def of(self, sizes: NDArray[np.float64], rounding: int) -> NDArray[np.int64]:
+        """The step may become finer. A given one stays, and then `rounding` is UP or DOWN."""
+        lots, are_whole = _counted(sizes, 1 / self.step if self.step else 1, rounding)
         if self._is_given:
-            self.is_rounding = True
-        elif len(sizes):
+            self.is_rounding |= not are_whole
+        elif not (are_whole and self.step):
             scales = (10**decimals for decimals in range(_MOST_DECIMALS))
-            scale = next((each for each in scales if _are_whole(sizes * each)), 10**_MOST_DECIMALS)
-            units = np.rint(sizes * scale).clip(max=_MOST_LOTS).astype(np.int64)
-            self.step = common_step(self.step, Fraction(int(np.gcd.reduce(units)), scale))
+            scale = next((each for each in scales if _counted(sizes, each, 0)[1]), 10**_MOST_DECIMALS)
+            units = _counted(sizes, scale, 0)[0]
+            self.step = common_step(self.step, Fraction(int(np.gcd.reduce(units, axis=None)), scale))
+            lots = self.about(sizes, 0)
+        return lots
 
-    def of_quotes(self, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
-        """A part of a lot still stands ahead of us."""
-        lots = sizes / float(self.step or 1)
-        return np.ceil(lots - _margin(lots)) if self.is_rounding else np.rint(lots, out=lots)
-
-    def of_trades(self, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
-        """A part of a lot fills nothing."""
-        lots = sizes / float(self.step or 1)
-        return np.floor(lots + _margin(lots)) if self.is_rounding else np.rint(lots, out=lots)
+    def about(self, sizes: NDArray[np.float64], rounding: int = 0) -> NDArray[np.int64]:
+        """Of sizes that say nothing of the step."""
+        return _counted(sizes, 1 / self.step if self.step else 1, rounding)[0]
 
 
-def _margin(lots: Any) -> Any:
-    return _SLACK * np.minimum(lots, 1) + _NOISE * lots
-
-
-def _are_whole(lots: NDArray[np.float64]) -> bool:
-    errors = np.abs(lots - np.rint(lots))
-    return bool(not errors.any() or (errors <= _margin(lots)).all())
+def _counted(
+    sizes: NDArray[Any], lots_a_unit: Fraction | int, rounding: int
+) -> tuple[NDArray[np.int64], bool]:
+    lots, sizes = np.empty(sizes.shape, np.int64), np.ascontiguousarray(sizes, np.float64)
+    return lots, bool(call("count_lots", sizes, sizes.size, float(lots_a_unit), rounding, lots))
 
 
 def too_many_lots(step: Fraction) -> str:

@@ -149,17 +149,17 @@ class ParsedTable:
 
     def _trades(self, batch: TableBatch) -> Rows:
         names = self._found.named["trade_price"], self._found.named["trade_size"]
-        prices, sizes = cells.priced_sizes(batch, *names, is_quote=False)
+        prices, sizes = cells.priced_sizes(batch, names, is_quote=False)
         is_trade = (prices != 0) | (sizes > 0)
-        trades = {"is_trade": is_trade, "trade_price": cells.in_nano(prices), "trade_size": sizes}
+        trades = {"is_trade": is_trade, "trade_price": prices, "trade_size": sizes}
         return trades | {"trade_side": self._aggressors(batch, is_trade)}
 
     def _aggressors(self, batch: TableBatch, is_trade: NDArray[np.bool_]) -> NDArray[np.int8]:
-        named, sides, trades = self._found.named, np.zeros(len(batch), np.int8), batch.only(is_trade)
+        named, sides = self._found.named, np.zeros(len(batch), np.int8)
         if name := named.get("buyer_is_maker"):
-            sides[is_trade] = 1 - 2 * cells.coded(trades, name, cells.TRUTHS, "true or false")
+            sides = 1 - 2 * cells.coded(batch, name, cells.TRUTHS, "true or false", is_trade)
         elif name := named.get("trade_side"):
-            sides[is_trade] = cells.coded(trades, name, cells.AGGRESSORS, "the aggressor: buy, sell or blank")
+            sides = cells.coded(batch, name, cells.AGGRESSORS, "the aggressor: buy, sell or blank", is_trade)
         return sides
 
     def _snapshots(self, batch: TableBatch) -> Rows:
@@ -174,29 +174,26 @@ class ParsedTable:
         prices, sizes = (np.empty((len(levels), 2, len(batch)), kind) for kind in (np.int64, np.float64))
         for side, direction in enumerate((1, -1)):
             for depth, level in enumerate(levels):
-                name, size_name = level[2 * side :][:2]
-                price, size = cells.priced_sizes(batch, name, size_name)
-                # Vendors mark an empty level by a price of 0, whatever its size.
-                prices[depth, side], sizes[depth, side] = cells.in_nano(price), size
-                sizes[depth, side, price == 0] = 0
+                names = level[2 * side :][:2]
+                cells.priced_sizes(batch, names, True, (prices[depth, side], sizes[depth, side]))
                 if depth:
                     above, here = prices[depth - 1 : depth + 1, side]
                     is_behind = (here < above if direction > 0 else here > above) & (
                         sizes[depth - 1, side] > 0
                     )
                     cause = "is not behind the level above. Put the best level first, and save every digit."
-                    batch.refuse(~is_behind & (sizes[depth, side] > 0), name, cause)
+                    batch.refuse(~is_behind & (sizes[depth, side] > 0), names[0], cause)
         return rows | {"price": prices, "size": sizes}
 
     def _updates(self, batch: TableBatch, trades: Rows) -> Rows:
         named = self._found.named
         sides = cells.coded(batch, named["side"], cells.UPDATED_SIDES, "bid, ask or trade")
-        prices, sizes = cells.priced_sizes(batch, named["price"], named["size"])
-        is_trade, nano = sides == 0, cells.in_nano(prices)
+        is_trade, names = sides == 0, (named["price"], named["size"])
+        nano, sizes = cells.priced_sizes(batch, names, ~is_trade)
         is_snapshot = np.zeros(len(batch), bool)
         if name := named.get("is_snapshot"):
-            is_snapshot[~is_trade] = cells.coded(batch.only(~is_trade), name, cells.TRUTHS, "true or false")
-        rows = {"side": sides, "price": nano, "size": sizes * ((nano != 0) & ~is_trade)}
+            is_snapshot = cells.coded(batch, name, cells.TRUTHS, "true or false", ~is_trade) > 0
+        rows = {"side": sides, "price": nano, "size": sizes * ~is_trade}
         if not (trades or self.layout.has_trade_table):
             trades = {"is_trade": is_trade, "trade_price": nano, "trade_size": sizes * is_trade}
             trades["trade_side"] = self._aggressors(batch, is_trade)

@@ -14,11 +14,11 @@ from foxrl.market.formats.facts import Facts, LotSize, Name, ReadAgain
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.records import DAY_NS, END_OF_TIME_NS, NANO, Records, blank_records, utc
 from foxrl.market.table.layout import VOLUMES, Layout
-from foxrl.market.table.lots import Lots, too_many_lots
+from foxrl.market.table.lots import DOWN, UP, Lots, too_many_lots
 from foxrl.market.table.parsing import ParsedTable, Rows, chosen, joined
 from foxrl.market.table.shapes import Books, LevelUpdates, QuoteUpdates, Snapshots
 from foxrl.market.table.trade_tables import ALWAYS, Spans, TradeQueue, TradeTables
-from foxrl.market.table.trades import NO_TRADES, QuoteRule, Trades, merged
+from foxrl.market.table.trades import QuoteRule, Trades, merged
 from foxrl.market.table.volume import SnapshotVolume
 
 _MOST_ROWS_A_TIME = 250_000
@@ -149,33 +149,33 @@ class _Stream:
         if rows and "is_trade" in rows:
             own = {name: rows[name] for name in ("ns", "trade_price", "trade_size", "trade_side")}
             sources.append(chosen(own, rows["is_trade"]))
+        # First, since they may make the step finer.
         for each in filter(None, (rows, *sources)):
-            for name in each.keys() & {"size", "trade_size", "volume", "total_volume"}:
-                self._lots.see(np.nan_to_num(each[name]) if name in VOLUMES else each[name])
+            for name in each.keys() & {"trade_size", "volume", "total_volume"}:
+                self._lots.of(np.nan_to_num(each[name]), DOWN)
+        lots = self._lots.of(rows["size"] if rows else np.empty(0), UP)
         self._used_step = self._used_step or self._lots.step
         if self.is_stale:
             return
-        books, implied = blank_records(0), NO_TRADES
+        books, parts = blank_records(0), list(map(self._trades_in, sources))
         if rows:
-            lots = self._lots.of_quotes(rows["size"])
             books = self._books.of(rows, lots)
             if not rows.keys().isdisjoint(VOLUMES):
-                implied = self._volume.trades(rows, lots)
-        trades = self._rule.sided(Trades.joined(list(map(self._trades_in, sources))), books)
-        records = merged(books, implied if len(implied.ns) else trades)
+                parts = [self._volume.trades(rows, lots)]
+        trades = Trades.joined(parts)
+        records = merged(books, self._rule.sided(trades, books) if sources else trades)
         if len(records):
             records["instrument_id"] = self._id
             self._first_ns = min(self._first_ns, int(records["ts_recv"][0]))
             self._last_ns = int(records["ts_recv"][-1])
-            most = records["size"].max(), books["levels"]["size"][:, : self._books.depth].max(initial=0)
-            self._most_lots = max(self._most_lots, *map(int, most))
+            self._most_lots = max(self._books.most_lots, int(trades.lots.max(initial=self._most_lots)))
             yield records
 
     def _trades_in(self, rows: Rows) -> Trades:
         self._told_sides += np.bincount(rows["trade_side"] + 1, minlength=3)
         times_ns = rows["ns"] - rows["ns"] % self._clock_step_ns
         return Trades(
-            times_ns, rows["trade_price"], self._lots.of_trades(rows["trade_size"]), rows["trade_side"]
+            times_ns, rows["trade_price"], self._lots.about(rows["trade_size"], DOWN), rows["trade_side"]
         )
 
     def describe(self, facts: Facts) -> None:

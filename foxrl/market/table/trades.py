@@ -6,11 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.market.events import MAX_LOTS
+from foxrl.market.core.library import call
 from foxrl.market.records import ASK, BID, F_LAST, MBP10, Records, blank_records
-
-_WHOLE_RECORD = np.dtype((np.void, MBP10.itemsize))  # NumPy copies structs field by field
-_LETTERS = np.array([b"N", b"B", b"A"])  # by the aggressor's sign
 
 
 class Trades(NamedTuple):
@@ -18,7 +15,7 @@ class Trades(NamedTuple):
 
     ns: NDArray[np.int64]
     prices: NDArray[np.int64]
-    lots: NDArray[np.float64]
+    lots: NDArray[np.int64]
     sides: NDArray[Any]  # the aggressor's: 1, -1, or 0 if it is not known
 
     @classmethod
@@ -28,21 +25,22 @@ class Trades(NamedTuple):
         return cls._make(column[order] for column in whole)
 
 
-NO_TRADES = Trades(*np.empty((2, 0), np.int64), np.empty(0), np.empty(0, np.int8))
+NO_TRADES = Trades(*np.empty((3, 0), np.int64), np.empty(0, np.int8))
 
 
 class QuoteRule:
     """Gives a trade the side of the quote that it met: that of the last book before its time."""
 
     def __init__(self) -> None:
-        self._last = blank_records(1)["levels"][:, 0]
+        self._last = {name: np.zeros((1, 2), np.int64) for name in ("price", "size")}
 
     def sided(self, trades: Trades, books: Records) -> Trades:
         finished = np.flatnonzero(books["flags"] & F_LAST)
         if not trades.sides.all():
             before = np.searchsorted(books["ts_recv"][finished].astype(np.int64), trades.ns) - 1
-            tops = self._last.repeat(len(before))
-            tops[before >= 0] = books["levels"][:, 0][finished[before[before >= 0]]]
+            tops = {name: each.repeat(len(before), 0) for name, each in self._last.items()}
+            for name, each in tops.items():
+                each[before >= 0] = books["levels"][name][finished[before[before >= 0]], 0]
             is_quoted = tops["size"] > 0
             buys = is_quoted[:, ASK] & (trades.prices >= tops["price"][:, ASK])
             sells = is_quoted[:, BID] & (trades.prices <= tops["price"][:, BID])
@@ -50,23 +48,14 @@ class QuoteRule:
             guessed = (buys.astype(np.int8) - sells) * is_sound * (trades.prices != 0)
             trades = trades._replace(sides=np.where(trades.sides, trades.sides, guessed))
         if len(finished):
-            self._last = books["levels"][:, 0][finished[-1:]]
+            self._last = {name: books["levels"][name][finished[-1:], 0] for name in self._last}
         return trades
 
 
 def merged(books: Records, trades: Trades) -> Records:
-    """At one time, trades come first. Otherwise each would shorten a queue twice."""
     if not len(trades.ns):
         return books
-    places = np.searchsorted(books["ts_recv"].astype(np.int64), trades.ns) + np.arange(len(trades.ns))
-    records, is_book = (
-        np.empty(len(books) + len(places), _WHOLE_RECORD),
-        np.ones(len(books) + len(places), bool),
-    )
-    is_book[places] = False
-    records[is_book], records[places] = books.view(_WHOLE_RECORD), blank_records(1).view(_WHOLE_RECORD)
-    whole = records.view(MBP10)
-    whole["action"][places], whole["side"][places] = b"T", _LETTERS[trades.sides]
-    whole["ts_recv"][places], whole["price"][places] = trades.ns, trades.prices
-    whole["size"][places] = trades.lots.clip(max=MAX_LOTS)
-    return whole
+    records = np.empty(len(books) + len(trades.ns), MBP10)
+    given = books, books["ts_recv"].astype(np.int64), len(books), blank_records(1)
+    call("merge_trades", *given, *trades[:3], trades.sides.astype(np.int8), len(trades.ns), records)
+    return records

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.records import ASK, BID, NANO
-from foxrl.market.table.lots import Lots
+from foxrl.market.table.lots import DOWN, Lots
 from foxrl.market.table.parsing import Rows, chosen, joined
 from foxrl.market.table.trades import Trades
 
@@ -25,7 +25,7 @@ class SnapshotVolume:
         self._totals: dict[str, float] = {}
         self._tick = 0
 
-    def trades(self, rows: Rows, lots: NDArray[np.float64]) -> Trades:
+    def trades(self, rows: Rows, lots: NDArray[np.int64]) -> Trades:
         """Those before each of these snapshots, whose sizes are `lots`."""
         now = {"ns": rows["ns"], "price": rows["price"], "lots": lots}
         both = joined([self._last or chosen(now, slice(1)), now])
@@ -41,7 +41,7 @@ class SnapshotVolume:
         if volume is None:
             volume = turnover * NANO / self._multiplier / np.where(price > 0, price, np.inf)
             turnover = None
-        traded = self._lots.of_trades(volume)
+        traded = self._lots.about(volume, DOWN * self._lots.is_rounding)
         placed, found = np.zeros(len(traded)), []
         is_open = is_near & (traded > 0)
         if turnover is not None:
@@ -62,7 +62,7 @@ class SnapshotVolume:
         )
         kept = np.flatnonzero(amounts > 0)
         kept = kept[np.argsort(at[kept], kind="stable")]
-        return Trades(rows["ns"][at[kept]], prices[kept], amounts[kept], sides[kept])
+        return Trades(rows["ns"][at[kept]], prices[kept], amounts[kept].astype(np.int64), sides[kept])
 
     def _amounts(self, rows: Rows, key: str) -> Any:
         """Since the row before. A running total's first value, and one that falls, only set the base."""
@@ -104,7 +104,7 @@ def _within_losses(before: Rows, after: Rows, at: NDArray[Any], traded: NDArray[
             totals[side, rows] += lost
     found = []
     for side, aggressor in ((BID, -1), (ASK, 1)):
-        left = np.floor(traded * totals[side] / totals.sum(0).clip(1))
+        left = (traded - totals[1 - side]).clip(0)
         for rows, prices, lost in losses[side]:
             taken = np.minimum(lost, left[rows])
             left[rows] -= taken
