@@ -12,7 +12,7 @@ import logging
 import tempfile
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
@@ -32,6 +32,7 @@ import foxrl
 from foxrl.config.run import RunConfig
 from foxrl.learn.checkpoint import find_checkpoint, policies_in
 from foxrl.learn.plan import Plan
+from foxrl.market.records import F_LAST
 from foxrl.nautilus import PolicyConfig, PolicyStrategy, load_mbp10
 from foxrl.problems.base import open_problem
 from foxrl.sim.journal import Kind
@@ -99,36 +100,25 @@ class Episode:
         self.lots: list[Lot] = []
         self.data_seen: list[int] = []  # by the strategy, at each lot
         self.is_closed = False
+        self.position = 0  # at its last decision
 
 
 class Recording(PolicyStrategy):
-    """Works one parent after another, buying and selling by turns.
+    """Works one parent after another, buying and selling by turns."""
 
-    If the venue gets deltas, `depths` are the books that they make.
-    """
-
-    def __init__(self, config: PolicyConfig, depths: Iterator[Any] | None = None) -> None:
+    def __init__(self, config: PolicyConfig) -> None:
         super().__init__(config)
         self.episodes: list[Episode] = []
-        self._depths, self._data_seen = depths, 0
-
-    def on_start(self) -> None:
-        super().on_start()
-        if self._depths:
-            self.subscribe_order_book_deltas(ES.id)
-
-    def on_order_book_deltas(self, deltas: Any) -> None:
-        if self._depths:
-            self.on_order_book_depth(next(self._depths))
+        self._data_seen = 0
 
     def signals(self) -> dict[str, Any]:
         self._data_seen += 1
         self._start_the_next()
         return {}
 
-    def _on_timer(self, event: Any) -> None:
+    def _on_timer(self, now_ns: int) -> None:
         self._start_the_next()
-        super()._on_timer(event)
+        super()._on_timer(now_ns)
 
     def _start_the_next(self) -> None:
         if not (self.policy.is_active or self.policy.open_orders):
@@ -138,9 +128,12 @@ class Recording(PolicyStrategy):
         return 1 - 2 * (len(self.episodes) % 2)
 
     def on_decision(self, decision: Any) -> None:
+        if decision.action is None and decision.order != "close":  # it only carries requests
+            return
         if not self.episodes or self.episodes[-1].is_closed:
             self.episodes.append(Episode(decision.time_ns, self._side()))
-        self.episodes[-1].is_closed = getattr(decision, "orders", [decision])[0].order == "close"
+        self.episodes[-1].is_closed = decision.order == "close"
+        self.episodes[-1].position = decision.position
         self.episodes[-1].actions += [decision.action] * (decision.action is not None)
 
     def on_order_filled(self, event: Any) -> None:
@@ -149,7 +142,6 @@ class Recording(PolicyStrategy):
         time_ns = event.ts_event - bool(interval_ns and event.ts_event % interval_ns == 1)
         episode.lots += [Lot(time_ns, is_taker, 1 if event.is_buy else -1, _ticks(event.last_px))] * lots
         episode.data_seen += [self._data_seen] * lots
-        super().on_order_filled(event)
 
 
 class Comparison(NamedTuple):
@@ -164,7 +156,7 @@ def _ticks(price: Any) -> int:
     return round(float(price) / float(ES.price_increment))
 
 
-def as_deltas(data: list[Any]) -> Iterator[Any]:
+def as_deltas(data: Iterable[Any]) -> Iterator[Any]:
     """Each book becomes its changes from the one before."""
     before: dict[Any, Any] = {}
     for item in data:
@@ -184,8 +176,8 @@ def as_deltas(data: list[Any]) -> Iterator[Any]:
         yield OrderBookDeltas(
             ES.id,
             [
-                OrderBookDelta(ES.id, how, BookOrder(*key, size, 0), 0, 0, *times)
-                for how, key, size in changes
+                OrderBookDelta(ES.id, how, BookOrder(*key, size, 0), F_LAST * (at == len(changes)), 0, *times)
+                for at, (how, key, size) in enumerate(changes, 1)
             ],
         )
 
@@ -236,26 +228,30 @@ def trained(path: Path, folder: Path, case: str) -> foxrl.Run:
     return foxrl.train([*TERMS, *LIVELY, f"loader.path={path}", *CASES[case]], folder, quiet=True)
 
 
+def episodes_in_nautilus(folder: Path, data: list[Any], deltas: bool, **venue: Any) -> list[Episode]:
+    strategy = Recording(PolicyConfig(run=str(folder), instrument_id=ES.id))
+    engine_with(list(as_deltas(data)) if deltas else data, strategy, **venue).run()
+    return strategy.episodes
+
+
 def compare(
     run: foxrl.Run, data: list[Any], deltas: bool = False, uncapped: bool = False, **venue: Any
 ) -> Comparison:
-    depths = (item for item in data if not isinstance(item, TradeTick)) if deltas else None
-    strategy = Recording(PolicyConfig(run=str(run.folder), instrument_id=ES.id), depths)
-    engine_with(list(as_deltas(data)) if deltas else data, strategy, **venue).run()
-
+    recorded = episodes_in_nautilus(run.folder, data, deltas, **venue)
     stored = find_checkpoint(run.folder)
     plan = Plan(RunConfig.of(stored["config"], engine="cpu"))
     problem, policy = open_problem(plan, stored), policies_in(stored, plan)[0]
     sim_config, market, horizon = problem.sim_config, problem.sim_config.market, problem.sim_config.horizon
-    episodes, starts, row = [], [], 0
-    for episode in strategy.episodes:
+    episodes, starts, row, opening_lots = [], [], 0, sim_config.mandate.opening_lots
+    for episode in recorded:
         if market.row_ns[min(row, len(market) - 1)] != episode.time_ns:  # rows can share a time
             row = int(np.searchsorted(market.row_ns, episode.time_ns))
-        if episode.is_closed and len(episode.actions) == horizon and row + horizon < len(market):
+        is_whole = len(episode.actions) == horizon or 0 < opening_lots == abs(episode.position)
+        if episode.is_closed and is_whole and row + horizon < len(market):
             episodes.append(episode)
             starts.append(row)
         row += len(episode.actions) + 1
-    parents, opening_lots = np.zeros(len(starts), PARENT), sim_config.mandate.opening_lots
+    parents = np.zeros(len(starts), PARENT)
     parents["side"] = [episode.side for episode in episodes]
     (window,) = sim_config.data_loader.windows(np.array(starts), parents)
     engine = problem.engine(policy.network)
@@ -268,7 +264,8 @@ def compare(
     fills = fills[np.isin(fills["kind"], [Kind.ACTIVE_FILL, Kind.PASSIVE_FILL, Kind.CLOSING_FILL])]
 
     is_decided = np.arange(horizon) < played.lengths[:, None]
-    differs = (seen.actions.numpy() != [episode.actions for episode in episodes]) & is_decided
+    actions = [episode.actions + [-1] * (horizon - len(episode.actions)) for episode in episodes]
+    differs = (seen.actions.numpy() != actions) & is_decided
     causes: Counter[str] = Counter()
     for number, (episode, start) in enumerate(zip(episodes, starts, strict=True)):
         own = fills[fills["episode"] == number][["ns", "kind", "side", "price", "lots"]].tolist()
