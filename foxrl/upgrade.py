@@ -155,7 +155,7 @@ def _upgraded_orders(tracker: Mapping[str, Any], episode: int, memory: Mapping[s
     closing = tracker["_closing"] and _dict(["price"], tracker["_closing"][1][1:])
     return {
         "account": _object(account),
-        "_own_orders": _object(
+        "own_orders": _object(
             {"_last_id": min(dict(tracker["open"][1]), default=account["last_id"] + 1) - 1}
         ),
         "_router": _object({"_held": tracker["_held"], "closing": closing}),

@@ -49,15 +49,23 @@ class LivePolicy:
             )
         except ValueError as error:
             raise FoxrlError(f"stale_after={stale_after!r} is not possible. {error}.") from None
-        if paper and feed_shows_ours:
-            raise FoxrlError("No feed shows orders on paper. Leave out feed_shows_ours, or set paper=False.")
         self.instrument_id, self.publisher_id = instrument_id, publisher_id
         self.tick_size, self._sha256 = trained.feed.tick_nano / NANO, trained.sha256
         self.has_parent = bool(trained.sim_config.mandate.opening_lots)
-        real = partial(RealDecider, feed_shows_ours=feed_shows_ours is None or bool(feed_shows_ours))
-        self._afresh = partial(Decider if paper else real, trained, seed, stale_ns)
+        self._afresh = partial(Decider if paper else RealDecider, trained, seed, stale_ns)
         self._decider: Decider = self._afresh()
+        self.feed_shows_ours = not paper if feed_shows_ours is None else feed_shows_ours
         self.interval_ns = self._decider.stream.interval_ns  # between rows; 0 if they are counted in events
+
+    @property
+    def feed_shows_ours(self) -> bool:
+        return self._decider.stream.screen is not None
+
+    @feed_shows_ours.setter
+    def feed_shows_ours(self, shows: bool) -> None:
+        if shows and not isinstance(self._decider, RealDecider):
+            raise FoxrlError("No feed shows orders on paper. Leave out feed_shows_ours, or set paper=False.")
+        self._decider.stream.screen = self._real.own_orders.screen if shows else None
 
     @property
     def position(self) -> int:
@@ -226,7 +234,8 @@ class LivePolicy:
             self.instrument_id, self.publisher_id = _BOOK.validate_python(state["book"])
         except (ValueError, TypeError, LookupError, AttributeError, zstandard.ZstdError) as error:
             raise FoxrlError(f"This state cannot be restored: {error}.") from error
-        self._decider = decider
+        shows_ours, self._decider = self.feed_shows_ours, decider
+        self.feed_shows_ours = shows_ours
 
     @property
     def _real(self) -> RealDecider:

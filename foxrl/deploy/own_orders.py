@@ -67,7 +67,9 @@ class Trace:
             order.state is OrderState.WORKING or order.cancels > 1
         )  # a cancel that failed may again
         if not self.was_seen:
-            is_remainder = order.is_taker and change == size <= order.lots - self.printed
+            # What is left after it has met the far side is a new level, and may have been filled since.
+            may_rest = min(self.printed, order.filled) < order.lots
+            is_remainder = may_rest and order.lots - order.filled <= change == size <= order.lots
             is_exact = change > 0 and (change in self.sizes(order) or is_remainder)
             if size and (is_exact or (left and (change > 0 or is_overdue or (change and size == left)))):
                 self.shown, self.was_seen, self.ahead = max(left, change * is_exact), True, size

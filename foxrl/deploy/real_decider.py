@@ -21,18 +21,17 @@ from foxrl.market.tape import Moment
 class RealDecider(Decider):
     SAVED = (
         *Decider.SAVED,
-        *(("account", Account), ("_router", Router), ("_own_orders", OwnOrders)),
+        *(("account", Account), ("_router", Router), ("own_orders", OwnOrders)),
         *(("_shuts_ns", int), ("_own_lots_before", int), ("_is_standing_back", bool)),
     )
 
-    def __init__(self, trained: Trained, seed: int, stale_after_ns: int, feed_shows_ours: bool) -> None:
+    def __init__(self, trained: Trained, seed: int, stale_after_ns: int) -> None:
         super().__init__(trained, seed, stale_after_ns)
         self._has_sessions = trained.has_sessions()
         self.account = Account(self._has_parent, self.ledger, self.warnings)
         self.account.bounds = (0, 0) if self._has_parent else self.episode.bounds
         self._router = Router(self._sim_config, self.account, self.stream, self._allowed)
-        self._own_orders = OwnOrders(self.account, self.stream, trained.feed.tick_nano)
-        self.stream.screen = self._own_orders.screen if feed_shows_ours else None
+        self.own_orders = OwnOrders(self.account, self.stream, trained.feed.tick_nano)
         self._is_capped = self._sim_config.mandate.max_participation < 1
         self._shuts_ns = 0  # the end of the session in which the last episode began
         self._own_lots_before = 0  # that were on the tape when it began
@@ -165,7 +164,7 @@ class RealDecider(Decider):
     def _open(self, moment: Moment, due: LiveParent, session_close_ns: int) -> None:
         super()._open(moment, due, session_close_ns)
         self.account.episode, self._shuts_ns = self.episode.number, self._changes_ns
-        self._own_lots_before = self._own_orders.fewest_lots_on_tape() if self._is_capped else 0
+        self._own_lots_before = self.own_orders.fewest_lots_on_tape() if self._is_capped else 0
 
     def _may_trade(self) -> bool:
         is_in_session = self._is_open and self.stream.now_ns < self._shuts_ns
@@ -185,7 +184,7 @@ class RealDecider(Decider):
         low, high = self.account.bounds
         if not self._is_capped:
             return low, high
-        own_lots = self._own_orders.most_lots_on_tape() - self._own_lots_before if self.stream.screen else 0
+        own_lots = self.own_orders.most_lots_on_tape() - self._own_lots_before if self.stream.screen else 0
         most = self.episode.lots_allowed_in_all(own_lots)
         return max(low, -most), min(high, most)
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nautilus_trader.common.component import LiveClock
 from nautilus_trader.config import StrategyConfig
@@ -22,9 +22,6 @@ from foxrl.nautilus.records import book_record, is_trading, status_record, trade
 from foxrl.nautilus.recovery import Recovery
 from foxrl.nautilus.timers import BacktestTimer, LoopTimer
 from foxrl.nautilus.venues import check_instrument, is_sandbox, usual_book_feed
-
-if TYPE_CHECKING:
-    from foxrl.deploy.live import LivePolicy
 
 log = logging.getLogger(__name__)
 
@@ -58,8 +55,9 @@ class PolicyStrategy(Strategy):
         super().__init__(config)
         if config.book_feed not in (None, "L2", "L3", "depth"):
             raise FoxrlError(f'book_feed={config.book_feed!r} is not possible. It is "L2", "L3" or "depth".')
-        self.lock, self.feed_shows_ours = threading.RLock(), bool(config.feed_shows_ours)
-        self.policy = self._loaded()
+        self.lock = threading.RLock()
+        names = "seed", "stale_after", "feed_shows_ours", "calendar", "hours", "timezone"
+        self.policy = load_policy(config.run, paper=False, **{name: getattr(config, name) for name in names})
         if config.side:
             self.policy.start(config.side, config.lots, config.deadline, config.limit_price)
         self._first_state = self.policy.save()
@@ -100,7 +98,9 @@ class PolicyStrategy(Strategy):
             instrument_id = self.config.instrument_id
             check_instrument(self.cache.instrument(instrument_id), instrument_id, self.policy.tick_size)
             if self.config.feed_shows_ours is None:
-                self._set_feed_shows_ours(self._is_live and not is_sandbox(self.msgbus, instrument_id.venue))
+                self.policy.feed_shows_ours = self._is_live and not is_sandbox(
+                    self.msgbus, instrument_id.venue
+                )
             self._timer = self._timer or self._new_timer()
             self._subscribe()
             self._wake()
@@ -153,19 +153,6 @@ class PolicyStrategy(Strategy):
     @property
     def _is_live(self) -> bool:
         return isinstance(self.clock, LiveClock)
-
-    def _loaded(self) -> "LivePolicy":
-        names = "seed", "stale_after", "calendar", "hours", "timezone"
-        terms = {name: getattr(self.config, name) for name in names}
-        return load_policy(self.config.run, paper=False, feed_shows_ours=self.feed_shows_ours, **terms)
-
-    def _set_feed_shows_ours(self, shows: bool) -> None:
-        """A policy takes that only when it is loaded. The user may already hold the object."""
-        if shows != self.feed_shows_ours:
-            self.feed_shows_ours = shows
-            policy = self._loaded()
-            policy.restore(self.policy.save())
-            vars(self.policy).update(vars(policy))
 
     def _remember(self, memory: Memory) -> None:
         self._gateway = Gateway(self, self.policy, self._guarded, memory)

@@ -128,7 +128,7 @@ def test_a_parent_finishes_in_a_second_node(runs):
         assert done + net_lots(node.cache) == 40
 
     asyncio.run(lives())
-    assert not (first.errors or second.errors or first.feed_shows_ours)
+    assert not (first.errors or second.errors or first.policy.feed_shows_ours)
     assert first.threads == second.threads == {threading.current_thread()}
     assert first.feed.asked == [(BookType.L3_MBO, 0), "status", "trades"]
 
@@ -195,7 +195,7 @@ def test_any_other_venue_s_feed_shows_our_orders(runs, told, shows):
             pass
 
     asyncio.run(life())
-    assert strategy.policy is policy and bool(policy._decider.stream.screen) == shows
+    assert strategy.policy is policy and policy.feed_shows_ours == shows
 
 
 def test_each_venue_is_asked_for_the_deltas_that_it_has():
