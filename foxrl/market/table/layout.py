@@ -86,6 +86,8 @@ class Layout:
     time_format: str | None = None
     symbol: str | None = None  # of every row, whatever the columns say
     has_trade_table: bool = False
+    is_plain: bool = False  # whether a vendor's program wrote it, with times as counts
+    has_trade_columns: bool = False  # as that table would, among those of the snapshots
 
     def find(self, path: Path, names: list[str]) -> Found:
         search = _Search(self, path, names)
@@ -101,7 +103,11 @@ class Layout:
                 levels = [] if search.missing else list(search.levels())
             else:
                 search.take("side", "price", "size", "is_snapshot")
-            if not self.has_trade_table:
+            if self.has_trade_columns:
+                for key in ("price", "size", "side"):
+                    search.take_for_trades(key)
+                search.take("buyer_is_maker")
+            elif not self.has_trade_table:
                 search.take("trade_price", "trade_size", "trade_side", "buyer_is_maker")
         if search.missing:
             raise search.refusal()

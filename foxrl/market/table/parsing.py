@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.market.formats.batch import TableBatch
+from foxrl.market.formats.batch import TableBatch, flags
 from foxrl.market.formats.csv_file import csv_batches, named_batches
 from foxrl.market.formats.numbers import floats
+from foxrl.market.formats.plain_csv import plain_batches
 from foxrl.market.formats.streams import BadFile, format_of
 from foxrl.market.formats.tables import batches
 from foxrl.market.packing import MAX_BOOKS
@@ -36,6 +37,12 @@ def chosen(rows: Rows, which: Any) -> Rows:
 
 def joined(parts: Sequence[Rows]) -> Rows:
     return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+
+
+def _without_empty_rows(batch: TableBatch) -> TableBatch:
+    if not all(column.null_count for column in batch.columns.values()):
+        return batch
+    return batch.only(np.any([flags(column.is_valid()) for column in batch.columns.values()], 0))
 
 
 @dataclass
@@ -78,7 +85,12 @@ class ParsedTable:
             return [found.named[key] for key in only if key in found.named] or found.names
 
         if format_of(self.path) != "csv":
-            return filter(len, batches(self.path, wanted))
+            return filter(len, map(_without_empty_rows, batches(self.path, wanted)))
+        if self.layout.is_plain:
+            columns = self.layout.columns
+            return plain_batches(
+                self.path, wanted, columns.time, (columns.symbol, columns.side, columns.is_snapshot)
+            )
         if self.layout.header:
             return named_batches(self.path, self.layout.header, wanted)
         return csv_batches(self.path, wanted, filter(None, self.layout.columns))
@@ -187,7 +199,8 @@ class ParsedTable:
 
     def _updates(self, batch: TableBatch, trades: Rows) -> Rows:
         named = self._found.named
-        sides = cells.coded(batch, named["side"], cells.UPDATED_SIDES, "bid, ask or trade")
+        is_update = ~trades.get("is_trade", np.False_)
+        sides = cells.coded(batch, named["side"], cells.UPDATED_SIDES, "bid, ask or trade", is_update)
         is_trade, names = sides == 0, (named["price"], named["size"])
         nano, sizes = cells.priced_sizes(batch, names, ~is_trade)
         is_snapshot = np.zeros(len(batch), bool)

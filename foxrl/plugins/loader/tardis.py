@@ -1,6 +1,6 @@
 import logging
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
@@ -49,15 +49,14 @@ class Tardis(TableLoader):
     def layout(self, path: Path, of_trades: bool) -> Layout:
         file = self._files[0].get(path) or tardis_file(path)  # a bad one is refused here
         assert file
-        symbol = file.symbol if file.has_one_symbol else None
+        layout = partial(
+            Layout, symbol=file.symbol if file.has_one_symbol else None, has_trade_table=True, is_plain=True
+        )
         if of_trades:
-            return Layout("trades", _ANY, symbol=symbol)
+            return layout("trades", _ANY)
         if file.data_type == LEVEL_UPDATES:
-            return Layout(
-                "levels", _ANY._replace(is_snapshot="is_snapshot"), symbol=symbol, has_trade_table=True
-            )
-        columns = _SNAPSHOTS if "snapshot" in str(file.data_type) else _QUOTES
-        return Layout("snapshots", columns, symbol=symbol, has_trade_table=True)
+            return layout("levels", _ANY._replace(is_snapshot="is_snapshot"))
+        return layout("snapshots", _SNAPSHOTS if "snapshot" in str(file.data_type) else _QUOTES)
 
     def spans(self, path: Path) -> Spans:
         file = self._files[0].get(path)
