@@ -136,6 +136,15 @@ def upgraded_live_state(stored: Mapping[str, Any]) -> Mapping[str, Any]:
     return {**stored, "book": stored["book"][1], "memory": _object(memory)}
 
 
+def upgraded_strategy_state(stored: Any) -> Any:
+    """Of NautilusTrader. Release 0.2.0 kept only the orders' ids, and a stop ended the policy's work."""
+    if not isinstance(stored, list):
+        return stored
+    policy, order_ids = stored
+    orders = {name: {"order_id": order_id, "fills": None} for name, order_id in order_ids.items()}
+    return {"policy": policy, "strategy": {"orders": orders, "net_lots": None, "was_stopped": True}}
+
+
 def _upgraded_orders(tracker: Mapping[str, Any], episode: int, memory: Mapping[str, Any]) -> dict[str, Any]:
     """An order had only the lots that were left. A parent that waited had no orders yet."""
 

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from foxrl.errors import FoxrlError
+from foxrl.upgrade import upgraded_strategy_state
 
 
 @dataclass
@@ -33,11 +34,7 @@ def packed(policy: Mapping[str, Any], memory: Memory) -> dict[str, bytes]:
 
 def unpacked(state: Mapping[str, bytes]) -> tuple[Any, Memory]:
     try:
-        stored = json.loads(state["foxrl"])
-        if isinstance(stored, list):  # an earlier release's
-            policy, order_ids = stored
-            orders = {name: {"order_id": order_id, "fills": None} for name, order_id in order_ids.items()}
-            return policy, _MEMORY.validate_python({"orders": orders, "net_lots": None, "was_stopped": True})
+        stored = upgraded_strategy_state(json.loads(state["foxrl"]))
         return stored["policy"], _MEMORY.validate_python(stored["strategy"])
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise FoxrlError(f"This is no state that a PolicyStrategy saved: {error!r}.") from error
