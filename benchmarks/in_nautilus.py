@@ -213,12 +213,14 @@ def _cause_in_nautilus(episode: Episode, at: int, data: list[Any]) -> str:
     return f"Nautilus: a trade {'at' if _ticks(data[met].price) == lot.ticks else 'through'} our price"
 
 
-def engine_with(data: list[Any], strategy: PolicyStrategy, **venue: Any) -> BacktestEngine:
+def engine_with(
+    data: list[Any], strategy: PolicyStrategy, instrument: Any = ES, **venue: Any
+) -> BacktestEngine:
     quiet, unlimited = LoggingConfig(bypass_logging=True), RiskEngineConfig(bypass=True)
     engine = BacktestEngine(BacktestEngineConfig(logging=quiet, risk_engine=unlimited, run_analysis=False))
     accounts = OmsType.NETTING, AccountType.MARGIN, [Money(10**9, USD)]
     engine.add_venue(ES.id.venue, *accounts, book_type=BookType.L2_MBP, **venue)
-    engine.add_instrument(ES)
+    engine.add_instrument(instrument)
     engine.add_data(data)
     engine.add_strategy(strategy)
     return engine

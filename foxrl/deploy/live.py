@@ -76,7 +76,7 @@ class LivePolicy:
     @property
     def position(self) -> float:
         """Positive when bought. For a parent order, what is done of it."""
-        return self._decider.position
+        return self._units.size(self._decider.position)
 
     @property
     def open_orders(self) -> tuple[int, ...]:
@@ -172,12 +172,12 @@ class LivePolicy:
         self, order_id: int | str, lots: float, fill_id: Hashable | None = None, price: float | None = None
     ) -> tuple[Request, ...]:
         """`lots` are those of this fill alone. With the exchange's `fill_id`, a repeat is recognised."""
-        self._real.account.filled(order_id, self._units.lots(lots, "lots"), fill_id, price)
+        self._real.account.filled(order_id, self._reported(lots), fill_id, price)
         return self._requests()
 
     def busted(self, order_id: int | str, lots: float, fill_id: Hashable) -> tuple[Request, ...]:
         """The exchange has taken that fill back."""
-        self._real.account.busted(order_id, self._units.lots(lots, "lots"), fill_id)
+        self._real.account.busted(order_id, self._reported(lots), fill_id)
         return self._requests()
 
     def cancelled(self, order_id: int | str, filled_lots: float | None = None) -> tuple[Request, ...]:
@@ -185,7 +185,7 @@ class LivePolicy:
 
         `filled_lots` are all that the order has had. They make up for a fill whose report is late or lost.
         """
-        self._real.account.answered(order_id, "cancel", self._units.lots(filled_lots, "filled_lots"))
+        self._real.account.answered(order_id, "cancel", self._reported(filled_lots))
         return self._requests()
 
     def rejected(self, order_id: int | str) -> tuple[Request, ...]:
@@ -193,7 +193,7 @@ class LivePolicy:
         return self._requests()
 
     def cancel_rejected(self, order_id: int | str, filled_lots: float | None = None) -> tuple[Request, ...]:
-        self._real.refused(order_id, self._units.lots(filled_lots, "filled_lots"))
+        self._real.refused(order_id, self._reported(filled_lots))
         return self._requests()
 
     def reconcile(self, position: float) -> None:
@@ -244,6 +244,14 @@ class LivePolicy:
             raise FoxrlError(f"This state cannot be restored: {error}.") from error
         shows_ours, self._decider = self.feed_shows_ours, decider
         self.feed_shows_ours = shows_ours
+
+    def _reported(self, size: Any) -> Any:
+        """A real fill of a part of a lot cannot be counted, so it stops the policy."""
+        try:
+            return self._units.lots(size, "lots")
+        except FoxrlError as error:
+            self._real.fail(f"A report cannot be counted: {error}")
+            raise
 
     def _requests(self) -> tuple[Request, ...]:
         return self._units.requests(self._decider.requests())

@@ -1,4 +1,4 @@
-"""A gateway speaks the data's own unit of size, and a policy counts whole lots. This converts between them."""
+"""Converts between a gateway, which speaks the data's own unit, and a policy, which counts whole lots."""
 
 import math
 from collections.abc import Mapping
@@ -29,6 +29,10 @@ _MOST_SHOWN, _ROUNDING = 2**31 - 1, 1e-6  # lots
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
+class InLots(bytes):
+    """A record whose sizes are whole lots already."""
+
+
 class Units:
     """`zone` is that of a plain record's time, if the time has none."""
 
@@ -37,8 +41,10 @@ class Units:
 
     def lots(self, size: Any, name: str) -> Any:
         """What is no number stays as it is, and is refused where it is used."""
-        if self.lot_size == 1 or not isinstance(size, Real | Decimal) or not 0 < abs(float(size)) < math.inf:
+        if self.lot_size == 1 or not isinstance(size, Real | Decimal) or not math.isfinite(size):
             return size
+        if abs(float(size)) < _ROUNDING * self.lot_size:  # a sum of floats
+            return 0
         return int(math.copysign(lots_in(abs(float(size)), self.lot_size, name), float(size)))
 
     def size(self, lots: Any) -> Any:
@@ -60,7 +66,7 @@ class Units:
         """Of Databento, or a plain book or trade, as the stream takes it."""
         if hasattr(given, "keys") or hasattr(given, "_asdict"):
             return self._plain(given._asdict() if isinstance(given, tuple) else given, stream)
-        if self.lot_size == 1 or (raw := bytes_of_record(given))[1] != RTYPE:
+        if self.lot_size == 1 or isinstance(given, InLots) or (raw := bytes_of_record(given))[1] != RTYPE:
             return given
         record = np.frombuffer(bytearray(raw), MBP10)
         record["size"] = np.minimum(record["size"] / self.lot_size + _ROUNDING, _MOST_SHOWN)
@@ -86,9 +92,9 @@ class Units:
         except (KeyError, TypeError, ValueError, ArithmeticError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
             raise FoxrlError(
-                f"This is no plain book or trade: {cause}. A book has time, and bids and asks as (price, size), "
-                "or bid_price_1, bid_size_1, ask_price_1, ask_size_1 and so on. A trade has time, price, size "
-                "and perhaps side."
+                f"This is no plain book or trade: {cause}. A book has time, and bids and asks as (price, "
+                "size), or bid_price_1, bid_size_1, ask_price_1, ask_size_1 and so on. A trade has time, "
+                "price, size and perhaps side."
             ) from None
         bids, asks = ([*levels, *[(NO_PRICE, 0)] * DEPTH][:DEPTH] for levels in sides)
         levels = (

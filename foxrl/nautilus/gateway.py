@@ -10,6 +10,7 @@ from nautilus_trader.model.enums import OrderSide, OrderStatus, TimeInForce
 from nautilus_trader.model.events import OrderCancelRejected, OrderFilled, OrderInitialized
 from nautilus_trader.model.identifiers import ClientOrderId
 
+from foxrl.config.sizes import size_of
 from foxrl.deploy.decisions import Request
 from foxrl.nautilus.memory import Memory, Sent
 from foxrl.nautilus.records import lots_in
@@ -112,10 +113,11 @@ class Gateway:
         return order
 
     def _filled(self, order_id: int, fill: Any) -> tuple[Request, ...]:
-        lots = lots_in(fill.last_qty.raw)
+        lots = lots_in(fill.last_qty.raw, self._policy.lot_size)
         if self.memory.net_lots is not None:
             self.memory.net_lots += lots if fill.is_buy else -lots
-        return self._policy.filled(order_id, lots, fill.trade_id.value, fill.last_px.as_decimal())
+        size = size_of(lots, self._policy.lot_size)
+        return self._policy.filled(order_id, size, fill.trade_id.value, fill.last_px.as_decimal())
 
     def _report(self, call: Callable[..., tuple[Request, ...]], *terms: Any) -> None:
         self.due.extend(self._guarded(call, *terms) or ())

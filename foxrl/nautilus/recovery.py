@@ -3,6 +3,7 @@
 import logging
 from typing import TYPE_CHECKING, Any
 
+from foxrl.config.sizes import size_of
 from foxrl.errors import FoxrlError
 from foxrl.market.records import NANO
 from foxrl.nautilus.gateway import Gateway
@@ -26,7 +27,7 @@ class Recovery:
 
     def net_lots(self) -> int:
         positions = self._own(self._strategy.cache.positions_open)
-        return sum(lots_in(each.quantity.raw) * (1 if each.is_long else -1) for each in positions)
+        return sum(self._lots(each.quantity) * (1 if each.is_long else -1) for each in positions)
 
     def advance(self) -> None:
         """It is not done while an order could still change the position. It raises what it cannot mend."""
@@ -34,7 +35,7 @@ class Recovery:
         if strays := self._strays(cache.orders_open) | self._strays(cache.orders_inflight):
             self._cancel(strays)
             return
-        lots = self._unexplained_lots()
+        lots = size_of(self._unexplained_lots(), policy.lot_size)
         if (lots or memory.was_stopped) and policy.open_orders:
             return
         self.is_done, was_stopped, memory.was_stopped = True, memory.was_stopped, False
@@ -48,7 +49,7 @@ class Recovery:
         else:
             self._check_trader(lots, was_stopped)
 
-    def _check_parent(self, lots: int, was_stopped: bool) -> None:
+    def _check_parent(self, lots: float, was_stopped: bool) -> None:
         """The cache cannot tell which parent a fill was for, so none is adopted."""
         policy, config, saved_ns = self._policy, self._strategy.config, self._memory.saved_ns
         strays = self._strays(self._strategy.cache.orders).values() if saved_ns else ()
@@ -66,19 +67,19 @@ class Recovery:
         if was_stopped and policy.stage == "idle" and abs(policy.position) != config.lots:
             log.error(
                 "An earlier release saved this state, and ended the parent order when the strategy stopped. "
-                "It cannot go on from its position of %d. Give any lots that are left to policy.start().",
+                "It cannot go on from its position of %s. Give any lots that are left to policy.start().",
                 policy.position,
             )
 
-    def _check_trader(self, lots: int, was_stopped: bool) -> None:
+    def _check_trader(self, lots: float, was_stopped: bool) -> None:
         policy = self._policy
         if self._gateway.lost:
             log.warning("The cache lacks the orders %s. They count as cancelled.", self._gateway.lost)
         if lots:
-            log.warning("The cache has %+d lots that the policy did not know. It takes them over.", lots)
+            log.warning("The cache has %+g lots that the policy did not know. It takes them over.", lots)
             policy.reconcile(policy.position + lots)
         elif policy.position and self._is_cache_new():
-            log.warning("The cache has no position. The policy keeps its saved one of %d.", policy.position)
+            log.warning("The cache has no position. The policy keeps its saved one of %s.", policy.position)
         if policy.stage == "idle" and was_stopped:
             policy.start()
         elif policy.stage == "idle":
@@ -87,8 +88,11 @@ class Recovery:
     def _unexplained_lots(self) -> int:
         if self._memory.net_lots is None:
             strays = self._strays(self._strategy.cache.orders).values()
-            return sum(lots_in(order.filled_qty.raw) * (1 if order.is_buy else -1) for order in strays)
+            return sum(self._lots(order.filled_qty) * (1 if order.is_buy else -1) for order in strays)
         return 0 if self._is_cache_new() else self.net_lots() - self._memory.net_lots
+
+    def _lots(self, quantity: Any) -> int:
+        return lots_in(quantity.raw, self._policy.lot_size)
 
     def _is_cache_new(self) -> bool:
         """Then it says nothing against a saved state."""

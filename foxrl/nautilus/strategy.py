@@ -34,7 +34,7 @@ class PolicyConfig(StrategyConfig, frozen=True):  # type: ignore[call-arg]
     stale_after: str | None = None
     seed: int = 0
     side: int | None = None
-    lots: int | None = None
+    lots: int | float | None = None
     deadline: int | str | None = None
     limit_price: float | None = None
     feed_shows_ours: bool | None = None
@@ -96,7 +96,12 @@ class PolicyStrategy(Strategy):
     def on_start(self) -> None:
         with self.lock:
             instrument_id = self.config.instrument_id
-            check_instrument(self.cache.instrument(instrument_id), instrument_id, self.policy.tick_size)
+            check_instrument(
+                self.cache.instrument(instrument_id),
+                instrument_id,
+                self.policy.tick_size,
+                self.policy.lot_size,
+            )
             if self.config.feed_shows_ours is None:
                 self.policy.feed_shows_ours = self._is_live and not is_sandbox(
                     self.msgbus, instrument_id.venue
@@ -259,7 +264,7 @@ class PolicyStrategy(Strategy):
                 if self._doubts_halt and not self._status:  # a saved halt may have ended unseen
                     self._doubts_halt = False
                     self._feed(status_record, True, tick.ts_init)
-                self._feed(trade_record, tick)
+                self._feed(trade_record, tick, self.policy.lot_size)
 
     def _on_status(self, status: Any) -> None:
         with self.lock:
@@ -289,7 +294,7 @@ class PolicyStrategy(Strategy):
 
     def _feed_book(self, book: Book) -> None:
         self._book_count += 1
-        self._feed(book_record, *book, self._book_count)
+        self._feed(book_record, *book, self._book_count, self.policy.lot_size)
 
     def _feed(self, record_of: Callable[..., bytes], *terms: Any) -> None:
         self._act(self._guarded(lambda: self.policy.feed(record_of(*terms), **self.signals())))
@@ -321,6 +326,6 @@ class PolicyStrategy(Strategy):
             if self._is_awake and self._recovery.is_done:
                 self.policy.resume()  # it only cancels, until the user reconciles it
         else:
-            log.error("%s The policy has stopped, with a position of %d.", error, self.policy.position)
+            log.error("%s The policy has stopped, with a position of %s.", error, self.policy.position)
             self.send(self._guarded(self.policy.stop) or ())
         self.on_policy_stopped(error)

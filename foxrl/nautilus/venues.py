@@ -23,7 +23,7 @@ def usual_book_feed(venue: Any) -> str:
     return "L3"
 
 
-def check_instrument(instrument: Any, instrument_id: Any, tick_size: float) -> None:
+def check_instrument(instrument: Any, instrument_id: Any, tick_size: float, lot_size: float) -> None:
     if instrument is None:
         raise FoxrlError(f"NautilusTrader knows no instrument {instrument_id}. Add it first.")
     if abs(float(instrument.price_increment) - tick_size) > 1e-9 * tick_size:
@@ -31,8 +31,9 @@ def check_instrument(instrument: Any, instrument_id: Any, tick_size: float) -> N
             f"{instrument_id} has a tick of {instrument.price_increment}, and the policy was trained on "
             f"one of {tick_size:g}."
         )
-    if instrument.size_increment.as_decimal() % 1:
+    step = float(instrument.size_increment)
+    if step != lot_size and (lot_size != 1 or step % 1):
         raise FoxrlError(
-            f"{instrument_id} has fractional sizes, in steps of {instrument.size_increment}, and foxrl takes "
-            "only whole lots. Use an instrument whose sizes are whole, such as a future."
+            f"{instrument_id} has sizes in steps of {instrument.size_increment}, and the policy was trained "
+            f"on steps of {lot_size:g}. Train it with loader.lot_size={instrument.size_increment}."
         )

@@ -97,3 +97,6 @@ def test_a_gateway_sees_only_the_data_s_own_unit(runs):
     assert small.blotter()["lots"].tolist() == (whole.blotter()["lots"] / 1000).tolist()
     with pytest.raises(foxrl.FoxrlError, match=r"Try 0\.001 or 0\.002"):
         small.start(1, 0.0015)
+    with pytest.raises(foxrl.PolicyStopped, match="cannot be counted") as stopped:
+        small.filled(1, 0.0005)
+    assert stopped.value.position == -0.03

@@ -3,9 +3,18 @@
 from itertools import chain
 
 import pytest
-from nautilus_trader.model.data import BookOrder, InstrumentStatus, OrderBookDelta, OrderBookDeltas, TradeTick
+import torch
+from nautilus_trader.model.data import (
+    BookOrder,
+    InstrumentStatus,
+    OrderBookDelta,
+    OrderBookDeltas,
+    OrderBookDepth10,
+    TradeTick,
+)
 from nautilus_trader.model.enums import BookAction, MarketStatusAction, OrderSide
 from nautilus_trader.model.identifiers import TradeId
+from nautilus_trader.model.instruments import CryptoPerpetual
 from nautilus_trader.model.objects import Price, Quantity
 from nautilus_trader.test_kit.providers import TestInstrumentProvider
 
@@ -171,12 +180,12 @@ def test_a_halt_is_followed(runs, halt):
     assert strategy.policy.warnings["halt"] == 1
 
 
-def test_a_fractional_instrument_is_refused(runs):
+def test_an_instrument_with_another_lot_size_is_refused(runs):
     coin = TestInstrumentProvider.btcusdt_binance()
     strategy = PolicyStrategy(PolicyConfig(run=str(runs / "trader"), instrument_id=coin.id))
     strategy.policy.tick_size = float(coin.price_increment)
     engine_with(market(0, 1), strategy).cache.add_instrument(coin)
-    with pytest.raises(foxrl.FoxrlError, match="fractional sizes, in steps of 0"):
+    with pytest.raises(foxrl.FoxrlError, match="sizes in steps of 0"):
         strategy.start()
 
 
@@ -189,9 +198,40 @@ def test_a_fractional_size_stops_the_policy_and_cancels(runs, kind):
     bad = TradeTick(ES.id, *terms) if kind == "trade" else delta(UPDATE, bid(4750, 2.5), trade.ts_init)
     assert engine.cache.orders_open()
     engine.kernel.data_engine.process(bad), engine.kernel.data_engine.process(bad)
-    assert ["fractional size" in str(error) for error in strategy.errors] == [True]
+    assert ["a size of 2.5" in str(error) for error in strategy.errors] == [True]
     assert strategy.policy.stage == "idle"
     assert all(order.is_pending_cancel for order in engine.cache.orders_open())
+
+
+def test_fractional_sizes_give_the_orders_of_whole_ones(runs):
+    stored = torch.load(runs / "parent/best.ckpt")
+    stored["config"]["task"]["lots"] /= 1000
+    stored["config"]["task"]["child_lots"] = stored["config"]["task"]["child_lots"] and 0.001
+    torch.save(stored | {"lot_size": 0.001, "sizes": {}}, "small.ckpt")
+    coin = CryptoPerpetual.from_dict(
+        CryptoPerpetual.to_dict(TestInstrumentProvider.btcusdt_perp_binance())
+        | {"id": str(ES.id), "price_precision": 2, "price_increment": "0.25", "min_notional": None}
+        | {"min_price": None, "max_price": None, "quote_currency": "USD", "settlement_currency": "USD"}
+    )
+
+    def small(item):
+        times = item.ts_event, item.ts_init
+        if isinstance(item, TradeTick):
+            size = Quantity(int(item.size) / 1000, 3)
+            return TradeTick(ES.id, item.price, size, item.aggressor_side, item.trade_id, *times)
+        sides = (
+            [BookOrder(one.side, one.price, Quantity(int(one.size) / 1000, 3), 0) for one in side]
+            for side in (item.bids, item.asks)
+        )
+        return OrderBookDepth10(ES.id, *sides, [1] * 10, [1] * 10, item.flags, 0, *times)
+
+    whole, fractional = Watched(runs / "parent", side=1, lots=40), Watched("small.ckpt", side=1, lots=0.04)
+    engine_with(market(0, 200), whole).run()
+    engine_with(list(map(small, market(0, 200))), fractional, instrument=coin).run()
+    assert fractional.policy.position == 0.04
+    assert [(one.action, one.lots) for one in fractional.decisions] == [
+        (one.action, one.lots / 1000) for one in whole.decisions
+    ]
 
 
 def test_an_unknown_book_feed_is_refused(runs):

@@ -178,7 +178,7 @@ def test_bad_data_stops_the_policy_and_not_the_node(runs):
             await until(lambda: strategy.errors and not node.cache.orders_open())
 
     asyncio.run(life())
-    assert "fractional size" in str(strategy.errors[0])
+    assert "takes whole lots" in str(strategy.errors[0])
 
 
 def sandbox_of(node):
