@@ -1,14 +1,13 @@
 """Opens a file whatever its compression, and tells its format by content."""
 
-import gzip
 import io
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal
 
 import zstandard
+from isal import igzip, isal_zlib  # with zlib, inflating takes over a third of a load
 
 from foxrl.errors import FoxrlError
 
@@ -69,10 +68,10 @@ def open_bytes(path: Path, to_the_end: bool = False) -> Iterator[Any]:
                     _check_frames(path, file)
                 yield stream
             else:
-                yield gzip.GzipFile(fileobj=file) if magic.startswith(_GZIP_MAGIC) else file
+                yield igzip.IGzipFile(fileobj=file) if magic.startswith(_GZIP_MAGIC) else file
     except EOFError as error:
         raise BadFile(path, f"is cut short. {GET_AGAIN}") from error
-    except (zstandard.ZstdError, zlib.error, gzip.BadGzipFile) as error:
+    except (zstandard.ZstdError, isal_zlib.error, igzip.BadGzipFile) as error:
         raise BadFile(path, f"is damaged ({error}). {GET_AGAIN}") from error
     except OSError as error:
         raise BadFile(path, f"cannot be read: {error.strerror}. Check the path and permissions.") from error
