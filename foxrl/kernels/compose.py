@@ -20,6 +20,7 @@ def compose(
     float32: bool = True,
     continuous: bool = False,
     command_bytes: int = 1,
+    has_min_order: bool = False,
 ) -> str:
     """`parts` become type aliases, `sizes` constants, and `commands` the function `command_of(action, leg)`.
 
@@ -39,6 +40,7 @@ def compose(
         f"#define FOXRL_ROWS {rows}",
         f"#define FOXRL_FLOAT32 {int(float32)}",
         f"#define FOXRL_CONTINUOUS {int(continuous)}",
+        f"#define FOXRL_MIN_ORDER {int(has_min_order)}",
         f"#define FOXRL_STORED_COMMAND unsigned {_INTEGERS[command_bytes]}",
         '#include "tile.cuh"',
         *(f'#include "{part.header}"' for part in parts.values()),

@@ -47,6 +47,7 @@ class Shape(NamedTuple):
     has_impact: bool
     draws_fills: bool
     has_exact_queues: bool
+    has_fee_rate: bool
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ class SimConfig:
             self.costs.impact.ticks_per_lot > 0,
             isinstance(self.fill, DrawnFill),
             is_exact(self.fill),
+            bool(self.costs.maker_fee_bps or self.costs.taker_fee_bps),
         )
 
     @cached_property
@@ -169,6 +171,10 @@ class SimConfig:
         """In ticks, at the bid. Reference: `price_step_at` in core/parent.h."""
         tick = self.market.row_tick[rows] if self.market.instrument.ticks.by_day else 1
         return -(-self.mandate.price_step // tick) * tick
+
+    def usual_fees(self, rows: Any) -> tuple[float, float]:
+        """A maker's and a taker's, in ticks a lot, at the median price of these rows."""
+        return self.costs.fees_at(float(np.median(self.market.mid_ticks[rows])))
 
     def lots_an_order(self, attenuation: float) -> int:
         return call("lots_an_order", self._base_params, float(attenuation))

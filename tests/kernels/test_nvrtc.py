@@ -27,6 +27,7 @@ FEW, MANY = 32, 10**5  # episodes, which decide a rollout's shape
 WITH_IMPACT = {
     "impact": ("full", {"impact": 0.01}),
     "desk": ("desk", {"impact": 0.01, "task": "execute"}),
+    "crypto": ("desk", {"impact": 0.01, "task": "execute", "bps": (2.0, 5.0), "lots": 9, "min_order": 2}),
     "quotes": ("quotes", {"impact": 0.01, "task": "quote"}),
 }
 
@@ -100,6 +101,7 @@ LINEAR, NOISY, MAMBA = (
         case(rollout, *MAMBA, "impact", MANY, rollout=(128, 580)),
         case(rollout, *MAMBA, "exact", MANY, rollout=(128, 600)),
         case(rollout, *NOISY, "desk", FEW, rollout=(128, 130)),
+        case(rollout, *NOISY, "crypto", FEW, rollout=(128, 200)),
         case(rollout, *MAMBA, "quotes", MANY, rollout=(96, 1520)),
         case(rollout, *MAMBA, "pruned", FEW, rollout=(96, 0)),
         case(rollout, *MAMBA, "pruned", MANY, rollout=(96, 300)),

@@ -128,6 +128,7 @@ def simulator_sizes(sim_config: SimConfig, draws: int) -> dict[str, int]:
         "HAS_IMPACT": shape.has_impact,
         "DRAWS_FILLS": shape.draws_fills,
         "HAS_EXACT_QUEUES": shape.has_exact_queues,
+        "HAS_FEE_RATE": shape.has_fee_rate,
         "MARKET_INPUTS": len(sim_config.scaler.names),
         "ORDERS_SHOWN": account_inputs.orders,
         "HAS_SIDE_INPUT": account_inputs.has_side,

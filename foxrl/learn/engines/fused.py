@@ -84,6 +84,7 @@ class Rollout:
             float32=float32,
             continuous=sim_config.continuous,
             command_bytes=sim_config.command_bytes,
+            has_min_order=sim_config.mandate.min_order > 1,
         )
 
     def load(self) -> Kernel:

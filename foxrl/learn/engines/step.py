@@ -24,6 +24,7 @@ def step_source(sim_config: SimConfig, draws: int) -> str:
         sim_config.commands.tolist(),
         continuous=sim_config.continuous,
         command_bytes=sim_config.command_bytes,
+        has_min_order=sim_config.mandate.min_order > 1,
     )
 
 

@@ -37,7 +37,7 @@ struct Adapter {
 
   DEVICE Command command_for(const SimParams& params, float& carried, double size, double urgency) const {
     const double market_share = params.rungs ? max(0., min((urgency - TOUCH) / (CROSS - TOUCH), 1.)) : 1.;
-    const int fewest = params.mandate.min_order;
+    const int fewest = HAS_MIN_ORDER ? params.mandate.min_order : 1;
     int at_market, resting, side = 1;
     if (params.mandate.reduces_only) {
       const int left = magnitude(position);

@@ -41,13 +41,15 @@ DEVICE Terms terms_of(const SimParams& params, const Parent& parent, int positio
   const int side = side_of(command), own_size = parent.lots ? parent.child_lots : params.lots;
   const int own_lots = halves_of(command) == 2 ? own_size : (halves_of(command) * own_size + 1) / 2;
   const int lots = lots_of(command) ? lots_of(command) : side ? own_lots : magnitude(position);
-  const int raised = max(lots, params.mandate.min_order);
-  if (side && !params.mandate.reduces_only) return {side, lots <= -side * position ? min(raised, -side * position) : raised};
+  const int raised = HAS_MIN_ORDER ? max(lots, params.mandate.min_order) : lots;
+  if (side && !params.mandate.reduces_only) return {side, HAS_MIN_ORDER && lots <= -side * position ? min(raised, -side * position) : raised};
   return {-sign(position), min(raised, magnitude(position))};
 }
 
 // What a limit leaves of an order is nothing, if that is below the minimum.
-DEVICE int cut_by(const SimParams& params, int lots, int most) { return lots <= most ? lots : most < params.mandate.min_order ? 0 : most; }
+DEVICE int cut_by(const SimParams& params, int lots, int most) {
+  return HAS_MIN_ORDER && most < min(lots, params.mandate.min_order) ? 0 : min(lots, most);
+}
 
 // An episode's commands, by step and leg. `Stored` is any unsigned integer that all fit, and none has a bit outside `BITS_USED`.
 // On a GPU a store does not stay in the cache, so a kernel that plays a whole episode keeps the latest in a register.

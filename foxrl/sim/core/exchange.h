@@ -361,8 +361,9 @@ struct Exchange {
     account.position += side * lots;
     account.cash -= side * lots * report.price;
     account.maker_lots += is_maker ? lots : 0, account.taker_lots += is_maker ? 0 : lots;
-    const double by_value = product(is_maker ? params.maker_fee_rate : params.taker_fee_rate, fabs(double(report.price)));
-    account.charges_ticks += report.fee_ticks = product((is_maker ? params.maker_fee_ticks : params.taker_fee_ticks) + by_value, lots);
+    double fee = is_maker ? params.maker_fee_ticks : params.taker_fee_ticks;
+    if (shape.has_fee_rate) fee += product(is_maker ? params.maker_fee_rate : params.taker_fee_rate, fabs(double(report.price)));
+    account.charges_ticks += report.fee_ticks = product(fee, lots);
     if (shape.has_impact) {
       const double beyond_touch = product(side * (report.price - touch), params.unit_ticks);
       account.charges_ticks += report.impact_ticks = burst.add(params, account.shift, now_ns(), side, lots, beyond_touch);

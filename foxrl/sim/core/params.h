@@ -44,7 +44,7 @@ struct SimParams {
 
 // What a batch needs of the exchange. A kernel has these as constants, and so leaves out the code of the rest.
 struct Shape {
-  int legs, has_limit_orders, has_impact, draws_fills, has_exact_queues;
+  int legs, has_limit_orders, has_impact, draws_fills, has_exact_queues, has_fee_rate;
 };
 
 // A controller's attenuation shrinks orders to the minimum at the least. It leaves those that only lower risk as they are.

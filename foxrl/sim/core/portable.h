@@ -13,6 +13,8 @@
 
 using Real = double;
 
+constexpr bool HAS_MIN_ORDER = true;
+
 template <class Number>
 Number min(Number x, Number y) { return y < x ? y : x; }
 template <class Number>
@@ -31,6 +33,8 @@ DEVICE Real log_one_plus(Real x) { return log1p(x); }
 #define NO_UNROLL _Pragma("unroll 1")
 
 using Real = float;
+
+constexpr bool HAS_MIN_ORDER = FOXRL_MIN_ORDER;  // above one lot. Without one, a kernel saves its registers.
 
 DEVICE double product(double x, double y) { return __dmul_rn(x, y); }  // never fused with an addition
 DEVICE float ratio(Real x, Real y) { return x * fast_reciprocal(y); }
