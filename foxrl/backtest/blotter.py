@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from foxrl.config.sizes import size_of
 from foxrl.judge.result_split import MARKOUT_ROWS
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
@@ -49,7 +50,10 @@ def table_of(
     positions: NDArray[Any],
     more_words: Iterable[tuple[str, str]] = (),
 ) -> Any:
-    """In Arrow. `first_mids` are of the entries' episodes. `more_words` name further kinds of fill."""
+    """In Arrow. `first_mids` are of the entries' episodes. `more_words` name further kinds of fill.
+
+    It takes whole lots, and shows sizes in the data's own unit.
+    """
     market, kind = sim_config.market, entries["kind"]
     filled = entries["lots"] * (kind >= Kind.ACTIVE_FILL)
     fees, impact = entries["fee_ticks"].copy(), entries["impact_ticks"].copy()
@@ -68,10 +72,10 @@ def table_of(
             "event": events,
             "how": manners,
             "side": pa.array(["sell", "buy"]).take((entries["side"] > 0).astype(int)),
-            "lots": entries["lots"].copy(),
+            "lots": size_of(entries["lots"].copy(), market.feed.lot_size),
             "price": pa.array(entries["price"] * unit / NANO, mask=has_no_price),
             "mid": entries["mid_half_ticks"] * unit / (2 * NANO),
-            "position": positions,
+            "position": size_of(positions, market.feed.lot_size),
             "fee_ticks": fees + 0.0,
             "result_ticks": (gain - fees - impact) / sim_config.mandate.lots_a_result + 0.0,
             "impact_ticks": impact + 0.0,
@@ -85,6 +89,7 @@ class Blotter:
         # The simulator holds a parent order as a position to close. A trader counts what is done.
         self._parent_lots = parents["side"] * parents["lots"]
         self._sums: Counter[Any] = Counter()
+        self.value_traded = 0.0  # in ticks
 
     def write(self, file: IO[bytes], journal: Iterable[NDArray[Any]]) -> None:
         schema = self._table(np.empty(0, ENTRY)).schema
@@ -102,6 +107,7 @@ class Blotter:
         start, bought = self._starts[fills["episode"]], fills["side"] * fills["lots"].astype(np.int64)
         for part, ticks in parts_of(market, start, fills).items():
             sums[part] += ticks.sum()
+        self.value_traded += float(np.abs(bought * (fills["price"] / market.units_a_tick)).sum())
         sums["closing_lots"] += np.abs(bought[fills["kind"] >= Kind.CLOSING_FILL]).sum()
         sums["unfilled_lots"] += np.abs(bought[fills["kind"] == Kind.UNFILLED]).sum()
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.backtest.blotter import parts_of
+from foxrl.config.sizes import size_of, size_text
 from foxrl.judge.costs import CostSheet, Group
 from foxrl.judge.intervals import FloatArray
 from foxrl.judge.result_split import PARTS
@@ -68,7 +69,7 @@ def cost_sheet(
         "volume": traded.lots,
     }
     days = market.calendar.days_of(market.row_ns[starts])
-    size_bands = _size_bands(*sim_config.parent_ranges["lots"])
+    size_bands = _size_bands(*sim_config.parent_ranges["lots"], market.feed.lot_size)
     groups = {
         "side": {"buy": sides > 0, "sell": sides < 0},
         "size": {name: (lots >= low) & (lots <= high) for name, low, high in size_bands},
@@ -89,11 +90,14 @@ def cost_sheet(
     )
 
 
-def _size_bands(fewest: int, most: int) -> list[tuple[str, int, int]]:
+def _size_bands(fewest: int, most: int, lot_size: float) -> list[tuple[str, int, int]]:
     """Each one's name, and its smallest and largest size."""
     sizes = np.arange(fewest, most + 1)
     ends = ((band[0], band[-1]) for band in np.array_split(sizes, min(_SIZE_BANDS, len(sizes))))
-    return [(f"{low}-{high}" if low < high else str(low), low, high) for low, high in ends]
+    return [
+        ("-".join(size_text(size_of(end, lot_size)) for end in sorted({low, high})), low, high)
+        for low, high in ends
+    ]
 
 
 def _schedule(outcome: Outcome) -> NDArray[Any]:

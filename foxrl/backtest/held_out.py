@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.backtest.baselines import Baselines, Sheets, are_over_participation, sums_within_participation
@@ -19,6 +20,7 @@ from foxrl.doubts import Doubt
 from foxrl.files import whole_file
 from foxrl.judge.evidence import AS_TESTED, Days, Evidence, Stressed, Trading
 from foxrl.judge.intervals import BlockSums
+from foxrl.judge.worth import Worth
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import Engine, MarketEngine
 from foxrl.native.structs import concatenated
@@ -51,6 +53,7 @@ class _Replayed(NamedTuple):
     sample: dict[str, Any]
     sheets: Sheets
     within_participation: BlockSums | None
+    worth: Worth
 
 
 @dataclass(frozen=True)
@@ -131,11 +134,16 @@ class Backtest:
             "parents_over_participation": int(are_over_participation(baselines.traded, played).sum()),
             "resting_lots": int(counts["limit_lots"]) + baselines.rested_lots,
         }
+        market, parents = sim_config.market, played.accounts["parent"]["lots"]
+        at_stake = np.where(parents, parents, sim_config.mandate.max_position) * np.abs(
+            market.mid_ticks[starts]
+        )
         return _Replayed(
             counts,
             sample_episode(sim_config, starts, played, policy),
             Sheets.of(self.held_out, baselines.traded, played, policy.rollout_params),
             sums_within_participation(self.held_out, baselines.traded, played),
+            Worth(float(at_stake.sum()), blotter.value_traded, market.feed.tick_value),
         )
 
     def _stress(self, trained: Players) -> list[dict[str, Stressed]]:
@@ -174,6 +182,8 @@ class Backtest:
             within_participation=Stressed(blocks, ours, theirs) if ours and theirs else None,
             costs={name: own.costs for name, own in sheets.items() if own.costs} or None,
             making={name: own.making for name, own in sheets.items() if own.making} or None,
+            lot_size=feed.lot_size,
+            worth=replayed.worth,
         )
         sums = learnt | baselines.rules | last
         return Evidence(

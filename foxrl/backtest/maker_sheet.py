@@ -62,6 +62,7 @@ def _of_fills(sim_config: SimConfig, replay: VectorSimulator) -> Iterator[tuple[
     yield "fees", -fills["fee_ticks"].clip(min=0)
     yield "rebates", -fills["fee_ticks"].clip(max=0)
     yield "maker_fees", made["fee_ticks"]
+    yield "maker_value", made["lots"] * np.abs(made["price"] / units)
     yield "fills", fills["kind"] < Kind.CLOSING_FILL
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from foxrl.config.sizes import size_of
 from foxrl.learn.agent import Policy
 from foxrl.market.events import PRICE
 from foxrl.market.records import NANO, utc
@@ -39,14 +40,18 @@ def sample_episode(
     entries, tick = simulator.journal.written, market.feed.tick_nano / NANO
     entries = entries[entries["step"] < steps]
     first_order = min(int(entries["order"][0]) // legs, steps - 1) if len(entries) else 0
+    held, lot_size = (
+        simulator.ledger["position"][0, :steps] - window.accounts["position"],
+        market.feed.lot_size,
+    )
     return {
         "episode": episode,
         "from": utc(market.row_ns[starts[episode]]),
         "result": float(results[episode]),
         "mid": (market.mid_ticks[starts[episode] :][: steps + 1] * tick).tolist(),
-        "position": [0, *(simulator.ledger["position"][0, :steps] - window.accounts["position"]).tolist()],
+        "position": [0, *size_of(held, lot_size).tolist()],
         "orders": [
-            [step, _SHOWN[kind], side * lots, price * tick / market.units_a_tick]
+            [step, _SHOWN[kind], size_of(side * lots, lot_size), price * tick / market.units_a_tick]
             for step, kind, side, lots, price in entries[["step", "kind", "side", "lots", "price"]].tolist()
             if kind in _SHOWN
         ],

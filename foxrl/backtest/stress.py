@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foxrl.config.durations import duration_text
-from foxrl.config.schema import ImpactTerms
+from foxrl.config.schema import Costs, ImpactTerms
 from foxrl.fills.queues import EXACT
 from foxrl.judge.evidence import TIMES_THE_SIZE, StressKind
 from foxrl.sim.config import SimConfig
@@ -15,6 +15,18 @@ from foxrl.sim.fill import SimulatedFill
 
 _MORE_FEE_TICKS, _MORE_LATENCY_NS = 0.25, 5_000_000
 _TIMES_THE_HALF_LIFE = 4
+
+
+def _typed_fees(costs: Costs) -> Iterator[str]:
+    fees = {
+        "ticks": (costs.maker_fee_ticks, costs.taker_fee_ticks),
+        "bps": (costs.maker_fee_bps, costs.taker_fee_bps),
+    }
+    for unit, (maker, taker) in fees.items():
+        if maker != taker:
+            yield f"maker_fee_{unit}={maker:g} taker_fee_{unit}={taker:g}"
+        elif taker:
+            yield f"fee_{unit}={taker:g}"
 
 
 def harder_cases(usual: SimConfig, fitted: ImpactTerms | None) -> Iterator[tuple[str, StressKind, SimConfig]]:
@@ -25,19 +37,21 @@ def harder_cases(usual: SimConfig, fitted: ImpactTerms | None) -> Iterator[tuple
     def costing(**changes: Any) -> SimConfig:
         return replace(usual, costs=costs._replace(**changes))
 
-    def with_taker_fee(ticks: float) -> SimConfig:
+    def with_taker_fee(ticks: float, bps: float = costs.taker_fee_bps) -> SimConfig:
+        """A maker's rises by as much."""
         return costing(
-            maker_fee_ticks=ticks + (costs.maker_fee_ticks - costs.taker_fee_ticks), taker_fee_ticks=ticks
+            maker_fee_ticks=ticks + (costs.maker_fee_ticks - costs.taker_fee_ticks),
+            taker_fee_ticks=ticks,
+            maker_fee_bps=bps + (costs.maker_fee_bps - costs.taker_fee_bps),
+            taker_fee_bps=bps,
         )
 
-    dearer = with_taker_fee(max(2 * costs.taker_fee_ticks, _MORE_FEE_TICKS))
-    maker, taker = dearer.costs[:2]
-    fees = (
-        f"fee_ticks={taker:g}" if maker == taker else f"maker_fee_ticks={maker:g} taker_fee_ticks={taker:g}"
-    )
-    yield fees, "fees", dearer
+    by_value = costs.taker_fee_bps > 0
+    ticks = max(2 * costs.taker_fee_ticks, costs.taker_fee_ticks if by_value else _MORE_FEE_TICKS)
+    dearer = with_taker_fee(ticks, max(2 * costs.taker_fee_bps, costs.taker_fee_bps))
+    yield " ".join(_typed_fees(dearer.costs)), "fees", dearer
     # Fees count in the finest tick, so a few days of a fine one would make all the others cheap.
-    if (usual_tick := float(np.median(market.row_tick))) > 1:
+    if (usual_tick := float(np.median(market.row_tick))) > 1 and not by_value:
         least = max(costs.taker_fee_ticks, _MORE_FEE_TICKS * usual_tick)
         yield "a fee in the usual tick", "tick", with_taker_fee(least)
     latency_ns = max(2 * costs.latency_ns, _MORE_LATENCY_NS)

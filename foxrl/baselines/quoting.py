@@ -12,6 +12,7 @@ from foxrl.contracts.commands import Command
 from foxrl.contracts.quoter import Calibration, Maker, Standing
 from foxrl.market.events import TRADE_HALF_TICKS, TRADE_LOTS
 from foxrl.market.quoting_market import CUT, QUOTED, QuotingMarket, Terms
+from foxrl.market.rows import ALL
 from foxrl.sim.commands import Send, packed, priced
 from foxrl.sim.config import SimConfig
 from foxrl.sim.market_data import Window
@@ -39,7 +40,7 @@ class QuotingRule(PluggedRule):
 def best_quotes(sim_config: SimConfig, law: QuotingMarket) -> tuple[Rule, float]:
     """In money, with its long-run mean."""
     limit, states = sim_config.mandate.max_position, law.states(sim_config.market)
-    expected, choices = law.solve(Terms(sim_config.horizon, limit, *sim_config.costs[:2]))
+    expected, choices = law.solve(Terms(sim_config.horizon, limit, *sim_config.usual_fees(ALL)))
     table = np.insert(np.where(QUOTED, _AT_TOUCH, Send.CANCEL), CUT, [Send.FLATTEN, Send.CANCEL], 0)
 
     def commands(episodes: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:

@@ -42,6 +42,7 @@ Settings for the task and the data:
 
 Settings for costs and fills:
   fee_ticks=0.25    fee per lot, in ticks; or maker_fee_ticks= (a rebate is negative) and taker_fee_ticks=
+  fee_bps=          or in basis points of the value traded; also maker_fee_bps= and taker_fee_bps=
   latency_us=500    microseconds from a decision until its order reaches the exchange
   impact=transient  your fills shift the price by impact.ticks_per_lot (fitted, unless you set it), and the
                     shift decays with impact.half_life=60s; impact=none turns this off

@@ -7,7 +7,7 @@ from typing import Any
 from foxrl.judge.finding import digits_for, unit_in_words
 from foxrl.judge.leaderboard import Leaderboard
 from foxrl.judge.result import Verdict
-from foxrl.report import notes
+from foxrl.report import amounts, notes
 from foxrl.report.pages import Failure
 from foxrl.store.folder import REPORT
 
@@ -22,14 +22,15 @@ _LEADERBOARD_HEADING = (
 def verdict_table(verdict: Verdict, folder: Path) -> str:
     digits, on_market = digits_for(verdict.test["policy"]["mean"]), verdict.result_split is not None
     unit = unit_in_words(verdict.unit) + ", net of costs" * on_market
+    beside = _other_units(verdict)
     lines = [
         "",
         f"{verdict.verdict.upper()}: {verdict.reason}",
         "",
         f"Test result on {verdict.data['name']}, in {unit} (higher is better):",
-        f"  {'':<{_NAME_WIDTH}}{'mean':>9}   {'95% interval':^20}",
+        f"  {'':<{_NAME_WIDTH}}{'mean':>9}   {'95% interval':^20}{beside['']}",
         *(
-            f"{_row(name, estimate, digits)}   {notes.what_is(name, verdict.task)}"
+            f"{_row(name, estimate, digits)}{beside[name]}   {notes.what_is(name, verdict.task)}"
             for name, estimate in verdict.test.items()
         ),
         *_against_benchmark(verdict, digits),
@@ -65,6 +66,16 @@ def standing_table(board: Leaderboard, failures: Sequence[Failure], missing: int
         *(f"  {failure.folder}: {failure.cause}" for failure in failures[:_MOST_ENTRIES]),
     ]
     return "\n".join(line.rstrip() for line in lines)
+
+
+def _other_units(verdict: Verdict) -> dict[str, str]:
+    """Each player's means in basis points and in money. The heading has no name."""
+    lines = dict.fromkeys(["", *verdict.test], "")
+    for column in amounts.columns(verdict):
+        cells = {name: column.mean_of(name) if name else column.name for name in lines}
+        width = max(map(len, cells.values())) + 3
+        lines = {name: line + cells[name].rjust(width) for name, line in lines.items()}
+    return lines
 
 
 def _leaderboard_note(board: Leaderboard) -> str:

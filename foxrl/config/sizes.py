@@ -31,6 +31,11 @@ def size_of(lots: Any, lot_size: float) -> Any:
     return scaled if denominator == 1 else scaled / denominator
 
 
+def per_unit(per_lot: float, lot_size: float) -> float:
+    """Without the division's rounding, so that it reads as it was typed."""
+    return per_lot if lot_size == 1 else float(f"{per_lot / lot_size:.12g}")
+
+
 def size_text(size: float | str) -> str:
     """As it can be typed."""
     return size if is_share(size) else np.format_float_positional(float(size), trim="-")

@@ -14,7 +14,7 @@ class TradingTerms(NamedTuple):
 
     max_position: float  # in orders: task.max_position / task.lots
     steps: int
-    fee_ticks: float  # a taker's
+    fee_ticks: float  # a taker's whole fee, at the training span's usual price
     has_alpha: bool
     # Quantiles of how far from neutral the alpha was in training, or without one the imbalance at the touch.
     signal_strengths: Sequence[float]

@@ -80,7 +80,7 @@ def set_up_task(
     sim_config = task.sim_config(market, scaler or first.rows, horizon, costs, plugins.actions, fill, lots)
     sim_config = replace(sim_config, reward=plugins.reward).without(without)
     if trained and (not splits or trained["lot_size"] != market.feed.lot_size):
-        _say_sizes(sim_config, lots)
+        _say_sizes(sim_config)
     _warn_of_size(sim_config, first)
     if market.instrument.matching:
         doubts.append(of_matching(market.feed.name, market.instrument.matching))
@@ -100,9 +100,8 @@ def impact_of(plugin: Impact, market: Market, rows: range) -> ImpactTerms:
     return ImpactTerms(float(terms[0]), int(terms[1]))
 
 
-def _say_sizes(sim_config: SimConfig, lots: Mapping[str, int]) -> None:
-    mandate, lot_size = sim_config.mandate, sim_config.market.feed.lot_size
-    used = {"lots": mandate.opening_lots or mandate.order_lots, **lots}
+def _say_sizes(sim_config: SimConfig) -> None:
+    used, lot_size = sim_config.mandate.sizes, sim_config.market.feed.lot_size
     settings = " ".join(f"task.{key}={size_text(size_of(count, lot_size))}" for key, count in used.items())
     log.info("Sizes on this data, whose lot size is %s: %s", size_text(lot_size), settings)
 

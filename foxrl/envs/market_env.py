@@ -12,6 +12,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
+from foxrl.config.sizes import lots_in, size_of, size_text
+from foxrl.errors import FoxrlError
 from foxrl.market.scaler import CLIP
 from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.market_data import PARENT
@@ -26,7 +28,7 @@ class _EnvPool:
 
     def __init__(self, sim_config: SimConfig, starts: NDArray[Any]) -> None:
         self._sim_config, self._starts = sim_config, starts
-        self._ranges = sim_config.parent_ranges
+        self._ranges, self._lot_size = sim_config.parent_ranges, sim_config.market.feed.lot_size
         self.observation_space = spaces.Box(-CLIP, CLIP, (len(sim_config.inputs),), np.float32)
         self.action_space: spaces.Space[Any] = (
             spaces.Box(-1, 1, (sim_config.actions,), np.float32)
@@ -91,8 +93,8 @@ class _EnvPool:
             "row": row,
             "time_ns": sim_config.market.row_ns[row],
             "side": accounts["side"].copy(),
-            "position": accounts["position"] + parent,
-            "lots_traded": accounts["lots_traded"].copy(),
+            "position": size_of(accounts["position"] + parent, self._lot_size),
+            "lots_traded": size_of(accounts["lots_traded"].copy(), self._lot_size),
         }
 
     def _draw(
@@ -116,13 +118,28 @@ class _EnvPool:
                     f"from {self._starts[0]} to {self._starts[-1]}."
                 )
         for key in options.keys() & {"side", *self._ranges}:
-            parents[key] = np.broadcast_to(options[key], len(which))[which]
+            given = np.broadcast_to(options[key], len(which))[which]
+            parents[key] = self._whole_lots(given) if key == "lots" else given
         if (np.abs(parents["side"]) != 1).any():
             raise ValueError("The side should be 1 to buy or -1 to sell")
         for key, (fewest, most) in self._ranges.items():
             if not ((parents[key] >= fewest) & (parents[key] <= most)).all():
-                raise ValueError(f"A parent's {key} should be from {fewest} to {most}")
+                ends = (size_of(end, self._lot_size if key == "lots" else 1) for end in (fewest, most))
+                raise ValueError(f"A parent's {key} should be from {' to '.join(map(size_text, ends))}")
         return rows, parents
+
+    def _whole_lots(self, sizes: NDArray[Any]) -> NDArray[Any]:
+        """Those that are out of range stay so."""
+        beyond = self._ranges["lots"][1] + 1
+        try:
+            return np.array(
+                [
+                    min(lots_in(size, self._lot_size, "lots"), beyond) if 0 < size < np.inf else 0
+                    for size in sizes.tolist()
+                ]
+            )
+        except FoxrlError as error:
+            raise ValueError(str(error)) from None
 
     def _random_episodes(self, random: np.random.Generator, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
         rows, parents = self._starts[random.integers(len(self._starts), size=count)], np.zeros(count, PARENT)
@@ -155,7 +172,7 @@ class MarketEnv(gymnasium.Env[NDArray[np.float32], Any]):
         return self._pool.observations()[0], float(reward), self._is_over, False, self._info()
 
     def _info(self) -> _Info:
-        return {name: int(values[0]) for name, values in self._pool.info().items()}
+        return {name: values[0].item() for name, values in self._pool.info().items()}
 
 
 class MarketVectorEnv(VectorEnv[Any, Any, Any]):

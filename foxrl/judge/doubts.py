@@ -11,7 +11,7 @@ BINDING = {
     "latency": "Train and test with the latency_us of that case.",
     "impact": "Train and test with that impact, or lower task.lots.",
     "queue": "Train and test with that fill.model, or on order-by-order data.",
-    "tick": "Set fee_ticks to your own fee, in the finest tick, or choose days that have one tick.",
+    "tick": "Set fee_bps, or fee_ticks in the finest tick, to your own fee, or choose days with one tick.",
 }
 
 

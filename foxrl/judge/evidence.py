@@ -12,6 +12,7 @@ from foxrl.doubts import Doubt
 from foxrl.judge.costs import CostSheet
 from foxrl.judge.intervals import BlockSample, BlockSums, Estimate
 from foxrl.judge.making import MakerSheet
+from foxrl.judge.worth import Worth
 
 FORMAT = 2
 AS_TESTED, TIMES_THE_SIZE = "as tested", 5
@@ -30,6 +31,9 @@ class Stressed(NamedTuple):
 
     def estimate(self) -> Estimate:
         return self.blocks.estimate(self.policy - self.benchmark)
+
+    def times(self, factor: float) -> "Stressed":
+        return self._replace(policy=self.policy.times(factor), benchmark=self.benchmark.times(factor))
 
     def equals(self, other: "Stressed") -> bool:
         pairs = (self.policy, other.policy), (self.benchmark, other.benchmark)
@@ -51,7 +55,7 @@ class Trading(NamedTuple):
     # (the benchmark's too) and, where the data has trades, "visible_volume".
     counts: Mapping[str, int | float]
     lots_a_result: int | float
-    fee_ticks: float  # a taker's
+    fee_ticks: float  # a taker's, without any in basis points
     optimum: float | None  # in the long run
     stress: Mapping[str, Stressed]
     sample: Mapping[str, Any]  # one episode, for the report
@@ -59,6 +63,8 @@ class Trading(NamedTuple):
     costs: Mapping[str, CostSheet] | None = None  # of parent orders: for the policy and for each rule
     making: Mapping[str, MakerSheet] | None = None  # likewise, of quotes
     within_participation: Stressed | None = None  # with the parents over the limit counted as zero
+    lot_size: int | float = 1  # all counts here are of whole lots
+    worth: Worth | None = None
 
 
 class Evidence(NamedTuple):
@@ -87,6 +93,10 @@ class Evidence(NamedTuple):
                 span._replace(tallies={**span.tallies, BEST: span.tallies[span.benchmark]}, benchmark=BEST)
                 for span in spans
             ]
+        sizes = [span.trading.lots_a_result for span in spans if span.trading]
+        if len(set(sizes)) > 1:  # a share of the volume gives each fold its own parents
+            mean = float(np.average(sizes, weights=[span.blocks.episodes for span in spans]))
+            spans = [span._per_lot_of(mean) for span in spans]
         whole = _combined(spans, BlockSample.joined, BlockSums.joined)
         days = [span.trading.days for span in spans if span.trading and span.trading.days]
         if not (whole.trading and days):
@@ -94,6 +104,20 @@ class Evidence(NamedTuple):
         held, needed, covered_ns = zip(*days, strict=True)
         return whole._replace(
             trading=whole.trading._replace(days=Days(sum(held), max(needed), sum(covered_ns)))
+        )
+
+    def _per_lot_of(self, lots: float) -> "Evidence":
+        """With results for each lot of a parent of this size, so that a larger one counts for more."""
+        trading = self.trading
+        assert trading
+        factor, within = trading.lots_a_result / lots, trading.within_participation
+        return self._replace(
+            tallies={name: sums.times(factor) for name, sums in self.tallies.items()},
+            trading=trading._replace(
+                lots_a_result=lots,
+                stress={case: stressed.times(factor) for case, stressed in trading.stress.items()},
+                within_participation=within and within.times(factor),
+            ),
         )
 
     def with_sample_of(self, other: "Evidence") -> "Evidence":
@@ -133,6 +157,7 @@ def _combined(
             within_participation=stressed(within) if len(within) == len(tradings) else None,
             costs=_added(CostSheet, [part.costs or {} for part in tradings]),
             making=_added(MakerSheet, [part.making or {} for part in tradings]),
+            worth=Worth.added([part.worth for part in tradings]),
             counts={key: sum(part.counts.get(key, 0) for part in tradings) for key in keys},
             stress={case: stressed([part.stress[case] for part in tradings]) for case in cases},
         )

@@ -37,6 +37,10 @@ class Estimate(NamedTuple):
     def below_zero(self) -> bool:
         return self.high is not None and self.high < 0
 
+    def times(self, factor: float) -> "Estimate":
+        """A factor above zero."""
+        return Estimate(factor * self.mean, self.low and factor * self.low, self.high and factor * self.high)
+
 
 @dataclass(frozen=True)
 class BlockSums:

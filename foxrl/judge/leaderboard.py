@@ -15,6 +15,7 @@ _IDLE = ("strict", "threads", "checkpoint_every_s", "loader.workers", "loader.ca
 # These change the question and not only the answer.
 _TERMS = (
     *("data", "loader", "task", "fill", "horizon", "fee_ticks", "latency_us"),
+    *("fee_bps", "maker_fee_bps", "taker_fee_bps"),
     *("validation_share", "test_share", "folds", "fold", "fold_days"),
     *(
         "reward",

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foxrl.config.schema import BPS
+from foxrl.config.sizes import size_of
+
 MARKOUT_SECONDS = (0.1, 1, 10, 60)
 ADVERSE = tuple(f"adverse_selection_{seconds}s" for seconds in MARKOUT_SECONDS)
 PROFIT_PARTS = ("spread_captured", *ADVERSE, "other_drift", "spread_paid", "impact", "fees", "rebates")
@@ -20,16 +23,20 @@ class MakerSheet(NamedTuple):
     @classmethod
     def added(cls, sheets: Sequence["MakerSheet"]) -> "MakerSheet":
         return cls(
-            {name: sum(sheet.sums[name] for sheet in sheets) for name in sheets[0].sums},
+            {
+                name: sum(sheet.sums[name] for sheet in sheets)
+                for name in sheets[0].sums
+                if all(name in sheet.sums for sheet in sheets)
+            },
             np.sum([sheet.positions for sheet in sheets], 0).tolist(),
             max(sheet.largest_position for sheet in sheets),
         )
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, lot_size: float = 1) -> dict[str, Any]:
         sums = self.sums
 
         def share(part: float, whole: str) -> float | None:
-            return float(part / sums[whole]) + 0.0 if sums[whole] else None
+            return float(part / sums[whole]) + 0.0 if sums.get(whole) else None
 
         profit = sum(sums[part] for part in PROFIT_PARTS)
         marked = sums["spread_captured"] + np.cumsum([0, *(sums[part] for part in ADVERSE)])
@@ -40,12 +47,15 @@ class MakerSheet(NamedTuple):
                 f"{seconds}s": share(ticks, "maker_lots")
                 for seconds, ticks in zip((0, *MARKOUT_SECONDS), marked, strict=True)
             },
-            "maker_lots": share(sums["maker_lots"], "episodes"),
-            "mean_position": share(sums["lots_held"], "steps"),
-            "largest_position": self.largest_position,
-            "position_over_time": [round(lots / sums["episodes"], 4) for lots in self.positions],
+            "maker_lots": share(size_of(sums["maker_lots"], lot_size), "episodes"),
+            "mean_position": share(size_of(sums["lots_held"], lot_size), "steps"),
+            "largest_position": size_of(self.largest_position, lot_size),
+            "position_over_time": [
+                size_of(round(lots / sums["episodes"], 4), lot_size) for lots in self.positions
+            ],
             "time_on_both_sides": share(sums["ns_on_both_sides"], "ns"),
             "messages_a_fill": share(sums["messages"], "fills"),
             # No policy sees the fee, so the profit is linear in it.
             "break_even_rebate_ticks": share(-profit - sums["maker_fees"], "maker_lots"),
+            "break_even_rebate_bps": share(BPS * (-profit - sums["maker_fees"]), "maker_value"),
         }

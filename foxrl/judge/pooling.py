@@ -70,6 +70,7 @@ def join(folds: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
         {
             "folder": fold.folder,
             **{span: fold.verdict.data[span] for span in ("train", "validation", "test")},
+            "sizes": fold.verdict.sizes,
             "benchmark": fold.evidence.benchmark,
             "minus_benchmark": fold.verdict.lead,
             "validation_mean": fold.verdict.validation_mean,
@@ -85,6 +86,7 @@ def join(folds: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
         data=last.data | {"test": last.data["test"] | tested | {"from": first.data["test"]["from"]}},
         warnings=list(dict.fromkeys(warning for fold in folds for warning in fold.verdict.warnings)),
         impact=last.impact,
+        sizes=last.sizes,
         explanation=last.explanation,
         engine=last.engine,
         population=None,

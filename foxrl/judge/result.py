@@ -17,6 +17,14 @@ class Interval(TypedDict):
     high: float | None
 
 
+class Converted(TypedDict):
+    """The results in another unit than the task's."""
+
+    factor: float
+    test: dict[str, Interval]
+    policy_minus: dict[str, Interval]
+
+
 class StressRow(BaseModel):
     case: str
     policy: Interval
@@ -43,6 +51,8 @@ class Judgement(BaseModel):
     test_blocks_are_days: bool
 
     # Only a task on a market has the rest.
+    in_bps: Converted | None = None
+    in_money: Converted | None = None
     optimum: _Table | None = None
     test_trade_rate: float | None = None
     test_lots_per_episode: float | None = None
@@ -51,6 +61,7 @@ class Judgement(BaseModel):
     test_unfilled_share: float | None = None
     limit_orders: _Table | None = None
     break_even_fee_ticks: float | None = None
+    break_even_fee_bps: float | None = None
     participation: float | None = None
     share_over_participation: float | None = None
     lead_within_participation: Interval | None = None
@@ -83,6 +94,9 @@ class Verdict(Judgement):
     fee_ticks: float | None = None
     maker_fee_ticks: float | None = None
     taker_fee_ticks: float | None = None
+    maker_fee_bps: float | None = None
+    taker_fee_bps: float | None = None
+    sizes: _Table | None = None
     impact: _Table | None = None
     latency_us: float | None = None
     pruned_actions: bool | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from foxrl.config.sizes import size_of
 from foxrl.judge import result_split
 from foxrl.judge.doubts import BINDING, doubts_of, frailties_of, is_beyond_replay, participation
 from foxrl.judge.evidence import AS_TESTED, TIMES_THE_SIZE, Evidence, Stressed, Trading
@@ -17,6 +18,7 @@ def judge(evidence: Evidence) -> Judgement:
     versus = {
         name: blocks.estimate(tallies["policy"] - tallies[name]) for name in tallies if name != "policy"
     }
+    tables, episodes = {"test": test, "policy_minus": versus}, blocks.episodes * len(tallies["policy"].sums)
     best_rule = max(evidence.plain_rules, key=lambda name: test[name].mean)
     passes, reason = find(evidence, best_rule)
     doubts = [*doubts_of(evidence), *(frailties_of(trading) if passes and trading else ())]
@@ -33,19 +35,21 @@ def judge(evidence: Evidence) -> Judgement:
             "doubts": doubts,
             "unit": evidence.unit,
             "benchmark": evidence.benchmark,
-            "test": {name: estimate._asdict() for name, estimate in test.items()},
-            "policy_minus": {name: estimate._asdict() for name, estimate in versus.items()},
+            **{key: {name: each._asdict() for name, each in table.items()} for key, table in tables.items()},
             "best_rule": best_rule,
             "beats_best_rule": not doubts and versus[best_rule].above_zero,
             "test_episodes": blocks.episodes,
             "test_blocks": blocks.count,
             "test_blocks_are_days": blocks.are_days,
-            **(_on_market(trading, test, blocks.episodes * len(tallies["policy"].sums)) if trading else {}),
+            **(_on_market(trading, tables, episodes) if trading else {}),
         }
     )
 
 
-def _on_market(trading: Trading, test: Mapping[str, Estimate], episodes: int) -> dict[str, Any]:
+def _on_market(
+    trading: Trading, tables: Mapping[str, Mapping[str, Estimate]], episodes: int
+) -> dict[str, Any]:
+    test, lot_size, worth = tables["test"], trading.lot_size, trading.worth
     counts, mean, optimum = trading.counts, test["policy"].mean, None
     if trading.optimum is not None:
         best = test["optimum"].mean
@@ -56,16 +60,18 @@ def _on_market(trading: Trading, test: Mapping[str, Estimate], episodes: int) ->
     return {
         "optimum": optimum,
         "test_trade_rate": counts["orders_acted"] / counts["decisions"],
-        "test_lots_per_episode": lots - counts.get("unfilled_lots", 0) / episodes,
+        "test_lots_per_episode": size_of(lots - counts.get("unfilled_lots", 0) / episodes, lot_size),
         **result_split.summary(counts, episodes * trading.lots_a_result),
         # The policy does not see the fee, so its result is linear in it.
         "break_even_fee_ticks": before_fees / lots if lots else None,
+        **(worth.summary(tables, episodes, trading.lots_a_result, before_fees) if worth else {}),
         "participation": participation(counts),
         "share_over_participation": within and counts["parents_over_participation"] / episodes,
         "lead_within_participation": within and within.estimate()._asdict(),
         "test_days": trading.days and trading.days.held,
         "cost_analysis": trading.costs and {name: sheet.summary() for name, sheet in trading.costs.items()},
-        "maker_analysis": trading.making and {name: own.summary() for name, own in trading.making.items()},
+        "maker_analysis": trading.making
+        and {name: own.summary(lot_size) for name, own in trading.making.items()},
         "stress": [_stress_row(case, stressed, trading) for case, stressed in trading.stress.items()],
     }
 

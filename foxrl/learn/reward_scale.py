@@ -15,9 +15,10 @@ def discounted_sums(values: NDArray[np.float64], discount: float) -> NDArray[np.
 
 
 def taker_cost(sim_config: SimConfig, train: range) -> float:
-    """In ticks a lot, at the usual spread."""
-    spreads = sim_config.market.feature("spread_ticks", slice(train.start, train.stop))
-    return float(np.median(spreads) / 2 + abs(sim_config.costs.taker_fee_ticks))
+    """In ticks a lot, at the usual spread and price."""
+    rows = slice(train.start, train.stop)
+    spreads = sim_config.market.feature("spread_ticks", rows)
+    return float(np.median(spreads) / 2 + abs(sim_config.usual_fees(rows)[1]))
 
 
 def typical_return(sim_config: SimConfig, train: range, gamma: float) -> float:

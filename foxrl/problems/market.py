@@ -15,6 +15,7 @@ from foxrl.backtest.leakage import fingerprint
 from foxrl.baselines.play import Rule, best_rule, play_rule, random_orders
 from foxrl.config.durations import duration_text
 from foxrl.config.schema import BEST
+from foxrl.config.sizes import per_unit, size_of
 from foxrl.contracts.commands import OrderCode
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Blocks
@@ -187,7 +188,7 @@ class MarketProblem:
 
     def facts(self) -> dict[str, Any]:
         sim_config, market, settings = self.sim_config, self.sim_config.market, self._settings.episode
-        costs = sim_config.costs
+        costs, lot_size = sim_config.costs, market.feed.lot_size
         taught = self._safe_outcome if not self._trained and self.prepared.teacher else None
         return {
             **({} if taught is None else {"teacher_validation_mean": float(taught.rewards.sum(1).mean())}),
@@ -196,8 +197,11 @@ class MarketProblem:
             "fee_ticks": settings.usual_fee_ticks,
             "maker_fee_ticks": costs.maker_fee_ticks,
             "taker_fee_ticks": costs.taker_fee_ticks,
+            "maker_fee_bps": costs.maker_fee_bps,
+            "taker_fee_bps": costs.taker_fee_bps,
+            "sizes": {key: size_of(lots, lot_size) for key, lots in sim_config.mandate.sizes.items()},
             "impact": {
-                "ticks_per_lot": costs.impact.ticks_per_lot,
+                "ticks_per_lot": per_unit(costs.impact.ticks_per_lot, lot_size),
                 "half_life": duration_text(costs.impact.half_life_ns)
                 if sim_config.shape.has_impact
                 else None,
@@ -209,6 +213,7 @@ class MarketProblem:
                 "name": market.feed.name,
                 "synthetic": market.feed.synthetic,
                 "tick": market.feed.tick_nano / NANO,
+                "lot_size": size_of(1, lot_size),
                 "tick_value": market.feed.tick_value,
                 "currency": market.feed.currency,
                 "contracts": [{"symbol": symbol, "from": since} for symbol, since in market.feed.contracts],

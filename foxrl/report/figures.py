@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foxrl.config.sizes import size_text
 from foxrl.judge.making import MARKOUT_SECONDS
 from foxrl.report.charts import Plot
 from foxrl.report.notes import KILL_CRITERIA
@@ -57,7 +58,7 @@ def kill_criteria(verdict: Mapping[str, Any]) -> Iterator[Figure]:
         yield Figure(name[0].upper() + name[1:], plot, verdict[key])
 
 
-def episode(sample: Mapping[str, Any]) -> list[Figure]:
+def episode(sample: Mapping[str, Any], lots_word: str) -> list[Figure]:
     """A maker's shows the touch in place of the mid, and each quote for as long as it rested."""
     steps, lines = range(len(sample["mid"])), sample.get("touch", [sample["mid"]])
     quotes = sample.get("quotes", [])[:_MOST_MARKS]
@@ -71,11 +72,12 @@ def episode(sample: Mapping[str, Any]) -> list[Figure]:
         prices.line([first, last], [price, price], "quote buy" if side > 0 else "quote sell")
     for step, kind, lots, price in orders:
         side = "buy" if lots > 0 else "sell"
-        tip = f"Step {step}: {_ORDER_WORDS[kind]}, {side} {abs(lots)} at {price:.10g}"
+        tip = f"Step {step}: {_ORDER_WORDS[kind]}, {side} {size_text(abs(lots))} at {price:.10g}"
         prices.mark(step + (kind in ("passive", "close")), price, lots > 0, f"{side} {kind}", tip)
-    position = Plot("Position", "step", steps, sample["position"], (_WIDE, 110), whole="xy")
+    whole = "xy" if all(size == int(size) for size in sample["position"]) else "x"
+    position = Plot("Position", "step", steps, sample["position"], (_WIDE, 110), whole=whole)
     position.line(steps, sample["position"], "main", in_steps=True)
-    return [Figure(title, prices), Figure("Position, in lots", position)]
+    return [Figure(title, prices), Figure(f"Position, in {lots_word}", position)]
 
 
 def cheapest(analysis: Mapping[str, Any]) -> list[str]:
@@ -113,7 +115,7 @@ def best_makers(analysis: Mapping[str, Any]) -> list[str]:
     return ["policy", *sorted(rules, key=lambda name: -analysis[name]["profit"])][:_COLOURS]
 
 
-def makers(analysis: Mapping[str, Any]) -> list[Figure]:
+def makers(analysis: Mapping[str, Any], lots_word: str) -> list[Figure]:
     shown = [analysis[name] for name in best_makers(analysis)]
     held = np.array([player["position_over_time"] for player in shown])
     marks = np.array([list(player["markout_ticks"].values())[1:] for player in shown], float)
@@ -125,7 +127,7 @@ def makers(analysis: Mapping[str, Any]) -> list[Figure]:
         if shown[index]["maker_lots"]:
             markouts.line(waits, marks[index], _style_of(index))
     return [
-        Figure("Mean lots held, long or short", positions),
+        Figure(f"Mean {lots_word} held, long or short", positions),
         Figure("Mark-out, in ticks per lot", markouts),
     ]
 

@@ -7,6 +7,7 @@ from foxrl.judge.doubts import MOST_PARTICIPATION
 from foxrl.judge.finding import unit_in_words
 from foxrl.judge.leaderboard import Leaderboard
 from foxrl.judge.result import Verdict
+from foxrl.report.amounts import amount, columns, lots_word, of_worth
 from foxrl.store.provenance import CORRECTED, METHOD_VERSION
 
 _WHAT_IT_IS = {
@@ -125,11 +126,12 @@ def findings(verdict: Verdict, digits: int) -> Iterator[str]:
         )
     if (making := (verdict.maker_analysis or {}).get("policy")) and making["maker_lots"]:
         (_, captured), *_, (wait, left) = making["markout_ticks"].items()
-        rebate = making["break_even_rebate_ticks"]
+        rebate, bps = making["break_even_rebate_ticks"], making.get("break_even_rebate_bps")
         yield (
             f"Against the mid and before fees, a filled quote earns {captured:+.2f} ticks per lot at the "
             f"fill, and {left:+.2f} after {wait}. The policy breaks even at a maker "
-            f"{'rebate' if rebate > 0 else 'fee'} of {abs(rebate):.2f} ticks per lot."
+            f"{'rebate' if rebate > 0 else 'fee'} of {abs(rebate):.2f} ticks per lot"
+            f"{_or_in_bps(verdict, bps and abs(bps))}."
         )
     taught = verdict.teacher_validation_mean
     if taught is not None and verdict.validation_mean < taught - _SHORT_OF_TEACHER * abs(taught):
@@ -229,13 +231,20 @@ def of_sweep(board: Leaderboard, failed: int, missing: int) -> Iterator[str]:
         yield f"Jobs that have not started: {missing}. To run them, give this folder to foxrl resume."
 
 
+def _or_in_bps(verdict: Verdict, fee: float | None) -> str:
+    is_shown = fee is not None and any(column.name == "bps" for column in columns(verdict))
+    return f", or {amount(fee or 0)} basis points" * is_shown
+
+
 def _on_market(verdict: Verdict, digits: int) -> Iterator[str]:
     data, optimum, limits = verdict.data, verdict.optimum, verdict.limit_orders
     assert limits and verdict.result_split
     unit = unit_in_words(verdict.unit)
     beaten = "beats" if verdict.beats_best_rule else "is not shown to beat"
+    traded, word = verdict.test_lots_per_episode or 0, lots_word(verdict)
+    yield from of_worth(verdict)
     yield (
-        f"The policy trades {verdict.test_lots_per_episode:.1f} lots per episode, "
+        f"The policy trades {amount(traded) if 0 < traded < 1 else f'{traded:,.1f}'} {word} per episode, "
         f"and {beaten} the best rule-based baseline ({verdict.best_rule})."
     )
     if verdict.break_even_fee_ticks is not None:
@@ -243,12 +252,13 @@ def _on_market(verdict: Verdict, digits: int) -> Iterator[str]:
         fee = verdict.break_even_fee_ticks
         rebate = " (a negative fee is a rebate)" if fee < 0 else ""
         yield f"The policy's mean, in {unit}, is the sum of: {', '.join(parts)}."
-        yield f"The policy breaks even at a fee of {fee:.3f} ticks per lot{rebate}."
+        in_bps = _or_in_bps(verdict, verdict.break_even_fee_bps)
+        yield f"The policy breaks even at a fee of {fee:.3f} ticks per lot{in_bps}{rebate}."
     if (impact := verdict.impact) and impact["ticks_per_lot"]:
         ticks, half_life = impact["ticks_per_lot"], impact["half_life"]
         yield (
-            f"Market impact: each lot traded shifts the price by {ticks:g} ticks, and the shift decays "
-            f"with a half-life of {half_life}."
+            f"Market impact: each {word[:-1]} traded shifts the price by {ticks:g} ticks, and the shift "
+            f"decays with a half-life of {half_life}."
         )
     elif not data["synthetic"]:
         yield "This run has no market impact: orders never shift the price, which flatters large ones."
@@ -280,13 +290,9 @@ def _on_market(verdict: Verdict, digits: int) -> Iterator[str]:
         yield f"Of the lots in the policy's limit orders, {share} fill while resting."
         if marks:
             yield f"Mark-outs of those fills, in ticks per lot (positive is a gain): {', '.join(marks)}."
-    if data["tick_value"]:
-        money = verdict.test["policy"]["mean"] * data["tick_value"]
-        currency = f" {data['currency']}" if data["currency"] else ""
-        yield (
-            f"At {data['tick_value']:g}{currency} per tick, the policy's mean is {money:+,.2f}{currency}"
-            f"{unit.removeprefix('ticks') if unit.startswith('ticks') else ''}."
-        )
+    if data["tick_value"] and not verdict.in_money:  # an earlier release's verdict
+        money = amount(verdict.test["policy"]["mean"] * data["tick_value"], "+")
+        yield f"The policy's mean is {money} {data['currency'] or 'in money'}{unit.removeprefix('ticks')}."
     if verdict.trade_rate_target is not None and data["has_alpha"]:
         yield (
             f"The policy's trade rate is {verdict.test_trade_rate:.4f} orders per decision, for a target "

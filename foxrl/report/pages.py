@@ -16,7 +16,7 @@ from foxrl.judge.finding import digits_for, unit_in_words
 from foxrl.judge.leaderboard import BEYOND_DOUBT, CONFIDENCE, Leaderboard
 from foxrl.judge.making import MARKOUT_SECONDS
 from foxrl.judge.result import Verdict
-from foxrl.report import figures, notes
+from foxrl.report import amounts, figures, notes
 from foxrl.report.charts import intervals
 
 _ENDS = ("mean", "low", "high")
@@ -44,21 +44,24 @@ class Failure(NamedTuple):
 def run_page(run: RunFiles) -> str:
     verdict, sample, scale = run.verdict, run.sample, run.lead.reward_scale
     returns, analysis = sample and sample["returns"], verdict.cost_analysis
-    making = verdict.maker_analysis
+    making, lots = verdict.maker_analysis, amounts.lots_word(verdict)
     return _render(
         "run.html",
         **run._asdict(),
         digits=digits_for(verdict.test["policy"]["mean"]),
         notes=notes,
+        other_units=amounts.columns(verdict),
+        lots=lots,
+        amount=amounts.amount,
         settings=yaml_text(dict(run.config)),
         curves=list(figures.learning_curves(run.metrics)),
         checks=list(figures.kill_criteria(dict(run.lead))),
         costed=analysis and figures.cheapest(analysis),
         cost_charts=analysis and figures.parent_orders(analysis),
         makers=making and figures.best_makers(making),
-        maker_charts=making and figures.makers(making),
+        maker_charts=making and figures.makers(making, lots),
         markouts=MARKOUT_SECONDS,
-        episode=sample and figures.episode(sample),
+        episode=sample and figures.episode(sample, lots),
         distributions=returns
         and figures.distributions(
             returns["quantiles"], scale or 1, "ticks" if scale else "scaled reward units"

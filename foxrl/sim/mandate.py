@@ -26,6 +26,14 @@ class Mandate(NamedTuple):
         return (self.opening_lots + (self.min_lots or self.opening_lots)) / 2 or 1
 
     @property
+    def sizes(self) -> dict[str, int]:
+        """By the names of the task's settings."""
+        sizes = {"lots": self.order_lots, "max_position": self.max_position}
+        if lots := self.opening_lots:
+            sizes = {"lots": lots, "min_lots": self.min_lots or lots, "child_lots": self.order_lots}
+        return sizes | {"min_order": self.min_order}
+
+    @property
     def orders_held(self) -> float:
         """In the largest position."""
         return self.max_position / self.order_lots

@@ -57,7 +57,7 @@ def in_lots(
     if training and (shares := {key: size for key, size in sizes.items() if is_share(size)}):
         log.info(
             "Sizes: the training span usually trades %s within the horizon, so %s",
-            size_text(size_of(round(volume()), lot_size)),
+            f"{size_of(round(volume()), lot_size):,}",
             " and ".join(
                 f"task.{key}={size} is {size_text(size_of(lots[key], lot_size))}"
                 for key, size in shares.items()

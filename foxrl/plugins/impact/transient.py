@@ -6,6 +6,7 @@ from pydantic import Field
 
 from foxrl.config.durations import Duration, duration_ns
 from foxrl.config.schema import ImpactTerms
+from foxrl.config.sizes import per_unit
 from foxrl.fills.impact_fit import fit_ticks_per_lot
 from foxrl.market.rows import Market
 
@@ -16,11 +17,12 @@ log = logging.getLogger(__name__)
 class Transient:
     """Each lot of ours shifts the prices that we meet, and the shift decays."""
 
-    ticks_per_lot: Annotated[float, Field(ge=0, le=1e6)] | None
+    ticks_per_lot: Annotated[float, Field(ge=0, le=1e12)] | None  # for one of the data's own units
     half_life: Duration
 
     def terms(self, market: Market, rows: range) -> ImpactTerms:
-        ticks_per_lot = _fitted(market, rows) if self.ticks_per_lot is None else self.ticks_per_lot
+        given = self.ticks_per_lot
+        ticks_per_lot = _fitted(market, rows) if given is None else given * market.feed.lot_size
         return ImpactTerms(ticks_per_lot, duration_ns(self.half_life))
 
 
@@ -36,6 +38,10 @@ class Auto(Transient):
 
 
 def _fitted(market: Market, rows: range) -> float:
-    ticks_per_lot = fit_ticks_per_lot(market, rows)
-    log.info("Impact: each lot moves the price by %.3g ticks, as fitted to the order flow", ticks_per_lot)
+    ticks_per_lot, lot_size = fit_ticks_per_lot(market, rows), market.feed.lot_size
+    log.info(
+        "Impact: each %s moves the price by %.3g ticks, as fitted to the order flow",
+        "lot" if lot_size == 1 else "unit of size",
+        per_unit(ticks_per_lot, lot_size),
+    )
     return ticks_per_lot

@@ -10,6 +10,7 @@ from foxrl.baselines.plugged import PluggedRule
 from foxrl.contracts.data import Optimum
 from foxrl.contracts.quoter import Standing
 from foxrl.contracts.trader import TradingTerms
+from foxrl.market.rows import ALL
 from foxrl.plugins.task.on_market import WithinLimit
 from foxrl.sim.commands import Send
 from foxrl.sim.config import SimConfig
@@ -51,13 +52,16 @@ class Trade(WithinLimit):
             if market.has_alpha
             else market.feature("l1_imbalance", rows) - 0.5
         )
-        return {"signal_strengths": np.quantile(np.abs(signal), _THRESHOLD_QUANTILES).tolist()}
+        return {
+            "signal_strengths": np.quantile(np.abs(signal), _THRESHOLD_QUANTILES).tolist(),
+            "usual_price_ticks": float(np.median(market.mid_ticks[rows])),
+        }
 
     def _known(self, sim_config: SimConfig, studied: Mapping[str, Any]) -> TradingTerms:
         return TradingTerms(
             sim_config.mandate.orders_held,
             sim_config.horizon,
-            sim_config.costs.taker_fee_ticks,
+            sim_config.costs.fees_at(studied.get("usual_price_ticks", 0.0))[1],
             sim_config.market.has_alpha,
             studied.get("signal_strengths", ()),
         )
@@ -66,5 +70,5 @@ class Trade(WithinLimit):
         market = sim_config.market
         if not market.feed.optimum or sim_config.mandate.max_position > 1:
             return None
-        known = market.feed.optimum(market, sim_config.horizon, sim_config.costs.taker_fee_ticks)
+        known = market.feed.optimum(market, sim_config.horizon, sim_config.usual_fees(ALL)[1])
         return oracle_rule(known), known.expected_ticks
