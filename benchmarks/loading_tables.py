@@ -118,6 +118,5 @@ if __name__ == "__main__":
     for name in given.shapes:
         once = measure(given.folder / "tables", name, given.rows)
         if not given.short:
-            print(
-                f"{'':20}{measure(given.folder / 'tables', name, 10 * given.rows) / once:.1f} times as long"
-            )
+            ten = measure(given.folder / "tables", name, 10 * given.rows)
+            print(f"{'':20}{ten / once:.1f} times as long")

@@ -86,6 +86,7 @@ def shapes(books: pd.DataFrame, trades: pd.DataFrame) -> Iterator[tuple[str, pd.
         """By the end of the step, so that a row knows no more than the whole data's row of that time."""
         return table.assign(time=-(-table["time"] // step_ns) * step_ns)
 
+    hidden_too, trades = trades, trades[trades["side"] != ""]  # only these fill an order in the whole data
     yield "every book and trade", books, trades, {}
     yield "the top alone", books.iloc[:, :5], trades, {}
     yield "whole seconds", stamped(books, NANO), stamped(trades, NANO), {}
@@ -96,7 +97,8 @@ def shapes(books: pd.DataFrame, trades: pd.DataFrame) -> Iterator[tuple[str, pd.
         stamped(trades, NANO).drop(columns="side"),
         {},
     )
-    trades = stamped(trades, STEP_NS)
+    yield "no sides, hidden trades too", books, hidden_too.drop(columns="side"), {}
+    trades = stamped(hidden_too, STEP_NS)
     amounts = (
         trades.assign(turnover=trades["price"] * trades["size"]).groupby("time")[["size", "turnover"]].sum()
     )
@@ -158,7 +160,7 @@ def compare(whole: Market, steps: int) -> None:
     books, trades = tables_of(whole)
     lots = int(trades["size"].median())
     print(f"  Orders of {lots} lots. Extra cost in ticks: one that is below zero flatters the rule.")
-    print(f"  {'':26}{'orders':>8}{'true fills':>12}{'of those':>10}{'false':>7}", end="")
+    print(f"  {'':28}{'orders':>8}{'true fills':>12}{'of those':>10}{'false':>7}", end="")
     print("".join(f"{name:>17}" for name in RULES))
     for name, *tables in shapes(books, trades):
         with tempfile.TemporaryDirectory() as folder:
@@ -170,7 +172,7 @@ def compare(whole: Market, steps: int) -> None:
         truth, ours = (outcome.filled for outcome in pairs[0])
         kept, false = np.minimum(ours, truth).sum() / truth.sum(), (ours - truth).clip(0).mean()
         extras = (with_margin(thinned.cost_ticks - true.cost_ticks, steps) for true, thinned in pairs)
-        print(f"  {name:26}{len(truth):8,}{truth.mean():12.1%}{kept:10.1%}{false:7.1%}", end="")
+        print(f"  {name:28}{len(truth):8,}{truth.mean():12.1%}{kept:10.1%}{false:7.1%}", end="")
         print("".join(f"{mean:+10.3f} ±{margin:.3f}" for mean, margin in extras), flush=True)
 
 

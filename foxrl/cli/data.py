@@ -72,7 +72,7 @@ def _parser(command: str) -> Parser:
         "words",
         nargs="*",
         metavar="PATH | key=value",
-        help="files of MBP-10, MBO or LOBSTER, or a feature cache, and settings as for a run",
+        help="files of order books, or a feature cache, and settings as for a run",
     )
     if command != "features":
         parser.add_argument("--json", action="store_true", help="print JSON")

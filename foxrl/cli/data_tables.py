@@ -12,6 +12,7 @@ _BOOK_COLUMNS = (
     "trades",
     "volume",
     "tick",
+    "lot_size",
     "tick_value",
     "from",
     "to",
@@ -119,6 +120,7 @@ def _books(books: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> list[str]
         if len({book["publisher_id"] for book in books}) > 1
         else keys
     )
+    keys = [key for key in keys if key != "lot_size" or any(book[key] != 1 for book in books)]
     rows = [[_name(book), *(_shown(key, book[key]) for key in keys)] for book in books]
     return _table(["symbol", *(key.removesuffix("_id") for key in keys)], rows)
 
@@ -126,6 +128,8 @@ def _books(books: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> list[str]
 def _shown(key: str, value: Any) -> Any:
     if value is not None and key.endswith("_share"):
         return f"{value:.1%}"
+    if key == "volume":
+        return f"{value:,}"
     return str(value) if key.endswith("_id") and value else value
 
 

@@ -106,13 +106,13 @@ def catalog(folder: Folder) -> list[Book]:
     )
     for key, book in books.items():
         runs_of_book = record_runs[key].values()
-        book.slices = join(book.name, runs_of_book)
+        book.slices = join(book.name, runs_of_book, not book.symbol and book.instrument_id in steps)
         book.repeated_records = (
             sum(count_records(record_run.slices) for record_run in runs_of_book) - book.records
         )
         book.paths = list(dict.fromkeys(record_run.path for record_run in runs_of_book))
         own = [shard.facts for shard in dict.fromkeys(shard for shard, _ in record_runs[key])]
-        book.lot_size = float(steps.get(book.instrument_id, 1))
+        book.lot_size = float(steps[book.instrument_id]) if book.instrument_id in steps else 1
         book.depth = min(facts.depth for facts in own)
         book.orders = [counts for facts in own for counts in facts.orders if counts[:2] == key[1:]]
         ours = [

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from foxrl.market.blocks import BlockSlice, count_records
 from foxrl.market.formats.streams import BadFile
-from foxrl.market.records import END_OF_TIME_NS, utc
+from foxrl.market.records import DEPTH, END_OF_TIME_NS, utc
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +27,11 @@ def between(slices: Sequence[BlockSlice], from_ns: int, before_ns: int) -> list[
     return [part for block_slice in slices[first:stop] if (part := block_slice.between(from_ns, before_ns))]
 
 
-def join(name: str, record_runs: Collection[RecordRun]) -> list[BlockSlice]:
-    """Where runs overlap, the one that begins first is kept."""
+def join(name: str, record_runs: Collection[RecordRun], must_agree: bool = False) -> list[BlockSlice]:
+    """Where runs overlap, the one that begins first is kept.
+
+    `must_agree` is for tables that name no symbol, where a difference is the only sign of another instrument.
+    """
     kept: list[BlockSlice] = []
     last_path, warned = Path(), False
     for path, slices in _in_order(record_runs):
@@ -36,7 +39,15 @@ def join(name: str, record_runs: Collection[RecordRun]) -> list[BlockSlice]:
         end_ns = kept[-1].stats.last_ns if kept else -1
         if first_ns <= end_ns:
             shared = (first_ns + 1, min(last_ns, end_ns))
-            if count_records(between(slices, *shared)) != count_records(between(kept, *shared)):
+            ours, theirs = between(kept, *shared), between(slices, *shared)
+            if must_agree and ours and theirs and _last_touch(ours) != _last_touch(theirs):
+                raise BadFile(
+                    path,
+                    f"and {last_path} hold different books for the same times, from {utc(first_ns)} on. If "
+                    "they are of different instruments, give one of them, or loader.columns.symbol, or "
+                    "loader.symbol_in_name=true.",
+                )
+            if count_records(theirs) != count_records(ours):
                 if path == last_path:
                     raise BadFile(
                         path, f"is out of order: time runs backwards to {utc(first_ns)}. Sort it by ts_recv."
@@ -55,6 +66,12 @@ def join(name: str, record_runs: Collection[RecordRun]) -> list[BlockSlice]:
             kept += slices
             last_path = path
     return kept
+
+
+def _last_touch(slices: Sequence[BlockSlice]) -> list[int]:
+    block = slices[-1].read()
+    changes = block.changes[: block.heads["changes"][: slices[-1].records.stop].sum(dtype=int)]
+    return [int(price) for level in (0, DEPTH) for price in changes["price"][changes["level"] == level][-1:]]
 
 
 def _in_order(record_runs: Collection[RecordRun]) -> list[RecordRun]:

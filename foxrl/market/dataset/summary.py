@@ -1,6 +1,7 @@
 """What `foxrl inspect` says of each book, and of the files."""
 
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -37,7 +38,7 @@ def summarise_feed(market: Market, horizon: int) -> list[dict[str, Any]]:
     feed, books = market.feed, market.books
     if not isinstance(books, PackedBooks):
         return []
-    book = Book(feed.name, 0, 0, False, list(books.slices), day_start=feed.day_start)
+    book = Book(feed.name, 0, 0, False, list(books.slices), day_start=feed.day_start, lot_size=feed.lot_size)
     contract = Contract(
         feed.tick_nano,
         feed.tick_value,
@@ -63,6 +64,7 @@ def _summary(
     is_whole = count_records(chosen) == book.records and not any(part.break_ns for part in chosen)
     used = whole if is_whole else measure(chosen)
     session_rows = np.bincount(sessions_of(used.segments, sessions), used.rows)
+    volume = Fraction(str(book.lot_size)) * sum(block_slice.stats.volume for block_slice in book.slices)
     references = sum(part.references for part in book.orders)
     unknown = sum(part.unknown for part in book.orders)
 
@@ -78,7 +80,7 @@ def _summary(
         "publisher_id": book.publisher_id or None,
         "records": book.records,
         "trades": sum(block_slice.stats.trades for block_slice in book.slices),
-        "volume": sum(block_slice.stats.volume for block_slice in book.slices),
+        "volume": int(volume) if volume.denominator == 1 else float(volume),
         "unsided_trades": sum(block_slice.stats.unsided_trades for block_slice in book.slices),
         "unsided_volume_share": unsided_share(book.slices),
         "has_order_ids": bool(book.orders),
@@ -88,6 +90,7 @@ def _summary(
         "calendar": sessions and sessions.exchange and sessions.exchange.code,
         "depth": book.depth if book.orders else min(book.depth, contract.quotes.depth),
         "tick": contract.tick_nano and contract.tick_nano / NANO,
+        "lot_size": book.lot_size,
         "tick_value": contract.tick_value,
         "currency": contract.currency,
         "matching": contract.matching,

@@ -17,8 +17,10 @@ from foxrl.market.dataset.choice import Turn
 from foxrl.market.dataset.file_loader import Contract, FileLoader, Files
 from foxrl.market.dataset.folder import SUFFIXES
 from foxrl.market.dataset.shards import Decoder, File
+from foxrl.market.events import PackedBooks
 from foxrl.market.packing import Packer
 from foxrl.market.records import NANO, Records
+from foxrl.market.rows import Market
 from foxrl.market.table.layout import Layout
 from foxrl.market.table.lots import Lots
 from foxrl.market.table.parsing import ParsedTable
@@ -49,7 +51,6 @@ class TableLoader(FileLoader):
     multiplier: _Amount = field(default=1, kw_only=True)
     currency: Text | None = field(default=None, kw_only=True)
 
-    holds = "table"
     suffixes = tuple(suffix for suffix in SUFFIXES if suffix not in (".dbn", ".dbz"))
     day_start = "00:00 UTC"
     packer: ClassVar[type[Packer]] = _OrderedPacker
@@ -90,9 +91,18 @@ class TableLoader(FileLoader):
                     draft.publish()
         for book in files.books:
             book.symbol = book.symbol or self.symbol or user_path(self.path).resolve().name.partition(".")[0]
-            if trades and not any(part.stats.trades for part in book.slices):
-                log.warning("None of the trades in %s is of %s. Check their symbols.", trades[0], book.name)
         return files
+
+    def market(self, files: Files) -> Market:
+        market = super().market(files)
+        assert isinstance(market.books, PackedBooks)
+        if not any(part.stats.trades for part in market.books.slices):
+            log.warning(
+                "%s has no trades%s, so a resting order fills only when the far quote reaches it.",
+                market.feed.name,
+                " of its symbol and times in their table" * bool(self.tables().trades),
+            )
+        return market
 
     def contract(self, turns: Sequence[Turn]) -> Contract:
         contract = super().contract(turns)

@@ -18,6 +18,7 @@ from foxrl.market.formats.streams import GET_AGAIN, BadFile, format_of, open_byt
 from foxrl.market.formats.times import TIME_COLUMNS
 
 _PARQUET_ROWS = 24_000  # at a power of two, the columns would compete for lines of the CPU's cache
+_PARQUET_BUFFER_BYTES = 1 << 16  # or else a whole row group is held
 _PANDAS_INDEX = ("", "index", "__index_level_0__", "unnamed:_0", "level_0")
 
 
@@ -63,7 +64,12 @@ def open_parquet(path: Path) -> Iterator[Any]:
                 shutil.copyfileobj(stream, source)
         try:
             yield stack.enter_context(
-                pyarrow.parquet.ParquetFile(source, pre_buffer=False, page_checksum_verification=True)
+                pyarrow.parquet.ParquetFile(
+                    source,
+                    pre_buffer=False,
+                    buffer_size=_PARQUET_BUFFER_BYTES,
+                    page_checksum_verification=True,
+                )
             )
         except (pa.ArrowException, OSError, UnicodeError) as error:
             cause = str(error).partition("\n")[0]

@@ -23,6 +23,7 @@ from foxrl.market.table.volume import SnapshotVolume
 
 _MOST_ROWS_A_TIME = 250_000
 _MOST_TRADES_OF_ONE_SIDE = 500
+_MOST_WHOLE_BY_CHANCE = 0.005  # of fine times; those of a grid are whole seconds more often
 
 
 class Terms(NamedTuple):
@@ -107,6 +108,7 @@ class _Stream:
         self._held: Rows | None = None
         self._used_step, self._most_lots = Fraction(0), 0
         self._clock_step_ns, self._first_ns, self._last_ns = NANO, END_OF_TIME_NS, 0
+        self._is_coarsened = np.False_
         self._told_sides = np.zeros(3, np.int64)
 
     @property
@@ -116,6 +118,10 @@ class _Stream:
 
     def add(self, rows: Rows) -> Iterator[Records]:
         """The rows of the last time wait, since more of them may follow."""
+        if not self._held and self._queue.in_whole_seconds:
+            self._is_coarsened = np.mean(rows["ns"] % NANO == 0) < _MOST_WHOLE_BY_CHANCE
+        if self._is_coarsened:  # or else a trade would show up to a second before it happened
+            rows = rows | {"ns": rows["ns"] - rows["ns"] % NANO}
         rows = joined([self._held, rows]) if self._held else rows
         times_ns = rows["ns"]
         # A trade within the step of the books' clock may already show in the book of that step.
@@ -189,6 +195,8 @@ class _Stream:
         facts.depth = min(facts.depth, self._books.depth)
         for note in self._books.notes():
             facts.doubts.append(note) if isinstance(note, Doubt) else facts.warnings.append(note)
+        if self._is_coarsened:
+            facts.warnings.append("has trades in whole seconds, so only the last book of each second counts.")
         if self._lots.is_rounding:
             facts.warnings.append(
                 f"has sizes that are not whole lots of {float(step):g}. Those of quotes are rounded up, and "

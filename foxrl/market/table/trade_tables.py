@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foxrl.market.records import END_OF_TIME_NS
+from foxrl.market.records import END_OF_TIME_NS, NANO
 from foxrl.market.table.layout import Layout
 from foxrl.market.table.parsing import ParsedTable, Rows, chosen, joined
 from foxrl.market.table.spool import Spool
@@ -16,12 +16,15 @@ from foxrl.market.table.spool import Spool
 Span = tuple[int, int]  # in ns; both ends are included
 Spans = Mapping[str, Span]  # by symbol
 ALWAYS: Span = 0, END_OF_TIME_NS
+_FEWEST_FOR_A_CLOCK = 20
 
 
 class Piece(NamedTuple):
     first_ns: int
     last_ns: int
     place: int  # in the spool
+    trades: int
+    in_whole_seconds: bool
 
 
 class TradeTables:
@@ -42,7 +45,8 @@ class TradeTables:
                 for symbol, rows in ParsedTable(path, self._layout_of(path)):
                     rows = chosen(rows, rows["is_trade"])
                     if len(times_ns := rows["ns"]):
-                        piece = Piece(int(times_ns[0]), int(times_ns[-1]), self._spool.put(rows))
+                        ends, place = times_ns[[0, -1]].tolist(), self._spool.put(rows)
+                        piece = Piece(ends[0], ends[1], place, len(times_ns), not (times_ns % NANO).any())
                         pieces.setdefault(symbol, []).append(piece)
                 self._pieces[path] = pieces
         return self._pieces[path]
@@ -59,6 +63,9 @@ class TradeQueue:
         within = (piece for piece in pieces if piece.first_ns <= span[1] and span[0] <= piece.last_ns)
         self._pieces = deque(sorted(within, key=lambda piece: piece.first_ns))
         self._held: Rows | None = None
+        self.in_whole_seconds = sum(piece.trades for piece in self._pieces) >= _FEWEST_FOR_A_CLOCK and all(
+            piece.in_whole_seconds for piece in self._pieces
+        )
 
     @property
     def next_end_ns(self) -> int | None:

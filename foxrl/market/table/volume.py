@@ -93,32 +93,16 @@ def _mid(books: Rows) -> NDArray[np.float64]:
 
 
 def _within_losses(before: Rows, after: Rows, at: NDArray[Any], traded: NDArray[Any]) -> list[Any]:
-    """No more at a price than its level lost, and nothing behind a level that still stands.
+    """At each best quote, no more than it is seen to lose.
 
-    A loss may as well be a cancel. So a side gets only the volume that the other side's losses cannot hold.
+    A loss may as well be a cancel. So a side gets only the volume that the other side's losses cannot hold,
+    and a level that is gone gets all of its size or none. Trades behind the best quote would fill every order
+    at it, and on thinned data they flatter.
     """
-    losses = [list(_losses(before, after, at, side)) for side in (BID, ASK)]
-    totals = np.zeros((2, len(traded)))
-    for side in (BID, ASK):
-        for rows, _, lost in losses[side]:
-            totals[side, rows] += lost
-    found = []
-    for side, aggressor in ((BID, -1), (ASK, 1)):
-        left = (traded - totals[1 - side]).clip(0)
-        for rows, prices, lost in losses[side]:
-            taken = np.minimum(lost, left[rows])
-            left[rows] -= taken
-            found.append((rows, prices, taken, aggressor))
-    return found
-
-
-def _losses(before: Rows, after: Rows, at: NDArray[Any], side: int) -> Any:
-    """For each depth: the rows, its prices and the lots that it lost."""
-    direction = 1 if side == BID else -1
-    at = at[after["lots"][0, side, at] > 0]
-    for depth in range(len(before["price"])):
-        price, lots = before["price"][depth, side, at], before["lots"][depth, side, at]
-        best, left = after["price"][0, side, at], after["lots"][0, side, at]
-        is_gone = direction * price > direction * best
-        yield at, price, np.where(is_gone, lots, (lots - left).clip(0) * (price == best))
-        at = at[is_gone & (lots > 0)]
+    prices, lots = before["price"][..., at], before["lots"][..., at]
+    best, left = after["price"][0][:, at], after["lots"][0][:, at]
+    is_gone = np.stack([prices[:, BID] > best[BID], prices[:, ASK] < best[ASK]], 1)
+    lost = (lots * is_gone + (lots - left).clip(0) * (prices == best)) * (left > 0)
+    taken = np.minimum(lost[0], (traded[at] - lost.sum(0)[::-1]).clip(0))
+    taken *= ~is_gone[0] | (taken == lost[0])
+    return [(at, prices[0, BID], taken[BID], -1), (at, prices[0, ASK], taken[ASK], 1)]

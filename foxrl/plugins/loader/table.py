@@ -85,6 +85,10 @@ class Table(TableLoader):
             raise FoxrlError(f"There is no setting loader.columns.{key}. {suggest(key, Columns._fields)}")
         return Columns(**{key: name for key, name in self.columns.items() if name})
 
+    @cached_property
+    def _is_one_table(self) -> bool:
+        return self.trades is not None and user_path(self.trades).resolve() == user_path(self.path).resolve()
+
     @property
     def terms(self) -> Terms:
         return super().terms._replace(day_start=f"{self.day_start_hour:02}:00 {self.timezone}")
@@ -93,6 +97,8 @@ class Table(TableLoader):
         """The trades may lie within the books' folder."""
         books = find_files(user_path(self.path), self.holds, self.suffixes)
         trades = find_files(user_path(self.trades), self.holds, self.suffixes) if self.trades else []
+        if self._is_one_table:
+            return Tables(books, [])
         of_books, of_trades = ({path.resolve() for path in paths} for paths in (books, trades))
         if of_books < of_trades:
             return Tables(books, [path for path in trades if path.resolve() not in of_books])
@@ -112,7 +118,8 @@ class Table(TableLoader):
             time_unit=self.time_unit,
             time_format=self.time_format,
             symbol=re.split("[_.]", path.name)[0] if self.symbol_in_name else None,
-            has_trade_table=bool(self.trades),
+            has_trade_table=bool(self.trades) and not self._is_one_table,
+            has_trade_columns=self._is_one_table and self.shape == "snapshots",
         )
 
 
