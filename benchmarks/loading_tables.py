@@ -101,10 +101,8 @@ def measure(folder: Path, shape: str, rows: int) -> float:
             seconds, peak_mb = pool.submit(cost, warm_up, settings).result()
     finally:
         shutil.rmtree(folder)
-    print(
-        f"{shape:<20}{written:>12,} rows{seconds:>8.2f} s{written / seconds / 1e6:>7.2f} M/s{peak_mb:>6.0f} MB",
-        flush=True,
-    )
+    rate = written / seconds / 1e6
+    print(f"{shape:<20}{written:>12,} rows{seconds:>8.2f} s{rate:>7.2f} M/s{peak_mb:>6.0f} MB", flush=True)
     return seconds
 
 

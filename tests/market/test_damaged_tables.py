@@ -71,7 +71,7 @@ def test_a_bad_cell_is_named_and_nothing_is_cached(name, column, cell, cause, ca
     frames[name].iloc[5, frames[name].columns.get_loc(column)] = cell
     saved(BOOKS.assign(When=BOOKS["When"] + pd.Timedelta("1h")), "data/good.csv")
     saved(frames["books"], "data/books.csv")
-    with pytest.raises(FoxrlError, match=f"{name}.csv row 7, column {column.lower()}: .*{cause}"):
+    with pytest.raises(FoxrlError, match=f"{name}.csv row 7, column {column}: .*{cause}"):
         opened("data", saved(frames["trades"], "trades.csv"), **NAMED)
     assert not list(cache_folder.iterdir())
 

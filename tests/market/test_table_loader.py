@@ -314,7 +314,7 @@ def test_a_market_that_never_closes_trades_through_a_sunday_s_evening():
 )
 def test_a_refusal_lists_the_columns_and_settings_that_work(frame):
     refused = foxrl("inspect", saved(frame, "mine.csv"))
-    assert refused.status == 2 and ", ".join(frame.columns).lower() in refused.err
+    assert refused.status == 2 and ", ".join(frame.columns) in refused.err
     words = shlex.split(next(line for line in refused.err.splitlines() if line.startswith("  loader.")))
     assert json.loads(foxrl("inspect", "mine.csv", *words, "--json").out)["instruments"][0]["records"] == len(
         frame

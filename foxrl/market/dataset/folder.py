@@ -199,7 +199,8 @@ class Folder:
             self.skipped[path] = str(error)
             log.warning("Skipped a bad file: %s", error)
         elif has_others:
-            raise FoxrlError(f"{error} To go on without it: loader.skip_bad_files=true") from error
+            gap = "\n" if "\n" in str(error) else " "  # its last line may be words to paste
+            raise FoxrlError(f"{error}{gap}To go on without it: loader.skip_bad_files=true") from error
         else:
             raise error
 

@@ -57,7 +57,7 @@ class TableBatch:
                 else cell.cast(pa.string(), safe=False)[0].as_py()
             )
             shown = "the empty cell" if not cell else repr(cell[:40])
-            raise BadFile(self.path, f"row {self.row_numbers[at]:,}, column {column}: {shown} {cause}")
+            raise BadFile(self.path, f"row {self.row_numbers[at]:,}, column {spelt(column)}: {shown} {cause}")
 
     def labels(self, name: str) -> tuple[list[str], NDArray[Any]]:
         """The distinct texts of a column, and each row's index among them."""
@@ -76,9 +76,20 @@ class TableBatch:
             ) from None
 
 
+class _Name(str):
+    spelt: str
+
+
+def spelt(name: str) -> str:
+    """A `column_name` as its file has it, for messages."""
+    return name.spelt if isinstance(name, _Name) else name
+
+
 def column_name(text: str) -> str:
     """`Bid Px 00` is bid_px_00, and a flattened `hd.ts_event` is ts_event."""
-    return re.sub(r"[\s-]+", "_", text.strip().lower()).removeprefix("hd.")
+    name = _Name(re.sub(r"[\s-]+", "_", text.strip().lower()).removeprefix("hd."))
+    name.spelt = text.strip()
+    return name
 
 
 def pick_columns(

@@ -85,12 +85,12 @@ def _of_day(batch: TableBatch, name: str, layout: Layout) -> NDArray[np.int64]:
     if layout.time_format:
         return _by_format(batch, name, layout.time_format) % DAY_NS
     kind = batch.columns[name].type
-    if pa.types.is_duration(kind) or layout.time_unit:
+    if unit := (kind.unit if pa.types.is_duration(kind) else layout.time_unit):
         if pa.types.is_duration(kind):
             counts = batch.columns[name].cast(pa.int64()).to_numpy(zero_copy_only=False) * 1.0
         else:
             counts = floats(batch, name)
-        times_ns = np.rint(counts * UNITS_NS[kind.unit if pa.types.is_duration(kind) else layout.time_unit])
+        times_ns = np.rint(counts.clip(-1, DAY_NS) * UNITS_NS[unit])
         cause = "is not within a day after midnight. Correct it, or loader.time_unit."
         batch.refuse(~((times_ns >= 0) & (times_ns < DAY_NS)), name, cause)
         return np.asarray(times_ns, np.int64)

@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from foxrl.market.formats.batch import column_name
+from foxrl.market.formats.batch import column_name, spelt
 from foxrl.market.formats.streams import BadFile
 from foxrl.market.formats.tables import index_columns
 from foxrl.market.records import DEPTH
@@ -138,9 +138,12 @@ class _Search:
         names = [column_name(name) for name in candidates]
         names += index_columns(self._names) if "index" in names else []
         if (name := next((name for name in names if name in self._names), None)) is not None:
-            self.named[key] = name
+            self.named[key] = self._as_in_file(name)
         elif is_needed:
             self.missing[key] = candidates[0]
+
+    def _as_in_file(self, name: str) -> str:
+        return self._names[self._names.index(name)]
 
     def levels(self) -> Iterator[tuple[str, ...]]:
         best = tuple(self.named.pop(key) for key in OF_A_LEVEL)
@@ -148,7 +151,7 @@ class _Search:
         for depth in range(1, DEPTH if all(map(_LAST_NUMBER.search, best)) else 0):
             level = tuple(_deeper(name, depth) for name in best)
             if not (absent := [name for name in level if name not in self._names]):
-                yield level
+                yield tuple(map(self._as_in_file, level))
             elif len(absent) == len(level):
                 return
             else:
@@ -156,7 +159,7 @@ class _Search:
                 raise BadFile(self._path, f"{cause} Add it, or drop the level.")
 
     def refusal(self) -> BadFile:
-        names = [name[:40] or "index" for name in self._names]
+        names = [spelt(name)[:40] or "index" for name in self._names]
         listed = ", ".join(names[:_MOST_LISTED])
         listed += f" and {len(names) - _MOST_LISTED} more" * (len(names) > _MOST_LISTED)
         return BadFile(
@@ -183,13 +186,19 @@ class _Search:
             "\nThat is for rows that each give a new best bid or ask. If they give the new size at any "
             "price, use loader.shape=levels. A table of trades belongs in loader.trades."
         )
-        return f"Check these settings, and add them:\n  {' '.join(words)}" + others * ("shape" in words[0])
+        if "shape" not in words[0]:
+            others = (
+                "\nIf a column has what traded since the row before, name it by loader.columns.volume or "
+                "loader.columns.turnover. A table of trades belongs in loader.trades."
+            ) * ("bid_price" in keys)
+        return f"Check these settings, and add them:\n  {' '.join(words)}{others}"
 
     def _likely(self, key: str) -> str | None:
         pattern = _LIKELY.get(key.removeprefix("trade_"), key)
         found = [name for name in self._names if re.fullmatch(pattern, name)]
         found += ["index"] * bool(key.endswith("time") and index_columns(self._names))
         best = min(found, key=lambda name: int("".join(re.findall("[0-9]", name)[:4]) or 0), default=None)
+        best = best and spelt(best)
         return f"'{best}'" if best and re.search(r"[^\w.]", best, re.ASCII) else best
 
 

@@ -25,7 +25,7 @@ class Trades(NamedTuple):
         return cls._make(column[order] for column in whole)
 
 
-NO_TRADES = Trades(*np.empty((3, 0), np.int64), np.empty(0, np.int8))
+NO_TRADES = Trades._make([*np.empty((3, 0), np.int64), np.empty(0, np.int8)])
 
 
 class QuoteRule:
