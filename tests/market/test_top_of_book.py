@@ -75,6 +75,15 @@ def test_a_sample_gives_its_last_trade_once_and_at_its_own_time(schema, suffix, 
     assert events.event_ns[lots != 0].tolist() == [first_ns, second_ns]
 
 
+def test_rows_between_samples_are_refused():
+    samples = RECORDS[RECORDS["flags"] & F_LAST != 0][:9].copy()
+    samples["ts_recv"] = START_NS + 1000 * MS * np.arange(9)
+    path = saved("top.dbn", samples, "bbo-1s")
+    assert len(load(path, snapshot_interval="2s"))
+    with pytest.raises(FoxrlError, match=r"stale quote\. Give a multiple of 1s"):
+        load(path, snapshot_interval="1500ms")
+
+
 @pytest.mark.parametrize("suffix", ["dbn", "csv", "parquet"])
 def test_tbbo_is_refused(suffix):
     trades = top_of(RECORDS[RECORDS["action"] == b"T"], "mbp-1")

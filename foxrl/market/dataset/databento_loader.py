@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
+from foxrl.config.durations import duration_ns, duration_text
 from foxrl.errors import FoxrlError
 from foxrl.market.dataset.catalog import catalog
 from foxrl.market.dataset.file_loader import FileLoader, Files
@@ -37,6 +38,7 @@ class DatabentoLoader(FileLoader):
         }
         fullest = next(schema for schema in self.schema.family if schema.name in held.values())
         others = {shard.source.path: name for shard, name in held.items() if name != fullest.name}
+        self._check_interval(fullest)
         if not others:
             return files
         for path, name in others.items():
@@ -44,6 +46,14 @@ class DatabentoLoader(FileLoader):
         folder.shards = [shard for shard in folder.shards if shard.source.path not in others]
         folder.sources = [source for source in folder.sources if source.path not in others]
         return Files(folder, catalog(folder))
+
+    def _check_interval(self, schema: Schema) -> None:
+        interval = self.snapshot_interval
+        if schema.interval_ns and isinstance(interval, str) and duration_ns(interval) % schema.interval_ns:
+            raise FoxrlError(
+                f"loader.snapshot_interval={interval} decides between the samples of {schema.title}, where "
+                f"an order would meet a stale quote. Give a multiple of {duration_text(schema.interval_ns)}."
+            )
 
     def needed(self, paths: list[Path]) -> list[Path]:
         return [path for path in paths if not self._is_of_other_days(path)]

@@ -71,7 +71,7 @@ def open_bytes(path: Path, to_the_end: bool = False) -> Iterator[Any]:
                 yield igzip.IGzipFile(fileobj=file) if magic.startswith(_GZIP_MAGIC) else file
     except EOFError as error:
         raise BadFile(path, f"is cut short. {GET_AGAIN}") from error
-    except (zstandard.ZstdError, isal_zlib.error, igzip.BadGzipFile) as error:
+    except (zstandard.ZstdError, isal_zlib.error, igzip.BadGzipFile) as error:  # type: ignore[misc]
         raise BadFile(path, f"is damaged ({error}). {GET_AGAIN}") from error
     except OSError as error:
         raise BadFile(path, f"cannot be read: {error.strerror}. Check the path and permissions.") from error

@@ -147,7 +147,8 @@ class Tardis(TableLoader):
                 f"{self.path} has no {self.book or 'books'} of Tardis's. Give a folder with its trades "
                 f"and its {self.book or ' or '.join(BOOK_TYPES)}."
             )
-        chosen = self.book or max(held, key=lambda data_type: len(days_of(data_type) & days_of(TRADES)))
+        best = max(held, key=lambda data_type: len(days_of(data_type) & days_of(TRADES)))
+        chosen = self.book or best
         if len(held) > 1 and not self.book:
             others = " or ".join(other for other in held if other != chosen)
             log.info("Books come from %s. loader.book can choose %s instead.", chosen, others)
