@@ -22,6 +22,7 @@ from tests.support.books import DAY_MS, MS, days_of_trading, dbn_bytes, zstd
 from tests.support.command import TINY, foxrl, install_plugin, train, verdict_in
 from tests.support.orders import mbo_of, write_lobster
 from tests.support.parts import load
+from tests.support.tardis import frames_of, made_up_day, write_tardis
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -44,6 +45,7 @@ MOST = {
     },
     **{"agent.demonstrations": 8, "agent.minibatches": 2},
 }
+GUIDES = ("work-an-order.md", "bring-your-data.md")  # each has its own test
 MAZE = "import gymnasium\ngymnasium.register('Maze-v0', lambda size: gymnasium.make('CartPole-v1'))"
 
 
@@ -134,7 +136,7 @@ def test_links_lead_somewhere(page):
         ]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page != "work-an-order.md"])
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page not in GUIDES])
 def test_the_commands_run(page, desk):
     earlier = {
         "fills.md": "foxrl features data/es -o es.parquet",
@@ -175,6 +177,22 @@ def test_the_guide_to_working_an_order(desk):
 
 
 @pytest.mark.slow
+def test_the_guide_to_bringing_your_data(desk):
+    day, names = made_up_day(300), {}
+    for data_type in ("trades", "incremental_book_L2"):
+        write_tardis("data/btc", data_type, day[data_type])
+    books, trades = frames_of(day)
+    books.rename_axis("time").to_parquet("books.parquet")
+    trades.to_parquet("trades.parquet")
+    (lines,) = blocks("bring-your-data.md", "python")
+    exec(lines, names)
+    assert len(lines.splitlines()) == 10 and (names["run"].folder / "frames/trades.parquet").is_file()
+    for command in commands("bring-your-data.md"):
+        run(command)
+    assert len(list(Path("outputs").rglob("report.html"))) == 2
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "holds"),
     [
@@ -190,7 +208,7 @@ def test_the_snippets_run(desk, page, holds):
 
 
 def test_every_page_with_python_has_its_test():
-    tested = {"live", "onnx", "python", "work-an-order", "extend", "flowmap", "nautilus"}
+    tested = {"live", "onnx", "python", "work-an-order", "extend", "flowmap", "nautilus", "bring-your-data"}
     assert {page.removesuffix(".md") for page in PAGES if blocks(page, "python")} == tested
 
 

@@ -12,7 +12,7 @@ import pytest
 import foxrl
 from tests.support import command
 from tests.support.command import BRIEF, killed, verdict_in
-from tests.support.tardis import made_up_day
+from tests.support.tardis import frames_of, made_up_day
 
 SETTINGS = dict(line.split("=") for line in BRIEF) | {"loader.snapshot_interval": 1, "stress_episodes": 0}
 SETTINGS = {key: int(value) for key, value in SETTINGS.items()}
@@ -21,14 +21,11 @@ SETTINGS = {key: int(value) for key, value in SETTINGS.items()}
 @pytest.fixture(scope="module")
 def frames():
     """The time is the index of the books and of the alpha, which is a Series."""
-    day = made_up_day(900)
-    books, trades = (day[name].rename(columns={"amount": "size"}) for name in ("quotes", "trades"))
-    index = pd.to_datetime(books.pop("local_timestamp").to_numpy(), unit="us", utc=True)
-    books.columns = [f"{name.replace('amount', 'size')}_1" for name in books.columns]
-    noise = np.random.default_rng(0).normal(size=(2, len(index)))
+    books, trades = frames_of(made_up_day(900))
+    index, noise = books.index, np.random.default_rng(0).normal(size=(2, len(books)))
     return {
-        "loader.path": books.set_index(index),
-        "loader.trades": trades.rename(columns={"local_timestamp": "time"}),
+        "loader.path": books,
+        "loader.trades": trades,
         "alpha.path": pd.Series(noise[0], index),
         "features.path": pa.table({"time": index, "basis": noise[1]}),
     }

@@ -56,3 +56,10 @@ def write_tardis(folder, data_type, rows, exchange="binance-futures", symbol="BT
     )
     first.join(rows).to_csv(path, index=False)
     return path
+
+
+def frames_of(day):
+    """Its quotes and trades under foxrl's own names. The time of the quotes is their index."""
+    books = day["quotes"].rename(columns=lambda name: f"{name.replace('amount', 'size')}_1")
+    index = pd.to_datetime(books.pop("local_timestamp_1").to_numpy(), unit="us", utc=True)
+    return books.set_index(index), day["trades"].rename(columns={"local_timestamp": "time", "amount": "size"})
