@@ -161,7 +161,8 @@ class OnMarket:
     ) -> SimConfig:
         if lots is None:
             lots = in_lots(self.sizes, market, horizon, scale if isinstance(scale, range) else None)
-        user_columns, has_two_sides = list(market.signals.columns), self.has_parent
+        # A reader's names may be of a subclass, and a checkpoint holds only plain text.
+        user_columns, has_two_sides = list(map(str, market.signals.columns)), self.has_parent
         # Nobody can mirror a column whose direction is unknown, so the policy is told the side.
         account_inputs = self._account_inputs(actions)._replace(has_side=has_two_sides and bool(user_columns))
         market_inputs = self.market_inputs(market.inputs)
