@@ -15,6 +15,7 @@ from tests.sim.order_flow import order_flow
 from tests.support.books import days_of_trading, dbn_bytes
 from tests.support.command import BRIEF, BRIEF_FLOW, BRIEF_PPO, foxrl, train
 from tests.support.orders import mbo_of, write_lobster
+from tests.support.tardis import frames_of, made_up_day, write_tardis
 
 NAMES = {slot: [entry.name for entry in registry.installed(slot) if entry.is_built_in] for slot in SLOTS}
 ON_MARKET = ("trade", "execute", "quote")
@@ -85,7 +86,15 @@ def data(tmp_path_factory):
     assert foxrl("fit-fill", "loader=mbp10", *book, "horizon=21", "--out", folder / "fill.json").status == 0
     flow = order_flow(0, "anywhere", 1500)
     (folder / "orders.dbn").write_bytes(dbn_bytes(mbo_of(flow), schema="mbo"))
+    day = made_up_day(1500)
+    for data_type in ("quotes", "trades"):
+        write_tardis(folder / "tardis", data_type, day[data_type])
+    for name, frame in zip(("books", "trades"), frames_of(day), strict=True):
+        frame.to_parquet(folder / f"{name}.parquet")
+    tables = [f"loader.path={folder / 'books.parquet'}", f"loader.trades={folder / 'trades.parquet'}"]
     return {
+        "table": [*tables, "loader.columns.time=index", *book[1:]],
+        "tardis": [f"loader.path={folder / 'tardis'}", *book[1:]],
         "mbo": [f"loader.path={folder / 'orders.dbn'}", *book[1:]],
         "lobster": [f"loader.path={write_lobster(folder, flow)}", *book[1:]],
         "synthetic": ["loader.events=1500"],
