@@ -12,6 +12,7 @@ from foxrl.report.pages import Failure
 from foxrl.store.folder import REPORT
 
 _NAME_WIDTH, _MOST_ENTRIES = 22, 10
+_WHOLE_FROM = 1000  # so that a row fits its columns
 _LEADERBOARD_HEADING = (
     "The settings, ranked by their mean result on validation:",
     f"  {'validation':>10}  {'':5}  {'test result minus the benchmark':>32}  deflated",
@@ -22,17 +23,16 @@ _LEADERBOARD_HEADING = (
 def verdict_table(verdict: Verdict, folder: Path) -> str:
     digits, on_market = digits_for(verdict.test["policy"]["mean"]), verdict.result_split is not None
     unit = unit_in_words(verdict.unit) + ", net of costs" * on_market
-    beside = _other_units(verdict)
+    rows = {name: _row(name, estimate, digits) for name, estimate in verdict.test.items()}
+    rows = _with_other_units(
+        {"": f"  {'':<{_NAME_WIDTH}}{'mean':>9}   {'95% interval':^20}", **rows}, verdict
+    )
     lines = [
         "",
         f"{verdict.verdict.upper()}: {verdict.reason}",
         "",
         f"Test result on {verdict.data['name']}, in {unit} (higher is better):",
-        f"  {'':<{_NAME_WIDTH}}{'mean':>9}   {'95% interval':^20}{beside['']}",
-        *(
-            f"{_row(name, estimate, digits)}{beside[name]}   {notes.what_is(name, verdict.task)}"
-            for name, estimate in verdict.test.items()
-        ),
+        *(f"{row}   {notes.what_is(name, verdict.task)}" for name, row in rows.items()),
         *_against_benchmark(verdict, digits),
         *_population(verdict, digits),
         "",
@@ -68,13 +68,12 @@ def standing_table(board: Leaderboard, failures: Sequence[Failure], missing: int
     return "\n".join(line.rstrip() for line in lines)
 
 
-def _other_units(verdict: Verdict) -> dict[str, str]:
-    """Each player's means in basis points and in money. The heading has no name."""
-    lines = dict.fromkeys(["", *verdict.test], "")
+def _with_other_units(lines: dict[str, str], verdict: Verdict) -> dict[str, str]:
+    """Adds each player's means in basis points and in money. The heading has no name."""
     for column in amounts.columns(verdict):
         cells = {name: column.mean_of(name) if name else column.name for name in lines}
-        width = max(map(len, cells.values())) + 3
-        lines = {name: line + cells[name].rjust(width) for name, line in lines.items()}
+        width = max(map(len, lines.values())) + max(map(len, cells.values())) + 3
+        lines = {name: line + cells[name].rjust(width - len(line)) for name, line in lines.items()}
     return lines
 
 
@@ -92,6 +91,7 @@ def _row(name: str, estimate: Mapping[str, Any], digits: int, width: int = _NAME
 
 def _estimate(estimate: Mapping[str, Any], digits: int) -> str:
     mean, low, high = (estimate[key] for key in ("mean", "low", "high"))
+    digits *= abs(mean) < _WHOLE_FROM
     interval = "too little data" if low is None else f"{low:+8.{digits}f} to {high:+8.{digits}f}"
     return f"{mean:+9.{digits}f}   {interval:^20}"
 

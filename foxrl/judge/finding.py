@@ -1,6 +1,5 @@
 """What the test span shows, as a pass or not, and in words."""
 
-import math
 from typing import NamedTuple
 
 from foxrl.judge.evidence import Days, Evidence
@@ -9,7 +8,6 @@ from foxrl.market.records import NANO
 
 _FLAT = "flat"  # the baseline that never trades, which a parent order lacks
 _KEPT_SHARE = 0.9  # of what the best plain rule gains over the benchmark
-_MOST_DIGITS = 12
 _UNITS_IN_WORDS = {
     "ticks an episode": "ticks per episode",
     "ticks a lot": "ticks per lot",
@@ -24,10 +22,8 @@ class Finding(NamedTuple):
 
 
 def digits_for(*values: float | None) -> int:
-    """After the point. Costs a lot are fractions of a tick, and the money of a small lot is far less."""
+    """After the point. Costs a lot are fractions of a tick, and millions of lots make millions of ticks."""
     largest = max(abs(value or 0) for value in values)
-    if 0 < largest < 0.01:
-        return min(2 - math.floor(math.log10(largest)), _MOST_DIGITS)
     return 3 if largest < 2 else 2 if largest < 10_000 else 0
 
 

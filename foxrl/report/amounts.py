@@ -1,11 +1,14 @@
 """A verdict's results in basis points and in money, and its sizes, in words."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from foxrl.config.sizes import size_text
 from foxrl.judge.finding import digits_for
 from foxrl.judge.result import Converted, Verdict
+
+_MOST_DIGITS = 12
 
 
 class Column(NamedTuple):
@@ -26,15 +29,19 @@ def columns(verdict: Verdict) -> list[Column]:
         "bps": verdict.in_bps if has_price else None,
         verdict.data.get("currency") or "money": verdict.in_money,
     }
-    return [
-        Column(
-            name,
-            results,
-            digits_for(*(results["test"][each]["mean"] for each in ("policy", verdict.best_rule))),
-        )
-        for name, results in named.items()
-        if results
-    ]
+    return [Column(name, results, _digits_of(results)) for name, results in named.items() if results]
+
+
+def _digits_of(results: Converted) -> int:
+    """By the policy's mean, or another's if the policy never trades."""
+    return _digits(next((each["mean"] for each in results["test"].values() if each["mean"]), 0))
+
+
+def _digits(value: float) -> int:
+    """The money of a small lot is far less than a cent."""
+    if 0 < abs(value) < 0.1:
+        return min(2 - math.floor(math.log10(abs(value))), _MOST_DIGITS)
+    return digits_for(value)
 
 
 def lots_word(verdict: Verdict) -> str:
@@ -43,14 +50,14 @@ def lots_word(verdict: Verdict) -> str:
 
 
 def amount(value: float, sign: str = "") -> str:
-    """With at least two digits that count."""
-    return f"{value:{sign}z,.{digits_for(value)}f}"
+    """With at least three digits that count."""
+    return f"{value:{sign}z,.{_digits(value)}f}"
 
 
 def of_worth(verdict: Verdict) -> Iterator[str]:
     has_parent = verdict.test_completion_rate is not None
     stake = "the parent orders' value" if has_parent else "the largest position's value, per episode"
-    for name, results, _ in columns(verdict):
+    for name, results, digits in columns(verdict):
         unit = (
             f"basis points of {stake}"
             if name == "bps"
@@ -59,16 +66,16 @@ def of_worth(verdict: Verdict) -> Iterator[str]:
         mean, lead = results["test"]["policy"]["mean"], results["policy_minus"][verdict.benchmark]
         yield (
             f"In {unit}, the policy's mean is {amount(mean, '+')}, and its lead over the {verdict.benchmark} "
-            f"benchmark is {_with_interval(lead)}."
+            f"benchmark is {_with_interval(lead, digits)}."
         )
     if (lot_size := verdict.data.get("lot_size", 1)) != 1:
         counted = "" if has_parent else ", and a result in ticks is summed over those lots"
         yield f"Sizes are in the data's own units. One lot is {size_text(lot_size)} of them{counted}."
 
 
-def _with_interval(estimate: Mapping[str, Any]) -> str:
+def _with_interval(estimate: Mapping[str, Any], digits: int) -> str:
     mean, low, high = (estimate[key] for key in ("mean", "low", "high"))
+    form = f"+z,.{max(digits, digits_for(mean, low, high))}f"
     if low is None or low == high:
-        return amount(mean, "+")
-    form = f"+z,.{digits_for(mean, low, high)}f"
+        return f"{mean:{form}}"
     return f"{mean:{form}} (95% interval {low:{form}} to {high:{form}})"

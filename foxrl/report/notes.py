@@ -248,7 +248,7 @@ def _on_market(verdict: Verdict, digits: int) -> Iterator[str]:
         f"and {beaten} the best rule-based baseline ({verdict.best_rule})."
     )
     if verdict.break_even_fee_ticks is not None:
-        parts = (f"{RESULT_PARTS[part]} {ticks:+.{digits}f}" for part, ticks in verdict.result_split.items())
+        parts = (f"{RESULT_PARTS[part]} {ticks:+z.{digits}f}" for part, ticks in verdict.result_split.items())
         fee = verdict.break_even_fee_ticks
         rebate = " (a negative fee is a rebate)" if fee < 0 else ""
         yield f"The policy's mean, in {unit}, is the sum of: {', '.join(parts)}."
@@ -263,7 +263,8 @@ def _on_market(verdict: Verdict, digits: int) -> Iterator[str]:
     elif not data["synthetic"]:
         yield "This run has no market impact: orders never shift the price, which flatters large ones."
     if verdict.participation:
-        yield f"The policy trades {verdict.participation:.1%} of the market's visible volume."
+        volume = "under 0.1%" if verdict.participation < 0.001 else f"{verdict.participation:.1%}"
+        yield f"The policy trades {volume} of the market's visible volume."
     if verdict.share_over_participation and (within := verdict.lead_within_participation):
         yield (
             f"{verdict.share_over_participation:.0%} of the parent orders are over {MOST_PARTICIPATION:.0%} "

@@ -52,7 +52,7 @@ def refusal(*arguments):
         ("head=c51 head.vmin=9", "must be below head.vmax"),
         ("head=c51 head.atoms=65", "head.atoms=65"),
         ("encoder=mamba2 encoder.heads=5", "multiple of encoder.heads"),
-        ("task.lots=3 task.max_position=2", "no order could fill"),
+        ("task.lots=3 task.max_position=2", "is more than task.max_position=2"),
         (
             "loader.snapshot_interval=7s horizon=5min",
             "no multiple of loader.snapshot_interval=7s. Try horizon=294s",

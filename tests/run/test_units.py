@@ -178,5 +178,5 @@ def test_a_fee_in_basis_points_replaces_only_the_default_in_ticks(given, costs):
 
 def test_a_small_amount_keeps_its_digits():
     assert [amount(value) for value in (-0.0000123456, 0.0123, 0, 12.3456, 1234567.8)] == [
-        *("-0.0000123", "0.012", "0.000", "12.35", "1,234,568")
+        *("-0.0000123", "0.0123", "0.000", "12.35", "1,234,568")
     ]
