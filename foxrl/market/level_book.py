@@ -55,7 +55,7 @@ class LevelBook:
         """A side is +1 for a bid and -1 for an ask. Prices are in 1e-9. Lots are the new size, or 0."""
         given = np.broadcast_arrays(ns, sides, prices, lots, is_snapshot)
         kinds = np.int64, np.int8, np.int64, np.int64, np.bool_
-        columns = [np.ascontiguousarray(column, kind) for column, kind in zip(given, kinds, strict=True)]
+        columns: list[NDArray[Any]] = list(map(np.ascontiguousarray, given, kinds))
         count = len(columns[0])
         self._make_room(count)
         return self._books("update_levels", count, *columns, count)
