@@ -15,7 +15,10 @@ from foxrl.deploy.trained import Trained
 from foxrl.errors import FoxrlError
 from foxrl.report.amounts import amount
 from foxrl.sim.commands import Send, sized
+from foxrl.sim.config import RolloutParams
+from foxrl.sim.simulator import VectorSimulator
 from foxrl.sim.sizing import in_lots
+from foxrl.upgrade import upgraded_config
 from tests.support.books import book, in_time_order, trade
 from tests.support.command import BRIEF, foxrl, train, verdict_in
 from tests.support.parts import market_of, replay_orders, sim_config_of
@@ -180,3 +183,16 @@ def test_a_small_amount_keeps_its_digits():
     assert [amount(value) for value in (-0.0000123456, 0.0123, 0, 12.3456, 1234567.8)] == [
         *("-0.0000123", "0.0123", "0.000", "12.35", "1,234,568")
     ]
+
+
+def test_a_flow_map_s_even_pace_keeps_to_the_minimum_order():
+    sim_config = sim_config_of(deep_market(), 12, "continuous", task="execute", lots=12, min_order=4)
+    (window,) = sim_config.data_loader.windows(np.array([0]))
+    simulator = VectorSimulator(sim_config, window, RolloutParams())
+    for _ in range(12):
+        simulator.act(np.array([[0.0, 1.0]]))
+    assert simulator.ledger["taker_lots"][0].tolist() == [4, 0, 0, 0] * 3
+
+
+def test_an_earlier_run_s_default_fee_yields_to_basis_points():
+    assert [upgraded_config({"fee_ticks": fee})["fee_ticks"] for fee in (0.25, 0.5)] == [None, 0.5]
