@@ -64,8 +64,10 @@ class Units:
 
     def record(self, given: Any, stream: RowStream) -> Any:
         """Of Databento, or a plain book or trade, as the stream takes it."""
-        if hasattr(given, "keys") or hasattr(given, "_asdict"):
-            return self._plain(given._asdict() if isinstance(given, tuple) else given, stream)
+        if hasattr(given, "keys"):
+            return self._plain(given, stream)
+        if hasattr(given, "_asdict"):
+            return self._plain(given._asdict(), stream)
         if self.lot_size == 1 or isinstance(given, InLots) or (raw := bytes_of_record(given))[1] != RTYPE:
             return given
         record = np.frombuffer(bytearray(raw), MBP10)

@@ -2,7 +2,6 @@
 #include "features.h"
 #include "level_book.h"
 #include "order_book.h"
-#include "plain_csv.h"
 #include "table.h"
 #include "tape.h"
 
@@ -117,8 +116,6 @@ EXPORT void merge_trades(const Mbp10* books, const Index* book_ns, Index book_co
     __builtin_memcpy(records->rest + TS_RECV_AT, ns + at++, sizeof *ns);
   }
 }
-
-EXPORT int read_plain_csv(const char* text, Index bytes, PlainColumn* columns, Index width) { return read_plain(text, bytes, columns, width); }
 
 EXPORT void block_stats(const Head* heads, const Change* changes, Index first, Index stop, BlockStats& stats) {
   stats = stats_of(heads, changes, first, stop);

@@ -61,9 +61,7 @@ class TableBatch:
 
     def labels(self, name: str) -> tuple[list[str], NDArray[Any]]:
         """The distinct texts of a column, and each row's index among them."""
-        cells = self.columns[name]
-        if not pa.types.is_dictionary(cells.type):
-            cells = self.text(name).fill_null("").dictionary_encode()
+        cells = self.text(name).fill_null("").dictionary_encode()
         trimmed = pc.utf8_trim_whitespace(cells.dictionary).dictionary_encode()
         return trimmed.dictionary.to_pylist(), trimmed.indices.to_numpy()[cells.indices.to_numpy()]
 

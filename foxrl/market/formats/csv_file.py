@@ -1,7 +1,7 @@
 """Rows of a delimited text file, whatever its delimiter, encoding and title lines."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -29,12 +29,16 @@ _MOST_TITLE_LINES = 50
 _TELLING_NAMES = {*TIME_COLUMNS, "bid_px_00", "close"}
 
 
-def csv_batches(path: Path, wanted: Wanted, telling: Iterable[str] = ()) -> Iterator[TableBatch]:
-    """`telling` are names that tell the header from a title."""
+def csv_batches(
+    path: Path, wanted: Wanted, telling: Iterable[str] = (), type_of: Callable[[str], Any] | None = None
+) -> Iterator[TableBatch]:
+    """`telling` are names that tell the header from a title. `type_of` is for a file that a program wrote."""
     header_row, delimiter, header = _find_header(path, {*_TELLING_NAMES, *map(column_name, telling)})
     names = list(map(column_name, header))
     check_width(path, names)
-    return _batches(path, header_row, delimiter, header, names, list(wanted(names)))
+    chosen = list(wanted(names))
+    types = {at: type_of(name) for at, name in enumerate(names) if type_of and name in chosen}
+    return _batches(path, header_row, delimiter, header, names, chosen, types)
 
 
 def named_batches(path: Path, given: Sequence[str], wanted: Wanted) -> Iterator[TableBatch]:
@@ -56,9 +60,9 @@ def headerless_batches(path: Path, name_first: Callable[[list[str]], dict[str, A
     row, delimiter, cells, header = _first_of_numbers(path)
     types = name_first(cells)
     names = [*types, *[""] * (len(cells) - len(types))]
-    # With another delimiter, a point may group thousands.
-    plain_types = [*types.values()] if delimiter == "," else []
-    return _batches(path, row - 1, delimiter, header or names, names, [*types], plain_types)
+    return _batches(
+        path, row - 1, delimiter, header or names, names, [*types], dict(enumerate(types.values()))
+    )
 
 
 def _first_of_numbers(path: Path) -> tuple[int, str, list[str], list[str] | None]:
@@ -76,8 +80,9 @@ def _batches(
     header: list[str],
     names: list[str],
     chosen: list[str],
-    plain_types: Sequence[Any] = (),
+    types: Mapping[int, Any] | None = None,
 ) -> Iterator[TableBatch]:
+    plain_types = types if delimiter == "," else None  # with another, a point may group thousands
     spelling = Spelling(delimiter)
     read = [str(index) for index, name in enumerate(names) if name in chosen]
     with open_text(path) as text:
@@ -148,7 +153,7 @@ def _read_block(path: Path, text: IO[str], chars: int) -> str:
     return "".join(parts)
 
 
-def _plain(block: str, width: int, types: Sequence[Any]) -> Any:
+def _plain(block: str, width: int, types: Mapping[int, Any]) -> Any:
     """The table, or None. Reading numbers at once takes half as long as reading their text first."""
     names = list(map(str, range(width)))
     try:
@@ -157,9 +162,9 @@ def _plain(block: str, width: int, types: Sequence[Any]) -> Any:
             pyarrow.csv.ReadOptions(use_threads=False, block_size=4 * len(block), column_names=names),
             pyarrow.csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                column_types=dict(zip(names, types, strict=False)),
+                column_types={str(at): kind for at, kind in types.items()},
                 null_values=[],
-                include_columns=names[: len(types)],
+                include_columns=list(map(str, types)),
             ),
         )
     except pa.ArrowException:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from foxrl.market.formats.batch import TableBatch, flags
 from foxrl.market.formats.csv_file import csv_batches, named_batches
 from foxrl.market.formats.numbers import floats
-from foxrl.market.formats.plain_csv import plain_batches
 from foxrl.market.formats.streams import BadFile, format_of
 from foxrl.market.formats.tables import batches
 from foxrl.market.packing import MAX_BOOKS
@@ -86,14 +86,15 @@ class ParsedTable:
 
         if format_of(self.path) != "csv":
             return filter(len, map(_without_empty_rows, batches(self.path, wanted)))
-        if self.layout.is_plain:
-            columns = self.layout.columns
-            return plain_batches(
-                self.path, wanted, columns.time, (columns.symbol, columns.side, columns.is_snapshot)
-            )
         if self.layout.header:
             return named_batches(self.path, self.layout.header, wanted)
-        return csv_batches(self.path, wanted, filter(None, self.layout.columns))
+        type_of = self._plain_type if self.layout.is_plain else None
+        return csv_batches(self.path, wanted, filter(None, self.layout.columns), type_of)
+
+    def _plain_type(self, name: str) -> Any:
+        columns = self.layout.columns
+        is_word = name in (columns.symbol, columns.side, columns.is_snapshot)
+        return pa.int64() if name == columns.time else pa.string() if is_word else pa.float64()
 
     def _oldest_first(self) -> Iterator[tuple[TableBatch, NDArray[np.int64]]]:
         timed = ((batch, row_times(batch, self.layout, self._found)) for batch in self._batches())
