@@ -115,14 +115,15 @@ class Draft:
         while True:
             try:
                 with self._partial.open("ab") as file:
-                    file.truncate(self._size)  # of a write that found the disk full
+                    if file.tell() != self._size:  # after `clear`, or a write that found the disk full
+                        file.truncate(self._size)
                     return file.write(content)
             except OSError as error:
                 if not (error.errno in (errno.ENOSPC, errno.EDQUOT) and self._make_room()):
                     raise CannotCache(self.path.parent, error) from error
 
     def clear(self) -> None:
-        self._size = 0  # the next write cuts the file there
+        self._size = 0
 
     def finish(self, **footer: Any) -> None:
         footer |= {"format": FORMAT, "name": self.path.name, "offset": self._size}

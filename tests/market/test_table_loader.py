@@ -266,6 +266,23 @@ def test_times_in_any_spelling(times, settings, suffix):
     assert events_of(market)[0] == [moment.value for moment in BOOKS["time"]]
 
 
+@pytest.mark.parametrize("save", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])
+def test_the_time_may_be_pandas_unnamed_index(save):
+    save(BOOKS.set_index("time").rename_axis(None), "indexed")
+    assert events_of(opened("indexed", columns={"time": "index"})) == events_of(opened(BOOKS))
+
+
+def test_a_bad_file_may_be_skipped_and_a_maker_s_flag_gives_the_side(clean):
+    saved(BOOKS, "data/good.csv")
+    saved(BOOKS.assign(time="never"), "data/bad.csv")
+    trades = TRADES.assign(price=TRADES["price"] + 50, maker=TRADES["side"] == "sell")
+    market = opened(
+        "data", trades.drop(columns="side"), columns={"buyer_is_maker": "maker"}, skip_bad_files=True
+    )
+    assert [lots for _, lots in events_of(market)[1]] == [lots for _, lots in clean[1]]
+    assert [name[-7:] for name in market.feed.skipped] == ["bad.csv"]
+
+
 def test_a_local_time_that_came_twice_is_refused():
     books = BOOKS.assign(time=BOOKS["time"] - START + pd.Timestamp("2024-11-03 00:59:55"))
     with pytest.raises(

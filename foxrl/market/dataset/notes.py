@@ -74,8 +74,9 @@ def report_book(feed: Feed, folder: Folder, turns: Sequence[Turn], follows_leade
         )
     if (share := unsided_share(slices) or 0) > _MOST_UNSIDED_SHARE:
         log.warning(
-            "%.0f%% of the volume of %s is in trades without a side, such as hidden executions. They never "
-            "fill a resting order here, so passive fills come less often than they might.",
+            "%.0f%% of the volume of %s is in trades without a side, such as hidden executions, or what "
+            "snapshots cannot place. They never fill a resting order here, so passive fills come less often "
+            "than they might.",
             100 * share,
             feed.name,
         )

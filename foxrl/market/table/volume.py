@@ -99,8 +99,8 @@ def _within_losses(before: Rows, after: Rows, at: NDArray[Any], traded: NDArray[
     and a level that is gone gets all of its size or none. Trades behind the best quote would fill every order
     at it, and on thinned data they flatter.
     """
-    prices, lots = before["price"][..., at], before["lots"][..., at]
-    best, left = after["price"][0][:, at], after["lots"][0][:, at]
+    prices, lots = (before[name].take(at, -1) for name in ("price", "lots"))
+    best, left = (after[name][0].take(at, -1) for name in ("price", "lots"))
     is_gone = np.stack([prices[:, BID] > best[BID], prices[:, ASK] < best[ASK]], 1)
     lost = (lots * is_gone + (lots - left).clip(0) * (prices == best)) * (left > 0)
     taken = np.minimum(lost[0], (traded[at] - lost.sum(0)[::-1]).clip(0))
