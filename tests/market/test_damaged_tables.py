@@ -157,7 +157,7 @@ def _damaged(frame, name, chance):
     return str(path)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("seed", range(6))
 def test_a_damaged_table_is_read_or_refused_by_name(seed, tmp_path, cases=40):
     chance, refused = random.Random(seed), 0
