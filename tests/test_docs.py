@@ -128,7 +128,7 @@ def desk(tmp_path, monkeypatch, site):
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
     folder = ROOT if page == "README.md" else ROOT / "docs"
-    for target, anchor in re.findall(r"(?<!\[&)\]\(([^)#]*)#?([^)]*)\)", PAGES[page]):
+    for target, anchor in re.findall(r"(?<!\[&)\]\((?!https:)([^)#]*)#?([^)]*)\)", PAGES[page]):
         assert (folder / (target or page)).exists(), target
         headings = re.findall(r"^#+ (.*)", PAGES[Path(target or page).name], re.MULTILINE) if anchor else []
         assert not anchor or anchor in [
