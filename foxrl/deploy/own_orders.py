@@ -14,6 +14,7 @@ from foxrl.market.records import DEPTH, F_LAST, NANO
 from foxrl.market.streaming import Header, RowStream
 
 _LONGEST_LAG_NS = 2 * NANO  # between the feed and the reports, either way
+_LONGEST_STEP_NS = NANO // 2  # a clock that jumps further has not given the feed that long to catch up
 _QUOTE, _F_REMOVES = map(DECLARED.constant, ("QUOTE", "F_REMOVES"))
 _SIDES, _DIRECTIONS = {b"B": 1, b"A": -1}, {b"A": 1, b"C": -1}
 _PLACES = {1: slice(DEPTH), -1: slice(DEPTH, None)}
@@ -49,7 +50,8 @@ class Trace:
     def is_awaited(self, order: LiveOrder, now_ns: int) -> bool:
         """Whether the feed may still show something of an order that has finished."""
         is_recent = now_ns - self.changed_ns <= _LONGEST_LAG_NS
-        return is_recent and not order.is_rejected and bool(self.shown or order.filled or not self.was_seen)
+        may_come = is_recent and not order.is_rejected and (order.filled or not self.was_seen)
+        return bool(self.shown or may_come)  # what it shows may prove to be a later order's
 
     def on_hit(self, lots: int, now_ns: int) -> None:
         beyond, self.ahead = min(max(lots - self.ahead, 0), self.shown), max(self.ahead - lots, 0)
@@ -62,10 +64,9 @@ class Trace:
 
     def on_book(self, order: LiveOrder, size: int, change: int, now_ns: int) -> None:
         """Its level has this `size` and has had this `change`, without what others account for."""
-        left, is_overdue = self.left, now_ns - self.changed_ns > _LONGEST_LAG_NS
-        stays = left * (
-            order.state is OrderState.WORKING or order.cancels > 1
-        )  # a cancel that failed may again
+        left, was_shown, is_overdue = self.left, self.shown, now_ns - self.changed_ns > _LONGEST_LAG_NS
+        # A cancel that has failed once may fail again.
+        stays = left * (order.state is OrderState.WORKING or order.cancels > 1)
         if not self.was_seen:
             # What is left after it has met the far side is a new level, and may have been filled since.
             may_rest = min(self.printed, order.filled) < order.lots
@@ -80,6 +81,7 @@ class Trace:
         elif self.shown < left and (size == left or (stays and (change > 0 or is_overdue))):
             self.shown = left  # the lots that went were another's
         self.shown = min(self.shown, size)
+        self.hit = max(self.hit - max(was_shown - self.shown, 0), 0) if self.shown else self.hit
         self.ahead = min(self.ahead, size - self.shown)
 
     def _lately_hit(self, now_ns: int) -> int:
@@ -95,13 +97,14 @@ class OwnOrders:
     SAVED = (
         *(("_traces", dict[int, Trace]), ("_last_id", int), ("_lots_removed", int)),
         *(("_given", Book), ("_cleaned", Book), ("_has_traded", bool)),
+        *(("_stream_ns", int), ("_now_ns", int)),
     )
 
     def __init__(self, account: Account, stream: RowStream, tick_nano: int) -> None:
         self._account, self._stream, self._record = account, stream, stream.tape.record
         self._tick_nano = tick_nano
         self._traces: dict[int, Trace] = {}
-        self._last_id = self._lots_removed = 0
+        self._last_id = self._lots_removed = self._stream_ns = self._now_ns = 0
         self._given: Book = ([0] * 2 * DEPTH, [0] * 2 * DEPTH)  # the last book, as it came
         self._cleaned, self._has_traded = self._given, False  # others, since that book
 
@@ -135,7 +138,9 @@ class OwnOrders:
 
     def _traced(self) -> Traced:
         """Brings the traces up to date with the reports."""
-        account, now_ns, traced = self._account, self._stream.now_ns, []
+        self._now_ns += min(max(self._stream.now_ns - self._stream_ns, 0), _LONGEST_STEP_NS)
+        self._stream_ns = self._stream.now_ns
+        account, now_ns, traced = self._account, self._now_ns, []
         for order_id in range(self._last_id + 1, account.last_id + 1):
             if order := account.order(order_id):
                 price = order.price and round(order.price * NANO / self._tick_nano) * self._tick_nano
@@ -162,7 +167,7 @@ class OwnOrders:
                 record.kind[0], record.bits[0] = _QUOTE, 0
                 return
             if order.side != side and trace.price == price:
-                trace.on_hit(lots, self._stream.now_ns)
+                trace.on_hit(lots, self._now_ns)
 
     def _without_ours(self, given: Book, traced: Traced, header: Header) -> tuple[Book, bool]:
         """Also whether the record may be about an order of ours."""
@@ -196,9 +201,10 @@ class OwnOrders:
         change, moved = size - (before or sum(trace.shown for _, trace in ours)), 0
         if named and before and not any(named.size in trace.sizes(order) for order, trace in ours):
             change -= _DIRECTIONS.get(named.action, 0) * named.size  # another's order
-        for order, trace in ours:
+        # New lots are more likely those of an order that is still to show than of an open one that has.
+        for order, trace in sorted(ours, key=lambda each: each[1].was_seen and each[1].left > 0):
             shown = trace.shown
-            trace.on_book(order, size, change, self._stream.now_ns)
+            trace.on_book(order, size, change, self._now_ns)
             size, change, moved = (
                 size - trace.shown,
                 change - (trace.shown - shown),

@@ -15,7 +15,13 @@ def write_verdict(folder: Path, verdict: Verdict) -> None:
 
 def read_verdict(folder: Path) -> Verdict:
     try:
-        return Verdict.model_validate(read_json(folder / VERDICT, FORMAT))
+        verdict = Verdict.model_validate(read_json(folder / VERDICT, FORMAT))
     except ValidationError as error:
-        key = ".".join(map(str, error.errors()[0]["loc"]))
-        raise FoxrlError(f"{folder / VERDICT} is damaged: its key {key} is missing or wrong.") from None
+        raise _damaged(folder, ".".join(map(str, error.errors()[0]["loc"]))) from None
+    if verdict.result_split and not verdict.limit_orders:  # a task on a market has both
+        raise _damaged(folder, "limit_orders")
+    return verdict
+
+
+def _damaged(folder: Path, key: str) -> FoxrlError:
+    return FoxrlError(f"{folder / VERDICT} is damaged: its key {key} is missing or wrong.")

@@ -1,6 +1,7 @@
 """Every combination of the built-in plugins is accepted or refused, and each possible pair trains."""
 
 import itertools
+import random
 from functools import cache
 from pathlib import Path
 
@@ -24,8 +25,12 @@ OF_THE_MARKET = {"loader": "synthetic", "fill": "queue"}
 
 
 def combinations():
-    for names in itertools.product(*(NAMES[slot] + [None] * (slot == "head") for slot in SLOTS)):
+    """An impact and a reward go with anything, so they are drawn, which saves most of the time."""
+    draws = random.Random(0)
+    choices = NAMES | {"head": [*NAMES["head"], None], "impact": [None], "reward": [None]}
+    for names in itertools.product(*choices.values()):
         chosen = dict(zip(SLOTS, names, strict=True))
+        chosen |= {slot: draws.choice(NAMES[slot]) for slot in ("impact", "reward")}
         # tests/learn/flow/test_runs.py has a head's refusal.
         if (chosen["head"] is None) == (chosen["agent"] != "dqn"):
             yield chosen

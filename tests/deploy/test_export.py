@@ -32,7 +32,8 @@ def test_the_file_holds_the_scaler_the_memory_the_table_and_the_gate():
     sides = {0.5: set(), 1.0: set()}
     for state in np.random.default_rng(0).normal(0.5, 3, (100, len(about["state"]))):
         for confidence, seen in sides.items():
-            state[[about["state"].index(name) for name in ("alpha_confidence", "position")]] = confidence, 0
+            state[[about["state"].index(name) for name in ("position", "lots_in_flight")]] = 0
+            state[about["state"].index("alpha_confidence")] = confidence
             seen.add(int(session.run(["commands"], {"state": state, "memory": memory})[0][0, 1]))
     assert sides[0.5] == {0} and sides[1.0] & {1, -1}
 

@@ -191,6 +191,7 @@ class Day:
     def _step(self):
         self._latest_ns = max(self._latest_ns, self.now_ns)
         self._offset_ns += self.random.choice([-3000, -400, -20, 400, 3000]) * MS
+        self._when_up(lambda: self._call(self.policy.tick, self.now_ns))  # a report carries no time
 
     def _reconnect(self):
         for record in self._records[-self.random.randint(1, 300) :]:

@@ -11,7 +11,26 @@ from tests.hostile.policies import KINDS, Policies
 
 DAYS = 80
 # Each of these once broke a promise.
-FOUND = (31, 89, 129, 226, 586, 676, 735, 796, 871, 1063, 1151, 100926, 108330)
+FOUND = (
+    31,
+    89,
+    129,
+    226,
+    586,
+    676,
+    735,
+    796,
+    871,
+    1063,
+    1151,
+    100926,
+    108330,
+    200529,
+    201561,
+    202198,
+    207139,
+    209009,
+)
 
 
 @pytest.fixture(scope="module")

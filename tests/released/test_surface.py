@@ -27,7 +27,9 @@ def test_no_name_is_gone(expected):
 
 def test_tuples_and_records_keep_their_layout(release):
     kept = {name: layout for name, layout in PROMISED["layouts"].items() if name in surface.layouts()}
-    assert surface.layouts() == kept and not broken([f"python {name}" for name in PROMISED["layouts"].keys() - kept], ())
+    assert surface.layouts() == kept and not broken(
+        [f"python {name}" for name in PROMISED["layouts"].keys() - kept], ()
+    )
 
 
 @pytest.mark.parametrize("name", ["alpha.bin", "fill.json"])

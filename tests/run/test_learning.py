@@ -15,7 +15,11 @@ SLOW_AND_NOISY = ["loader.flip_rate=0.002", "loader.tilt=0.1", "loader.clarity=0
 @pytest.mark.parametrize(
     ("overrides", "share"),
     [
-        pytest.param(["loader.market=noisy", "head=c51", "encoder=mamba2", "actions=pruned"], 0.85),
+        pytest.param(
+            ["loader.market=noisy", "head=c51", "encoder=mamba2", "actions=pruned"],
+            0.85,
+            marks=pytest.mark.long,
+        ),
         pytest.param(
             ["head=quantile", "selector=noisy", "agent.rounds=6", "actions=pruned"],
             0.9,

@@ -233,4 +233,5 @@ def test_the_real_es_hour(real_data):
     assert (verdict["data"]["name"], verdict["data"]["tick"], verdict["optimum"]) == ("ESH4", 0.25, None)
     assert verdict["policy_minus"]["random"]["low"] > 0 and verdict["verdict"] == "inconclusive"
     assert "1 of the 5 days" in verdict["reason"] and 0.007 < verdict["impact"]["ticks_per_lot"] < 0.01
-    assert "synthetic" not in result.out and "At 12.5 per tick" in result.out
+    assert "synthetic" not in result.out and "per episode, the policy" in result.out
+    assert verdict["in_money"]["factor"] == 12.5

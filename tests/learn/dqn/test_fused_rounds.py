@@ -199,7 +199,9 @@ def test_too_long_a_context_learns_in_torch_and_says_so(device, said):
     assert "context and agent.n_step" in said()
 
 
-@pytest.mark.parametrize(("case", "kilobytes"), [("c51 mamba2", 99), ("defaults", 12)])
+@pytest.mark.parametrize(
+    ("case", "kilobytes"), [pytest.param("c51 mamba2", 99, marks=pytest.mark.long), ("defaults", 12)]
+)
 def test_less_shared_memory_changes_no_result(device, monkeypatch, case, kilobytes):
     def trained():
         agent = training_of(*SHORT, *CASES[case], "seeds=2", "agent.updates_per_round=2").agent
