@@ -37,6 +37,11 @@ POLICIES = {
     "PPO, parent orders": ["agent=ppo", "agent.rounds=2", "task=execute", "task.lots=20", "actions=desk"],
     "flow map": ["agent=flowmap", "agent.offline_updates=20", "agent.online_rounds=1"],
 }
+MODES = {
+    "": {"paper": False},
+    "  feed_shows_ours=False": {"paper": False, "feed_shows_ours": False},
+    "  on paper": {"paper": True},
+}
 
 
 def calls(policy: Any, records: list[Any], ticks: bool) -> Iterator[tuple[Any, Any]]:
@@ -49,9 +54,9 @@ def calls(policy: Any, records: list[Any], ticks: bool) -> Iterator[tuple[Any, A
         yield policy.feed, record
 
 
-def decide(run: foxrl.Run, records: list[Any], paper: bool) -> tuple[list[int], list[int], list[Any]]:
+def decide(run: foxrl.Run, records: list[Any], **terms: bool) -> tuple[list[int], list[int], list[Any]]:
     """The nanoseconds of calls with a decision and of the others, and the decisions."""
-    policy, deciding, others, decisions = foxrl.load_policy(run, paper=paper), [], [], []
+    policy, deciding, others, decisions = foxrl.load_policy(run, **terms), [], [], []
     policy.start()
     for call, argument in calls(policy, records, isinstance(run.verdict["data"]["snapshot_interval"], str)):
         began = time.perf_counter_ns()
@@ -97,12 +102,12 @@ def main() -> None:
     for name, settings in POLICIES.items():
         with tempfile.TemporaryDirectory() as folder:
             run = foxrl.train([*BRIEF, *data, *settings], folder, quiet=True)
-            for paper in (False, True):
-                deciding, others, states = decide(run, records, paper)
+            for label, terms in MODES.items():
+                deciding, others, states = decide(run, records, **terms)
                 figures = [deciding[0], *np.percentile(deciding, [50, 99, 100]), np.median(others)]
                 row = "".join(f"{nanoseconds / 1000:7.0f}" for nanoseconds in figures)
-                peer = "" if paper else f"{np.percentile(in_onnxruntime(run, states), 99) / 1000:10.0f}"
-                print(f"{'  on paper' if paper else name:30}{len(deciding):7}{row}{peer}", flush=True)
+                peer = "" if label else f"{np.percentile(in_onnxruntime(run, states), 99) / 1000:10.0f}"
+                print(f"{label or name:30}{len(deciding):7}{row}{peer}", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ _LONGEST_LAG_NS = 2 * NANO  # between the feed and the reports, either way
 _LONGEST_STEP_NS = NANO // 2  # a clock that jumps further has not given the feed that long to catch up
 _QUOTE, _F_REMOVES = map(DECLARED.constant, ("QUOTE", "F_REMOVES"))
 _SIDES, _DIRECTIONS = {b"B": 1, b"A": -1}, {b"A": 1, b"C": -1}
-_PLACES = {1: slice(DEPTH), -1: slice(DEPTH, None)}
+_PLACES = {1: slice(0, DEPTH), -1: slice(DEPTH, 2 * DEPTH)}
 
 Book = tuple[list[int], list[int]]  # prices and lots, as in a `LiveRecord`
 
@@ -171,38 +171,44 @@ class OwnOrders:
 
     def _without_ours(self, given: Book, traced: Traced, header: Header) -> tuple[Book, bool]:
         """Also whether the record may be about an order of ours."""
-        prices, lots, is_about_ours = given[0].copy(), given[1].copy(), False
-        for side, places in _PLACES.items():
-            by_price: dict[int, Traced] = {}
-            for order, trace in traced:
-                if order.side == side and order.kind == "limit" and trace.price is not None:
-                    by_price.setdefault(trace.price, []).append((order, trace))
-            if not by_price:
+        by_level: dict[tuple[int, int], Traced] = {}
+        for order, trace in traced:
+            if order.kind == "limit" and trace.price is not None:
+                by_level.setdefault((order.side, trace.price), []).append((order, trace))
+        others: dict[int, dict[int, int]] = {}  # by side and price, where they differ from the given lots
+        is_about_ours = False
+        for (side, price), ours in by_level.items():
+            size, last = _size_at(given, side, price), _PLACES[side].stop - 1
+            is_in_view = not given[1][last] or side * (price - given[0][last]) >= 0
+            if not is_in_view or not (size or any(trace.shown for _, trace in ours)):
                 continue
-            levels, before = _levels(given, places), _levels(self._given, places)
-            last = prices[places][-1] if len(levels) == DEPTH else None  # beyond it, nothing is in view
-            for price, ours in by_price.items():
-                if last is None or side * (price - last) >= 0:
-                    named = header if _SIDES.get(header.side) == side and header.price == price else None
-                    levels[price], moved = self._follow(ours, levels.get(price, 0), before.get(price), named)
-                    is_about_ours |= bool(moved) and (
-                        header.side not in _SIDES or header.size == moved * bool(named)
-                    )
+            named = header if header.price == price and _SIDES.get(header.side) == side else None
+            left, moved = self._follow(ours, size, _size_at(self._given, side, price), named)
+            is_about_ours |= bool(moved) and (header.side not in _SIDES or header.size == moved * bool(named))
+            if left != size:
+                others.setdefault(side, {})[price] = left
+        prices, lots = given[0].copy(), given[1].copy()
+        for side, changed in others.items():
+            places = _PLACES[side]
+            levels = _levels(given, places) | changed
             kept = [level for level in levels.items() if level[1]]
-            if last is not None and len(kept) < DEPTH:  # our levels have pushed others out of view
+            if len(kept) < len(levels) == DEPTH:  # our levels have pushed others out of view
+                last = prices[places][-1]
                 kept += [
-                    level for level in _levels(self._cleaned, places).items() if side * (level[0] - last) < 0
+                    each for each in _levels(self._cleaned, places).items() if side * (each[0] - last) < 0
                 ]
             prices[places], lots[places] = zip(*[*kept, *[(0, 0)] * DEPTH][:DEPTH], strict=True)
         return (prices, lots), is_about_ours
 
-    def _follow(self, ours: Traced, size: int, before: int | None, named: Header | None) -> tuple[int, int]:
+    def _follow(self, ours: Traced, size: int, before: int, named: Header | None) -> tuple[int, int]:
         """The lots that others have at one level, and by how many ours changed there."""
         change, moved = size - (before or sum(trace.shown for _, trace in ours)), 0
         if named and before and not any(named.size in trace.sizes(order) for order, trace in ours):
             change -= _DIRECTIONS.get(named.action, 0) * named.size  # another's order
         # New lots are more likely those of an order that is still to show than of an open one that has.
-        for order, trace in sorted(ours, key=lambda each: each[1].was_seen and each[1].left > 0):
+        if len(ours) > 1:
+            ours.sort(key=lambda each: each[1].was_seen and each[1].left > 0)
+        for order, trace in ours:
             shown = trace.shown
             trace.on_book(order, size, change, self._now_ns)
             size, change, moved = (
@@ -211,6 +217,11 @@ class OwnOrders:
                 moved + trace.shown - shown,
             )
         return size, abs(moved)
+
+
+def _size_at(book: Book, side: int, price: int) -> int:
+    prices = book[0][_PLACES[side]]
+    return book[1][_PLACES[side].start + prices.index(price)] if price in prices else 0
 
 
 def _levels(book: Book, places: slice) -> dict[int, int]:
