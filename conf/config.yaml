@@ -32,7 +32,9 @@ taker_fee_ticks: null     # for a lot that crossed
 fee_bps: null             # in basis points of the value traded, at each fill's own price; it adds to fee_ticks
 maker_fee_bps: null       # for a lot that rested; a rebate is negative; null: fee_bps
 taker_fee_bps: null       # for a lot that crossed
-latency_us: 500           # an order meets the last book at or before decision + latency
+latency_us: 500           # from a decision until its order reaches the exchange; or samples, such as [300,450,2000]
+feed_latency_us: 0        # from a record's time until the policy has it; or samples
+reaction: fitted          # of others to our resting orders, where the data has order ids; or none
 stop_at: null             # end training at this validation mean
 max_train_time: null      # such as 2min: end training at the first validation after it
 validation_share: 0.2     # of the rows; training takes the first, the test the last

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from foxrl.errors import FoxrlError
 
 if TYPE_CHECKING:
-    from foxrl.api import Run, evaluate, load_policy, train
+    from foxrl.api import Run, calibrate, evaluate, load_policy, train
     from foxrl.deploy.decisions import Decision, Order, PolicyStopped, Request
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "PolicyStopped",
     "Request",
     "Run",
+    "calibrate",
     "evaluate",
     "load_policy",
     "train",

@@ -30,7 +30,7 @@ from foxrl.store.folder import (
     new_path,
     resume_command,
 )
-from foxrl.store.frames import frame_path, frames_saved
+from foxrl.store.frames import ORDERS, frame_path, frames_saved
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -147,6 +147,23 @@ def evaluate(run: Folder, settings: Settings = (), folder: Folder | None = None,
     with _running(quiet, "The evaluation was stopped."), frames_saved(frames, path):
         evaluate_run(trained, typed, path, {OVERRIDES: yaml.safe_dump(lines)})
     return Run(path)
+
+
+def calibrate(
+    orders: "Folder | DataFrame", settings: Settings = (), folder: Folder | None = None, quiet: bool = False
+) -> dict[str, Any]:
+    """Sets simulated fills beside a log's. It gives what `foxrl calibrate --json` prints."""
+    from foxrl.launch.calibration import calibrate_into
+
+    lines, frames = split_settings(settings)
+    path = user_path(os.fspath(folder or values_of(lines).get("hydra.run.dir") or new_path("-calibration")))
+    lines, is_file = with_frames(lines, frames, path), isinstance(orders, str | os.PathLike)
+    table = user_path(os.fspath(orders)) if is_file else frame_path(path, ORDERS)
+    with (
+        _running(quiet, "The calibration was stopped."),
+        frames_saved(frames | ({} if is_file else {ORDERS: orders}), path),
+    ):
+        return calibrate_into(path, table, config_of(lines)) | {"folder": str(path)}
 
 
 def load_policy(

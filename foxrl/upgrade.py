@@ -21,6 +21,7 @@ from foxrl.registry import SLOTS
 # value that does not: {"task.new_key": 0}, or for a new slot {"plugins.new_slot": "none"}.
 EARLIER_VALUES: dict[str, Any] = {
     "plugins.impact": "none",
+    "reaction": "none",
     "features.use": ["basic"],
     "agent.remove_luck": False,
 }
@@ -75,7 +76,7 @@ def upgraded_checkpoint(stored: Mapping[str, Any]) -> dict[str, Any]:
     earlier = {"rules": 1, "impact": [], "exact_queues": config.get("fill", {}).get("model") == "exact"}
     task = config.get("task", {})
     sizes = (key for key in ("lots", "min_lots", "child_lots", "max_position") if task.get(key))
-    earlier |= {"lot_size": 1, "sizes": {key: [task[key]] * 2 for key in sizes}}
+    earlier |= {"reaction": None, "lot_size": 1, "sizes": {key: [task[key]] * 2 for key in sizes}}
     seen = {}
     if "seen" in stored:  # up to 0.2.0 no run looked for its venue's calendar
         seen["seen"] = _SEEN | {"is_venue_known": "exchange" in stored["seen"]} | stored["seen"]

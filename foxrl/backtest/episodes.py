@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from foxrl.backtest.stress import harder_cases
-from foxrl.config.schema import BacktestSettings, ImpactTerms
+from foxrl.config.schema import BacktestSettings
 from foxrl.judge.evidence import AS_TESTED, StressKind
 from foxrl.judge.intervals import ENOUGH_BLOCKS, ENOUGH_DAYS, Blocks, BlockSums
 from foxrl.market.rows import Market
@@ -47,7 +47,7 @@ class HeldOut:
     span: Span
     settings: BacktestSettings
     days: NDArray[Any] | None = None  # their first rows, where other spans bring them up to enough blocks
-    fitted_impact: ImpactTerms | None = None  # of the data, if the run charges none
+    impact_fits: tuple[float, float] | None = None  # of real data: the usual one, and the highest
 
     @cached_property
     def trial(self) -> Scenario:
@@ -75,7 +75,7 @@ class HeldOut:
             Scenario(self.sim_config, starts, {AS_TESTED: whole} | views),
             *(
                 Scenario(harder, starts, {case: whole}, kind)
-                for case, kind, harder in harder_cases(self.sim_config, self.fitted_impact)
+                for case, kind, harder in harder_cases(self.sim_config, self.impact_fits)
             ),
         ]
 

@@ -8,13 +8,17 @@ import numpy as np
 
 from foxrl.config.durations import duration_text
 from foxrl.config.schema import Costs, ImpactTerms
+from foxrl.fills.impact_fit import USUAL_HALF_LIFE_NS
 from foxrl.fills.queues import EXACT
+from foxrl.fills.reaction_fit import doubled, usual_reaction
 from foxrl.judge.evidence import TIMES_THE_SIZE, StressKind
+from foxrl.market.events import SIZE
 from foxrl.sim.config import SimConfig
 from foxrl.sim.fill import SimulatedFill
 
 _MORE_FEE_TICKS, _MORE_LATENCY_NS = 0.25, 5_000_000
-_TIMES_THE_HALF_LIFE = 4
+_TIMES_THE_HALF_LIFE, _FOR_EVER_NS = 4, 10**18
+_ROWS_SAMPLED = 100_000
 
 
 def _typed_fees(costs: Costs) -> Iterator[str]:
@@ -29,8 +33,10 @@ def _typed_fees(costs: Costs) -> Iterator[str]:
             yield f"fee_{unit}={taker:g}"
 
 
-def harder_cases(usual: SimConfig, fitted: ImpactTerms | None) -> Iterator[tuple[str, StressKind, SimConfig]]:
-    """`fitted` is the impact that the data shows, for a run that charges none."""
+def harder_cases(
+    usual: SimConfig, fits: tuple[float, float] | None
+) -> Iterator[tuple[str, StressKind, SimConfig]]:
+    """`fits` are the usual and the highest impact that the data shows, in ticks a lot."""
     usual = replace(usual, keeps_whole=False)
     costs, impact, market = usual.costs, usual.costs.impact, usual.market
 
@@ -55,7 +61,11 @@ def harder_cases(usual: SimConfig, fitted: ImpactTerms | None) -> Iterator[tuple
         least = max(costs.taker_fee_ticks, _MORE_FEE_TICKS * usual_tick)
         yield "a fee in the usual tick", "tick", with_taker_fee(least)
     latency_ns = max(2 * costs.latency_ns, _MORE_LATENCY_NS)
-    yield f"latency_us={latency_ns / 1000:g}", "latency", costing(latency_ns=latency_ns)
+    yield (
+        f"latency_us={latency_ns / 1000:g}{', on average' * bool(costs.jitter_ns)}",
+        "latency",
+        costing(latency_ns=latency_ns),
+    )
     yield (
         f"{TIMES_THE_SIZE} times the size",
         "size",
@@ -74,9 +84,17 @@ def harder_cases(usual: SimConfig, fitted: ImpactTerms | None) -> Iterator[tuple
         ):
             other = impact._replace(half_life_ns=length_ns)
             yield f"impact.half_life={duration_text(length_ns)}", "impact", costing(impact=other)
-    elif fitted:
-        yield "the fitted impact", "impact", costing(impact=fitted)
+    elif fits:
+        yield "the fitted impact", "impact", costing(impact=ImpactTerms(fits[0], USUAL_HALF_LIFE_NS))
+    if fits:
+        lasting = ImpactTerms(max(fits[1], impact.ticks_per_lot), _FOR_EVER_NS)
+        yield "the highest impact, without decay", "impact", costing(impact=lasting)
     if usual.shape.has_limit_orders and market.has_queues:
+        if costs.reaction:
+            yield "twice the reaction", "reaction", costing(reaction=doubled(costs.reaction))
+        else:
+            lots_at_touch = np.median(market.touch[:: len(market) // _ROWS_SAMPLED + 1, :, SIZE])
+            yield "others react", "reaction", costing(reaction=usual_reaction(float(lots_at_touch)))
         others: dict[str, SimulatedFill] = getattr(usual.fill, "alternatives", dict)()
         if market.has_order_ids and not usual.shape.has_exact_queues:
             others = others | {"exact": EXACT}

@@ -37,7 +37,7 @@ def fit_teacher(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teac
     """A decision list (Rivest 1987), grown greedily on the states of keeping nearest to the rule."""
     starts = evenly_spaced(starts, max(_MOST_DECISIONS // sim_config.horizon, 1))
     # With latency, an order's effect could come only in a later step.
-    sim_config = replace(sim_config, costs=sim_config.costs._replace(latency_ns=0))
+    sim_config = replace(sim_config, costs=sim_config.costs._replace(latency_ns=0, jitter_ns=()))
     observations, distances = map(np.concatenate, zip(*_lessons(sim_config, rule, starts), strict=True))
     left, time = map(sim_config.inputs.index, ("position", "step_normalized"))
     columns = [column for column, name in enumerate(sim_config.inputs) if name in _SEEN]

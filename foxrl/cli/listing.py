@@ -24,6 +24,7 @@ Commands (RUN is the folder that a run wrote):
   foxrl report DIR            write report.html for a run, or a leaderboard for a folder of runs
   foxrl evaluate RUN [...]    test a trained policy again with other data, fees, latency, size or fills
   foxrl export RUN            write a trained policy as ONNX, and check the export on the test data
+  foxrl calibrate ORDERS ...  set simulated fills beside your own, and fit the latency and the queue model
   foxrl inspect PATH          show what is in your data files, and how many episodes they give
   foxrl features [PATH]       write the data as Parquet bars with features, for loader=fxcache
   foxrl stack [PATH]          fit a walk-forward forecast of the price's direction, for alpha.path=
@@ -43,7 +44,8 @@ Settings for the task and the data:
 Settings for costs and fills:
   fee_ticks=0.25    fee per lot, in ticks; or maker_fee_ticks= (a rebate is negative) and taker_fee_ticks=
   fee_bps=          or in basis points of the value traded; also maker_fee_bps= and taker_fee_bps=
-  latency_us=500    microseconds from a decision until its order reaches the exchange
+  latency_us=500    microseconds from a decision until its order reaches the exchange, or a list of samples
+  reaction=fitted   others answer your resting orders, as order-by-order data shows; or none
   impact=transient  your fills shift the price by impact.ticks_per_lot (fitted, unless you set it), and the
                     shift decays with impact.half_life=60s; impact=none turns this off
   fill.model=       how a limit order moves up its queue: pessimistic, probabilistic, optimistic or exact

@@ -43,6 +43,10 @@ def _dispatch(arguments: list[str]) -> int:
         from foxrl.cli.data import run
 
         run(arguments[0], arguments[1:])
+    elif command == "calibrate":
+        from foxrl.cli.calibrate import calibrate
+
+        calibrate(arguments[1:])
     elif command in RUN_COMMANDS:
         from foxrl.cli.on_runs import COMMANDS
 

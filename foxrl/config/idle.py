@@ -8,7 +8,17 @@ from foxrl.config.run import RunConfig
 log = logging.getLogger(__name__)
 
 _OF_A_MARKET = {
-    *("loader", "fill", "actions", "alpha", "features", "fee_ticks", "latency_us"),
+    *(
+        "loader",
+        "fill",
+        "actions",
+        "alpha",
+        "features",
+        "fee_ticks",
+        "latency_us",
+        "feed_latency_us",
+        "reaction",
+    ),
     *("impact", "maker_fee_ticks", "taker_fee_ticks", "min_test_days", "validation_from", "test_from"),
     *("validation_share", "test_share", "stress_episodes", "explain", "member_blotters", "reward"),
     *("fee_bps", "maker_fee_bps", "taker_fee_bps"),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from foxrl.config.durations import Duration, Horizon, steps_in
 from foxrl.config.validate import Moment, Names, Text, checked_settings
@@ -18,6 +18,11 @@ EngineName = Literal["auto", "fused", "step", "cpu"]
 _SpanShare = Annotated[float, Field(gt=0, lt=1)]
 _FeeOrRebate = Annotated[float, Field(ge=-1e6, le=1e6)]
 _BpsOrRebate = Annotated[float, Field(ge=-1000, le=1000)]
+_Latency = Annotated[  # samples, of which a constant is the only one
+    list[Annotated[float, Field(ge=0, le=1e12)]],
+    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
+    Field(min_length=1, max_length=10_000),
+]
 
 
 class ImpactTerms(NamedTuple):
@@ -25,13 +30,27 @@ class ImpactTerms(NamedTuple):
     half_life_ns: int = 1
 
 
+class Reaction(NamedTuple):
+    """`Reaction` of sim/core/params.h. Its tables are [place][size], and `lost` holds shares."""
+
+    from_lots: tuple[int, ...]
+    lost: tuple[tuple[float, ...], ...]
+    retreat_spreads: tuple[tuple[float, ...], ...]
+
+
 class Costs(NamedTuple):
     maker_fee_ticks: float = 0.0
     taker_fee_ticks: float = 0.0
-    latency_ns: int = 0
+    latency_ns: int = 0  # of the feed and of an order together; the mean, if they vary
     impact: ImpactTerms = ImpactTerms()
     maker_fee_bps: float = 0.0
     taker_fee_bps: float = 0.0
+    jitter_ns: tuple[tuple[int, ...], ...] = ()  # an order's latency gains one draw from each of these
+    reaction: Reaction | None = None
+
+    @property
+    def longest_latency_ns(self) -> int:
+        return self.latency_ns + sum(map(max, self.jitter_ns))
 
     def fees_at(self, price_ticks: Any) -> tuple[Any, Any]:
         """A maker's and a taker's whole fee, in ticks a lot. Reference: `fill` in sim/core/exchange.h."""
@@ -48,10 +67,12 @@ class EpisodeSettings:
     fee_ticks: Annotated[float, Field(ge=0, le=1e6)] | None
     maker_fee_ticks: _FeeOrRebate | None
     taker_fee_ticks: _FeeOrRebate | None
-    latency_us: Annotated[float, Field(ge=0, le=1e12)]
+    latency_us: _Latency
     fee_bps: Annotated[float, Field(ge=0, le=1000)] | None = None
     maker_fee_bps: _BpsOrRebate | None = None
     taker_fee_bps: _BpsOrRebate | None = None
+    feed_latency_us: _Latency = field(default_factory=lambda: [0.0])
+    reaction: Literal["fitted", "none"] = "fitted"
 
     def __post_init__(self) -> None:
         for unit in ("ticks", "bps"):
@@ -71,15 +92,20 @@ class EpisodeSettings:
 
     @property
     def costs(self) -> Costs:
-        """Without impact, which depends on the market."""
+        """Without impact and reaction, which depend on the market."""
         maker, taker = (
             self.usual_fee_ticks if fee is None else fee
             for fee in (self.maker_fee_ticks, self.taker_fee_ticks)
         )
-        bps = (
+        maker_bps, taker_bps = (
             (self.fee_bps or 0.0) if fee is None else fee for fee in (self.maker_fee_bps, self.taker_fee_bps)
         )
-        return Costs(maker, taker, round(1000 * self.latency_us), ImpactTerms(), *bps)
+        delays = [[round(1000 * us) for us in samples] for samples in (self.latency_us, self.feed_latency_us)]
+        means = [sum(samples) // len(samples) for samples in delays]
+        jitter = (tuple(ns - mean for ns in samples) for samples, mean in zip(delays, means, strict=True))
+        return Costs(
+            maker, taker, sum(means), ImpactTerms(), maker_bps, taker_bps, tuple(filter(any, jitter))
+        )
 
     def steps(self, interval: int | str) -> int:
         return steps_in(self.horizon, interval)

@@ -152,7 +152,7 @@ class Decider:
 
     @property
     def _arrival_ns(self) -> int:
-        return self._close_ns + self._sim_config.costs.latency_ns
+        return self.episode.due_ns
 
     def _take_news(self, signals: GivenSignals) -> None:
         stream = self.stream

@@ -16,6 +16,7 @@ from foxrl.sim.commands import KINDS, Send
 from foxrl.sim.config import POINT_WIDTH, RolloutParams, SimConfig
 from foxrl.sim.core.library import DECLARED
 from foxrl.sim.journal import ENTRY, Journal, Kind
+from foxrl.sim.latency import due_ns, due_times_ns
 from foxrl.sim.market_data import ACCOUNT, PARENT, ROW, MarketData, Window, no_drawn_fills
 from foxrl.sim.simulator import VectorSimulator
 
@@ -89,7 +90,7 @@ class LiveEpisode:
     def most_steps(self, steps: int) -> None:
         """Only between episodes."""
         rows, sim_config = steps + 1, self._sim_config
-        self._rows: tuple[NDArray[Any], ...] = (
+        self._rows = (
             np.zeros(rows, ROW),
             np.zeros((rows, self._features), np.float32),
             *np.zeros((2, rows), np.int64),
@@ -116,6 +117,19 @@ class LiveEpisode:
         self._to_arrive, self._lots_allowed = map(simulator.bind, ("lots_to_arrive", "lots_allowed_now"))
         self._own_lots = np.zeros(1, np.int64)
         self._allowed_in_all = simulator.bind("lots_allowed_in_all", self._own_lots)
+
+    @property
+    def _rows(self) -> tuple[NDArray[Any], ...]:
+        return self._row_arrays
+
+    @_rows.setter
+    def _rows(self, arrays: tuple[NDArray[Any], ...]) -> None:
+        self._row_arrays, self._due_ns = arrays, due_times_ns(self._sim_config.costs, arrays[2])
+
+    @property
+    def due_ns(self) -> int:
+        """When the last decision's orders arrive."""
+        return int(self._due_ns[self.step])
 
     @property
     def number(self) -> int:
@@ -174,7 +188,14 @@ class LiveEpisode:
             self._exact = simulator
         self.step += 1
         events = moment.event - first, moment.events - first
-        self._next.put(self.step, moment.time_ns, *events, self._tick_table, confidence)
+        self._next.put(
+            self.step,
+            moment.time_ns,
+            due_ns(self._sim_config.costs, moment.time_ns),
+            *events,
+            self._tick_table,
+            confidence,
+        )
         if account is None:
             self._play_to_row()
         else:
@@ -264,6 +285,7 @@ class LiveEpisode:
             features=features,
             fill_ages=self._fill_ages,
             row_ns=row_ns,
+            due_ns=self._due_ns,
             row_volume=row_volume,
             tick_bands=self._ticks.bands,
             **tape,

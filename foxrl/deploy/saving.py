@@ -16,6 +16,7 @@ from typing import Any, get_args
 import numpy as np
 import zstandard
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
+from numpy.lib.recfunctions import require_fields
 from pydantic import TypeAdapter
 
 from foxrl.errors import FoxrlError
@@ -146,8 +147,8 @@ def _arrays(data: Any, present: Any, is_resized: bool) -> Any:
         arrays = [_arrays(item, each, is_resized) for item, each in zip(data[1], present, strict=True)]
         return getattr(present, "_make", tuple)(arrays)
     array = _array(data[1:])
-    if array.dtype.names and array.itemsize == present.itemsize:
-        array = array.view(present.dtype)  # a struct may since have given spare bytes a field
+    if array.dtype.names:
+        array = require_fields(array, present.dtype)  # a field that a struct has since gained starts at zero
     if is_resized:
         return array.astype(present.dtype, copy=False)
     if (array.dtype, array.shape) != (present.dtype, present.shape):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foxrl.config.schema import ImpactTerms
+from foxrl.config.schema import ImpactTerms, Reaction
 from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
 from foxrl.fills.queues import QueueModel
@@ -70,11 +70,12 @@ class Trained:
         )
         self.wants_exact_queues: bool = stored["exact_queues"]
         task, horizon = plan.on_market.task, episode.steps(self.feed.snapshot_interval)
+        reaction = stored["reaction"] and Reaction(*stored["reaction"])
         self.sim_config = task.sim_config(
             showing(market, self.features, {}),
             scaler,
             horizon,
-            episode.costs._replace(impact=ImpactTerms(*stored["impact"])),
+            episode.costs._replace(impact=ImpactTerms(*stored["impact"]), reaction=reaction),
             plan.on_market.actions,
             QueueModel() if isinstance(fill, DrawnFill) or is_exact(fill) else fill,
             in_lots(task.sizes, market, horizon, None, stored),

@@ -11,6 +11,7 @@ BINDING = {
     "latency": "Train and test with the latency_us of that case.",
     "impact": "Train and test with that impact, or lower task.lots.",
     "queue": "Train and test with that fill.model, or on order-by-order data.",
+    "reaction": "Lower task.lots, or train on order-by-order data, to which the reaction is fitted.",
     "tick": "Set fee_bps, or fee_ticks in the finest tick, to your own fee, or choose days with one tick.",
 }
 

@@ -16,7 +16,7 @@ from foxrl.judge.worth import Worth
 
 FORMAT = 2
 AS_TESTED, TIMES_THE_SIZE = "as tested", 5
-StressKind = Literal["sample", "fees", "size", "signals", "latency", "impact", "queue", "tick"]
+StressKind = Literal["sample", "fees", "size", "signals", "latency", "impact", "queue", "tick", "reaction"]
 
 
 class Stressed(NamedTuple):

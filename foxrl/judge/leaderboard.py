@@ -14,7 +14,7 @@ _SEEDS = ("seed", "seeds", "loader.seed", "fill.seed")
 _IDLE = ("strict", "threads", "checkpoint_every_s", "loader.workers", "loader.cache", "loader.cache_gb")
 # These change the question and not only the answer.
 _TERMS = (
-    *("data", "loader", "task", "fill", "horizon", "fee_ticks", "latency_us"),
+    *("data", "loader", "task", "fill", "horizon", "fee_ticks", "latency_us", "feed_latency_us", "reaction"),
     *("fee_bps", "maker_fee_bps", "taker_fee_bps"),
     *("validation_share", "test_share", "folds", "fold", "fold_days"),
     *(

@@ -86,6 +86,8 @@ def join(folds: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
         data=last.data | {"test": last.data["test"] | tested | {"from": first.data["test"]["from"]}},
         warnings=list(dict.fromkeys(warning for fold in folds for warning in fold.verdict.warnings)),
         impact=last.impact,
+        reaction=last.reaction,
+        twins=last.twins,
         sizes=last.sizes,
         explanation=last.explanation,
         engine=last.engine,

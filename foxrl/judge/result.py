@@ -98,6 +98,8 @@ class Verdict(Judgement):
     taker_fee_bps: float | None = None
     sizes: _Table | None = None
     impact: _Table | None = None
+    reaction: _Table | None = None
+    twins: _Table | None = None
     latency_us: float | None = None
     pruned_actions: bool | None = None
     n_allowed_actions: int | None = None

@@ -26,7 +26,7 @@ def load_market(config: RunConfig) -> Market:
 
 def split_by_settings(market: Market, splits: SplitSettings, episode: EpisodeSettings) -> Fold:
     """Without `folds`, no test days are marked. Without `fold`, it is the last."""
-    horizon, latency_ns = episode.steps(market.feed.snapshot_interval), episode.costs.latency_ns
+    horizon, latency_ns = episode.steps(market.feed.snapshot_interval), episode.costs.longest_latency_ns
     if splits.validation_from or splits.test_from:
         return Fold(split_by_date(market, horizon, latency_ns, splits), np.arange(0))
     if not splits.folds:

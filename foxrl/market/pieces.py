@@ -12,18 +12,18 @@ from foxrl.market.records import ASK, BID
 from foxrl.market.rows import Market
 from foxrl.market.splits import evenly_spaced
 
-_PIECE_EVENTS, _MOST_EVENTS = 100_000, 4_000_000
+_PIECE_EVENTS, MOST_EVENTS = 100_000, 4_000_000
 
 
-def pieces_of(market: Market, rows: range) -> Iterator[Events]:
+def pieces_of(market: Market, rows: range, length: int = _PIECE_EVENTS) -> Iterator[Events]:
     """All of a short span, and a long one in part. None crosses a break."""
     event, segment = (column[rows.start : rows.stop] for column in (market.row_event, market.row_segment))
-    cuts = np.flatnonzero(np.diff(segment) | np.diff(event // _PIECE_EVENTS)) + 1
+    cuts = np.flatnonzero(np.diff(segment) | np.diff(event // length)) + 1
     pieces = []
     for first, stop in pairwise([0, *cuts, len(event)]):
         goes_on = stop < len(event) and segment[stop] == segment[first]
         pieces.append(range(event[first], event[stop - 1 + goes_on] + 1))
-    count = max(1, len(pieces) * _MOST_EVENTS // sum(map(len, pieces)))
+    count = max(1, len(pieces) * MOST_EVENTS // sum(map(len, pieces)))
     return (market.books.unpack([pieces[index]]) for index in evenly_spaced(np.arange(len(pieces)), count))
 
 

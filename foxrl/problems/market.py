@@ -107,6 +107,7 @@ class MarketProblem:
             "rules": METHOD_VERSION,
             "exact_queues": sim_config.shape.has_exact_queues,
             "impact": list(sim_config.costs.impact),
+            "reaction": sim_config.costs.reaction and tuple(sim_config.costs.reaction),
             "scaler": asdict(sim_config.scaler),
             "tick_nano": int(market.feed.tick_nano),
             "lot_size": float(market.feed.lot_size),
@@ -206,7 +207,9 @@ class MarketProblem:
                 if sim_config.shape.has_impact
                 else None,
             },
-            "latency_us": settings.latency_us,
+            "reaction": costs.reaction and costs.reaction._asdict(),
+            "twins": self.prepared.twins,
+            "latency_us": costs.latency_ns / 1000,
             "pruned_actions": len(self._plan.on_market.actions.orders) < len(OrderCode),
             "n_allowed_actions": None if sim_config.continuous else self.actions,
             "data": {

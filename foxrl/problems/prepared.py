@@ -17,10 +17,11 @@ from foxrl.backtest.leakage import check_inputs, doubt_of_span, unseen_span
 from foxrl.baselines.play import Rule, best_rule
 from foxrl.baselines.teacher import Teacher
 from foxrl.config.run import RunConfig
-from foxrl.config.schema import BEST, ImpactTerms
+from foxrl.config.schema import BEST
 from foxrl.envs.market import MarketPlugins, set_up_task
 from foxrl.errors import FoxrlError
-from foxrl.fills.impact_fit import USUAL_HALF_LIFE_NS, CannotFit, fit_ticks_per_lot
+from foxrl.fills.impact_fit import CannotFit, ImpactFits
+from foxrl.fills.reaction_fit import check_twins
 from foxrl.judge.evidence import plain_values
 from foxrl.learn.forecast import Forecast, fit_forecast
 from foxrl.market.opening import split_by_settings
@@ -71,7 +72,7 @@ class PreparedMarket:
             self.doubts.append(doubt)
         self.sim_config = sim_config
         self.held_out = HeldOut(
-            sim_config, self.spans["test"], settings.backtest, block_rows, self._uncharged_impact()
+            sim_config, self.spans["test"], settings.backtest, block_rows, self._impact_fits()
         )
         if trained and tuple(trained["inputs"]) != sim_config.inputs:
             raise FoxrlError(
@@ -95,12 +96,22 @@ class PreparedMarket:
                 f"{BEST}, or one of {', '.join(self.rules)}."
             )
 
-    def _uncharged_impact(self) -> ImpactTerms | None:
+    def _impact_fits(self) -> tuple[float, float] | None:
+        """The usual one and the highest, for the stress cases."""
         market = self.sim_config.market
-        if not (self.sim_config.shape.has_impact or market.feed.synthetic):
-            with suppress(CannotFit):
-                return ImpactTerms(fit_ticks_per_lot(market, self._tuning_span.rows), USUAL_HALF_LIFE_NS)
+        with suppress(CannotFit):
+            if not market.feed.synthetic:
+                fits = ImpactFits(market, self._tuning_span.rows)
+                return fits.usual(), fits.highest()
         return None
+
+    @cached_property
+    def twins(self) -> dict[str, Any] | None:
+        """How true the simulator is on the validation span."""
+        market, reaction = self.sim_config.market, self.sim_config.costs.reaction
+        if not market.has_order_ids or "validation" not in self.spans:
+            return None
+        return self._cache.get("twins", lambda: check_twins(market, self.spans["validation"].rows, reaction))
 
     @property
     def _tuning_span(self) -> Span:

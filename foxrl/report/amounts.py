@@ -73,6 +73,18 @@ def of_worth(verdict: Verdict) -> Iterator[str]:
         yield f"Sizes are in the data's own units. One lot is {size_text(lot_size)} of them{counted}."
 
 
+def of_twins(twins: Mapping[str, Any], has_reaction: bool) -> str:
+    orders, large = twins["all"], twins["large"]
+    of_large = f", and the largest third {_with_interval(large['extra_cost'], 2)}" * bool(large["orders"])
+    return (
+        f"The simulator, with{'out' * (not has_reaction)} a reaction, against {orders['orders']:,} real "
+        f"orders of the validation span: they fill {orders['real_fill_rate']:.0%} of their lots in 30 s, and "
+        f"their simulated twins {orders['twin_fill_rate']:.0%}. Beyond their twins, they cost "
+        f"{_with_interval(orders['extra_cost'], 2)} ticks per lot{of_large}. A cost above zero means that "
+        "the simulator flatters."
+    )
+
+
 def _with_interval(estimate: Mapping[str, Any], digits: int) -> str:
     mean, low, high = (estimate[key] for key in ("mean", "low", "high"))
     form = f"+z,.{max(digits, digits_for(mean, low, high))}f"

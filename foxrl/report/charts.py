@@ -57,16 +57,18 @@ class Plot:
         ys: ArrayLike,
         size: tuple[int, int] = (440, 210),
         whole: str = "x",
+        names: Sequence[str] = (),
     ) -> None:
-        """It has room for these `xs` and `ys`. `whole` names the axes that count."""
+        """It has room for `xs` and `ys`. `whole` names the axes that count. `names` label x = 1, 2, ..."""
         width, height = size
         self._x, self._y = Scale(xs, _LEFT, width - _RIGHT), Scale(ys, height - _BOTTOM, _TOP, 0.06)
         self._svg = Element("svg", {"viewBox": f"0 0 {width} {height}", "role": "img", "aria-label": title})
         for tick in self._y.ticks(_TICKS if height > 150 else 3, "y" in whole):
             self.level(tick, "grid" if tick else "zero")
             _add(self._svg, "text", "y", f"{tick:,.8g}", x=_LEFT - 8, y=self._y(tick) + 4)
-        for tick in self._x.ticks(_TICKS * width // 400, "x" in whole):
-            _add(self._svg, "text", "x", f"{tick:,.8g}", x=self._x(tick), y=height - _BOTTOM + 16)
+        numbers = {tick: f"{tick:,.8g}" for tick in self._x.ticks(_TICKS * width // 400, "x" in whole)}
+        for tick, label in enumerate(names, 1) if names else numbers.items():
+            _add(self._svg, "text", "x", label, x=self._x(tick), y=height - _BOTTOM + 16)
         _add(self._svg, "text", "x", x_label, x=(width + _LEFT) / 2, y=height - 3)
 
     def level(self, y: float, style: str) -> None:

@@ -7,7 +7,7 @@ from foxrl.judge.doubts import MOST_PARTICIPATION
 from foxrl.judge.finding import unit_in_words
 from foxrl.judge.leaderboard import Leaderboard
 from foxrl.judge.result import Verdict
-from foxrl.report.amounts import amount, columns, lots_word, of_worth
+from foxrl.report.amounts import amount, columns, lots_word, of_twins, of_worth
 from foxrl.store.provenance import CORRECTED, METHOD_VERSION
 
 _WHAT_IT_IS = {
@@ -262,6 +262,8 @@ def _on_market(verdict: Verdict, digits: int) -> Iterator[str]:
         )
     elif not data["synthetic"]:
         yield "This run has no market impact: orders never shift the price, which flatters large ones."
+    if verdict.twins:
+        yield of_twins(verdict.twins, bool(verdict.reaction))
     if verdict.participation:
         volume = "under 0.1%" if verdict.participation < 0.001 else f"{verdict.participation:.1%}"
         yield f"The policy trades {volume} of the market's visible volume."

@@ -45,7 +45,7 @@ def run_page(run: RunFiles) -> str:
     verdict, sample, scale = run.verdict, run.sample, run.lead.reward_scale
     returns, analysis = sample and sample["returns"], verdict.cost_analysis
     making, lots = verdict.maker_analysis, amounts.lots_word(verdict)
-    return _render(
+    return render(
         "run.html",
         **run._asdict(),
         digits=digits_for(verdict.test["policy"]["mean"]),
@@ -72,7 +72,7 @@ def run_page(run: RunFiles) -> str:
 def sweep_page(name: str, board: Leaderboard, failures: Sequence[Failure], missing: int) -> str:
     """`missing` jobs never started."""
     means = [entry.verdict.test["policy"]["mean"] for entry in board.entries]
-    return _render(
+    return render(
         "sweep.html",
         name=name,
         board=board,
@@ -132,7 +132,7 @@ def _bars(estimates: Any) -> list[Markup]:
     return list(intervals(list(rows.values()), [row for name, row in rows.items() if name not in _AIMLESS]))
 
 
-def _render(template: str, /, **values: Any) -> str:
+def render(template: str, /, **values: Any) -> str:
     return _templates().get_template(template).render(values)
 
 

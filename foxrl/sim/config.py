@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.config.schema import BPS, Costs
+from foxrl.config.schema import BPS, Costs, Reaction
 from foxrl.contracts.commands import Action
 from foxrl.contracts.reward import Reward
 from foxrl.errors import FoxrlError
@@ -18,7 +18,7 @@ from foxrl.market.scaler import Scaler
 from foxrl.native.structs import copy_of
 from foxrl.sim.commands import any_limit_order, command_table, row_of
 from foxrl.sim.core.library import DECLARED, call
-from foxrl.sim.fill import DrawnFill, SimulatedFill, is_exact
+from foxrl.sim.fill import DrawnFill, SimulatedFill, is_exact, require_order_ids
 from foxrl.sim.inputs import AccountInputs
 from foxrl.sim.mandate import Mandate
 from foxrl.sim.market_data import MarketDataLoader
@@ -27,6 +27,7 @@ from foxrl.sim.reward import ChargedMoney
 SIM_PARAMS = DECLARED.struct("SimParams")
 POINT_WIDTH, _MOST_MARKET_INPUTS = DECLARED.constant("POINT_WIDTH"), 32 * DECLARED.constant("MIRROR_WORDS")
 _SHORT_LADDER, _DESK_LADDER = map(DECLARED.constant, ("SHORT_LADDER", "DESK_LADDER"))
+_CERTAIN = DECLARED.constant("CERTAIN")
 REFILL_NS = 60 * NANO
 
 
@@ -48,6 +49,18 @@ class Shape(NamedTuple):
     draws_fills: bool
     has_exact_queues: bool
     has_fee_rate: bool
+    has_reaction: bool
+
+
+def reaction_record(reaction: Reaction | None) -> NDArray[Any]:
+    record = np.zeros(1, SIM_PARAMS["reaction"])
+    if reaction:
+        record[0] = (
+            reaction.from_lots,
+            np.rint(np.multiply(reaction.lost, _CERTAIN)),
+            reaction.retreat_spreads,
+        )
+    return record
 
 
 @dataclass(frozen=True)
@@ -69,11 +82,7 @@ class SimConfig:
                 f"The market has {len(self.scaler.names)} inputs, and the limit is {_MOST_MARKET_INPUTS}. "
                 "Choose fewer with features.use or features.columns."
             )
-        if is_exact(self.fill) and not self.market.has_order_ids:
-            raise FoxrlError(
-                f"fill.model=exact needs order ids, and {self.market.feed.name} has none. Use loader=mbo or "
-                "loader=lobster, or fill.model=pessimistic."
-            )
+        require_order_ids(self.fill, self.market)
         if self.mandate.max_participation < 1 and not self.market.has_queues:
             raise FoxrlError("task.max_participation needs the volume that others trade, and bars show none.")
 
@@ -105,13 +114,14 @@ class SimConfig:
             isinstance(self.fill, DrawnFill),
             is_exact(self.fill),
             bool(self.costs.maker_fee_bps or self.costs.taker_fee_bps),
+            self.costs.reaction is not None,
         )
 
     @cached_property
     def data_loader(self) -> MarketDataLoader:
         ages = partial(self.fill.fill_ages, self.market) if isinstance(self.fill, DrawnFill) else None
         return MarketDataLoader(
-            self.market, self.scaler, self._base_params, self.costs.latency_ns, ages, self.keeps_whole
+            self.market, self.scaler, self._base_params, self.costs, ages, self.keeps_whole
         )
 
     @property
@@ -196,7 +206,7 @@ class SimConfig:
     @cached_property
     def _base_params(self) -> NDArray[Any]:
         params, market, costs = np.zeros(1, SIM_PARAMS), self.market, self.costs
-        params["latency_ns"] = costs.latency_ns
+        params["reaction"] = reaction_record(costs.reaction)
         params["refill_ns"] = REFILL_NS if market.has_queues else 0  # each bar's book is made afresh
         params["maker_fee_ticks"], params["taker_fee_ticks"] = costs.maker_fee_ticks, costs.taker_fee_ticks
         params["maker_fee_rate"] = costs.maker_fee_bps / (BPS * market.units_a_tick)

@@ -4,6 +4,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
+from foxrl.errors import FoxrlError
 from foxrl.market.rows import Market
 
 
@@ -22,6 +23,14 @@ class SimulatedFill(Protocol):
 def is_exact(fill: SimulatedFill) -> bool:
     """Whether its queues move by the orders that really left them."""
     return getattr(fill, "is_exact", False)
+
+
+def require_order_ids(fill: SimulatedFill, market: Market) -> None:
+    if is_exact(fill) and not market.has_order_ids:
+        raise FoxrlError(
+            f"fill.model=exact needs order ids, and {market.feed.name} has none. Use loader=mbo or "
+            "loader=lobster, or fill.model=pessimistic."
+        )
 
 
 @runtime_checkable

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxrl.config.durations import is_duration
+from foxrl.config.schema import Costs
 from foxrl.market.events import (
     BOOK,
     BYTES_AN_EVENT,
@@ -22,6 +23,7 @@ from foxrl.market.events import (
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
 from foxrl.sim.core.library import DECLARED, call
+from foxrl.sim.latency import due_times_ns
 
 WINDOW_BYTES = 1 << 28
 ACCOUNT, PARENT, ROW = map(DECLARED.struct, ("Account", "Parent", "Row"))
@@ -40,6 +42,7 @@ class MarketData(NamedTuple):
     fill_ages: NDArray[np.int8]
     event_ns: NDArray[np.int64]
     row_ns: NDArray[np.int64]
+    due_ns: NDArray[np.int64]
     row_volume: NDArray[np.int64]
     removals: NDArray[Any]  # of REMOVAL
     queue_news: NDArray[np.int32]
@@ -105,11 +108,11 @@ class MarketDataLoader:
         market: Market,
         scaler: Scaler,
         params: NDArray[Any],
-        latency_ns: int,
+        costs: Costs,
         fill_ages: FillAges | None,
         keeps_whole: bool,
     ) -> None:
-        self._market, self._scaler, self._params, self._latency_ns = market, scaler, params, latency_ns
+        self._market, self._scaler, self._params, self._costs = market, scaler, params, costs
         self._horizon, self._fill_ages = int(params["horizon"][0]), fill_ages
         self.has_order_ids = market.has_order_ids
         books, self.most_removals, self._bytes_an_event = market.books, 0, float(BYTES_AN_EVENT)
@@ -174,7 +177,7 @@ class MarketDataLoader:
                 event, book = part.rows[-1][["event", "book"]]
                 # The removals before that row's event stay here, since a part's first event has none.
                 gone = part.queue_news[event, REMOVALS_END] if market.has_order_ids else 0
-                lengths = [book, event, -1, -1, -1, event, -1, -1, gone, event, None]
+                lengths = [book, event, -1, -1, -1, event, -1, -1, -1, gone, event, None]
                 arrays: tuple[Any, ...] = part
                 part = MarketData._make(array[:length] for array, length in zip(arrays, lengths, strict=True))
             part.events[:, BOOK] += books
@@ -213,14 +216,23 @@ class MarketDataLoader:
         apart = np.diff(ordered) > self._horizon
         return ordered[np.append(True, apart)], ordered[np.append(apart, True)] + self._horizon
 
+    def _due_ns(self, rows: NDArray[Any]) -> NDArray[np.int64]:
+        if self._costs.jitter_ns:
+            return self._all_due_ns[rows]
+        return self._market.row_ns[rows] + self._costs.latency_ns
+
+    @cached_property
+    def _all_due_ns(self) -> NDArray[np.int64]:
+        return due_times_ns(self._costs, self._market.row_ns)
+
     def _last_reachable_event(self, rows: NDArray[Any]) -> NDArray[Any]:
         """An event at or after the last one that an order sent at each of these rows can meet."""
         market = self._market
         on_clock = is_duration(market.feed.snapshot_interval)
-        if not (self._latency_ns or on_clock):
+        if not (self._costs.longest_latency_ns or on_clock):
             return market.row_event[rows]
         last_event = market.last_event_of_session(rows)
-        later = np.searchsorted(market.row_ns, market.row_ns[rows] + self._latency_ns, side="right")
+        later = np.searchsorted(market.row_ns, self._due_ns(rows), side="right")
         if on_clock:  # trades may follow a row's book
             later = np.searchsorted(
                 market.row_event, market.row_event[later.clip(max=len(market) - 1)], "right"
@@ -230,7 +242,7 @@ class MarketDataLoader:
 
     def _bytes(self, first: NDArray[Any], last: NDArray[Any]) -> int:
         events = (self._last_reachable_event(last) - self._market.row_event[first] + 1).sum()
-        bytes_a_row = ROW.itemsize + 16 + 4 * len(self._scaler.names) + 2 * ORDER_DEPTHS
+        bytes_a_row = ROW.itemsize + 24 + 4 * len(self._scaler.names) + 2 * ORDER_DEPTHS
         return int(self._bytes_an_event * events + bytes_a_row * (last - first + 1).sum())
 
     def _unpack(self, first: NDArray[Any], last: NDArray[Any]) -> MarketData:
@@ -239,7 +251,7 @@ class MarketDataLoader:
         events = market.books.unpack(event_ranges)
         rows, row_event, row_arrival, in_flight, done = [], [], [], [], 0
         for event_range, run_rows in zip(event_ranges, map(np.arange, first, last + 1), strict=True):
-            start, due_ns = event_range.start, market.row_ns[run_rows] + self._latency_ns
+            start, due_ns = event_range.start, self._due_ns(run_rows)
             seen, event_ns = market.row_event[run_rows] - start, events.event_ns[done:][: len(event_range)]
             arrival = np.minimum(
                 arrivals(event_ns, seen, due_ns), market.last_event_of_session(run_rows) - start
@@ -264,6 +276,7 @@ class MarketDataLoader:
             fill_ages=self._fill_ages(all_rows) if self._fill_ages else no_drawn_fills(len(all_rows)),
             event_ns=events.event_ns,
             row_ns=market.row_ns[all_rows],
+            due_ns=self._due_ns(all_rows),
             row_volume=volume_so_far(events.events, described["event"]),
             removals=events.removals,
             queue_news=events.queue_news,

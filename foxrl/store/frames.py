@@ -15,6 +15,7 @@ FRAME_NAMES = {
     "alpha.path": "alpha",
     "features.path": "features",
 }
+ORDERS = "orders"  # the log of a calibration, which is no setting
 
 
 def frames_in(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,7 +31,7 @@ def frames_in(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def frame_path(run: Path, key: str) -> Path:
-    return run.absolute() / FRAMES / f"{FRAME_NAMES[key]}.parquet"
+    return run.absolute() / FRAMES / f"{FRAME_NAMES.get(key, key)}.parquet"
 
 
 @contextmanager

@@ -59,7 +59,17 @@ def backtest(run):
         ([*LIVELY, "encoder=mamba2", "task.max_position=3"], 1),
         ([*LIVELY, "task=execute", "task.lots=60", "latency_us=0", "fill.model=probabilistic"], -1),
         ([*BRIEF_FLOW, "stress_episodes=0", "task=execute", "task.lots=20", "agent.chunk=2"], 1),
-        ([*LIVELY, "task=execute", "task.lots=60", "loader=mbo", "latency_us=300"], 1),
+        (
+            [
+                *LIVELY,
+                "task=execute",
+                "task.lots=60",
+                "loader=mbo",
+                "latency_us=[100,300]",
+                "feed_latency_us=[0,40]",
+            ],
+            1,
+        ),
         ([*LIVELY, "task=execute", "actions=desk", *LIMITED], -1),
         ([*LIVELY, *QUOTING], 1),
     ],
@@ -106,7 +116,7 @@ def test_records_one_at_a_time_give_the_backtest_s_episodes(settings, side):
         results.append(played.results[0])
         # A close that is on its way is played at once when the next episode is started.
         next_ns = close.time_ns if has_parent else decisions[start + length + 1].time_ns
-        latency_ns = sim_config.costs.latency_ns
+        latency_ns = sim_config.costs.longest_latency_ns
         has_arrived.append(not latency_ns or next_ns > close.time_ns + latency_ns)
     assert len(kinds) > 1 and kinds & {"limit", "market"}
     profits = ledger["profit_ticks"][: len(starts)] / sim_config.mandate.lots_a_result

@@ -16,7 +16,7 @@ from tests.sim.order_flow import order_flow
 from tests.support.books import rough_books
 from tests.support.host_gpu import HostGpu
 from tests.support.orders import mbo_of
-from tests.support.parts import flow_network, market_of, network_of, plugin, sim_config_of
+from tests.support.parts import REACTION, flow_network, market_of, network_of, plugin, sim_config_of
 
 pytestmark = pytest.mark.skipif(nvrtc.nvrtc_version() is None, reason="needs NVRTC")
 
@@ -28,6 +28,7 @@ WITH_IMPACT = {
     "impact": ("full", {"impact": 0.01}),
     "desk": ("desk", {"impact": 0.01, "task": "execute"}),
     "crypto": ("desk", {"impact": 0.01, "task": "execute", "bps": (2.0, 5.0), "lots": 9, "min_order": 2}),
+    "reacting": ("desk", {"impact": 0.01, "task": "execute", "reaction": REACTION}),
     "quotes": ("quotes", {"impact": 0.01, "task": "quote"}),
 }
 
@@ -102,6 +103,7 @@ LINEAR, NOISY, MAMBA = (
         case(rollout, *MAMBA, "exact", MANY, rollout=(128, 600)),
         case(rollout, *NOISY, "desk", FEW, rollout=(128, 130)),
         case(rollout, *NOISY, "crypto", FEW, rollout=(128, 200)),
+        case(rollout, *NOISY, "reacting", FEW, rollout=(128, 200)),
         case(rollout, *MAMBA, "quotes", MANY, rollout=(96, 1520)),
         case(rollout, *MAMBA, "pruned", FEW, rollout=(96, 0)),
         case(rollout, *MAMBA, "pruned", MANY, rollout=(96, 300)),

@@ -18,6 +18,7 @@ class Ours:
     side: int
     price: int
     lots: int
+    lost: float = 0
 
 
 class Fill(NamedTuple):
@@ -37,23 +38,34 @@ class Oracle:
         self.events, self.mandate, self.costs = events, mandate, costs
         self.position = self.opening = -parent_side * parent_lots
         self.working, self.gone, self.fills = {}, {}, []
+        self.retreat, self.retreat_ticks = {1: 0, -1: 0}, 0.0
         self.impact_ticks, self.number, self.ns = 0.0, 0, 0
 
-    def play(self, decision_ns, actions):
+    def play(self, decision_ns, actions, earlier_ns=()):
         """There is a time for each action, and one for the close. Gives the result, in the task's unit."""
+        self.all_decision_ns = [*earlier_ns, *decision_ns]
         legs, first_book = len(actions[0]), self.book_at(decision_ns[0])
         self.mid = (max(levels(first_book, 1)) + min(levels(first_book, -1))) / 2
         for step, (sent_ns, action) in enumerate(zip(decision_ns, actions, strict=False)):
-            self.run_until(sent_ns + self.costs.latency_ns)
+            self.run_until(self.due_ns(sent_ns))
             self.arrive(step * legs, action, self.book_at(sent_ns))
-        self.run_until(decision_ns[-1] + self.costs.latency_ns)
+        self.run_until(self.due_ns(decision_ns[-1]))
         self.close(len(actions) * legs)
         worth = self.opening * self.mid
         fee = {True: self.costs.maker_fee_ticks, False: self.costs.taker_fee_ticks}
         bps = {True: self.costs.maker_fee_bps, False: self.costs.taker_fee_bps}
         paid = sum(fill.lots * (fill.side * fill.price + fee[fill.is_maker]) for fill in self.fills)
         paid += sum(abs(fill.lots * fill.price) * bps[fill.is_maker] / 10_000 for fill in self.fills)
-        return (-paid - max(self.impact_ticks, 0) - worth) / self.mandate.lots_a_result
+        return (-paid - max(self.impact_ticks, 0) - self.retreat_ticks - worth) / self.mandate.lots_a_result
+
+    def due_ns(self, sent_ns):
+        """No sooner than an order from any earlier decision would arrive."""
+        jitters = list(enumerate(self.costs.jitter_ns))
+        return self.costs.latency_ns + max(
+            ns + sum(samples[draw(ns, stream) % len(samples)] for stream, samples in jitters)
+            for ns in self.all_decision_ns
+            if ns <= sent_ns
+        )
 
     def book_at(self, ns):
         return [event for event in self.events if event.ns <= ns][-1].orders
@@ -82,8 +94,23 @@ class Oracle:
         for order in sorted((order for order in theirs + ours if order.side == side), key=priority):
             taken = min(order.lots, lots)
             lots -= taken
-            if isinstance(order, Ours):
+            if isinstance(order, Ours) and not self.goes_elsewhere(order, price):
                 self.fill_resting(order, taken, is_from_book=False)
+
+    def goes_elsewhere(self, order, price):
+        is_at_touch = price == next(iter(self.shown(order.side)))
+        return is_at_touch and draw(self.ns >> 30, order.side < 0) % 1000 < round(1000 * order.lost)
+
+    def provoke(self, order):
+        reaction, side = self.costs.reaction, order.side
+        own, far = next(iter(self.shown(side))), next(iter(self.shown(-side)))
+        ahead, spread = side * (order.price - own), abs(far - own)
+        place = 0 if ahead <= 0 else 1 if ahead == 1 else 2 if ahead <= spread / 4 else 3
+        shown = sum(other.lots for other in self.working.values() if other.side == side)
+        size = max(size for size, least in enumerate(reaction.from_lots) if shown >= least)
+        order.lost = reaction.lost[place][size]
+        if ahead >= 0:
+            self.retreat[side] = max(self.retreat[side], reaction.retreat_spreads[place][size] * spread)
 
     def take(self, side, limit, lots):
         """Price to lots."""
@@ -158,6 +185,8 @@ class Oracle:
             order.lots -= sum(got.values())
             if order.lots and order.price is not None:
                 self.working[leg] = order
+                if self.costs.reaction:
+                    self.provoke(order)
 
     def close(self, order_id):
         if self.position:
@@ -180,6 +209,7 @@ class Oracle:
         lots, touch = sum(got.values()), next(iter(self.shown(-side)))
         walk = 0 if is_maker else sum(size * side * (price - touch) for price, size in got.items())
         self.impact_ticks += side * shift * lots + max(per_lot * lots**2 / 2 - walk, 0)
+        self.retreat_ticks += 0 if is_maker else self.retreat[side] * lots
         self.position += side * lots
         self.fills += [
             Fill(self.ns, order_id, side, price, size, is_maker, is_from_book)
@@ -190,3 +220,11 @@ class Oracle:
 
 def priority(order):
     return -order.side * order.price, order.joined, getattr(order, "id", 0)
+
+
+def draw(key, stream):
+    """SplitMix64."""
+    bits = (key + (stream << 32) * 0x9E3779B97F4A7C15) % 2**64
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ bits >> shift) * factor % 2**64
+    return bits ^ bits >> 31

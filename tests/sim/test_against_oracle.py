@@ -19,7 +19,7 @@ from tests.sim.oracle import Oracle
 from tests.sim.order_flow import order_flow, records_of
 from tests.support.books import LADDER, QUOTES
 from tests.support.orders import mbo_of
-from tests.support.parts import market_of, replay_orders, sim_config_of
+from tests.support.parts import JITTER_NS, REACTION, market_of, replay_orders, sim_config_of
 
 EPISODES, HORIZON = 24, 24
 TABLES = {"nine": range(9), "quotes": QUOTES, "ladder": LADDER, "desk": "desk", "maker": "quotes"}
@@ -38,7 +38,7 @@ def play_both(events, sim_config, chosen):
         )
         oracle = Oracle(events, sim_config.mandate, sim_config.costs, 1 - 2 * (episode % 2), lots)
         expected = oracle.play(
-            row_ns[start:][: steps + 1], [rows[action] for action in chosen[episode, :steps]]
+            row_ns[start:][: steps + 1], [rows[action] for action in chosen[episode, :steps]], row_ns[:start]
         )
         fills = Counter()
         for entry in journal[(journal["episode"] == episode) & (journal["kind"] >= Kind.ACTIVE_FILL)]:
@@ -77,6 +77,7 @@ def test_every_fill_and_the_result(model, cancels_from, task, table):
         if table == "desk":
             sizes |= {"min_lots": 9, "min_horizon": 8, "limit_ticks": 2, "price_step": 1 + seed % 2}
         sizes |= {"min_order": 7, "bps": (-2.0, 5.0)} if seed == 2 else {}
+        sizes |= {"jitter_ns": JITTER_NS, "reaction": REACTION} if seed % 2 else {}
         market = market_of((mbo_of if model == "exact" else records_of)(events), interval)
         sim_config = sim_config_of(
             market, HORIZON, TABLES[table], (-0.1, 0.3), latency_us, task, model, impact=0.07, **sizes

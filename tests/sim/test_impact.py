@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foxrl.baselines.play import play_rules
-from foxrl.fills.impact_fit import CannotFit, fit_ticks_per_lot
+from foxrl.fills.impact_fit import CannotFit, ImpactFits
 from foxrl.sim.commands import Send, sized
 from tests.support.books import LADDER, QUOTES, book, in_time_order, rough_books, still
 from tests.support.parts import load, market_of, plugin, replay_orders, sim_config_of
@@ -89,14 +89,14 @@ def planted(lots_a_tick):
 def test_the_fit_finds_a_planted_slope_whatever_the_rows(interval):
     """A move is a flow of the lots added, and of one for each side's new price."""
     market = market_of(planted(50), interval)
-    assert fit_ticks_per_lot(market, range(len(market))) == pytest.approx(1 / 50, rel=0.01)
+    assert ImpactFits(market, range(len(market))).of_flow() == pytest.approx(1 / 50, rel=0.01)
 
 
 def test_the_fit_sees_only_its_rows():
     early, later = planted(50), planted(5)
     later["ts_recv"] += 10**12
     market = market_of(np.concatenate([early, later]))
-    assert fit_ticks_per_lot(market, range(len(early) - 1)) == pytest.approx(1 / 50, rel=0.01)
+    assert ImpactFits(market, range(len(early) - 1)).of_flow() == pytest.approx(1 / 50, rel=0.01)
 
 
 def test_without_flow_impact_cannot_be_fitted():
@@ -108,4 +108,4 @@ def test_without_flow_impact_cannot_be_fitted():
 @pytest.mark.parametrize(("folder", "measured"), [("es", 0.0086), ("soun", 0.00012)])
 def test_on_real_books_the_slope_is_what_another_program_measured(real_data, folder, measured):
     market = load(real_data / folder, snapshot_interval=10)
-    assert fit_ticks_per_lot(market, range(len(market))) == pytest.approx(measured, rel=0.1)
+    assert ImpactFits(market, range(len(market))).of_flow() == pytest.approx(measured, rel=0.1)

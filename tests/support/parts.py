@@ -12,6 +12,7 @@ from foxrl.config.job import JobConfig
 from foxrl.config.run import RunConfig
 from foxrl.config.schema import AlphaSettings, Costs, FeatureSettings, ImpactTerms
 from foxrl.contracts.baseline import Parent, Situation
+from foxrl.fills.reaction_fit import reaction_of
 from foxrl.launch.compose import compose_config
 from foxrl.learn.checkpoint import find_checkpoint
 from foxrl.learn.flow.network import FlowNetwork
@@ -32,6 +33,10 @@ from tests.support.books import MS, TICK
 
 # A signal that a regression finds, and that is faint enough for a stage without luck.
 FAINT = ["loader.events=40000", "loader.tilt=0.2", "horizon=70"]
+REACTION = reaction_of(
+    (0, 3, 6, 20), np.linspace(0.1, 0.9, 16).reshape(4, 4), np.linspace(0.5, 0.05, 16).reshape(4, 4)
+)
+JITTER_NS = ((-400_000, 0, 3_000_000), (-100_000, 250_000))
 
 
 def market_of(records, interval=1, **feed):
@@ -69,11 +74,18 @@ def sim_config_of(
     impact=0.0,
     half_life_ms=20,
     bps=(0.0, 0.0),
+    jitter_ns=(),
+    reaction=None,
     **terms,
 ):
     """`fill` is one, or a queue model's name. `fee` may be a maker's and a taker's, and `actions` rows."""
     costs = Costs(
-        *np.broadcast_to(fee, 2).tolist(), latency_us * 1000, ImpactTerms(impact, half_life_ms * MS), *bps
+        *np.broadcast_to(fee, 2).tolist(),
+        latency_us * 1000,
+        ImpactTerms(impact, half_life_ms * MS),
+        *bps,
+        jitter_ns,
+        reaction,
     )
     fill = plugin("fill", "queue", model=fill) if isinstance(fill, str) else fill
     rows, table = (

@@ -8,7 +8,7 @@ constexpr InputLayout LAYOUT{MARKET_INPUTS, CONTINUOUS, ORDERS_SHOWN, HAS_SIDE_I
 
 struct KernelShape {
   static constexpr int legs = LEGS, has_limit_orders = HAS_LIMIT_ORDERS, has_impact = HAS_IMPACT, draws_fills = DRAWS_FILLS;
-  static constexpr int has_exact_queues = HAS_EXACT_QUEUES, has_fee_rate = HAS_FEE_RATE;
+  static constexpr int has_exact_queues = HAS_EXACT_QUEUES, has_fee_rate = HAS_FEE_RATE, has_reaction = HAS_REACTION;
 };
 
 template <class Sent>

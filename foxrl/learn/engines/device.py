@@ -30,6 +30,7 @@ class DeviceMarketData(NamedTuple):
     fill_ages: Tensor
     event_ns: Tensor
     row_ns: Tensor
+    due_ns: Tensor
     row_volume: Tensor
     removals: Tensor
     queue_news: Tensor
@@ -42,7 +43,7 @@ def upload_whole(data_loader: MarketDataLoader, rows: int, device: torch.device)
     events = data_loader.most_events()
     for arrays in map(_arrays, data_loader.whole_in_parts()):
         queues = data_loader.most_removals, events if data_loader.has_order_ids else 0
-        lengths = [events, events, rows, rows, rows, events, rows, rows, *queues, len(arrays[-1])]
+        lengths = [events, events, rows, rows, rows, events, rows, rows, rows, *queues, len(arrays[-1])]
         market_data = market_data or _buffers(arrays, lengths, device)
         for index, array in enumerate(arrays):
             market_data[index][done[index] :][: len(array)].copy_(array)
@@ -129,6 +130,7 @@ def simulator_sizes(sim_config: SimConfig, draws: int) -> dict[str, int]:
         "DRAWS_FILLS": shape.draws_fills,
         "HAS_EXACT_QUEUES": shape.has_exact_queues,
         "HAS_FEE_RATE": shape.has_fee_rate,
+        "HAS_REACTION": shape.has_reaction,
         "MARKET_INPUTS": len(sim_config.scaler.names),
         "ORDERS_SHOWN": account_inputs.orders,
         "HAS_SIDE_INPUT": account_inputs.has_side,

@@ -14,6 +14,7 @@ struct Order {
   int age;         // draws that it has had
   int earned;      // lots that the queue would have filled, and that wait for a draw
   int joined;      // with exact queues: the last event at which an order ahead of it can have joined
+  int lost;        // `Reaction::lost` of its place and size when it arrived
 };
 
 // What we have done to the price. impact.h has the model.
@@ -42,6 +43,7 @@ struct Account {
   int position;          // a parent order to buy starts short
   int sweeps[2];         // how many of them taken.h remembers, of the bids and of the asks
   float carried;         // the part of a minimum order by which the adapter's market orders are ahead of their pace
+  float retreat_ticks[2];  // by which others have backed away from our sales, and from our purchases
   Parent parent;
   Shift shift;
   Order orders[MOST_LEGS];

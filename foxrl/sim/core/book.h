@@ -47,6 +47,7 @@ struct MarketData {
   const signed char* fill_ages;  // [rows, side, depth]: an order this old fills in the step from the row
   const long long* event_ns;
   const long long* row_ns;
+  const long long* due_ns;      // when an order from each row reaches the exchange
   const long long* row_volume;  // the lots that others have traded so far
   const Removal* removals;
   const QueueNews* queue_news;  // [events], or none

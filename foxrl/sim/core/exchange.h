@@ -2,6 +2,7 @@
 #pragma once
 #include "commands.h"
 #include "impact.h"
+#include "reaction.h"
 #include "taken.h"
 
 // What the exchange tells a journal. MARKET_CANCEL is of what a market order could not fill.
@@ -136,7 +137,7 @@ struct Exchange {
   }
 
   // An order acts when it arrives, which is after the last event before it.
-  DEVICE long long now_ns() const { return max(market.event_ns[account.event], market.row_ns[last_sent_from()] + params.latency_ns); }
+  DEVICE long long now_ns() const { return max(market.event_ns[account.event], market.due_ns[last_sent_from()]); }
 
   // The rest are the parts of those.
 
@@ -188,13 +189,19 @@ struct Exchange {
     return lots <= 0 || lots > room || meets_ours ? 0 : lots;
   }
 
-  // It takes what the book offers up to its price, and a limit order rests with the remainder. False if it is refused.
+  // False if it is refused.
   DEVICE bool place(int leg, Command command, const Row& seen, Top top) const {
     const Terms terms = allowed_terms(command);
     const bool is_limit = rests(command);
     const int side = terms.side, price = price_of(command, seen, side);
     const int lots = lots_beside_others(terms, is_limit ? price : top.of(-side).price);
     if (shape.legs > 1 && lots == 0) return false;
+    enter(leg, is_limit, side, price, lots, seen, top);
+    return true;
+  }
+
+  // It takes what the book offers up to its price, and a limit order rests with the remainder.
+  DEVICE void enter(int leg, bool is_limit, int side, int price, int lots, const Row& seen, Top top) const {
     account.messages += 1;
     const int id = new_id(leg), book = seen.arrival_book;
     journal.record(*this, {is_limit ? Kind::LIMIT_ORDER : Kind::MARKET_ORDER, id, side, is_limit ? price : 0, lots, book});
@@ -206,11 +213,24 @@ struct Exchange {
     const int left = magnitude(target - account.position);
     if (is_limit && top.is_tradable() && left > 0) {
       const int queue = size_at(market, book, top.of(side), side, price, params.depths);
-      account.orders[leg] = {double(queue), id, side, price, left, queue, 0, 0, shape.has_exact_queues ? account.event : 0};
+      account.orders[leg] = {double(queue), id, side, price, left, queue, 0, 0, shape.has_exact_queues ? account.event : 0, 0};
+      if (shape.has_reaction) provoke(account.orders[leg], seen, top);
     } else {
       journal.record(*this, {is_limit ? Kind::CANCEL : Kind::MARKET_CANCEL, id, side, is_limit ? price : 0, left, book});
     }
-    return true;
+  }
+
+  // Others see all that we show on its side, so splitting an order hides nothing. The far side does not come back.
+  DEVICE void provoke(Order& order, const Row& seen, Top top) const {
+    int shown = 0;
+    UNROLLED
+    for (int leg = 0; leg < shape.legs; ++leg) shown += account.orders[leg].side == order.side ? account.orders[leg].lots : 0;
+    const int ahead = order.side * (order.price - top.of(order.side).price), spread = top.ask.price - top.bid.price;
+    const int place = place_of(ahead, tick_at(market, seen, order.price) * params.units_a_tick, spread), size = size_class_of(params.reaction, shown);
+    order.lost = params.reaction.lost[place][size];
+    const float retreat = ahead < 0 ? 0 : product(params.reaction.retreat_spreads[place][size], product(spread, params.unit_ticks));
+    account.retreat_ticks[0] = max(account.retreat_ticks[0], order.side < 0 ? retreat : 0.f);
+    account.retreat_ticks[1] = max(account.retreat_ticks[1], order.side > 0 ? retreat : 0.f);
   }
 
   // Those that come before this event. Each shortens a queue of ours only if its order joined before we did.
@@ -287,12 +307,16 @@ struct Exchange {
       // An estimated queue is rounded to whole lots.
       if (beyond_queue > 0) reaching[leg] = int(beyond_queue + 0.5) - own_lots_before(order);
       if (shape.draws_fills && !is_through) {
-        order.earned += max(min(reaching[leg], order.lots - order.earned), 0);
+        if (!is_lost(order, trade)) order.earned += max(min(reaching[leg], order.lots - order.earned), 0);
         reaching[leg] = 0;
       }
       is_reached |= reaching[leg] > 0;
     }
     return is_reached;
+  }
+
+  DEVICE bool is_lost(const Order& order, Event trade) const {
+    return shape.has_reaction && goes_elsewhere(order.lost, order.side, trade, quote(market, trade.book, order.side, 0).price, market.event_ns[account.event]);
   }
 
   // After a trade, with the lots that reach each order. After a book, each turn serves those that are first in line.
@@ -304,6 +328,7 @@ struct Exchange {
       for (int leg = 0; leg < shape.legs; ++leg) {
         Order& order = account.orders[leg];
         int lots = is_trade ? reaching[leg] : 0;
+        if (lots > 0 && is_lost(order, event)) continue;
         if (!is_trade && order.side != 0 && top.reaches(order.side, order.price) && own_lots_before(order) == 0)
           sweep(event.book, top.of(-order.side), order.side, order.price, order.lots, false, [&](int, int taking) { lots += taking; });
         if (lots > 0) fill_resting(order, lots, event.book - !is_trade);
@@ -366,8 +391,10 @@ struct Exchange {
     account.charges_ticks += report.fee_ticks = product(fee, lots);
     if (shape.has_impact) {
       const double beyond_touch = product(side * (report.price - touch), params.unit_ticks);
-      account.charges_ticks += report.impact_ticks = burst.add(params, account.shift, now_ns(), side, lots, beyond_touch);
+      report.impact_ticks = burst.add(params, account.shift, now_ns(), side, lots, beyond_touch);
     }
+    if (shape.has_reaction && !is_maker) report.impact_ticks += product(side > 0 ? account.retreat_ticks[1] : account.retreat_ticks[0], lots);
+    if (shape.has_impact || shape.has_reaction) account.charges_ticks += report.impact_ticks;
     journal.record(*this, report);
   }
 

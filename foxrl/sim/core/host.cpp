@@ -4,6 +4,7 @@
 #include "journal.h"
 #include "live.h"
 #include "observation.h"
+#include "probe.h"
 #include "quote_adapter.h"
 #include "rng.h"
 
@@ -174,6 +175,21 @@ EXPORT void preview_action(const HostBatch& batch, const Command* actions, Instr
     preview(batch.market, *batch.params, batch.accounts[episode], sent_by(batch, episode), actions + at, instructions + at);
 }
 
+// Each probe has the market to itself. Its entries of the journal have its place as their episode.
+EXPORT void play_probes(const HostBatch& batch, const Probe* probes, const Cut* cuts) {
+  for (Index at = 0; at < batch.episodes; cuts += probes[at++].cuts) {
+    Account account{};
+    Sweep sweeps[2 * MOST_SWEEPS] = {};
+    account.episode = at;
+    play(HostExchange{batch.market, *batch.params, account, sweeps, batch.shape, {batch.on_depth}, {batch.journal}}, probes[at], cuts);
+  }
+}
+
+// The place and the size class of each order. Its terms are how far ahead it stands, the tick, the spread and its lots.
+EXPORT void classify_orders(const Reaction& reaction, const int* terms, Index count, int* classes) {
+  for (Index at = 0; at < count; ++at, terms += 4) *classes++ = place_of(terms[0], terms[1], terms[2]), *classes++ = size_class_of(reaction, terms[3]);
+}
+
 // These are for a live episode, which is a batch of one.
 
 EXPORT int lots_to_arrive(const HostBatch& batch) { return lots_in_flight(*batch.params, *batch.accounts, sent_by(batch, 0)); }
@@ -192,7 +208,7 @@ EXPORT int lots_allowed_in_all(const HostBatch& batch, const Index& own_lots) {
 // The close that was sent from the last row, after the actions that are still in flight. There are `events` by now.
 EXPORT void close_on_paper(const HostBatch& batch, Index events) {
   Account& account = *batch.accounts;
-  settle_arrivals(batch.market, *batch.params, account.arrived, account.step, events);
+  settle_arrivals(batch.market, account.arrived, account.step, events);
   const HostExchange exchange{batch.market, *batch.params, account, batch.sweeps, batch.shape, {batch.on_depth}, {batch.journal}};
   Sent sent = sent_by(batch, 0);
   const Row& last = batch.market.rows[account.step];
@@ -205,7 +221,7 @@ EXPORT void close_on_paper(const HostBatch& batch, Index events) {
 EXPORT void move_to_row(const HostBatch& batch, const NextRow& next, const double* scaled, const Parent& given, const Command* action,
                         const RealAccount* real) {
   Account& account = *batch.accounts;
-  add_row(batch.market, *batch.params, next, next.step ? account.arrived : 0);
+  add_row(batch.market, next, next.step ? account.arrived : 0);
   float* const features = const_cast<float*>(batch.market.features) + next.step * batch.layout.market;
   for (int i = 0; i < batch.layout.market; ++i) features[i] = scaled[i];
   if (!next.step) {
@@ -243,4 +259,8 @@ EXPORT void draw_floats(Index key, const Index* episodes, Index count, Index ste
 EXPORT void draw_below(Index key, Index limit, Index steps, Index episodes, Index* draws) {
   for (int step = 0; step < steps; ++step)
     for (Index episode = 0; episode < episodes; ++episode) *draws++ = CounterRng{key, int(episode), step}.below(limit);
+}
+
+EXPORT void draw_by_time(const Index* times_ns, Index count, Index stream, Index limit, Index* draws) {
+  for (Index at = 0; at < count; ++at) draws[at] = CounterRng{times_ns[at], int(stream), 0}.below(limit);
 }

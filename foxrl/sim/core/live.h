@@ -30,7 +30,7 @@ DEVICE void intend(const Exchange& exchange, const Command* action, const Row& r
     lots = exchange.lots_beside_others(exchange.allowed_terms(action[leg]), kind == LIMIT ? price : touch(row, -side));
     if (lots == 0) instructions[leg] = {CANCEL, 0, 0, 0};
     else if (kind == MARKET) account.position += side * lots;
-    else account.orders[leg] = {0, 0, side, price, lots, 0, 0, 0, 0};
+    else account.orders[leg] = {0, 0, side, price, lots, 0, 0, 0, 0, 0};
   }
 }
 
@@ -51,7 +51,7 @@ DEVICE void preview(const MarketData& market, const SimParams& params, Account a
 
 // The next row of a live episode. Its market data has `events` so far.
 struct NextRow {
-  long long step, time_ns, event, events, tick_table;
+  long long step, time_ns, due_ns, event, events, tick_table;
   double confidence;
 };
 
@@ -67,10 +67,10 @@ DEVICE int arrival_of(const MarketData& market, int seen, int events, long long 
 }
 
 // When the orders from these rows arrive, as far as that is known from so many events.
-DEVICE void settle_arrivals(const MarketData& market, const SimParams& params, int first, int last, int events) {
+DEVICE void settle_arrivals(const MarketData& market, int first, int last, int events) {
   Row* const rows = const_cast<Row*>(market.rows);
   for (int at = first; at <= last; ++at) {
-    const long long due_ns = market.row_ns[at] + params.latency_ns;
+    const long long due_ns = market.due_ns[at];
     Row& row = rows[at];
     row.arrival = arrival_of(market, row.event, events, due_ns), row.arrival_book = market.events[row.arrival].book;
     int later = at + 1;
@@ -81,15 +81,16 @@ DEVICE void settle_arrivals(const MarketData& market, const SimParams& params, i
 
 // The orders from the row `unsettled` on have not arrived yet.
 // Reference: `MarketDataLoader._unpack` in sim/market_data.py.
-DEVICE void add_row(const MarketData& market, const SimParams& params, const NextRow& next, int unsettled) {
+DEVICE void add_row(const MarketData& market, const NextRow& next, int unsettled) {
   Row* const rows = const_cast<Row*>(market.rows);
   const int step = next.step, book = market.events[next.event].book;
   const Top top = top_of(market, book);
   rows[step] = {int(next.event), book, top.bid.price, top.ask.price, 0, 0, 0, (unsigned short)next.tick_table, float(next.confidence)};
   const_cast<long long*>(market.row_ns)[step] = next.time_ns;
+  const_cast<long long*>(market.due_ns)[step] = max(next.due_ns, step ? market.due_ns[step - 1] : 0);
   long long& volume = const_cast<long long*>(market.row_volume)[step] = step ? market.row_volume[step - 1] : 0;
   for (int event = next.event; step && event > rows[step - 1].event; --event) volume += magnitude(market.events[event].trade_lots);
-  settle_arrivals(market, params, unsettled, step, next.events);
+  settle_arrivals(market, unsettled, step, next.events);
 }
 
 // Lots are positive when bought.
@@ -113,11 +114,11 @@ DEVICE Order followed(const MarketData& market, const SimParams& params, const A
   const int side = sign(real.lots), price = real.price;
   alone.event = account.event;
   if (real.joins_ns || order.side != side || order.price != price) {
-    const long long joins_ns = real.joins_ns ? real.joins_ns : market.row_ns[account.step] + params.latency_ns;
+    const long long joins_ns = real.joins_ns ? real.joins_ns : market.due_ns[account.step];
     alone.event = arrival_of(market, account.event, now + 1, joins_ns);
     const int book = last_tradable(market, market.events[alone.event].book);
     const int queue = size_at(market, book, quote(market, book, side, 0), side, price, params.depths);
-    order = {double(queue), 0, side, price, 0, queue, 0, 0, alone.event};
+    order = {double(queue), 0, side, price, 0, queue, 0, 0, alone.event, 0};
   }
   order.lots = magnitude(int(real.lots));
   for (int reaching[MOST_LEGS]; alone.event < now;) {

@@ -4,6 +4,9 @@
 #include "portable.h"
 
 constexpr int MIRROR_WORDS = 10;
+constexpr int ORDER_PLACES = 4;
+constexpr int ORDER_SIZES = 4;
+constexpr int CERTAIN = 1000;
 
 // A task, as data. `Mandate` in sim/mandate.py says what each means.
 struct Mandate {
@@ -12,9 +15,15 @@ struct Mandate {
   double limit_ticks, max_participation;
 };
 
+// How others answer a resting order of ours, by its place and its size. reaction.h has the model.
+struct Reaction {
+  int from_lots[ORDER_SIZES];                        // the least of each size
+  int lost[ORDER_PLACES][ORDER_SIZES];               // of CERTAIN: the share of the time in which it gets no trades
+  float retreat_spreads[ORDER_PLACES][ORDER_SIZES];  // of the far quote
+};
+
 struct SimParams {
   long long key;  // of the random stream
-  long long latency_ns;
   long long refill_ns;  // after which a level that we have left alone is whole again
   double maker_fee_ticks, taker_fee_ticks;
   double maker_fee_rate, taker_fee_rate;  // more ticks a lot, for each unit of the price
@@ -22,6 +31,7 @@ struct SimParams {
   double unit_ticks;    // 1, unless prices are finer than a tick
   double result_scale;  // 1, unless results are for each lot
   Mandate mandate;
+  Reaction reaction;
   int first_episode;  // of this part of the batch
   int horizon;
   int units_a_tick;   // of prices
@@ -44,7 +54,7 @@ struct SimParams {
 
 // What a batch needs of the exchange. A kernel has these as constants, and so leaves out the code of the rest.
 struct Shape {
-  int legs, has_limit_orders, has_impact, draws_fills, has_exact_queues, has_fee_rate;
+  int legs, has_limit_orders, has_impact, draws_fills, has_exact_queues, has_fee_rate, has_reaction;
 };
 
 // A controller's attenuation shrinks orders to the minimum at the least. It leaves those that only lower risk as they are.

@@ -25,6 +25,8 @@ from tests.sim.order_flow import order_flow
 from tests.support.books import LADDER, QUOTES, rough_books
 from tests.support.orders import mbo_of
 from tests.support.parts import (
+    JITTER_NS,
+    REACTION,
     TorchOnlyGru,
     fitted_to,
     load,
@@ -190,15 +192,20 @@ def test_fills_with_size_gate_and_latency(device, market, kind, latency_us):
     ids=["two", "ladder", "maker"],
 )
 @pytest.mark.parametrize(("interval", "latency_us"), [(3, 20_000), ("2ms", 700)])
-def test_several_orders_with_impact_and_rebates(device, kind, actions, task, interval, latency_us):
+def test_several_orders_with_impact_reaction_and_rebates(device, kind, actions, task, interval, latency_us):
     sizes = {"lots": 3, "max_position": 30} if task != "execute" else {"lots": 150}
-    sizes |= {"min_order": 3, "bps": (-1.7, 4.3)} if interval == 3 else {}
+    sizes |= (
+        {"min_order": 3, "bps": (-1.7, 4.3)}
+        if interval == 3
+        else {"jitter_ns": JITTER_NS, "reaction": REACTION}
+    )
     market = market_of(rough_books(0, 1500), interval)
     sim_config = sim_config_of(market, 50, actions, (-0.1, 0.3), latency_us, task, impact=0.013, **sizes)
     network = network_of(sim_config, "identity")
     outcome, _ = check(kind(sim_config, network, plugin("selector", "epsilon")), network, 65, EXPLORING)
     assert set(np.unique(outcome.sent)) == set(sim_config.commands.ravel())
     assert outcome.ledger["maker_lots"].any() and outcome.accounts["shift"]["ticks"].all()
+    assert outcome.accounts["retreat_ticks"].any() == (interval != 3)
 
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])

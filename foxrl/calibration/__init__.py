@@ -1,0 +1,1 @@
+"""Holds the simulator to a desk's own orders: `foxrl calibrate`."""
