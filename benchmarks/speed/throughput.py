@@ -163,6 +163,7 @@ def queues(folder: Path) -> None:
         "ES, market orders only": partial(Setup, *real, "impact=none", market_only=True),
         "ES, one working order": partial(Setup, *real, "impact=none"),
         "ES, one working order, impact": partial(Setup, *real),
+        "ES, one order, impact, reaction": partial(Setup, *real, reacts=True),
         "ES, two working orders, impact": partial(Setup, *real, "task.max_position=10", orders=BOTH_SIDES),
         "ES, task=quote as it comes": partial(Setup, *real[-4:], "task=quote"),
         "ES, task=quote, C51 and Mamba-2": partial(Setup, *real, "task=quote"),

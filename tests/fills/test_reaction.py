@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -113,3 +114,16 @@ def test_a_run_on_days_of_orders_reacts_says_how_true_it_was_and_keeps_its_react
     plain = verdict_in("plain")
     assert plain["reaction"] is None and "others react" in [row["case"] for row in plain["stress"]]
     assert plain["test"]["peg"]["mean"] > verdict["test"]["peg"]["mean"]
+
+
+@pytest.mark.long
+def test_a_policy_that_is_trained_to_finds_no_round_trip_that_earns(monkeypatch):
+    """Without a signal or a fee, impact and reaction are all that it could earn from."""
+    monkeypatch.setattr("foxrl.envs.market.allows_a_fit", lambda *_: True)
+    monkeypatch.setattr("foxrl.envs.market.fit_reaction", lambda *_: REACTION)
+    terms = ["loader.market=nosignal", "fee_ticks=0", "impact.ticks_per_lot=0.5", "impact.half_life=1s"]
+    sizes = ["task.lots=5", "task.max_position=20", "horizon=60", "stress_episodes=0"]
+    verdict = train("run", *terms, *sizes, "agent=ppo", "agent.rounds=60")
+    fills = pd.read_csv("run/blotter.csv")
+    assert verdict["test"]["policy"]["low"] <= 0 and verdict["verdict"] != "pass"
+    assert (fills.groupby("episode")["impact_ticks"].sum() > -1e-9).all()
