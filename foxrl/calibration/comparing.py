@@ -14,7 +14,7 @@ from foxrl.market.records import NANO
 
 # For each order, sums over its fills of the lots, and of the lots times each measure.
 SUMS = np.dtype([(name, "f8") for name in ("lots", "seconds", "priced_lots", "cost_ticks", "markout_ticks")])
-DISTANCES = ("crosses", "inside the spread", "at the touch", "1 tick behind", "further behind")
+DISTANCES = ("crosses", "inside", "at touch", "1 behind", "deeper")
 _AGES_S = np.geomspace(1e-3, 1e3, 25)
 
 

@@ -147,6 +147,8 @@ class OrderLog:
         batch.refuse(ids == "", self._id, "names no order. Correct it.")
         columns = self._times(batch), event, batch.row_numbers, ids, _texts(batch, "episode"), side
         terms = self._lots(batch, event), self._prices(batch, event)
+        for row in batch.row_numbers[(event == _ORDER) & np.isnan(terms[1]) & (_texts(batch, "how") == "")]:
+            self.skipped.add("Orders without a price, taken for market orders", int(row))
         yield from map(_Line, *(column.tolist() for column in (*columns, *terms)))
 
     def _times(self, batch: TableBatch) -> np.ndarray:

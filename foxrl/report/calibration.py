@@ -31,8 +31,8 @@ def findings(result: Mapping[str, Any]) -> Iterator[str]:
     )
     part = "the earlier days" if fitted["by_days"] else "the earlier half of the one day"
     if samples := fitted["latency_samples_us"]:
-        spread = f", with samples from {samples[0]:,g} to {samples[-1]:,g}" * (len(samples) > 1)
-        yield f"The latency, fitted to {part}: a median of {fitted['latency_us']:,g} µs{spread}."
+        spread = f", with samples from {samples[0]:,.0f} to {samples[-1]:,.0f}" * (len(samples) > 1)
+        yield f"The latency, fitted to {part}: a median of {fitted['latency_us']:,.0f} µs{spread}."
     else:
         yield f"The latency is not fitted. That needs 20 orders of {part} in the data, with milliseconds."
     if fitted["queue_model"]:

@@ -104,6 +104,7 @@ def test_an_order_that_took_lots_finds_them_although_the_data_shows_them_gone(ro
     orders = fills.groupby("order_id", as_index=False).agg({"time": "first", "side": "first", "lots": "sum"})
     result = calibrated(pd.concat([fills, orders.assign(event="order")]), f"latency_us={latency_us}")
     assert result["found"]["by_terms"] == len(orders) and list(result["by_distance"]) == ["crosses"]
+    assert f"taken for market orders: {len(orders)}," in result["warnings"][0]
     assert (
         result["simulated"]["cost_ticks"] == pytest.approx(result["real"]["cost_ticks"])
         and result["agreement"] == 1
