@@ -40,13 +40,14 @@ def fit_reaction(market: Market, rows: range) -> Reaction | None:
     lost, retreat = np.zeros((2, *_SHAPE))
     for own_place in range(PLACES):
         classes = [(place == own_place) & (size == own_size) for own_size in range(SIZES)]
-        lost[own_place] = _by_size(pairs, classes, pairs.twins.filled - pairs.real.filled)
+        lost[own_place] = _by_size(pairs, classes, pairs.twins.filled - pairs.real.filled, own_place == 0)
 
     # The far quote's retreat explains the cost that is left.
     filled, cost = (_between(outcome, lost[place, size]) for outcome in pairs.twins)
     extra_costs = pairs.real.cost_ticks - cost - _TRIED[:, None] * (1 - filled) * pairs.spread
-    for places, are_there in ((0, place == 0), (slice(1, None), place > 0)):
-        retreat[places] = _by_size(pairs, [are_there & (size == own) for own in range(SIZES)], extra_costs)
+    for places, joins in ((0, True), (slice(1, None), False)):
+        classes = [((place == 0) == joins) & (size == own_size) for own_size in range(SIZES)]
+        retreat[places] = _by_size(pairs, classes, extra_costs, joins)
     reaction = reaction_of(from_lots, lost, retreat)
     return reaction if np.any(reaction[1:]) else None
 
@@ -77,11 +78,13 @@ def usual_reaction(lots_at_touch: float) -> Reaction:
     return reaction_of(from_lots, _USUAL_LOST * (is_inside | is_large), _USUAL_RETREAT_SPREADS * is_large)
 
 
-def _by_size(pairs: Pairs, classes: list[NDArray[Any]], gaps: NDArray[Any]) -> list[float]:
+def _by_size(pairs: Pairs, classes: list[NDArray[Any]], gaps: NDArray[Any], joins: bool) -> list[float]:
     """For each class of size, the value that closes its gap. `gaps` are [tried, orders].
 
     A class keeps the smaller one's value unless its own orders clearly differ, so noise leaves no loophole.
     """
+    if joins:  # nobody notices a small order that joins a queue, so its gap is the choice of its moment
+        gaps = gaps - max(pairs.mean_of(gaps[0], classes[0])[0], 0)
     values = [0.0]
     for chosen in classes:
         gap, error = pairs.mean_of(_between(gaps, values[-1]), chosen)
