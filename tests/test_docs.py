@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.real_orders import log_of, messages
 from foxrl.cli.listing import DATA_COMMANDS, HELP, RUN_COMMANDS
 from foxrl.launch.compose import plain_config
 from foxrl.learn.checkpoint import read_checkpoint
@@ -103,7 +104,7 @@ def desk(tmp_path, monkeypatch, site):
     flow = order_flow(0, "anywhere", 4000)
     for folder in ("data/lobster", "data/es-mbo"):
         Path(folder).mkdir()
-    write_lobster("data/lobster", flow, 3)
+    log_of(messages(write_lobster("data/lobster", flow, 3)), 50).to_csv("orders.csv", index=False)
     Path("data/es-mbo/mbo.dbn").write_bytes(dbn_bytes(mbo_of(flow), schema="mbo"))
     random = np.random.default_rng(0)
     signals = pd.DataFrame(

@@ -165,6 +165,9 @@ def queues(folder: Path) -> None:
         "ES, one working order, impact": partial(Setup, *real),
         "ES, one order, impact, reaction": partial(Setup, *real, reacts=True),
         "ES, two working orders, impact": partial(Setup, *real, "task.max_position=10", orders=BOTH_SIDES),
+        "ES, two orders, impact, reaction": partial(
+            Setup, *real, "task.max_position=10", orders=BOTH_SIDES, reacts=True
+        ),
         "ES, task=quote as it comes": partial(Setup, *real[-4:], "task=quote"),
         "ES, task=quote, C51 and Mamba-2": partial(Setup, *real, "task=quote"),
     }

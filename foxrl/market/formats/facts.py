@@ -9,11 +9,11 @@ from foxrl.doubts import Doubt
 from foxrl.market.records import DEPTH, NANO, Records
 
 WITHOUT_TS_RECV = (
-    "lacks ts_recv, so ts_event is the clock. That hides the delay of the feed: raise latency_us."
+    "lacks ts_recv, so ts_event is the clock. That hides the delay of the feed: set feed_latency_us."
 )
 BAD_TS_RECV = (
     "has the vendor's flag F_BAD_TS_RECV, so its ts_recv is not when the records arrived. That hides the "
-    "delay of the feed: raise latency_us."
+    "delay of the feed: set feed_latency_us."
 )
 _SPREAD_CLASSES = ("S", "T", "M")
 DEFINITION_NUMBERS = (
