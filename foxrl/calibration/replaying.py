@@ -25,15 +25,10 @@ def replay(
 ) -> list[Fill]:
     """`due_ns` are when the order and each of its cancels arrive. It must have been `taken_out`."""
     arrival, *cut_events, last = stretch.at([*np.minimum(due_ns, end_ns), end_ns]).tolist()
-    if trace:
-        if _is_at(due_ns[0], order.sent_ns + trace.delay_ns):
-            arrival = _true_arrival(stretch, order, trace)
-        if (
-            order.is_cancelled
-            and trace.departures
-            and _is_at(due_ns[-1], stretch.ns[(gone := _last_event(stretch, trace))])
-        ):
-            cut_events[-1] = _true_cancel(stretch, order, gone)
+    if trace and _is_at(due_ns[0], order.sent_ns + trace.delay_ns):
+        arrival = _true_arrival(stretch, order, trace)
+    if order.is_cancelled and _is_at(due_ns[-1], stretch.ns[cut_events[-1]]):
+        cut_events[-1] = _true_cancel(stretch, order, cut_events[-1])
     cuts = np.array([(event, lots) for event, (_, lots) in zip(cut_events, order.cancels, strict=True)], CUT)
     if order.is_cancelled:
         cuts["lots"][-1] = order.lots
@@ -53,10 +48,6 @@ def _is_at(due_ns: int, shown_ns: int) -> bool:
     return abs(due_ns - shown_ns) <= _SAME_TIME_NS
 
 
-def _last_event(stretch: Stretch, trace: Trace) -> int:
-    return min(max(trace.departures)[0], len(stretch.ns) - 1)
-
-
 def _true_arrival(stretch: Stretch, order: LoggedOrder, trace: Trace) -> int:
     """An order that rested at once met no far quote, even if the last book still shows one."""
     before = max(trace.event - 1, 0)
@@ -65,7 +56,8 @@ def _true_arrival(stretch: Stretch, order: LoggedOrder, trace: Trace) -> int:
 
 def _true_cancel(stretch: Stretch, order: LoggedOrder, gone: int) -> int:
     """An exchange cancels an order that would trade with its own firm's, and reports those trades first."""
-    book_before = stretch.book_events[max(stretch.books[gone] - 1, 0)]
+    first_then = stretch.ns.searchsorted(stretch.ns[gone])
+    book_before = stretch.book_events[max(stretch.book_events.searchsorted(first_then) - 1, 0)]
     has_traded = bool(order.fills) and order.fills[-1].ns >= stretch.ns[book_before]
     return gone if has_traded else int(book_before)
 
