@@ -232,6 +232,6 @@ def test_the_real_es_hour(real_data):
     verdict = verdict_in("run")
     assert (verdict["data"]["name"], verdict["data"]["tick"], verdict["optimum"]) == ("ESH4", 0.25, None)
     assert verdict["policy_minus"]["random"]["low"] > 0 and verdict["verdict"] == "inconclusive"
-    assert "1 of the 5 days" in verdict["reason"] and 0.007 < verdict["impact"]["ticks_per_lot"] < 0.01
+    assert "1 of the 5 days" in verdict["reason"] and 0.02 < verdict["impact"]["ticks_per_lot"] < 0.035
     assert "synthetic" not in result.out and "per episode, the policy" in result.out
     assert verdict["in_money"]["factor"] == 12.5

@@ -176,7 +176,7 @@ def test_only_the_last_order_is_below_the_minimum(terms, asked, traded):
 )
 def test_a_fee_in_basis_points_replaces_only_the_default_in_ticks(given, costs):
     blank = dict.fromkeys(["fee_ticks", "maker_fee_ticks", "taker_fee_ticks"])
-    assert EpisodeSettings(horizon=1, latency_us=0, **blank | given).costs == costs
+    assert EpisodeSettings(horizon=1, latency_us=[0], **blank | given).costs == costs
 
 
 def test_a_small_amount_keeps_its_digits():
