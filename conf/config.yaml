@@ -7,16 +7,16 @@ defaults:
   - reward: pnl
   - actions: ${foxrl_preset_actions:full}  # the preset's
   - encoder: mlp
-  - head: scalar
-  - selector: epsilon
+  - optional head: ${foxrl_usual:head,scalar}  # all_actions has none
+  - selector: ${foxrl_usual:selector,epsilon}
   - controller: none
-  - agent: dqn
+  - agent: ${foxrl_usual:agent,dqn}  # or the preset's, unless a head or a selector is named
   - preset: ${foxrl_preset:}  # the defaults of this task and agent
-  - optional preset_head@head: ${foxrl_preset:}_${oc.select:head,none}
-  - optional preset_selector@selector: ${foxrl_preset:}_${oc.select:selector,none}
+  - optional preset_head@head: ${foxrl_preset:}_${foxrl_usual:head,scalar}
+  - optional preset_selector@selector: ${foxrl_preset:}_${foxrl_usual:selector,epsilon}
   - optional hydra/for_launcher: null  # the command sets it, since Hydra cannot look its launcher up here
   - experiment: null
-  - optional experiment/head@head: ${experiment}_${head}
+  - optional experiment/head@head: ${experiment}_${foxrl_usual:head,scalar}
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -42,6 +42,7 @@ test_share: 0.2
 validation_from: null     # a date or a time, in place of the share, such as 2024-01-08 or 2024-01-08T14:30
 test_from: null           # both are in loader.timezone
 min_test_days: 5          # fewer test days of real data give an inconclusive verdict
+unseen_symbols: []        # of loader.symbol: those that are tested, and teach the policy nothing
 folds: null               # walk forward instead, over this many test spans of whole trading days
 fold: null                # train only this one, from 0; null: all, with one verdict
 fold_days:

@@ -4,6 +4,7 @@ import html
 import logging
 import os
 import re
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -70,7 +71,9 @@ class Run:
         """The cost analysis of parent orders, whole or `by` side, size or day. For quotes, the maker's."""
         analysis = self.verdict.get("cost_analysis") or self.verdict.get("maker_analysis")
         if not analysis:
-            raise FoxrlError(f"{self.folder} has no cost analysis. Runs of task=execute and task=quote do.")
+            raise FoxrlError(
+                f"{self.folder} has no cost analysis. Runs of task=execute and task=quote on one instrument do."
+            )
         if by is None:
             return _table(analysis)
         if f"by_{by}" not in analysis["policy"]:
@@ -82,7 +85,7 @@ class Run:
         return _table(groups).rename_axis(["player", by])
 
     def blotter(self) -> "DataFrame":
-        """The test episodes' orders and fills. For a population or folds, `folder` tells whose."""
+        """The test episodes' orders and fills. For a population, folds or instruments, `folder` tells whose."""
         import pandas as pd
 
         blotter = self._joined(BLOTTER)
@@ -92,10 +95,22 @@ class Run:
         """A row for each round of training."""
         return self._joined(METRICS)
 
-    def export(self, out: Folder | None = None) -> Path:
+    def by_symbol(self) -> "DataFrame":
+        """For each instrument, in basis points: the policy's mean, and its lead over the benchmark."""
+        if not (rows := self.verdict.get("by_symbol")):
+            raise FoxrlError(f"{self.folder} has one instrument. For several, set loader.symbol=all.")
+        results = _table({symbol: row["test"]["policy"] for symbol, row in rows.items()})
+        leads = _table({symbol: row["policy_minus"][row["benchmark"]] for symbol, row in rows.items()})
+        return results.join(leads.add_prefix("lead_")).assign(
+            benchmark=[row["benchmark"] for row in rows.values()]
+        )
+
+    def export(self, out: Folder | None = None, settings: Settings = ()) -> Path:
+        """The settings are as for `evaluate`, such as the loader.symbol of one instrument."""
         from foxrl.launch.evaluation import export_run
 
-        return export_run(self.folder, user_path(os.fspath(out)) if out else None, {}).path
+        with _typed(self.folder, settings) as typed:
+            return export_run(self.folder, user_path(os.fspath(out)) if out else None, typed).path
 
     def _joined(self, name: str) -> "DataFrame":
         import pandas as pd
@@ -178,16 +193,30 @@ def load_policy(
     calendar: str | None = None,
     hours: str | None = None,
     timezone: str | None = None,
+    symbol: str | None = None,
+    settings: Settings = (),
 ) -> "LivePolicy":
     """It needs only the run's best.ckpt, and none of its data. The `seed` is of a flow map's noise.
 
-    With `paper=False` decisions carry requests, and you report what becomes of them.
+    With `paper=False` decisions carry requests, and you report what becomes of them. A policy of several
+    instruments needs the `symbol`. For one that is new to it, `settings` name the data of its earlier days.
     """
     from foxrl.deploy.live import LivePolicy
     from foxrl.deploy.trained import Trained
+    from foxrl.launch.evaluation import stored_for_live
 
-    trained = Trained(user_path(os.fspath(run)).absolute(), calendar, hours, timezone)
+    with _typed(path := user_path(os.fspath(run)), settings) as typed:
+        stored = stored_for_live(path, typed | ({"loader.symbol": symbol} if symbol else {}))
+    trained = Trained(stored, calendar, hours, timezone)
     return LivePolicy(trained, instrument_id, publisher_id, seed, paper, stale_after, feed_shows_ours)
+
+
+@contextmanager
+def _typed(run: Path, settings: Settings) -> Iterator[dict[str, Any]]:
+    """Changes to a run's settings, for work that has no folder of its own to keep DataFrames in."""
+    (lines, frames), has_loader = split_settings(settings), frame_path(run, "loader.path").is_file()
+    with tempfile.TemporaryDirectory() as folder, frames_saved(frames, Path(folder)):
+        yield values_of(with_frames(lines, frames, Path(folder), has_loader))
 
 
 @contextmanager

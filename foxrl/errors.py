@@ -1,6 +1,7 @@
 """The one exception that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -24,3 +25,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def check_format(path: Path, found: int, known: int) -> None:
     if found not in range(1, known + 1):
         raise FoxrlError(f"{path} has format {found}, and this foxrl reads {known}. Upgrade foxrl.")
+
+
+@contextmanager
+def naming(symbol: str) -> Iterator[None]:
+    """Among several instruments, a refusal says whose it is."""
+    try:
+        yield
+    except FoxrlError as error:
+        raise FoxrlError(str(error) if symbol in str(error) else f"{symbol}: {error}") from error

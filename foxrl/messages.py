@@ -4,7 +4,7 @@ import logging
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -58,6 +58,12 @@ class ProgressBar(tqdm):
 def now_doing(activity: str) -> None:
     """Its words follow "Still", as in "Still reading the data"."""
     _Screen.activity, _Screen.activity_began = activity, time.monotonic()
+
+
+def in_turn(symbols: Collection[str], activity: str) -> Iterator[str]:
+    for place, symbol in enumerate(symbols, 1):
+        now_doing(activity + f" of {symbol}, {place} of {len(symbols)}" * (len(symbols) > 1))
+        yield symbol
 
 
 @contextmanager

@@ -104,7 +104,8 @@ def top_level_defaults() -> dict[str, Any]:
 def default_plugins() -> dict[str, str]:
     entries = [entry for entry in _main_config()["defaults"] if isinstance(entry, dict)]
     # A choice that depends on the preset counts as its last word.
-    return {slot: re.findall(r"\w+", entry[slot])[-1] for entry in entries for slot in SLOTS if slot in entry}
+    chosen = {key.split()[-1]: name for entry in entries for key, name in entry.items()}
+    return {slot: re.findall(r"\w+", chosen[slot])[-1] for slot in SLOTS}
 
 
 def _main_config() -> Any:

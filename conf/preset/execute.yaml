@@ -1,5 +1,6 @@
 # @package _global_
 preset:
+  agent: all_actions
   actions: desk
   head:
     scalar: {tau: 0.001, alpha: 0.95}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from foxrl.backtest.stress import harder_cases
 from foxrl.config.schema import BacktestSettings
 from foxrl.judge.evidence import AS_TESTED, StressKind
-from foxrl.judge.intervals import ENOUGH_BLOCKS, ENOUGH_DAYS, Blocks, BlockSums
+from foxrl.judge.intervals import ENOUGH_BLOCKS, ENOUGH_DAYS, Blocks, BlockSums, Grid
 from foxrl.market.rows import Market
 from foxrl.market.splits import Span
 from foxrl.sim.config import SimConfig
@@ -48,6 +48,7 @@ class HeldOut:
     settings: BacktestSettings
     days: NDArray[Any] | None = None  # their first rows, where other spans bring them up to enough blocks
     impact_fits: tuple[float, float] | None = None  # of real data: the usual one, and the highest
+    grid: Grid | None = None  # of several instruments
 
     @cached_property
     def trial(self) -> Scenario:
@@ -84,4 +85,6 @@ class HeldOut:
 
     def _blocks(self, starts: NDArray[Any]) -> Blocks:
         market, horizon = self.sim_config.market, self.sim_config.horizon
-        return Blocks(starts, horizon, market.row_ns, self.days, enough_days(market), market.calendar)
+        return Blocks(
+            starts, horizon, market.row_ns, self.days, enough_days(market), market.calendar, self.grid
+        )

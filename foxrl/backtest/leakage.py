@@ -10,8 +10,7 @@ import numpy as np
 from foxrl.doubts import Doubt
 from foxrl.errors import FoxrlError
 from foxrl.market.records import NANO, utc
-from foxrl.market.rows import Market
-from foxrl.market.scaler import Scaler
+from foxrl.market.rows import ALPHA_INPUTS, Market
 from foxrl.market.splits import Span, evenly_spaced, span_of
 
 log = logging.getLogger(__name__)
@@ -45,6 +44,15 @@ def symbols_of(market: Market) -> set[str]:
     """Synthetic markets of one name differ by their seed."""
     feed = market.feed
     return set() if feed.synthetic else {feed.name, *(symbol for symbol, _ in feed.contracts)}
+
+
+def is_new_instrument(market: Market, seen: Mapping[str, Any]) -> bool:
+    symbols = symbols_of(market)
+    return (
+        bool(symbols and seen["symbols"])
+        and not symbols & set(seen["symbols"])
+        and market.sha256 != seen["sha256"]
+    )
 
 
 def unseen_span(market: Market, seen: Mapping[str, Any], horizon: int) -> Span:
@@ -93,7 +101,7 @@ def has_seen(market: Market, seen: Mapping[str, Any], rows: range) -> bool:
 
 def check_inputs(market: Market, trained: Mapping[str, Any]) -> None:
     seen, feed, columns = trained["seen"], market.feed, list(market.signals.columns)
-    wanted = Scaler(**trained["scaler"]).user_columns
+    wanted = list(trained["inputs"][: trained["inputs"].index(ALPHA_INPUTS[0])])
     if columns != wanted:
         raise FoxrlError(
             f"The policy takes the columns [{','.join(wanted)}], and this data has [{','.join(columns)}]. "
@@ -103,7 +111,7 @@ def check_inputs(market: Market, trained: Mapping[str, Any]) -> None:
         raise FoxrlError(
             f"The policy was trained with{'out' * market.has_alpha} an alpha. Set alpha.path to suit."
         )
-    if feed.tick_nano != trained["tick_nano"]:
+    if trained["scaler"] and feed.tick_nano != trained["tick_nano"]:
         log.warning(
             "The policy was trained at a tick of %g, not %g.",
             trained["tick_nano"] / NANO,

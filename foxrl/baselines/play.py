@@ -53,6 +53,11 @@ def random_orders(table: NDArray[np.int64]) -> Rule:
     return lambda episodes, rows: table[(episodes.draws[:, 0] * len(table)).astype(np.int64)]
 
 
+def constant_order(commands: NDArray[np.int64]) -> Rule:
+    """A row of `SimConfig.commands`."""
+    return lambda episodes, rows: np.broadcast_to(commands, (len(rows), len(commands)))
+
+
 def stay_flat(episodes: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
     return np.full(len(rows), Send.WAIT)
 

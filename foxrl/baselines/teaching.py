@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,12 +33,18 @@ _ROUNDING = 1e-5  # by which a GPU's inputs may differ
 _LEAST_GAIN = 0.01  # of the distance that is left
 
 
+class Lessons(NamedTuple):
+    """[episodes, steps, ...], on the path of keeping nearest to a rule."""
+
+    observations: NDArray[np.float32]
+    distances: NDArray[np.float64]  # of each action's effect from that of the rule's order
+    is_open: NDArray[np.bool_]  # before the episode's end
+
+
 def fit_teacher(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teacher:
-    """A decision list (Rivest 1987), grown greedily on the states of keeping nearest to the rule."""
-    starts = evenly_spaced(starts, max(_MOST_DECISIONS // sim_config.horizon, 1))
-    # With latency, an order's effect could come only in a later step.
-    sim_config = replace(sim_config, costs=sim_config.costs._replace(latency_ns=0, jitter_ns=()))
-    observations, distances = map(np.concatenate, zip(*_lessons(sim_config, rule, starts), strict=True))
+    """A decision list (Rivest 1987), grown greedily on the rule's lessons."""
+    lessons = lessons_of(sim_config, rule, starts)
+    observations, distances = lessons.observations[lessons.is_open], lessons.distances[lessons.is_open]
     left, time = map(sim_config.inputs.index, ("position", "step_normalized"))
     columns = [column for column, name in enumerate(sim_config.inputs) if name in _SEEN]
     forms = [Clause(column, sign, 0, 0) for column, sign in product(columns, (1, -1))]
@@ -56,20 +62,32 @@ def fit_teacher(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teac
     return teacher
 
 
-def _lessons(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Iterator[tuple[NDArray[Any], ...]]:
-    """For each step: the observations, and how far each action's effect is from that of the rule's order."""
+def lessons_of(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Lessons:
+    starts = evenly_spaced(starts, max(_MOST_DECISIONS // sim_config.horizon, 1))
+    # With latency, an order's effect could come only in a later step.
+    sim_config = replace(sim_config, costs=sim_config.costs._replace(latency_ns=0, jitter_ns=()))
+    shape = len(starts), sim_config.horizon
+    lessons = Lessons(
+        np.zeros((*shape, len(sim_config.inputs)), np.float32),
+        np.zeros((*shape, sim_config.actions)),
+        np.zeros(shape, bool),
+    )
     for window in sim_config.data_loader.windows(starts):
         simulator = VectorSimulator(sim_config, window, RolloutParams())
-        for rows, commands in decisions(simulator, rule, starts[window.first_episode :]):
-            if not (is_open := simulator.accounts["position"] != 0).any():
+        for step, (rows, commands) in enumerate(decisions(simulator, rule, starts[window.first_episode :])):
+            is_open = (simulator.accounts["position"] != 0) | (not sim_config.mandate.ends_when_flat)
+            if not is_open.any():
                 break
             simulator.observe()
             quotes = sim_config.market.touch[rows, :, PRICE]
             spread = np.maximum(quotes[:, ASK] - quotes[:, BID], 1)
             wanted, *effects = simulator.tried([commands, *sim_config.commands[:, None]])
             distances = np.stack([_distance(effect, wanted, spread) for effect in effects], 1)
-            yield simulator.observations[is_open], distances[is_open]
+            at = window.accounts["episode"], step
+            lessons.observations[at], lessons.distances[at] = simulator.observations, distances
+            lessons.is_open[at] = is_open
             simulator.act(distances.argmin(1))
+    return lessons
 
 
 def _distance(one: Effect, other: Effect, spread: NDArray[Any]) -> NDArray[np.float64]:

@@ -97,6 +97,10 @@ def _estimate(estimate: Mapping[str, Any], digits: int) -> str:
 
 
 def _against_benchmark(verdict: Verdict, digits: int) -> Iterator[str]:
+    if verdict.by_symbol:
+        yield from ("", "Instrument by instrument, the policy minus its benchmark:")
+        for symbol, own in verdict.by_symbol.items():
+            yield f"{_row(symbol, own.lead, digits)}   {notes.of_symbol(verdict, symbol)}"
     if verdict.folds:
         yield from ("", f"Fold by fold, the policy minus the {verdict.benchmark} benchmark:")
         for fold in verdict.folds:

@@ -21,7 +21,7 @@ _OF_A_MARKET = {
     ),
     *("impact", "maker_fee_ticks", "taker_fee_ticks", "min_test_days", "validation_from", "test_from"),
     *("validation_share", "test_share", "stress_episodes", "explain", "member_blotters", "reward"),
-    *("fee_bps", "maker_fee_bps", "taker_fee_bps"),
+    *("fee_bps", "maker_fee_bps", "taker_fee_bps", "unseen_symbols"),
 }
 
 

@@ -31,7 +31,9 @@ class RunConfig:
         for slot in sorted(lacking):
             if name := plain["plugins"][slot]:
                 raise FoxrlError(f"{agent} has no {slot}, so it cannot take {slot}={name}. Leave that out.")
-        choices = {slot: choose(plain, slot) for slot in SLOTS if slot not in lacking}
+        symbols = _symbols_in(plain)
+        of_one = plain | {"loader": {**plain["loader"], "symbol": None}} if symbols is not None else plain
+        choices = {slot: choose(of_one, slot) for slot in SLOTS if slot not in lacking}
         refuse_unmet_needs(list(choices.values()))
         for choice in choices.values():
             choice.check_together()
@@ -40,6 +42,8 @@ class RunConfig:
             raise FoxrlError(f"{choices['task']} has no days to walk through. Leave out folds.")
         if config.is_external and is_duration(settings.episode.horizon):
             raise FoxrlError(f"{choices['task']} has no clock. Give horizon as a count of steps.")
+        if settings.splits.unseen_symbols and symbols is None:
+            raise FoxrlError("unseen_symbols needs other instruments to learn from. Set loader.symbol=all.")
         if interval := choices["loader"].settings.get("snapshot_interval"):
             settings.episode.steps(interval)  # refuses a horizon that does not suit it
         return config
@@ -58,6 +62,23 @@ class RunConfig:
         return "continuous actions" in self.provided
 
     @property
+    def symbols(self) -> list[str] | None:
+        """Where loader.symbol asks for several instruments: the listed ones, or none for all."""
+        return _symbols_in(self._plain)
+
+    @property
+    def names_several(self) -> bool:
+        return self.symbols is not None and len(self.symbols) != 1
+
+    def of_symbol(self, symbol: str) -> "RunConfig":
+        """As a run on that instrument alone would have it."""
+        if self.symbols is None:
+            return self
+        return RunConfig.of(
+            self._plain, loader={**self._plain["loader"], "symbol": symbol}, unseen_symbols=[]
+        )
+
+    @property
     def preset(self) -> str | None:
         return cast(str | None, self._plain["plugins"].get("preset"))
 
@@ -71,6 +92,15 @@ class RunConfig:
     def to_store(self) -> dict[str, Any]:
         """For a run's files. No part reads a setting from it."""
         return deepcopy(dict(self._plain))
+
+
+def _symbols_in(plain: Mapping[str, Any]) -> list[str] | None:
+    given = plain["loader"].get("symbol") if isinstance(plain.get("loader"), Mapping) else None
+    if not isinstance(given, list):
+        return [] if given == "all" else None
+    if not given or not all(isinstance(name, str) and given.count(name) == 1 for name in given):
+        raise FoxrlError(f"loader.symbol={given} should list one or more symbols as text, each once.")
+    return given
 
 
 def refuse_unmet_needs(choices: Sequence[Choice]) -> None:

@@ -169,6 +169,7 @@ class SplitSettings:
     folds: Annotated[int, Field(ge=1, le=1000)] | None
     fold: NonNegativeInt | None
     fold_days: FoldDays
+    unseen_symbols: Names = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.validation_share + self.test_share >= 1:
@@ -181,6 +182,13 @@ class SplitSettings:
             raise FoxrlError("folds has no value, and fold and fold_days need it.")
         if self.folds and (self.fold or 0) >= self.folds:
             raise FoxrlError(f"fold={self.fold} is not possible. They count from 0 to {self.folds - 1}.")
+
+    @property
+    def by_shares(self) -> "SplitSettings":
+        """For data of other days."""
+        return SplitSettings(
+            self.validation_share, self.test_share, None, None, None, None, FoldDays(None, None, None)
+        )
 
 
 @dataclass(frozen=True)

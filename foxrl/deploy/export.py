@@ -25,12 +25,12 @@ from foxrl.learn.torch_state import callers_torch_kept
 from foxrl.market.records import NANO
 from foxrl.messages import silenced
 from foxrl.problems.base import open_problem
+from foxrl.problems.market import MarketProblem
 from foxrl.sim.commands import name_of, row_of
-from foxrl.store.folder import VERDICT, read_json, resume_command
+from foxrl.store.folder import VERDICT, file_name_of, read_json, resume_command
 
 FORMAT = 1
 OPSET = 20
-_NAME = "policy.onnx"
 
 
 class Exported(NamedTuple):
@@ -52,15 +52,20 @@ def export_policy(
         raise FoxrlError(
             f"{trained['run']} has no verdict yet. To finish it: {resume_command(trained['run'])}"
         )
-    out = out or trained["run"] / _NAME
+    if config.names_several:
+        raise FoxrlError("An export holds one instrument's scales. Name it with loader.symbol=...")
+    symbol = config.symbols[0] if config.symbols else changed.get("loader.symbol")
+    out = out or trained["run"] / (f"policy-{file_name_of(symbol)}.onnx" if symbol else "policy.onnx")
     if out.exists() and not _is_ours(out):
         raise FoxrlError(
             f"{out} exists, and is no export of foxrl's. Remove it, or choose another with --out."
         )
     with (
         callers_torch_kept(config.settings.compute),
-        closing(open_problem(plan := Plan(config), trained)) as problem,
+        closing(open_problem(plan := Plan(config), trained)) as opened,
     ):
+        problem: Any = opened
+        trained = problem.prepared.trained if isinstance(opened, MarketProblem) else trained
         policy = policies_in(trained, plan)[0]
         engine = problem.engine(policy.network)
         graph = Graph(
@@ -159,6 +164,7 @@ def _about(trained: Stored, plan: Plan, graph: Graph, engine: Any) -> dict[str, 
         "orders": {code: name_of(code) for code in sim_config.orders} if is_numbered else None,
         "commands": None if graph.is_flow else rows,
         "command_columns": COLUMNS,
+        "symbol": sim_config.market.feed.name,
         "lot_size": sim_config.market.feed.lot_size,
         "lots": graph.lots,
         "min_order": sim_config.mandate.min_order,

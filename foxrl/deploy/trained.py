@@ -1,7 +1,6 @@
 """What a live policy needs of a checkpoint. It needs none of the run's data."""
 
 import hashlib
-from pathlib import Path
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from foxrl.config.schema import ImpactTerms, Reaction
 from foxrl.contracts.data import Feed
 from foxrl.errors import FoxrlError
 from foxrl.fills.queues import QueueModel
-from foxrl.learn.checkpoint import find_checkpoint, plan_on_cpu, policies_in
+from foxrl.learn.checkpoint import Stored, plan_on_cpu, policies_in
 from foxrl.market.events import PackedBooks
 from foxrl.market.exchanges import Exchange
 from foxrl.market.features.computing import showing, started
@@ -33,12 +32,16 @@ _NO_SESSIONS = (
 
 class Trained:
     def __init__(
-        self, run: Path, calendar: str | None = None, hours: str | None = None, timezone: str | None = None
+        self,
+        stored: Stored,
+        calendar: str | None = None,
+        hours: str | None = None,
+        timezone: str | None = None,
     ) -> None:
-        stored = find_checkpoint(run)
         if not stored.get("seen", {}).get("snapshot_interval"):
             raise FoxrlError(
-                f"The policy of {run} was not trained on an order book, so it takes no records. Export it."
+                f"The policy of {stored['run']} was not trained on an order book, so it takes no records. "
+                "Export it."
             )
         plan, seen = plan_on_cpu(stored), stored["seen"]
         loader, episode = plan.config.choices["loader"].settings, plan.config.settings.episode

@@ -62,8 +62,8 @@ def set_up_task(
     spans: Splits | Span,
     trained: Mapping[str, Any] | None = None,
 ) -> SetUp:
-    """A `trained` policy brings its scaler and its inputs, and on other data it has only a test span."""
-    episode, scaler = settings.episode, Scaler(**trained["scaler"]) if trained else None
+    """A `trained` policy brings its inputs, and its scaler unless the instrument is new to it."""
+    episode, scaler = settings.episode, Scaler(**trained["scaler"]) if trained and trained["scaler"] else None
     without = groups_absent_from(trained["inputs"]) if trained else settings.signals.features.without
     splits, named = (spans, spans._asdict()) if isinstance(spans, Splits) else (None, {"test": spans})
     first, fill = next(iter(named.values())), plugins.fill

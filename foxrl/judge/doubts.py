@@ -28,10 +28,15 @@ def is_beyond_replay(counts: Mapping[str, float], times_the_size: int = 1) -> bo
     )
 
 
+def is_relevant(doubt: Doubt, evidence: Evidence) -> bool:
+    """Some matter only to orders that rest."""
+    rests = evidence.trading and evidence.trading.counts["resting_lots"]
+    return bool(rests) or doubt.kind not in ("matching", "fitted_fills")
+
+
 def doubts_of(evidence: Evidence) -> Iterator[Doubt]:
     blocks, trading = evidence.blocks, evidence.trading
-    rests = trading and trading.counts["resting_lots"]
-    yield from (doubt for doubt in evidence.doubts if rests or doubt.kind not in ("matching", "fitted_fills"))
+    yield from (doubt for doubt in evidence.doubts if is_relevant(doubt, evidence))
     if trading and (days := trading.days) and days.held < days.needed:
         yield Doubt(
             "too_little_data",

@@ -67,6 +67,14 @@ class Trading(NamedTuple):
     worth: Worth | None = None
 
 
+class SymbolResult(NamedTuple):
+    """Of one among several instruments, in basis points."""
+
+    blocks: BlockSample
+    tallies: Mapping[str, BlockSums]  # its benchmark's are also under BEST
+    benchmark: str
+
+
 class Evidence(NamedTuple):
     blocks: BlockSample
     tallies: Mapping[str, BlockSums]  # "policy", and everything that played the same episodes
@@ -75,6 +83,7 @@ class Evidence(NamedTuple):
     unit: str
     trading: Trading | None = None
     doubts: Sequence[Doubt] = ()  # of the data, and of the terms
+    by_symbol: Mapping[str, SymbolResult] | None = None
 
     @property
     def edge(self) -> BlockSums:
@@ -83,7 +92,7 @@ class Evidence(NamedTuple):
     @classmethod
     def pooled(cls, seeds: Sequence["Evidence"]) -> "Evidence":
         """They played the same blocks."""
-        return _combined(seeds, lambda blocks: blocks[0], lambda _, tallies: BlockSums.pooled(tallies))
+        return combined(seeds, lambda blocks: blocks[0], lambda _, tallies: BlockSums.pooled(tallies))
 
     @classmethod
     def joined(cls, spans: Sequence["Evidence"]) -> "Evidence":
@@ -97,7 +106,7 @@ class Evidence(NamedTuple):
         if len(set(sizes)) > 1:  # a share of the volume gives each fold its own parents
             mean = float(np.average(sizes, weights=[span.blocks.episodes for span in spans]))
             spans = [span._per_lot_of(mean) for span in spans]
-        whole = _combined(spans, BlockSample.joined, BlockSums.joined)
+        whole = combined(spans, BlockSample.joined, BlockSums.joined)
         days = [span.trading.days for span in spans if span.trading and span.trading.days]
         if not (whole.trading and days):
             return whole
@@ -110,11 +119,17 @@ class Evidence(NamedTuple):
         """With results for each lot of a parent of this size, so that a larger one counts for more."""
         trading = self.trading
         assert trading
-        factor, within = trading.lots_a_result / lots, trading.within_participation
+        return self.times(trading.lots_a_result / lots, lots_a_result=lots)
+
+    def times(self, factor: float, **of_trading: Any) -> "Evidence":
+        """With its results in another unit, and what else changes with that."""
+        trading = self.trading
+        assert trading
+        within = trading.within_participation
         return self._replace(
             tallies={name: sums.times(factor) for name, sums in self.tallies.items()},
             trading=trading._replace(
-                lots_a_result=lots,
+                **of_trading,
                 stress={case: stressed.times(factor) for case, stressed in trading.stress.items()},
                 within_participation=within and within.times(factor),
             ),
@@ -130,13 +145,13 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, plain: Mapping[str, Any]) -> "Evidence":
-        return _EVIDENCE.validate_python({key: plain[key] for key in cls._fields})
+        return _EVIDENCE.validate_python({key: plain[key] for key in cls._fields if key in plain})
 
 
 _EVIDENCE = TypeAdapter(Evidence)
 
 
-def _combined(
+def combined(
     parts: Sequence[Evidence],
     blocks_of: Callable[[Sequence[BlockSample]], BlockSample],
     sums_of: Callable[[Sequence[BlockSample], Sequence[BlockSums]], BlockSums],
@@ -145,9 +160,14 @@ def _combined(
         blocks, policies, benchmarks, kinds = zip(*cases, strict=True)
         return Stressed(blocks_of(blocks), sums_of(blocks, policies), sums_of(blocks, benchmarks), kinds[0])
 
-    first, blocks = parts[0], [part.blocks for part in parts]
-    players = [name for name in first.tallies if all(name in part.tallies for part in parts)]
-    block_sums = {name: sums_of(blocks, [part.tallies[name] for part in parts]) for name in players}
+    def results(some: Sequence[Evidence | SymbolResult]) -> SymbolResult:
+        blocks, benchmarks = [part.blocks for part in some], {part.benchmark for part in some}
+        players = [name for name in some[0].tallies if all(name in part.tallies for part in some)]
+        sums = {name: sums_of(blocks, [part.tallies[name] for part in some]) for name in players}
+        return SymbolResult(blocks_of(blocks), sums, BEST if len(benchmarks) > 1 else some[0].benchmark)
+
+    first, whole, named = parts[0], results(parts), [part.by_symbol or {} for part in parts]
+    symbols = dict.fromkeys(symbol for each in named for symbol in each)
     trading, tradings = first.trading, [part.trading for part in parts if part.trading]
     if trading:
         keys = dict.fromkeys(key for part in tradings for key in part.counts)
@@ -162,9 +182,9 @@ def _combined(
             stress={case: stressed([part.stress[case] for part in tradings]) for case in cases},
         )
     return first._replace(
-        blocks=blocks_of(blocks),
-        tallies=block_sums,
-        plain_rules=[name for name in first.plain_rules if name in players],
+        **whole._asdict(),
+        by_symbol={name: results([each[name] for each in named if name in each]) for name in symbols} or None,
+        plain_rules=[name for name in first.plain_rules if name in whole.tallies],
         trading=trading,
         doubts=list(dict.fromkeys(doubt for part in parts for doubt in part.doubts)),
     )

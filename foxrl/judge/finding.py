@@ -33,7 +33,7 @@ def unit_in_words(unit: str) -> str:
 
 
 def find(evidence: Evidence, best_rule: str) -> Finding:
-    blocks, tallies, benchmark, _, unit, trading, _ = evidence
+    blocks, tallies, benchmark, _, unit, trading, *_ = evidence
     policy, edge, unit = tallies["policy"], blocks.estimate(evidence.edge), unit_in_words(unit)
     who = "the policy" if len(policy.sums) == 1 else f"the mean of {len(policy.sums)} seeds"
     comparison = _comparison(edge, f"the {benchmark} benchmark", unit)

@@ -141,11 +141,30 @@ class BlockSample:
         return -margin * (1 + max(-widening, 0)), margin * (1 + max(widening, 0))
 
 
+class Grid(NamedTuple):
+    """When each block and each piece begins, for all instruments of a run."""
+
+    blocks_ns: Sequence[int]
+    pieces_ns: Sequence[int]
+    are_days: bool
+
+    @classmethod
+    def of(cls, times_ns: NDArray[Any], days_ns: NDArray[Any] | None, horizons: int) -> "Grid":
+        """`times_ns` are the rows', in order. Without days, a block lasts one of the `horizons` or more."""
+
+        def even(count: int) -> list[int]:
+            return np.unique(times_ns[np.arange(count) * len(times_ns) // count]).tolist()
+
+        blocks_ns = even(min(max(horizons, 1), _MOST_BLOCKS)) if days_ns is None else days_ns.tolist()
+        return cls(blocks_ns, even(_MOST_PIECES), days_ns is not None)
+
+
 class Blocks(BlockSample):
     """The rows that some episodes cover, cut into trading days if there are `enough_days`, or else into
     stretches of a horizon or more.
 
-    With the first rows of some `days`, those are the blocks, however few.
+    With the first rows of some `days`, those are the blocks, however few. With a `grid`, they are those of
+    its blocks that the episodes meet, and `places` tells which blocks and which pieces those are.
     """
 
     def __init__(
@@ -156,6 +175,7 @@ class Blocks(BlockSample):
         days: NDArray[Any] | None = None,
         enough_days: int = ENOUGH_BLOCKS,
         calendar: Calendar = FUTURES,
+        grid: Grid | None = None,
     ) -> None:
         covered, place = _covered(starts, horizon)
         first_rows = covered[calendar.first_of_each_day(row_ns[covered])] if days is None else days
@@ -167,6 +187,12 @@ class Blocks(BlockSample):
         if not are_days:
             block = np.arange(len(covered)) * min(len(covered) // horizon, _MOST_BLOCKS) // len(covered)
         piece = np.arange(len(covered)) * min(len(covered), _MOST_PIECES) // len(covered)
+        if grid:
+            (blocks, block), (pieces, piece) = (
+                np.unique(np.searchsorted(begins[1:], row_ns[covered], "right"), return_inverse=True)
+                for begins in (grid.blocks_ns, grid.pieces_ns)
+            )
+            self.places, are_days = (blocks, pieces), grid.are_days
         # Of each step of each episode. Small integers sort quickly.
         self.block, self.piece = (part.astype(np.min_scalar_type(part[-1]))[place] for part in (block, piece))
         super().__init__(np.bincount(self.block) / horizon, len(starts), are_days)
@@ -177,6 +203,30 @@ class Blocks(BlockSample):
         excess = rewards - rewards.mean(0, np.float64)
         parts = ((self.block, rewards), (self.block, excess), (self.piece, excess))
         return BlockSums(*(np.bincount(part, values.ravel())[None].astype(float) for part, values in parts))
+
+
+def shared_blocks(instruments: Sequence[Any]) -> BlockSample:
+    """Of `Blocks` on one grid. A block counts once, however many of them trade in it."""
+    weights = _side_by_side(
+        [own.places[0] for own in instruments], [own.weights[None] for own in instruments]
+    )
+    return BlockSample(weights[0], sum(own.episodes for own in instruments), instruments[0].are_days)
+
+
+def shared_sums(instruments: Sequence[Any], tallies: Sequence[BlockSums]) -> BlockSums:
+    """For `shared_blocks`. What the instruments gain or lose together then shows as one block's luck."""
+    blocks, pieces = zip(*(own.places for own in instruments), strict=True)
+    parts = zip(*(vars(sums).values() for sums in tallies), strict=True)
+    return BlockSums(*map(_side_by_side, (blocks, blocks, pieces), parts))
+
+
+def _side_by_side(places: Sequence[NDArray[Any]], values: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
+    """Each is [seeds, its places]. It gives their sum at each place that any has."""
+    met = np.unique(np.concatenate(places))
+    total = np.zeros((len(values[0]), len(met)))
+    for own_places, own in zip(places, values, strict=True):
+        total[:, np.searchsorted(met, own_places)] += own
+    return total
 
 
 def _covered(starts: NDArray[Any], horizon: int) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -16,7 +16,7 @@ _IDLE = ("strict", "threads", "checkpoint_every_s", "loader.workers", "loader.ca
 _TERMS = (
     *("data", "loader", "task", "fill", "horizon", "fee_ticks", "latency_us", "feed_latency_us", "reaction"),
     *("fee_bps", "maker_fee_bps", "taker_fee_bps"),
-    *("validation_share", "test_share", "folds", "fold", "fold_days"),
+    *("validation_share", "test_share", "folds", "fold", "fold_days", "unseen_symbols"),
     *(
         "reward",
         "impact",

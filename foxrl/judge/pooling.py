@@ -58,6 +58,7 @@ def pool(members: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
         train_seconds=max(member.verdict.train_seconds for member in members),
         population=population,
         explanation=best.verdict.explanation,
+        fallback=best.verdict.fallback,
     ), evidence
 
 
@@ -90,6 +91,7 @@ def join(folds: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
         twins=last.twins,
         sizes=last.sizes,
         explanation=last.explanation,
+        fallback=last.fallback,
         engine=last.engine,
         population=None,
         folds=listed,

@@ -33,6 +33,17 @@ class StressRow(BaseModel):
     note: Literal["changes nothing", "beyond a replay"] | None = None
 
 
+class SymbolRow(BaseModel):
+    benchmark: str
+    test: dict[str, Interval]
+    policy_minus: dict[str, Interval]
+    test_blocks: int
+
+    @property
+    def lead(self) -> Interval:
+        return self.policy_minus[self.benchmark]
+
+
 class Judgement(BaseModel):
     """All that follows from the evidence."""
 
@@ -69,6 +80,7 @@ class Judgement(BaseModel):
     cost_analysis: _Table | None = None
     maker_analysis: _Table | None = None
     stress: list[StressRow] | None = None
+    by_symbol: dict[str, SymbolRow] | None = None
 
     @property
     def lead(self) -> Interval:
@@ -118,6 +130,7 @@ class Verdict(Judgement):
     train_seconds: float = 0.0
     learner: str | None = None
     budget: _Table | None = None
+    fallback: _Table | None = None
     flowmap: _Table | None = None
     lr: float | None = None
     gamma: float | None = None

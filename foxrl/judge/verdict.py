@@ -6,7 +6,7 @@ from typing import Any
 from foxrl.config.sizes import size_of
 from foxrl.judge import result_split
 from foxrl.judge.doubts import BINDING, doubts_of, frailties_of, is_beyond_replay, participation
-from foxrl.judge.evidence import AS_TESTED, TIMES_THE_SIZE, Evidence, Stressed, Trading
+from foxrl.judge.evidence import AS_TESTED, TIMES_THE_SIZE, Evidence, Stressed, SymbolResult, Trading
 from foxrl.judge.finding import find, short_span
 from foxrl.judge.intervals import Estimate
 from foxrl.judge.result import Judgement
@@ -14,11 +14,8 @@ from foxrl.judge.result import Judgement
 
 def judge(evidence: Evidence) -> Judgement:
     blocks, tallies, trading = evidence.blocks, evidence.tallies, evidence.trading
-    test = {name: blocks.estimate(sums) for name, sums in tallies.items()}
-    versus = {
-        name: blocks.estimate(tallies["policy"] - tallies[name]) for name in tallies if name != "policy"
-    }
-    tables, episodes = {"test": test, "policy_minus": versus}, blocks.episodes * len(tallies["policy"].sums)
+    tables, episodes = _tables(evidence), blocks.episodes * len(tallies["policy"].sums)
+    test, versus = tables.values()
     best_rule = max(evidence.plain_rules, key=lambda name: test[name].mean)
     passes, reason = find(evidence, best_rule)
     doubts = [*doubts_of(evidence), *(frailties_of(trading) if passes and trading else ())]
@@ -35,15 +32,38 @@ def judge(evidence: Evidence) -> Judgement:
             "doubts": doubts,
             "unit": evidence.unit,
             "benchmark": evidence.benchmark,
-            **{key: {name: each._asdict() for name, each in table.items()} for key, table in tables.items()},
+            **_plain(tables),
             "best_rule": best_rule,
             "beats_best_rule": not doubts and versus[best_rule].above_zero,
             "test_episodes": blocks.episodes,
             "test_blocks": blocks.count,
             "test_blocks_are_days": blocks.are_days,
             **(_on_market(trading, tables, episodes) if trading else {}),
+            **(_of_several(evidence.by_symbol) if evidence.by_symbol else {}),
         }
     )
+
+
+def _tables(results: Evidence | SymbolResult) -> dict[str, dict[str, Estimate]]:
+    blocks, tallies = results.blocks, results.tallies
+    others = [name for name in tallies if name != "policy"]
+    return {
+        "test": {name: blocks.estimate(sums) for name, sums in tallies.items()},
+        "policy_minus": {name: blocks.estimate(tallies["policy"] - tallies[name]) for name in others},
+    }
+
+
+def _plain(tables: Mapping[str, Mapping[str, Estimate]]) -> dict[str, Any]:
+    return {key: {name: each._asdict() for name, each in table.items()} for key, table in tables.items()}
+
+
+def _of_several(by_symbol: Mapping[str, SymbolResult]) -> dict[str, Any]:
+    """Ticks and lots of different instruments have no mean."""
+    rows = {
+        symbol: _plain(_tables(own)) | {"benchmark": own.benchmark, "test_blocks": own.blocks.count}
+        for symbol, own in by_symbol.items()
+    }
+    return {"by_symbol": rows, "test_lots_per_episode": None, "break_even_fee_ticks": None}
 
 
 def _on_market(

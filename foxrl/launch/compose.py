@@ -2,6 +2,7 @@
 
 conf/preset/ has a file of defaults for each task and agent, or for the task alone. A file's own key `preset`
 names the actions, and any settings for a head or a selector if that one is chosen.
+The file of a task alone may name the agent that it gets by default.
 """
 
 import secrets
@@ -22,6 +23,9 @@ from foxrl.errors import FoxrlError
 from foxrl.files import parse_yaml
 from foxrl.registry import SLOTS
 
+_NO_HEAD = "_none"
+_OF_ALL_ACTIONS = {"head": _NO_HEAD, "selector": "greedy"}  # Hydra lets no default's file choose these
+
 
 def register_with_hydra() -> None:
     """Hydra has no entry-point discovery, so other people's plugins go into its ConfigStore."""
@@ -38,6 +42,7 @@ def register_with_hydra() -> None:
     resolvers: dict[str, Any] = {
         "foxrl_token": lambda: token,
         "foxrl_if_equal": lambda left, right, then, otherwise: then if left == right else otherwise,
+        "foxrl_usual": usual_plugin,
         "foxrl_preset": chosen_preset,
         "foxrl_preset_actions": preset_actions,
     }
@@ -54,7 +59,10 @@ def plain_config(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, An
     except OmegaConfBaseException as error:
         raise FoxrlError(f"{error.full_key} cannot be resolved: {str(error).splitlines()[0]}") from None
     resolved.pop("preset", None)  # it has done its work
-    return {"plugins": {group: choices.get(group) for group in (*SLOTS, "preset", "experiment")}} | resolved
+    plugins = {group: choices.get(group) for group in (*SLOTS, "preset", "experiment")}
+    return {
+        "plugins": plugins | {"head": None if plugins["head"] == _NO_HEAD else plugins["head"]}
+    } | resolved
 
 
 def compose_config(overrides: Sequence[str]) -> dict[str, Any]:
@@ -99,8 +107,26 @@ def chosen_preset(*_: Any, _root_: DictConfig) -> str:
     """`_root_` has Hydra's known choices. A plugin's task has the presets of the task that it is like."""
     if _root_.get("preset"):
         return str(_root_.preset)
-    task = getattr(registry.find("task", _root_.task).declaration(), "like", _root_.task)
-    return next((name for name in (f"{task}_{_root_.agent}", task) if name in _presets()), "trade")
+    task, agent = _task_of(_root_), usual_plugin("agent", "dqn", _root_=_root_)
+    return next((name for name in (f"{task}_{agent}", task) if name in _presets()), "trade")
+
+
+def usual_plugin(slot: str, usual: str, *, _root_: DictConfig) -> str:
+    """The agent, head or selector that was named, or else the one that goes with the other choices."""
+    named = {key: name for key, name in _root_.items_ex(resolve=False) if "${" not in str(name)}
+    if slot in named:
+        return str(named[slot] or _NO_HEAD)
+    if slot != "agent":
+        return (
+            _OF_ALL_ACTIONS[slot] if usual_plugin("agent", "dqn", _root_=_root_) == "all_actions" else usual
+        )
+    if named.get("head") or named.get("selector", "greedy") != "greedy":
+        return usual
+    return str(_presets().get(_task_of(_root_), {}).get("agent", usual))
+
+
+def _task_of(choices: DictConfig) -> str:
+    return str(getattr(registry.find("task", choices.task).declaration(), "like", choices.task))
 
 
 def preset_actions(usual: str, *, _root_: DictConfig) -> str:

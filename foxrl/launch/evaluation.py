@@ -15,6 +15,8 @@ from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.judge.result import Verdict
 from foxrl.learn.checkpoint import Stored, find_checkpoint
+from foxrl.market.opening import load_markets
+from foxrl.problems.instruments import prepare
 from foxrl.run.job import start_job
 from foxrl.store.folder import FILL, RunFolder
 from foxrl.store.frames import own_frames
@@ -41,9 +43,31 @@ def export_run(run: Path, out: Path | None, typed: Mapping[str, Any]) -> Exporte
     return export_policy(trained, RunConfig.of(_changed_config(trained, typed), engine="cpu"), out, typed)
 
 
+def stored_for_live(run: Path, typed: Mapping[str, Any]) -> Stored:
+    """With the scales of one instrument. Its data is read only if the policy does not know it."""
+    trained = find_checkpoint(run.absolute())
+    if others := [key for key in typed if key.partition(".")[0] not in ("loader", "alpha", "features")]:
+        raise FoxrlError(
+            f"load_policy takes only the settings that name an instrument's data, and not {others[0]}."
+        )
+    known, symbol = trained.get("instruments", {}), typed.get("loader.symbol")
+    if not typed and not known:
+        return trained
+    if typed.keys() == {"loader.symbol"} and str(symbol) in known:
+        return {**trained, **known[symbol]}
+    config = RunConfig.of(_changed_config(trained, typed))
+    if config.names_several:
+        raise FoxrlError(
+            f"A live policy trades one instrument. Name it, as in symbol={next(iter(known), 'X')!r}."
+        )
+    (prepared,) = prepare(config, load_markets(config), trained).values()
+    assert prepared.trained
+    return {**prepared.trained, "config": config.to_store()}
+
+
 def _changed_config(trained: Stored, typed: Mapping[str, Any]) -> dict[str, Any]:
     config = deepcopy(dict(trained["config"]))
-    config["strict"] = False
+    config["strict"], config["unseen_symbols"] = False, []
     _find_files_again(config, trained["run"], Path(trained["started_in"]))
     agent = registry.find("agent", config["plugins"]["agent"]).declaration()
     selector = ("selector",) if getattr(agent, "selects_in_tests", False) else ()
@@ -62,6 +86,9 @@ def _changed_config(trained: Stored, typed: Mapping[str, Any]) -> dict[str, Any]
     for slot in _SWAPPABLE:
         if missing := [key for key, value in config.get(slot, {}).items() if value == "???"]:
             raise FoxrlError(f"{slot}.{missing[0]} has no value. Give it one: {slot}.{missing[0]}=...")
+    symbol = config["loader"].get("symbol")
+    if "instruments" in trained and isinstance(symbol, str) and symbol != "all":
+        config["loader"]["symbol"] = [symbol]  # so that it takes its own rows of an alpha, as in training
     refuse_stored_import(config, typed)
     return config
 

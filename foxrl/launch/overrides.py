@@ -20,9 +20,10 @@ from foxrl.registry import SLOTS
 
 # Their values are taken as typed, not as Hydra's grammar.
 _PATH_KEYS = (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir")
+_SYMBOL_KEYS = ("loader.symbol", "unseen_symbols")
 _TEXT_KEYS = (
     *_PATH_KEYS,
-    "loader.symbol",
+    *_SYMBOL_KEYS,
     "alpha.symbol",
     "features.symbol",
     "alpha.column",
@@ -92,7 +93,13 @@ def _parse(text: str, is_sweep: bool) -> Override:
     bare_key = key.lstrip("+")
     if bare_key in ("hydra.run.dir", "hydra.sweep.dir") and value.strip("'\" ") in ("", "null"):
         raise FoxrlError(f"{bare_key} has no value. Give it a folder, or leave it out.")
-    if bare_key in _TEXT_KEYS and value != "null" and not value.startswith(("'", '"')):
+    if bare_key in _SYMBOL_KEYS and value.startswith("[") and not {"'", '"'} & set(value):
+        # A ticker such as 000001 is no number.
+        lists = (re.findall(r"[^,\s][^,]*", names) for names in re.findall(r"\[(.*?)\]", value))
+        spellings = [
+            f"{key}=" + ",".join(f"[{','.join(map(quoted, map(str.strip, names)))}]" for names in lists)
+        ]
+    elif bare_key in _TEXT_KEYS and value != "null" and not value.startswith(("'", '"', "['", '["')):
         several = is_sweep and not bare_key.startswith("hydra.") and not os.path.exists(value)  # noqa: PTH110
         values = value.split(",") if several else [value]
         expand = os.path.expanduser if bare_key in _PATH_KEYS else str

@@ -6,11 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningModule
 from numpy.typing import NDArray
 
 from foxrl.baselines.teacher import Teacher
+from foxrl.baselines.teaching import Lessons
 from foxrl.contracts.model import Controller, Selector
 from foxrl.learn.engines.base import Diverged, Engine, Experience, Results
 from foxrl.learn.forecast import Forecast, control_variate
@@ -20,7 +22,7 @@ from foxrl.market.splits import evenly_spaced
 from foxrl.offline.dataset import OfflineSources
 from foxrl.offline.transitions import Transitions
 from foxrl.seeds import HELD_OUT_KEY, Stream
-from foxrl.sim.config import RolloutParams
+from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.rng import below, round_keys
 from foxrl.sim.simulator import Outcome
 
@@ -78,6 +80,15 @@ class Validation:
         return is_best
 
 
+class TrainingMarket(NamedTuple):
+    """One instrument, for an agent that plays the simulator itself."""
+
+    sim_config: SimConfig
+    starts: NDArray[Any]
+    lessons: Callable[[], Lessons]  # of its benchmark
+    scale: float = 1.0  # from its own unit to that of the run
+
+
 @dataclass(frozen=True)
 class TrainingData:
     """What is to be learnt."""
@@ -94,9 +105,17 @@ class TrainingData:
     forecast: Callable[[], Forecast | None] = lambda: None
     one_tick: float = 1  # in the task's unit: of one order, or of a lot of a parent
     must_hold: bool = False  # a position, as a parent order does, so that the price's noise drowns all else
+    markets: Sequence[TrainingMarket] = ()  # `starts` has theirs, one after another
+    lead: Callable[[NDArray[Any]], Any] = lambda _: None  # from money on validation to its `Estimate`
 
     def drawn_starts(self, key: int, episodes: int) -> NDArray[Any]:
-        return self.starts[below(key, len(self.starts), 1, episodes)[0]]
+        """Of one instrument, so that a round is one batch of one engine."""
+        starts = self.starts
+        if self.markets[1:]:
+            ends = np.cumsum([len(market.starts) for market in self.markets])
+            drawn = below(key, len(starts), 2, 1)[1, 0]
+            starts = np.split(starts, ends)[np.searchsorted(ends, drawn, "right")]
+        return starts[below(key, len(starts), 1, episodes)[0]]
 
 
 @dataclass

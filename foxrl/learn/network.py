@@ -43,6 +43,14 @@ class Network(nn.Module):
         features, memory = step_encoder(self.encoder, observation, memory)
         return self.score(features, draw), memory
 
+    def memory_of(self, memory: Memory, episodes: Tensor) -> Memory:
+        """Of some episodes, each as often as it is named. A part that all of them share stays as it is."""
+        parts = zip(memory, *(self.start(batch, episodes.device) for batch in (1, 2)), strict=True)
+        return tuple(
+            part if one.shape == two.shape else part.index_select(_differing_dim(one, two), episodes)
+            for part, one, two in parts
+        )
+
     def draws(self, selector: Any, actions: int) -> int:
         """That a step takes."""
         return actions + EXTRA_DRAWS
@@ -83,6 +91,10 @@ def step_encoder(encoder: Any, observation: Tensor, memory: Memory) -> tuple[Ten
     window = torch.where(seen >= encoder.context, window.roll(-1, 1), window)
     window = window.index_copy(1, newest, observation[:, None])
     return encoder(window).index_select(1, newest)[:, 0], (window, seen + 1)
+
+
+def _differing_dim(one: Tensor, other: Tensor) -> int:
+    return next(dim for dim in range(one.dim()) if one.shape[dim] != other.shape[dim])
 
 
 def declares(plugin: object, method: str) -> bool:

@@ -107,6 +107,9 @@ class BarRequest(TableSettings):
             doubts=tuple(doubt.logged() for doubt in doubts),
         )
 
+    def instruments(self) -> list[str]:
+        return TimedTable(user_path(self.path), self, "loader").symbols()
+
     def _breaks(self, bars: Bars) -> NDArray[np.bool_]:
         breaks, pauses_s = bars.follows_break.copy(), np.diff(bars.ns) / NANO
         if self.max_gap_s or not bars.has_segments:

@@ -1,5 +1,6 @@
 """Spans that follow the calendar: walk-forward folds of whole trading days, and spans that begin at dates."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,24 +19,27 @@ class Fold(NamedTuple):
     test_days: NDArray[Any]  # the first row of each
 
 
-def walk_forward(market: Market, horizon: int, latency_ns: int, count: int, days: FoldDays) -> list[Fold]:
-    """The test spans follow one another, up to the end of the data."""
-    first_rows = np.append(market.calendar.first_of_each_day(market.row_ns), len(market))
-    held = len(first_rows) - 1
+def fold_edges(held: int, count: int, days: FoldDays, name: str, is_synthetic: bool) -> list[list[int]]:
+    """For each fold, the days at which its three spans begin, and the day after it. `held` days are there."""
     test = days.test or max(1, held // (2 * count + 1))
     validation = days.validation or test
     needed = count * test + validation + (days.train or 1)
     if needed > held:
         raise FoxrlError(
-            f"folds={count} needs {needed} trading days here, and {market.feed.name} has {held}. "
-            f"{'Raise loader.events' if market.feed.synthetic else 'Give more days'}, "
-            "or lower folds or fold_days."
+            f"folds={count} needs {needed} trading days here, and {name} has {held}. "
+            f"{'Raise loader.events' if is_synthetic else 'Give more days'}, or lower folds or fold_days."
         )
-    folds = []
-    for test_from in range(held - count * test, held, test):
-        validation_from = test_from - validation
-        train_from = validation_from - days.train if days.train else 0
-        edges = first_rows[[train_from, validation_from, test_from, test_from + test]].tolist()
+    return [
+        [first - validation - days.train if days.train else 0, first - validation, first, first + test]
+        for first in range(held - count * test, held, test)
+    ]
+
+
+def walk_forward(market: Market, horizon: int, latency_ns: int, count: int, days: FoldDays) -> list[Fold]:
+    """The test spans follow one another, up to the end of the data."""
+    first_rows, folds = np.append(market.calendar.first_of_each_day(market.row_ns), len(market)), []
+    for day_edges in fold_edges(len(first_rows) - 1, count, days, market.feed.name, market.feed.synthetic):
+        edges = first_rows[day_edges].tolist()
         spans = spans_at(edges, horizon, market.signals)
         if not all_playable(spans, market.stretches, horizon):
             raise FoxrlError(
@@ -44,36 +48,47 @@ def walk_forward(market: Market, horizon: int, latency_ns: int, count: int, days
                 "features are known. Lower horizon, loader.snapshot_interval or folds, or raise fold_days."
             )
         splits = with_starts(market, spans, horizon, latency_ns)
-        folds.append(Fold(splits, first_rows[test_from : test_from + test]))
+        folds.append(Fold(splits, first_rows[slice(*day_edges[2:])]))
     return folds
 
 
-def split_by_date(market: Market, horizon: int, latency_ns: int, settings: SplitSettings) -> Splits:
-    """At `validation_from` and `test_from`. With one, the spans on its other side keep their ratio."""
-    name, count = market.feed.name, len(market)
-    if not market.feed.has_times or not count:
-        raise FoxrlError(f"{name} has no rows with times, so validation_from and test_from cannot split it.")
+def dates_of(settings: SplitSettings) -> dict[str, str]:
+    """`validation_from` and `test_from`, as they were typed."""
     dates = {"validation_from": settings.validation_from, "test_from": settings.test_from}
-    times = {
-        key: (market.instrument.sessions or Sessions()).time_of(moment)
-        for key, moment in dates.items()
-        if moment
-    }
-    typed = {key: f"{key}={moment.isoformat()}" for key, moment in dates.items() if moment}
+    return {key: f"{key}={moment.isoformat()}" for key, moment in dates.items() if moment}
+
+
+def times_of_dates(settings: SplitSettings, market: Market, name: str, ends_ns: Any) -> dict[str, int]:
+    """In the market's zone. The data of that `name` lies between the two ends."""
+    typed, sessions = dates_of(settings), market.instrument.sessions or Sessions()
+    times = {key: sessions.time_of(getattr(settings, key)) for key in typed}
     if len(times) > 1 and times["test_from"] <= times["validation_from"]:
         raise FoxrlError(
             f"{typed['test_from']} is not after {typed['validation_from']}. The test comes last."
         )
     for key, time_ns in times.items():
-        if not market.row_ns[0] < time_ns <= market.row_ns[-1]:
+        if not ends_ns[0] < time_ns <= ends_ns[1]:
             raise FoxrlError(
-                f"{typed[key]} is outside the data: the rows of {name} run from {utc(market.row_ns[0])} to "
-                f"{utc(market.row_ns[-1])}, and each span needs some."
+                f"{typed[key]} is outside the data: the rows of {name} run from {utc(ends_ns[0])} to "
+                f"{utc(ends_ns[1])}, and each span needs some."
             )
-    rows = {key: int(np.searchsorted(market.row_ns, time_ns)) for key, time_ns in times.items()}
+    return times
+
+
+def edges_beside(places: Mapping[str, int], count: int, settings: SplitSettings) -> tuple[int, int]:
+    """Where validation and test begin. Beside one that is given, the other two spans keep their ratio."""
     validation, test = settings.validation_share, settings.test_share
-    validation_from = rows.get("validation_from") or round(rows["test_from"] * (1 - validation / (1 - test)))
-    test_from = rows.get("test_from") or count - round((count - validation_from) * test / (validation + test))
+    first = places.get("validation_from") or round(places["test_from"] * (1 - validation / (1 - test)))
+    return first, places.get("test_from") or count - round((count - first) * test / (validation + test))
+
+
+def split_by_date(market: Market, horizon: int, latency_ns: int, settings: SplitSettings) -> Splits:
+    name, count, typed = market.feed.name, len(market), dates_of(settings)
+    if not market.feed.has_times or not count:
+        raise FoxrlError(f"{name} has no rows with times, so validation_from and test_from cannot split it.")
+    times = times_of_dates(settings, market, name, market.row_ns[[0, -1]])
+    rows = {key: int(np.searchsorted(market.row_ns, time_ns)) for key, time_ns in times.items()}
+    validation_from, test_from = edges_beside(rows, count, settings)
     spans = spans_at([0, validation_from, test_from, count], horizon, market.signals)
     for span, span_rows in zip(("training", "validation", "test"), spans, strict=True):
         if not all_playable([span_rows], market.stretches, horizon):

@@ -49,6 +49,14 @@ def split_market(market: Market, horizon: int, shares: tuple[float, float], late
 
 
 def with_starts(market: Market, spans: list[range], horizon: int, latency_ns: int) -> Splits:
+    splits = splits_of(market, spans, horizon, latency_ns)
+    if not all(len(span.starts) for span in splits):
+        raise FoxrlError(f"latency_us={latency_ns / 1000:g} outlasts a whole span of the data. Lower it.")
+    return splits
+
+
+def splits_of(market: Market, spans: list[range], horizon: int, latency_ns: int) -> Splits:
+    """Any of them may hold no episode."""
     splits = []
     for rows, later in zip(spans, [*spans[1:], None], strict=True):
         stop = rows.stop
@@ -57,10 +65,7 @@ def with_starts(market: Market, spans: list[range], horizon: int, latency_ns: in
             in_reach = np.searchsorted(market.row_ns, market.row_ns[later.start] - latency_ns)
             same_session = np.searchsorted(market.row_session, market.row_session[later.start])
             stop = min(stop, int(max(in_reach, same_session)))
-        starts = span_of(market, range(rows.start, stop), horizon).starts
-        if not len(starts):
-            raise FoxrlError(f"latency_us={latency_ns / 1000:g} outlasts a whole span of the data. Lower it.")
-        splits.append(Span(rows, starts))
+        splits.append(Span(rows, span_of(market, range(rows.start, stop), horizon).starts))
     return Splits(*splits)
 
 

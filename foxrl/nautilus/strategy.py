@@ -41,6 +41,8 @@ class PolicyConfig(StrategyConfig, frozen=True):  # type: ignore[call-arg]
     calendar: str | None = None
     hours: str | None = None
     timezone: str | None = None
+    symbol: str | None = None
+    settings: tuple[str, ...] = ()
     book_feed: str | None = None
 
 
@@ -56,7 +58,16 @@ class PolicyStrategy(Strategy):
         if config.book_feed not in (None, "L2", "L3", "depth"):
             raise FoxrlError(f'book_feed={config.book_feed!r} is not possible. It is "L2", "L3" or "depth".')
         self.lock = threading.RLock()
-        names = "seed", "stale_after", "feed_shows_ours", "calendar", "hours", "timezone"
+        names = (
+            "seed",
+            "stale_after",
+            "feed_shows_ours",
+            "calendar",
+            "hours",
+            "timezone",
+            "symbol",
+            "settings",
+        )
         self.policy = load_policy(config.run, paper=False, **{name: getattr(config, name) for name in names})
         if config.side:
             self.policy.start(config.side, config.lots, config.deadline, config.limit_price)

@@ -12,10 +12,11 @@ from foxrl.learn.checkpoint import Stored
 from foxrl.learn.engines.base import Engine
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
-from foxrl.market.opening import load_market
+from foxrl.market.opening import load_markets
 from foxrl.problems.external import ExternalProblem
+from foxrl.problems.instruments import Prepared, prepare
 from foxrl.problems.market import MarketProblem
-from foxrl.problems.prepared import PreparedMarket
+from foxrl.problems.pooled import PooledProblem
 
 
 class Problem(Protocol):
@@ -38,9 +39,6 @@ class Problem(Protocol):
     def origins(self) -> dict[str, Any]:
         """For provenance.json."""
 
-    def test_starts(self, decisions: int) -> NDArray[Any]:
-        """Of episodes spread over the test span, with about so many decisions in all."""
-
     def backtest(self, engine: Any, candidates: Sequence[Candidate]) -> list[Evidence]:
         """Plays the held-out episodes, once."""
 
@@ -53,12 +51,9 @@ class Problem(Protocol):
     def close(self) -> None: ...
 
 
-def open_problem(
-    plan: Plan, trained: Stored | None = None, prepared: PreparedMarket | None = None
-) -> Problem:
+def open_problem(plan: Plan, trained: Stored | None = None, prepared: Prepared | None = None) -> Problem:
     """With `trained`, it is only for judging that policy."""
     if plan.config.is_external:
         return ExternalProblem(plan, trained)
-    return MarketProblem(
-        plan, prepared or PreparedMarket(plan.config, load_market(plan.config), trained, plan.on_market)
-    )
+    prepared = prepared or prepare(plan.config, load_markets(plan.config), trained, plan.on_market)
+    return PooledProblem(plan, prepared) if len(prepared) > 1 else MarketProblem(plan, *prepared.values())

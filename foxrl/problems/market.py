@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 
 from foxrl.backtest.explaining import DECISIONS, explain
 from foxrl.backtest.held_out import Backtest, Candidate
-from foxrl.backtest.leakage import fingerprint
 from foxrl.baselines.play import Rule, best_rule, play_rule, random_orders
 from foxrl.config.durations import duration_text
 from foxrl.config.schema import BEST
@@ -19,7 +17,7 @@ from foxrl.config.sizes import per_unit, size_of
 from foxrl.contracts.commands import OrderCode
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Blocks
-from foxrl.learn.agent import Policy, TrainingData
+from foxrl.learn.agent import Policy, TrainingData, TrainingMarket
 from foxrl.learn.engines.base import MarketEngine
 from foxrl.learn.engines.choice import MARKET_ENGINES
 from foxrl.learn.network import Network
@@ -57,7 +55,7 @@ class MarketProblem:
             self.sim_config, network, part, keep_resident, self._settings.compute.threads or 2
         )
 
-    def training_data(self) -> TrainingData:
+    def training_data(self, has_teacher: bool = True) -> TrainingData:
         sim_config, train = self.sim_config, self.spans["train"]
         starts = train.spread_starts(_RANDOM_EPISODES)
         confidence = partial(sim_config.market.feature, "alpha_confidence")
@@ -72,12 +70,14 @@ class MarketProblem:
                 play_rule(sim_config, random_orders(sim_config.commands), starts, BASELINES_KEY).returns
             ),
             confidence=confidence if "an alpha" in self.provides else None,
-            teacher=self.prepared.teacher,
+            teacher=self.prepared.teacher if has_teacher else None,
             demonstrations=self._offline,
             position_input=self.inputs.index("position") if trades_at_will else None,
             forecast=lambda: self.prepared.forecast,
             one_tick=1 if sim_config.mandate.opening_lots else sim_config.mandate.order_lots,
             must_hold=bool(sim_config.mandate.opening_lots),
+            markets=[TrainingMarket(sim_config, train.starts, self.prepared.benchmark_lessons)],
+            lead=lambda money: Blocks.estimate(*self.prepared.lead_on_validation(money)),
         )
 
     def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:
@@ -98,22 +98,15 @@ class MarketProblem:
         return starts, margin
 
     def for_checkpoint(self) -> dict[str, Any]:
-        sim_config, market = self.sim_config, self.sim_config.market
+        orders = [
+            order if isinstance(order, int) else list(map(list, row_of(order)))
+            for order in self.sim_config.orders
+        ]
         return {
-            "orders": [
-                order if isinstance(order, int) else list(map(list, row_of(order)))
-                for order in sim_config.orders
-            ],
+            "orders": orders,
             "rules": METHOD_VERSION,
-            "exact_queues": sim_config.shape.has_exact_queues,
-            "impact": list(sim_config.costs.impact),
-            "reaction": sim_config.costs.reaction and tuple(sim_config.costs.reaction),
-            "scaler": asdict(sim_config.scaler),
-            "tick_nano": int(market.feed.tick_nano),
-            "lot_size": float(market.feed.lot_size),
-            "sizes": self.prepared.sizes,
             "tuned": self.prepared.tuned,
-            "seen": fingerprint(market, range(self.spans["train"].rows.start, self.spans["test"].rows.start)),
+            **self.prepared.scales,
         }
 
     def origins(self) -> dict[str, Any]:
@@ -190,7 +183,8 @@ class MarketProblem:
     def facts(self) -> dict[str, Any]:
         sim_config, market, settings = self.sim_config, self.sim_config.market, self._settings.episode
         costs, lot_size = sim_config.costs, market.feed.lot_size
-        taught = self._safe_outcome if not self._trained and self.prepared.teacher else None
+        is_taught = not (self._trained or self.prepared.placement) and self.prepared.teacher
+        taught = self._safe_outcome if is_taught else None
         return {
             **({} if taught is None else {"teacher_validation_mean": float(taught.rewards.sum(1).mean())}),
             "horizon": sim_config.horizon,

@@ -39,8 +39,14 @@ def open_dataset(
         return _from_file(path, sim_config, spans, doubts)
     trained = find_checkpoint(path)
     plan = plan_on_cpu(trained)
-    if plan.config.name_in("task") != task or trained["actions"] != len(trained["orders"]):
-        raise FoxrlError(f"agent.dataset: {path} should be a run of agent=dqn with task={task}.")
+    if (
+        plan.config.name_in("task") != task
+        or trained["actions"] != len(trained["orders"])
+        or "instruments" in trained
+    ):
+        raise FoxrlError(
+            f"agent.dataset: {path} should be a run of agent=dqn with task={task}, on one instrument."
+        )
     is_numbered = all(isinstance(order, int) for order in trained["orders"])
     if not is_numbered and plan.config.name_in("actions") != "quotes":
         raise FoxrlError(

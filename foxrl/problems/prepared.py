@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
-from typing import Any
+from dataclasses import asdict, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -13,17 +14,20 @@ from pydantic import TypeAdapter
 
 from foxrl.backtest.baselines import Baselines, play_baselines
 from foxrl.backtest.episodes import HeldOut, enough_days
-from foxrl.backtest.leakage import check_inputs, doubt_of_span, unseen_span
-from foxrl.baselines.play import Rule, best_rule
+from foxrl.backtest.leakage import check_inputs, doubt_of_span, fingerprint, unseen_span
+from foxrl.baselines.play import Rule, best_rule, play_rule
 from foxrl.baselines.teacher import Teacher
+from foxrl.baselines.teaching import Lessons, lessons_of
 from foxrl.config.run import RunConfig
-from foxrl.config.schema import BEST
+from foxrl.config.schema import BEST, BPS
 from foxrl.envs.market import MarketPlugins, set_up_task
 from foxrl.errors import FoxrlError
 from foxrl.fills.impact_fit import CannotFit, ImpactFits
 from foxrl.fills.reaction_fit import check_twins
 from foxrl.judge.evidence import plain_values
+from foxrl.judge.intervals import Blocks, BlockSums, Grid
 from foxrl.learn.forecast import Forecast, fit_forecast
+from foxrl.market.cuts import Cuts
 from foxrl.market.opening import split_by_settings
 from foxrl.market.rows import Market
 from foxrl.market.splits import Span, Splits
@@ -37,8 +41,18 @@ log = logging.getLogger(__name__)
 _TUNING_EPISODES = 512
 
 
+class Placement(NamedTuple):
+    """Of an instrument whose spans are cut at the times of others."""
+
+    spans: Splits | Span
+    cuts: Cuts
+    grids: Mapping[str, Grid | None]  # of validation and test
+    is_unseen: bool
+    keeps_whole: bool
+
+
 class PreparedMarket:
-    """With `trained`, it is only for judging that policy."""
+    """With `trained`, it is only for judging that policy. `spans` are those that hold an episode."""
 
     def __init__(
         self,
@@ -46,21 +60,14 @@ class PreparedMarket:
         market: Market,
         trained: Mapping[str, Any] | None = None,
         plugins: MarketPlugins | None = None,
+        placement: Placement | None = None,
     ) -> None:
-        self._config, self.trained, settings = config, trained, config.settings
+        self._config, self.trained, self.placement, settings = config, trained, placement, config.settings
         self.plugins = plugins or MarketPlugins.of(config)
         self.task = self.plugins.task
-        spans: Splits | Span
-        block_rows = None
-        if trained is None or trained["seen"]["sha256"] == market.sha256:
-            spans, test_days = split_by_settings(market, settings.splits, settings.episode)
-            if (settings.splits.folds or 0) * len(test_days) >= enough_days(market):
-                block_rows = test_days
-            self.spans: dict[str, Span] = spans._asdict()
-        else:
-            horizon = settings.episode.steps(market.feed.snapshot_interval)
-            spans = unseen_span(market, trained["seen"], horizon)
-            self.spans = {"test": spans}
+        spans, self._block_rows = (placement.spans, None) if placement else self._own_spans(market)
+        named = spans._asdict() if isinstance(spans, Splits) else {"test": spans}
+        self.spans: dict[str, Span] = {name: span for name, span in named.items() if len(span.starts)}
         if trained:
             check_inputs(market, trained)
             if trained["rules"] != METHOD_VERSION:
@@ -68,12 +75,18 @@ class PreparedMarket:
         sim_config, self.files, self.doubts, self.sizes = set_up_task(
             self.plugins, settings, market, spans, trained
         )
-        if trained and (doubt := doubt_of_span(market, trained["seen"], self.spans["test"].rows)):
+        if (
+            trained
+            and not placement
+            and (doubt := doubt_of_span(market, trained["seen"], self.spans["test"].rows))
+        ):
             self.doubts.append(doubt)
-        self.sim_config = sim_config
-        self.held_out = HeldOut(
-            sim_config, self.spans["test"], settings.backtest, block_rows, self._impact_fits()
-        )
+        self.sim_config = replace(sim_config, keeps_whole=placement.keeps_whole) if placement else sim_config
+        if trained and not trained["scaler"]:
+            log.info(
+                "%s is new to the policy, so its scales are fitted to its earlier days", market.feed.name
+            )
+            self.trained = {**trained, **self.scales}
         if trained and tuple(trained["inputs"]) != sim_config.inputs:
             raise FoxrlError(
                 "With these settings of the task a policy has other inputs than this one was trained on. "
@@ -87,9 +100,52 @@ class PreparedMarket:
         }
         self.provides = {name for name, holds in facts.items() if holds}
 
+    def _own_spans(self, market: Market) -> tuple[Splits | Span, NDArray[Any] | None]:
+        """With the first rows of the test's days, where other folds bring those up to enough blocks."""
+        settings, trained = self._config.settings, self.trained
+        if trained and trained["seen"]["sha256"] != market.sha256:
+            return unseen_span(
+                market, trained["seen"], settings.episode.steps(market.feed.snapshot_interval)
+            ), None
+        splits, days = split_by_settings(market, settings.splits, settings.episode)
+        return splits, days if (settings.splits.folds or 0) * len(days) >= enough_days(market) else None
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        backtest, grid = (
+            self._config.settings.backtest,
+            self.placement.grids["test"] if self.placement else None,
+        )
+        return HeldOut(
+            self.sim_config, self.spans["test"], backtest, self._block_rows, self._impact_fits(), grid
+        )
+
+    @property
+    def scales(self) -> dict[str, Any]:
+        """All of a checkpoint that belongs to the instrument."""
+        sim_config, market = self.sim_config, self.sim_config.market
+        stop = self.spans["test"].rows.start if "test" in self.spans else len(market)
+        return {
+            "exact_queues": sim_config.shape.has_exact_queues,
+            "impact": list(sim_config.costs.impact),
+            "reaction": sim_config.costs.reaction and tuple(sim_config.costs.reaction),
+            "scaler": asdict(sim_config.scaler),
+            "tick_nano": int(market.feed.tick_nano),
+            "lot_size": float(market.feed.lot_size),
+            "sizes": self.sizes,
+            "seen": fingerprint(market, range(self.spans["train"].rows.start, stop))
+            | {"is_venue_known": True},
+        }
+
+    @cached_property
+    def bps_a_result(self) -> float:
+        """At the usual price of the training span."""
+        sim_config, mandate = self.sim_config, self.sim_config.mandate
+        price = np.abs(sim_config.market.mid_ticks[self._tuning_span.starts]).mean()
+        return float(BPS / max(price, 1) / (1 if mandate.opening_lots else mandate.max_position))
+
     def tune_rules(self) -> None:
         """Before training, so that a benchmark that cannot play is refused early."""
-        now_doing("tuning the rules")
         if self.task.benchmark not in (BEST, *self.rules):
             raise FoxrlError(
                 f"task.benchmark={self.task.benchmark} does not play with these sizes and this data. Choose "
@@ -116,7 +172,7 @@ class PreparedMarket:
     @property
     def _tuning_span(self) -> Span:
         """Other data has none for training. The rules then get the test's own rows, which helps them."""
-        return self.spans.get("train", self.spans["test"])
+        return self.spans.get("train") or self.spans["test"]
 
     def tuning_starts(self) -> NDArray[Any]:
         return self.sim_config.episodes_from(self._tuning_span.spread_starts(_TUNING_EPISODES))
@@ -127,7 +183,8 @@ class PreparedMarket:
 
     @cached_property
     def forecast(self) -> Forecast | None:
-        return fit_forecast(self.sim_config, self.spans["train"].rows, self.spans["validation"].rows)
+        train = self.spans["train"]
+        return fit_forecast(self.sim_config, train.rows, self.spans.get("validation", train).rows)
 
     @cached_property
     def inputs_xxh3(self) -> str:
@@ -163,21 +220,39 @@ class PreparedMarket:
         now_doing("playing the rules")
 
         def play() -> Any:
-            return plain_values(play_baselines(self.held_out, self.task, self.tuned, self._benchmark()))
+            return plain_values(play_baselines(self.held_out, self.task, self.tuned, self.benchmark))
 
         return TypeAdapter(Baselines).validate_python(self._cache.get("played", play))
 
-    def _benchmark(self) -> str | None:
+    @cached_property
+    def benchmark(self) -> str | None:
         if self.task.benchmark != BEST:
             return self.task.benchmark
         if "validation" in self.spans:
-            return best_rule(self.sim_config, self.rules, self.validation_starts(), BASELINES_KEY)
-        return None  # other data has no validation span, so the policy must beat every rule
+            choose = partial(best_rule, self.sim_config, self.rules, self.validation_starts(), BASELINES_KEY)
+            return str(self._cache.get("benchmark", choose))
+        return None  # without a validation span, the policy must beat every rule
+
+    def benchmark_lessons(self) -> Lessons:
+        starts = self.tuning_starts()
+        name = self.benchmark or best_rule(self.sim_config, self.rules, starts, BASELINES_KEY)
+        return lessons_of(self.sim_config, self.rules[name], starts)
+
+    def lead_on_validation(self, money: NDArray[Any]) -> tuple[Blocks, BlockSums]:
+        """Over the benchmark."""
+        sim_config, starts = self.sim_config, self.validation_starts()
+        market, grid = sim_config.market, self.placement.grids["validation"] if self.placement else None
+        blocks = Blocks(
+            starts, sim_config.horizon, market.row_ns, None, enough_days(market), market.calendar, grid
+        )
+        theirs = play_rule(sim_config, self.rules[str(self.benchmark)], starts, BASELINES_KEY).money
+        return blocks, blocks.add_up(money - theirs)
 
     @cached_property
     def _cache(self) -> RuleCache:
         sim_config = self.sim_config
         spans = {name: (span.rows, len(span.starts)) for name, span in self.spans.items()}
         data = self.inputs_xxh3, sorted(sim_config.market.feed.sources.values()), self.files
-        terms = sim_config.mandate, sim_config.costs  # in lots, which the settings alone do not tell
+        grid = self.placement and self.placement.grids["test"]
+        terms = sim_config.mandate, sim_config.costs, grid  # in lots, which the settings alone do not tell
         return RuleCache(self._config, (data, spans, sim_config.scaler, sim_config.inputs, terms))

@@ -18,7 +18,7 @@ _MOST_BYTES = 1e9
 _OF_LEARNING = {
     *("agent", "encoder", "head", "selector", "controller", "plugins", "seed", "seeds", "engine"),
     *("precision", "strict", "stop_at", "max_train_time", "explain", "member_blotters", "threads"),
-    "checkpoint_every_s",
+    *("checkpoint_every_s", "unseen_symbols"),
 }
 
 

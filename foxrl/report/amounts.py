@@ -26,7 +26,7 @@ def columns(verdict: Verdict) -> list[Column]:
     """The price level of a synthetic market means nothing, unless a fee follows it."""
     has_price = not verdict.data.get("synthetic") or verdict.maker_fee_bps or verdict.taker_fee_bps
     named = {
-        "bps": verdict.in_bps if has_price else None,
+        "bps": verdict.in_bps if has_price and not verdict.by_symbol else None,
         verdict.data.get("currency") or "money": verdict.in_money,
     }
     return [Column(name, results, _digits_of(results)) for name, results in named.items() if results]
@@ -66,26 +66,26 @@ def of_worth(verdict: Verdict) -> Iterator[str]:
         mean, lead = results["test"]["policy"]["mean"], results["policy_minus"][verdict.benchmark]
         yield (
             f"In {unit}, the policy's mean is {amount(mean, '+')}, and its lead over the {verdict.benchmark} "
-            f"benchmark is {_with_interval(lead, digits)}."
+            f"benchmark is {with_interval(lead, digits)}."
         )
-    if (lot_size := verdict.data.get("lot_size", 1)) != 1:
+    if (lot_size := verdict.data.get("lot_size", 1)) != 1 and not verdict.by_symbol:
         counted = "" if has_parent else ", and a result in ticks is summed over those lots"
         yield f"Sizes are in the data's own units. One lot is {size_text(lot_size)} of them{counted}."
 
 
 def of_twins(twins: Mapping[str, Any], has_reaction: bool) -> str:
     orders, large = twins["all"], twins["large"]
-    of_large = f", and the largest third {_with_interval(large['extra_cost'], 2)}" * bool(large["orders"])
+    of_large = f", and the largest third {with_interval(large['extra_cost'], 2)}" * bool(large["orders"])
     return (
         f"The simulator, with{'out' * (not has_reaction)} a reaction, against {orders['orders']:,} real "
         f"orders of the validation span: they fill {orders['real_fill_rate']:.0%} of their lots in 30 s, and "
         f"their simulated twins {orders['twin_fill_rate']:.0%}. Beyond their twins, they cost "
-        f"{_with_interval(orders['extra_cost'], 2)} ticks per lot{of_large}. A cost above zero means that "
+        f"{with_interval(orders['extra_cost'], 2)} ticks per lot{of_large}. A cost above zero means that "
         "the simulator flatters."
     )
 
 
-def _with_interval(estimate: Mapping[str, Any], digits: int) -> str:
+def with_interval(estimate: Mapping[str, Any], digits: int) -> str:
     mean, low, high = (estimate[key] for key in ("mean", "low", "high"))
     form = f"+z,.{max(digits, digits_for(mean, low, high))}f"
     if low is None or low == high:

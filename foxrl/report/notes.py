@@ -7,7 +7,7 @@ from foxrl.judge.doubts import MOST_PARTICIPATION
 from foxrl.judge.finding import unit_in_words
 from foxrl.judge.leaderboard import Leaderboard
 from foxrl.judge.result import Verdict
-from foxrl.report.amounts import amount, columns, lots_word, of_twins, of_worth
+from foxrl.report.amounts import amount, columns, lots_word, of_twins, of_worth, with_interval
 from foxrl.store.provenance import CORRECTED, METHOD_VERSION
 
 _WHAT_IT_IS = {
@@ -42,7 +42,7 @@ _WHAT_IT_IS = {
     "follow": "limit orders, repriced to follow the touch",
     "follow_all": "like follow, but shows the whole amount at once",
     "rule": "trades at market when the signal passes a tuned threshold",
-    "best": "in each fold, the rule that did best on validation",
+    "best": "for each fold or instrument, the best rule on validation",
     "untrained": "the network before training",
     "optimum": "the best possible",
 }
@@ -93,6 +93,8 @@ def notes_on(verdict: Verdict) -> Iterator[str]:
         yield _SYNTHETIC
     if verdict.result_split is not None and verdict.rules != METHOD_VERSION:
         yield f"This run was judged {CORRECTED} To judge it under today's rules, use foxrl evaluate."
+    if verdict.fallback:
+        yield _of_fallback(verdict.fallback)
     if looks := verdict.earlier_looks:
         runs = (
             "1 earlier run on this machine was"
@@ -231,6 +233,34 @@ def of_sweep(board: Leaderboard, failed: int, missing: int) -> Iterator[str]:
         yield f"Jobs that have not started: {missing}. To run them, give this folder to foxrl resume."
 
 
+def _of_instruments(verdict: Verdict) -> Iterator[str]:
+    rows, facts = verdict.by_symbol or {}, verdict.data["instruments"]
+    if worse := [symbol for symbol, row in rows.items() if (row.lead["high"] or 0) < 0]:
+        yield f"The policy is shown to be worse than the benchmark on {', '.join(worse)}."
+    if unmoved := [symbol for symbol, own in facts.items() if not own["impact"]["ticks_per_lot"]]:
+        yield f"Orders never shift the price of {', '.join(unmoved)}, which flatters large ones."
+    yield "For one instrument's costs in ticks and in money, use foxrl evaluate with its loader.symbol."
+
+
+def of_symbol(verdict: Verdict, symbol: str) -> str:
+    assert verdict.by_symbol
+    is_unseen = verdict.data["instruments"].get(symbol, {}).get("is_unseen", False)
+    return f"against {verdict.by_symbol[symbol].benchmark}" + ", unseen in training" * is_unseen
+
+
+def _of_fallback(fallback: Mapping[str, Any]) -> str:
+    learnt, clone = (with_interval(fallback[key], 2) for key in ("learnt", "clone"))
+    outcome = (
+        "So the policy is that copy."
+        if fallback["is_used"]
+        else "That is less safe, so the policy is what was learnt."
+    )
+    return (
+        f"Validation cannot tell what was learnt from the benchmark: its lead is {learnt}. A network that "
+        f"copies the benchmark leads by {clone}. {outcome} More days or more instruments may show a gain."
+    )
+
+
 def _or_in_bps(verdict: Verdict, fee: float | None) -> str:
     is_shown = fee is not None and any(column.name == "bps" for column in columns(verdict))
     return f", or {amount(fee or 0)} basis points" * is_shown
@@ -243,15 +273,18 @@ def _on_market(verdict: Verdict, digits: int) -> Iterator[str]:
     beaten = "beats" if verdict.beats_best_rule else "is not shown to beat"
     traded, word = verdict.test_lots_per_episode or 0, lots_word(verdict)
     yield from of_worth(verdict)
-    yield (
-        f"The policy trades {amount(traded) if 0 < traded < 1 else f'{traded:,.1f}'} {word} per episode, "
-        f"and {beaten} the best rule-based baseline ({verdict.best_rule})."
-    )
-    if verdict.break_even_fee_ticks is not None:
+    if verdict.by_symbol:
+        yield from _of_instruments(verdict)
+    else:
+        yield (
+            f"The policy trades {amount(traded) if 0 < traded < 1 else f'{traded:,.1f}'} {word} per episode, "
+            f"and {beaten} the best rule-based baseline ({verdict.best_rule})."
+        )
+    if verdict.by_symbol or verdict.break_even_fee_ticks is not None:
         parts = (f"{RESULT_PARTS[part]} {ticks:+z.{digits}f}" for part, ticks in verdict.result_split.items())
-        fee = verdict.break_even_fee_ticks
-        rebate = " (a negative fee is a rebate)" if fee < 0 else ""
         yield f"The policy's mean, in {unit}, is the sum of: {', '.join(parts)}."
+    if (fee := verdict.break_even_fee_ticks) is not None:
+        rebate = " (a negative fee is a rebate)" if fee < 0 else ""
         in_bps = _or_in_bps(verdict, verdict.break_even_fee_bps)
         yield f"The policy breaks even at a fee of {fee:.3f} ticks per lot{in_bps}{rebate}."
     if (impact := verdict.impact) and impact["ticks_per_lot"]:
@@ -260,7 +293,7 @@ def _on_market(verdict: Verdict, digits: int) -> Iterator[str]:
             f"Market impact: each {word[:-1]} traded shifts the price by {ticks:g} ticks, and the shift "
             f"decays with a half-life of {half_life}."
         )
-    elif not data["synthetic"]:
+    elif not (data["synthetic"] or verdict.by_symbol):
         yield "This run has no market impact: orders never shift the price, which flatters large ones."
     if verdict.twins:
         yield of_twins(verdict.twins, bool(verdict.reaction))

@@ -9,12 +9,13 @@ from typing import Any
 
 from foxrl.config.job import JobConfig
 from foxrl.cores import workers_limited_to
+from foxrl.errors import naming
 from foxrl.judge.pooling import JudgedRun
 from foxrl.judge.result import Verdict
-from foxrl.market.opening import load_market
+from foxrl.market.opening import load_markets
 from foxrl.market.rows import Market
-from foxrl.messages import heartbeat, now_doing
-from foxrl.problems.prepared import PreparedMarket
+from foxrl.messages import heartbeat, in_turn, now_doing
+from foxrl.problems.instruments import prepare
 from foxrl.report.results import read_evidence
 from foxrl.report.verdict_file import read_verdict
 from foxrl.run.guards import collected_warnings, memory_errors_explained, memory_returned
@@ -22,6 +23,8 @@ from foxrl.run.writing import write_results
 from foxrl.store.folder import FOLDS, VERDICT, RunFolder
 
 log = logging.getLogger(__name__)
+
+_Markets = Mapping[str, Market]
 
 
 def start_job(
@@ -39,25 +42,26 @@ def start_job(
 
 
 def run(
-    job: JobConfig, folder: RunFolder, trained: Mapping[str, Any] | None, of_folds: Market | None = None
+    job: JobConfig, folder: RunFolder, trained: Mapping[str, Any] | None, of_folds: _Markets | None = None
 ) -> Verdict:
-    """Load, tune the rules, train, test, judge, write. A fold gets the market that its whole run loaded."""
+    """Load, tune the rules, train, test, judge, write. A fold gets the markets that its whole run loaded."""
     config, began, folds = job.config, time.perf_counter(), 0 if trained else job.folds
     with collected_warnings() as warnings:
         now_doing("reading the data")
-        market = None if config.is_external else of_folds or load_market(config)
-        prepared = PreparedMarket(config, market, trained) if market else None
+        markets = None if config.is_external else of_folds or load_markets(config)
+        prepared = prepare(config, markets, trained) if markets else {}
         load_seconds = time.perf_counter() - began
 
         now_doing("importing torch and Lightning")
         from foxrl.run.population import Population
 
         with closing(Population(job, folder.path, prepared, trained)) as population:
-            if prepared and not folds:
-                prepared.tune_rules()
+            for symbol in in_turn(() if folds else prepared, "tuning the rules"):
+                with naming(symbol) if prepared[symbol].placement else nullcontext():
+                    prepared[symbol].tune_rules()
             population.begin(folder)
             if folds:
-                parts = [_fold(job, folder.path, fold, market) for fold in range(folds)]
+                parts = [_fold(job, folder.path, fold, markets) for fold in range(folds)]
             else:
                 policies = population.evaluated(trained) if trained else population.train()
                 parts = population.judge(policies, population.test(policies), load_seconds)
@@ -66,10 +70,10 @@ def run(
         )
 
 
-def _fold(job: JobConfig, folder: Path, fold: int, market: Market | None) -> JudgedRun:
+def _fold(job: JobConfig, folder: Path, fold: int, markets: _Markets | None) -> JudgedRun:
     path = folder / FOLDS / str(fold)
     if not (path / VERDICT).exists():
         log.info("\nFold %d of %d", fold + 1, job.folds)
         with RunFolder(path, {}, resumes=True) as fold_folder, memory_returned():
-            run(job.in_fold(fold), fold_folder, None, market)
+            run(job.in_fold(fold), fold_folder, None, markets)
     return JudgedRun(f"{FOLDS}/{fold}", {}, read_verdict(path), read_evidence(path))

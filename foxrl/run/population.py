@@ -21,7 +21,7 @@ from foxrl.learn.plan import members_of
 from foxrl.learn.torch_state import callers_torch_kept
 from foxrl.messages import now_doing
 from foxrl.problems.base import open_problem
-from foxrl.problems.prepared import PreparedMarket
+from foxrl.problems.instruments import Prepared
 from foxrl.run.training import Training
 from foxrl.run.writing import write_beginning
 from foxrl.store.folder import BLOTTER, CHECKPOINT, MEMBERS, PROVENANCE, RunFolder, read_provenance
@@ -39,13 +39,11 @@ class StoredPolicy(NamedTuple):
 
 
 class Population:
-    def __init__(
-        self, job: JobConfig, folder: Path, prepared: PreparedMarket | None, trained: Stored | None
-    ) -> None:
+    def __init__(self, job: JobConfig, folder: Path, prepared: Prepared, trained: Stored | None) -> None:
         self._job, self._folder, self._trained = job, folder, trained
         with ExitStack() as held:
             held.enter_context(callers_torch_kept(job.config.settings.compute))
-            self._members = members_of(job, prepared.plugins if prepared else None)
+            self._members = members_of(job, next((own.plugins for own in prepared.values()), None))
             self._plan = plan = self._members[0].plan
             if plan.config.preset and not trained:
                 log.info("Preset: %s", plan.config.preset)

@@ -58,9 +58,12 @@ def _earlier_looks(verdict: Verdict, folder: Path) -> int | None:
     data = verdict.data
     if "test" not in data:
         return None
-    symbols = (
-        [] if data["synthetic"] else [data["name"], *(contract["symbol"] for contract in data["contracts"])]
-    )
+    names = [
+        data["name"],
+        *data.get("instruments", ()),
+        *(contract["symbol"] for contract in data["contracts"]),
+    ]
+    symbols = [] if data["synthetic"] else names
     first_ns, last_ns = (
         int(np.datetime64(data["test"][end].rstrip("Z"), "ns").astype(int)) for end in ("from", "to")
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,6 +103,10 @@ class Window(NamedTuple):
     first_episode: int = 0  # its place in the batch, which picks the random draws
 
 
+# One for all instruments of a run.
+_latest_window: WeakKeyDictionary["MarketDataLoader", dict[bytes, MarketData]] = WeakKeyDictionary()
+
+
 class MarketDataLoader:
     def __init__(
         self,
@@ -119,7 +124,6 @@ class MarketDataLoader:
         if isinstance(books, PackedBooks) and books.has_order_ids:
             self.most_removals = books.removals
             self._bytes_an_event += 12 + REMOVAL.itemsize * books.removals / books.events
-        self._latest: dict[bytes, MarketData] = {}
         self.whole_bytes = self._bytes(np.array([0]), np.array([len(market) - 1]))
         self._keeps_whole = keeps_whole
 
@@ -127,6 +131,10 @@ class MarketDataLoader:
     def is_small(self) -> bool:
         """Enough to be kept whole."""
         return self._keeps_whole and self.whole_bytes <= WINDOW_BYTES
+
+    @property
+    def kept_bytes(self) -> int:
+        return self.whole_bytes * self.is_small
 
     @cached_property
     def whole(self) -> MarketData:
@@ -200,10 +208,11 @@ class MarketDataLoader:
         starts = accounts["start"].astype(np.int64)
         first, last = self._runs(starts)
         # Tuning plays the same episodes many times. Another window is let go before this is unpacked.
-        if (key := first.tobytes() + last.tobytes()) not in self._latest:
-            self._latest.clear()
-            self._latest[key] = self._unpack(first, last)
-        market_data = self._latest[key]
+        key = first.tobytes() + last.tobytes()
+        if not (market_data := _latest_window.get(self, {}).get(key)):
+            _latest_window.clear()
+            market_data = self._unpack(first, last)
+            _latest_window[self] = {key: market_data}
         rows_before = np.cumsum([0, *(last - first + 1)])
         run = np.searchsorted(first, starts, side="right") - 1
         accounts["start"] = rows_before[run] + starts - first[run]

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import Any, NoReturn
+from urllib.parse import quote
 
 import yaml
 from filelock import FileLock, Timeout
@@ -37,10 +38,11 @@ FAILURE = "failure.json"
 SWEEP = "sweep.json"
 MEMBERS = "members"
 FOLDS = "folds"
+SYMBOLS = "symbols"
 FRAMES = "frames"
 _OWN_NAMES = (
     *(RECORD, CONFIG, PROVENANCE, CHECKPOINT, PROGRESS, METRICS, TENSORBOARD),
-    *(BLOTTER, EVIDENCE, REPORT, VERDICT, SWEEP, MEMBERS, FOLDS),
+    *(BLOTTER, EVIDENCE, REPORT, VERDICT, SWEEP, MEMBERS, FOLDS, SYMBOLS),
 )
 _WAY_OUT = "Choose another with hydra.run.dir=... (for a sweep, hydra.sweep.dir=...)."
 
@@ -51,6 +53,11 @@ class Taken(FoxrlError):
 
 def unwritable(path: Path | str, cause: str | None) -> FoxrlError:
     return FoxrlError(f"Cannot write to the output folder {path}: {cause}. {_WAY_OUT}")
+
+
+def file_name_of(symbol: str) -> str:
+    """Such as BTC%2FUSD. It is never one of dots alone."""
+    return quote(symbol, safe="") if symbol.strip(".") else "%2E" * len(symbol)
 
 
 def make_folder(path: Path) -> None:

@@ -11,6 +11,7 @@ import foxrl
 from foxrl.api import load_policy
 from foxrl.deploy.live import LivePolicy
 from foxrl.deploy.trained import Trained
+from foxrl.learn.checkpoint import find_checkpoint
 from foxrl.market.records import UNDEFINED_PRICE
 from tests.deploy.conftest import BOOKS, play, real
 from tests.support.books import START_NS
@@ -76,7 +77,7 @@ def test_a_bad_plain_record_is_refused_with_its_cause(runs, row, cause):
 
 
 def test_a_gateway_sees_only_the_data_s_own_unit(runs):
-    trained = Trained(runs["parent"].folder)
+    trained = Trained(find_checkpoint(runs["parent"].folder))
     trained.feed.lot_size = 0.001
     whole, small = real(runs["parent"]), LivePolicy(trained, None, None, 0, False, None, False)
     whole.start(-1, 30), small.start(-1, 0.03)

@@ -13,6 +13,7 @@ from foxrl import gym  # noqa: F401 (it registers the environment)
 from foxrl.config.schema import Costs, EpisodeSettings
 from foxrl.deploy.trained import Trained
 from foxrl.errors import FoxrlError
+from foxrl.learn.checkpoint import find_checkpoint
 from foxrl.report.amounts import amount
 from foxrl.sim.commands import Send, sized
 from foxrl.sim.config import RolloutParams
@@ -106,7 +107,7 @@ def test_each_fold_takes_its_share_of_its_own_earlier_days():
 
     for path in Path().glob("coin-*"):
         path.unlink()
-    live = Trained(Path("run"))
+    live = Trained(find_checkpoint(Path("run")))
     assert (live.feed.lot_size, live.sim_config.mandate.opening_lots) == (0.01, 303)
 
 

@@ -19,7 +19,7 @@ from foxrl.market.calendars import zone_named
 from foxrl.market.formats.batch import TableBatch, Wanted, column_name, matches
 from foxrl.market.formats.numbers import floats, is_numeric
 from foxrl.market.formats.streams import BadFile
-from foxrl.market.formats.tables import batches, clock_column, time_column
+from foxrl.market.formats.tables import batches, clock_column, column_names, time_column
 from foxrl.market.formats.times import times
 from foxrl.market.records import DAY_NS, HOUR_NS, NANO
 
@@ -79,6 +79,18 @@ class TimedTable:
         if not is_found:
             symbol = self._settings.symbol or ""
             raise BadFile(self.path, f"has no rows of {symbol}. {suggest(symbol, symbols)}")
+
+    @property
+    def names_symbols(self) -> bool:
+        return bool(self.instrument) or "symbol" in column_names(self.path)
+
+    def symbols(self) -> list[str]:
+        if not self.names_symbols:
+            raise BadFile(self.path, f"has no symbol column. Name it: {self.group}.instrument_column=...")
+        column = self.instrument or "symbol"
+        return sorted(
+            {name for batch, _ in self.read(lambda names: names) for name in batch.labels(column)[0] if name}
+        )
 
     def ask_for_clock(self, cause: str, column: str = "...") -> BadFile:
         return BadFile(self.path, f"{cause} Name its time column: {self.group}.time_column={column}")

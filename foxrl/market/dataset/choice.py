@@ -84,6 +84,15 @@ def choose(path: Path, books: Sequence[Book], symbol: str | None, publisher_id: 
     return BookChoice(name, turns, are_rivals)
 
 
+def symbols_in(books: Sequence[Book], publisher_id: int | None) -> list[str]:
+    """Of every instrument but spreads. The contracts of one product are one instrument, which rolls."""
+    outrights = [book for book in books if publisher_id in (None, book.publisher_id) and not book.is_spread]
+    contracts = Counter(parent for parent, _ in {(book.parent, book.name) for book in outrights})
+    return sorted(
+        {book.parent if book.parent and contracts[book.parent] > 1 else book.name for book in outrights}
+    )
+
+
 def _leaders(books: Sequence[Book], day_of: Callable[[int], date]) -> dict[date, Book]:
     """Each trading day's leader, by the last earlier day that had volume. Ties go by records."""
     days: dict[date, dict[int, tuple[int, int]]] = defaultdict(dict)

@@ -4,20 +4,15 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
-from foxrl.contracts.device import DeviceCode
-from foxrl.kernels import SOURCES
-from foxrl.kernels.sources import dense_weights
 from foxrl.learn.agent import LightningAgent, MemberContext
 from foxrl.learn.budget import Budget
-from foxrl.learn.linear_head import LinearHead
 from foxrl.learn.network import Network
+from foxrl.learn.policy_head import PolicyHead
 from foxrl.learn.ppo.learner import PpoLearner, Rates
 from foxrl.plugins.agent.settings import PpoSettings
 
 _USUAL_ROUNDS = 100
-_INIT_GAIN = 0.1
 
 
 class Ppo(PpoSettings, LightningAgent):
@@ -93,23 +88,3 @@ class _Member:
             "lr": settings.lr,
             "grad_clip": settings.grad_clip,
         }
-
-
-class PolicyHead(LinearHead):
-    """A logit for each action. It acts as the scalar head does, and so has its kernels."""
-
-    def __init__(self, inputs: int, actions: int) -> None:
-        super().__init__(inputs, actions, 1, _INIT_GAIN)
-
-    def values(self, outputs: Tensor) -> Tensor:
-        return outputs[..., 0]
-
-    def _compiled(self) -> dict[str, Any]:
-        return {"kind": "SCALAR"}
-
-    def device_code(self) -> DeviceCode:
-        return DeviceCode(
-            SOURCES / "head/scalar.cuh",
-            f"Scalar<{self.linear.in_features}, {self.actions}>",
-            [dense_weights(*self.linear.parameters())],
-        )

@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from foxrl.config.validate import Names, Share, Text
 from foxrl.errors import FoxrlError
+from foxrl.learn.all_actions.settings import AllActionsSettings as AllActionsSettings
 from foxrl.learn.flow.settings import FlowSettings
 from foxrl.learn.ppo.settings import PpoSettings as PpoSettings
 

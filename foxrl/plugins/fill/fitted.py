@@ -46,6 +46,7 @@ class Fitted:
                     f"{interval}. Use that, or fit it again."
                 )
         elif splits:
+            checked = splits.validation if len(splits.validation.starts) else splits.train
             log.info("Fitting fills to the pessimistic queue, on the training span")
             fitter = Fitter(
                 market,
@@ -54,7 +55,7 @@ class Fitted:
                 sim_config.horizon,
                 sim_config.costs.latency_ns,
             )
-            self._coefficients = fitter.fit(splits.train, splits.validation)
+            self._coefficients = fitter.fit(splits.train, checked)
         else:
             raise FoxrlError("On other data, fill=fitted needs fill.path. Make one with foxrl fit-fill.")
         return {"fill.json": self._coefficients.text()}
@@ -106,6 +107,6 @@ class Fitted:
                 "Make the bars with foxrl features."
             )
         if splits and not feed.synthetic:
-            from_ns, to_ns = market.row_ns[[splits.validation.rows[0], -1]]
+            from_ns, to_ns = market.row_ns.take([splits.validation.rows.start, len(market)], mode="clip")
             if fitted.to_ns > from_ns and fitted.from_ns < to_ns:
                 yield f"{path} was fitted on times that this run holds out. Fit it on earlier ones."

@@ -9,7 +9,7 @@ from foxrl.config.validate import Share
 
 
 class GreedySettings:
-    pass
+    provides = frozenset({"greedy choices"})
 
 
 @dataclass(frozen=True)

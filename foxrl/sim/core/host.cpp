@@ -1,6 +1,7 @@
 // The simulator as a library for the CPU: loops over episodes, behind a C interface. library.py calls it.
 // Every argument is a pointer, a 64-bit integer or a double.
 #define FOXRL_HOST
+#include "branch.h"
 #include "journal.h"
 #include "live.h"
 #include "observation.h"
@@ -47,15 +48,27 @@ CounterRng draws_of(const HostBatch& batch, Index episode) {
   return {batch.params->key, int(batch.params->first_episode + episode), batch.accounts[episode].step};
 }
 
-void advance(const HostBatch& batch, const SimParams& params, Index episode, const Command* commands, Index steps) {
+Sweep* sweeps_of(const HostBatch& batch, Index episode) { return batch.sweeps + episode * 2 * MOST_SWEEPS; }
+
+LedgerLine play_step(const HostBatch& batch, const SimParams& params, Index episode, const Command* commands) {
   Account& account = batch.accounts[episode];
-  const HostExchange exchange{batch.market, params, account, batch.sweeps + episode * 2 * MOST_SWEEPS, batch.shape, {batch.on_depth}, {batch.journal}};
+  const HostExchange exchange{batch.market, params, account, sweeps_of(batch, episode), batch.shape, {batch.on_depth}, {batch.journal}};
   Sent sent = sent_by(batch, episode);
-  for (Index i = 0; i < steps; ++i, commands += batch.shape.legs) {
-    const Row* row = batch.market.rows + account.start + account.step;
-    LedgerLine& line = batch.ledger[episode * params.horizon + account.step];
-    line = Step<HostExchange, Sent>{exchange, sent, row[0], row[1]}.play(commands);
-  }
+  const Row* row = batch.market.rows + account.start + account.step;
+  return Step<HostExchange, Sent>{exchange, sent, row[0], row[1]}.play(commands);
+}
+
+void advance(const HostBatch& batch, const SimParams& params, Index episode, const Command* commands, Index steps) {
+  LedgerLine* const lines = batch.ledger + episode * params.horizon + batch.accounts[episode].step;
+  for (Index i = 0; i < steps; ++i) lines[i] = play_step(batch, params, episode, commands + i * batch.shape.legs);
+}
+
+void copy_episode(const HostBatch& from, Index episode, const HostBatch& to, Index place) {
+  const Account& account = from.accounts[episode];
+  const int legs = from.shape.legs, arrived = min(account.arrived, account.step);
+  memcpy(to.accounts + place, &account, sizeof account);
+  memcpy(sweeps_of(to, place), sweeps_of(from, episode), 2 * MOST_SWEEPS * sizeof(Sweep));
+  memcpy(sent_by(to, place).all + arrived * legs, sent_by(from, episode).all + arrived * legs, (account.step - arrived) * legs * sizeof(Command));
 }
 
 // In lockstep, each episode's step lies far from the last one's in memory.
@@ -124,6 +137,29 @@ EXPORT int advance_all(const HostBatch& batch, const Command* commands, Index st
 EXPORT void act_some(const HostBatch& batch, Index first, Index count, const Command* table, const int* actions) {
   const SimParams params = *batch.params;
   for (Index i = 0; i < count; ++i) advance(batch, params, first + i, table + actions[i] * batch.shape.legs, 1);
+}
+
+// A copy of each of the `sources` takes its action, and becomes an episode of `to`. Its place there goes into `targets`,
+// or -1 if it has ended. It returns how many `to` then has. With a hash table of some `slots`, all -1, equal ones merge.
+EXPORT int branch_all(const HostBatch& to, const HostBatch& from, const Index* sources, const Index* actions, Index count, const Command* table,
+                      int* places, Index slots, Index* targets, LedgerLine* lines) {
+  const SimParams params = *to.params;
+  int used = 0;
+  for (Index i = 0; i < count; ++i) {
+    copy_episode(from, sources[i], to, used);
+    lines[i] = play_step(to, params, used, table + actions[i] * to.shape.legs);
+    Account& account = to.accounts[used];
+    targets[i] = account.step == params.horizon || (params.mandate.ends_when_flat && !account.position) ? -1 : used;
+    if (targets[i] >= 0 && slots) {
+      forget_past(account, sweeps_of(to, used));
+      Index slot = hash_of(account) % slots;
+      while (places[slot] >= 0 && !share_future(account, sweeps_of(to, used), to.accounts[places[slot]], sweeps_of(to, places[slot])))
+        slot = (slot + 1) % slots;
+      targets[i] = places[slot] = places[slot] < 0 ? used : places[slot];
+    }
+    used += targets[i] == used;
+  }
+  return used;
 }
 
 EXPORT void commands_for(const HostBatch& batch, const float* points, Command* commands) {

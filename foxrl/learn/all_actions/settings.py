@@ -1,0 +1,30 @@
+"""Apart from torch, so that a bad one is refused at once. conf/agent/all_actions.yaml explains each."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from foxrl.config.validate import Share
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AllActionsSettings:
+    rounds: PositiveInt
+    episodes_per_round: PositiveInt
+    exploration: Share
+    move_decay: Share
+    replay_rounds: PositiveInt
+    updates_per_round: PositiveInt
+    batch_size: PositiveInt
+    step: PositiveFloat
+    kept: Share
+    lr: PositiveFloat
+    weight_decay: NonNegativeFloat
+    fallback: bool
+
+    needs = frozenset({"ungated orders", "greedy choices"})
+    lacks = frozenset({"head"})
+    refuses: ClassVar = {("its own environment",): "It must copy the simulator's state. Choose agent=ppo."}
+    not_for: ClassVar = {"task.learn_from": "It has no teacher. For one, add agent=dqn or agent=ppo."}
+    per_member = frozenset({"exploration", "move_decay", "step", "kept", "lr", "weight_decay"})

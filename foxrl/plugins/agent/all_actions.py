@@ -1,0 +1,106 @@
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import Any
+
+from foxrl.learn.agent import LightningAgent, MemberContext, Policy
+from foxrl.learn.all_actions.learner import Learner
+from foxrl.learn.network import Network
+from foxrl.learn.policy_head import PolicyHead
+from foxrl.learn.state import plain
+from foxrl.learn.torch_state import seed_torch
+from foxrl.plugins.agent.settings import AllActionsSettings
+
+
+class AllActions(AllActionsSettings, LightningAgent):
+    """Each round tries every action from many states, and moves the policy towards those that did better."""
+
+    def __init__(self, **settings: Any) -> None:
+        AllActionsSettings.__init__(self, **settings)
+        LightningAgent.__init__(self)
+
+    def network(self, build: Callable[..., Any], inputs: int, actions: int) -> Network:
+        encoder = build("encoder", inputs=inputs)
+        return Network(encoder, PolicyHead(encoder.width, actions), inputs)
+
+    def prepare(self, contexts: Sequence[MemberContext]) -> None:
+        self._members = [_Member(ctx, ctx.agent) for ctx in contexts]
+        self.intervals = [range(index, index + 1) for index in range(self.rounds)]
+
+    def training_step(self, interval: int) -> None:
+        for member in self._members:
+            if not member.ctx.has_ended:
+                member.round(interval)
+        self.trainer.should_stop = all(member.ctx.has_ended for member in self._members)
+
+    def state(self) -> list[Any]:
+        return [member.state() for member in self._members]
+
+    def restore(self, state: Any) -> None:
+        for member, saved in zip(self._members, state, strict=True):
+            member.restore(saved)
+
+    def summary_of(self, member: int) -> dict[str, Any]:
+        return self._members[member].summary()
+
+
+class _Member:
+    def __init__(self, ctx: MemberContext, settings: AllActionsSettings) -> None:
+        self.ctx, self._settings, self._learner = ctx, settings, Learner(ctx, settings)
+        self._keys = ctx.round_keys(settings.rounds)
+        self._best = deepcopy(self._learner.network)
+        self._fallback: dict[str, Any] | None = None
+        ctx.validation.margin = None  # the fallback allows for luck instead
+        ctx.engine.warm_up(self._learner.network)
+
+    def round(self, index: int) -> None:
+        ctx, (start_key, cloning_key, learning_key) = self.ctx, self._keys[index]
+        seed_torch(learning_key, ctx.engine.device.type == "cuda")  # for a plugin that draws
+        if index == 0:
+            self._learner.start_from_best_constant()
+        row = {"round": index + 1} | self._learner.round(start_key, learning_key)
+        for total in ("steps", "episodes"):
+            row[total] += ctx.metrics[-1][total] if ctx.metrics else 0
+        network = deepcopy(self._learner.network)
+        ctx.metrics.append(row | {"validation/mean": (mean := ctx.validate(network))})
+        if mean == ctx.validation.best_mean:
+            self._best = network
+        ctx.has_ended = ctx.must_end or index + 1 == self._settings.rounds
+        if ctx.has_ended and self._settings.fallback:
+            self._fall_back(cloning_key)
+
+    def _fall_back(self, key: int) -> None:
+        """Unless validation shows a lead, it keeps the network whose lead has the higher lower bound."""
+        validation, controller = self.ctx.validation, self.ctx.controller
+
+        def validated(network: Network) -> tuple[Policy, float, Any]:
+            policy = Policy(network, controller.threshold, controller.attenuation)
+            results: Any = policy.play(self.ctx.engine, validation.starts)
+            return policy, float(results.returns.mean()), self.ctx.training_data.lead(results.money)
+
+        *_, lead = validated(self._best)
+        if lead.above_zero:
+            return
+        clone, mean, clones_lead = validated(self._learner.clone_of_benchmark(key))
+        # A single block shows nothing for what was learnt.
+        is_used = lead.low is None or clones_lead.low >= lead.low
+        self._fallback = {"is_used": is_used, "learnt": lead._asdict(), "clone": clones_lead._asdict()}
+        if is_used:
+            validation.best_mean, validation.unsaved = mean, lambda: clone
+
+    def state(self) -> dict[str, Any]:
+        best = plain(dict(self._best.state_dict()))
+        return {"learner": self._learner.state(), "best": best, "fallback": self._fallback}
+
+    def restore(self, state: Any) -> None:
+        self._learner.restore(state["learner"])
+        self._best.load_state_dict(state["best"])
+        self._fallback = state["fallback"]
+
+    def summary(self) -> dict[str, Any]:
+        metrics, settings = self.ctx.metrics, self._settings
+        return {
+            "n_episodes": metrics[-1]["episodes"],
+            "updates": len(metrics) * settings.updates_per_round,
+            "lr": settings.lr,
+            "fallback": self._fallback,
+        }
