@@ -1,5 +1,6 @@
 """One policy's rounds: label some states of every instrument, and move the network towards the labels."""
 
+import math
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
@@ -23,7 +24,7 @@ from foxrl.learn.state import plain
 from foxrl.market.splits import evenly_spaced
 from foxrl.sim.market_data import Window
 
-_TRUNKS_A_TREE, _PILOT_TRUNKS = 128, 16
+_USUAL_TRUNKS, _TRUNKS_A_TREE, _PILOT_TRUNKS = 4096, 256, 16
 _CONSTANT_STARTS = 128
 _FORKED_STEPS = 40  # the work grows with the square of an episode's length, so longer ones are thinned
 _FINAL_LR_SHARE = 0.02
@@ -117,16 +118,17 @@ class Learner:
     def _jobs(self, network: Network, random: np.random.Generator) -> Iterator[_Job]:
         settings, horizon = self._settings, self._ctx.training_data.steps
         all_starts = sum(len(market.starts) for market in self._markets)
+        episodes = settings.episodes_per_round or _USUAL_TRUNKS * math.sqrt(len(self._markets))
         for market in self._markets:
             sim_config, share = market.sim_config, len(market.starts) / all_starts
             thinning = self._thinning(market, network, random) if horizon > _FORKED_STEPS else 1.0
-            pairs = max(round(settings.episodes_per_round * share * thinning / 2), 1)
+            pairs = max(round(episodes * share * thinning / 2), 1)
             for window in sim_config.data_loader.windows(random.choice(market.starts, 2 * pairs)):
                 trees = -(-len(window.accounts) // max(round(_TRUNKS_A_TREE * thinning), 1))
                 for accounts in np.array_split(window.accounts, trees):
                     forks, strays, actions = random.random((3, len(accounts), horizon))
                     detours = np.where(strays < settings.exploration, actions * sim_config.actions, -1)
-                    script = Script(forks < thinning, detours.astype(np.int64))
+                    script = Script(forks < settings.fork_share * thinning, detours.astype(np.int64))
                     yield _Job(market, Window(window.market_data, accounts), script)
 
     def _thinning(self, market: TrainingMarket, network: Network, random: np.random.Generator) -> float:

@@ -1,9 +1,9 @@
 """Apart from torch, so that a bad one is refused at once. conf/agent/all_actions.yaml explains each."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from foxrl.config.validate import Share
 
@@ -11,7 +11,9 @@ from foxrl.config.validate import Share
 @dataclass(frozen=True, eq=False, repr=False)
 class AllActionsSettings:
     rounds: PositiveInt
-    episodes_per_round: PositiveInt
+    patience: PositiveInt
+    episodes_per_round: PositiveInt | None
+    fork_share: Annotated[float, Field(gt=0, le=1)]
     exploration: Share
     move_decay: Share
     replay_rounds: PositiveInt

@@ -64,9 +64,16 @@ class _Member:
         ctx.metrics.append(row | {"validation/mean": (mean := ctx.validate(network))})
         if mean == ctx.validation.best_mean:
             self._best = network
-        ctx.has_ended = ctx.must_end or index + 1 == self._settings.rounds
+        is_stale = index - self._best_round >= self._settings.patience
+        ctx.has_ended = ctx.must_end or is_stale or index + 1 == self._settings.rounds
         if ctx.has_ended and self._settings.fallback:
             self._fall_back(cloning_key)
+
+    @property
+    def _best_round(self) -> int:
+        """Of equals, the first. It counts from 0."""
+        means = [row["validation/mean"] for row in self.ctx.metrics]
+        return means.index(max(means))
 
     def _fall_back(self, key: int) -> None:
         """Unless validation shows a lead, it keeps the network whose lead has the higher lower bound."""
