@@ -72,7 +72,8 @@ class Run:
         analysis = self.verdict.get("cost_analysis") or self.verdict.get("maker_analysis")
         if not analysis:
             raise FoxrlError(
-                f"{self.folder} has no cost analysis. Runs of task=execute and task=quote on one instrument do."
+                f"{self.folder} has no cost analysis. Runs of task=execute and task=quote on one "
+                "instrument do."
             )
         if by is None:
             return _table(analysis)
@@ -85,7 +86,7 @@ class Run:
         return _table(groups).rename_axis(["player", by])
 
     def blotter(self) -> "DataFrame":
-        """The test episodes' orders and fills. For a population, folds or instruments, `folder` tells whose."""
+        """The test episodes' orders and fills. Of members, folds or instruments, `folder` tells whose."""
         import pandas as pd
 
         blotter = self._joined(BLOTTER)

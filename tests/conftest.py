@@ -100,11 +100,16 @@ def brief_tuning(tmp_path_factory):
             *terms[:-1], evenly_spaced(terms[-1], 32) if TUNING.is_brief else terms[-1]
         )
 
+    def among_few(sim_config, rule_at, choices, starts):
+        few = {key: [*values][:: max(len(values) - 1, 1)] for key, values in [*choices.items()][:2]}
+        return play.best_settings(sim_config, rule_at, few if TUNING.is_brief else choices, starts)
+
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with pytest.MonkeyPatch.context() as patch:
         for task, name in ((OnMarket, "tune"), (Execute, "teacher"), (MarketMaking, "teacher")):
             patch.setattr(task, name, briefly(getattr(task, name)))
+        patch.setattr("foxrl.baselines.plugged.best_settings", among_few)
         patch.setattr("foxrl.problems.rule_cache.cache_home", lambda: shared / f"brief-{TUNING.is_brief}")
         yield
 

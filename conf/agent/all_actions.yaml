@@ -3,7 +3,7 @@ patience: 12             # training ends after so many rounds without a better r
 episodes_per_round: null # null: 4,096 x the square root of the number of instruments; fewer if they last over 40 steps
 fork_share: 0.25         # of an episode's steps: those at which every action is tried
 exploration: 0.03        # the chance of a random action, so that states off the policy's path are labelled too
-move_decay: 0.97         # the mid's move k steps after an action counts for it by this to the power of k
+move_decay: 0.97         # the mid's move k steps after an action counts for it by this to the power of k, from round 17 on
 replay_rounds: 4         # whose labels it learns from
 updates_per_round: 300
 batch_size: 2048         # states

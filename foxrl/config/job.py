@@ -44,7 +44,8 @@ class JobConfig:
         ]
         agent = variants[0].config.choices["agent"]
         for key, way_out in getattr(agent.declaration, "not_for", {}).items():
-            if key in overridden:
+            slot, name = key.split(".")
+            if key in overridden and plain[slot].get(name) is not None:
                 raise FoxrlError(f"{key} does not go with {agent}. {way_out}")
         seeds = range(training.seed, training.seed + training.seeds)
         return cls(tuple(variants), seeds, frozenset(overridden), deepcopy(plain))

@@ -41,9 +41,10 @@ def test_the_file_holds_the_scaler_the_memory_the_table_and_the_gate():
 @pytest.mark.parametrize(
     ("settings", "inputs"),
     [
-        (
+        pytest.param(
             [*TINY_FLOW, "task=execute", "task.lots=20", "selector=qgbs", "agent.chunk=2"],
             ["state", "memory", "side", "noise"],
+            marks=pytest.mark.long,
         ),
         (
             [*BRIEF_FLOW, "task=goal", "test_episodes=4", "encoder=mlp", "encoder.stack=2"],

@@ -9,8 +9,14 @@ from foxrl.deploy.saving import plain, restored
 from tests.deploy.conftest import BOOKS, Venue, play, real, records_for
 
 
-@pytest.mark.parametrize("paper", [True, False])
-@pytest.mark.parametrize("name", ["trade", "capped", "clock", "quotes", "orders", "flow"])
+@pytest.mark.parametrize(
+    ("name", "paper"),
+    [
+        pytest.param(name, paper, marks=[pytest.mark.long] * (place % 2 != paper))
+        for place, name in enumerate(["trade", "capped", "clock", "flow", "quotes", "orders"])
+        for paper in (True, False)
+    ],
+)
 def test_restored_at_any_record_it_goes_on_as_if_unbroken(runs, name, paper):
     records, has_parent = records_for(name)[:170], name in ("capped", "clock")
     whole, *turns = (real(runs[name], paper=paper, feed_shows_ours=not paper) for _ in range(3))

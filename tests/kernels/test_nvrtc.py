@@ -82,6 +82,7 @@ def step(actions):
 def case(source, *arguments, architecture="sm_90", **budgets):
     name = "-".join(map(str, [source.__name__, *arguments, architecture]))
     is_long = architecture == "sm_90" and MANY in arguments and "full" not in arguments
+    is_long |= source is learner and "mamba2" in arguments and architecture != "sm_90"
     return pytest.param(source, arguments, architecture, budgets, id=name, marks=[pytest.mark.long] * is_long)
 
 

@@ -15,10 +15,10 @@ from foxrl.sim.market_data import Window
 
 
 class Script(NamedTuple):
-    """[trunks, steps]"""
+    """[trunks, steps, ...]"""
 
     forks: NDArray[np.bool_]  # where every action is tried
-    detours: NDArray[Any]  # the action that a trunk takes in place of the policy's, or -1
+    noise: NDArray[Any]  # on the logit of each action, by which a trunk strays from the policy
 
 
 class Tree(NamedTuple):
@@ -59,9 +59,9 @@ def grow(sim_config: SimConfig, window: Window, network: Network, script: Script
         outputs, memory = network.step(torch.from_numpy(seen), memory)
         if not math.isfinite(outputs.sum()):
             raise Diverged("the network's output")
-        greedy = network.head.values(outputs).numpy().argmax(-1)
-        forks, detours = (part[trunks, step] for part in script)
-        strays = detours >= 0
+        logits, (forks, noise) = network.head.values(outputs).numpy(), (part[trunks, step] for part in script)
+        greedy, detours = logits.argmax(-1), (logits[places] + noise).argmax(-1)
+        strays = detours != greedy[places]
         sources = np.concatenate([np.arange(count), places[strays], places[forks].repeat(actions)])
         taken = np.concatenate([greedy, detours[strays], np.tile(np.arange(actions), forks.sum())])
         moves = branches.price_moves()[sources]

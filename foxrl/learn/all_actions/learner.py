@@ -25,7 +25,9 @@ from foxrl.market.splits import evenly_spaced
 from foxrl.sim.market_data import Window
 
 _USUAL_TRUNKS, _TRUNKS_A_TREE, _PILOT_TRUNKS = 4096, 256, 16
-_CONSTANT_STARTS = 128
+_CONSTANT_STARTS, _CONSTANT_LOGIT = 128, 4.0
+_FIRST_STEPS_AHEAD, _ROUNDS_TO_LOOK_AHEAD = 3, 16
+_DROWNS_LOGITS = 1e9
 _FORKED_STEPS = 40  # the work grows with the square of an episode's length, so longer ones are thinned
 _FINAL_LR_SHARE = 0.02
 _CLONING_ROUNDS, _CLONING_STEP = 4, 50.0
@@ -63,7 +65,7 @@ class Learner:
 
         layer = self.network.head.linear
         layer.weight.zero_()
-        layer.bias[np.sum(list(map(earned, self._markets)), 0).argmax()] = 1
+        layer.bias[np.sum(list(map(earned, self._markets)), 0).argmax()] = _CONSTANT_LOGIT
 
     def round(self, start_key: int, learning_key: int) -> dict[str, float]:
         """Gives its metrics."""
@@ -104,9 +106,10 @@ class Learner:
     def _grown(self, random: np.random.Generator) -> Iterator[_Grown]:
         """On all cores. The jobs do not depend on their number, so neither does the result."""
         network = deepcopy(self.network).cpu()
+        move_decay = self._move_decay()
 
         def work(job: _Job) -> _Grown:
-            tree = grow(job.market.sim_config, job.window, network, job.script, self._settings.move_decay)
+            tree = grow(job.market.sim_config, job.window, network, job.script, move_decay)
             labels = Labels.of(tree.observations, tree.values, tree.is_fork, self._has_memory)
             return _Grown(job.market, labels, job.market.scale * tree.rewards.sum(1), tree.steps)
 
@@ -114,6 +117,11 @@ class Learner:
         with ThreadPoolExecutor(workers()) as pool:
             while some := list(islice(jobs, 4 * workers())):  # each may hold a window of its own
                 yield from pool.map(work, some)
+
+    def _move_decay(self) -> float:
+        """It looks further ahead round by round, so that validation can stop it where days are few."""
+        progress, last = min(len(self._ctx.metrics) / _ROUNDS_TO_LOOK_AHEAD, 1), self._settings.move_decay
+        return float(min(1 - (1 - last) ** progress / _FIRST_STEPS_AHEAD ** (1 - progress), last))
 
     def _jobs(self, network: Network, random: np.random.Generator) -> Iterator[_Job]:
         settings, horizon = self._settings, self._ctx.training_data.steps
@@ -126,10 +134,14 @@ class Learner:
             for window in sim_config.data_loader.windows(random.choice(market.starts, 2 * pairs)):
                 trees = -(-len(window.accounts) // max(round(_TRUNKS_A_TREE * thinning), 1))
                 for accounts in np.array_split(window.accounts, trees):
-                    forks, strays, actions = random.random((3, len(accounts), horizon))
-                    detours = np.where(strays < settings.exploration, actions * sim_config.actions, -1)
-                    script = Script(forks < settings.fork_share * thinning, detours.astype(np.int64))
+                    script = self._script((len(accounts), horizon), thinning, random)
                     yield _Job(market, Window(window.market_data, accounts), script)
+
+    def _script(self, shape: tuple[int, int], thinning: float, random: np.random.Generator) -> Script:
+        """Gumbel noise makes a trunk draw its actions by the policy's chances."""
+        settings, noise = self._settings, random.gumbel(size=(*shape, self._ctx.engine.actions))
+        noise[random.random(shape) < settings.exploration] *= _DROWNS_LOGITS
+        return Script(random.random(shape) < settings.fork_share * thinning, noise)
 
     def _thinning(self, market: TrainingMarket, network: Network, random: np.random.Generator) -> float:
         """The share of the episodes that are played, and of their steps that fork."""
@@ -137,7 +149,7 @@ class Learner:
         window = next(sim_config.data_loader.windows(random.choice(market.starts, _PILOT_TRUNKS)))
         shape = len(window.accounts), sim_config.horizon
         lengths = grow(
-            sim_config, window, network, Script(np.zeros(shape, bool), np.full(shape, -1)), 0
+            sim_config, window, network, Script(np.zeros(shape, bool), np.zeros((*shape, 1))), 0
         ).lengths
         return min(_FORKED_STEPS / float(lengths.mean()), 1.0)
 
