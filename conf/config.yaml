@@ -10,11 +10,12 @@ defaults:
   - optional head: ${foxrl_usual:head,scalar}  # all_actions has none
   - selector: ${foxrl_usual:selector,epsilon}
   - controller: none
-  - agent: ${foxrl_usual:agent,dqn}  # or the preset's, unless a head or a selector is named
+  - agent: ${foxrl_usual:agent,dqn}  # or the preset's, unless a part of the DQN is named
   - preset: ${foxrl_preset:}  # the defaults of this task and agent
   - optional preset_head@head: ${foxrl_preset:}_${foxrl_usual:head,scalar}
   - optional preset_selector@selector: ${foxrl_preset:}_${foxrl_usual:selector,epsilon}
   - optional hydra/for_launcher: null  # the command sets it, since Hydra cannot look its launcher up here
+  - optional hydra/usual_agent: null   # likewise, since it cannot look at the settings that were typed
   - experiment: null
   - optional experiment/head@head: ${experiment}_${foxrl_usual:head,scalar}
   - override hydra/job_logging: none

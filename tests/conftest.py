@@ -101,7 +101,7 @@ def brief_tuning(tmp_path_factory):
         )
 
     def among_few(sim_config, rule_at, choices, starts):
-        few = {key: [*values][:: max(len(values) - 1, 1)] for key, values in [*choices.items()][:2]}
+        few = {key: [*values][:: max(len(values) // 3, 1)] for key, values in [*choices.items()][:2]}
         return play.best_settings(sim_config, rule_at, few if TUNING.is_brief else choices, starts)
 
     base = tmp_path_factory.getbasetemp()

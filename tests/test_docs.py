@@ -149,9 +149,7 @@ def test_the_commands_run(page, desk):
             write_lobster("data/yhoo", order_flow(day, "anywhere", 1500), day=f"2024-01-0{day}")
     for symbol in ("AMZN", "INTC", "CSCO") * (page == "instruments.md"):
         Path(folder := "data/new" if symbol == "CSCO" else "data/stocks").mkdir(exist_ok=True)
-        path = write_lobster(folder, order_flow(len(symbol) + ord(symbol[0]), "anywhere", 3000))
-        for each in Path(folder).glob(f"{Path(path).name.partition('_')[0]}_*"):
-            each.rename(each.with_name(f"{symbol}_{each.name.partition('_')[2]}"))
+        write_lobster(folder, order_flow(ord(symbol[0]), "anywhere", 3000), ticker=symbol)
     for command in filter(None, [earlier.get(page), *commands(page)]):
         run(command)
 

@@ -14,7 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 from foxrl.cli.arguments import CommandLine, parse_command
 from foxrl.cli.job import JobEnded, job, resume_hint
 from foxrl.cli.status import CRASHED
-from foxrl.launch.compose import register_with_hydra
+from foxrl.launch.compose import register_with_hydra, usual_agent
 from foxrl.launch.overrides import explained, folder_line
 from foxrl.launch.sweeps import launcher_defaults, open_sweep
 from foxrl.launch.workers import register_resolvers
@@ -44,9 +44,10 @@ def show_report(folder: Path) -> None:
 
 def _arguments(command: CommandLine) -> list[str]:
     """One run has no use for a launcher."""
+    arguments = [*command.hydra_arguments, *usual_agent(command.hydra_arguments)]
     if not (command.is_sweep or command.only_shows):
-        return command.hydra_arguments
-    return [*command.hydra_arguments, launcher_defaults(command.overrides, command.config_dir)]
+        return arguments
+    return [*arguments, launcher_defaults(command.overrides, command.config_dir)]
 
 
 def _sweep(command: CommandLine) -> int:

@@ -23,8 +23,10 @@ from foxrl.errors import FoxrlError
 from foxrl.files import parse_yaml
 from foxrl.registry import SLOTS
 
-_NO_HEAD = "_none"
+_NO_HEAD, _USUAL_AGENT = "_none", "hydra/usual_agent"
 _OF_ALL_ACTIONS = {"head": _NO_HEAD, "selector": "greedy"}  # Hydra lets no default's file choose these
+_OF_THE_DQN = ("agent.", "head.", "selector.", "controller", "task.learn_from")
+_OF_NO_AGENT = ("controller=none", "task.learn_from=null")
 
 
 def register_with_hydra() -> None:
@@ -38,6 +40,7 @@ def register_with_hydra() -> None:
         for slot in ("head", "selector"):
             for plugin, settings in preset.get(slot, {}).items():
                 ConfigStore.instance().store(group=f"preset_{slot}", name=f"{name}_{plugin}", node=settings)
+    ConfigStore.instance().store(group=_USUAL_AGENT, name="dqn", node={}, package="_global_")
     token = secrets.token_hex(3)  # keeps apart runs that start in the same second
     resolvers: dict[str, Any] = {
         "foxrl_token": lambda: token,
@@ -81,7 +84,7 @@ def hydra_settings(overrides: Sequence[str], *keys: str) -> list[Any]:
 def _composed(overrides: Sequence[str]) -> Iterator[DictConfig]:
     register_with_hydra()
     with _own_hydra(), initialize_config_module("foxrl.conf", version_base="1.3"):
-        config = compose("config", list(overrides), return_hydra_config=True)
+        config = compose("config", [*overrides, *usual_agent(overrides)], return_hydra_config=True)
         HydraConfig.instance().set_config(config)  # for ${hydra:...}
         yield config
 
@@ -111,6 +114,14 @@ def chosen_preset(*_: Any, _root_: DictConfig) -> str:
     return next((name for name in (f"{task}_{agent}", task) if name in _presets()), "trade")
 
 
+def usual_agent(lines: Sequence[str]) -> list[str]:
+    """For Hydra. A setting that `all_actions` has no use for means the DQN, unless another agent is named."""
+    own = {f"agent.{key}" for key in registry.find("agent", "all_actions").defaults()}
+    typed = (line.lstrip("+").partition("=") for line in lines if line not in _OF_NO_AGENT)
+    is_of_dqn = any(key.startswith(_OF_THE_DQN) and key not in own for key, _, _ in typed)
+    return [f"{_USUAL_AGENT}=dqn"] * is_of_dqn
+
+
 def usual_plugin(slot: str, usual: str, *, _root_: DictConfig) -> str:
     """The agent, head or selector that was named, or else the one that goes with the other choices."""
     named = {key: name for key, name in _root_.items_ex(resolve=False) if "${" not in str(name)}
@@ -120,7 +131,7 @@ def usual_plugin(slot: str, usual: str, *, _root_: DictConfig) -> str:
         return (
             _OF_ALL_ACTIONS[slot] if usual_plugin("agent", "dqn", _root_=_root_) == "all_actions" else usual
         )
-    if named.get("head") or named.get("selector", "greedy") != "greedy":
+    if named.get(_USUAL_AGENT) or named.get("head") or named.get("selector", "greedy") != "greedy":
         return usual
     return str(_presets().get(_task_of(_root_), {}).get("agent", usual))
 

@@ -106,7 +106,9 @@ class TrainingData:
     one_tick: float = 1  # in the task's unit: of one order, or of a lot of a parent
     must_hold: bool = False  # a position, as a parent order does, so that the price's noise drowns all else
     markets: Sequence[TrainingMarket] = ()  # `starts` has theirs, one after another
-    lead: Callable[[NDArray[Any]], Any] = lambda _: None  # from money on validation to its `Estimate`
+    lead: Callable[[NDArray[Any]], Any] = lambda _: (
+        None
+    )  # on validation: from rewards to their lead over the benchmark
 
     def drawn_starts(self, key: int, episodes: int) -> NDArray[Any]:
         """Of one instrument, so that a round is one batch of one engine."""

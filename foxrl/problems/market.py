@@ -77,7 +77,7 @@ class MarketProblem:
             one_tick=1 if sim_config.mandate.opening_lots else sim_config.mandate.order_lots,
             must_hold=bool(sim_config.mandate.opening_lots),
             markets=[TrainingMarket(sim_config, train.starts, self.prepared.benchmark_lessons)],
-            lead=lambda money: Blocks.estimate(*self.prepared.lead_on_validation(money)),
+            lead=lambda rewards: Blocks.estimate(*self.prepared.lead_on_validation(rewards)),
         )
 
     def validation(self) -> tuple[NDArray[Any], Callable[[NDArray[Any]], float] | None]:

@@ -140,14 +140,14 @@ class PooledProblem:
     def _end_to_end(self, starts: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
         return np.concatenate([self._first_row[symbol] + own for symbol, own in starts.items()])
 
-    def _lead(self, money: NDArray[Any]) -> Estimate:
+    def _lead(self, rewards: NDArray[Any]) -> Estimate:
         validated = self._validated.values()
-        parts = np.split(money, np.cumsum([len(own.validation_starts()) for own in validated])[:-1])
-        blocks, sums = zip(
-            *(own.lead_on_validation(part) for own, part in zip(validated, parts, strict=True)), strict=True
+        parts = np.split(rewards, np.cumsum([len(own.validation_starts()) for own in validated])[:-1])
+        leads = (
+            own.lead_on_validation(part, own.bps_a_result) for own, part in zip(validated, parts, strict=True)
         )
-        in_bps = [each.times(own.bps_a_result) for each, own in zip(sums, validated, strict=True)]
-        return shared_blocks(blocks).estimate(shared_sums(blocks, in_bps))
+        blocks, sums = zip(*leads, strict=True)
+        return shared_blocks(blocks).estimate(shared_sums(blocks, sums))
 
     def _confidence(self, starts: NDArray[Any]) -> NDArray[Any]:
         markets = (own.sim_config.market for own in self._prepared.values())

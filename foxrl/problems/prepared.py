@@ -209,7 +209,8 @@ class PreparedMarket:
     def teacher(self) -> Teacher | None:
         if not (fit := getattr(self.task, "teacher", None)):
             return None
-        found = self._cache.get("teacher", lambda: fit(self.sim_config, self.tuned, self.tuning_starts()))
+        name = f"teacher {getattr(self.task, 'learn_from', None)}"
+        found = self._cache.get(name, lambda: fit(self.sim_config, self.tuned, self.tuning_starts()))
         teacher = TypeAdapter(Teacher).validate_python(found) if found else None
         if teacher and teacher.imitates:
             log.info("The policy first learns to imitate the baseline %s.", teacher.imitates)
@@ -238,15 +239,15 @@ class PreparedMarket:
         name = self.benchmark or best_rule(self.sim_config, self.rules, starts, BASELINES_KEY)
         return lessons_of(self.sim_config, self.rules[name], starts)
 
-    def lead_on_validation(self, money: NDArray[Any]) -> tuple[Blocks, BlockSums]:
-        """Over the benchmark."""
+    def lead_on_validation(self, rewards: NDArray[Any], scale: float = 1) -> tuple[Blocks, BlockSums]:
+        """Over the benchmark, whose rewards the `scale` brings to the same unit."""
         sim_config, starts = self.sim_config, self.validation_starts()
         market, grid = sim_config.market, self.placement.grids["validation"] if self.placement else None
         blocks = Blocks(
             starts, sim_config.horizon, market.row_ns, None, enough_days(market), market.calendar, grid
         )
-        theirs = play_rule(sim_config, self.rules[str(self.benchmark)], starts, BASELINES_KEY).money
-        return blocks, blocks.add_up(money - theirs)
+        theirs = play_rule(sim_config, self.rules[str(self.benchmark)], starts, BASELINES_KEY).rewards
+        return blocks, blocks.add_up(rewards - scale * theirs)
 
     @cached_property
     def _cache(self) -> RuleCache:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from foxrl.config.run import RunConfig
+from foxrl.config.schema import BEST
 from foxrl.envs.market import MarketPlugins
 from foxrl.files import cache_home
 from foxrl.market.cache import Cache, CannotCache, Damaged
@@ -34,6 +35,8 @@ class RuleCache:
         terms = {key: value for key, value in config.to_store().items() if key not in _OF_LEARNING}
         for group, name in (key.split(".") for key in FRAME_NAMES):
             terms[group].pop(name, None)  # `data` tells the content, and each run has its own copy of a frame
+        if task.get("learn_from") == BEST:  # it adds no rule, and `teacher` is kept under its own name
+            terms["task"]["learn_from"] = None
         self._made_from = code_sha256(), list(map(str, choices)), repr(terms), repr(data)
         self._is_used = all(plugin.is_built_in for plugin in plugins)
 

@@ -73,7 +73,7 @@ def refusal(*arguments):
     ],
 )
 def test_bad_settings_are_refused_before_any_data_loads(arguments, said, monkeypatch):
-    monkeypatch.setattr("foxrl.run.job.load_market", None)
+    monkeypatch.setattr("foxrl.run.job.load_markets", None)
     assert said in refusal(*arguments.split())
     assert not any(Path().glob("outputs/*/*"))
 

@@ -46,6 +46,11 @@ def should_work(chosen):
         and (not chosen["actions"].endswith("desk") or chosen["task"] == "execute")
         and chosen["actions"].endswith("quotes") == (chosen["task"] == "quote")
         and (chosen["task"], chosen["loader"]) != ("quote", "fxcache")
+        and (
+            chosen["agent"] != "all_actions"
+            or (chosen["selector"], chosen["controller"]) == ("greedy", "none")
+        )
+        and (chosen["agent"] != "all_actions" or chosen["task"] in ON_MARKET)
         and (chosen["agent"] != "ppo" or chosen["selector"] == "softmax")
         and (chosen["loader"], chosen["fill"], chosen["actions"] not in ("pruned", "continuous_market"))
         != ("fxcache", "queue", True)
@@ -118,7 +123,7 @@ def data(tmp_path_factory):
 )
 def test_a_pairwise_cover_trains(chosen, data):
     is_flow = chosen["agent"] == "flowmap"
-    brief = {"dqn": BRIEF, "flowmap": BRIEF_FLOW, "ppo": BRIEF_PPO}[chosen["agent"]]
+    brief = {"dqn": BRIEF, "all_actions": BRIEF, "flowmap": BRIEF_FLOW, "ppo": BRIEF_PPO}[chosen["agent"]]
     settings = [*brief, "horizon=10", "validation_episodes=2", "test_episodes=4"]
     settings += (
         [f"{slot}={name}" for slot, name in chosen.items()]

@@ -31,6 +31,7 @@ def test_a_plugin_s_task_and_agent_get_the_preset_of_the_task(site):
         assert (plugins["preset"], plugins["actions"]) == (preset, "desk")
 
 
+@pytest.mark.slow
 def test_a_run_names_its_preset_and_says_if_it_was_too_short_to_copy_its_teacher():
-    result = foxrl(*TINY, "task=execute", "task.lots=20", "agent.lr=1e-6", "stress_episodes=0")
+    result = foxrl(*TINY, "task=execute", "agent=dqn", "task.lots=20", "agent.lr=1e-6", "stress_episodes=0")
     assert "Preset: execute_dqn" in result.err and "has not learnt to copy its teacher" in result.out

@@ -100,7 +100,7 @@ def test_a_run_on_days_of_orders_reacts_says_how_true_it_was_and_keeps_its_react
         "loader=mbo",
         "loader.path=orders.dbn",
         "loader.snapshot_interval=5s",
-        "task.baselines=[twap,peg]",
+        "task.baselines=[twap,follow_all]",
     ]
     verdict = train("run", "task=execute", "task.lots=60", *data, *BRIEF, "explain=false")
     cases = {row["case"]: row["is_binding"] for row in verdict["stress"]}
@@ -113,7 +113,7 @@ def test_a_run_on_days_of_orders_reacts_says_how_true_it_was_and_keeps_its_react
     assert foxrl("evaluate", "run", "reaction=none", "hydra.run.dir=plain").status == 0
     plain = verdict_in("plain")
     assert plain["reaction"] is None and "others react" in [row["case"] for row in plain["stress"]]
-    assert plain["test"]["peg"]["mean"] > verdict["test"]["peg"]["mean"]
+    assert plain["test"]["follow_all"]["mean"] > verdict["test"]["follow_all"]["mean"]
 
 
 @pytest.mark.long

@@ -109,7 +109,7 @@ def test_a_new_stock_gets_scales_from_its_earlier_days(run):
     def states(policy):
         policy.start(1)
         fed = map(policy.feed, books[-40:].to_dict("records"))
-        return [decision.state.tolist() for decision in fed if decision]
+        return [decision.state for decision in fed if decision]
 
     known = states(api.load_policy(run[0], symbol="BIG"))
     assert known and known == states(api.load_policy(run[0], settings=new))
@@ -195,8 +195,8 @@ def test_bars_of_several_symbols():
         "bars.csv", index=False
     )
     settings = ["loader=fxcache", "loader.path=bars.csv", "loader.symbol=all", "loader.timezone=UTC"]
-    markets = load_markets(RunConfig.of(config_of([*settings, "actions=pruned"])))
-    assert {symbol: market.feed.tick_nano / 1e9 for symbol, market in markets.items()} == {"A": 0.01, "B": 5}
+    markets = load_markets(RunConfig.of(config_of([*settings, "actions=pruned", "loader.tick=0.01"])))
+    assert list(markets) == ["A", "B"] and markets["A"].mid_ticks.max() < 3000 < markets["B"].mid_ticks.min()
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ from tests.support.parts import market_of, replay_orders, sim_config_of
 
 DAYS, ROWS = 5, 120
 QUICK = [*BRIEF, "explain=false", "stress_episodes=4", "test_episodes=16", "loader.snapshot_interval=1"]
-PARENTS = [*QUICK, "task=execute", "task.baselines=[twap,join]", "task.learn_from=null"]
+PARENTS = [*QUICK, "task=execute", "agent=dqn", "task.baselines=[twap,join]", "task.learn_from=null"]
 FEES = ["maker_fee_bps=-1", "taker_fee_bps=4"]
 
 

@@ -1,22 +1,24 @@
 """One policy's rounds: label some states of every instrument, and move the network towards the labels."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from foxrl.baselines.play import constant_order, play_rules
 from foxrl.cores import workers
 from foxrl.learn.agent import MemberContext, TrainingMarket
 from foxrl.learn.all_actions.branching import Script, grow
 from foxrl.learn.all_actions.labels import Labels
-from foxrl.learn.all_actions.losses import mirror_descent
+from foxrl.learn.all_actions.losses import cloning, mirror_descent
 from foxrl.learn.all_actions.settings import AllActionsSettings
 from foxrl.learn.engines.base import Diverged
 from foxrl.learn.network import Network
@@ -30,7 +32,10 @@ _FIRST_STEPS_AHEAD, _ROUNDS_TO_LOOK_AHEAD = 3, 16
 _DROWNS_LOGITS = 1e9
 _FORKED_STEPS = 40  # the work grows with the square of an episode's length, so longer ones are thinned
 _FINAL_LR_SHARE = 0.02
-_CLONING_ROUNDS, _CLONING_STEP = 4, 50.0
+_TIMES_THE_UPDATES_TO_CLONE = 6
+
+
+_Loss = Callable[[Tensor, Tensor, Tensor], Tensor]  # of the logits, those before the fit, and the advantages
 
 
 class _Job(NamedTuple):
@@ -73,9 +78,11 @@ class Learner:
         by_market = ([each.labels for each in grown if each.market is market] for market in self._markets)
         latest = Labels.joined(Labels.joined(parts).standardised() for parts in by_market if parts)
         self._replay = [*self._replay, latest][-settings.replay_rounds :]
-        loss = self._fit(
-            self.network, Labels.joined(self._replay), settings.step, settings.kept, learning_key
+        loss_of, replay = (
+            partial(mirror_descent, step=settings.step, kept=settings.kept),
+            Labels.joined(self._replay),
         )
+        loss = self._fit(self.network, replay, loss_of, settings.updates_per_round, learning_key)
         return {
             "episodes": sum(len(each.returns) for each in grown),
             "steps": sum(each.steps for each in grown),
@@ -92,8 +99,8 @@ class Learner:
         )
         clone = deepcopy(self.network)
         clone.head.linear.reset_parameters()
-        for turn in range(_CLONING_ROUNDS):
-            self._fit(clone, labels, _CLONING_STEP, 1.0, key + turn)
+        updates = _TIMES_THE_UPDATES_TO_CLONE * self._settings.updates_per_round
+        self._fit(clone, labels, lambda logits, _, advantages: cloning(logits, advantages), updates, key)
         return clone
 
     def state(self) -> dict[str, Any]:
@@ -153,7 +160,7 @@ class Learner:
         ).lengths
         return min(_FORKED_STEPS / float(lengths.mean()), 1.0)
 
-    def _fit(self, network: Network, labels: Labels, step: float, kept: float, key: int) -> float:
+    def _fit(self, network: Network, labels: Labels, loss_of: _Loss, updates: int, key: int) -> float:
         """Gives the mean loss."""
         settings, device = self._settings, self._ctx.engine.device
         if not len(labels.observations):
@@ -162,7 +169,7 @@ class Learner:
         sequences = max(settings.batch_size // observations.shape[1], 1)
         with torch.no_grad():
             old = torch.cat([network.head.values(network(some)) for some in observations.split(sequences)])
-        generator, updates = torch.Generator().manual_seed(key), settings.updates_per_round
+        generator = torch.Generator().manual_seed(key)
         batches = torch.randint(len(observations), (updates, sequences), generator=generator).to(device)
         optimizer = torch.optim.AdamW(
             network.train().parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True
@@ -171,8 +178,7 @@ class Learner:
         total = torch.zeros((), device=device)
         for batch in batches:
             logits, counts = network.head.values(network(observations[batch])), is_labelled[batch]
-            losses = mirror_descent(logits, old[batch], advantages[batch], step, kept)
-            loss = (losses * counts).sum() / counts.sum()
+            loss = (loss_of(logits, old[batch], advantages[batch]) * counts).sum() / counts.sum()
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

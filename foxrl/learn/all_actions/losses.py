@@ -1,6 +1,8 @@
-"""The loss of mirror descent on a policy whose every action has a known advantage."""
+"""The losses of a policy whose every action has a known advantage."""
 
 from torch import Tensor
+
+_SHARPNESS = 30  # an action that falls short by a tenth of a deviation counts for a twentieth
 
 
 def mirror_descent(
@@ -13,3 +15,9 @@ def mirror_descent(
     """
     new, old = logits.log_softmax(-1), old_logits.log_softmax(-1)
     return (new.exp() * ((new - kept * old) / step - advantages)).sum(-1)
+
+
+def cloning(logits: Tensor, advantages: Tensor) -> Tensor:
+    """Minus the log of the chance of a best action. Where several are as good, any of them will do."""
+    shortfalls = advantages.amax(-1, keepdim=True) - advantages
+    return -(logits.log_softmax(-1) - _SHARPNESS * shortfalls).logsumexp(-1)

@@ -82,7 +82,7 @@ class _Member:
         def validated(network: Network) -> tuple[Policy, float, Any]:
             policy = Policy(network, controller.threshold, controller.attenuation)
             results: Any = policy.play(self.ctx.engine, validation.starts)
-            return policy, float(results.returns.mean()), self.ctx.training_data.lead(results.money)
+            return policy, float(results.returns.mean()), self.ctx.training_data.lead(results.rewards)
 
         *_, lead = validated(self._best)
         if lead.above_zero:

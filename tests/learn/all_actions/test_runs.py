@@ -22,11 +22,16 @@ PARENTS = [
         ("task=execute encoder=mamba2 selector=greedy", "all_actions"),
         ("task=execute head=scalar", "dqn"),
         ("task=execute selector=noisy", "dqn"),
+        ("task=execute head.tau=0.1", "dqn"),
+        ("task=execute agent.n_step=2", "dqn"),
+        ("task=execute task.learn_from=peg", "dqn"),
+        ("task=execute controller=threshold_kelly", "dqn"),
+        ("task=execute controller=none task.learn_from=null agent.lr=0.1", "all_actions"),
         ("task=execute agent=ppo", "ppo"),
         ("task=trade", "dqn"),
     ],
 )
-def test_naming_a_head_or_a_selector_means_the_dqn(typed, agent):
+def test_naming_a_part_of_the_dqn_means_it(typed, agent):
     config = compose_config(typed.split())
     assert config["plugins"]["agent"] == agent and config == compose_config(
         [*typed.split(), f"agent={agent}"]
@@ -37,8 +42,8 @@ def test_naming_a_head_or_a_selector_means_the_dqn(typed, agent):
     ("typed", "cause"),
     [
         ("task=execute agent=all_actions head=c51", "has no head"),
-        ("task=execute task.learn_from=peg", "add agent=dqn"),
-        ("task=execute agent.n_step=2", "goes with agent=dqn"),
+        ("task=execute agent=all_actions task.learn_from=peg", "add agent=dqn"),
+        ("task=execute agent=all_actions agent.n_step=2", "goes with agent=dqn"),
         ("task=gym task.env=CartPole-v1 agent=all_actions", "copy the simulator's state"),
     ],
 )
