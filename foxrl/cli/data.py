@@ -9,6 +9,7 @@ from typing import Any
 from foxrl.cli.arguments import Parser
 from foxrl.cli.data_tables import fill_table, inspection_table, stacking_table
 from foxrl.config.choices import choose
+from foxrl.config.run import of_any_symbol
 from foxrl.config.schema import Settings
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
@@ -45,7 +46,7 @@ def run(command: str, arguments: Sequence[str]) -> None:
 
     config = _config(paths, overrides)
     if command == "inspect":
-        settings, loader = Settings.of(config), choose(config, "loader").build()
+        settings, loader = Settings.of(config), choose(of_any_symbol(config), "loader").build()
         report = inspect(loader, settings.signals, settings.splits, settings.episode)
         print(json.dumps(report, indent=2) if given.json else inspection_table(report))
         return

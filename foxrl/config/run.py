@@ -31,9 +31,7 @@ class RunConfig:
         for slot in sorted(lacking):
             if name := plain["plugins"][slot]:
                 raise FoxrlError(f"{agent} has no {slot}, so it cannot take {slot}={name}. Leave that out.")
-        symbols = _symbols_in(plain)
-        of_one = plain | {"loader": {**plain["loader"], "symbol": None}} if symbols is not None else plain
-        choices = {slot: choose(of_one, slot) for slot in SLOTS if slot not in lacking}
+        choices = {slot: choose(of_any_symbol(plain), slot) for slot in SLOTS if slot not in lacking}
         refuse_unmet_needs(list(choices.values()))
         for choice in choices.values():
             choice.check_together()
@@ -42,7 +40,7 @@ class RunConfig:
             raise FoxrlError(f"{choices['task']} has no days to walk through. Leave out folds.")
         if config.is_external and is_duration(settings.episode.horizon):
             raise FoxrlError(f"{choices['task']} has no clock. Give horizon as a count of steps.")
-        if settings.splits.unseen_symbols and symbols is None:
+        if settings.splits.unseen_symbols and config.symbols is None:
             raise FoxrlError("unseen_symbols needs other instruments to learn from. Set loader.symbol=all.")
         if interval := choices["loader"].settings.get("snapshot_interval"):
             settings.episode.steps(interval)  # refuses a horizon that does not suit it
@@ -92,6 +90,11 @@ class RunConfig:
     def to_store(self) -> dict[str, Any]:
         """For a run's files. No part reads a setting from it."""
         return deepcopy(dict(self._plain))
+
+
+def of_any_symbol(plain: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A loader takes one symbol or none."""
+    return plain if _symbols_in(plain) is None else {**plain, "loader": {**plain["loader"], "symbol": None}}
 
 
 def _symbols_in(plain: Mapping[str, Any]) -> list[str] | None:

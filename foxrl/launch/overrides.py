@@ -93,12 +93,9 @@ def _parse(text: str, is_sweep: bool) -> Override:
     bare_key = key.lstrip("+")
     if bare_key in ("hydra.run.dir", "hydra.sweep.dir") and value.strip("'\" ") in ("", "null"):
         raise FoxrlError(f"{bare_key} has no value. Give it a folder, or leave it out.")
-    if bare_key in _SYMBOL_KEYS and value.startswith("[") and not {"'", '"'} & set(value):
-        # A ticker such as 000001 is no number.
-        lists = (re.findall(r"[^,\s][^,]*", names) for names in re.findall(r"\[(.*?)\]", value))
-        spellings = [
-            f"{key}=" + ",".join(f"[{','.join(map(quoted, map(str.strip, names)))}]" for names in lists)
-        ]
+    if bare_key in _SYMBOL_KEYS and "[" in value and not {"'", '"'} & set(value):
+        values = re.findall(r"\[.*?\]|[^,]+", value) if is_sweep else [value]
+        spellings = [f"{key}={','.join(map(_symbols_as_text, values))}"]
     elif bare_key in _TEXT_KEYS and value != "null" and not value.startswith(("'", '"', "['", '["')):
         several = is_sweep and not bare_key.startswith("hydra.") and not os.path.exists(value)  # noqa: PTH110
         values = value.split(",") if several else [value]
@@ -110,6 +107,13 @@ def _parse(text: str, is_sweep: bool) -> Override:
         with suppress(HydraException):
             return _PARSER.parse_overrides([spelling])[0]
     raise FoxrlError(f"Cannot read '{text}'. Settings look like key=value, or group.key=value.")
+
+
+def _symbols_as_text(value: str) -> str:
+    """One, or a list. A ticker such as 000001 is no number."""
+    if not (listed := re.fullmatch(r"\[(.*)\]", value)):
+        return quoted(value)
+    return f"[{','.join(quoted(name.strip()) for name in listed[1].split(',') if name.strip())}]"
 
 
 def quoted(text: str) -> str:

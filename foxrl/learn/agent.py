@@ -275,3 +275,15 @@ class LightningAgent(LightningModule):
     def summary_of(self, member: int) -> dict[str, Any]:
         """The agent's keys in verdict.json."""
         return {}
+
+
+class MemberByMember(LightningAgent):
+    """Each interval is one round. Each of its `members` has a `ctx`, and plays a `round` by its index."""
+
+    members: Sequence[Any]
+
+    def training_step(self, interval: int) -> None:
+        for member in self.members:
+            if not member.ctx.has_ended:
+                member.round(interval)
+        self.trainer.should_stop = all(member.ctx.has_ended for member in self.members)

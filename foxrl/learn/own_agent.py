@@ -9,14 +9,14 @@ import torch
 
 from foxrl.contracts import agent as contract
 from foxrl.errors import FoxrlError
-from foxrl.learn.agent import LightningAgent, MemberContext
+from foxrl.learn.agent import LightningAgent, MemberByMember, MemberContext
 from foxrl.learn.state import learning_state, restore, restore_learning, state_of
 from foxrl.learn.torch_state import seed_torch
 
 _TYPICAL_GAMMA = 0.97  # of the return by which rewards are scaled
 
 
-class OwnAgent(LightningAgent):
+class OwnAgent(MemberByMember):
     def __init__(self, plugin: contract.Agent) -> None:
         super().__init__()
         for name in ("rounds", "episodes_per_round"):
@@ -27,28 +27,22 @@ class OwnAgent(LightningAgent):
         self.plugin = plugin
 
     def prepare(self, contexts: Sequence[MemberContext]) -> None:
-        self._members = [_Member(ctx, ctx.agent.plugin) for ctx in contexts]
+        self.members = [_Member(ctx, ctx.agent.plugin) for ctx in contexts]
         self.intervals = [range(index, index + 1) for index in range(self.plugin.rounds)]
-
-    def training_step(self, interval: int) -> None:
-        for member in self._members:
-            if not member.ctx.has_ended:
-                member.round(interval)
-        self.trainer.should_stop = all(member.ctx.has_ended for member in self._members)
 
     def state(self) -> list[Any]:
         return [
             (learning_state(member.optimizer, network=member.network), state_of(member.plugin))
-            for member in self._members
+            for member in self.members
         ]
 
     def restore(self, state: Any) -> None:
-        for member, (learning, own) in zip(self._members, state, strict=True):
+        for member, (learning, own) in zip(self.members, state, strict=True):
             restore_learning(learning, member.optimizer, network=member.network)
             restore(member.plugin, own)
 
     def summary_of(self, member: int) -> dict[str, Any]:
-        ctx, plugin = self._members[member].ctx, self._members[member].plugin
+        ctx, plugin = self.members[member].ctx, self.members[member].plugin
         return {
             "n_episodes": len(ctx.metrics) * plugin.episodes_per_round,
             **getattr(plugin, "summary", dict)(),

@@ -89,6 +89,7 @@ def test_one_day_allows_no_fit():
     assert not allows_a_fit(market, range(len(market)))
 
 
+@pytest.mark.slow
 def test_a_run_on_days_of_orders_reacts_says_how_true_it_was_and_keeps_its_reaction():
     planted = ReactingMarket(0, BOTH, keeps_records=True)
     planted.run_until(3 * 3600)
@@ -100,7 +101,7 @@ def test_a_run_on_days_of_orders_reacts_says_how_true_it_was_and_keeps_its_react
         "loader=mbo",
         "loader.path=orders.dbn",
         "loader.snapshot_interval=5s",
-        "task.baselines=[twap,follow_all]",
+        "task.baselines=[twap,peg]",
     ]
     verdict = train("run", "task=execute", "task.lots=60", *data, *BRIEF, "explain=false")
     cases = {row["case"]: row["is_binding"] for row in verdict["stress"]}
@@ -113,7 +114,7 @@ def test_a_run_on_days_of_orders_reacts_says_how_true_it_was_and_keeps_its_react
     assert foxrl("evaluate", "run", "reaction=none", "hydra.run.dir=plain").status == 0
     plain = verdict_in("plain")
     assert plain["reaction"] is None and "others react" in [row["case"] for row in plain["stress"]]
-    assert plain["test"]["follow_all"]["mean"] > verdict["test"]["follow_all"]["mean"]
+    assert plain["test"]["peg"]["mean"] > verdict["test"]["peg"]["mean"]
 
 
 @pytest.mark.long

@@ -23,14 +23,7 @@ def test_half_the_position_pays_a_quarter_of_the_charge():
 
 
 def test_a_charge_for_risk_makes_a_parent_order_hurry():
-    settings = [
-        *TINY,
-        "task=execute",
-        "agent=dqn",
-        "task.lots=20",
-        "actions=desk",
-        "task.baselines=[cross,follow_all]",
-    ]
+    settings = [*TINY, "task=execute", "task.lots=20", "actions=desk", "task.baselines=[cross,follow_all]"]
     patient, hurried = (
         train(
             name, *settings, "agent.rounds=6", "agent.updates_per_round=20", "loader.market=nosignal", *more

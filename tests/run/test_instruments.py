@@ -15,7 +15,7 @@ from foxrl.config.run import RunConfig
 from foxrl.launch.overrides import config_of
 from foxrl.market.opening import load_markets
 from foxrl.problems.instruments import prepare
-from tests.support.command import BRIEF, BRIEF_FLOW, BRIEF_PPO, foxrl, train, verdict_in
+from tests.support.command import BRIEF, BRIEF_FLOW, BRIEF_PPO, foxrl, killed, train, verdict_in
 from tests.support.stocks import TABLE, stock, written
 
 DAYS = range(25)
@@ -223,3 +223,28 @@ def test_what_cannot_work_is_refused_by_name(settings, cause):
 def test_the_flow_map_takes_one():
     result = foxrl(*BRIEF_FLOW, *QUICK, *written("all", stock("A", DAYS), stock("B", DAYS)))
     assert result.status == 2 and "takes one instrument" in result.err
+
+
+def test_a_sweep_over_lists_resumes_from_a_kill():
+    settings = [
+        *PARENTS,
+        *written("all", *three()),
+        "checkpoint_every_s=0",
+        "-m",
+        "loader.symbol=[000001,BIG],all",
+    ]
+    with killed(after_writes=1):
+        foxrl(*settings, "hydra.sweep.dir=sweep")
+    result = foxrl("resume", "sweep")
+    assert result.status == 0 and "Resuming after round 1" in result.err and "basis points" in result.out
+    assert [len(verdict_in(f"sweep/{job}")["by_symbol"]) for job in range(2)] == [2, 3]
+
+
+@pytest.mark.long
+def test_the_fused_engine_tests_a_pooled_policy_as_the_cpu_does(device):
+    data = written("all", stock("A", DAYS), stock("B", DAYS, 5, 10))
+    verdict = train("run", *PARENTS, *data, "engine=fused", "test_episodes=16")
+    on_cpu = api.evaluate("run", "engine=cpu", quiet=True).verdict
+    assert verdict["engine"] == "fused" and on_cpu["test"]["policy"] == pytest.approx(
+        verdict["test"]["policy"]
+    )

@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import Any
 
-from foxrl.learn.agent import LightningAgent, MemberContext, Policy
+from foxrl.learn.agent import MemberByMember, MemberContext, Policy
 from foxrl.learn.all_actions.learner import Learner
 from foxrl.learn.network import Network
 from foxrl.learn.policy_head import PolicyHead
@@ -11,36 +11,30 @@ from foxrl.learn.torch_state import seed_torch
 from foxrl.plugins.agent.settings import AllActionsSettings
 
 
-class AllActions(AllActionsSettings, LightningAgent):
+class AllActions(AllActionsSettings, MemberByMember):
     """Each round tries every action from many states, and moves the policy towards those that did better."""
 
     def __init__(self, **settings: Any) -> None:
         AllActionsSettings.__init__(self, **settings)
-        LightningAgent.__init__(self)
+        MemberByMember.__init__(self)
 
     def network(self, build: Callable[..., Any], inputs: int, actions: int) -> Network:
         encoder = build("encoder", inputs=inputs)
         return Network(encoder, PolicyHead(encoder.width, actions), inputs)
 
     def prepare(self, contexts: Sequence[MemberContext]) -> None:
-        self._members = [_Member(ctx, ctx.agent) for ctx in contexts]
+        self.members = [_Member(ctx, ctx.agent) for ctx in contexts]
         self.intervals = [range(index, index + 1) for index in range(self.rounds)]
 
-    def training_step(self, interval: int) -> None:
-        for member in self._members:
-            if not member.ctx.has_ended:
-                member.round(interval)
-        self.trainer.should_stop = all(member.ctx.has_ended for member in self._members)
-
     def state(self) -> list[Any]:
-        return [member.state() for member in self._members]
+        return [member.state() for member in self.members]
 
     def restore(self, state: Any) -> None:
-        for member, saved in zip(self._members, state, strict=True):
+        for member, saved in zip(self.members, state, strict=True):
             member.restore(saved)
 
     def summary_of(self, member: int) -> dict[str, Any]:
-        return self._members[member].summary()
+        return self.members[member].summary()
 
 
 class _Member:
