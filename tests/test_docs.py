@@ -149,7 +149,10 @@ def test_the_commands_run(page, desk):
             write_lobster("data/yhoo", order_flow(day, "anywhere", 1500), day=f"2024-01-0{day}")
     for symbol in ("AMZN", "INTC", "CSCO") * (page == "instruments.md"):
         Path(folder := "data/new" if symbol == "CSCO" else "data/stocks").mkdir(exist_ok=True)
-        write_lobster(folder, order_flow(ord(symbol[0]), "anywhere", 3000), ticker=symbol)
+        for day in range(1, 6):
+            write_lobster(
+                folder, order_flow(ord(symbol[0]) + day, "anywhere", 1500), None, f"2024-01-0{day}", symbol
+            )
     for command in filter(None, [earlier.get(page), *commands(page)]):
         run(command)
 

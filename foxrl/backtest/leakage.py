@@ -9,6 +9,7 @@ import numpy as np
 
 from foxrl.doubts import Doubt
 from foxrl.errors import FoxrlError
+from foxrl.market.dataset.catalog import product_of
 from foxrl.market.records import NANO, utc
 from foxrl.market.rows import ALPHA_INPUTS, Market
 from foxrl.market.splits import Span, evenly_spaced, span_of
@@ -47,12 +48,9 @@ def symbols_of(market: Market) -> set[str]:
 
 
 def is_new_instrument(market: Market, seen: Mapping[str, Any]) -> bool:
-    symbols = symbols_of(market)
-    return (
-        bool(symbols and seen["symbols"])
-        and not symbols & set(seen["symbols"])
-        and market.sha256 != seen["sha256"]
-    )
+    """Another month of the same future is none."""
+    ours, theirs = (set(map(product_of, symbols)) for symbols in (symbols_of(market), seen["symbols"]))
+    return bool(ours and theirs) and not ours & theirs and market.sha256 != seen["sha256"]
 
 
 def unseen_span(market: Market, seen: Mapping[str, Any], horizon: int) -> Span:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from foxrl import registry
+from foxrl.backtest.leakage import is_new_instrument
 from foxrl.config.keys import PATH_KEYS, refuse_stored_import, unknown_key
 from foxrl.config.run import RunConfig
 from foxrl.config.schema import SplitSettings
@@ -62,6 +63,11 @@ def stored_for_live(run: Path, typed: Mapping[str, Any]) -> Stored:
         )
     (prepared,) = prepare(config, load_markets(config), trained).values()
     assert prepared.trained
+    if is_new_instrument(market := prepared.sim_config.market, prepared.trained["seen"]):
+        raise FoxrlError(
+            f"{market.feed.name} is new to the policy, and its scales cannot be fitted. Name it with "
+            "symbol=, and give days from after the policy's validation."
+        )
     return {**prepared.trained, "config": config.to_store()}
 
 

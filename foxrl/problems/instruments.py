@@ -80,15 +80,22 @@ def _cuts_of_run(config: RunConfig, markets: Mapping[str, Market], unseen: Seque
 
 def _cuts_of_policy(config: RunConfig, markets: Mapping[str, Market], trained: Stored) -> Cuts | None:
     """No test begins before the policy's own. A policy of one instrument needs none on that instrument."""
-    new = [market for symbol, market in markets.items() if not scales_for(trained, symbol, market)["scaler"]]
+    stored = {symbol: scales_for(trained, symbol, market) for symbol, market in markets.items()}
+    new, shares = (
+        [markets[symbol] for symbol in stored if not stored[symbol]["scaler"]],
+        config.settings.splits,
+    )
     first_ns, last_ns = (trained["seen"]["ns"][end] for end in (0, -1))
-    shares = config.settings.splits
     validation_ns = last_ns - int((last_ns - first_ns) * shares.validation_share / (1 - shares.test_share))
     cuts = Cuts(*trained.get("cuts", (0, validation_ns, last_ns + 1)))
+    if any(own["seen"]["sha256"] != markets[symbol].sha256 for symbol, own in stored.items()):
+        cuts = Cuts(*cuts[:3])  # a fold's test ends early only on its own data
     spans = [_split(config, market, cuts) for market in new]
-    is_lone = "instruments" not in trained and len(markets) == 1
-    if is_lone and not (spans and len(spans[0].train.starts) and len(spans[0].test.starts)):
-        return None
+    if "instruments" not in trained and len(markets) == 1:
+        # A name that was not typed may be that of a file, with more days of the same instrument.
+        is_named = config.symbols is not None or config.choices["loader"].settings.get("symbol")
+        if not any(len(own.test.starts) and (is_named or len(own.train.starts)) for own in spans):
+            return None
     if all(len(own.train.starts) for own in spans):
         return cuts
     later = shared_cuts(new, shares.by_shares)

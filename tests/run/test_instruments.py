@@ -146,6 +146,13 @@ def test_a_policy_of_one_stock_fits_another_s_scales_too():
         other["sizes"]["lots"] > 10_000
         and other["data"]["test"]["from"] > verdict_in("one")["data"]["validation"]["to"]
     )
+    later = written("later", stock("LATE", range(40, 50), 0.05))
+    assert (
+        api.load_policy("one", symbol="LATE", settings=later)._decider._sim_config.market.feed.tick_nano
+        == 5e7
+    )
+    with pytest.raises(api.FoxrlError, match="scales cannot be fitted"):
+        api.load_policy("one", settings=[*later, "loader.symbol=null"])
 
 
 @pytest.mark.parametrize(

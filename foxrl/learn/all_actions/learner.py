@@ -78,10 +78,8 @@ class Learner:
         by_market = ([each.labels for each in grown if each.market is market] for market in self._markets)
         latest = Labels.joined(Labels.joined(parts).standardised() for parts in by_market if parts)
         self._replay = [*self._replay, latest][-settings.replay_rounds :]
-        loss_of, replay = (
-            partial(mirror_descent, step=settings.step, kept=settings.kept),
-            Labels.joined(self._replay),
-        )
+        replay = Labels.joined(self._replay)
+        loss_of = partial(mirror_descent, step=settings.step, kept=settings.kept)
         loss = self._fit(self.network, replay, loss_of, settings.updates_per_round, learning_key)
         return {
             "episodes": sum(len(each.returns) for each in grown),
@@ -155,9 +153,8 @@ class Learner:
         sim_config = market.sim_config
         window = next(sim_config.data_loader.windows(random.choice(market.starts, _PILOT_TRUNKS)))
         shape = len(window.accounts), sim_config.horizon
-        lengths = grow(
-            sim_config, window, network, Script(np.zeros(shape, bool), np.zeros((*shape, 1))), 0
-        ).lengths
+        no_forks = Script(np.zeros(shape, bool), np.zeros((*shape, 1)))
+        lengths = grow(sim_config, window, network, no_forks, 0).lengths
         return min(_FORKED_STEPS / float(lengths.mean()), 1.0)
 
     def _fit(self, network: Network, labels: Labels, loss_of: _Loss, updates: int, key: int) -> float:

@@ -26,6 +26,11 @@ _SPREAD = re.compile(rf"{_CONTRACT}-.+|([A-Z0-9]+):.+")
 _DAYS_IN_FORCE = 7  # CME sends its definitions once a week
 
 
+def product_of(symbol: str) -> str:
+    """ES, of ESH4. Any other symbol is its own."""
+    return contract[1] if (contract := _OUTRIGHT.fullmatch(symbol)) else symbol
+
+
 @dataclass
 class Book:
     """One instrument from one publisher, under one name. Repeated records are already left out."""
