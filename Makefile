@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
-SANITIZED ?= tests/sim tests/released/test_golden.py tests/released/test_live.py tests/kernels/test_cpu_kernels.py tests/deploy/test_gateway.py
+SANITIZED ?= tests/sim tests/learn/all_actions/test_branching.py tests/released/test_golden.py tests/released/test_live.py tests/kernels/test_cpu_kernels.py tests/deploy/test_gateway.py
 NATIVE := $(wildcard foxrl/*/*/*.h foxrl/*/*/*.cpp) foxrl/native/build.py
 
 .PHONY: demo test test-all test-sanitized test-nautilus lint install install-cuda

@@ -105,6 +105,7 @@ def test_the_toy_tasks_have_their_known_returns(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_fmq_liquidates_nearly_at_the_optimum(tmp_path):
     shorter = "agent.offline_updates=700", "agent.online_rounds=6", "test_episodes=256"
     verdict = train(tmp_path, "experiment=flowmap_liquidation", *shorter)
