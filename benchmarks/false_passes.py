@@ -28,7 +28,7 @@ from foxrl.problems.base import open_problem
 Trials = Iterator[tuple[str, str]]  # a case, and a verdict
 QUICK = ["engine=cpu", "fee_ticks=0", "test_episodes=256", "validation_episodes=256"]
 NO_SIGNAL = ["loader.market=nosignal", "loader.events=3000", "horizon=30"]
-TASKS = {"trade": ["task=trade"], "execute": ["task=execute", "task.lots=20"]}
+TASKS = {"trade": ["task=trade"], "execute": ["task=execute", "agent=dqn", "task.lots=20"]}
 HORIZON, ROWS_A_DAY = 60, 600
 
 
@@ -62,7 +62,7 @@ def untrained(trials: int, books: Path | None) -> Trials:
         "min_test_days=1",
     ]
     for lots in (1, 20) if books else ():
-        for verdict in verdicts_on([*real, "task=execute", f"task.lots={lots}"], range(trials)):
+        for verdict in verdicts_on([*real, "task=execute", "agent=dqn", f"task.lots={lots}"], range(trials)):
             yield f"execute {lots} on real books, min_test_days=1", verdict
 
 
