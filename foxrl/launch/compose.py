@@ -24,7 +24,7 @@ from foxrl.files import parse_yaml
 from foxrl.registry import SLOTS
 
 _NO_HEAD, _USUAL_AGENT = "_none", "hydra/usual_agent"
-_OF_ALL_ACTIONS = {"head": _NO_HEAD, "selector": "greedy"}  # Hydra lets no default's file choose these
+_OF_ALL_ACTIONS = {"head": _NO_HEAD, "selector": "softmax"}  # Hydra lets no default's file choose these
 _OF_THE_DQN = ("agent.", "head.", "selector.", "controller", "task.learn_from")
 _OF_NO_AGENT = ("controller=none", "task.learn_from=null")
 
@@ -131,7 +131,7 @@ def usual_plugin(slot: str, usual: str, *, _root_: DictConfig) -> str:
         return (
             _OF_ALL_ACTIONS[slot] if usual_plugin("agent", "dqn", _root_=_root_) == "all_actions" else usual
         )
-    if named.get(_USUAL_AGENT) or named.get("head") or named.get("selector", "greedy") != "greedy":
+    if named.get(_USUAL_AGENT) or named.get("head") or named.get("selector", "softmax") != "softmax":
         return usual
     return str(_presets().get(_task_of(_root_), {}).get("agent", usual))
 

@@ -45,6 +45,8 @@ class Network(nn.Module):
 
     def memory_of(self, memory: Memory, episodes: Tensor) -> Memory:
         """Of some episodes, each as often as it is named. A part that all of them share stays as it is."""
+        if self.encoder.context == 1:
+            return self.start(len(episodes), episodes.device)
         parts = zip(memory, *(self.start(batch, episodes.device) for batch in (1, 2)), strict=True)
         return tuple(
             part if one.shape == two.shape else part.index_select(_differing_dim(one, two), episodes)

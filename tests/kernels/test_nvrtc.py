@@ -6,6 +6,7 @@ import pytest
 
 from foxrl.errors import FoxrlError
 from foxrl.kernels import nvrtc
+from foxrl.learn.all_actions.fused import BranchKernel
 from foxrl.learn.dqn.rounds.fused import round_source
 from foxrl.learn.dqn.rounds.updates import learner_source
 from foxrl.learn.engines.choice import choose_engine
@@ -55,6 +56,11 @@ def network_with(encoder, head, selector, actions="full"):
 def rollout(encoder, head, selector, actions, episodes):
     network, chosen = network_with(encoder, head, selector, actions), plugin("selector", selector)
     return Rollout(HostGpu(None), simulated(actions), network, chosen, episodes, float32=False).source
+
+
+def branches(actions):
+    network, chosen = network_with("mlp", "scalar", "softmax", actions), plugin("selector", "softmax")
+    return BranchKernel(HostGpu(None), simulated(actions), network, chosen, MANY, float32=True).source
 
 
 def flow_rollout():
@@ -113,6 +119,7 @@ LINEAR, NOISY, MAMBA = (
         case(rollout, *NOISY, "full", MANY, architecture="sm_89", rollout=(72, 450)),
         case(rollout, *LINEAR, "pruned", FEW, architecture="sm_86", rollout=(112, 0)),
         case(rollout, *MAMBA, "pruned", FEW, architecture="sm_120", rollout=(96, 20)),
+        case(branches, "desk", branches=(96, 360)),
         case(flow_rollout, rollout=(96, 250)),
         case(learner, *MAMBA, 227, gradient=(128, 40), value_spread=(116, 0)),
         case(learner, *MAMBA, 99, architecture="sm_86", gradient=(128, 90), value_spread=(128, 40)),

@@ -1,11 +1,9 @@
 """What each action is worth in some states, as a learner keeps it."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 
@@ -17,19 +15,20 @@ class Labels(NamedTuple):
     is_labelled: Tensor
 
     @classmethod
-    def of(
-        cls, observations: NDArray[Any], values: NDArray[Any], is_labelled: NDArray[Any], has_memory: bool
-    ) -> "Labels":
+    def of(cls, observations: Tensor, values: Tensor, is_labelled: Tensor, has_memory: bool) -> "Labels":
         """From [episodes, steps, ...]."""
-        parts = observations, (values - values.mean(-1, keepdims=True)).astype(np.float32), is_labelled
-        kept = is_labelled.any(1)
-        return cls._make(
-            torch.from_numpy(part[kept] if has_memory else part[is_labelled][:, None]) for part in parts
+        kept = (is_labelled.any(1) if has_memory else is_labelled).nonzero(as_tuple=True)
+        observations, values, is_labelled = (
+            part[kept] if has_memory else part[kept][:, None] for part in (observations, values, is_labelled)
         )
+        return cls(observations, (values - values.mean(-1, keepdim=True)).float(), is_labelled)
 
     @classmethod
     def joined(cls, parts: Iterable["Labels"]) -> "Labels":
         return cls._make(map(torch.cat, zip(*parts, strict=True)))
+
+    def to(self, device: torch.device) -> "Labels":
+        return self._make(part.to(device) for part in self)
 
     def standardised(self) -> "Labels":
         """So that one step size suits every market, and no instrument outweighs the others."""

@@ -25,7 +25,7 @@ class AllActionsSettings:
     weight_decay: NonNegativeFloat
     fallback: bool
 
-    needs = frozenset({"ungated orders", "greedy choices"})
+    needs = frozenset({"ungated orders", "softmax choices"})
     lacks = frozenset({"head"})
     refuses: ClassVar = {("its own environment",): "It must copy the simulator's state. Choose agent=ppo."}
     not_for: ClassVar = {"task.learn_from": "It has no teacher. For one, add agent=dqn or agent=ppo."}

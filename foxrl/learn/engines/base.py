@@ -65,6 +65,11 @@ class Engine(ABC):
     def warm_up(self, network: Network) -> None:  # noqa: B027
         """Compiles what playing needs."""
 
+    def on(self, sim_config: SimConfig) -> "MarketEngine":
+        """The part of it that plays this market."""
+        assert isinstance(self, MarketEngine) and self.sim_config is sim_config
+        return self
+
 
 def blank_actions(steps: tuple[int, ...], actions: int, continuous: bool) -> NDArray[Any]:
     return np.zeros((*steps, actions), np.float32) if continuous else np.zeros(steps, np.uint8)

@@ -18,6 +18,7 @@ from foxrl.sim.simulator import LEDGER_LINE, Outcome
 
 _RESIDENT_SHARE = 0.5  # of the free memory; larger market data comes a window at a time
 _SPARE = 1.25
+COMMAND_TYPES = {1: torch.uint8, 4: torch.uint32, 8: torch.int64}  # by their bytes
 
 
 class DeviceMarketData(NamedTuple):
@@ -105,7 +106,7 @@ class Batch(NamedTuple):
     ) -> "Batch":
         steps = (members * (entries or episodes), sim_config.horizon)
         action = torch.from_numpy(blank_actions((), sim_config.actions, sim_config.continuous))
-        command_type = {1: torch.uint8, 4: torch.uint32, 8: torch.int64}[sim_config.command_bytes]
+        command_type = COMMAND_TYPES[sim_config.command_bytes]
         played = (members * episodes, sim_config.horizon)
         return cls(
             accounts=torch.empty(members * episodes * ACCOUNT.itemsize, dtype=torch.uint8, device=device),

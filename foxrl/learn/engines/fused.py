@@ -47,6 +47,8 @@ def _warps_for(is_crowded: bool, remembers: bool, actions: int, exchange: Shape)
 class Rollout:
     """The kernel of rollout.cu, shaped for about `episodes` at once."""
 
+    name = "rollout"  # of the kernel and of its file
+
     def __init__(
         self,
         gpu: Gpu,
@@ -76,7 +78,7 @@ class Rollout:
         }
         code = {alias: plugin.device_code() for alias, plugin in parts.items()}
         self.source = compose(
-            "rollout.cu",
+            f"{self.name}.cu",
             code,
             sizes,
             sim_config.commands.tolist(),
@@ -90,10 +92,8 @@ class Rollout:
     def load(self) -> Kernel:
         """Apart from `source`, so that several kernels can be compiled at once."""
         if self._kernel is None:
-            shared_floats, self._workspace_floats = self._gpu.kernel(self.source, "rollout_needs").read_ints(
-                2
-            )
-            self._kernel = self._gpu.kernel(self.source, "rollout")
+            shared_floats, self._workspace_floats = self._gpu.kernel(self.source, "block_needs").read_ints(2)
+            self._kernel = self._gpu.kernel(self.source, self.name)
             self._kernel.reserve_shared(4 * shared_floats)
         return self._kernel
 
@@ -101,11 +101,13 @@ class Rollout:
         self, market_data: tuple[Tensor, ...], batch: Batch, params_of_members: Any, weights: Tensor
     ) -> None:
         """`weights` has a row for each member of the batch."""
-        kernel, blocks = self.load(), (-(-batch.episodes // LANES), len(weights))
+        self.run(batch.episodes, weights, market_data, batch, params_of_members)
+
+    def run(self, episodes: int, weights: Tensor, *arguments: Any) -> None:
+        """`arguments` are the kernel's own, which come before the weights."""
+        kernel, blocks = self.load(), (-(-episodes // LANES), len(weights))
         workspace = torch.empty((*blocks, self._workspace_floats), device=self._gpu.device)
-        kernel.launch(
-            blocks, self._workers + self._traders, market_data, batch, params_of_members, weights, workspace
-        )
+        kernel.launch(blocks, self._workers + self._traders, *arguments, weights, workspace)
 
 
 class FusedEngine(DeviceEngine):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from foxrl.learn.engines.base import Engine, Experience, MarketEngine, joined
 from foxrl.learn.network import Network
-from foxrl.sim.config import RolloutParams
+from foxrl.sim.config import RolloutParams, SimConfig
 from foxrl.sim.simulator import Outcome
 
 
@@ -26,6 +26,9 @@ class PooledEngine(Engine):
         super().__init__(first.actions, network, first.selector, first.threads)
         self.device = first.device
         self._first_rows = first_rows([engine.sim_config.market for engine in engines.values()])
+
+    def on(self, sim_config: SimConfig) -> MarketEngine:
+        return next(engine for engine in self.engines.values() if engine.sim_config is sim_config)
 
     def play(
         self, network: Network, starts: NDArray[Any], rollout_params: RolloutParams, record: bool = False

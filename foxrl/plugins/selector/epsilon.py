@@ -9,6 +9,11 @@ from foxrl.kernels import SOURCES
 from foxrl.plugins.selector.settings import EpsilonSettings
 
 
+def best_or_random(scores: Tensor, draws: Tensor, chance: Tensor) -> Tensor:
+    random_action = (draws[:, -1] * scores.shape[-1]).long()
+    return torch.where(draws[:, -2] < chance, random_action, scores.argmax(-1))
+
+
 class Epsilon(EpsilonSettings):
     """A random action with a chance that moves linearly from `start` to `end`, else the best."""
 
@@ -16,9 +21,7 @@ class Epsilon(EpsilonSettings):
         return self.start + progress * (self.end - self.start)
 
     def select(self, head: Head, outputs: Tensor, draws: Tensor, exploration: Tensor) -> Tensor:
-        values = head.values(outputs)
-        random_action = (draws[:, -1] * values.shape[-1]).long()
-        return torch.where(draws[:, -2] < exploration, random_action, values.argmax(-1))
+        return best_or_random(head.values(outputs), draws, exploration)
 
     def _compiled(self) -> str:
         return "EPSILON"

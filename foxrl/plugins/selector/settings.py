@@ -9,7 +9,7 @@ from foxrl.config.validate import Share
 
 
 class GreedySettings:
-    provides = frozenset({"greedy choices"})
+    pass
 
 
 @dataclass(frozen=True)

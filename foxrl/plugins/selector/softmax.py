@@ -3,6 +3,7 @@ from torch import Tensor
 from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.model import Head
 from foxrl.kernels import SOURCES
+from foxrl.plugins.selector.epsilon import best_or_random
 from foxrl.plugins.selector.settings import SoftmaxSettings
 
 
@@ -14,7 +15,7 @@ class Softmax(SoftmaxSettings):
 
     def select(self, head: Head, outputs: Tensor, draws: Tensor, exploration: Tensor) -> Tensor:
         values = head.values(outputs)
-        return (values - (-draws[:, : values.shape[1]].log()).log()).argmax(-1)
+        return best_or_random(values - (-draws[:, : values.shape[1]].log()).log(), draws, exploration)
 
     def _compiled(self) -> str:
         return "SOFTMAX"

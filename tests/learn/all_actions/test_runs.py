@@ -19,7 +19,7 @@ PARENTS = [
     ("typed", "agent"),
     [
         ("task=execute", "all_actions"),
-        ("task=execute encoder=mamba2 selector=greedy", "all_actions"),
+        ("task=execute encoder=mamba2 selector=softmax", "all_actions"),
         ("task=execute head=scalar", "dqn"),
         ("task=execute selector=noisy", "dqn"),
         ("task=execute head.tau=0.1", "dqn"),

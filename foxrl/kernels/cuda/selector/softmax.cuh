@@ -1,8 +1,8 @@
 // Reference: plugins/selector/softmax.py.
 #pragma once
-#include "selector/greedy.cuh"
+#include "selector/epsilon.cuh"
 
-struct SoftmaxChoice : Greedy {
+struct SoftmaxChoice : Epsilon {
   template <class Returns>
   static DEVICE float score(const Returns& returns, float draw) { return returns.value - logf(-logf(draw)); }
 };

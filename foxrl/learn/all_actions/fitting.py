@@ -1,0 +1,77 @@
+"""Moves a network towards some labels. On a GPU, each update is one CUDA graph."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from foxrl.learn.all_actions.labels import Labels
+from foxrl.learn.all_actions.settings import AllActionsSettings
+from foxrl.learn.engines.base import Diverged
+from foxrl.learn.graphed import Graphed
+from foxrl.learn.network import Network
+
+Loss = Callable[[Tensor, Tensor, Tensor], Tensor]  # of the logits, those before the fit, and the advantages
+
+_FINAL_LR_SHARE = 0.02
+_STATES_AT_ONCE = 1 << 16
+
+
+class Fitter:
+    def __init__(self, network: Network, settings: AllActionsSettings, loss: Loss) -> None:
+        self._network, self._settings, self._loss = network, settings, loss
+        device = self._device = next(network.parameters()).device
+        self._lr, self._total = torch.zeros((), device=device), torch.zeros((), device=device)
+        self._batch = torch.empty(0, device=device)
+        self._update = Graphed(self._step, device)
+        self._optimizer = torch.optim.AdamW(
+            network.parameters(),
+            self._lr,
+            weight_decay=settings.weight_decay,
+            fused=True,
+            capturable=self._update.is_graph,
+        )
+
+    def fit(self, labels: Labels, updates: int, key: int) -> float:
+        """With a fresh optimiser. Gives the mean loss."""
+        observations, advantages, is_labelled = labels.to(self._device)
+        if not len(observations):
+            return 0.0
+        steps = observations.shape[1]
+        with torch.no_grad():
+            old = torch.cat([self._logits(some) for some in observations.split(-(-_STATES_AT_ONCE // steps))])
+        # As one table, so that a batch is one gather.
+        table = torch.cat([observations, old, advantages, is_labelled[..., None]], -1)
+        shape = updates, max(self._settings.batch_size // steps, 1)
+        batches = torch.randint(len(table), shape, generator=torch.Generator().manual_seed(key))
+        rates = self._settings.lr * torch.linspace(1, _FINAL_LR_SHARE, updates)
+        for tensor in (
+            self._total,
+            *(part for own in self._optimizer.state.values() for part in own.values()),
+        ):
+            tensor.zero_()
+        self._network.train()
+        for batch, rate in zip(batches.to(self._device), rates.tolist(), strict=True):
+            torch.index_select(table, 0, batch, out=self._batch)
+            self._lr.fill_(rate)
+            self._update()
+        self._network.eval()
+        if not math.isfinite(mean := float(self._total) / updates):
+            raise Diverged("the loss")
+        return mean
+
+    def _logits(self, observations: Tensor) -> Tensor:
+        logits: Tensor = self._network.head.values(self._network(observations))
+        return logits
+
+    def _step(self) -> None:
+        inputs, actions = self._network.inputs, self._network.head.actions
+        observations, old, advantages, counts = self._batch.split_with_sizes(
+            [inputs, actions, actions, 1], -1
+        )
+        loss = (self._loss(self._logits(observations), old, advantages) * counts[..., 0]).sum() / counts.sum()
+        self._optimizer.zero_grad()
+        loss.backward()
+        self._optimizer.step()
+        self._total += loss.detach()
