@@ -68,7 +68,7 @@ alpha:
   symbol: null            # the one to take
   trust: false            # true: do not refuse what looks like several instruments
 features:
-  use: [basic, depth, microprice, order_flow, signed_volume, volatility, averages]  # plugins; also gaps, trade_prices, time_of_day
+  use: [basic, depth, microprice, order_flow, signed_volume, volatility, averages]  # plugins; docs/features.md has more
   without: []             # inputs of the account to leave out: countdown, parent, order_scales
   path: null              # a CSV or Parquet table of times and more inputs for the policy
   columns: null           # such as [a,b]; null: all

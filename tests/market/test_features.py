@@ -92,6 +92,25 @@ def test_an_average_halves_in_its_half_life_and_forgets_at_a_break():
     assert moves[1] > 0 and moves[9] == pytest.approx(moves[1] / 2) and moves[10:] == [0, 0]
 
 
+def test_short_averages_are_some_of_the_averages():
+    books = [[(99 + row % 3, 1 + row)] for row in range(9)], [[(103, 2)]] * 9
+    short, whole = (computed(name, *books, bought=np.arange(9)) for name in ("short_averages", "averages"))
+    assert len(short) == 7 and short.items() <= whole.items()
+
+
+def test_relative_inputs_are_against_the_recent_mean():
+    """The mid goes from 101 to 104, and the spread from 2 to 8. With a half-life h, the first row weighs 2^(-1/h)."""
+    values = computed("relative", [[(100, 30)]] * 2, [[(102, 10)], [(108, 10)]], bought=np.array([6, 6]))
+    first, second = ({name: column[row] for name, column in values.items()} for row in (0, 1))
+    of_first = {rows: 1 / (1 + 2 ** (1 / rows)) for rows in (2, 4, 128)}
+    usual_spread = 8 - 6 * of_first[128]
+    assert [first[name] for name in ("price_2", "spread_4", "volume_4")] == pytest.approx([0, 0, 0], abs=1e-9)
+    assert np.sinh(second["price_2"]) == pytest.approx(3 * of_first[2] / usual_spread)
+    assert second["spread_4"] == pytest.approx(np.log(4) * of_first[4])
+    assert np.exp(second["volatility"]) == pytest.approx(3 * (1 - of_first[128]) ** 0.5 / usual_spread + 0.02)
+    assert np.exp([second["sizes"], -second["queue"]]) == pytest.approx([3, 6 / 20 + 0.004])
+
+
 def test_no_column_depends_on_where_the_market_is_cut(monkeypatch):
     market = market_of(rough_books(0, 900), interval=3)
     whole = with_features(market, BUILT_IN)

@@ -41,7 +41,7 @@ struct Chooser {
       for (int action = 0; action < actions; ++action) values(action, row) = drawn(action, row) == top ? values(action, row) : all(-INFINITY);
     }
     const Lanes best = best_of(values, actions, row).action;
-    if (episodes.selector != EPSILON && episodes.selector != SOFTMAX) return best;
+    if (episodes.selector != EPSILON) return best;
     return draws(episodes.draws - 2, row) < episodes.exploration ? draws(episodes.draws - 1, row) * float(actions) : best;
   }
 };

@@ -33,7 +33,7 @@ class Fitter:
             capturable=self._update.is_graph,
         )
 
-    def fit(self, labels: Labels, updates: int, key: int) -> float:
+    def fit(self, labels: Labels, updates: int, lr: float, key: int) -> float:
         """With a fresh optimiser. Gives the mean loss."""
         observations, advantages, is_labelled = labels.to(self._device)
         if not len(observations):
@@ -45,7 +45,7 @@ class Fitter:
         table = torch.cat([observations, old, advantages, is_labelled[..., None]], -1)
         shape = updates, max(self._settings.batch_size // steps, 1)
         batches = torch.randint(len(table), shape, generator=torch.Generator().manual_seed(key))
-        rates = self._settings.lr * torch.linspace(1, _FINAL_LR_SHARE, updates)
+        rates = lr * torch.linspace(1, _FINAL_LR_SHARE, updates)
         for tensor in (
             self._total,
             *(part for own in self._optimizer.state.values() for part in own.values()),

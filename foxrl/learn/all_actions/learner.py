@@ -28,9 +28,8 @@ from foxrl.market.splits import evenly_spaced
 from foxrl.sim.config import RolloutParams
 from foxrl.sim.market_data import Window
 
-_USUAL_TRUNKS, _PILOT_TRUNKS = 4096, 16
+_USUAL_TRUNKS, _PILOT_TRUNKS = 6144, 16
 _CONSTANT_STARTS, _CONSTANT_LOGIT = 128, 4.0
-_FIRST_STEPS_AHEAD, _ROUNDS_TO_LOOK_AHEAD = 3, 16
 _FORKED_STEPS = 40  # the work grows with the square of an episode's length, so longer ones are thinned
 _TIMES_THE_UPDATES_TO_CLONE = 6
 
@@ -87,7 +86,8 @@ class Learner:
             Labels.joined(each.labels for each in own).standardised() for _, own in by_instrument
         )
         self._replay = [*self._replay, latest.to(self._ctx.engine.device)][-settings.replay_rounds :]
-        loss = self._fitter.fit(Labels.joined(self._replay), settings.updates_per_round, learning_key)
+        lr = settings.lr * settings.final_lr_share ** (len(self._ctx.metrics) / settings.rounds)
+        loss = self._fitter.fit(Labels.joined(self._replay), settings.updates_per_round, lr, learning_key)
         return {
             "episodes": sum(len(each.returns) for each in grown),
             "steps": sum(each.steps for each in grown),
@@ -106,7 +106,7 @@ class Learner:
         clone.head.linear.reset_parameters()
         updates = _TIMES_THE_UPDATES_TO_CLONE * self._settings.updates_per_round
         Fitter(clone, self._settings, lambda logits, _, advantages: cloning(logits, advantages)).fit(
-            labels, updates, key
+            labels, updates, self._settings.lr, key
         )
         return clone
 
@@ -119,7 +119,10 @@ class Learner:
 
     def _grown(self, random: np.random.Generator) -> Iterator[_Grown]:
         """On a GPU, or on all cores. The jobs do not depend on their number, so neither does the result."""
-        network, move_decay = deepcopy(self.network).to(self._trees[0].engine.device), self._move_decay()
+        network, move_decay = (
+            deepcopy(self.network).to(self._trees[0].engine.device),
+            self._settings.move_decay,
+        )
 
         def work(job: _Job) -> _Grown:
             tree = self._trees[job.instrument].grow(network, job.window, job.drawn, job.forks, move_decay)
@@ -136,17 +139,12 @@ class Learner:
             while some := list(islice(jobs, 8 * workers())):  # each may hold a window of its own
                 yield from pool.map(work, some)
 
-    def _move_decay(self) -> float:
-        """It looks further ahead round by round, so that validation can stop it where days are few."""
-        progress, last = min(len(self._ctx.metrics) / _ROUNDS_TO_LOOK_AHEAD, 1), self._settings.move_decay
-        return float(min(1 - (1 - last) ** progress / _FIRST_STEPS_AHEAD ** (1 - progress), last))
-
     def _jobs(self, network: Network, random: np.random.Generator) -> Iterator[_Job]:
         settings, horizon = self._settings, self._ctx.training_data.steps
         all_starts = sum(len(market.starts) for market in self._markets)
         episodes = settings.episodes_per_round or _USUAL_TRUNKS * math.sqrt(len(self._markets))
         for instrument, (market, trees) in enumerate(zip(self._markets, self._trees, strict=True)):
-            drawn = RolloutParams(int(random.integers(1 << 62)), settings.exploration)
+            drawn = RolloutParams(int(random.integers(1 << 62)), exploration=0)
             thinning = _thinning(market, trees, network, random) if horizon > _FORKED_STEPS else 1.0
             pairs = max(round(episodes * len(market.starts) / all_starts * thinning / 2), 1)
             for window in trees.windows(random.choice(market.starts, 2 * pairs)):

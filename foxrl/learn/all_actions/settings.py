@@ -14,7 +14,6 @@ class AllActionsSettings:
     patience: PositiveInt
     episodes_per_round: PositiveInt | None
     fork_share: Annotated[float, Field(gt=0, le=1)]
-    exploration: Share
     move_decay: Share
     replay_rounds: PositiveInt
     updates_per_round: PositiveInt
@@ -22,6 +21,7 @@ class AllActionsSettings:
     step: PositiveFloat
     kept: Share
     lr: PositiveFloat
+    final_lr_share: Annotated[float, Field(gt=0, le=1)]
     weight_decay: NonNegativeFloat
     fallback: bool
 
@@ -29,4 +29,4 @@ class AllActionsSettings:
     lacks = frozenset({"head"})
     refuses: ClassVar = {("its own environment",): "It must copy the simulator's state. Choose agent=ppo."}
     not_for: ClassVar = {"task.learn_from": "It has no teacher. For one, add agent=dqn or agent=ppo."}
-    per_member = frozenset({"exploration", "move_decay", "step", "kept", "lr", "weight_decay"})
+    per_member = frozenset({"move_decay", "step", "kept", "lr", "final_lr_share", "weight_decay"})

@@ -3,7 +3,7 @@
 #pragma once
 #include "rows.h"
 
-enum FeatureKind { DEPTH_OF_BOOK, GAPS, MICROPRICE, TIME_OF_DAY, ORDER_FLOW, SIGNED_VOLUME, AVERAGES, TRADE_PRICES, VOLATILITY };
+enum FeatureKind { DEPTH_OF_BOOK, GAPS, MICROPRICE, TIME_OF_DAY, ORDER_FLOW, SIGNED_VOLUME, AVERAGES, TRADE_PRICES, VOLATILITY, SHORT_AVERAGES, RELATIVE };
 constexpr int MEMORY_SIZE = 40;
 
 class FeatureRow {
@@ -25,6 +25,8 @@ class FeatureRow {
       case AVERAGES: averages(); break;
       case TRADE_PRICES: trade_price<1>(), trade_price<4>(), trade_price<16>(); break;
       case VOLATILITY: volatility(); break;
+      case SHORT_AVERAGES: short_averages(); break;
+      case RELATIVE: relative(); break;
     }
     return columns;
   }
@@ -55,6 +57,13 @@ class FeatureRow {
   double average(double value) {
     const double decay = pow(0.5, 1. / HALF_LIFE), latest = decay * *memory + (1 - decay) * value;
     return *memory++ = latest;
+  }
+
+  // Unlike `average`, it does not begin at zero.
+  template <int HALF_LIFE>
+  double mean(double value) {
+    const double sum = average<HALF_LIFE>(value);
+    return sum / average<HALF_LIFE>(1);
   }
 
   template <int... HALF_LIVES>
@@ -109,6 +118,25 @@ class FeatureRow {
     add_averages<8, 128>(asinh(net_lots()));
   }
 
+  void short_averages() {
+    add_averages<2, 8, 32>(rows.l1_imbalance[at] - 0.5);
+    add_averages<2, 8, 32>(mid() - previous(mid()));
+    add_averages<8>(asinh(net_lots()));
+  }
+
+  // Small shares of the other term keep a ratio finite on a quiet market.
+  void relative() {
+    const double spread = max(rows.spread_ticks[at], 1.), usual_spread = mean<128>(spread), move = mid() - previous(mid());
+    const double bid_lots = max(size(BID, 0), 1.), ask_lots = max(size(ASK, 0), 1.), touch = (bid_lots + ask_lots) / 2;
+    const double usual_volume = mean<256>(traded_lots());
+    const auto pace = [&](double volume) { return log((volume + usual_volume / 10 + 1) / (1.1 * usual_volume + 1)); };
+    add(asinh((mid() - mean<2>(mid())) / usual_spread)), add(asinh((mid() - mean<8>(mid())) / usual_spread));
+    add(asinh((mid() - mean<32>(mid())) / usual_spread)), add(log(bid_lots / ask_lots));
+    add(log(spread)), add(log(spread) - mean<4>(log(spread))), add(log(spread) - mean<32>(log(spread)));
+    add(pace(mean<4>(traded_lots()))), add(pace(mean<32>(traded_lots())));
+    add(log(sqrt(mean<128>(move * move)) / usual_spread + 0.02)), add(-log(usual_volume / touch + 0.004));
+  }
+
   template <int HALF_LIFE>
   void trade_price() {
     constexpr double NO_TRADE_WEIGHT = 0.02;  // of the mid itself, so that an old trade fades
@@ -118,12 +146,6 @@ class FeatureRow {
 
   void volatility() {
     const double move = mid() - previous(mid());
-    root_mean_square<16>(move), root_mean_square<256>(move);
-  }
-
-  template <int HALF_LIFE>
-  void root_mean_square(double move) {
-    const double squares = average<HALF_LIFE>(move * move), weight = average<HALF_LIFE>(1);
-    add(log1p(sqrt(squares / weight)));
+    add(log1p(sqrt(mean<16>(move * move)))), add(log1p(sqrt(mean<256>(move * move))));
   }
 };

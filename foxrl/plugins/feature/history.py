@@ -13,6 +13,23 @@ class Averages(CompiledFeature):
     columns = signed = tuple(f"{name}_{rows}" for name, some in _HALF_LIVES.items() for rows in some)
 
 
+class ShortAverages(CompiledFeature):
+    """Without the slow ones, which tell one day from another, and so let a network memorise them."""
+
+    kind = "SHORT_AVERAGES"
+    columns = signed = tuple(
+        f"{name}_{rows}" for name, some in _HALF_LIVES.items() for rows in some if rows <= 32
+    )
+
+
+class Relative(CompiledFeature):
+    """The price, the spread, the volume and the queues, each against what has been usual of late."""
+
+    kind = "RELATIVE"
+    signed = ("price_2", "price_8", "price_32", "sizes")
+    columns = (*signed, "log_spread", "spread_4", "spread_32", "volume_4", "volume_32", "volatility", "queue")
+
+
 class TradePrices(CompiledFeature):
     """The average price of recent rows' trades, less the mid, as the inverse sinh of that in ticks."""
 

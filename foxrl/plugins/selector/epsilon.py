@@ -9,11 +9,6 @@ from foxrl.kernels import SOURCES
 from foxrl.plugins.selector.settings import EpsilonSettings
 
 
-def best_or_random(scores: Tensor, draws: Tensor, chance: Tensor) -> Tensor:
-    random_action = (draws[:, -1] * scores.shape[-1]).long()
-    return torch.where(draws[:, -2] < chance, random_action, scores.argmax(-1))
-
-
 class Epsilon(EpsilonSettings):
     """A random action with a chance that moves linearly from `start` to `end`, else the best."""
 
@@ -21,7 +16,9 @@ class Epsilon(EpsilonSettings):
         return self.start + progress * (self.end - self.start)
 
     def select(self, head: Head, outputs: Tensor, draws: Tensor, exploration: Tensor) -> Tensor:
-        return best_or_random(head.values(outputs), draws, exploration)
+        values = head.values(outputs)
+        random_action = (draws[:, -1] * values.shape[-1]).long()
+        return torch.where(draws[:, -2] < exploration, random_action, values.argmax(-1))
 
     def _compiled(self) -> str:
         return "EPSILON"

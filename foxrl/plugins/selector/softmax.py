@@ -3,7 +3,6 @@ from torch import Tensor
 from foxrl.contracts.device import DeviceCode
 from foxrl.contracts.model import Head
 from foxrl.kernels import SOURCES
-from foxrl.plugins.selector.epsilon import best_or_random
 from foxrl.plugins.selector.settings import SoftmaxSettings
 
 
@@ -15,7 +14,7 @@ class Softmax(SoftmaxSettings):
 
     def select(self, head: Head, outputs: Tensor, draws: Tensor, exploration: Tensor) -> Tensor:
         values = head.values(outputs)
-        return best_or_random(values - (-draws[:, : values.shape[1]].log()).log(), draws, exploration)
+        return (values - (-draws[:, : values.shape[1]].log()).log()).argmax(-1)
 
     def _compiled(self) -> str:
         return "SOFTMAX"

@@ -51,7 +51,7 @@ def check(case, encoder, trees_of):
     network, actions = network_of(sim_config, encoder), sim_config.actions
     if "min_lots" in CASES[case]:  # so that parents last
         network.head.linear.bias.data[2:7] -= 10
-    starts, drawn = random.integers(len(market) - HORIZON, size=12), RolloutParams(7, 0.1)
+    starts, drawn = random.integers(len(market) - HORIZON, size=12), RolloutParams(7, 0)
     trees = trees_of(sim_config, network, plugin("selector", "softmax"))
     wanted, acting = random.random((12, HORIZON)) < 0.6, deepcopy(network).to(trees.engine.device)
     tree = trees.grow(acting, *trees.windows(starts), drawn, wanted, DECAY)

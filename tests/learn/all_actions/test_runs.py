@@ -77,10 +77,6 @@ def test_without_evidence_the_user_gets_the_best_rule_and_is_told():
 
 @pytest.mark.slow
 @pytest.mark.long
-@pytest.mark.parametrize(
-    "case",
-    [pytest.param(CASES[0], marks=pytest.mark.xfail(reason="it closes 84% of the gap")), *CASES[1:]],
-    ids=str,
-)
+@pytest.mark.parametrize("case", CASES, ids=str)
 def test_with_no_teacher_it_finds_the_optimal_schedule(case):
     assert gap_closed(*case, ["agent.fallback=false", "task.baselines=[twap]", "validation_episodes=8"]) > 0.9
