@@ -100,9 +100,9 @@ def brief_tuning(tmp_path_factory):
             *terms[:-1], evenly_spaced(terms[-1], 32) if TUNING.is_brief else terms[-1]
         )
 
-    def among_few(sim_config, rule_at, choices, starts):
+    def among_few(earned, choices):
         few = {key: [*values][:: max(len(values) // 3, 1)] for key, values in [*choices.items()][:2]}
-        return play.best_settings(sim_config, rule_at, few if TUNING.is_brief else choices, starts)
+        return play.best_settings(earned, few if TUNING.is_brief else choices)
 
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base

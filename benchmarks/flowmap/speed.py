@@ -28,7 +28,7 @@ def updates(
     setup: Setup, overrides: list[str], online: bool, uses_graphs: bool
 ) -> tuple[float, dict[str, float]]:
     """Milliseconds each, and the metrics of the first few."""
-    learner = setup.training(*overrides).agent.flow_trainers[0].learner
+    learner = setup.training(*overrides).agent.members[0].learner
     learner.updates[online].is_graph, schedule = uses_graphs, torch.tensor([[1e-4, 1.0]] * UPDATES)
     first = learner.learn(schedule[:4], 0, online)
     return 1e3 * median_seconds(lambda: learner.learn(schedule, 1, online)) / UPDATES, first

@@ -43,21 +43,20 @@ class PlainRule(PluggedRule):
     def _situation(
         self, episodes: VectorSimulator, rows: NDArray[Any], inputs: SeenInputs, prices: SeenPrices
     ) -> tuple[Parent, Situation]:
-        accounts, so_far = episodes.accounts, episodes.market_data.row_volume
-        market, side, working = self._sim_config.market, accounts["side"], accounts["orders"][:, 0]
-        terms = {key: accounts["parent"][key].astype(np.int64) for key in ("lots", "child_lots", "steps")}
-        step, (own, far), tick = int(accounts["step"][0]), prices.units, prices.tick * market.units_a_tick
-        own = own - own % tick if self._sim_config.mandate.price_step > 1 else own
-        return self._known._replace(**terms), Situation(
-            step,
-            market.row_ns[rows - step],
-            np.abs(accounts["position"]).astype(np.int64),
-            working["lots"].astype(np.int64),
-            (working["lots"] > 0) * (own - side * working["price"]) / tick,
-            accounts["orders_in_flight"] > 0,
-            (far - own) / tick,
-            0.5 + side * (market.feature("l1_imbalance", rows) - 0.5),
-            so_far[accounts["start"] + step] - so_far[accounts["start"]],
+        whole, ticks = np.empty((9, len(rows)), np.int64), np.empty((2, len(rows)))
+        episodes.call("describe_parents", whole, ticks)
+        lots, child_lots, steps, start_ns, lots_left, lots_resting, orders_in_flight, volume, side = whole
+        ticks_behind, spread_ticks = ticks
+        return self._known._replace(lots=lots, child_lots=child_lots, steps=steps), Situation(
+            int(episodes.accounts["step"][0]),
+            start_ns,
+            lots_left,
+            lots_resting,
+            ticks_behind,
+            orders_in_flight > 0,
+            spread_ticks,
+            0.5 + side * (self._sim_config.market.feature("l1_imbalance", rows) - 0.5),
+            volume,
             inputs,
             prices,
         )

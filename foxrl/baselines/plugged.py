@@ -1,14 +1,14 @@
 """A baseline plugin as a rule that can be tuned and played."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.baselines.play import Rule, best_settings
+from foxrl.baselines.play import Rule, best_settings, mean_results
 from foxrl.baselines.regression import fit_forecasts
 from foxrl.baselines.seeing import TRADE_MEMORIES, SeenInputs, SeenPrices
 from foxrl.config.choices import Choice
@@ -18,6 +18,8 @@ from foxrl.errors import FoxrlError
 from foxrl.registry import BASELINE
 from foxrl.sim.config import SimConfig
 from foxrl.sim.simulator import VectorSimulator
+
+_STEPS_A_BATCH = 1 << 21
 
 
 def rows_of(sim_config: SimConfig, starts: NDArray[Any]) -> range:
@@ -55,7 +57,27 @@ class PluggedRule(ABC):
         self.choices = self._plugin.choices(self._known)
 
     def tuned_on(self, starts: NDArray[Any]) -> dict[str, Any]:
-        return best_settings(self._sim_config, self.at, self.choices, starts)
+        return best_settings(partial(self._earned, starts), self.choices)
+
+    def _earned(
+        self, starts: NDArray[Any], settings: Mapping[str, Any], key: str, values: Sequence[Any]
+    ) -> list[float]:
+        sim_config = self._sim_config
+        if key not in vars(type(self._plugin)).get("takes_arrays", ()):  # a subclass may not keep the promise
+            return [
+                mean_results(sim_config, self.at({**settings, key: value}), starts)[0] for value in values
+            ]
+
+        def together(some: NDArray[Any], episodes: VectorSimulator, rows: NDArray[Any]) -> NDArray[Any]:
+            of_each = some[episodes.accounts["episode"] // len(starts)]
+            return self.at({**settings, key: of_each})(episodes, rows)
+
+        batches = min(-(-len(values) * len(starts) * sim_config.horizon // _STEPS_A_BATCH), len(values))
+        return [
+            mean
+            for some in np.array_split(values, batches)
+            for mean in mean_results(sim_config, partial(together, some), starts, len(some))
+        ]
 
     def at(self, settings: Mapping[str, Any]) -> Rule:
         usual = {key: values[0] for key, values in self.choices.items()}

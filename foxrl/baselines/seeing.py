@@ -53,23 +53,26 @@ class SeenPrices:
         rows: NDArray[Any],
         forecasts: Mapping[int, Any],
     ) -> None:
-        self._market, self._forecasts = sim_config.market, forecasts
-        self._episodes, self._rows = episodes, rows
-        self._side, self.tick = episodes.accounts["side"], sim_config.price_step_at(rows)
+        self._sim_config, self._market, self._forecasts = sim_config, sim_config.market, forecasts
+        self._episodes, self._rows, self._side = episodes, rows, episodes.accounts["side"]
 
     @cached_property
-    def units(self) -> NDArray[Any]:
+    def tick(self) -> Any:
+        return self._sim_config.price_step_at(self._rows)
+
+    @cached_property
+    def _units(self) -> NDArray[Any]:
         """[bid or ask, episodes], as the simulator's integers."""
         quotes = self._market.touch[self._rows, :, PRICE]
         return np.where(self._side > 0, quotes[:, [BID, ASK]].T, -quotes[:, [ASK, BID]].T)
 
     @property
     def bid(self) -> NDArray[Any]:
-        return self.units[BID] / (self.tick * self._market.units_a_tick)
+        return self._units[BID] / (self.tick * self._market.units_a_tick)
 
     @property
     def ask(self) -> NDArray[Any]:
-        return self.units[ASK] / (self.tick * self._market.units_a_tick)
+        return self._units[ASK] / (self.tick * self._market.units_a_tick)
 
     def last_trades(self, rows: int) -> NDArray[Any]:
         return self._side * np.sinh(_trade_prices(self._market, rows)[self._rows]) / self.tick

@@ -74,7 +74,7 @@ def lessons_of(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Lesso
     )
     for window in sim_config.data_loader.windows(starts):
         simulator = VectorSimulator(sim_config, window, RolloutParams())
-        for step, (rows, commands) in enumerate(decisions(simulator, rule, starts[window.first_episode :])):
+        for step, (rows, commands) in enumerate(decisions(simulator, rule, starts)):
             is_open = (simulator.accounts["position"] != 0) | (not sim_config.mandate.ends_when_flat)
             if not is_open.any():
                 break

@@ -35,16 +35,27 @@ def fit_rates(sim_config: SimConfig, starts: NDArray[Any]) -> list[float]:
 class VolumeCurve:
     def __init__(self, calendar: Calendar, rates: Sequence[float]) -> None:
         self._calendar, self._so_far = calendar, np.append(0, np.cumsum(rates))
+        self._shares_of_a_day = np.linspace(0, 1, len(self._so_far))
+        self._starts_ns = self._into_day_ns = np.zeros(0, np.int64)  # the latest that were new, in order
 
     def share(self, start_ns: NDArray[Any], part_ns: Any, whole_ns: Any) -> NDArray[Any]:
         """Of the usual volume within `whole_ns` of each start, the share that comes within `part_ns`."""
-        first = _into_day_ns(self._calendar, start_ns)
+        first = self._into_day(start_ns)
         before, part, whole = (self._until(first + ns) for ns in (0, part_ns, whole_ns))
         return (part - before) / (whole - before)
 
+    def _into_day(self, start_ns: NDArray[Any]) -> NDArray[Any]:
+        """Each step asks for some of the same starts, and the calendar is slow."""
+        places = np.searchsorted(self._starts_ns[:-1], start_ns)
+        if len(self._starts_ns) and (self._starts_ns[places] == start_ns).all():
+            return self._into_day_ns[places]
+        self._starts_ns, places = np.unique(start_ns, return_inverse=True)
+        self._into_day_ns = _into_day_ns(self._calendar, self._starts_ns)
+        return self._into_day_ns[places]
+
     def _until(self, into_day_ns: NDArray[Any]) -> NDArray[Any]:
         days, part = np.divmod(into_day_ns / DAY_NS, 1)
-        return days * self._so_far[-1] + np.interp(part, np.linspace(0, 1, len(self._so_far)), self._so_far)
+        return days * self._so_far[-1] + np.interp(part, self._shares_of_a_day, self._so_far)
 
 
 def _into_day_ns(calendar: Calendar, times_ns: NDArray[Any]) -> NDArray[Any]:

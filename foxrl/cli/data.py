@@ -9,13 +9,14 @@ from typing import Any
 from foxrl.cli.arguments import Parser
 from foxrl.cli.data_tables import fill_table, inspection_table, stacking_table
 from foxrl.config.choices import choose
-from foxrl.config.run import of_any_symbol
+from foxrl.config.run import RunConfig, of_any_symbol
 from foxrl.config.schema import Settings
 from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.launch.overrides import config_of, quoted
 from foxrl.market.alpha.alpha_cache import is_alpha_cache, read_logits
 from foxrl.market.inspection import inspect
+from foxrl.market.opening import load_markets
 from foxrl.market.recognising import loader_for
 
 _DESCRIPTIONS = {
@@ -47,7 +48,8 @@ def run(command: str, arguments: Sequence[str]) -> None:
     config = _config(paths, overrides)
     if command == "inspect":
         settings, loader = Settings.of(config), choose(of_any_symbol(config), "loader").build()
-        report = inspect(loader, settings.signals, settings.splits, settings.episode)
+        several = None if of_any_symbol(config) is config else load_markets(RunConfig.of(config))
+        report = inspect(loader, settings.signals, settings.splits, settings.episode, several)
         print(json.dumps(report, indent=2) if given.json else inspection_table(report))
         return
 

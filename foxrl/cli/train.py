@@ -36,8 +36,14 @@ def train(arguments: Sequence[str]) -> int:
 def show_report(folder: Path) -> None:
     from foxrl.cli.table import standing_table  # SciPy's statistics take a second to import
     from foxrl.report.standing import report
+    from foxrl.report.verdict_file import read_verdict
+    from foxrl.run.swept_folds import pool_folds
 
-    if standing := report(folder):
+    pooled = pool_folds(folder)
+    for path, jobs in pooled.items():
+        verdict = read_verdict(path)
+        print(f"{len(jobs)} folds, pooled in {path}\n{verdict.verdict.upper()}: {verdict.reason}\n")
+    if standing := report(folder, [job for jobs in pooled.values() for job in jobs]):
         print(standing_table(*standing))
     print(f"Report: {folder / REPORT}")
 

@@ -25,7 +25,7 @@ class Parent(NamedTuple):
 
 
 class Situation(NamedTuple):
-    """One step of some episodes. It holds nothing from later, and a sale looks like a purchase.
+    """One step of some open episodes. It holds nothing from later, and a sale looks like a purchase.
 
     A tick is one step of our own prices, and our touch is rounded to those.
     """
@@ -55,6 +55,9 @@ class Orders(NamedTuple):
 class Baseline(Protocol):
     """In place of its task's own method, a baseline may have `action(known, now, **settings)`, which gives
     places in the policy's table of actions.
+
+    Its class may name some settings in `takes_arrays`. Each may then come as an array with a value for each
+    episode, so that all its choices are tried in one batch.
     """
 
     def choices(self, parent: Parent) -> Mapping[str, Sequence[Any]] | None:

@@ -141,7 +141,12 @@ def _edges(trial: Trial) -> Any:
 def _settings(trial: Trial) -> dict[str, Any]:
     """Files can change between two jobs. Synthetic markets follow from their settings."""
     is_of_files = trial.data_sha256 and not trial.is_synthetic
-    return dict(_flat(trial.config)) | ({"data": str(trial.data_sha256)[:8]} if is_of_files else {})
+    return settings_that_matter(trial.config) | ({"data": str(trial.data_sha256)[:8]} if is_of_files else {})
+
+
+def settings_that_matter(config: Mapping[str, Any]) -> dict[str, Any]:
+    """To the result, by their dotted names."""
+    return {key: value for key, value in _flat(config) if key not in _IDLE}
 
 
 def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -154,9 +159,7 @@ def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 def _varied(settings: Sequence[Mapping[str, Any]]) -> list[str]:
     """A setting that only goes along with the choice of a plugin is left out."""
-    keys = [
-        key for key in dict.fromkeys(key for flat in settings for key in flat) if key not in _SEEDS + _IDLE
-    ]
+    keys = [key for key in dict.fromkeys(key for flat in settings for key in flat) if key not in _SEEDS]
 
     def differs(key: str) -> bool:
         seen: dict[Any, set[str]] = {}

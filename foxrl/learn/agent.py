@@ -278,12 +278,24 @@ class LightningAgent(LightningModule):
 
 
 class MemberByMember(LightningAgent):
-    """Each interval is one round. Each of its `members` has a `ctx`, and plays a `round` by its index."""
+    """Each of its `members` has a `ctx`, a `state` and a `summary`, and plays a `round` by its index."""
 
     members: Sequence[Any]
 
     def training_step(self, interval: int) -> None:
         for member in self.members:
             if not member.ctx.has_ended:
-                member.round(interval)
+                for index in self.intervals[interval]:
+                    member.round(index)
         self.trainer.should_stop = all(member.ctx.has_ended for member in self.members)
+
+    def state(self) -> list[Any]:
+        return [member.state() for member in self.members]
+
+    def restore(self, state: Any) -> None:
+        for member, saved in zip(self.members, state, strict=True):
+            member.restore(saved)
+
+    def summary_of(self, member: int) -> dict[str, Any]:
+        summary: dict[str, Any] = self.members[member].summary()
+        return summary

@@ -30,24 +30,6 @@ class OwnAgent(MemberByMember):
         self.members = [_Member(ctx, ctx.agent.plugin) for ctx in contexts]
         self.intervals = [range(index, index + 1) for index in range(self.plugin.rounds)]
 
-    def state(self) -> list[Any]:
-        return [
-            (learning_state(member.optimizer, network=member.network), state_of(member.plugin))
-            for member in self.members
-        ]
-
-    def restore(self, state: Any) -> None:
-        for member, (learning, own) in zip(self.members, state, strict=True):
-            restore_learning(learning, member.optimizer, network=member.network)
-            restore(member.plugin, own)
-
-    def summary_of(self, member: int) -> dict[str, Any]:
-        ctx, plugin = self.members[member].ctx, self.members[member].plugin
-        return {
-            "n_episodes": len(ctx.metrics) * plugin.episodes_per_round,
-            **getattr(plugin, "summary", dict)(),
-        }
-
 
 class _Member:
     def __init__(self, ctx: MemberContext, plugin: contract.Agent) -> None:
@@ -72,6 +54,17 @@ class _Member:
         ctx.record(results, plugin.learn(self.network.train(), self.optimizer, episodes))
         ctx.metrics[-1]["validation/mean"] = ctx.validate(deepcopy(self.network).eval())
         ctx.has_ended = ctx.must_end
+
+    def state(self) -> tuple[Any, Any]:
+        return learning_state(self.optimizer, network=self.network), state_of(self.plugin)
+
+    def restore(self, state: Any) -> None:
+        restore_learning(state[0], self.optimizer, network=self.network)
+        restore(self.plugin, state[1])
+
+    def summary(self) -> dict[str, Any]:
+        episodes = len(self.ctx.metrics) * self.plugin.episodes_per_round
+        return {"n_episodes": episodes, **getattr(self.plugin, "summary", dict)()}
 
 
 def as_trained(agent: Any) -> LightningAgent:

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
@@ -6,6 +7,7 @@ from foxrl.contracts.device import DeviceCode
 from foxrl.kernels import SOURCES
 from foxrl.kernels.sources import dense_weights
 from foxrl.learn.linear_head import LinearHead
+from foxrl.learn.network import Network
 
 _INIT_GAIN = 0.1
 
@@ -28,3 +30,8 @@ class PolicyHead(LinearHead):
             f"Scalar<{self.linear.in_features}, {self.actions}>",
             [dense_weights(*self.linear.parameters())],
         )
+
+
+def policy_network(build: Callable[..., Any], inputs: int, actions: int) -> Network:
+    encoder = build("encoder", inputs=inputs)
+    return Network(encoder, PolicyHead(encoder.width, actions), inputs)

@@ -23,9 +23,11 @@ from foxrl.messages import in_turn
 
 
 def open_market(loader: Loader, signals: SignalSettings) -> Market:
-    opened: Feed | Market = loader.open()
-    market = opened if isinstance(opened, Market) else build_market(opened)
-    return with_signals(market, signals.alpha, signals.features)
+    return with_signals(_as_market(loader.open()), signals.alpha, signals.features)
+
+
+def _as_market(opened: Feed | Market) -> Market:
+    return opened if isinstance(opened, Market) else build_market(opened)
 
 
 def load_market(config: RunConfig) -> Market:
@@ -55,8 +57,7 @@ def load_markets(config: RunConfig) -> dict[str, Market]:
     for symbol in in_turn(symbols, "reading the data"):
         with naming(symbol):
             own = config.of_symbol(symbol).choices["loader"].build()
-            opened = own.market(files) if files else own.open()
-            market = opened if isinstance(opened, Market) else build_market(opened)
+            market = _as_market(own.market(files) if files else own.open())
             market = market.changed(feed=replace(market.feed, name=symbol))
             market = with_signals(
                 market, *(_of_symbol(each, symbol) for each in (signals.alpha, signals.features))

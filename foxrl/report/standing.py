@@ -1,7 +1,7 @@
 """Finds the runs under a folder, and writes the page that ranks them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,8 +33,8 @@ class SweepStanding(NamedTuple):
     missing: int  # jobs that never started
 
 
-def report(folder: Path) -> SweepStanding | None:
-    """Writes report.html. For one run there is no standing."""
+def report(folder: Path, pooled: Collection[Path] = ()) -> SweepStanding | None:
+    """Writes report.html. For one run there is no standing. `pooled` jobs count only as one run."""
     if (folder / VERDICT).is_file():
         try:
             write_page(folder, read_verdict(folder), read_evidence(folder))
@@ -49,7 +49,7 @@ def report(folder: Path) -> SweepStanding | None:
         raise FoxrlError(f"{folder} {cause}. Give the folder of a run or of a sweep.")
     trials: list[Trial] = []
     failures = []
-    for job in jobs:
+    for job in (job for job in jobs if job not in pooled):
         try:
             found = _trials(folder, job)
         except (FoxrlError, KeyError, TypeError) as error:
@@ -60,7 +60,11 @@ def report(folder: Path) -> SweepStanding | None:
         else:
             trials += found
     planned = read_json(folder / SWEEP)["jobs"] if (folder / SWEEP).is_file() else None
-    standing = SweepStanding(rank(trials, len(failures)), failures, max((planned or 0) - len(jobs), 0))
+    standing = SweepStanding(
+        rank(trials, len(failures)),
+        failures,
+        max((planned or 0) - sum(job.parent == folder for job in jobs), 0),
+    )
     write_whole(folder / LEADERBOARD, sweep_table(standing.board, failures))
     write_whole(folder / REPORT, sweep_page(folder.resolve().name, *standing))
     return standing
@@ -72,7 +76,9 @@ def jobs_in(folder: Path) -> Iterator[Path]:
         if {VERDICT, PROVENANCE, FAILURE} & set(files):
             children.clear()
             yield Path(parent)
-        children.sort(key=lambda name: (len(name), name))
+        children[:] = sorted(
+            (name for name in children if name[0] != "."), key=lambda name: (len(name), name)
+        )
 
 
 def _trials(root: Path, job: Path) -> list[Trial] | Failure:

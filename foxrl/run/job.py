@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Collection, Mapping
 from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from foxrl.problems.instruments import prepare
 from foxrl.report.results import read_evidence
 from foxrl.report.verdict_file import read_verdict
 from foxrl.run.guards import collected_warnings, memory_errors_explained, memory_returned
-from foxrl.run.writing import write_results
+from foxrl.run.writing import count_look, write_results
 from foxrl.store.folder import FOLDS, VERDICT, RunFolder
 
 log = logging.getLogger(__name__)
@@ -65,9 +66,8 @@ def run(
             else:
                 policies = population.evaluated(trained) if trained else population.train()
                 parts = population.judge(policies, population.test(policies), load_seconds)
-        return write_results(
-            folder.path, parts, warnings, are_folds=bool(folds), is_fold=of_folds is not None
-        )
+        looks = partial(count_look, folder.path) if of_folds is None else lambda _: None
+        return write_results(folder.path, parts, warnings, bool(folds), looks)
 
 
 def _fold(job: JobConfig, folder: Path, fold: int, markets: _Markets | None) -> JudgedRun:

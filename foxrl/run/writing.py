@@ -1,6 +1,6 @@
 """A run's files: those that mark it as begun, and those that mark it as finished."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,11 @@ def write_beginning(
 
 
 def write_results(
-    folder: Path, parts: Sequence[JudgedRun], warnings: Sequence[str], are_folds: bool, is_fold: bool
+    folder: Path,
+    parts: Sequence[JudgedRun],
+    warnings: Sequence[str],
+    are_folds: bool,
+    earlier_looks: Callable[[Verdict], int | None],
 ) -> Verdict:
     """`parts` are the run itself, or its members, or its folds. Those have written their own results."""
     whole, members = parts[0], parts if parts[1:] and not are_folds else []
@@ -36,7 +40,7 @@ def write_results(
         whole = JudgedRun(".", {}, *(join(parts) if are_folds else pool(parts)))
         chosen = parts[-1] if are_folds else best_member(parts)
         write_whole(folder / CHECKPOINT, (folder / chosen.folder / CHECKPOINT).read_bytes())
-    looks = None if is_fold else _earlier_looks(whole.verdict, folder)
+    looks = earlier_looks(whole.verdict)
     for judged in (*members, whole):
         judged.verdict.earlier_looks = looks
         judged.verdict.warnings = list(dict.fromkeys([*warnings, *judged.verdict.warnings]))
@@ -53,8 +57,8 @@ def _write(folder: Path, judged: JudgedRun) -> None:
     write_verdict(folder / judged.folder, judged.verdict)
 
 
-def _earlier_looks(verdict: Verdict, folder: Path) -> int | None:
-    """It counts this one too, for later runs."""
+def count_look(folder: Path, verdict: Verdict) -> int | None:
+    """Gives the earlier ones at its test span."""
     data = verdict.data
     if "test" not in data:
         return None

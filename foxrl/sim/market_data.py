@@ -151,10 +151,13 @@ class MarketDataLoader:
         accounts, done = self.accounts_on_whole(starts, parents), 0
         while done < len(starts):
             count = len(starts) - done
-            while count > 1 and self._bytes(*self._runs(starts[done : done + count])) > WINDOW_BYTES:
+            while count > 1 and not self.fits_one_window(starts[done : done + count]):
                 count = 1 << (count - 1).bit_length() - 1  # few distinct sizes, since a GPU keeps each
             yield self._window(accounts[done : done + count], done)
             done += count
+
+    def fits_one_window(self, starts: NDArray[Any]) -> bool:
+        return self._bytes(*self._runs(starts)) <= WINDOW_BYTES
 
     def accounts_on_whole(self, starts: NDArray[Any], parents: NDArray[Any] | None = None) -> NDArray[Any]:
         market = self._market

@@ -7,12 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foxrl.baselines.play import best_settings, play_rule, play_rules
+from foxrl.baselines.play import best_settings, decisions, mean_results, play_rule, play_rules
 from foxrl.baselines.volume_curve import VolumeCurve, fit_rates
 from foxrl.market.calendars import Calendar
+from foxrl.market.features.computing import with_features
 from foxrl.sim.commands import Send, sized
+from foxrl.sim.config import RolloutParams
+from foxrl.sim.simulator import VectorSimulator
+from tests.sim.order_flow import order_flow
 from tests.support.books import HOUR_MS, MS, book, days_of_trading, in_time_order, rough_books, trade
 from tests.support.command import TINY, foxrl, install_plugin, train
+from tests.support.orders import mbo_of
 from tests.support.parts import market_of, plugin, schedule_of, sim_config_of
 
 TASK = plugin("task", "execute")
@@ -143,11 +148,11 @@ def test_tuning_combines_settings():
     def cross_at(settings, episodes, _):
         return sized(Send.BUY, episodes.accounts["step"] == settings["a"] + settings["b"])
 
-    choices = {"a": (0, 1, 5), "b": (0, 2, 4)}
-    assert best_settings(sim_config, lambda tried: partial(cross_at, tried), choices, np.array([0])) == {
-        "a": 1,
-        "b": 2,
-    }
+    def earned(settings, key, values):
+        rules = (partial(cross_at, settings | {key: value}) for value in values)
+        return [mean_results(sim_config, rule, np.array([0]))[0] for rule in rules]
+
+    assert best_settings(earned, {"a": (0, 1, 5), "b": (0, 2, 4)}) == {"a": 1, "b": 2}
 
 
 def test_a_plugin_s_rule_plays_and_can_be_the_benchmark(site):
@@ -162,3 +167,32 @@ def test_a_faulty_or_unknown_rule_is_refused_by_name(site):
     for listed, cause in (("halves", "The baseline halves should give"), ("pog", "no baseline named 'pog'")):
         refused = foxrl(*TINY, "task=execute", f"task.baselines=[{listed}]")
         assert refused.status == 2 and cause in refused.err
+
+
+@pytest.mark.parametrize(
+    ("task", "terms"),
+    [
+        ("execute", {"actions": "desk", "lots": 60, "min_lots": 20}),
+        ("quote", {"actions": "quotes"}),
+        ("trade", {}),
+    ],
+)
+def test_a_batch_of_settings_earns_what_each_does_alone_to_the_end(task, terms):
+    market = with_features(market_of(mbo_of(order_flow(3, "anywhere", 1500)), 3), ["basic"])
+    sim_config, built = sim_config_of(market, 12, task=task, latency_us=3000, **terms), plugin("task", task)
+    starts, compared = np.arange(0, len(market) - 12, 25), 0
+    studied = built.tune(sim_config, starts)
+    for rule in built._playing(sim_config, studied, built._known(sim_config, studied)):
+        settings = {key: values[-1] for key, values in rule.choices.items()} | studied["settings"][rule.name]
+        for key, values in rule.choices.items():
+            alone = []
+            for value in values:
+                whole = VectorSimulator(
+                    sim_config, next(sim_config.data_loader.windows(starts)), RolloutParams()
+                )
+                for _, commands in decisions(whole, rule.at(settings | {key: value}), starts):
+                    whole.send(commands)
+                alone.append(whole.outcome().results.mean())
+            assert rule._earned(starts, settings, key, values) == pytest.approx(alone), (rule.name, key)
+            compared += len(set(alone)) > 1
+    assert compared > 2

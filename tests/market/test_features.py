@@ -99,7 +99,7 @@ def test_short_averages_are_some_of_the_averages():
 
 
 def test_relative_inputs_are_against_the_recent_mean():
-    """The mid goes from 101 to 104, and the spread from 2 to 8. With a half-life h, the first row weighs 2^(-1/h)."""
+    """The mid goes from 101 to 104, and the spread from 2 to 8. The first row weighs 2^(-1 / half-life)."""
     values = computed("relative", [[(100, 30)]] * 2, [[(102, 10)], [(108, 10)]], bought=np.array([6, 6]))
     first, second = ({name: column[row] for name, column in values.items()} for row in (0, 1))
     of_first = {rows: 1 / (1 + 2 ** (1 / rows)) for rows in (2, 4, 128)}

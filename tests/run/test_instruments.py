@@ -255,3 +255,14 @@ def test_the_fused_engine_tests_a_pooled_policy_as_the_cpu_does(device):
     assert verdict["engine"] == "fused" and on_cpu["test"]["policy"] == pytest.approx(
         verdict["test"]["policy"]
     )
+
+
+def test_inspect_shows_the_spans_that_they_would_share(run):
+    paths = [
+        f"loader.path={run[0].parent}/all-books.parquet",
+        f"loader.trades={run[0].parent}/all-trades.parquet",
+    ]
+    found = json.loads(foxrl("inspect", *QUICK, *paths, "unseen_symbols=[BIG]", "--json").out)["run"]
+    data = verdict_in(run[0])["data"]
+    assert found["problem"] is None and "BIG" in found["name"]
+    assert all(found[span]["rows"] == data[span]["rows"] for span in ("train", "validation", "test"))

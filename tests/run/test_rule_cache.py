@@ -38,7 +38,11 @@ def plays(monkeypatch):
 
 
 def test_only_the_data_and_the_terms_matter(plays):
-    assert plays("first") and not plays("again") and not plays("other", "seed=1", "head=c51", "agent.lr=0.1")
+    assert (
+        plays("first")
+        and not plays("again")
+        and not plays("other", "seed=1", "encoder.width=8", "agent.lr=0.1")
+    )
     assert_same_run("first", "again")
     assert plays("dearer", "fee_ticks=1") and plays("larger", "task.lots=7")
     Path("books.dbn").write_bytes(dbn_bytes(rough_books(1, 1200)))

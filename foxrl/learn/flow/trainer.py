@@ -23,7 +23,7 @@ _TYPICAL_VALUE = 10.0
 
 class FlowTrainer:
     def __init__(self, ctx: MemberContext, settings: FlowSettings) -> None:
-        self._ctx, self._settings, training_data, device = ctx, settings, ctx.training_data, ctx.engine.device
+        self.ctx, self._settings, training_data, device = ctx, settings, ctx.training_data, ctx.engine.device
         network = self._network = cast(FlowNetwork, ctx.network.to(device))
         assert training_data.demonstrations is not None
         demonstrations = training_data.demonstrations(ctx.seed)
@@ -54,8 +54,7 @@ class FlowTrainer:
         self._steps = self._episodes = self._updates = self._chosen_round = 0
         ctx.engine.warm_up(network)
 
-    def round(self, index: int) -> dict[str, float]:
-        """Gives its row of metrics."""
+    def round(self, index: int) -> None:
         settings, (start_key, action_key, replay_key) = self._settings, self._keys[index]
         online_round = index + 1 - settings.offline_rounds
         is_online = online_round > 0
@@ -70,7 +69,8 @@ class FlowTrainer:
             self._network.set_anchor()
         if online_round >= 0 and (online_round % settings.validate_every == 0 or index + 1 == self._rounds):
             row["validation/mean"] = self._validate(online_round)
-        return {"round": index + 1, "steps": self._steps, "updates": self._updates} | row
+            self.ctx.has_ended = self.ctx.must_end or index + 1 == self._rounds
+        self.ctx.metrics.append({"round": index + 1, "steps": self._steps, "updates": self._updates} | row)
 
     def state(self) -> dict[str, Any]:
         counts = [self._steps, self._episodes, self._updates, self._chosen_round]
@@ -82,7 +82,7 @@ class FlowTrainer:
         self.learner.restore(state["learner"])
 
     def summary(self) -> dict[str, Any]:
-        settings, last = self._settings, self._ctx.metrics[-1]
+        settings, last = self._settings, self.ctx.metrics[-1]
         return {
             "learner": self.learner.name,
             "n_episodes": self._episodes,
@@ -111,7 +111,7 @@ class FlowTrainer:
         return torch.tensor(rows)
 
     def _play(self, start_key: int, action_key: int) -> dict[str, float]:
-        ctx, settings = self._ctx, self._settings
+        ctx, settings = self.ctx, self._settings
         starts = ctx.training_data.drawn_starts(start_key, settings.episodes_per_round)
         rollout_params = RolloutParams(action_key, settings.exploration_noise)
         results, experience = ctx.engine.play(self._network, starts, rollout_params, record=True)
@@ -139,7 +139,7 @@ class FlowTrainer:
         return float(values.amin(0).mean()) * self._reward_scale
 
     def _validate(self, online_round: int) -> float:
-        ctx, validation = self._ctx, self._ctx.validation
+        ctx, validation = self.ctx, self.ctx.validation
         policy = Policy(deepcopy(self._network), ctx.controller.threshold, ctx.controller.attenuation)
         results: Any = policy.play(ctx.engine, validation.starts)
         mean = float(results.returns.mean())

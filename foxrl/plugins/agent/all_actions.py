@@ -1,11 +1,11 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
 from foxrl.learn.agent import MemberByMember, MemberContext, Policy
 from foxrl.learn.all_actions.learner import Learner
 from foxrl.learn.network import Network
-from foxrl.learn.policy_head import PolicyHead
+from foxrl.learn.policy_head import policy_network
 from foxrl.learn.state import plain
 from foxrl.learn.torch_state import seed_torch
 from foxrl.plugins.agent.settings import AllActionsSettings
@@ -18,23 +18,11 @@ class AllActions(AllActionsSettings, MemberByMember):
         AllActionsSettings.__init__(self, **settings)
         MemberByMember.__init__(self)
 
-    def network(self, build: Callable[..., Any], inputs: int, actions: int) -> Network:
-        encoder = build("encoder", inputs=inputs)
-        return Network(encoder, PolicyHead(encoder.width, actions), inputs)
+    network = staticmethod(policy_network)
 
     def prepare(self, contexts: Sequence[MemberContext]) -> None:
         self.members = [_Member(ctx, ctx.agent) for ctx in contexts]
         self.intervals = [range(index, index + 1) for index in range(self.rounds)]
-
-    def state(self) -> list[Any]:
-        return [member.state() for member in self.members]
-
-    def restore(self, state: Any) -> None:
-        for member, saved in zip(self.members, state, strict=True):
-            member.restore(saved)
-
-    def summary_of(self, member: int) -> dict[str, Any]:
-        return self.members[member].summary()
 
 
 class _Member:

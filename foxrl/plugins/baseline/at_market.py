@@ -43,6 +43,8 @@ class ObizhaevaWang:
     A replayed book recovers at its own pace, so the decay is tuned around that of the impact model.
     """
 
+    takes_arrays = ("share_of_steps", "times_the_decay")
+
     def choices(self, parent: Parent) -> Mapping[str, Sequence[Any]]:
         return {"share_of_steps": (1, 0.5, 0.2, 0.1, 0.05), "times_the_decay": (1, 0.25, 4, 16, 64)}
 

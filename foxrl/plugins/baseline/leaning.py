@@ -14,6 +14,12 @@ from foxrl.contracts.trader import TradingTerms
 from foxrl.plugins.baseline.quoting import Band
 from foxrl.plugins.baseline.resting import Choices, pegged
 
+# All but the span, which picks the signal.
+_ARRAYS = (
+    *("weight", "takes", "takes_late", "ticks", "retreats", "backs_off"),
+    *("least_edge", "band", "times_the_cost", "exits"),
+)
+
 
 class _Leaning(ABC):
     """Its lean is how far above the mid it takes the fair price to be."""
@@ -57,8 +63,8 @@ class _Leaning(ABC):
         if not parent.can_rest:
             return Orders(cross=now.lots_left * ((now.spread_ticks <= widest) & ~now.is_in_flight))
         ahead = np.maximum(ticks, np.floor(lean - now.spread_ticks / 2))
-        if backs_off:  # it never bids above the fair price
-            ahead = np.minimum(ahead, np.floor(lean + now.spread_ticks / 2))
+        at_most_fair = np.minimum(ahead, np.floor(lean + now.spread_ticks / 2))
+        ahead = np.where(backs_off, at_most_fair, ahead)
         return pegged(now, now.lots_left, ahead, retreats=retreats, takes_spread=widest)
 
     def quote(
@@ -80,7 +86,7 @@ class _Leaning(ABC):
 class LastTrade(_Leaning):
     """The mid tends to follow the last trades' price, most of all where the spread is wide."""
 
-    weights = (0.8, 0.4, 1.2, 2)
+    weights, takes_arrays = (0.8, 0.4, 1.2, 2), _ARRAYS
 
     def spans(self, background: Background) -> Sequence[int]:
         return background.trade_memories
@@ -90,7 +96,7 @@ class LastTrade(_Leaning):
 
 
 class OnForecast(_Leaning):
-    weights = (1, 0.5, 2, 4)
+    weights, takes_arrays = (1, 0.5, 2, 4), _ARRAYS
 
     def spans(self, background: Background) -> Sequence[int]:
         return background.forecast_steps

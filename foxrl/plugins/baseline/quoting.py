@@ -24,6 +24,8 @@ class JoinBoth:
 class Band:
     """Stops adding to a position that has reached its band."""
 
+    takes_arrays = ("band", "ticks")
+
     def choices(self, maker: Maker) -> Choices:
         return _BANDS | _TICKS
 
@@ -33,6 +35,8 @@ class Band:
 
 class Skew:
     """Moves both quotes against the position: at the limit, by so many spreads."""
+
+    takes_arrays = ("spreads", "ticks")
 
     def choices(self, maker: Maker) -> Choices:
         return {"spreads": (1, 0.25, 0.5, 2, 4)} | _TICKS
@@ -44,6 +48,8 @@ class Skew:
 
 class DropThreatened:
     """Withdraws the side that holds too little of the touch, since the price is about to go through it."""
+
+    takes_arrays = ("least_share", "band", "ticks")
 
     def choices(self, maker: Maker) -> Choices:
         return {"least_share": (0.4, 0.1, 0.2, 0.3, 0.45, 0.55, 0.6, 0.7, 0.8, 0.9)} | _BANDS | _TICKS

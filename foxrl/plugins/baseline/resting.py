@@ -25,11 +25,11 @@ def pegged(
     lots: Any,
     ticks: Any = 0,
     spread_share: Any = 0,
-    retreats: bool = False,
-    depth: int = 0,
+    retreats: Any = False,
+    depth: Any = 0,
     takes_spread: Any = 0,
-    takes_above: float = 1,
-    yields_below: float = 0,
+    takes_above: Any = 1,
+    yields_below: Any = 0,
 ) -> Orders:
     """That far ahead of a level of our side, but short of the far touch. It moves back only if it `retreats`.
 
@@ -41,7 +41,8 @@ def pegged(
     depths = (depth + (now.own_share < yields_below)) * ~takes
     ahead = np.minimum(ticks + np.floor(spread_share * now.spread_ticks), far + depths - 1)
     ahead = np.where(takes, far, ahead)
-    is_misplaced = now.ticks_behind + ahead != 0 if retreats else now.ticks_behind + ahead > 0
+    short = now.ticks_behind + ahead
+    is_misplaced = (short > 0) | (retreats & (short < 0))
     # A deeper level's price is not shown. An order that repeats its price keeps its place.
     sends = np.where(now.lots_resting > 0, is_misplaced | (depths > 0), ~now.is_in_flight)
     return Orders(rest=lots * sends, ticks=ahead.astype(np.int64), depth=depths)
@@ -75,12 +76,14 @@ class FollowAll:
 class Peg:
     """Shows a share of the parent. Towards the deadline its price climbs by a share of the spread."""
 
+    takes_arrays = (*PRICES, "climb", "shown")
+
     def choices(self, parent: Parent) -> Choices:
         own = {"climb": (0, 0.25, 0.5, 1), "shown": (1, 0.5, 0.25, 0.1)}
         return PRICES | own if parent.can_rest else None
 
     def orders(
-        self, parent: Parent, now: Situation, climb: float, shown: float, spread_share: float, **price: Any
+        self, parent: Parent, now: Situation, climb: Any, shown: Any, spread_share: Any, **price: Any
     ) -> Orders:
         share = spread_share + climb * ((now.step + 1) / parent.steps) ** 2
         return pegged(now, np.ceil(shown * parent.lots).astype(np.int64), spread_share=share, **price)

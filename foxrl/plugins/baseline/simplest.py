@@ -13,6 +13,8 @@ from foxrl.plugins.baseline.resting import Choices
 class Constant:
     """Takes one of the policy's own actions at every step, in any task."""
 
+    takes_arrays = ("place",)
+
     def choices(self, known: Any) -> Choices:
         return {"place": range(known.background.actions)}
 

@@ -12,6 +12,8 @@ from foxrl.plugins.baseline.resting import Choices, pegged
 
 
 class Threshold:
+    takes_arrays = ("threshold", "imbalance_limit")
+
     def choices(self, known: Parent | TradingTerms) -> Choices:
         if isinstance(known, TradingTerms):
             return {"threshold": (np.inf, *known.signal_strengths)}

@@ -71,6 +71,14 @@ void copy_episode(const HostBatch& from, Index episode, const HostBatch& to, Ind
   memcpy(sent_by(to, place).all + arrived * legs, sent_by(from, episode).all + arrived * legs, (account.step - arrived) * legs * sizeof(Command));
 }
 
+template <class Item>
+void swap_items(Item* one, Item* other, Index count) {
+  for (Index i = 0; i < count; ++i) {
+    const Item kept = one[i];
+    one[i] = other[i], other[i] = kept;
+  }
+}
+
 // In lockstep, each episode's step lies far from the last one's in memory.
 constexpr int AHEAD = 8;
 
@@ -118,7 +126,8 @@ EXPORT void observe_all(const HostBatch& batch, float* observations, Index input
 }
 
 EXPORT void draw_first(const HostBatch& batch, float* uniforms, Index uniform_count) {
-  for (Index episode = 0; episode < batch.episodes; ++episode) uniforms[episode * uniform_count] = draws_of(batch, episode)[0];
+  for (Index episode = 0; episode < batch.episodes; ++episode)
+    uniforms[episode * uniform_count] = CounterRng{batch.params->key, batch.accounts[episode].episode, batch.accounts[episode].step}[0];
 }
 
 // `commands` is [episodes, steps, legs]. It does nothing, and returns 0, if an episode has fewer steps left.
@@ -131,6 +140,39 @@ EXPORT int advance_all(const HostBatch& batch, const Command* commands, Index st
     advance(batch, params, episode, commands + episode * steps * batch.shape.legs, steps);
   }
   return 1;
+}
+
+// One step. Parent orders that are then done leave the batch, by changing places with its last. It returns how many stay.
+EXPORT int advance_open(HostBatch& batch, const Command* commands) {
+  advance_all(batch, commands, 1);
+  for (Index at = batch.episodes - 1; at >= 0 && batch.params->mandate.ends_when_flat; --at) {
+    if (batch.accounts[at].position) continue;
+    const Index last = --batch.episodes, steps = batch.accounts[at].step, horizon = batch.params->horizon;
+    swap_items(batch.accounts + at, batch.accounts + last, 1);
+    swap_items(sweeps_of(batch, at), sweeps_of(batch, last), 2 * MOST_SWEEPS);
+    swap_items(sent_by(batch, at).all, sent_by(batch, last).all, steps * batch.shape.legs);
+    swap_items(batch.ledger + at * horizon, batch.ledger + last * horizon, steps);
+  }
+  return batch.episodes;
+}
+
+// What a rule sees of each parent order. Both tables have a column for each, and baselines/execution.py names their rows.
+EXPORT void describe_parents(const HostBatch& batch, Index* whole, double* ticks) {
+  const Index count = batch.episodes;
+  for (Index at = 0; at < count; ++at) {
+    const Account& account = batch.accounts[at];
+    const Parent& parent = account.parent;
+    const Order& order = account.orders[0];
+    const int here = account.start + account.step, side = account.side;
+    const Row& row = batch.market.rows[here];
+    const int tick = price_step_at(batch.market, *batch.params, parent, row, row.bid) * batch.params->units_a_tick;
+    const int own = batch.params->mandate.price_step > 1 ? rounded_to(tick, side, touch(row, side)) : touch(row, side);
+    const Index terms[] = {parent.lots, parent.child_lots, parent.steps, batch.market.row_ns[account.start], magnitude(account.position),
+                           order.lots, account.orders_in_flight, volume_until(batch.market, account, here), side};
+    for (unsigned i = 0; i < sizeof terms / sizeof *terms; ++i) whole[i * count + at] = terms[i];
+    ticks[at] = order.lots ? double(side) * (own - order.price) / tick : 0;
+    ticks[count + at] = double(side) * (touch(row, -side) - own) / tick;
+  }
 }
 
 // One step. `table` is [actions, legs].

@@ -150,7 +150,7 @@ def test_a_graph_learns_as_eager_torch_does(overrides):
     weights = []
     for uses_graphs in (True, False):
         settings = "agent=flowmap", "horizon=20", "loader.events=2000", "agent.online_cloning=0.5", *overrides
-        learner = training_of(*settings).agent.flow_trainers[0].learner
+        learner = training_of(*settings).agent.members[0].learner
         for update in learner.updates.values():
             update.is_graph = uses_graphs
         for key, online in enumerate((False, False, True, True)):
