@@ -1,23 +1,48 @@
 """Whole commands that train, from process start to exit, against `import torch, lightning` in the same run.
 
-python -m benchmarks.commands [demo] [seeds] [thousand]
+    python -m benchmarks.commands [demo] [seeds] [es] [yhoo] [yhoo_ppo] [folds] [uae] [--data FOLDER]
+
+The folder has es/, itch2003/ and uae/. A brief run of each command comes first, so its data and its kernels
+are cached. It is then timed with its rules not yet cached, and with --again once more with them.
 """
 
 import argparse
 import json
+import shutil
 import statistics
 import sys
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
-from benchmarks.speed.common import RACE, Setup
+from benchmarks.instruments import settings_of
 from benchmarks.start_up import DEMO, FOXRL, output_times
-from foxrl.kernels.driver import why_no_gpu
 from foxrl.store.folder import VERDICT
 
-AGENTS = 1000
+_BRIEFLY = "agent.rounds=1 test_episodes=32 seeds=1"
+
+
+def commands_on(data: Path) -> dict[str, list[str]]:
+    yhoo = "task=execute loader=lobster loader.symbol=YHOO loader.snapshot_interval=5s horizon=5min"
+    split = [
+        *yhoo.split(),
+        f"loader.path={data}/itch2003",
+        "task.min_lots=300",
+        "task.lots=1500",
+        "latency_us=1000",
+    ]
+    es = "task=execute task.lots=20 loader=mbp10 loader.snapshot_interval=10 horizon=60"
+    return {
+        "demo": [*DEMO],
+        "seeds": [*DEMO, "seeds=64"],
+        "es": [*es.split(), f"loader.path={data}/es"],
+        "yhoo": split,
+        "yhoo_ppo": [*split, "agent=ppo"],
+        "folds": [*split, "agent=ppo", "folds=4", "fold_days.test=5", "seeds=5"],
+        "uae": settings_of("uae", data / "uae"),
+    }
 
 
 class Commands:
@@ -35,45 +60,42 @@ class Commands:
         seconds = output_times(command, self._folder, XDG_CACHE_HOME=self._folder)[-1]
         return seconds, json.loads((run / VERDICT).read_text())
 
-    def show(self, name: str, overrides: Sequence[str], turns: int) -> dict:
+    def warm_up(self, overrides: Sequence[str]) -> None:
+        few_rules = ["task.baselines=[twap]"] * ("task=execute" in overrides)
+        self.run([*overrides, *_BRIEFLY.split(), *few_rules])
+
+    def show(self, name: str, overrides: Sequence[str], turns: int, has_rules: bool) -> None:
         """By turns with the imports, since a machine's speed drifts."""
-        first, verdict = self.run(overrides)
         rows = []
         for _ in range(turns):
+            if not has_rules:
+                shutil.rmtree(Path(self._folder, "foxrl", "rules"), ignore_errors=True)
             seconds, verdict = self.run(overrides)
-            rows.append((seconds, verdict["train_seconds"], self.imports()))
-        whole, training, imports = map(statistics.median, zip(*rows, strict=True))
+            rows.append((seconds, verdict["train_seconds"], verdict["steps"], self.imports()))
+        whole, training, steps, imports = map(statistics.median, zip(*rows, strict=True))
         print(
-            f"{name}: {whole:.1f} s, of which {training:.2f} s is training. The rest is "
-            f"{(whole - training) / imports:.2f} times the imports' {imports:.1f} s. The first run takes "
-            f"{first:.1f} s, or {first / whole:.2f} times a later one.",
+            f"{name}{', rules cached' * has_rules}: {whole:.1f} s, or {whole / imports:.2f} times the "
+            f"imports' {imports:.1f} s. Training is {training:.1f} s, at {steps / training:.1e} steps a "
+            f"second, and the rest is {(whole - training) / imports:.2f} times the imports.",
             flush=True,
         )
-        return verdict
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="*", default=["demo"] if why_no_gpu() else ["demo", "seeds", "thousand"]
-    )
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("parts", nargs="*", default=["demo"])
+    parser.add_argument("--data", type=Path, default="data")
     parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--again", action="store_true")
     given = parser.parse_args()
+    known = commands_on(given.data.absolute())
     with tempfile.TemporaryDirectory() as folder:
         commands = Commands(folder)
-        commands.imports()  # so that the first run does not pay for a cold disk
-        if "demo" in given.parts:
-            commands.show("The demo", DEMO, given.turns)
-        if "seeds" in given.parts:
-            commands.show("With 64 seeds", [*DEMO, "seeds=64"], given.turns)
-        if "thousand" in given.parts:
-            goal = Setup(*RACE).goal()
-            settings = [*RACE, f"seeds={AGENTS}", f"stop_at={goal}", "member_blotters=false"]
-            seconds, verdict = commands.run(settings)
-            training = verdict["train_seconds"]
-            print(f"{AGENTS:,} agents to 85%: {seconds:.1f} s with compiling; training is {training:.1f} s")
-            reached = sum(member["validation_mean"] >= goal for member in verdict["population"]["members"])
-            print(f"  {reached} reach it. On the test span they have {verdict['optimum']['share']:.1%}.")
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(commands.warm_up, [known[name] for name in given.parts]))
+        for name in given.parts:
+            for has_rules in (False, True)[: 1 + given.again]:
+                commands.show(name, known[name], given.turns, has_rules)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """All of a backtest that does not depend on the policy. It needs no torch."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from foxrl.backtest.episodes import HeldOut
 from foxrl.backtest.maker_sheet import maker_sheet
 from foxrl.backtest.replaying import journal_of
 from foxrl.baselines.play import play_rule, play_rules
+from foxrl.cores import in_threads
 from foxrl.envs.task import SimulatedTask
 from foxrl.judge.costs import CostSheet
 from foxrl.judge.doubts import MOST_PARTICIPATION
@@ -63,12 +65,12 @@ def play_baselines(
     outcomes = dict(zip(rules, played, strict=False))
     sums = {name: blocks.add_up(outcome.money) for name, outcome in outcomes.items()}
     benchmark = benchmark or max(sums, key=lambda name: sums[name].sums.sum())
+    with sim_config.data_loader.workers_for(starts):
+        sheet_of = partial(Sheets.of, held_out, traded, rollout_params=RolloutParams(BASELINES_KEY))
+        sheets = in_threads(sheet_of, list(outcomes.values()))
     return Baselines(
         rules=sums,
-        sheets={
-            name: Sheets.of(held_out, traded, outcome, RolloutParams(BASELINES_KEY))
-            for name, outcome in outcomes.items()
-        },
+        sheets=dict(zip(outcomes, sheets, strict=True)),
         benchmark=benchmark,
         rested_lots=int(outcomes[benchmark].ledger["maker_lots"].sum()),
         stress=dict(_stressed(held_out, task, tuned, benchmark)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from foxrl.baselines.play import Rule, decisions
 from foxrl.baselines.teacher import Clause, Teacher
+from foxrl.cores import in_threads
 from foxrl.market.events import PRICE
 from foxrl.market.records import ASK, BID
 from foxrl.market.splits import evenly_spaced
@@ -41,6 +43,24 @@ class Lessons(NamedTuple):
     is_open: NDArray[np.bool_]  # before the episode's end
 
 
+class _Ranked(NamedTuple):
+    """Some decisions, by a form's score from the highest down."""
+
+    form: Clause
+    order: NDArray[Any]
+    scores: NDArray[Any]
+
+    @classmethod
+    def of(cls, observations: NDArray[Any], form: Clause) -> "_Ranked":
+        scores = form.score(observations)
+        order = np.argsort(-scores, kind="stable")
+        return cls(form, order, scores[order])
+
+    def among(self, is_kept: NDArray[np.bool_]) -> "_Ranked":
+        kept = is_kept[self.order]
+        return _Ranked(self.form, self.order[kept], self.scores[kept])
+
+
 def fit_teacher(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teacher:
     """A decision list (Rivest 1987), grown greedily on the rule's lessons."""
     lessons = lessons_of(sim_config, rule, starts)
@@ -53,9 +73,10 @@ def fit_teacher(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teac
     def distance(teacher: Teacher) -> float:
         return float(_distances_of(teacher, observations, distances).sum())
 
+    ranked = in_threads(partial(_Ranked.of, observations), forms)
     teacher = Teacher(int(distances.sum(0).argmin()), ())
     for _ in range(_MOST_EXCEPTIONS):
-        nearest = min(_with_one_more(teacher, observations, distances, forms), key=distance, default=teacher)
+        nearest = min(_with_one_more(teacher, observations, distances, ranked), key=distance, default=teacher)
         if distance(nearest) >= (1 - _LEAST_GAIN) * distance(teacher):
             break
         teacher = nearest
@@ -111,28 +132,28 @@ def _distances_of(teacher: Teacher, observations: NDArray[Any], distances: NDArr
 
 
 def _with_one_more(
-    teacher: Teacher, observations: NDArray[Any], distances: NDArray[Any], forms: Sequence[Clause]
+    teacher: Teacher, observations: NDArray[Any], distances: NDArray[Any], forms: Sequence[_Ranked]
 ) -> Iterator[Teacher]:
     """For each form: with the best exception that overrules the others, and that yields."""
     gains = _distances_of(teacher, observations, distances) - distances
     is_usual = teacher._replace(usual=-1).actions(observations) < 0
-    usual_observations, usual_gains = observations[is_usual], gains[is_usual]
-    for form in forms:
-        if last := _best_threshold(observations, gains, form):
+    by_action = np.ascontiguousarray(gains.T)
+    for last, first in in_threads(
+        lambda ranked: [_best_threshold(by_action, each) for each in (ranked, ranked.among(is_usual))], forms
+    ):
+        if last:
             yield teacher._replace(exceptions=(*teacher.exceptions, last))
-        if first := _best_threshold(usual_observations, usual_gains, form):
+        if first:
             yield teacher._replace(exceptions=(first, *teacher.exceptions))
 
 
-def _best_threshold(observations: NDArray[Any], gains: NDArray[Any], form: Clause) -> Clause | None:
-    """`gains` is [rows, actions]. The limit lies halfway between two values that were seen."""
-    scores = form.score(observations)
-    order = np.argsort(-scores, kind="stable")
-    values = scores[order]
+def _best_threshold(gains: NDArray[Any], ranked: _Ranked) -> Clause | None:
+    """`gains` is [actions, rows]. The limit lies halfway between two values that were seen."""
+    form, order, values = ranked
     cuts = np.flatnonzero(values[1:] < values[:-1] - _ROUNDING)
     if not len(cuts):
         return None
-    totals = gains[order].cumsum(0)[cuts]
+    totals = np.add.reduceat(gains.take(order, 1), np.append(0, cuts + 1), 1)[:, :-1].cumsum(1).T
     best, action = np.unravel_index(totals.argmax(), totals.shape)
     limit = float(values[cuts[best] : cuts[best] + 2].mean())
     return form._replace(limit=limit, action=int(action))

@@ -1,6 +1,7 @@
 """The simulator reads unpacked market data. A month does not fit, so each batch gets its own part."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from foxrl.config.durations import is_duration
 from foxrl.config.schema import Costs
+from foxrl.cores import workers_limited_to
 from foxrl.market.events import (
     BOOK,
     BYTES_AN_EVENT,
@@ -18,6 +20,7 @@ from foxrl.market.events import (
     REMOVAL,
     REMOVALS_END,
     TRADE_LOTS,
+    Books,
     Events,
     PackedBooks,
 )
@@ -26,7 +29,7 @@ from foxrl.market.scaler import Scaler
 from foxrl.sim.core.library import DECLARED, call
 from foxrl.sim.latency import due_times_ns
 
-WINDOW_BYTES = 1 << 28
+WINDOW_BYTES, _WINDOWS_KEPT_WHOLE = 1 << 28, 4
 ACCOUNT, PARENT, ROW = map(DECLARED.struct, ("Account", "Parent", "Row"))
 ORDER_DEPTHS, NEVER, _MOST_IN_FLIGHT = map(DECLARED.constant, ("ORDER_DEPTHS", "NEVER", "MOST_IN_FLIGHT"))
 
@@ -105,6 +108,17 @@ class Window(NamedTuple):
 
 # One for all instruments of a run.
 _latest_window: WeakKeyDictionary["MarketDataLoader", dict[bytes, MarketData]] = WeakKeyDictionary()
+# Most of a window is its events, which folds and stress cases share. The first has each market's whole.
+_Unpacked = WeakKeyDictionary[Books, tuple[list[range], Events]]
+_whole_events, _latest_events = _Unpacked(), _Unpacked()
+
+
+def _events_of(books: Books, kept: _Unpacked, ranges: list[range]) -> Events:
+    if books not in kept or kept[books][0] != ranges:
+        _latest_events.clear()
+        kept.pop(books, None)
+        kept[books] = ranges, books.unpack(ranges)
+    return kept[books][1]
 
 
 class MarketDataLoader:
@@ -130,7 +144,7 @@ class MarketDataLoader:
     @property
     def is_small(self) -> bool:
         """Enough to be kept whole."""
-        return self._keeps_whole and self.whole_bytes <= WINDOW_BYTES
+        return self._keeps_whole and self.whole_bytes <= _WINDOWS_KEPT_WHOLE * WINDOW_BYTES
 
     @property
     def kept_bytes(self) -> int:
@@ -138,7 +152,7 @@ class MarketDataLoader:
 
     @cached_property
     def whole(self) -> MarketData:
-        return self._unpack(np.array([0]), np.array([len(self._market) - 1]))
+        return self._unpack(np.array([0]), np.array([len(self._market) - 1]), _whole_events)
 
     def windows(self, starts: NDArray[Any], parents: NDArray[Any] | None = None) -> Iterator[Window]:
         """`parents` are as for `open_accounts`."""
@@ -151,12 +165,16 @@ class MarketDataLoader:
         accounts, done = self.accounts_on_whole(starts, parents), 0
         while done < len(starts):
             count = len(starts) - done
-            while count > 1 and not self.fits_one_window(starts[done : done + count]):
+            while count > 1 and not self._fits_one_window(starts[done : done + count]):
                 count = 1 << (count - 1).bit_length() - 1  # few distinct sizes, since a GPU keeps each
             yield self._window(accounts[done : done + count], done)
             done += count
 
-    def fits_one_window(self, starts: NDArray[Any]) -> bool:
+    def workers_for(self, starts: NDArray[Any]) -> AbstractContextManager[None]:
+        """Only one, if threads that play these episodes would each unpack their own windows."""
+        return nullcontext() if self.is_small or self._fits_one_window(starts) else workers_limited_to(1)
+
+    def _fits_one_window(self, starts: NDArray[Any]) -> bool:
         return self._bytes(*self._runs(starts)) <= WINDOW_BYTES
 
     def accounts_on_whole(self, starts: NDArray[Any], parents: NDArray[Any] | None = None) -> NDArray[Any]:
@@ -179,7 +197,7 @@ class MarketDataLoader:
         cuts = np.unique([0, *np.searchsorted(market.row_event, marks), len(market) - 1])
         events = books = removals = volume = 0
         for first, last in pairwise(cuts):
-            part = self._unpack(np.array([first]), np.array([last]))
+            part = self._unpack(np.array([first]), np.array([last]), _Unpacked())
             part.row_volume[:] += volume - part.row_volume[0]
             volume = part.row_volume[-1]
             if first:
@@ -214,7 +232,7 @@ class MarketDataLoader:
         key = first.tobytes() + last.tobytes()
         if not (market_data := _latest_window.get(self, {}).get(key)):
             _latest_window.clear()
-            market_data = self._unpack(first, last)
+            market_data = self._unpack(first, last, _latest_events)
             _latest_window[self] = {key: market_data}
         rows_before = np.cumsum([0, *(last - first + 1)])
         run = np.searchsorted(first, starts, side="right") - 1
@@ -257,10 +275,10 @@ class MarketDataLoader:
         bytes_a_row = ROW.itemsize + 24 + 4 * len(self._scaler.names) + 2 * ORDER_DEPTHS
         return int(self._bytes_an_event * events + bytes_a_row * (last - first + 1).sum())
 
-    def _unpack(self, first: NDArray[Any], last: NDArray[Any]) -> MarketData:
+    def _unpack(self, first: NDArray[Any], last: NDArray[Any], kept: _Unpacked) -> MarketData:
         market = self._market
         event_ranges = list(map(range, market.row_event[first], self._last_reachable_event(last) + 1))
-        events = market.books.unpack(event_ranges)
+        events = _events_of(market.books, kept, event_ranges)
         rows, row_event, row_arrival, in_flight, done = [], [], [], [], 0
         for event_range, run_rows in zip(event_ranges, map(np.arange, first, last + 1), strict=True):
             start, due_ns = event_range.start, self._due_ns(run_rows)

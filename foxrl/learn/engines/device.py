@@ -163,6 +163,7 @@ class DeviceEngine(MarketEngine):
             else None
         )
         self.params, self.params_address = self.gpu.mapped(SIM_PARAMS)
+        self._brought: MarketData | None = None  # only if the host keeps it anyway
         self._batches: dict[tuple[int, bool], Batch] = {}
 
     def windows(self, starts: NDArray[Any]) -> Iterator[Window]:
@@ -198,8 +199,9 @@ class DeviceEngine(MarketEngine):
         return batch
 
     def _bring(self, window: Window) -> None:
-        if not self.is_resident:
+        if not self.is_resident and window.market_data is not self._brought:
             self.market_data = upload(window.market_data, self.market_data, self.device)
+            self._brought = window.market_data if self.sim_config.data_loader.is_small else None
 
     @abstractmethod
     def run(self, network: Network, batch: Batch, explore: bool) -> None:

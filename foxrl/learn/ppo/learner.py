@@ -111,9 +111,17 @@ class PpoLearner:
         for kept, new in zip(self._round, latest, strict=True):
             kept.copy_(new)
 
-    def _update(self) -> None:
+    def _minibatch(self) -> _Round:
+        """Without a graph or a memory, it can leave out the steps after each episode's end."""
         assert self._round
-        settings, batch = self._settings, _Round._make(part[self._picks] for part in self._round)
+        if self.update.is_graph or self.network.encoder.context > 1:
+            return _Round._make(part[self._picks] for part in self._round)
+        picks, steps = self._round.played[self._picks].nonzero(as_tuple=True)
+        places = self._picks[picks] * self._round.played.shape[1] + steps
+        return _Round._make(part.flatten(0, 1).index_select(0, places)[:, None] for part in self._round)
+
+    def _update(self) -> None:
+        settings, batch = self._settings, self._minibatch()
         _, entropy_weight, imitation = self._rates
 
         def mean(terms: Tensor) -> Tensor:

@@ -21,6 +21,8 @@ class Mlp(MlpSettings, nn.Module):
         self.layers: Any = nn.ModuleList(nn.Linear(size, self.width) for size in sizes)
 
     def forward(self, observations: Tensor) -> Tensor:
+        if self.context == 1:  # spares two copies
+            return self._encode(observations[:, :, None])
         padded = nn.functional.pad(observations, (0, 0, self.context - 1, 0))
         return self._encode(padded.unfold(1, self.context, 1).transpose(-1, -2))
 

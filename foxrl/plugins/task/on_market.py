@@ -1,7 +1,6 @@
 """What the tasks on a market share."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Annotated, Any, ClassVar, Literal
@@ -15,7 +14,7 @@ from foxrl.config.schema import BEST, Costs
 from foxrl.config.sizes import Size, SizeOrShare, is_share, size_of, size_text
 from foxrl.contracts.commands import Action
 from foxrl.contracts.data import Actions, is_continuous
-from foxrl.cores import in_threads, workers_limited_to
+from foxrl.cores import in_threads
 from foxrl.errors import FoxrlError
 from foxrl.fills.queues import as_simulated
 from foxrl.market.rows import ALPHA_INPUTS, Market
@@ -73,8 +72,7 @@ class OnMarket:
     def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
         studied = study(sim_config, train_starts) | self._study(sim_config, train_starts)
         playing = self._playing(sim_config, studied, self._known(sim_config, studied))
-        # Threads would each unpack their own windows.
-        with nullcontext() if sim_config.data_loader.fits_one_window(train_starts) else workers_limited_to(1):
+        with sim_config.data_loader.workers_for(train_starts):
             settings = in_threads(lambda rule: (rule.name, rule.tuned_on(train_starts)), playing)
         return studied | {"settings": dict(settings)}
 

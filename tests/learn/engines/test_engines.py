@@ -335,6 +335,6 @@ def test_data_that_comes_in_parts_plays_the_same(device, market, monkeypatch, ki
         return [(outcome.rewards, *(part.cpu().clone() for part in seen)) for outcome, seen in played]
 
     whole = play()
-    monkeypatch.setattr("foxrl.sim.market_data.WINDOW_BYTES", sim_config.data_loader.whole_bytes // 2)
+    monkeypatch.setattr("foxrl.sim.market_data.WINDOW_BYTES", sim_config.data_loader.whole_bytes // 5)
     monkeypatch.setattr("foxrl.learn.engines.device._RESIDENT_SHARE", resident_share)
     torch.testing.assert_close(play(), whole, atol=0, rtol=0)
