@@ -26,14 +26,14 @@ from foxrl.market.splits import span_of
 
 EVERY, REST = 10, 600
 SIDES = {1: BID, -1: ASK}
-_CLOCK = 10  # ticks of the oracle's clock an event
+CLOCK = 10  # ticks of the oracle's clock an event
 
 
 def oracle_feed(events: Events) -> Any:
     """Time, whether it is a trade, side, price and lots. Sizes are absolute, and come after their trades."""
     feed, told, traded = [], {side: dict[int, int]() for side in SIDES}, set()
     for index, (book, half_ticks, lots) in enumerate(events.events.tolist()):
-        time, levels = _CLOCK * (index + 1), events.levels[book]
+        time, levels = CLOCK * (index + 1), events.levels[book]
         if not (levels[:, 0, SIZE].all() and levels[BID, 0, PRICE] < levels[ASK, 0, PRICE]):
             continue
         if lots:
@@ -54,7 +54,7 @@ def oracle_feed(events: Events) -> Any:
             told[side] = {price: size for price, size in (told[side] | now).items() if size}
         feed += sorted(changes, key=lambda change: change[-1] > 0)  # so that it is never crossed on the way
         traded.clear()
-    return np.array([*feed, (_CLOCK * (len(events.events) + 9), 1, 1, 0, 0)])
+    return np.array([*feed, (CLOCK * (len(events.events) + 9), 1, 1, 0, 0)])
 
 
 def compare(python: str, market: Market, model: str, folder: Path) -> str:
@@ -66,7 +66,7 @@ def compare(python: str, market: Market, model: str, folder: Path) -> str:
     )
     side, start = np.repeat([side for side, _ in kinds], len(starts)), np.tile(starts, len(kinds))
 
-    row_time, number = _CLOCK * (market.row_event - market.row_event[0] + 1), np.arange(len(start))
+    row_time, number = CLOCK * (market.row_event - market.row_event[0] + 1), np.arange(len(start))
     actions = np.concatenate(
         [
             np.column_stack([row_time[start] + 3, number, side, price]),

@@ -28,9 +28,9 @@ def play(exchange: Any, actions: Any, fills: Any) -> None:
                 exchange.cancel(0, number, False)
 
 
-if __name__ == "__main__":
-    given, model = np.load(sys.argv[1]), sys.argv[2]
-    time, is_trade, side, price, lots = given["feed"].T
+def exchange_for(events: Any, model: str) -> tuple[Any, Any]:
+    """With its feed, which the caller must keep alive."""
+    time, is_trade, side, price, lots = events.T
     feed = np.zeros(len(time), hft.event_dtype)
     kind = np.where(is_trade, hft.TRADE_EVENT, hft.DEPTH_EVENT) | np.where(
         side > 0, hft.BUY_EVENT, hft.SELL_EVENT
@@ -40,6 +40,12 @@ if __name__ == "__main__":
     asset = hft.BacktestAsset().data([feed]).linear_asset(1.0).tick_size(1.0).lot_size(1.0)
     asset = asset.constant_order_latency(0, 0).no_partial_fill_exchange().trading_value_fee_model(0.0, 0.0)
     asset = asset.risk_adverse_queue_model() if model == "pessimistic" else asset.power_prob_queue_model(3.0)
+    return hft.HashMapMarketDepthBacktest([asset]), feed
+
+
+if __name__ == "__main__":
+    given = np.load(sys.argv[1])
+    exchange, _feed = exchange_for(given["feed"], sys.argv[2])
     fills = np.full((given["actions"][:, 1].max() + 1, 2), -1)
-    play(hft.HashMapMarketDepthBacktest([asset]), given["actions"], fills)
+    play(exchange, given["actions"], fills)
     np.save(sys.argv[3], fills)

@@ -28,6 +28,8 @@ class _Screen:
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         label = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
+        if _Screen.bar is not None and _Screen.bar.is_drawn:
+            _Screen.bar.clear()
         print(label + self.format(record), file=sys.stderr)
         _Screen.written_at = time.monotonic()
 
@@ -36,9 +38,10 @@ class ProgressBar(tqdm):
     """While one is shown, it is redrawn in place of saying what is still going on."""
 
     total: int
+    is_drawn = False
 
     def __init__(
-        self, description: str, total: int, unit: str, initial: int = 0, is_shown: bool = True
+        self, description: str, total: int, unit: str, initial: int = 0, is_shown: bool = True, **options: Any
     ) -> None:
         super().__init__(
             desc=description,
@@ -47,11 +50,21 @@ class ProgressBar(tqdm):
             initial=initial,
             mininterval=0.1 if sys.stderr.isatty() else LONGEST_SILENCE_S,  # a log file keeps every redraw
             disable=not (is_shown and log.isEnabledFor(logging.INFO)),
+            **options,
         )
-        _Screen.bar = self
+        self._outer = _Screen.bar
+        if not self.disable:
+            _Screen.bar = self
+
+    def close(self) -> None:
+        if _Screen.bar is self:
+            _Screen.bar = self._outer
+        if self.is_drawn and not self.disable and not self.leave:
+            self.clear()
+        super().close()
 
     def display(self, *arguments: Any, **options: Any) -> None:
-        _Screen.written_at = time.monotonic()
+        _Screen.written_at, self.is_drawn = time.monotonic(), True
         super().display(*arguments, **options)
 
 
@@ -60,10 +73,20 @@ def now_doing(activity: str) -> None:
     _Screen.activity, _Screen.activity_began = activity, time.monotonic()
 
 
-def in_turn(symbols: Collection[str], activity: str) -> Iterator[str]:
-    for place, symbol in enumerate(symbols, 1):
-        now_doing(activity + f" of {symbol}, {place} of {len(symbols)}" * (len(symbols) > 1))
-        yield symbol
+def bar_if_long(activity: str, total: int, unit: str) -> ProgressBar:
+    """It appears after a few seconds, unless it is part of other work that has one."""
+    now_doing(activity)
+    is_shown = total > 1 and _Screen.bar is None
+    return ProgressBar(
+        activity.capitalize(), total, unit, 0, is_shown, delay=LONGEST_SILENCE_S, leave=False, smoothing=0
+    )
+
+
+def in_turn(items: Collection[_T], activity: str, unit: str = "instrument") -> Iterator[_T]:
+    with bar_if_long(activity, len(items), unit) as bar:
+        for item in items:
+            yield item
+            bar.update()
 
 
 @contextmanager
@@ -125,7 +148,7 @@ def heartbeat() -> Iterator[None]:
 
 
 def _break_silence() -> None:
-    if _Screen.bar is not None and not _Screen.bar.disable:  # closing a bar disables it
+    if _Screen.bar is not None:
         _Screen.bar.refresh()
     else:
         log.info("Still %s (%.0f s)", _Screen.activity, time.monotonic() - _Screen.activity_began)

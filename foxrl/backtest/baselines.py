@@ -17,6 +17,7 @@ from foxrl.judge.costs import CostSheet
 from foxrl.judge.doubts import MOST_PARTICIPATION
 from foxrl.judge.intervals import BlockSums
 from foxrl.judge.making import MakerSheet
+from foxrl.messages import in_turn
 from foxrl.seeds import BASELINES_KEY
 from foxrl.sim.config import RolloutParams
 from foxrl.sim.simulator import Outcome
@@ -95,6 +96,6 @@ def are_over_participation(traded: Traded, outcome: Outcome) -> NDArray[Any]:
 def _stressed(
     held_out: HeldOut, task: SimulatedTask, tuned: Mapping[str, Any], benchmark: str
 ) -> Iterator[tuple[str, BlockSums]]:
-    for trial in held_out.stress_trials():
+    for trial in in_turn(held_out.stress_trials(), "playing the benchmark under stress", "case"):
         rule = task.rules(trial.sim_config, tuned)[benchmark]
         yield from trial.add_up(play_rule(trial.sim_config, rule, trial.starts, BASELINES_KEY).money).items()

@@ -23,6 +23,7 @@ from foxrl.judge.intervals import BlockSums
 from foxrl.judge.worth import Worth
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.base import Engine, MarketEngine
+from foxrl.messages import in_turn
 from foxrl.native.structs import concatenated
 from foxrl.sim.simulator import Outcome
 
@@ -149,7 +150,9 @@ class Backtest:
     def _stress(self, trained: Players) -> list[dict[str, Stressed]]:
         policies, trials = trained.policies, self.held_out.stress_trials()
         stress: list[dict[str, Stressed]] = [{} for _ in policies]
-        while trials:  # each lets go of its market data
+        for _ in in_turn(
+            range(len(trials)), "playing the stress cases", "case"
+        ):  # each lets go of its market data
             trial, engine = trials.pop(0), self.engine
             if trial.sim_config is not engine.sim_config:
                 network = policies[0].network

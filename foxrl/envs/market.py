@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from foxrl.doubts import Doubt, of_matching
 from foxrl.envs.task import SimulatedTask
 from foxrl.errors import FoxrlError
 from foxrl.fills.impact_fit import USUAL_HALF_LIFE_NS, CannotFit
-from foxrl.fills.reaction_fit import allows_a_fit, fit_reaction
+from foxrl.fills.reaction_fit import allows_a_fit, fit_reaction, reaction_of
 from foxrl.market.events import SIZE
 from foxrl.market.records import END_OF_TIME_NS
 from foxrl.market.rows import Market
@@ -79,9 +80,11 @@ def set_up_task(
         way_out = "It is zero, which flatters large orders: set impact.ticks_per_lot, or impact=none."
         doubts.append(Doubt("impact", f"Impact cannot be fitted, since {cause}. {way_out}"))
     is_fitted = episode.reaction == "fitted" and allows_a_fit(market, first.rows)
-    if is_fitted and (reaction := fit_reaction(market, first.rows)):
+    if is_fitted and (
+        reaction := market.fitted("reaction", first.rows, partial(fit_reaction, market, first.rows))
+    ):
         log.info("Others react to our resting orders, as fitted to the market's own orders")
-        costs = costs._replace(reaction=reaction)
+        costs = costs._replace(reaction=reaction_of(*reaction))
     sim_config = task.sim_config(market, scaler or first.rows, horizon, costs, plugins.actions, fill, lots)
     sim_config = replace(sim_config, reward=plugins.reward).without(without)
     if trained and (not splits or trained["lot_size"] != market.feed.lot_size):

@@ -61,6 +61,15 @@ class ImpactFits:
         return _rounded((np.sign(self._lots) * self._response).sum() / np.abs(self._lots).sum())
 
 
+def usual_and_highest(market: Market, rows: range) -> tuple[float, float]:
+    def fit() -> tuple[float, float]:
+        fits = ImpactFits(market, rows)
+        return fits.usual(), fits.highest()
+
+    usual, highest = market.fitted("impact", rows, fit)
+    return usual, highest
+
+
 def _rounded(slope: float) -> float:
     """So that it can be typed, and no machine's rounding shows."""
     return float(f"{max(slope, 0):.4g}")

@@ -31,7 +31,7 @@ FORMAT = 3
 _TRAILER = struct.Struct("<QQ")  # the footer's length and checksum
 _READ_BYTES, _ROOM_BYTES = 1 << 22, 1 << 28
 _ABANDONED_S = 86_400
-_ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.v\d+\.(records|rows|survey|feature|hash|rules)")
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.v\d+\.(records|rows|survey|feature|hash|rules|fit)")
 _T = TypeVar("_T")
 
 
@@ -202,6 +202,18 @@ class Cache:
             found = read(draft.entry())
             draft.publish()
             return found
+
+    def remembered(self, kind: str, made_from: Any, work: Callable[[], Any]) -> Any:
+        """The work gives plain values, and its tuples come back as lists. A read-only cache still serves."""
+        path = self.path(kind, made_from)
+        with suppress(Damaged):
+            return self.entry(path).footer["found"]
+        found = json.loads(json.dumps(work()))
+        with suppress(CannotCache), self.drafts() as drafts:
+            draft = drafts.new(path)
+            draft.finish(found=found)
+            draft.publish()
+        return found
 
     @contextmanager
     def drafts(self) -> Iterator["Drafts"]:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -28,6 +28,7 @@ from foxrl.market.sampling import FEATURES, Sampler
 from foxrl.market.sessions import Sessions
 from foxrl.market.ticks import TickEvidence, Ticks
 from foxrl.market.updates import Updates
+from foxrl.store.provenance import code_sha256
 
 log = logging.getLogger(__name__)
 
@@ -157,6 +158,14 @@ class Market:
         digest = hashlib.sha256(self.row_ns.data)
         digest.update(np.rint(self.mid_ticks * self.feed.tick_nano).astype(np.int64).data)
         return digest.hexdigest()
+
+    def fitted(self, name: str, rows: range, fit: Callable[[], Any]) -> Any:
+        """Plain values that follow from these rows' books alone. They are cached where the rows are."""
+        if self.stored_as is None:
+            return fit()
+        cache, rows_key = self.stored_as
+        made_from = [name, rows_key, self.sha256, self.instrument.depth, rows.start, rows.stop, code_sha256()]
+        return cache.remembered("fit", made_from, fit)
 
     def changed(self, **fields: Any) -> "Market":
         """With the same rows."""

@@ -13,6 +13,7 @@ from foxrl.market.cuts import Cuts, day_starts, row_times, shared_cuts
 from foxrl.market.records import utc
 from foxrl.market.rows import Market
 from foxrl.market.splits import Span, Splits
+from foxrl.messages import in_turn
 from foxrl.problems.prepared import Placement, PreparedMarket
 
 log = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ def prepare(
         for name, left_out in (("validation", unseen), ("test", ()))
     }
     prepared, room = Prepared(), _KEPT_BYTES
-    for symbol, own in splits.items():
+    for symbol, own in in_turn(splits.items(), "fitting the scales"):
         stored, market = trained and scales_for(trained, symbol, markets[symbol]), markets[symbol]
         has_other_rows = stored and stored["scaler"] and stored["seen"]["sha256"] != market.sha256
         placement = Placement(own.test if has_other_rows else own, cuts, grids, symbol in unseen, room > 0)

@@ -22,7 +22,7 @@ from foxrl.config.run import RunConfig
 from foxrl.config.schema import BEST, BPS
 from foxrl.envs.market import MarketPlugins, set_up_task
 from foxrl.errors import FoxrlError
-from foxrl.fills.impact_fit import CannotFit, ImpactFits
+from foxrl.fills.impact_fit import CannotFit, usual_and_highest
 from foxrl.fills.reaction_fit import check_twins
 from foxrl.judge.evidence import plain_values
 from foxrl.judge.intervals import Blocks, BlockSums, Grid
@@ -157,8 +157,7 @@ class PreparedMarket:
         market = self.sim_config.market
         with suppress(CannotFit):
             if not market.feed.synthetic:
-                fits = ImpactFits(market, self._tuning_span.rows)
-                return fits.usual(), fits.highest()
+                return usual_and_highest(market, self._tuning_span.rows)
         return None
 
     @cached_property

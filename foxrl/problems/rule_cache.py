@@ -1,15 +1,13 @@
 """What the rules found on some data and terms. Other seeds, agents and networks need not wait for it."""
 
-import json
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from foxrl.config.run import RunConfig
 from foxrl.config.schema import BEST
 from foxrl.envs.market import MarketPlugins
 from foxrl.files import cache_home
-from foxrl.market.cache import Cache, CannotCache, Damaged
+from foxrl.market.cache import Cache
 from foxrl.registry import BASELINE, installed
 from foxrl.store.frames import FRAME_NAMES
 from foxrl.store.provenance import code_sha256
@@ -45,13 +43,6 @@ class RuleCache:
         if not self._is_used:
             return work()
         cache = Cache(cache_home() / "rules", _MOST_BYTES)
-        path = cache.path("rules", [name, self._made_from])
-        with suppress(Damaged):
-            return cache.entry(path).footer["found"]
-        found = json.loads(json.dumps(work()))
-        with suppress(CannotCache), cache.drafts() as drafts:
-            draft = drafts.new(path)
-            draft.finish(found=found)
-            draft.publish()
-            cache.trim()
+        found = cache.remembered("rules", [name, self._made_from], work)
+        cache.trim()
         return found

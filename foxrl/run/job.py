@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from foxrl.judge.pooling import JudgedRun
 from foxrl.judge.result import Verdict
 from foxrl.market.opening import load_markets
 from foxrl.market.rows import Market
-from foxrl.messages import heartbeat, in_turn, now_doing
+from foxrl.messages import ProgressBar, heartbeat, in_turn, now_doing
 from foxrl.problems.instruments import prepare
 from foxrl.report.results import read_evidence
 from foxrl.report.verdict_file import read_verdict
@@ -62,7 +62,7 @@ def run(
                     prepared[symbol].tune_rules()
             population.begin(folder)
             if folds:
-                parts = [_fold(job, folder.path, fold, markets) for fold in range(folds)]
+                parts = list(_folds(job, folder.path, markets))
             else:
                 policies = population.evaluated(trained) if trained else population.train()
                 parts = population.judge(policies, population.test(policies), load_seconds)
@@ -70,10 +70,14 @@ def run(
         return write_results(folder.path, parts, warnings, bool(folds), looks)
 
 
-def _fold(job: JobConfig, folder: Path, fold: int, markets: _Markets | None) -> JudgedRun:
-    path = folder / FOLDS / str(fold)
-    if not (path / VERDICT).exists():
-        log.info("\nFold %d of %d", fold + 1, job.folds)
-        with RunFolder(path, {}, resumes=True) as fold_folder, memory_returned():
-            run(job.in_fold(fold), fold_folder, None, markets)
-    return JudgedRun(f"{FOLDS}/{fold}", {}, read_verdict(path), read_evidence(path))
+def _folds(job: JobConfig, folder: Path, markets: _Markets | None) -> Iterator[JudgedRun]:
+    time_left = ""
+    for fold in range(job.folds):
+        path, began = folder / FOLDS / str(fold), time.perf_counter()
+        if not (path / VERDICT).exists():
+            log.info("\nFold %d of %d%s", fold + 1, job.folds, time_left)
+            with RunFolder(path, {}, resumes=True) as fold_folder, memory_returned():
+                run(job.in_fold(fold), fold_folder, None, markets)
+            seconds = (time.perf_counter() - began) * (job.folds - fold - 1)
+            time_left = f", with about {ProgressBar.format_interval(seconds)} left"
+        yield JudgedRun(f"{FOLDS}/{fold}", {}, read_verdict(path), read_evidence(path))

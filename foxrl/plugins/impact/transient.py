@@ -7,7 +7,7 @@ from pydantic import Field
 from foxrl.config.durations import Duration, duration_ns
 from foxrl.config.schema import ImpactTerms
 from foxrl.config.sizes import per_unit
-from foxrl.fills.impact_fit import ImpactFits
+from foxrl.fills.impact_fit import usual_and_highest
 from foxrl.market.rows import Market
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class Auto(Transient):
 
 
 def _fitted(market: Market, rows: range) -> float:
-    ticks_per_lot, lot_size = ImpactFits(market, rows).usual(), market.feed.lot_size
+    ticks_per_lot, lot_size = usual_and_highest(market, rows)[0], market.feed.lot_size
     log.info(
         "Impact: each %s moves the price by %.3g ticks, as fitted to the order flow and the trades",
         "lot" if lot_size == 1 else "unit of size",

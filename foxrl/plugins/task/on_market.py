@@ -20,6 +20,7 @@ from foxrl.fills.queues import as_simulated
 from foxrl.market.rows import ALPHA_INPUTS, Market
 from foxrl.market.sampling import FEATURES
 from foxrl.market.scaler import Scaler
+from foxrl.messages import bar_if_long
 from foxrl.registry import BASELINE, find
 from foxrl.sim.commands import any_limit_order, command_table, row_of
 from foxrl.sim.config import SimConfig
@@ -72,9 +73,18 @@ class OnMarket:
     def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
         studied = study(sim_config, train_starts) | self._study(sim_config, train_starts)
         playing = self._playing(sim_config, studied, self._known(sim_config, studied))
-        with sim_config.data_loader.workers_for(train_starts):
-            settings = in_threads(lambda rule: (rule.name, rule.tuned_on(train_starts)), playing)
-        return studied | {"settings": dict(settings)}
+
+        def tuned(rule: PluggedRule) -> tuple[str, dict[str, Any]]:
+            settings = rule.tuned_on(train_starts)
+            bar.update(sum(map(len, rule.choices.values())))
+            return rule.name, settings
+
+        choices = sum(len(values) for rule in playing for values in rule.choices.values())
+        with (
+            bar_if_long("tuning the rules", choices, "setting") as bar,
+            sim_config.data_loader.workers_for(train_starts),
+        ):
+            return studied | {"settings": dict(in_threads(tuned, playing))}
 
     def rules(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
         rules = self._tuned_rules(sim_config, tuned, self._known(sim_config, tuned))
