@@ -54,8 +54,8 @@ class VolumeCurve:
         return self._into_day_ns[places]
 
     def _until(self, into_day_ns: NDArray[Any]) -> NDArray[Any]:
-        days, part = np.divmod(into_day_ns / DAY_NS, 1)
-        return days * self._so_far[-1] + np.interp(part, self._shares_of_a_day, self._so_far)
+        days = np.floor(time := into_day_ns / DAY_NS)
+        return days * self._so_far[-1] + np.interp(time - days, self._shares_of_a_day, self._so_far)
 
 
 def _into_day_ns(calendar: Calendar, times_ns: NDArray[Any]) -> NDArray[Any]:
