@@ -234,7 +234,7 @@ class Cache:
                 draft.discard()
 
     @contextmanager
-    def alone(self, work: Any) -> Iterator[None]:
+    def alone(self, work: Any, is_quiet: bool = False) -> Iterator[None]:
         """Lets one job of a sweep do the work while the others wait. Nothing breaks where locks fail."""
         path = self.path("lock", work)
         with ExitStack() as stack:
@@ -247,7 +247,8 @@ class Cache:
                     try:
                         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     except BlockingIOError:
-                        log.info("Waiting for another foxrl that is reading the same data")
+                        if not is_quiet:
+                            log.info("Waiting for another foxrl that is reading the same data")
                         fcntl.flock(file, fcntl.LOCK_EX)
                     stack.callback(path.unlink, missing_ok=True)
             yield

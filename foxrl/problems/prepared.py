@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import asdict, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -152,6 +153,16 @@ class PreparedMarket:
                 f"{BEST}, or one of {', '.join(self.rules)}."
             )
 
+    def work_out_rules(self) -> None:
+        """All that is cached, in the order in which a run asks for it."""
+        _ = self.tuned, self.placement or self.trained or self.teacher, self.baselines, self.twins
+
+    def detached(self) -> "PreparedMarket":
+        """A copy for another process, which unpacks only the rows that it plays."""
+        other, sim_config = copy(self), self.sim_config
+        other.sim_config = replace(sim_config, market=sim_config.market.changed(), keeps_whole=False)
+        return other
+
     def _impact_fits(self) -> tuple[float, float] | None:
         """The usual one and the highest, for the stress cases."""
         market = self.sim_config.market
@@ -166,7 +177,9 @@ class PreparedMarket:
         market, reaction = self.sim_config.market, self.sim_config.costs.reaction
         if not market.has_order_ids or "validation" not in self.spans:
             return None
-        return self._cache.get("twins", lambda: check_twins(market, self.spans["validation"].rows, reaction))
+        return self.rule_cache.get(
+            "twins", lambda: check_twins(market, self.spans["validation"].rows, reaction)
+        )
 
     @property
     def _tuning_span(self) -> Span:
@@ -198,7 +211,7 @@ class PreparedMarket:
     @cached_property
     def tuned(self) -> dict[str, Any]:
         """The rules' settings. Those stored with a policy may not suit another fee, size or stock."""
-        return self._cache.get("tuned", lambda: self.task.tune(self.sim_config, self.tuning_starts()))
+        return self.rule_cache.get("tuned", lambda: self.task.tune(self.sim_config, self.tuning_starts()))
 
     @cached_property
     def rules(self) -> dict[str, Rule]:
@@ -209,7 +222,7 @@ class PreparedMarket:
         if not (fit := getattr(self.task, "teacher", None)):
             return None
         name = f"teacher {getattr(self.task, 'learn_from', None)}"
-        found = self._cache.get(name, lambda: fit(self.sim_config, self.tuned, self.tuning_starts()))
+        found = self.rule_cache.get(name, lambda: fit(self.sim_config, self.tuned, self.tuning_starts()))
         teacher = TypeAdapter(Teacher).validate_python(found) if found else None
         if teacher and teacher.imitates:
             log.info("The policy first learns to imitate the baseline %s.", teacher.imitates)
@@ -222,7 +235,7 @@ class PreparedMarket:
         def play() -> Any:
             return plain_values(play_baselines(self.held_out, self.task, self.tuned, self.benchmark))
 
-        return TypeAdapter(Baselines).validate_python(self._cache.get("played", play))
+        return TypeAdapter(Baselines).validate_python(self.rule_cache.get("played", play))
 
     @cached_property
     def benchmark(self) -> str | None:
@@ -230,7 +243,7 @@ class PreparedMarket:
             return self.task.benchmark
         if "validation" in self.spans:
             choose = partial(best_rule, self.sim_config, self.rules, self.validation_starts(), BASELINES_KEY)
-            return str(self._cache.get("benchmark", choose))
+            return str(self.rule_cache.get("benchmark", choose))
         return None  # without a validation span, the policy must beat every rule
 
     def benchmark_lessons(self) -> Lessons:
@@ -249,7 +262,7 @@ class PreparedMarket:
         return blocks, blocks.add_up(rewards - scale * theirs)
 
     @cached_property
-    def _cache(self) -> RuleCache:
+    def rule_cache(self) -> RuleCache:
         sim_config = self.sim_config
         spans = {name: (span.rows, len(span.starts)) for name, span in self.spans.items()}
         data = self.inputs_xxh3, sorted(sim_config.market.feed.sources.values()), self.files

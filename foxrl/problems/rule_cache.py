@@ -36,13 +36,18 @@ class RuleCache:
         if task.get("learn_from") == BEST:  # it adds no rule, and `teacher` is kept under its own name
             terms["task"]["learn_from"] = None
         self._made_from = code_sha256(), list(map(str, choices)), repr(terms), repr(data)
+        self._cache = Cache(cache_home() / "rules", _MOST_BYTES)
         self._is_used = all(plugin.is_built_in for plugin in plugins)
 
     def get(self, name: str, work: Callable[[], Any]) -> Any:
-        """The work gives plain values, and its tuples come back as lists."""
+        """The work gives plain values, and its tuples come back as lists. It waits if another is at it."""
         if not self._is_used:
             return work()
-        cache = Cache(cache_home() / "rules", _MOST_BYTES)
-        found = cache.remembered("rules", [name, self._made_from], work)
-        cache.trim()
+        with self._cache.alone([name, self._made_from], is_quiet=True):
+            found = self._cache.remembered("rules", [name, self._made_from], work)
+        self._cache.trim()
         return found
+
+    def lacks(self, name: str) -> bool:
+        """Whether it would keep that, and has not yet."""
+        return self._is_used and not self._cache.path("rules", [name, self._made_from]).exists()

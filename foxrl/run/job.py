@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,10 @@ from foxrl.judge.pooling import JudgedRun
 from foxrl.judge.result import Verdict
 from foxrl.market.opening import load_markets
 from foxrl.market.rows import Market
-from foxrl.messages import ProgressBar, heartbeat, in_turn, now_doing
+from foxrl.messages import ProgressBar, heartbeat, in_turn, now_doing, quietly
+from foxrl.problems.helpers import helped
 from foxrl.problems.instruments import prepare
+from foxrl.problems.prepared import PreparedMarket
 from foxrl.report.results import read_evidence
 from foxrl.report.verdict_file import read_verdict
 from foxrl.run.guards import collected_warnings, memory_errors_explained, memory_returned
@@ -47,10 +49,12 @@ def run(
 ) -> Verdict:
     """Load, tune the rules, train, test, judge, write. A fold gets the markets that its whole run loaded."""
     config, began, folds = job.config, time.perf_counter(), 0 if trained else job.folds
-    with collected_warnings() as warnings:
+    with collected_warnings() as warnings, ExitStack() as helpers:
         now_doing("reading the data")
         markets = None if config.is_external else of_folds or load_markets(config)
         prepared = prepare(config, markets, trained) if markets else {}
+        if markets and not of_folds:
+            helpers.enter_context(helped(_of_each_fold(job, markets) if folds else prepared.values()))
         load_seconds = time.perf_counter() - began
 
         now_doing("importing torch and Lightning")
@@ -68,6 +72,11 @@ def run(
                 parts = population.judge(policies, population.test(policies), load_seconds)
         looks = partial(count_look, folder.path) if of_folds is None else lambda _: None
         return write_results(folder.path, parts, warnings, bool(folds), looks)
+
+
+def _of_each_fold(job: JobConfig, markets: _Markets) -> Iterator[PreparedMarket]:
+    for fold in range(job.folds):
+        yield from quietly(partial(prepare, job.in_fold(fold).config, markets)).values()
 
 
 def _folds(job: JobConfig, folder: Path, markets: _Markets | None) -> Iterator[JudgedRun]:

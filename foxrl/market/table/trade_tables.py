@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,10 @@ class TradeTables:
         self._layout_of, self._spool = layout_of, Spool()
         self._pieces: dict[Path, dict[str, list[Piece]]] = {}
         self._locks: dict[Path, threading.Lock] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy parses the files again, if it needs them."""
+        return TradeTables, (self._layout_of,)
 
     def spans(self, path: Path) -> Spans:
         return {symbol: (each[0].first_ns, each[-1].last_ns) for symbol, each in self.pieces(path).items()}

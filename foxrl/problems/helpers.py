@@ -1,0 +1,58 @@
+"""Processes that work out the rules of each instrument or fold, while the run imports torch and trains.
+
+Rules are NumPy, so threads soon wait for the GIL. A helper only fills the cache of rules. The run waits for
+an entry that is being made, and makes any other itself, so a helper that fails costs nothing but time.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import cloudpickle
+
+from foxrl.cores import workers, workers_limited_to
+from foxrl.problems.prepared import PreparedMarket
+
+_FEWEST_CORES, _THREADS_A_HELPER = 4, 2
+_MOST_ROWS = 1 << 20  # since a helper gets a copy of them
+
+
+@contextmanager
+def helped(markets: Iterable[PreparedMarket]) -> Iterator[None]:
+    """Helpers end with it."""
+    if workers() < _FEWEST_CORES:
+        yield
+        return
+    command = [sys.executable, "-P", "-m", __name__]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+    processes: list[subprocess.Popen[bytes]] = []
+    has_ended = False
+
+    def help_with(market: PreparedMarket) -> None:
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=environment
+        ) as process:
+            processes.append(process)
+            process.communicate(b"" if has_ended else cloudpickle.dumps(market))
+
+    pool = ThreadPoolExecutor(workers() // _THREADS_A_HELPER)
+    try:
+        for market in markets:
+            if len(market.sim_config.market) <= _MOST_ROWS and market.rule_cache.lacks("played"):
+                pool.submit(help_with, market.detached())
+        yield
+    finally:
+        has_ended = True
+        pool.shutdown(wait=False, cancel_futures=True)
+        for process in processes:
+            process.kill()
+
+
+if __name__ == "__main__":
+    with workers_limited_to(_THREADS_A_HELPER):
+        pickle.load(sys.stdin.buffer).work_out_rules()
