@@ -15,6 +15,7 @@ from foxrl.baselines.teacher import Teacher
 from foxrl.baselines.teaching import Lessons
 from foxrl.contracts.model import Controller, Selector
 from foxrl.learn.engines.base import Diverged, Engine, Experience, Results
+from foxrl.learn.engines.pooled import PooledEngine
 from foxrl.learn.forecast import Forecast, control_variate
 from foxrl.learn.network import Network
 from foxrl.learn.state import plain, restore, state_of
@@ -37,6 +38,10 @@ class Policy(NamedTuple):
     network: Network
     threshold: float
     attenuation: float
+    own: tuple[tuple[str, Network], ...] = ()  # of some instruments, in place of `network`
+
+    def on(self, symbol: str) -> "Policy":
+        return Policy(dict(self.own).get(symbol, self.network), self.threshold, self.attenuation)
 
     @property
     def rollout_params(self) -> RolloutParams:
@@ -47,7 +52,10 @@ class Policy(NamedTuple):
         return self.rollout_params._replace(key=HELD_OUT_KEY ^ int(starts[0]))
 
     def play(self, engine: Engine, starts: NDArray[Any]) -> Results:
-        return engine.play(self.network, starts, self.held_out_params(starts))[0]
+        rollout_params = self.held_out_params(starts)
+        if isinstance(engine, PooledEngine):
+            return engine.play_each(lambda symbol: self.on(symbol).network, starts, rollout_params)[0]
+        return engine.play(self.network, starts, rollout_params)[0]
 
 
 @dataclass
@@ -87,6 +95,7 @@ class TrainingMarket(NamedTuple):
     starts: NDArray[Any]
     lessons: Callable[[], Lessons]  # of its benchmark
     scale: float = 1.0  # from its own unit to that of the run
+    symbol: str = ""  # among several
 
 
 @dataclass(frozen=True)

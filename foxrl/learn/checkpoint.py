@@ -7,6 +7,7 @@ from typing import Any
 from foxrl.config.run import RunConfig
 from foxrl.errors import FoxrlError
 from foxrl.learn.agent import Policy
+from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
 from foxrl.learn.stored import read_tensors, write_tensors
 from foxrl.store.folder import CHECKPOINT
@@ -18,16 +19,27 @@ Stored = Mapping[str, Any]  # docs/runs.md gives its keys
 
 
 def save_policy(path: Path, policy: Stored, about: Stored) -> None:
-    write_tensors(path, {"format": FORMAT, **about, **policy})
+    content = {"format": FORMAT, **about, **policy}
+    if own := content.pop("own", None):
+        content["instruments"] = {
+            symbol: keys | own.get(symbol, {}) for symbol, keys in about["instruments"].items()
+        }
+    write_tensors(path, content)
 
 
 def stored_policy(policy: Policy) -> dict[str, Any]:
+    own = {"own": {symbol: _weights_of(network) for symbol, network in policy.own}} if policy.own else {}
     return {
         "threshold": float(policy.threshold),
         "attenuation": float(policy.attenuation),
-        "state_dict": {
-            name: tensor.to("cpu", copy=True) for name, tensor in policy.network.state_dict().items()
-        },
+        **_weights_of(policy.network),
+        **own,
+    }
+
+
+def _weights_of(network: Network) -> dict[str, Any]:
+    return {
+        "state_dict": {name: tensor.to("cpu", copy=True) for name, tensor in network.state_dict().items()}
     }
 
 
@@ -56,9 +68,14 @@ def plan_on_cpu(stored: Stored) -> Plan:
 def policies_in(stored: Stored, plan: Plan) -> tuple[Policy, Policy]:
     """As trained, and as it was before. Both are on the CPU."""
 
+    def network(saved: Stored) -> Network:
+        built = plan.network(len(stored["inputs"]), stored["actions"])
+        built.load_state_dict(saved["state_dict"])
+        return built.eval()
+
     def policy(saved: Stored) -> Policy:
-        network = plan.network(len(stored["inputs"]), stored["actions"])
-        network.load_state_dict(saved["state_dict"])
-        return Policy(network.eval(), saved["threshold"], saved["attenuation"])
+        instruments = saved.get("instruments", {}).items()
+        own = tuple((symbol, network(keys)) for symbol, keys in instruments if "state_dict" in keys)
+        return Policy(network(saved), saved["threshold"], saved["attenuation"], own)
 
     return policy(stored), policy(stored["untrained"])

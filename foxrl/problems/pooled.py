@@ -60,7 +60,10 @@ class PooledProblem:
         """There is no teacher, since each instrument would have its own."""
         parts = {symbol: self._problems[symbol].training_data(has_teacher=False) for symbol in self._taught}
         scaled = [(self._taught[symbol].bps_a_result, part) for symbol, part in parts.items()]
-        markets = [part.markets[0]._replace(scale=scale) for scale, part in scaled]
+        markets = [
+            part.markets[0]._replace(scale=scale, symbol=symbol)
+            for symbol, (scale, part) in zip(parts, scaled, strict=True)
+        ]
         return replace(
             scaled[0][1],
             starts=self._end_to_end({symbol: part.starts for symbol, part in parts.items()}),
@@ -98,7 +101,10 @@ class PooledProblem:
             self._problems[symbol].backtest(
                 engine.engines[symbol],
                 [
-                    each._replace(blotter=each.blotter and _blotter_of(symbol, each.blotter))
+                    each._replace(
+                        policy=each.policy.on(symbol),
+                        blotter=each.blotter and _blotter_of(symbol, each.blotter),
+                    )
                     for each in candidates
                 ],
             )

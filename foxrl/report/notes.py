@@ -253,7 +253,7 @@ def _of_fallback(fallback: Mapping[str, Any]) -> str:
     outcome = (
         "So the policy is that copy."
         if fallback["is_used"]
-        else "That is less safe, so the policy is what was learnt."
+        else "That is no safer, so the policy is what was learnt."
     )
     return (
         f"Validation cannot tell what was learnt from the benchmark: its lead is {learnt}. A network that "

@@ -41,6 +41,7 @@ class StoredPolicy(NamedTuple):
 class Population:
     def __init__(self, job: JobConfig, folder: Path, prepared: Prepared, trained: Stored | None) -> None:
         self._job, self._folder, self._trained = job, folder, trained
+        self._symbols = list(prepared)
         with ExitStack() as held:
             held.enter_context(callers_torch_kept(job.config.settings.compute))
             self._members = members_of(job, next((own.plugins for own in prepared.values()), None))
@@ -83,7 +84,10 @@ class Population:
         ]
 
     def evaluated(self, trained: Stored) -> list[StoredPolicy]:
-        return [StoredPolicy(*policies_in(trained, self._plan), {"evaluation_of": str(trained["run"])})]
+        policy, untrained = policies_in(trained, self._plan)
+        if len(self._symbols) == 1:
+            policy = policy.on(*self._symbols)
+        return [StoredPolicy(policy, untrained, {"evaluation_of": str(trained["run"])})]
 
     def test(self, policies: Sequence[StoredPolicy]) -> list[Evidence]:
         log.info(

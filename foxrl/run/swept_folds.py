@@ -18,7 +18,7 @@ from foxrl.store.folder import EVIDENCE, FILL, FOLDS, PROVENANCE, read_config, r
 POOLED = "pooled"
 
 
-def pool_folds(folder: Path) -> dict[Path, Sequence[Path]]:
+def pool_folds(folder: Path) -> dict[Path, list[Path]]:
     """Gives each pooled run with its jobs. It is named after the first of them."""
     pooled = {jobs[0].parent / POOLED / jobs[0].name: jobs for jobs in _whole_walks(folder)}
     for path, jobs in pooled.items():

@@ -151,6 +151,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, settings):
     assert foxrl("export", tmp_path / "broken").status == 0
 
 
+@pytest.mark.slow  # so that the lone run tunes its rules in full, as the jobs do
 def test_two_joblib_jobs_each_make_their_own_context(tmp_path):
     sweep = ["-m", *TINY, "seed=0,1", "hydra/launcher=joblib", f"hydra.sweep.dir={tmp_path}"]
     script = (

@@ -12,6 +12,8 @@ import torch
 
 import foxrl as api
 from foxrl.config.run import RunConfig
+from foxrl.deploy.trained import Trained
+from foxrl.launch.evaluation import stored_for_live
 from foxrl.launch.overrides import config_of
 from foxrl.market.opening import load_markets
 from foxrl.problems.instruments import prepare
@@ -266,3 +268,31 @@ def test_inspect_shows_the_spans_that_they_would_share(run):
     data = verdict_in(run[0])["data"]
     assert found["problem"] is None and "BIG" in found["name"]
     assert all(found[span]["rows"] == data[span]["rows"] for span in ("train", "validation", "test"))
+
+
+def test_the_fallback_copies_each_instrument_s_own_rule(monkeypatch):
+    rules = {"000001": "cross", "BIG": "follow_all"}
+    monkeypatch.setattr(
+        "foxrl.problems.prepared.PreparedMarket.benchmark",
+        property(lambda own: rules[own.sim_config.market.feed.name]),
+    )
+    monkeypatch.setattr("foxrl.plugins.agent.all_actions.is_safer", lambda *_: True)
+    monkeypatch.setattr("foxrl.judge.intervals.Estimate.above_zero", False)
+    settings = [
+        *PARENTS,
+        *written("two", *three()[:2]),
+        "task.baselines=[cross,follow_all]",
+        "agent.rounds=1",
+    ]
+    verdict = train("run", *settings, "agent.updates_per_round=50", "agent.batch_size=256")
+    for symbol, rule in rules.items():
+        row = verdict["by_symbol"][symbol]
+        apart = abs(row["test"]["cross"]["mean"] - row["test"]["follow_all"]["mean"])
+        assert abs(row["policy_minus"][rule]["mean"]) < 0.1 * apart
+        alone = api.evaluate("run", f"loader.symbol='{symbol}'", quiet=True).verdict
+        assert alone["in_bps"]["factor"] * mean_of(alone) == pytest.approx(mean_of(row))
+    assert api.evaluate("run", quiet=True).verdict["test"] == verdict["test"]
+    stored = torch.load("run/best.ckpt", weights_only=True)["instruments"]
+    for symbol in rules:
+        live = Trained(stored_for_live(Path("run"), {"loader.symbol": symbol})).policy.network.state_dict()
+        assert all(map(torch.equal, live.values(), stored[symbol]["state_dict"].values()))

@@ -1,7 +1,7 @@
 """Moves a network towards some labels. On a GPU, each update is one CUDA graph."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -33,17 +33,12 @@ class Fitter:
             capturable=self._update.is_graph,
         )
 
-    def fit(self, labels: Labels, updates: int, lr: float, key: int) -> float:
+    def fit(self, labels: Sequence[Labels], updates: int, lr: float, key: int) -> float:
         """With a fresh optimiser. Gives the mean loss."""
-        observations, advantages, is_labelled = labels.to(self._device)
-        if not len(observations):
+        table = self._table(labels)
+        if not len(table):
             return 0.0
-        steps = observations.shape[1]
-        with torch.no_grad():
-            old = torch.cat([self._logits(some) for some in observations.split(-(-_STATES_AT_ONCE // steps))])
-        # As one table, so that a batch is one gather.
-        table = torch.cat([observations, old, advantages, is_labelled[..., None]], -1)
-        shape = updates, max(self._settings.batch_size // steps, 1)
+        shape = updates, max(self._settings.batch_size // table.shape[1], 1)
         batches = torch.randint(len(table), shape, generator=torch.Generator().manual_seed(key))
         rates = lr * torch.linspace(1, _FINAL_LR_SHARE, updates)
         for tensor in (
@@ -60,6 +55,21 @@ class Fitter:
         if not math.isfinite(mean := float(self._total) / updates):
             raise Diverged("the loss")
         return mean
+
+    @torch.no_grad()
+    def _table(self, labels: Sequence[Labels]) -> Tensor:
+        """All side by side with the present logits, so that a batch is one gather."""
+        steps, width = (
+            labels[0].observations.shape[1],
+            self._network.inputs + 2 * self._network.head.actions + 1,
+        )
+        counts = [len(part.observations) for part in labels]
+        table = torch.empty((sum(counts), steps, width), device=self._device)
+        for part, rows in zip(labels, table.split_with_sizes(counts), strict=True):
+            observations, advantages, is_labelled = part.to(self._device)
+            old = torch.cat([self._logits(some) for some in observations.split(-(-_STATES_AT_ONCE // steps))])
+            torch.cat([observations, old, advantages, is_labelled[..., None].float()], -1, out=rows)
+        return table
 
     def _logits(self, observations: Tensor) -> Tensor:
         logits: Tensor = self._network.head.values(self._network(observations))

@@ -28,7 +28,7 @@ class Labels(NamedTuple):
         return cls._make(map(torch.cat, zip(*parts, strict=True)))
 
     def to(self, device: torch.device) -> "Labels":
-        return self._make(part.to(device) for part in self)
+        return Labels(*(part.to(device) for part in self))
 
     def standardised(self) -> "Labels":
         """So that one step size suits every market, and no instrument outweighs the others."""

@@ -1,7 +1,7 @@
 """One policy's rounds: label some states of every instrument, and move the network towards the labels."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from functools import partial
@@ -25,6 +25,7 @@ from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.network import Network
 from foxrl.learn.state import plain
 from foxrl.market.splits import evenly_spaced
+from foxrl.messages import in_turn
 from foxrl.sim.config import RolloutParams
 from foxrl.sim.market_data import Window
 
@@ -87,7 +88,7 @@ class Learner:
         )
         self._replay = [*self._replay, latest.to(self._ctx.engine.device)][-settings.replay_rounds :]
         lr = settings.lr * settings.final_lr_share ** (len(self._ctx.metrics) / settings.rounds)
-        loss = self._fitter.fit(Labels.joined(self._replay), settings.updates_per_round, lr, learning_key)
+        loss = self._fitter.fit(self._replay, settings.updates_per_round, lr, learning_key)
         return {
             "episodes": sum(len(each.returns) for each in grown),
             "steps": sum(each.steps for each in grown),
@@ -96,19 +97,25 @@ class Learner:
             "learn/loss": loss,
         }
 
-    def clone_of_benchmark(self, key: int) -> Network:
-        """It comes as near to each instrument's best rule as its actions and inputs allow."""
-        labels = Labels.joined(
-            Labels.of(*map(torch.from_numpy, (seen, -distances, is_open)), self._has_memory).standardised()
-            for seen, distances, is_open in (market.lessons() for market in self._markets)
-        )
-        clone = deepcopy(self.network)
-        clone.head.linear.reset_parameters()
-        updates = _TIMES_THE_UPDATES_TO_CLONE * self._settings.updates_per_round
-        Fitter(clone, self._settings, lambda logits, _, advantages: cloning(logits, advantages)).fit(
-            labels, updates, self._settings.lr, key
-        )
-        return clone
+    def clones_of_benchmark(self, key: int) -> tuple[Network, tuple[tuple[str, Network], ...]]:
+        """One for any instrument, and where there are several, one for each: their rules differ."""
+        lessons = [
+            Labels.of(seen, -distances, is_open, self._has_memory).standardised()
+            for seen, distances, is_open in (
+                map(torch.from_numpy, market.lessons()) for market in self._markets
+            )
+        ]
+
+        def clone(labels: Sequence[Labels]) -> Network:
+            network, settings = deepcopy(self.network), self._settings
+            network.head.linear.reset_parameters()
+            fitter = Fitter(network, settings, lambda logits, _, advantages: cloning(logits, advantages))
+            fitter.fit(labels, _TIMES_THE_UPDATES_TO_CLONE * settings.updates_per_round, settings.lr, key)
+            return network
+
+        pairs = list(zip(self._markets, lessons, strict=True)) if lessons[1:] else []
+        each = in_turn(pairs, "copying the best rules")
+        return clone(lessons), tuple((market.symbol, clone([labels])) for market, labels in each)
 
     def state(self) -> dict[str, Any]:
         return plain({"network": dict(self.network.state_dict()), "replay": list(map(tuple, self._replay))})

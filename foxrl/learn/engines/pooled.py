@@ -1,6 +1,6 @@
 """The engines of several instruments as one. A start is a row among all their rows, laid end to end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,11 +33,22 @@ class PooledEngine(Engine):
     def play(
         self, network: Network, starts: NDArray[Any], rollout_params: RolloutParams, record: bool = False
     ) -> tuple[Outcome, Experience | None]:
-        """The starts must be in the order of the instruments."""
+        return self.play_each(lambda _: network, starts, rollout_params, record)
+
+    def play_each(
+        self,
+        network_of: Callable[[str], Network],
+        starts: NDArray[Any],
+        rollout_params: RolloutParams,
+        record: bool = False,
+    ) -> tuple[Outcome, Experience | None]:
+        """By symbol. The starts must be in the order of the instruments."""
         owners, parts = np.searchsorted(self._first_rows, starts, "right") - 1, []
-        for owner, (engine, scale) in enumerate(zip(self.engines.values(), self._scales, strict=True)):
+        for owner, ((symbol, engine), scale) in enumerate(
+            zip(self.engines.items(), self._scales, strict=True)
+        ):
             if len(own := starts[owners == owner] - self._first_rows[owner]):
-                outcome, experience = engine.play(network, own, rollout_params, record)
+                outcome, experience = engine.play(network_of(symbol), own, rollout_params, record)
                 scaled = experience and experience._replace(rewards=scale * experience.rewards)
                 parts.append((outcome._replace(rewards=scale * outcome.rewards), scaled))
         return joined(parts)

@@ -25,6 +25,13 @@ class AllActions(AllActionsSettings, MemberByMember):
         self.intervals = [range(index, index + 1) for index in range(self.rounds)]
 
 
+def is_safer(clone: Any, learnt: Any) -> bool:
+    """By the lower bounds of their leads. A sure loss is not safe, so there the means decide."""
+    if learnt.low is None:  # a single block shows nothing for what was learnt
+        return True
+    return bool(clone.mean >= learnt.mean if clone.high < 0 else clone.low >= learnt.low)
+
+
 class _Member:
     def __init__(self, ctx: MemberContext, settings: AllActionsSettings) -> None:
         self.ctx, self._settings, self._learner = ctx, settings, Learner(ctx, settings)
@@ -58,20 +65,19 @@ class _Member:
         return means.index(max(means))
 
     def _fall_back(self, key: int) -> None:
-        """Unless validation shows a lead, it keeps the network whose lead has the higher lower bound."""
+        """Unless validation shows a lead, it keeps the safer of what was learnt and a clone."""
         validation, controller = self.ctx.validation, self.ctx.controller
 
-        def validated(network: Network) -> tuple[Policy, float, Any]:
-            policy = Policy(network, controller.threshold, controller.attenuation)
+        def validated(network: Network, own: Any = ()) -> tuple[Policy, float, Any]:
+            policy = Policy(network, controller.threshold, controller.attenuation, own)
             results: Any = policy.play(self.ctx.engine, validation.starts)
             return policy, float(results.returns.mean()), self.ctx.training_data.lead(results.rewards)
 
         *_, lead = validated(self._best)
         if lead.above_zero:
             return
-        clone, mean, clones_lead = validated(self._learner.clone_of_benchmark(key))
-        # A single block shows nothing for what was learnt.
-        is_used = lead.low is None or clones_lead.low >= lead.low
+        clone, mean, clones_lead = validated(*self._learner.clones_of_benchmark(key))
+        is_used = is_safer(clones_lead, lead)
         self._fallback = {"is_used": is_used, "learnt": lead._asdict(), "clone": clones_lead._asdict()}
         if is_used:
             validation.best_mean, validation.unsaved = mean, lambda: clone

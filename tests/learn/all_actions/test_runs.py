@@ -2,7 +2,9 @@ import pytest
 
 import foxrl as api
 from benchmarks.known_schedules import CASES, gap_closed
+from foxrl.judge.intervals import Estimate
 from foxrl.launch.compose import compose_config
+from foxrl.plugins.agent.all_actions import is_safer
 from tests.support.command import TINY, assert_same_run, foxrl, killed, train, verdict_in
 
 PARENTS = [
@@ -52,8 +54,12 @@ def test_what_belongs_to_other_agents_is_refused(typed, cause):
     assert result.status == 2 and cause in result.err
 
 
-def test_cores_seeds_and_a_kill_change_nothing():
+@pytest.mark.parametrize(
+    "engine", ["cpu", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("fused", "step"))]
+)
+def test_cores_seeds_and_a_kill_change_nothing(engine):
     settings = [*PARENTS, "agent.rounds=4", "agent.episodes_per_round=600", "checkpoint_every_s=0"]
+    settings.append(f"engine={engine}")
     train("lone", *settings, "seed=1", "threads=1")
     with killed(after_writes=2):
         foxrl(*settings, "seed=1", "threads=1", "hydra.run.dir=resumed")
@@ -73,6 +79,20 @@ def test_without_evidence_the_user_gets_the_best_rule_and_is_told():
     assert api.load_policy("run").position == 0
     learnt = train("learnt", *terms, "agent.fallback=false")
     assert learnt["fallback"] is None and learnt["policy_minus"]["twap"]["mean"] != 0
+
+
+@pytest.mark.parametrize(
+    ("clone", "learnt", "is_used"),
+    [
+        ((0, -0.1, 0.1), (1, -2, 4), True),
+        ((0, -3, 3), (1, -2, 4), False),
+        ((-1, -1.5, -0.5), (1, -2, 4), False),
+        ((-1, -1.5, -0.5), (-2, -6, 2), True),
+        ((-1, None, None), (5, None, None), True),
+    ],
+)
+def test_a_clone_that_is_shown_to_lose_is_no_safe_choice(clone, learnt, is_used):
+    assert is_safer(Estimate(*clone), Estimate(*learnt)) == is_used
 
 
 @pytest.mark.slow
