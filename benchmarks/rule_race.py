@@ -5,8 +5,9 @@
 
 The rule is `follow` with one lot: it rests at the touch, moves up with it, and ends at its fill. The peer's
 is compiled by Numba. An episode has 60 decisions, ten book updates apart. The peer cannot go back in time, so
-it plays episodes that follow each other in one pass over the data, and makes more passes for the others.
-Neither side's loading or compiling is counted, and nor is the peer's setting up for a pass.
+it plays episodes that follow each other in one pass over the data, and makes more passes for the others. One
+starts at each row of the training span. Neither side's loading or compiling is counted, and nor is the peer's
+setting up for a pass.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from benchmarks.against_hftbacktest import CLOCK, oracle_feed
 from benchmarks.runs import problem_of
 from foxrl.baselines.play import play_rule
 
-STEPS, PASSES = 60, 40
+STEPS = 60
 TERMS = f"task=execute task.side=buy task.baselines=[follow] horizon={STEPS} loader.snapshot_interval=10"
 FREE = "impact=none fee_ticks=0 latency_us=0 fill.model=pessimistic"
 
@@ -33,7 +34,7 @@ if __name__ == "__main__":
     problem = problem_of([*TERMS.split(), *FREE.split(), "loader=mbp10", f"loader.path={given.path}"])
     market, possible = problem.sim_config.market, problem.spans["train"].starts
     starts = np.stack(
-        [possible[first :: STEPS + 1][: len(possible) // (STEPS + 1)] for first in range(PASSES)]
+        [possible[first :: STEPS + 1][: len(possible) // (STEPS + 1)] for first in range(STEPS + 1)]
     )
     seconds = []
     for _ in range(5):

@@ -110,7 +110,7 @@ def brief_tuning(tmp_path_factory):
         for task, name in ((OnMarket, "tune"), (Execute, "teacher"), (MarketMaking, "teacher")):
             patch.setattr(task, name, briefly(getattr(task, name)))
         patch.setattr("foxrl.baselines.plugged.best_settings", among_few)
-        patch.setattr("foxrl.problems.helpers._FEWEST_CORES", 1000)  # they would tune in full
+        patch.setattr("foxrl.problems.helpers._MOST_ROWS", 0)  # they would tune in full
         patch.setattr("foxrl.problems.rule_cache.cache_home", lambda: shared / f"brief-{TUNING.is_brief}")
         yield
 

@@ -8,6 +8,8 @@ from benchmarks.speed.common import SEEDS, Finish, Setup, show_race
 from foxrl.cores import usable_cores
 
 GOALS = {"clear": 0.9, "noisy": 0.85}
+# As with the peer's: the best of a few settings, on other seeds than the race's.
+TUNED = ["agent.episodes_per_round=16", "agent.minibatches=8"]
 # The peer runs on the CPU, as its makers advise for PPO with an MLP.
 THREADS = min(4, usable_cores())
 
@@ -19,9 +21,11 @@ def ppo() -> None:
         goal, training = setup.goal(share), setup.training()
         ours = [setup.race(goal, f"seed={seed}") for seed in SEEDS]
         show_race(f"foxrl, {market}", ours, ours, f"to {share:.0%}, its validation counted")
-        torch.set_num_threads(THREADS)
+        tuned = [setup.race(goal, f"seed={seed}", *TUNED) for seed in SEEDS]
+        show_race("foxrl, tuned", tuned, ours)
         terms = market_of(training), training.contexts[0].training_data.steps, goal
-        results = [sb3.race(*terms, seed, sb3.FOR_PPO) for seed in SEEDS]
-        torch.set_num_threads(1)
-        finishes = [Finish(learning, [reached]) for learning, _, reached in results]
-        show_race(f"SB3, {market}", finishes, ours, "its validation free")
+        for threads in (THREADS, 1):
+            torch.set_num_threads(threads)
+            results = [sb3.race(*terms, seed, sb3.FOR_PPO) for seed in SEEDS]
+            finishes = [Finish(learning, [reached]) for learning, _, reached in results]
+            show_race(f"SB3, {market}", finishes, ours, f"threads={threads}, its validation free")

@@ -17,14 +17,15 @@ import cloudpickle
 from foxrl.cores import workers, workers_limited_to
 from foxrl.problems.prepared import PreparedMarket
 
-_FEWEST_CORES, _THREADS_A_HELPER = 4, 2
+_THREADS_A_HELPER = 2
+_FEWEST_STEPS = 25_000  # of the tuning episodes; with fewer, tuning is done before a helper has started
 _MOST_ROWS = 1 << 20  # since a helper gets a copy of them
 
 
 @contextmanager
 def helped(markets: Iterable[PreparedMarket]) -> Iterator[None]:
     """Helpers end with it."""
-    if workers() < _FEWEST_CORES:
+    if workers() < _THREADS_A_HELPER:
         yield
         return
     command = [sys.executable, "-P", "-m", __name__]
@@ -43,7 +44,7 @@ def helped(markets: Iterable[PreparedMarket]) -> Iterator[None]:
     pool = ThreadPoolExecutor(workers() // _THREADS_A_HELPER)
     try:
         for market in markets:
-            if len(market.sim_config.market) <= _MOST_ROWS and market.rule_cache.lacks("played"):
+            if _is_worth_help(market):
                 pool.submit(help_with, market.detached())
         yield
     finally:
@@ -51,6 +52,12 @@ def helped(markets: Iterable[PreparedMarket]) -> Iterator[None]:
         pool.shutdown(wait=False, cancel_futures=True)
         for process in processes:
             process.kill()
+
+
+def _is_worth_help(market: PreparedMarket) -> bool:
+    sim_config = market.sim_config
+    is_long = len(market.tuning_starts()) * sim_config.horizon >= _FEWEST_STEPS
+    return is_long and len(sim_config.market) <= _MOST_ROWS and market.rule_cache.lacks("played")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,8 @@ from tests.support.stocks import TABLE, stock, written
 
 @pytest.fixture
 def prepared(monkeypatch, tmp_path):
-    monkeypatch.setattr("foxrl.problems.helpers._FEWEST_CORES", 4)
+    monkeypatch.setattr("foxrl.problems.helpers._MOST_ROWS", 10**6)
+    monkeypatch.setattr("foxrl.problems.helpers._FEWEST_STEPS", 0)
     data = [
         *TABLE,
         *written("two", stock("A", range(8)), stock("B", range(8))),
