@@ -146,9 +146,3 @@ def train_round(recipe: Recipe, market: Market, state: State, hyperparams: Any) 
 
     learnt, _ = jax.lax.scan(update, state[:4], (episodes, first))
     return State(*learnt, replay, key), None
-
-
-def interval(recipe: Recipe, market: Market, state: State, schedule: Any) -> tuple[State, Array]:
-    """Some rounds, and then the validation's mean."""
-    state, _ = jax.lax.scan(partial(train_round, recipe, market), state, schedule)
-    return state, rollout(recipe, market, state.average, market.validation_starts)[2].sum(0).mean()

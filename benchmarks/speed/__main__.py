@@ -17,14 +17,11 @@ from foxrl.kernels.driver import why_no_gpu
 # Each is a function in one of this package's modules.
 PARTS = {
     "check": "checks",
-    "rollout": "throughput",
     "training": "throughput",
     "capped": "throughput",
     "scaling": "throughput",
     "queues": "throughput",
-    "policy": "races",
     "plugin": "races",
-    "population": "races",
     "smoke": "races",
     "ppo": "of_ppo",
     "cpu": "on_cpu",

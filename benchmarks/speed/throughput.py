@@ -13,7 +13,7 @@ import torch
 
 from benchmarks.peers import jax_dqn, torch_graphs
 from benchmarks.peers.recipe import market_of, recipe_of
-from benchmarks.speed.common import NOISY, Setup, median_seconds, peak_megabytes, timed
+from benchmarks.speed.common import NOISY, Setup, median_seconds, peak_megabytes
 from foxrl.kernels.driver import gpu
 from foxrl.learn.engines.device import Batch
 from foxrl.learn.engines.fused import Rollout
@@ -62,31 +62,6 @@ def multiply_adds(network: Any) -> tuple[int, int, int]:
     of_matrices = sum(weight.numel() for weight in encoder.parameters() if weight.dim() == 2)
     window = encoder.window * (encoder.width + encoder.state) if of_matrices else 0
     return of_matrices + window, head, head // network.head.actions
-
-
-def rollout() -> None:
-    """steps a second, with market orders only"""
-    for encoder in ("mamba2", "identity"):
-        training = Setup(*THOMPSON, f"encoder={encoder}", market_only=True).training()
-        recipe, market, network = recipe_of(training), market_of(training), training.contexts[0].network
-        in_jax = partial(
-            jax.jit(partial(jax_dqn.rollout, recipe)), jax.device_put(market), jax_dqn.weights_of(network)
-        )
-        rates = []
-        for episodes in BATCHES:
-            starts = np.random.default_rng(0).choice(market.starts, episodes)
-            steps = episodes * recipe.horizon
-            peak_megabytes()
-            ours, peak = rollout_rate(training, episodes), peak_megabytes()
-            of_jax = median_seconds(_waited(partial(in_jax, jax.device_put(starts), jax.random.key(0))), 3)
-            player = torch_graphs.Player(recipe, market, network.cuda(), episodes, explores=True)
-            rates.append(
-                (ours, steps / of_jax, steps / timed(partial(player.play, torch.as_tensor(starts)))[0])
-            )
-            del player
-            print(f"  {encoder:<9}{episodes:>7} episodes: {_against_peers(*rates[-1])}; {peak}", flush=True)
-        best, floor = np.max(rates, 0), _FLOAT32_RATE / sum(multiply_adds(network)[:2])
-        print(f"  {encoder:<9} each at its best: {_against_peers(*best)}; {_against_floor(best[0], floor)}")
 
 
 def training() -> None:
