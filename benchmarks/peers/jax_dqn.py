@@ -79,19 +79,18 @@ def loss(
     recipe: Recipe, online: Weights, target: Weights, replay: Any, episodes: Array, first: Array
 ) -> Array:
     horizon, length, atoms = recipe.horizon, recipe.dqn_config.length, jnp.linspace(*net.SUPPORT)
-    encode = partial(net.encode, masked_product=recipe.masked_product)
     if length == horizon:
         observations, action, reward = (part[episodes] for part in replay)
         steps = wanted = jnp.arange(horizon)[None]
-        now = encode(online, observations)
-        following = jnp.pad(encode(target, observations), [(0, 0), (0, 1), (0, 0)])
+        now = net.encode(online, observations)
+        following = jnp.pad(net.encode(target, observations), [(0, 0), (0, 1), (0, 0)])
     else:
         window, wanted = recipe.context + length, first[:, None] + jnp.arange(length + 1)
         window_start = (first[:, None] - recipe.context + 1).clip(0, horizon - window)
         observations = replay[0][episodes[:, None], window_start + jnp.arange(window)]
         places = (wanted.clip(0, horizon - 1) - window_start)[..., None]
-        now = jnp.take_along_axis(encode(online, observations), places[:, :-1], 1)
-        following = jnp.take_along_axis(encode(target, observations), places, 1)
+        now = jnp.take_along_axis(net.encode(online, observations), places[:, :-1], 1)
+        following = jnp.take_along_axis(net.encode(target, observations), places, 1)
         steps, wanted = wanted[:, :-1].clip(0, horizon - 1), wanted[:, :-1]
         action, reward = (part[episodes[:, None], steps] for part in replay[1:])
 

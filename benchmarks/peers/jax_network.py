@@ -35,7 +35,7 @@ def step(weights: Weights, observation: Array, memory: Any, index: Array) -> tup
     return _finish(weights, embedded, z, x, summed), (history, driven, past_b)
 
 
-def encode(weights: Weights, observations: Array, masked_product: bool) -> Array:
+def encode(weights: Weights, observations: Array) -> Array:
     """[B, T, C] to features."""
     if "encoder.skip" not in weights:
         return observations
@@ -50,16 +50,11 @@ def encode(weights: Weights, observations: Array, masked_product: bool) -> Array
         sum(lagged(mixed, TAPS - 1 - tap) * weights["encoder.conv_weight"][tap] for tap in range(TAPS)),
     )
     so_far, driven = log_decay.cumsum(1), dt[..., None] * x
-    if masked_product:
-        band, by_head = jnp.tri(rows) - jnp.tri(rows, k=-WINDOW), so_far.swapaxes(1, 2)
-        decay = jnp.exp((by_head[..., :, None] - by_head[..., None, :]) * band)
-        summed = jnp.einsum("bhts,bshp->bthp", decay * (c @ b.swapaxes(1, 2) * band)[:, None], driven)
-    else:
-        summed = sum(
-            (jnp.exp(so_far - lagged(so_far, lag)) * (c * lagged(b, lag)).sum(-1, keepdims=True))[..., None]
-            * lagged(driven, lag)
-            for lag in range(WINDOW)
-        )
+    summed = sum(
+        (jnp.exp(so_far - lagged(so_far, lag)) * (c * lagged(b, lag)).sum(-1, keepdims=True))[..., None]
+        * lagged(driven, lag)
+        for lag in range(WINDOW)
+    )
     return _finish(weights, embedded, z, x, summed)
 
 

@@ -34,7 +34,6 @@ class Recipe(NamedTuple):
     target_every: int
     action_gap: float
     mean_weight: float
-    masked_product: bool = False  # of Mamba-2's sum, in JAX. Otherwise it sums over lags
 
 
 def market_of(training: Training) -> Market:
