@@ -48,7 +48,7 @@ def should_work(chosen):
         and (chosen["task"], chosen["loader"]) != ("quote", "fxcache")
         and (
             chosen["agent"] != "all_actions"
-            or (chosen["selector"], chosen["controller"]) == ("greedy", "none")
+            or (chosen["selector"], chosen["controller"]) == ("softmax", "none")
         )
         and (chosen["agent"] != "all_actions" or chosen["task"] in ON_MARKET)
         and (chosen["agent"] != "ppo" or chosen["selector"] == "softmax")

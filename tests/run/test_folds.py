@@ -108,7 +108,9 @@ def test_a_file_that_goes_while_the_folds_train_changes_nothing(monkeypatch):
     Path("days").mkdir()
     for number, day in enumerate(np.array_split(days_of_trading(5, 150), 5)):
         Path(f"days/{number}.dbn").write_bytes(dbn_bytes(day))
-    fold = job._fold
-    monkeypatch.setattr(job, "_fold", lambda *terms: (fold(*terms), Path("days/4.dbn").unlink(True))[0])
+    write = job.write_results
+    monkeypatch.setattr(
+        job, "write_results", lambda *terms: (write(*terms), Path("days/4.dbn").unlink(True))[0]
+    )
     folds = train("run", *WALK, "loader.path=days", "stress_episodes=0")["folds"]
     assert [fold["test"]["to"][:10] for fold in folds] == ["2024-01-04", "2024-01-05"]
