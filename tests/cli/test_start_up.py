@@ -1,6 +1,7 @@
 """What does not train loads neither torch nor Lightning, and what does is never silent for long."""
 
 import logging
+import re
 import time
 from pathlib import Path
 
@@ -72,3 +73,14 @@ def test_a_silence_is_broken_by_what_is_going_on_or_by_the_bar(monkeypatch, caps
         capsys.readouterr()
         time.sleep(0.2)
     assert capsys.readouterr().err == ""
+
+
+def test_long_work_shows_one_bar_with_the_time_left_and_short_work_none(capsys, monkeypatch):
+    with messages.logging_to_stderr():
+        assert list(messages.in_turn("ab", "reading")) == ["a", "b"] and not capsys.readouterr().err
+        monkeypatch.setattr(messages, "LONGEST_SILENCE_S", 0.01)
+        for _ in messages.in_turn("abc", "reading"):
+            for _ in messages.in_turn("de", "tuning"):
+                time.sleep(0.02)
+    shown = capsys.readouterr().err
+    assert re.search(r"Reading: .* 1/3 \[00:\d\d<00:\d\d", shown) and "Tuning" not in shown

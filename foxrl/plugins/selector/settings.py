@@ -9,7 +9,7 @@ from foxrl.config.validate import Share
 
 
 class GreedySettings:
-    pass
+    """It has none."""
 
 
 @dataclass(frozen=True)
