@@ -17,7 +17,7 @@ from foxrl.sim.branches import ENDED, Branches
 from foxrl.sim.config import RolloutParams
 from foxrl.sim.market_data import Window
 
-_TRUNK_STEPS_A_TREE = 1 << 14
+_TRUNKS_A_TREE = 256
 
 
 class Tree(NamedTuple):
@@ -44,8 +44,8 @@ class Trees(ABC):
 
     engine: MarketEngine
 
-    def windows(self, starts: NDArray[Any]) -> Iterator[Window]:
-        """One for each tree."""
+    def windows(self, starts: NDArray[Any], thinning: float = 1) -> Iterator[Window]:
+        """One for each tree. `thinning` is below 1 where episodes are long."""
         return self.engine.windows(starts)
 
     @torch.no_grad()
@@ -77,9 +77,9 @@ class HostTrees(Trees):
     def __init__(self, engine: MarketEngine, network: Network) -> None:
         self.engine = CpuEngine(engine.sim_config, network, engine.selector)
 
-    def windows(self, starts: NDArray[Any]) -> Iterator[Window]:
+    def windows(self, starts: NDArray[Any], thinning: float = 1) -> Iterator[Window]:
         """They are small, so that cores can share them."""
-        trunks = max(_TRUNK_STEPS_A_TREE // self.engine.sim_config.horizon, 1)
+        trunks = max(round(_TRUNKS_A_TREE * thinning), 1)
         for market_data, accounts, first_episode in self.engine.windows(starts):
             for first in range(0, len(accounts), trunks):
                 yield Window(market_data, accounts[first : first + trunks], first_episode + first)

@@ -154,7 +154,7 @@ class Learner:
             drawn = RolloutParams(int(random.integers(1 << 62)), exploration=0)
             thinning = _thinning(market, trees, network, random) if horizon > _FORKED_STEPS else 1.0
             pairs = max(round(episodes * len(market.starts) / all_starts * thinning / 2), 1)
-            for window in trees.windows(random.choice(market.starts, 2 * pairs)):
+            for window in trees.windows(random.choice(market.starts, 2 * pairs), thinning):
                 forks = random.random((len(window.accounts), horizon)) < settings.fork_share * thinning
                 yield _Job(instrument, window, drawn, forks)
 
