@@ -44,7 +44,7 @@ def played(sim_config, window, network, trunks, choose):
     return simulator.outcome(), np.transpose(held)
 
 
-def check(case, encoder, trees_of):
+def check(case, encoder, trees_of, **tolerance):
     """Gives the steps that the tree simulated, as a share of those that its branches have."""
     market = market_of(mbo_of(order_flow(3, "anywhere", 1500)), 3)
     sim_config, random = sim_config_of(market, HORIZON, **CASES[case]), np.random.default_rng(0)
@@ -59,6 +59,7 @@ def check(case, encoder, trees_of):
     own, experience = trees.engine.play(acting, starts, drawn, record=True)
     is_fork, taken = tree.is_fork.cpu().numpy(), experience.actions.cpu().numpy()
     np.testing.assert_array_equal(is_fork, wanted & (np.arange(HORIZON) < own.lengths[:, None]))
+    np.testing.assert_array_equal(tree.returns, own.returns)
     (window,) = sim_config.data_loader.windows(starts)
     trunks, forks = (each.repeat(actions) for each in np.nonzero(is_fork))
     tried = np.arange(len(trunks)) % actions
@@ -71,13 +72,13 @@ def check(case, encoder, trees_of):
     moves = held * np.diff(market.mid_ticks)[rows] / sim_config.mandate.lots_a_result
     values = ((outcome.rewards - moves * (1 - DECAY ** later.clip(0))) * (later >= 0)).sum(1)
     assert is_fork.sum() > 20 and values.std() > 0.1
-    np.testing.assert_allclose(tree.values.cpu()[is_fork].ravel(), values, rtol=1e-5, atol=1e-4)
+    np.testing.assert_allclose(tree.values.cpu()[is_fork].ravel(), values, **tolerance)
     return (tree.steps - own.lengths.sum()) / (outcome.lengths - forks).sum()
 
 
 @pytest.mark.parametrize(("case", "encoder"), [*((case, "mlp") for case in CASES), ("parents", "mamba2")])
 def test_each_value_is_that_of_a_whole_replay(case, encoder):
-    share = check(case, encoder, lambda *parts: HostTrees(CpuEngine(*parts), parts[1]))
+    share = check(case, encoder, lambda *parts: HostTrees(CpuEngine(*parts), parts[1]), atol=1e-6)
     assert share < (0.8 if encoder == "mlp" and "flight" not in case else 1.1)
 
 
@@ -94,7 +95,10 @@ def test_each_value_is_that_of_a_whole_replay(case, encoder):
 )
 def test_so_is_each_of_the_kernels(case, encoder, device, monkeypatch):
     monkeypatch.setattr("foxrl.learn.all_actions.fused._STEPS_A_LAUNCH", 10_000)
-    assert check(case, encoder, lambda *parts: FusedTrees(FusedEngine(*parts), parts[1])) == 1
+    assert (
+        check(case, encoder, lambda *parts: FusedTrees(FusedEngine(*parts), parts[1]), rtol=1e-5, atol=1e-4)
+        == 1
+    )
 
 
 def test_the_loss_is_least_a_step_along_the_advantages():
