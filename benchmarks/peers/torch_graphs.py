@@ -90,16 +90,6 @@ class Trainer:
         )
         self._update = captured(self._one_update)
 
-    def restart(self, network: Network, seed: int) -> None:
-        torch.manual_seed(seed)
-        for copy in (self._online, self._target, self._average):
-            copy.load_state_dict(network.state_dict())
-        for tensor in (
-            self._count,
-            *(part for state in self._adam.state.values() for part in state.values()),
-        ):
-            tensor.zero_()
-
     def train_round(self, index: int, epsilon: float, lr: float) -> None:
         recipe, dqn_config = self._recipe, self._recipe.dqn_config
         player, starts = self._player, self._player.market.starts
