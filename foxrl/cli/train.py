@@ -43,7 +43,7 @@ def show_report(folder: Path) -> None:
     for path, jobs in pooled.items():
         verdict = read_verdict(path)
         print(f"{len(jobs)} folds, pooled in {path}\n{verdict.verdict.upper()}: {verdict.reason}\n")
-    if standing := report(folder, [job for jobs in pooled.values() for job in jobs]):
+    if standing := report(folder, pooled):
         print(standing_table(*standing))
     print(f"Report: {folder / REPORT}")
 

@@ -43,9 +43,11 @@ class RuleCache:
         """The work gives plain values, and its tuples come back as lists. It waits if another is at it."""
         if not self._is_used:
             return work()
+        is_new = self.lacks(name)
         with self._cache.alone([name, self._made_from], is_quiet=True):
             found = self._cache.remembered("rules", [name, self._made_from], work)
-        self._cache.trim()
+        if is_new:
+            self._cache.trim()
         return found
 
     def lacks(self, name: str) -> bool:

@@ -1,7 +1,7 @@
 """Finds the runs under a folder, and writes the page that ranks them."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from foxrl.report.results import read_evidence, write_page
 from foxrl.report.verdict_file import read_verdict
 from foxrl.store.folder import (
     FAILURE,
+    POOLED,
     PROVENANCE,
     REPORT,
     SWEEP,
@@ -33,8 +34,8 @@ class SweepStanding(NamedTuple):
     missing: int  # jobs that never started
 
 
-def report(folder: Path, pooled: Collection[Path] = ()) -> SweepStanding | None:
-    """Writes report.html. For one run there is no standing. `pooled` jobs count only as one run."""
+def report(folder: Path, pooled: Mapping[Path, Sequence[Path]]) -> SweepStanding | None:
+    """Writes report.html. For one run there is no standing. A `pooled` run stands for its jobs."""
     if (folder / VERDICT).is_file():
         try:
             write_page(folder, read_verdict(folder), read_evidence(folder))
@@ -49,7 +50,8 @@ def report(folder: Path, pooled: Collection[Path] = ()) -> SweepStanding | None:
         raise FoxrlError(f"{folder} {cause}. Give the folder of a run or of a sweep.")
     trials: list[Trial] = []
     failures = []
-    for job in (job for job in jobs if job not in pooled):
+    folds = {job for own in pooled.values() for job in own}
+    for job in (job for job in jobs if job not in folds):
         try:
             found = _trials(folder, job)
         except (FoxrlError, KeyError, TypeError) as error:
@@ -63,7 +65,7 @@ def report(folder: Path, pooled: Collection[Path] = ()) -> SweepStanding | None:
     standing = SweepStanding(
         rank(trials, len(failures)),
         failures,
-        max((planned or 0) - sum(job.parent == folder for job in jobs), 0),
+        max((planned or 0) - (len(jobs) - len(pooled)), 0),
     )
     write_whole(folder / LEADERBOARD, sweep_table(standing.board, failures))
     write_whole(folder / REPORT, sweep_page(folder.resolve().name, *standing))
@@ -76,9 +78,9 @@ def jobs_in(folder: Path) -> Iterator[Path]:
         if {VERDICT, PROVENANCE, FAILURE} & set(files):
             children.clear()
             yield Path(parent)
-        children[:] = sorted(
-            (name for name in children if name[0] != "."), key=lambda name: (len(name), name)
-        )
+        if Path(parent).name == POOLED:  # a hidden folder there is a draft
+            children[:] = [name for name in children if not name.startswith(".")]
+        children.sort(key=lambda name: (len(name), name))
 
 
 def _trials(root: Path, job: Path) -> list[Trial] | Failure:

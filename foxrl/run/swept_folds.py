@@ -13,9 +13,7 @@ from foxrl.report.results import read_evidence
 from foxrl.report.standing import jobs_in
 from foxrl.report.verdict_file import read_verdict
 from foxrl.run.writing import write_beginning, write_results
-from foxrl.store.folder import EVIDENCE, FILL, FOLDS, PROVENANCE, read_config, read_json
-
-POOLED = "pooled"
+from foxrl.store.folder import EVIDENCE, FILL, FOLDS, POOLED, PROVENANCE, read_config, read_json
 
 
 def pool_folds(folder: Path) -> dict[Path, list[Path]]:

@@ -38,6 +38,7 @@ FAILURE = "failure.json"
 SWEEP = "sweep.json"
 MEMBERS = "members"
 FOLDS = "folds"
+POOLED = "pooled"
 SYMBOLS = "symbols"
 FRAMES = "frames"
 _OWN_NAMES = (
