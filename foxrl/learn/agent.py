@@ -176,14 +176,19 @@ class MemberContext:
 
     def record(self, results: Results, learnt: Mapping[str, float]) -> None:
         """Adds the row of metrics for a round that played and learnt these."""
+        self.add_round(int(results.lengths.sum()), float(results.returns.mean()), results.trade_rate, learnt)
+
+    def add_round(
+        self, steps: int, mean_return: float, trade_rate: float, learnt: Mapping[str, float]
+    ) -> None:
         number, means = len(self.metrics) + 1, {f"learn/{name}": float(mean) for name, mean in learnt.items()}
         if not all(map(math.isfinite, means.values())):
             raise Diverged(f"in round {number}, the loss")
         row = {
             "round": number,
-            "steps": int(results.lengths.sum()) + (self.metrics[-1]["steps"] if self.metrics else 0),
-            "train/mean": float(results.returns.mean()),
-            "train/trade_rate": results.trade_rate,
+            "steps": steps + (self.metrics[-1]["steps"] if self.metrics else 0),
+            "train/mean": mean_return,
+            "train/trade_rate": trade_rate,
         }
         self.metrics.append(row | means)
 
@@ -292,11 +297,14 @@ class MemberByMember(LightningAgent):
     members: Sequence[Any]
 
     def training_step(self, interval: int) -> None:
+        self.play(self.intervals[interval])
+        self.trainer.should_stop = all(member.ctx.has_ended for member in self.members)
+
+    def play(self, rounds: range) -> None:
         for member in self.members:
             if not member.ctx.has_ended:
-                for index in self.intervals[interval]:
+                for index in rounds:
                     member.round(index)
-        self.trainer.should_stop = all(member.ctx.has_ended for member in self.members)
 
     def state(self) -> list[Any]:
         return [member.state() for member in self.members]

@@ -3,7 +3,9 @@
 It has the encoder's weights, the head's and its settings, and then any noise's sigmas and places of factors.
 """
 
+from collections.abc import Callable
 from copy import deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -49,21 +51,25 @@ def packed_sizes(network: Network) -> dict[str, int]:
     }
 
 
-class Unpacker:
-    """Finds where each parameter lies by packing their numbers, so a plugin need only say how to pack."""
+def places_of(module: Any, packed: Callable[[Any], Tensor]) -> Tensor:
+    """Where each parameter lies, by packing their numbers. So a plugin need only say how to pack."""
+    numbered = deepcopy(module).cpu().double()
+    wanted = torch.arange(1, len(parameters_to_vector(numbered.parameters())) + 1).double()
+    vector_to_parameters(wanted.clone(), numbered.parameters())
+    numbers, places = packed(numbered).sort()
+    if not torch.equal(numbers[numbers != 0], wanted):
+        raise TypeError("With a learning header, device_code() must give each parameter once, as it is")
+    return places[numbers != 0]
 
+
+def _trained_parts(network: Network) -> Tensor:
+    parts = _parts(network).items()
+    return torch.cat([part * (name in ("encoder", "head", "sigma")) for name, part in parts])
+
+
+class Unpacker:
     def __init__(self, network: Network) -> None:
-        numbered = deepcopy(network).cpu().double()
-        count = len(parameters_to_vector(numbered.parameters()))
-        vector_to_parameters(torch.arange(1, count + 1).double(), numbered.parameters())
-        parts = [
-            part if name in ("encoder", "head", "sigma") else torch.zeros_like(part)
-            for name, part in _parts(numbered).items()
-        ]
-        numbers, places = torch.cat(parts).sort()
-        if not torch.equal(numbers[numbers != 0], torch.arange(1, count + 1).double()):
-            raise TypeError("With a learning header, device_code() must give each parameter once, as it is")
-        self._places = places[numbers != 0]
+        self._places = places_of(network, _trained_parts)
 
     def __call__(self, packed: Tensor, like: Network) -> Network:
         """A copy of `like` with these weights."""

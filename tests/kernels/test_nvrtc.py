@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from torch import nn
 
 from foxrl.errors import FoxrlError
 from foxrl.kernels import nvrtc
@@ -13,6 +14,7 @@ from foxrl.learn.engines.choice import choose_engine
 from foxrl.learn.engines.external import external_step_source
 from foxrl.learn.engines.fused import Rollout
 from foxrl.learn.engines.step import step_source
+from foxrl.learn.policy_kernels import policy_source
 from tests.sim.order_flow import order_flow
 from tests.support.books import rough_books
 from tests.support.host_gpu import HostGpu
@@ -76,6 +78,12 @@ def learner(encoder, head, selector, kilobytes, stint=1):
     )
 
 
+def policy(file, flag):
+    network = network_of(simulated("desk"))
+    parts = nn.ModuleList([network, nn.Linear(network.encoder.width, 1)][: 1 + (file == "ppo.cu")])
+    return policy_source(file, parts, float32=False, **{flag: True})
+
+
 def around(*plugins):
     controller = plugin("controller", "threshold_kelly").device_code()
     return round_source(network_with(*plugins), controller, 9, longest_interval=100)
@@ -127,6 +135,9 @@ LINEAR, NOISY, MAMBA = (
         case(learner, *MAMBA, 99, architecture="sm_120", gradient=(128, 20), value_spread=(128, 0)),
         case(learner, *LINEAR, 163, architecture="sm_80", gradient=(84, 0)),
         case(learner, *NOISY, 99, architecture="sm_89", gradient=(128, 0), value_spread=(80, 0)),
+        case(policy, "fitting.cu", "CLONES", gradient=(104, 0)),
+        case(policy, "ppo.cu", "IMITATES", gradient=(88, 0), assess=(80, 0)),
+        case(policy, "ppo.cu", "IMITATES", architecture="sm_86", gradient=(88, 0), assess=(80, 0)),
         case(around, *MAMBA, open_round=(144, 0)),
         case(around, *LINEAR, architecture="sm_80", open_round=(144, 0)),
         case(around, *NOISY, architecture="sm_89", open_round=(144, 0)),

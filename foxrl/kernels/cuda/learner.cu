@@ -2,6 +2,7 @@
 // Reference: Learner.update in learn/dqn/learner.py, up to the optimiser. A block takes a stint of one member's tiles.
 // Composed with: Encoder, Head, INPUTS, ACTIONS, CONTEXT, ALL_WEIGHTS, DOUBLE_Q, IMITATES, STINT and SHARED_BYTES.
 #include "replay.cuh"
+#include "teacher.cuh"
 
 using Encoding = Learning<Encoder>;
 using Scoring = Learning<Head>;
@@ -65,21 +66,6 @@ DEVICE void store_values(Outputs network) {
     if (returns.leads) network.values(action, row) = returns.mean;
   });
 }
-
-// Reference: taught_actions in learn/imitation.py.
-struct ThresholdRule { float column, sign, limit, action, other, weight; };
-
-struct Teacher {
-  const ThresholdRule* rules;
-  long long count, usual;
-
-  DEVICE int action(Column observation) const {
-    int chosen = usual;
-    for (const ThresholdRule* rule = rules; rule < rules + count; ++rule)
-      if (rule->sign * observation[int(rule->column)] + rule->weight * observation[int(rule->other)] > rule->limit) chosen = rule->action;
-    return chosen;
-  }
-};
 
 // Reference: margin_loss in learn/dqn/losses.py.
 DEVICE void imitate(const Teacher& teacher, float weight, const Tiles& tiles, Outputs online, Transitions& steps, Gradients gradients) {

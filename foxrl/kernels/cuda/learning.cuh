@@ -80,3 +80,17 @@ template <class Visit>
 DEVICE void each_row(Visit visit) {
   for (int first = 4 * worker(); first < ROWS; first += 4 * WORKERS) visit(first + lane() % 4, lane() / 4);
 }
+
+// `source(row)` is where a row's FEATURES floats lie. The caller synchronises.
+template <int FEATURES, class Source>
+DEVICE void load_rows(Tile tile, Source source) {
+  each_row([&](int row, int place) {
+    const float* stored = source(row);
+    float loaded[ceil_div(FEATURES, TEAM)];  // all loads before any store, so that they overlap
+#pragma unroll
+    for (int i = 0; i < FEATURES; i += TEAM) loaded[i / TEAM] = stored[min(i + place, FEATURES - 1)];
+#pragma unroll
+    for (int i = 0; i < FEATURES; i += TEAM)
+      if (i + place < FEATURES) tile(i + place, row) = loaded[i / TEAM];
+  });
+}

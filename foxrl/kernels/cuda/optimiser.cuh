@@ -1,6 +1,7 @@
 // Clips, steps, averages and copies the target. One thread serves one weight of one member.
 // Reference: Learner.update in learn/dqn/learner.py, with torch's AdamW and SGD.
 #pragma once
+#include "adamw.cuh"
 #include "noise.cuh"
 #include "training.cuh"
 
@@ -34,7 +35,6 @@ extern "C" __global__ void sigma_gradient(Round round, Weights weights, int upda
 }
 
 extern "C" __global__ void optimise(DqnConfig dqn_config, Round round, Weights weights, int update) {
-  constexpr float BETA_1 = 0.9f, BETA_2 = 0.999f, LOG_BETA_1 = -0.105360516f, LOG_BETA_2 = -0.00100050033f, EPSILON = 1e-8f;
   const int member = blockIdx.y;
   const Schedule schedule = round.schedule[member];
   if (schedule.idle || thread_index() >= TRAINED_WEIGHTS) return;
@@ -42,14 +42,7 @@ extern "C" __global__ void optimise(DqnConfig dqn_config, Round round, Weights w
   const float average = weights.average[i], rows = round.of(member, update, dqn_config).rows;
   const float gradient = clamp(weights.gradient[i] / rows, -schedule.grad_clip, schedule.grad_clip);
   float weight = weights.online[i] * (1 - schedule.lr * schedule.weight_decay);
-  if (dqn_config.is_adam) {
-    const float first = BETA_1 * weights.first_moment[i] + 0.1f * gradient;
-    const float second = BETA_2 * weights.second_moment[i] + 0.001f * gradient * gradient;
-    weights.first_moment[i] = first, weights.second_moment[i] = second;
-    weight -= schedule.lr * first / -expm1f(count * LOG_BETA_1) / (sqrtf(second / -expm1f(count * LOG_BETA_2)) + EPSILON);
-  } else {
-    weight -= schedule.lr * gradient;
-  }
+  weight -= schedule.lr * (dqn_config.is_adam ? adam_step(gradient, weights.first_moment[i], weights.second_moment[i], count) : gradient);
   weights.gradient[i] = 0;
   weights.online[i] = weight;
   const float rate = fmaxf(schedule.averaging, 1.f / count);

@@ -92,15 +92,7 @@ struct Replay {
 
   DEVICE void load(const Listed& listed, Tile observations) const {
     if (thread_in_block() == 0) first_band_of_head() = listed.learning[0] ? (__ffs(listed.learning[0]) - 1) / BAND : LANES / BAND;
-    each_row([&](int row, int place) {
-      const float* stored = batch.observations + listed.source[row] * INPUTS;
-      float inputs[ceil_div(INPUTS, TEAM)];  // all loads before any store, so that they overlap
-#pragma unroll
-      for (int i = 0; i < INPUTS; i += TEAM) inputs[i / TEAM] = stored[min(i + place, INPUTS - 1)];
-#pragma unroll
-      for (int i = 0; i < INPUTS; i += TEAM)
-        if (i + place < INPUTS) observations(i + place, row) = inputs[i / TEAM];
-    });
+    load_rows<INPUTS>(observations, [&](int row) { return batch.observations + listed.source[row] * INPUTS; });
     sync_workers();
   }
 };

@@ -1,7 +1,7 @@
 // What a round does around its rollout and its updates. Reference: EagerRounds in learn/dqn/rounds/eager.py.
 // The host's schedule and metrics lie in mapped-pinned memory, so that rounds follow each other without it.
 // Composed with: Controller, ACTIONS, MOST_ROUNDS and the sizes of noise.cuh. blockIdx.y is the member.
-#include "sim/core/rng.h"
+#include "exploring.cuh"
 #include "optimiser.cuh"
 
 // For each member and each round of an interval.
@@ -18,19 +18,10 @@ struct Progress {
   Controller* controllers;
 };
 
-DEVICE double sum_of_block(double value) {
-  __shared__ double sums[WORKERS];
-  value = sum_of_lanes(value);
-  sync_workers();
-  if (lane() == 0) sums[worker()] = value;
-  sync_workers();
-  return sum_of_lanes(lane() < WORKERS ? sums[lane()] : 0);
-}
-
 // Reference: SimConfig.params in sim/config.py.
 // `terms` are those of full-size orders and a threshold of one.
 extern "C" __global__ void open_round(MarketData market, Batch batch, Round round, PinnedBuffers pinned, Progress progress, const SimParams* terms,
-                                      const int* starts, int start_count) {
+                                      Starts starts) {
   __shared__ Schedule schedule;
   const int member = blockIdx.y;
   if (thread_in_block() == 0) {
@@ -45,26 +36,18 @@ extern "C" __global__ void open_round(MarketData market, Batch batch, Round roun
   }
   sync_workers();
   if (const int episode = thread_index(); episode < batch.episodes && !schedule.idle) {
-    const int start = starts[CounterRng{schedule.start_key, episode, 0}.below(start_count)];
-    batch.accounts[member * batch.episodes + episode] = open_episode(episode, start, market.rows[start], parent_for(*terms, episode, market.rows[start]));
+    batch.accounts[member * batch.episodes + episode] = starts.open(market, *terms, schedule.start_key, episode);
   }
 }
 
-// Reference: control_variate in learn/forecast.py.
-DEVICE int lots_held(const Parent& parent, const LedgerLine* ledger, int step, int horizon) {
-  if (!parent.lots && !ledger[step].maker_lots && step < horizon - 1) return ledger[step].position;
-  return step ? ledger[step - 1].position : -parent.side * parent.lots;
-}
-
 // A warp enters one episode in the entry stats, counts its actions, and then takes any luck out of its rewards.
-extern "C" __global__ void total_episodes(Batch batch, EntryStats entry_stats, Round round, Progress progress, const float* surprises,
-                                          float usual_earnings) {
+extern "C" __global__ void total_episodes(Batch batch, EntryStats entry_stats, Round round, Progress progress, Luck luck) {
   const int member = blockIdx.y, episode = blockIdx.x * WORKERS + worker();
   const SimParams& params = round.params_of_members[member];
   if (params.idle || episode >= batch.episodes) return;
   const long long entry = batch.entry(member, params, episode), first = entry * params.horizon;
   const long long played = member * batch.episodes + episode;
-  const int length = batch.accounts[played].length, start = batch.accounts[played].start;
+  const int length = batch.accounts[played].length;
   double result = 0;
   int counts[ACTIONS] = {};
 #pragma unroll 4
@@ -74,8 +57,7 @@ extern "C" __global__ void total_episodes(Batch batch, EntryStats entry_stats, R
     for (int action = 0; action < ACTIONS; ++action) counts[action] += batch.actions[first + step] == action;
   }
   for (int step = lane(); step < length && round.schedule[member].has_control_variate; step += LANES)
-    batch.rewards[first + step] -=
-        lots_held(batch.accounts[played].parent, batch.ledger + played * params.horizon, step, params.horizon) * surprises[start + step] + usual_earnings;
+    batch.rewards[first + step] -= luck.of(batch.accounts[played], batch.ledger + played * params.horizon, step, params.horizon);
   result = sum_of_lanes(result);
   if (lane() == 0) entry_stats.lengths[entry] = length, entry_stats.results[entry] = result;
 #pragma unroll

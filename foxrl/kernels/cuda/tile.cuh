@@ -43,6 +43,16 @@ DEVICE float max_of_lanes(float value) {
   return value;
 }
 
+// All workers call it, and get the sum.
+DEVICE double sum_of_block(double value) {
+  __shared__ double sums[WORKERS];
+  value = sum_of_lanes(value);
+  sync_workers();
+  if (lane() == 0) sums[worker()] = value;
+  sync_workers();
+  return sum_of_lanes(lane() < WORKERS ? sums[lane()] : 0);
+}
+
 // Of this lane's value and those before it, in each run of WIDTH lanes.
 template <int WIDTH = LANES, class Number>
 DEVICE Number running_sum(Number value) {

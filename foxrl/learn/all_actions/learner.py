@@ -19,7 +19,6 @@ from foxrl.learn.all_actions.branching import HostTrees, Trees
 from foxrl.learn.all_actions.fitting import Fitter
 from foxrl.learn.all_actions.fused import FusedTrees
 from foxrl.learn.all_actions.labels import Labels
-from foxrl.learn.all_actions.losses import cloning, mirror_descent
 from foxrl.learn.all_actions.settings import AllActionsSettings
 from foxrl.learn.engines.fused import FusedEngine
 from foxrl.learn.network import Network
@@ -32,7 +31,6 @@ from foxrl.sim.market_data import Window
 _USUAL_TRUNKS, _PILOT_TRUNKS = 6144, 16
 _CONSTANT_STARTS, _CONSTANT_LOGIT = 128, 4.0
 _FORKED_STEPS = 40  # the work grows with the square of an episode's length, so longer ones are thinned
-_TIMES_THE_UPDATES_TO_CLONE = 6
 
 
 class _Job(NamedTuple):
@@ -60,9 +58,10 @@ class Learner:
             else HostTrees(engine, self.network)
             for engine in (ctx.engine.on(market.sim_config) for market in self._markets)
         ]
-        self._fitter = Fitter(
-            self.network, settings, partial(mirror_descent, step=settings.step, kept=settings.kept)
-        )
+        engine = self._trees[0].engine
+        gpu = engine.gpu if isinstance(engine, FusedEngine) else None
+        self._fitter_of = partial(Fitter, settings=settings, gpu=gpu, float32=ctx.float32)
+        self.fitter = self._fitter_of(self.network, clones=False)
         self._replay: list[Labels] = []
 
     @torch.no_grad()
@@ -88,7 +87,7 @@ class Learner:
         )
         self._replay = [*self._replay, latest.to(self._ctx.engine.device)][-settings.replay_rounds :]
         lr = settings.lr * settings.final_lr_share ** (len(self._ctx.metrics) / settings.rounds)
-        loss = self._fitter.fit(self._replay, settings.updates_per_round, lr, learning_key)
+        loss = self.fitter.fit(self._replay, lr, learning_key)
         return {
             "episodes": sum(len(each.returns) for each in grown),
             "steps": sum(each.steps for each in grown),
@@ -106,12 +105,13 @@ class Learner:
             )
         ]
 
+        fitter = self._fitter_of(deepcopy(self.network), clones=True)
+
         def clone(labels: Sequence[Labels]) -> Network:
-            network, settings = deepcopy(self.network), self._settings
-            network.head.linear.reset_parameters()
-            fitter = Fitter(network, settings, lambda logits, _, advantages: cloning(logits, advantages))
-            fitter.fit(labels, _TIMES_THE_UPDATES_TO_CLONE * settings.updates_per_round, settings.lr, key)
-            return network
+            fitter.network.load_state_dict(self.network.state_dict())
+            fitter.network.head.linear.reset_parameters()
+            fitter.fit(labels, self._settings.lr, key)
+            return deepcopy(fitter.network)
 
         pairs = list(zip(self._markets, lessons, strict=True)) if lessons[1:] else []
         each = in_turn(pairs, "copying the best rules")

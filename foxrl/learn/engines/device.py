@@ -145,6 +145,12 @@ def simulator_sizes(sim_config: SimConfig, draws: int) -> dict[str, int]:
     }
 
 
+def on_device(array: NDArray[Any], device: torch.device) -> Tensor:
+    """Records become bytes, in one more dimension."""
+    plain = np.ascontiguousarray(array)
+    return torch.from_numpy(plain[..., None].view(np.uint8) if array.dtype.names else plain).to(device)
+
+
 def on_host(tensor: Tensor) -> NDArray[Any]:
     return tensor.to("cpu", copy=True).numpy()
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from foxrl.kernels.compose import LANES, compose
 from foxrl.kernels.driver import Gpu, Kernel
 from foxrl.learn.engines.base import Diverged
-from foxrl.learn.engines.device import Batch, DeviceEngine, simulator_sizes
+from foxrl.learn.engines.device import Batch, DeviceEngine, on_device, simulator_sizes
 from foxrl.learn.network import Network
 from foxrl.learn.packing import pack, packed_sizes
 from foxrl.sim.config import SIM_PARAMS, RolloutParams, Shape, SimConfig
@@ -133,17 +133,14 @@ class FusedEngine(DeviceEngine):
         sim_config, members, weights = self.sim_config, len(weights), weights.to(self.device)
         rollout = self.rollout_for(like, members * len(starts)) if members > 1 else self.rollout
 
-        def on_device(records: NDArray[Any]) -> Tensor:
-            return torch.from_numpy(records.view(np.uint8)).to(self.device)
-
         def play(window: Window) -> tuple[Tensor, Tensor]:
             self._bring(window)
             batch = Batch.allocate(sim_config, len(window.accounts), False, self.device, members)
-            batch.accounts.view(members, -1).copy_(on_device(window.accounts))
+            batch.accounts.view(members, -1).copy_(on_device(window.accounts, self.device).flatten())
             params = np.zeros(members, SIM_PARAMS)
             params[:] = [sim_config.params(own, window.first_episode)[0] for own in rollout_params]
             params["holding_charge"] = params["message_charge"] = 0  # so that the rewards are the money
-            given = on_device(params)
+            given = on_device(params, self.device)
             rollout.launch(self.market_data, batch, given, weights)
             if given.cpu().numpy().view(SIM_PARAMS)["non_finite"].any():
                 raise Diverged("the network's output")

@@ -15,7 +15,7 @@ from foxrl.learn.ppo import losses
 from foxrl.learn.ppo.settings import PpoSettings
 from foxrl.learn.state import learning_state, restore_learning
 
-_METRICS = ("actor_loss", "critic_loss", "entropy")
+METRICS = ("actor_loss", "critic_loss", "entropy")
 
 
 class Rates(NamedTuple):
@@ -37,6 +37,15 @@ class _Round(NamedTuple):
     returns: Tensor
 
 
+def minibatches_of(settings: PpoSettings, key: int) -> Tensor:
+    """[updates, episodes]"""
+    generator = torch.Generator().manual_seed(key)
+    orders = [
+        torch.randperm(settings.episodes_per_round, generator=generator) for _ in range(settings.epochs)
+    ]
+    return torch.cat(orders).view(settings.epochs * settings.minibatches, -1)
+
+
 class PpoLearner:
     """The critic is a linear layer on the policy's encoder. It is no part of the stored policy."""
 
@@ -48,7 +57,7 @@ class PpoLearner:
             nn.init.zeros_(weight)
         self._weights = [*network.parameters(), *self.critic.parameters()]
         self._rates = torch.zeros(len(Rates._fields), device=device)
-        self._sums = torch.zeros(len(_METRICS), device=device)
+        self._sums = torch.zeros(len(METRICS), device=device)
         self._picks = torch.arange(settings.episodes_per_round // settings.minibatches, device=device)
         self._round: _Round | None = None
         self.update = Graphed(self._update, device)
@@ -64,20 +73,24 @@ class PpoLearner:
         self, experience: Experience, results: Results, gamma: float, rates: Rates, key: int
     ) -> dict[str, float]:
         """The rewards are scaled. It gives the mean metrics of its updates."""
-        settings, generator = self._settings, torch.Generator().manual_seed(key)
         self._take_in(experience, results, gamma)
         self._rates.copy_(torch.tensor(rates))
         self._sums.zero_()
-        orders = [
-            torch.randperm(settings.episodes_per_round, generator=generator) for _ in range(settings.epochs)
-        ]
-        minibatches = torch.cat(orders).to(self._device).split(len(self._picks))
+        minibatches = minibatches_of(self._settings, key).to(self._device)
         self.network.train()
         for picks in minibatches:
             self._picks.copy_(picks)
             self.update()
         self.network.eval()
-        return dict(zip(_METRICS, (self._sums / len(minibatches)).tolist(), strict=True))
+        return dict(zip(METRICS, (self._sums / len(minibatches)).tolist(), strict=True))
+
+    def tensors(self) -> list[list[Tensor]]:
+        """The weights, their two moments and their counts of updates, for kernels that learn in its place."""
+        for weight in self._weights:
+            zeros = {"exp_avg": torch.zeros_like(weight), "exp_avg_sq": torch.zeros_like(weight)}
+            self._optimizer.state.setdefault(weight, zeros | {"step": weight.new_zeros(())})
+        states = [self._optimizer.state[weight] for weight in self._weights]
+        return [self._weights, *([own[name] for own in states] for name in ("exp_avg", "exp_avg_sq", "step"))]
 
     def state(self) -> dict[str, Any]:
         return learning_state(self._optimizer, network=self.network, critic=self.critic)

@@ -94,6 +94,7 @@ class _Member:
     def summary(self) -> dict[str, Any]:
         metrics, settings = self.ctx.metrics, self._settings
         return {
+            "learner": self._learner.fitter.learner.name,
             "n_episodes": metrics[-1]["episodes"],
             "updates": len(metrics) * settings.updates_per_round,
             "lr": settings.lr,

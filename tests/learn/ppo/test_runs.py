@@ -11,7 +11,9 @@ ENGINES = ["cpu", *(pytest.param(engine, marks=pytest.mark.gpu) for engine in ("
 @pytest.mark.parametrize("plugins", [["encoder=mamba2"], ["task=execute", "task.lots=20"]], ids=str)
 def test_a_resumed_run_equals_an_unbroken_one(engine, plugins):
     settings = [*TINY_PPO, *plugins, "agent.rounds=4", "checkpoint_every_s=0", f"engine={engine}"]
-    assert train("whole", *settings)["learner"] == ("torch" if engine == "cpu" else "graphs")
+    is_fused = engine == "fused" and "encoder=mamba2" not in plugins
+    learner = "torch" if engine == "cpu" else "fused" if is_fused else "graphs"
+    assert train("whole", *settings)["learner"] == learner
     with killed(after_writes=1):
         foxrl(*settings, "hydra.run.dir=broken")
     assert "Resuming after round 2" in foxrl("resume", "broken").err

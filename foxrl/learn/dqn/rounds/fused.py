@@ -9,7 +9,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from foxrl.baselines.teacher import Teacher
 from foxrl.contracts.device import DeviceCode
 from foxrl.kernels import SOURCES
 from foxrl.kernels.compose import LANES, compose
@@ -19,8 +18,9 @@ from foxrl.learn.dqn.rounds.buffers import EntryStats, Round, Weights, dqn_confi
 from foxrl.learn.dqn.rounds.updates import GradientSteps, why_too_long
 from foxrl.learn.dqn.schedule import ROUND_METRICS, SCHEDULE, DqnConfig, RoundMetrics
 from foxrl.learn.engines.base import Diverged
-from foxrl.learn.engines.device import Batch, on_host
+from foxrl.learn.engines.device import Batch, on_device, on_host
 from foxrl.learn.engines.fused import FusedEngine, Rollout
+from foxrl.learn.exploring import Exploring
 from foxrl.learn.network import Network, declares
 from foxrl.learn.packing import Unpacker, pack, packed_sizes
 from foxrl.learn.state import filled, refill
@@ -159,9 +159,6 @@ class FusedRounds:
         ctx, members = self._contexts[0], len(self._contexts)
         sim_config, gpu, device = engine.sim_config, engine.gpu, engine.device
 
-        def on_device(array: NDArray[Any]) -> Tensor:
-            return torch.from_numpy(array).to(device)
-
         self.unpack = Unpacker(ctx.network)
         self.weights = Weights.starting_from(
             torch.stack([pack(member_ctx.network) for member_ctx in self._contexts]).to(device)
@@ -178,23 +175,12 @@ class FusedRounds:
             dqn_config.entries,
             dqn_config.has_control_variate,
         )
-        forecast = ctx.training_data.forecast() if dqn_config.has_control_variate else None
-        surprises, earnings = (forecast.surprises, forecast.earnings) if forecast else (np.empty(0), 0.0)
-        self._control_variate = on_device(surprises), earnings
+        self._exploring = Exploring.of(ctx.training_data, dqn_config.has_control_variate, device)
         self._entry_stats = EntryStats.allocate(
             members, dqn_config.entries, sim_config.mandate.ends_when_flat, device
         )
         self._buffers = Round.allocate(members, dqn_config.updates, device)
-        self._starts = on_device(ctx.training_data.starts.astype(np.int32))
-        self._base_params = on_device(
-            sim_config.params(RolloutParams(exploration=0, threshold=1), 0).view(np.uint8)
-        )
-        teacher = ctx.training_data.teacher or Teacher(0, ())
-        self._teacher = (
-            on_device(np.array(teacher.exceptions, np.float32)),
-            len(teacher.exceptions),
-            teacher.usual,
-        )
+        self._base_params = on_device(sim_config.params(RolloutParams(exploration=0, threshold=1), 0), device)
 
         shape = (members, dqn_config.longest_interval)
         self._schedule, schedule = gpu.mapped(SCHEDULE, shape)
@@ -207,9 +193,8 @@ class FusedRounds:
         self._progress = (self._round_in_interval, counts, self._controllers)
 
         self._validation = Batch.allocate(sim_config, len(ctx.validation.starts), False, device, members)
-        self._opened = on_device(
-            sim_config.data_loader.accounts_on_whole(ctx.validation.starts).view(np.uint8)
-        )
+        opened = sim_config.data_loader.accounts_on_whole(ctx.validation.starts)
+        self._opened = on_device(opened, device).flatten()
         self._validation_params, self._validation_params_address = gpu.mapped(SIM_PARAMS, members)
         self._metric_names = ctx.network.head.device_code().metrics
 
@@ -221,7 +206,7 @@ class FusedRounds:
         def launch(name: str, blocks: int, *arguments: Any) -> None:
             self._kernels[name].launch((blocks, members), _WARPS, *arguments)
 
-        starts = self._starts, len(self._starts)
+        starts, luck, teacher = self._exploring
         launch(
             "open_round",
             -(-batch.episodes // (LANES * _WARPS)),
@@ -231,7 +216,7 @@ class FusedRounds:
             self._pinned,
             self._progress,
             self._base_params,
-            *starts,
+            starts,
         )
         self._rollout.launch(market_data, batch, buffers.params_of_members, weights.online)
         launch(
@@ -241,7 +226,7 @@ class FusedRounds:
             entry_stats,
             buffers,
             self._progress,
-            *self._control_variate,
+            luck,
         )
         if entry_stats.places.numel():
             self._kernels["count_places"].launch((1, members), 1, batch, entry_stats, dqn_config, buffers)
@@ -249,9 +234,7 @@ class FusedRounds:
         for update in range(self._dqn_config.updates):
             if noisy:
                 launch("add_noise", blocks, buffers, weights, noisy, update)
-            self._updates.gradient(
-                batch, entry_stats, dqn_config, buffers, noisy or weights, self._teacher, update
-            )
+            self._updates.gradient(batch, entry_stats, dqn_config, buffers, noisy or weights, teacher, update)
             if noisy:
                 launch("sigma_gradient", blocks, buffers, weights, update)
             launch("optimise", blocks, dqn_config, buffers, weights, update)
