@@ -2,18 +2,20 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from operator import call
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _MOST_WORKERS = 16
 _QUOTA = Path("/sys/fs/cgroup/cpu.max")  # a container's: "max 100000", or for two cores "200000 100000"
 _limit: ContextVar[int | None] = ContextVar("limit", default=None)
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+DoAll = Callable[[Mapping[str, Callable[[], Any]]], dict[str, Any]]  # named works, to their results
 
 
 def usable_cores() -> int:
@@ -46,3 +48,7 @@ def in_threads(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list
         return first + list(pool.map(work, items[1:]))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def all_in_threads(works: Mapping[str, Callable[[], _Result]]) -> dict[str, _Result]:
+    return dict(zip(works, in_threads(call, list(works.values())), strict=True))

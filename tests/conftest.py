@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -96,9 +97,10 @@ def brief_tuning(tmp_path_factory):
     """Tuning a desk's rules in full would take longer than most tests' whole run. All share one cache."""
 
     def briefly(method):
-        return lambda *terms: method(
-            *terms[:-1], evenly_spaced(terms[-1], 32) if TUNING.is_brief else terms[-1]
-        )
+        def fewer(term):
+            return evenly_spaced(term, 32) if TUNING.is_brief and isinstance(term, np.ndarray) else term
+
+        return lambda *terms: method(*map(fewer, terms))
 
     def among_few(earned, choices):
         few = {key: [*values][:: max(len(values) // 3, 1)] for key, values in [*choices.items()][:2]}

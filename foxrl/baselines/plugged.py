@@ -56,6 +56,11 @@ class PluggedRule(ABC):
         self._plugin = Choice.of(BASELINE, name).build()
         self.choices = self._plugin.choices(self._known)
 
+    @property
+    def tries(self) -> int:
+        """In one pass through its settings."""
+        return sum(map(len, self.choices.values()))
+
     def tuned_on(self, starts: NDArray[Any]) -> dict[str, Any]:
         return best_settings(partial(self._earned, starts), self.choices)
 

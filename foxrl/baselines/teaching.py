@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from foxrl.market.events import PRICE
 from foxrl.market.records import ASK, BID
 from foxrl.market.splits import evenly_spaced
 from foxrl.sim.config import RolloutParams, SimConfig
+from foxrl.sim.core.library import call
 from foxrl.sim.simulator import Effect, VectorSimulator
 
 # What a baseline can see. A threshold on any other input would fit only noise.
@@ -64,12 +65,17 @@ class _Ranked(NamedTuple):
 def fit_teacher(sim_config: SimConfig, rule: Rule, starts: NDArray[Any]) -> Teacher:
     """A decision list (Rivest 1987), grown greedily on the rule's lessons."""
     lessons = lessons_of(sim_config, rule, starts)
-    observations, distances = lessons.observations[lessons.is_open], lessons.distances[lessons.is_open]
+    # Clauses read columns.
+    observations, distances = (
+        np.asfortranarray(lessons.observations[lessons.is_open]),
+        lessons.distances[lessons.is_open],
+    )
     left, time = map(sim_config.inputs.index, ("position", "step_normalized"))
     columns = [column for column, name in enumerate(sim_config.inputs) if name in _SEEN]
     forms = [Clause(column, sign, 0, 0) for column, sign in product(columns, (1, -1))]
     forms += [Clause(left, sign, 0, 0, time, sign * pace) for sign, pace in product((1, -1), _PACES.tolist())]
 
+    @cache
     def distance(teacher: Teacher) -> float:
         return float(_distances_of(teacher, observations, distances).sum())
 
@@ -137,9 +143,8 @@ def _with_one_more(
     """For each form: with the best exception that overrules the others, and that yields."""
     gains = _distances_of(teacher, observations, distances) - distances
     is_usual = teacher._replace(usual=-1).actions(observations) < 0
-    by_action = np.ascontiguousarray(gains.T)
     for last, first in in_threads(
-        lambda ranked: [_best_threshold(by_action, each) for each in (ranked, ranked.among(is_usual))], forms
+        lambda ranked: [_best_threshold(gains, each) for each in (ranked, ranked.among(is_usual))], forms
     ):
         if last:
             yield teacher._replace(exceptions=(*teacher.exceptions, last))
@@ -148,12 +153,10 @@ def _with_one_more(
 
 
 def _best_threshold(gains: NDArray[Any], ranked: _Ranked) -> Clause | None:
-    """`gains` is [actions, rows]. The limit lies halfway between two values that were seen."""
-    form, order, values = ranked
-    cuts = np.flatnonzero(values[1:] < values[:-1] - _ROUNDING)
-    if not len(cuts):
-        return None
-    totals = np.add.reduceat(gains.take(order, 1), np.append(0, cuts + 1), 1)[:, :-1].cumsum(1).T
-    best, action = np.unravel_index(totals.argmax(), totals.shape)
-    limit = float(values[cuts[best] : cuts[best] + 2].mean())
-    return form._replace(limit=limit, action=int(action))
+    """`gains` is [rows, actions]. The limit lies halfway between two values that were seen."""
+    (form, order, values), actions = ranked, gains.shape[1]
+    may_cut = values[1:] < values[:-1] - _ROUNDING
+    place, action = divmod(
+        call("best_cut", gains, actions, order, may_cut, len(may_cut), np.zeros(actions)), actions
+    )
+    return form._replace(limit=float(values[place : place + 2].mean()), action=action) if place >= 0 else None

@@ -34,7 +34,7 @@ def train(arguments: Sequence[str]) -> int:
 
 
 def show_report(folder: Path) -> None:
-    from foxrl.cli.table import standing_table  # SciPy's statistics take a second to import
+    from foxrl.cli.table import standing_table
     from foxrl.report.standing import report
     from foxrl.report.verdict_file import read_verdict
     from foxrl.run.swept_folds import pool_folds

@@ -9,6 +9,7 @@ from foxrl.baselines.play import Rule
 from foxrl.config.schema import Costs
 from foxrl.contracts.commands import Action
 from foxrl.contracts.data import Actions
+from foxrl.cores import DoAll
 from foxrl.envs.external import ExternalEnv, ExternalRule
 from foxrl.market.rows import Market
 from foxrl.market.scaler import Scaler
@@ -63,8 +64,8 @@ class SimulatedTask(_AnyTask, Protocol):
         `lots` are its `sizes` in whole lots, if those are known.
         """
 
-    def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
-        """The baselines' settings, as plain values. They are stored with the policy."""
+    def tune(self, sim_config: SimConfig, train_starts: NDArray[Any], do_all: DoAll = ...) -> dict[str, Any]:
+        """The baselines' settings, as plain values. `do_all` tunes each, or finds it tuned."""
 
     def rules(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
         """The baselines that can play on these terms."""

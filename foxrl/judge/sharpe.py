@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy  # its parts load on first use
 from numpy.typing import NDArray
-from scipy import stats
 
 _NO_SPREAD = 1e-9  # of the mean, below which a deviation is rounding
 
@@ -20,7 +20,7 @@ def expected_best_sharpe(ratios: Sequence[float], trials: int) -> float:
     """The expected largest of `trials` worthless ratios with the spread of these. Zero for a single one."""
     if len(ratios) < 2:
         return 0.0
-    near, far = stats.norm.isf([1 / trials, 1 / (trials * np.e)])
+    near, far = scipy.stats.norm.isf([1 / trials, 1 / (trials * np.e)])
     return float(np.std(ratios, ddof=1) * ((1 - np.euler_gamma) * near + np.euler_gamma * far))
 
 
@@ -29,15 +29,17 @@ def chance_above(results: NDArray[Any], hurdle: float) -> float:
     ratio = sharpe(results)
     if not ratio:
         return 0.0
-    skew, kurtosis = stats.skew(results), stats.kurtosis(results, fisher=False)
+    skew, kurtosis = scipy.stats.skew(results), scipy.stats.kurtosis(results, fisher=False)
     variance = 1 - skew * ratio + (kurtosis - 1) * ratio**2 / 4
     if variance < _NO_SPREAD:  # results of only two values can give that
         return 0.0
-    return float(stats.norm.cdf((ratio - hurdle) * np.sqrt((len(results) - 1) / variance)))
+    return float(scipy.stats.norm.cdf((ratio - hurdle) * np.sqrt((len(results) - 1) / variance)))
 
 
 def adjusted_p_value(results: NDArray[Any], trials: int) -> float:
     """At most: that any of `trials` worthless policies does as well. By Student's t and Bonferroni."""
     if len(results) < 2:
         return 1.0
-    return min(1.0, trials * float(stats.t.sf(sharpe(results) * np.sqrt(len(results)), len(results) - 1)))
+    return min(
+        1.0, trials * float(scipy.stats.t.sf(sharpe(results) * np.sqrt(len(results)), len(results) - 1))
+    )

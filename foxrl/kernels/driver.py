@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
 from importlib import import_module
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -196,7 +197,7 @@ class Kernel:
             owner.stream.wait_stream(caller)
         with owner.current():
             self._function(
-                *map(c_value, arguments),
+                *chain.from_iterable(map(_aligned, map(c_value, arguments))),
                 grid=blocks,
                 block=(LANES, warps, 1),
                 shared=self._shared_bytes,
@@ -204,6 +205,11 @@ class Kernel:
             )
         if is_elsewhere:
             caller.wait_stream(owner.stream)
+
+
+def _aligned(value: Any) -> tuple[Any, ...]:
+    """PyCUDA aligns numbers and not arrays, so a struct's first word goes as a number."""
+    return (value[0], value[1:]) if isinstance(value, np.ndarray) else (value,)
 
 
 def c_value(argument: Any) -> Any:

@@ -18,6 +18,7 @@ from foxrl.cores import workers, workers_limited_to
 from foxrl.problems.prepared import PreparedMarket
 
 _THREADS_A_HELPER = 2
+_MOST_HELPERS = 4  # of one market; with more, its slowest rule would set the pace
 _FEWEST_STEPS = 25_000  # of the tuning episodes; with fewer, tuning is done before a helper has started
 _MOST_ROWS = 1 << 20  # since a helper gets a copy of them
 
@@ -33,19 +34,20 @@ def helped(markets: Iterable[PreparedMarket]) -> Iterator[None]:
     processes: list[subprocess.Popen[bytes]] = []
     has_ended = False
 
-    def help_with(market: PreparedMarket) -> None:
+    def help_with(market: PreparedMarket, helper: int) -> None:
         quiet = subprocess.DEVNULL
         with subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=environment
+            [*command, str(helper)], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=environment
         ) as process:
             processes.append(process)
             process.communicate(b"" if has_ended else cloudpickle.dumps(market))
 
-    pool = ThreadPoolExecutor(workers() // _THREADS_A_HELPER)
+    pool = ThreadPoolExecutor(helpers := workers() // _THREADS_A_HELPER)
     try:
-        for market in markets:
-            if _is_worth_help(market):
-                pool.submit(help_with, market.detached())
+        wanting = [market.detached() for market in markets if _is_worth_help(market)]
+        for market in wanting:
+            for helper in range(min(max(helpers // len(wanting), 1), _MOST_HELPERS)):
+                pool.submit(help_with, market, helper)
         yield
     finally:
         has_ended = True
@@ -62,4 +64,4 @@ def _is_worth_help(market: PreparedMarket) -> bool:
 
 if __name__ == "__main__":
     with workers_limited_to(_THREADS_A_HELPER):
-        pickle.load(sys.stdin.buffer).work_out_rules()
+        pickle.load(sys.stdin.buffer).work_out_rules(int(sys.argv[1]))

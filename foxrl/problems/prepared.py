@@ -153,9 +153,9 @@ class PreparedMarket:
                 f"{BEST}, or one of {', '.join(self.rules)}."
             )
 
-    def work_out_rules(self) -> None:
-        """All that is cached, in the order in which a run asks for it."""
-        _ = self.tuned, self.placement or self.trained or self.teacher, self.baselines, self.twins
+    def work_out_rules(self, helper: int) -> None:
+        """All that is cached. A second helper leaves the teacher to the first."""
+        _ = self.tuned, helper or self.placement or self.trained or self.teacher, self.baselines, self.twins
 
     def detached(self) -> "PreparedMarket":
         """A copy for another process, which unpacks only the rows that it plays."""
@@ -211,7 +211,10 @@ class PreparedMarket:
     @cached_property
     def tuned(self) -> dict[str, Any]:
         """The rules' settings. Those stored with a policy may not suit another fee, size or stock."""
-        return self.rule_cache.get("tuned", lambda: self.task.tune(self.sim_config, self.tuning_starts()))
+        return self.rule_cache.get("tuned", self._tune, is_shared=True)
+
+    def _tune(self) -> dict[str, Any]:
+        return self.task.tune(self.sim_config, self.tuning_starts(), self.rule_cache.get_all)
 
     @cached_property
     def rules(self) -> dict[str, Rule]:

@@ -1,10 +1,12 @@
 """What the rules found on some data and terms. Other seeds, agents and networks need not wait for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 from foxrl.config.run import RunConfig
 from foxrl.config.schema import BEST
+from foxrl.cores import in_threads
 from foxrl.envs.market import MarketPlugins
 from foxrl.files import cache_home
 from foxrl.market.cache import Cache
@@ -39,16 +41,29 @@ class RuleCache:
         self._cache = Cache(cache_home() / "rules", _MOST_BYTES)
         self._is_used = all(plugin.is_built_in for plugin in plugins)
 
-    def get(self, name: str, work: Callable[[], Any]) -> Any:
-        """The work gives plain values, and its tuples come back as lists. It waits if another is at it."""
+    def get(self, name: str, work: Callable[[], Any], is_shared: bool = False) -> Any:
+        """The work gives plain values, and its tuples come back as lists.
+
+        It waits if another process is at it, unless the work `is_shared` out with `get_all`.
+        """
         if not self._is_used:
             return work()
         is_new = self.lacks(name)
-        with self._cache.alone([name, self._made_from], is_quiet=True):
+        with nullcontext() if is_shared else self._cache.alone([name, self._made_from], is_quiet=True):
             found = self._cache.remembered("rules", [name, self._made_from], work)
         if is_new:
             self._cache.trim()
         return found
+
+    def get_all(self, works: Mapping[str, Callable[[], Any]]) -> dict[str, Any]:
+        """Those that another process is at come last, so that processes share them out."""
+
+        def unless_taken(name: str) -> Any:
+            is_taken = self._cache.path("lock", [f"part {name}", self._made_from]).exists()
+            return None if is_taken else self.get(f"part {name}", works[name])
+
+        found = zip(works, in_threads(unless_taken, list(works)), strict=True)
+        return {name: self.get(f"part {name}", works[name]) if own is None else own for name, own in found}
 
     def lacks(self, name: str) -> bool:
         """Whether it would keep that, and has not yet."""

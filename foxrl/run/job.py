@@ -54,7 +54,9 @@ def run(
         markets = None if config.is_external else of_folds or load_markets(config)
         prepared = prepare(config, markets, trained) if markets else {}
         if markets and not of_folds:
-            helpers.enter_context(helped(_of_each_fold(job, markets) if folds else prepared.values()))
+            helpers.enter_context(
+                helped(_of_folds_left(job, folder.path, markets) if folds else prepared.values())
+            )
         load_seconds = time.perf_counter() - began
 
         now_doing("importing torch and Lightning")
@@ -74,9 +76,10 @@ def run(
         return write_results(folder.path, parts, warnings, bool(folds), looks)
 
 
-def _of_each_fold(job: JobConfig, markets: _Markets) -> Iterator[PreparedMarket]:
+def _of_folds_left(job: JobConfig, folder: Path, markets: _Markets) -> Iterator[PreparedMarket]:
     for fold in range(job.folds):
-        yield from quietly(partial(prepare, job.in_fold(fold).config, markets)).values()
+        if not (folder / FOLDS / str(fold) / VERDICT).exists():
+            yield from quietly(partial(prepare, job.in_fold(fold).config, markets)).values()
 
 
 def _folds(job: JobConfig, folder: Path, markets: _Markets | None) -> Iterator[JudgedRun]:

@@ -135,7 +135,7 @@ LINEAR, NOISY, MAMBA = (
         case(learner, *MAMBA, 99, architecture="sm_120", gradient=(128, 20), value_spread=(128, 0)),
         case(learner, *LINEAR, 163, architecture="sm_80", gradient=(84, 0)),
         case(learner, *NOISY, 99, architecture="sm_89", gradient=(128, 0), value_spread=(80, 0)),
-        case(policy, "fitting.cu", "CLONES", gradient=(104, 0)),
+        case(policy, "fitting.cu", "CLONES", gradient=(120, 0)),
         case(policy, "ppo.cu", "IMITATES", gradient=(88, 0), assess=(80, 0)),
         case(policy, "ppo.cu", "IMITATES", architecture="sm_86", gradient=(88, 0), assess=(80, 0)),
         case(around, *MAMBA, open_round=(144, 0)),

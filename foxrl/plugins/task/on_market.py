@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Integral
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -14,7 +15,7 @@ from foxrl.config.schema import BEST, Costs
 from foxrl.config.sizes import Size, SizeOrShare, is_share, size_of, size_text
 from foxrl.contracts.commands import Action
 from foxrl.contracts.data import Actions, is_continuous
-from foxrl.cores import in_threads
+from foxrl.cores import DoAll, all_in_threads
 from foxrl.errors import FoxrlError
 from foxrl.fills.queues import as_simulated
 from foxrl.market.rows import ALPHA_INPUTS, Market
@@ -70,21 +71,22 @@ class OnMarket:
         """Of all that `rules` can give."""
         return (*["flat"] * (not self.has_parent), *self.plugged, "random")
 
-    def tune(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
+    def tune(
+        self, sim_config: SimConfig, train_starts: NDArray[Any], do_all: DoAll = all_in_threads
+    ) -> dict[str, Any]:
         studied = study(sim_config, train_starts) | self._study(sim_config, train_starts)
         playing = self._playing(sim_config, studied, self._known(sim_config, studied))
 
-        def tuned(rule: PluggedRule) -> tuple[str, dict[str, Any]]:
+        def tuned(rule: PluggedRule) -> dict[str, Any]:
             settings = rule.tuned_on(train_starts)
-            bar.update(sum(map(len, rule.choices.values())))
-            return rule.name, settings
+            bar.update(rule.tries)
+            return settings
 
-        choices = sum(len(values) for rule in playing for values in rule.choices.values())
         with (
-            bar_if_long("tuning the rules", choices, "setting") as bar,
+            bar_if_long("tuning the rules", sum(rule.tries for rule in playing), "setting") as bar,
             sim_config.data_loader.workers_for(train_starts),
         ):
-            return studied | {"settings": dict(in_threads(tuned, playing))}
+            return studied | {"settings": do_all({rule.name: partial(tuned, rule) for rule in playing})}
 
     def rules(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
         rules = self._tuned_rules(sim_config, tuned, self._known(sim_config, tuned))

@@ -342,3 +342,16 @@ EXPORT void draw_below(Index key, Index limit, Index steps, Index episodes, Inde
 EXPORT void draw_by_time(const Index* times_ns, Index count, Index stream, Index limit, Index* draws) {
   for (Index at = 0; at < count; ++at) draws[at] = CounterRng{times_ns[at], int(stream), 0}.below(limit);
 }
+
+// Adds up rows of `gains`, [rows, actions], in this order. Gives the place after which an action's total is the
+// largest, times `actions`, plus that action; of equals, the first. It cuts only where `may_cut`, and else gives -1.
+EXPORT int best_cut(const double* gains, Index actions, const Index* order, const bool* may_cut, Index count, double* totals) {
+  int best = -1;
+  double most = 0;
+  for (Index place = 0; place < count; ++place)
+    for (Index action = 0; action < actions; ++action) {
+      const double total = totals[action] += gains[order[place] * actions + action];
+      if ((best < 0 || total > most) && may_cut[place]) best = place * actions + action, most = total;
+    }
+  return best;
+}
