@@ -22,7 +22,7 @@ import pandas as pd
 import torch
 
 from benchmarks.runs import plan_of
-from foxrl.backtest.held_out import Candidate
+from foxrl.backtest.networks import Candidate
 from foxrl.contracts.commands import OrderCode
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.verdict import judge

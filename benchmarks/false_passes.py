@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 from benchmarks.runs import plan_of
-from foxrl.backtest.held_out import Candidate
+from foxrl.backtest.networks import Candidate
 from foxrl.judge.evidence import AS_TESTED, Days, Evidence, Stressed, Trading
 from foxrl.judge.intervals import ENOUGH_DAYS, Blocks
 from foxrl.judge.verdict import judge

@@ -42,6 +42,7 @@ validation_share: 0.2     # of the rows; training takes the first, the test the 
 test_share: 0.2
 validation_from: null     # a date or a time, in place of the share, such as 2024-01-08 or 2024-01-08T14:30
 test_from: null           # both are in loader.timezone
+seen_until: null          # the last day that your own strategy or alpha has seen; the test leaves that out
 min_test_days: 5          # fewer test days of real data give an inconclusive verdict
 unseen_symbols: []        # of loader.symbol: those that are tested, and teach the policy nothing
 folds: null               # walk forward instead, over this many test spans of whole trading days

@@ -17,6 +17,7 @@ from foxrl.errors import FoxrlError, suggest
 from foxrl.files import user_path
 from foxrl.launch.given import Settings, split_settings, with_frames
 from foxrl.launch.overrides import config_of, keys_of, values_of
+from foxrl.launch.strategies import evaluate_strategy, is_a_run
 from foxrl.messages import logging_to_stderr
 from foxrl.report.verdict_file import read_verdict
 from foxrl.run.job import start_job
@@ -151,17 +152,26 @@ def train(settings: Settings = (), folder: Folder | None = None, quiet: bool = F
     return Run(path)
 
 
-def evaluate(run: Folder, settings: Settings = (), folder: Folder | None = None, quiet: bool = False) -> Run:
-    """Judges a run's policy on other data, fees, latency, size or fills, as `foxrl evaluate` does."""
-    from foxrl.launch.evaluation import evaluate_run
+def evaluate(run: Any, settings: Settings = (), folder: Folder | None = None, quiet: bool = False) -> Run:
+    """Judges your own strategy, or a run's policy on other terms, as `foxrl evaluate` does.
 
-    (lines, frames), trained = split_settings(settings), user_path(os.fspath(run))
+    A strategy is a function from a batch of Gymnasium observations to actions, a baseline object, or
+    "FILE.py:NAME". Its settings are those of `train`.
+    """
+    (lines, frames), trained = split_settings(settings), user_path(os.fspath(run)) if is_a_run(run) else None
     named = values_of(lines).get("hydra.run.dir")
     path = user_path(os.fspath(folder or named or new_path("-evaluation"))).absolute()
-    lines = with_frames(lines, frames, path, has_loader=frame_path(trained, "loader.path").is_file())
-    typed = {key: value for key, value in values_of(lines).items() if key != "hydra.run.dir"}
+    has_loader = bool(trained and frame_path(trained, "loader.path").is_file())
+    lines = with_frames(lines, frames, path, has_loader)
+    records = {OVERRIDES: yaml.safe_dump(lines)}
     with _running(quiet, "The evaluation was stopped."), frames_saved(frames, path):
-        evaluate_run(trained, typed, path, {OVERRIDES: yaml.safe_dump(lines)})
+        if trained:
+            from foxrl.launch.evaluation import evaluate_run
+
+            typed = {key: value for key, value in values_of(lines).items() if key != "hydra.run.dir"}
+            evaluate_run(trained, typed, path, records)
+        else:
+            evaluate_strategy(run, lines, path, records)
     return Run(path)
 
 

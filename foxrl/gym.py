@@ -1,6 +1,7 @@
 """Importing this registers the simulator with Gymnasium, as "foxrl/Market-v1". See docs/python.md."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -62,7 +63,11 @@ def _set_up(config: RunConfig, span: _SpanName) -> tuple[SimConfig, NDArray[Any]
     if config.is_external:
         raise FoxrlError("That task has no market. Choose task=trade, task=execute or task=quote.")
     settings, plugins, market = config.settings, MarketPlugins.of(config), load_market(config)
-    splits = split_by_settings(market, settings.splits, settings.episode).splits
+    # A later fold trains on the test days of earlier ones, on which the agent is yet to be judged.
+    of_fold = (
+        replace(settings.splits, fold=settings.splits.fold or 0) if settings.splits.folds else settings.splits
+    )
+    splits = split_by_settings(market, of_fold, settings.episode).splits
     return set_up_task(plugins, settings, market, splits).sim_config, getattr(splits, span).starts
 
 

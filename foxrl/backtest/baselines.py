@@ -10,6 +10,7 @@ from foxrl.backtest.cost_sheet import Traded, cost_sheet, traded_by_others
 from foxrl.backtest.episodes import HeldOut
 from foxrl.backtest.maker_sheet import maker_sheet
 from foxrl.backtest.replaying import journal_of
+from foxrl.backtest.signal_sheet import signal_sheet
 from foxrl.baselines.play import play_rule, play_rules
 from foxrl.cores import in_threads
 from foxrl.envs.task import SimulatedTask
@@ -17,6 +18,7 @@ from foxrl.judge.costs import CostSheet
 from foxrl.judge.doubts import MOST_PARTICIPATION
 from foxrl.judge.intervals import BlockSums
 from foxrl.judge.making import MakerSheet
+from foxrl.judge.signal import SignalSheet
 from foxrl.messages import in_turn
 from foxrl.seeds import BASELINES_KEY
 from foxrl.sim.config import RolloutParams
@@ -52,10 +54,11 @@ class Baselines(NamedTuple):
     traded: Traded
     optimum: BlockSums | None
     expected_optimum: float | None  # in the long run
+    signal: SignalSheet | None
 
 
 def play_baselines(
-    held_out: HeldOut, task: SimulatedTask, tuned: Mapping[str, Any], benchmark: str | None
+    held_out: HeldOut, task: SimulatedTask, tuned: Mapping[str, Any], benchmark: str | None, training: range
 ) -> Baselines:
     """Without a `benchmark`, it is whichever plain rule does best on this very span."""
     (sim_config, starts, *_), blocks = held_out.trial, held_out.blocks
@@ -79,6 +82,7 @@ def play_baselines(
         traded=traded,
         optimum=blocks.add_up(played[-1].money) if oracle else None,
         expected_optimum=expected,
+        signal=signal_sheet(held_out, training),
     )
 
 

@@ -1,4 +1,4 @@
-"""Plays the test span with the chosen policies, and sets their results beside the baselines'."""
+"""Plays the test span with the chosen players, and sets their results beside the baselines'."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,39 +12,20 @@ from numpy.typing import NDArray
 from foxrl.backtest.baselines import Baselines, Sheets, are_over_participation, sums_within_participation
 from foxrl.backtest.blotter import Blotter
 from foxrl.backtest.episodes import HeldOut
+from foxrl.backtest.players import Players
 from foxrl.backtest.replaying import SentOrders, replays_of
 from foxrl.backtest.sample import sample_episode
-from foxrl.backtest.tallying import Players
 from foxrl.cores import in_threads
 from foxrl.doubts import Doubt
 from foxrl.files import whole_file
 from foxrl.judge.evidence import AS_TESTED, Days, Evidence, Stressed, Trading
 from foxrl.judge.intervals import BlockSums
 from foxrl.judge.worth import Worth
-from foxrl.learn.agent import Policy
-from foxrl.learn.engines.base import Engine, MarketEngine
 from foxrl.messages import in_turn
 from foxrl.native.structs import concatenated
 from foxrl.sim.simulator import Outcome
 
 _MOST_ORDER_BYTES = 1 << 31  # of the members that wait for their replay
-
-
-class Candidate(NamedTuple):
-    """Its networks are on the CPU."""
-
-    policy: Policy
-    untrained: Policy
-    variants: Mapping[str, tuple[Policy, Any]]  # each with its engine
-    blotter: Path | None
-
-    def players(self, engine: Engine) -> dict[str, tuple[Policy, Any]]:
-        return {"policy": (self.policy, engine), **self.variants, "untrained": (self.untrained, engine)}
-
-    def play(self, engine: Engine, starts: NDArray[Any]) -> dict[str, Any]:
-        players = self.players(engine)
-        played = {player: player[0].play(player[1], starts) for player in dict.fromkeys(players.values())}
-        return {name: played[player] for name, player in players.items()}
 
 
 class _Replayed(NamedTuple):
@@ -61,39 +42,23 @@ class _Replayed(NamedTuple):
 class Backtest:
     held_out: HeldOut
     baselines: Baselines
-    engine: MarketEngine
     unit: str
     doubts: Sequence[Doubt]
+    players: Players
 
-    def evidence(self, candidates: Sequence[Candidate]) -> list[Evidence]:
-        """Writes the blotters too."""
-        trained = Players([candidate.policy for candidate in candidates])
-        own_sums, replayed = self._policies(candidates, trained)
-        sums, stress = self._others(candidates, own_sums), self._stress(trained)
+    def evidence(self, blotters: Sequence[Path | None]) -> list[Evidence]:
+        """For each player. It writes the blotters too."""
+        own_sums, replayed = self._tested(blotters)
+        sums = {"policy": own_sums} | self.players.relatives(self.held_out.trial, own_sums)
+        stress = self._stress()
         return [
             self._evidence({name: of_all[index] for name, of_all in sums.items()}, own, stress[index])
             for index, own in enumerate(replayed)
         ]
 
-    def _others(
-        self, candidates: Sequence[Candidate], own_sums: list[BlockSums]
-    ) -> dict[str, list[BlockSums]]:
-        """The policies' sums, with those of their variants and untrained networks."""
-        players = [candidate.players(self.engine) for candidate in candidates]
-        sums = {"policy": own_sums}
-        for name, player in players[0].items():
-            if player == players[0]["policy"]:
-                sums[name] = own_sums
-            else:
-                played = Players([own[name][0] for own in players]).tallies(player[1], self.held_out.trial)
-                sums[name] = [tally.sums[AS_TESTED] for tally in played]
-        return sums
-
-    def _policies(
-        self, candidates: Sequence[Candidate], trained: Players
-    ) -> tuple[list[BlockSums], list[_Replayed]]:
+    def _tested(self, blotters: Sequence[Path | None]) -> tuple[list[BlockSums], list[_Replayed]]:
         sim_config, starts, *_ = trial = self.held_out.trial
-        pending = zip(candidates, trained.tallies(self.engine, trial, keeps_orders=True), strict=True)
+        pending = enumerate(self.players.tallies(trial, keeps_orders=True))
         steps = len(starts) * sim_config.horizon
         order_bytes = steps * sim_config.shape.legs * sim_config.command_bytes
         is_small = sim_config.data_loader.is_small  # large market data would be unpacked by each thread
@@ -102,22 +67,25 @@ class Backtest:
         replayed: list[_Replayed] = []
         while some := list(islice(pending, at_once)):
             sums += [tally.sums[AS_TESTED] for _, tally in some]
-            replayed += in_threads(lambda played: self._replay(played[0], played[1].orders), some)
+            replayed += in_threads(
+                lambda played: self._replay(played[0], played[1].orders, blotters[played[0]]), some
+            )
         return sums, replayed
 
-    def _replay(self, candidate: Candidate, orders: SentOrders | None) -> _Replayed:
+    def _replay(self, player: int, orders: SentOrders | None, path: Path | None) -> _Replayed:
         assert orders
-        (sim_config, starts, *_), policy, parts = self.held_out.trial, candidate.policy, []
+        (sim_config, starts, *_), parts = self.held_out.trial, []
+        rollout_params = self.players.rollout_params[player]
 
         def journal() -> Iterator[NDArray[Any]]:
-            for replay in replays_of(sim_config, starts, orders, policy.rollout_params):
+            for replay in replays_of(sim_config, starts, orders, rollout_params):
                 replay.raise_any_error()
                 parts.append((replay.accounts, replay.ledger))
                 yield replay.journal.written
 
         blotter = Blotter(sim_config, starts, sim_config.data_loader.accounts_on_whole(starts)["parent"])
-        if candidate.blotter:
-            with whole_file(candidate.blotter) as file:
+        if path:
+            with whole_file(path) as file:
                 blotter.write(file, journal())
         else:
             for entries in journal():
@@ -141,23 +109,18 @@ class Backtest:
         )
         return _Replayed(
             counts,
-            sample_episode(sim_config, starts, played, policy),
-            Sheets.of(self.held_out, baselines.traded, played, policy.rollout_params),
+            sample_episode(sim_config, starts, played, self.players, player),
+            Sheets.of(self.held_out, baselines.traded, played, rollout_params),
             sums_within_participation(self.held_out, baselines.traded, played),
             Worth(float(at_stake.sum()), blotter.value_traded, market.feed.tick_value),
         )
 
-    def _stress(self, trained: Players) -> list[dict[str, Stressed]]:
-        policies, trials = trained.policies, self.held_out.stress_trials()
-        stress: list[dict[str, Stressed]] = [{} for _ in policies]
-        for _ in in_turn(
-            range(len(trials)), "playing the stress cases", "case"
-        ):  # each lets go of its market data
-            trial, engine = trials.pop(0), self.engine
-            if trial.sim_config is not engine.sim_config:
-                network = policies[0].network
-                engine = type(engine)(trial.sim_config, network, engine.selector, False, engine.threads)
-            for cases, tally in zip(stress, trained.tallies(engine, trial), strict=True):
+    def _stress(self) -> list[dict[str, Stressed]]:
+        trials = self.held_out.stress_trials()
+        stress: list[dict[str, Stressed]] = [{} for _ in self.players.rollout_params]
+        for _ in in_turn(range(len(trials)), "playing the stress cases", "case"):
+            trial = trials.pop(0)  # so that each lets go of its market data
+            for cases, tally in zip(stress, self.players.tallies(trial), strict=True):
                 for case, sums in tally.sums.items():
                     cases[case] = Stressed(
                         trial.views[case].blocks, sums, self.baselines.stress[case], trial.kind
@@ -169,7 +132,7 @@ class Backtest:
     ) -> Evidence:
         held_out, baselines = self.held_out, self.baselines
         sim_config, blocks, feed = held_out.sim_config, held_out.blocks, held_out.sim_config.market.feed
-        last = {"untrained": learnt.pop("untrained")}
+        last = {"untrained": learnt.pop("untrained")} if "untrained" in learnt else {}
         if baselines.optimum:
             last["optimum"] = baselines.optimum
         sheets = {"policy": replayed.sheets} | baselines.sheets
@@ -187,6 +150,7 @@ class Backtest:
             making={name: own.making for name, own in sheets.items() if own.making} or None,
             lot_size=feed.lot_size,
             worth=replayed.worth,
+            signal=baselines.signal,
         )
         sums = learnt | baselines.rules | last
         return Evidence(

@@ -3,21 +3,18 @@
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
+from foxrl.backtest.players import Players
 from foxrl.config.sizes import size_of
-from foxrl.learn.agent import Policy
 from foxrl.market.events import PRICE
 from foxrl.market.records import NANO, utc
 from foxrl.market.rows import Market
-from foxrl.sim.commands import name_of
 from foxrl.sim.config import SimConfig
 from foxrl.sim.journal import Kind
-from foxrl.sim.market_data import Window
 from foxrl.sim.simulator import Outcome, VectorSimulator
 
-_MOST_STEPS, _ENTRIES_A_COMMAND, _LEVELS = 1000, 24, 50
+_MOST_STEPS, _ENTRIES_A_COMMAND = 1000, 24
 _SHOWN = {
     Kind.LIMIT_ORDER: "limit",
     Kind.ACTIVE_FILL: "active",
@@ -27,7 +24,7 @@ _SHOWN = {
 
 
 def sample_episode(
-    sim_config: SimConfig, starts: NDArray[Any], played: Outcome, policy: Policy
+    sim_config: SimConfig, starts: NDArray[Any], played: Outcome, players: Players, player: int
 ) -> dict[str, Any]:
     """That of the median result, so that it is no showpiece."""
     market, results, legs = sim_config.market, played.results, sim_config.shape.legs
@@ -35,7 +32,9 @@ def sample_episode(
     one, sent = slice(episode, episode + 1), played.sent[episode]
     steps = min(int(sim_config.steps_of(played.accounts)[episode]), _MOST_STEPS)
     (window,) = sim_config.data_loader.windows(starts[one], played.accounts["parent"][one])
-    simulator = VectorSimulator(sim_config, window, policy.rollout_params, _ENTRIES_A_COMMAND * legs * steps)
+    simulator = VectorSimulator(
+        sim_config, window, players.rollout_params[player], _ENTRIES_A_COMMAND * legs * steps
+    )
     simulator.send_all(sent)  # in one call, since a member's thread waits for the GIL after each
     entries, tick = simulator.journal.written, market.feed.tick_nano / NANO
     entries = entries[entries["step"] < steps]
@@ -49,47 +48,25 @@ def sample_episode(
         "from": utc(market.row_ns[starts[episode]]),
         "result": float(results[episode]),
         "mid": (market.mid_ticks[starts[episode] :][: steps + 1] * tick).tolist(),
+        "touch": (
+            market.touch[starts[episode] :][: steps + 1, :, PRICE].T * tick / market.units_a_tick
+        ).tolist(),
         "position": [0, *size_of(held, lot_size).tolist()],
         "orders": [
             [step, _SHOWN[kind], size_of(side * lots, lot_size), price * tick / market.units_a_tick]
             for step, kind, side, lots, price in entries[["step", "kind", "side", "lots", "price"]].tolist()
             if kind in _SHOWN
         ],
-        "returns": _returns(sim_config, policy, window, sent[: first_order + 1]),
-    } | (_quoted(market, starts[episode], steps, entries) if sim_config.makes_a_market else {})
+        "returns": players.predicted(player, window, sent[: first_order + 1]),
+    } | ({"quotes": _quotes(market, steps, entries)} if sim_config.makes_a_market else {})
 
 
-def _quoted(market: Market, start: int, steps: int, entries: NDArray[Any]) -> dict[str, Any]:
-    """The touch, and for each quote the steps between which it rested, its side and its price."""
+def _quotes(market: Market, steps: int, entries: NDArray[Any]) -> list[list[Any]]:
+    """For each: the steps between which it rested, its side and its price."""
     unit = market.feed.tick_nano / NANO / market.units_a_tick
     ends = {
         order: step + (kind != Kind.CANCEL or step == steps - 1)
         for order, step, kind in entries[["order", "step", "kind"]].tolist()
     }
     placed = entries[entries["kind"] == Kind.LIMIT_ORDER][["order", "step", "side", "price"]].tolist()
-    return {
-        "touch": (market.touch[start : start + steps + 1, :, PRICE].T * unit).tolist(),
-        "quotes": [[step, ends[order], side, price * unit] for order, step, side, price in placed],
-    }
-
-
-@torch.no_grad()
-def _returns(
-    sim_config: SimConfig, policy: Policy, window: Window, sent: NDArray[Any]
-) -> dict[str, Any] | None:
-    """At the last of these steps: each action's quantiles at even levels, in units of the reward scale."""
-    network = policy.network
-    if "a distribution" not in getattr(network.head, "provides", ()):
-        return None
-    simulator = VectorSimulator(sim_config, window, policy.rollout_params)
-    observations = np.empty((len(sent), len(sim_config.inputs)), np.float32)
-    for step, commands in enumerate(sent):
-        simulator.observe()
-        observations[step] = simulator.observations[0]
-        simulator.send(commands[None])
-    device, side = next(network.parameters()).device, window.accounts["side"][0]
-    outputs = network(torch.from_numpy(observations)[None].to(device))[0, -1].expand(_LEVELS, -1, -1)
-    levels = (torch.arange(_LEVELS, device=device)[:, None] + 0.5) / _LEVELS
-    quantiles = network.head.quantile(outputs, levels.expand(-1, sim_config.actions)).sort(0).values
-    names = [name_of(order).replace("buy", "buy" if side > 0 else "sell") for order in sim_config.orders]
-    return {"step": len(observations) - 1, "quantiles": dict(zip(names, quantiles.T.tolist(), strict=True))}
+    return [[step, ends[order], side, price * unit] for order, step, side, price in placed]

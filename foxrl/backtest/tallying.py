@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from foxrl.backtest.episodes import Scenario
+from foxrl.backtest.players import Tally
 from foxrl.backtest.replaying import SentOrders
 from foxrl.judge.intervals import Blocks, BlockSums
 from foxrl.learn.agent import Policy
@@ -23,39 +24,36 @@ _BYTES_A_STEP = 48  # on the device: its commands, its money, and the copies tha
 _SHARE_OF_MEMORY, _MOST_STEPS = 0.5, 1 << 26
 
 
-class Tally(NamedTuple):
-    sums: dict[str, BlockSums]  # for each view
-    orders: SentOrders | None
-
-
 @dataclass(frozen=True)
-class Players:
-    """Policies that play the same trials."""
+class Policies:
+    """They play the same trials."""
 
-    policies: Sequence[Policy]
+    members: Sequence[Policy]
 
     @cached_property
     def weights(self) -> Tensor:
-        return torch.stack([pack(policy.network) for policy in self.policies])
+        return torch.stack([pack(policy.network) for policy in self.members])
 
     def tallies(self, engine: MarketEngine, trial: Scenario, keeps_orders: bool = False) -> Iterator[Tally]:
         if isinstance(engine, FusedEngine):
             yield from _on_device(engine, trial, self, keeps_orders)
             return
-        for policy in self.policies:
+        for policy in self.members:
             outcome, _ = engine.play(policy.network, trial.starts, policy.held_out_params(trial.starts))
-            yield Tally(trial.add_up(outcome.money), SentOrders.of(outcome) if keeps_orders else None)
+            yield Tally.of(trial, outcome, keeps_orders)
 
 
-def _on_device(engine: FusedEngine, trial: Scenario, players: Players, keeps_orders: bool) -> Iterator[Tally]:
+def _on_device(
+    engine: FusedEngine, trial: Scenario, policies: Policies, keeps_orders: bool
+) -> Iterator[Tally]:
     room = min(_SHARE_OF_MEMORY * engine.gpu.free_bytes() / _BYTES_A_STEP, _MOST_STEPS)
     at_once = max(1, int(room / (len(trial.starts) * trial.sim_config.horizon)))
     adders = {case: DeviceBlocks(view.blocks, engine.device) for case, view in trial.views.items()}
-    for first in range(0, len(players.policies), at_once):
-        some = players.policies[first : first + at_once]
+    for first in range(0, len(policies.members), at_once):
+        some = policies.members[first : first + at_once]
         money, sent = engine.play_together(
             some[0].network,
-            players.weights[first : first + at_once],
+            policies.weights[first : first + at_once],
             [policy.held_out_params(trial.starts) for policy in some],
             trial.starts,
         )

@@ -33,7 +33,7 @@ def play_rules(
     """Together, so that each window is unpacked once."""
 
     def play(window: Window, rule: Rule) -> Outcome:
-        return _played(sim_config, window, rule, starts, key).outcome()
+        return play_window(sim_config, window, rule, starts, key).outcome()
 
     def play_all(window: Window) -> list[Outcome]:
         return in_threads(partial(play, window), rules)
@@ -47,12 +47,12 @@ def mean_results(sim_config: SimConfig, rule: Rule, starts: NDArray[Any], copies
     for market_data, accounts, _ in sim_config.data_loader.windows(starts):
         tiled = concatenated([accounts] * copies)
         tiled["episode"] += len(starts) * np.arange(copies).repeat(len(accounts))
-        played = _played(sim_config, Window(market_data, tiled), rule, np.tile(starts, copies), 0)
+        played = play_window(sim_config, Window(market_data, tiled), rule, np.tile(starts, copies), 0)
         totals += played.results().reshape(copies, -1).sum(1)
     return list(totals / len(starts))
 
 
-def _played(
+def play_window(
     sim_config: SimConfig, window: Window, rule: Rule, starts: NDArray[Any], key: int
 ) -> OpenEpisodes:
     simulator = OpenEpisodes(sim_config, window, RolloutParams(key))

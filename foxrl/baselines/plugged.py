@@ -48,20 +48,35 @@ def background_of(sim_config: SimConfig, studied: Mapping[str, Any]) -> Backgrou
 class PluggedRule(ABC):
     method: ClassVar[str]  # that a plugin has for this task
 
-    def __init__(self, name: str, sim_config: SimConfig, known: Any, studied: Mapping[str, Any]) -> None:
-        """`known` is what the task tells the plugin before the first step."""
+    def __init__(
+        self, name: str, sim_config: SimConfig, known: Any, studied: Mapping[str, Any], plugin: Any = None
+    ) -> None:
+        """`known` is what the task tells the plugin before the first step. Without one, `name` finds it."""
         self.name, self._sim_config = name, sim_config
         self._known = known._replace(background=background_of(sim_config, studied))
         self._forecasts = {steps: np.float32(weights) for steps, weights in studied.get("forecasts", ())}
-        self._plugin = Choice.of(BASELINE, name).build()
-        self.choices = self._plugin.choices(self._known)
+        self._plugin = Choice.of(BASELINE, name).build() if plugin is None else plugin
+        self.choices = self._plugin.choices(self._known) if hasattr(self._plugin, "choices") else {}
 
     @property
     def tries(self) -> int:
         """In one pass through its settings."""
         return sum(map(len, self.choices.values()))
 
+    @classmethod
+    def require_method(cls, name: str, plugin: Any) -> None:
+        if not any(hasattr(plugin, each) for each in (cls.method, "action")):
+            raise FoxrlError(
+                f"The baseline {name} is not for this task, since it has no method `{cls.method}`."
+            )
+
     def tuned_on(self, starts: NDArray[Any]) -> dict[str, Any]:
+        if not isinstance(self.choices, Mapping) or not all(
+            isinstance(values, Sequence | np.ndarray) and len(values) for values in self.choices.values()
+        ):
+            raise FoxrlError(
+                f"The choices of the baseline {self.name} should map each setting to a list of values."
+            )
         return best_settings(partial(self._earned, starts), self.choices)
 
     def _earned(
@@ -85,7 +100,7 @@ class PluggedRule(ABC):
         ]
 
     def at(self, settings: Mapping[str, Any]) -> Rule:
-        usual = {key: values[0] for key, values in self.choices.items()}
+        usual = {key: values[0] for key, values in (self.choices or {}).items()}
         return partial(self._decide, usual | dict(settings))
 
     def _decide(
@@ -114,8 +129,13 @@ class PluggedRule(ABC):
     def _whole_numbers(self, parts: Iterable[Any], episodes: int, wanted: str) -> list[NDArray[Any]]:
         arrays = list(map(np.asarray, parts))
         if any(array.dtype.kind not in "iub" or array.shape not in ((), (episodes,)) for array in arrays):
+            has_nan = any(array.dtype.kind == "f" and np.isnan(array).any() for array in arrays)
+            given = (
+                "NaN" if has_nan else ", ".join(f"{array.dtype} of shape {array.shape}" for array in arrays)
+            )
             raise FoxrlError(
-                f"The baseline {self.name} should give {wanted}, one for all episodes or one for each."
+                f"The baseline {self.name} should give {wanted}, one for all episodes or one for each. For "
+                f"{episodes} episodes it gave {given}."
             )
         return arrays
 

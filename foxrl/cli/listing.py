@@ -22,6 +22,7 @@ Commands (RUN is the folder that a run wrote):
   foxrl -m key=a,b ...        sweep: one run for each combination, and a leaderboard
   foxrl resume RUN            finish a run or a sweep that was stopped
   foxrl report DIR            write report.html for a run, or a leaderboard for a folder of runs
+  foxrl evaluate F.py:NAME    judge your own function or rule, with the settings of a run and no training
   foxrl evaluate RUN [...]    test a trained policy again with other data, fees, latency, size or fills
   foxrl export RUN            write a trained policy as ONNX, and check the export on the test data
   foxrl calibrate ORDERS ...  set simulated fills beside your own, and fit the latency and the queue model
@@ -61,6 +62,7 @@ Settings for learning:
 Settings for the test and the run:
   folds=            walk forward over this many test periods of whole days, with one verdict on them all
   test_from=        the date on which the test data starts; validation_from= does the same for validation
+  seen_until=       the last day that your own strategy has seen; the test leaves that out
   min_test_days=5   with fewer test days of real data, the verdict is inconclusive
   strict=false      if true, exit with status 3 unless the verdict is a pass
   engine=auto       where training runs: cpu, or on a GPU fused or step

@@ -14,6 +14,7 @@ from foxrl.errors import FoxrlError
 from foxrl.files import user_path
 from foxrl.launch import resuming
 from foxrl.launch.overrides import folder_line, values_of
+from foxrl.launch.strategies import evaluate_strategy, is_a_run
 from foxrl.launch.sweeps import refuse_unknown
 from foxrl.store.folder import OVERRIDES, SWEEP, VERDICT, new_path, read_json
 
@@ -21,19 +22,19 @@ log = logging.getLogger(__name__)
 
 
 def evaluate(arguments: Sequence[str]) -> int:
-    parser = _parser(
-        "evaluate", "Tests a trained policy again with other data, fees, latency, size or fills."
-    )
-    _add_settings(parser, "settings to change, such as fee_ticks=0.5; hydra.run.dir sets the output folder")
+    about = "Judges your own strategy. Or tests a trained policy again with other data, fees, size or fills."
+    parser = _parser("evaluate", about, "or a strategy, as FILE.py:NAME")
+    _add_settings(parser, "such as fee_ticks=0.5; hydra.run.dir sets the output folder")
     parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
     given = parser.parse_intermixed_args(arguments)
-    overrides = values_of(given.settings)
+    overrides, records = values_of(given.settings), {OVERRIDES: yaml.safe_dump(given.settings)}
     path = Path(str(overrides.pop("hydra.run.dir", None) or new_path("-evaluation"))).absolute()
+    if not is_a_run(given.folder):
+        return show_verdict(evaluate_strategy(given.folder, given.settings, path, records), path, given.json)
 
     from foxrl.launch.evaluation import evaluate_run
 
-    verdict = evaluate_run(given.folder, overrides, path, {OVERRIDES: yaml.safe_dump(given.settings)})
-    return show_verdict(verdict, path, given.json)
+    return show_verdict(evaluate_run(given.folder, overrides, path, records), path, given.json)
 
 
 def resume(arguments: Sequence[str]) -> int:

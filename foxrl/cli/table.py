@@ -1,17 +1,17 @@
 """A verdict or a leaderboard, as short tables for a person."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from foxrl.judge.finding import digits_for, unit_in_words
 from foxrl.judge.leaderboard import Leaderboard
 from foxrl.judge.result import Verdict
-from foxrl.report import amounts, notes
+from foxrl.report import amounts, notes, summary
 from foxrl.report.pages import Failure
 from foxrl.store.folder import REPORT
 
-_NAME_WIDTH, _MOST_ENTRIES = 22, 10
+_NAME_WIDTH, _MOST_ENTRIES, _MOST_PLAYERS, _MOST_REMARKS = 18, 10, 4, 3
 _WHOLE_FROM = 1000  # so that a row fits its columns
 _LEADERBOARD_HEADING = (
     "The settings, ranked by their mean result on validation:",
@@ -21,24 +21,24 @@ _LEADERBOARD_HEADING = (
 
 
 def verdict_table(verdict: Verdict, folder: Path) -> str:
-    digits, on_market = digits_for(verdict.test["policy"]["mean"]), verdict.result_split is not None
-    unit = unit_in_words(verdict.unit) + ", net of costs" * on_market
-    rows = {name: _row(name, estimate, digits) for name, estimate in verdict.test.items()}
-    rows = _with_other_units(
-        {"": f"  {'':<{_NAME_WIDTH}}{'mean':>9}   {'95% interval':^20}", **rows}, verdict
-    )
+    """It fits one screen. The report has the rest."""
+    (shown, *_), leads = amounts.units(verdict), amounts.leads(verdict)
+    gains = "; ".join(f"{unit(lead['mean'])} {unit.name}" for unit, lead in leads)
+    terms = summary.terms(verdict) | {summary.lead_word(verdict): gains}
+    best = [name for name in summary.ranked(verdict) if name not in notes.AIMLESS]
+    players = [name for name in best if name in (*best[:_MOST_PLAYERS], verdict.benchmark)]
+    remarks = [*(f"Doubt: {doubt.text}" for doubt in verdict.doubts), *notes.notes_on(verdict)]
     lines = [
         "",
-        f"{verdict.verdict.upper()}: {verdict.reason}",
+        f"{verdict.verdict.upper()}: {summary.finding(verdict)}",
         "",
-        f"Test result on {verdict.data['name']}, in {unit} (higher is better):",
-        *(f"{row}   {notes.what_is(name, verdict.task)}" for name, row in rows.items()),
-        *_against_benchmark(verdict, digits),
-        *_population(verdict, digits),
+        *(f"{label:<11}{text}" for label, text in terms.items()),
         "",
-        *notes.findings(verdict, digits),
-        *notes.notes_on(verdict),
-        *notes.of_effort(verdict),
+        f"  {'':<{_NAME_WIDTH}}{'mean':>9}   {'95% interval':^20}   in {shown.name}; a cost is below zero",
+        *(_row(verdict, name, shown) for name in players),
+        "",
+        *remarks[:_MOST_REMARKS],
+        *[f"The report has {len(remarks) - _MOST_REMARKS} more such notes."] * (len(remarks) > _MOST_REMARKS),
         f"Run folder: {folder}",
         f"Report: {folder / REPORT}",
     ]
@@ -68,15 +68,6 @@ def standing_table(board: Leaderboard, failures: Sequence[Failure], missing: int
     return "\n".join(line.rstrip() for line in lines)
 
 
-def _with_other_units(lines: dict[str, str], verdict: Verdict) -> dict[str, str]:
-    """Adds each player's means in basis points and in money. The heading has no name."""
-    for column in amounts.columns(verdict):
-        cells = {name: column.mean_of(name) if name else column.name for name in lines}
-        width = max(map(len, lines.values())) + max(map(len, cells.values())) + 3
-        lines = {name: line + cells[name].rjust(width - len(line)) for name, line in lines.items()}
-    return lines
-
-
 def _leaderboard_note(board: Leaderboard) -> str:
     units = dict.fromkeys(unit_in_words(entry.verdict.unit) for entry in board.entries)
     return (
@@ -85,8 +76,12 @@ def _leaderboard_note(board: Leaderboard) -> str:
     )
 
 
-def _row(name: str, estimate: Mapping[str, Any], digits: int, width: int = _NAME_WIDTH) -> str:
-    return f"  {name:<{width}}{_estimate(estimate, digits)}"
+def _row(verdict: Verdict, name: str, shown: amounts.Unit) -> str:
+    estimate, about = (
+        verdict.test[name],
+        "the benchmark" if name == verdict.benchmark else notes.what_is(name, verdict),
+    )
+    return f"  {name:<{_NAME_WIDTH}}{shown(estimate['mean']):>9}   {shown.interval(estimate):^20}   {about}"
 
 
 def _estimate(estimate: Mapping[str, Any], digits: int) -> str:
@@ -94,39 +89,3 @@ def _estimate(estimate: Mapping[str, Any], digits: int) -> str:
     digits *= abs(mean) < _WHOLE_FROM
     interval = "too little data" if low is None else f"{low:+8.{digits}f} to {high:+8.{digits}f}"
     return f"{mean:+9.{digits}f}   {interval:^20}"
-
-
-def _against_benchmark(verdict: Verdict, digits: int) -> Iterator[str]:
-    if verdict.by_symbol:
-        yield from ("", "Instrument by instrument, the policy minus its benchmark:")
-        for symbol, own in verdict.by_symbol.items():
-            yield f"{_row(symbol, own.lead, digits)}   {notes.of_symbol(verdict, symbol)}"
-    if verdict.folds:
-        yield from ("", f"Fold by fold, the policy minus the {verdict.benchmark} benchmark:")
-        for fold in verdict.folds:
-            yield f"{_row(fold['folder'], fold['minus_benchmark'], digits)}   {notes.period(fold['test'])}"
-    if verdict.stress:
-        yield ""
-        yield (
-            f"Stress tests, as the policy minus the {verdict.benchmark} "
-            "benchmark (* a pass must keep its lead):"
-        )
-        width = max(_NAME_WIDTH, *(len(row.case) + 2 for row in verdict.stress))
-        for row in verdict.stress:
-            case = row.case + " *" * row.is_binding
-            yield (
-                f"  {case:<{width}}   {row.note}"
-                if row.note
-                else _row(case, row.minus_benchmark, digits, width)
-            )
-
-
-def _population(verdict: Verdict, digits: int) -> Iterator[str]:
-    if not (population := verdict.population):
-        return
-    yield ""
-    if len(population["settings"]) > 1:
-        yield "The settings, ranked by their mean result on validation:"
-        for setting in sorted(population["settings"], key=lambda setting: -setting["validation_mean"]):
-            yield f"  {setting['validation_mean']:+9.{digits}f}   {notes.as_typed(setting['values'])}"
-    yield from notes.of_population(verdict, digits)

@@ -21,7 +21,11 @@ _OF_A_MARKET = {
     ),
     *("impact", "maker_fee_ticks", "taker_fee_ticks", "min_test_days", "validation_from", "test_from"),
     *("validation_share", "test_share", "stress_episodes", "explain", "member_blotters", "reward"),
-    *("fee_bps", "maker_fee_bps", "taker_fee_bps", "unseen_symbols"),
+    *("fee_bps", "maker_fee_bps", "taker_fee_bps", "unseen_symbols", "seen_until"),
+}
+_OF_LEARNING = {
+    *("agent", "encoder", "head", "selector", "controller", "reward", "seed", "seeds", "engine", "precision"),
+    *("stop_at", "max_train_time", "member_blotters", "checkpoint_every_s"),
 }
 
 
@@ -55,3 +59,10 @@ def warn_of_idle_settings(
             log.warning(
                 "%s and its settings have no effect without %s.", choice, " or ".join(sorted(acts_on))
             )
+
+
+def warn_of_learning_settings(overridden: Collection[str]) -> None:
+    """For a user's own strategy. `agent` itself counts, since its preset chooses the inputs and actions."""
+    for key in sorted(overridden):
+        if key != "agent" and key.partition(".")[0] in _OF_LEARNING:
+            log.warning("%s has no effect on your own strategy, since nothing is trained.", key)

@@ -170,6 +170,7 @@ class SplitSettings:
     fold: NonNegativeInt | None
     fold_days: FoldDays
     unseen_symbols: Names = field(default_factory=list)
+    seen_until: Moment | None = None
 
     def __post_init__(self) -> None:
         if self.validation_share + self.test_share >= 1:

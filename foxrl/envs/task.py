@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from foxrl.baselines.play import Rule
+from foxrl.baselines.plugged import PluggedRule
 from foxrl.config.schema import Costs
 from foxrl.contracts.commands import Action
 from foxrl.contracts.data import Actions
@@ -69,3 +70,8 @@ class SimulatedTask(_AnyTask, Protocol):
 
     def rules(self, sim_config: SimConfig, tuned: Mapping[str, Any]) -> dict[str, Rule]:
         """The baselines that can play on these terms."""
+
+    def own_rule(
+        self, sim_config: SimConfig, tuned: Mapping[str, Any], name: str, baseline: Any
+    ) -> PluggedRule:
+        """A user's object, which is told what the baselines are."""

@@ -12,6 +12,7 @@ from foxrl.doubts import Doubt
 from foxrl.judge.costs import CostSheet
 from foxrl.judge.intervals import BlockSample, BlockSums, Estimate
 from foxrl.judge.making import MakerSheet
+from foxrl.judge.signal import SignalSheet
 from foxrl.judge.worth import Worth
 
 FORMAT = 2
@@ -65,6 +66,8 @@ class Trading(NamedTuple):
     within_participation: Stressed | None = None  # with the parents over the limit counted as zero
     lot_size: int | float = 1  # all counts here are of whole lots
     worth: Worth | None = None
+    signal: SignalSheet | None = None
+    in_money: Stressed | None = None  # of several instruments, each in its own currency
 
 
 class SymbolResult(NamedTuple):
@@ -160,6 +163,10 @@ def combined(
         blocks, policies, benchmarks, kinds = zip(*cases, strict=True)
         return Stressed(blocks_of(blocks), sums_of(blocks, policies), sums_of(blocks, benchmarks), kinds[0])
 
+    def if_all(cases: Sequence[Stressed | None]) -> Stressed | None:
+        known = [case for case in cases if case]
+        return stressed(known) if len(known) == len(cases) else None
+
     def results(some: Sequence[Evidence | SymbolResult]) -> SymbolResult:
         blocks, benchmarks = [part.blocks for part in some], {part.benchmark for part in some}
         players = [name for name in some[0].tallies if all(name in part.tallies for part in some)]
@@ -172,9 +179,10 @@ def combined(
     if trading:
         keys = dict.fromkeys(key for part in tradings for key in part.counts)
         cases = [case for case in trading.stress if all(case in part.stress for part in tradings)]
-        within = [part.within_participation for part in tradings if part.within_participation]
         trading = trading._replace(
-            within_participation=stressed(within) if len(within) == len(tradings) else None,
+            within_participation=if_all([part.within_participation for part in tradings]),
+            in_money=if_all([part.in_money for part in tradings]),
+            signal=SignalSheet.added([part.signal for part in tradings]),
             costs=_added(CostSheet, [part.costs or {} for part in tradings]),
             making=_added(MakerSheet, [part.making or {} for part in tradings]),
             worth=Worth.added([part.worth for part in tradings]),

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 from foxrl.judge.evidence import Days, Evidence
 from foxrl.judge.intervals import ENOUGH_DAYS, Estimate
+from foxrl.judge.worth import IN_BPS
 from foxrl.market.records import NANO
 
+WITHHELD = "This test cannot give a pass or a fail."
 _FLAT = "flat"  # the baseline that never trades, which a parent order lacks
 _KEPT_SHARE = 0.9  # of what the best plain rule gains over the benchmark
 _UNITS_IN_WORDS = {
@@ -33,6 +35,7 @@ def unit_in_words(unit: str) -> str:
 
 
 def find(evidence: Evidence, best_rule: str) -> Finding:
+    evidence = _in_bps_if_real(evidence)
     blocks, tallies, benchmark, _, unit, trading, *_ = evidence
     policy, edge, unit = tallies["policy"], blocks.estimate(evidence.edge), unit_in_words(unit)
     who = "the policy" if len(policy.sums) == 1 else f"the mean of {len(policy.sums)} seeds"
@@ -55,6 +58,14 @@ def find(evidence: Evidence, best_rule: str) -> Finding:
     if mean < 0 and not trading.counts["parent_lots"]:  # a parent order always costs something
         text += f" The policy loses money: {mean:.{digits_for(mean, *edge)}f} {unit}."
     return Finding(passes, text)
+
+
+def _in_bps_if_real(evidence: Evidence) -> Evidence:
+    """The price level of a synthetic market means nothing."""
+    trading, episodes = evidence.trading, evidence.blocks.episodes * len(evidence.tallies["policy"].sums)
+    if not (trading and trading.days and trading.worth and trading.worth.at_stake):
+        return evidence
+    return evidence.times(trading.worth.bps_a_result(episodes, trading.lots_a_result))._replace(unit=IN_BPS)
 
 
 def short_span(days: Days | None) -> str:

@@ -7,12 +7,11 @@ from foxrl.config.schema import BEST, BPS
 from foxrl.doubts import Doubt
 from foxrl.errors import FoxrlError
 from foxrl.judge.doubts import MOST_PARTICIPATION, is_beyond_replay, is_relevant
-from foxrl.judge.evidence import Days, Evidence, SymbolResult, combined
+from foxrl.judge.evidence import Days, Evidence, Stressed, SymbolResult, combined
 from foxrl.judge.intervals import shared_blocks, shared_sums
 from foxrl.judge.result_split import PARTS
-from foxrl.judge.worth import Worth
+from foxrl.judge.worth import IN_BPS, Worth
 
-UNIT = "basis points"
 _EVENTS = ("decisions", "orders_acted", "limit_orders", "parents_over_participation")
 
 
@@ -45,6 +44,8 @@ def _in_bps(symbol: str, evidence: Evidence) -> Evidence:
         for key, count in trading.counts.items()
         if not key.startswith(("markout_", "lots_")) or key == "lots_traded"
     }
+    in_ticks = Stressed(evidence.blocks, evidence.tallies["policy"], evidence.tallies[evidence.benchmark])
+    tick_value = trading.worth.tick_value
     worth = Worth(BPS * episodes, trading.worth.traded * a_tick, None)
     scaled = evidence.times(
         a_tick * lots,
@@ -52,12 +53,13 @@ def _in_bps(symbol: str, evidence: Evidence) -> Evidence:
         worth=worth,
         lots_a_result=1,
         optimum=None,
-        sample={},
+        sample={**trading.sample, "symbol": symbol, "result": a_tick * lots * trading.sample["result"]},
+        in_money=in_ticks.times(lots * tick_value) if tick_value else None,
         costs=None,
         making=None,
     )
     tallies = {**scaled.tallies, BEST: scaled.tallies[scaled.benchmark]}
-    return scaled._replace(tallies=tallies, unit=UNIT, doubts=list(_doubts(symbol, evidence)))
+    return scaled._replace(tallies=tallies, unit=IN_BPS, doubts=list(_doubts(symbol, evidence)))
 
 
 def _doubts(symbol: str, evidence: Evidence) -> Iterator[Doubt]:

@@ -4,7 +4,7 @@ Overlapping episodes share their price moves, so they are not independent. Each 
 therefore booked to the block of time in which it was earned, and those blocks are taken to be independent.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from pydantic import PlainValidator
 
 from foxrl.market.calendars import FUTURES, Calendar
+from foxrl.market.records import utc
 
 ENOUGH_BLOCKS, ENOUGH_DAYS = 10, 5
 _MOST_BLOCKS = 100  # on a long span, longer blocks allow for slower dependence
@@ -77,6 +78,7 @@ class BlockSample:
     weights: FloatArray  # the blocks' steps, counted in episodes
     episodes: int
     are_days: bool
+    names: Sequence[str] = ()  # their dates, or else the times at which they begin
 
     @property
     def count(self) -> int:
@@ -93,6 +95,7 @@ class BlockSample:
             np.concatenate([span.weights for span in spans]),
             sum(span.episodes for span in spans),
             all(span.are_days for span in spans),
+            [name for span in spans for name in span.names],
         )
 
     def results(self, block_sums: BlockSums) -> NDArray[np.float64]:
@@ -177,7 +180,7 @@ class Blocks(BlockSample):
         calendar: Calendar = FUTURES,
         grid: Grid | None = None,
     ) -> None:
-        covered, place = _covered(starts, horizon)
+        covered, place = covered_rows(starts, horizon)
         first_rows = covered[calendar.first_of_each_day(row_ns[covered])] if days is None else days
         day = np.searchsorted(first_rows, covered, side="right")
         self.days = len(np.unique(day))
@@ -195,7 +198,14 @@ class Blocks(BlockSample):
             self.places, are_days = (blocks, pieces), grid.are_days
         # Of each step of each episode. Small integers sort quickly.
         self.block, self.piece = (part.astype(np.min_scalar_type(part[-1]))[place] for part in (block, piece))
-        super().__init__(np.bincount(self.block) / horizon, len(starts), are_days)
+        self._first_rows = covered[np.unique(block, return_index=True)[1]]
+        begins_ns = np.take(grid.blocks_ns, blocks) if grid and not are_days else row_ns[self._first_rows]
+        names = [str(calendar.day_of(ns)) if are_days else utc(ns) for ns in begins_ns.tolist()]
+        super().__init__(np.bincount(self.block) / horizon, len(starts), are_days, names)
+
+    def of_rows(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """The block that each lies in, or follows."""
+        return np.searchsorted(self._first_rows[1:], rows, "right")
 
     def add_up(self, rewards: NDArray[Any]) -> BlockSums:
         """`rewards` are [episodes, horizon]."""
@@ -210,7 +220,9 @@ def shared_blocks(instruments: Sequence[Any]) -> BlockSample:
     weights = _side_by_side(
         [own.places[0] for own in instruments], [own.weights[None] for own in instruments]
     )
-    return BlockSample(weights[0], sum(own.episodes for own in instruments), instruments[0].are_days)
+    named = {place: name for own in instruments for place, name in zip(own.places[0], own.names, strict=True)}
+    episodes, names = sum(own.episodes for own in instruments), [named[place] for place in sorted(named)]
+    return BlockSample(weights[0], episodes, instruments[0].are_days, names)
 
 
 def shared_sums(instruments: Sequence[Any], tallies: Sequence[BlockSums]) -> BlockSums:
@@ -229,13 +241,25 @@ def _side_by_side(places: Sequence[NDArray[Any]], values: Sequence[NDArray[Any]]
     return total
 
 
-def _covered(starts: NDArray[Any], horizon: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def covered_rows(starts: NDArray[Any], horizon: int) -> tuple[NDArray[Any], NDArray[Any]]:
     """The rows that the episodes cover, and the place among those of each of their steps."""
     firsts = np.unique(starts)
     lengths = np.append(np.diff(firsts).clip(max=horizon), horizon)
     before = lengths.cumsum() - lengths
     covered = (firsts - before).repeat(lengths) + np.arange(lengths.sum())
     return covered, (before[np.searchsorted(firsts, starts), None] + np.arange(horizon)).ravel()
+
+
+def jackknife(statistic: Callable[[NDArray[Any]], NDArray[Any]], sums: NDArray[Any]) -> list[Estimate]:
+    """Of several figures that follow from sums, [blocks, figures, ...], by leaving out each block in turn."""
+    count, whole = len(sums), statistic(sums.sum(0)).tolist()
+    if count < 2:
+        return [Estimate(mean, None, None) for mean in whole]
+    margins = _student(count - 1) * statistic(sums.sum(0) - sums).std(0) * np.sqrt(count - 1)
+    return [
+        Estimate(mean, mean - margin, mean + margin)
+        for mean, margin in zip(whole, margins.tolist(), strict=True)
+    ]
 
 
 def _student(degrees_of_freedom: int) -> float:

@@ -24,6 +24,7 @@ _TERMS = (
         "taker_fee_ticks",
         "validation_from",
         "test_from",
+        "seen_until",
         "min_test_days",
     ),
 )

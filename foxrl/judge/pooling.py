@@ -93,6 +93,7 @@ def join(folds: Sequence[JudgedRun]) -> tuple[Verdict, Evidence]:
         explanation=last.explanation,
         fallback=last.fallback,
         engine=last.engine,
+        strategy=last.strategy,
         population=None,
         folds=listed,
     ), evidence

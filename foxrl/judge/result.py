@@ -81,6 +81,8 @@ class Judgement(BaseModel):
     maker_analysis: _Table | None = None
     stress: list[StressRow] | None = None
     by_symbol: dict[str, SymbolRow] | None = None
+    lead_in_money: Interval | None = None  # of several instruments
+    signal: _Table | None = None
 
     @property
     def lead(self) -> Interval:
@@ -94,6 +96,7 @@ class Verdict(Judgement):
 
     warnings: list[str] = []
     evaluation_of: str | None = None
+    strategy: _Table | None = None
     task: str
     phase: str
     engine: str
@@ -109,6 +112,8 @@ class Verdict(Judgement):
     maker_fee_bps: float | None = None
     taker_fee_bps: float | None = None
     sizes: _Table | None = None
+    sizes_given: _Table | None = None
+    side: int | None = None
     impact: _Table | None = None
     reaction: _Table | None = None
     twins: _Table | None = None
@@ -165,4 +170,4 @@ class Verdict(Judgement):
     def plain(self) -> dict[str, Any]:
         if self.evaluation_of:
             return self.model_dump(exclude_unset=True)
-        return self.model_dump(exclude={"evaluation_of"})
+        return self.model_dump(exclude={"evaluation_of", "strategy"})

@@ -7,9 +7,9 @@ from foxrl.config.sizes import size_of
 from foxrl.judge import result_split
 from foxrl.judge.doubts import BINDING, doubts_of, frailties_of, is_beyond_replay, participation
 from foxrl.judge.evidence import AS_TESTED, TIMES_THE_SIZE, Evidence, Stressed, SymbolResult, Trading
-from foxrl.judge.finding import find, short_span
+from foxrl.judge.finding import WITHHELD, find, short_span
 from foxrl.judge.intervals import Estimate
-from foxrl.judge.result import Judgement
+from foxrl.judge.result import Judgement, Verdict
 
 
 def judge(evidence: Evidence) -> Judgement:
@@ -20,9 +20,7 @@ def judge(evidence: Evidence) -> Judgement:
     passes, reason = find(evidence, best_rule)
     doubts = [*doubts_of(evidence), *(frailties_of(trading) if passes and trading else ())]
     if doubts:
-        reason = " ".join(
-            [reason, "This test cannot give a pass or a fail.", *(each.text for each in doubts)]
-        )
+        reason = " ".join([reason, WITHHELD, *(each.text for each in doubts)])
     elif passes:
         reason += short_span(trading.days if trading else None)
     return Judgement.model_validate(
@@ -42,6 +40,10 @@ def judge(evidence: Evidence) -> Judgement:
             **(_of_several(evidence.by_symbol) if evidence.by_symbol else {}),
         }
     )
+
+
+def verdict_on(evidence: Evidence, terms: Mapping[str, Any]) -> Verdict:
+    return Verdict.model_validate({**dict(judge(evidence)), **terms})
 
 
 def _tables(results: Evidence | SymbolResult) -> dict[str, dict[str, Estimate]]:
@@ -88,6 +90,8 @@ def _on_market(
         "participation": participation(counts),
         "share_over_participation": within and counts["parents_over_participation"] / episodes,
         "lead_within_participation": within and within.estimate()._asdict(),
+        "lead_in_money": trading.in_money and trading.in_money.estimate()._asdict(),
+        "signal": trading.signal and trading.signal.summary(),
         "test_days": trading.days and trading.days.held,
         "cost_analysis": trading.costs and {name: sheet.summary() for name, sheet in trading.costs.items()},
         "maker_analysis": trading.making

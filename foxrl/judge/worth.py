@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from foxrl.config.schema import BPS
 from foxrl.judge.intervals import Estimate
 
+IN_BPS = "basis points"
+
 
 class Worth(NamedTuple):
     """Sums over the test episodes, of lots times prices in ticks."""
@@ -21,6 +23,10 @@ class Worth(NamedTuple):
             return None
         at_stake, traded, tick_values = zip(*known, strict=True)
         return cls(sum(at_stake), sum(traded), tick_values[0])
+
+    def bps_a_result(self, episodes: int, lots_a_result: float) -> float:
+        """Zero where the price is."""
+        return self.at_stake and BPS * episodes * lots_a_result / self.at_stake
 
     def summary(
         self,
@@ -40,7 +46,7 @@ class Worth(NamedTuple):
             }
 
         return {
-            "in_bps": times(self.at_stake and BPS * episodes * lots_a_result / self.at_stake),
+            "in_bps": times(self.bps_a_result(episodes, lots_a_result)),
             "in_money": times(self.tick_value and self.tick_value * lots_a_result),
             "break_even_fee_bps": BPS * episodes * before_fees / self.traded if self.traded else None,
         }

@@ -66,8 +66,11 @@ class PolicyKernels:
         self._shared_bytes = 4 * tile_floats
         self.fits = self._shared_bytes <= gpu.shared_bytes - _STATIC_SHARED_BYTES
         self._places = places_of(parts, _packed).to(gpu.device)
+        weights = torch.zeros(members, len(_packed(parts)), device=gpu.device)
         self.state = PolicyWeights(
-            *torch.zeros(3, members, len(_packed(parts)), device=gpu.device),
+            weights,
+            weights.clone(),
+            weights.clone(),
             torch.zeros(members, sums, dtype=torch.int64, device=gpu.device),
             torch.zeros(members, _DECLARED.constant("METRICS"), device=gpu.device),
         )

@@ -1,6 +1,7 @@
 """Spans that follow the calendar: walk-forward folds of whole trading days, and spans that begin at dates."""
 
 from collections.abc import Mapping
+from datetime import datetime, time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from foxrl.errors import FoxrlError
 from foxrl.market.records import utc
 from foxrl.market.rows import Market
 from foxrl.market.sessions import Sessions
-from foxrl.market.splits import Splits, all_playable, spans_at, with_starts
+from foxrl.market.splits import Span, Splits, all_playable, spans_at, with_starts
 
 
 class Fold(NamedTuple):
@@ -97,3 +98,28 @@ def split_by_date(market: Market, horizon: int, latency_ns: int, settings: Split
                 f"unbroken episode of {horizon:,} steps. Move the dates, or lower horizon."
             )
     return with_starts(market, spans, horizon, latency_ns)
+
+
+class AllSeen(FoxrlError):
+    def __init__(self, settings: SplitSettings) -> None:
+        assert settings.seen_until
+        super().__init__(
+            f"seen_until={settings.seen_until.isoformat()} leaves no episode to test. Give later data."
+        )
+
+
+def without_seen(splits: Splits, market: Market, settings: SplitSettings) -> Splits:
+    """Only the test is cut, so inputs keep the scales that they had in training. It may be left empty."""
+    if not (last := settings.seen_until):
+        return splits
+    if not market.feed.has_times:
+        raise FoxrlError(f"{market.feed.name} has no rows with times, so seen_until cannot split it.")
+    sessions, (rows, starts) = market.instrument.sessions or Sessions(), splits.test
+    if isinstance(last, datetime):
+        unseen_ns = sessions.time_of(last) + 1
+    else:  # by the trading day and by the date, whichever ends later
+        unseen_ns = max(
+            market.calendar.end_of(last), sessions.time_of(datetime.combine(last, time.max)) + 1000
+        )
+    first = min(max(int(np.searchsorted(market.row_ns, unseen_ns)), rows.start), rows.stop)
+    return splits._replace(test=Span(range(first, rows.stop), starts[starts >= first]))

@@ -11,7 +11,7 @@ from foxrl.market.alpha.signals import with_signals
 from foxrl.market.cuts import shared_cuts
 from foxrl.market.dataset.file_loader import FileLoader
 from foxrl.market.dataset.summary import summarise_book, summarise_feed, summarise_files
-from foxrl.market.opening import open_market, split_by_settings
+from foxrl.market.opening import open_market, split_at, split_by_settings
 from foxrl.market.records import NANO
 from foxrl.market.rows import Market
 from foxrl.market.splits import count_episodes, stretch_rows
@@ -76,7 +76,7 @@ def _run_summary(
                 [market for market in markets if market.feed.name not in splits.unseen_symbols] or markets,
                 splits,
             )
-            all_spans = [cuts.split(market, horizon, episode.costs.longest_latency_ns) for market in markets]
+            all_spans = [split_at(cuts, market, splits, episode) for market in markets]
         else:
             all_spans = [split_by_settings(markets[0], splits, episode).splits]
     except FoxrlError as error:

@@ -13,12 +13,13 @@ from foxrl.files import user_path
 from foxrl.market.alpha.alpha_cache import is_alpha_cache
 from foxrl.market.alpha.signals import with_signals
 from foxrl.market.alpha.timed_table import TimedTable
+from foxrl.market.cuts import Cuts
 from foxrl.market.dataset.choice import symbols_in
 from foxrl.market.dataset.file_loader import FileLoader
 from foxrl.market.features.computing import with_features
-from foxrl.market.folds import Fold, split_by_date, walk_forward
+from foxrl.market.folds import AllSeen, Fold, split_by_date, walk_forward, without_seen
 from foxrl.market.rows import Market, build_market
-from foxrl.market.splits import split_market
+from foxrl.market.splits import Splits, split_market
 from foxrl.messages import in_turn
 
 
@@ -78,6 +79,13 @@ def _of_symbol(settings: Any, symbol: str) -> Any:
 
 def split_by_settings(market: Market, splits: SplitSettings, episode: EpisodeSettings) -> Fold:
     """Without `folds`, no test days are marked. Without `fold`, it is the last."""
+    whole, test_days = _whole_fold(market, splits, episode)
+    if not len((kept := without_seen(whole, market, splits)).test.starts):
+        raise AllSeen(splits)
+    return Fold(kept, test_days[np.searchsorted(test_days[1:], kept.test.rows.start, "right") :])
+
+
+def _whole_fold(market: Market, splits: SplitSettings, episode: EpisodeSettings) -> Fold:
     horizon, latency_ns = episode.steps(market.feed.snapshot_interval), episode.costs.longest_latency_ns
     if splits.validation_from or splits.test_from:
         return Fold(split_by_date(market, horizon, latency_ns, splits), np.arange(0))
@@ -86,3 +94,9 @@ def split_by_settings(market: Market, splits: SplitSettings, episode: EpisodeSet
         return Fold(split_market(market, horizon, shares, latency_ns), np.arange(0))
     folds = walk_forward(market, horizon, latency_ns, splits.folds, splits.fold_days)
     return folds[-1 if splits.fold is None else splits.fold]
+
+
+def split_at(cuts: Cuts, market: Market, splits: SplitSettings, episode: EpisodeSettings) -> Splits:
+    """Of one among several instruments."""
+    horizon = episode.steps(market.feed.snapshot_interval)
+    return without_seen(cuts.split(market, horizon, episode.costs.longest_latency_ns), market, splits)

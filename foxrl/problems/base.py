@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from foxrl.backtest.held_out import Candidate
+from foxrl.backtest.networks import Candidate
 from foxrl.judge.evidence import Evidence
 from foxrl.learn.agent import Policy, TrainingData
 from foxrl.learn.checkpoint import Stored

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.backtest.held_out import Candidate
+from foxrl.backtest.networks import Candidate
 from foxrl.envs.external import ExternalRule, in_batches
 from foxrl.envs.task import ExternalTask
 from foxrl.errors import FoxrlError

@@ -10,6 +10,8 @@ from foxrl.envs.market import MarketPlugins
 from foxrl.errors import FoxrlError, naming, suggest
 from foxrl.judge.intervals import ENOUGH_DAYS, Grid
 from foxrl.market.cuts import Cuts, day_starts, row_times, shared_cuts
+from foxrl.market.folds import AllSeen
+from foxrl.market.opening import split_at
 from foxrl.market.records import utc
 from foxrl.market.rows import Market
 from foxrl.market.splits import Span, Splits
@@ -39,6 +41,8 @@ def prepare(
     splits = {symbol: _split(config, market, cuts) for symbol, market in markets.items()}
     if trained:
         splits = {symbol: own for symbol, own in splits.items() if len(own.test.starts)}
+    if config.settings.splits.seen_until and not any(len(own.test.starts) for own in splits.values()):
+        raise AllSeen(config.settings.splits)
     _check_spans(splits, markets, cuts, unseen, trained)
     grids = {
         name: _grid(
@@ -104,8 +108,7 @@ def _cuts_of_policy(config: RunConfig, markets: Mapping[str, Market], trained: S
 
 
 def _split(config: RunConfig, market: Market, cuts: Cuts) -> Splits:
-    episode = config.settings.episode
-    return cuts.split(market, episode.steps(market.feed.snapshot_interval), episode.costs.longest_latency_ns)
+    return split_at(cuts, market, config.settings.splits, config.settings.episode)
 
 
 def _check_spans(

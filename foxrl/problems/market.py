@@ -1,6 +1,5 @@
 """A prepared market, as agents and the backtest use it."""
 
-import hashlib
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
@@ -9,12 +8,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from foxrl.backtest.explaining import DECISIONS, explain
-from foxrl.backtest.held_out import Backtest, Candidate
+from foxrl.backtest.networks import Candidate, Networks
 from foxrl.baselines.play import Rule, best_rule, play_rule, random_orders
-from foxrl.config.durations import duration_text
 from foxrl.config.schema import BEST
-from foxrl.config.sizes import per_unit, size_of
-from foxrl.contracts.commands import OrderCode
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.intervals import Blocks
 from foxrl.learn.agent import Policy, TrainingData, TrainingMarket
@@ -23,11 +19,11 @@ from foxrl.learn.engines.choice import MARKET_ENGINES
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
 from foxrl.learn.reward_scale import typical_return
-from foxrl.market.records import NANO, utc
 from foxrl.offline.dataset import OfflineData
 from foxrl.offline.demonstrations import at_random, record_on_market, rule_demonstrator
 from foxrl.problems.market_datasets import open_dataset
 from foxrl.problems.prepared import PreparedMarket
+from foxrl.problems.testing import evidence_of, facts_of, origins_of
 from foxrl.seeds import BASELINES_KEY
 from foxrl.sim.commands import row_of
 from foxrl.sim.simulator import Outcome
@@ -110,13 +106,8 @@ class MarketProblem:
         }
 
     def origins(self) -> dict[str, Any]:
-        market = self.sim_config.market
-        made = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in self.files.items()}
-        return {
-            "data_sha256": market.sha256,
-            "inputs_xxh3": self.prepared.inputs_xxh3,
-            "files": {**market.feed.sources, **made, **(self._offline.files if self._offline else {})},
-        }
+        origins = origins_of({"": self.prepared})
+        return origins | {"files": origins["files"] | (self._offline.files if self._offline else {})}
 
     def test_starts(self, decisions: int) -> NDArray[Any]:
         test, sim_config = self.spans["test"], self.sim_config
@@ -125,10 +116,8 @@ class MarketProblem:
         return sim_config.episodes_from(test.spread_starts(math.ceil(steps / sim_config.horizon)))
 
     def backtest(self, engine: MarketEngine, candidates: Sequence[Candidate]) -> list[Evidence]:
-        prepared = self.prepared
-        return Backtest(
-            prepared.held_out, prepared.baselines, engine, prepared.task.unit, prepared.doubts
-        ).evidence(candidates)
+        blotters = [candidate.blotter for candidate in candidates]
+        return evidence_of({"": self.prepared}, lambda _: Networks(engine, candidates), blotters)
 
     def explain(self, policy: Policy) -> dict[str, Any]:
         sim_config, settings, (name, selector) = self.sim_config, self._settings, self._plan.acting(None)
@@ -181,51 +170,9 @@ class MarketProblem:
         )
 
     def facts(self) -> dict[str, Any]:
-        sim_config, market, settings = self.sim_config, self.sim_config.market, self._settings.episode
-        costs, lot_size = sim_config.costs, market.feed.lot_size
         is_taught = not (self._trained or self.prepared.placement) and self.prepared.teacher
         taught = self._safe_outcome if is_taught else None
-        return {
-            **({} if taught is None else {"teacher_validation_mean": float(taught.rewards.sum(1).mean())}),
-            "horizon": sim_config.horizon,
-            "rules": METHOD_VERSION,
-            "fee_ticks": settings.usual_fee_ticks,
-            "maker_fee_ticks": costs.maker_fee_ticks,
-            "taker_fee_ticks": costs.taker_fee_ticks,
-            "maker_fee_bps": costs.maker_fee_bps,
-            "taker_fee_bps": costs.taker_fee_bps,
-            "sizes": {key: size_of(lots, lot_size) for key, lots in sim_config.mandate.sizes.items()},
-            "impact": {
-                "ticks_per_lot": per_unit(costs.impact.ticks_per_lot, lot_size),
-                "half_life": duration_text(costs.impact.half_life_ns)
-                if sim_config.shape.has_impact
-                else None,
-            },
-            "reaction": costs.reaction and costs.reaction._asdict(),
-            "twins": self.prepared.twins,
-            "latency_us": costs.latency_ns / 1000,
-            "pruned_actions": len(self._plan.on_market.actions.orders) < len(OrderCode),
-            "n_allowed_actions": None if sim_config.continuous else self.actions,
-            "data": {
-                "name": market.feed.name,
-                "synthetic": market.feed.synthetic,
-                "tick": market.feed.tick_nano / NANO,
-                "lot_size": size_of(1, lot_size),
-                "tick_value": market.feed.tick_value,
-                "currency": market.feed.currency,
-                "contracts": [{"symbol": symbol, "from": since} for symbol, since in market.feed.contracts],
-                "skipped_files": dict(market.feed.skipped),
-                "has_alpha": market.has_alpha,
-                "own_features": list(market.signals.columns),
-                "rows": len(market),
-                "snapshot_interval": market.feed.snapshot_interval if market.has_queues else None,
-                **{
-                    name: {
-                        "rows": len(span.rows),
-                        "from": utc(market.row_ns[span.rows[0]]),
-                        "to": utc(market.row_ns[span.rows[-1]]),
-                    }
-                    for name, span in self.spans.items()
-                },
-            },
-        }
+        of_teacher = (
+            {} if taught is None else {"teacher_validation_mean": float(taught.rewards.sum(1).mean())}
+        )
+        return of_teacher | facts_of({"": self.prepared})

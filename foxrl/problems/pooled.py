@@ -1,32 +1,25 @@
 """Several instruments that share a policy. Its results are in basis points."""
 
-import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foxrl.backtest.held_out import Candidate
+from foxrl.backtest.networks import Candidate, Networks
 from foxrl.errors import FoxrlError
 from foxrl.judge.evidence import Evidence
-from foxrl.judge.instruments import across
 from foxrl.judge.intervals import Estimate, shared_blocks, shared_sums
 from foxrl.learn.agent import Policy, TrainingData
 from foxrl.learn.engines.pooled import PooledEngine, first_rows
 from foxrl.learn.forecast import Forecast
 from foxrl.learn.network import Network
 from foxrl.learn.plan import Plan
-from foxrl.messages import in_turn
 from foxrl.problems.instruments import Prepared
 from foxrl.problems.market import MarketProblem
-from foxrl.store.folder import SYMBOLS, file_name_of
-
-_OWN_FACTS = ("sizes", "impact", "reaction", "twins")
-_MOST_NAMED = 6
+from foxrl.problems.testing import evidence_of, facts_of, origins_of
 
 
 class PooledProblem:
@@ -37,9 +30,7 @@ class PooledProblem:
             )
         self._prepared = prepared
         self._problems = {symbol: MarketProblem(plan, own) for symbol, own in prepared.items()}
-        self._taught = {
-            symbol: own for symbol, own in prepared.items() if not (own.placement and own.placement.is_unseen)
-        }
+        self._taught = {symbol: own for symbol, own in prepared.items() if not own.is_unseen}
         self._validated = {symbol: own for symbol, own in self._taught.items() if "validation" in own.spans}
         self._first = self._problems[next(iter(self._taught))]
         self._first_row = dict(
@@ -91,54 +82,20 @@ class PooledProblem:
         return self._first.for_checkpoint() | {"instruments": instruments, "cuts": list(placement.cuts)}
 
     def origins(self) -> dict[str, Any]:
-        parts = [problem.origins() for problem in self._problems.values()]
-        hashes = {key: _hash_of(part[key] for part in parts) for key in ("data_sha256", "inputs_xxh3")}
-        return hashes | {"files": {name: digest for part in parts for name, digest in part["files"].items()}}
+        return origins_of(self._prepared)
 
     def backtest(self, engine: PooledEngine, candidates: Sequence[Candidate]) -> list[Evidence]:
-        tested = [symbol for symbol, own in self._prepared.items() if "test" in own.spans]
-        found = [
-            self._problems[symbol].backtest(
-                engine.engines[symbol],
-                [
-                    each._replace(
-                        policy=each.policy.on(symbol),
-                        blotter=each.blotter and _blotter_of(symbol, each.blotter),
-                    )
-                    for each in candidates
-                ],
-            )
-            for symbol in in_turn(tested, "playing the test")
-        ]
-        return [across(dict(zip(tested, parts, strict=True))) for parts in zip(*found, strict=True)]
+        def networks_on(symbol: str) -> Networks:
+            own = [each._replace(policy=each.policy.on(symbol)) for each in candidates]
+            return Networks(engine.engines[symbol], own)
+
+        return evidence_of(self._prepared, networks_on, [each.blotter for each in candidates])
 
     def explain(self, policy: Policy) -> None:
         """Inputs are ranked in ticks, on one instrument."""
 
     def facts(self) -> dict[str, Any]:
-        parts = {symbol: problem.facts() for symbol, problem in self._problems.items()}
-        first, all_data = next(iter(parts.values())), [part["data"] for part in parts.values()]
-        names = [*parts] if len(parts) <= _MOST_NAMED else [*parts][: _MOST_NAMED - 1]
-        data = {
-            key: value if all(other.get(key) == value for other in all_data) else None
-            for key, value in first["data"].items()
-        }
-        for name in ("train", "validation", "test"):
-            if spans := [each[name] for each in all_data if name in each]:
-                rows, begins, ends = zip(*(span.values() for span in spans), strict=True)
-                data[name] = {"rows": sum(rows), "from": min(begins), "to": max(ends)}
-        data |= {
-            "name": ", ".join(names) + f" and {len(parts) - len(names)} more" * (len(parts) > len(names)),
-            "contracts": [contract for each in all_data for contract in each["contracts"]],
-            "rows": sum(each["rows"] for each in all_data),
-            "instruments": {
-                symbol: part["data"]
-                | {key: part[key] for key in _OWN_FACTS}
-                | {"is_unseen": symbol not in self._taught}
-                for symbol, part in parts.items()
-            },
-        }
-        return first | dict.fromkeys(_OWN_FACTS) | {"data": data}
+        return facts_of(self._prepared)
 
     def close(self) -> None:
         """It holds nothing open."""
@@ -172,13 +129,3 @@ class PooledProblem:
         median = sorted(found, key=lambda symbol: found[symbol].edge)[len(found) // 2]
         usual, scale = found[median], self._taught[median].bps_a_result
         return usual._replace(earnings=scale * usual.earnings, cost=scale * usual.cost, surprises=surprises)
-
-
-def _hash_of(hashes: Iterable[str]) -> str:
-    return hashlib.sha256("".join(hashes).encode()).hexdigest()
-
-
-def _blotter_of(symbol: str, blotter: Path) -> Path:
-    folder = blotter.parent / SYMBOLS / file_name_of(symbol)
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder / blotter.name

@@ -63,7 +63,7 @@ class PreparedMarket:
         plugins: MarketPlugins | None = None,
         placement: Placement | None = None,
     ) -> None:
-        self._config, self.trained, self.placement, settings = config, trained, placement, config.settings
+        self.config, self.trained, self.placement, settings = config, trained, placement, config.settings
         self.plugins = plugins or MarketPlugins.of(config)
         self.task = self.plugins.task
         spans, self._block_rows = (placement.spans, None) if placement else self._own_spans(market)
@@ -101,9 +101,13 @@ class PreparedMarket:
         }
         self.provides = {name for name, holds in facts.items() if holds}
 
+    @property
+    def is_unseen(self) -> bool:
+        return bool(self.placement and self.placement.is_unseen)
+
     def _own_spans(self, market: Market) -> tuple[Splits | Span, NDArray[Any] | None]:
         """With the first rows of the test's days, where other folds bring those up to enough blocks."""
-        settings, trained = self._config.settings, self.trained
+        settings, trained = self.config.settings, self.trained
         if trained and trained["seen"]["sha256"] != market.sha256:
             return unseen_span(
                 market, trained["seen"], settings.episode.steps(market.feed.snapshot_interval)
@@ -114,7 +118,7 @@ class PreparedMarket:
     @cached_property
     def held_out(self) -> HeldOut:
         backtest, grid = (
-            self._config.settings.backtest,
+            self.config.settings.backtest,
             self.placement.grids["test"] if self.placement else None,
         )
         return HeldOut(
@@ -142,7 +146,7 @@ class PreparedMarket:
     def bps_a_result(self) -> float:
         """At the usual price of the training span."""
         sim_config, mandate = self.sim_config, self.sim_config.mandate
-        price = np.abs(sim_config.market.mid_ticks[self._tuning_span.starts]).mean()
+        price = np.abs(sim_config.market.mid_ticks[self.tuning_span.starts]).mean()
         return float(BPS / max(price, 1) / (1 if mandate.opening_lots else mandate.max_position))
 
     def tune_rules(self) -> None:
@@ -168,7 +172,7 @@ class PreparedMarket:
         market = self.sim_config.market
         with suppress(CannotFit):
             if not market.feed.synthetic:
-                return usual_and_highest(market, self._tuning_span.rows)
+                return usual_and_highest(market, self.tuning_span.rows)
         return None
 
     @cached_property
@@ -182,15 +186,15 @@ class PreparedMarket:
         )
 
     @property
-    def _tuning_span(self) -> Span:
+    def tuning_span(self) -> Span:
         """Other data has none for training. The rules then get the test's own rows, which helps them."""
         return self.spans.get("train") or self.spans["test"]
 
     def tuning_starts(self) -> NDArray[Any]:
-        return self.sim_config.episodes_from(self._tuning_span.spread_starts(_TUNING_EPISODES))
+        return self.sim_config.episodes_from(self.tuning_span.spread_starts(_TUNING_EPISODES))
 
     def validation_starts(self) -> NDArray[Any]:
-        episodes = self._config.settings.training.validation_episodes
+        episodes = self.config.settings.training.validation_episodes
         return self.sim_config.episodes_from(self.spans["validation"].spread_starts(episodes))
 
     @cached_property
@@ -236,7 +240,9 @@ class PreparedMarket:
         now_doing("playing the rules")
 
         def play() -> Any:
-            return plain_values(play_baselines(self.held_out, self.task, self.tuned, self.benchmark))
+            return plain_values(
+                play_baselines(self.held_out, self.task, self.tuned, self.benchmark, self.tuning_span.rows)
+            )
 
         return TypeAdapter(Baselines).validate_python(self.rule_cache.get("played", play))
 
@@ -271,4 +277,4 @@ class PreparedMarket:
         data = self.inputs_xxh3, sorted(sim_config.market.feed.sources.values()), self.files
         grid = self.placement and self.placement.grids["test"]
         terms = sim_config.mandate, sim_config.costs, grid  # in lots, which the settings alone do not tell
-        return RuleCache(self._config, (data, spans, sim_config.scaler, sim_config.inputs, terms))
+        return RuleCache(self.config, (data, spans, sim_config.scaler, sim_config.inputs, terms))

@@ -5,39 +5,60 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from foxrl.config.sizes import size_text
-from foxrl.judge.finding import digits_for
-from foxrl.judge.result import Converted, Verdict
+from foxrl.judge.finding import digits_for, unit_in_words
+from foxrl.judge.result import Verdict
+from foxrl.judge.worth import IN_BPS
 
 _MOST_DIGITS = 12
 
 
-class Column(NamedTuple):
-    """The results in another unit."""
+class Unit(NamedTuple):
+    """In which results are shown. The `factor` is from the verdict's own."""
 
     name: str
-    results: Converted
+    factor: float
     digits: int
 
-    def mean_of(self, player: str) -> str:
-        return f"{self.results['test'][player]['mean']:+z,.{self.digits}f}"
+    def __call__(self, result: float) -> str:
+        return f"{self.factor * result:+z,.{self.digits}f}"
+
+    def interval(self, estimate: Mapping[str, Any]) -> str:
+        low, high = estimate["low"], estimate["high"]
+        return "too little data" if low is None else f"{self(low)} to {self(high)}"
 
 
-def columns(verdict: Verdict) -> list[Column]:
-    """The price level of a synthetic market means nothing, unless a fee follows it."""
-    has_price = not verdict.data.get("synthetic") or verdict.maker_fee_bps or verdict.taker_fee_bps
-    named = {
-        "bps": verdict.in_bps if has_price and not verdict.by_symbol else None,
-        verdict.data.get("currency") or "money": verdict.in_money,
-    }
-    return [Column(name, results, _digits_of(results)) for name, results in named.items() if results]
+def units(verdict: Verdict) -> list[Unit]:
+    """The main one first. The price level of a synthetic market means nothing, unless a fee follows it."""
+    is_real, currency = not verdict.data.get("synthetic"), verdict.data.get("currency") or "money"
+    has_price = is_real or verdict.maker_fee_bps or verdict.taker_fee_bps
+    factors = {unit_in_words(verdict.unit): 1.0}
+    if verdict.in_bps and has_price and not verdict.by_symbol:
+        in_bps = {IN_BPS: verdict.in_bps["factor"]}
+        factors = in_bps | factors if is_real else factors | in_bps
+    if verdict.in_money:
+        factors[f"{currency} per {episode_word(verdict)}"] = verdict.in_money["factor"]
+    # By the policy's mean, or another's if the policy never trades.
+    typical = next((each["mean"] for each in verdict.test.values() if each["mean"]), 0)
+    return [Unit(name, factor, digits_of(factor * typical)) for name, factor in factors.items()]
 
 
-def _digits_of(results: Converted) -> int:
-    """By the policy's mean, or another's if the policy never trades."""
-    return _digits(next((each["mean"] for each in results["test"].values() if each["mean"]), 0))
+def leads(verdict: Verdict) -> list[tuple[Unit, Mapping[str, Any]]]:
+    """Over the benchmark. Several instruments have one in money only if they share a currency."""
+    found: list[tuple[Unit, Mapping[str, Any]]] = [(unit, verdict.lead) for unit in units(verdict)]
+    if (money := verdict.lead_in_money) and (currency := verdict.data["currency"]):
+        found.append((Unit(f"{currency} per {episode_word(verdict)}", 1, digits_of(money["mean"])), money))
+    return found
 
 
-def _digits(value: float) -> int:
+def has_parents(verdict: Verdict) -> bool:
+    return verdict.test_completion_rate is not None
+
+
+def episode_word(verdict: Verdict) -> str:
+    return "parent order" if has_parents(verdict) else "episode"
+
+
+def digits_of(value: float) -> int:
     """The money of a small lot is far less than a cent."""
     if 0 < abs(value) < 0.1:
         return min(2 - math.floor(math.log10(abs(value))), _MOST_DIGITS)
@@ -51,23 +72,14 @@ def lots_word(verdict: Verdict) -> str:
 
 def amount(value: float, sign: str = "") -> str:
     """With at least three digits that count."""
-    return f"{value:{sign}z,.{_digits(value)}f}"
+    return f"{value:{sign}z,.{digits_of(value)}f}"
 
 
 def of_worth(verdict: Verdict) -> Iterator[str]:
-    has_parent = verdict.test_completion_rate is not None
-    stake = "the parent orders' value" if has_parent else "the largest position's value, per episode"
-    for name, results, digits in columns(verdict):
-        unit = (
-            f"basis points of {stake}"
-            if name == "bps"
-            else f"{name} per {'parent order' if has_parent else 'episode'}"
-        )
-        mean, lead = results["test"]["policy"]["mean"], results["policy_minus"][verdict.benchmark]
-        yield (
-            f"In {unit}, the policy's mean is {amount(mean, '+')}, and its lead over the {verdict.benchmark} "
-            f"benchmark is {with_interval(lead, digits)}."
-        )
+    has_parent = has_parents(verdict)
+    if any(unit.name == IN_BPS for unit in units(verdict)):
+        stake = "the parent orders' value" if has_parent else "the largest position's value, per episode"
+        yield f"Basis points are of {stake}."
     if (lot_size := verdict.data.get("lot_size", 1)) != 1 and not verdict.by_symbol:
         counted = "" if has_parent else ", and a result in ticks is summed over those lots"
         yield f"Sizes are in the data's own units. One lot is {size_text(lot_size)} of them{counted}."
@@ -75,14 +87,22 @@ def of_worth(verdict: Verdict) -> Iterator[str]:
 
 def of_twins(twins: Mapping[str, Any], has_reaction: bool) -> str:
     orders, large = twins["all"], twins["large"]
-    of_large = f", and the largest third {with_interval(large['extra_cost'], 2)}" * bool(large["orders"])
+    of_large = f", and the largest third {with_interval(negated(large['extra_cost']), 2)}" * bool(
+        large["orders"]
+    )
     return (
         f"The simulator, with{'out' * (not has_reaction)} a reaction, against {orders['orders']:,} real "
         f"orders of the validation span: they fill {orders['real_fill_rate']:.0%} of their lots in 30 s, and "
-        f"their simulated twins {orders['twin_fill_rate']:.0%}. Beyond their twins, they cost "
-        f"{with_interval(orders['extra_cost'], 2)} ticks per lot{of_large}. A cost above zero means that "
+        f"their simulated twins {orders['twin_fill_rate']:.0%}. Against their twins, they get "
+        f"{with_interval(negated(orders['extra_cost']), 2)} ticks per lot{of_large}. Below zero, "
         "the simulator flatters."
     )
+
+
+def negated(cost: Mapping[str, Any]) -> dict[str, Any]:
+    """On a page, a cost is below zero."""
+    mean, low, high = (cost[key] for key in ("mean", "high", "low"))
+    return {"mean": -mean, "low": low and -low, "high": high and -high}
 
 
 def with_interval(estimate: Mapping[str, Any], digits: int) -> str:

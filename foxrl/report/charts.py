@@ -9,7 +9,7 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 14, 10, 36
+_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 24, 10, 36
 _MOST_POINTS = 1200
 _TICKS = 5
 
@@ -58,6 +58,7 @@ class Plot:
         size: tuple[int, int] = (440, 210),
         whole: str = "x",
         names: Sequence[str] = (),
+        name_width: int = 62,
     ) -> None:
         """It has room for `xs` and `ys`. `whole` names the axes that count. `names` label x = 1, 2, ..."""
         width, height = size
@@ -67,7 +68,8 @@ class Plot:
             self.level(tick, "grid" if tick else "zero")
             _add(self._svg, "text", "y", f"{tick:,.8g}", x=_LEFT - 8, y=self._y(tick) + 4)
         numbers = {tick: f"{tick:,.8g}" for tick in self._x.ticks(_TICKS * width // 400, "x" in whole)}
-        for tick, label in enumerate(names, 1) if names else numbers.items():
+        named = [*enumerate(names, 1)][:: -(-len(names) * name_width // width) or 1]
+        for tick, label in named or numbers.items():
             _add(self._svg, "text", "x", label, x=self._x(tick), y=height - _BOTTOM + 16)
         _add(self._svg, "text", "x", x_label, x=(width + _LEFT) / 2, y=height - 3)
 
@@ -89,6 +91,17 @@ class Plot:
             self._svg, "path", f"mark {style}", d=f"M{self._x(x):.1f} {self._y(y):.1f}l5 {reach}h-10z"
         )
         SubElement(mark, "title").text = tip
+
+    def whisker(self, x: float, low: float, high: float, style: str) -> None:
+        _add(
+            self._svg,
+            "line",
+            f"line {style}",
+            x1=self._x(x),
+            x2=self._x(x),
+            y1=self._y(low),
+            y2=self._y(high),
+        )
 
     def dot(self, x: float, y: float, style: str, tip: str) -> None:
         SubElement(

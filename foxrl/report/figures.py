@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foxrl.config.sizes import size_text
+from foxrl.judge.evidence import Evidence
 from foxrl.judge.making import MARKOUT_SECONDS
+from foxrl.report.amounts import Unit
 from foxrl.report.charts import Plot
 from foxrl.report.notes import KILL_CRITERIA
 
@@ -20,6 +22,7 @@ _CURVES = {
     "learn/critic_loss": "Critics' loss",
     "train/trade_rate": "Trade rate in training, in orders per decision",
 }
+_SMALL = (440, 190)
 _WIDE, _COLOURS, _MOST_MARKS = 900, 9, 1500
 _ORDER_WORDS = {
     "limit": "limit order",
@@ -33,6 +36,25 @@ class Figure(NamedTuple):
     title: str
     plot: Plot
     passes: bool | None = None
+
+
+def lead_adding_up(evidence: Evidence, unit: Unit, word: str) -> Figure | None:
+    """Each block adds its share of the mean, so the line ends there."""
+    blocks = evidence.blocks
+    if blocks.count < 2 or not evidence.trading:
+        return None
+    shares = unit.factor * blocks.results(evidence.edge) * blocks.weights / blocks.episodes
+    totals, places = np.append(0, shares.cumsum()), np.arange(blocks.count + 1)
+    title = f"{word} adding up, {'day by day' if blocks.are_days else 'through the test'}, in {unit.name}"
+    plot = Plot(title, "", places, totals, _SMALL, names=short_names(blocks.names))
+    plot.line(places, totals, "main")
+    return Figure(title, plot)
+
+
+def short_names(blocks: Sequence[str]) -> list[str]:
+    """Dates without their year, or times of day if all are of one."""
+    is_one_day = len({name[:10] for name in blocks}) == 1
+    return [name[11:19] if is_one_day else name[5:10] for name in blocks]
 
 
 def learning_curves(runs: Sequence[Metrics]) -> Iterator[Figure]:
@@ -59,7 +81,7 @@ def kill_criteria(verdict: Mapping[str, Any]) -> Iterator[Figure]:
 
 
 def episode(sample: Mapping[str, Any], lots_word: str) -> list[Figure]:
-    """A maker's shows the touch in place of the mid, and each quote for as long as it rested."""
+    """A maker's shows each quote for as long as it rested. Earlier releases kept only the mid."""
     steps, lines = range(len(sample["mid"])), sample.get("touch", [sample["mid"]])
     quotes = sample.get("quotes", [])[:_MOST_MARKS]
     title = "Best bid and ask" if len(lines) > 1 else "Mid price"
@@ -88,13 +110,14 @@ def cheapest(analysis: Mapping[str, Any]) -> list[str]:
     return ["policy", *rules][:_COLOURS]
 
 
-def parent_orders(analysis: Mapping[str, Any]) -> list[Figure]:
+def parent_orders(analysis: Mapping[str, Any], unit: Unit) -> list[Figure]:
     shown = {name: analysis[name] for name in cheapest(analysis)}
-    risks, costs = ([player[key] for player in shown.values()] for key in ("deviation", "shortfall"))
+    risks = [unit.factor * player["deviation"] for player in shown.values()]
+    costs = [-unit.factor * player["shortfall"] for player in shown.values()]
     schedules = Plot("Mean schedule", "share of the horizon", [0, 1], [0, 1], whole="")
     frontier = Plot(
         "Cost against risk",
-        "standard deviation, in ticks per lot",
+        f"standard deviation, in {unit.name}",
         [0, *risks, 1.05 * max(risks)],
         costs,
         whole="",
@@ -102,10 +125,10 @@ def parent_orders(analysis: Mapping[str, Any]) -> list[Figure]:
     for index, (name, player) in reversed(list(enumerate(shown.items()))):
         style = _style_of(index)
         schedules.line(np.linspace(0, 1, len(player["schedule"])), player["schedule"], style)
-        frontier.dot(player["deviation"], player["shortfall"], style, name)
+        frontier.dot(risks[index], costs[index], style, name)
     return [
         Figure("Mean share of the parent order completed", schedules),
-        Figure("Mean shortfall against its standard deviation, in ticks per lot", frontier),
+        Figure(f"Mean result against its standard deviation, in {unit.name}", frontier),
     ]
 
 

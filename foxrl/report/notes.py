@@ -7,7 +7,17 @@ from foxrl.judge.doubts import MOST_PARTICIPATION
 from foxrl.judge.finding import unit_in_words
 from foxrl.judge.leaderboard import Leaderboard
 from foxrl.judge.result import Verdict
-from foxrl.report.amounts import amount, columns, lots_word, of_twins, of_worth, with_interval
+from foxrl.judge.worth import IN_BPS
+from foxrl.report.amounts import (
+    Unit,
+    amount,
+    has_parents,
+    lots_word,
+    of_twins,
+    of_worth,
+    units,
+    with_interval,
+)
 from foxrl.store.provenance import CORRECTED, METHOD_VERSION
 
 _WHAT_IT_IS = {
@@ -60,6 +70,7 @@ RESULT_PARTS = {
     "drift": "price drift",
     "forced_close": "forced close",
 }
+AIMLESS = ("random", "untrained")
 _ENDED_BY = {
     "rounds": "",
     "validation": "Training ended because the validation result had stopped improving.",
@@ -72,7 +83,10 @@ _SHORT_OF_TEACHER = 0.2  # of its result
 _SYNTHETIC = "This market is synthetic: the result says nothing about real ones."
 
 
-def what_is(player: str, task: str) -> str:
+def what_is(player: str, verdict: Verdict) -> str:
+    task = verdict.task
+    if player == "policy" and verdict.strategy:
+        return f"your strategy, {verdict.strategy['name']}"
     if (player, task) == ("rule", "execute"):
         return "like follow, but crosses when imbalance passes a threshold"
     limited = {"trade": " with market orders", "quote": " with quotes at the touch"}
@@ -112,20 +126,21 @@ def notes_on(verdict: Verdict) -> Iterator[str]:
                 f"This pass is fragile. The policy does no better than the {verdict.benchmark} benchmark "
                 f"in these stress tests: {'; '.join(fragile)}."
             )
+    taught, (shown, *_) = verdict.teacher_validation_mean, units(verdict)
+    if taught is not None and verdict.validation_mean < taught - _SHORT_OF_TEACHER * abs(taught):
+        yield (
+            f"The policy has not learnt to copy its teacher: on validation it gets "
+            f"{shown(verdict.validation_mean)}, and the teacher {shown(taught)}. Training was probably too "
+            "short, so raise agent.rounds."
+        )
+    if worse := [symbol for symbol, row in (verdict.by_symbol or {}).items() if (row.lead["high"] or 0) < 0]:
+        yield f"The policy is shown to be worse than the benchmark on {', '.join(worse)}."
     yield from (f"Note: {warning}" for warning in verdict.warnings)
 
 
-def findings(verdict: Verdict, digits: int) -> Iterator[str]:
+def findings(verdict: Verdict, shown: Unit) -> Iterator[str]:
     if verdict.result_split is not None:
-        yield from _on_market(verdict, digits)
-    if analysis := verdict.cost_analysis:
-        costs = analysis["policy"]
-        sides = (f"{own['shortfall']:.{digits}f} to {side}" for side, own in costs["by_side"].items())
-        yield (
-            f"The policy's implementation shortfall, in ticks per lot, is {' and '.join(sides)}. "
-            f"The standard deviation is {costs['deviation']:.{digits}f}, "
-            f"and the worst 5% of parent orders cost {costs['worst_5_percent']:.{digits}f} on average."
-        )
+        yield from _on_market(verdict, shown)
     if (making := (verdict.maker_analysis or {}).get("policy")) and making["maker_lots"]:
         (_, captured), *_, (wait, left) = making["markout_ticks"].items()
         rebate, bps = making["break_even_rebate_ticks"], making.get("break_even_rebate_bps")
@@ -134,13 +149,6 @@ def findings(verdict: Verdict, digits: int) -> Iterator[str]:
             f"fill, and {left:+.2f} after {wait}. The policy breaks even at a maker "
             f"{'rebate' if rebate > 0 else 'fee'} of {abs(rebate):.2f} ticks per lot"
             f"{_or_in_bps(verdict, bps and abs(bps))}."
-        )
-    taught = verdict.teacher_validation_mean
-    if taught is not None and verdict.validation_mean < taught - _SHORT_OF_TEACHER * abs(taught):
-        yield (
-            f"The policy has not learnt to copy its teacher: on validation it gets "
-            f"{verdict.validation_mean:+.{digits}f}, and the teacher {taught:+.{digits}f}. Training was "
-            "probably too short, so raise agent.rounds."
         )
     if failed := [name for key, (name, _) in KILL_CRITERIA.items() if getattr(verdict, key) is False]:
         yield (
@@ -156,7 +164,7 @@ def findings(verdict: Verdict, digits: int) -> Iterator[str]:
         yield "The policy is the cloned actor, because online training never did better on validation."
 
 
-def of_population(verdict: Verdict, digits: int) -> Iterator[str]:
+def of_population(verdict: Verdict, shown: Unit) -> Iterator[str]:
     population = verdict.population
     assert population
     if len(population["settings"]) > 1:
@@ -169,21 +177,22 @@ def of_population(verdict: Verdict, digits: int) -> Iterator[str]:
         ]
         yield (
             f"Judged one by one, {population['seeds_passed']} of {population['seeds']} seeds pass. "
-            f"Their test means range from {min(means):+.{digits}f} to {max(means):+.{digits}f} "
-            f"{unit_in_words(verdict.unit)}."
+            f"Their test means range from {shown(min(means))} to {shown(max(means))} {shown.name}."
         )
     yield f"The saved policy (best.ckpt) comes from {population['best_member']}, the best on validation."
 
 
 def of_effort(verdict: Verdict) -> Iterator[str]:
-    if verdict.evaluation_of:
+    if strategy := verdict.strategy:
+        yield f"Nothing was trained. The strategy is {strategy['name']}, with the hash {strategy['sha256']}."
+    elif verdict.evaluation_of:
         yield f"The policy comes from the run in {verdict.evaluation_of}, and was not trained again."
     else:
         yield (
             f"Trained for {verdict.steps:,} steps in {verdict.train_seconds:.1f} s (engine={verdict.engine})."
         )
         yield from _of_budget(verdict)
-    if verdict.folds:
+    if verdict.folds and not strategy:
         yield "The saved policy (best.ckpt) comes from the last fold."
     yield f"Tested on {verdict.test_episodes:,} episodes. {of_blocks(verdict)}"
 
@@ -234,12 +243,10 @@ def of_sweep(board: Leaderboard, failed: int, missing: int) -> Iterator[str]:
 
 
 def _of_instruments(verdict: Verdict) -> Iterator[str]:
-    rows, facts = verdict.by_symbol or {}, verdict.data["instruments"]
-    if worse := [symbol for symbol, row in rows.items() if (row.lead["high"] or 0) < 0]:
-        yield f"The policy is shown to be worse than the benchmark on {', '.join(worse)}."
+    facts = verdict.data["instruments"]
     if unmoved := [symbol for symbol, own in facts.items() if not own["impact"]["ticks_per_lot"]]:
         yield f"Orders never shift the price of {', '.join(unmoved)}, which flatters large ones."
-    yield "For one instrument's costs in ticks and in money, use foxrl evaluate with its loader.symbol."
+    yield "For one instrument's own costs and charts, use foxrl evaluate with its loader.symbol."
 
 
 def of_symbol(verdict: Verdict, symbol: str) -> str:
@@ -262,11 +269,11 @@ def _of_fallback(fallback: Mapping[str, Any]) -> str:
 
 
 def _or_in_bps(verdict: Verdict, fee: float | None) -> str:
-    is_shown = fee is not None and any(column.name == "bps" for column in columns(verdict))
+    is_shown = fee is not None and any(unit.name == IN_BPS for unit in units(verdict))
     return f", or {amount(fee or 0)} basis points" * is_shown
 
 
-def _on_market(verdict: Verdict, digits: int) -> Iterator[str]:
+def _on_market(verdict: Verdict, shown: Unit) -> Iterator[str]:
     data, optimum, limits = verdict.data, verdict.optimum, verdict.limit_orders
     assert limits and verdict.result_split
     unit = unit_in_words(verdict.unit)
@@ -280,10 +287,7 @@ def _on_market(verdict: Verdict, digits: int) -> Iterator[str]:
             f"The policy trades {amount(traded) if 0 < traded < 1 else f'{traded:,.1f}'} {word} per episode, "
             f"and {beaten} the best rule-based baseline ({verdict.best_rule})."
         )
-    if verdict.by_symbol or verdict.break_even_fee_ticks is not None:
-        parts = (f"{RESULT_PARTS[part]} {ticks:+z.{digits}f}" for part, ticks in verdict.result_split.items())
-        yield f"The policy's mean, in {unit}, is the sum of: {', '.join(parts)}."
-    if (fee := verdict.break_even_fee_ticks) is not None:
+    if (fee := verdict.break_even_fee_ticks) is not None and not has_parents(verdict):
         rebate = " (a negative fee is a rebate)" if fee < 0 else ""
         in_bps = _or_in_bps(verdict, verdict.break_even_fee_bps)
         yield f"The policy breaks even at a fee of {fee:.3f} ticks per lot{in_bps}{rebate}."
@@ -297,14 +301,11 @@ def _on_market(verdict: Verdict, digits: int) -> Iterator[str]:
         yield "This run has no market impact: orders never shift the price, which flatters large ones."
     if verdict.twins:
         yield of_twins(verdict.twins, bool(verdict.reaction))
-    if verdict.participation:
-        volume = "under 0.1%" if verdict.participation < 0.001 else f"{verdict.participation:.1%}"
-        yield f"The policy trades {volume} of the market's visible volume."
     if verdict.share_over_participation and (within := verdict.lead_within_participation):
         yield (
             f"{verdict.share_over_participation:.0%} of the parent orders are over {MOST_PARTICIPATION:.0%} "
             "of the volume in their own time. With their results set to zero, the lead is "
-            f"{within['mean']:+.{digits}f}."
+            f"{shown(within['mean'])}."
         )
     if verdict.test_completion_rate is not None:
         yield (

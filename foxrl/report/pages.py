@@ -4,7 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -12,15 +12,15 @@ import jinja2
 from markupsafe import Markup
 
 from foxrl.files import yaml_text
+from foxrl.judge.evidence import Evidence
 from foxrl.judge.finding import digits_for, unit_in_words
 from foxrl.judge.leaderboard import BEYOND_DOUBT, CONFIDENCE, Leaderboard
 from foxrl.judge.making import MARKOUT_SECONDS
 from foxrl.judge.result import Verdict
-from foxrl.report import amounts, figures, notes
+from foxrl.report import alpha, amounts, figures, notes, summary
 from foxrl.report.charts import intervals
 
 _ENDS = ("mean", "low", "high")
-_AIMLESS = ("random", "untrained")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -30,7 +30,7 @@ class RunFiles(NamedTuple):
     config: Mapping[str, Any]
     overrides: Sequence[str]
     provenance: Mapping[str, Any]
-    sample: Mapping[str, Any] | None
+    evidence: Evidence
     metrics: Sequence[figures.Metrics]  # of its seeds or folds, that of the checkpoint first
     lead: Verdict  # the verdict of that one
 
@@ -42,22 +42,28 @@ class Failure(NamedTuple):
 
 
 def run_page(run: RunFiles) -> str:
-    verdict, sample, scale = run.verdict, run.sample, run.lead.reward_scale
+    verdict, trading, scale = run.verdict, run.evidence.trading, run.lead.reward_scale
+    sample, (shown, *other_units) = trading and trading.sample, amounts.units(verdict)
     returns, analysis = sample and sample["returns"], verdict.cost_analysis
     making, lots = verdict.maker_analysis, amounts.lots_word(verdict)
     return render(
         "run.html",
         **run._asdict(),
-        digits=digits_for(verdict.test["policy"]["mean"]),
+        sample=sample,
+        shown=shown,
+        other_units=other_units,
+        leads=amounts.leads(verdict),
         notes=notes,
-        other_units=amounts.columns(verdict),
+        summary=summary,
+        of_alpha=verdict.signal and alpha.headline(verdict),
+        adding_up=figures.lead_adding_up(run.evidence, shown, summary.lead_word(verdict)),
         lots=lots,
         amount=amounts.amount,
         settings=yaml_text(dict(run.config)),
         curves=list(figures.learning_curves(run.metrics)),
         checks=list(figures.kill_criteria(dict(run.lead))),
         costed=analysis and figures.cheapest(analysis),
-        cost_charts=analysis and figures.parent_orders(analysis),
+        cost_charts=analysis and figures.parent_orders(analysis, shown),
         makers=making and figures.best_makers(making),
         maker_charts=making and figures.makers(making, lots),
         markouts=MARKOUT_SECONDS,
@@ -66,6 +72,23 @@ def run_page(run: RunFiles) -> str:
         and figures.distributions(
             returns["quantiles"], scale or 1, "ticks" if scale else "scaled reward units"
         ),
+    )
+
+
+def signal_page(name: str, verdict: Verdict) -> str:
+    signal = verdict.signal
+    assert signal
+    return render(
+        "signal.html",
+        name=name,
+        verdict=verdict,
+        signal=signal,
+        alpha=alpha,
+        charts=alpha.charts(signal),
+        length=partial(summary.length_of, data=verdict.data),
+        notes=notes,
+        shown=amounts.Unit(signal["unit"], 1, amounts.digits_of(alpha.chosen_row(signal)["edge"]["mean"])),
+        fine=amounts.Unit("", 1, 3),
     )
 
 
@@ -78,7 +101,7 @@ def sweep_page(name: str, board: Leaderboard, failures: Sequence[Failure], missi
         board=board,
         failures=failures,
         missing=missing,
-        digits=digits_for(0, *means),
+        shown=amounts.Unit("", 1, digits_for(0, *means)),
         confidence=CONFIDENCE,
         beyond_doubt=BEYOND_DOUBT,
         notes=notes,
@@ -129,7 +152,13 @@ def _bars(estimates: Any) -> list[Markup]:
     """Of a list, or by name. Aimless players lose so much that they would squeeze the rest together."""
     named = estimates if isinstance(estimates, Mapping) else dict(enumerate(estimates))
     rows = {name: (estimate["mean"], estimate["low"], estimate["high"]) for name, estimate in named.items()}
-    return list(intervals(list(rows.values()), [row for name, row in rows.items() if name not in _AIMLESS]))
+    return list(
+        intervals(list(rows.values()), [row for name, row in rows.items() if name not in notes.AIMLESS])
+    )
+
+
+def _with_minus(number: str) -> str:
+    return number.replace("-", "\N{MINUS SIGN}")
 
 
 def render(template: str, /, **values: Any) -> str:
@@ -146,7 +175,8 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {
-        "signed": lambda value, digits: f"{value:+,.{digits}f}".replace("-", "\N{MINUS SIGN}"),
+        "signed": lambda value, digits: _with_minus(f"{value:+,.{digits}f}"),
+        "minus": _with_minus,
         "commas": "{:,}".format,
         "in_words": unit_in_words,
         "bars": _bars,

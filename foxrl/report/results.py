@@ -10,13 +10,14 @@ from foxrl.judge import evidence as stored
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.result import Verdict
 from foxrl.report.figures import Metrics
-from foxrl.report.pages import RunFiles, run_page
+from foxrl.report.pages import RunFiles, run_page, signal_page
 from foxrl.report.verdict_file import read_verdict
 from foxrl.store.folder import (
     EVIDENCE,
     METRICS,
     PROVENANCE,
     REPORT,
+    SIGNAL_PAGE,
     read_config,
     read_json,
     read_overrides,
@@ -39,10 +40,12 @@ def write_page(folder: Path, verdict: Verdict, evidence: Evidence) -> None:
         read_config(folder),
         read_overrides(folder),
         read_json(folder / PROVENANCE),
-        evidence.trading.sample if evidence.trading else None,
+        evidence,
         [_read_metrics(run_dir / METRICS) for run_dir in trained],
         verdict if trained[0] == folder else read_verdict(trained[0]),
     )
+    if verdict.signal:
+        write_whole(folder / SIGNAL_PAGE, signal_page(files.name, verdict))
     write_whole(folder / REPORT, run_page(files))
 
 

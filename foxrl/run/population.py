@@ -7,13 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from foxrl.backtest.held_out import Candidate
+from foxrl.backtest.networks import Candidate
 from foxrl.config.idle import warn_of_idle_settings
 from foxrl.config.job import JobConfig
 from foxrl.judge.evidence import Evidence
 from foxrl.judge.pooling import JudgedRun, best_member
-from foxrl.judge.result import Verdict
-from foxrl.judge.verdict import judge
+from foxrl.judge.verdict import verdict_on
 from foxrl.learn.agent import Policy
 from foxrl.learn.checkpoint import Stored, policies_in, read_checkpoint
 from foxrl.learn.engines.base import Engine
@@ -23,7 +22,7 @@ from foxrl.messages import now_doing
 from foxrl.problems.base import open_problem
 from foxrl.problems.instruments import Prepared
 from foxrl.run.training import Training
-from foxrl.run.writing import write_beginning
+from foxrl.run.writing import terms_of, write_beginning
 from foxrl.store.folder import BLOTTER, CHECKPOINT, MEMBERS, PROVENANCE, RunFolder, read_provenance
 from foxrl.store.provenance import check_unchanged, name_changed_files, provenance
 
@@ -73,6 +72,10 @@ class Population:
         if self._trained:
             name_changed_files(self._trained["run"] / PROVENANCE, origins)
 
+    def judged(self, load_seconds: float) -> list[JudgedRun]:
+        policies = self.evaluated(self._trained) if self._trained else self.train()
+        return self.judge(policies, self.test(policies), load_seconds)
+
     def train(self) -> list[StoredPolicy]:
         plans = [member.plan for member in self._members]
         folders = [self._folder / name for name in self._names]
@@ -117,14 +120,12 @@ class Population:
         self, policies: Sequence[StoredPolicy], found: Sequence[Evidence], load_seconds: float
     ) -> list[JudgedRun]:
         config, judged = self._plan.config, []
-        terms = self._problem.facts() | dict.fromkeys(("population", "folds", "explanation"))
-        terms |= {"engine": self._plan.engine, "task": config.name_in("task"), "load_seconds": load_seconds}
-        terms |= {"strict": config.settings.backtest.strict, "phase": config.experiment or "train"}
+        facts = self._problem.facts()
         for (plan, varied), name, policy, evidence in zip(
             self._members, self._names, policies, found, strict=True
         ):
-            keys = dict(judge(evidence)) | policy.keys | terms | {"seed": plan.config.settings.training.seed}
-            judged.append(JudgedRun(name, varied, Verdict.model_validate(keys), evidence))
+            terms = policy.keys | facts | terms_of(plan.config, self._plan.engine, load_seconds)
+            judged.append(JudgedRun(name, varied, verdict_on(evidence, terms), evidence))
         if config.settings.backtest.explain and not self._trained:
             now_doing("finding which inputs the policy relies on")
             best = best_member(judged)

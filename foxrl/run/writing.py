@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from foxrl.config.run import RunConfig
 from foxrl.cores import in_threads
 from foxrl.files import write_whole, yaml_text
 from foxrl.judge.pooling import JudgedRun, best_member, join, pool
@@ -27,6 +28,18 @@ def write_beginning(
         write_whole(folder / name, text)
 
 
+def terms_of(config: RunConfig, engine: str, load_seconds: float) -> dict[str, Any]:
+    """The keys of verdict.json that every run has."""
+    return dict.fromkeys(("population", "folds", "explanation")) | {
+        "engine": engine,
+        "task": config.name_in("task"),
+        "load_seconds": load_seconds,
+        "strict": config.settings.backtest.strict,
+        "phase": config.experiment or "train",
+        "seed": config.settings.training.seed,
+    }
+
+
 def write_results(
     folder: Path,
     parts: Sequence[JudgedRun],
@@ -39,7 +52,8 @@ def write_results(
     if are_folds or members:
         whole = JudgedRun(".", {}, *(join(parts) if are_folds else pool(parts)))
         chosen = parts[-1] if are_folds else best_member(parts)
-        write_whole(folder / CHECKPOINT, (folder / chosen.folder / CHECKPOINT).read_bytes())
+        if not whole.verdict.strategy:
+            write_whole(folder / CHECKPOINT, (folder / chosen.folder / CHECKPOINT).read_bytes())
     looks = earlier_looks(whole.verdict)
     for judged in (*members, whole):
         judged.verdict.earlier_looks = looks

@@ -33,6 +33,7 @@ BLOTTER = "blotter.csv"
 FILL = "fill.json"
 EVIDENCE = "evidence.json"
 REPORT = "report.html"
+SIGNAL_PAGE = "signal.html"
 VERDICT = "verdict.json"
 FAILURE = "failure.json"
 SWEEP = "sweep.json"
@@ -43,7 +44,7 @@ SYMBOLS = "symbols"
 FRAMES = "frames"
 _OWN_NAMES = (
     *(RECORD, CONFIG, PROVENANCE, CHECKPOINT, PROGRESS, METRICS, TENSORBOARD),
-    *(BLOTTER, EVIDENCE, REPORT, VERDICT, SWEEP, MEMBERS, FOLDS, SYMBOLS),
+    *(BLOTTER, EVIDENCE, REPORT, SIGNAL_PAGE, VERDICT, SWEEP, MEMBERS, FOLDS, SYMBOLS),
 )
 _WAY_OUT = "Choose another with hydra.run.dir=... (for a sweep, hydra.sweep.dir=...)."
 

@@ -20,7 +20,10 @@ METHOD_VERSION = 3  # of the exchange and the verdict.
 CORRECTED = "under rules that could flatter it, and were since corrected. The changelog lists them."
 
 
-def provenance(config: RunConfig, origins: Mapping[str, Any], is_evaluation: bool) -> dict[str, Any]:
+def provenance(
+    config: RunConfig, origins: Mapping[str, Any], is_evaluation: bool, has_network: bool = True
+) -> dict[str, Any]:
+    packages = "foxrl", *("torch", "lightning") * has_network, "numpy"
     return {
         "format": FORMAT,
         "rules": METHOD_VERSION,
@@ -33,7 +36,7 @@ def provenance(config: RunConfig, origins: Mapping[str, Any], is_evaluation: boo
             for slot, c in config.choices.items()
         },
         "versions": {"python": platform.python_version()}
-        | {name: metadata.version(name) for name in ("foxrl", "torch", "lightning", "numpy")},
+        | {name: metadata.version(name) for name in packages},
     }
 
 

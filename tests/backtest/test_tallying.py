@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from foxrl.backtest.episodes import AS_TESTED, Scenario, View
 from foxrl.backtest.replaying import SentOrders
-from foxrl.backtest.tallying import DeviceBlocks, Players
-from foxrl.judge.intervals import Blocks, _covered
+from foxrl.backtest.tallying import DeviceBlocks, Policies
+from foxrl.judge.intervals import Blocks, covered_rows
 from foxrl.learn.agent import Policy
 from foxrl.learn.engines.fused import FusedEngine
 from tests.support.books import rough_books
@@ -17,7 +17,9 @@ from tests.support.parts import market_of, network_of, plugin, sim_config_of
 @given(st.lists(st.integers(0, 60), min_size=1), st.integers(1, 9))
 def test_each_step_finds_its_row_among_the_covered_ones(starts, horizon):
     rows = np.array(starts)[:, None] + np.arange(horizon)
-    np.testing.assert_equal(_covered(np.array(starts), horizon), np.unique(rows.ravel(), return_inverse=True))
+    np.testing.assert_equal(
+        covered_rows(np.array(starts), horizon), np.unique(rows.ravel(), return_inverse=True)
+    )
 
 
 @pytest.mark.parametrize("where", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -37,7 +39,7 @@ def test_policies_that_play_together_get_what_each_gets_alone(device, monkeypatc
     policies = [Policy(network_of(sim_config, seed=seed), 0.0, 1.0) for seed in range(3)]
     engine = FusedEngine(sim_config, policies[0].network, plugin("selector", "epsilon"), True, 1)
     monkeypatch.setattr("foxrl.backtest.tallying._MOST_STEPS", 2 * 9 * len(starts))
-    together = list(Players(policies).tallies(engine, trial, keeps_orders=True))
+    together = list(Policies(policies).tallies(engine, trial, keeps_orders=True))
     alone = [policy.play(engine, starts) for policy in policies]
     for tally, own in zip(together, alone, strict=True):
         np.testing.assert_equal(vars(tally.sums[AS_TESTED]), vars(trial.add_up(own.money)[AS_TESTED]))

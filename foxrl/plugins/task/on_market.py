@@ -49,12 +49,8 @@ class OnMarket:
 
     def __post_init__(self) -> None:
         self._check_order({key: float(size) for key, size in self.sizes.items() if not is_share(size)})
-        method = self.rule_kind.method
         for name in self.plugged:
-            if not any(hasattr(find(BASELINE, name).load(), each) for each in (method, "action")):
-                raise FoxrlError(
-                    f"The baseline {name} is not for this task, since it has no method `{method}`."
-                )
+            self.rule_kind.require_method(name, find(BASELINE, name).load())
         if self.benchmark not in (BEST, *self.rule_names):
             raise FoxrlError(
                 f"task.benchmark={self.benchmark} is no baseline of this task. Choose {BEST}, or one of "
@@ -92,6 +88,12 @@ class OnMarket:
         rules = self._tuned_rules(sim_config, tuned, self._known(sim_config, tuned))
         flat = {"flat": stay_flat} if "flat" in self.rule_names else {}
         return {**flat, **rules, "random": random_orders(sim_config.commands)}
+
+    def own_rule(
+        self, sim_config: SimConfig, tuned: Mapping[str, Any], name: str, baseline: Any
+    ) -> PluggedRule:
+        self.rule_kind.require_method(name, baseline)
+        return self.rule_kind(name, sim_config, self._known(sim_config, tuned), tuned, baseline)
 
     def _study(self, sim_config: SimConfig, train_starts: NDArray[Any]) -> dict[str, Any]:
         """What only this task's rules learn from the training span."""
