@@ -28,6 +28,7 @@ def verdict_table(verdict: Verdict, folder: Path) -> str:
     best = [name for name in summary.ranked(verdict) if name not in notes.AIMLESS]
     players = [name for name in best if name in (*best[:_MOST_PLAYERS], verdict.benchmark)]
     remarks = [*(f"Doubt: {doubt.text}" for doubt in verdict.doubts), *notes.notes_on(verdict)]
+    unsaid = len(remarks[_MOST_REMARKS:]) + len(verdict.warnings)  # those were logged as they came
     lines = [
         "",
         f"{verdict.verdict.upper()}: {summary.finding(verdict)}",
@@ -38,7 +39,7 @@ def verdict_table(verdict: Verdict, folder: Path) -> str:
         *(_row(verdict, name, shown) for name in players),
         "",
         *remarks[:_MOST_REMARKS],
-        *[f"The report has {len(remarks) - _MOST_REMARKS} more such notes."] * (len(remarks) > _MOST_REMARKS),
+        *[f"More notes in the report: {unsaid}"] * bool(unsaid),
         f"Run folder: {folder}",
         f"Report: {folder / REPORT}",
     ]

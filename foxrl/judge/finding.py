@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from foxrl.config.schema import BEST
 from foxrl.judge.evidence import Days, Evidence
 from foxrl.judge.intervals import ENOUGH_DAYS, Estimate
 from foxrl.judge.worth import IN_BPS
@@ -39,7 +40,9 @@ def find(evidence: Evidence, best_rule: str) -> Finding:
     blocks, tallies, benchmark, _, unit, trading, *_ = evidence
     policy, edge, unit = tallies["policy"], blocks.estimate(evidence.edge), unit_in_words(unit)
     who = "the policy" if len(policy.sums) == 1 else f"the mean of {len(policy.sums)} seeds"
-    comparison = _comparison(edge, f"the {benchmark} benchmark", unit)
+    comparison = _comparison(
+        edge, "its benchmark" if benchmark == BEST else f"the {benchmark} benchmark", unit
+    )
     text, passes = f"On held-out data {who} {comparison}.", edge.above_zero
     if not trading:
         return Finding(passes, text)
@@ -79,16 +82,16 @@ def short_span(days: Days | None) -> str:
 
 
 def _comparison(edge: Estimate, other: str, unit: str) -> str:
-    def amount(mean: float, low: float | None, high: float | None, sign: str = "+") -> str:
-        form = f"{sign}.{digits_for(*edge)}f"
+    def amount(mean: float, low: float | None, high: float | None) -> str:
+        form = f"+.{digits_for(*edge)}f"
         return f"{mean:{form}} {unit}" + (
             "" if low is None else f" (95% confidence interval {low:{form}} to {high:{form}})"
         )
 
     if edge.above_zero:
         return f"beats {other} by {amount(*edge)}"
-    if edge.low is not None and edge.high is not None and edge.high < 0:
-        return f"is worse than {other} by {amount(-edge.mean, -edge.high, -edge.low, sign='')}"
+    if edge.below_zero:
+        return f"is worse than {other}: the difference is {amount(*edge)}"
     if edge.mean == 0 and not edge.high:
         return f"has exactly the same result as {other}"
     return f"is not shown to beat {other}: the difference is {amount(*edge)}"

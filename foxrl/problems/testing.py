@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from foxrl.backtest.held_out import Backtest
@@ -83,6 +84,7 @@ def facts_of(prepared: Prepared) -> dict[str, Any]:
     data |= {
         "name": ", ".join(names) + f" and {len(parts) - len(names)} more" * (len(parts) > len(names)),
         "contracts": [contract for each in all_data for contract in each["contracts"]],
+        "step_seconds": median(each["step_seconds"] for each in all_data),
         "rows": sum(each["rows"] for each in all_data),
         "instruments": {
             symbol: part["data"]

@@ -24,7 +24,7 @@ def headline(verdict: Verdict) -> str:
     return (
         f"Over {length_of(signal['horizon'], verdict.data)}, the alpha has a correlation of "
         f"{with_interval(row['correlation'], 3)} with the mid's move. Following its outer tenths gains "
-        f"{with_interval(row['edge'], 2)} {signal['unit']} before costs. In and out at market, those add "
+        f"{with_interval(row['edge'], 2)} {signal['unit']} before costs. A round trip at market comes to "
         f"{amount(round_trip, '+')}."
     )
 

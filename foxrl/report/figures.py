@@ -133,8 +133,13 @@ def parent_orders(analysis: Mapping[str, Any], unit: Unit) -> list[Figure]:
 
 
 def best_makers(analysis: Mapping[str, Any]) -> list[str]:
-    """The policy, and the rules that had fills."""
-    rules = [name for name, own in analysis.items() if own["maker_lots"] and name not in ("policy", "random")]
+    """The policy, and the rules that had fills. The mark-outs of a rare few would swamp the chart."""
+    fewest = 0.01 * max(own["maker_lots"] for own in analysis.values())
+    rules = [
+        name
+        for name, own in analysis.items()
+        if own["maker_lots"] > fewest and name not in ("policy", "random")
+    ]
     return ["policy", *sorted(rules, key=lambda name: -analysis[name]["profit"])][:_COLOURS]
 
 

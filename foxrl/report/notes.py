@@ -135,7 +135,6 @@ def notes_on(verdict: Verdict) -> Iterator[str]:
         )
     if worse := [symbol for symbol, row in (verdict.by_symbol or {}).items() if (row.lead["high"] or 0) < 0]:
         yield f"The policy is shown to be worse than the benchmark on {', '.join(worse)}."
-    yield from (f"Note: {warning}" for warning in verdict.warnings)
 
 
 def findings(verdict: Verdict, shown: Unit) -> Iterator[str]:
@@ -288,9 +287,9 @@ def _on_market(verdict: Verdict, shown: Unit) -> Iterator[str]:
             f"and {beaten} the best rule-based baseline ({verdict.best_rule})."
         )
     if (fee := verdict.break_even_fee_ticks) is not None and not has_parents(verdict):
-        rebate = " (a negative fee is a rebate)" if fee < 0 else ""
-        in_bps = _or_in_bps(verdict, verdict.break_even_fee_bps)
-        yield f"The policy breaks even at a fee of {fee:.3f} ticks per lot{in_bps}{rebate}."
+        in_bps = _or_in_bps(verdict, (bps := verdict.break_even_fee_bps) and abs(bps))
+        kind = "rebate" if fee < 0 else "fee"
+        yield f"The policy breaks even at a {kind} of {abs(fee):.3f} ticks per lot{in_bps}."
     if (impact := verdict.impact) and impact["ticks_per_lot"]:
         ticks, half_life = impact["ticks_per_lot"], impact["half_life"]
         yield (

@@ -102,6 +102,8 @@ def sweep_page(name: str, board: Leaderboard, failures: Sequence[Failure], missi
         failures=failures,
         missing=missing,
         shown=amounts.Unit("", 1, digits_for(0, *means)),
+        has_bps=not board.is_synthetic
+        and all(entry.verdict.in_bps and not entry.verdict.by_symbol for entry in board.entries),
         confidence=CONFIDENCE,
         beyond_doubt=BEYOND_DOUBT,
         notes=notes,

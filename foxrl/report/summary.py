@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from foxrl.config.durations import duration_ns, is_duration
 from foxrl.config.schema import BEST, BPS
 from foxrl.config.sizes import is_share, size_text
 from foxrl.judge.finding import WITHHELD
 from foxrl.judge.result import Verdict
+from foxrl.market.records import NANO
 from foxrl.report.amounts import has_parents, lots_word
 from foxrl.report.notes import as_typed, period, what_is
 
+_SECONDS = {"h": 3600, "min": 60, "s": 1, "ms": 0.001}
 _SIDES = {0: "to buy and to sell", 1: "to buy", -1: "to sell"}
 
 
@@ -53,15 +56,17 @@ def ranked(verdict: Verdict) -> list[str]:
 def length_of(steps: int, data: Mapping[str, Any]) -> str:
     """With about how long they take, where rows have times."""
     counted = f"{steps:,} step{'s' * (steps != 1)}"
-    if data.get("synthetic") or not (seconds := steps * (data.get("step_seconds") or 0)):
+    is_on_a_clock = is_duration(interval := data.get("snapshot_interval") or 1)
+    seconds = steps * (duration_ns(interval) / NANO if is_on_a_clock else data.get("step_seconds") or 0)
+    if not seconds or (data.get("synthetic") and not is_on_a_clock):
         return counted
-    size, unit = next(
-        each
-        for each in ((3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"))
-        if seconds >= 2 * each[0] or each[1] == "ms"
-    )
-    is_on_a_clock = isinstance(data["snapshot_interval"], str | None)
-    return f"{'about ' * (not is_on_a_clock)}{seconds / size:.3g} {unit} ({counted})"
+    unit = next((unit for unit, size in _SECONDS.items() if seconds >= 2 * size), "ms")
+    return f"{'about ' * (not is_on_a_clock)}{_rounded(seconds / _SECONDS[unit])} {unit} ({counted})"
+
+
+def _rounded(value: float) -> str:
+    """To three digits, with no exponent."""
+    return f"{float(f'{value:.3g}'):,.15g}"
 
 
 def _work(verdict: Verdict) -> str:
@@ -91,7 +96,7 @@ def _size(verdict: Verdict) -> Iterator[str]:
         yield f"a position of up to {of('max_position')}"
     if verdict.in_money and verdict.in_bps:
         value = BPS * verdict.in_money["factor"] / verdict.in_bps["factor"]
-        yield f"worth about {float(f'{value:.3g}'):,.10g} {verdict.data['currency'] or 'in money'}"
+        yield f"worth about {_rounded(value)} {verdict.data['currency'] or 'in money'}"
     if share := verdict.participation:
         yield f"trading {'under 0.1%' if share < 0.001 else f'{share:.1%}'} of the visible volume"
 

@@ -4,10 +4,13 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support.books import days_of_trading, dbn_bytes
-from tests.support.command import BRIEF, TINY, foxrl, train
+from tests.support.command import BRIEF, TINY, foxrl, train, verdict_in
+from tests.support.stocks import TABLE, stock
+from tests.support.stocks import written as written_stocks
 
 NASTY = '<img src=x onerror=alert(1)> & "é" #1'
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
@@ -33,13 +36,19 @@ def page(browser):
     assert troubles == []
 
 
-def show(page, folder):
-    page.goto(Path(folder, "report.html").absolute().as_uri())
-    for width in (380, 1200):
+def show(page, folder, name="report.html"):
+    """As printed, on a phone, and on a laptop."""
+    page.goto(Path(folder, name).absolute().as_uri())
+    for media, width in (("print", 720), ("screen", 380), ("screen", 1200)):
+        page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator("img, script").count() == 0
     return page.locator("section").evaluate_all("all => all.map(own => own.id)")
+
+
+def number(text):
+    return float(text.replace("\N{MINUS SIGN}", "-").replace(",", ""))
 
 
 def test_a_run_s_page_has_the_verdict_first_and_all_its_parts(page):
@@ -48,6 +57,7 @@ def test_a_run_s_page_has_the_verdict_first_and_all_its_parts(page):
     verdict = train(NASTY, *BRIEF, *data, "head=c51", "task=execute", "task.lots=4")
     assert show(page, NASTY) == [
         *(
+            "summary",
             "baselines",
             "costs",
             "stress",
@@ -59,13 +69,21 @@ def test_a_run_s_page_has_the_verdict_first_and_all_its_parts(page):
         ),
         *("kill-criteria", "origins"),
     ]
+    finding, doubt = page.locator(".reason").inner_text(), verdict["doubts"][0]
     first = page.locator("body").inner_text().splitlines()
-    assert [line for line in first if line][:2] == [verdict["verdict"].upper(), verdict["reason"]]
-    assert f"<b>ES</b> · {NASTY}" in page.locator("header").inner_text()
+    assert [line for line in first if line][:3] == ["INCONCLUSIVE", finding, f"Doubt: {doubt['text']}"]
+    assert verdict["reason"].startswith(finding) and "basis points" in finding
+    assert "<b>ES</b>: parent orders" in page.locator("#summary").inner_text()
+    assert NASTY in page.locator("#origins").inner_text()
+    means = page.locator("#baselines tr td:nth-child(2)").all_inner_texts()
+    assert sorted(map(number, means[1:]), reverse=True) == list(map(number, means[1:]))
+    assert page.locator("#baselines tr:has(.benchmark) th").inner_text().split()[0] == verdict["benchmark"]
+    assert page.locator("#cost-analysis .lead td").first.inner_text() == means[0]
+    assert page.locator("#episode .price").count() == 2
 
-    cells = page.locator("#baselines tr", has_text="twap").first.locator("td").all_inner_texts()
-    shown = [float(text.replace("\N{MINUS SIGN}", "-")) for text in (cells[0], *cells[1].split(" to "))]
-    assert shown == pytest.approx(list(verdict["test"]["twap"].values()), abs=0.005)
+    cells = page.locator("#baselines tr", has_text="evenly spaced").locator("td").all_inner_texts()
+    shown = [number(text) for text in (cells[0], *cells[1].split(" to "))]
+    assert shown == pytest.approx(list(verdict["in_bps"]["test"]["twap"].values()), abs=0.005)
     assert page.locator("#stress .interval").count() == sum(not row["note"] for row in verdict["stress"])
     assert page.locator("#distributions path").count() == verdict["n_allowed_actions"]
     tips = page.locator("#episode .mark:not(.limit) title").all_text_contents()
@@ -78,6 +96,49 @@ def test_a_run_s_page_has_the_verdict_first_and_all_its_parts(page):
     Path(NASTY, "report.html").unlink()
     Path(f"{NASTY}.dbn").unlink()
     assert foxrl("report", NASTY).status == 0 and Path(NASTY, "report.html").read_bytes() == written
+
+
+def test_a_strategy_on_several_instruments_fits_a_screen_and_its_alpha_has_a_page(page):
+    stocks = [stock(symbol, range(30)) for symbol in (NASTY, "B")]
+    data = [
+        *TABLE,
+        *written_stocks("two", *stocks),
+        "loader.symbol=all",
+        "loader.currency='<img>'",
+        "horizon=10",
+    ]
+    stocks[0][0][["time"]].assign(alpha=lambda table: np.sin(table.index)).to_parquet("alpha.parquet")
+    Path(f"{NASTY}.py").write_text("crosses = lambda seen: [1] * len(seen)")
+    task = [
+        "task=execute",
+        "actions=pruned",
+        "task.lots=5%",
+        "task.baselines=[twap]",
+        "alpha.path=alpha.parquet",
+    ]
+    result = foxrl("evaluate", f"{NASTY}.py:crosses", *data, *task, "hydra.run.dir=run")
+    assert len(result.out.splitlines()) <= 24, result.err
+    assert show(page, "run")[:3] == ["summary", "baselines", "instruments"]
+    summary, lead = page.locator("#summary").inner_text(), verdict_in("run")["policy_minus"]["best"]["mean"]
+    for said in (
+        f"{NASTY}.py:crosses",
+        "5% of the usual volume",
+        "2024-01-25 to 2024-01-30",
+        "<img> per parent",
+    ):
+        assert said in summary
+    assert number(page.locator(".figures strong").first.inner_text()) == pytest.approx(lead, abs=0.005)
+    assert page.locator("#by-instrument .interval").count() == 2
+    for picture in page.locator("#summary figure").all():
+        assert sum(map(picture.bounding_box().get, ("y", "height"))) < 800
+    page.get_by_role("link", name="signal's own page").click()
+    assert page.locator("h1").inner_text() == "The signal"
+    assert show(page, "run", "signal.html") == ["horizons", "tenths", "decay", "steadiness", "delay"]
+
+
+def test_a_maker_s_page_fits(page):
+    train("run", *TINY, "task=quote", "loader.market=quoting")
+    assert "maker-analysis" in show(page, "run")
 
 
 def test_a_sweep_s_page_ranks_links_and_names_failures(page):
