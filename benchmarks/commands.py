@@ -18,7 +18,7 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.instruments import settings_of
-from benchmarks.start_up import DEMO, FOXRL, output_times
+from benchmarks.timing import DEMO, FOXRL, seconds_of
 from foxrl.store.folder import VERDICT
 
 _BRIEFLY = "agent.rounds=1 test_episodes=32 seeds=1"
@@ -52,12 +52,12 @@ class Commands:
         self._folder, self._numbers = folder, count()
 
     def imports(self) -> float:
-        return output_times([sys.executable, "-c", "import torch, lightning"], self._folder)[-1]
+        return seconds_of([sys.executable, "-c", "import torch, lightning"], self._folder)
 
     def run(self, overrides: Sequence[str]) -> tuple[float, dict]:
         run = Path(self._folder, str(next(self._numbers)))
         command = [*FOXRL, *overrides, f"hydra.run.dir={run}"]
-        seconds = output_times(command, self._folder, XDG_CACHE_HOME=self._folder)[-1]
+        seconds = seconds_of(command, self._folder, XDG_CACHE_HOME=self._folder)
         return seconds, json.loads((run / VERDICT).read_text())
 
     def warm_up(self, overrides: Sequence[str]) -> None:

@@ -1,78 +1,56 @@
 """How often the verdict passes what has no edge, and how often it passes what has one.
 
-    python -m benchmarks.false_passes [PART ...] [--trials 400] [--books FILE_OR_FOLDER]
+    python -m benchmarks.false_passes [PART ...] [--trials 400]
 
-Every part goes through the product's own verdict. The first two also go through its simulator and backtest.
+Every part goes through the product's own verdict. The first goes through all of `foxrl.evaluate`.
 """
 
 import argparse
 import logging
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import pairwise, product
-from pathlib import Path
 
+import gymnasium
 import numpy as np
-import torch
 
-from benchmarks.runs import plan_of
-from foxrl.backtest.networks import Candidate
+import foxrl
 from foxrl.judge.evidence import AS_TESTED, Days, Evidence, Stressed, Trading
 from foxrl.judge.intervals import ENOUGH_DAYS, Blocks
 from foxrl.judge.verdict import judge
-from foxrl.learn.agent import Policy
 from foxrl.market.records import DAY_NS, NANO
 from foxrl.market.splits import evenly_spaced
-from foxrl.problems.base import open_problem
 
 Trials = Iterator[tuple[str, str]]  # a case, and a verdict
-QUICK = ["engine=cpu", "fee_ticks=0", "test_episodes=256", "validation_episodes=256"]
-NO_SIGNAL = ["loader.market=nosignal", "loader.events=3000", "horizon=30"]
-TASKS = {"trade": ["task=trade"], "execute": ["task=execute", "agent=dqn", "task.lots=20"]}
+NO_SIGNAL = ["loader.market=nosignal", "loader.events=6000", "horizon=30", "fee_ticks=0", "threads=1"]
+# Where one lot goes at market, its timing costs nothing. So there every function is as good as the benchmark.
+TASKS = {
+    "timing one lot": ["task=execute", "task.lots=1", "actions=pruned", "task.baselines=[twap]"],
+    "trading": ["task=trade"],
+}
 HORIZON, ROWS_A_DAY = 60, 600
 
 
-def verdicts_on(overrides: list[str], seeds: range, constant: bool = False) -> list[str]:
-    """Of networks as they are initialised; or of one for each action, which always takes it."""
-    plan = plan_of([*QUICK, *overrides])
-    problem, policies = open_problem(plan), []
-    for seed in range(problem.actions) if constant else seeds:
-        torch.manual_seed(seed)
-        network = plan.network(len(problem.inputs), problem.actions).eval()
-        if constant:
-            network.head.linear.bias.data[seed] = 1e6
-        policies.append(Policy(network, 0.0, 1.0))
-    candidates = [Candidate(policy, policy, {}, None) for policy in policies]
-    evidence = problem.backtest(problem.engine(policies[0].network), candidates)
-    return [judge(found).verdict for found in evidence]
+def verdict_on_a_function(terms: list[str], seed: int) -> str:
+    """It takes the action of the highest random sum of its inputs, and leans towards waiting."""
+    settings, random = [*NO_SIGNAL, *terms, f"loader.seed={seed}"], np.random.default_rng(seed)
+    env = gymnasium.make("foxrl.gym:foxrl/Market-v1", overrides=settings)
+    weights = random.standard_normal((*env.observation_space.shape, env.action_space.n))
+    patience = random.exponential(5) * (np.arange(env.action_space.n) == 0)
+    with tempfile.TemporaryDirectory() as folder:
+        run = foxrl.evaluate(lambda seen: (seen @ weights + patience).argmax(1), settings, folder, quiet=True)
+    return run.verdict["verdict"]
 
 
-def untrained(trials: int, books: Path | None) -> Trials:
-    for task, terms in TASKS.items():
-        for market in range(0, trials, 4):
-            for verdict in verdicts_on(
-                [*NO_SIGNAL, *terms, f"loader.seed={market}"], range(market, market + 4)
-            ):
-                yield f"{task}, without a signal", verdict
-    real = [
-        "loader=mbp10",
-        f"loader.path={books}",
-        "loader.snapshot_interval=10",
-        "horizon=60",
-        "min_test_days=1",
-    ]
-    for lots in (1, 20) if books else ():
-        for verdict in verdicts_on([*real, "task=execute", "agent=dqn", f"task.lots={lots}"], range(trials)):
-            yield f"execute {lots} on real books, min_test_days=1", verdict
-
-
-def constant(trials: int, books: Path | None) -> Trials:
-    for task, terms in TASKS.items():
-        done = 0
-        while done < trials:
-            verdicts = verdicts_on([*NO_SIGNAL, *terms, f"loader.seed={done}"], range(0), constant=True)
-            yield from ((f"{task}, without a signal", verdict) for verdict in verdicts)
-            done += len(verdicts)
+def functions(trials: int) -> Trials:
+    with ProcessPoolExecutor() as pool:
+        for task, terms in TASKS.items():
+            yield from (
+                (task, verdict) for verdict in pool.map(partial(verdict_on_a_function, terms), range(trials))
+            )
 
 
 def verdict_of(rewards_of, rows_a_day: list[int], min_days: int = ENOUGH_DAYS) -> str:
@@ -99,13 +77,13 @@ def on_days(random: np.random.Generator, days: int, standard_errors: float) -> s
     return verdict_of(by_row.__getitem__, [ROWS_A_DAY] * days)
 
 
-def day_by_day(trials: int, books: Path | None) -> Trials:
+def day_by_day(trials: int) -> Trials:
     for days in (1, 4, 5, 6, 9, 20):
         random = np.random.default_rng(days)
         yield from ((f"{days} days", on_days(random, days, 0)) for _ in range(trials))
 
 
-def true_edge(trials: int, books: Path | None) -> Trials:
+def true_edge(trials: int) -> Trials:
     for days in (5, 10, 20):
         random = np.random.default_rng(days)
         yield from ((f"three standard errors, {days} days", on_days(random, days, 3)) for _ in range(trials))
@@ -122,7 +100,7 @@ def average_down(moves: np.ndarray, doubles: bool) -> np.ndarray:
     return rewards
 
 
-def averaging_down(trials: int, books: Path | None) -> Trials:
+def averaging_down(trials: int) -> Trials:
     spans = {f"{blocks} blocks": [blocks * HORIZON] for blocks in (12, 40)}
     spans |= {f"{days} days": [ROWS_A_DAY] * days for days in (5, 20)}
     for (span, rows_a_day), doubles in product(spans.items(), (False, True)):
@@ -133,18 +111,16 @@ def averaging_down(trials: int, books: Path | None) -> Trials:
             yield f"{'doubling' if doubles else 'a lot at a time'}, {span}", verdict
 
 
-PARTS = {part.__name__: part for part in (untrained, constant, day_by_day, averaging_down, true_edge)}
+PARTS = {part.__name__: part for part in (functions, day_by_day, averaging_down, true_edge)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
     parser.add_argument("--trials", type=int, default=400)
-    parser.add_argument("--books", type=Path, help="real books, for the untrained networks")
     given = parser.parse_args()
     logging.disable(logging.WARNING)
-    torch.set_num_threads(1)
     for name in given.parts or PARTS:
-        counts = Counter(PARTS[name](given.trials, given.books))
+        counts = Counter(PARTS[name](given.trials))
         for case in dict.fromkeys(case for case, _ in counts):
             passed, failed, unsure = (counts[case, verdict] for verdict in ("pass", "fail", "inconclusive"))
             total = passed + failed + unsure

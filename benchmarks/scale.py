@@ -18,7 +18,7 @@ import pandas as pd
 
 from benchmarks.instruments import SYMBOLS, settings_of
 from benchmarks.samples import LAST_DAY_FOR_DESIGN
-from benchmarks.start_up import FOXRL
+from benchmarks.timing import FOXRL
 
 
 def write_stocks(source: Path, folder: Path, instruments: int, days: int) -> int:

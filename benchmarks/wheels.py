@@ -9,7 +9,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from benchmarks.start_up import DEMO
+from benchmarks.timing import DEMO
 
 ROOT = Path(__file__).parents[1]
 

@@ -6,7 +6,6 @@ Without names it runs all that the machine allows. The peers come with the `peer
 import argparse
 import os
 from importlib import import_module
-from pathlib import Path
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
@@ -18,10 +17,6 @@ from foxrl.kernels.driver import why_no_gpu
 PARTS = {
     "check": "checks",
     "training": "throughput",
-    "capped": "throughput",
-    "scaling": "throughput",
-    "queues": "throughput",
-    "plugin": "races",
     "smoke": "races",
     "ppo": "of_ppo",
     "cpu": "on_cpu",
@@ -29,15 +24,10 @@ PARTS = {
 
 parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="part", help=", ".join(PARTS))
-parser.add_argument("--es", type=Path, help="real ES books, for `queues`")
 given = parser.parse_args()
-possible = (
-    ["cpu", "ppo"]
-    if why_no_gpu()
-    else [part for part in PARTS if part != "cpu" and (given.es or part != "queues")]
-)
+possible = ["cpu", "ppo"] if why_no_gpu() else [part for part in PARTS if part != "cpu"]
 if refused := [part for part in given.parts if part not in (*possible, "cpu")]:
-    parser.error(f"{refused[0]} is no part that can run here. {why_no_gpu() or 'queues needs --es'}")
+    parser.error(f"{refused[0]} is no part that can run here. {why_no_gpu() or ''}")
 
 torch.set_num_threads(1)
 torch.backends.cuda.matmul.allow_tf32 = True
@@ -45,4 +35,4 @@ print(f"{'No GPU' if why_no_gpu() else torch.cuda.get_device_name()}, torch {tor
 for part in given.parts or possible:
     measure = getattr(import_module(f"benchmarks.speed.{PARTS[part]}"), part)
     print(f"\n{part}: {measure.__doc__}", flush=True)
-    measure(*[given.es] * (part == "queues"))
+    measure()

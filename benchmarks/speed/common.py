@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import torch
@@ -15,8 +14,7 @@ import torch
 from benchmarks.runs import plan_of
 from foxrl.baselines.play import play_rule
 from foxrl.config.job import JobConfig
-from foxrl.contracts.commands import Action, OrderCode
-from foxrl.fills.reaction_fit import usual_reaction
+from foxrl.contracts.commands import OrderCode
 from foxrl.launch.compose import compose_config
 from foxrl.learn.checkpoint import policies_in, read_checkpoint
 from foxrl.learn.plan import members_of
@@ -42,18 +40,9 @@ class Finish(NamedTuple):
 class Setup:
     """One market, on which several trainings can be set up."""
 
-    def __init__(
-        self, *overrides: str, market_only: bool = False, orders: Sequence[Action] = (), reacts: bool = False
-    ) -> None:
+    def __init__(self, *overrides: str, market_only: bool = False) -> None:
         """With `market_only`, the actions that would rest an order wait, as they do in the peers."""
-        self._overrides = overrides
-        plan = plan_of(overrides)
-        if orders:
-            plan.on_market = plan.on_market._replace(actions=SimpleNamespace(orders=orders))
-        self.problem = open_problem(plan)
-        if reacts:
-            usual = self.problem.sim_config
-            self.problem.sim_config = replace(usual, costs=usual.costs._replace(reaction=usual_reaction(1)))
+        self._overrides, self.problem = overrides, open_problem(plan_of(overrides))
         if market_only:
             usual = self.problem.sim_config
             waits = (OrderCode.WAIT.value if any_limit_order([order]) else order for order in usual.orders)

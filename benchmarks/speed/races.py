@@ -6,48 +6,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.peers import torch_graphs
 from benchmarks.peers.launch_per_step import LaunchPerStep
-from benchmarks.peers.recipe import market_of, recipe_of
-from benchmarks.speed.common import RACE, Setup, timed
+from benchmarks.peers.recipe import market_of
+from benchmarks.speed.common import Setup, timed
 from foxrl.learn.dqn.kill_criteria import flat_weights
 from foxrl.learn.dqn.learner import Learner
 from foxrl.learn.dqn.replay import Replay
 from foxrl.learn.engines.base import Experience
 from foxrl.run.training import Training
-
-
-def _intervals(training: Training) -> list[tuple[Any, ...]]:
-    """Each one's rounds, exploration and learning rate."""
-    schedule = training.agent.schedule[0]
-    return [
-        tuple(schedule[name][rounds] for name in ("round", "exploration", "lr"))
-        for rounds in training.agent.intervals
-    ]
-
-
-def plugin() -> None:
-    """seconds for 20 rounds with their validations, where the network runs in torch as a plugin's does"""
-    setup = Setup(*RACE, "engine=step")
-    ours = [setup.fit(setup.training())[0][0]["train_seconds"] for _ in range(4)][1:]
-    training = setup.training()
-    peer = partial(
-        torch_graphs.Trainer, recipe_of(training), market_of(training), training.contexts[0].network.cuda()
-    )
-    theirs = []
-    for _ in ours:
-        capturing, trainer = timed(peer)
-        theirs.append((capturing, timed(partial(_train_in_torch, trainer, training))[0]))
-    our_seconds, (capturing, seconds) = np.median(ours), np.median(theirs, 0)
-    print(f"  foxrl {our_seconds:.2f} s, with its captures")
-    print(f"  torch graphs {seconds:.2f} s ({seconds / our_seconds:.2f}x), and {capturing:.2f} s to capture")
-
-
-def _train_in_torch(trainer: torch_graphs.Trainer, training: Training) -> None:
-    for interval in _intervals(training):
-        for hyperparams in zip(*(column.tolist() for column in interval), strict=True):
-            trainer.train_round(*hyperparams)
-        trainer.validate()
 
 
 def smoke() -> None:

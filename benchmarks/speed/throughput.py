@@ -1,11 +1,7 @@
 """Steps a second, with nine actions, 51 atoms and Thompson selection. Every step is recorded."""
 
-from collections.abc import Callable
 from functools import partial
-from itertools import product
-from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import jax
 import numpy as np
@@ -14,24 +10,17 @@ import torch
 from benchmarks.peers import jax_dqn, torch_graphs
 from benchmarks.peers.recipe import market_of, recipe_of
 from benchmarks.speed.common import NOISY, Setup, median_seconds, peak_megabytes
-from foxrl.kernels.driver import gpu
 from foxrl.learn.engines.device import Batch
 from foxrl.learn.engines.fused import Rollout
 from foxrl.learn.packing import pack
 from foxrl.run.training import Training
 from foxrl.sim.config import SIM_PARAMS, RolloutParams
-from foxrl.slots import Command
 
 THOMPSON = [*NOISY, "selector=thompson", "head.init_gain=1", "head.init_spread=null", "agent.rounds=1"]
-BATCHES = (4096, 32768, 131072)
 EACH_ONCE = [
     *("agent.episodes_per_round=4096", "agent.replay_episodes=4096", "agent.updates_per_round=8"),
     *(f"agent.batch_size={512 * 600}", "agent.stretch=600", "agent.target_every=8"),
 ]
-# A bid and an ask. Each is kept, or sent to the touch or to the second level.
-BOTH_SIDES = list(
-    product(*([Command("keep"), Command("limit", side), Command("limit", side, depth=1)] for side in (1, -1)))
-)
 _FLOAT32_RATE = 3e13  # multiply-adds a second of an H100 or H200
 
 
@@ -90,71 +79,6 @@ def training() -> None:
     encoder, head, one_action = multiply_adds(network)
     floor = _FLOAT32_RATE / (2 * (encoder + head) + 3 * (encoder + one_action))  # act, target, and learn
     print(f"  {_against_peers(ours, of_jax, of_torch)}; {peak}; {_against_floor(ours, floor)}")
-
-
-def capped() -> None:
-    """seconds a round with the 99 KB of shared memory of an RTX, L4 or A10, and with this card's own"""
-    cases = {
-        "the demo": [*NOISY, "actions=pruned"],
-        "the demo, 64 seeds": [*NOISY, "actions=pruned", "seeds=64"],
-    }
-    cases |= {"4,096 episodes": [*THOMPSON, *EACH_ONCE], "the default network": ["agent.rounds=20"]}
-    for name, overrides in cases.items():
-        setup, seconds = Setup(*overrides), []
-        for limit in (99 * 1024, gpu().shared_bytes):
-            with patch.object(gpu(), "shared_bytes", limit):
-                agent = setup.training().agent
-            assert agent.learner == "fused"
-            seconds.append(median_seconds(partial(agent.runner.run, agent.schedule[:, :1])))
-        print(f"  {name:<22}{seconds[0]:9.4f}{seconds[1]:9.4f}{seconds[0] / seconds[1]:7.2f}x", flush=True)
-
-
-def scaling() -> None:
-    """time a step against that of the defaults, for 4,096 episodes' rollout, and for an update"""
-    usual = None
-    for case in ("horizon=600", "horizon=6000", "loader.events=4000000"):
-        setup = Setup(*THOMPSON, case)
-        agents = [setup.training(f"agent.updates_per_round={count}").agent for count in (200, 2200)]
-        few, many = (median_seconds(partial(agent.runner.run, agent.schedule)) for agent in agents)
-        times = np.array([1 / rollout_rate(setup.training(), 4096), many - few])
-        usual = times if usual is None else usual
-        print(
-            f"  {case:<22} rollout {times[0] / usual[0]:.2f}x, update {times[1] / usual[1]:.2f}x", flush=True
-        )
-
-
-def queues(folder: Path) -> None:
-    """steps a second with 4,096 and 32,768 episodes; on real ES books a row has 10 events"""
-    real = [
-        *THOMPSON[1:],
-        "loader=mbp10",
-        f"loader.path={folder}",
-        "loader.snapshot_interval=10",
-        "horizon=300",
-    ]
-    cases = {
-        "synthetic, market orders only": partial(Setup, *THOMPSON, market_only=True),
-        "synthetic, one working order": partial(Setup, *THOMPSON),
-        "ES, market orders only": partial(Setup, *real, "impact=none", market_only=True),
-        "ES, one working order": partial(Setup, *real, "impact=none"),
-        "ES, one working order, impact": partial(Setup, *real),
-        "ES, one order, impact, reaction": partial(Setup, *real, reacts=True),
-        "ES, two working orders, impact": partial(Setup, *real, "task.max_position=10", orders=BOTH_SIDES),
-        "ES, two orders, impact, reaction": partial(
-            Setup, *real, "task.max_position=10", orders=BOTH_SIDES, reacts=True
-        ),
-        "ES, task=quote as it comes": partial(Setup, *real[-4:], "task=quote"),
-        "ES, task=quote, C51 and Mamba-2": partial(Setup, *real, "task=quote"),
-    }
-    for name, setup in cases.items():
-        prepared = setup().training()
-        print(
-            f"  {name:<32}", *(f"{rollout_rate(prepared, count):10.3g}" for count in BATCHES[:2]), flush=True
-        )
-
-
-def _waited(work: Callable[[], Any]) -> Callable[[], Any]:
-    return lambda: jax.block_until_ready(work())
 
 
 def _against_peers(ours: float, of_jax: float, of_torch: float) -> str:

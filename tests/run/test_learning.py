@@ -1,8 +1,7 @@
-"""The defaults learn. benchmarks/learning.py does the same over more seeds, and from files."""
+"""The defaults learn. benchmarks/markets.py does the same on more markets."""
 
 import pytest
 
-from benchmarks.execution import TERMS
 from benchmarks.known_schedules import CASES, gap_closed
 from tests.support.command import foxrl, train
 
@@ -10,6 +9,9 @@ pytestmark = pytest.mark.slow
 
 LIGHT = ["stress_episodes=0", "test_episodes=512", "explain=false"]
 SLOW_AND_NOISY = ["loader.flip_rate=0.002", "loader.tilt=0.1", "loader.clarity=0.12"]
+
+TERMS = ["task=execute", "loader=mbp10", "loader.snapshot_interval=10", "horizon=60", "fee_ticks=0"]
+TERMS += ["latency_us=0", "stress_episodes=0", "min_test_days=1"]
 
 
 @pytest.mark.parametrize(

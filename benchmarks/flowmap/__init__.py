@@ -1,1 +1,0 @@
-"""The flow-map agent's benchmarks. docs/flowmap.md has their figures."""
