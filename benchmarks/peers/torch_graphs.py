@@ -81,7 +81,6 @@ class Trainer:
         self._recipe, dqn_config, device = recipe, recipe.dqn_config, network.head.support.device
         self._online, self._target, self._average = (deepcopy(network) for _ in range(3))
         self._player = Player(recipe, market, self._online, dqn_config.episodes, explores=True)
-        self._validator = Player(recipe, market, self._average, len(market.validation_starts), explores=False)
         self._replay = Replay(dqn_config.entries, recipe.horizon, recipe.inputs, 1, device)
         self._replay.discounts[:, :-1] = recipe.gamma
         self._lr, self._filled, self._count = torch.zeros(3, device=device).unbind()
@@ -109,10 +108,6 @@ class Trainer:
             self._update()
             if (update + 1) % recipe.target_every == 0:
                 self._target.load_state_dict(self._online.state_dict())
-
-    def validate(self) -> float:
-        self._validator.play(self._validator.market.validation_starts)
-        return float(self._validator.rewards.sum(1).mean())
 
     def _one_update(self) -> None:
         recipe, dqn_config = self._recipe, self._recipe.dqn_config

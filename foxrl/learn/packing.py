@@ -63,8 +63,8 @@ def places_of(module: Any, packed: Callable[[Any], Tensor]) -> Tensor:
 
 
 def _trained_parts(network: Network) -> Tensor:
-    parts = _parts(network).items()
-    return torch.cat([part * (name in ("encoder", "head", "sigma")) for name, part in parts])
+    parts, trained = _parts(network).items(), ("encoder", "head", "sigma")
+    return torch.cat([part if name in trained else torch.zeros_like(part) for name, part in parts])
 
 
 class Unpacker:
