@@ -115,7 +115,7 @@ class Batch(NamedTuple):
                 (*played, LEDGER_LINE.itemsize) if has_ledger else 0, dtype=torch.uint8, device=device
             ),
             actions=torch.empty((*steps, *action.shape), dtype=action.dtype, device=device),
-            rewards=torch.empty(steps, device=device),
+            rewards=torch.zeros(steps, device=device),  # an idle member's are added up too
             observations=torch.empty((*steps, len(sim_config.inputs)) if record else 0, device=device),
             episodes=episodes,
             entries=entries or episodes,

@@ -22,15 +22,15 @@ struct PickedRows {
         count(__popc(halves[0]) + __popc(halves[1])) {}
 
   static DEVICE unsigned char* rows() {
-    __shared__ unsigned char lists[WORKERS][ROWS + 1];  // the last takes the other rows
+    __shared__ unsigned char lists[WORKERS][ROWS];
     return lists[worker()];
   }
 
   DEVICE void list() const {
     const unsigned earlier = ~(ALL_LANES << lane());
     __syncwarp();
-    rows()[halves[0] >> lane() & 1 ? __popc(halves[0] & earlier) : ROWS] = lane();
-    rows()[halves[1] >> lane() & 1 ? __popc(halves[0]) + __popc(halves[1] & earlier) : ROWS] = LANES + lane();
+    if (halves[0] >> lane() & 1) rows()[__popc(halves[0] & earlier)] = lane();
+    if (halves[1] >> lane() & 1) rows()[__popc(halves[0]) + __popc(halves[1] & earlier)] = LANES + lane();
     __syncwarp();
   }
 
