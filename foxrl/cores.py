@@ -10,6 +10,8 @@ from operator import call
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy.ma  # noqa: F401  # or else np.unique would import it on another thread
+
 _MOST_WORKERS = 16
 _QUOTA = Path("/sys/fs/cgroup/cpu.max")  # a container's: "max 100000", or for two cores "200000 100000"
 _limit: ContextVar[int | None] = ContextVar("limit", default=None)

@@ -27,7 +27,8 @@ def verdict_table(verdict: Verdict, folder: Path) -> str:
     terms = summary.terms(verdict) | {summary.lead_word(verdict): gains}
     best = [name for name in summary.ranked(verdict) if name not in notes.AIMLESS]
     players = [name for name in best if name in (*best[:_MOST_PLAYERS], verdict.benchmark)]
-    remarks = [*(f"Doubt: {doubt.text}" for doubt in verdict.doubts), *notes.notes_on(verdict)]
+    remarks = [f"Doubt: {doubt.text}" for doubt in verdict.doubts]
+    remarks += [*notes.of_population(verdict, shown), *notes.notes_on(verdict)]
     unsaid = len(remarks[_MOST_REMARKS:]) + len(verdict.warnings)  # those were logged as they came
     lines = [
         "",

@@ -164,8 +164,8 @@ def findings(verdict: Verdict, shown: Unit) -> Iterator[str]:
 
 
 def of_population(verdict: Verdict, shown: Unit) -> Iterator[str]:
-    population = verdict.population
-    assert population
+    if not (population := verdict.population):
+        return
     if len(population["settings"]) > 1:
         yield f"The results are for {as_typed(population['chosen'])}, which did best on validation."
     if population["seeds"] > 1:
@@ -178,7 +178,6 @@ def of_population(verdict: Verdict, shown: Unit) -> Iterator[str]:
             f"Judged one by one, {population['seeds_passed']} of {population['seeds']} seeds pass. "
             f"Their test means range from {shown(min(means))} to {shown(max(means))} {shown.name}."
         )
-    yield f"The saved policy (best.ckpt) comes from {population['best_member']}, the best on validation."
 
 
 def of_effort(verdict: Verdict) -> Iterator[str]:

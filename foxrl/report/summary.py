@@ -88,7 +88,8 @@ def _size(verdict: Verdict) -> Iterator[str]:
             str(size) if is_share(size) else f"{size:,}" if isinstance(size, int) else size_text(size)
             for size in given
         )
-        return f"{' to '.join(texts)} {'of the usual volume' if is_share(given[-1]) else word}"
+        unit = word.removesuffix("s") if given[-1] == 1 else word
+        return f"{' to '.join(texts)} {'of the usual volume' if is_share(given[-1]) else unit}"
 
     if "lots" in sizes:
         yield of("min_lots", "lots") if has_parents(verdict) else f"orders of {of('lots')}"

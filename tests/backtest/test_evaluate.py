@@ -164,8 +164,9 @@ def test_a_table_that_has_changed_is_named(tmp_path):
 def test_earlier_looks_are_counted_by_instrument_and_time(run, books, tmp_path):
     def looks(*overrides):
         folder = tmp_path / f"look{len(list(tmp_path.glob('look*')))}"
-        printed = foxrl("evaluate", run, "stress_episodes=0", *overrides, f"hydra.run.dir={folder}").out
-        return json.loads((folder / "verdict.json").read_text())["earlier_looks"], printed
+        foxrl("evaluate", run, "stress_episodes=0", *overrides, f"hydra.run.dir={folder}")
+        count = json.loads((folder / "verdict.json").read_text())["earlier_looks"]
+        return count, (folder / "report.html").read_text()
 
     assert [looks()[0], looks(write_books(tmp_path / "later.dbn", books, 1))[0], looks("fee_ticks=1")[0]] == [
         0,

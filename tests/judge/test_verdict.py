@@ -128,7 +128,13 @@ def noisy(days, edge):
     [
         (5, 1, {}, "pass", "beats the flat benchmark by"),
         (4, 1, {}, "inconclusive", "beats the flat benchmark by.*4 of the 5 days"),
-        (1, -1, {}, "inconclusive", r"is worse than the flat benchmark by \d.*loses money.*1 of the 5 days"),
+        (
+            1,
+            -1,
+            {},
+            "inconclusive",
+            r"is worse than the flat benchmark: .* -\d.*loses money.*1 of the 5 days",
+        ),
         (1, 1, {"min_days": 1}, "pass", r"rests on only 5\.0 minutes of test data from 1 day"),
         (6, 1, {"min_days": 7}, "inconclusive", "6 of the 7 days"),
         (9, 1, {"lots_traded": 26}, "inconclusive", "26% of the market's visible volume"),
@@ -136,7 +142,7 @@ def noisy(days, edge):
         (9, 1, {"matching": "pro rata"}, "pass", "beats"),
         (9, 1, {"matching": "pro rata", "resting_lots": 1}, "inconclusive", "matched pro rata"),
         (9, 1, {"rule": 1.05}, "pass", "beats"),
-        (9, 1, {"rule": 1.4}, "fail", "beats the flat.*is worse than the rule baseline by.*less than 90%"),
+        (9, 1, {"rule": 1.4}, "fail", "beats the flat.*is worse than the rule baseline: .*less than 90%"),
         (9, -1, {"rule": -2, "benchmark": "rule"}, "fail", "beats the rule benchmark.*loses money"),
         (9, 0, {"rule": -2, "benchmark": "rule"}, "fail", "beats the rule.*not shown to beat doing nothing"),
         (9, 1, {"stress": {}}, "inconclusive", "must survive the stress cases"),

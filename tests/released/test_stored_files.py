@@ -43,7 +43,7 @@ def test_a_run_is_judged_as_it_was(release, expected, run):
     """These also open the stored cache, alpha, bars and fill."""
     earlier = verdict_in(part := "folds/folds/1" if run == "folds" else run)
     named = [f"task.benchmark={earlier['benchmark']}"] * (run != "gym")
-    printed = desk.succeed("evaluate", run, *named, "hydra.run.dir=again")
+    desk.succeed("evaluate", run, *named, "hydra.run.dir=again")
     assert_holds(verdict_in("again"), {key: earlier[key] for key in JUDGED})
     if run != "gym":
         blotter, today = (pd.read_csv(Path(folder, "blotter.csv")) for folder in (part, "again"))
@@ -51,7 +51,7 @@ def test_a_run_is_judged_as_it_was(release, expected, run):
         assert "fill" in set(blotter["event"]) and today["impact_ticks"].any() == (
             "impact_ticks" in blotter and blotter["impact_ticks"].any()
         )
-        assert "were since corrected" in printed
+        assert any("were since corrected" in warning for warning in verdict_in("again")["warnings"])
 
 
 @stored_in_releases(["quote"])

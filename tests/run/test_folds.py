@@ -64,7 +64,7 @@ def test_one_verdict_on_all_test_days_and_no_fold_sees_its_future():
     )
     assert whole["steps"] == 2 * folds[0]["steps"] and set(whole) == set(folds[0])
     assert [fold["test"]["from"][:10] for fold in whole["folds"]] == ["2024-01-07", "2024-01-12"]
-    assert "Fold by fold" in result.out and "Fold by fold" in Path("run/report.html").read_text()
+    assert "2024-01-07" in result.out and "Fold by fold" in Path("run/report.html").read_text()
     assert foxrl("evaluate", "run", "hydra.run.dir=again").status == 0
     assert verdict_in("again")["test"] == folds[1]["test"]
 

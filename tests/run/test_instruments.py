@@ -75,7 +75,7 @@ def test_the_verdict_is_in_basis_points_with_a_row_for_each_and_a_block_for_each
     )
     assert {each["test"]["from"][:10] for each in own.values()} == {"2024-01-21"}
     page = (run[0] / "report.html").read_text()
-    assert "unseen in training" in run[1] and "&lt;b&gt;/.." in page and ODD not in page
+    assert "unseen in training" in page and "&lt;b&gt;/.." in page and ODD not in page
     assert set(api.Run(run[0]).blotter()["folder"]) == {
         "symbols/000001",
         "symbols/BIG",

@@ -41,13 +41,7 @@ def test_a_run_shows_a_table_and_fills_its_folder():
         and "Training: 100%" in result.err
         and f"Engine: {verdict['engine']}, because" in result.err
     )
-    for said in (
-        verdict["reason"],
-        "synthetic",
-        "optimum's long-run mean",
-        f"{verdict['test']['random']['mean']:+.2f}",
-        folder.name,
-    ):
+    for said in (verdict["reason"], "synthetic", f"{verdict['test']['policy']['mean']:+.2f}", folder.name):
         assert said in result.out
 
     assert list(verdict["test"]) == [
@@ -55,7 +49,12 @@ def test_a_run_shows_a_table_and_fills_its_folder():
         *("random", "untrained", "optimum"),
     ]
     assert all(e["low"] <= e["mean"] <= e["high"] for e in verdict["test"].values())
-    assert Verdict.model_fields.keys() - verdict.keys() == {"evaluation_of", "earlier_looks", *TIMINGS}
+    assert Verdict.model_fields.keys() - verdict.keys() == {
+        "evaluation_of",
+        "strategy",
+        "earlier_looks",
+        *TIMINGS,
+    }
     assert (verdict["steps"], verdict["n_episodes"], verdict["updates"]) == (2 * 8 * 20, 16, 6)
     assert (verdict["c51_n_atoms"], verdict["n_allowed_actions"], verdict["tau"]) == (51, 4, None)
     assert verdict["kc_log"][-1]["episode"] == 16  # a check runs at the end
@@ -233,5 +232,5 @@ def test_the_real_es_hour(real_data):
     assert (verdict["data"]["name"], verdict["data"]["tick"], verdict["optimum"]) == ("ESH4", 0.25, None)
     assert verdict["policy_minus"]["random"]["low"] > 0 and verdict["verdict"] == "inconclusive"
     assert "1 of the 5 days" in verdict["reason"] and 0.02 < verdict["impact"]["ticks_per_lot"] < 0.035
-    assert "synthetic" not in result.out and "per episode, the policy" in result.out
+    assert "synthetic" not in result.out and "basis points" in result.out
     assert verdict["in_money"]["factor"] == 12.5

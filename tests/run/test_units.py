@@ -102,8 +102,8 @@ def test_each_fold_takes_its_share_of_its_own_earlier_days():
     parts = [verdict_in(f"run/{fold['folder']}")["in_money"]["test"] for fold in verdict["folds"]]
     for name, whole in verdict["in_money"]["test"].items():
         assert whole["mean"] == pytest.approx(np.mean([part[name]["mean"] for part in parts]))
-    for text in (result.out, Path("run/report.html").read_text()):
-        assert re.search(r"In USDT per parent order, the policy.{1,5}s mean is -0\.\d\d\d", text)
+    assert "in USDT per parent order" in Path("run/report.html").read_text()
+    assert re.search(r"-0\.\d+ USDT per parent order", result.out)
 
     for path in Path().glob("coin-*"):
         path.unlink()
