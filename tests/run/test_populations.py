@@ -41,7 +41,7 @@ def test_the_verdict_pools_the_seeds_of_the_settings_that_won_on_validation(popu
     )
     assert pooled["steps"] == sum(member["steps"] for member in members)
     assert set(pooled) == set(members[0])
-    assert "of 3 seeds pass" in printed and "agent.lr=0.001" in printed
+    assert "of 3 seeds pass" in printed and f"agent.lr={chosen[0]['lr']}," in printed
 
 
 def test_the_checkpoint_is_the_best_member_on_validation(population, tmp_path):
