@@ -1,4 +1,6 @@
-"""Runs the demo from a wheel in fresh environments. The first Python also gets the lowest versions allowed.
+"""Runs the demo in fresh environments, from a wheel and from the git URL of the last commit.
+
+The first Python also gets the lowest versions allowed.
 
 python -m benchmarks.wheels python3.11 python3.12 python3.13
 """
@@ -19,10 +21,10 @@ def lowest_versions() -> list[str]:
     return [requirement.replace(">=", "==").partition(",")[0] for requirement in requirements]
 
 
-def demo(python: str, wheel: Path, pins: list[str]) -> str:
+def demo(python: str, source: Path | str, pins: list[str]) -> str:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([python, "-m", "venv", folder], check=True)
-        subprocess.run([f"{folder}/bin/pip", "install", "--quiet", "--no-compile", wheel, *pins], check=True)
+        subprocess.run([f"{folder}/bin/pip", "install", "--quiet", "--no-compile", source, *pins], check=True)
         printed = subprocess.check_output([f"{folder}/bin/foxrl", *DEMO], cwd=folder, text=True)
     return printed.strip().splitlines()[0]
 
@@ -35,7 +37,8 @@ def main(pythons: list[str]) -> None:
             line for line in (ROOT / "constraints.txt").read_text().split() if line.startswith("torch==")
         ]
         for python in pythons:
-            print(f"{python}: {demo(python, wheel, torch)}", flush=True)
+            for name, source in {"wheel": wheel, "git URL": f"git+{ROOT.as_uri()}"}.items():
+                print(f"{python}, {name}: {demo(python, source, torch)}", flush=True)
         print(f"{pythons[0]}, lowest versions: {demo(pythons[0], wheel, lowest_versions())}")
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -9,6 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 import databento
+import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,15 +22,15 @@ from foxrl.learn.checkpoint import read_checkpoint
 from foxrl.testing import check_plugin
 from tests.sim.order_flow import order_flow
 from tests.support.books import DAY_MS, MS, days_of_trading, dbn_bytes, zstd
-from tests.support.command import TINY, foxrl, install_plugin, train, verdict_in
+from tests.support.command import TINY, foxrl, install_plugin, train
 from tests.support.orders import mbo_of, write_lobster
 from tests.support.parts import load
 from tests.support.tardis import frames_of, made_up_day, write_tardis
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
-    page.name: page.read_text(encoding="utf-8")
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    page.name: page
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 MOST = {
     **{"seeds": 2, "horizon": 20, "validation_episodes": 4, "test_episodes": 16, "stress_episodes": 0},
@@ -46,12 +48,15 @@ MOST = {
     },
     **{"agent.demonstrations": 8, "agent.minibatches": 2},
 }
-GUIDES = ("work-an-order.md", "bring-your-data.md")  # each has its own test
 MAZE = "import gymnasium\ngymnasium.register('Maze-v0', lambda size: gymnasium.make('CartPole-v1'))"
 
 
+def text_of(page):
+    return PAGES[page].read_text(encoding="utf-8")
+
+
 def blocks(page, language):
-    fenced = re.findall(r"^```(\w*)\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE)
+    fenced = re.findall(r"^```(\w*)\n(.*?)^```", text_of(page), re.DOTALL | re.MULTILINE)
     return [text for tag, text in fenced if tag == language]
 
 
@@ -124,26 +129,31 @@ def desk(tmp_path, monkeypatch, site):
         "my-signal.csv", index=False
     )
     (site / "my_module.py").write_text(MAZE)
+    Path("mine.py").write_text(blocks("judge-your-strategy.md", "python")[0])
+    Path("conf/experiment").mkdir(parents=True)
+    Path("conf/experiment/es.yaml").write_text(*blocks("work-an-order.md", "yaml"))
+    day = made_up_day(300)
+    for data_type in ("trades", "incremental_book_L2"):
+        write_tardis("data/btc", data_type, day[data_type])
+    books, trades = frames_of(day)
+    books.rename_axis("time").to_parquet("books.parquet")
+    trades.to_parquet("trades.parquet")
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    folder = ROOT if page == "README.md" else ROOT / "docs"
-    for target, anchor in re.findall(r"(?<!\[&)\]\((?!https:)([^)#]*)#?([^)]*)\)", PAGES[page]):
-        assert (folder / (target or page)).exists(), target
-        headings = re.findall(r"^#+ (.*)", PAGES[Path(target or page).name], re.MULTILINE) if anchor else []
+    for target, anchor in re.findall(r"(?<!\[&)\]\((?!https:)([^)#]*)#?([^)]*)\)", text_of(page)):
+        assert (PAGES[page].parent / (target or page)).exists(), target
+        headings = re.findall(r"^#+ (.*)", text_of(Path(target or page).name), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
         ]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page not in GUIDES])
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
 def test_the_commands_run(page, desk):
-    earlier = {
-        "fills.md": "foxrl features data/es -o es.parquet",
-        "verdict.md": "foxrl loader=mbp10 loader.path=data/es hydra.run.dir=outputs/first",
-    }
-    if page == "execution.md":
+    earlier = {"fills.md": "foxrl features data/es -o es.parquet"}
+    if page == "results.md":
         Path("data/yhoo").mkdir()
         for day in range(2, 7):
             write_lobster("data/yhoo", order_flow(day, "anywhere", 1500), day=f"2024-01-0{day}")
@@ -164,48 +174,45 @@ def test_the_help_names_every_command_and_its_first_steps_run(desk):
     assert len(list(Path("outputs").rglob("report.html"))) == 2
 
 
-@pytest.mark.slow
-def test_the_guide_to_working_an_order(desk):
+def test_the_guide_s_download(desk):
     """The vendor's client is a mock with the real one's signatures, and the data is there already."""
     real = databento.Historical("db-" + "0" * 29)
     client = mock.Mock(
         metadata=mock.create_autospec(real.metadata), timeseries=mock.create_autospec(real.timeseries)
     )
     with mock.patch("databento.Historical", return_value=client):
-        exec(*blocks("work-an-order.md", "python"), {})
+        exec(*blocks("bring-your-data.md", "python"), {})
     assert Path(client.timeseries.get_range.call_args_list[0].kwargs["path"]).exists()
-    Path("conf/experiment").mkdir(parents=True)
-    Path("conf/experiment/es.yaml").write_text(*blocks("work-an-order.md", "yaml"))
-    for command in commands("work-an-order.md"):
-        run(command)
-    verdict = verdict_in("outputs/es/3")
-    assert (verdict["task"], verdict["latency_us"], len(verdict["folds"])) == ("execute", 1000, 2)
-    assert Path("outputs/es/report.html").exists() and Path("outputs/es/0/policy.onnx").exists()
+
+
+def test_the_guide_s_loop_names_each_of_tardis_s_files(tmp_path):
+    (lines,) = blocks("bring-your-data.md", "sh")
+    subprocess.run(["bash", "-ec", f'curl() {{ echo "$4" > "$3"; }}\n{lines}'], cwd=tmp_path, check=True)
+    urls = {path.name: path.read_text() for path in tmp_path.glob("data/btc/*")}
+    assert len(set(urls.values())) == 12
+    assert urls["trades_2025-03-01_BTCUSDT.csv.gz"].endswith("/trades/2025/03/01/BTCUSDT.csv.gz\n")
 
 
 @pytest.mark.slow
-def test_the_guide_to_bringing_your_data(desk):
-    day, names = made_up_day(300), {}
-    for data_type in ("trades", "incremental_book_L2"):
-        write_tardis("data/btc", data_type, day[data_type])
-    books, trades = frames_of(day)
-    books.rename_axis("time").to_parquet("books.parquet")
-    trades.to_parquet("trades.parquet")
-    (lines,) = blocks("bring-your-data.md", "python")
-    exec(lines, names)
-    assert len(lines.splitlines()) == 10 and (names["run"].folder / "frames/trades.parquet").is_file()
-    for command in commands("bring-your-data.md"):
-        run(command)
-    assert len(list(Path("outputs").rglob("report.html"))) == 2
+@pytest.mark.parametrize(("place", "kind"), [(1, "baseline"), (2, "function")], ids=["sklearn", "sb3"])
+def test_another_library_s_model_is_judged_in_under_ten_lines(desk, place, kind):
+    lines, names = blocks("judge-your-strategy.md", "python")[place], {}
+    run("foxrl features data/es -o es.parquet")
+    exec(lines.replace("learn(2048)", "learn(1)").replace("env)", "env, n_steps=64)"), names)
+    verdict = names["run"].verdict
+    assert verdict["strategy"]["kind"] == kind and verdict["test_lots_per_episode"] == 20
+    assert len(list(filter(None, lines.splitlines()))) < 10
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "holds"),
     [
+        ("README.md", "(run.folder / 'frames/trades.parquet').is_file()"),
+        ("flowmap.md", "actor.one_step(state, noise).equal(actions)"),
         ("live.md", "policy.position == 10 and not policy.is_active"),
         ("onnx.md", "commands.shape == (1, len(about['command_columns']))"),
-        ("python.md", "len(fills) and observations.shape == (64, len(env.unwrapped.inputs))"),
+        ("python.md", "len(fills) and observations in env.observation_space"),
     ],
 )
 def test_the_snippets_run(desk, page, holds):
@@ -215,13 +222,15 @@ def test_the_snippets_run(desk, page, holds):
 
 
 def test_every_page_with_python_has_its_test():
-    tested = {"live", "onnx", "python", "work-an-order", "extend", "flowmap", "nautilus", "bring-your-data"}
+    tested = {"README", "live", "onnx", "python", "extend", "kernels", "flowmap", "nautilus"}
+    tested |= {"bring-your-data", "judge-your-strategy"}
+    assert len(*map(str.splitlines, blocks("README.md", "python"))) == 10
     assert {page.removesuffix(".md") for page in PAGES if blocks(page, "python")} == tested
 
 
 def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, desk, site):
-    (site / "guide.py").write_text("".join(blocks("extend.md", "python")))
-    (site / "leaky.cuh").write_text(*blocks("extend.md", "cpp"))
+    (site / "guide.py").write_text("".join(blocks("extend.md", "python") + blocks("kernels.md", "python")))
+    (site / "leaky.cuh").write_text(*blocks("kernels.md", "cpp"))
     install_plugin(site, "guide_fade", "baseline", "fade", "from guide import Fade as Plugin")
     sys.modules.pop("guide", None)
     guide = import_module("guide")
@@ -239,9 +248,19 @@ def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, des
         install_plugin(site, f"guide_{slot}", slot, "mine", f"from guide import {name} as Plugin")
         check_plugin(slot, "mine")
     install_plugin(site, "guide_feature", "feature", "widening", "from guide import SpreadChange as Plugin")
-    install_plugin(site, "guide_baseline", "baseline", "tight", "from guide import CrossWhenTight as Plugin")
+    install_plugin(
+        site,
+        "guide_baseline",
+        "baseline",
+        "patient",
+        blocks("judge-your-strategy.md", "python")[0] + "Plugin = Patient",
+    )
+    check_plugin("baseline", "patient")
     install_plugin(site, "guide_reward", "reward", "resting", "from guide import PreferResting as Plugin")
-    assert "tight" in train("parent", "task=execute", "task.baselines=[tight,twap]", "reward=resting")["test"]
+    assert (
+        "patient"
+        in train("parent", "task=execute", "task.baselines=[patient,twap]", "reward=resting")["test"]
+    )
     for slot, name in {
         "task": "Scalp",
         "fill": "EvenCancels",
@@ -262,11 +281,20 @@ def test_the_guide_s_plugins_keep_their_contracts_and_train_together(device, des
 
 
 def test_every_verdict_key_is_described(tmp_path):
-    assert [key for key in train(tmp_path, *TINY) if f"`{key}`" not in PAGES["runs.md"]] == ["format"]
+    assert [key for key in train(tmp_path, *TINY) if f"`{key}`" not in text_of("runs.md")] == ["format"]
 
 
-def test_the_flow_map_s_examples_run_and_its_dataset_trains(desk):
-    names = {}
-    exec("".join(blocks("flowmap.md", "python")), names)
-    verdict = train("run", "agent=flowmap", "task=execute", "task.lots=20", "agent.dataset=desk.npz")
-    assert verdict["flowmap"]["demonstration_steps"] == len(names["rows"]) and not verdict["warnings"]
+def test_transitions_from_the_environment_train_a_flow_map(desk):
+    """As the flow map's page says."""
+    settings = ["agent=flowmap", "task=execute", "task.lots=20"]
+    env, rows = gymnasium.make("foxrl.gym:foxrl/Market-v1", overrides=settings), []
+    env.action_space.seed(0)
+    for episode in range(10):
+        (observation, _), ended = env.reset(seed=episode), False
+        while not ended:
+            following, reward, ended, _, info = env.step(action := env.action_space.sample())
+            rows.append((observation, action, reward, observation := following, ended, info["time_ns"]))
+    names = ["observations", "actions", "rewards", "next_observations", "terminated", "time_ns"]
+    np.savez("desk.npz", **dict(zip(names, zip(*rows, strict=True), strict=True)))
+    verdict = train("run", *settings, "agent.dataset=desk.npz")
+    assert verdict["flowmap"]["demonstration_steps"] == len(rows) and not verdict["warnings"]

@@ -9,7 +9,7 @@ from foxrl.registry import BASELINE, FEATURE, LISTED, SLOTS
 DATA_COMMANDS = ("inspect", "features", "stack", "fit-fill")
 RUN_COMMANDS = ("evaluate", "resume", "report", "export")
 HELP = """\
-foxrl learns a trading policy from an order book, and judges it on data that it has not seen.
+foxrl learns a trading policy from an order book, or takes yours, and judges it on data that it has not seen.
 
 Start here. The first command needs no data. The other two read Databento MBP-10, as a file or a folder:
   foxrl head=c51 encoder=mamba2 actions=pruned

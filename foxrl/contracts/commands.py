@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 
 class Command(NamedTuple):
-    """For one leg, which holds at most one working order. docs/fills.md says what each does."""
+    """For one leg, which holds at most one working order. docs/extend.md says what each does."""
 
     kind: Literal["keep", "cancel", "market", "limit"]
     side: int = 0  # +1 buys, -1 sells, 0: whichever lowers the position

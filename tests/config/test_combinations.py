@@ -37,7 +37,6 @@ def combinations():
 
 
 def should_work(chosen):
-    """As docs/settings.md has it."""
     is_flow = chosen["agent"] == "flowmap"
     return (
         is_flow == chosen["actions"].startswith("continuous") == (chosen["selector"] in FLOW_SELECTORS)

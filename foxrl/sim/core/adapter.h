@@ -1,4 +1,4 @@
-// A flow map's point (size, urgency) in [-1, 1]² as a command, and back. docs/flowmap.md states the rules.
+// A flow map's point (size, urgency) in [-1, 1]² as a command, and back. docs/flowmap.md describes it.
 #pragma once
 #include "episode.h"
 

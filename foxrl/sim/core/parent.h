@@ -1,4 +1,4 @@
-// The parent order of one episode, and its limits. docs/execution.md states them in words.
+// The parent order of one episode, and its limits. docs/work-an-order.md states them in words.
 #pragma once
 #include "book.h"
 #include "params.h"

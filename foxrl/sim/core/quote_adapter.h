@@ -1,4 +1,4 @@
-// A flow map's point in [-1, 1]² as a bid and an ask, and back. docs/make-a-market.md states the rules.
+// A flow map's point in [-1, 1]² as a bid and an ask, and back. docs/flowmap.md describes it.
 #pragma once
 #include "adapter.h"
 
