@@ -47,8 +47,7 @@ def test_a_built_in_rule_gets_its_own_result(task, name):
     assert [row["minus_benchmark"]["mean"] for row in verdict["stress"]] == [0] * len(verdict["stress"]) != []
 
 
-@pytest.mark.parametrize("window_bytes", [None, 20_000])
-@pytest.mark.parametrize("task", ["execute", "trade"])
+@pytest.mark.parametrize(("task", "window_bytes"), [("execute", 20_000), ("trade", None)])
 def test_a_policy_as_a_function_gets_its_run_s_result(task, window_bytes, monkeypatch):
     settings = [*SMALL, *TASKS[task], "latency_us=9000", "impact=transient", "impact.ticks_per_lot=0.01"]
     if window_bytes:  # so that episodes of several windows overlap

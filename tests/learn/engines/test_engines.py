@@ -148,6 +148,7 @@ def test_a_tick_that_varies_by_price_and_a_book_of_few_levels(device, market, ki
 
 @pytest.mark.parametrize("encoder", ["mlp", "mamba2"])
 @pytest.mark.parametrize("actions", ["full", "pruned"])
+@pytest.mark.long
 def test_the_shape_for_many_episodes_plays_the_same(device, market, encoder, actions):
     sim_config = sim_config_of(market, 45, actions, fee=0.1, latency_us=1500)
     network = network_of(sim_config, encoder, "c51")
@@ -259,6 +260,7 @@ def test_exact_queues(device, kind, actions, task):
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
 @pytest.mark.parametrize("folder", ["es", "soun"])
 @pytest.mark.parametrize("task", ["trade", "execute"])
+@pytest.mark.long
 def test_fills_on_real_books(device, real_data, kind, folder, task):
     market = load(real_data / folder, snapshot_interval=10)
     for model in FILLS:
@@ -324,6 +326,7 @@ def test_nan_weights_are_reported(device, market, kind, encoder, head):
 
 @pytest.mark.parametrize("kind", [FusedEngine, StepEngine])
 @pytest.mark.parametrize("resident_share", [0, 0.5], ids=["too large for the device", "for the host"])
+@pytest.mark.long
 def test_data_that_comes_in_parts_plays_the_same(device, market, monkeypatch, kind, resident_share):
     sim_config = sim_config_of(market, 40, latency_us=1500)
     network = network_of(sim_config, "mamba2", "c51").to(device)
